@@ -1,0 +1,32 @@
+"""Tuffy: chat with language models, local ones first. Only the names in `__all__` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tuffy_tui.agent.session import AgentSession
+    from tuffy_tui.core.errors import TuffyError
+    from tuffy_tui.core.events import Compacted, Notice, Progress, ReasoningDelta, Result, TextDelta
+    from tuffy_tui.core.status import Status
+
+__version__ = "0.1.0"
+__all__ = [
+    "AgentSession",
+    "Compacted",
+    "Notice",
+    "Progress",
+    "ReasoningDelta",
+    "Result",
+    "Status",
+    "TextDelta",
+    "TuffyError",
+]
+
+_HOMES = {"AgentSession": "agent.session", "Status": "core.status", "TuffyError": "core.errors"}
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that `tuffy --version` and the child processes load none of it."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'core.events')}"), name)

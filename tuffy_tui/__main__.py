@@ -1,0 +1,3 @@
+from tuffy_tui.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,246 @@
+"""`AgentSession`: a chat with a model, saved as it goes."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from tuffy_tui.agent.compactor import Compactor
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.turn import Turn
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
+from tuffy_tui.core.events import Compacted, Emit, Event, Recorded, Summarising
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.messages import Sampling, Usage
+from tuffy_tui.core.settings import PRESET_RULES, SAMPLING_RULES
+from tuffy_tui.core.status import ContextUse, Status
+from tuffy_tui.core.text import encodable
+
+
+class AgentSession:
+    """A chat with a model. Make one with `open`, and close it.
+
+        async with await AgentSession.open() as session:
+            async for event in session.send("Hello"):
+                if isinstance(event, TextDelta):
+                    print(event.text, end="")
+
+    Turns, switches and compactions run one at a time, in the order they are asked for.
+    """
+
+    def __init__(self, runtime: Runtime, journal: Journal, *, for_transcript: bool = False) -> None:
+        """Private to Tuffy. Programs use `open`."""
+        self._runtime = runtime
+        self._journal = journal
+        self._for_transcript = for_transcript
+        self._owns_runtime = False
+        self._is_closed = False
+        self._one_at_a_time = asyncio.Lock()
+        self._work: asyncio.Task[Any] | None = None
+        self._turn: Turn | None = None
+        self._draft = ""
+        self._context = ContextUse()
+        self._memory: int | None = None
+        self._measuring = asyncio.Lock()
+
+    @classmethod
+    async def open(
+        cls,
+        model: str | None = None,
+        *,
+        resume: str | None = None,
+        folder: str | os.PathLike[str] | None = None,
+        context: int | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+    ) -> Self:
+        """Load a model and start a chat, or go on with the saved one whose id is `resume`.
+
+        `model` is what `--model` takes. Raises `TuffyError` if the settings, the session or the model cannot be used.
+        """
+        for name, value in (("context", context), ("temperature", temperature), ("max_tokens", max_tokens)):
+            rule = (PRESET_RULES | SAMPLING_RULES)[name]
+            if value is not None and not rule.accepts(value):
+                raise UsageError(f"{name} cannot be {value!r}.", f"It must be {rule.wanted}.")
+        sampling = Sampling(temperature, max_tokens=max_tokens)
+        runtime = Runtime(Launch(Path(folder or ".").absolute(), resume=resume, context=context, sampling=sampling))
+        try:
+            await runtime.read_settings()
+            if runtime.settings.problems:
+                raise runtime.settings.problems[0]
+            journal = await Journal.at_launch(runtime)
+            if not (model := model or journal.info.model or await runtime.usual_model()):
+                raise NoModelError("There is no model yet.", "Get one with: tuffy models pull")
+            session = cls(runtime, journal)
+            await session.switch_model(model)
+        except BaseException:
+            await runtime.close()
+            raise
+        session._owns_runtime = True
+        return session
+
+    @property
+    def id(self) -> str:
+        """What `resume` takes, once a message has been sent. It changes if another window makes the chat branch."""
+        return self._journal.info.id
+
+    async def send(self, text: str) -> AsyncGenerator[Event, None]:
+        """Run a turn. Its last event is always a `Result`, which also reports a failure or a cancel.
+
+        Closing the iterator early is a cancel.
+        """
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        emit = self._filtered(events.put_nowait)
+        turn = Turn(self._runtime, self._journal, encodable(text), emit)
+
+        async def run() -> None:
+            self._turn, self._draft = turn, ""
+            exchange = await turn.accept()
+            await turn.make_room(exchange)
+            await self._remeasure()
+            await turn.answer(exchange)
+
+        async def conclude(error: BaseException | None) -> None:
+            result = await turn.conclude(error)
+            self._runtime.slot.observe(result)
+            await self._remeasure()
+            self._turn = None
+            emit(result)
+
+        performance = asyncio.create_task(self._perform(run, conclude))
+        performance.add_done_callback(lambda _: events.put_nowait(None))
+        try:
+            while event := await events.get():
+                yield event
+        finally:
+            performance.cancel()
+            await asyncio.wait([performance])
+        if not performance.cancelled():
+            performance.result()
+
+    async def switch_model(self, model: str, on_event: Emit | None = None) -> bool:
+        """Load another model and keep the history. On a `TuffyError`, or a cancel (False), the old one stays."""
+        emit = self._filtered(on_event)
+
+        async def run() -> None:
+            provider = await self._runtime.slot.switch(model, emit)
+            switch = Exchange(self._runtime, self._journal, provider).unrecorded_switch()
+            self._journal.use_model(provider.id)
+            await self._journal.add(*switch, emit=emit)
+            await self._runtime.remember_model(provider.id)
+
+        return await self._perform(run, self._raise_or_remeasure)
+
+    async def compact(self, on_event: Emit | None = None) -> Compacted | None:
+        """Summarise the older turns now. `None` if that was cancelled or would gain nothing."""
+        emit, compacted = self._filtered(on_event), None
+
+        async def run() -> None:
+            nonlocal compacted
+            exchange = Exchange(self._runtime, self._journal, await self._runtime.slot.ready(emit))
+            compacted = await Compactor(exchange, emit).run(within_turn=False)
+
+        await self._perform(run, self._raise_or_remeasure)
+        return compacted
+
+    def cancel(self) -> None:
+        """Stop the running turn, switch or compaction, if there is one. The prompt and any partial reply are kept."""
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    async def measure(self, draft: str = "") -> Status:
+        """The status, with `draft` counted into the context as if it were sent now."""
+        self._draft = encodable(draft)
+        await self._remeasure()
+        return self.status()
+
+    def status(self) -> Status:
+        slot, context = self._runtime.slot, self._context
+        replies = [entry.body for entry in self._journal.entries if isinstance(entry.body, Reply)]
+        name = slot.provider.name if slot.provider else ""
+        timed = next((reply for reply in reversed(replies) if reply.first_token_seconds is not None), None)
+        latest = timed if timed and timed.model == name else None
+        live = self._turn.recorder if self._turn else None
+        if live:
+            held = live.usage.input_tokens + live.usage.output_tokens
+            context = replace(context, chat=max(0, held - context.system - context.summary))
+        last = live if live and live.tokens_per_second else latest
+        knows_reuse = last and last.usage.input_tokens and not last.usage.estimated
+        return Status(
+            model=name,
+            context=context,
+            health=slot.health,
+            turns=len(replies),
+            usage=sum((reply.usage for reply in replies), Usage()),
+            tokens_per_second=last.tokens_per_second if last else None,
+            first_token_seconds=last.first_token_seconds if last else None,
+            cache_reuse=last.usage.cached_tokens / last.usage.input_tokens if last and knows_reuse else None,
+            memory_bytes=self._memory,
+        )
+
+    async def close(self) -> None:
+        """Stop any work, save what there is and unload the model."""
+        was_closed, self._is_closed = self._is_closed, True
+        self.cancel()
+        async with self._one_at_a_time:
+            if not was_closed:
+                await self._journal.close()
+                if self._owns_runtime:
+                    await self._runtime.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _perform(
+        self, run: Callable[[], Coroutine[Any, Any, None]], conclude: Callable[[BaseException | None], Awaitable[None]]
+    ) -> bool:
+        """`run` is what a cancel stops, and `conclude` always follows it. False if it was cancelled."""
+        async with self._one_at_a_time:
+            if self._is_closed:
+                raise UsageError("This session is closed.", "Open another.")
+            work = self._work = asyncio.create_task(run())
+
+            async def follow() -> None:
+                await asyncio.wait([work])
+                await conclude(asyncio.CancelledError() if work.cancelled() else work.exception())
+
+            conclusion = asyncio.create_task(follow())
+            try:
+                await asyncio.shield(conclusion)
+            except asyncio.CancelledError:
+                self.cancel()
+                await asyncio.wait([conclusion])
+                raise
+            finally:
+                self._work = None
+        return not work.cancelled()
+
+    async def _raise_or_remeasure(self, error: BaseException | None) -> None:
+        await self._remeasure()
+        if isinstance(error, Exception):
+            raise error
+
+    async def _remeasure(self) -> None:
+        async with self._measuring:
+            provider = self._runtime.slot.provider
+            if provider and provider.is_ready:
+                # A model that cannot count cannot answer either, and the next turn says why.
+                with suppress(TuffyError):
+                    self._context = await Exchange(self._runtime, self._journal, provider).measure(self._draft)
+            self._memory = await asyncio.to_thread(provider.memory_bytes) if provider else None
+
+    def _filtered(self, listener: Emit | None) -> Emit:
+        def emit(event: Event) -> None:
+            if listener and (self._for_transcript or not isinstance(event, Recorded | Summarising)):
+                listener(event)
+
+        return emit

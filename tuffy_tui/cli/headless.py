@@ -1,0 +1,149 @@
+"""`tuffy -p`: one turn, with the answer on stdout and all else on stderr."""
+
+import asyncio
+import json
+import os
+import select
+import signal
+import stat
+import sys
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import asdict
+
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.cli import console
+from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
+from tuffy_tui.core.events import Compacted, Emit, Event, Notice, Progress, ReasoningDelta, Result, TextDelta
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.text import counted, decode_file, printable
+from tuffy_tui.models.catalog import offers
+from tuffy_tui.models.install import hub_is_off
+from tuffy_tui.models.machine import this_machine
+
+_EXIT_STATUSES = {
+    "completed": console.EXIT_DONE,
+    "failed": console.EXIT_FAILED,
+    "limit": console.EXIT_LIMIT,
+    "interrupted": console.EXIT_INTERRUPTED,
+}
+_JSON_TYPES = {
+    TextDelta: "text",
+    ReasoningDelta: "reasoning",
+    Compacted: "compaction",
+    Notice: "notice",
+    Result: "result",
+}
+_LARGEST_INPUT = 2**24
+_SECONDS_OF_SILENT_INPUT = 3
+
+
+def run_headless(launch: Launch, prompt: str, *, as_json: bool) -> int:
+    show: Emit = _print_json if as_json else _PlainPrinter(verbose=launch.verbose)
+    try:
+        return asyncio.run(_run(launch, _with_piped_input(prompt), show))
+    except TuffyError as error:
+        show(Result("", "failed", error=error.cause, remedy=error.remedy))
+        return console.exit_status_of(error)
+    except (asyncio.CancelledError, KeyboardInterrupt):
+        show(Result("", "interrupted"))
+        return console.EXIT_INTERRUPTED
+
+
+def _with_piped_input(prompt: str) -> str:
+    piped = ""
+    if sys.stdin and not sys.stdin.isatty():
+        if stat.S_ISFIFO(os.fstat(0).st_mode) and not select.select([0], [], [], _SECONDS_OF_SILENT_INPUT)[0]:
+            console.tell("Waiting for piped input. If there is none, add: < /dev/null")
+        data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
+        if len(data) > _LARGEST_INPUT:
+            raise UsageError("The piped input is over 16 MB.", "Send a part of it.")
+        piped = decode_file(data).strip("\n")
+        if "\0" in piped:
+            raise UsageError("The piped input is not text.", "Convert it to text first.")
+    text = "\n\n".join(part for part in (piped, prompt) if part.strip())
+    if not text:
+        raise UsageError("The message is empty.", "Give -p some text, or pipe some in.")
+    return text
+
+
+async def _run(launch: Launch, text: str, show: Emit) -> int:
+    runtime, main = Runtime(launch), asyncio.current_task()
+    assert main
+    _on_stop_signal(main.cancel)
+    try:
+        await runtime.read_settings()
+        if runtime.settings.problems:
+            raise runtime.settings.problems[0]
+        journal = await Journal.at_launch(runtime)
+        if journal.damage:
+            show(journal.damage)
+        model = launch.model or journal.info.model or await runtime.usual_model() or await _first_model(runtime)
+        async with AgentSession(runtime, journal) as session:
+            await session.switch_model(model, show)
+            _on_stop_signal(session.cancel)
+            async with aclosing(session.send(text)) as events:
+                async for event in events:
+                    show(event)
+    finally:
+        await runtime.close()
+    assert isinstance(event, Result)
+    return _EXIT_STATUSES[event.outcome]
+
+
+def _on_stop_signal(stop: Callable[[], object]) -> None:
+    with suppress(NotImplementedError):  # On Windows, Ctrl+C raises instead.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stop)
+
+
+async def _first_model(runtime: Runtime) -> str:
+    if hub_is_off():
+        remedy = "Unset it to download one, or add a file with: tuffy models import FILE"
+        raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
+    console.tell("There is no model yet.")
+    return str(await pull_first_served(runtime.paths, offers(this_machine())))
+
+
+def _print_json(event: Event) -> None:
+    if kind := _JSON_TYPES.get(type(event)):
+        print(json.dumps({"type": kind, **asdict(event)}), flush=True)
+    if isinstance(event, Result) and event.error:
+        console.tell(f"tuffy: {event.error} {event.remedy}")
+
+
+class _PlainPrinter:
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+        self._progress = console.ProgressLine()
+        self._is_mid_reasoning = False
+        self._is_mid_line = False
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self._progress.show(event)
+            return
+        if self._is_mid_reasoning and not isinstance(event, ReasoningDelta):
+            self._is_mid_reasoning = False
+            print("\n", file=sys.stderr, flush=True)
+        self._progress.clear()
+        match event:
+            case TextDelta(text):
+                console.write(text)
+                self._is_mid_line = not text.endswith("\n")
+            case ReasoningDelta(text) if self._verbose:
+                print(printable(text), end="", file=sys.stderr, flush=True)
+                self._is_mid_reasoning = True
+            case Notice():
+                console.tell(f"{event.text} {event.remedy}".strip())
+            case Compacted():
+                sizes = f"{event.tokens_before:,} → {event.tokens_after:,} tokens"
+                console.tell(f"Summarised {counted(event.messages, 'message')}: {sizes}")
+            case Result():
+                if self._is_mid_line:
+                    console.write("\n")
+                if event.error:
+                    console.tell(f"tuffy: {event.error} {event.remedy}".strip())

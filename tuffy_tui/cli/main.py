@@ -1,0 +1,72 @@
+"""The `tuffy` command. Each branch imports only what it needs, so that all of them start quickly."""
+
+import io
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuffy_tui.cli.arguments import make_parser
+from tuffy_tui.cli.console import EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
+from tuffy_tui.core.errors import TuffyError, UsageError
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.messages import Sampling
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = make_parser()
+    arguments = parser.parse_args(argv)
+    if arguments.json and arguments.prompt is None and not arguments.group:
+        parser.error("--json goes with -p, or with a list command")
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        status = _run(arguments)
+        sys.stdout.flush()
+    except TuffyError as error:
+        tell(f"tuffy: {error}")
+        return exit_status_of(error)
+    except KeyboardInterrupt:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        # The reader has left, as `head` does. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_FAILED
+    return status
+
+
+def _run(arguments: Namespace) -> int:
+    if arguments.group:
+        from tuffy_tui.cli.subcommands import run_subcommand
+
+        return run_subcommand(arguments)
+
+    if arguments.prompt is not None:
+        from tuffy_tui.cli.headless import run_headless
+
+        return run_headless(_launch(arguments), arguments.prompt, as_json=arguments.json)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError("The app needs a terminal.", 'For pipes and scripts, use: tuffy -p "TEXT"')
+
+    from tuffy_tui.ui.run import run_app
+
+    return run_app(_launch(arguments))
+
+
+def _launch(arguments: Namespace) -> Launch:
+    try:
+        folder = Path.cwd()
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists.", "Change to another one.") from error
+    return Launch(
+        folder,
+        model=arguments.model,
+        resume=arguments.resume,
+        resume_latest=arguments.latest,
+        context=arguments.context,
+        sampling=Sampling(arguments.temperature, max_tokens=arguments.max_tokens),
+        verbose=arguments.verbose,
+        debug=arguments.debug,
+    )

@@ -1,0 +1,26 @@
+"""Downloading from the catalog without the UI."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tuffy_tui.cli.console import ProgressLine, tell
+from tuffy_tui.core.errors import HubRefusedError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.models.install import Installer
+
+
+async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry]) -> Path:
+    """Download the first entry that the hub does not refuse, stating each one's size before it starts."""
+    line = ProgressLine()
+    entry, *fallbacks = entries
+    tell(f"Getting {entry.title}: a download of {entry.download_gb:.1f} GB, under {entry.licence}.")
+    try:
+        return await Installer(paths, line.show).pull(entry)
+    except HubRefusedError as error:
+        if not fallbacks:
+            raise
+        tell(error.cause)
+    finally:
+        line.clear()
+    return await pull_first_served(paths, fallbacks)

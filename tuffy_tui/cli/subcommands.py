@@ -1,0 +1,115 @@
+"""`tuffy models …` and `tuffy sessions …`."""
+
+import asyncio
+import json
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+from tuffy_tui.cli.console import EXIT_DONE, ProgressLine, tell, write
+from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.settings import load_settings, suggestion
+from tuffy_tui.core.text import counted, short_size
+from tuffy_tui.models.catalog import CATALOG, offers
+from tuffy_tui.models.install import Installer
+from tuffy_tui.models.library import Library, model_name
+from tuffy_tui.models.machine import this_machine
+from tuffy_tui.store.export import as_markdown
+from tuffy_tui.store.store import Store
+
+
+def run_subcommand(arguments: Namespace) -> int:
+    _COMMANDS[arguments.group, arguments.command](arguments, Paths.for_user())
+    return EXIT_DONE
+
+
+def _write_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))
+
+
+def _list_models(arguments: Namespace, paths: Paths) -> None:
+    settings = load_settings(paths.settings)
+    if settings.problems:
+        raise settings.problems[0]
+    listings = Library(paths, settings).listings()
+    if arguments.json:
+        write(json.dumps([asdict(listing) for listing in listings], indent=2) + "\n")
+        return
+    _write_table([(each.id, each.summary, abbreviated(each.model)) for each in listings] or [("No models yet.",)])
+    present, best = {listing.name for listing in listings}, offers(this_machine())[0]
+    write("\nTo download, with `tuffy models pull ID`:\n")
+    _write_table(
+        [
+            (entry.id, short_size(entry.download_gb * 1e9), entry.fit_note(best))
+            for entry in CATALOG
+            if entry.model_name not in present
+        ]
+    )
+
+
+def _pull(arguments: Namespace, paths: Paths) -> None:
+    if arguments.name is None:
+        entries = offers(this_machine())
+    elif not (entries := [entry for entry in CATALOG if arguments.name.lower() in (entry.id, entry.repo.lower())]):
+        remedy = suggestion(arguments.name, [entry.id for entry in CATALOG]) or "See it with: tuffy models list"
+        raise UsageError(f"The catalog has no {arguments.name}.", remedy)
+    _announce(asyncio.run(pull_first_served(paths, entries)))
+
+
+def _import(arguments: Namespace, paths: Paths) -> None:
+    line = ProgressLine()
+    try:
+        _announce(asyncio.run(Installer(paths, line.show).add(arguments.source, arguments.quant)))
+    finally:
+        line.clear()
+
+
+def _announce(model: Path) -> None:
+    tell(f"Ready ({short_size(model.stat().st_size)}). Chat with it: tuffy --model {model_name(model)}")
+    write(f"{model}\n")
+
+
+def _list_sessions(arguments: Namespace, paths: Paths) -> None:
+    with closing(Store(paths.store)) as store:
+        sessions = store.sessions()
+
+    def moment(seconds: float) -> str:
+        return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+    if arguments.json:
+        listed = [
+            asdict(info) | {"created": moment(info.created), "updated": moment(info.updated)} for info in sessions
+        ]
+        write(json.dumps(listed, indent=2) + "\n")
+    elif sessions:
+        _write_table(
+            [
+                (info.id, moment(info.updated)[:16].replace("T", " "), counted(info.messages, "message"), info.title)
+                for info in sessions
+            ]
+        )
+    else:
+        tell("No saved chats yet.")
+
+
+def _export(arguments: Namespace, paths: Paths) -> None:
+    with closing(Store(paths.store)) as store:
+        session = store.load(arguments.id)
+    if session.skipped:
+        tell(f"{counted(session.skipped, 'damaged record')} could not be read.")
+    write(as_markdown(session))
+
+
+_COMMANDS = {
+    ("models", "list"): _list_models,
+    ("models", "pull"): _pull,
+    ("models", "import"): _import,
+    ("sessions", "list"): _list_sessions,
+    ("sessions", "export"): _export,
+}

@@ -1,0 +1,1 @@
+"""From a saved branch to a request: repair, budget and compaction."""

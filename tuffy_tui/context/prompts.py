@@ -1,0 +1,45 @@
+"""Everything that Tuffy itself says to a model."""
+
+import platform
+from collections.abc import Sequence
+from datetime import date
+from itertools import takewhile
+
+from tuffy_tui.context.conversation import in_context, latest_setup
+from tuffy_tui.core.entries import Entry, Prompt, Setup, Switch
+
+
+def system_prompt(model: str, folder: str, day: str) -> str:
+    system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
+    return (
+        f"You are Tuffy, a helpful assistant in a terminal app, running on the model {model}. "
+        "You can answer, explain, write and code, in Markdown. You cannot open files, run commands or browse. "
+        f"The user is on {system}, in the folder {folder}. Today is {day}."
+    )
+
+
+def summary_instruction(words: int) -> str:
+    return (
+        f"Summarise our whole conversation so far in at most {words} words, as short bullet points. "
+        "Begin with what I told you about myself and any instructions that still apply. Then give the other facts "
+        "and decisions, with exact names and numbers, what is done, and what is still open. "
+        "Include the points of any earlier summary. Write only the summary."
+    )
+
+
+def entries_for_prompt(
+    entries: Sequence[Entry], text: str, model: str, folder: str, today: date
+) -> list[Setup | Prompt]:
+    """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
+    day, setup = today.isoformat(), latest_setup(entries)
+    added: list[Setup | Prompt] = []
+    if setup is None or setup.system != system_prompt(model, folder, setup.date):
+        setup = Setup(system_prompt(model, folder, day), day)
+        added.append(setup)
+    date_note = f"[Today is {day}.]"
+    prompts = [entry.body for entry in in_context(entries)[1] if isinstance(entry.body, Prompt)]
+    knows_the_date = setup.date == day or any(prompt.date_note == date_note for prompt in prompts)
+    since_last_prompt = takewhile(lambda entry: not isinstance(entry.body, Prompt), reversed(entries))
+    has_switched = any(isinstance(entry.body, Switch) for entry in since_last_prompt)
+    switch_note = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
+    return [*added, Prompt(text, switch_note if has_switched else "", "" if knows_the_date else date_note)]

@@ -1,0 +1,1 @@
+"""Frozen types, errors, settings and paths: what every other package shares."""

@@ -1,0 +1,65 @@
+"""The error tree. Every error says what happened and what to do about it."""
+
+
+class TuffyError(Exception):
+    """Something that the user can act on: `cause` says what happened and `remedy` what to do."""
+
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.cause = cause
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
+
+
+class UsageError(TuffyError):
+    """An argument or a setting is wrong."""
+
+
+class NoModelError(TuffyError):
+    """No model is chosen, and there is none to choose."""
+
+
+class StoreError(TuffyError):
+    """The session store cannot be read or written."""
+
+
+class ModelFileError(TuffyError):
+    """A model's file is missing, damaged or of a kind that cannot be used."""
+
+
+class TemplateError(ModelFileError):
+    """A model's chat template does not render."""
+
+
+class OutOfMemoryError(TuffyError):
+    """A model or its context does not fit in memory."""
+
+
+class ProviderError(TuffyError):
+    """The engine or a server failed to answer."""
+
+
+class ChildDiedError(ProviderError):
+    """A child process ended in the middle of its work."""
+
+
+class ContextOverflowError(TuffyError):
+    """A request is larger than the model's window."""
+
+
+class DownloadError(TuffyError):
+    """A model could not be fetched."""
+
+
+class HubRefusedError(DownloadError):
+    """The hub answered, but does not serve this model."""
+
+
+def error_named(name: str, cause: str, remedy: str) -> TuffyError:
+    """Rebuild an error that crossed a process boundary."""
+    kind = globals().get(name)
+    known = isinstance(kind, type) and issubclass(kind, TuffyError)
+    error: TuffyError = kind(cause, remedy) if kind and known else ProviderError(cause, remedy)
+    return error

@@ -1,0 +1,52 @@
+"""Where Tuffy keeps its files."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Paths:
+    config: Path
+    data: Path
+    cache: Path
+
+    @classmethod
+    def for_user(cls) -> "Paths":
+        if home := os.environ.get("TUFFY_HOME"):
+            root = Path(home).expanduser().absolute()
+            return cls(root, root / "data", root / "cache")
+        from platformdirs import PlatformDirs
+
+        folders = PlatformDirs("tuffy", appauthor=False)
+        return cls(folders.user_config_path, folders.user_data_path, folders.user_cache_path)
+
+    @property
+    def settings(self) -> Path:
+        return self.config / "config.toml"
+
+    @property
+    def store(self) -> Path:
+        return self.data / "sessions.db"
+
+    @property
+    def models(self) -> Path:
+        return self.data / "models"
+
+    @property
+    def logs(self) -> Path:
+        return self.cache / "logs"
+
+
+def open_private(path: Path, flags: int) -> int:
+    """Open a file that only its owner can read, creating it and its folder if need be."""
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def abbreviated(path: Path | str) -> str:
+    """A path as a shell prompt shows it, with `~` for the home folder."""
+    try:
+        return str("~" / Path(path).relative_to(Path.home()))
+    except (ValueError, RuntimeError):
+        return str(path)

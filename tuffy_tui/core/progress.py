@@ -1,0 +1,16 @@
+"""Progress in words, the same on the screen and on stderr."""
+
+from tuffy_tui.core.events import Progress
+from tuffy_tui.core.text import printable, short_size
+
+
+def describe(progress: Progress) -> str:
+    verb = "Waiting for" if progress.stage == "waiting" else progress.stage.capitalize()
+    doing = printable(f"{verb} {progress.subject}".strip())
+    if not progress.total:
+        return doing
+    if progress.stage == "downloading":
+        return f"{doing} · {short_size(progress.done)} of {short_size(progress.total)}"
+    if progress.stage == "reading":
+        return f"{doing} · {progress.done:,} of {progress.total:,} tokens"
+    return f"{doing} · {100 * progress.done // progress.total}%"

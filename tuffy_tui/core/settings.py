@@ -1,0 +1,198 @@
+"""config.toml: read, checked, and never written."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import decode_file
+
+PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
+MIN_CONTEXT = 256
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A model and how to run it: a `[models.NAME]` table, or what a name or a path resolves to."""
+
+    name: str
+    model: str
+    provider: str = "local"
+    base_url: str | None = None
+    api_key_env: str | None = None
+    context: int | None = None
+    threads: int | None = None
+    gpu_layers: int | None = None
+    chat_template: str | None = None
+    think: bool | None = None
+    sampling: Sampling = Sampling()
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`problems` lists what was wrong in the file. All that was right in it applies."""
+
+    default_model: str | None = None
+    theme: str | None = None
+    summarise_at: float = 0.8
+    sampling: Sampling = Sampling()
+    models: Mapping[str, Preset] = field(default_factory=dict)
+    problems: tuple[UsageError, ...] = ()
+
+
+@dataclass(frozen=True)
+class Rule:
+    wanted: str
+    accepts: Callable[[Any], bool]
+
+
+def _number(low: float, high: float) -> Rule:
+    return Rule(f"a number from {low} to {high}", lambda value: type(value) in (int, float) and low <= value <= high)
+
+
+def _whole(low: int, high: int) -> Rule:
+    return Rule(f"a whole number from {low} to {high}", lambda value: type(value) is int and low <= value <= high)
+
+
+_TEXT = Rule("text in quotes", lambda value: isinstance(value, str) and bool(value.strip()))
+_TABLE = Rule("a table, with its name in square brackets", lambda value: isinstance(value, dict))
+SAMPLING_RULES = {
+    "temperature": _number(0, 5),
+    "top_p": _number(0, 1),
+    "top_k": _whole(0, 1_000_000),
+    "min_p": _number(0, 1),
+    "repeat_penalty": _number(0.5, 3),
+    "presence_penalty": _number(-2, 2),
+    "seed": _whole(0, 2**32 - 2),
+    "max_tokens": _whole(1, 100_000_000),
+}
+PRESET_RULES = {
+    "provider": Rule(f"one of {', '.join(PROVIDERS)}", lambda value: value in PROVIDERS),
+    "model": _TEXT,
+    "base_url": Rule(
+        "an address that starts with http:// or https://",
+        lambda value: isinstance(value, str) and bool(re.match(r"\s*https?://\S", value, re.IGNORECASE)),
+    ),
+    "api_key_env": Rule(
+        "the name of an environment variable, not the key itself",
+        lambda value: isinstance(value, str) and value.strip().isidentifier(),
+    ),
+    "context": _whole(MIN_CONTEXT, 100_000_000),
+    "threads": _whole(1, 512),
+    "gpu_layers": _whole(0, 100_000),
+    "chat_template": _TEXT,
+    "think": Rule("true or false", lambda value: isinstance(value, bool)),
+}
+TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "sampling": _TABLE, "compaction": _TABLE, "models": _TABLE}
+COMPACTION_RULES = {
+    "summarise_at": Rule(
+        "a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value)
+    )
+}
+
+
+def load_settings(path: Path) -> Settings:
+    try:
+        text = decode_file(path.read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return Settings()
+    except OSError as error:
+        problem = UsageError(f"{abbreviated(path)} cannot be read: {error.strerror}.", "Check its permissions.")
+        return Settings(problems=(problem,))
+    return _Reader(path, text).read()
+
+
+def suggestion(word: str, known: list[str]) -> str:
+    """A sentence that names the nearest known word, if one is near."""
+    from difflib import get_close_matches
+
+    by_lower_case = {name.lower(): name for name in known}
+    near = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
+
+
+class _Reader:
+    def __init__(self, path: Path, text: str) -> None:
+        self._path = path
+        self._text = text
+        self._problems: list[UsageError] = []
+
+    def read(self) -> Settings:
+        import tomllib
+
+        try:
+            document = tomllib.loads(self._text)
+        except (tomllib.TOMLDecodeError, RecursionError) as error:
+            return Settings(problems=(self._syntax_problem(str(error)),))
+        top = self._checked(document, TOP_RULES)
+        sampling = Sampling(**self._checked(top.pop("sampling", {}), SAMPLING_RULES, "sampling"))
+        compaction = self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
+        presets = [self._preset(name, table) for name, table in top.pop("models", {}).items()]
+        models = {preset.name: preset for preset in presets if preset}
+        return Settings(**top, **compaction, sampling=sampling, models=models, problems=tuple(self._problems))
+
+    def _preset(self, name: str, table: object) -> Preset | None:
+        """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""
+        if not isinstance(table, dict):
+            self._report("models", name, f"{name} must be a table.", "Start each model with a line like [models.work].")
+            return None
+        if inner := next((key for key, value in table.items() if isinstance(value, dict)), None):
+            remedy = f'Put a name with a dot in quotes: [models."{name}.{inner}"]. Presets have no inner tables.'
+            self._report(f"models.{name}.{inner}", "", f"the preset {name} holds a table, {inner}.", remedy)
+            return None
+        section, earlier = f"models.{name}", len(self._problems)
+        values = self._checked(table, PRESET_RULES | SAMPLING_RULES, section)
+        if len(self._problems) > earlier:
+            return None
+        if "model" not in values:
+            self._report(section, "", f"the preset {name} names no model.", 'Add a line such as model = "NAME".')
+            return None
+        values.setdefault("provider", "openai-chat" if "base_url" in values else "local")
+        sampling = Sampling(**{key: values.pop(key) for key in SAMPLING_RULES if key in values})
+        return Preset(name, **values, sampling=sampling)
+
+    def _checked(self, table: dict[str, Any], rules: dict[str, Rule], section: str = "") -> dict[str, Any]:
+        good = {}
+        for key, value in table.items():
+            rule = rules.get(key)
+            if rule is None:
+                remedy = suggestion(key, list(rules)) or f"The settings here are {', '.join(rules)}."
+                self._report(section, key, f"{key} is not a setting{f' of [{section}]' if section else ''}.", remedy)
+            elif not rule.accepts(value):
+                self._report(section, key, f"{key} has a value that it cannot take.", f"It must be {rule.wanted}.")
+            else:
+                good[key] = value.strip() if isinstance(value, str) else value
+        return good
+
+    def _syntax_problem(self, message: str) -> UsageError:
+        place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", message)
+        line = int(place[1]) if place and place[1] else self._text.rstrip().count("\n") + 1
+        reason = message[: place.start()] if place else message
+        remedy = "Text needs straight quotes, and a Windows path needs single ones. No setting applies until then."
+        return UsageError(f"{abbreviated(self._path)}, line {line}, is not valid TOML: {reason}.", remedy)
+
+    def _report(self, section: str, key: str, cause: str, remedy: str) -> None:
+        line = self._line_of(section, key)
+        self._problems.append(
+            UsageError(f"{abbreviated(self._path)}{f', line {line}' if line else ''}: {cause}", remedy)
+        )
+
+    def _line_of(self, section: str, key: str) -> int | None:
+        """tomllib keeps no positions, so look for the key's full name among the lines."""
+
+        def bare(name: str) -> str:
+            return re.sub(r"[\"'\s]", "", name).strip(".")
+
+        wanted, current = bare(f"{section}.{key}"), ""
+        for number, line in enumerate(self._text.split("\n"), 1):
+            if header := re.match(r"\s*\[+([^\]]*)\]", line):
+                name = current = bare(header[1])
+            else:
+                name = bare(f"{current}.{line.partition('=')[0]}")
+            if name == wanted or name.startswith(f"{wanted}."):
+                return number
+        return None

@@ -1,0 +1,69 @@
+"""How full a session's context is, and how well its model is doing."""
+
+from dataclasses import dataclass
+
+from tuffy_tui.core.entries import Verdict
+from tuffy_tui.core.messages import Usage
+
+_REMEMBERED_TURNS = 10
+_FAILURES_BEFORE_A_NUDGE = 3
+_NUDGES: dict[Verdict, str] = {
+    "out_of_memory": "This model keeps running out of memory. A smaller one should fit.",
+    "provider": "This model keeps failing to answer. Another one may work.",
+    "interrupted": "You keep stopping this model. Another one may be quicker or more to the point.",
+    "empty": "This model keeps giving empty answers. Another one may do better.",
+}
+
+
+@dataclass(frozen=True)
+class ContextUse:
+    """The tokens of the next request, by source."""
+
+    window: int = 0
+    system: int = 0
+    summary: int = 0
+    chat: int = 0
+    draft: int = 0
+    exact: bool = False
+    compacts_at: int | None = None
+
+    @property
+    def used(self) -> int:
+        return self.system + self.summary + self.chat + self.draft
+
+
+@dataclass(frozen=True)
+class Health:
+    """How the current model's last turns went, oldest first."""
+
+    outcomes: tuple[Verdict, ...] = ()
+
+    def after(self, verdict: Verdict) -> "Health":
+        return Health((*self.outcomes, verdict)[-_REMEMBERED_TURNS:])
+
+    @property
+    def succeeded(self) -> int:
+        return self.outcomes.count("ok")
+
+    @property
+    def nudge(self) -> str:
+        """Advice after three failures in a row, for the commonest kind among them (the latest, in a tie)."""
+        last = self.outcomes[-_FAILURES_BEFORE_A_NUDGE:]
+        if len(last) < _FAILURES_BEFORE_A_NUDGE or "ok" in last:
+            return ""
+        return _NUDGES[max(reversed(last), key=last.count)]
+
+
+@dataclass(frozen=True)
+class Status:
+    """A session at a glance. What is not known is `None`."""
+
+    model: str = ""
+    context: ContextUse = ContextUse()
+    health: Health = Health()
+    turns: int = 0
+    usage: Usage = Usage()
+    tokens_per_second: float | None = None
+    first_token_seconds: float | None = None
+    cache_reuse: float | None = None
+    memory_bytes: int | None = None

@@ -1,0 +1,74 @@
+"""Making outside text safe to store and show, and numbers easy to read."""
+
+import codecs
+import re
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+# Control characters but for tab and newline, and the bidirectional overrides that reorder a terminal's row.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def encodable(text: str) -> str:
+    """Replace lone surrogates, which undecodable file names bring and neither SQLite nor JSON APIs take."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _stand_in(match: re.Match[str]) -> str:
+    code = ord(match[0])
+    if code == 0x0D:
+        return ""
+    return chr(0x2400 + code) if code < 0x20 else "\ufffd"
+
+
+def printable(text: str) -> str:
+    """Show control characters as symbols, so that no terminal obeys them.
+
+    It works a character at a time, and so gives the same result however a stream is chunked.
+    """
+    return _CONTROL.sub(_stand_in, text)
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = printable(" ".join(text[: limit * 8].split()))
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
+
+
+def decode_file(data: bytes) -> str:
+    """Read text as editors and shells save it: UTF-8 or UTF-16, with or without a mark, or Windows-1252."""
+    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError:
+        # A stray byte in UTF-8 must not turn every other accent into two wrong letters.
+        is_mostly_utf8 = not data.decode("utf-8", "ignore").isascii()
+        text = data.decode(encoding if is_mostly_utf8 or encoding != "utf-8-sig" else "cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def short_count(count: int) -> str:
+    if count < 1000:
+        return str(count)
+    if count < 1_000_000:
+        return f"{count / 1000:.{1 if count < 99_950 else 0}f}k"
+    return f"{count / 1_000_000:.1f}M"
+
+
+def short_size(size: float) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 999.5e6 else f"{size / 1e6:.0f} MB"
+
+
+def short_duration(seconds: float) -> str:
+    if seconds < 9.95:
+        return f"{seconds:.1f}s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,1 @@
+"""The llama.cpp child process, its client and the model lock."""

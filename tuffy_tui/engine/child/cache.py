@@ -1,0 +1,154 @@
+"""A llama context's cache: which tokens it holds, and the cheapest sound way to make it hold others."""
+
+import ctypes
+import time
+from collections.abc import Callable, Collection, Sequence
+
+from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
+from tuffy_tui.engine.child import native
+from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.wire import CancelledError
+
+BATCH = 512
+SEQUENCES = 2
+_CHAT, _TRIAL = range(SEQUENCES)
+_SMALLEST_BATCH = 32
+_MOST_CHECKPOINTS = 6
+_CHECKPOINT_BYTES = 512_000_000
+_ABORTED, _NO_MEMORY = 2, -2
+_NO_ABORT = api.ggml_abort_callback()
+
+
+def shared_prefix(left: Sequence[int], right: Sequence[int]) -> int:
+    pairs = enumerate(zip(left, right, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+
+
+class Cache:
+    def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
+        self.tokens: list[int] = []
+        self._context = context
+        self._memory = api.llama_get_memory(context)
+        self._batch = api.llama_batch_init(BATCH, 0, 1)
+        self._sliding_window: int = api.llama_model_n_swa(model)
+        self._is_recurrent = api.llama_model_is_recurrent(model) or api.llama_model_is_hybrid(model)
+        self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
+        self._checkpoints: dict[int, ctypes.Array[ctypes.c_uint8]] = {}
+        self._batch_size = 2 * _SMALLEST_BATCH
+        # A GPU cannot be stopped inside a batch. On a CPU the size only sets how often progress is shown.
+        self._batch_seconds = 0.1 if on_gpu else 0.7
+
+    def rewind_for(self, prompt: Sequence[int]) -> int:
+        """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
+        keep = min(shared_prefix(self.tokens, prompt), len(prompt) - 1)
+        if keep < len(self.tokens) and not self._cut(keep):
+            keep = self._restore(keep)
+        self.tokens = self.tokens[:keep]
+        self._checkpoints = {length: state for length, state in self._checkpoints.items() if length <= keep}
+        return keep
+
+    def read(
+        self,
+        prompt: Sequence[int],
+        turning_points: Collection[int],
+        is_cancelled: Callable[[], bool],
+        on_progress: Callable[[int], None],
+    ) -> None:
+        """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
+
+        Later prompts are likely to part from this one at `turning_points`, so checkpoints are taken there.
+        """
+        stops = sorted({*turning_points, len(prompt)})
+        # The hook slows decoding by up to a fifth, so it is set for reading alone.
+        abort = api.ggml_abort_callback(lambda _: is_cancelled())
+        api.llama_set_abort_callback(self._context, abort, None)
+        try:
+            while (start := len(self.tokens)) < len(prompt):
+                if start in stops:
+                    self._save_checkpoint()
+                if is_cancelled():
+                    raise CancelledError
+                end = min(start + self._batch_size, next(stop for stop in stops if stop > start))
+                started = time.monotonic()
+                self._read_batch(prompt[start:end], is_last=end == len(prompt))
+                if end - start >= _SMALLEST_BATCH:
+                    self._resize_batches((end - start) / max(time.monotonic() - started, 1e-6))
+                on_progress(end)
+        finally:
+            api.llama_set_abort_callback(self._context, _NO_ABORT, None)
+
+    def append(self, token: int) -> None:
+        self._check(self._decode([token], _CHAT, wants_logits=True))
+        self.tokens.append(token)
+
+    def _read_batch(self, tokens: Sequence[int], *, is_last: bool) -> None:
+        if self.needs_checkpoints:
+            # An aborted batch cannot be cut out of such a cache, so it is read into a copy that is kept on success.
+            api.llama_memory_seq_cp(self._memory, _CHAT, _TRIAL, -1, -1)
+            status = self._decode(tokens, _TRIAL, wants_logits=is_last)
+            if status == 0:
+                api.llama_memory_seq_rm(self._memory, _CHAT, -1, -1)
+                api.llama_memory_seq_cp(self._memory, _TRIAL, _CHAT, -1, -1)
+            api.llama_memory_seq_rm(self._memory, _TRIAL, -1, -1)
+        elif status := self._decode(tokens, _CHAT, wants_logits=is_last):
+            api.llama_memory_seq_rm(self._memory, _CHAT, len(self.tokens), -1)
+        self._check(status)
+        self.tokens += tokens
+
+    def _resize_batches(self, tokens_per_second: float) -> None:
+        steps = int(tokens_per_second * self._batch_seconds) // _SMALLEST_BATCH
+        self._batch_size = min(max(steps, 1) * _SMALLEST_BATCH, BATCH)
+
+    def _decode(self, tokens: Sequence[int], sequence: int, *, wants_logits: bool) -> int:
+        batch = self._batch
+        batch.n_tokens = len(tokens)
+        for index, token in enumerate(tokens):
+            batch.token[index] = token
+            batch.pos[index] = len(self.tokens) + index
+            batch.n_seq_id[index] = 1
+            batch.seq_id[index][0] = sequence
+            batch.logits[index] = wants_logits and index == len(tokens) - 1
+        return int(api.llama_decode(self._context, batch))
+
+    def _check(self, status: int) -> None:
+        if status == _ABORTED:
+            raise CancelledError
+        if status:
+            self.tokens, self._checkpoints = [], {}
+            api.llama_memory_clear(self._memory, True)
+            if status == _NO_MEMORY:
+                raise OutOfMemoryError("Memory ran out in mid-reply.", "Use a smaller model, or a smaller --context.")
+            raise ProviderError(f"llama.cpp failed: {native.take_error()}.", "Send the message again.")
+
+    def _cut(self, keep: int) -> bool:
+        if self._is_recurrent:
+            return False
+        # With a sliding window llama.cpp agrees to any cut, even when what the next token must see is gone.
+        oldest = api.llama_memory_seq_pos_min(self._memory, _CHAT)
+        if self._sliding_window and oldest > max(0, keep - self._sliding_window + 1):
+            return False
+        return bool(api.llama_memory_seq_rm(self._memory, _CHAT, keep, -1))
+
+    def _restore(self, limit: int) -> int:
+        """Go back to the latest checkpoint within `limit` tokens, or else to the start."""
+        if length := max((length for length in self._checkpoints if length <= limit), default=0):
+            state = self._checkpoints[length]
+            flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+            is_restored = api.llama_state_seq_set_data_ext(self._context, state, len(state), _CHAT, flags)
+            if is_restored and api.llama_memory_seq_rm(self._memory, _CHAT, length, -1):
+                return length
+        api.llama_memory_clear(self._memory, False)
+        return 0
+
+    def _save_checkpoint(self) -> None:
+        """Save the part of the cache that cannot be cut back. The oldest, at the system prompt's end, goes last."""
+        if not self.tokens or len(self.tokens) in self._checkpoints:
+            return
+        flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+        state = (ctypes.c_uint8 * api.llama_state_seq_get_size_ext(self._context, _CHAT, flags))()
+        if api.llama_state_seq_get_data_ext(self._context, state, len(state), _CHAT, flags):
+            self._checkpoints[len(self.tokens)] = state
+        while len(self._checkpoints) > 2 and (
+            len(self._checkpoints) > _MOST_CHECKPOINTS or sum(map(len, self._checkpoints.values())) > _CHECKPOINT_BYTES
+        ):
+            del self._checkpoints[sorted(self._checkpoints)[1]]

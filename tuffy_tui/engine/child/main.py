@@ -1,0 +1,53 @@
+"""The engine process."""
+
+import os
+from typing import TYPE_CHECKING
+
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.engine.wire import Job, Json, Server
+
+if TYPE_CHECKING:
+    from tuffy_tui.engine.child.model import Model
+
+
+def _request(args: Json) -> Request:
+    messages = tuple(Message(**message) for message in args["messages"])
+    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"])
+
+
+def main() -> None:
+    server = Server()
+    if hasattr(os, "nice"):
+        os.nice(2)  # When the model has every core, a key press still gets one at once.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.
+
+    from tuffy_tui.engine.child import model, native
+
+    native.start()
+    loaded: list[Model] = []
+
+    def load(job: Job) -> Json:
+        def on_progress(fraction: float) -> bool:
+            job.report(loaded=fraction)
+            return not job.cancelled
+
+        loaded.append(model.Model(**job.args, on_progress=on_progress))
+        return {}
+
+    def quantise(job: Job) -> Json:
+        native.quantise(job.args["source"], job.args["target"], job.args["type"])
+        return {}
+
+    server.serve(
+        {
+            "gpu": lambda _: {"free": native.free_gpu_memory()},
+            "load": load,
+            "count": lambda job: {"tokens": len(loaded[0].tokens_for(_request(job.args)))},
+            "generate": lambda job: loaded[0].generate(_request(job.args), job),
+            "quantise": quantise,
+        }
+    )
+
+
+if __name__ == "__main__":
+    main()

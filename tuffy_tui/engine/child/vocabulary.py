@@ -1,0 +1,120 @@
+"""Text to tokens and back, such that only the template can spell a special token."""
+
+import ctypes
+import re
+from collections.abc import Sequence
+
+from tuffy_tui.engine.child.native import Pointer, api
+
+# A Unicode noncharacter. In a rendered prompt it marks a place that no token may span.
+_BREAK = "\ufdd0"
+_LONGEST_RESPELLING = 64
+
+
+class Vocabulary:
+    def __init__(self, model: Pointer) -> None:
+        self._vocab = api.llama_model_get_vocab(model)
+        self.size: int = api.llama_vocab_n_tokens(self._vocab)
+        self._bos: int = api.llama_vocab_bos(self._vocab)
+        self._wants_bos: bool = api.llama_vocab_get_add_bos(self._vocab)
+        self._pieces: dict[int, bytes] = {}
+        self.controls: set[int] = set()
+        self._specials: dict[int, str] = {}
+        self._find_specials()
+        self._spellings = set(self._specials.values())
+        self._lengths = sorted({len(spelling) for spelling in self._spellings})
+        openers = "".join({re.escape(spelling[0]) for spelling in self._spellings})
+        self._opener = re.compile(f"[{openers}{_BREAK}]")
+        self._newline = self._tokenise("\n")
+        self.bos_text = self._text_of(self._bos)
+        self.eos_text = self._text_of(api.llama_vocab_eos(self._vocab))
+
+    def has_special(self, spelling: str) -> bool:
+        return spelling in self._spellings
+
+    def ends_reply(self, token: int) -> bool:
+        return bool(api.llama_vocab_is_eog(self._vocab, token))
+
+    def guard(self, text: str) -> str:
+        """Break up each spelling of a special token. llama.cpp's own switch still parses user-defined ones."""
+
+        def broken(match: re.Match[str]) -> str:
+            start = match.start()
+            is_special = any(text[start : start + length] in self._spellings for length in self._lengths)
+            return match[0] + _BREAK if is_special else match[0]
+
+        return self._opener.sub(broken, text)
+
+    def encode(self, prompt: str) -> list[int]:
+        first, *rest = prompt.split(_BREAK)
+        tokens = self._tokenise(first)
+        for part in rest:
+            # SentencePiece puts a space before whatever it is given. A newline takes that space, and is dropped.
+            led = self._tokenise("\n" + part)
+            lead = len(self._newline)
+            tokens += led[lead:] if led[:lead] == self._newline else self._tokenise(part)
+        if self._wants_bos and tokens[:1] != [self._bos]:
+            tokens.insert(0, self._bos)
+        return tokens
+
+    def piece(self, token: int) -> bytes:
+        if token not in self._pieces:
+            size = -api.llama_token_to_piece(self._vocab, token, None, 0, 0, True)
+            buffer = ctypes.create_string_buffer(size)
+            api.llama_token_to_piece(self._vocab, token, buffer, size, 0, True)
+            self._pieces[token] = buffer.raw
+        return self._pieces[token]
+
+    def respell(self, tokens: Sequence[int], known: Sequence[int]) -> list[int]:
+        """Spell the start of `tokens` as `known` does, for as long as both are the same text.
+
+        A model does not always write a word in the tokens that the tokeniser would choose. Without this, its own
+        reply would differ from the cache when it comes back as history, and be read again.
+        """
+        ours = theirs = 0
+        while ours < len(tokens) and theirs < len(known):
+            if tokens[ours] == known[theirs]:
+                ours, theirs = ours + 1, theirs + 1
+            elif rejoined := self._rejoin(tokens, ours, known, theirs):
+                ours, theirs = rejoined
+            else:
+                break
+        return [*known[:theirs], *tokens[ours:]]
+
+    def _rejoin(self, left: Sequence[int], i: int, right: Sequence[int], j: int) -> tuple[int, int] | None:
+        """Where two spellings that part at `i` and `j` next share a boundary, if they are the same plain text."""
+        sides, places, texts = (left, right), [i, j], [b"", b""]
+        for _ in range(_LONGEST_RESPELLING):
+            behind = int(len(texts[1]) < len(texts[0]))
+            if places[behind] == len(sides[behind]) or (token := sides[behind][places[behind]]) in self._specials:
+                return None
+            texts[behind] += self.piece(token)
+            places[behind] += 1
+            if texts[0] == texts[1]:
+                return places[0], places[1]
+        return None
+
+    def _find_specials(self) -> None:
+        hidden = api.LLAMA_TOKEN_ATTR_CONTROL | api.LLAMA_TOKEN_ATTR_UNKNOWN
+        for token in range(self.size):
+            attributes = api.llama_vocab_get_attr(self._vocab, token)
+            if attributes & hidden:
+                self.controls.add(token)
+            if attributes & (hidden | api.LLAMA_TOKEN_ATTR_USER_DEFINED):
+                spelling = self._text_of(token)
+                # Some vocabularies make runs of blanks user-defined tokens. Those are plain text.
+                if len(spelling.strip().strip("▁")) > 1:
+                    self._specials[token] = spelling
+
+    def _text_of(self, token: int) -> str:
+        return str(api.llama_vocab_get_text(self._vocab, token).decode(errors="replace")) if token >= 0 else ""
+
+    def _tokenise(self, text: str) -> list[int]:
+        data = text.encode(errors="replace")
+        capacity = len(data) + 8
+        while True:
+            buffer = (api.llama_token * capacity)()
+            count = api.llama_tokenize(self._vocab, data, len(data), buffer, capacity, False, True)
+            if count >= 0:
+                return list(buffer[:count])
+            capacity = -count

@@ -1,0 +1,134 @@
+"""A model's chat template. It comes with a downloaded file, so it runs in a sandbox."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from typing import Any, ClassVar, NoReturn
+
+import jinja2
+from jinja2 import ext, nodes, parser, sandbox
+
+from tuffy_tui.core.errors import TemplateError
+from tuffy_tui.core.messages import Message, Request
+
+_CHATML = (
+    "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+REMEDY = 'Give the model a preset in config.toml, with chat_template = "chatml" or the path of a template file.'
+_SECONDS_TO_RENDER = 5
+_PROBE_DATE = "2025-01-01"
+
+
+class _GenerationTag(ext.Extension):
+    """`{% generation %}` marks spans for training, and means nothing here."""
+
+    tags: ClassVar[set[str]] = {"generation"}  # type: ignore[misc]
+
+    def parse(self, parser: parser.Parser) -> list[nodes.Node]:
+        next(parser.stream)
+        return parser.parse_statements(("name:endgeneration",), drop_needle=True)
+
+
+class _Sandbox(sandbox.SandboxedEnvironment):
+    """Not the immutable kind, since real templates append to lists. All they get is made for one rendering."""
+
+    def __init__(self) -> None:
+        super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[ext.loopcontrols, _GenerationTag])
+        self.clock = threading.local()
+        self.filters.update(tojson=_to_json, from_json=json.loads, _timed=self._timed)
+        self.globals["raise_exception"] = _refuse
+
+    def compile_timed(self, source: str) -> jinja2.Template:
+        """Make every loop watch the clock, so that no template can hang the engine."""
+        tree = self.parse(source)
+        for loop in list(tree.find_all(nodes.For)):
+            loop.iter = nodes.Filter(loop.iter, "_timed", [], [], None, None, lineno=loop.lineno)
+        return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
+
+    @jinja2.pass_context  # Which keeps Jinja from running it while it compiles.
+    def _timed(self, _context: object, items: Iterable[object]) -> Iterator[object]:
+        for item in items:
+            if time.monotonic() > self.clock.deadline:
+                _refuse("it runs without end")
+            yield item
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
+    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+
+
+def _unusable(error: Exception) -> TemplateError:
+    line = f" (line {error.lineno})" if isinstance(error, jinja2.TemplateSyntaxError) else ""
+    return TemplateError(f"The model's chat template is broken: {str(error).rstrip('.')}{line}.", REMEDY)
+
+
+class ChatTemplate:
+    def __init__(self, source: str, bos: str = "", eos: str = "") -> None:
+        """`source` is Jinja, or the word `chatml` for that format."""
+        self._sandbox = _Sandbox()
+        self._tokens = {"bos_token": bos, "eos_token": eos}
+        try:
+            self._template = self._sandbox.compile_timed(_CHATML if source == "chatml" else source)
+        except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
+            raise _unusable(error) from error
+        self._takes_system = True
+        self._wants_parts = False
+        self._learn_traits()
+
+    def render(self, request: Request, guard: Callable[[str], str] = str, *, open_reply: bool = True) -> str:
+        """`guard` is applied to every message's text, and to nothing that the template itself writes."""
+        today = date.fromisoformat(request.date)
+        options = {} if request.think is None else {"enable_thinking": request.think}
+        messages = request.messages if self._takes_system else _with_system_folded(request.messages)
+        self._sandbox.clock.deadline = time.monotonic() + _SECONDS_TO_RENDER
+        try:
+            return self._template.render(
+                messages=[self._as_mapping(message, guard) for message in messages],
+                add_generation_prompt=open_reply,
+                strftime_now=today.strftime,
+                date_string=today.strftime("%d %b %Y"),
+                **self._tokens,
+                **options,
+            )
+        except Exception as error:  # A template is a program, and can fail in any way that Python can.
+            raise _unusable(error) from error
+
+    def _as_mapping(self, message: Message, guard: Callable[[str], str]) -> dict[str, object]:
+        text = guard(message.text)
+        content = [{"type": "text", "text": text}] if self._wants_parts else text
+        mapping: dict[str, object] = {"role": message.role, "content": content}
+        if message.reasoning:
+            mapping["reasoning_content"] = mapping["thinking"] = guard(message.reasoning)
+        return mapping
+
+    def _learn_traits(self) -> None:
+        """Find a shape of messages that gets all of a sample chat into the prompt."""
+        roles = ("system", "user", "assistant", "user")
+        sample = tuple(Message(role, f"sample text {number}") for number, role in enumerate(roles))  # type: ignore[arg-type]
+        failures = []
+        for self._wants_parts, self._takes_system in ((False, True), (False, False), (True, True), (True, False)):
+            try:
+                prompt = self.render(Request(sample, _PROBE_DATE))
+            except TemplateError as error:
+                failures.append(error)
+                if time.monotonic() > self._sandbox.clock.deadline:
+                    break
+            else:
+                if all(message.text in prompt for message in sample):
+                    return
+        raise failures[0] if failures else _unusable(ValueError("it leaves messages out of the prompt"))
+
+
+def _with_system_folded(messages: Sequence[Message]) -> Sequence[Message]:
+    if messages[0].role != "system":
+        return messages
+    system, first, *rest = messages
+    return [replace(first, text=f"{system.text}\n\n{first.text}"), *rest]

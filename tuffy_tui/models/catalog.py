@@ -1,0 +1,90 @@
+"""The models that Tuffy offers to download."""
+
+from dataclasses import dataclass
+
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.models.machine import Machine
+
+
+@dataclass(frozen=True)
+class CatalogEntry:
+    """`memory_class` is the machine, in GB, that it is meant for. With no `file`, it is converted from safetensors."""
+
+    id: str
+    title: str
+    memory_class: int
+    repo: str
+    file: str | None
+    download_gb: float
+    sampling: Sampling
+    think: bool | None = None
+    licence: str = "Apache-2.0"
+
+    @property
+    def model_name(self) -> str:
+        """Its name in the library, once it is there."""
+        return self.file.removesuffix(".gguf") if self.file else f"{self.repo.split('/')[1]}-Q4_0"
+
+    def fit_note(self, best: "CatalogEntry") -> str:
+        """How it suits the machine whose best fit is `best`."""
+        if self is best:
+            return "best fit for this machine"
+        if self.memory_class > best.memory_class:
+            return f"for a larger machine ({self.memory_class} GB)"
+        return "" if self.file else "converted here, to 1 GB"
+
+
+_QWEN = Sampling(temperature=1.0, top_p=0.95, top_k=20, min_p=0.0, presence_penalty=1.5)
+_QWEN_SMALL = Sampling(temperature=1.0, top_p=1.0, top_k=20, min_p=0.0, presence_penalty=2.0)
+_QWEN_DENSE = Sampling(temperature=1.0, top_p=0.95, top_k=20)
+_GEMMA = Sampling(temperature=1.0, top_p=0.95, top_k=64)
+_GPT_OSS = Sampling(temperature=1.0, top_p=1.0)
+_LFM = Sampling(temperature=0.1, top_k=50, repeat_penalty=1.1)
+_SMOL = Sampling(temperature=0.3, top_p=0.9, repeat_penalty=1.05)
+
+# Largest class first, and within a class the first choice first.
+# fmt: off
+CATALOG = (
+    CatalogEntry("qwen3.6-35b-a3b", "Qwen3.6 35B-A3B", 32, "unsloth/Qwen3.6-35B-A3B-GGUF",
+                 "Qwen3.6-35B-A3B-UD-Q4_K_M.gguf", 22.13, _QWEN),
+    CatalogEntry("gemma-4-26b-a4b", "Gemma 4 26B-A4B", 32, "unsloth/gemma-4-26B-A4B-it-qat-GGUF",
+                 "gemma-4-26B-A4B-it-qat-UD-Q4_K_XL.gguf", 14.25, _GEMMA),
+    CatalogEntry("qwen3.8-27b", "Qwen3.8 27B", 32, "ggml-org/Qwen3.8-27B-GGUF",
+                 "Qwen3.8-27B-Q4_K_M.gguf", 18.97, _QWEN_DENSE),
+    CatalogEntry("qwen3.5-9b", "Qwen3.5 9B", 16, "unsloth/Qwen3.5-9B-GGUF",
+                 "Qwen3.5-9B-Q4_K_M.gguf", 5.68, _QWEN),
+    CatalogEntry("gemma-4-12b", "Gemma 4 12B", 16, "unsloth/gemma-4-12B-it-qat-GGUF",
+                 "gemma-4-12B-it-qat-UD-Q4_K_XL.gguf", 6.72, _GEMMA),
+    CatalogEntry("gpt-oss-20b", "gpt-oss 20B", 16, "ggml-org/gpt-oss-20b-GGUF",
+                 "gpt-oss-20b-MXFP4.gguf", 12.11, _GPT_OSS),
+    CatalogEntry("qwen3.5-4b", "Qwen3.5 4B", 8, "unsloth/Qwen3.5-4B-GGUF",
+                 "Qwen3.5-4B-Q4_K_M.gguf", 2.74, _QWEN),
+    CatalogEntry("gemma-4-e2b", "Gemma 4 E2B", 8, "google/gemma-4-E2B-it-qat-q4_0-gguf",
+                 "gemma-4-E2B_q4_0-it.gguf", 3.35, _GEMMA),
+    CatalogEntry("qwen3.5-2b", "Qwen3.5 2B", 4, "unsloth/Qwen3.5-2B-GGUF",
+                 "Qwen3.5-2B-Q4_K_M.gguf", 1.28, _QWEN_SMALL, think=False),
+    CatalogEntry("lfm3-1.7b", "LFM3 1.7B", 4, "LiquidAI/LFM3-1.7B-GGUF",
+                 "LFM3-1.7B-Q4_K_M.gguf", 1.10, _LFM, licence="LFM Open License 1.0"),
+    CatalogEntry("qwen3.5-0.8b", "Qwen3.5 0.8B", 4, "unsloth/Qwen3.5-0.8B-GGUF",
+                 "Qwen3.5-0.8B-Q4_K_M.gguf", 0.53, _QWEN_SMALL, think=False),
+    CatalogEntry("smollm2-1.7b", "SmolLM2 1.7B", 4, "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+                 None, 3.42, _SMOL),
+)
+# fmt: on
+
+
+def memory_class(machine: Machine) -> int:
+    """The largest class that the machine holds and, without a GPU, has the cores to run at reading speed."""
+    # A "16 GB" machine reports a little less than 16 GiB.
+    by_memory = next((size for size in (32, 16, 8) if machine.total_memory >= size * 0.9 * 2**30), 4)
+    by_speed = 32 if machine.has_gpu or machine.cores >= 8 else 8 if machine.cores >= 4 else 4
+    return min(by_memory, by_speed)
+
+
+def offers(machine: Machine) -> list[CatalogEntry]:
+    """What suits the machine, best first, down to the starter."""
+    return [entry for entry in CATALOG if entry.memory_class <= memory_class(machine)]
+
+
+def entry_for(model_name: str) -> CatalogEntry | None:
+    return next((entry for entry in CATALOG if entry.model_name == model_name), None)

@@ -1,0 +1,139 @@
+"""What a GGUF file says about its model. The `gguf` package takes seconds for this, as it parses the vocabulary."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from tuffy_tui.core.errors import ModelFileError
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.paths import abbreviated
+
+SPLIT_NAME = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
+_SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
+_STRING, _ARRAY = 8, 9
+_LONGEST_KEPT_ARRAY = 4096
+_SAMPLING_KEYS = {
+    "temp": "temperature",
+    "top_k": "top_k",
+    "top_p": "top_p",
+    "min_p": "min_p",
+    "penalty_repeat": "repeat_penalty",
+}
+
+
+@dataclass(frozen=True)
+class Header:
+    """`size` counts every part of a split file."""
+
+    path: Path
+    size: int
+    values: dict[str, Any]
+
+    @property
+    def architecture(self) -> str:
+        return str(self.values.get("general.architecture", ""))
+
+    def get(self, key: str) -> Any:
+        return self.values.get(f"{self.architecture}.{key}")
+
+    def number(self, key: str, default: int = 0) -> int:
+        """A whole number. Of one that is given for each layer, the largest."""
+        value = self.get(key)
+        if isinstance(value, list):
+            value = max(value, default=None)
+        return value if isinstance(value, int) and value > 0 else default
+
+    @property
+    def sampling(self) -> Sampling:
+        found = {ours: self.values.get(f"general.sampling.{theirs}") for theirs, ours in _SAMPLING_KEYS.items()}
+        numbers: dict[str, Any] = {name: value for name, value in found.items() if isinstance(value, int | float)}
+        return Sampling(**{name: int(value) if name == "top_k" else value for name, value in numbers.items()})
+
+
+def read_header(path: Path) -> Header:
+    try:
+        with path.open("rb") as file:
+            _check_magic(path, file.read(4))
+            values = _Reader(file).metadata()
+        header = Header(path, sum(part.stat().st_size for part in parts_of(path)), values)
+    except FileNotFoundError as error:
+        remedy = "Check the path, or see the models with: tuffy models list"
+        raise ModelFileError(f"{abbreviated(error.filename)} does not exist.", remedy) from error
+    except IsADirectoryError as error:
+        remedy = "Name a .gguf file, or convert a folder of safetensors with: tuffy models import FOLDER"
+        raise ModelFileError(f"{abbreviated(path)} is a folder.", remedy) from error
+    except OSError as error:
+        raise ModelFileError(f"{path.name} cannot be read: {error.strerror}.", "Check its permissions.") from error
+    except EOFError as error:
+        raise ModelFileError(
+            f"{path.name} is cut short, as by an unfinished download.", "Download it again."
+        ) from error
+    except (KeyError, ValueError, RecursionError) as error:
+        raise ModelFileError(f"{path.name} has a damaged or very old GGUF header.", "Download it again.") from error
+    if header.architecture == "clip":
+        raise ModelFileError(f"{path.name} is a vision projector, not a model.", "Pick the model's main GGUF file.")
+    return header
+
+
+def _check_magic(path: Path, magic: bytes) -> None:
+    if magic == b"GGUF":
+        return
+    if path.suffix == ".safetensors":
+        remedy = "Convert its folder with: tuffy models import FOLDER"
+    elif magic == b"vers":
+        remedy = "It looks like a Git LFS pointer. Fetch the real file with: git lfs pull"
+    else:
+        remedy = "Pick a .gguf model, or download this one again."
+    raise ModelFileError(f"{path.name} is not a GGUF file.", remedy)
+
+
+def parts_of(path: Path) -> list[Path]:
+    split = SPLIT_NAME.search(path.name)
+    if not split:
+        return [path]
+    stem = path.name[: split.start()]
+    return [path.with_name(f"{stem}-{part:05}-of-{split[2]}{path.suffix}") for part in range(1, int(split[2]) + 1)]
+
+
+class _Reader:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._left = os.fstat(file.fileno()).st_size - file.tell()
+
+    def metadata(self) -> dict[str, Any]:
+        if self._scalar("I") not in (2, 3):
+            raise ValueError("version")
+        self._scalar("Q")  # The number of tensors.
+        values: dict[str, Any] = {}
+        for _ in range(self._scalar("Q")):
+            key = self._value(_STRING)
+            if key == "tokenizer.ggml.tokens" and f"{values.get('general.architecture')}.block_count" in values:
+                break  # The vocabulary is nearly all of a header, and converters write the model's shape first.
+            values[key] = self._value(self._scalar("I"))
+        return values
+
+    def _value(self, kind: int) -> Any:
+        if kind == _STRING:
+            return self._take(self._scalar("Q")).decode(errors="replace")
+        if kind != _ARRAY:
+            return self._scalar(_SCALARS[kind])
+        item_kind, count = self._scalar("I"), self._scalar("Q")
+        if count <= _LONGEST_KEPT_ARRAY:
+            return [self._value(item_kind) for _ in range(count)]
+        if count > self._left:
+            raise EOFError
+        for _ in range(count):
+            self._value(item_kind)
+        return None
+
+    def _scalar(self, code: str) -> Any:
+        return struct.unpack(f"<{code}", self._take(struct.calcsize(code)))[0]
+
+    def _take(self, size: int) -> bytes:
+        if size > self._left:
+            raise EOFError
+        self._left -= size
+        return self._file.read(size)

@@ -1,0 +1,171 @@
+"""Getting a model into the library: downloaded, converted or linked. Half a model never appears there."""
+
+import asyncio
+import os
+import shutil
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, UsageError
+from tuffy_tui.core.events import Progress, Stage
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.engine.client import Engine, ModelLock, require_llama_cpp
+from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.wire import Json
+from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.models.header import parts_of, read_header
+
+_SMALL_MODEL_PARAMETERS = 1e9  # Below this, four bits cost too much of what the model knows.
+
+
+def hub_is_off() -> bool:
+    return os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true")
+
+
+class Installer:
+    def __init__(self, paths: Paths, on_progress: Callable[[Progress], None]) -> None:
+        self._paths = paths
+        self._on_progress = on_progress
+
+    async def pull(self, entry: CatalogEntry) -> Path:
+        await asyncio.to_thread(require_llama_cpp)
+        target = self._shelf(entry.repo) / f"{entry.model_name}.gguf"
+        if await asyncio.to_thread(target.exists):
+            return target
+        if entry.file is None:
+            return await self._import_repo(entry.repo, entry.title, "Q4_0")
+        async with self._workshop(entry.repo) as (child, folder):
+            args = {"repo": entry.repo, "file": entry.file, "folder": str(folder)}
+            await self._run(child, "download", args, "downloading", entry.title)
+            return await asyncio.to_thread(_shelve, folder / entry.file, target)
+
+    async def first_served(self, entries: Sequence[CatalogEntry]) -> CatalogEntry | None:
+        """The first of the entries that the hub does not refuse."""
+        async with self._fetcher() as child:
+            for entry in entries:
+                try:
+                    await child.call("probe", {"repo": entry.repo, "file": entry.file})
+                except HubRefusedError:
+                    continue
+                return entry
+        return None
+
+    async def add(self, source: str, quantisation: str | None = None) -> Path:
+        """Link a GGUF file, or convert a folder of safetensors or a hub repository."""
+        path = Path(source).expanduser().absolute()
+        if path.is_file():
+            return await asyncio.to_thread(self._link, path)
+        await asyncio.to_thread(require_llama_cpp)
+        if path.is_dir():
+            name = _folder_model_name(path.resolve())
+            async with self._workshop(name) as (child, folder):
+                return await self._convert(child, path, folder, self._paths.models / name, name, quantisation)
+        if source.count("/") != 1 or source.startswith((".", "/", "~")) or source.lower().endswith(".gguf"):
+            remedy = "Give a GGUF file, a folder of safetensors, or a hub repository as OWNER/NAME."
+            raise UsageError(f"{source} does not exist.", remedy)
+        return await self._import_repo(source, source, quantisation)
+
+    def _shelf(self, repo: str) -> Path:
+        return self._paths.models / repo.replace("/", "--")
+
+    async def _import_repo(self, repo: str, title: str, quantisation: str | None) -> Path:
+        async with self._workshop(repo) as (child, folder):
+            await self._run(
+                child, "download", {"repo": repo, "file": None, "folder": str(folder)}, "downloading", title
+            )
+            stem = self._shelf(repo) / repo.split("/")[1]
+            return await self._convert(child, folder, folder, stem, title, quantisation)
+
+    async def _convert(
+        self, child: ChildProcess, source: Path, folder: Path, stem: Path, title: str, quantisation: str | None
+    ) -> Path:
+        result = folder / "F16.incomplete"
+        args = {"folder": str(source), "target": str(result), "name": stem.name}
+        parameters = (await self._run(child, "convert", args, "converting", title))["parameters"]
+        quantisation = quantisation or ("Q8_0" if parameters < _SMALL_MODEL_PARAMETERS else "Q4_0")
+        if quantisation != "F16":
+            self._on_progress(Progress("converting", f"{title} to {quantisation}"))
+            wide, result = result, folder / "quantised.incomplete"
+            engine = await Engine.start(ModelLock(), self._paths.logs)
+            try:
+                await engine.quantise(wide, result, quantisation)
+            finally:
+                await engine.stop()
+        return await asyncio.to_thread(_shelve, result, stem.with_name(f"{stem.name}-{quantisation}.gguf"))
+
+    def _link(self, path: Path) -> Path:
+        read_header(path)
+        if path.is_relative_to(self._paths.models):
+            return path
+        link = self._paths.models / (path.name if path.suffix.lower() == ".gguf" else f"{path.name}.gguf")
+        if link.exists() and not link.samefile(path):
+            raise UsageError(f"The library already has another {link.name}.", "Rename one of the two files.")
+        try:
+            link.parent.mkdir(parents=True, exist_ok=True)
+            for source, target in zip(parts_of(path), parts_of(link), strict=False):
+                if target.is_symlink():
+                    target.unlink()
+                target.symlink_to(source)
+        except OSError as error:
+            remedy = f"Copy it to {abbreviated(link.parent)} instead."
+            raise ModelFileError(f"{path.name} cannot be linked: {error.strerror}.", remedy) from error
+        return link
+
+    async def _run(self, child: ChildProcess, op: str, args: Json, stage: Stage, subject: str) -> Json:
+        self._on_progress(Progress(stage, subject))
+        async with aclosing(child.stream(op, args)) as messages:
+            async for message in messages:
+                if "total" in message:
+                    self._on_progress(Progress(stage, subject, message["done"], message["total"]))
+        return message
+
+    @asynccontextmanager
+    async def _fetcher(self) -> AsyncIterator[ChildProcess]:
+        child = await ChildProcess.start("tuffy_tui.models.fetcher", "The download", self._paths.logs / "download.log")
+        try:
+            yield child
+        finally:
+            await child.stop()
+
+    @asynccontextmanager
+    async def _workshop(self, name: str) -> AsyncIterator[tuple[ChildProcess, Path]]:
+        """A fetcher and a hidden folder. Files that came whole outlive a failure, so a second try skips them."""
+        from filelock import FileLock, Timeout
+
+        folder = self._paths.models / ".partial" / name.replace("/", "--")
+        lock = FileLock(f"{folder}.lock", blocking=False, thread_local=False)
+        try:
+            await asyncio.to_thread(lock.acquire)
+            await asyncio.to_thread(_tidy, folder)
+        except Timeout as error:
+            raise DownloadError(f"Another Tuffy is getting {name}.", "Wait for it to finish.") from error
+        except OSError as error:
+            cause = f"{abbreviated(self._paths.models)} cannot be written: {error.strerror}."
+            raise DownloadError(cause, "Check its permissions and the free disk space.") from error
+        try:
+            async with self._fetcher() as child:
+                yield child, folder
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        except BaseException:
+            await asyncio.to_thread(_tidy, folder)
+            raise
+        finally:
+            lock.release()
+
+
+def _tidy(folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    for leftover in folder.rglob("*.incomplete"):
+        leftover.unlink()
+
+
+def _shelve(finished: Path, target: Path) -> Path:
+    read_header(finished)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return finished.replace(target)
+
+
+def _folder_model_name(folder: Path) -> str:
+    """In the hub's cache a model's folder is `models--OWNER--NAME/snapshots/REVISION`."""
+    return folder.parent.parent.name.split("--")[-1] if folder.parent.name == "snapshots" else folder.name

@@ -1,0 +1,129 @@
+"""The models at hand: the presets of config.toml and the GGUF files in Tuffy's models folder."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.settings import PROVIDERS, Preset, Settings, suggestion
+from tuffy_tui.core.text import encodable, short_size
+from tuffy_tui.models.catalog import CATALOG, entry_for
+from tuffy_tui.models.header import SPLIT_NAME
+
+
+@dataclass(frozen=True)
+class Listing:
+    """`id` resolves to this model from any folder. `size` is `None` for a remote model and for a missing file."""
+
+    id: str
+    name: str
+    provider: str
+    model: str
+    size: int | None = None
+
+    @property
+    def summary(self) -> str:
+        if self.provider != "local":
+            return "remote"
+        return "missing" if self.size is None else short_size(self.size)
+
+
+def model_name(path: Path) -> str:
+    name = SPLIT_NAME.sub("", path.name)
+    return encodable(name[:-5] if name.lower().endswith(".gguf") else name)
+
+
+class Library:
+    """Its methods read the disk."""
+
+    def __init__(self, paths: Paths, settings: Settings) -> None:
+        self._paths = paths
+        self._settings = settings
+
+    def listings(self, also: Iterable[str] = ()) -> list[Listing]:
+        """`also` adds models from outside the library, such as a file named on the command line."""
+        found = {}
+        for model_id in (*self._settings.models, *self._files(), *also):
+            try:
+                model_id, preset = self.resolve(model_id)
+            except UsageError:
+                if model_id not in self._settings.models:
+                    continue
+                preset = self._settings.models[model_id]  # It stays, so that a click says what is wrong with it.
+            size = None
+            if preset.provider == "local":
+                with suppress(OSError):
+                    size = Path(preset.model).stat().st_size
+            found[model_id] = Listing(model_id, preset.name, preset.provider, preset.model, size)
+        return list(found.values())
+
+    def resolve(self, wanted: str) -> tuple[str, Preset]:
+        """The lasting id and the full settings for a preset's name, a model's name, a path or `provider:model`."""
+        presets, files = self._settings.models, self._files()
+        provider, _, model = wanted.partition(":")
+        if wanted in presets:
+            return wanted, self._completed(presets[wanted], files)
+        if provider in PROVIDERS and model:
+            return self.resolve(model) if provider == "local" else (wanted, Preset(model, model, provider))
+        if _is_path(wanted) and wanted not in files:
+            path = Path(wanted).expanduser().absolute()
+            model_id = next((name for name, known in files.items() if known == path), str(path))
+            return model_id, self._completed(Preset(model_name(path), str(path)), files)
+        name = _closest_name(wanted, [*presets, *files])
+        return name, self._completed(presets.get(name) or Preset(name, name), files)
+
+    def _completed(self, preset: Preset, files: dict[str, Path]) -> Preset:
+        if preset.provider != "local":
+            return preset
+        if _is_path(preset.model) and preset.model not in files:
+            path = self._paths.config / Path(preset.model).expanduser()
+            if not path.exists() and (shelved := self._paths.models / preset.model).exists():
+                path = shelved
+        else:
+            path = files[_closest_name(preset.model, list(files))]
+        template = preset.chat_template
+        if template and template != "chatml":
+            template = str(self._paths.config / Path(template).expanduser())
+        entry = entry_for(model_name(path))
+        think = entry.think if entry and preset.think is None else preset.think
+        return replace(preset, model=str(path), chat_template=template, think=think)
+
+    def _files(self) -> dict[str, Path]:
+        files: dict[str, Path] = {}
+        for folder, subfolders, names in os.walk(self._paths.models):
+            subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
+            for path in (Path(folder, name) for name in sorted(names) if _is_chat_model(name)):
+                name = model_name(path)
+                files[f"{path.parent.name}/{name}" if name in files else name] = path
+        return dict(sorted(files.items(), key=lambda item: item[0].lower()))
+
+
+def _is_chat_model(file_name: str) -> bool:
+    name, split = file_name.lower(), SPLIT_NAME.search(file_name)
+    is_helper = name.startswith((".", "mmproj", "mtp-")) or name.endswith("imatrix.gguf")
+    return name.endswith(".gguf") and not is_helper and (not split or int(split[1]) == 1)
+
+
+def _is_path(text: str) -> bool:
+    return text.lower().endswith(".gguf") or "/" in text or os.sep in text
+
+
+def _closest_name(wanted: str, names: list[str]) -> str:
+    """The name itself in any letter case, or the only one that contains it."""
+    if wanted in names:
+        return wanted
+    folded = wanted.lower()
+    offered = next((entry for entry in CATALOG if entry.id == folded), None)
+    same = [name for name in names if name.lower() == folded or (offered and name == offered.model_name)]
+    matches = same or [name for name in names if folded in name.lower()]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise UsageError(f"Several models match {wanted}: {', '.join(matches)}.", "Give more of the name.")
+    if offered:
+        raise UsageError(f"{offered.title} is not downloaded yet.", f"Get it with: tuffy models pull {offered.id}")
+    remedy = suggestion(wanted, names) or "See the models with: tuffy models list"
+    raise UsageError(f"No model is called {wanted}.", remedy)

@@ -1,0 +1,31 @@
+"""The JSON files of a model in the transformers layout."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from tuffy_tui.core.errors import ModelFileError
+from tuffy_tui.core.text import decode_file
+
+FIND_A_GGUF = "Look for a GGUF build of this model, and add that with: tuffy models import FILE"
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    remedy = "A model's folder holds config.json, tokenizer.json, tokenizer_config.json and its safetensors files."
+    try:
+        document = json.loads(decode_file(path.read_bytes()))
+    except OSError as error:
+        raise ModelFileError(f"{path.name} in {path.parent.name} cannot be read: {error.strerror}.", remedy) from error
+    except ValueError as error:
+        raise ModelFileError(f"{path.name} is not valid JSON: {error}.", "Download it again.") from error
+    if not isinstance(document, dict):
+        raise ModelFileError(f"{path.name} does not hold a JSON object.", "Download it again.")
+    return document
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    """config.json, if it describes a model that can be converted."""
+    config = read_json(folder / "config.json")
+    if (kind := config.get("model_type", "unknown")) != "llama":
+        raise ModelFileError(f"Tuffy converts only the Llama architecture, and this model's is {kind}.", FIND_A_GGUF)
+    return config

@@ -1,0 +1,1 @@
+"""One small protocol for talking to a model, and its adapters."""

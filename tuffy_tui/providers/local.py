@@ -1,0 +1,127 @@
+"""A GGUF model in the engine."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+
+from tuffy_tui.core.errors import ChildDiedError, TemplateError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import Request, Usage
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.settings import Preset
+from tuffy_tui.core.text import decode_file
+from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.models.catalog import entry_for
+from tuffy_tui.models.fit import Footprint, Plan, plan_for
+from tuffy_tui.models.header import Header, read_header
+from tuffy_tui.models.library import model_name
+from tuffy_tui.models.machine import memory_of, this_machine
+from tuffy_tui.providers.base import Chunk, Finish, Piece, Provider, Reading
+
+
+class LocalProvider:
+    is_local = True
+
+    def __init__(self, model_id: str, preset: Preset, lock: ModelLock, paths: Paths) -> None:
+        self.id = model_id
+        self.name = preset.name
+        self.window = 0
+        self.preset = preset
+        self._lock = lock
+        self._paths = paths
+        self._engine: Engine | None = None
+        self._sampling = preset.sampling
+        self._vram = 0
+
+    @property
+    def is_ready(self) -> bool:
+        return self._engine is not None and self._engine.is_alive
+
+    async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
+        emit(Progress("loading", self.name))
+        path = Path(self.preset.model)
+        header = await asyncio.to_thread(read_header, path)
+        template = await asyncio.to_thread(self._template_source)
+        engine = await Engine.start(self._lock, self._paths.logs)
+        try:
+            plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
+            options = {"window": plan.window, "threads": plan.threads, "gpu_layers": plan.gpu_layers}
+            async with aclosing(engine.load({"path": str(path), "chat_template": template, **options})) as reports:
+                async for report in reports:
+                    emit(Progress("loading", self.name, round(100 * report.get("loaded", 1)), 100))
+        except BaseException as error:
+            await engine.stop()
+            if isinstance(error, ChildDiedError):
+                remedy = f"The file may be damaged, or too large. {error.remedy}"
+                raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
+            raise
+        offered = entry_for(model_name(path))
+        self._sampling = self.preset.sampling.over(
+            offered.sampling.over(header.sampling) if offered else header.sampling
+        )
+        self._engine, self.window, self._vram = engine, plan.window, plan.footprint.vram
+        if plan.window < (self.preset.context or 0):
+            emit(Notice(f"{self.name} was trained on {plan.window:,} tokens, so that is the size of its context."))
+
+    async def unload(self) -> None:
+        engine, self._engine = self._engine, None
+        if engine:
+            await engine.stop()
+
+    async def count(self, request: Request) -> int:
+        return await self._running().count(self._completed(request))
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        usage = Usage()
+        try:
+            async with aclosing(self._running().generate(self._completed(request))) as reports:
+                async for report in reports:
+                    if "text" in report:
+                        yield Piece(report["text"], report["reasoning"], report["tokens"])
+                    elif "read" in report:
+                        usage = Usage(report["total"], report["cached"])
+                        yield Reading(**report)
+                    else:
+                        yield Finish(report["stop"], replace(usage, output_tokens=report["tokens"]))
+        except ChildDiedError as error:
+            raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
+
+    def memory_bytes(self) -> int | None:
+        memory = self._memory()
+        return memory[0] if memory else None
+
+    def _memory(self) -> tuple[int, int] | None:
+        engine = self._engine
+        return memory_of(engine.pid) if engine and engine.is_alive else None
+
+    def _running(self) -> Engine:
+        if self._engine is None:
+            raise ChildDiedError(f"{self.name} is not loaded.")
+        return self._engine
+
+    def _completed(self, request: Request) -> Request:
+        think = self.preset.think if request.think is None else request.think
+        return replace(request, sampling=request.sampling.over(self._sampling), think=think)
+
+    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Plan:
+        """Plan as if the outgoing model were gone already, and unload it first only if it has to go."""
+        machine = await asyncio.to_thread(this_machine)
+        held = Footprint()
+        if isinstance(outgoing, LocalProvider) and (memory := await asyncio.to_thread(outgoing._memory)):
+            held = Footprint(memory[1], outgoing._vram)
+        plan = plan_for(header, self.preset, machine, Footprint(machine.free_memory + held.ram, free_vram + held.vram))
+        if outgoing and (plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram):
+            await outgoing.unload()
+        return plan
+
+    def _template_source(self) -> str | None:
+        chosen = self.preset.chat_template
+        if chosen in (None, "chatml"):
+            return chosen
+        try:
+            return decode_file(Path(str(chosen)).read_bytes())
+        except OSError as error:
+            cause = f"The chat template {abbreviated(str(chosen))} cannot be read: {error.strerror}."
+            raise TemplateError(cause, "Correct chat_template in config.toml.") from error

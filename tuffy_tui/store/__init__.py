@@ -1,0 +1,1 @@
+"""Saved sessions, in one SQLite file."""

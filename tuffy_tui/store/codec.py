@@ -1,0 +1,37 @@
+"""Entries as the store keeps them: a kind and a JSON object."""
+
+import json
+from dataclasses import asdict, is_dataclass
+from functools import cache
+from typing import Any, Literal, get_args, get_origin, get_type_hints
+
+from tuffy_tui.core.entries import Body, Compaction, Prompt, Reply, Setup, Switch
+
+_KINDS: dict[str, type] = {"setup": Setup, "prompt": Prompt, "reply": Reply, "switch": Switch, "compaction": Compaction}
+_NAMES = {kind: name for name, kind in _KINDS.items()}
+_field_types = cache(get_type_hints)
+
+
+def encode(body: Body) -> tuple[str, str]:
+    return _NAMES[type(body)], json.dumps(asdict(body), ensure_ascii=False, separators=(",", ":"))
+
+
+def decode(kind: str, data: str) -> Body | None:
+    """The entry's body, or `None` if the record is damaged."""
+    try:
+        body: Body = _checked(_KINDS[kind], json.loads(data))
+    except (KeyError, TypeError, ValueError):
+        return None
+    return body
+
+
+def _checked(wanted: Any, value: Any) -> Any:
+    if isinstance(wanted, type) and is_dataclass(wanted) and isinstance(value, dict):
+        types = _field_types(wanted)
+        return wanted(**{name: _checked(types[name], item) for name, item in value.items() if name in types})
+    if get_origin(wanted) is Literal:
+        if value in get_args(wanted):
+            return value
+    elif isinstance(value, wanted) or (type(value) is int and isinstance(0.0, wanted)):
+        return value
+    raise TypeError(wanted)
