@@ -46,6 +46,10 @@ class Journal:
         return cls.new(runtime) if session is None else await cls.resume(runtime, session)
 
     @property
+    def is_saved(self) -> bool:
+        return self._stored > 0
+
+    @property
     def damage(self) -> Notice | None:
         """What the user should know about records that could not be read."""
         if not self._skipped:

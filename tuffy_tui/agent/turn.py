@@ -11,6 +11,7 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.conversation import Conversation
+from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Entry, Reply, Verdict
 from tuffy_tui.core.errors import (
     ChildDiedError,
@@ -85,6 +86,8 @@ class Turn:
 
     async def conclude(self, error: BaseException | None) -> Result:
         """Record the turn's end, whatever it was. `error` is what stopped it early."""
+        if isinstance(error, Exception) and not isinstance(error, TuffyError):
+            error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
         reply = _ended(self.recorder, self.recorder.reply() if self.recorder else Reply(model=self._model), error)
         reply = replace(reply, seconds=round(time.monotonic() - self._started, 3))
         self.recorder = None
@@ -140,8 +143,6 @@ def _ended(recorder: ReplyRecorder | None, reply: Reply, error: BaseException | 
         return replace(reply, outcome="failed", problem=error.cause, remedy=error.remedy)
     if isinstance(error, asyncio.CancelledError):
         return replace(reply, outcome="interrupted")
-    if error:
-        return replace(reply, outcome="failed", problem=f"Tuffy hit a bug: {error!r}.", remedy="Please report it.")
     has_answer = bool(reply.text.strip())
     if recorder and recorder.stop != "end":
         limit = "The context window filled up" if recorder.stop == "window" else "The limit on output was reached"

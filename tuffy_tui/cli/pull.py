@@ -14,7 +14,7 @@ async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry]) -> Pa
     """Download the first entry that the hub does not refuse, stating each one's size before it starts."""
     line = ProgressLine()
     entry, *fallbacks = entries
-    tell(f"Getting {entry.title}: a download of {entry.download_gb:.1f} GB, under {entry.licence}.")
+    tell(f"Getting {entry.title}: a download of {entry.download_size}, under {entry.licence}.")
     try:
         return await Installer(paths, line.show).pull(entry)
     except HubRefusedError as error:

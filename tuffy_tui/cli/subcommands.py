@@ -11,11 +11,10 @@ from pathlib import Path
 
 from tuffy_tui.cli.console import EXIT_DONE, ProgressLine, tell, write
 from tuffy_tui.cli.pull import pull_first_served
-from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.settings import load_settings, suggestion
+from tuffy_tui.core.settings import load_settings
 from tuffy_tui.core.text import counted, short_size
-from tuffy_tui.models.catalog import CATALOG, offers
+from tuffy_tui.models.catalog import CATALOG, entry_named, offers
 from tuffy_tui.models.install import Installer
 from tuffy_tui.models.library import Library, model_name
 from tuffy_tui.models.machine import this_machine
@@ -45,20 +44,12 @@ def _list_models(arguments: Namespace, paths: Paths) -> None:
     present, best = {listing.name for listing in listings}, offers(this_machine())[0]
     write("\nTo download, with `tuffy models pull ID`:\n")
     _write_table(
-        [
-            (entry.id, short_size(entry.download_gb * 1e9), entry.fit_note(best))
-            for entry in CATALOG
-            if entry.model_name not in present
-        ]
+        [(entry.id, entry.download_size, entry.fit_note(best)) for entry in CATALOG if entry.model_name not in present]
     )
 
 
 def _pull(arguments: Namespace, paths: Paths) -> None:
-    if arguments.name is None:
-        entries = offers(this_machine())
-    elif not (entries := [entry for entry in CATALOG if arguments.name.lower() in (entry.id, entry.repo.lower())]):
-        remedy = suggestion(arguments.name, [entry.id for entry in CATALOG]) or "See it with: tuffy models list"
-        raise UsageError(f"The catalog has no {arguments.name}.", remedy)
+    entries = [entry_named(arguments.name)] if arguments.name else offers(this_machine())
     _announce(asyncio.run(pull_first_served(paths, entries)))
 
 

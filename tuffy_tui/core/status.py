@@ -46,12 +46,16 @@ class Health:
         return self.outcomes.count("ok")
 
     @property
-    def nudge(self) -> str:
-        """Advice after three failures in a row, for the commonest kind among them (the latest, in a tie)."""
+    def trouble(self) -> Verdict | None:
+        """After three failures in a row, the commonest kind among them (the latest, in a tie)."""
         last = self.outcomes[-_FAILURES_BEFORE_A_NUDGE:]
         if len(last) < _FAILURES_BEFORE_A_NUDGE or "ok" in last:
-            return ""
-        return _NUDGES[max(reversed(last), key=last.count)]
+            return None
+        return max(reversed(last), key=last.count)
+
+    @property
+    def nudge(self) -> str:
+        return _NUDGES[self.trouble] if self.trouble else ""
 
 
 @dataclass(frozen=True)

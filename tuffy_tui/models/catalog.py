@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.settings import suggestion
+from tuffy_tui.core.text import short_size
 from tuffy_tui.models.machine import Machine
 
 
@@ -24,6 +27,10 @@ class CatalogEntry:
     def model_name(self) -> str:
         """Its name in the library, once it is there."""
         return self.file.removesuffix(".gguf") if self.file else f"{self.repo.split('/')[1]}-Q4_0"
+
+    @property
+    def download_size(self) -> str:
+        return short_size(self.download_gb * 1e9)
 
     def fit_note(self, best: "CatalogEntry") -> str:
         """How it suits the machine whose best fit is `best`."""
@@ -88,3 +95,11 @@ def offers(machine: Machine) -> list[CatalogEntry]:
 
 def entry_for(model_name: str) -> CatalogEntry | None:
     return next((entry for entry in CATALOG if entry.model_name == model_name), None)
+
+
+def entry_named(wanted: str) -> CatalogEntry:
+    for entry in CATALOG:
+        if wanted.lower() in (entry.id, entry.repo.lower()):
+            return entry
+    remedy = suggestion(wanted, [entry.id for entry in CATALOG]) or "See it with: tuffy models list"
+    raise UsageError(f"The catalog has no {wanted}.", remedy)

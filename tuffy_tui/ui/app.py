@@ -1,0 +1,93 @@
+"""The App: themes, workers, the palette, and the keyboard's first stop."""
+
+import gc
+from collections.abc import Iterable
+from functools import partial
+from pathlib import Path
+
+from textual import events
+from textual.app import App, SystemCommand
+from textual.screen import Screen
+from textual.worker import Worker, WorkerState
+
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.events import Notice
+from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
+from tuffy_tui.ui.screen import ChatScreen
+from tuffy_tui.ui.themes import THEMES
+
+_PACKAGE = Path(__file__).parent.parent
+# Inside the package in a wheel, and beside it in a checkout.
+_STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.parent / "styles"
+
+
+class TuffyApp(App[None]):
+    TITLE = "Tuffy"
+    CSS_PATH = sorted(_STYLES.glob("*.tcss"))
+    PAUSE_GC_ON_SCROLL = True
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._burst = Burst()
+        for theme in THEMES:
+            self.register_theme(theme)
+        wanted = runtime.settings.theme
+        self.theme = wanted if wanted and wanted in self.available_themes else THEMES[0].name
+
+    def get_default_screen(self) -> Screen[None]:
+        self.chat = ChatScreen(self._runtime)
+        return self.chat
+
+    def on_ready(self) -> None:
+        """The first frame is up, so the store and the model load behind a prompt that already works."""
+        gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
+        conductor = self.chat.conductor
+        self.run_worker(conductor.work(), group="jobs")
+        self.run_worker(conductor.watch_draft(), group="draft", exit_on_error=False)
+        if (wanted := self._runtime.settings.theme) not in (None, self.theme):
+            self.notify(f"There is no theme {wanted!r}. /theme lists them.", severity="warning", markup=False)
+
+    async def on_unmount(self) -> None:
+        self.chat.note_draft()
+        await self.chat.conductor.close()
+
+    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
+        if event.state == WorkerState.ERROR and event.worker.error:
+            bug = report_bug(event.worker.error, self._runtime.paths)
+            self.chat.conductor.emit(Notice(bug.cause, bug.remedy, "error"))
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        for command in COMMANDS.values():
+            run = partial(self.chat.action_command, f"/{command.name}")
+            yield SystemCommand(f"/{command.name}  {command.help}", command.key.title(), run)
+
+    async def on_event(self, event: events.Event) -> None:
+        """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
+        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
+            if self._burst.ends_with(event):
+                await self._release_keys()
+            was_holding = self._burst.is_holding
+            if self._burst.hold(event):
+                if not was_holding:
+                    self._watch_for_quiet()
+                return
+        elif isinstance(event, events.Paste) and not event.is_forwarded:
+            await self._release_keys()
+        await super().on_event(event)
+
+    def _watch_for_quiet(self) -> None:
+        # By way of the message queue, so that keys which have arrived meanwhile are seen first.
+        self.set_timer(QUIET_SECONDS, partial(self.call_later, self._release_if_quiet))
+
+    async def _release_if_quiet(self) -> None:
+        if self._burst.is_quiet():
+            await self._release_keys()
+        elif self._burst.is_holding:
+            self._watch_for_quiet()
+
+    async def _release_keys(self) -> None:
+        for event in self._burst.release():
+            await super().on_event(event)

@@ -1,0 +1,142 @@
+"""Turning history and live events into the transcript's items."""
+
+import time
+from collections.abc import Sequence
+
+from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Summarising, TextDelta
+from tuffy_tui.core.text import counted
+from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, PromptItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.chat.transcript import Transcript
+
+_MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
+_HINTS: Sequence[tuple[str, str]] = (
+    ("Enter", "sends, and Ctrl+J adds a line"),
+    ("/", "lists the commands"),
+    ("Ctrl+R", "finds an earlier chat"),
+)
+
+
+class _SwitchItem(FoldItem):
+    """Of several in a row, only the last is shown."""
+
+
+class Feed:
+    def __init__(self, transcript: Transcript, *, unfold_reasoning: bool) -> None:
+        self._transcript = transcript
+        self._unfold_reasoning = unfold_reasoning
+        self._welcome: WelcomeItem | None = None
+        self._reply: ReplyItem | None = None
+        self._compaction: FoldItem | None = None
+        self._grown: Item | None = None
+        self._reasoning_since = 0.0
+        self._next_draw = 0.0
+
+    @property
+    def last_answer(self) -> str:
+        replies = (item.text for item in reversed(self._transcript.items) if isinstance(item, ReplyItem))
+        return next(filter(None, replies), "")
+
+    def open(self, entries: Sequence[Entry]) -> None:
+        self._welcome = None if entries else WelcomeItem()
+        items: list[Item] = [self._welcome] if self._welcome else []
+        for item in (self._item_for(entry.body) for entry in entries):
+            if isinstance(item, _SwitchItem) and items and isinstance(items[-1], _SwitchItem):
+                items.pop()
+            items.append(item)
+        self._transcript.reset(items)
+
+    def toggle_folds(self) -> None:
+        self._unfold_reasoning = not self._unfold_reasoning
+        for item in self._transcript.items:
+            item.is_open = self._unfold_reasoning
+        self._transcript.redraw_all()
+
+    def welcome(self, model: str, folder: str, offer: CatalogEntry | None) -> None:
+        facts, hints = f"{model or 'No model yet'} · {folder}", _HINTS
+        if offer:
+            getting = f"downloads {offer.title} ({offer.download_size}, {offer.licence}), which suits this machine"
+            hints = (("Enter", getting), ("Ctrl+L", "shows other models, and how to use your own"))
+        if self._welcome and (self._welcome.facts, self._welcome.hints) != (facts, hints):
+            self._welcome.facts, self._welcome.hints = facts, hints
+            self._transcript.redraw(self._welcome)
+
+    def take(self, event: Event) -> None:
+        """Deltas only grow an item. `draw` shows them, at the frame rate."""
+        match event:
+            case TextDelta(text):
+                self._live_reply().text += text
+            case ReasoningDelta(text):
+                reply = self._live_reply()
+                reply.reasoning += text
+                reply.reasoning_seconds = time.monotonic() - self._reasoning_since
+            case Summarising():
+                self._summarising(event)
+            case Recorded(entry):
+                self._recorded(entry.body)
+            case Notice():
+                self._transcript.add(NoticeItem(event))
+
+    def draw(self) -> None:
+        """A block that is slow to draw, such as one huge paragraph, gets fewer frames, so that keys stay quick."""
+        if self._grown and (started := time.monotonic()) >= self._next_draw:
+            cpu = time.thread_time()
+            self._transcript.redraw(self._grown)
+            self._grown = None
+            self._next_draw = started + (time.thread_time() - cpu) / _MOST_OF_THE_TIME_SPENT_DRAWING
+
+    def _live_reply(self) -> ReplyItem:
+        if self._reply is None:
+            self._reply, self._reasoning_since = ReplyItem(is_open=self._unfold_reasoning), time.monotonic()
+            self._transcript.add(self._reply)
+        self._grown = self._reply
+        return self._reply
+
+    def _summarising(self, event: Summarising) -> None:
+        if self._compaction is None:
+            heading = f"Summarising {counted(event.messages, 'message')}: {event.tokens_before:,} → … tokens"
+            self._compaction = FoldItem("◆", heading, is_live=True)
+            self._transcript.add(self._compaction)
+        if event.summary is None:
+            self._end_compaction(self._compaction, "Summarising was given up, and the history is unchanged.", "")
+        else:
+            self._compaction.text, self._grown = event.summary, self._compaction
+
+    def _end_compaction(self, item: FoldItem, heading: str, summary: str) -> None:
+        item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
+        self._transcript.redraw(item)
+
+    def _recorded(self, body: Body) -> None:
+        transcript = self._transcript
+        if isinstance(body, Reply) and self._reply:
+            reply, self._reply = self._reply, None
+            reply.ending = body
+            transcript.redraw(reply)
+        elif isinstance(body, Compaction) and self._compaction:
+            self._end_compaction(self._compaction, _compaction_heading(body), body.summary)
+        else:
+            if self._welcome:
+                transcript.discard(self._welcome)
+                self._welcome = None
+            if isinstance(body, Switch) and transcript.items and isinstance(transcript.items[-1], _SwitchItem):
+                transcript.discard(transcript.items[-1])
+            transcript.add(self._item_for(body))
+
+    def _item_for(self, body: Body) -> Item:
+        match body:
+            case Setup():
+                return FoldItem("◇", "System prompt", body.system)
+            case Prompt():
+                return PromptItem(body)
+            case Reply():
+                return ReplyItem(body, is_open=self._unfold_reasoning)
+            case Switch():
+                return _SwitchItem("⇄", f"Switched to {body.model}")
+            case Compaction():
+                return FoldItem("◆", _compaction_heading(body), body.summary)
+
+
+def _compaction_heading(compaction: Compaction) -> str:
+    sizes = f"{compaction.tokens_before:,} → {compaction.tokens_after:,} tokens"
+    return f"Summarised {counted(compaction.messages, 'message')}: {sizes}"

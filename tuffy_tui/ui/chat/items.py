@@ -1,0 +1,198 @@
+"""What the transcript shows. Each item turns itself into rows, with its marker in a two-cell gutter."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.style import Style
+
+from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.text import counted, printable, short_duration
+from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, Span, Toggle, hanging, wrap
+from tuffy_tui.ui.chat.palette import Palette
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.chat.markdown.document import Document
+
+GUTTER = 2
+_BLANK = Span(" " * GUTTER)
+_LIVE_ROWS = 10
+_PROMPT_ROWS = 20
+_ITALIC = Style(italic=True)
+
+
+def _span(text: str, style: Style = PLAIN, action: Action | None = None) -> Span:
+    return Span(printable(text).expandtabs(4), style, action)
+
+
+def _marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
+    return hanging(marker, wrap(spans, width - GUTTER))
+
+
+def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Line]:
+    """Muted text under a heading. While it is being written, only its end is shown or measured."""
+    if is_live and len(text) > (shown := 2 * _LIVE_ROWS * width):
+        # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
+        start = text.rfind("\n", max(0, len(text) - 2 * shown), len(text) - shown) + 1
+        text = text[start or (len(text) // shown - 1) * shown :]
+    lines = _marked(_BLANK, [_span(text.strip(), palette.muted + _ITALIC)], width)
+    return lines[-_LIVE_ROWS:] if is_live else lines
+
+
+class Item:
+    """After changing an item, pass it to `Transcript.redraw`."""
+
+    text = ""
+    is_open = False
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        raise NotImplementedError
+
+    def guess_height(self, width: int) -> int:
+        """Stands in until the item comes near the viewport."""
+        return 1 + self.text.count("\n") + len(self.text) // width
+
+
+class WelcomeItem(Item):
+    def __init__(self) -> None:
+        self.facts = ""
+        self.hints: Sequence[tuple[str, str]] = ()
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        lines = _marked(_BLANK, [Span("Tuffy", palette.heading), _span(f"\n{self.facts}\n", palette.muted)], width)
+        for key, meaning in self.hints:
+            hint = hanging(Span(key.ljust(8), palette.accent), wrap([_span(meaning)], width - GUTTER - 8))
+            lines += [line.behind(_BLANK) for line in hint]
+        return lines
+
+
+class PromptItem(Item):
+    def __init__(self, prompt: Prompt) -> None:
+        self.text = prompt.text
+        self._notes = [note for note in (prompt.switch_note, prompt.date_note) if note]
+
+    def guess_height(self, width: int) -> int:
+        return min(super().guess_height(width), _PROMPT_ROWS)
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        text = self.text if self.is_open else self.text[: 2 * _PROMPT_ROWS * width]
+        lines = _marked(Span("❯ ", palette.accent), [_span(text)], width)
+        if len(lines) > _PROMPT_ROWS or text != self.text:
+            size = (
+                counted(self.text.count("\n") + 1, "line")
+                if "\n" in self.text
+                else counted(len(self.text), "character")
+            )
+            fold = Span("▾ Show less" if self.is_open else f"▸ Show all {size}", palette.muted, Toggle())
+            lines = [*(lines if self.is_open else lines[: _PROMPT_ROWS // 2]), Line((_BLANK, fold), margin=None)]
+        for line in lines:
+            line.fill = palette.band
+        for note in self._notes:
+            lines += _marked(_BLANK, [_span(f"Sent with it: {note}", palette.muted)], width)
+        return lines
+
+
+class FoldItem(Item):
+    """A line that tells of something done to the context, and unfolds to the text that the model is given."""
+
+    def __init__(self, marker: str, heading: str, text: str = "", *, is_live: bool = False) -> None:
+        self.heading = heading
+        self.text = text
+        self.is_live = is_live
+        self._marker = marker
+
+    def guess_height(self, width: int) -> int:
+        return 1
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        can_fold = bool(self.text) and not self.is_live
+        toggle = Toggle() if can_fold else None
+        arrow = (" ▾" if self.is_open else " ▸") * can_fold
+        heading = _span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
+        lines = _marked(Span(f"{self._marker} ", palette.accent, toggle), [heading], width)
+        if self.text and (self.is_open or self.is_live):
+            lines += _aside(self.text, width, palette, is_live=self.is_live)
+        return lines
+
+
+class NoticeItem(Item):
+    def __init__(self, notice: Notice, button: tuple[str, Action] | None = None) -> None:
+        self.text = f"{notice.text} {notice.remedy}".strip()
+        self._notice = notice
+        self._button = button
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        notice = self._notice
+        marker, style = {
+            "info": ("· ", palette.muted),
+            "warning": ("! ", palette.warning),
+            "error": ("✕ ", palette.error),
+        }[notice.level]
+        spans = [_span(notice.text, style)]
+        if notice.remedy:
+            spans.append(_span(f"\n{notice.remedy}", palette.muted if notice.level == "info" else PLAIN))
+        if self._button:
+            spans += [Span("\n"), _span(self._button[0], palette.link, self._button[1])]
+        return _marked(Span(marker, style), spans, width)
+
+
+class ReplyItem(Item):
+    """`ending` is `None` while the reply streams."""
+
+    def __init__(self, ending: Reply | None = None, *, is_open: bool = False) -> None:
+        self.text = ending.text if ending else ""
+        self.reasoning = ending.reasoning if ending else ""
+        self.ending = ending
+        self.is_open = is_open
+        self.reasoning_seconds = 0.0
+        self._document: Document | None = None
+        self._unfolded: tuple[object, list[Line]] = (None, [])
+
+    def guess_height(self, width: int) -> int:
+        return super().guess_height(width) + 1 + 2 * bool(self.reasoning)
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        thought = self._thought(width, palette) if self.reasoning else []
+        answer = self._answer(width, palette) if self.text.strip() else []
+        lines = thought + [Line()] * bool(thought and answer) + answer
+        if self.ending and self.ending.problem:
+            notice = Notice(
+                self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
+            )
+            lines += [Line()] * bool(lines) + NoticeItem(notice).lines(width, palette)
+        return lines + (self._usage(self.ending, width, palette) if self.ending else [])
+
+    def _answer(self, width: int, palette: Palette) -> list[Line]:
+        from tuffy_tui.ui.chat.markdown.document import Document
+
+        self._document = self._document or Document(_BLANK)
+        return self._document.lines(self.text, width - GUTTER, palette)
+
+    def _thought(self, width: int, palette: Palette) -> list[Line]:
+        is_live = not self.ending and not self.text
+        seconds = self.ending.reasoning_seconds if self.ending else self.reasoning_seconds
+        label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}"
+        heading = f"{'▾' if self.is_open else '▸'} {label}"
+        lines = [Line((_BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
+        if not self.is_open:
+            return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])
+        # All of it is shown, so the paragraphs that are finished are kept from one frame to the next.
+        finished, _, growing = self.reasoning.rpartition("\n\n")
+        if self._unfolded[0] != (look := (len(finished), width, palette)):
+            self._unfolded = (look, [*_aside(finished, width, palette, is_live=False), Line()] if finished else [])
+        return lines + self._unfolded[1] + _aside(growing, width, palette, is_live=False)
+
+    def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
+        usage, about = reply.usage, "~" * reply.usage.estimated
+        parts = ["□ Stopped"] if reply.outcome == "interrupted" and not reply.problem else []
+        if usage.output_tokens:
+            cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+            parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]
+            parts += [f"{about}{reply.tokens_per_second:.0f} tok/s"] if reply.tokens_per_second else []
+            parts.append(short_duration(reply.seconds))
+        if not parts:
+            return []
+        spans = [Span(" · ".join(parts), palette.muted)]
+        if reply.text:
+            spans += [Span(" · ", palette.muted), Span("copy", palette.muted, Copy("the reply", lambda: reply.text))]
+        return [Line(line.spans, margin=None) for line in _marked(_BLANK, spans, width)]

@@ -1,0 +1,80 @@
+"""Where each item stands. Only those near the viewport are laid out: the others have guessed heights."""
+
+from bisect import bisect_right
+from collections.abc import Iterable
+from itertools import accumulate
+
+from tuffy_tui.ui.chat.items import Item
+from tuffy_tui.ui.chat.lines import Line
+from tuffy_tui.ui.chat.palette import Palette
+
+Place = tuple[int, int]  # An item's index, and a row within it.
+
+
+class Layout:
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        self._look: tuple[int, Palette] | None = None
+        self._lines: dict[Item, list[Line]] = {}
+        self._heights: list[int] = []
+        self._tops = [0]  # One for each item up to the first whose height has changed, and then some.
+
+    def set_look(self, width: int, palette: Palette) -> None:
+        """The old heights serve as guesses for the new."""
+        if self._look != (width, palette):
+            self._look, self._lines = (width, palette), {}
+
+    def extend(self, items: Iterable[Item]) -> None:
+        width = self._look[0] if self._look else 80
+        for item in items:
+            self.items.append(item)
+            self._heights.append(item.guess_height(width) + 1)
+
+    def remove(self, item: Item) -> None:
+        index = self.items.index(item)
+        del self.items[index], self._heights[index], self._tops[index + 1 :]
+        self.forget(item)
+
+    def forget(self, item: Item) -> None:
+        self._lines.pop(item, None)
+
+    def lines(self, index: int) -> list[Line]:
+        """An item's rows, the first of which is the gap above it."""
+        item = self.items[index]
+        if (lines := self._lines.get(item)) is None:
+            assert self._look
+            lines = self._lines[item] = [Line(), *item.lines(*self._look)]
+            if len(lines) != self._heights[index]:
+                self._heights[index] = len(lines)
+                del self._tops[index + 1 :]
+        return lines
+
+    @property
+    def height(self) -> int:
+        return self.top_of(len(self.items))
+
+    def top_of(self, index: int) -> int:
+        if (known := len(self._tops) - 1) < len(self.items):
+            self._tops[known:] = accumulate(self._heights[known:], initial=self._tops[known])
+        return self._tops[index]
+
+    def place_of(self, row: int) -> Place:
+        row = min(row, self.height - 1)
+        index = bisect_right(self._tops, row) - 1
+        return index, row - self._tops[index]
+
+    def lay_out(self, start: int, step: int, rows: int) -> None:
+        """Lay out items from `start`, upwards or downwards, until they fill `rows`."""
+        index = start
+        while rows > 0 and 0 <= index < len(self.items):
+            rows -= len(self.lines(index))
+            index += step
+
+    def rows_from(self, top: int, count: int) -> list[tuple[Place, Line]]:
+        rows: list[tuple[Place, Line]] = []
+        index, row = self.place_of(top) if self.items else (0, 0)
+        while len(rows) < count and index < len(self.items):
+            shown = self.lines(index)[row : row + count - len(rows)]
+            rows += [((index, number), line) for number, line in enumerate(shown, row)]
+            index, row = index + 1, 0
+        return rows

@@ -1,0 +1,103 @@
+"""Code blocks. Rows are counted at once, and highlighted only when one of them is seen."""
+
+from collections.abc import Sequence
+from functools import cache, lru_cache, partial
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, chop_cells, set_cell_size
+from rich.style import Style
+
+from tuffy_tui.core.text import printable
+from tuffy_tui.ui.chat.lines import PLAIN, Copy, Line, Span, slices
+from tuffy_tui.ui.chat.palette import Palette
+
+if TYPE_CHECKING:
+    from pygments.lexer import Lexer
+
+_MOST_HIGHLIGHTED_CHARACTERS = 30_000
+# Pygments' token types, by the start of their names. The first match wins.
+_COLOURS = {
+    "Comment.Preproc": "keyword",
+    "Comment": "muted",
+    "Keyword.Constant": "number",
+    "Keyword": "keyword",
+    "Operator.Word": "keyword",
+    "Literal.String": "string",
+    "Literal.Number": "number",
+    "Name.Function": "name",
+    "Name.Class": "name",
+    "Name.Builtin": "name",
+    "Name.Decorator": "name",
+    "Name.Tag": "name",
+    "Name.Attribute": "number",
+    "Generic.Inserted": "string",
+    "Generic.Deleted": "error",
+    "Generic.Subheading": "name",
+}
+
+
+def code_header(language: str, copy: Copy, width: int, palette: Palette) -> Line:
+    muted = palette.panel + palette.muted
+    label = set_cell_size(f" {printable(language)}", max(0, width - len(" copy ")))
+    return Line((Span(label, muted), Span(" copy ", muted, copy)), margin=None)
+
+
+def code_lines(code: str, language: str, width: int, palette: Palette) -> list[Line]:
+    if not code:
+        return []
+    code = printable(code).expandtabs(4).removesuffix("\n")
+    room = max(width - 2, 2)
+    bounds, joints, start = [], [], 0
+    for text in code.split("\n"):
+        for row, piece in enumerate(chop_cells(text, room) if cell_len(text) > room else [text]):
+            bounds.append((start, start + len(piece)))
+            joints.append("" if row else "\n")
+            start += len(piece)
+        start += 1
+
+    @cache
+    def highlighted() -> list[list[Span]]:
+        return slices(_highlight(code, language, palette), bounds)
+
+    def spans(row: int) -> Sequence[Span]:
+        body = highlighted()[row]
+        padding = " " * (room + 1 - sum(cell_len(span.text) for span in body))
+        lead = Span(" " if joints[row] else "↪", palette.panel + palette.muted)
+        return (lead, *body, Span(padding, palette.panel))
+
+    return [
+        Line(partial(spans, row), joint, margin=1, length=end - start)
+        for row, (joint, (start, end)) in enumerate(zip(joints, bounds, strict=True))
+    ]
+
+
+def _highlight(code: str, language: str, palette: Palette) -> list[Span]:
+    lexer = _lexer(language.lower()) if language and len(code) <= _MOST_HIGHLIGHTED_CHARACTERS else None
+    if lexer:
+        spans = [Span(text, _style(kind, palette)) for kind, text in lexer.get_tokens(code)]
+        if "".join(span.text for span in spans).startswith(code):  # A few lexers rewrite what they are given.
+            return spans
+    return [Span(code, palette.panel)]
+
+
+@lru_cache(maxsize=64)
+def _lexer(language: str) -> "Lexer | None":
+    from pygments.lexers import get_lexer_by_name
+    from pygments.util import ClassNotFound
+
+    try:
+        return get_lexer_by_name(language, stripnl=False)
+    except ClassNotFound:
+        return None
+
+
+def _style(kind: tuple[str, ...], palette: Palette) -> Style:
+    colour = _colour(kind)
+    style: Style = getattr(palette, colour) if colour else PLAIN
+    return palette.panel + style
+
+
+@cache
+def _colour(kind: tuple[str, ...]) -> str | None:
+    name = ".".join(kind)
+    return next((colour for start, colour in _COLOURS.items() if name.startswith(start)), None)

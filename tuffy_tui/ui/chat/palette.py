@@ -1,0 +1,37 @@
+"""The transcript's styles under the current theme. `styles/transcript.tcss` gives each one its colours."""
+
+from typing import NamedTuple
+
+from rich.style import Style
+from textual.widget import Widget
+
+
+class Palette(NamedTuple):
+    base: Style
+    muted: Style
+    accent: Style
+    warning: Style
+    error: Style
+    heading: Style
+    link: Style
+    literal: Style
+    keyword: Style
+    string: Style
+    number: Style
+    name: Style
+    band: Style
+    panel: Style
+    selection: Style
+
+
+_FILLS = ("band", "panel", "selection")
+COMPONENTS = {f"transcript--{name}" for name in Palette._fields[1:]}
+
+
+def palette_of(widget: Widget) -> Palette:
+    def style(name: str) -> Style:
+        full = widget.get_component_rich_style(f"transcript--{name}")
+        attributes = full.without_color
+        return attributes + (Style(bgcolor=full.bgcolor) if name in _FILLS else Style(color=full.color))
+
+    return Palette(widget.rich_style, *map(style, Palette._fields[1:]))

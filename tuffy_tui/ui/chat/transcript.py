@@ -1,0 +1,226 @@
+"""The chat, drawn with the Line API: finished strips go straight to the compositor."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rich.segment import Segment
+from textual import events
+from textual.geometry import Offset, Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+from textual.widget import Widget
+
+from tuffy_tui.ui.chat.items import Item
+from tuffy_tui.ui.chat.layout import Layout, Place
+from tuffy_tui.ui.chat.lines import Action, Copy, Line, Span, Toggle, slices
+from tuffy_tui.ui.chat.palette import COMPONENTS, Palette, palette_of
+
+_WIDEST = 104
+_MARGIN = 1
+_RIGHT_BUTTON = 3
+# A selection's y is an item's index times this, plus a row, so it stays put when a height above it is corrected.
+_ROWS_PER_ITEM = 2**24
+
+
+class Transcript(ScrollView, can_focus=False):
+    COMPONENT_CLASSES = COMPONENTS
+    ALLOW_MAXIMIZE = False
+
+    @dataclass
+    class Chosen(Message):
+        """Something that acts outside the transcript was clicked."""
+
+        action: Action
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.is_following = True
+        self._arrangement = Layout()
+        self._palette: Palette | None = None
+        self._rows: list[tuple[Place, Line] | None] = []
+        self._blank = Line()
+        self._is_settling = False
+        self._pressed_at: Offset | None = None
+
+    @property
+    def items(self) -> list[Item]:
+        return self._arrangement.items
+
+    def reset(self, items: Iterable[Item]) -> None:
+        self._arrangement = Layout()
+        self._arrangement.extend(items)
+        self.screen.clear_selection()
+        self.follow()
+
+    def add(self, item: Item) -> None:
+        self._arrangement.extend([item])
+        self._settle()
+
+    def discard(self, item: Item) -> None:
+        self._arrangement.remove(item)
+        self._settle()
+
+    def redraw(self, item: Item) -> None:
+        self._arrangement.forget(item)
+        self._settle()
+
+    def follow(self) -> None:
+        self.is_following = True
+        self._settle()
+
+    def redraw_all(self) -> None:
+        for item in self.items:
+            self._arrangement.forget(item)
+        self._settle()
+
+    def jump(self, how: str) -> None:
+        page = max(1, self.size.height - 2)
+        rows = {"page_up": self.scroll_y - page, "page_down": self.scroll_y + page, "home": 0, "end": self.max_scroll_y}
+        self.scroll_to(y=rows[how], animate=False)
+
+    def on_resize(self) -> None:
+        self._settle()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._palette = None
+        if self.is_mounted:
+            self.call_later(self._settle)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        self.vertical_scrollbar.position = new_value
+        if not self._is_settling and round(old_value) != round(new_value):
+            self.is_following = round(new_value) >= self.max_scroll_y
+            self._settle()
+
+    def _settle(self) -> None:
+        """Lay out what is in or near view, keep the reader's place, and repaint the rows that changed."""
+        layout, (width, height) = self._arrangement, self.size
+        if not width:
+            return
+        self._palette = self._palette or palette_of(self)
+        layout.set_look(max(10, min(width - self.scrollbar_size_vertical - 2 * _MARGIN, _WIDEST)), self._palette)
+        if self.is_following or not layout.items:
+            layout.lay_out(len(layout.items) - 1, -1, 2 * height)
+            top = layout.height
+        else:
+            # A page each way is laid out too, so that scrolling never lands on a guess and jumps.
+            index, row = layout.place_of(round(self.scroll_y))
+            row = min(row, len(layout.lines(index)) - 1)
+            layout.lay_out(index - 1, -1, height)
+            layout.lay_out(index, 1, row + 2 * height)
+            top = layout.top_of(index) + row
+        top = max(0, min(top, layout.height - height))
+        self._move(top, layout.height)
+        visible = layout.rows_from(top, height)
+        rows = [*[None] * (height - len(visible)), *visible]
+        changed = [y for y, row in enumerate(rows) if self._rows[y : y + 1] != [row]]
+        self._rows = rows
+        if changed:
+            self.refresh(Region(0, changed[0], width, changed[-1] - changed[0] + 1))
+
+    def _move(self, top: int, total: int) -> None:
+        # Assigning virtual_size would lay out the whole screen for every new row. Only the scrollbar depends on it.
+        self.set_reactive(Widget.virtual_size, Size(0, total))
+        self.vertical_scrollbar.window_virtual_size = total
+        self.vertical_scrollbar.window_size = self.size.height
+        if top != round(self.scroll_y):
+            self._is_settling = True
+            self.scroll_target_y = self.scroll_y = top
+            self._is_settling = False
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        strips = [self._strip(y) for y in crop.line_range]
+        if crop.x or crop.right < self.size.width:
+            return [strip.crop(crop.x, crop.right) for strip in strips]
+        return strips
+
+    def render_line(self, y: int) -> Strip:
+        """Textual calls this only to find the text under the mouse."""
+        row = self._row(y)
+        return self._strip(y).apply_offsets(-_MARGIN, _selection_y(row[0]) if row else 0)
+
+    def _row(self, y: int) -> tuple[Place, Line] | None:
+        return self._rows[y] if 0 <= y < len(self._rows) else None
+
+    def _strip(self, y: int) -> Strip:
+        palette = self._palette = self._palette or palette_of(self)
+        row = self._row(y)
+        if row is None:
+            return self._paint([], self._blank, palette)
+        place, line = row
+        if (selection := self.text_selection) and (span := selection.get_span(_selection_y(place))):
+            return self._paint(_with_selection(line, *span, palette), line, palette)
+        if line.strip is None or line.strip.cell_length != self.size.width:
+            line.strip = self._paint(line.spans, line, palette)
+        return line.strip
+
+    def _paint(self, spans: Iterable[Span], line: Line, palette: Palette) -> Strip:
+        ground = palette.base + line.fill
+        segments = [
+            Segment(" " * _MARGIN, ground),
+            *(Segment(text, ground + style) for text, style, _ in spans if text),
+        ]
+        strip = Strip(segments).adjust_cell_length(min(self.size.width, _WIDEST + 2 * _MARGIN), ground)
+        strip = strip.extend_cell_length(self.size.width, palette.base).simplify()
+        for line_filter in self.get_line_filters():
+            strip = strip.apply_filter(line_filter, self.background_colors[1])
+        return strip
+
+    def get_selection(self, selection: Selection) -> tuple[str, str] | None:
+        first = selection.start.y // _ROWS_PER_ITEM if selection.start else 0
+        last = selection.end.y // _ROWS_PER_ITEM if selection.end else len(self.items)
+        parts: list[str] = []
+        for index in range(first, min(last + 1, len(self.items))):
+            for row, line in enumerate(self._arrangement.lines(index)):
+                if line.margin is not None and (span := selection.get_span(_selection_y((index, row)))):
+                    parts += [line.joint * bool(parts), line.copied(span[0], None if span[1] == -1 else span[1])]
+        return "".join(parts).strip("\n"), "\n"
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self.refresh()
+
+    def on_mouse_down(self, event: events.MouseDown) -> None:
+        self._pressed_at = event.offset
+
+    def on_mouse_move(self, event: events.MouseMove) -> None:
+        row = self._row(event.y)
+        self.styles.pointer = "pointer" if row and row[1].action_at(event.x - _MARGIN) else "text"
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()  # Textual's own double click would select, and so lay out, the whole chat.
+        if event.widget is not self or event.offset != self._pressed_at or not (row := self._row(event.y)):
+            return
+        (index, _), line = row
+        item, action = self.items[index], line.action_at(event.x - _MARGIN)
+        if event.button == _RIGHT_BUTTON and item.text:
+            self.post_message(self.Chosen(Copy("the message", lambda: item.text)))
+        elif isinstance(action, Toggle):
+            self._toggle(item)
+        elif action:
+            self.post_message(self.Chosen(action))
+        elif event.chain == 2:
+            ends = Offset(0, _selection_y((index, 0))), Offset(_WIDEST, _selection_y((index + 1, -1)))
+            self.screen.selections = {self: Selection(*ends)}
+
+    def _toggle(self, item: Item) -> None:
+        """Keep the clicked row where it is, even if that leaves the end."""
+        item.is_open = not item.is_open
+        self.is_following = False
+        self.redraw(item)
+        self.is_following = round(self.scroll_y) >= self.max_scroll_y
+
+
+def _selection_y(place: Place) -> int:
+    return place[0] * _ROWS_PER_ITEM + place[1]
+
+
+def _with_selection(line: Line, start: int, end: int, palette: Palette) -> list[Span]:
+    if line.margin is None:
+        return list(line.spans)
+    start = max(start, line.margin)
+    end = start + len(line.copied(start, None if end == -1 else end))
+    before, inside, after = slices(line.spans, [(0, start), (start, end), (end, len(line.text))])
+    return [*before, *(span._replace(style=span.style + palette.selection) for span in inside), *after]

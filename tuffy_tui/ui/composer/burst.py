@@ -1,0 +1,69 @@
+"""Telling a paste from typing, in a terminal that does not bracket pastes."""
+
+import time
+from collections.abc import Sequence
+from itertools import groupby
+
+from textual import events
+
+_GAP_SECONDS = 0.012  # No hand types two keys this close together.
+QUIET_SECONDS = 0.025
+_NEXT_PACKET_SECONDS = 0.3
+_CHARACTERS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
+
+
+def _character(key: events.Key) -> str | None:
+    return key.character if key.is_printable else _CHARACTERS.get(key.key)
+
+
+class Burst:
+    """Holds back keys that come faster than typing, and every Enter for a moment, to see what follows it."""
+
+    def __init__(self) -> None:
+        self._last_key_time = float("-inf")
+        self._last_seen = float("-inf")
+        self._held: list[events.Key] = []
+        self._last_paste_time = float("-inf")
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held)
+
+    def is_quiet(self) -> bool:
+        """Measured from when a key was last handled, since in a long paste that is well after it was read."""
+        return time.monotonic() - self._last_seen >= QUIET_SECONDS
+
+    def ends_with(self, key: events.Key) -> bool:
+        """Whether what is held has to be released before this key."""
+        return _character(key) is None or key.time - self._last_key_time > QUIET_SECONDS
+
+    def hold(self, key: events.Key) -> bool:
+        """False for a key that should go on at once."""
+        gap, self._last_key_time = key.time - self._last_key_time, key.time
+        if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key == "enter"):
+            return False
+        self._held.append(key)
+        self._last_seen = time.monotonic()
+        return True
+
+    def release(self) -> list[events.Event]:
+        held, self._held = self._held, []
+        if not held:
+            return []
+        has_inner_enter = any(key.key == "enter" for key in held[:-1]) and any(key.is_printable for key in held)
+        # Over a slow link a paste comes in several packets, and one of them may end in an Enter.
+        goes_on = len(held) > 1 and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
+        has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])
+        if has_inner_enter or has_line_feeds or goes_on:
+            self._last_paste_time = held[-1].time
+            return [_pasted(held)]
+        released: list[events.Event] = []
+        for is_text, run in groupby(held, lambda key: key.key not in ("enter", "tab")):
+            keys = list(run)
+            released += [_pasted(keys)] if is_text else keys
+        return released
+
+
+def _pasted(keys: Sequence[events.Key]) -> events.Paste:
+    text = "".join("\r" if key.key == "enter" else _character(key) or "" for key in keys)
+    return events.Paste(text)

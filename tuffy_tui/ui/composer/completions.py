@@ -1,0 +1,36 @@
+"""The list that floats above the composer while a command is typed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.widgets import OptionList
+
+from tuffy_tui.core.text import printable
+
+
+@dataclass(frozen=True)
+class Completion:
+    line: str
+    help: str = ""
+
+
+class Completions(OptionList, can_focus=False):
+    def __init__(self) -> None:
+        super().__init__(compact=True)
+        self._choices: Sequence[Completion] = ()
+
+    @property
+    def chosen(self) -> Completion | None:
+        return self._choices[self.highlighted or 0] if self._choices else None
+
+    def offer(self, choices: Sequence[Completion]) -> None:
+        if list(choices) == list(self._choices):
+            return
+        self._choices = choices
+        self.display = bool(choices)
+        width = max((len(choice.line) for choice in choices), default=0) + 2
+        self.set_options(
+            Content.assemble(printable(choice.line).ljust(width), (choice.help, "$text-muted")) for choice in choices
+        )
+        self.highlighted = 0 if choices else None

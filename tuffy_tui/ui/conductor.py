@@ -1,0 +1,236 @@
+"""The app's work, one job at a time. It runs in workers, and reaches the screen only by posting messages."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing, suppress
+from dataclasses import dataclass
+from functools import partial
+
+from textual.message import Message
+
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.entries import Entry, Prompt
+from tuffy_tui.core.errors import StoreError, TuffyError
+from tuffy_tui.core.events import Event, Notice, Recorded, Result
+from tuffy_tui.models.library import Listing
+
+_REMEMBERED_PROMPTS = 200
+_SECONDS_BETWEEN_DRAFTS = 0.2
+
+
+@dataclass
+class Happened(Message):
+    event: Event
+
+
+class Changed(Message):
+    """The conductor's state is not what it was: its jobs, its models or the session's status."""
+
+
+@dataclass
+class Opened(Message):
+    """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
+
+    entries: Sequence[Entry]
+    draft: str
+    left_behind: str
+
+
+@dataclass
+class Returned(Message):
+    """Text that was not sent, and goes back to the composer."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class Job:
+    """A message to send, with its `text`, or a command, with none."""
+
+    label: str
+    run: Callable[[], Awaitable[object]]
+    text: str = ""
+
+
+class Conductor:
+    def __init__(self, runtime: Runtime, post: Callable[[Message], object]) -> None:
+        self.runtime = runtime
+        self.journal = Journal.new(runtime)
+        self.session = AgentSession(runtime, self.journal, for_transcript=True)
+        self.listings: list[Listing] = []
+        self.history: list[str] = []
+        self.waiting: list[Job] = []
+        self.running: Job | None = None
+        self.next_model: str | None = None
+        self.has_started = False
+        self._post = post
+        self._is_stopped = False
+        self._draft = ""
+        self._unsaved_prompt = ""
+        self._has_work = asyncio.Event()
+        self._draft_changed = asyncio.Event()
+
+    async def work(self) -> None:
+        job: Job | None = Job("Starting", self._start)
+        while True:
+            if job:
+                await self._run(job)
+            else:
+                await self._has_work.wait()
+            self._has_work.clear()
+            job = self._next_job()
+
+    async def watch_draft(self) -> None:
+        """Count and save what is being typed, a few times a second at most."""
+        while await self._draft_changed.wait():
+            self._draft_changed.clear()
+            await self.journal.save_draft(self._unsent(self._draft))
+            await self.session.measure(self._draft)
+            self.announce_change()
+            await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
+
+    async def close(self) -> None:
+        if self.has_started:
+            await self.journal.save_draft(self._unsent(self._draft))
+        await self.session.close()
+        await self.runtime.close()
+
+    def note_draft(self, draft: str) -> None:
+        self._draft = draft
+        if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
+            self._draft_changed.set()
+
+    def send(self, text: str) -> None:
+        self._enqueue(Job(text, partial(self._turn, text), text))
+
+    def compact(self) -> None:
+        self._enqueue(Job("/compact", lambda: self.session.compact(self.emit)))
+
+    def open_chat(self, session: str | None) -> None:
+        """Go to a saved chat, or with `None` to a new one."""
+        self._enqueue(Job("/resume" if session else "/new", partial(self._open, session, self._draft)))
+
+    def switch(self, model: str) -> None:
+        """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
+        self.next_model = model
+        self._has_work.set()
+        self.announce_change()
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self.session.cancel()
+        self.return_waiting()
+
+    def return_waiting(self) -> None:
+        texts, self.waiting = [job.text for job in self.waiting if job.text], []
+        if texts:
+            self._post(Returned("\n\n".join(texts)))
+        self.announce_change()
+
+    def emit(self, event: Event) -> None:
+        self._post(Happened(event))
+
+    def announce_change(self) -> None:
+        self._post(Changed())
+
+    async def refresh_models(self) -> None:
+        """Read config.toml and the models folder again, so that a mended preset works without a restart."""
+        known = [str(problem) for problem in self.runtime.settings.problems]
+        await self.runtime.read_settings()
+        self._report([problem for problem in self.runtime.settings.problems if str(problem) not in known])
+        self.listings = await self.runtime.listings()
+        self.announce_change()
+
+    def _enqueue(self, job: Job) -> None:
+        self.waiting.append(job)
+        self._has_work.set()
+        self.announce_change()
+
+    def _next_job(self) -> Job | None:
+        model, self.next_model = self.next_model, None
+        if model:
+            return Job(model, partial(self._switch, model))
+        # Messages wait for a model. Commands need not.
+        job = next((job for job in self.waiting if self.runtime.slot.provider or not job.text), None)
+        if job:
+            self.waiting.remove(job)
+        return job
+
+    async def _run(self, job: Job) -> None:
+        self.running, self._is_stopped = job, False
+        self.announce_change()
+        try:
+            await job.run()
+        except Exception as error:  # noqa: BLE001 - A bug in one job must not take the chat and the draft with it.
+            self._report([error if isinstance(error, TuffyError) else report_bug(error, self.runtime.paths)])
+            self.return_waiting()
+        self.running = None
+        self.announce_change()
+
+    def _report(self, errors: Sequence[TuffyError]) -> None:
+        for error in errors:
+            self.emit(Notice(error.cause, error.remedy, "error"))
+
+    def _unsent(self, draft: str) -> str:
+        return "\n\n".join(filter(None, [self._unsaved_prompt, *(job.text for job in self.waiting), draft]))
+
+    async def _start(self) -> None:
+        problems: list[TuffyError] = list(self.runtime.settings.problems)
+        try:
+            journal = await Journal.at_launch(self.runtime)
+        except TuffyError as error:
+            journal = self.journal
+            problems.append(error)
+        await self._enter(journal, "")
+        self._report(problems)
+        with suppress(StoreError):
+            self.history[:0] = await self.runtime.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
+        self.listings = await self.runtime.listings()
+        model = self.runtime.launch.model or journal.info.model or await self.runtime.usual_model()
+        self.next_model, self.has_started = self.next_model or model, True
+        self._draft_changed.set()
+
+    async def _open(self, session: str | None, left_behind: str) -> None:
+        if session == self.session.id or (session is None and not self.journal.entries):
+            return
+        journal = await Journal.resume(self.runtime, session) if session else Journal.new(self.runtime)
+        await self.journal.save_draft(left_behind)
+        await self.session.close()
+        await self._enter(journal, left_behind)
+        provider = self.runtime.slot.provider
+        if journal.info.model and not (provider and provider.id == journal.info.model):
+            self.next_model = self.next_model or journal.info.model
+
+    async def _enter(self, journal: Journal, left_behind: str) -> None:
+        if not journal.entries:
+            await journal.recover_draft()
+        self.journal, self.session = journal, AgentSession(self.runtime, journal, for_transcript=True)
+        self._draft = journal.opening_draft or self._draft.removeprefix(left_behind)
+        self._post(Opened(tuple(journal.entries), journal.opening_draft, left_behind))
+        if journal.damage:
+            self.emit(journal.damage)
+        await self.session.measure(self._draft)
+
+    async def _switch(self, model: str) -> None:
+        await self.refresh_models()
+        if not self._is_stopped and await self.session.switch_model(model, self.emit):
+            self.listings = await self.runtime.listings()
+
+    async def _turn(self, text: str) -> None:
+        self._unsaved_prompt = text
+        async with aclosing(self.session.send(text)) as events:
+            async for event in events:
+                self.emit(event)
+                if isinstance(event, Recorded) and isinstance(event.entry.body, Prompt):
+                    self._unsaved_prompt = ""
+                    self._draft_changed.set()
+        assert isinstance(event, Result)
+        if event.outcome == "failed" or self._unsaved_prompt:
+            self.return_waiting()  # They were written to follow an answer.
+        if self._unsaved_prompt:
+            self._unsaved_prompt = ""
+            self._post(Returned(text))
+            self._report([TuffyError(event.error, event.remedy)] if event.error else [])

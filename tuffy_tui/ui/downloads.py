@@ -1,0 +1,59 @@
+"""Downloading from the catalog while the chat goes on. Like the conductor, it only posts messages."""
+
+import asyncio
+
+from tuffy_tui.core.errors import HubRefusedError, TuffyError
+from tuffy_tui.core.events import Notice, Progress
+from tuffy_tui.models.catalog import CatalogEntry, offers
+from tuffy_tui.models.machine import this_machine
+from tuffy_tui.ui.conductor import Conductor
+
+
+class Downloads:
+    def __init__(self, conductor: Conductor) -> None:
+        self.progress: Progress | None = None
+        self.best: CatalogEntry | None = None
+        self._conductor = conductor
+        self._offers: list[CatalogEntry] = []
+
+    @property
+    def offer(self) -> CatalogEntry | None:
+        """The best fit that the hub has not refused."""
+        return self._offers[0] if self._offers else None
+
+    async def size_up_machine(self) -> None:
+        if not self.best:
+            self._offers = offers(await asyncio.to_thread(this_machine))
+            self.best = self._offers[0]
+            self._conductor.announce_change()
+
+    async def fetch(self, entry: CatalogEntry) -> None:
+        conductor = self._conductor
+        self.progress = Progress("downloading", entry.title)
+        conductor.announce_change()
+        try:
+            await self._pull(entry)
+        except TuffyError as error:
+            conductor.emit(Notice(error.cause, error.remedy, "error"))
+        finally:
+            self.progress = None
+            conductor.announce_change()
+
+    async def _pull(self, entry: CatalogEntry) -> None:
+        from tuffy_tui.models.install import Installer
+
+        installer = Installer(self._conductor.runtime.paths, self._note)
+        try:
+            self._conductor.switch(str(await installer.pull(entry)))
+        except HubRefusedError as error:
+            # The next one is offered and not fetched, since it may be larger than what was agreed to.
+            others = [other for other in self._offers if other is not entry]
+            served = await installer.first_served(others)
+            if served is None:
+                raise
+            self._offers = others[others.index(served) :]
+            remedy = f"The next best that it serves is {served.title} ({served.download_size})."
+            self._conductor.emit(Notice(error.cause, remedy, "warning"))
+
+    def _note(self, progress: Progress) -> None:
+        self.progress = progress

@@ -1,0 +1,224 @@
+"""The one screen. It lays out the panes, and passes keys and messages to whoever they are for."""
+
+import time
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal, Vertical
+from textual.content import Content
+from textual.screen import Screen
+
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Notice, Recorded, Result
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import printable
+from tuffy_tui.ui import commands
+from tuffy_tui.ui.chat.feed import Feed
+from tuffy_tui.ui.chat.items import NoticeItem
+from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
+from tuffy_tui.ui.chat.transcript import Transcript
+from tuffy_tui.ui.composer.completions import Completions
+from tuffy_tui.ui.composer.composer import Composer
+from tuffy_tui.ui.conductor import Conductor, Happened, Opened, Returned
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.downloads import Downloads
+from tuffy_tui.ui.status.gauges import Gauges
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+
+_FRAMES_PER_SECOND = 15
+_FRAMES_PER_FIGURE = 5
+_SECONDS_FOR_A_SECOND_PRESS = 2
+_PALETTE = "palette"
+_KEY_HINTS = (
+    ("^n", "New", "/new"),
+    ("^r", "Sessions", "/resume"),
+    ("^l", "Models", "/model"),
+    ("^p", "Commands", _PALETTE),
+    ("F1", "Help", "/help"),
+    ("F2", "Sidebar", "/sidebar"),
+)
+
+
+class ChatScreen(Screen[None]):
+    AUTO_FOCUS = "Composer"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "stop", show=False),
+        Binding("ctrl+c", "interrupt", show=False, priority=True),
+        Binding("ctrl+o", "unfold", show=False),
+        *(
+            Binding(key, f"scroll('{how}')", show=False, priority=True)
+            for key, how in (
+                ("pageup", "page_up"),
+                ("pagedown", "page_down"),
+                ("ctrl+home", "home"),
+                ("ctrl+end", "end"),
+            )
+        ),
+        *(Binding(each.key, f"command('/{each.name}')", show=False) for each in commands.COMMANDS.values() if each.key),
+    ]
+
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__()
+        self.conductor: Conductor = Conductor(runtime, self.post_message)
+        self.downloads = Downloads(self.conductor)
+        self.gauges = Gauges(self.conductor, self.downloads)
+        self.transcript = Transcript()
+        self.feed = Feed(self.transcript, unfold_reasoning=runtime.launch.verbose)
+        self._completions = Completions()
+        self.composer = Composer(self._completions, lambda text: commands.complete(self, text), self.conductor.history)
+        self._frames = 0
+        self._nudged = ""
+        self._interrupted_at = float("-inf")
+
+    def compose(self) -> ComposeResult:
+        with Vertical(id="chat"):
+            yield self.gauges.header
+            with Container(id="stage"):
+                yield self.transcript
+                yield self._completions
+            yield self.gauges.queue
+            with Horizontal(id="prompt"):
+                yield Readout(Content("❯"), id="caret")
+                yield self.composer
+            yield self.gauges.status_line
+            with Horizontal(id="hints"):
+                for key, label, command in _KEY_HINTS:
+                    yield TextButton(Content.assemble(key, (f" {label}", MUTED)), command, id=f"hint-{label.lower()}")
+        yield self.gauges.sidebar
+
+    def on_mount(self) -> None:
+        self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._frame, pause=True)
+
+    def on_screen_resume(self) -> None:
+        self.on_changed()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.on_changed)
+
+    def _frame(self) -> None:
+        self._frames += 1
+        self.feed.draw()
+        self.gauges.show_activity()
+        if self._frames % _FRAMES_PER_FIGURE == 0:
+            self.gauges.show_figures()
+
+    def on_happened(self, message: Happened) -> None:
+        self.feed.take(message.event)
+        self.gauges.take(message.event)
+        if isinstance(message.event, Recorded | Result):
+            self.on_changed()
+
+    def on_changed(self) -> None:
+        gauges = self.gauges
+        status = gauges.show_all()
+        self._clock.resume() if gauges.is_busy else self._clock.pause()
+        if gauges.needs_first_model and not self.downloads.best:
+            self.run_worker(self.downloads.size_up_machine(), group="machine", exclusive=True)
+        self.feed.welcome(status.model, abbreviated(self.conductor.runtime.folder), gauges.offer)
+        if not gauges.is_busy and status.health.nudge != self._nudged:
+            self._nudged = status.health.nudge
+            if self._nudged:
+                label, command = gauges.way_out(status)
+                self.transcript.add(NoticeItem(Notice(self._nudged, level="warning"), (label, RunCommand(command))))
+
+    def on_opened(self, message: Opened) -> None:
+        self.feed.open(message.entries)
+        if message.left_behind:
+            self.composer.set_text(self.composer.text.removeprefix(message.left_behind))
+        if message.draft:
+            self.composer.put_back(message.draft)
+
+    def on_returned(self, message: Returned) -> None:
+        self.composer.put_back(message.text)
+
+    def on_text_area_changed(self) -> None:
+        self.note_draft()
+
+    def note_draft(self) -> None:
+        draft = self.composer.draft
+        self.conductor.note_draft("" if commands.is_command(draft) else draft)
+
+    def on_composer_submitted(self, message: Composer.Submitted) -> None:
+        self.note_draft()
+        if commands.is_command(message.text):
+            self.action_command(message.text, was_typed=True)
+            return
+        if offer := self.gauges.offer:
+            self.action_command(f"/get {offer.id}")
+        if message.text.strip():
+            self.conductor.send(message.text.rstrip())
+            self.transcript.follow()
+
+    def on_option_list_option_selected(self) -> None:
+        self.composer.submit()
+
+    def on_command_chosen(self, message: CommandChosen) -> None:
+        self.app.action_command_palette() if message.line == _PALETTE else self.action_command(message.line)
+
+    def on_transcript_chosen(self, message: Transcript.Chosen) -> None:
+        match message.action:
+            case Copy(what, text):
+                self.run_worker(self.copy(text(), what))
+            case OpenLink(url):
+                self.run_worker(self._open_link(url))
+            case RunCommand(line):
+                self.action_command(line)
+
+    def action_command(self, line: str, was_typed: bool = False) -> None:
+        async def run() -> None:
+            try:
+                command, argument = commands.parse(line)
+                await command.run(self, argument)
+            except TuffyError as error:
+                self.notify(printable(str(error)), severity="warning", markup=False)
+                if was_typed:
+                    self.composer.put_back(line)
+
+        self.app.run_worker(run(), group="command", exit_on_error=False)
+
+    def open_dialog(self, dialog: Dialog) -> None:
+        if self.is_active:
+            self.app.push_screen(dialog, lambda line: self.action_command(line) if line else None)
+
+    def action_stop(self) -> None:
+        if self.conductor.running or not self.downloads.progress:
+            self.conductor.stop()
+        else:
+            self.app.workers.cancel_group(self.app, "download")
+            self.conductor.return_waiting()
+
+    def action_interrupt(self) -> None:
+        if selected := self.get_selected_text() or self.composer.selected_text:
+            self.run_worker(self.copy(selected, "the selection"))
+            self.clear_selection()
+            self.composer.move_cursor(self.composer.cursor_location)
+        elif self.gauges.is_busy:
+            self.action_stop()
+        elif self.composer.text:
+            self.composer.set_text("")
+        elif time.monotonic() - self._interrupted_at < _SECONDS_FOR_A_SECOND_PRESS:
+            self.app.exit()
+        else:
+            self._interrupted_at = time.monotonic()
+            self.notify("Press Ctrl+C again to quit.", timeout=_SECONDS_FOR_A_SECOND_PRESS)
+
+    def action_unfold(self) -> None:
+        self.feed.toggle_folds()
+
+    def action_scroll(self, how: str) -> None:
+        self.transcript.jump(how)
+
+    async def copy(self, text: str, what: str) -> None:
+        from tuffy_tui.ui import desktop
+
+        self.app.copy_to_clipboard(text)
+        self.notify(await desktop.copy(text, what), timeout=3, markup=False)
+
+    async def _open_link(self, url: str) -> None:
+        from tuffy_tui.ui import desktop
+
+        if not await desktop.open_link(url):
+            await self.copy(url, "the link")

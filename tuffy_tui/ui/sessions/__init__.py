@@ -1,0 +1,1 @@
+"""Browsing saved chats."""

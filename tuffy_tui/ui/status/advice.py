@@ -1,0 +1,19 @@
+"""Which model to suggest to someone whose model keeps failing."""
+
+from collections.abc import Sequence
+
+from tuffy_tui.core.status import Health
+from tuffy_tui.models.library import Listing
+
+
+def way_out(health: Health, current: str, listings: Sequence[Listing]) -> tuple[str, str]:
+    """A button's label and the command that it runs."""
+    size = next((listing.size for listing in listings if listing.id == current), None)
+    others = [each for each in listings if each.id != current and (each.size or each.provider != "local")]
+    others.sort(key=lambda listing: -(listing.size or 0))
+    if size and health.trouble in ("out_of_memory", "interrupted"):
+        lighter = [listing for listing in others if (listing.size or 0) < size]
+        others = lighter if health.trouble == "out_of_memory" else lighter or others
+    if not others:
+        return "Get another model…", "/model"
+    return f"Switch to {others[0].name}", f"/model {others[0].id}"

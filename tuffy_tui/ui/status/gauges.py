@@ -1,0 +1,109 @@
+"""Everything on the screen that shows the conductor's state, other than the transcript."""
+
+from textual.content import Content
+
+from tuffy_tui.core.events import Event, Progress, ReasoningDelta, TextDelta
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.progress import describe
+from tuffy_tui.core.status import Status
+from tuffy_tui.core.text import one_line
+from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.downloads import Downloads
+from tuffy_tui.ui.picker.model_list import Row, download_row, listing_row
+from tuffy_tui.ui.status.advice import way_out
+from tuffy_tui.ui.status.sidebar import Sidebar
+from tuffy_tui.ui.status.status_line import StatusLine
+from tuffy_tui.ui.widgets import MUTED, Readout
+
+_MOST_QUEUED_ROWS = 4
+
+
+class Gauges:
+    def __init__(self, conductor: Conductor, downloads: Downloads) -> None:
+        self.header = Readout(Content.styled("Tuffy", "bold"), id="header")
+        self.queue = Readout(id="queue")
+        self.status_line = StatusLine()
+        self.sidebar = Sidebar()
+        self._conductor = conductor
+        self._downloads = downloads
+        self._activity = ""
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._conductor.running or self._downloads.progress)
+
+    @property
+    def needs_first_model(self) -> bool:
+        conductor = self._conductor
+        return conductor.has_started and not (conductor.listings or conductor.next_model or self._current)
+
+    @property
+    def offer(self) -> CatalogEntry | None:
+        """What Enter downloads."""
+        return self._downloads.offer if self.needs_first_model and not self.is_busy else None
+
+    @property
+    def _current(self) -> str:
+        provider = self._conductor.runtime.slot.provider
+        return provider.id if provider else ""
+
+    def take(self, event: Event) -> None:
+        match event:
+            case Progress():
+                self._activity = describe(event)
+            case TextDelta():
+                self._activity = "Writing"
+            case ReasoningDelta():
+                self._activity = "Thinking"
+
+    def model_rows(self) -> list[Row]:
+        return [listing_row(each, self._current, self._conductor.next_model) for each in self._conductor.listings]
+
+    def way_out(self, status: Status) -> tuple[str, str]:
+        return way_out(status.health, self._current, self._conductor.listings)
+
+    def show_all(self) -> Status:
+        conductor = self._conductor
+        if not conductor.running:
+            self._activity = ""
+        self.show_activity()
+        status = self.show_figures()
+        place = [conductor.journal.info.title, abbreviated(conductor.runtime.folder)]
+        self.header.show(
+            Content.assemble(("Tuffy", "bold"), *((f" · {one_line(part)}", MUTED) for part in place if part))
+        )
+        self._show_queue()
+        offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
+        self.sidebar.models.show([*self.model_rows(), *offered, Row("+", "Get a model…", command="/model")])
+        nudge, (label, command) = status.health.nudge, self.way_out(status)
+        advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
+        self.sidebar.nudge.offer(advice if nudge else Content(), command)
+        return status
+
+    def show_figures(self) -> Status:
+        status = self._conductor.session.status()
+        self.sidebar.show(status)
+        self.status_line.show_model(status)
+        return status
+
+    def show_activity(self) -> None:
+        if self._conductor.running:
+            self.status_line.show_activity(self._activity or "Working")
+        elif self._downloads.progress:
+            self.status_line.show_activity(describe(self._downloads.progress))
+        elif offer := self.offer:
+            self.status_line.show_rest(f"Enter downloads {offer.title} ({offer.download_size})")
+        else:
+            self.status_line.show_rest("" if self._current or not self._conductor.listings else "Ctrl+L picks a model")
+
+    def _show_queue(self) -> None:
+        conductor = self._conductor
+        labels = [f"switch to {conductor.next_model}"] if conductor.next_model else []
+        labels += [job.label for job in conductor.waiting]
+        if not conductor.running and self._current:
+            labels = []  # They start at once.
+        if len(labels) > _MOST_QUEUED_ROWS:
+            labels[_MOST_QUEUED_ROWS - 1 :] = [f"{len(labels) - _MOST_QUEUED_ROWS + 1} more"]
+        self.queue.display = bool(labels)
+        self.queue.show(Content("\n".join(f"… Next: {one_line(label)}" for label in labels)))

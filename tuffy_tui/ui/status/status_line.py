@@ -1,0 +1,47 @@
+"""The row under the composer: what is going on, and with which model."""
+
+import time
+
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+
+from tuffy_tui.core.status import Status
+from tuffy_tui.core.text import one_line
+from tuffy_tui.ui.status.sidebar import fullness_style, window_size
+from tuffy_tui.ui.widgets import MUTED, Readout, TextButton
+
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_SPINS_PER_SECOND = 7.5
+
+
+class StatusLine(Horizontal):
+    def __init__(self) -> None:
+        super().__init__()
+        self._activity = Readout(id="activity")
+        self._model = TextButton(id="model")
+        self._since: float | None = None
+
+    def compose(self) -> ComposeResult:
+        yield self._activity
+        yield self._model
+
+    def show_rest(self, hint: str) -> None:
+        self._since = None
+        self._activity.show(Content.styled(f"  {hint}", "$text-primary"))
+
+    def show_activity(self, activity: str) -> None:
+        now = time.monotonic()
+        self._since = self._since or now
+        elapsed = now - self._since
+        spinner = _SPINNER[int(elapsed * _SPINS_PER_SECOND) % len(_SPINNER)]
+        detail = f" · {int(elapsed)}s · esc to stop"
+        self._activity.show(Content.assemble((f"{spinner} ", "$text-primary"), activity, (detail, MUTED)))
+
+    def show_model(self, status: Status) -> None:
+        context = status.context
+        share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):3.0%}"
+        fullness = f" · {share} of {window_size(context.window)}" if context.window else ""
+        # While there is activity to tell of, the name gives way to it.
+        name = one_line(status.model or "no model", max(8, self.size.width // (5 if self._since else 2)))
+        self._model.offer(Content.assemble((name, MUTED), (fullness, fullness_style(context))), "/model")

@@ -1,0 +1,59 @@
+"""Small parts that several panes use. They take `Content`, so outside text never meets the markup parser."""
+
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.message import Message
+from textual.widgets import Static
+
+MUTED = "$text-muted"
+
+
+@dataclass
+class CommandChosen(Message):
+    """A click stands for this command line."""
+
+    line: str
+
+
+def spread(left: Content, right: Content, width: int) -> Content:
+    """One row with something at each end. The left one gives way."""
+    return left.truncate(max(1, width - right.cell_length - 1), ellipsis=True, pad=True) + " " + right
+
+
+class Readout(Static):
+    """Text that is updated often. It repaints only when it differs, and asks for a layout only if its shape does."""
+
+    ALLOW_SELECT = False
+
+    def __init__(self, content: Content | None = None, *, id: str | None = None) -> None:
+        self._shown = content or Content()
+        super().__init__(self._shown, id=id, markup=False)
+
+    def show(self, content: Content) -> None:
+        if not content.is_same(self._shown):
+            is_reshaped = self._shape(content) != self._shape(self._shown)
+            self._shown = content
+            self.update(content, layout=is_reshaped)
+
+    def _shape(self, content: Content) -> int:
+        return content.plain.count("\n")
+
+
+class TextButton(Readout):
+    """Text that runs a command when it is clicked."""
+
+    def __init__(self, content: Content | None = None, command: str = "", *, id: str | None = None) -> None:
+        super().__init__(content, id=id)
+        self._command = command
+
+    def offer(self, content: Content, command: str) -> None:
+        self._command = command
+        self.display = bool(content)
+        self.show(content)
+
+    def on_click(self) -> None:
+        self.post_message(CommandChosen(self._command))
+
+    def _shape(self, content: Content) -> int:
+        return content.cell_length
