@@ -118,6 +118,8 @@ def install_app() -> None:
     print("Installing Tuffy and its Python packages", flush=True)
     pip_install(*(need for need in PROJECT["dependencies"] if need != ENGINE))
     pip_install("--no-deps", "--editable", str(ROOT))
+    # pip compiles what it copies, but not an editable checkout, and Python may be told to write no bytecode.
+    succeeds(PYTHON, "-m", "compileall", "-q", ROOT / "tuffy_tui")
 
 
 def install_dev() -> None:

@@ -7,12 +7,15 @@ if TYPE_CHECKING:
     from tuffy_tui.agent.session import AgentSession
     from tuffy_tui.core.errors import TuffyError
     from tuffy_tui.core.events import Compacted, Notice, Progress, ReasoningDelta, Result, TextDelta
-    from tuffy_tui.core.status import Status
+    from tuffy_tui.core.messages import Usage
+    from tuffy_tui.core.status import ContextUse, Health, Status
 
 __version__ = "0.1.0"
 __all__ = [
     "AgentSession",
     "Compacted",
+    "ContextUse",
+    "Health",
     "Notice",
     "Progress",
     "ReasoningDelta",
@@ -20,9 +23,17 @@ __all__ = [
     "Status",
     "TextDelta",
     "TuffyError",
+    "Usage",
 ]
 
-_HOMES = {"AgentSession": "agent.session", "Status": "core.status", "TuffyError": "core.errors"}
+_HOMES = {
+    "AgentSession": "agent.session",
+    "ContextUse": "core.status",
+    "Health": "core.status",
+    "Status": "core.status",
+    "Usage": "core.messages",
+    "TuffyError": "core.errors",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -21,6 +21,8 @@ from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Chunk, Provider
 
+_MOST_CHARACTERS_PER_TOKEN = 8
+
 
 class Exchange:
     def __init__(self, runtime: Runtime, journal: Journal, provider: Provider) -> None:
@@ -41,7 +43,7 @@ class Exchange:
         return [*switch, *entries_for_prompt(entries, text, self.provider.name, self._runtime.folder, date.today())]
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
-        return conversation_of([*self.journal.entries, *map(Entry, additions)], self.provider.name)
+        return conversation_of([*self.journal.entries, *map(Entry, additions)], self.provider.preset.origin)
 
     def due_setup(self) -> list[Body]:
         return [body for body in self.additions_for("") if isinstance(body, Setup)]
@@ -57,9 +59,12 @@ class Exchange:
         system = await self.count(Conversation(whole.setup))
         summarised = await self.count(whole.with_only(())) if whole.summary else system
         so_far = await self.count(whole)
-        total = await self.count(self.conversation([*additions, replace(prompt, text=draft)])) if draft else so_far
-        parts = (system, summarised - system, so_far - summarised, total - so_far)
-        return ContextUse(self.budget.window, *parts, exact=self.provider.is_local, compacts_at=self.budget.compacts_at)
+        # Of a draft that is far too large, only the start is counted: the engine's counts wait for each other.
+        start = draft[: _MOST_CHARACTERS_PER_TOKEN * self.budget.window]
+        total = await self.count(self.conversation([*additions, replace(prompt, text=start)])) if draft else so_far
+        parts = (system, summarised - system, so_far - summarised, (total - so_far) * len(draft) // max(len(start), 1))
+        is_exact = self.provider.is_local and start == draft
+        return ContextUse(self.budget.window, *parts, exact=is_exact, compacts_at=self.budget.compacts_at)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         if self._runtime.launch.debug:

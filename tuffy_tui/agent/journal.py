@@ -1,5 +1,6 @@
 """A session's branch in memory, kept in step with the store. If saving fails, the chat goes on and catches up."""
 
+import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -12,6 +13,7 @@ from tuffy_tui.core.text import counted, encodable, one_line
 from tuffy_tui.store.store import SavedSession, Store
 
 _TITLE_LENGTH = 60
+_SECONDS_TO_SAVE = 3
 
 
 class Journal:
@@ -20,12 +22,10 @@ class Journal:
         self.entries = list(saved.entries)
         self.leaf = saved.leaf
         self._skipped = saved.skipped
-        self.opening_draft = saved.draft
+        self._has_begun = bool(self.entries)
         self._runtime = runtime
         self._stored = len(self.entries)
         self._is_failing = False
-        # A chat is saved with its first message. Until then its draft is filed under the folder.
-        self._new_chat_draft = f"draft:{runtime.folder}"
 
     @classmethod
     def new(cls, runtime: Runtime) -> "Journal":
@@ -42,7 +42,10 @@ class Journal:
         if runtime.launch.resume_latest:
             session = await runtime.store(lambda store: store.latest(runtime.folder))
             if session is None:
-                raise UsageError("There is no saved chat to continue.", "Start one without --continue.")
+                raise UsageError(
+                    "This folder has no saved chat to continue.",
+                    "Find one with `tuffy sessions list`, and use --resume ID.",
+                )
         return cls.new(runtime) if session is None else await cls.resume(runtime, session)
 
     @property
@@ -56,11 +59,6 @@ class Journal:
             return None
         text = f"{counted(self._skipped, 'damaged record')} of this chat could not be read."
         return Notice(text, "Everything else is here.", "warning")
-
-    async def recover_draft(self) -> None:
-        """Take up what was left unsent in this folder's last new chat."""
-        with suppress(StoreError):
-            self.opening_draft = await self._runtime.store(lambda store: store.state(self._new_chat_draft))
 
     async def add(self, *bodies: Body, emit: Emit) -> None:
         for body in bodies:
@@ -79,16 +77,6 @@ class Journal:
         with suppress(StoreError):  # Sealing the reply reports it.
             await self._runtime.store(save)
 
-    async def save_draft(self, draft: str) -> None:
-        def save(store: Store) -> None:
-            if self._stored:
-                store.save_draft(self.info.id, encodable(draft))
-            else:
-                store.set_state(self._new_chat_draft, encodable(draft))
-
-        with suppress(StoreError):
-            await self._runtime.store(save)
-
     async def close(self) -> None:
         """A last try at whatever is not saved yet."""
         with suppress(StoreError):
@@ -98,7 +86,8 @@ class Journal:
         self.info = replace(self.info, model=encodable(model_id))
 
     def _take(self, entry: Entry, emit: Emit) -> None:
-        if isinstance(entry.body, Prompt) and not self.info.title:
+        if isinstance(entry.body, Prompt) and not self._has_begun:
+            self._has_begun = True
             self.info = replace(self.info, title=one_line(entry.body.text, _TITLE_LENGTH), created=entry.created)
         self.entries.append(entry)
         self.leaf = entry.id
@@ -107,7 +96,7 @@ class Journal:
     async def _save(self, emit: Emit) -> None:
         session = self.info.id
         try:
-            await self._runtime.store(self._catch_up)
+            await self._catch_up_promptly()
         except StoreError as error:
             if not self._is_failing:
                 remedy = f"{error.remedy} The chat goes on, and is saved as soon as that works."
@@ -121,14 +110,18 @@ class Journal:
             text = f"Another window has added to this chat, so this one carries on in a branch: session {self.info.id}."
             emit(Notice(text, "Both are kept.", "warning"))
 
+    async def _catch_up_promptly(self) -> None:
+        """A write that has to wait for a lock goes on waiting, but the chat does not wait with it."""
+        try:
+            await asyncio.wait_for(self._runtime.store(self._catch_up), 0.1 if self._is_failing else _SECONDS_TO_SAVE)
+        except TimeoutError:
+            raise StoreError("The session store is locked or very slow.", "Close any program that holds it.") from None
+
     def _catch_up(self, store: Store) -> None:
         """Runs on the store's thread, which alone moves `_stored`."""
-        if not self.info.title or not (unsaved := self.entries[self._stored :]):
+        if not self._has_begun or not (unsaved := self.entries[self._stored :]):
             return
-        is_first = not self._stored
         stored_in = store.append(self.info, unsaved)
         self._stored += len(unsaved)
         if stored_in.id != self.info.id:
             self.info = stored_in
-        if is_first:
-            store.set_state(self._new_chat_draft, "")

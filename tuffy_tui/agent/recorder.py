@@ -12,11 +12,11 @@ _SHORTEST_TIMED_SECONDS = 0.02
 
 
 class ReplyRecorder:
-    def __init__(self, model: str, usage: Usage) -> None:
-        """`usage` is what is known of the request before the model says more."""
+    def __init__(self, blank: Reply, usage: Usage) -> None:
+        """`blank` names the model. `usage` is what is known of the request before the model says more."""
         self.usage = usage
         self.stop: StopReason | None = None
-        self._model = model
+        self._blank = blank
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._started = time.monotonic()
@@ -55,10 +55,10 @@ class ReplyRecorder:
         return round((self.usage.output_tokens - 1) / writing, 2)
 
     def reply(self) -> Reply:
-        return Reply(
+        return replace(
+            self._blank,
             text="".join(self._text),
             reasoning="".join(self._reasoning),
-            model=self._model,
             usage=self.usage,
             seconds=round(time.monotonic() - self._started, 3),
             first_token_seconds=self.first_token_seconds,

@@ -133,7 +133,6 @@ class AgentSession:
             switch = Exchange(self._runtime, self._journal, provider).unrecorded_switch()
             self._journal.use_model(provider.id)
             await self._journal.add(*switch, emit=emit)
-            await self._runtime.remember_model(provider.id)
 
         return await self._perform(run, self._raise_or_remeasure)
 

@@ -18,6 +18,7 @@ from tuffy_tui.core.errors import (
     ContextOverflowError,
     NoModelError,
     OutOfMemoryError,
+    ProviderError,
     TuffyError,
     UsageError,
 )
@@ -35,7 +36,8 @@ class Turn:
         self._text = text
         self._emit = emit
         self._started = time.monotonic()
-        self._model = ""
+        self._blank = Reply()
+        self._summary_failure: TuffyError | None = None
         self._is_accepted = False
         self._pending: Entry | None = None
 
@@ -44,7 +46,7 @@ class Turn:
         if not self._text.strip():
             raise UsageError("The message is empty.", "Write something to send.")
         provider = await self._runtime.slot.ready(self._emit)
-        self._model = provider.name
+        self._blank = Reply(model=provider.name, origin=provider.preset.origin)
         exchange = Exchange(self._runtime, self._journal, provider)
         additions = exchange.additions_for(self._text)
         await self._check_size(exchange, exchange.conversation(additions))
@@ -62,6 +64,7 @@ class Turn:
         except ChildDiedError:
             raise
         except TuffyError as error:
+            self._summary_failure = error
             self._emit(
                 Notice(f"Summarising failed, so the history is unchanged. {error.cause}", error.remedy, "warning")
             )
@@ -71,8 +74,11 @@ class Turn:
         tokens = await exchange.count(conversation)
         if tokens > exchange.budget.largest_request:
             cause = f"The chat has {tokens:,} tokens, which leaves no room to reply in a window of {provider.window:,}."
+            if self._summary_failure:
+                remedy = "Send the message again to retry that, pick another model, or start afresh with /new."
+                raise ProviderError(f"{cause} Summarising it failed.", remedy)
             raise ContextOverflowError(cause, "Use /compact or /new, or pick a model with a larger context.")
-        recorder = self.recorder = ReplyRecorder(provider.name, Usage(tokens, estimated=not provider.is_local))
+        recorder = self.recorder = ReplyRecorder(self._blank, Usage(tokens, estimated=not provider.is_local))
         pending = self._pending = Entry(Reply(), self._journal.leaf)
         saver = asyncio.create_task(self._keep_saving(recorder, pending))
         self._emit(Progress("waiting", provider.name))
@@ -88,13 +94,13 @@ class Turn:
         """Record the turn's end, whatever it was. `error` is what stopped it early."""
         if isinstance(error, Exception) and not isinstance(error, TuffyError):
             error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
-        reply = _ended(self.recorder, self.recorder.reply() if self.recorder else Reply(model=self._model), error)
+        reply = _ended(self.recorder, self.recorder.reply() if self.recorder else self._blank, error)
         reply = replace(reply, seconds=round(time.monotonic() - self._started, 3))
-        self.recorder = None
+        recorder, self.recorder = self.recorder, None
         if self._is_accepted:
             entry = self._pending or Entry(reply, self._journal.leaf)
             await self._journal.seal(replace(entry, body=reply, created=time.time()), self._emit)
-        is_about_the_model = self._is_accepted or not isinstance(
+        is_about_the_model = recorder is not None or not isinstance(
             error, UsageError | NoModelError | ContextOverflowError | asyncio.CancelledError
         )
         provider = self._runtime.slot.provider
@@ -102,6 +108,7 @@ class Turn:
             session=self._journal.info.id if self._journal.entries else "",
             outcome=reply.outcome,
             text=reply.text,
+            stop_reason=recorder.stop if recorder else None,
             usage=reply.usage,
             cost_usd=0.0 if provider and provider.is_local else None,
             model=reply.model,

@@ -9,13 +9,13 @@ import stat
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from dataclasses import asdict
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
 from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.cli.records import event_record
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Notice, Progress, ReasoningDelta, Result, TextDelta
 from tuffy_tui.core.launch import Launch
@@ -29,13 +29,6 @@ _EXIT_STATUSES = {
     "failed": console.EXIT_FAILED,
     "limit": console.EXIT_LIMIT,
     "interrupted": console.EXIT_INTERRUPTED,
-}
-_JSON_TYPES = {
-    TextDelta: "text",
-    ReasoningDelta: "reasoning",
-    Compacted: "compaction",
-    Notice: "notice",
-    Result: "result",
 }
 _LARGEST_INPUT = 2**24
 _SECONDS_OF_SILENT_INPUT = 3
@@ -109,8 +102,8 @@ async def _first_model(runtime: Runtime) -> str:
 
 
 def _print_json(event: Event) -> None:
-    if kind := _JSON_TYPES.get(type(event)):
-        print(json.dumps({"type": kind, **asdict(event)}), flush=True)
+    if record := event_record(event):
+        print(json.dumps(record), flush=True)
     if isinstance(event, Result) and event.error:
         console.tell(f"tuffy: {event.error} {event.remedy}")
 

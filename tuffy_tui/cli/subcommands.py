@@ -5,12 +5,11 @@ import json
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
-from datetime import datetime
 from pathlib import Path
 
 from tuffy_tui.cli.console import EXIT_DONE, ProgressLine, tell, write
 from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.cli.records import model_record, session_record, timestamp
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.settings import load_settings
 from tuffy_tui.core.text import counted, short_size
@@ -38,13 +37,17 @@ def _list_models(arguments: Namespace, paths: Paths) -> None:
         raise settings.problems[0]
     listings = Library(paths, settings).listings()
     if arguments.json:
-        write(json.dumps([asdict(listing) for listing in listings], indent=2) + "\n")
+        write(json.dumps(list(map(model_record, listings)), indent=2) + "\n")
         return
     _write_table([(each.id, each.summary, abbreviated(each.model)) for each in listings] or [("No models yet.",)])
-    present, best = {listing.name for listing in listings}, offers(this_machine())[0]
+    present, machine = {listing.name for listing in listings}, this_machine()
     write("\nTo download, with `tuffy models pull ID`:\n")
     _write_table(
-        [(entry.id, entry.download_size, entry.fit_note(best)) for entry in CATALOG if entry.model_name not in present]
+        [
+            (entry.id, entry.download_size, entry.fit_note(machine))
+            for entry in CATALOG
+            if entry.model_name not in present
+        ]
     )
 
 
@@ -69,19 +72,12 @@ def _announce(model: Path) -> None:
 def _list_sessions(arguments: Namespace, paths: Paths) -> None:
     with closing(Store(paths.store)) as store:
         sessions = store.sessions()
-
-    def moment(seconds: float) -> str:
-        return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
-
     if arguments.json:
-        listed = [
-            asdict(info) | {"created": moment(info.created), "updated": moment(info.updated)} for info in sessions
-        ]
-        write(json.dumps(listed, indent=2) + "\n")
+        write(json.dumps(list(map(session_record, sessions)), indent=2) + "\n")
     elif sessions:
         _write_table(
             [
-                (info.id, moment(info.updated)[:16].replace("T", " "), counted(info.messages, "message"), info.title)
+                (info.id, timestamp(info.updated)[:16].replace("T", " "), counted(info.messages, "message"), info.title)
                 for info in sessions
             ]
         )

@@ -1,4 +1,4 @@
-"""What a model is sent: a pure function of a branch of history and the model's name."""
+"""What a model is sent: a pure function of a branch of history and the model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +54,7 @@ def in_context(entries: Sequence[Entry]) -> tuple[str, Sequence[Entry]]:
     return "", entries
 
 
-def conversation_of(entries: Sequence[Entry], model: str) -> Conversation:
+def conversation_of(entries: Sequence[Entry], origin: str) -> Conversation:
     """The branch must hold a setup."""
     setup = latest_setup(entries)
     assert setup
@@ -62,14 +62,20 @@ def conversation_of(entries: Sequence[Entry], model: str) -> Conversation:
     # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
     compacted = max((place for place, entry in enumerate(kept) if isinstance(entry.body, Compaction)), default=0)
     answered = max((place for place, entry in enumerate(kept[:compacted]) if _is_answer(entry)), default=0)
-    said = []
+    said: list[Said] = []
+    unanswered: Prompt | None = None
     for place, entry in enumerate(kept):
         match body := entry.body:
             case Prompt():
-                text = _joined(body.switch_note if place >= answered else "", body.date_note, body.text)
-                said.append(Said(entry.id, Message("user", text)))
+                if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
+                    body = replace(body, notes=body.notes or unanswered.notes)
+                    said.pop()
+                notes = [note.text for note in body.notes if note.kind != "switch" or place >= answered]
+                said.append(Said(entry.id, Message("user", _joined(*notes, body.text))))
+                unanswered = body
             case Reply() if _is_answer(entry):
-                said.append(Said(entry.id, Message("assistant", body.text, body.reasoning * (body.model == model))))
+                unanswered = None
+                said.append(Said(entry.id, Message("assistant", body.text, body.reasoning * (body.origin == origin))))
     return Conversation(setup, summary, tuple(said))
 
 

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import takewhile
 
 from tuffy_tui.context.conversation import in_context, latest_setup
-from tuffy_tui.core.entries import Entry, Prompt, Setup, Switch
+from tuffy_tui.core.entries import Entry, Note, Prompt, Setup, Switch
 
 
 def system_prompt(model: str, folder: str, day: str) -> str:
@@ -36,10 +36,11 @@ def entries_for_prompt(
     if setup is None or setup.system != system_prompt(model, folder, setup.date):
         setup = Setup(system_prompt(model, folder, day), day)
         added.append(setup)
-    date_note = f"[Today is {day}.]"
+    date_note = Note("date", f"[Today is {day}.]")
     prompts = [entry.body for entry in in_context(entries)[1] if isinstance(entry.body, Prompt)]
-    knows_the_date = setup.date == day or any(prompt.date_note == date_note for prompt in prompts)
+    knows_the_date = setup.date == day or any(date_note in prompt.notes for prompt in prompts)
     since_last_prompt = takewhile(lambda entry: not isinstance(entry.body, Prompt), reversed(entries))
     has_switched = any(isinstance(entry.body, Switch) for entry in since_last_prompt)
-    switch_note = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
-    return [*added, Prompt(text, switch_note if has_switched else "", "" if knows_the_date else date_note)]
+    switched = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
+    notes = [Note("switch", switched)] * has_switched + [date_note] * (not knows_the_date)
+    return [*added, Prompt(text, tuple(notes))]

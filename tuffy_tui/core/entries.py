@@ -24,21 +24,32 @@ class Setup:
 
 
 @dataclass(frozen=True)
+class Note:
+    """Something that Tuffy tells the model along with a message. `kind` is `switch` or `date`."""
+
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Prompt:
-    """A user's message, with the notes for the model that were sent ahead of it."""
+    """A user's message."""
 
     text: str
-    switch_note: str = ""
-    date_note: str = ""
+    notes: tuple[Note, ...] = ()
 
 
 @dataclass(frozen=True)
 class Reply:
-    """A turn's end. `problem` and `remedy` are for the user: no model is sent them."""
+    """A turn's end. `problem` and `remedy` are for the user: no model is sent them.
+
+    `model` is the name to show. `origin` says which model it was, since reasoning goes back to that one alone.
+    """
 
     text: str = ""
     reasoning: str = ""
     model: str = ""
+    origin: str = ""
     outcome: Outcome = "completed"
     problem: str = ""
     remedy: str = ""

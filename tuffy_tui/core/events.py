@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from tuffy_tui.core.entries import Entry, Outcome, Verdict
-from tuffy_tui.core.messages import Usage
+from tuffy_tui.core.messages import StopReason, Usage
 
 Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "summarising"]
 
@@ -61,6 +61,7 @@ class Result:
     session: str
     outcome: Outcome
     text: str = ""
+    stop_reason: StopReason | None = None
     usage: Usage = Usage()
     cost_usd: float | None = None
     model: str = ""

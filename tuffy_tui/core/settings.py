@@ -9,7 +9,7 @@ from typing import Any
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.text import decode_file, encodable
 
 PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
 MIN_CONTEXT = 256
@@ -30,6 +30,11 @@ class Preset:
     chat_template: str | None = None
     think: bool | None = None
     sampling: Sampling = Sampling()
+
+    @property
+    def origin(self) -> str:
+        """Which model this really is, whatever the preset is called."""
+        return encodable(f"{self.provider}:{self.model}")
 
 
 @dataclass(frozen=True)

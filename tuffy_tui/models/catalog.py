@@ -32,12 +32,13 @@ class CatalogEntry:
     def download_size(self) -> str:
         return short_size(self.download_gb * 1e9)
 
-    def fit_note(self, best: "CatalogEntry") -> str:
-        """How it suits the machine whose best fit is `best`."""
-        if self is best:
+    def fit_note(self, machine: Machine) -> str:
+        if self.memory_class > _class_by_memory(machine):
+            return f"needs {self.memory_class} GB of memory"
+        if self.memory_class > _class_by_speed(machine):
+            return "slow on this machine"
+        if self is offers(machine)[0]:
             return "best fit for this machine"
-        if self.memory_class > best.memory_class:
-            return f"for a larger machine ({self.memory_class} GB)"
         return "" if self.file else "converted here, to 1 GB"
 
 
@@ -80,17 +81,20 @@ CATALOG = (
 # fmt: on
 
 
-def memory_class(machine: Machine) -> int:
-    """The largest class that the machine holds and, without a GPU, has the cores to run at reading speed."""
+def _class_by_memory(machine: Machine) -> int:
     # A "16 GB" machine reports a little less than 16 GiB.
-    by_memory = next((size for size in (32, 16, 8) if machine.total_memory >= size * 0.9 * 2**30), 4)
-    by_speed = 32 if machine.has_gpu or machine.cores >= 8 else 8 if machine.cores >= 4 else 4
-    return min(by_memory, by_speed)
+    return next((size for size in (32, 16, 8) if machine.total_memory >= size * 0.9 * 2**30), 4)
+
+
+def _class_by_speed(machine: Machine) -> int:
+    """The largest class that the machine should run at about reading speed."""
+    return 32 if machine.has_gpu or machine.cores >= 8 else 8 if machine.cores >= 4 else 4
 
 
 def offers(machine: Machine) -> list[CatalogEntry]:
     """What suits the machine, best first, down to the starter."""
-    return [entry for entry in CATALOG if entry.memory_class <= memory_class(machine)]
+    largest = min(_class_by_memory(machine), _class_by_speed(machine))
+    return [entry for entry in CATALOG if entry.memory_class <= largest]
 
 
 def entry_for(model_name: str) -> CatalogEntry | None:

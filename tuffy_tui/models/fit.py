@@ -1,10 +1,12 @@
 """How much memory a model needs, and the settings that make it fit."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError
 from tuffy_tui.core.settings import Preset
 from tuffy_tui.core.text import short_size
+from tuffy_tui.engine.limits import BATCH, SEQUENCES, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 
@@ -13,7 +15,6 @@ _WORKING_BYTES = 400_000_000
 _COMFORTABLE_SHARE = 0.85
 _MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads only wait for each other.
 _MOST_LAYERS = 4096
-_SEQUENCES, _BATCH = 2, 512
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,26 @@ class Plan:
     footprint: Footprint
 
 
+class _LayerCache(NamedTuple):
+    """Bytes in the cache, and in each checkpoint, which holds only what cannot be cut back."""
+
+    live: int
+    checkpoint: int = 0
+
+
+def _layer_caches(header: Header, window: int) -> list[_LayerCache]:
+    layers = min(header.number("block_count"), _MOST_LAYERS) - header.number("attention.shared_kv_layers")
+    return [_layer_cache(header, layer, window) for layer in range(layers)]
+
+
 def cache_bytes(header: Header, window: int) -> int:
     """The size of the attention cache in f16, with the state of recurrent layers."""
-    layers = min(header.number("block_count"), _MOST_LAYERS)
-    return sum(
-        _layer_bytes(header, layer, window) for layer in range(layers - header.number("attention.shared_kv_layers"))
-    )
+    return sum(layer.live for layer in _layer_caches(header, window))
+
+
+def checkpoint_bytes(header: Header, window: int) -> int:
+    each = sum(layer.checkpoint for layer in _layer_caches(header, window))
+    return each * checkpoints_kept(each)
 
 
 def _for_layer(header: Header, key: str, layer: int) -> int | None:
@@ -45,22 +60,23 @@ def _for_layer(header: Header, key: str, layer: int) -> int | None:
     return value if isinstance(value, int) else None
 
 
-def _layer_bytes(header: Header, layer: int, window: int) -> int:
+def _layer_cache(header: Header, layer: int, window: int) -> _LayerCache:
     heads = header.number("attention.head_count")
     kv_heads = _for_layer(header, "attention.head_count_kv", layer)
     interval = header.number("full_attention_interval", 1)
     if kv_heads == 0 or not heads or (layer + 1) % interval or _for_layer(header, "attention.recurrent_layers", layer):
         inner, state = header.number("ssm.inner_size"), header.number("ssm.state_size")
         convolution = (header.number("ssm.conv_kernel", 1) - 1) * (inner + 2 * header.number("ssm.group_count") * state)
-        return _SEQUENCES * 4 * (convolution + state * inner)
+        return _LayerCache(SEQUENCES * (held := 4 * (convolution + state * inner)), held)
     if rank := header.number("attention.kv_lora_rank"):
-        return window * (rank + header.number("rope.dimension_count")) * 2
+        return _LayerCache(window * (rank + header.number("rope.dimension_count")) * 2)
     head_size = header.number("embedding_length") // heads
     sizes = {part: header.number(f"attention.{part}_length", head_size) for part in ("key", "value")}
-    if _slides(header, layer):
-        window = min(window, _SEQUENCES * header.number("attention.sliding_window") + _BATCH)
-        sizes = {part: header.number(f"attention.{part}_length_swa", size) for part, size in sizes.items()}
-    return window * (kv_heads or heads) * sum(sizes.values()) * 2
+    if not _slides(header, layer):
+        return _LayerCache(window * (kv_heads or heads) * sum(sizes.values()) * 2)
+    cell = (kv_heads or heads) * sum(header.number(f"attention.{part}_length_swa", sizes[part]) for part in sizes) * 2
+    sliding = header.number("attention.sliding_window")
+    return _LayerCache(min(window, SEQUENCES * sliding + BATCH) * cell, min(window, sliding) * cell)
 
 
 def _slides(header: Header, layer: int) -> bool:
@@ -86,7 +102,7 @@ def plan_for(header: Header, preset: Preset, machine: Machine, free: Footprint) 
         wanted = fitting if preset.gpu_layers is None else preset.gpu_layers
         gpu_layers = min(wanted, layers) if free.vram else 0
         vram = need * gpu_layers // layers
-        ram = need + _WORKING_BYTES - (0 if machine.gpu_shares_memory else vram)
+        ram = need + checkpoint_bytes(header, window) + _WORKING_BYTES - (0 if machine.gpu_shares_memory else vram)
         return Plan(window, threads, gpu_layers, Footprint(ram, vram))
 
     window = min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)

@@ -27,8 +27,17 @@ def decode(kind: str, data: str) -> Body | None:
 
 def _checked(wanted: Any, value: Any) -> Any:
     if isinstance(wanted, type) and is_dataclass(wanted) and isinstance(value, dict):
-        types = _field_types(wanted)
-        return wanted(**{name: _checked(types[name], item) for name, item in value.items() if name in types})
+        fields = {}
+        for name, kind in _field_types(wanted).items():
+            try:
+                fields[name] = _checked(kind, value[name])
+            except (KeyError, TypeError):
+                # A field that is absent or wrong takes its default: a bad figure must not cost the words.
+                if name == "text" and name in value:
+                    raise
+        return wanted(**fields)
+    if get_origin(wanted) is tuple:
+        return tuple(_checked(get_args(wanted)[0], item) for item in value)
     if get_origin(wanted) is Literal:
         if value in get_args(wanted):
             return value

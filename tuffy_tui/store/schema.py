@@ -16,7 +16,7 @@ _TABLES = (
     """CREATE TABLE sessions (
         id TEXT PRIMARY KEY, title TEXT NOT NULL, folder TEXT NOT NULL, model TEXT NOT NULL,
         created REAL NOT NULL, updated REAL NOT NULL, messages INTEGER NOT NULL DEFAULT 0,
-        leaf TEXT, draft TEXT NOT NULL DEFAULT '')""",
+        leaf TEXT)""",
     "CREATE INDEX sessions_by_update ON sessions (updated)",
     """CREATE TABLE entries (
         number INTEGER PRIMARY KEY, session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
@@ -25,6 +25,7 @@ _TABLES = (
     """CREATE TABLE pending (
         id TEXT PRIMARY KEY, session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
         parent TEXT, created REAL NOT NULL, body TEXT NOT NULL, owner TEXT NOT NULL)""",
+    "CREATE TABLE drafts (place TEXT NOT NULL, text TEXT NOT NULL)",
     "CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
 )
 

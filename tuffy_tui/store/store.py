@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.errors import StoreError, UsageError
@@ -23,8 +24,14 @@ class SavedSession:
     info: SessionInfo
     entries: tuple[Entry, ...] = ()
     leaf: str | None = None
-    draft: str = ""
     skipped: int = 0
+
+
+class Draft(NamedTuple):
+    """`place` is a session's id or, for a chat that has no message yet, a folder."""
+
+    place: str
+    text: str
 
 
 class Store:
@@ -60,16 +67,16 @@ class Store:
         self._recover_abandoned()
         with self._reading() as db:
             rows = db.execute(
-                f"SELECT {_INFO}, leaf, draft FROM sessions WHERE substr(id, 1, ?) = ? LIMIT 2",
+                f"SELECT {_INFO}, leaf FROM sessions WHERE substr(id, 1, ?) = ? LIMIT 2",
                 (len(session), session.lower()),
             ).fetchall()
             if len(rows) != 1 or not session:
                 cause = f"Several sessions start with {session}." if rows else f"No session has the id {session}."
                 raise UsageError(cause, "See the ids with: tuffy sessions list")
-            *fields, leaf, draft = rows[0]
+            *fields, leaf = rows[0]
             info = SessionInfo(*fields)
             entries, skipped = self._branch(db, info.id, leaf)
-        return SavedSession(info, entries, leaf, draft, skipped)
+        return SavedSession(info, entries, leaf, skipped)
 
     def sessions(self, limit: int = -1) -> list[SessionInfo]:
         """The sessions, latest first."""
@@ -79,9 +86,9 @@ class Store:
             return [SessionInfo(*row) for row in rows]
 
     def latest(self, folder: str) -> str | None:
-        """The id of the folder's latest session, or else of the latest anywhere."""
+        """The id of the folder's latest session."""
         with self._reading() as db:
-            row = db.execute("SELECT id FROM sessions ORDER BY folder = ? DESC, updated DESC", (folder,)).fetchone()
+            row = db.execute("SELECT id FROM sessions WHERE folder = ? ORDER BY updated DESC", (folder,)).fetchone()
         return row[0] if row else None
 
     def recent_prompts(self, limit: int) -> list[str]:
@@ -91,9 +98,14 @@ class Store:
             bodies = [codec.decode("prompt", body) for (body,) in rows]
         return [body.text for body in reversed(bodies) if isinstance(body, Prompt)]
 
-    def save_draft(self, session: str, draft: str) -> None:
+    def drafts(self, place: str) -> list[Draft]:
+        with self._reading() as db:
+            return [Draft(*row) for row in db.execute("SELECT * FROM drafts WHERE place = ? ORDER BY rowid", (place,))]
+
+    def replace_drafts(self, old: Sequence[Draft], new: Sequence[Draft]) -> None:
         with self._transaction() as db:
-            db.execute("UPDATE sessions SET draft = ? WHERE id = ?", (draft, session))
+            db.executemany("DELETE FROM drafts WHERE place = ? AND text = ?", [*old, *new])
+            db.executemany("INSERT INTO drafts VALUES (?, ?)", new)
 
     def state(self, key: str) -> str:
         """A small fact that belongs to no session, such as the last model used. Empty if there is none."""
@@ -103,10 +115,7 @@ class Store:
 
     def set_state(self, key: str, value: str) -> None:
         with self._transaction() as db:
-            if value:
-                db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, value))
-            else:
-                db.execute("DELETE FROM state WHERE key = ?", (key,))
+            db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, value))
 
     def _append(self, db: sqlite3.Connection, info: SessionInfo, entries: Sequence[Entry]) -> SessionInfo:
         parent = entries[0].parent

@@ -57,9 +57,9 @@ async def _model(screen: "ChatScreen", model: str) -> None:
         return
     await conductor.refresh_models()
     await downloads.size_up_machine()
-    assert downloads.offer and downloads.best
+    assert downloads.offer and downloads.machine
     screen.open_dialog(
-        ModelsDialog(screen.gauges.model_rows(), downloads.offer, downloads.best, conductor.runtime.paths)
+        ModelsDialog(screen.gauges.model_rows(), downloads.offer, downloads.machine, conductor.runtime.paths)
     )
 
 

@@ -8,6 +8,7 @@ from functools import partial
 
 from textual.message import Message
 
+from tuffy_tui.agent.drafts import DraftKeeper
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
@@ -67,6 +68,7 @@ class Conductor:
         self.next_model: str | None = None
         self.has_started = False
         self._post = post
+        self._drafts = DraftKeeper(runtime, self.journal)
         self._is_stopped = False
         self._draft = ""
         self._unsaved_prompt = ""
@@ -87,14 +89,14 @@ class Conductor:
         """Count and save what is being typed, a few times a second at most."""
         while await self._draft_changed.wait():
             self._draft_changed.clear()
-            await self.journal.save_draft(self._unsent(self._draft))
-            await self.session.measure(self._draft)
+            await self._drafts.save(self._unsent(self._draft))
+            await self.session.measure(self._draft.rstrip())
             self.announce_change()
             await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
 
     async def close(self) -> None:
         if self.has_started:
-            await self.journal.save_draft(self._unsent(self._draft))
+            await self._drafts.save(self._unsent(self._draft))
         await self.session.close()
         await self.runtime.close()
 
@@ -197,7 +199,11 @@ class Conductor:
         if session == self.session.id or (session is None and not self.journal.entries):
             return
         journal = await Journal.resume(self.runtime, session) if session else Journal.new(self.runtime)
-        await self.journal.save_draft(left_behind)
+        if left_behind != self._draft:
+            left_behind = ""  # It is still being written, so it stays under the user's hands.
+        if not self.runtime.slot.provider:
+            self.return_waiting()  # They were waiting for a model, and not for this other chat.
+        await self._drafts.save(left_behind)
         await self.session.close()
         await self._enter(journal, left_behind)
         provider = self.runtime.slot.provider
@@ -205,18 +211,20 @@ class Conductor:
             self.next_model = self.next_model or journal.info.model
 
     async def _enter(self, journal: Journal, left_behind: str) -> None:
-        if not journal.entries:
-            await journal.recover_draft()
+        drafts = DraftKeeper(self.runtime, journal)
+        draft = await drafts.recover()
+        self._drafts = drafts
         self.journal, self.session = journal, AgentSession(self.runtime, journal, for_transcript=True)
-        self._draft = journal.opening_draft or self._draft.removeprefix(left_behind)
-        self._post(Opened(tuple(journal.entries), journal.opening_draft, left_behind))
+        self._draft = "\n\n".join(filter(None, [draft, self._draft.removeprefix(left_behind)]))
+        self._post(Opened(tuple(journal.entries), draft, left_behind))
         if journal.damage:
             self.emit(journal.damage)
-        await self.session.measure(self._draft)
+        await self.session.measure(self._draft.rstrip())
 
     async def _switch(self, model: str) -> None:
         await self.refresh_models()
         if not self._is_stopped and await self.session.switch_model(model, self.emit):
+            await self.runtime.remember_model(self.journal.info.model)
             self.listings = await self.runtime.listings()
 
     async def _turn(self, text: str) -> None:

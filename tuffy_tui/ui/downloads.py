@@ -5,14 +5,14 @@ import asyncio
 from tuffy_tui.core.errors import HubRefusedError, TuffyError
 from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.models.catalog import CatalogEntry, offers
-from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.machine import Machine, this_machine
 from tuffy_tui.ui.conductor import Conductor
 
 
 class Downloads:
     def __init__(self, conductor: Conductor) -> None:
         self.progress: Progress | None = None
-        self.best: CatalogEntry | None = None
+        self.machine: Machine | None = None
         self._conductor = conductor
         self._offers: list[CatalogEntry] = []
 
@@ -22,9 +22,9 @@ class Downloads:
         return self._offers[0] if self._offers else None
 
     async def size_up_machine(self) -> None:
-        if not self.best:
-            self._offers = offers(await asyncio.to_thread(this_machine))
-            self.best = self._offers[0]
+        if not self.machine:
+            self.machine = await asyncio.to_thread(this_machine)
+            self._offers = offers(self.machine)
             self._conductor.announce_change()
 
     async def fetch(self, entry: CatalogEntry) -> None:

@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.screen import Screen
 
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Notice, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
@@ -65,7 +66,7 @@ class ChatScreen(Screen[None]):
         self.conductor: Conductor = Conductor(runtime, self.post_message)
         self.downloads = Downloads(self.conductor)
         self.gauges = Gauges(self.conductor, self.downloads)
-        self.transcript = Transcript()
+        self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
         self.composer = Composer(self._completions, lambda text: commands.complete(self, text), self.conductor.history)
@@ -115,7 +116,7 @@ class ChatScreen(Screen[None]):
         gauges = self.gauges
         status = gauges.show_all()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
-        if gauges.needs_first_model and not self.downloads.best:
+        if gauges.needs_first_model and not self.downloads.machine:
             self.run_worker(self.downloads.size_up_machine(), group="machine", exclusive=True)
         self.feed.welcome(status.model, abbreviated(self.conductor.runtime.folder), gauges.offer)
         if not gauges.is_busy and status.health.nudge != self._nudged:

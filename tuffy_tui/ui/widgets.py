@@ -6,7 +6,7 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
-MUTED = "$text-muted"
+MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
 
 
 @dataclass

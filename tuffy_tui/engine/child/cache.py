@@ -7,15 +7,12 @@ from collections.abc import Callable, Collection, Sequence
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.limits import BATCH, SEQUENCES, checkpoints_kept
 from tuffy_tui.engine.wire import CancelledError
 
-BATCH = 512
-SEQUENCES = 2
 _CHAT, _TRIAL = range(SEQUENCES)
 _SMALLEST_BATCH = 32
-_MOST_CHECKPOINTS = 6
-_CHECKPOINT_BYTES = 512_000_000
-_ABORTED, _NO_MEMORY = 2, -2
+_NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
 _NO_ABORT = api.ggml_abort_callback()
 
 
@@ -35,8 +32,12 @@ class Cache:
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
         self._checkpoints: dict[int, ctypes.Array[ctypes.c_uint8]] = {}
         self._batch_size = 2 * _SMALLEST_BATCH
-        # A GPU cannot be stopped inside a batch. On a CPU the size only sets how often progress is shown.
-        self._batch_seconds = 0.1 if on_gpu else 0.7
+        # An aborted batch cannot be cut out of a recurrent state, so that reads into a copy, kept on success.
+        # A sliding window cannot do so, since cells that two sequences share are never recycled.
+        self._reads_into_copy = self._is_recurrent and not self._sliding_window
+        self._can_abort = not on_gpu and (self._reads_into_copy or not self._is_recurrent)
+        # Where a batch can be aborted, its size only sets how often progress is shown.
+        self._batch_seconds = 0.7 if self._can_abort else 0.1
 
     def rewind_for(self, prompt: Sequence[int]) -> int:
         """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
@@ -60,7 +61,7 @@ class Cache:
         """
         stops = sorted({*turning_points, len(prompt)})
         # The hook slows decoding by up to a fifth, so it is set for reading alone.
-        abort = api.ggml_abort_callback(lambda _: is_cancelled())
+        abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
         api.llama_set_abort_callback(self._context, abort, None)
         try:
             while (start := len(self.tokens)) < len(prompt):
@@ -82,8 +83,7 @@ class Cache:
         self.tokens.append(token)
 
     def _read_batch(self, tokens: Sequence[int], *, is_last: bool) -> None:
-        if self.needs_checkpoints:
-            # An aborted batch cannot be cut out of such a cache, so it is read into a copy that is kept on success.
+        if self._reads_into_copy:
             api.llama_memory_seq_cp(self._memory, _CHAT, _TRIAL, -1, -1)
             status = self._decode(tokens, _TRIAL, wants_logits=is_last)
             if status == 0:
@@ -108,6 +108,7 @@ class Cache:
             batch.n_seq_id[index] = 1
             batch.seq_id[index][0] = sequence
             batch.logits[index] = wants_logits and index == len(tokens) - 1
+        native.forget_errors()
         return int(api.llama_decode(self._context, batch))
 
     def _check(self, status: int) -> None:
@@ -118,7 +119,8 @@ class Cache:
             api.llama_memory_clear(self._memory, True)
             if status == _NO_MEMORY:
                 raise OutOfMemoryError("Memory ran out in mid-reply.", "Use a smaller model, or a smaller --context.")
-            raise ProviderError(f"llama.cpp failed: {native.take_error()}.", "Send the message again.")
+            reason = "its cache has no free slot" if status == _NO_SLOT else native.take_error()
+            raise ProviderError(f"llama.cpp failed: {reason}.", "Send the message again, or pick another model.")
 
     def _cut(self, keep: int) -> bool:
         if self._is_recurrent:
@@ -148,7 +150,5 @@ class Cache:
         state = (ctypes.c_uint8 * api.llama_state_seq_get_size_ext(self._context, _CHAT, flags))()
         if api.llama_state_seq_get_data_ext(self._context, state, len(state), _CHAT, flags):
             self._checkpoints[len(self.tokens)] = state
-        while len(self._checkpoints) > 2 and (
-            len(self._checkpoints) > _MOST_CHECKPOINTS or sum(map(len, self._checkpoints.values())) > _CHECKPOINT_BYTES
-        ):
+        while len(self._checkpoints) > checkpoints_kept(len(state)):
             del self._checkpoints[sorted(self._checkpoints)[1]]

@@ -13,10 +13,11 @@ from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.reasoning import MARKERS, ReasoningSplitter
 from tuffy_tui.engine import template
 from tuffy_tui.engine.child import native
-from tuffy_tui.engine.child.cache import BATCH, SEQUENCES, Cache, shared_prefix
+from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.sampler import sampler_chain
 from tuffy_tui.engine.child.vocabulary import Vocabulary
+from tuffy_tui.engine.limits import BATCH, SEQUENCES
 from tuffy_tui.engine.wire import Job, Json
 
 

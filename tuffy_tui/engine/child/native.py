@@ -35,6 +35,10 @@ def start() -> None:
     api.llama_backend_init()
 
 
+def forget_errors() -> None:
+    _errors.clear()
+
+
 def take_error() -> str:
     """The first error logged since the last call. The C API returns only a null pointer or a number."""
     first = _errors[0] if _errors else "no reason was given"

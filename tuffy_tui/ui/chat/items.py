@@ -46,7 +46,7 @@ class Item:
     is_open = False
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        raise NotImplementedError
+        return _marked(_BLANK, [_span(self.text)], width)
 
     def guess_height(self, width: int) -> int:
         """Stands in until the item comes near the viewport."""
@@ -69,7 +69,7 @@ class WelcomeItem(Item):
 class PromptItem(Item):
     def __init__(self, prompt: Prompt) -> None:
         self.text = prompt.text
-        self._notes = [note for note in (prompt.switch_note, prompt.date_note) if note]
+        self._notes = [note.text for note in prompt.notes]
 
     def guess_height(self, width: int) -> int:
         return min(super().guess_height(width), _PROMPT_ROWS)

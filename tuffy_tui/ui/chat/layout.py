@@ -1,7 +1,7 @@
 """Where each item stands. Only those near the viewport are laid out: the others have guessed heights."""
 
 from bisect import bisect_right
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 from tuffy_tui.ui.chat.items import Item
@@ -12,7 +12,8 @@ Place = tuple[int, int]  # An item's index, and a row within it.
 
 
 class Layout:
-    def __init__(self) -> None:
+    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
+        self._on_bug = on_bug
         self.items: list[Item] = []
         self._look: tuple[int, Palette] | None = None
         self._lines: dict[Item, list[Line]] = {}
@@ -43,11 +44,18 @@ class Layout:
         item = self.items[index]
         if (lines := self._lines.get(item)) is None:
             assert self._look
-            lines = self._lines[item] = [Line(), *item.lines(*self._look)]
+            lines = self._lines[item] = [Line(), *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)
                 del self._tops[index + 1 :]
         return lines
+
+    def _drawn(self, item: Item, width: int, palette: Palette) -> list[Line]:
+        try:
+            return item.lines(width, palette)
+        except Exception as error:  # noqa: BLE001 - The text is saved, so a crash here would recur at every resume.
+            self._on_bug(error)
+            return Item.lines(item, width, palette)
 
     @property
     def height(self) -> int:

@@ -121,7 +121,7 @@ def _word_rows(text: str, start: int, width: int) -> list[tuple[int, int, str]]:
             rows.append((row_start, end, joint))
             row_start = word.end() - len(bare)
             joint = text[end:row_start]
-        *full, last = chop_cells(bare, width)  # A word longer than the row, or a script without spaces.
+        *full, last = chop_cells(bare, width) or [bare]  # A long word, or a script without spaces.
         for piece in full:
             rows.append((row_start, row_start + len(piece), joint))
             row_start, joint = row_start + len(piece), ""

@@ -1,6 +1,6 @@
 """The chat, drawn with the Line API: finished strips go straight to the compositor."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from rich.segment import Segment
@@ -34,10 +34,11 @@ class Transcript(ScrollView, can_focus=False):
 
         action: Action
 
-    def __init__(self) -> None:
+    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
         super().__init__()
+        self._on_bug = on_bug
         self.is_following = True
-        self._arrangement = Layout()
+        self._arrangement = Layout(self._on_bug)
         self._palette: Palette | None = None
         self._rows: list[tuple[Place, Line] | None] = []
         self._blank = Line()
@@ -49,7 +50,7 @@ class Transcript(ScrollView, can_focus=False):
         return self._arrangement.items
 
     def reset(self, items: Iterable[Item]) -> None:
-        self._arrangement = Layout()
+        self._arrangement = Layout(self._on_bug)
         self._arrangement.extend(items)
         self.screen.clear_selection()
         self.follow()

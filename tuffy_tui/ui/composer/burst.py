@@ -50,7 +50,9 @@ class Burst:
         held, self._held = self._held, []
         if not held:
             return []
-        has_inner_enter = any(key.key == "enter" for key in held[:-1]) and any(key.is_printable for key in held)
+        # A lone Enter at the start is no part of what follows it, and one at the end is how a script sends a line.
+        enters = [place for place, key in enumerate(held) if key.key == "enter"]
+        has_inner_enter = enters not in ([], [0], [len(held) - 1]) and any(key.is_printable for key in held)
         # Over a slow link a paste comes in several packets, and one of them may end in an Enter.
         goes_on = len(held) > 1 and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])

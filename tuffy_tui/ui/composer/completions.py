@@ -7,6 +7,7 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from tuffy_tui.core.text import printable
+from tuffy_tui.ui.widgets import MUTED
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,6 @@ class Completions(OptionList, can_focus=False):
         self.display = bool(choices)
         width = max((len(choice.line) for choice in choices), default=0) + 2
         self.set_options(
-            Content.assemble(printable(choice.line).ljust(width), (choice.help, "$text-muted")) for choice in choices
+            Content.assemble(printable(choice.line).ljust(width), (choice.help, MUTED)) for choice in choices
         )
         self.highlighted = 0 if choices else None

@@ -25,12 +25,11 @@ class Composer(TextArea):
         self._popup = popup
         self._complete = complete
         self._sent = History(sent)
-        self._recalled: str | None = None
 
     @property
     def draft(self) -> str:
         """All that would be lost if the app ended now."""
-        return "\n\n".join(filter(None, [self._sent.set_aside, self.text if self.text != self._recalled else ""]))
+        return self._sent.unsent(self.text)
 
     def set_text(self, text: str) -> None:
         """An edit like any other, so that Ctrl+Z takes it back."""
@@ -43,11 +42,8 @@ class Composer(TextArea):
 
     def submit(self) -> None:
         text = self._popup.chosen.line if self._popup.chosen else self.text
-        set_aside = self._sent.set_aside
         if text.strip():
-            self._sent.add(text)
-            self._recalled = None
-            self.set_text(set_aside)
+            self.set_text(self._sent.add(text))
             self._popup.offer(())
         self.post_message(self.Submitted(text))
 
@@ -68,7 +64,7 @@ class Composer(TextArea):
 
     def _offer_completions(self) -> None:
         text = self.text if self.document.line_count == 1 else ""
-        self._popup.offer(self._complete(text) if text != self._recalled else ())
+        self._popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
 
     def _type(self, text: str) -> None:
         self.move_cursor(self.replace(text, *self.selection).end_location)
@@ -95,7 +91,5 @@ class Composer(TextArea):
         return True
 
     def _recall(self, back: int) -> None:
-        set_aside = self._sent.set_aside
         if (text := self._sent.step(back, self.text)) is not None:
-            self._recalled = None if text == set_aside else text
             self.set_text(text)

@@ -7,10 +7,13 @@ class History:
         self._steps_back = 0
         self._edits: dict[int, str] = {}
 
-    def add(self, text: str) -> None:
+    def add(self, text: str) -> str:
+        """Note that the text in the box was sent, and return what else was written on the way to it."""
+        others = self.unsent("")
         if self._sent[-1:] != [text]:
             self._sent.append(text)
         self._steps_back, self._edits = 0, {}
+        return others
 
     def step(self, back: int, current: str) -> str | None:
         """The text one step back (1) or forward (-1). The draft, and any edit made on the way, can be returned to."""
@@ -18,9 +21,15 @@ class History:
             return None
         self._edits[self._steps_back] = current
         self._steps_back += back
-        return self._edits[self._steps_back] if self._steps_back in self._edits else self._sent[-self._steps_back]
+        return self._edits.get(self._steps_back, self._original(self._steps_back))
 
-    @property
-    def set_aside(self) -> str:
-        """The draft that was there before stepping back."""
-        return self._edits[0] if self._steps_back else ""
+    def is_recalled(self, current: str) -> bool:
+        return self._steps_back > 0 and current == self._original(self._steps_back)
+
+    def unsent(self, current: str) -> str:
+        """All that is written and is in no sent message: the draft, and edits of recalled ones."""
+        texts = sorted((self._edits | {self._steps_back: current}).items())
+        return "\n\n".join(text for steps, text in texts if text and text != self._original(steps))
+
+    def _original(self, steps_back: int) -> str:
+        return self._sent[-steps_back] if steps_back else ""

@@ -11,7 +11,7 @@ from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spread
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
 _SOURCES = (
-    ("system", "▓", "$text-muted"),
+    ("system", "▓", MUTED),
     ("summary", "▚", "$text-warning"),
     ("chat", "█", "$text-primary"),
     ("draft", "▒", "$text-success"),

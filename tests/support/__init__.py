@@ -1,0 +1,1 @@
+"""Servers, terminals and models for the tests, the benchmarks and the screenshots."""

@@ -1,0 +1,94 @@
+"""Real models, fetched once by Tuffy's own importer, and tiny ones with random weights."""
+
+import asyncio
+from pathlib import Path
+
+import gguf
+import numpy as np
+from platformdirs import user_cache_path
+
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.models.install import Installer
+
+SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+_KEPT_IN = user_cache_path("tuffy-tests")
+
+CHATML = (
+    "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
+    "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
+)
+# Like Qwen3.5's: it opens a think block that the history does not repeat.
+REWRITING = CHATML.replace("assistant\n", "assistant\n<think>\n")
+SLIDING_WINDOW = 32
+_WIDTH, _LAYERS, _HEADS, _FEED_FORWARD = 128, 6, 4, 256
+
+
+def real_model(repo=SMALL) -> Path:
+    """Raises a DownloadError if the hub does not serve it."""
+    kept = next(_KEPT_IN.glob(f"models/{repo.replace('/', '--')}/*.gguf"), None)
+    return kept or asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).add(repo))
+
+
+def tiny_model(path, architecture="llama", template=CHATML, context=4096):
+    """`lfm2` is a hybrid and `gemma3` has a sliding window. The vocabulary is SentencePiece, nearly all bytes."""
+    writer = gguf.GGUFWriter(path, architecture)
+    recurrent = [architecture == "lfm2" and layer % 3 != 2 for layer in range(_LAYERS)]
+    writer.add_block_count(_LAYERS)
+    writer.add_context_length(context)
+    writer.add_embedding_length(_WIDTH)
+    writer.add_feed_forward_length(_FEED_FORWARD)
+    writer.add_head_count(_HEADS)
+    writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if any(recurrent) else _HEADS)
+    writer.add_layer_norm_rms_eps(1e-5)
+    if architecture == "lfm2":
+        writer.add_shortconv_l_cache(3)
+    if architecture == "gemma3":
+        writer.add_sliding_window(SLIDING_WINDOW)
+    vocabulary = _add_vocabulary(writer, template)
+    random = np.random.default_rng(0)
+    for name, shape in _shapes(architecture, recurrent, vocabulary).items():
+        values = np.ones(shape) if "norm" in name else random.normal(0, 0.1, shape)
+        writer.add_tensor(f"{name}.weight", values.astype(np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
+def _add_vocabulary(writer, template):
+    kinds = gguf.TokenType
+    tokens = {"<unk>": kinds.UNKNOWN, "<s>": kinds.CONTROL, "<|im_end|>": kinds.CONTROL, "<|im_start|>": kinds.CONTROL}
+    tokens |= dict.fromkeys(("<think>", "</think>", "<|tool_call>"), kinds.USER_DEFINED)
+    tokens |= {f"<0x{byte:02X}>": kinds.BYTE for byte in range(256)}
+    tokens |= dict.fromkeys(("▁", "a", "b", "ab", "x" * 40), kinds.NORMAL)
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(list(tokens))
+    writer.add_token_types(list(tokens.values()))
+    writer.add_token_scores([0.0] * len(tokens))
+    writer.add_bos_token_id(1)
+    writer.add_eos_token_id(2)
+    if template:
+        writer.add_chat_template(template)
+    return len(tokens)
+
+
+def _shapes(architecture, recurrent, vocabulary):
+    square, head = (_WIDTH, _WIDTH), (_WIDTH // _HEADS,)
+    last_norm = "token_embd_norm" if architecture == "lfm2" else "output_norm"
+    shapes = {"token_embd": (vocabulary, _WIDTH), "output": (vocabulary, _WIDTH), last_norm: (_WIDTH,)}
+    for number, is_recurrent in enumerate(recurrent):
+        layer = {"attn_norm": (_WIDTH,), "ffn_norm": (_WIDTH,), "ffn_down": (_WIDTH, _FEED_FORWARD)}
+        layer |= dict.fromkeys(("ffn_gate", "ffn_up"), (_FEED_FORWARD, _WIDTH))
+        if is_recurrent:
+            layer |= {"shortconv.conv": (_WIDTH, 3), "shortconv.in_proj": (3 * _WIDTH, _WIDTH)}
+            layer["shortconv.out_proj"] = square
+        else:
+            layer |= dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), square)
+            if architecture != "llama":
+                layer |= dict.fromkeys(("attn_q_norm", "attn_k_norm"), head)
+        if architecture == "gemma3":
+            layer |= dict.fromkeys(("post_attention_norm", "post_ffw_norm"), (_WIDTH,))
+        shapes |= {f"blk.{number}.{name}": shape for name, shape in layer.items()}
+    return shapes

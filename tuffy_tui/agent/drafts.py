@@ -1,0 +1,39 @@
+"""Keeping what has been typed and not sent."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.text import encodable
+from tuffy_tui.store.store import Draft, Store
+
+
+class DraftKeeper:
+    """One window's draft for one chat. It replaces only what it has read or written, so other windows keep theirs."""
+
+    def __init__(self, runtime: Runtime, journal: Journal) -> None:
+        self._runtime = runtime
+        self._journal = journal
+        self._stored: Sequence[Draft] = ()
+
+    @property
+    def _place(self) -> str:
+        """A chat is saved with its first message. Until then its draft is filed under the folder."""
+        return self._journal.info.id if self._journal.is_saved else self._runtime.folder
+
+    async def recover(self) -> str:
+        with suppress(StoreError):
+            self._stored = await self._runtime.store(lambda store: store.drafts(self._place))
+        return "\n\n".join(draft.text for draft in self._stored)
+
+    async def save(self, text: str) -> None:
+        def replace(store: Store) -> None:
+            wanted = [Draft(self._place, encodable(text))] if text.strip() else []
+            if wanted != list(self._stored):
+                store.replace_drafts(self._stored, wanted)
+                self._stored = wanted
+
+        with suppress(StoreError):  # The chat itself reports a store that cannot be written.
+            await self._runtime.store(replace)

@@ -1,0 +1,46 @@
+"""What `--json` prints. Scripts rely on it, so each key is named here and none comes from a class by accident."""
+
+from datetime import datetime
+
+from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, TextDelta
+from tuffy_tui.models.library import Listing
+
+Record = dict[str, object]
+
+
+def _fields(source: object, names: str) -> Record:
+    return {name: getattr(source, name) for name in names.split()}
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds).astimezone().isoformat(timespec="seconds")
+
+
+def event_record(event: Event) -> Record | None:
+    match event:
+        case TextDelta(text):
+            return {"type": "text", "text": text}
+        case ReasoningDelta(text):
+            return {"type": "reasoning", "text": text}
+        case Notice():
+            return {"type": "notice", **_fields(event, "level text remedy")}
+        case Compacted():
+            return {"type": "compaction", **_fields(event, "tier tokens_before tokens_after messages summary")}
+        case Result():
+            return {
+                "type": "result",
+                **_fields(event, "session outcome stop_reason text model error remedy"),
+                "usage": _fields(event.usage, "input_tokens cached_tokens output_tokens estimated"),
+                **_fields(event, "cost_usd seconds first_token_seconds"),
+            }
+    return None
+
+
+def model_record(listing: Listing) -> Record:
+    return _fields(listing, "id name provider model size")
+
+
+def session_record(info: SessionInfo) -> Record:
+    times = {"created": timestamp(info.created), "updated": timestamp(info.updated)}
+    return _fields(info, "id title folder model messages") | times
