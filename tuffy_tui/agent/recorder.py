@@ -44,6 +44,10 @@ class ReplyRecorder:
         return None
 
     @property
+    def pieces(self) -> int:
+        return len(self._text) + len(self._reasoning)
+
+    @property
     def first_token_seconds(self) -> float | None:
         return self._first and round(self._first - self._started, 3)
 

@@ -123,8 +123,8 @@ class Turn:
         saved = None
         while True:
             started = time.monotonic()
-            if recorder.usage != saved:
-                saved = recorder.usage
+            if recorder.pieces != saved:
+                saved = recorder.pieces
                 await self._journal.save_pending(replace(pending, body=recorder.reply(), created=time.time()))
             await asyncio.sleep(_SECONDS_BETWEEN_SAVES - (time.monotonic() - started))
 

@@ -1,5 +1,6 @@
 """The `tuffy` command. Each branch imports only what it needs, so that all of them start quickly."""
 
+import gc
 import io
 import os
 import sys
@@ -50,6 +51,9 @@ def _run(arguments: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal.", 'For pipes and scripts, use: tuffy -p "TEXT"')
 
+    # Textual paints on a fixed beat, and a key's echo waits for the next one. The beat stops when nothing changes.
+    os.environ.setdefault("TEXTUAL_FPS", "200")
+    gc.disable()  # Until the first frame: start-up makes much that lasts, and little garbage.
     from tuffy_tui.ui.run import run_app
 
     return run_app(_launch(arguments))

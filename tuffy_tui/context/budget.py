@@ -1,15 +1,14 @@
 """How a window is shared out."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuffy_tui.context.conversation import Conversation
 
 Count = Callable[[Conversation], Awaitable[int]]
 
 
-@dataclass(frozen=True)
-class Budget:
+class Budget(NamedTuple):
     """`summarise_at` is a share of the window, or 0 for never."""
 
     window: int

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from tuffy_tui.core.entries import Compaction, Entry, Prompt, Reply, Setup
 from tuffy_tui.core.messages import Message, Request
 
 
-@dataclass(frozen=True)
-class Said:
+class Said(NamedTuple):
     """A message in the context, and the entry that it comes from."""
 
     entry: str

@@ -1,13 +1,12 @@
 """What one launch asks for, over config.toml."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from tuffy_tui.core.messages import Sampling
 
 
-@dataclass(frozen=True)
-class Launch:
+class Launch(NamedTuple):
     folder: Path
     model: str | None = None
     resume: str | None = None

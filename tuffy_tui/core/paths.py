@@ -1,12 +1,11 @@
 """Where Tuffy keeps its files."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Paths:
+class Paths(NamedTuple):
     config: Path
     data: Path
     cache: Path

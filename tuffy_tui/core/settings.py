@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
@@ -49,8 +49,7 @@ class Settings:
     problems: tuple[UsageError, ...] = ()
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     wanted: str
     accepts: Callable[[Any], bool]
 

@@ -1,6 +1,6 @@
 """The models that Tuffy offers to download."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
@@ -9,8 +9,7 @@ from tuffy_tui.core.text import short_size
 from tuffy_tui.models.machine import Machine
 
 
-@dataclass(frozen=True)
-class CatalogEntry:
+class CatalogEntry(NamedTuple):
     """`memory_class` is the machine, in GB, that it is meant for. With no `file`, it is converted from safetensors."""
 
     id: str

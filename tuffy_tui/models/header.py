@@ -3,9 +3,8 @@
 import os
 import re
 import struct
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from tuffy_tui.core.errors import ModelFileError
 from tuffy_tui.core.messages import Sampling
@@ -24,8 +23,7 @@ _SAMPLING_KEYS = {
 }
 
 
-@dataclass(frozen=True)
-class Header:
+class Header(NamedTuple):
     """`size` counts every part of a split file."""
 
     path: Path

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
@@ -14,8 +15,7 @@ from tuffy_tui.models.catalog import CATALOG, entry_for
 from tuffy_tui.models.header import SPLIT_NAME
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(NamedTuple):
     """`id` resolves to this model from any folder. `size` is `None` for a remote model and for a missing file."""
 
     id: str

@@ -4,14 +4,13 @@ import os
 import platform
 import shutil
 import sys
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 _CGROUP = Path("/sys/fs/cgroup")
 
 
-@dataclass(frozen=True)
-class Machine:
+class Machine(NamedTuple):
     total_memory: int
     free_memory: int
     cores: int

@@ -1,16 +1,14 @@
 """What a session needs from a model, wherever it runs."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from tuffy_tui.core.events import Emit
 from tuffy_tui.core.messages import Request, StopReason, Usage
 from tuffy_tui.core.settings import Preset
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(NamedTuple):
     """The model has read this much of the prompt. Only an adapter that can know sends it."""
 
     read: int
@@ -18,8 +16,7 @@ class Reading:
     cached: int
 
 
-@dataclass(frozen=True)
-class Piece:
+class Piece(NamedTuple):
     """`tokens` counts the whole reply so far."""
 
     text: str
@@ -27,8 +24,7 @@ class Piece:
     tokens: int
 
 
-@dataclass(frozen=True)
-class Finish:
+class Finish(NamedTuple):
     stop: StopReason
     usage: Usage
 

@@ -1,9 +1,11 @@
 """What the remote adapters share: a client, a key, and failures in plain words."""
 
+import asyncio
 import json
 import os
 import re
-from collections.abc import Iterator
+import time
+from collections.abc import AsyncIterable, AsyncIterator, Iterator
 from contextlib import contextmanager
 
 import httpx
@@ -13,6 +15,7 @@ from tuffy_tui.core.text import one_line
 
 # No limit on reading: a slow server can be silent for minutes, and the user can stop the wait.
 _TIMEOUT = httpx.Timeout(10, read=None, write=60)
+_ALREADY_THERE_SECONDS, _GATHERING_SECONDS = 0.001, 0.03
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|::1")
 _OVERFLOW = re.compile(r"context[ _](length|window|size)|prompt is too long|reduce the length", re.IGNORECASE)
 
@@ -47,6 +50,17 @@ def explained(url: httpx.URL) -> Iterator[None]:
         raise ProviderError(cause, "Check that it is running, and that base_url is right.") from error
     except httpx.HTTPError as error:
         raise ProviderError(f"The connection to {server} broke.", "Send the message again.") from error
+
+
+async def paced(chunks: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    """Let a fast stream gather between reads. Waking for each token costs more than all that is done with it."""
+    asked = time.monotonic()
+    async for chunk in chunks:
+        waited = time.monotonic() - asked
+        yield chunk
+        if _ALREADY_THERE_SECONDS < waited < _GATHERING_SECONDS:
+            await asyncio.sleep(_GATHERING_SECONDS)
+        asked = time.monotonic()
 
 
 def refusal(status: int | None, body: object, key: str) -> TuffyError:

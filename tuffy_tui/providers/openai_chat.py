@@ -79,7 +79,7 @@ class OpenAIChatProvider:
             async with self._client.stream("POST", "chat/completions", json=self._body(request)) as response:
                 if not response.is_success:
                     raise http.refusal(response.status_code, await response.aread(), self._key)
-                async for data in event_data(response.aiter_bytes()):
+                async for data in event_data(http.paced(response.aiter_bytes())):
                     if data == "[DONE]":
                         reply.stop = reply.stop or "stop"
                         break

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +17,7 @@ _INFO = "id, title, folder, model, created, updated, messages"
 _ABANDONED = "Tuffy was closed before this reply was finished."
 
 
-@dataclass(frozen=True)
-class SavedSession:
+class SavedSession(NamedTuple):
     """A session's current branch, oldest entry first. `skipped` counts damaged records."""
 
     info: SessionInfo

@@ -15,9 +15,10 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui.commands import COMMANDS
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
-from tuffy_tui.ui.screen import ChatScreen
+from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.themes import THEMES
 
+_SECONDS_FOR_EARLY_KEYS = 0.05
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, and beside it in a checkout.
 _STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.parent / "styles"
@@ -34,16 +35,26 @@ class TuffyApp(App[None]):
         self._burst = Burst()
         for theme in THEMES:
             self.register_theme(theme)
-        wanted = runtime.settings.theme
-        self.theme = wanted if wanted and wanted in self.available_themes else THEMES[0].name
+        # Assigning a theme parses every stylesheet again, which the default one can spare the launch.
+        self.set_reactive(App.theme, THEMES[0].name)
+        self.stylesheet.set_variables(self.get_css_variables())
+        if (wanted := runtime.settings.theme) and wanted in self.available_themes:
+            self.theme = wanted
 
     def get_default_screen(self) -> Screen[None]:
         self.chat = ChatScreen(self._runtime)
+        # Textual would add this class after mounting, and style every widget a second time.
+        self.chat.add_class([name for width, name in BREAKPOINTS if width <= self.size.width][-1], update=False)
         return self.chat
 
     def on_ready(self) -> None:
-        """The first frame is up, so the store and the model load behind a prompt that already works."""
+        """The first frame is up, and keys typed ahead of it come next. All else loads behind the prompt."""
+        self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
+
+    async def _start_work(self) -> None:
+        await self.chat.fill_in()
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
+        gc.enable()
         conductor = self.chat.conductor
         self.run_worker(conductor.work(), group="jobs")
         self.run_worker(conductor.watch_draft(), group="draft", exit_on_error=False)

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
@@ -18,8 +17,7 @@ if TYPE_CHECKING:
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
 
 
-@dataclass(frozen=True)
-class Command:
+class Command(NamedTuple):
     name: str
     help: str
     run: Callable[["ChatScreen", str], Awaitable[None]]

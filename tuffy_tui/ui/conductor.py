@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from textual.message import Message
 
@@ -22,17 +23,25 @@ _REMEMBERED_PROMPTS = 200
 _SECONDS_BETWEEN_DRAFTS = 0.2
 
 
-@dataclass
-class Happened(Message):
-    event: Event
+class Happened(Message, bubble=False):
+    """Events join it until it is taken, so that a burst of tokens costs one message."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: list[Event] = []
+        self.is_open = True
+
+    def take(self) -> list[Event]:
+        self.is_open = False
+        return self.events
 
 
-class Changed(Message):
+class Changed(Message, bubble=False):
     """The conductor's state is not what it was: its jobs, its models or the session's status."""
 
 
-@dataclass
-class Opened(Message):
+@dataclass(eq=False, repr=False)
+class Opened(Message, bubble=False):
     """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
 
     entries: Sequence[Entry]
@@ -40,15 +49,14 @@ class Opened(Message):
     left_behind: str
 
 
-@dataclass
-class Returned(Message):
+@dataclass(eq=False, repr=False)
+class Returned(Message, bubble=False):
     """Text that was not sent, and goes back to the composer."""
 
     text: str
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(NamedTuple):
     """A message to send, with its `text`, or a command, with none."""
 
     label: str
@@ -67,7 +75,8 @@ class Conductor:
         self.running: Job | None = None
         self.next_model: str | None = None
         self.has_started = False
-        self._post = post
+        self._deliver = post
+        self._latest: Message | None = None
         self._drafts = DraftKeeper(runtime, self.journal)
         self._is_stopped = False
         self._draft = ""
@@ -133,7 +142,14 @@ class Conductor:
         self.announce_change()
 
     def emit(self, event: Event) -> None:
-        self._post(Happened(event))
+        batch = self._latest
+        if not (isinstance(batch, Happened) and batch.is_open):
+            self._post(batch := Happened())
+        batch.events.append(event)
+
+    def _post(self, message: Message) -> None:
+        self._latest = message
+        self._deliver(message)
 
     def announce_change(self) -> None:
         self._post(Changed())

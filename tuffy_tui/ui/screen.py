@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Container, Horizontal, Vertical
+from textual.containers import Horizontal
 from textual.content import Content
 from textual.screen import Screen
 
@@ -26,9 +26,10 @@ from tuffy_tui.ui.conductor import Conductor, Happened, Opened, Returned
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.status.gauges import Gauges
-from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.widgets import MUTED, Column, CommandChosen, Readout, TextButton
 
-_FRAMES_PER_SECOND = 15
+BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal")]
+_FRAMES_PER_SECOND = 13
 _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
 _PALETTE = "palette"
@@ -43,8 +44,9 @@ _KEY_HINTS = (
 
 
 class ChatScreen(Screen[None]):
+    BLANK = True
     AUTO_FOCUS = "Composer"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal")]  # noqa: RUF012
+    HORIZONTAL_BREAKPOINTS = BREAKPOINTS
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "stop", show=False),
         Binding("ctrl+c", "interrupt", show=False, priority=True),
@@ -70,25 +72,35 @@ class ChatScreen(Screen[None]):
         self.feed = Feed(self.transcript, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
         self.composer = Composer(self._completions, lambda text: commands.complete(self, text), self.conductor.history)
+        self._is_filled_in = False
         self._frames = 0
         self._nudged = ""
         self._interrupted_at = float("-inf")
 
     def compose(self) -> ComposeResult:
-        with Vertical(id="chat"):
+        with Column(id="chat"):
             yield self.gauges.header
-            with Container(id="stage"):
+            with Column(id="stage"):
                 yield self.transcript
-                yield self._completions
             yield self.gauges.queue
             with Horizontal(id="prompt"):
                 yield Readout(Content("❯"), id="caret")
                 yield self.composer
             yield self.gauges.status_line
-            with Horizontal(id="hints"):
-                for key, label, command in _KEY_HINTS:
-                    yield TextButton(Content.assemble(key, (f" {label}", MUTED)), command, id=f"hint-{label.lower()}")
+            yield Horizontal(id="hints")
         yield self.gauges.sidebar
+
+    async def fill_in(self) -> None:
+        """Mount what the prompt can do without, once it is up."""
+        hints = [
+            TextButton(Content.assemble(key, (f" {label}", MUTED)), command, id=f"hint-{label.lower()}")
+            for key, label, command in _KEY_HINTS
+        ]
+        with self.app.batch_update():
+            await self.query_one("#hints").mount_all(hints)
+            await self.query_one("#stage").mount(self._completions)
+            await self.gauges.sidebar.fill_in()
+        self._is_filled_in = True
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._frame, pause=True)
@@ -107,12 +119,16 @@ class ChatScreen(Screen[None]):
             self.gauges.show_figures()
 
     def on_happened(self, message: Happened) -> None:
-        self.feed.take(message.event)
-        self.gauges.take(message.event)
-        if isinstance(message.event, Recorded | Result):
+        events = message.take()
+        for event in events:
+            self.feed.take(event)
+            self.gauges.take(event)
+        if any(isinstance(event, Recorded | Result) for event in events):
             self.on_changed()
 
     def on_changed(self) -> None:
+        if not self._is_filled_in:
+            return
         gauges = self.gauges
         status = gauges.show_all()
         self._clock.resume() if gauges.is_busy else self._clock.pause()

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
@@ -9,7 +10,7 @@ from textual.widgets import Static
 MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class CommandChosen(Message):
     """A click stands for this command line."""
 
@@ -19,6 +20,12 @@ class CommandChosen(Message):
 def spread(left: Content, right: Content, width: int) -> Content:
     """One row with something at each end. The left one gives way."""
     return left.truncate(max(1, width - right.cell_length - 1), ellipsis=True, pad=True) + " " + right
+
+
+class Column(Vertical):
+    """A container with nothing of its own to draw. Textual would otherwise style its rows again in every frame."""
+
+    BLANK = True
 
 
 class Readout(Static):

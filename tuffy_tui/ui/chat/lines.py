@@ -2,32 +2,27 @@
 
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from rich.cells import cell_len, chop_cells
 from rich.style import Style
-from textual.strip import Strip
 
 PLAIN = Style()
 _WORD = re.compile(r" *[^ ]+| +$")
 
 
-@dataclass(frozen=True)
-class OpenLink:
+class OpenLink(NamedTuple):
     url: str
 
 
-@dataclass(frozen=True)
-class Copy:
+class Copy(NamedTuple):
     """`text` is asked at the click, since what it copies may still be growing."""
 
     what: str
     text: Callable[[], str]
 
 
-@dataclass(frozen=True)
-class RunCommand:
+class RunCommand(NamedTuple):
     line: str
 
 
@@ -51,7 +46,7 @@ class Line:
     after them that are not padding, and `joint` is what stood between the previous row and this one before wrapping.
     """
 
-    __slots__ = ("_spans", "fill", "joint", "length", "margin", "strip")
+    __slots__ = ("_spans", "fill", "joint", "length", "margin")
 
     def __init__(
         self,
@@ -66,7 +61,6 @@ class Line:
         self.margin = margin
         self.fill = fill
         self.length = length
-        self.strip: Strip | None = None
 
     @property
     def spans(self) -> Sequence[Span]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from rich.segment import Segment
 from textual import events
 from textual.geometry import Offset, Region, Size
 from textual.message import Message
@@ -12,13 +11,12 @@ from textual.selection import Selection
 from textual.strip import Strip
 from textual.widget import Widget
 
+from tuffy_tui.ui.chat.brush import MARGIN, WIDEST, Brush
 from tuffy_tui.ui.chat.items import Item
 from tuffy_tui.ui.chat.layout import Layout, Place
 from tuffy_tui.ui.chat.lines import Action, Copy, Line, Span, Toggle, slices
 from tuffy_tui.ui.chat.palette import COMPONENTS, Palette, palette_of
 
-_WIDEST = 104
-_MARGIN = 1
 _RIGHT_BUTTON = 3
 # A selection's y is an item's index times this, plus a row, so it stays put when a height above it is corrected.
 _ROWS_PER_ITEM = 2**24
@@ -28,7 +26,7 @@ class Transcript(ScrollView, can_focus=False):
     COMPONENT_CLASSES = COMPONENTS
     ALLOW_MAXIMIZE = False
 
-    @dataclass
+    @dataclass(eq=False, repr=False)
     class Chosen(Message):
         """Something that acts outside the transcript was clicked."""
 
@@ -39,9 +37,8 @@ class Transcript(ScrollView, can_focus=False):
         self._on_bug = on_bug
         self.is_following = True
         self._arrangement = Layout(self._on_bug)
-        self._palette: Palette | None = None
+        self._brush: Brush | None = None
         self._rows: list[tuple[Place, Line] | None] = []
-        self._blank = Line()
         self._is_settling = False
         self._pressed_at: Offset | None = None
 
@@ -82,17 +79,17 @@ class Transcript(ScrollView, can_focus=False):
         self.scroll_to(y=rows[how], animate=False)
 
     def on_resize(self) -> None:
+        self._brush = None
         self._settle()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._palette = None
+        self._brush = None
         if self.is_mounted:
             self.call_later(self._settle)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        self.vertical_scrollbar.position = new_value
-        if not self._is_settling and round(old_value) != round(new_value):
+        if not self._is_settling:
             self.is_following = round(new_value) >= self.max_scroll_y
             self._settle()
 
@@ -101,8 +98,7 @@ class Transcript(ScrollView, can_focus=False):
         layout, (width, height) = self._arrangement, self.size
         if not width:
             return
-        self._palette = self._palette or palette_of(self)
-        layout.set_look(max(10, min(width - self.scrollbar_size_vertical - 2 * _MARGIN, _WIDEST)), self._palette)
+        layout.set_look(max(10, min(self._text_width - 2 * MARGIN, WIDEST)), self._current_brush().palette)
         if self.is_following or not layout.items:
             layout.lay_out(len(layout.items) - 1, -1, 2 * height)
             top = layout.height
@@ -125,50 +121,52 @@ class Transcript(ScrollView, can_focus=False):
     def _move(self, top: int, total: int) -> None:
         # Assigning virtual_size would lay out the whole screen for every new row. Only the scrollbar depends on it.
         self.set_reactive(Widget.virtual_size, Size(0, total))
-        self.vertical_scrollbar.window_virtual_size = total
-        self.vertical_scrollbar.window_size = self.size.height
+        bar, height = self.vertical_scrollbar, self.size.height
+        # While the end is followed, the thumb only shrinks, and is worth a repaint when it has done so visibly.
+        was_at_end = bar.position + height == bar.window_virtual_size
+        if not (was_at_end and top + height == total and 1 <= total / bar.window_virtual_size < 1.1):
+            bar.window_virtual_size, bar.window_size, bar.position = total, height, top
         if top != round(self.scroll_y):
             self._is_settling = True
             self.scroll_target_y = self.scroll_y = top
             self._is_settling = False
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        strips = [self._strip(y) for y in crop.line_range]
-        if crop.x or crop.right < self.size.width:
+        width, selection = self._text_width, self.text_selection
+        if width != self._current_brush().width:  # A paint can come before the resize event does.
+            self._brush = None
+        strips = [self._strip(y, selection) for y in crop.line_range]
+        if crop.x or crop.right < width:
             return [strip.crop(crop.x, crop.right) for strip in strips]
         return strips
 
     def render_line(self, y: int) -> Strip:
         """Textual calls this only to find the text under the mouse."""
         row = self._row(y)
-        return self._strip(y).apply_offsets(-_MARGIN, _selection_y(row[0]) if row else 0)
+        return self._strip(y, None).apply_offsets(-MARGIN, _selection_y(row[0]) if row else 0)
 
     def _row(self, y: int) -> tuple[Place, Line] | None:
         return self._rows[y] if 0 <= y < len(self._rows) else None
 
-    def _strip(self, y: int) -> Strip:
-        palette = self._palette = self._palette or palette_of(self)
-        row = self._row(y)
+    def _strip(self, y: int, selection: Selection | None) -> Strip:
+        brush, row = self._current_brush(), self._row(y)
         if row is None:
-            return self._paint([], self._blank, palette)
+            return brush.paint(())
         place, line = row
-        if (selection := self.text_selection) and (span := selection.get_span(_selection_y(place))):
-            return self._paint(_with_selection(line, *span, palette), line, palette)
-        if line.strip is None or line.strip.cell_length != self.size.width:
-            line.strip = self._paint(line.spans, line, palette)
-        return line.strip
+        if selection and (span := selection.get_span(_selection_y(place))):
+            return brush.paint(_with_selection(line, *span, brush.palette), line.fill)
+        return brush.paint(line.spans, line.fill)
 
-    def _paint(self, spans: Iterable[Span], line: Line, palette: Palette) -> Strip:
-        ground = palette.base + line.fill
-        segments = [
-            Segment(" " * _MARGIN, ground),
-            *(Segment(text, ground + style) for text, style, _ in spans if text),
-        ]
-        strip = Strip(segments).adjust_cell_length(min(self.size.width, _WIDEST + 2 * _MARGIN), ground)
-        strip = strip.extend_cell_length(self.size.width, palette.base).simplify()
-        for line_filter in self.get_line_filters():
-            strip = strip.apply_filter(line_filter, self.background_colors[1])
-        return strip
+    @property
+    def _text_width(self) -> int:
+        """Strips end at the scrollbar, so that the compositor has no need to cut them."""
+        return max(1, self.size.width - self.styles.scrollbar_size_vertical)
+
+    def _current_brush(self) -> Brush:
+        if self._brush is None:
+            filters = self.get_line_filters()
+            self._brush = Brush(self._text_width, palette_of(self), filters, self.background_colors[1])
+        return self._brush
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         first = selection.start.y // _ROWS_PER_ITEM if selection.start else 0
@@ -188,14 +186,14 @@ class Transcript(ScrollView, can_focus=False):
 
     def on_mouse_move(self, event: events.MouseMove) -> None:
         row = self._row(event.y)
-        self.styles.pointer = "pointer" if row and row[1].action_at(event.x - _MARGIN) else "text"
+        self.styles.pointer = "pointer" if row and row[1].action_at(event.x - MARGIN) else "text"
 
     def on_click(self, event: events.Click) -> None:
         event.prevent_default()  # Textual's own double click would select, and so lay out, the whole chat.
         if event.widget is not self or event.offset != self._pressed_at or not (row := self._row(event.y)):
             return
         (index, _), line = row
-        item, action = self.items[index], line.action_at(event.x - _MARGIN)
+        item, action = self.items[index], line.action_at(event.x - MARGIN)
         if event.button == _RIGHT_BUTTON and item.text:
             self.post_message(self.Chosen(Copy("the message", lambda: item.text)))
         elif isinstance(action, Toggle):
@@ -203,7 +201,7 @@ class Transcript(ScrollView, can_focus=False):
         elif action:
             self.post_message(self.Chosen(action))
         elif event.chain == 2:
-            ends = Offset(0, _selection_y((index, 0))), Offset(_WIDEST, _selection_y((index + 1, -1)))
+            ends = Offset(0, _selection_y((index, 0))), Offset(WIDEST, _selection_y((index + 1, -1)))
             self.screen.selections = {self: Selection(*ends)}
 
     def _toggle(self, item: Item) -> None:

@@ -1,7 +1,7 @@
 """The list that floats above the composer while a command is typed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.content import Content
 from textual.widgets import OptionList
@@ -10,8 +10,7 @@ from tuffy_tui.core.text import printable
 from tuffy_tui.ui.widgets import MUTED
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(NamedTuple):
     line: str
     help: str = ""
 

@@ -15,7 +15,7 @@ _NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
 
 
 class Composer(TextArea):
-    @dataclass
+    @dataclass(eq=False, repr=False)
     class Submitted(Message):
         text: str
 

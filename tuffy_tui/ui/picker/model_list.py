@@ -1,7 +1,7 @@
 """A list of models to switch to or to download, in the sidebar and in the dialog."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from textual.content import Content
 from textual.widgets import OptionList
@@ -13,8 +13,7 @@ from tuffy_tui.models.library import Listing
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, spread
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     """With no `command`, a heading."""
 
     marker: str

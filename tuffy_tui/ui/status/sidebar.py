@@ -1,6 +1,5 @@
 """The status pane: how full the context is, and how the model is doing."""
 
-from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content
 
@@ -44,19 +43,16 @@ class Sidebar(Vertical):
         self._health = Readout(id="health")
         self._status = Status()
 
-    def compose(self) -> ComposeResult:
-        yield self._gauge
-        yield self._health
-        yield self.nudge
-        yield Readout(Content.styled("Models", "bold"), id="models-heading")
-        yield self.models
+    async def fill_in(self) -> None:
+        heading = Readout(Content.styled("Models", "bold"))
+        await self.mount(self._gauge, self._health, self.nudge, heading, self.models)
 
     def on_resize(self) -> None:
         self.show(self._status)
 
     def show(self, status: Status) -> None:
         self._status = status
-        if width := self.content_size.width:
+        if self.children and (width := self.content_size.width):
             self._gauge.show(Content("\n").join(_context_rows(status.context, width)))
             self._health.show(Content("\n").join(_health_rows(status, width)))
 

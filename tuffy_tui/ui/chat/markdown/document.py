@@ -54,7 +54,7 @@ class Document:
         return blocks[number] if number < len(blocks) else ""
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=16)  # The open blocks' paragraphs. A growing one leaves a copy for every frame, so no more.
 def _paragraph(source: str, width: int, palette: Palette, style: Style) -> Sequence[Line]:
     return wrap(inline_spans(source, palette, style), width)
 

@@ -1,7 +1,6 @@
 """Emphasis, code and links within a line."""
 
 import re
-from functools import lru_cache
 
 from rich.style import Style
 
@@ -14,7 +13,6 @@ _MARKS = {"strong": Style(bold=True), "em": Style(italic=True), "s": Style(strik
 _BARE_URL = re.compile(r"(https?://(?:[^\s<>()\"]|\([^\s<>()]*\))*(?:[\w/=#-]|\([^\s<>()]*\)))")
 
 
-@lru_cache(maxsize=1024)
 def inline_spans(source: str, palette: Palette, style: Style = PLAIN) -> tuple[Span, ...]:
     spans: list[Span] = []
     styles, link, link_start = [style], None, 0

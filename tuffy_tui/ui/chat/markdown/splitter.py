@@ -12,7 +12,7 @@ from markdown_it.token import Token
 
 from tuffy_tui.ui.chat.markdown.parser import parse_blocks
 
-_TABLE_ROWS = 40
+_TABLE_ROWS = 24
 _FEWEST_CODE_LINES, _MOST_CODE_LINES = 30, 120
 
 

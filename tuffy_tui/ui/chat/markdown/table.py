@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import zip_longest
 
 from markdown_it.tree import SyntaxTreeNode
@@ -15,6 +16,7 @@ from tuffy_tui.ui.chat.palette import Palette
 
 _BETWEEN = " │ "
 _NARROWEST_COLUMN = 8
+_cell_spans = lru_cache(maxsize=512)(inline_spans)
 _BOLD = Style(bold=True)
 _LINE_BREAK = re.compile(r"<br ?/?>")  # The only way to write one in a cell.
 
@@ -32,7 +34,7 @@ class Table:
         header, *rows = (row.children for section in node.children for row in section.children)
 
         def cells(row: list[SyntaxTreeNode], style: Style) -> list[Cell]:
-            return [inline_spans(_LINE_BREAK.sub("\n", cell.children[0].content), palette, style) for cell in row]
+            return [_cell_spans(_LINE_BREAK.sub("\n", cell.children[0].content), palette, style) for cell in row]
 
         alignments = [str(cell.attrs.get("style", "")).removeprefix("text-align:") for cell in header]
         return cls(cells(header, _BOLD), [cells(row, PLAIN) for row in rows], alignments)
