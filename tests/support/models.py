@@ -49,6 +49,8 @@ def tiny_model(path, architecture="llama", template=CHATML, context=4096):
     random = np.random.default_rng(0)
     for name, shape in _shapes(architecture, recurrent, vocabulary).items():
         values = np.ones(shape) if "norm" in name else random.normal(0, 0.1, shape)
+        if name == "output":
+            values[:7] = 0  # So that it never picks a special token, and writes until a limit stops it.
         writer.add_tensor(f"{name}.weight", values.astype(np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()

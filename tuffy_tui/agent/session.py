@@ -170,7 +170,7 @@ class AgentSession:
             held = live.usage.input_tokens + live.usage.output_tokens
             context = replace(context, chat=max(0, held - context.system - context.summary))
         last = live if live and live.tokens_per_second else latest
-        knows_reuse = last and last.usage.input_tokens and not last.usage.estimated
+        knows_reuse = last and last.usage.input_tokens and (context.exact or last.usage.cached_tokens)
         return Status(
             model=name,
             context=context,

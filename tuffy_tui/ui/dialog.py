@@ -27,7 +27,7 @@ class Dialog(ModalScreen[str | None]):
         raise NotImplementedError
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self and self.is_active:
+        if self.get_widget_at(*event.screen_offset)[0] is self and self.is_active:
             self.dismiss()
 
     def on_command_chosen(self, event: CommandChosen) -> None:

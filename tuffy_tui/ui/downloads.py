@@ -22,9 +22,9 @@ class Downloads:
         return self._offers[0] if self._offers else None
 
     async def size_up_machine(self) -> None:
+        machine = self.machine or await asyncio.to_thread(this_machine)
         if not self.machine:
-            self.machine = await asyncio.to_thread(this_machine)
-            self._offers = offers(self.machine)
+            self.machine, self._offers = machine, offers(machine)
             self._conductor.announce_change()
 
     async def fetch(self, entry: CatalogEntry) -> None:

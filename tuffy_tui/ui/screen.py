@@ -133,7 +133,7 @@ class ChatScreen(Screen[None]):
         status = gauges.show_all()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
         if gauges.needs_first_model and not self.downloads.machine:
-            self.run_worker(self.downloads.size_up_machine(), group="machine", exclusive=True)
+            self.app.run_worker(self.downloads.size_up_machine())
         self.feed.welcome(status.model, abbreviated(self.conductor.runtime.folder), gauges.offer)
         if not gauges.is_busy and status.health.nudge != self._nudged:
             self._nudged = status.health.nudge

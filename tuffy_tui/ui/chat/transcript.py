@@ -189,8 +189,9 @@ class Transcript(ScrollView, can_focus=False):
         self.styles.pointer = "pointer" if row and row[1].action_at(event.x - MARGIN) else "text"
 
     def on_click(self, event: events.Click) -> None:
+        event.stop()
         event.prevent_default()  # Textual's own double click would select, and so lay out, the whole chat.
-        if event.widget is not self or event.offset != self._pressed_at or not (row := self._row(event.y)):
+        if event.offset != self._pressed_at or not (row := self._row(event.y)):
             return
         (index, _), line = row
         item, action = self.items[index], line.action_at(event.x - MARGIN)

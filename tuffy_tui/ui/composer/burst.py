@@ -22,6 +22,7 @@ class Burst:
     def __init__(self) -> None:
         self._last_key_time = float("-inf")
         self._last_seen = float("-inf")
+        self._follows_a_pause = True
         self._held: list[events.Key] = []
         self._last_paste_time = float("-inf")
 
@@ -42,6 +43,8 @@ class Burst:
         gap, self._last_key_time = key.time - self._last_key_time, key.time
         if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key == "enter"):
             return False
+        if not self._held:
+            self._follows_a_pause = gap >= _GAP_SECONDS
         self._held.append(key)
         self._last_seen = time.monotonic()
         return True
@@ -50,9 +53,11 @@ class Burst:
         held, self._held = self._held, []
         if not held:
             return []
-        # A lone Enter at the start is no part of what follows it, and one at the end is how a script sends a line.
+        # A lone Enter after a pause is no part of what follows it, and one at the end is how a script sends a line.
         enters = [place for place, key in enumerate(held) if key.key == "enter"]
-        has_inner_enter = enters not in ([], [0], [len(held) - 1]) and any(key.is_printable for key in held)
+        has_inner_enter = enters not in ([], [0] * self._follows_a_pause, [len(held) - 1]) and any(
+            key.is_printable for key in held
+        )
         # Over a slow link a paste comes in several packets, and one of them may end in an Enter.
         goes_on = len(held) > 1 and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])

@@ -36,7 +36,9 @@ class Gauges:
     @property
     def needs_first_model(self) -> bool:
         conductor = self._conductor
-        return conductor.has_started and not (conductor.listings or conductor.next_model or self._current)
+        # Someone who named a model, or whose preset has a typo, wants that one and not a download.
+        has_own = conductor.runtime.launch.model or conductor.runtime.settings.problems
+        return conductor.has_started and not (has_own or conductor.listings or conductor.next_model or self._current)
 
     @property
     def offer(self) -> CatalogEntry | None:
@@ -95,7 +97,11 @@ class Gauges:
         elif offer := self.offer:
             self.status_line.show_rest(f"Enter downloads {offer.title} ({offer.download_size})")
         else:
-            self.status_line.show_rest("" if self._current or not self._conductor.listings else "Ctrl+L picks a model")
+            self.status_line.show_rest(
+                ""
+                if self._current or self.needs_first_model or not self._conductor.has_started
+                else "Ctrl+L picks a model"
+            )
 
     def _show_queue(self) -> None:
         conductor = self._conductor

@@ -40,7 +40,7 @@ class StatusLine(Horizontal):
 
     def show_model(self, status: Status) -> None:
         context = status.context
-        share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):3.0%}"
+        share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):.0%}"
         fullness = f" · {share} of {window_size(context.window)}" if context.window else ""
         # While there is activity to tell of, the name gives way to it.
         name = one_line(status.model or "no model", max(8, self.size.width // (5 if self._since else 2)))

@@ -1,0 +1,126 @@
+import json
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.hub import llama_files
+from tests.support.server import Say
+from tests.support.sessions import only, saved
+from tests.support.terminal import TUFFY, Terminal
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.models.catalog import entry_named
+
+
+def tuffy(*arguments, piped=b"", **options):
+    run = subprocess.run([*TUFFY, *map(str, arguments)], input=piped, capture_output=True, check=False, **options)
+    assert b"Traceback" not in run.stderr, run.stderr.decode()
+    return run.returncode, run.stdout.decode(), run.stderr.decode()
+
+
+def test_a_real_model_answers_on_stdout_alone(small_model):
+    status, out, err = tuffy("--model", small_model, "--temperature", 0, "-p", "What is the capital of France?")
+    assert (status, "Paris" in out, err) == (0, True, "")
+
+
+def test_json_is_an_object_a_line_with_these_keys(server):
+    server.will(Say("Four.", reasoning="Hm."))
+    status, out, _ = tuffy("-p", "2+2?", "--json", "--no-tools")
+    *deltas, result = map(json.loads, out.splitlines())
+    assert deltas == [
+        {"type": "reasoning", "text": "Hm."},
+        {"type": "text", "text": "Four"},
+        {"type": "text", "text": "."},
+    ]
+    assert (status, result["type"], result["outcome"], result["text"]) == (0, "result", "completed", "Four.")
+    assert " ".join(result) == (
+        "type session outcome stop_reason text model error remedy usage cost_usd seconds first_token_seconds"
+    )
+    assert " ".join(result["usage"]) == "input_tokens cached_tokens output_tokens estimated"
+
+
+def test_a_chat_can_be_continued_compacted_listed_and_exported(server, tmp_path):
+    server.will("Some words to fill the window. " * 100)
+    assert tuffy("--continue", "-p", "x")[0] == 2
+    tuffy("--model", "cramped", "-p", "Summarise", piped="naïve\r\nnotes\r\n".encode("utf-16"))
+    assert server.sent()[-1] == "naïve\nnotes\n\nSummarise"
+    compaction = json.loads(tuffy("--continue", "-p", "More", "--json")[1].splitlines()[0])
+    assert (compaction["type"], compaction["tier"]) == ("compaction", "summarise")
+    assert compaction["tokens_before"] > compaction["tokens_after"]
+    assert tuffy("--continue", "-p", "x", cwd=tmp_path)[0] == 2
+    (listed,) = json.loads(tuffy("sessions", "list", "--json")[1])
+    assert (listed["messages"], listed["model"]) == (4, "cramped")
+    assert listed["id"] in tuffy("sessions", "list")[1]
+    assert tuffy("--resume", listed["id"], "-p", "Last")[:2] == (0, "Fine.\n")
+    assert tuffy("sessions", "export", listed["id"])[1].count("## You") == 3
+
+
+@pytest.mark.parametrize(
+    ("say", "arguments", "status", "words"),
+    [
+        (Say(status=500, raw=b"Down"), [], 1, "HTTP 500: Down"),
+        (Say("Cut", finish="length"), [], 3, "limit"),
+        (Say(), ["--model", "nowhere.gguf"], 1, "does not exist"),
+        (Say(), ["--model", "alpah"], 2, "Did you mean alpha?"),
+        (Say(), ["--resume", "ffff"], 2, "sessions list"),
+    ],
+)
+def test_the_exit_status_and_the_last_event_say_what_happened(server, say, arguments, status, words):
+    server.will(say)
+    got, out, err = tuffy("-p", "Hi", "--json", *arguments)
+    assert (got, words in err) == (status, True)
+    assert json.loads(out.splitlines()[-1])["outcome"] == ("limit" if status == 3 else "failed")
+
+
+def test_wrong_usage_and_settings_exit_with_2(server, configure):
+    for arguments in (["--context", "lots"], ["--json"], ["-p", " "], []):
+        assert tuffy(*arguments)[0] == 2
+    assert "not text" in tuffy("-p", "Hi", piped=b"\x00\x01")[2]
+    configure("default_model = alpha")
+    status, _, err = tuffy("-p", "Hi")
+    assert (status, "config.toml, line 1" in err) == (2, True)
+
+
+def test_an_interrupt_keeps_the_partial_reply(server):
+    server.will(Say(["Half"], hold=True))
+    with subprocess.Popen([*TUFFY, "-p", "Hi"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        assert process.stdout.read(4) == b"Half"
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+    assert only(Reply, saved())[0].text == "Half"
+
+
+def test_a_terminal_gets_no_escapes_from_a_reply_and_a_pipe_gets_the_exact_text(server):
+    server.will(*["a\x1b]0;title\x07b"] * 2)
+    with Terminal([*TUFFY, "-p", "Hi"]) as terminal:
+        terminal.wait_for_exit()
+        assert "a␛]0;title␇b" in terminal.screen
+    assert tuffy("-p", "Hi")[1] == "a\x1b]0;title\x07b\n"
+
+
+def test_with_no_model_it_downloads_one_and_states_the_size(hub):
+    hub.repos[entry_named("smollm2-1.7b").repo] = llama_files()
+    status, out, err = tuffy("-p", "Hi", "--max-tokens", 2, "--json")
+    assert (status, json.loads(out.splitlines()[-1])["model"]) == (3, "SmolLM2-1.7B-Instruct-Q4_0")
+    assert err.index("The hub refused") < err.index("SmolLM2 1.7B: a download of 3.4 GB")
+    assert [model["id"] for model in json.loads(tuffy("models", "list", "--json")[1])] == ["SmolLM2-1.7B-Instruct-Q4_0"]
+
+
+def test_offline_it_downloads_nothing(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    for arguments in (["-p", "Hi"], ["models", "pull"]):
+        status, _, err = tuffy(*arguments)
+        assert (status > 0, "HF_HUB_OFFLINE" in err) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("statement", "absent"),
+    [
+        ("from tuffy_tui import *; import tuffy_tui.cli.headless", {"textual", "llama_cpp", "httpx", "numpy"}),
+        ("import tuffy_tui.ui.run", {"llama_cpp", "httpx", "numpy", "huggingface_hub", "jinja2", "psutil"}),
+    ],
+)
+def test_heavy_packages_are_not_imported_at_the_start(statement, absent):
+    script = f"{statement}; import sys; print(*sys.modules)"
+    assert not absent & set(subprocess.check_output([sys.executable, "-c", script], text=True).split())

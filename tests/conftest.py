@@ -1,0 +1,71 @@
+import os
+
+import pytest
+
+from tests.support.hub import Hub
+from tests.support.models import real_model, tiny_model
+from tests.support.server import ChatServer, preset
+from tuffy_tui.core.errors import DownloadError
+
+
+@pytest.fixture(scope="session")
+def small_model():
+    """The real 135M model. It is fetched before `home` takes the hub away."""
+    try:
+        return real_model()
+    except DownloadError as error:
+        pytest.skip(f"The 135M model is not to be had: {error.cause}")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return tiny_model(tmp_path_factory.mktemp("tiny") / "tiny.gguf")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """An empty home and working folder, with no way to the hub, to a cloud service or to the desktop."""
+    for name in list(os.environ):
+        if name.startswith(("OPENAI_", "SSH_")) or name in ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR"):
+            monkeypatch.delenv(name)
+    for folder in ("home", "work"):
+        (tmp_path / folder).mkdir()
+    monkeypatch.setenv("TUFFY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def configure(home):
+    return lambda *parts: (home / "config.toml").write_text("\n".join(parts))
+
+
+@pytest.fixture
+def server(configure):
+    """A scripted server, behind the presets `alpha` (the default), `beta` and `cramped`."""
+    with ChatServer() as server:
+        presets = preset("alpha", server), preset("beta", server), preset("cramped", server, 1024)
+        configure('default_model = "alpha"', *presets)
+        yield server
+
+
+@pytest.fixture
+def shelve(home):
+    """Put a model into the library under a name."""
+
+    def shelve(model, name):
+        (home / "data" / "models").mkdir(parents=True, exist_ok=True)
+        (home / "data" / "models" / f"{name}.gguf").symlink_to(model)
+
+    return shelve
+
+
+@pytest.fixture
+def hub(monkeypatch, tmp_path):
+    with Hub() as hub:
+        monkeypatch.delenv("HF_HUB_OFFLINE")
+        monkeypatch.setenv("HF_ENDPOINT", hub.root)
+        monkeypatch.setenv("HF_HOME", str(tmp_path / "hub-cache"))
+        yield hub
+        hub.flowing.set()

@@ -1,0 +1,72 @@
+import pytest
+
+from tuffy_tui.core.settings import load_settings
+from tuffy_tui.core.text import decode_file, printable
+
+GOOD = """# Café notes
+default_model = "work"
+
+[sampling]
+temperature = 0.2
+
+[models.work]
+provider = "openai-chat"
+model = "some-model"
+base_url = "http://127.0.0.1:8000/v1"
+context = 8192
+top_k = 5
+"""
+
+
+def read(home, text, encoding="utf-8"):
+    (home / "config.toml").write_bytes(text.encode(encoding))
+    return load_settings(home / "config.toml")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_file_as_editors_save_it_reads_like_a_clean_one(home, encoding, newline):
+    settings = read(home, GOOD.replace("\n", newline), encoding)
+    work = settings.models["work"]
+    assert (settings.problems, settings.default_model, settings.sampling.temperature) == ((), "work", 0.2)
+    assert (work.model, work.context, work.sampling.top_k) == ("some-model", 8192, 5)
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "line", "words"),
+    [
+        ("default_model", "defualt_model", 2, "Did you mean default_model?"),
+        ("temperature = 0.2", "temperature = true", 5, "a number from 0 to 5"),
+        ("[sampling]", "[Sampling]", 4, "Did you mean sampling?"),
+        ("context = 8192", 'context = "8k"', 11, "a whole number"),
+        ("context = 8192", "contxt = 8192", 11, "Did you mean context?"),
+        ('"openai-chat"', '"openai"', 8, "one of local, openai-chat"),
+        ("http://", "", 10, "http://"),
+        ('model = "some-model"', "", 7, "names no model"),
+        ("[models.work]", "[models.qwen3.5]", 7, '[models."qwen3.5"]'),
+        ('"some-model"', "some-model", 9, "not valid TOML"),
+        ("top_k = 5", 'top_k = "5', 12, "not valid TOML"),
+    ],
+)
+def test_a_typo_is_named_with_its_file_line_and_remedy(home, right, wrong, line, words):
+    (problem,) = read(home, GOOD.replace(right, wrong)).problems
+    assert f"config.toml, line {line}" in problem.cause
+    assert words in str(problem)
+
+
+def test_what_is_right_in_a_faulty_file_applies_but_half_a_preset_does_not(home):
+    settings = read(home, GOOD.replace("base_url", "baseurl"))
+    assert (settings.sampling.temperature, settings.models) == (0.2, {})
+
+
+def test_a_key_pasted_into_the_settings_is_not_repeated(home):
+    (problem,) = read(home, GOOD + 'api_key_env = "sk-secret"').problems
+    assert "secret" not in str(problem)
+
+
+def test_one_stray_byte_leaves_the_other_accents_alone():
+    assert decode_file("café ".encode() + b"\xff") == "café \ufffd"
+
+
+def test_control_characters_are_shown_and_not_obeyed():
+    assert printable("a\x1b[2J\x9b\x07\r\n\tb\u202e") == "a␛[2J\ufffd␇\n\tb\ufffd"

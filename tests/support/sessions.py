@@ -1,0 +1,61 @@
+"""Short ways to run a turn and to see what was saved."""
+
+import asyncio
+import time
+from contextlib import closing
+
+import psutil
+
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.store.store import Store
+
+
+async def events_of(session, text, cancel_on=None):
+    events = []
+    async for event in session.send(text):
+        events.append(event)
+        if cancel_on and cancel_on(event):
+            session.cancel()
+    return events
+
+
+async def result_of(session, text, cancel_on=None):
+    return (await events_of(session, text, cancel_on))[-1]
+
+
+def only(kind, things):
+    return [thing for thing in things if isinstance(thing, kind)]
+
+
+def open_store():
+    return closing(Store(Paths.for_user().store))
+
+
+def saved(session=None):
+    """The bodies of a session's entries: the latest session's, unless one is named."""
+    with open_store() as store:
+        return [entry.body for entry in store.load(session or store.sessions()[0].id).entries]
+
+
+def engines(parent=None):
+    found = []
+    for child in psutil.Process(parent).children():
+        try:
+            found += [child] * ("tuffy_tui.engine.child.main" in child.cmdline())
+        except psutil.Error:
+            continue
+    return found
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def until(condition, describe=lambda: "", seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"It never came about.\n{describe()}"
+        await asyncio.sleep(0.02)

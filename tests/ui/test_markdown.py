@@ -1,0 +1,134 @@
+import random
+
+import pytest
+from rich.cells import cell_len
+from rich.style import Style
+
+from tuffy_tui.ui.chat.lines import Copy, OpenLink, Span, wrap
+from tuffy_tui.ui.chat.markdown import code
+from tuffy_tui.ui.chat.markdown.document import Document
+from tuffy_tui.ui.chat.markdown.splitter import Splitter
+from tuffy_tui.ui.chat.palette import Palette
+
+PALETTE = Palette(*(Style(color=f"color({number})") for number in range(len(Palette._fields))))
+LONG_FENCE = "```python\n" + "".join(f"def f{n}():\n    return {n}\n\n" for n in range(700)) + "```"
+LONG_TABLE = "| n | word |\n|--:|---|\n" + "\n".join(f"| {n} | w{n} |" for n in range(300))
+LINES = [
+    *(
+        "",
+        "",
+        "",
+        "Plain words that go on for a while, with **bold** and `code`.",
+        "北京 " * 9,
+        "\ttab",
+        "    indented",
+    ),
+    *(
+        "# Title",
+        "#hash",
+        "===",
+        "---",
+        "- item",
+        "  - inner",
+        "  more",
+        "1. one",
+        "2. two",
+        "10) ten",
+        "-",
+        "> quote",
+        ">",
+    ),
+    *("```", "```py", "  ```", "~~~", "| a | b |", "|---|:-:|", "a | b", "-|-", "[x]: /url", "<div>", "a\r", "x" * 50),
+    *("[link](http://127.0.0.1/a)", "x" * 10 + " \u200b", "\x1b[31m &#27;", "e\u0301 🙂\ufe0f"),
+]
+
+
+def draw(text, width=40):
+    return Document(Span("")).lines(text, width, PALETTE)
+
+
+def rows(text, width=40):
+    return [line.text.rstrip() for line in draw(text, width)]
+
+
+def look(lines):
+    return [[span[:2] for span in line.spans] for line in lines]
+
+
+def streamed(text, rng, largest, width=40):
+    document, end = Document(Span("")), 0
+    while end < len(text):
+        end += rng.randint(1, largest)
+        lines = document.lines(text[:end], width, PALETTE)
+    return lines
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_text_streamed_at_any_chunking_draws_as_the_whole_does_and_fits(seed):
+    rng = random.Random(seed)
+    for _ in range(40):
+        text, width = "x\n" + "\n".join(rng.choices(LINES, k=rng.randint(1, 14))), rng.choice([10, 23, 60])
+        whole = draw(text, width)
+        assert look(streamed(text, rng, rng.choice([1, 4, 30]), width)) == look(whole), text
+        assert all(cell_len(line.text) <= width and "\x1b" not in line.text for line in whole), text
+
+
+@pytest.mark.parametrize("text", [LONG_FENCE, LONG_TABLE, "\n".join(f"{n}. item" for n in range(400))])
+def test_a_huge_block_keeps_its_open_end_small(text):
+    splitter = Splitter()
+    for start in range(0, len(text), 97):
+        splitter.feed(text[start : start + 97])
+        assert sum(block.source.count("\n") for block in splitter.open) < 50
+    assert look(streamed(text, random.Random(0), 300)) == look(draw(text))
+
+
+def test_a_long_fence_shows_every_line_once_and_highlights_only_what_is_seen(monkeypatch):
+    highlighted, highlight = [], code._highlight
+    monkeypatch.setattr(code, "_highlight", lambda text, *rest: highlighted.append(text) or highlight(text, *rest))
+    header, *lines = draw(LONG_FENCE)
+    assert (PALETTE.panel + PALETTE.keyword) in [span.style for span in lines[-3].spans]
+    assert len(highlighted) == 1
+    source = "\n".join(LONG_FENCE.split("\n")[1:-1])
+    assert "\n".join(line.copied() for line in lines) == header.action_at(37).text() == source
+
+
+def test_the_usual_blocks_look_right():
+    text = "# Title\nOne\ntwo\n\n3. first\n   - inner words that have to wrap\n\n   then\n4. next\n\n"
+    text += "> said\n\n<b>[red]x</b>"
+    assert rows(text, 24) == [
+        *("Title", "", "One", "two", "", "3. first", "   • inner words that", "     have to wrap", "", "   then"),
+        *("4. next", "", "▎ said", "", "<b>[red]x</b>"),
+    ]
+
+
+def test_a_table_aligns_then_wraps_then_becomes_records_and_loses_nothing():
+    table = "| Name | Size |\n|---|--:|\n| 北京 city of old | 7 |"
+    assert rows(table) == ["Name             │ Size", "─────────────────┼─────", "北京 city of old │    7"]
+    assert rows(table, 17)[2:] == ["北京 city  │    7", "of old     │"]
+    assert rows(table, 12) == ["Name: 北京", "city of old", "Size: 7"]
+
+
+def test_each_code_block_copies_its_own_source_and_no_language_is_guessed():
+    lines = draw("```\ndef a():\n\tpass\n```\n\n- item\n  ```sh\n  ls\n  ```")
+    copies = [span.action for line in lines for span in line.spans if isinstance(span.action, Copy)]
+    assert [copy.text() for copy in copies] == ["def a():\n\tpass", "ls"]
+    assert {span.style for span in lines[1].spans[2:]} == {PALETTE.panel}
+
+
+def test_a_link_shows_where_it_goes():
+    (line,) = draw("[docs](http://127.0.0.1/a), see http://127.0.0.1/b_(c).", 80)
+    assert line.text == "docs (http://127.0.0.1/a), see http://127.0.0.1/b_(c)."
+    assert [line.action_at(cell) for cell in (0, 27, 40)] == [
+        OpenLink("http://127.0.0.1/a"),
+        None,
+        OpenLink("http://127.0.0.1/b_(c)"),
+    ]
+
+
+def test_wrapped_rows_join_to_the_text_again():
+    rng = random.Random(0)
+    for _ in range(300):
+        text = "".join(rng.choices(["a", "word", " ", "  ", "\n", "北", "\u200b", "x" * 30], k=20)) + "."
+        lines = wrap([Span(text[:7]), Span(text[7:])], rng.randint(2, 20))
+        joined = "".join(line.joint + line.text for line in lines)[1:]
+        assert [row.rstrip(" ") for row in joined.split("\n")] == [row.rstrip(" ") for row in text.split("\n")]
