@@ -45,6 +45,8 @@ def test_a_file_as_editors_save_it_reads_like_a_clean_one(home, encoding, newlin
         ('model = "some-model"', "", 7, "names no model"),
         ("[models.work]", "[models.qwen3.5]", 7, '[models."qwen3.5"]'),
         ('"some-model"', "some-model", 9, "not valid TOML"),
+        ('"some-model"', "“some-model”", 9, "curly quotes"),
+        ("top_k = 5", "top_k =\u00a05", 12, "no-break"),
         ("top_k = 5", 'top_k = "5', 12, "not valid TOML"),
     ],
 )

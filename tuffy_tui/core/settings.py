@@ -97,6 +97,13 @@ COMPACTION_RULES = {
         "a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value)
     )
 }
+_USUAL_HINT = 'A line is [a.table] or name = value, with text in "quotes", and no name comes twice.'
+_SYNTAX_HINTS = (
+    ("[“”‘’]", 'Change its curly quotes to straight ones: ".'),
+    ("[\u00a0\u200b\u202f\u3000]", "It has a no-break or invisible space: type its spaces again."),
+    ("^```", "Remove the Markdown fences that were copied with it."),
+    (r"\\", "Put a path with backslashes in 'single quotes'."),
+)
 
 
 def load_settings(path: Path) -> Settings:
@@ -176,7 +183,9 @@ class _Reader:
         place = re.search(r" \(at (?:line (\d+), column \d+|end of document)\)", message)
         line = int(place[1]) if place and place[1] else self._text.rstrip().count("\n") + 1
         reason = message[: place.start()] if place else message
-        remedy = "Text needs straight quotes, and a Windows path needs single ones. No setting applies until then."
+        written = "".join(self._text.split("\n")[line - 1 : line])
+        hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, written)), _USUAL_HINT)
+        remedy = f"{hint} No setting applies until then."
         return UsageError(f"{abbreviated(self._path)}, line {line}, is not valid TOML: {reason}.", remedy)
 
     def _report(self, section: str, key: str, cause: str, remedy: str) -> None:

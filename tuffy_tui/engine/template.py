@@ -105,8 +105,10 @@ class ChatTemplate:
         text = guard(message.text)
         content = [{"type": "text", "text": text}] if self._wants_parts else text
         mapping: dict[str, object] = {"role": message.role, "content": content}
+        if message.role == "assistant":
+            mapping["reasoning_content"] = guard(message.reasoning)  # Some templates insist on it, even empty.
         if message.reasoning:
-            mapping["reasoning_content"] = mapping["thinking"] = guard(message.reasoning)
+            mapping["thinking"] = mapping["reasoning_content"]
         return mapping
 
     def _learn_traits(self) -> None:

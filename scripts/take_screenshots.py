@@ -1,0 +1,70 @@
+"""Chat with a real model in an empty home, and save the screen at each step."""
+
+import asyncio
+import os
+import re
+import tempfile
+from pathlib import Path
+
+from tests.support.models import SMALL, STARTER, real_model
+from tests.support.user import running
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.paths import Paths
+
+FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
+SLOW = 600
+LAUNCH = {"size": (120, 34), "context": 1024, "sampling": Sampling(temperature=0)}
+TRIP = (
+    "I am planning four days in Lisbon in May, with 600 euros. Suggest a first day.",
+    "I don't eat meat. What should I try there?",
+    "And a day trip by train?",
+    "What should I pack?",
+    "Which viewpoints are best at sunset?",
+    "How do I get around?",
+    "What would a good last day be?",
+    "Which souvenirs are worth buying?",
+)
+
+
+def save(user, name):
+    # The fonts would come from another site, which a README may not load.
+    svg = re.sub(r"@font-face \{.*?\}\s*", "", user.app.export_screenshot(title="Tuffy"), flags=re.DOTALL)
+    svg = svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, Consolas, monospace")
+    (FOLDER / f"{name}.svg").write_text(svg, encoding="utf-8")
+    print(name)
+
+
+async def main():
+    async with running(model="1.7B", **LAUNCH) as user:
+        await user.ask("What is a closure? Answer in two sentences.", SLOW)
+        await user.ask("Show a short one in Python that counts its calls.", SLOW)
+        await user.paste("Why does it need nonlocal?")
+        await user.until(lambda: "draft 0" not in user.screen)
+        save(user, "chat")
+        await user.press("ctrl+n")
+        for question in TRIP * 2:
+            await user.send(question)
+            conductor = user.chat.conductor
+            await user.until(lambda c=conductor: not c.running or "→ …" in user.screen, SLOW)
+            if conductor.running:
+                await user.until(lambda: len(user.chat.transcript.items[-1].text) > 130, SLOW)
+                await user.pilot.pause(0.1)
+                save(user, "compaction")
+                await user.rests(SLOW)
+                break
+        await user.press("ctrl+r")
+        await user.sees("Type to filter")
+        save(user, "sessions")
+
+
+if __name__ == "__main__":
+    models = [real_model(STARTER), real_model(SMALL)]
+    with tempfile.TemporaryDirectory() as temporary:
+        home = Path(temporary).resolve()
+        os.environ.update(HOME=str(home), TUFFY_HOME=str(home / ".tuffy"))
+        for folder in (Paths.for_user().models, home / "notes", FOLDER):
+            folder.mkdir(parents=True, exist_ok=True)
+        for model in models:
+            (Paths.for_user().models / model.name).symlink_to(model)
+        os.chdir(home / "notes")
+        asyncio.run(main())

@@ -1,0 +1,45 @@
+"""The manual must name what the code has."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import tuffy_tui
+from tuffy_tui.cli.arguments import make_parser
+from tuffy_tui.core import settings
+from tuffy_tui.ui.commands import COMMANDS
+
+ROOT = Path(__file__).parent.parent
+PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+
+
+def page(name):
+    return PAGES[ROOT / "docs" / f"{name}.md"]
+
+
+def test_every_command_flag_setting_and_public_name_is_documented():
+    rules = settings.PRESET_RULES | settings.SAMPLING_RULES | settings.COMPACTION_RULES
+    for name, terms in {
+        "using": [command.usage for command in COMMANDS.values()],
+        "scripting": [*re.findall(r"--[a-z-]+", make_parser().format_help()), *tuffy_tui.__all__],
+        "settings": list(rules),
+    }.items():
+        assert [term for term in terms if f"`{term}" not in page(name)] == []
+
+
+def test_the_example_settings_are_valid(home):
+    for example in re.findall(r"```toml\n(.*?)```", "".join(PAGES.values()), re.DOTALL):
+        (home / "config.toml").write_text(example)
+        read = settings.load_settings(home / "config.toml")
+        assert (read.problems, len(read.models)) == ((), 1)
+
+
+def test_the_example_program_runs(server):
+    (program,) = re.findall(r"```python\n(.*?)```", page("scripting"), re.DOTALL)
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).startswith("Fine.\ncompleted, ")
+
+
+def test_links_lead_to_files():
+    links = [(path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^)#]+)", text)]
+    assert [link for path, link in links if not (path.parent / link).exists()] == []
