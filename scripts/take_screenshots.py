@@ -17,13 +17,17 @@ LAUNCH = {"size": (120, 34), "context": 1024, "sampling": Sampling(temperature=0
 TRIP = (
     "I am planning four days in Lisbon in May, with 600 euros. Suggest a first day.",
     "I don't eat meat. What should I try there?",
-    "And a day trip by train?",
+    "Where could I go by train for a day?",
     "What should I pack?",
     "Which viewpoints are best at sunset?",
     "How do I get around?",
     "What would a good last day be?",
     "Which souvenirs are worth buying?",
 )
+
+
+def is_summarising(user):
+    return getattr(user.chat.transcript.items[-1], "is_live", False)
 
 
 def save(user, name):
@@ -36,18 +40,20 @@ def save(user, name):
 
 async def main():
     async with running(model="1.7B", **LAUNCH) as user:
-        await user.ask("What is a closure? Answer in two sentences.", SLOW)
-        await user.ask("Show a short one in Python that counts its calls.", SLOW)
-        await user.paste("Why does it need nonlocal?")
+        await user.ask("What is a palindrome? One sentence.", SLOW)
+        await user.ask("Write a short Python function that checks for one, ignoring case.", SLOW)
+        await user.paste("Now make it skip punctuation too")
         await user.until(lambda: "draft 0" not in user.screen)
         save(user, "chat")
         await user.press("ctrl+n")
         for question in TRIP * 2:
-            await user.send(question)
+            await user.send(f"{question} Two sentences.")
             conductor = user.chat.conductor
-            await user.until(lambda c=conductor: not c.running or "→ …" in user.screen, SLOW)
+            await user.until(lambda c=conductor: not c.running or is_summarising(user), SLOW)
             if conductor.running:
-                await user.until(lambda: len(user.chat.transcript.items[-1].text) > 130, SLOW)
+                await user.until(
+                    lambda: len(user.chat.transcript.items[-1].text) > 200 or not is_summarising(user), SLOW
+                )
                 await user.pilot.pause(0.1)
                 save(user, "compaction")
                 await user.rests(SLOW)

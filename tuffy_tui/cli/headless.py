@@ -5,7 +5,6 @@ import json
 import os
 import select
 import signal
-import stat
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
@@ -49,7 +48,7 @@ def run_headless(launch: Launch, prompt: str, *, as_json: bool) -> int:
 def _with_piped_input(prompt: str) -> str:
     piped = ""
     if sys.stdin and not sys.stdin.isatty():
-        if stat.S_ISFIFO(os.fstat(0).st_mode) and not select.select([0], [], [], _SECONDS_OF_SILENT_INPUT)[0]:
+        if os.name == "posix" and not select.select([0], [], [], _SECONDS_OF_SILENT_INPUT)[0]:
             console.tell("Waiting for piped input. If there is none, add: < /dev/null")
         data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
         if len(data) > _LARGEST_INPUT:

@@ -19,11 +19,11 @@ def system_prompt(model: str, folder: str, day: str) -> str:
 
 
 def summary_instruction(words: int) -> str:
+    # Worded for small models. Asked for "the instructions that apply", the starter recites its system prompt.
     return (
-        f"Summarise our whole conversation so far in at most {words} words, as short bullet points. "
-        "Begin with what I told you about myself and any instructions that still apply. Then give the other facts "
-        "and decisions, with exact names and numbers, what is done, and what is still open. "
-        "Include the points of any earlier summary. Write only the summary."
+        f"Write notes on this chat so that it can go on without the messages above. In at most {words} words, "
+        "list every fact, wish and instruction that I gave (also those in an earlier summary), then the main answers "
+        'and anything still open. Keep exact names and numbers. Write only the summary, starting with "The user".'
     )
 
 
