@@ -70,6 +70,7 @@ async def test_a_summary_that_runs_on_is_cut_at_a_sentence(server, session):
     compacted = await session.compact()
     assert compacted.summary.endswith("window.")
     assert len(compacted.summary) < 128 * 4
+    assert await session.compact() is None
 
 
 async def test_with_nothing_to_gain_nothing_is_recorded(server):

@@ -57,6 +57,7 @@ async def test_counts_are_marked_as_estimates_and_follow_the_servers(server):
         (Say(status=404, raw=b'{"detail": [{"msg": "No such model"}]}'), "", "No such model. Check the model's name"),
         (Say(status=400, raw=b'{"error": {"message": "maximum context length is 9"}}'), "", "/compact"),
         (Say(raw=b'data: {"error": {"message": "Overloaded"}}\n\n'), "", "reported an error: Overloaded."),
+        (Say(raw=b"<html>Welcome</html>"), "", "base_url"),
         (Say(raw=b"data: {oops\n\n"), "", "not JSON"),
         (Say(raw=b'data: {"choices": null}\n\ndata: [1]\n\ndata: [DONE]\n\n'), "", "empty answer"),
     ],

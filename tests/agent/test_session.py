@@ -77,6 +77,8 @@ async def test_prompt_and_reply_are_on_disk_while_the_reply_streams(server, sess
     assert only(Prompt, saved())[0].text == "Question"
     with closing(sqlite3.connect(Paths.for_user().store)) as db:
         await until(lambda: "Half an ans" in str(db.execute("SELECT body FROM pending").fetchall()))
+        with open_store() as store:
+            assert store.load(session.id).is_being_answered
         say.release.set()
         await turn
         assert db.execute("SELECT * FROM pending").fetchall() == []

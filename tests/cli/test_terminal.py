@@ -68,6 +68,15 @@ def test_hundreds_of_pasted_lines_arrive_whole_and_unsent(server, frame):
     assert server.sent()[-1] == "\n".join(["Look:", *lines, "!"])
 
 
+def test_a_paste_with_colour_codes_keeps_its_order(server):
+    with Terminal(TUFFY) as terminal:
+        terminal.wait_for("compacts at")
+        terminal.type("\x1b[200~ok\r\x1b[31mFAILED\x1b[0m a\rdone\x1b[201~")
+        terminal.send("!")
+        terminal.wait_for("Fine.")
+    assert server.sent()[-1] == "ok\nFAILED a\ndone!"
+
+
 def test_a_copy_goes_out_as_osc_52_and_no_color_means_none(server):
     server.will("```py\nimport 北京\n```")
     with Terminal(TUFFY, NO_COLOR="1") as terminal:

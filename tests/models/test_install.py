@@ -77,6 +77,12 @@ async def test_a_gguf_file_is_linked_and_not_copied(tiny):
     assert await installer().add(str(tiny)) == link
 
 
+async def test_a_file_that_lacks_even_its_last_byte_is_not_imported(tiny, tmp_path):
+    (tmp_path / "cut.gguf").write_bytes(tiny.read_bytes()[:-1])
+    with pytest.raises(ModelFileError, match="cut short"):
+        await installer().add(str(tmp_path / "cut.gguf"))
+
+
 async def test_a_cancelled_download_leaves_no_half_and_can_be_tried_again(hub, tiny):
     entry, progress = entry_named("qwen3.5-2b"), []
     hub.repos[entry.repo] = {entry.file: tiny.read_bytes()}

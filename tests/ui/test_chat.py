@@ -17,7 +17,7 @@ async def test_a_real_model_chats_switches_compacts_and_resumes(small_model, she
         await user.ask("What is the capital of France?")
         await user.sees("Paris", "1/1 succeeded", "tok/s", "● first")
         await user.click("○ second")
-        await user.sees("Switched to second", "● second", "no turns yet", "Paris")
+        await user.sees("Switched to second", "● second", "no new turns", "Paris")
         for number in range(7):
             await user.ask(f"Tell me about river {number}. " + "It runs past the old mill and on to the sea. " * 4)
             if "Summarised" in user.screen:
@@ -83,6 +83,7 @@ async def test_the_view_stays_put_when_scrolled_up_and_follows_again_at_the_end(
         await user.send("Go")
         await user.sees("More.")
         await user.press("pageup", "pageup")
+        await user.sees("more below")
         transcript = user.chat.transcript
         top, height = [row[:80] for row in user.screen.split("\n")[1:30]], transcript.virtual_size.height
         await user.until(lambda: len(transcript.items[-1].text) > len(MANY_ROWS) + 7 * 80)

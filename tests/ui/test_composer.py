@@ -6,6 +6,7 @@ from tests.support.sessions import result_of
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.composer.bracketed import PasteFilter
 from tuffy_tui.ui.composer.burst import Burst
 
 
@@ -39,6 +40,25 @@ def test_a_paste_without_brackets_is_told_from_typing(packets, expected):
 
 def test_a_paste_that_comes_in_packets_sends_nothing():
     assert "<enter>" not in through_burst("one\rtw", "o and\r", "three\r", seconds_apart=0.1)
+
+
+def test_escapes_inside_a_bracketed_paste_are_defused_at_any_chunking():
+    data = "a\x1b[A\x1b[200~one \x1b[31mtwo\x1b[0m \x1b[2J\x1b[201~\x1b\x1b[200~b\x1b[201~c"
+    for size in range(1, 20):
+        paste_filter = PasteFilter()
+        passed = "".join(paste_filter.filter(data[start : start + size]) for start in range(0, len(data), size))
+        assert passed == "a\x1b[A\x1b[200~one two ␛[2J\x1b[201~\x1b\x1b[200~b\x1b[201~c"
+
+
+async def test_escape_does_not_drop_a_new_chat_that_was_asked_for(server):
+    server.will(Say("Half", hold=True))
+    async with running() as user:
+        await user.send("One")
+        await user.press("ctrl+n")
+        await user.send("For the new chat")
+        await user.press("escape")
+        await user.sees("lists the commands")
+        assert user.draft == "For the new chat"
 
 
 async def test_enter_sends_and_the_other_keys_add_a_line(server):
@@ -127,8 +147,7 @@ async def test_every_command_is_in_the_help_and_the_palette(server):
         await user.press("f1")
         await user.sees(*(command.usage for command in COMMANDS.values()))
         await user.press("escape", "ctrl+p")
-        await user.sees("/compact", "/help")
-        assert len(list(user.app.get_system_commands(user.chat))) == len(COMMANDS)
+        await user.sees(*(f"/{name} " for name in COMMANDS))
         await user.press(*"sidebar")
         await user.until(lambda: "/compact" not in user.screen and "/sidebar" in user.screen)
         await user.press("enter")

@@ -94,10 +94,10 @@ def test_a_long_fence_shows_every_line_once_and_highlights_only_what_is_seen(mon
 
 def test_the_usual_blocks_look_right():
     text = "# Title\nOne\ntwo\n\n3. first\n   - inner words that have to wrap\n\n   then\n4. next\n\n"
-    text += "> said\n\n<b>[red]x</b>"
+    text += "> said\n\n- [x] done\n\n<b>[red]x</b>"
     assert rows(text, 24) == [
         *("Title", "", "One", "two", "", "3. first", "   • inner words that", "     have to wrap", "", "   then"),
-        *("4. next", "", "▎ said", "", "<b>[red]x</b>"),
+        *("4. next", "", "▎ said", "", "☑ done", "", "<b>[red]x</b>"),
     ]
 
 

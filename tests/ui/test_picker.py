@@ -50,6 +50,23 @@ async def test_escape_cancels_a_load(server, home, shelve):
         await user.sees("● alpha", "Fine.")
 
 
+async def test_a_first_load_that_was_stopped_starts_again_with_a_message(tiny):
+    async with running(model=str(tiny), sampling=BRIEF, wait=False) as user:
+        await user.until(lambda: user.chat.conductor.has_started)
+        await user.app.run_action("stop", user.chat)
+        await user.sees("Loading was stopped")
+        await user.send("Hi")
+        await user.sees("3 out")
+
+
+async def test_a_hidden_sidebar_stays_hidden_at_any_width(server):
+    async with running() as user:
+        await user.press("f2")
+        for width in (120, 60, 90):
+            await user.pilot.resize_terminal(width, 24)
+            await user.until(lambda: "Health" not in user.screen)
+
+
 async def test_a_killed_engine_leaves_the_app_the_draft_and_the_history(tiny):
     async with running(model=str(tiny)) as user:
         await user.send("One")

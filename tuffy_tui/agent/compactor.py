@@ -32,9 +32,10 @@ class Compactor:
         leaving = await choose_leaving(whole, live, self._budget, exchange.count)
         freed = before - await exchange.count(whole.with_only(whole.said[leaving:]))
         is_needless = within_turn and freed <= self._budget.summary and before <= self._budget.largest_request
-        if not leaving or is_needless:
+        is_repeat = any(isinstance(entry.body, Compaction) for entry in exchange.journal.entries[-1:])
+        if not leaving or is_needless or is_repeat:
             if not within_turn:
-                self._emit(Notice("There is nothing to summarise yet."))
+                self._emit(Notice("There is nothing new to summarise."))
             return None
         self._shown = Summarising(leaving, before)
         self._emit(self._shown)

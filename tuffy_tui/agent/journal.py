@@ -16,12 +16,23 @@ _TITLE_LENGTH = 60
 _SECONDS_TO_SAVE = 3
 
 
+def _notices_about(saved: SavedSession) -> list[Notice]:
+    notices = []
+    if saved.skipped:
+        text = f"{counted(saved.skipped, 'damaged record')} of this chat could not be read."
+        notices.append(Notice(text, "Everything else is here.", "warning"))
+    if saved.is_being_answered:
+        remedy = "If both windows add to it, one carries on in a branch, and both are kept."
+        notices.append(Notice("Another window is writing a reply in this chat.", remedy, "warning"))
+    return notices
+
+
 class Journal:
     def __init__(self, runtime: Runtime, saved: SavedSession) -> None:
         self.info = saved.info
         self.entries = list(saved.entries)
         self.leaf = saved.leaf
-        self._skipped = saved.skipped
+        self.notices = _notices_about(saved)
         self._has_begun = bool(self.entries)
         self._runtime = runtime
         self._stored = len(self.entries)
@@ -51,14 +62,6 @@ class Journal:
     @property
     def is_saved(self) -> bool:
         return self._stored > 0
-
-    @property
-    def damage(self) -> Notice | None:
-        """What the user should know about records that could not be read."""
-        if not self._skipped:
-            return None
-        text = f"{counted(self._skipped, 'damaged record')} of this chat could not be read."
-        return Notice(text, "Everything else is here.", "warning")
 
     async def add(self, *bodies: Body, emit: Emit) -> None:
         for body in bodies:

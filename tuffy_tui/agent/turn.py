@@ -154,7 +154,9 @@ def _ended(recorder: ReplyRecorder | None, reply: Reply, error: BaseException | 
     if recorder and recorder.stop != "end":
         limit = "The context window filled up" if recorder.stop == "window" else "The limit on output was reached"
         if has_answer:
-            return replace(reply, outcome="limit", problem=f"{limit}.", remedy='Send "continue" for the rest.')
+            setting = "--context" if recorder.stop == "window" else "--max-tokens"
+            remedy = f'Send "continue" in this chat for more, or raise {setting}.'
+            return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
         remedy = 'Send "continue" to try again, after /compact or with a higher max_tokens.'
         return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)
     if not has_answer:

@@ -71,8 +71,8 @@ async def _run(launch: Launch, text: str, show: Emit) -> int:
         if runtime.settings.problems:
             raise runtime.settings.problems[0]
         journal = await Journal.at_launch(runtime)
-        if journal.damage:
-            show(journal.damage)
+        for notice in journal.notices:
+            show(notice)
         model = launch.model or journal.info.model or await runtime.usual_model() or await _first_model(runtime)
         async with AgentSession(runtime, journal) as session:
             await session.switch_model(model, show)

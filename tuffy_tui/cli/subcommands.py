@@ -65,6 +65,8 @@ def _import(arguments: Namespace, paths: Paths) -> None:
 
 
 def _announce(model: Path) -> None:
+    if model.is_symlink():
+        tell(f"Linked, not copied: keep {abbreviated(model.readlink())} where it is.")
     tell(f"Ready ({short_size(model.stat().st_size)}). Chat with it: tuffy --model {model_name(model)}")
     write(f"{model}\n")
 
@@ -77,7 +79,13 @@ def _list_sessions(arguments: Namespace, paths: Paths) -> None:
     elif sessions:
         _write_table(
             [
-                (info.id, timestamp(info.updated)[:16].replace("T", " "), counted(info.messages, "message"), info.title)
+                (
+                    info.id,
+                    timestamp(info.updated)[:16].replace("T", " "),
+                    counted(info.messages, "message"),
+                    abbreviated(info.folder),
+                    info.title,
+                )
                 for info in sessions
             ]
         )

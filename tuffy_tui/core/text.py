@@ -55,7 +55,7 @@ def short_count(count: int) -> str:
     if count < 1000:
         return str(count)
     if count < 1_000_000:
-        return f"{count / 1000:.{1 if count < 99_950 else 0}f}k"
+        return f"{count / 1000:.{1 if count < 99_950 else 0}f}".removesuffix(".0") + "k"
     return f"{count / 1_000_000:.1f}M"
 
 

@@ -27,8 +27,6 @@ def _explained(repo: str) -> Iterator[None]:
 
     try:
         yield
-    except errors.OfflineModeIsEnabled as error:
-        raise DownloadError("HF_HUB_OFFLINE is set, so nothing is downloaded.", "Unset it, and try again.") from error
     except errors.HFValidationError as error:
         raise DownloadError(f"{repo} is not the name of a hub repository.", "Write it as OWNER/NAME.") from error
     except errors.HfHubHTTPError as error:

@@ -1,5 +1,6 @@
 """What a GGUF file says about its model. The `gguf` package takes seconds for this, as it parses the vocabulary."""
 
+import math
 import os
 import re
 import struct
@@ -51,11 +52,12 @@ class Header(NamedTuple):
         return Sampling(**{name: int(value) if name == "top_k" else value for name, value in numbers.items()})
 
 
-def read_header(path: Path) -> Header:
+def read_header(path: Path, *, whole: bool = False) -> Header:
+    """`whole` also checks that no tensor is cut off, which is slower, and which llama.cpp does when it loads."""
     try:
         with path.open("rb") as file:
             _check_magic(path, file.read(4))
-            values = _Reader(file).metadata()
+            values = _Reader(file).metadata(whole=whole)
         header = Header(path, sum(part.stat().st_size for part in parts_of(path)), values)
     except FileNotFoundError as error:
         remedy = "Check the path, or see the models with: tuffy models list"
@@ -99,19 +101,36 @@ def parts_of(path: Path) -> list[Path]:
 class _Reader:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
+        self._tensors = 0
         self._left = os.fstat(file.fileno()).st_size - file.tell()
 
-    def metadata(self) -> dict[str, Any]:
+    def metadata(self, *, whole: bool) -> dict[str, Any]:
         if self._scalar("I") not in (2, 3):
             raise ValueError("version")
-        self._scalar("Q")  # The number of tensors.
+        self._tensors = self._scalar("Q")
         values: dict[str, Any] = {}
         for _ in range(self._scalar("Q")):
             key = self._value(_STRING)
-            if key == "tokenizer.ggml.tokens" and f"{values.get('general.architecture')}.block_count" in values:
+            has_shape = f"{values.get('general.architecture')}.block_count" in values
+            if key == "tokenizer.ggml.tokens" and has_shape and not whole:
                 break  # The vocabulary is nearly all of a header, and converters write the model's shape first.
             values[key] = self._value(self._scalar("I"))
+        if whole:
+            self._check_tensors(values.get("general.alignment", 32))
         return values
+
+    def _check_tensors(self, alignment: int) -> None:
+        from gguf import GGML_QUANT_SIZES
+
+        end = 0
+        for _ in range(self._tensors):
+            self._value(_STRING)
+            elements = math.prod(self._scalar("Q") for _ in range(self._scalar("I")))
+            # A type that is newer than the gguf package counts as empty.
+            block, size = GGML_QUANT_SIZES.get(self._scalar("I"), (1, 0))
+            end = max(end, self._scalar("Q") + elements // block * size)
+        if end and -self._file.tell() % max(alignment, 1) + end > self._left:
+            raise EOFError
 
     def _value(self, kind: int) -> Any:
         if kind == _STRING:

@@ -23,6 +23,11 @@ def hub_is_off() -> bool:
     return os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "yes", "true")
 
 
+def hub_off_error() -> DownloadError:
+    remedy = "Unset it to download, or add a file of your own with: tuffy models import FILE"
+    return DownloadError("HF_HUB_OFFLINE is set, so nothing is downloaded.", remedy)
+
+
 class Installer:
     def __init__(self, paths: Paths, on_progress: Callable[[Progress], None]) -> None:
         self._paths = paths
@@ -95,7 +100,7 @@ class Installer:
         return await asyncio.to_thread(_shelve, result, stem.with_name(f"{stem.name}-{quantisation}.gguf"))
 
     def _link(self, path: Path) -> Path:
-        read_header(path)
+        read_header(path, whole=True)
         if path.is_relative_to(self._paths.models):
             return path
         link = self._paths.models / (path.name if path.suffix.lower() == ".gguf" else f"{path.name}.gguf")
@@ -113,6 +118,8 @@ class Installer:
         return link
 
     async def _run(self, child: ChildProcess, op: str, args: Json, stage: Stage, subject: str) -> Json:
+        if stage == "downloading" and hub_is_off():
+            raise hub_off_error()
         self._on_progress(Progress(stage, subject))
         async with aclosing(child.stream(op, args)) as messages:
             async for message in messages:

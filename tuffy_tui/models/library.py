@@ -72,7 +72,12 @@ class Library:
             path = Path(wanted).expanduser().absolute()
             model_id = next((name for name, known in files.items() if known == path), str(path))
             return model_id, self._completed(Preset(model_name(path), str(path)), files)
-        name = _closest_name(wanted, [*presets, *files])
+        try:
+            name = _closest_name(wanted, [*presets, *files])
+        except UsageError as error:
+            if self._settings.problems:
+                raise UsageError(error.cause, "If it is a preset, mend config.toml and pick it again.") from None
+            raise
         return name, self._completed(presets.get(name) or Preset(name, name), files)
 
     def _completed(self, preset: Preset, files: dict[str, Path]) -> Preset:

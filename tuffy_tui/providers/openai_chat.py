@@ -87,6 +87,8 @@ class OpenAIChatProvider:
                         yield piece
         for piece in reply.rest():
             yield piece
+        if not reply.stop and not reply.has_begun:
+            raise ProviderError("The server's answer was no stream of events.", "Check that base_url is its API's.")
         if not reply.stop:
             raise ProviderError("The server ended its stream before the reply was complete.", "Send the message again.")
         if reply.usage:
@@ -145,6 +147,7 @@ def _count(value: object) -> int:
 class _ReplyReader:
     def __init__(self, key: str) -> None:
         self.stop: str | None = None
+        self.has_begun = False
         self.usage: Usage | None = None
         self._key = key
         self._guessed = 0.0
@@ -155,6 +158,7 @@ class _ReplyReader:
         return math.ceil(self._guessed)
 
     def read(self, data: str) -> Iterator[Piece]:
+        self.has_begun = True
         try:
             event = json.loads(data or "{}")
         except (ValueError, RecursionError) as error:

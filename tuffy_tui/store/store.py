@@ -24,6 +24,7 @@ class SavedSession(NamedTuple):
     entries: tuple[Entry, ...] = ()
     leaf: str | None = None
     skipped: int = 0
+    is_being_answered: bool = False
 
 
 class Draft(NamedTuple):
@@ -75,7 +76,8 @@ class Store:
             *fields, leaf = rows[0]
             info = SessionInfo(*fields)
             entries, skipped = self._branch(db, info.id, leaf)
-        return SavedSession(info, entries, leaf, skipped)
+            pending = db.execute("SELECT 1 FROM pending WHERE session = ?", (info.id,)).fetchall()
+        return SavedSession(info, entries, leaf, skipped, bool(pending))
 
     def sessions(self, limit: int = -1) -> list[SessionInfo]:
         """The sessions, latest first."""

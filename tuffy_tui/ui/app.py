@@ -1,19 +1,19 @@
 """The App: themes, workers, the palette, and the keyboard's first stop."""
 
 import gc
-from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App
 from textual.screen import Screen
 from textual.worker import Worker, WorkerState
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
-from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.core.settings import suggestion
+from tuffy_tui.ui.command_palette import SlashCommands
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.themes import THEMES
@@ -27,6 +27,7 @@ _STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.pa
 class TuffyApp(App[None]):
     TITLE = "Tuffy"
     CSS_PATH = sorted(_STYLES.glob("*.tcss"))
+    COMMANDS = {SlashCommands}  # noqa: RUF012
     PAUSE_GC_ON_SCROLL = True
 
     def __init__(self, runtime: Runtime) -> None:
@@ -38,8 +39,14 @@ class TuffyApp(App[None]):
         # Assigning a theme parses every stylesheet again, which the default one can spare the launch.
         self.set_reactive(App.theme, THEMES[0].name)
         self.stylesheet.set_variables(self.get_css_variables())
+        self._remarks: list[Notice] = []
         if (wanted := runtime.settings.theme) and wanted in self.available_themes:
             self.theme = wanted
+        elif wanted:
+            remedy = suggestion(wanted, list(self.available_themes)) or "/theme lists them."
+            self._remarks.append(
+                Notice(f"config.toml names the theme {wanted}, which does not exist.", remedy, "error")
+            )
 
     def get_default_screen(self) -> Screen[None]:
         self.chat = ChatScreen(self._runtime)
@@ -56,10 +63,8 @@ class TuffyApp(App[None]):
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
         gc.enable()
         conductor = self.chat.conductor
-        self.run_worker(conductor.work(), group="jobs")
+        self.run_worker(conductor.work(self._remarks), group="jobs")
         self.run_worker(conductor.watch_draft(), group="draft", exit_on_error=False)
-        if (wanted := self._runtime.settings.theme) not in (None, self.theme):
-            self.notify(f"There is no theme {wanted!r}. /theme lists them.", severity="warning", markup=False)
 
     async def on_unmount(self) -> None:
         self.chat.note_draft()
@@ -69,11 +74,6 @@ class TuffyApp(App[None]):
         if event.state == WorkerState.ERROR and event.worker.error:
             bug = report_bug(event.worker.error, self._runtime.paths)
             self.chat.conductor.emit(Notice(bug.cause, bug.remedy, "error"))
-
-    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
-        for command in COMMANDS.values():
-            run = partial(self.chat.action_command, f"/{command.name}")
-            yield SystemCommand(f"/{command.name}  {command.help}", command.key.title(), run)
 
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""

@@ -96,13 +96,15 @@ async def _theme(screen: "ChatScreen", theme: str) -> None:
         screen.app.search_themes()
     elif theme in screen.app.available_themes:
         screen.app.theme = theme
-        screen.notify(f'To keep it, put theme = "{theme}" in config.toml.', markup=False)
+        screen.toast(f'To keep it, put theme = "{theme}" in config.toml.')
     else:
         raise UsageError(f"There is no theme {theme}.", suggestion(theme, list(screen.app.available_themes)))
 
 
 async def _sidebar(screen: "ChatScreen", _: str) -> None:
-    screen.toggle_class("-sidebar-flipped")
+    is_shown = screen.gauges.sidebar.display
+    screen.set_class(is_shown, "-sidebar-hidden")
+    screen.set_class(not is_shown and screen.has_class("-narrow"), "-sidebar-shown")
 
 
 async def _help(screen: "ChatScreen", _: str) -> None:

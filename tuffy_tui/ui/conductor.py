@@ -62,6 +62,7 @@ class Job(NamedTuple):
     label: str
     run: Callable[[], Awaitable[object]]
     text: str = ""
+    outlasts_a_stop: bool = False
 
 
 class Conductor:
@@ -79,13 +80,15 @@ class Conductor:
         self._latest: Message | None = None
         self._drafts = DraftKeeper(runtime, self.journal)
         self._is_stopped = False
+        self._stopped_model: str | None = None
         self._draft = ""
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
 
-    async def work(self) -> None:
-        job: Job | None = Job("Starting", self._start)
+    async def work(self, remarks: Sequence[Notice]) -> None:
+        """`remarks` are shown once the first chat is open."""
+        job: Job | None = Job("Starting", partial(self._start, remarks))
         while True:
             if job:
                 await self._run(job)
@@ -115,6 +118,7 @@ class Conductor:
             self._draft_changed.set()
 
     def send(self, text: str) -> None:
+        self.next_model = self.next_model or self._stopped_model
         self._enqueue(Job(text, partial(self._turn, text), text))
 
     def compact(self) -> None:
@@ -122,7 +126,9 @@ class Conductor:
 
     def open_chat(self, session: str | None) -> None:
         """Go to a saved chat, or with `None` to a new one."""
-        self._enqueue(Job("/resume" if session else "/new", partial(self._open, session, self._draft)))
+        self._enqueue(
+            Job("/resume" if session else "/new", partial(self._open, session, self._draft), outlasts_a_stop=True)
+        )
 
     def switch(self, model: str) -> None:
         """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
@@ -136,7 +142,8 @@ class Conductor:
         self.return_waiting()
 
     def return_waiting(self) -> None:
-        texts, self.waiting = [job.text for job in self.waiting if job.text], []
+        texts = [job.text for job in self.waiting if job.text]
+        self.waiting = [job for job in self.waiting if job.outlasts_a_stop]
         if texts:
             self._post(Returned("\n\n".join(texts)))
         self.announce_change()
@@ -195,7 +202,7 @@ class Conductor:
     def _unsent(self, draft: str) -> str:
         return "\n\n".join(filter(None, [self._unsaved_prompt, *(job.text for job in self.waiting), draft]))
 
-    async def _start(self) -> None:
+    async def _start(self, remarks: Sequence[Notice]) -> None:
         problems: list[TuffyError] = list(self.runtime.settings.problems)
         try:
             journal = await Journal.at_launch(self.runtime)
@@ -204,6 +211,8 @@ class Conductor:
             problems.append(error)
         await self._enter(journal, "")
         self._report(problems)
+        for remark in remarks:
+            self.emit(remark)
         with suppress(StoreError):
             self.history[:0] = await self.runtime.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
         self.listings = await self.runtime.listings()
@@ -233,15 +242,19 @@ class Conductor:
         self.journal, self.session = journal, AgentSession(self.runtime, journal, for_transcript=True)
         self._draft = "\n\n".join(filter(None, [draft, self._draft.removeprefix(left_behind)]))
         self._post(Opened(tuple(journal.entries), draft, left_behind))
-        if journal.damage:
-            self.emit(journal.damage)
+        for notice in journal.notices:
+            self.emit(notice)
         await self.session.measure(self._draft.rstrip())
 
     async def _switch(self, model: str) -> None:
+        self._stopped_model = None
         await self.refresh_models()
         if not self._is_stopped and await self.session.switch_model(model, self.emit):
             await self.runtime.remember_model(self.journal.info.model)
             self.listings = await self.runtime.listings()
+        elif not self.runtime.slot.provider:
+            self._stopped_model = model
+            self.emit(Notice("Loading was stopped. It starts again when you send a message."))
 
     async def _turn(self, text: str) -> None:
         self._unsaved_prompt = text

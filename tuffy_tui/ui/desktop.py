@@ -40,7 +40,7 @@ def _copy(text: str, what: str) -> str:
     if any(_pipe(command, text) for command in _clipboard_commands()):
         return f"Copied {what}."
     if in_tmux:
-        return f"Copied {what} to tmux's buffer, and offered it to the terminal's clipboard."
+        return f"Copied {what} to tmux."
     return f"Offered {what} to the terminal's clipboard. If nothing pastes, hold Shift and select it."
 
 

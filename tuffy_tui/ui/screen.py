@@ -7,6 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
 from tuffy_tui.agent.runtime import Runtime
@@ -137,9 +138,12 @@ class ChatScreen(Screen[None]):
         self.feed.welcome(status.model, abbreviated(self.conductor.runtime.folder), gauges.offer)
         if not gauges.is_busy and status.health.nudge != self._nudged:
             self._nudged = status.health.nudge
-            if self._nudged:
+            if self._nudged and not gauges.sidebar.display:
                 label, command = gauges.way_out(status)
                 self.transcript.add(NoticeItem(Notice(self._nudged, level="warning"), (label, RunCommand(command))))
+
+    def on_transcript_moved(self) -> None:
+        self.query_one("#prompt").border_title = "↓ more below · ctrl+end" if self.transcript.has_more_below else ""
 
     def on_opened(self, message: Opened) -> None:
         self.feed.open(message.entries)
@@ -190,11 +194,16 @@ class ChatScreen(Screen[None]):
                 command, argument = commands.parse(line)
                 await command.run(self, argument)
             except TuffyError as error:
-                self.notify(printable(str(error)), severity="warning", markup=False)
-                if was_typed:
-                    self.composer.put_back(line)
+                self.toast(str(error), "warning")
+                if was_typed and not self.composer.text:
+                    self.composer.set_text(line)
 
         self.app.run_worker(run(), group="command", exit_on_error=False)
+
+    def toast(self, text: str, severity: SeverityLevel = "information") -> None:
+        """Passing news. There is one at a time, since they cover the chat."""
+        self.app.clear_notifications()
+        self.notify(printable(text), severity=severity, timeout=max(2, len(text) / 15), markup=False)
 
     def open_dialog(self, dialog: Dialog) -> None:
         if self.is_active:
@@ -220,7 +229,7 @@ class ChatScreen(Screen[None]):
             self.app.exit()
         else:
             self._interrupted_at = time.monotonic()
-            self.notify("Press Ctrl+C again to quit.", timeout=_SECONDS_FOR_A_SECOND_PRESS)
+            self.toast("Press Ctrl+C again to quit.")
 
     def action_unfold(self) -> None:
         self.feed.toggle_folds()
@@ -232,7 +241,7 @@ class ChatScreen(Screen[None]):
         from tuffy_tui.ui import desktop
 
         self.app.copy_to_clipboard(text)
-        self.notify(await desktop.copy(text, what), timeout=3, markup=False)
+        self.toast(await desktop.copy(text, what))
 
     async def _open_link(self, url: str) -> None:
         from tuffy_tui.ui import desktop

@@ -19,6 +19,8 @@ def main() -> None:
     server = Server()
     if hasattr(os, "nice"):
         os.nice(2)  # When the model has every core, a key press still gets one at once.
+    # By default a thread spins long for one that has lost its core, and a busy machine writes many times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.
 
     from tuffy_tui.engine.child import model, native

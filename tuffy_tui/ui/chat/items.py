@@ -171,8 +171,8 @@ class ReplyItem(Item):
     def _thought(self, width: int, palette: Palette) -> list[Line]:
         is_live = not self.ending and not self.text
         seconds = self.ending.reasoning_seconds if self.ending else self.reasoning_seconds
-        label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}"
-        heading = f"{'▾' if self.is_open else '▸'} {label}"
+        label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}" if seconds >= 0.1 else "Thought"
+        heading = f"{'▾' if self.is_open or is_live else '▸'} {label}"
         lines = [Line((_BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
         if not self.is_open:
             return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])
@@ -185,10 +185,12 @@ class ReplyItem(Item):
     def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
         usage, about = reply.usage, "~" * reply.usage.estimated
         parts = ["□ Stopped"] if reply.outcome == "interrupted" and not reply.problem else []
+        if parts and not reply.text.strip():
+            parts.append("the model will see this message with your next")
         if usage.output_tokens:
             cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
             parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]
-            parts += [f"{about}{reply.tokens_per_second:.0f} tok/s"] if reply.tokens_per_second else []
+            parts += [f"{about}{reply.tokens_per_second:,.0f} tok/s"] if reply.tokens_per_second else []
             parts.append(short_duration(reply.seconds))
         if not parts:
             return []

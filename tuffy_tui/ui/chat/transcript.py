@@ -32,10 +32,14 @@ class Transcript(ScrollView, can_focus=False):
 
         action: Action
 
+    class Moved(Message):
+        """The reader has left the end, or come back to it."""
+
     def __init__(self, on_bug: Callable[[Exception], object]) -> None:
         super().__init__()
         self._on_bug = on_bug
         self.is_following = True
+        self.has_more_below = False
         self._arrangement = Layout(self._on_bug)
         self._brush: Brush | None = None
         self._rows: list[tuple[Place, Line] | None] = []
@@ -111,6 +115,9 @@ class Transcript(ScrollView, can_focus=False):
             top = layout.top_of(index) + row
         top = max(0, min(top, layout.height - height))
         self._move(top, layout.height)
+        if self.has_more_below != (top + height < layout.height):
+            self.has_more_below = not self.has_more_below
+            self.post_message(self.Moved())
         visible = layout.rows_from(top, height)
         rows = [*[None] * (height - len(visible)), *visible]
         changed = [y for y, row in enumerate(rows) if self._rows[y : y + 1] != [row]]

@@ -40,7 +40,7 @@ class ModelList(OptionList):
         self._drawn_width = 0
 
     def show(self, rows: Sequence[Row]) -> None:
-        width = self.scrollable_content_region.width
+        width = self.scrollable_content_region.width - self.can_focus  # The dialog has a scrollbar to keep clear of.
         if (rows, width) == (self._rows, self._drawn_width):
             return
         highlighted = self.highlighted if rows == self._rows else None
@@ -63,7 +63,7 @@ class ModelList(OptionList):
 
 def _content(row: Row, width: int) -> Content:
     if not row.command:
-        return Content.styled(row.name, MUTED)
+        return Content.styled(row.name, "bold")
     name = Content.assemble(
         (f"{row.marker} ", "$text-primary" if row.marker == "●" else MUTED),
         _without_middle(one_line(row.name), width - len(row.detail) - 3),

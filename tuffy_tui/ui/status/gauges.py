@@ -2,7 +2,7 @@
 
 from textual.content import Content
 
-from tuffy_tui.core.events import Event, Progress, ReasoningDelta, TextDelta
+from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, TextDelta
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
@@ -54,6 +54,8 @@ class Gauges:
         match event:
             case Progress():
                 self._activity = describe(event)
+            case Result():
+                self._activity = ""
             case TextDelta():
                 self._activity = "Writing"
             case ReasoningDelta():
@@ -91,9 +93,9 @@ class Gauges:
 
     def show_activity(self) -> None:
         if self._conductor.running:
-            self.status_line.show_activity(self._activity or "Working")
+            self.status_line.show_activity(self._activity or "Working", self._conductor.running)
         elif self._downloads.progress:
-            self.status_line.show_activity(describe(self._downloads.progress))
+            self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
             self.status_line.show_rest(f"Enter downloads {offer.title} ({offer.download_size})")
         else:

@@ -71,7 +71,7 @@ def _context_rows(context: ContextUse, width: int) -> list[Content]:
     compacts = f"compacts at {context.compacts_at / context.window:.0%}" if context.compacts_at else "never compacts"
     notes = [compacts] if context.exact else [compacts, "~ is an estimate"]
     heading = spread(title, Content.styled(total, fullness_style(context)), width)
-    return [heading, _gauge(context, width), *legend, *(Content.styled(note, MUTED) for note in notes)]
+    return [heading, _gauge(context, width), *(Content.styled(note, MUTED) for note in notes), *legend]
 
 
 def _gauge(context: ContextUse, width: int) -> Content:
@@ -89,7 +89,13 @@ def _gauge(context: ContextUse, width: int) -> Content:
 def _health_rows(status: Status, width: int) -> list[Content]:
     health = status.health
     dots = Content.assemble(*(_OUTCOMES[outcome] for outcome in health.outcomes))
-    tally = f"{health.succeeded}/{len(health.outcomes)} succeeded" if health.outcomes else "no turns yet"
+    tally = (
+        f"{health.succeeded}/{len(health.outcomes)} succeeded"
+        if health.outcomes
+        else "no new turns"
+        if status.turns
+        else "no turns yet"
+    )
     speed, first, reuse, memory = (
         status.tokens_per_second,
         status.first_token_seconds,

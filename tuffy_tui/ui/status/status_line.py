@@ -21,6 +21,7 @@ class StatusLine(Horizontal):
         self._activity = Readout(id="activity")
         self._model = TextButton(id="model")
         self._since: float | None = None
+        self._work: object = None
 
     def compose(self) -> ComposeResult:
         yield self._activity
@@ -30,9 +31,11 @@ class StatusLine(Horizontal):
         self._since = None
         self._activity.show(Content.styled(f"  {hint}", "$text-primary"))
 
-    def show_activity(self, activity: str) -> None:
+    def show_activity(self, activity: str, work: object) -> None:
+        """The clock counts from when this `work` was first shown."""
         now = time.monotonic()
-        self._since = self._since or now
+        if self._since is None or work is not self._work:
+            self._since, self._work = now, work
         elapsed = now - self._since
         spinner = _SPINNER[int(elapsed * _SPINS_PER_SECOND) % len(_SPINNER)]
         detail = f" · {int(elapsed)}s · esc to stop"

@@ -36,9 +36,17 @@ _COLOURS = {
 }
 
 
+def _has_fill(palette: Palette) -> bool:
+    """In the terminal's own colours there is no tint, so lines mark a block instead."""
+    return not (palette.panel.bgcolor and palette.panel.bgcolor.is_default)
+
+
 def code_header(language: str, copy: Copy, width: int, palette: Palette) -> Line:
     muted = palette.panel + palette.muted
-    label = set_cell_size(f" {printable(language)}", max(0, width - len(" copy ")))
+    label = f" {printable(language)}"
+    if not _has_fill(palette):
+        label = f"╭─{label} ".replace("  ", "").ljust(width, "─")
+    label = set_cell_size(label, max(0, width - len(" copy ")))
     return Line((Span(label, muted), Span(" copy ", muted, copy)), margin=None)
 
 
@@ -46,6 +54,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
     if not code:
         return []
     code = printable(code).expandtabs(4).removesuffix("\n")
+    edge = " " if _has_fill(palette) else "│"
     room = max(width - 2, 2)
     bounds, joints, start = [], [], 0
     for text in code.split("\n"):
@@ -62,7 +71,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
     def spans(row: int) -> Sequence[Span]:
         body = highlighted()[row]
         padding = " " * (room + 1 - sum(cell_len(span.text) for span in body))
-        lead = Span(" " if joints[row] else "↪", palette.panel + palette.muted)
+        lead = Span(edge if joints[row] else "↪", palette.panel + palette.muted)
         return (lead, *body, Span(padding, palette.panel))
 
     return [

@@ -16,6 +16,7 @@ from tuffy_tui.ui.chat.palette import Palette
 
 _CODE = ("fence", "code_block")
 _NARROWEST_NESTING = 12
+_TASK_BOXES = {"[ ] ": "☐ ", "[x] ": "☑ ", "[X] ": "☑ "}
 
 
 def code_blocks(source: str) -> list[str]:
@@ -113,6 +114,13 @@ class _Painter:
             case "list_item" if width > _NARROWEST_NESTING:
                 # An item keeps the number that the model gave it, which is what the model will refer to.
                 marker = f"{node.info}{node.markup} " if node.info else "• "
+                first = (
+                    node.children[0].children[0].token
+                    if node.children and node.children[0].type == "paragraph"
+                    else None
+                )
+                if first and not node.info and (box := _TASK_BOXES.get(first.content[:4])):
+                    marker, first.content = box, first.content[4:]
                 inner = self._stack(node.children, width - len(marker), style) or [Line()]
                 return hanging(Span(marker, palette.muted), inner, is_decoration=False)
         return self._stack(node.children, width, style)

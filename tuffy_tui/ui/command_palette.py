@@ -1,0 +1,29 @@
+"""The slash commands in Textual's command palette."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.widgets import MUTED, CommandChosen
+
+
+class SlashCommands(Provider):
+    def _rows(self) -> Iterator[tuple[Content, Callable[[], object]]]:
+        chat = self.app.screen_stack[0]
+        for command in COMMANDS.values():
+            row = Content.assemble(f"/{command.name:<9}{command.help}  ", (command.key.title(), MUTED))
+            yield row, partial(chat.post_message, CommandChosen(f"/{command.name}"))
+
+    async def discover(self) -> Hits:
+        for row, run in self._rows():
+            yield DiscoveryHit(row, run)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for row, run in self._rows():
+            # A match in the name counts on top of one anywhere.
+            if score := matcher.match(row.plain) + matcher.match(row.plain.split()[0]):
+                yield Hit(score, row, run)
