@@ -30,7 +30,7 @@ def real_model(repo=SMALL) -> Path:
     return kept or asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).add(repo))
 
 
-def tiny_model(path, architecture="llama", template=CHATML, context=4096):
+def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     """`lfm2` is a hybrid and `gemma3` has a sliding window. The vocabulary is SentencePiece, nearly all bytes."""
     writer = gguf.GGUFWriter(path, architecture)
     recurrent = [architecture == "lfm2" and layer % 3 != 2 for layer in range(_LAYERS)]

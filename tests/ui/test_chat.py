@@ -64,7 +64,7 @@ async def test_reasoning_shows_live_then_folds_and_opens_on_a_click(server):
         await user.press("escape")
         await user.ask("2+2?")
         assert "Hmm." not in user.screen
-        await user.click("▸ Thought for")
+        await user.click("▸ Thought")
         await user.sees("Hmm.")
         await user.press("ctrl+o")
         await user.sees("step 29.")

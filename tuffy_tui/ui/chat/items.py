@@ -186,7 +186,7 @@ class ReplyItem(Item):
         usage, about = reply.usage, "~" * reply.usage.estimated
         parts = ["□ Stopped"] if reply.outcome == "interrupted" and not reply.problem else []
         if parts and not reply.text.strip():
-            parts.append("the model will see this message with your next")
+            parts.append("your message goes along with the next")
         if usage.output_tokens:
             cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
             parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]
