@@ -77,6 +77,19 @@ def test_a_paste_with_colour_codes_keeps_its_order(server):
     assert server.sent()[-1] == "ok\nFAILED a\ndone!"
 
 
+def test_a_lone_escape_stops_a_reply_and_an_arrow_key_does_not(server):
+    server.will(Say("Half an ans", hold=True))
+    with Terminal(TUFFY) as terminal:
+        terminal.wait_for("compacts at")
+        terminal.send("Question")
+        terminal.wait_for("Half an ans")
+        terminal.type("\x1b[A")
+        terminal.wait_until(lambda: terminal.screen.count("❯ Question") == 2)
+        assert "Stopped" not in terminal.screen
+        terminal.type("\x1b")
+        terminal.wait_for("Stopped")
+
+
 def test_a_copy_goes_out_as_osc_52_and_no_color_means_none(server):
     server.will("```py\nimport 北京\n```")
     with Terminal(TUFFY, NO_COLOR="1") as terminal:

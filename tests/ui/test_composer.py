@@ -6,8 +6,8 @@ from tests.support.sessions import result_of
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.ui.commands import COMMANDS
-from tuffy_tui.ui.composer.bracketed import PasteFilter
 from tuffy_tui.ui.composer.burst import Burst
+from tuffy_tui.ui.keyboard import PasteFilter
 
 
 def through_burst(*packets, seconds_apart=1.0):

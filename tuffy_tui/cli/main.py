@@ -53,6 +53,7 @@ def _run(arguments: Namespace) -> int:
 
     # Textual paints on a fixed beat, and a key's echo waits for the next one. The beat stops when nothing changes.
     os.environ.setdefault("TEXTUAL_FPS", "200")
+    os.environ.setdefault("ESCDELAY", "40")
     gc.disable()  # Until the first frame: start-up makes much that lasts, and little garbage.
     from tuffy_tui.ui.run import run_app
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.launch import Launch
+from tuffy_tui.ui import keyboard
 from tuffy_tui.ui.app import TuffyApp
-from tuffy_tui.ui.composer import bracketed
 
 
 def run_app(launch: Launch) -> int:
@@ -18,7 +18,7 @@ def run_app(launch: Launch) -> int:
 async def _run(launch: Launch) -> int:
     runtime = Runtime(launch)
     await runtime.read_settings()  # Before the first frame, which needs the theme.
-    bracketed.install()
+    keyboard.install()
     app = TuffyApp(runtime)
     with suppress(NotImplementedError, AttributeError):  # Windows has neither these handlers nor SIGHUP.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

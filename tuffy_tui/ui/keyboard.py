@@ -1,14 +1,16 @@
-"""Keeping escape characters in a paste away from Textual's parser.
+"""Two corrections to how Textual reads the terminal. There is no public hook, so this module uses a private one.
 
-It takes them for keys, which then overtake the paste: text copied with colour codes would arrive out of order.
-There is no public hook ahead of the parser, so this module alone uses Textual's private names.
+Textual takes escapes inside a paste for keys, which overtake the paste, so text with colour codes arrives out of
+order. And it notices that an Esc stands alone only at its next poll, 0.1 s later, whatever ESCDELAY says.
 """
 
 import re
+import select
 import sys
 from collections.abc import Iterable
 
 from textual._xterm_parser import XTermParser
+from textual.constants import ESCAPE_DELAY
 from textual.message import Message
 
 _START, _END = "\x1b[200~", "\x1b[201~"
@@ -47,7 +49,10 @@ class _Parser(XTermParser):
 
     def feed(self, data: str) -> Iterable[Message]:
         passed = self._paste_filter.filter(data)
-        return super().feed(passed) if passed or not data else ()  # An empty string means the end of input.
+        if passed or not data:  # An empty string means the end of input.
+            yield from super().feed(passed)
+        if passed == "\x1b":
+            select.select([sys.__stdin__], [], [], ESCAPE_DELAY)  # The driver checks for a time-out after each feed.
 
 
 def install() -> None:
