@@ -103,7 +103,10 @@ class Conductor:
             self._draft_changed.clear()
             await self._drafts.save(self._unsent(self._draft))
             await self.session.measure(self._draft.rstrip())
-            self.announce_change()
+            if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
+                await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
+            if not self.running:
+                self.announce_change()
             await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
 
     async def close(self) -> None:

@@ -52,7 +52,7 @@ class _Parser(XTermParser):
         if passed or not data:  # An empty string means the end of input.
             yield from super().feed(passed)
         if passed == "\x1b":
-            select.select([sys.__stdin__], [], [], ESCAPE_DELAY)  # The driver checks for a time-out after each feed.
+            select.select([0], [], [], ESCAPE_DELAY)  # The driver checks for a time-out after each feed.
 
 
 def install() -> None:
