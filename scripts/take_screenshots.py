@@ -52,7 +52,7 @@ async def main():
             await user.until(lambda c=conductor: not c.running or is_summarising(user), SLOW)
             if conductor.running:
                 await user.until(
-                    lambda: len(user.chat.transcript.items[-1].text) > 200 or not is_summarising(user), SLOW
+                    lambda: len(user.chat.transcript.items[-1].text) > 230 or not is_summarising(user), SLOW
                 )
                 await user.pilot.pause(0.1)
                 save(user, "compaction")

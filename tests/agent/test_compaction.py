@@ -33,7 +33,7 @@ async def test_older_turns_are_summarised_while_the_live_request_and_the_last_tu
     (compacted,) = only(Compacted, await events_of(session, live := FILLER * 8))
     assert compacted.tokens_before > 819 > 600 > compacted.tokens_after
     assert server.sent(-2)[:-1] == [*server.sent(-3), FILLER * 22]  # So the model has it all in its cache.
-    assert "- They talked." in server.sent()[1]
+    assert server.sent()[2] == "- They talked."
     assert server.sent()[-1].endswith(live)
     assert not any("Question 0" in text for text in server.sent())
     assert session.status().context.summary > 0
@@ -81,6 +81,14 @@ async def test_with_nothing_to_gain_nothing_is_recorded(server):
     assert only(Compaction, saved()) == []
 
 
+async def test_an_early_compaction_takes_at_least_half_of_the_chat(server):
+    server.will("Short.", FILLER * 9, "Short.")
+    async with await AgentSession.open() as session:
+        for text in "abc":
+            await result_of(session, text)
+        assert (await session.compact()).messages == 4
+
+
 async def test_compaction_can_be_switched_off(server, configure):
     configure("[compaction]\nsummarise_at = false", preset("cramped", server, 1024))
     async with await AgentSession.open() as session:
@@ -110,6 +118,6 @@ async def test_every_request_fits_and_nothing_leaves_unsummarised(server, seed):
         roles, texts = zip(*(message.values() for message in request["messages"]), strict=True)
         assert roles == ("system", *("user", "assistant") * (len(roles) // 2 - 1), "user")
         assert sum(len(text) // 4 + 4 for text in texts) < {"alpha": 4096, "cramped": 1024}[request["model"]]
-        assert "".join(texts).count("[Summary of") <= 1
+        assert "".join(texts).count("- They talked.") <= 1
     seen = str([*filter(is_summary_request, server.requests), server.requests[-1]])
     assert set(re.findall(r"M\d+M", seen)) == set(marks[:-1])

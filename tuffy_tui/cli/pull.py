@@ -6,12 +6,14 @@ from pathlib import Path
 from tuffy_tui.cli.console import ProgressLine, tell
 from tuffy_tui.core.errors import HubRefusedError
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.client import require_llama_cpp
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.install import Installer, hub_is_off, hub_off_error
 
 
 async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry]) -> Path:
     """Download the first entry that the hub does not refuse, stating each one's size before it starts."""
+    require_llama_cpp()
     if hub_is_off():
         raise hub_off_error()
     line = ProgressLine()

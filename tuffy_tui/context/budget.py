@@ -32,8 +32,8 @@ class Budget(NamedTuple):
 
     @property
     def summary_with_frame(self) -> int:
-        """A summary and the lines that mark it as one."""
-        return self.summary + 24
+        """A summary and the turn that holds it."""
+        return self.summary + 32
 
     @property
     def recent(self) -> int:

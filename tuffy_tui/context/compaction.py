@@ -32,7 +32,8 @@ async def choose_leaving(conversation: Conversation, live: int, budget: Budget, 
     cuts = [past, *(place for place in range(past - 1, 0, -1) if said[place - 1].message.role == "assistant")]
     bare = replace(conversation, summary="")
     floor = await count(bare.with_only(said[past:]))
-    room = min(budget.recent, (budget.compacts_at or budget.window) - budget.recent - budget.summary - floor)
+    half = (await count(bare) - floor) // 2  # So that an early /compact frees something too.
+    room = min(half, budget.recent, (budget.compacts_at or budget.window) - budget.recent - budget.summary - floor)
 
     async def fits(turns: int) -> bool:
         return await count(bare.with_only(said[cuts[turns] :])) - floor <= room

@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tuffy_tui.core.entries import Compaction, Entry, Prompt, Reply, Setup
 from tuffy_tui.core.messages import Message, Request
 
+_SUMMARY_ASKED = "Summarise our conversation so far."
+
 
 class Said(NamedTuple):
     """A message in the context, and the entry that it comes from."""
@@ -26,8 +28,10 @@ class Conversation:
 
     def request(self) -> Request:
         """One system message, then roles that alternate from user to user, which every template accepts."""
-        preface = f"[Summary of the earlier conversation]\n{self.summary}\n[End of summary]" if self.summary else ""
-        messages = [Message("system", self.setup.system), Message("user", preface)]
+        messages = [Message("system", self.setup.system), Message("user", _SUMMARY_ASKED if self.summary else "")]
+        if self.summary:
+            # A turn of its own: inside the user's message, a small model takes it for a format to answer in.
+            messages.append(Message("assistant", self.summary))
         for message in (*(said.message for said in self.said), Message("user", "")):
             if message.role == messages[-1].role:
                 messages[-1] = replace(message, text=_joined(messages[-1].text, message.text))

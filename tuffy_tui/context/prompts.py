@@ -19,11 +19,11 @@ def system_prompt(model: str, folder: str, day: str) -> str:
 
 
 def summary_instruction(words: int) -> str:
-    # Worded for small models. Asked for "the instructions that apply", the starter recites its system prompt.
+    # Worded for small models. Asked about "this chat" or for "instructions", they recite the system prompt.
     return (
-        f"Write notes on this chat so that it can go on without the messages above. In at most {words} words, "
-        "list every fact, wish and instruction that I gave (also those in an earlier summary), then the main answers "
-        'and anything still open. Keep exact names and numbers. Write only the summary, starting with "The user".'
+        "Summarise what I told you and asked you in each of my messages, and your answers, in one paragraph of at "
+        f"most {words} words. Include every name, number and personal detail or wish that I mentioned, also in an "
+        'earlier summary. Write only the summary, starting with "You said".'
     )
 
 

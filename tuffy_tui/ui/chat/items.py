@@ -194,6 +194,8 @@ class ReplyItem(Item):
             parts.append(short_duration(reply.seconds))
         if not parts:
             return []
+        while len(parts) > 2 and len(" · ".join([*parts, "copy"])) > width - GUTTER:
+            parts.pop()
         spans = [Span(" · ".join(parts), palette.muted)]
         if reply.text:
             spans += [Span(" · ", palette.muted), Span("copy", palette.muted, Copy("the reply", lambda: reply.text))]

@@ -12,6 +12,8 @@ from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.library import Listing
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, spread
 
+_ROOM_FOR_SIZES = 26
+
 
 class Row(NamedTuple):
     """With no `command`, a heading."""
@@ -64,6 +66,8 @@ class ModelList(OptionList):
 def _content(row: Row, width: int) -> Content:
     if not row.command:
         return Content.styled(row.name, "bold")
+    if width < _ROOM_FOR_SIZES and row.detail.endswith("B") and row.marker != "↓":
+        row = row._replace(detail="")
     name = Content.assemble(
         (f"{row.marker} ", "$text-primary" if row.marker == "●" else MUTED),
         _without_middle(one_line(row.name), width - len(row.detail) - 3),
