@@ -23,6 +23,14 @@ TRIP = (
     "How do I get around?",
     "What would a good last day be?",
     "Which souvenirs are worth buying?",
+    "What can I do if it rains?",
+    "Which neighbourhood is good to stay in?",
+    "Where can I hear fado?",
+    "Is there a beach nearby?",
+    "How do I reach the airport?",
+    "Which phrases should I learn?",
+    "Which museum should I not miss?",
+    "Do people tip there?",
 )
 
 
@@ -42,17 +50,17 @@ async def main():
     async with running(model="1.7B", **LAUNCH) as user:
         await user.ask("What is a palindrome? One sentence.", SLOW)
         await user.ask("Write a short Python function that checks for one, ignoring case.", SLOW)
-        await user.paste("Now make it skip punctuation too")
+        await user.paste("Now write three tests for it")
         await user.until(lambda: "draft 0" not in user.screen)
         save(user, "chat")
         await user.press("ctrl+n")
-        for question in TRIP * 2:
+        for question in TRIP:
             await user.send(f"{question} Two sentences.")
             conductor = user.chat.conductor
             await user.until(lambda c=conductor: not c.running or is_summarising(user), SLOW)
             if conductor.running:
                 await user.until(
-                    lambda: len(user.chat.transcript.items[-1].text) > 230 or not is_summarising(user), SLOW
+                    lambda: len(user.chat.transcript.items[-1].text) > 100 or not is_summarising(user), SLOW
                 )
                 await user.pilot.pause(0.1)
                 save(user, "compaction")
