@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 
+from tests.support.server import sealed_off
 from tests.support.terminal import TUFFY, Terminal
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_app.py"))]
@@ -20,7 +21,7 @@ def tuffy(*arguments, config=""):
     compileall.compile_dir(Path(__file__).parent.parent / "tuffy_tui", quiet=1)  # As an installation does.
     with tempfile.TemporaryDirectory() as home:
         Path(home, "config.toml").write_text(config)
-        with Terminal([*TUFFY, *map(str, arguments)], TUFFY_HOME=home) as terminal:
+        with Terminal([*TUFFY, *map(str, arguments)], TUFFY_HOME=home, **sealed_off()) as terminal:
             terminal.home = Path(home)
             yield terminal
 

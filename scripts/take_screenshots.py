@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 
 from tests.support.models import SMALL, STARTER, real_model
+from tests.support.server import sealed_off
 from tests.support.user import running
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import Paths
@@ -75,7 +76,7 @@ if __name__ == "__main__":
     models = [real_model(STARTER), real_model(SMALL)]
     with tempfile.TemporaryDirectory() as temporary:
         home = Path(temporary).resolve()
-        os.environ.update(HOME=str(home), TUFFY_HOME=str(home / ".tuffy"))
+        os.environ.update(HOME=str(home), TUFFY_HOME=str(home / ".tuffy"), **sealed_off())
         for folder in (Paths.for_user().models, home / "notes", FOLDER):
             folder.mkdir(parents=True, exist_ok=True)
         for model in models:

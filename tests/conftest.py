@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.hub import Hub
 from tests.support.models import real_model, tiny_model
-from tests.support.server import ChatServer, preset
+from tests.support.server import ChatServer, preset, sealed_off
 from tuffy_tui.core.errors import DownloadError
 
 
@@ -24,10 +24,13 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty home and working folder, with no way to the hub, to a cloud service or to the desktop."""
+    """An empty home and working folder, with no way to the hub, to any server but a test's own, to a keyring or to the desktop."""
     for name in list(os.environ):
-        if name.startswith(("OPENAI_", "SSH_")) or name in ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR"):
+        if name.startswith("SSH_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR"):
             monkeypatch.delenv(name)
+    for name, value in sealed_off().items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr("tuffy_tui.agent.retries._FIRST_WAIT", 0.01)
     for folder in ("home", "work"):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("TUFFY_HOME", str(tmp_path / "home"))
@@ -43,10 +46,10 @@ def configure(home):
 
 @pytest.fixture
 def server(configure):
-    """A scripted server, behind the presets `alpha` (the default), `beta` and `cramped`."""
+    """A scripted server, behind the presets `alpha` (the default), `beta` and `cramped`. No retries."""
     with ChatServer() as server:
         presets = preset("alpha", server), preset("beta", server), preset("cramped", server, 1024)
-        configure('default_model = "alpha"', *presets)
+        configure('default_model = "alpha"', "max_retries = 0", *presets)
         yield server
 
 

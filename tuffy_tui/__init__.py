@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tuffy_tui.agent.session import AgentSession
     from tuffy_tui.core.errors import TuffyError
-    from tuffy_tui.core.events import Compacted, Notice, Progress, ReasoningDelta, Result, TextDelta
+    from tuffy_tui.core.events import Compacted, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta
     from tuffy_tui.core.messages import Usage
-    from tuffy_tui.core.status import ContextUse, Health, Status
+    from tuffy_tui.core.status import ContextUse, Health, Status, Totals
 
 __version__ = "0.1.0"
 __all__ = [
@@ -20,8 +20,10 @@ __all__ = [
     "Progress",
     "ReasoningDelta",
     "Result",
+    "Retry",
     "Status",
     "TextDelta",
+    "Totals",
     "TuffyError",
     "Usage",
 ]
@@ -31,6 +33,7 @@ _HOMES = {
     "ContextUse": "core.status",
     "Health": "core.status",
     "Status": "core.status",
+    "Totals": "core.status",
     "Usage": "core.messages",
     "TuffyError": "core.errors",
 }

@@ -194,7 +194,7 @@ async def test_debug_dumps_each_request_privately_without_its_key(server, config
         await result_of(session, "Hello")
     await runtime.close()
     (dump,) = (runtime.paths.logs / "requests").iterdir()
-    assert json.loads(dump.read_text())["messages"][-1]["text"] == "Hello"
+    assert json.loads(dump.read_text())["messages"][-1]["content"] == "Hello"
     assert stat.S_IMODE(dump.stat().st_mode) == 0o600
     assert server.headers[0]["Authorization"] == "Bearer sk-secret"
     assert not any(b"sk-secret" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())

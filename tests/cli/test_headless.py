@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.hub import llama_files
-from tests.support.server import Say
+from tests.support.server import Say, preset
 from tests.support.sessions import only, saved
 from tests.support.terminal import TUFFY, Terminal
 from tuffy_tui.core.entries import Reply
@@ -35,9 +35,32 @@ def test_json_is_an_object_a_line_with_these_keys(server):
     ]
     assert (status, result["type"], result["outcome"], result["text"]) == (0, "result", "completed", "Four.")
     assert " ".join(result) == (
-        "type session outcome stop_reason text model error remedy usage cost_usd seconds first_token_seconds"
+        "type session outcome stop_reason text model error remedy usage cost_usd seconds first_token_seconds totals"
     )
-    assert " ".join(result["usage"]) == "input_tokens cached_tokens output_tokens estimated"
+    assert " ".join(result["usage"]) == "input_tokens cached_tokens cache_write_tokens output_tokens estimated"
+    assert " ".join(result["totals"]) == (
+        "turns mean_turn_seconds longest_turn_seconds usage cost_usd known_cost_usd max_cost"
+    )
+
+
+@pytest.mark.parametrize("start", ["The answer", "Another start"])
+def test_a_retry_leaves_the_answer_in_a_pipe_once(server, configure, start):
+    configure(preset("alpha", server))
+    server.will(Say(start, finish=None), "The answer is four.")
+    status, out, err = tuffy("-p", "2+2?")
+    assert (status, out, "before the reply was complete. Retry 1/5 in 1s." in err) == (0, "The answer is four.\n", True)
+
+
+def test_a_retry_repeats_nothing_on_a_terminal_and_is_an_event_in_json(server, configure):
+    configure(preset("alpha", server))
+    server.will(*[Say("The answer", finish=None), "The answer is four."] * 2)
+    with Terminal([*TUFFY, "-p", "2+2?"]) as terminal:
+        assert terminal.wait_for_exit() == 0
+        assert (terminal.screen.count("The answer"), "is four." in terminal.screen) == (1, True)
+    events = list(map(json.loads, tuffy("-p", "2+2?", "--json")[1].splitlines()))
+    (retry,) = (event for event in events if event["type"] == "retry")
+    assert " ".join(retry) == "type attempt max_retries seconds reason"
+    assert "".join(event["text"] for event in events[events.index(retry) + 1 : -1]) == events[-1]["text"]
 
 
 def test_a_chat_can_be_continued_compacted_listed_and_exported(server, tmp_path):

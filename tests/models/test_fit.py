@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tuffy_tui.core.errors import OutOfMemoryError
-from tuffy_tui.core.settings import Preset
+from tuffy_tui.core.presets import Preset
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.fit import Footprint, cache_bytes, plan_for
 from tuffy_tui.models.header import Header

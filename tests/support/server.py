@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tuffy_tui.core.services import SERVICES
+
 
 @dataclass
 class Say:
@@ -122,4 +124,12 @@ class ChatServer(Loopback):
 
 def preset(name, server, context=4096, **more):
     values = {"provider": "openai-chat", "model": name, "base_url": server.url, "context": context, **more}
-    return f"[models.{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items() if value)
+    return f"[models.{name}]\n" + "".join(
+        f"{key} = {json.dumps(value)}\n" for key, value in values.items() if value is not None
+    )
+
+
+def sealed_off():
+    """Variables that keep the app from the keys, the keyring and the servers of whoever runs it."""
+    names = [name for service in SERVICES.values() for name in (service.url_variable, *service.key_variables)]
+    return dict.fromkeys(names, "") | {"TUFFY_PROBE": "0", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}

@@ -2,11 +2,13 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from tuffy_tui.agent.ledger import totals_of, with_entry
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.core.entries import Body, Entry, Prompt, SessionInfo, new_id
+from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Recorded
 from tuffy_tui.core.text import counted, encodable, one_line
@@ -33,7 +35,8 @@ class Journal:
         self.entries = list(saved.entries)
         self.leaf = saved.leaf
         self.notices = _notices_about(saved)
-        self._has_begun = bool(self.entries)
+        self.has_begun = bool(self.entries)
+        self.totals = totals_of(self.entries)
         self._runtime = runtime
         self._stored = len(self.entries)
         self._is_failing = False
@@ -68,8 +71,10 @@ class Journal:
             self._take(Entry(body, self.leaf), emit)
         await self._save(emit)
 
-    async def seal(self, reply: Entry, emit: Emit) -> None:
-        self._take(reply, emit)
+    async def seal(self, pending_id: str, reply: Reply, charges: Sequence[Charge], emit: Emit) -> None:
+        for charge in charges:
+            self._take(Entry(charge, self.leaf), emit)
+        self._take(Entry(reply, self.leaf, pending_id), emit)
         await self._save(emit)
 
     async def save_pending(self, reply: Entry) -> None:
@@ -89,11 +94,11 @@ class Journal:
         self.info = replace(self.info, model=encodable(model_id))
 
     def _take(self, entry: Entry, emit: Emit) -> None:
-        if isinstance(entry.body, Prompt) and not self._has_begun:
-            self._has_begun = True
+        if isinstance(entry.body, Prompt) and not self.has_begun:
+            self.has_begun = True
             self.info = replace(self.info, title=one_line(entry.body.text, _TITLE_LENGTH), created=entry.created)
         self.entries.append(entry)
-        self.leaf = entry.id
+        self.leaf, self.totals = entry.id, with_entry(self.totals, entry.body)
         emit(Recorded(entry))
 
     async def _save(self, emit: Emit) -> None:
@@ -122,7 +127,7 @@ class Journal:
 
     def _catch_up(self, store: Store) -> None:
         """Runs on the store's thread, which alone moves `_stored`."""
-        if not self._has_begun or not (unsaved := self.entries[self._stored :]):
+        if not self.has_begun or not (unsaved := self.entries[self._stored :]):
             return
         stored_in = store.append(self.info, unsaved)
         self._stored += len(unsaved)

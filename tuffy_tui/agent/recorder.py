@@ -1,35 +1,60 @@
 """A reply as it arrives: its text, its counts and its timings."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
-from tuffy_tui.core.entries import Reply
-from tuffy_tui.core.events import Event, Progress, ReasoningDelta, TextDelta
-from tuffy_tui.core.messages import StopReason, Usage
+from tuffy_tui.core.entries import Charge, Reply
+from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta
+from tuffy_tui.core.messages import Usage
 from tuffy_tui.providers.base import Chunk, Finish, Piece, Reading
 
 _SHORTEST_TIMED_SECONDS = 0.02
 
 
 class ReplyRecorder:
-    def __init__(self, blank: Reply, usage: Usage) -> None:
-        """`blank` names the model. `usage` is what is known of the request before the model says more."""
-        self.usage = usage
-        self.stop: StopReason | None = None
+    """What a failed attempt wrote stays until the next attempt has something to put in its place."""
+
+    def __init__(self, blank: Reply, expected: Usage, price: Callable[[Usage], float | None]) -> None:
+        """`blank` names the model. `expected` is what is known of the request before the model says more."""
+        self.usage = expected
+        self.finish: Finish | None = None
+        self.changes = 0
         self._blank = blank
+        self._expected = expected
+        self._price = price
+        self._has_failed = False
+        self._discarded: list[Usage] = []
+        self._longest_discarded = ""
+        self._started = time.monotonic()
+        self._clear()
+
+    def _clear(self) -> None:
         self._text: list[str] = []
         self._reasoning: list[str] = []
-        self._started = time.monotonic()
         self._first: float | None = None
         self._reasoned_until: float | None = None
         self._last = self._started
 
+    def begin_attempt(self) -> None:
+        self._attempted = time.monotonic()
+        if not self._first:
+            self._started, self.usage = self._attempted, self._expected
+
+    def fail_attempt(self) -> None:
+        self._has_failed = True
+        if not self._first:
+            self.usage = Usage()  # A request that is refused costs nothing.
+
     def take(self, chunk: Chunk) -> Event | None:
+        if self._has_failed and isinstance(chunk, Piece | Finish):
+            self._start_afresh()
         match chunk:
             case Reading(read, total, cached):
                 self.usage = Usage(total, cached)
                 return Progress("reading", "", read - cached, total - cached)
             case Piece(text, is_reasoning, tokens):
+                self.changes += 1
                 self._last = time.monotonic()
                 self._first = self._first or self._last
                 self.usage = replace(self.usage, output_tokens=tokens)
@@ -39,13 +64,15 @@ class ReplyRecorder:
                     return ReasoningDelta(text)
                 self._text.append(text)
                 return TextDelta(text)
-            case Finish(stop, usage):
-                self.stop, self.usage = stop, usage
+            case Finish():
+                self.finish, self.usage = chunk, chunk.usage
+            case Notice():
+                return chunk
         return None
 
     @property
-    def pieces(self) -> int:
-        return len(self._text) + len(self._reasoning)
+    def text(self) -> str:
+        return "".join(self._text)
 
     @property
     def first_token_seconds(self) -> float | None:
@@ -58,16 +85,37 @@ class ReplyRecorder:
             return None
         return round((self.usage.output_tokens - 1) / writing, 2)
 
+    @property
+    def cost(self) -> float | None:
+        if self.finish and self.finish.cost_usd is not None:
+            return self.finish.cost_usd
+        return self._price(self.usage) if self.usage != Usage() else 0.0
+
+    def waste(self) -> list[Charge]:
+        return [Charge(usage, self._price(usage)) for usage in self._discarded]
+
     def reply(self) -> Reply:
+        finish, thought = self.finish, (self._reasoned_until or 0) - (self._first or 0)
+        # A native form that ends in half a call or half a thought would be refused.
+        is_whole = finish and (finish.stop == "end" or not finish.calls)
         return replace(
             self._blank,
-            text="".join(self._text),
+            text=self.text if finish else max(self.text, self._longest_discarded, key=len),
             reasoning="".join(self._reasoning),
             usage=self.usage,
             seconds=round(time.monotonic() - self._started, 3),
             first_token_seconds=self.first_token_seconds,
-            reasoning_seconds=round(self._reasoned_until - self._first, 3)
-            if self._reasoned_until and self._first
-            else 0,
+            reasoning_seconds=round(max(thought, 0), 3),
             tokens_per_second=self.tokens_per_second,
+            calls=finish.calls if finish else (),
+            native=finish.native if finish and is_whole else "",
+            cost_usd=self.cost,
         )
+
+    def _start_afresh(self) -> None:
+        self._has_failed = False
+        if self._first:
+            self._discarded.append(self.usage)
+            self._longest_discarded = max(self.text, self._longest_discarded, key=len)
+            self._started, self.usage = self._attempted, self._expected
+            self._clear()

@@ -1,13 +1,15 @@
 """What sessions share: settings, the store, the library, the model and its lock."""
 
 import asyncio
-from collections.abc import Callable
+import json
+from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from tuffy_tui.agent.directory import Directory
 from tuffy_tui.agent.slot import ModelSlot
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.launch import Launch
@@ -19,9 +21,10 @@ from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
 from tuffy_tui.store.store import Store
+from tuffy_tui.tools.toolbox import Toolbox
 
 T = TypeVar("T")
-_LAST_MODEL = "last_model"
+_LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 
 
 class Runtime:
@@ -31,6 +34,9 @@ class Runtime:
         self.paths = Paths.for_user()
         self.settings = Settings()
         self.slot = ModelSlot(self._provider_for)
+        self.directory = Directory(self.paths)
+        self.toolbox = Toolbox()
+        self.confirm: Callable[[str, str], Awaitable[bool]] = self._confirm_by_flag
         self._lock = ModelLock()
         self._store = Store(self.paths.store)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
@@ -42,17 +48,18 @@ class Runtime:
 
     async def read_settings(self) -> None:
         self.settings = await asyncio.to_thread(load_settings, self.paths.settings)
+        self.directory.update(self.settings)
 
     def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
         """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
         return asyncio.shield(asyncio.wrap_future(self._store_thread.submit(work, self._store)))
 
     async def listings(self) -> list[Listing]:
-        """The library, with every model from outside it that this launch has used."""
-        return await asyncio.to_thread(self.library.listings, list(self._seen_models))
+        """The library, with every model from outside it that is a favourite or that this launch has used."""
+        return await asyncio.to_thread(self.library.listings, [*await self.favourites(), *self._seen_models])
 
     async def usual_model(self) -> str | None:
-        """The default model, else the last one used if it is still there, else the first in the library."""
+        """The default model, else the last one used if it is still there, else the first on this machine."""
         if self.settings.default_model:
             return self.settings.default_model
         with suppress(StoreError, UsageError):
@@ -60,7 +67,23 @@ class Runtime:
                 _, preset = await asyncio.to_thread(self.library.resolve, last)
                 if preset.provider != "local" or await asyncio.to_thread(Path(preset.model).exists):
                     return last
-        return next((listing.id for listing in await self.listings()), None)
+        if listings := await self.listings():
+            return listings[0].id
+        await self.directory.probe()
+        return next((listing.id for listing in self.directory.listings if listing.is_here), None)
+
+    async def favourites(self) -> list[str]:
+        with suppress(StoreError):
+            return await self.store(_favourites)
+        return []
+
+    async def toggle_favourite(self, model_id: str) -> None:
+        def toggle(store: Store) -> None:
+            before = _favourites(store)
+            after = [each for each in before if each != model_id] if model_id in before else [*before, model_id]
+            store.set_state(_FAVOURITES, json.dumps(after))
+
+        await self.store(toggle)
 
     async def remember_model(self, model_id: str) -> None:
         self._seen_models[model_id] = None
@@ -72,11 +95,27 @@ class Runtime:
         await self.store(Store.close)
         self._store_thread.shutdown()
 
+    async def _confirm_by_flag(self, _model: str, host: str) -> bool:
+        if not self.launch.allow_remote:
+            cause = f"This chat has been local, and would go to {host}."
+            raise UsageError(cause, "To agree to that, add --allow-remote (in Python, allow_remote=True).")
+        return True
+
     async def _provider_for(self, wanted: str) -> Provider:
+        listed, current = self.directory.listings, self.slot.provider
+
         def make() -> Provider:
-            model_id, preset = self.library.resolve(wanted)
+            model_id, preset = self.library.resolve(wanted, listed, current.id if current else "")
             sampling = self.launch.sampling.over(preset.sampling.over(self.settings.sampling))
-            preset = replace(preset, context=self.launch.context or preset.context, sampling=sampling)
+            cap = preset.limits.max_cost if self.launch.max_cost is None else self.launch.max_cost
+            context, limits = self.launch.context or preset.context, preset.limits._replace(max_cost=cap)
+            preset = replace(preset, context=context, sampling=sampling, limits=limits)
             return make_provider(model_id, preset, self._lock, self.paths)
 
         return await asyncio.to_thread(make)
+
+
+def _favourites(store: Store) -> list[str]:
+    with suppress(ValueError, TypeError):
+        return [each for each in json.loads(store.state(_FAVOURITES)) if isinstance(each, str)]
+    return []

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from tuffy_tui.agent.compactor import Compactor
+from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
@@ -17,10 +18,11 @@ from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Recorded, Summarising
 from tuffy_tui.core.launch import Launch
-from tuffy_tui.core.messages import Sampling, Usage
-from tuffy_tui.core.settings import PRESET_RULES, SAMPLING_RULES
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 from tuffy_tui.core.status import ContextUse, Status
 from tuffy_tui.core.text import encodable
+from tuffy_tui.providers.base import Provider
 
 
 class AgentSession:
@@ -59,17 +61,21 @@ class AgentSession:
         context: int | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        max_cost: float | None = None,
+        allow_remote: bool = False,
     ) -> Self:
         """Load a model and start a chat, or go on with the saved one whose id is `resume`.
 
         `model` is what `--model` takes. Raises `TuffyError` if the settings, the session or the model cannot be used.
         """
-        for name, value in (("context", context), ("temperature", temperature), ("max_tokens", max_tokens)):
-            rule = (PRESET_RULES | SAMPLING_RULES)[name]
+        given = {"context": context, "temperature": temperature, "max_tokens": max_tokens, "max_cost": max_cost}
+        for name, value in given.items():
+            rule = (PRESET_RULES | SAMPLING_RULES | LIMIT_RULES)[name]
             if value is not None and not rule.accepts(value):
                 raise UsageError(f"{name} cannot be {value!r}.", f"It must be {rule.wanted}.")
         sampling = Sampling(temperature, max_tokens=max_tokens)
-        runtime = Runtime(Launch(Path(folder or ".").absolute(), resume=resume, context=context, sampling=sampling))
+        launch = Launch(Path(folder or ".").absolute(), resume=resume, context=context, sampling=sampling)
+        runtime = Runtime(launch._replace(max_cost=max_cost, allow_remote=allow_remote))
         try:
             await runtime.read_settings()
             if runtime.settings.problems:
@@ -90,21 +96,25 @@ class AgentSession:
         """What `resume` takes, once a message has been sent. It changes if another window makes the chat branch."""
         return self._journal.info.id
 
-    async def send(self, text: str) -> AsyncGenerator[Event, None]:
+    def send(self, text: str) -> AsyncGenerator[Event, None]:
         """Run a turn. Its last event is always a `Result`, which also reports a failure or a cancel.
 
         Closing the iterator early is a cancel.
         """
+        return self._run_turn(encodable(text))
+
+    def retry(self) -> AsyncGenerator[Event, None]:
+        """Like `send`, for the last message again. The model does not see the reply that it had, which stays saved."""
+        return self._run_turn(None)
+
+    async def _run_turn(self, text: str | None) -> AsyncGenerator[Event, None]:
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit = self._filtered(events.put_nowait)
-        turn = Turn(self._runtime, self._journal, encodable(text), emit)
+        turn = Turn(self._runtime, self._journal, text, emit)
 
         async def run() -> None:
             self._turn, self._draft = turn, ""
-            exchange = await turn.accept()
-            await turn.make_room(exchange)
-            await self._remeasure()
-            await turn.answer(exchange)
+            await turn.run(self._remeasure)
 
         async def conclude(error: BaseException | None) -> None:
             result = await turn.conclude(error)
@@ -128,8 +138,11 @@ class AgentSession:
         """Load another model and keep the history. On a `TuffyError`, or a cancel (False), the old one stays."""
         emit = self._filtered(on_event)
 
+        async def vet(provider: Provider) -> None:
+            await require_consent(self._journal, provider, self._runtime.confirm, emit)
+
         async def run() -> None:
-            provider = await self._runtime.slot.switch(model, emit)
+            provider = await self._runtime.slot.switch(model, emit, vet)
             switch = Exchange(self._runtime, self._journal, provider).unrecorded_switch()
             self._journal.use_model(provider.id)
             await self._journal.add(*switch, emit=emit)
@@ -143,6 +156,7 @@ class AgentSession:
         async def run() -> None:
             nonlocal compacted
             exchange = Exchange(self._runtime, self._journal, await self._runtime.slot.ready(emit))
+            await require_consent(self._journal, exchange.provider, self._runtime.confirm, emit)
             compacted = await Compactor(exchange, emit).run(within_turn=False)
 
         await self._perform(run, self._raise_or_remeasure)
@@ -161,22 +175,22 @@ class AgentSession:
 
     def status(self) -> Status:
         slot, context = self._runtime.slot, self._context
-        replies = [entry.body for entry in self._journal.entries if isinstance(entry.body, Reply)]
+        replies = (entry.body for entry in reversed(self._journal.entries) if isinstance(entry.body, Reply))
         name = slot.provider.name if slot.provider else ""
-        timed = next((reply for reply in reversed(replies) if reply.first_token_seconds is not None), None)
+        timed = next((reply for reply in replies if reply.first_token_seconds is not None), None)
         latest = timed if timed and timed.model == name else None
         live = self._turn.recorder if self._turn else None
-        if live:
+        if live and live.usage.input_tokens:
             held = live.usage.input_tokens + live.usage.output_tokens
             context = replace(context, chat=max(0, held - context.system - context.summary))
         last = live if live and live.tokens_per_second else latest
         knows_reuse = last and last.usage.input_tokens and (context.exact or last.usage.cached_tokens)
+        cap = slot.provider.preset.limits.max_cost if slot.provider else None
         return Status(
+            **vars(replace(self._journal.totals, max_cost=cap)),
             model=name,
             context=context,
             health=slot.health,
-            turns=len(replies),
-            usage=sum((reply.usage for reply in replies), Usage()),
             tokens_per_second=last.tokens_per_second if last else None,
             first_token_seconds=last.first_token_seconds if last else None,
             cache_reuse=last.usage.cached_tokens / last.usage.input_tokens if last and knows_reuse else None,
@@ -231,7 +245,7 @@ class AgentSession:
     async def _remeasure(self) -> None:
         async with self._measuring:
             provider = self._runtime.slot.provider
-            if provider and provider.is_ready:
+            if provider and (provider.is_ready or not provider.is_local):
                 # A model that cannot count cannot answer either, and the next turn says why.
                 with suppress(TuffyError):
                     self._context = await Exchange(self._runtime, self._journal, provider).measure(self._draft)

@@ -14,8 +14,11 @@ class ModelSlot:
         self.health = Health()
         self._provider_for = provider_for
 
-    async def switch(self, wanted: str, emit: Emit) -> Provider:
-        """Load the new model before the old one goes, so that a failure or a cancel leaves a working model."""
+    async def switch(self, wanted: str, emit: Emit, vet: Callable[[Provider], Awaitable[None]]) -> Provider:
+        """Load the new model before the old one goes, so that a failure or a cancel leaves a working model.
+
+        `vet` can still refuse the new one by raising.
+        """
         old, new = self.provider, await self._provider_for(wanted)
         if old and old.id == new.id and old.is_ready and old.preset == new.preset:
             return old
@@ -30,13 +33,18 @@ class ModelSlot:
                 except TuffyError as error:
                     emit(Notice(f"{old.name} could not be brought back. {error.cause}", error.remedy, "error"))
             raise
+        try:
+            await vet(new)
+        except BaseException:
+            await new.unload()
+            raise
         self.provider, self.health = new, Health()
         if old:
             await old.unload()
         return new
 
     async def ready(self, emit: Emit) -> Provider:
-        """The model, loaded again if its engine has died."""
+        """The model, loaded again if its engine has died or its server could not be asked about it."""
         if self.provider is None:
             raise NoModelError("No model is loaded.", "Pick one, or download one, under Models.")
         if not self.provider.is_ready:

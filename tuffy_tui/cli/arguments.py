@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 
 from tuffy_tui import __version__
-from tuffy_tui.core.settings import PRESET_RULES, SAMPLING_RULES, Rule
+from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, Rule
 
 
 def _checked(convert: Callable[[str], float], rule: Rule) -> Callable[[str], float]:
@@ -36,6 +36,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--context", metavar="N", type=_checked(int, PRESET_RULES["context"]), help="the context size, in tokens")
     add("--max-tokens", metavar="N", type=_checked(int, SAMPLING_RULES["max_tokens"]), help="the longest reply")
     add("--temperature", metavar="T", type=_checked(float, SAMPLING_RULES["temperature"]), help="0 is repeatable")
+    add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
+    add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
     add("--no-tools", action="store_true", help="chat only (this version has no tools either way)")
     add("--verbose", action="store_true", help="show reasoning unfolded; with -p, on stderr")
     add("--debug", action="store_true", help="write each request to a private file in the logs folder")

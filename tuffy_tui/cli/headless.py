@@ -1,7 +1,6 @@
 """`tuffy -p`: one turn, with the answer on stdout and all else on stderr."""
 
 import asyncio
-import json
 import os
 import select
 import signal
@@ -13,12 +12,12 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
+from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
-from tuffy_tui.cli.records import event_record
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Compacted, Emit, Event, Notice, Progress, ReasoningDelta, Result, TextDelta
+from tuffy_tui.core.events import Emit, Result
 from tuffy_tui.core.launch import Launch
-from tuffy_tui.core.text import counted, decode_file, printable
+from tuffy_tui.core.text import decode_file
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
@@ -34,7 +33,7 @@ _SECONDS_OF_SILENT_INPUT = 3
 
 
 def run_headless(launch: Launch, prompt: str, *, as_json: bool) -> int:
-    show: Emit = _print_json if as_json else _PlainPrinter(verbose=launch.verbose)
+    show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
         return asyncio.run(_run(launch, _with_piped_input(prompt), show))
     except TuffyError as error:
@@ -76,6 +75,8 @@ async def _run(launch: Launch, text: str, show: Emit) -> int:
         model = launch.model or journal.info.model or await runtime.usual_model() or await _first_model(runtime)
         async with AgentSession(runtime, journal) as session:
             await session.switch_model(model, show)
+            if isinstance(show, PlainPrinter) and (provider := runtime.slot.provider):
+                show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
             _on_stop_signal(session.cancel)
             async with aclosing(session.send(text)) as events:
                 async for event in events:
@@ -98,44 +99,3 @@ async def _first_model(runtime: Runtime) -> str:
         raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
     console.tell("There is no model yet.")
     return str(await pull_first_served(runtime.paths, offers(this_machine())))
-
-
-def _print_json(event: Event) -> None:
-    if record := event_record(event):
-        print(json.dumps(record), flush=True)
-    if isinstance(event, Result) and event.error:
-        console.tell(f"tuffy: {event.error} {event.remedy}")
-
-
-class _PlainPrinter:
-    def __init__(self, *, verbose: bool) -> None:
-        self._verbose = verbose
-        self._progress = console.ProgressLine()
-        self._is_mid_reasoning = False
-        self._is_mid_line = False
-
-    def __call__(self, event: Event) -> None:
-        if isinstance(event, Progress):
-            self._progress.show(event)
-            return
-        if self._is_mid_reasoning and not isinstance(event, ReasoningDelta):
-            self._is_mid_reasoning = False
-            print("\n", file=sys.stderr, flush=True)
-        self._progress.clear()
-        match event:
-            case TextDelta(text):
-                console.write(text)
-                self._is_mid_line = not text.endswith("\n")
-            case ReasoningDelta(text) if self._verbose:
-                print(printable(text), end="", file=sys.stderr, flush=True)
-                self._is_mid_reasoning = True
-            case Notice():
-                console.tell(f"{event.text} {event.remedy}".strip())
-            case Compacted():
-                sizes = f"{event.tokens_before:,} → {event.tokens_after:,} tokens"
-                console.tell(f"Summarised {counted(event.messages, 'message')}: {sizes}")
-            case Result():
-                if self._is_mid_line:
-                    console.write("\n")
-                if event.error:
-                    console.tell(f"tuffy: {event.error} {event.remedy}".strip())

@@ -74,4 +74,6 @@ def _launch(arguments: Namespace) -> Launch:
         sampling=Sampling(arguments.temperature, max_tokens=arguments.max_tokens),
         verbose=arguments.verbose,
         debug=arguments.debug,
+        max_cost=arguments.max_cost,
+        allow_remote=arguments.allow_remote,
     )

@@ -3,10 +3,11 @@
 from datetime import datetime
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, TextDelta
+from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, Retry, TextDelta
 from tuffy_tui.models.library import Listing
 
 Record = dict[str, object]
+_USAGE = "input_tokens cached_tokens cache_write_tokens output_tokens estimated"
 
 
 def _fields(source: object, names: str) -> Record:
@@ -25,14 +26,21 @@ def event_record(event: Event) -> Record | None:
             return {"type": "reasoning", "text": text}
         case Notice():
             return {"type": "notice", **_fields(event, "level text remedy")}
+        case Retry():
+            return {"type": "retry", **_fields(event, "attempt max_retries seconds reason")}
         case Compacted():
             return {"type": "compaction", **_fields(event, "tier tokens_before tokens_after messages summary")}
         case Result():
             return {
                 "type": "result",
                 **_fields(event, "session outcome stop_reason text model error remedy"),
-                "usage": _fields(event.usage, "input_tokens cached_tokens output_tokens estimated"),
+                "usage": _fields(event.usage, _USAGE),
                 **_fields(event, "cost_usd seconds first_token_seconds"),
+                "totals": {
+                    **_fields(event.totals, "turns mean_turn_seconds longest_turn_seconds"),
+                    "usage": _fields(event.totals.usage, _USAGE),
+                    **_fields(event.totals, "cost_usd known_cost_usd max_cost"),
+                },
             }
     return None
 

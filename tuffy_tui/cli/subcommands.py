@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
 
+from tuffy_tui.agent.directory import Directory
 from tuffy_tui.cli.console import EXIT_DONE, ProgressLine, tell, write
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record, session_record, timestamp
@@ -35,7 +36,13 @@ def _list_models(arguments: Namespace, paths: Paths) -> None:
     settings = load_settings(paths.settings)
     if settings.problems:
         raise settings.problems[0]
-    listings = Library(paths, settings).listings()
+    directory = Directory(paths)
+    directory.update(settings)
+    asyncio.run(directory.ask_all())
+    for source in directory.sources:
+        if source.problem:
+            tell(f"The models of {source.title} are not listed. {source.problem}")
+    listings = Library(paths, settings).listings() + directory.listings
     if arguments.json:
         write(json.dumps(list(map(model_record, listings)), indent=2) + "\n")
         return

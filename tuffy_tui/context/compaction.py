@@ -26,10 +26,17 @@ async def _largest(most: int, holds: Callable[[int], Awaitable[bool]]) -> int:
     return least
 
 
+def live_messages(conversation: Conversation) -> int:
+    """How many messages the running turn has: its prompt and its steps."""
+    roles = [said.message.role for said in reversed(conversation.said)]
+    return roles.index("user") + 1 if "user" in roles else len(roles)
+
+
 async def choose_leaving(conversation: Conversation, live: int, budget: Budget, count: Count) -> int:
     """How many of the oldest messages go. Whole turns go, at least one, and never the last `live` messages."""
     said, past = conversation.said, len(conversation.said) - live
-    cuts = [past, *(place for place in range(past - 1, 0, -1) if said[place - 1].message.role == "assistant")]
+    roles = [each.message.role for each in said]
+    cuts = [past, *(place for place in range(past - 1, 0, -1) if roles[place] == "user" != roles[place - 1])]
     bare = replace(conversation, summary="")
     floor = await count(bare.with_only(said[past:]))
     half = (await count(bare) - floor) // 2  # So that an early /compact frees something too.
@@ -48,8 +55,6 @@ async def summarise(past: Conversation, leaving: int, budget: Budget, count: Cou
     model has in its cache already. If not, the summary is carried from each piece to the next.
     """
     instruction = Said("", Message("user", summary_instruction(int(budget.summary * _WORDS_PER_TOKEN))))
-    waiting = list(past.said)
-    staying = len(waiting) - leaving
 
     def asking(said: Sequence[Said]) -> Conversation:
         return past.with_only([*said, instruction])
@@ -57,6 +62,10 @@ async def summarise(past: Conversation, leaving: int, budget: Budget, count: Cou
     async def fits(said: Sequence[Said]) -> bool:
         return await count(asking(said)) + budget.summary <= budget.window
 
+    if not await fits(past.said):
+        past = past.in_plain_words()  # So that no piece starts or ends between a call and its result.
+    waiting = list(past.said)
+    staying = len(waiting) - leaving
     while len(waiting) > staying:
         taken = await _largest(len(waiting), lambda number: fits(waiting[:number]))
         if not taken:

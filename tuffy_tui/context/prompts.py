@@ -7,13 +7,15 @@ from itertools import takewhile
 
 from tuffy_tui.context.conversation import in_context, latest_setup
 from tuffy_tui.core.entries import Entry, Note, Prompt, Setup, Switch
+from tuffy_tui.core.messages import ToolSpec
 
 
-def system_prompt(model: str, folder: str, day: str) -> str:
+def system_prompt(model: str, folder: str, day: str, *, has_tools: bool = False) -> str:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
+    reach = "Use a tool when the task needs one." if has_tools else "You cannot open files, run commands or browse."
     return (
         f"You are Tuffy, a helpful assistant in a terminal app, running on the model {model}. "
-        "You can answer, explain, write and code, in Markdown. You cannot open files, run commands or browse. "
+        f"You can answer, explain, write and code, in Markdown. {reach} "
         f"The user is on {system}, in the folder {folder}. Today is {day}."
     )
 
@@ -28,13 +30,17 @@ def summary_instruction(words: int) -> str:
 
 
 def entries_for_prompt(
-    entries: Sequence[Entry], text: str, model: str, folder: str, today: date
+    entries: Sequence[Entry], text: str, model: str, folder: str, today: date, tools: tuple[ToolSpec, ...] = ()
 ) -> list[Setup | Prompt]:
     """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
     day, setup = today.isoformat(), latest_setup(entries)
     added: list[Setup | Prompt] = []
-    if setup is None or setup.system != system_prompt(model, folder, setup.date):
-        setup = Setup(system_prompt(model, folder, day), day)
+
+    def setup_on(day: str) -> Setup:
+        return Setup(system_prompt(model, folder, day, has_tools=bool(tools)), day, tools)
+
+    if setup is None or setup != setup_on(setup.date):
+        setup = setup_on(day)
         added.append(setup)
     date_note = Note("date", f"[Today is {day}.]")
     prompts = [entry.body for entry in in_context(entries)[1] if isinstance(entry.body, Prompt)]

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Literal
 
-from tuffy_tui.core.messages import Usage
+from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec, Usage
 
 Outcome = Literal["completed", "limit", "interrupted", "failed"]
 Verdict = Literal["ok", "out_of_memory", "provider", "interrupted", "empty"]
@@ -21,6 +21,7 @@ class Setup:
 
     system: str
     date: str
+    tools: tuple[ToolSpec, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -41,9 +42,10 @@ class Prompt:
 
 @dataclass(frozen=True)
 class Reply:
-    """A turn's end. `problem` and `remedy` are for the user: no model is sent them.
+    """What a model wrote. One with `calls` is a step of a turn, and one without is its end and has its duration.
 
-    `model` is the name to show. `origin` says which model it was, since reasoning goes back to that one alone.
+    `problem` and `remedy` are for the user: no model is sent them. `model` is the name to show. `origin` says which
+    model it was, since `reasoning` and `native` go back to that one alone. `host` is empty for this machine.
     """
 
     text: str = ""
@@ -58,6 +60,10 @@ class Reply:
     first_token_seconds: float | None = None
     reasoning_seconds: float = 0.0
     tokens_per_second: float | None = None
+    calls: tuple[ToolCall, ...] = ()
+    native: str = ""
+    host: str = ""
+    cost_usd: float | None = None
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,41 @@ class Compaction:
     tier: str = "summarise"
 
 
-Body = Setup | Prompt | Reply | Switch | Compaction
+@dataclass(frozen=True)
+class Charge:
+    """The tokens of requests that left no reply: a summary, or an attempt that broke off and was made again."""
+
+    usage: Usage
+    cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Retried:
+    """The latest reply is withdrawn, and its question is asked again."""
+
+
+@dataclass(frozen=True)
+class Unsigned:
+    """`origin` has refused the signed reasoning of its earlier replies, which is sent to it no more."""
+
+    origin: str
+
+
+@dataclass(frozen=True)
+class Think:
+    """From here on, reasoning is `on`, `off`, at an effort such as `low`, or at the model's `default`."""
+
+    setting: str
+
+
+@dataclass(frozen=True)
+class Consent:
+    """The user has agreed that this chat may go to `host`."""
+
+    host: str
+
+
+Body = Setup | Prompt | Reply | ToolResult | Switch | Compaction | Charge | Retried | Unsigned | Think | Consent
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The error tree. Every error says what happened and what to do about it."""
 
+from tuffy_tui.core.messages import StopReason
+
 
 class TuffyError(Exception):
     """Something that the user can act on: `cause` says what happened and `remedy` what to do."""
@@ -15,6 +17,10 @@ class TuffyError(Exception):
 
 class UsageError(TuffyError):
     """An argument or a setting is wrong."""
+
+
+class DeclinedError(UsageError):
+    """The user has said no."""
 
 
 class NoModelError(TuffyError):
@@ -41,12 +47,50 @@ class ProviderError(TuffyError):
     """The engine or a server failed to answer."""
 
 
+class TransientError(ProviderError):
+    """A failure that the same request may not meet again. `wait` is the seconds that the server asked for."""
+
+    wait: float | None = None
+
+
+class UnreachableError(TransientError):
+    """Nothing answers at a server's address."""
+
+
+class KeyRefusedError(ProviderError):
+    """A server does not accept the key."""
+
+
+class RejectedError(ProviderError):
+    """A server will not take a request as it is. `details` is all that it said, for matching and not for showing."""
+
+    status: int | None = None
+    details = ""
+
+
+class StaleReasoningError(ProviderError):
+    """A server no longer accepts the signed reasoning in a request."""
+
+
+class LimitReachedError(TuffyError):
+    """A limit that the user has set ends the turn. `limit` is the name of its setting."""
+
+    limit: StopReason = "max_cost"
+
+
 class ChildDiedError(ProviderError):
     """A child process ended in the middle of its work."""
 
 
 class ContextOverflowError(TuffyError):
     """A request is larger than the model's window."""
+
+
+class ServerOverflowError(ContextOverflowError):
+    """A server says so. `window` and `tokens` are its figures, where it gives them."""
+
+    window: int | None = None
+    tokens: int | None = None
 
 
 class DownloadError(TuffyError):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from tuffy_tui.core.entries import Entry, Outcome, Verdict
 from tuffy_tui.core.messages import StopReason, Usage
+from tuffy_tui.core.status import Totals
 
 Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "summarising"]
 
@@ -44,6 +45,16 @@ class Notice:
 
 
 @dataclass(frozen=True)
+class Retry:
+    """A request has failed, and is made again in `seconds`. If more text comes, the reply has started afresh."""
+
+    attempt: int
+    max_retries: int
+    seconds: float
+    reason: str
+
+
+@dataclass(frozen=True)
 class Compacted:
     """Older messages have left the context, and `summary` stands in for them."""
 
@@ -56,7 +67,10 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Result:
-    """The last event of every turn. `health` is `None` when the turn says nothing about the model."""
+    """The last event of every turn. `health` is `None` when the turn says nothing about the model.
+
+    `usage` and `cost_usd` cover every request of the turn, and `totals` the whole chat.
+    """
 
     session: str
     outcome: Outcome
@@ -70,6 +84,7 @@ class Result:
     health: Verdict | None = None
     seconds: float = 0.0
     first_token_seconds: float | None = None
+    totals: Totals = Totals()
 
 
 @dataclass(frozen=True)
@@ -88,5 +103,5 @@ class Summarising:
     summary: str | None = ""
 
 
-Event = TextDelta | ReasoningDelta | Progress | Notice | Compacted | Result | Recorded | Summarising
+Event = TextDelta | ReasoningDelta | Progress | Notice | Retry | Compacted | Result | Recorded | Summarising
 Emit = Callable[[Event], None]

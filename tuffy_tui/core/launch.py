@@ -15,3 +15,5 @@ class Launch(NamedTuple):
     sampling: Sampling = Sampling()
     verbose: bool = False
     debug: bool = False
+    max_cost: float | None = None
+    allow_remote: bool = False

@@ -1,17 +1,86 @@
 """What goes to a model and what comes back."""
 
+import json
 from dataclasses import dataclass, fields, replace
-from typing import Literal
+from typing import Any, Literal
 
-Role = Literal["system", "user", "assistant"]
-StopReason = Literal["end", "max_tokens", "window"]
+Role = Literal["system", "user", "assistant", "tool"]
+StopReason = Literal["end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds"]
+
+
+@dataclass(frozen=True)
+class Image:
+    """`data` is base64."""
+
+    media_type: str
+    data: str
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    """`parameters` is a JSON Schema as text, so that it is sent in the same spelling every time."""
+
+    name: str
+    description: str
+    parameters: str
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        return dict(json.loads(self.parameters))
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """`arguments` is the text that the model wrote, which may not be JSON."""
+
+    id: str
+    name: str
+    arguments: str
+
+    @property
+    def parsed(self) -> dict[str, Any] | None:
+        """`None` unless the arguments are a JSON object that can be sent on."""
+        try:
+            value = json.loads(self.arguments.strip() or "{}")
+            json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
+        except (ValueError, RecursionError):
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    """`error` is empty, or one word for the kind of failure, which `text` then explains."""
+
+    call_id: str
+    name: str
+    text: str
+    error: str = ""
+    images: tuple[Image, ...] = ()
+
+    @property
+    def as_text(self) -> str:
+        """For protocols in which a result cannot be marked as an error."""
+        if self.error:
+            return json.dumps({"error": {"type": self.error, "message": self.text}}, ensure_ascii=False)
+        return self.text or "(no output)"
 
 
 @dataclass(frozen=True)
 class Message:
+    """A `tool` message holds one result for each call of the message before it.
+
+    `native` is JSON that only the reply's own adapter reads: signatures, encrypted reasoning, the order of its parts.
+    Both it and `reasoning` are empty in a request to any other model.
+    """
+
     role: Role
-    text: str
+    text: str = ""
     reasoning: str = ""
+    images: tuple[Image, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+    native: str = ""
 
 
 @dataclass(frozen=True)
@@ -42,15 +111,18 @@ class Request:
     date: str
     sampling: Sampling = Sampling()
     think: bool | None = None
+    effort: str | None = None
+    tools: tuple[ToolSpec, ...] = ()
 
 
 @dataclass(frozen=True)
 class Usage:
-    """Token counts. `cached_tokens` is the part of `input_tokens` that was not read again."""
+    """Token counts. Of `input_tokens`, `cached_tokens` came from a cache and `cache_write_tokens` went into one."""
 
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
+    cache_write_tokens: int = 0
     estimated: bool = False
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -58,5 +130,6 @@ class Usage:
             self.input_tokens + other.input_tokens,
             self.cached_tokens + other.cached_tokens,
             self.output_tokens + other.output_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
             self.estimated or other.estimated,
         )

@@ -25,6 +25,11 @@ class Paths(NamedTuple):
         return self.config / "config.toml"
 
     @property
+    def keys(self) -> Path:
+        """Not beside config.toml, whose folder people often share."""
+        return self.data / "keys.json"
+
+    @property
     def store(self) -> Path:
         return self.data / "sessions.db"
 
@@ -41,6 +46,21 @@ def open_private(path: Path, flags: int) -> int:
     """Open a file that only its owner can read, creating it and its folder if need be."""
     path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     return os.open(path, flags | os.O_CREAT, 0o600)
+
+
+def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
+    """Replace a file so that a reader or a crash finds the old contents or the new. A link to it stays a link."""
+    target = path.resolve()
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    try:
+        with os.fdopen(open_private(temporary, os.O_WRONLY | os.O_EXCL), "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.chmod(mode)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def abbreviated(path: Path | str) -> str:

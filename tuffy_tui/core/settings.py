@@ -1,4 +1,4 @@
-"""config.toml: read, checked, and never written."""
+"""config.toml: read and checked."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,32 +9,11 @@ from typing import Any, NamedTuple
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import decode_file, encodable
+from tuffy_tui.core.presets import EFFORTS, PROVIDERS, Limits, Preset, Prices
+from tuffy_tui.core.services import SERVICES
+from tuffy_tui.core.text import decode_file
 
-PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
 MIN_CONTEXT = 256
-
-
-@dataclass(frozen=True)
-class Preset:
-    """A model and how to run it: a `[models.NAME]` table, or what a name or a path resolves to."""
-
-    name: str
-    model: str
-    provider: str = "local"
-    base_url: str | None = None
-    api_key_env: str | None = None
-    context: int | None = None
-    threads: int | None = None
-    gpu_layers: int | None = None
-    chat_template: str | None = None
-    think: bool | None = None
-    sampling: Sampling = Sampling()
-
-    @property
-    def origin(self) -> str:
-        """Which model this really is, whatever the preset is called."""
-        return encodable(f"{self.provider}:{self.model}")
 
 
 @dataclass(frozen=True)
@@ -43,7 +22,9 @@ class Settings:
 
     default_model: str | None = None
     theme: str | None = None
+    probe: bool = True
     summarise_at: float = 0.8
+    limits: Limits = Limits()
     sampling: Sampling = Sampling()
     models: Mapping[str, Preset] = field(default_factory=dict)
     problems: tuple[UsageError, ...] = ()
@@ -62,6 +43,11 @@ def _whole(low: int, high: int) -> Rule:
     return Rule(f"a whole number from {low} to {high}", lambda value: type(value) is int and low <= value <= high)
 
 
+def _one_of(*choices: str) -> Rule:
+    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
+
+
+_SWITCH = Rule("true or false", lambda value: isinstance(value, bool))
 _TEXT = Rule("text in quotes", lambda value: isinstance(value, str) and bool(value.strip()))
 _TABLE = Rule("a table, with its name in square brackets", lambda value: isinstance(value, dict))
 SAMPLING_RULES = {
@@ -74,8 +60,16 @@ SAMPLING_RULES = {
     "seed": _whole(0, 2**32 - 2),
     "max_tokens": _whole(1, 100_000_000),
 }
+LIMIT_RULES = {
+    "max_retries": _whole(0, 100),
+    "first_token_timeout": _number(0.1, 86_400),
+    "idle_timeout": _number(0.1, 86_400),
+    "max_cost": _number(0, 1_000_000),
+}
+PRICE_RULES = dict.fromkeys(Prices._fields, _number(0, 100_000))
 PRESET_RULES = {
-    "provider": Rule(f"one of {', '.join(PROVIDERS)}", lambda value: value in PROVIDERS),
+    "provider": _one_of(*PROVIDERS),
+    "service": _one_of(*SERVICES),
     "model": _TEXT,
     "base_url": Rule(
         "an address that starts with http:// or https://",
@@ -89,9 +83,12 @@ PRESET_RULES = {
     "threads": _whole(1, 512),
     "gpu_layers": _whole(0, 100_000),
     "chat_template": _TEXT,
-    "think": Rule("true or false", lambda value: isinstance(value, bool)),
+    "think": _SWITCH,
+    "reasoning_effort": _one_of("none", *EFFORTS),
+    "chain": _SWITCH,
 }
-TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "sampling": _TABLE, "compaction": _TABLE, "models": _TABLE}
+TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "probe": _SWITCH}
+_TABLES = dict.fromkeys(("sampling", "compaction", "models"), _TABLE)
 COMPACTION_RULES = {
     "summarise_at": Rule(
         "a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value)
@@ -126,6 +123,10 @@ def suggestion(word: str, known: list[str]) -> str:
     return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
+def _taken(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    return {key: values.pop(key) for key in rules if key in values}
+
+
 class _Reader:
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
@@ -139,14 +140,16 @@ class _Reader:
             document = tomllib.loads(self._text)
         except (tomllib.TOMLDecodeError, RecursionError) as error:
             return Settings(problems=(self._syntax_problem(str(error)),))
-        top = self._checked(document, TOP_RULES)
+        top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
+        limits = Limits(**_taken(top, LIMIT_RULES))
         sampling = Sampling(**self._checked(top.pop("sampling", {}), SAMPLING_RULES, "sampling"))
         compaction = self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
-        presets = [self._preset(name, table) for name, table in top.pop("models", {}).items()]
+        presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
-        return Settings(**top, **compaction, sampling=sampling, models=models, problems=tuple(self._problems))
+        problems = tuple(self._problems)
+        return Settings(**top, **compaction, limits=limits, sampling=sampling, models=models, problems=problems)
 
-    def _preset(self, name: str, table: object) -> Preset | None:
+    def _preset(self, name: str, table: object, limits: Limits) -> Preset | None:
         """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""
         if not isinstance(table, dict):
             self._report("models", name, f"{name} must be a table.", "Start each model with a line like [models.work].")
@@ -156,15 +159,20 @@ class _Reader:
             self._report(f"models.{name}.{inner}", "", f"the preset {name} holds a table, {inner}.", remedy)
             return None
         section, earlier = f"models.{name}", len(self._problems)
-        values = self._checked(table, PRESET_RULES | SAMPLING_RULES, section)
+        values = self._checked(table, PRESET_RULES | SAMPLING_RULES | LIMIT_RULES | PRICE_RULES, section)
         if len(self._problems) > earlier:
             return None
         if "model" not in values:
             self._report(section, "", f"the preset {name} names no model.", 'Add a line such as model = "NAME".')
             return None
-        values.setdefault("provider", "openai-chat" if "base_url" in values else "local")
-        sampling = Sampling(**{key: values.pop(key) for key in SAMPLING_RULES if key in values})
-        return Preset(name, **values, sampling=sampling)
+        prices = _taken(values, PRICE_RULES)
+        if prices and not {"input_price", "output_price"} <= prices.keys():
+            self._report(section, "", f"the preset {name} has half a price.", "Give input_price and output_price.")
+            return None
+        usual = "openai-chat" if "base_url" in values else "local"
+        values.setdefault("provider", SERVICES[values["service"]].provider if "service" in values else usual)
+        sampling, limits = Sampling(**_taken(values, SAMPLING_RULES)), limits._replace(**_taken(values, LIMIT_RULES))
+        return Preset(name, **values, sampling=sampling, limits=limits, prices=Prices(**prices) if prices else None)
 
     def _checked(self, table: dict[str, Any], rules: dict[str, Rule], section: str = "") -> dict[str, Any]:
         good = {}

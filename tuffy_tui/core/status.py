@@ -59,14 +59,25 @@ class Health:
 
 
 @dataclass(frozen=True)
-class Status:
+class Totals:
+    """What a whole chat has used. `cost_usd` is `None` once any request had no known price."""
+
+    turns: int = 0
+    mean_turn_seconds: float | None = None
+    longest_turn_seconds: float | None = None
+    usage: Usage = Usage()
+    cost_usd: float | None = 0.0
+    known_cost_usd: float = 0.0
+    max_cost: float | None = None
+
+
+@dataclass(frozen=True)
+class Status(Totals):
     """A session at a glance. What is not known is `None`."""
 
     model: str = ""
     context: ContextUse = ContextUse()
     health: Health = Health()
-    turns: int = 0
-    usage: Usage = Usage()
     tokens_per_second: float | None = None
     first_token_seconds: float | None = None
     cache_reuse: float | None = None

@@ -56,7 +56,11 @@ def short_count(count: int) -> str:
         return str(count)
     if count < 1_000_000:
         return f"{count / 1000:.{1 if count < 99_950 else 0}f}".removesuffix(".0") + "k"
-    return f"{count / 1_000_000:.1f}M"
+    return f"{count / 1_000_000:.1f}".removesuffix(".0") + "M"
+
+
+def short_window(window: int) -> str:
+    return f"{window // 1024}k" if window % 1024 == 0 and window % 1000 and window < 2**20 else short_count(window)
 
 
 def short_size(size: float) -> str:
@@ -68,6 +72,13 @@ def short_duration(seconds: float) -> str:
         return f"{seconds:.1f}s"
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def dollars(amount: float) -> str:
+    """With enough digits that a small cost does not look like none."""
+    if 0 < amount < 0.00005:
+        return "<$0.0001"
+    return f"${amount:.4f}" if 0 < amount < 0.1 else f"${amount:,.2f}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -47,7 +47,7 @@ class Engine:
         return int((await self._child.call("gpu", {}))["free"])
 
     def load(self, options: Json) -> AsyncGenerator[Json, None]:
-        """Yield `{loaded}`, a fraction, and last `{}`."""
+        """Yield `{loaded}`, a fraction, and last `{switches_reasoning}`."""
         return self._locked("load", options)
 
     def generate(self, request: Request) -> AsyncGenerator[Json, None]:

@@ -20,6 +20,7 @@ _CHATML = (
 )
 REMEDY = 'Give the model a preset in config.toml, with chat_template = "chatml" or the path of a template file.'
 _SECONDS_TO_RENDER = 5
+_EFFORTS = {"minimal": "low", "max": "high"}
 _PROBE_DATE = "2025-01-01"
 
 
@@ -82,11 +83,12 @@ class ChatTemplate:
         self._takes_system = True
         self._wants_parts = False
         self._learn_traits()
+        self.switches_reasoning = self._heeds_reasoning_options()
 
     def render(self, request: Request, guard: Callable[[str], str] = str, *, open_reply: bool = True) -> str:
         """`guard` is applied to every message's text, and to nothing that the template itself writes."""
         today = date.fromisoformat(request.date)
-        options = {} if request.think is None else {"enable_thinking": request.think}
+        options = _reasoning_options(request)
         messages = request.messages if self._takes_system else _with_system_folded(request.messages)
         self._sandbox.clock.deadline = time.monotonic() + _SECONDS_TO_RENDER
         try:
@@ -111,6 +113,13 @@ class ChatTemplate:
             mapping["thinking"] = mapping["reasoning_content"]
         return mapping
 
+    def _heeds_reasoning_options(self) -> bool:
+        question = Request((Message("system", "sample"), Message("user", "sample")), _PROBE_DATE)
+        try:
+            return self.render(replace(question, think=True)) != self.render(replace(question, think=False))
+        except TemplateError:
+            return False
+
     def _learn_traits(self) -> None:
         """Find a shape of messages that gets all of a sample chat into the prompt."""
         roles = ("system", "user", "assistant", "user")
@@ -127,6 +136,16 @@ class ChatTemplate:
                 if all(message.text in prompt for message in sample):
                     return
         raise failures[0] if failures else _unusable(ValueError("it leaves messages out of the prompt"))
+
+
+def _reasoning_options(request: Request) -> dict[str, object]:
+    """Each family has its own name for the switch. One that has only efforts gets its lowest for off."""
+    if request.think is None:
+        return {}
+    effort = _EFFORTS.get(request.effort or "", request.effort) if request.think else "low"
+    return {"enable_thinking": request.think, "thinking": request.think} | (
+        {"reasoning_effort": effort} if effort else {}
+    )
 
 
 def _with_system_folded(messages: Sequence[Message]) -> Sequence[Message]:

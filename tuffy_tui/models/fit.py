@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError
-from tuffy_tui.core.settings import Preset
+from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.text import short_size
 from tuffy_tui.engine.limits import BATCH, SEQUENCES, checkpoints_kept
 from tuffy_tui.models.header import Header

@@ -1,11 +1,12 @@
 """What a session needs from a model, wherever it runs."""
 
 from collections.abc import AsyncGenerator
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
-from tuffy_tui.core.events import Emit
-from tuffy_tui.core.messages import Request, StopReason, Usage
-from tuffy_tui.core.settings import Preset
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
+from tuffy_tui.core.presets import Preset
 
 
 class Reading(NamedTuple):
@@ -25,18 +26,37 @@ class Piece(NamedTuple):
 
 
 class Finish(NamedTuple):
+    """`cost_usd` is the server's own figure, if it gives one."""
+
     stop: StopReason
     usage: Usage
+    calls: tuple[ToolCall, ...] = ()
+    native: str = ""
+    cost_usd: float | None = None
 
 
-Chunk = Reading | Piece | Finish
+Chunk = Reading | Piece | Finish | Notice
+
+
+class Abilities(NamedTuple):
+    tools: bool = False
+    images: bool = False
+    switches_reasoning: bool = False
 
 
 class Provider(Protocol):
+    """`origin` says which model this really is, whatever it is called. `host` is empty for this machine.
+
+    `is_local` means that Tuffy runs the model itself, so that its counts are exact.
+    """
+
     id: str
     name: str
     preset: Preset
+    origin: str
+    host: str
     window: int
+    abilities: Abilities
     is_local: bool
 
     @property
@@ -53,5 +73,24 @@ class Provider(Protocol):
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         """Ends with a `Finish` or raises a `TuffyError`. Closing it stops the model."""
 
+    def as_sent(self, request: Request) -> dict[str, object]:
+        """The request as JSON, with no key in it."""
+
+    async def learn_prices(self) -> None:
+        """Wait until `cost` knows all that it will."""
+
+    def cost(self, usage: Usage) -> float | None:
+        """In US dollars, or `None` if the price is unknown."""
+
     def memory_bytes(self) -> int | None:
         """What the model holds on this machine. It may read the disk."""
+
+
+def with_defaults(request: Request, preset: Preset) -> Request:
+    """Fill in what the request leaves open. An effort switches reasoning on, and the effort `none` off."""
+    effort = request.effort or preset.reasoning_effort
+    think = next((each for each in (request.think, preset.think) if each is not None), None)
+    if effort and think is None:
+        think = effort != "none"
+    effort = effort if think and effort != "none" else None
+    return replace(request, sampling=request.sampling.over(preset.sampling), think=think, effort=effort)

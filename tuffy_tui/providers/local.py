@@ -3,32 +3,35 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, TemplateError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.settings import Preset
-from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.text import decode_file, encodable
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.fit import Footprint, Plan, plan_for
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of, this_machine
-from tuffy_tui.providers.base import Chunk, Finish, Piece, Provider, Reading
+from tuffy_tui.providers.base import Abilities, Chunk, Finish, Piece, Provider, Reading, with_defaults
 
 
 class LocalProvider:
     is_local = True
+    host = ""
 
     def __init__(self, model_id: str, preset: Preset, lock: ModelLock, paths: Paths) -> None:
         self.id = model_id
         self.name = preset.name
         self.window = 0
         self.preset = preset
+        self.origin = encodable(f"local:{preset.model}")
+        self.abilities = Abilities()
         self._lock = lock
         self._paths = paths
         self._engine: Engine | None = None
@@ -57,6 +60,7 @@ class LocalProvider:
                 remedy = f"The file may be damaged, or too large. {error.remedy}"
                 raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
             raise
+        self.abilities = Abilities(switches_reasoning=report["switches_reasoning"])
         offered = entry_for(model_name(path))
         self._sampling = self.preset.sampling.over(
             offered.sampling.over(header.sampling) if offered else header.sampling
@@ -88,6 +92,15 @@ class LocalProvider:
         except ChildDiedError as error:
             raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
 
+    def as_sent(self, request: Request) -> dict[str, object]:
+        return asdict(self._completed(request))
+
+    async def learn_prices(self) -> None:
+        """There are none to learn."""
+
+    def cost(self, usage: Usage) -> float:
+        return 0.0
+
     def memory_bytes(self) -> int | None:
         memory = self._memory()
         return memory[0] if memory else None
@@ -102,8 +115,7 @@ class LocalProvider:
         return self._engine
 
     def _completed(self, request: Request) -> Request:
-        think = self.preset.think if request.think is None else request.think
-        return replace(request, sampling=request.sampling.over(self._sampling), think=think)
+        return with_defaults(request, replace(self.preset, sampling=self._sampling))
 
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Plan:
         """Plan as if the outgoing model were gone already, and unload it first only if it has to go."""

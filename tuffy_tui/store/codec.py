@@ -5,9 +5,23 @@ from dataclasses import asdict, is_dataclass
 from functools import cache
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from tuffy_tui.core.entries import Body, Compaction, Prompt, Reply, Setup, Switch
+from tuffy_tui.core import entries
+from tuffy_tui.core.entries import Body
+from tuffy_tui.core.messages import ToolResult
 
-_KINDS: dict[str, type] = {"setup": Setup, "prompt": Prompt, "reply": Reply, "switch": Switch, "compaction": Compaction}
+_KINDS: dict[str, type] = {
+    "setup": entries.Setup,
+    "prompt": entries.Prompt,
+    "reply": entries.Reply,
+    "tool_result": ToolResult,
+    "switch": entries.Switch,
+    "compaction": entries.Compaction,
+    "charge": entries.Charge,
+    "retried": entries.Retried,
+    "unsigned": entries.Unsigned,
+    "think": entries.Think,
+    "consent": entries.Consent,
+}
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _field_types = cache(get_type_hints)
 

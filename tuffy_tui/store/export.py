@@ -1,8 +1,11 @@
 """A session as Markdown."""
 
+import re
 from datetime import datetime
+from html import escape
 
-from tuffy_tui.core.entries import Body, Compaction, Prompt, Reply, Switch
+from tuffy_tui.core.entries import Body, Compaction, Prompt, Reply, Retried, Switch
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.store.store import SavedSession
 
@@ -21,13 +24,24 @@ def _paragraphs(body: Body) -> list[str]:
             return ["## You", body.text]
         case Reply():
             ending = body.problem or ("Stopped." if body.outcome == "interrupted" else "")
-            return [f"## {body.model}", _folded("Reasoning", body.reasoning), body.text, ending and f"*{ending}*"]
+            calls = [_folded(f"Called {escape(call.name)}", _fenced(call.arguments)) for call in body.calls]
+            reasoning = _folded("Reasoning", body.reasoning)
+            return [f"## {body.model}", reasoning, body.text, *calls, ending and f"*{ending}*"]
+        case ToolResult():
+            return [_folded(f"{'Error' if body.error else 'Result'} of {escape(body.name)}", _fenced(body.text))]
+        case Retried():
+            return ["*Asked again.*"]
         case Switch():
             return [f"*Switched to {body.model}.*"]
         case Compaction():
             sizes = f"{body.tokens_before:,} → {body.tokens_after:,} tokens"
             return [_folded(f"Summarised {counted(body.messages, 'message')}: {sizes}", body.summary)]
     return []
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}\n{text}\n{fence}"
 
 
 def _folded(heading: str, text: str) -> str:

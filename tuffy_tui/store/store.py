@@ -139,6 +139,11 @@ class Store:
                 (info.id, entry.id, entry.parent, entry.created, *codec.encode(entry.body)),
             )
             db.execute("DELETE FROM pending WHERE id = ?", (entry.id,))
+        # A reply that is under way stays at the end, whatever its writer records meanwhile.
+        db.execute(
+            "UPDATE pending SET parent = ? WHERE session = ? AND parent IS ? AND owner = ?",
+            (entries[-1].id, info.id, parent, owners.this_process()),
+        )
         messages = sum(isinstance(entry.body, Prompt | Reply) for entry in entries)
         db.execute(
             "UPDATE sessions SET leaf = ?, model = ?, updated = ?, messages = messages + ? WHERE id = ?",

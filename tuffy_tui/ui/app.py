@@ -65,6 +65,7 @@ class TuffyApp(App[None]):
         conductor = self.chat.conductor
         self.run_worker(conductor.work(self._remarks), group="jobs")
         self.run_worker(conductor.watch_draft(), group="draft", exit_on_error=False)
+        self.run_worker(conductor.reach.probe(), group="probe", exit_on_error=False)
 
     async def on_unmount(self) -> None:
         self.chat.note_draft()

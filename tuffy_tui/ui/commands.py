@@ -1,9 +1,13 @@
 """The slash commands. This one table also fills the completions, the palette, the keys and the help."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable
+from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
+from tuffy_tui.agent.thinking import THINK_SETTINGS
+from tuffy_tui.context.conversation import think_setting
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
@@ -49,16 +53,46 @@ async def _model(screen: "ChatScreen", model: str) -> None:
     from tuffy_tui.ui.picker.dialog import ModelsDialog
 
     conductor, downloads = screen.conductor, screen.downloads
-    if model:
+    if model and not model.endswith(":"):  # With nothing after its colon, it asks for that source's list.
         # A file dropped on a terminal arrives in quotes, or with its spaces escaped.
         conductor.switch(model.strip("'\"").replace("\\ ", " "))
         return
     await conductor.refresh_models()
     await downloads.size_up_machine()
     assert downloads.offer and downloads.machine
-    screen.open_dialog(
-        ModelsDialog(screen.gauges.model_rows(), downloads.offer, downloads.machine, conductor.runtime.paths)
-    )
+    screen.open_dialog(ModelsDialog(conductor.reach, screen.gauges.models, downloads.offer, downloads.machine, model))
+
+
+def _model_ids(screen: "ChatScreen") -> Iterable[str]:
+    conductor = screen.conductor
+    return dict.fromkeys(each.id for each in (*conductor.reach.listings, *conductor.runtime.directory.listings))
+
+
+async def _connect(screen: "ChatScreen", address: str) -> None:
+    await asyncio.to_thread(import_module, "tuffy_tui.providers.remote.discovery")
+    from tuffy_tui.ui.picker.connect import ConnectDialog
+
+    screen.open_dialog(ConnectDialog(screen.conductor.runtime, screen.conductor.emit, address))
+
+
+async def _retry(screen: "ChatScreen", _: str) -> None:
+    screen.conductor.retry()
+    screen.transcript.follow()
+
+
+async def _think(screen: "ChatScreen", setting: str) -> None:
+    if setting and setting.lower() not in THINK_SETTINGS:
+        raise UsageError(f"Reasoning cannot be {setting}.", f"It can be {', '.join(THINK_SETTINGS)}.")
+    screen.conductor.think(setting.lower())
+
+
+async def _status(screen: "ChatScreen", _: str) -> None:
+    from tuffy_tui.ui.status.report import StatusDialog
+
+    conductor, journal = screen.conductor, screen.conductor.journal
+    session = journal.info.id if journal.is_saved else "not saved yet"
+    think = think_setting(journal.entries)
+    screen.open_dialog(StatusDialog(conductor.session.status(), conductor.runtime.slot.provider, session, think))
 
 
 async def _get(screen: "ChatScreen", wanted: str) -> None:
@@ -124,14 +158,11 @@ COMMANDS = {
         Command("help", "Show the keys and commands", _help, "f1"),
         Command("new", "Start a new chat", _new, "ctrl+n"),
         Command("resume", "Browse the saved sessions", _resume, "ctrl+r", "ID"),
-        Command(
-            "model",
-            "Switch to another model",
-            _model,
-            "ctrl+l",
-            "NAME",
-            lambda screen: (each.id for each in screen.conductor.listings),
-        ),
+        Command("model", "Switch to another model", _model, "ctrl+l", "NAME", _model_ids),
+        Command("retry", "Try the last message again", _retry, "f5"),
+        Command("think", "Switch reasoning on or off", _think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
+        Command("status", "Show tokens, times and cost", _status),
+        Command("connect", "Add a server or a key", _connect, argument="URL"),
         Command("get", "Download a model", _get, argument="ID", choices=lambda _: (entry.id for entry in CATALOG)),
         Command("compact", "Summarise the older turns now", _compact),
         Command(

@@ -13,11 +13,12 @@ from tuffy_tui.agent.drafts import DraftKeeper
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.agent.thinking import set_thinking
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Entry, Prompt
-from tuffy_tui.core.errors import StoreError, TuffyError
+from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError
 from tuffy_tui.core.events import Event, Notice, Recorded, Result
-from tuffy_tui.models.library import Listing
+from tuffy_tui.ui.picker.reach import Reach
 
 _REMEMBERED_PROMPTS = 200
 _SECONDS_BETWEEN_DRAFTS = 0.2
@@ -56,6 +57,13 @@ class Returned(Message, bubble=False):
     text: str
 
 
+@dataclass(eq=False, repr=False)
+class ConsentWanted(Message, bubble=False):
+    model: str
+    host: str
+    answer: asyncio.Future[bool]
+
+
 class Job(NamedTuple):
     """A message to send, with its `text`, or a command, with none."""
 
@@ -70,7 +78,7 @@ class Conductor:
         self.runtime = runtime
         self.journal = Journal.new(runtime)
         self.session = AgentSession(runtime, self.journal, for_transcript=True)
-        self.listings: list[Listing] = []
+        self.reach = Reach(runtime, self.announce_change)
         self.history: list[str] = []
         self.waiting: list[Job] = []
         self.running: Job | None = None
@@ -85,6 +93,8 @@ class Conductor:
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
+        if not runtime.launch.allow_remote:
+            runtime.confirm = self._confirm
 
     async def work(self, remarks: Sequence[Notice]) -> None:
         """`remarks` are shown once the first chat is open."""
@@ -123,6 +133,17 @@ class Conductor:
     def send(self, text: str) -> None:
         self.next_model = self.next_model or self._stopped_model
         self._enqueue(Job(text, partial(self._turn, text), text))
+
+    def retry(self) -> None:
+        if not any(job and job.label == "/retry" for job in (self.running, *self.waiting)):
+            self._enqueue(Job("/retry", partial(self._turn, None)))
+
+    def think(self, setting: str) -> None:
+        async def run() -> None:
+            await set_thinking(self.journal, await self.runtime.slot.ready(self.emit), setting, self.emit)
+            await self.session.measure(self._draft.rstrip())
+
+        self._enqueue(Job(f"/think {setting}".strip(), run))
 
     def compact(self) -> None:
         self._enqueue(Job("/compact", lambda: self.session.compact(self.emit)))
@@ -169,8 +190,12 @@ class Conductor:
         known = [str(problem) for problem in self.runtime.settings.problems]
         await self.runtime.read_settings()
         self._report([problem for problem in self.runtime.settings.problems if str(problem) not in known])
-        self.listings = await self.runtime.listings()
-        self.announce_change()
+        await self.reach.refresh()
+
+    async def _confirm(self, model: str, host: str) -> bool:
+        answer = asyncio.get_running_loop().create_future()
+        self._post(ConsentWanted(model, host, answer))
+        return bool(await answer)
 
     def _enqueue(self, job: Job) -> None:
         self.waiting.append(job)
@@ -200,7 +225,7 @@ class Conductor:
 
     def _report(self, errors: Sequence[TuffyError]) -> None:
         for error in errors:
-            self.emit(Notice(error.cause, error.remedy, "error"))
+            self.emit(Notice(error.cause, error.remedy, "info" if isinstance(error, DeclinedError) else "error"))
 
     def _unsent(self, draft: str) -> str:
         return "\n\n".join(filter(None, [self._unsaved_prompt, *(job.text for job in self.waiting), draft]))
@@ -218,7 +243,7 @@ class Conductor:
             self.emit(remark)
         with suppress(StoreError):
             self.history[:0] = await self.runtime.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
-        self.listings = await self.runtime.listings()
+        await self.reach.refresh()
         model = self.runtime.launch.model or journal.info.model or await self.runtime.usual_model()
         self.next_model, self.has_started = self.next_model or model, True
         self._draft_changed.set()
@@ -254,14 +279,14 @@ class Conductor:
         await self.refresh_models()
         if not self._is_stopped and await self.session.switch_model(model, self.emit):
             await self.runtime.remember_model(self.journal.info.model)
-            self.listings = await self.runtime.listings()
+            await self.reach.refresh()
         elif not self.runtime.slot.provider:
             self._stopped_model = model
             self.emit(Notice("Loading was stopped. It starts again when you send a message."))
 
-    async def _turn(self, text: str) -> None:
-        self._unsaved_prompt = text
-        async with aclosing(self.session.send(text)) as events:
+    async def _turn(self, text: str | None) -> None:
+        self._unsaved_prompt, entries = text or "", len(self.journal.entries)
+        async with aclosing(self.session.retry() if text is None else self.session.send(text)) as events:
             async for event in events:
                 self.emit(event)
                 if isinstance(event, Recorded) and isinstance(event.entry.body, Prompt):
@@ -270,7 +295,8 @@ class Conductor:
         assert isinstance(event, Result)
         if event.outcome == "failed" or self._unsaved_prompt:
             self.return_waiting()  # They were written to follow an answer.
-        if self._unsaved_prompt:
+        if unsent := self._unsaved_prompt:
             self._unsaved_prompt = ""
-            self._post(Returned(text))
-            self._report([TuffyError(event.error, event.remedy)] if event.error else [])
+            self._post(Returned(unsent))
+        if event.error and len(self.journal.entries) == entries:  # No reply is there to tell of it.
+            self._report([TuffyError(event.error, event.remedy)])

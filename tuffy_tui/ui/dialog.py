@@ -1,14 +1,20 @@
 """What every dialog shares: a frame, a hint at its foot, and ways to close it."""
 
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Vertical
+from textual.containers import Grid, Vertical, VerticalScroll
+from textual.content import Content
 from textual.screen import ModalScreen
+from textual.widgets import OptionList, Static
 
+from tuffy_tui.core.text import printable
 from tuffy_tui.ui.widgets import CommandChosen
+
+Sections = Mapping[str, Sequence[tuple[str, str]]]
 
 
 class Dialog(ModalScreen[str | None]):
@@ -34,3 +40,42 @@ class Dialog(ModalScreen[str | None]):
         event.stop()
         if self.is_active:
             self.dismiss(event.line)
+
+
+class ListDialog(Dialog):
+    """A field to type in, over a list that the arrows and Enter work on."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move('cursor_up')", show=False),
+        Binding("down", "move('cursor_down')", show=False),
+        Binding("pageup", "move('page_up')", show=False),
+        Binding("pagedown", "move('page_down')", show=False),
+    ]
+
+    def __init__(self, choices: OptionList) -> None:
+        super().__init__()
+        self._list = choices
+        choices.can_focus = False
+
+    def on_input_submitted(self) -> None:
+        self._list.action_select()
+
+    async def action_move(self, action: str) -> None:
+        await self._list.run_action(action)
+
+
+class TableDialog(Dialog):
+    """Terms and their meanings, under headings."""
+
+    def __init__(self, sections: Sections) -> None:
+        super().__init__()
+        self._sections = sections
+
+    def contents(self) -> ComposeResult:
+        with VerticalScroll():
+            for title, rows in self._sections.items():
+                yield Static(Content(title), classes="section")
+                with Grid():
+                    for name, meaning in rows:
+                        yield Static(Content(name), classes="term")
+                        yield Static(Content(printable(meaning)))

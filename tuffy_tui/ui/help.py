@@ -1,15 +1,11 @@
 """The keys and the commands."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import ClassVar
 
-from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
-from textual.containers import Grid, VerticalScroll
-from textual.content import Content
-from textual.widgets import Static
 
-from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.dialog import TableDialog
 
 _KEYS = (
     ("Enter", "Send. During a turn, queue the message"),
@@ -29,19 +25,9 @@ _MOUSE = (
 _HEALTH = (("● ✕ ▲", "Succeeded, the provider failed, out of memory"), ("□ ○", "Interrupted, empty answer"))
 
 
-class HelpDialog(Dialog):
+class HelpDialog(TableDialog):
     heading = "Help"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("f1", "dismiss", show=False)]
 
-    def __init__(self, commands: Iterable[tuple[str, str]]) -> None:
-        super().__init__()
-        self._sections = {"Commands": tuple(commands), "Keys": _KEYS, "Mouse": _MOUSE, "Health": _HEALTH}
-
-    def contents(self) -> ComposeResult:
-        with VerticalScroll():
-            for title, rows in self._sections.items():
-                yield Static(Content(title), classes="section")
-                with Grid():
-                    for name, meaning in rows:
-                        yield Static(Content(name), classes="term")
-                        yield Static(Content(meaning))
+    def __init__(self, commands: Sequence[tuple[str, str]]) -> None:
+        super().__init__({"Commands": commands, "Keys": _KEYS, "Mouse": _MOUSE, "Health": _HEALTH})

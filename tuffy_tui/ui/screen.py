@@ -23,7 +23,7 @@ from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
-from tuffy_tui.ui.conductor import Conductor, Happened, Opened, Returned
+from tuffy_tui.ui.conductor import Conductor, ConsentWanted, Happened, Opened, Returned
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.status.gauges import Gauges
@@ -154,6 +154,15 @@ class ChatScreen(Screen[None]):
 
     def on_returned(self, message: Returned) -> None:
         self.composer.put_back(message.text)
+
+    def on_consent_wanted(self, message: ConsentWanted) -> None:
+        from tuffy_tui.ui.picker.consent import AGREED, ConsentDialog
+
+        def answer(choice: str | None) -> None:
+            if not message.answer.done():
+                message.answer.set_result(choice == AGREED)
+
+        self.app.push_screen(ConsentDialog(message.model, message.host), answer)
 
     def on_text_area_changed(self) -> None:
         self.note_draft()

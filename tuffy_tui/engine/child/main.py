@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 
 def _request(args: Json) -> Request:
-    messages = tuple(Message(**message) for message in args["messages"])
-    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"])
+    messages = tuple(Message(message["role"], message["text"], message["reasoning"]) for message in args["messages"])
+    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"], args["effort"])
 
 
 def main() -> None:
@@ -34,7 +34,7 @@ def main() -> None:
             return not job.cancelled
 
         loaded.append(model.Model(**job.args, on_progress=on_progress))
-        return {}
+        return {"switches_reasoning": loaded[0].template.switches_reasoning}
 
     def quantise(job: Job) -> Json:
         native.quantise(job.args["source"], job.args["target"], job.args["type"])

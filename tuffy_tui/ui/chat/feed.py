@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 
-from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Reply, Setup, Switch
-from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Summarising, TextDelta
+from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Reply, Retried, Setup, Switch, Think
+from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Result, Retry, Summarising, TextDelta
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, PromptItem, ReplyItem, WelcomeItem
@@ -29,6 +30,8 @@ class Feed:
         self._welcome: WelcomeItem | None = None
         self._reply: ReplyItem | None = None
         self._compaction: FoldItem | None = None
+        self._latest: ReplyItem | None = None
+        self._setback: NoticeItem | None = None
         self._grown: Item | None = None
         self._reasoning_since = 0.0
         self._next_draw = 0.0
@@ -41,10 +44,15 @@ class Feed:
     def open(self, entries: Sequence[Entry]) -> None:
         self._welcome = None if entries else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
-        for item in (self._item_for(entry.body) for entry in entries):
-            if isinstance(item, _SwitchItem) and items and isinstance(items[-1], _SwitchItem):
+        self._latest = None
+        for body in (entry.body for entry in entries):
+            if isinstance(body, Switch) and items and isinstance(items[-1], _SwitchItem):
                 items.pop()
-            items.append(item)
+            if isinstance(body, Retried) and self._latest:
+                items.remove(self._latest)
+            item = self._item_for(body)
+            self._note_latest(body, item)
+            items += [item] if item else []
         self._transcript.reset(items)
 
     def toggle_folds(self) -> None:
@@ -64,7 +72,12 @@ class Feed:
 
     def take(self, event: Event) -> None:
         """Deltas only grow an item. `draw` shows them, at the frame rate."""
+        if self._setback and isinstance(event, TextDelta | ReasoningDelta | Retry | Summarising | Recorded | Result):
+            self._end_setback(is_restart=isinstance(event, TextDelta | ReasoningDelta))
         match event:
+            case Retry():
+                self._setback = NoticeItem(Notice(event.reason, level="warning"))
+                self._transcript.add(self._setback)
             case TextDelta(text):
                 self._live_reply().text += text
             case ReasoningDelta(text):
@@ -85,6 +98,27 @@ class Feed:
             self._transcript.redraw(self._grown)
             self._grown = None
             self._next_draw = started + (time.thread_time() - cpu) / _MOST_OF_THE_TIME_SPENT_DRAWING
+
+    def _end_setback(self, *, is_restart: bool) -> None:
+        """The text of a broken attempt stays on the screen until the next one has begun."""
+        assert self._setback
+        self._transcript.discard(self._setback)
+        self._setback = None
+        if is_restart and self._reply:
+            self._transcript.discard(self._reply)
+            self._reply = None
+
+    def _note_latest(self, body: Body, item: Item | None) -> ReplyItem | None:
+        """Only the newest reply offers to be tried again. Returns one that has just lost that offer."""
+        before = self._latest
+        if not isinstance(body, Prompt | Reply | Retried):
+            return None
+        self._latest = item if isinstance(item, ReplyItem) and isinstance(body, Reply) and not body.calls else None
+        if self._latest:
+            self._latest.is_latest = True
+        if before:
+            before.is_latest = False
+        return before
 
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
@@ -111,19 +145,28 @@ class Feed:
         transcript = self._transcript
         if isinstance(body, Reply) and self._reply:
             reply, self._reply = self._reply, None
-            reply.ending = body
-            transcript.redraw(reply)
-        elif isinstance(body, Compaction) and self._compaction:
+            if (reply.text, reply.reasoning) == (body.text, body.reasoning):
+                reply.ending = body
+                self._note_latest(body, reply)
+                transcript.redraw(reply)
+                return
+            transcript.discard(reply)  # An earlier attempt had come further.
+            self._grown = None
+        if isinstance(body, Compaction) and self._compaction:
             self._end_compaction(self._compaction, _compaction_heading(body), body.summary)
-        else:
-            if self._welcome:
-                transcript.discard(self._welcome)
-                self._welcome = None
-            if isinstance(body, Switch) and transcript.items and isinstance(transcript.items[-1], _SwitchItem):
-                transcript.discard(transcript.items[-1])
-            transcript.add(self._item_for(body))
+            return
+        if self._welcome and isinstance(body, Setup):
+            transcript.discard(self._welcome)
+            self._welcome = None
+        if isinstance(body, Switch) and transcript.items and isinstance(transcript.items[-1], _SwitchItem):
+            transcript.discard(transcript.items[-1])
+        item = self._item_for(body)
+        if before := self._note_latest(body, item):
+            transcript.discard(before) if isinstance(body, Retried) else transcript.redraw(before)
+        if item:
+            transcript.add(item)
 
-    def _item_for(self, body: Body) -> Item:
+    def _item_for(self, body: Body) -> Item | None:
         match body:
             case Setup():
                 return FoldItem("◇", "System prompt", body.system)
@@ -131,10 +174,17 @@ class Feed:
                 return PromptItem(body)
             case Reply():
                 return ReplyItem(body, is_open=self._unfold_reasoning)
+            case ToolResult():
+                return FoldItem("✕" if body.error else "✓", f"Called {body.name}", body.text)
+            case Retried() if self._latest and self._latest.text.strip():
+                return FoldItem("↻", "An earlier attempt, which the model no longer sees", self._latest.text)
             case Switch():
                 return _SwitchItem("⇄", f"Switched to {body.model}")
+            case Think(setting):
+                return FoldItem("◇", f"Reasoning: {'as the model prefers' if setting == 'default' else setting}")
             case Compaction():
                 return FoldItem("◆", _compaction_heading(body), body.summary)
+        return None
 
 
 def _compaction_heading(compaction: Compaction) -> str:

@@ -7,8 +7,8 @@ from rich.style import Style
 
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import counted, printable, short_duration
-from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, Span, Toggle, hanging, wrap
+from tuffy_tui.core.text import counted, dollars, printable, short_duration
+from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
 from tuffy_tui.ui.chat.palette import Palette
 
 if TYPE_CHECKING:
@@ -145,6 +145,7 @@ class ReplyItem(Item):
         self.ending = ending
         self.is_open = is_open
         self.reasoning_seconds = 0.0
+        self.is_latest = False
         self._document: Document | None = None
         self._unfolded: tuple[object, list[Line]] = (None, [])
 
@@ -159,7 +160,9 @@ class ReplyItem(Item):
             notice = Notice(
                 self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
             )
-            lines += [Line()] * bool(lines) + NoticeItem(notice).lines(width, palette)
+            may_retry = self.is_latest and self.ending.outcome != "limit"
+            button = ("Try again (F5)", RunCommand("/retry")) if may_retry else None
+            lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
         return lines + (self._usage(self.ending, width, palette) if self.ending else [])
 
     def _answer(self, width: int, palette: Palette) -> list[Line]:
@@ -185,11 +188,14 @@ class ReplyItem(Item):
     def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
         usage, about = reply.usage, "~" * reply.usage.estimated
         parts = ["□ Stopped"] if reply.outcome == "interrupted" and not reply.problem else []
-        if parts and not reply.text.strip():
+        if reply.outcome == "failed" and reply.text.strip():
+            parts.append("Incomplete")
+        elif parts and not reply.text.strip():
             parts.append("your message goes along with the next")
         if usage.output_tokens:
             cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
             parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]
+            parts += [about + dollars(reply.cost_usd)] if reply.cost_usd else []
             parts += [f"{about}{reply.tokens_per_second:,.0f} tok/s"] if reply.tokens_per_second else []
             parts.append(short_duration(reply.seconds))
         if not parts:

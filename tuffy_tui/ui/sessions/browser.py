@@ -3,10 +3,8 @@
 from collections.abc import Sequence
 from datetime import date, datetime
 from pathlib import Path
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input, OptionList
 from textual.widgets.option_list import Option
@@ -15,28 +13,20 @@ from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.models.library import model_name
-from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.widgets import MUTED, CommandChosen
 
 _MOST_SHOWN = 200
 
 
-class SessionsDialog(Dialog):
+class SessionsDialog(ListDialog):
     heading = "Sessions"
     hint = "enter to resume · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move('cursor_up')", show=False),
-        Binding("down", "move('cursor_down')", show=False),
-        Binding("pageup", "move('page_up')", show=False),
-        Binding("pagedown", "move('page_down')", show=False),
-    ]
 
     def __init__(self, sessions: Sequence[SessionInfo], current: str) -> None:
-        super().__init__()
+        super().__init__(OptionList(compact=True))
         self._sessions = sessions
         self._current = current
-        self._list = OptionList(compact=True)
-        self._list.can_focus = False
 
     def contents(self) -> ComposeResult:
         yield Input(placeholder="Type to filter by title, folder or model", compact=True)
@@ -48,14 +38,8 @@ class SessionsDialog(Dialog):
     def on_input_changed(self, event: Input.Changed) -> None:
         self._filter(event.value)
 
-    def on_input_submitted(self) -> None:
-        self._list.action_select()
-
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self.post_message(CommandChosen(f"/resume {event.option_id}"))
-
-    async def action_move(self, action: str) -> None:
-        await self._list.run_action(action)
 
     def _filter(self, query: str) -> None:
         words = query.casefold().split()

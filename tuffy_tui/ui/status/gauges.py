@@ -1,8 +1,11 @@
 """Everything on the screen that shows the conductor's state, other than the transcript."""
 
+import math
+import time
+
 from textual.content import Content
 
-from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, TextDelta
+from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
@@ -10,7 +13,7 @@ from tuffy_tui.core.text import one_line
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.downloads import Downloads
-from tuffy_tui.ui.picker.model_list import Row, download_row, listing_row
+from tuffy_tui.ui.picker.rows import Models, Row, download_row
 from tuffy_tui.ui.status.advice import way_out
 from tuffy_tui.ui.status.sidebar import Sidebar
 from tuffy_tui.ui.status.status_line import StatusLine
@@ -28,6 +31,7 @@ class Gauges:
         self._conductor = conductor
         self._downloads = downloads
         self._activity = ""
+        self._retry: tuple[Retry, float] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -38,7 +42,9 @@ class Gauges:
         conductor = self._conductor
         # Someone who named a model, or whose preset has a typo, wants that one and not a download.
         has_own = conductor.runtime.launch.model or conductor.runtime.settings.problems
-        return conductor.has_started and not (has_own or conductor.listings or conductor.next_model or self._current)
+        return conductor.has_started and not (
+            has_own or conductor.reach.listings or conductor.next_model or self._current
+        )
 
     @property
     def offer(self) -> CatalogEntry | None:
@@ -52,25 +58,29 @@ class Gauges:
 
     def take(self, event: Event) -> None:
         match event:
+            case Retry():
+                self._retry = (event, time.monotonic() + event.seconds)
             case Progress():
-                self._activity = describe(event)
+                self._activity, self._retry = describe(event), None
             case Result():
-                self._activity = ""
+                self._activity, self._retry = "", None
             case TextDelta():
                 self._activity = "Writing"
             case ReasoningDelta():
                 self._activity = "Thinking"
 
-    def model_rows(self) -> list[Row]:
-        return [listing_row(each, self._current, self._conductor.next_model) for each in self._conductor.listings]
+    def models(self) -> Models:
+        conductor, reach = self._conductor, self._conductor.reach
+        sources = conductor.runtime.directory.sources
+        return Models(reach.listings, sources, reach.favourites, self._current, conductor.next_model)
 
     def way_out(self, status: Status) -> tuple[str, str]:
-        return way_out(status.health, self._current, self._conductor.listings)
+        return way_out(status.health, self._current, self._conductor.reach.listings)
 
     def show_all(self) -> Status:
         conductor = self._conductor
         if not conductor.running:
-            self._activity = ""
+            self._activity, self._retry = "", None
         self.show_activity()
         status = self.show_figures()
         place = [conductor.journal.info.title, abbreviated(conductor.runtime.folder)]
@@ -79,7 +89,7 @@ class Gauges:
         )
         self._show_queue()
         offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
-        self.sidebar.models.show([*self.model_rows(), *offered, Row("+", "Get a model…", command="/model")])
+        self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)
         advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
         self.sidebar.nudge.offer(advice if nudge else Content(), command)
@@ -92,7 +102,11 @@ class Gauges:
         return status
 
     def show_activity(self) -> None:
-        if self._conductor.running:
+        if self._conductor.running and self._retry:
+            retry, due = self._retry
+            text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
+            self.status_line.show_activity(text, self._conductor.running, shows_clock=False)
+        elif self._conductor.running:
             self.status_line.show_activity(self._activity or "Working", self._conductor.running)
         elif self._downloads.progress:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)

@@ -3,10 +3,10 @@
 from textual.containers import Vertical
 from textual.content import Content
 
-from tuffy_tui.core.status import ContextUse, Status
-from tuffy_tui.core.text import counted, short_count, short_duration, short_size
+from tuffy_tui.core.status import ContextUse, Status, Totals
+from tuffy_tui.core.text import counted, dollars, short_count, short_duration, short_size, short_window
 from tuffy_tui.ui.picker.model_list import ModelList
-from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spread
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
 _SOURCES = (
@@ -23,6 +23,7 @@ _OUTCOMES = {
     "out_of_memory": ("▲", "$text-error"),
 }
 _TWO_COLUMNS = 26
+_TALL_ENOUGH_FOR_TOTALS = 30
 
 
 def fullness_style(context: ContextUse) -> str:
@@ -30,8 +31,15 @@ def fullness_style(context: ContextUse) -> str:
     return "$text-error" if share > 0.9 else "$text-warning" if share > 0.7 else MUTED
 
 
-def window_size(window: int) -> str:
-    return f"{window // 1024}k" if window % 1024 == 0 else short_count(window)
+def cost_in_words(totals: Totals) -> str:
+    if totals.cost_usd is not None:
+        return "~" * (totals.usage.estimated and totals.cost_usd > 0) + dollars(totals.cost_usd)
+    return f"{dollars(totals.known_cost_usd)} + unknown" if totals.known_cost_usd else "unknown"
+
+
+class _TotalsReadout(Readout):
+    def on_click(self) -> None:
+        self.post_message(CommandChosen("/status"))
 
 
 class Sidebar(Vertical):
@@ -41,11 +49,12 @@ class Sidebar(Vertical):
         self.nudge = TextButton(id="nudge")
         self._gauge = Readout(id="context")
         self._health = Readout(id="health")
+        self._totals = _TotalsReadout(id="totals")
         self._status = Status()
 
     async def fill_in(self) -> None:
         heading = Readout(Content.styled("Models", "bold"))
-        await self.mount(self._gauge, self._health, self.nudge, heading, self.models)
+        await self.mount(self._gauge, self._health, self.nudge, self._totals, heading, self.models)
 
     def on_resize(self) -> None:
         self.show(self._status)
@@ -55,13 +64,15 @@ class Sidebar(Vertical):
         if self.children and (width := self.content_size.width):
             self._gauge.show(Content("\n").join(_context_rows(status.context, width)))
             self._health.show(Content("\n").join(_health_rows(status, width)))
+            rows = _totals_rows(status, width)
+            self._totals.show(Content("\n").join(rows if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else rows[:2]))
 
 
 def _context_rows(context: ContextUse, width: int) -> list[Content]:
     title = Content.styled("Context", "bold")
     if not context.window:
         return [spread(title, Content.styled("no model", MUTED), width), Content.styled("░" * width, MUTED)]
-    total = f"{'' if context.exact else '~'}{context.used:,} / {window_size(context.window)}"
+    total = f"{'' if context.exact else '~'}{context.used:,} / {short_window(context.window)}"
     legend = [
         Content.assemble((shade, colour), (f" {name} {short_count(getattr(context, name))}", MUTED))
         for name, shade, colour in _SOURCES
@@ -106,8 +117,26 @@ def _health_rows(status: Status, width: int) -> list[Content]:
         "speed": "–" if speed is None else f"{speed:.{0 if speed >= 10 else 1}f} tok/s",
         "first token": "–" if first is None else short_duration(first),
         "cache reuse": "–" if reuse is None else f"{reuse:.0%}",
-        "memory": "–" if memory is None else short_size(memory),
-        "this chat": counted(status.turns, "turn"),
     }
-    rows = [spread(Content.styled(name, MUTED), Content(value), width) for name, value in figures.items()]
+    rows = _figures(figures | ({"memory": short_size(memory)} if memory else {}), width)
     return [spread(Content.styled("Health", "bold"), dots, width), Content.styled(tally, MUTED), *rows]
+
+
+def _totals_rows(totals: Totals, width: int) -> list[Content]:
+    usage, about = totals.usage, "~" * totals.usage.estimated
+    times = [
+        short_duration(each) for each in (totals.mean_turn_seconds, totals.longest_turn_seconds) if each is not None
+    ]
+    cache = [short_count(tokens) if tokens else "–" for tokens in (usage.cached_tokens, usage.cache_write_tokens)]
+    figures = {
+        "cost": cost_in_words(totals) + ("" if totals.max_cost is None else f" of {dollars(totals.max_cost)}"),
+        "in / out": f"{about}{short_count(usage.input_tokens)} / {short_count(usage.output_tokens)}",
+        "cache read / write" if width >= _TWO_COLUMNS else "cache r/w": " / ".join(cache),
+        "mean / longest" if width >= _TWO_COLUMNS else "mean/max": " / ".join(times) or "–",
+    }
+    heading = spread(Content.styled("This chat", "bold"), Content(counted(totals.turns, "turn")), width)
+    return [heading, *_figures(figures, width)]
+
+
+def _figures(figures: dict[str, str], width: int) -> list[Content]:
+    return [spread(Content.styled(name, MUTED), Content(value), width) for name, value in figures.items()]

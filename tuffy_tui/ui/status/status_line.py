@@ -7,8 +7,8 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import one_line
-from tuffy_tui.ui.status.sidebar import fullness_style, window_size
+from tuffy_tui.core.text import one_line, short_window
+from tuffy_tui.ui.status.sidebar import fullness_style
 from tuffy_tui.ui.widgets import MUTED, Readout, TextButton
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
@@ -31,20 +31,20 @@ class StatusLine(Horizontal):
         self._since = None
         self._activity.show(Content.styled(f"  {hint}", "$text-primary"))
 
-    def show_activity(self, activity: str, work: object) -> None:
+    def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
         """The clock counts from when this `work` was first shown."""
         now = time.monotonic()
         if self._since is None or work is not self._work:
             self._since, self._work = now, work
         elapsed = now - self._since
         spinner = _SPINNER[int(elapsed * _SPINS_PER_SECOND) % len(_SPINNER)]
-        detail = f" · {int(elapsed)}s · esc to stop"
+        detail = f"{f' · {int(elapsed)}s' * shows_clock} · esc to stop"
         self._activity.show(Content.assemble((f"{spinner} ", "$text-primary"), activity, (detail, MUTED)))
 
     def show_model(self, status: Status) -> None:
         context = status.context
         share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):.0%}"
-        fullness = f" · {share} of {window_size(context.window)}" if context.window else ""
+        fullness = f" · {share} of {short_window(context.window)}" if context.window else ""
         # While there is activity to tell of, the name gives way to it.
         name = one_line(status.model or "no model", max(8, self.size.width // (5 if self._since else 2)))
         self._model.offer(Content.assemble((name, MUTED), (fullness, fullness_style(context))), "/model")

@@ -1,0 +1,28 @@
+from contextlib import ExitStack
+
+import pytest
+
+from tests.support.remote import preset_for
+from tests.support.services import SERVICES, fake
+
+
+@pytest.fixture
+def serve(configure, monkeypatch):
+    """Start a fake behind a preset of its own name. The first is the default. None may refuse a request as invalid."""
+    monkeypatch.setenv("FAKE_KEY", "sk-test")
+    presets, started = [], []
+
+    def serve(name, window=32768, alias=None, **settings):
+        started.append(service := stack.enter_context(fake(name, window=window)))
+        presets.append(preset_for(alias or name, service, **settings))
+        configure(*presets)
+        return service
+
+    with ExitStack() as stack:
+        yield serve
+    assert [(each.name, each.refusals) for each in started if each.refusals] == []
+
+
+@pytest.fixture(params=SERVICES)
+def service(request, serve):
+    return serve(request.param, think=True, idle_timeout=0.3, max_retries=2)

@@ -1,0 +1,55 @@
+"""Sessions on the strict fakes, with one tool on offer."""
+
+import json
+from contextlib import asynccontextmanager
+
+from tests.support.server import preset
+from tuffy_tui import AgentSession
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.messages import Image, ToolSpec
+from tuffy_tui.core.services import SERVICES
+from tuffy_tui.tools.toolbox import Output, Tool, Toolbox
+
+PIXEL = Image(
+    "image/png", "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+SCHEMA = {
+    "type": "object",
+    "properties": {"city": {"type": "string"}, "days": {"type": "integer"}},
+    "required": ["city"],
+}
+
+
+def preset_for(name, service, **more):
+    """The key is in FAKE_KEY. A self-hosted server is not named, since Tuffy has to recognise it."""
+    known = SERVICES.get(service.name.removesuffix("-chat").removesuffix("-responses"))
+    values = {"provider": service.provider, "model": service.model, "service": known.id if known.is_cloud else None}
+    values |= {"api_key_env": service.key and "FAKE_KEY", "context": None}
+    if known.is_cloud and known.id != "openrouter":
+        values |= {"input_price": 1, "output_price": 2, "context": service.advertised}
+    return preset(name, service, **values | more)
+
+
+class Weather:
+    """Atlantis fails, and Paris comes with a picture."""
+
+    def __init__(self):
+        self.asked = []
+        self.toolbox = Toolbox([Tool(ToolSpec("weather", "A city's weather.", json.dumps(SCHEMA)), self._run)])
+
+    async def _run(self, arguments):
+        self.asked.append(city := arguments["city"])
+        if city == "Atlantis":
+            raise TuffyError("No such city.")
+        return Output(f"Sunny in {city}.", (PIXEL,) * (city == "Paris"))
+
+
+@asynccontextmanager
+async def chatting(model=None, weather=None, **options):
+    async with await AgentSession.open(model, **options) as session:
+        session._runtime.toolbox = weather.toolbox if weather else Toolbox()
+        yield session
+
+
+def kinds(heard, kind):
+    return [item[1:] if len(item) > 2 else item[1] for item in heard if item[0] == kind]

@@ -1,0 +1,105 @@
+"""One request, seen through to its end: retries, the spending cap, and the dump for `--debug`."""
+
+import asyncio
+import json
+import os
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.recorder import ReplyRecorder
+from tuffy_tui.agent.retries import Retries
+from tuffy_tui.core.entries import Reply, Unsigned, new_id
+from tuffy_tui.core.errors import LimitReachedError, StaleReasoningError, TransientError, TuffyError
+from tuffy_tui.core.events import Emit, Event, Notice, Progress
+from tuffy_tui.core.messages import Request, Usage
+from tuffy_tui.core.paths import open_private
+from tuffy_tui.core.text import dollars
+from tuffy_tui.providers.base import Piece, Provider
+
+
+def blank_reply(provider: Provider) -> Reply:
+    return Reply(model=provider.name, origin=provider.origin, host=provider.host, cost_usd=0.0)
+
+
+class Asking:
+    def __init__(self, exchange: Exchange, request: Request, tokens: int, emit: Emit) -> None:
+        self._exchange = exchange
+        self._provider = provider = exchange.provider
+        self._request = request
+        self._emit = emit
+        self.recorder = ReplyRecorder(blank_reply(provider), self._expected_usage(tokens), provider.cost)
+
+    async def events(self, waiting: Progress) -> AsyncGenerator[Event, None]:
+        """The reply's deltas and progress. `waiting` is reported at the start of each attempt."""
+        limits, recorder = self._provider.preset.limits, self.recorder
+        retries = Retries(limits.max_retries, self._emit)
+        if limits.max_cost is not None:
+            await self._provider.learn_prices()
+        while True:
+            recorder.begin_attempt()
+            try:
+                self._keep_within_cap()
+                yield waiting
+                await self._dump()
+                async with aclosing(self._provider.stream(self._request)) as chunks:
+                    async for chunk in chunks:
+                        if event := recorder.take(chunk):
+                            yield event
+                        if isinstance(chunk, Piece):
+                            self._keep_within_cap()
+                return
+            except TuffyError as error:
+                recorder.fail_attempt()
+                if isinstance(error, TransientError):
+                    await retries.wait_out(error)
+                elif isinstance(error, StaleReasoningError) and any(each.native for each in self._request.messages):
+                    await self._drop_signed_reasoning()
+                else:
+                    raise
+
+    def _expected_usage(self, tokens: int) -> Usage:
+        """A server that cached the last request will have most of this one."""
+        if self._provider.is_local:
+            return Usage(tokens)
+        replies = (entry.body for entry in reversed(self._exchange.journal.entries) if isinstance(entry.body, Reply))
+        last = next((reply for reply in replies if reply.usage.input_tokens), Reply())
+        caches = last.origin == self._provider.origin and (last.usage.cached_tokens or last.usage.cache_write_tokens)
+        is_continued = caches and last.usage.input_tokens <= tokens
+        return Usage(tokens, last.usage.input_tokens if is_continued else 0, estimated=True)
+
+    def _keep_within_cap(self) -> None:
+        cap = self._provider.preset.limits.max_cost
+        if cap is None or (cost := self.recorder.cost) == 0:
+            return
+        spent = self._exchange.journal.totals.known_cost_usd + sum(each.cost_usd or 0 for each in self.recorder.waste())
+        if spent + (cost or 0) > cap:
+            raise LimitReachedError(
+                f"Going on would take this chat past its spending cap of {dollars(cap)}.",
+                "Raise max_cost and pick the model again, switch to a local model, or start a new chat.",
+            )
+
+    async def _drop_signed_reasoning(self) -> None:
+        """A signature can be bound to a key, or to all that came before it, so a compaction may void it."""
+        messages = (replace(message, native="", reasoning="") for message in self._request.messages)
+        self._request = replace(self._request, messages=tuple(messages))
+        await self._exchange.journal.add(Unsigned(self._provider.origin), emit=self._emit)
+        self._emit(Notice(f"{self._provider.name} no longer accepts its earlier reasoning, so it goes on without it."))
+
+    async def _dump(self) -> None:
+        """Written before the request is sent, so that it is there whatever the outcome."""
+        runtime = self._exchange.runtime
+        if not runtime.launch.debug:
+            return
+        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{new_id()}.json"
+        record = {"session": self._exchange.journal.info.id, "model": self._provider.id}
+
+        def write() -> None:
+            descriptor = open_private(runtime.paths.logs / "requests" / name, os.O_WRONLY)
+            with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+                json.dump(record | self._provider.as_sent(self._request), file, ensure_ascii=False, indent=2)
+
+        with suppress(OSError):
+            await asyncio.to_thread(write)

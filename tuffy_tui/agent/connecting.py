@@ -1,0 +1,81 @@
+"""Adding an endpoint: from what the user typed to a preset in config.toml, with its key kept elsewhere."""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from tuffy_tui.core.config_file import add_preset
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.services import SERVICES
+from tuffy_tui.models.endpoint import endpoint_of, service_at
+from tuffy_tui.providers.remote.keys import clean_key, keep_key
+
+_PRIVATE_HOST = re.compile(r"localhost|[\d.]+|[\da-f:]+|[^.]+|.*\.(local|lan|internal)")
+
+
+class Form(NamedTuple):
+    """`address` may be a service's name. `provider` and `name` may be empty, and are then worked out."""
+
+    address: str
+    provider: str = ""
+    key: str = ""
+    model: str = ""
+    name: str = ""
+
+    @property
+    def typed_key(self) -> str | None:
+        """`None` leaves the key to be looked for where it usually is."""
+        return clean_key(self.key, "The key") or None
+
+    def preset(self, taken: Collection[str] = ()) -> Preset:
+        address, model = self.address.strip(), self.model.strip()
+        if not address:
+            raise UsageError("There is no address yet.", "Type one, or a service's name such as anthropic.")
+        if service := SERVICES.get(address.lower().replace(" ", "")):
+            preset = Preset(service.id, model, self.provider or service.provider, service.id)
+        else:
+            preset = _preset_at(address, self.provider, model)
+        endpoint_of(preset)
+        if (name := self.name.strip()) in taken:
+            raise UsageError(f"There is a preset called {name} already.", "Give this one another name.")
+        if ":" in name or not name.isprintable():
+            raise UsageError("A preset's name cannot hold a colon or a control character.", "Give it another name.")
+        stem = preset.name
+        free = (
+            each for each in (stem, *(f"{stem}-{number}" for number in range(2, len(taken) + 3))) if each not in taken
+        )
+        return replace(preset, name=name or next(free))
+
+
+def _preset_at(address: str, provider: str, model: str) -> Preset:
+    try:
+        url = urlsplit(address if "://" in address else f"//{address}")
+        hostname, port = url.hostname or "", url.port
+    except ValueError:
+        hostname, port = "", None
+    if not hostname or re.search(r"\s", address):
+        raise UsageError("That is not the address of a server.", "It should look like http://127.0.0.1:8000/v1.")
+    is_private = _PRIVATE_HOST.fullmatch(hostname)
+    address = address if url.scheme else f"{'http' if is_private else 'https'}://{address}"
+    service = service_at(hostname) or (SERVICES["ollama"] if port == 11434 else None)
+    name = service.id if service else "server" if is_private else hostname.split(".")[-2]
+    return Preset(name, model, provider or (service.provider if service else "openai-chat"), base_url=address)
+
+
+def save_endpoint(form: Form, taken: Collection[str], paths: Paths) -> tuple[str, str]:
+    """The preset's name, and where its key went, in words. It writes to the disk and may wait for the keyring."""
+    preset, key = form.preset(taken), form.typed_key
+    if not preset.model:
+        raise UsageError("There is no model yet.", "Test the endpoint and pick one, or type its name.")
+    # With a random end, so that it replaces no other key: the keyring is shared by every TUFFY_HOME.
+    stem = re.sub("[^A-Z0-9]+", "_", f"TUFFY {preset.name.upper()} KEY")
+    variable = key and f"{stem}_{os.urandom(2).hex().upper()}"
+    values = {"provider": preset.provider, "service": preset.service, "base_url": preset.base_url}
+    kept_in = keep_key(variable, key, paths) if key and variable else ""
+    add_preset(paths.settings, preset.name, {**values, "model": preset.model, "api_key_env": variable})
+    return preset.name, kept_in

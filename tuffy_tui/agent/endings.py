@@ -1,0 +1,51 @@
+"""How a turn's end is told: its outcome, the words for the user, and what it says of the model's health."""
+
+import asyncio
+from dataclasses import replace
+
+from tuffy_tui.core.entries import Reply, Verdict
+from tuffy_tui.core.errors import (
+    ContextOverflowError,
+    LimitReachedError,
+    NoModelError,
+    OutOfMemoryError,
+    TuffyError,
+    UsageError,
+)
+from tuffy_tui.core.messages import StopReason
+
+
+def ended(reply: Reply, stop: StopReason | None, error: BaseException | None) -> Reply:
+    if isinstance(error, TuffyError):
+        is_limit = isinstance(error, LimitReachedError)
+        return replace(reply, outcome="limit" if is_limit else "failed", problem=error.cause, remedy=error.remedy)
+    if isinstance(error, asyncio.CancelledError):
+        return replace(reply, outcome="interrupted")
+    has_answer = bool(reply.text.strip())
+    if stop == "filtered":
+        remedy = "Put it another way, or pick another model."
+        return replace(reply, outcome="failed", problem="The service's content filter stopped this.", remedy=remedy)
+    if stop != "end":
+        limit = "The context window filled up" if stop == "window" else "The limit on output was reached"
+        if has_answer:
+            setting = "--context" if stop == "window" else "--max-tokens"
+            remedy = f'Send "continue" in this chat for more, or raise {setting}.'
+            return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
+        remedy = 'Send "continue" to try again, after /compact or with a higher max_tokens.'
+        return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)
+    if not has_answer:
+        remedy = "Try again, or pick another model."
+        return replace(reply, outcome="failed", problem="The model gave an empty answer.", remedy=remedy)
+    return reply
+
+
+def verdict(reply: Reply, error: BaseException | None, *, was_asked: bool) -> Verdict | None:
+    """`None` if the turn says nothing about the model."""
+    is_ours = isinstance(error, UsageError | NoModelError | ContextOverflowError | asyncio.CancelledError)
+    if isinstance(error, LimitReachedError) or (is_ours and not was_asked):
+        return None
+    if reply.outcome == "interrupted":
+        return "interrupted"
+    if error:
+        return "out_of_memory" if isinstance(error, OutOfMemoryError) else "provider"
+    return "ok" if reply.text.strip() else "empty"

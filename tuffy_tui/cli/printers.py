@@ -1,0 +1,86 @@
+"""A turn's events on stdout and stderr, as JSON or as plain text."""
+
+import json
+import math
+import sys
+
+from tuffy_tui.cli import console
+from tuffy_tui.cli.records import event_record
+from tuffy_tui.core.events import Compacted, Event, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta
+from tuffy_tui.core.text import counted, printable
+
+
+def print_json(event: Event) -> None:
+    if record := event_record(event):
+        print(json.dumps(record), flush=True)
+    if isinstance(event, Result) and event.error:
+        console.tell(f"tuffy: {event.error} {event.remedy}")
+
+
+class PlainPrinter:
+    """Text cannot be taken back from a pipe or a file, so if the reply `may_restart`, those get it at its end."""
+
+    def __init__(self, *, verbose: bool) -> None:
+        self.may_restart = False
+        self._verbose = verbose
+        self._progress = console.ProgressLine()
+        self._is_mid_reasoning = False
+        self._is_mid_line = False
+        self._written = ""
+        self._rewritten: str | None = None
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            if not self._is_mid_line:
+                self._progress.show(event)
+            return
+        if self._is_mid_reasoning and not isinstance(event, ReasoningDelta):
+            self._is_mid_reasoning = False
+            print("\n", file=sys.stderr, flush=True)
+        self._progress.clear()
+        is_held = self.may_restart and not sys.stdout.isatty()
+        match event:
+            case TextDelta(text) if not is_held:
+                self._write(self._unseen(text))
+            case ReasoningDelta(text) if self._verbose:
+                print(printable(text), end="", file=sys.stderr, flush=True)
+                self._is_mid_reasoning = True
+            case Notice():
+                self._tell(f"{event.text} {event.remedy}")
+            case Retry():
+                self._rewritten = "" if self._written else None
+                self._tell(f"{event.reason} Retry {event.attempt}/{event.max_retries} in {math.ceil(event.seconds)}s.")
+            case Compacted():
+                sizes = f"{event.tokens_before:,} → {event.tokens_after:,} tokens"
+                self._tell(f"Summarised {counted(event.messages, 'message')}: {sizes}")
+            case Result():
+                self._write(event.text * is_held)
+                self._write("\n" * self._is_mid_line)
+                if event.error:
+                    self._tell(f"tuffy: {event.error} {event.remedy}")
+
+    def _unseen(self, text: str) -> str:
+        """After a retry, nothing is written for as long as the new reply repeats the old."""
+        if self._rewritten is None:
+            return text
+        again = self._rewritten = self._rewritten + text
+        if self._written.startswith(again):
+            return ""
+        self._rewritten = None
+        if again.startswith(self._written):
+            return again.removeprefix(self._written)
+        self._written = ""
+        self._tell("The reply starts again:")
+        return again
+
+    def _write(self, text: str) -> None:
+        if text:
+            console.write(text)
+            self._written += text
+            self._is_mid_line = not text.endswith("\n")
+
+    def _tell(self, text: str) -> None:
+        if self._is_mid_line and sys.stdout.isatty():
+            self._is_mid_line = False
+            console.write("\n")  # A notice would otherwise erase the line that is being written.
+        console.tell(text.strip())

@@ -1,0 +1,53 @@
+"""Making saved replies and tool results valid for whichever model is asked next. None of this is ever stored."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.messages import Message, ToolCall, ToolResult
+
+_INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
+_NO_IMAGE = "[An image is left out here, since this model cannot see.]"
+
+
+def step(entry: str, reply: Reply, results: Sequence[ToolResult], is_own: bool, sees_images: bool) -> list[Message]:
+    """A reply and, if it has calls, exactly one result for each.
+
+    Only the model that wrote it gets its reasoning, its native form and the ids that it gave its calls.
+    """
+    by_id = {result.call_id: result for result in results}
+    calls, answers = [], []
+    for number, call in enumerate(reply.calls):
+        id = call.id if is_own else "c" + hashlib.sha256(f"{entry}:{number}".encode()).hexdigest()[:8]
+        arguments = call.arguments.strip() if call.parsed is not None else ""
+        calls.append(ToolCall(id, _valid_name(call.name), arguments or "{}"))
+        result = by_id.get(call.id) or ToolResult(id, call.name, _INTERRUPTED, "interrupted")
+        if result.images and not sees_images:
+            result = replace(result, text=f"{result.text}\n{_NO_IMAGE}".lstrip(), images=())
+        answers.append(replace(result, call_id=id, name=calls[-1].name))
+    is_native_valid = is_own and all(old.name == new.name for old, new in zip(reply.calls, calls, strict=True))
+    text = reply.text if reply.text.strip() else ""
+    said = Message(
+        "assistant", text, reply.reasoning * is_own, calls=tuple(calls), native=reply.native * is_native_valid
+    )
+    return [said, Message("tool", results=tuple(answers))] if calls else [said]
+
+
+def in_plain_words(message: Message) -> Message:
+    if message.calls:
+        told = (f"[I called {call.name} with {call.arguments}]" for call in message.calls)
+        return Message("assistant", "\n".join([message.text, *told]).lstrip())
+    if message.results:
+        told = (f"[{'Error from' if each.error else 'Result of'} {each.name}]\n{each.text}" for each in message.results)
+        return Message(
+            "user", "\n\n".join(told), images=tuple(image for each in message.results for image in each.images)
+        )
+    return message
+
+
+def _valid_name(name: str) -> str:
+    """A model can call a tool by any name, but a service takes back only some."""
+    name = re.sub("[^A-Za-z0-9_-]", "_", name)[:63] or "unnamed"
+    return name if re.match("[A-Za-z_]", name) else f"_{name}"

@@ -1,0 +1,60 @@
+"""A model, and how to run it."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tuffy_tui.core.messages import Sampling, Usage
+
+PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
+EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+
+
+class Limits(NamedTuple):
+    """The timeouts are in seconds, and `max_cost` is in US dollars for a whole chat."""
+
+    max_retries: int = 5
+    first_token_timeout: float = 600
+    idle_timeout: float = 300
+    max_cost: float | None = None
+
+
+class Prices(NamedTuple):
+    """US dollars for a million tokens. Cached ones cost the same as other input unless they have a price."""
+
+    input_price: float
+    output_price: float
+    cached_price: float | None = None
+    cache_write_price: float | None = None
+
+    def cost(self, usage: Usage) -> float:
+        read, written = (self.input_price if price is None else price for price in self[2:])
+        plain = max(0, usage.input_tokens - usage.cached_tokens - usage.cache_write_tokens)
+        reading = plain * self.input_price + usage.cached_tokens * read + usage.cache_write_tokens * written
+        return (reading + usage.output_tokens * self.output_price) / 1e6
+
+
+@dataclass(frozen=True)
+class Preset:
+    """A `[models.NAME]` table, or what a name or a path resolves to."""
+
+    name: str
+    model: str
+    provider: str = "local"
+    service: str | None = None
+    base_url: str | None = None
+    api_key_env: str | None = None
+    chain: bool = False
+    context: int | None = None
+    threads: int | None = None
+    gpu_layers: int | None = None
+    chat_template: str | None = None
+    think: bool | None = None
+    reasoning_effort: str | None = None
+    sampling: Sampling = Sampling()
+    limits: Limits = Limits()
+    prices: Prices | None = None
+
+    def sibling(self, model: str) -> "Preset":
+        """Another model on the same endpoint. What describes this model alone is not passed on."""
+        endpoint = (self.provider, self.service, self.base_url, self.api_key_env, self.chain)
+        return Preset(model, model, *endpoint, limits=self.limits)

@@ -1,0 +1,145 @@
+"""What a protocol has to supply."""
+
+import json
+import os
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, ClassVar, NamedTuple
+
+from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
+from tuffy_tui.core.presets import Preset, Prices
+from tuffy_tui.core.services import Service
+from tuffy_tui.providers.remote.fields import Json
+from tuffy_tui.providers.remote.frames import event_data
+from tuffy_tui.providers.remote.link import Link
+
+Delta = TextDelta | ReasoningDelta
+MOST_PAGES = 50
+REASONING = "reasoning"
+
+
+class RemoteModel(NamedTuple):
+    """What a server says of a model. A size of 0 and an ability of `None` mean that it does not say."""
+
+    name: str
+    window: int = 0
+    max_output: int = 0
+    tools: bool | None = None
+    images: bool | None = None
+    reasons: bool | None = None
+    prices: Prices | None = None
+    ways_to_think: frozenset[str] = frozenset()
+    relayed_to: str = ""
+
+
+class Reader(ABC):
+    """One reply, an event at a time. `stop` is set by the protocol's end marker, and by nothing earlier."""
+
+    stop: StopReason | None = None
+    usage: Usage | None = None
+    cost: float | None = None
+    has_more_after_stop = False
+
+    @abstractmethod
+    def read(self, event: Json) -> Iterable[Delta]: ...
+
+    @abstractmethod
+    def calls(self) -> Sequence[ToolCall]: ...
+
+    def failure_in(self, event: Json) -> object:
+        """The error that an event reports, if it does."""
+        return event if event.get("error") or event.get("type") == "error" else None
+
+    def rest(self) -> Iterable[Delta]:
+        """What was held back in case more came."""
+        return ()
+
+    def native(self) -> object:
+        """JSON for sending this reply back to its origin, if the text and the calls do not say it all."""
+        return None
+
+
+class Dialect(ABC):
+    """One model at one endpoint.
+
+    Servers differ in what they accept, and change. `OPTIONS` names each part of a request that can be left out or
+    said another way, with what a refusal of it looks like. `body` does without those that are in `refused`.
+    A refusal is remembered, unless its option is in `PASSING`.
+    """
+
+    OPTIONS: ClassVar[Mapping[str, str]] = {}
+    PASSING: ClassVar[frozenset[str]] = frozenset()
+    QUERY: ClassVar[Mapping[str, str]] = {}
+    path: str
+
+    def __init__(self, preset: Preset, service: Service | None) -> None:
+        self.preset = preset
+        self.service = service
+        self.recognised: Service | None = None
+        self.model = RemoteModel(preset.model)
+        self.refused: set[str] = set()
+
+    def headers(self, key: str, key_name: str) -> dict[str, str]:
+        return {"Authorization": f"Bearer {key}"} if key else {}
+
+    @abstractmethod
+    async def models(self, link: Link) -> list[RemoteModel]:
+        """The endpoint's chat models."""
+
+    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+        """This model, or `None` if the server does not know it."""
+        return next((model for model in listed if model.name == self.preset.model), None)
+
+    @abstractmethod
+    def body(self, request: Request, room: int) -> Json:
+        """`room` is how many tokens the window has left for the reply."""
+
+    @abstractmethod
+    def reader(self, request: Request) -> Reader: ...
+
+    def frames(self, chunks: AsyncIterable[bytes]) -> AsyncIterator[str]:
+        return event_data(chunks)
+
+    def sampling(self, request: Request, names: Mapping[str, str]) -> Json:
+        """Only what the user chose, under the protocol's own `names`. It has no place for the others."""
+        chosen = request.sampling.chosen()
+        return {theirs: chosen[ours] for ours, theirs in names.items() if ours in chosen and ours not in self.refused}
+
+    def thinking(self, request: Request) -> bool | None:
+        return None if self.model.reasons is False or REASONING in self.refused else request.think
+
+    def output_cap(self, request: Request, room: int) -> int | None:
+        wanted = request.sampling.max_tokens
+        return wanted and min(wanted, room, self.model.max_output or wanted)
+
+
+def dialect_for(provider: str, preset: Preset, service: Service | None) -> Dialect:
+    module = import_module(f"{__package__}.{provider.removeprefix('openai-')}")
+    dialect: Dialect = module.DIALECT(preset, service)
+    return dialect
+
+
+def same(*names: str) -> dict[str, str]:
+    return {name: name for name in names}
+
+
+def native_of(message: Message) -> Any:
+    try:
+        return json.loads(message.native or "null")
+    except ValueError:
+        return None
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.data}"
+
+
+def new_call_id() -> str:
+    """Nine letters and digits, which every service takes."""
+    return f"c{os.urandom(4).hex()}"
+
+
+def arguments_text(arguments: object) -> str:
+    return arguments if isinstance(arguments, str) else json.dumps(arguments or {}, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""What every remote model shares, whatever its protocol."""

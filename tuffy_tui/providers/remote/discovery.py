@@ -1,0 +1,49 @@
+"""Asking an endpoint which models it has."""
+
+import asyncio
+from contextlib import aclosing
+
+from tuffy_tui.core.errors import ProviderError
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.presets import Preset
+from tuffy_tui.models.endpoint import endpoint_of
+from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
+from tuffy_tui.providers.remote.keys import find_key
+from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.providers.remote.provider import RemoteProvider
+
+_TRIAL = Request((Message("system", "Be brief."), Message("user", "Say OK.")), "", Sampling(max_tokens=16))
+
+
+async def list_models(
+    preset: Preset, paths: Paths, key: str | None = None, *, is_guess: bool = False
+) -> list[RemoteModel]:
+    """With `is_guess`, some other program may be at that port, so the server has to show that it is the one meant."""
+
+    def connect() -> tuple[Dialect, Link]:
+        endpoint = endpoint_of(preset)
+        signed = find_key(endpoint, endpoint.title, paths) if key is None else (key, "the dialog")
+        dialect = dialect_for(preset.provider, preset, endpoint.service)
+        return dialect, Link(endpoint, dialect.headers(*signed), *signed)
+
+    dialect, link = await asyncio.to_thread(connect)
+    try:
+        models = await dialect.models(link)
+    finally:
+        await link.close()
+    if is_guess and preset.provider == "openai-chat" and dialect.recognised is not dialect.service:
+        raise ProviderError("Another program is listening there.")
+    return models
+
+
+async def try_model(preset: Preset, paths: Paths, key: str | None) -> None:
+    """Ask for a word, since a list of models may be served without a key. Raises what a chat would meet."""
+    provider = await asyncio.to_thread(RemoteProvider, preset.name, preset, paths, key)
+    await provider.load(lambda _: None)
+    try:
+        async with aclosing(provider.stream(_TRIAL)) as chunks:
+            async for _ in chunks:
+                pass
+    finally:
+        await provider.unload()

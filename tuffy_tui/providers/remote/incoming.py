@@ -1,0 +1,122 @@
+"""One streamed response, from its events to a `Finish`."""
+
+import json
+import math
+import time
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+
+import httpx
+
+from tuffy_tui.core.errors import TransientError
+from tuffy_tui.core.events import ReasoningDelta
+from tuffy_tui.core.messages import Request, ToolCall, Usage
+from tuffy_tui.core.text import short_duration
+from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.dialects.base import Delta, Dialect, new_call_id
+from tuffy_tui.providers.remote.estimate import guess_tokens
+from tuffy_tui.providers.remote.faults import TRY_AGAIN
+from tuffy_tui.providers.remote.fields import at
+from tuffy_tui.providers.remote.link import Link
+
+# After the end marker. Reading on to the end of the body lets the connection be used again.
+_SECONDS_FOR_THE_USAGE, _SECONDS_TO_CLOSE = 3, 0.2
+
+
+def _whole(text: str) -> str:
+    """Join the halves of a character that JSON escapes have split, and replace any half that is alone."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class Incoming:
+    def __init__(self, link: Link, dialect: Dialect, request: Request) -> None:
+        self._link = link
+        self._dialect = dialect
+        self._limits = dialect.preset.limits
+        self._reader = dialect.reader(request)
+        self._used_ids = {call.id for message in request.messages for call in message.calls}
+        self._guessed = 0.0
+        self._half = ""
+        self._events = 0
+        self._is_done = False
+        self._last_event = time.monotonic()
+
+    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Piece, None]:
+        """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
+        try:
+            async with aclosing(self._data(response)) as events:
+                async for data in events:
+                    for piece in self._pieces(self._read(data)):
+                        yield piece
+        finally:
+            await response.aclose()
+        for piece in self._pieces(self._reader.rest()):
+            yield piece
+        if not self._reader.stop:
+            raise TransientError("The server ended its stream before the reply was complete.", TRY_AGAIN)
+
+    def finish(self, estimated_input: int) -> Finish:
+        reader = self._reader
+        assert reader.stop
+        given, calls = reader.calls(), []
+        for call in given:
+            id = call.id if call.id and call.id not in self._used_ids else new_call_id()
+            self._used_ids.add(id)
+            calls.append(ToolCall(_whole(id), _whole(call.name), _whole(call.arguments)))
+        written = math.ceil(self._guessed + sum(guess_tokens(call.name + call.arguments) for call in calls))
+        usage = reader.usage or Usage(estimated_input, 0, written, estimated=True)
+        # The native form holds the server's ids, so it cannot be used if one of those had to be replaced.
+        kept_ids = all(old.id in ("", new.id) for old, new in zip(given, calls, strict=True))
+        native = reader.native() if kept_ids else None
+        return Finish(reader.stop, usage, tuple(calls), json.dumps(native) if native else "", reader.cost)
+
+    async def _data(self, response: httpx.Response) -> AsyncGenerator[str, None]:
+        try:
+            async for data in self._dialect.frames(self._link.read(response, self._patience)):
+                yield data
+        except TransientError:
+            if not self._reader.stop:
+                raise
+
+    def _patience(self) -> tuple[float, str]:
+        """Keep-alives show that the connection is up, but not that the model is, so they do not help for ever."""
+        reader, limits = self._reader, self._limits
+        if reader.stop:
+            return _SECONDS_FOR_THE_USAGE if reader.has_more_after_stop and not self._is_done else _SECONDS_TO_CLOSE, ""
+        longest = max(limits.first_token_timeout, limits.idle_timeout if self._guessed else 0)
+        left = longest - (time.monotonic() - self._last_event)
+        if self._guessed:
+            complaint = f"The reply stalled: nothing came for {short_duration(limits.idle_timeout)} (idle_timeout)."
+            return min(left, limits.idle_timeout), complaint
+        return left, f"The server sent no reply for {short_duration(longest)} (first_token_timeout)."
+
+    def _read(self, data: str) -> Iterable[Delta]:
+        reader, data = self._reader, data.strip()
+        if data == "[DONE]":
+            self._is_done, reader.stop = True, reader.stop or "end"
+        if self._is_done or not data:
+            return ()
+        try:
+            event = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            if reader.stop:
+                return ()
+            if not self._events and not data.startswith(("{", "[")):
+                raise self._link.not_an_api(data) from error
+            raise TransientError("The server sent a damaged or unfinished event.", TRY_AGAIN) from error
+        self._events += 1
+        if not isinstance(event := at(event, 0) or event, dict):  # Gemini may wrap an error in a list.
+            return ()
+        if failure := reader.failure_in(event):
+            raise self._link.refusal(failure)
+        if event.get("type") not in ("ping", "keepalive"):
+            self._last_event = time.monotonic()
+        return reader.read(event)
+
+    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Piece]:
+        for delta in filter(lambda delta: delta.text, deltas):
+            text = self._half + delta.text
+            self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+            if text := _whole(text.removesuffix(self._half)):
+                self._guessed += guess_tokens(text)
+                yield Piece(text, isinstance(delta, ReasoningDelta), math.ceil(self._guessed))

@@ -1,0 +1,70 @@
+"""Sending a request again without the part that a server has refused, and remembering that it did."""
+
+import re
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from tuffy_tui.core.errors import RejectedError, StaleReasoningError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.messages import Request
+from tuffy_tui.providers.dialects.base import REASONING, Dialect
+from tuffy_tui.providers.remote.fields import Json
+
+T = TypeVar("T")
+_SAMPLING = {
+    "temperature": "temperature",
+    "top_p": "top.?p",
+    "top_k": "top.?k",
+    "min_p": "min_p",
+    "repeat_penalty": "repe(at|tition)_penalty",
+    "presence_penalty": "presence.?penalty|penalty is not enabled",
+    "seed": "seed",
+}
+# Leaving out one of these changes what the user asked for, so they are told.
+_WORTH_TELLING = {
+    **{name: name for name in _SAMPLING},
+    REASONING: "that setting for reasoning",
+    "effort": "that reasoning effort",
+    "thinking_with_tools": "reasoning in a chat with other models' tool calls",
+}
+_STALE = (
+    "signature|encrypted.content.{0,80}(verif|decrypt)|invalid_encrypted_content|bound to a different"
+    "|items are not persisted|item with id|required .{0,20}item|blocks? .{0,60}cannot be modified"
+)
+
+
+async def negotiate(
+    dialect: Dialect, request: Request, room: int, send: Callable[[Json], Awaitable[T]], name: str
+) -> tuple[T, list[Notice]]:
+    """An option counts as refused only if the request then goes through without it."""
+    known, notices = set(dialect.refused), []
+    body = dialect.body(request, room)
+    try:
+        while True:
+            try:
+                sent = await send(body)
+            except RejectedError as error:
+                if error.status not in (400, 404, 422):
+                    raise
+                if re.search(_STALE, error.details) and any(message.native for message in request.messages):
+                    raise StaleReasoningError(error.cause, error.remedy) from error
+                option, body = _without_culprit(dialect, request, room, body, error)
+                if what := _WORTH_TELLING.get(option):
+                    notices.append(Notice(f"{name} does not accept {what}, so it is left out.", error.cause, "warning"))
+            else:
+                known = dialect.refused - dialect.PASSING
+                return sent, notices
+    finally:
+        dialect.refused = known
+
+
+def _without_culprit(
+    dialect: Dialect, request: Request, room: int, body: Json, error: RejectedError
+) -> tuple[str, Json]:
+    for option, pattern in (_SAMPLING | dict(dialect.OPTIONS)).items():
+        if option not in dialect.refused and re.search(pattern, error.details):
+            dialect.refused.add(option)
+            if (changed := dialect.body(request, room)) != body:
+                return option, changed
+            dialect.refused.remove(option)
+    raise error

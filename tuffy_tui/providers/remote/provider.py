@@ -1,0 +1,222 @@
+"""A model behind a server, in any of the five protocols."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+import httpx
+
+from tuffy_tui.core.errors import KeyRefusedError, ProviderError, ServerOverflowError, TransientError, UnreachableError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import Request, Usage
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.services import SERVICES, maker_of
+from tuffy_tui.core.settings import MIN_CONTEXT, suggestion
+from tuffy_tui.core.text import encodable
+from tuffy_tui.models.endpoint import Endpoint, endpoint_of, service_at
+from tuffy_tui.providers.base import Abilities, Chunk, Provider, with_defaults
+from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
+from tuffy_tui.providers.remote import tariff
+from tuffy_tui.providers.remote.estimate import Estimator, was_cut
+from tuffy_tui.providers.remote.fields import Json
+from tuffy_tui.providers.remote.incoming import Incoming
+from tuffy_tui.providers.remote.keys import find_key
+from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.providers.remote.negotiation import negotiate
+
+# Too large a guess is corrected by the first overflow. Too small a one never is.
+_WINDOW_OF_A_CLOUD, _WINDOW_OF_ANY_OTHER = 128_000, 32_768
+_SMALLEST_GUESSED_WINDOW = 1024
+_MAKERS_OWN = r"gpt-(?!oss)|chatgpt|o\d|claude|gemini"
+
+
+class RemoteProvider:
+    is_local = False
+
+    def __init__(self, model_id: str, preset: Preset, paths: Paths, key: str | None = None) -> None:
+        """This may wait for the keyring, unless it is given the `key`."""
+        self.id = model_id
+        self.name = preset.name
+        self.preset = preset
+        self.window = preset.context or _WINDOW_OF_ANY_OTHER
+        self.abilities = Abilities()
+        self.listed: list[RemoteModel] = []
+        self._paths = paths
+        self._endpoint = endpoint_of(preset)
+        self._key = find_key(self._endpoint, preset.name, paths) if key is None else (key, "the dialog")
+        self._dialect = dialect_for(preset.provider, preset, self._endpoint.service)
+        self._link: Link | None = None
+        self._estimator = Estimator()
+        self._tariff: asyncio.Task[tariff.Tariff] | None = None
+        self._is_described = False
+        self._has_failed_to_list = False
+        self._overflows_in_a_row = 0
+        self._has_warned_of_a_cut = False
+        self._take_stock()
+
+    @property
+    def is_ready(self) -> bool:
+        return self._link is not None and self._is_described
+
+    async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
+        """If the server is having a bad moment, go on with guesses, and ask again before the next turn."""
+        emit(Progress("loading", self.name))
+        try:
+            self._link = self._link or await asyncio.to_thread(self._connect, self._endpoint, self._dialect)
+            try:
+                await self._describe(emit)
+            except ProviderError as error:
+                is_for_listing_only = re.search("scope|permission", error.cause, re.IGNORECASE)
+                is_key_wrong = isinstance(error, KeyRefusedError) and not is_for_listing_only
+                if is_key_wrong or (outgoing and isinstance(error, UnreachableError)):
+                    raise
+                # Finding a server down is quick. A list that fails twice in other ways is not waited for again.
+                is_worth_asking = isinstance(error, UnreachableError) or not self._has_failed_to_list
+                self._is_described = not (isinstance(error, TransientError) and is_worth_asking)
+                self._has_failed_to_list |= not isinstance(error, UnreachableError)
+            await self._settle_window(emit)
+        except BaseException:
+            await self.unload()
+            raise
+
+    async def unload(self) -> None:
+        link, self._link = self._link, None
+        if self._tariff and self._tariff.cancel():
+            await asyncio.wait([self._tariff])
+            self._tariff = None
+        if link:
+            await link.close()
+
+    async def count(self, request: Request) -> int:
+        return self._estimator.count(request)
+
+    def memory_bytes(self) -> None:
+        return None
+
+    async def learn_prices(self) -> None:
+        if self._tariff:
+            await asyncio.wait([self._tariff])
+
+    def cost(self, usage: Usage) -> float | None:
+        if prices := self.preset.prices or self._dialect.model.prices:
+            return prices.cost(usage)
+        service = self._dialect.service
+        if service and not service.is_cloud and not self.host:
+            return 0.0
+        return self._tariff.result().cost(usage) if self._tariff and self._tariff.done() else None
+
+    def as_sent(self, request: Request) -> dict[str, object]:
+        return self._dialect.body(with_defaults(request, self.preset), self._room(request))
+
+    async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
+        link, dialect, request = self._link, self._dialect, with_defaults(request, self.preset)
+        assert link
+
+        async def send(body: Json) -> httpx.Response:
+            return await link.open(dialect.path, body, dialect.QUERY, self.preset.limits.first_token_timeout)
+
+        try:
+            response, notices = await negotiate(dialect, request, self._room(request), send, self.name)
+            incoming = Incoming(link, dialect, request)
+            async with aclosing(response), aclosing(incoming.pieces(response)) as pieces:
+                for notice in notices:
+                    yield notice
+                async for piece in pieces:
+                    yield piece
+        except ServerOverflowError as overflow:
+            self._learn_limit(request, overflow)
+            raise
+        finish, self._overflows_in_a_row = incoming.finish(self._estimator.count(request)), 0
+        if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
+            yield warning
+        yield finish
+
+    def _connect(self, endpoint: Endpoint, dialect: Dialect) -> Link:
+        return Link(endpoint, dialect.headers(*self._key), *self._key)
+
+    async def _describe(self, emit: Emit) -> None:
+        assert self._link
+        link, dialect = self._link, self._dialect
+        try:
+            self.listed = await dialect.models(link)
+        except ProviderError as error:
+            if isinstance(error, KeyRefusedError | TransientError):
+                raise
+        if dialect.service is SERVICES["ollama"] and self._endpoint.provider != "ollama":
+            return await self._move_to_ollamas_own_api(emit)
+        if model := await dialect.describe(link, self.listed):
+            dialect.model = model
+        elif self.listed:
+            near = suggestion(self.preset.model, [each.name for each in self.listed])
+            emit(Notice(f"{self._endpoint.title} does not list {self.preset.model}, but it will be tried.", near))
+        self._is_described = True
+        return None
+
+    async def _move_to_ollamas_own_api(self, emit: Emit) -> None:
+        """Through its OpenAI address, Ollama drops what does not fit in its default window, and says nothing."""
+        assert self._link
+        root = self._link.base.removesuffix("/v1")
+        await self._link.close()
+        self._endpoint = self._endpoint._replace(provider="ollama", bases=(root,))
+        self._dialect = await asyncio.to_thread(dialect_for, "ollama", self.preset, SERVICES["ollama"])
+        self._link = await asyncio.to_thread(self._connect, self._endpoint, self._dialect)
+        await self._describe(emit)
+
+    async def _settle_window(self, emit: Emit) -> None:
+        model, service, chosen = self._dialect.model, self._dialect.service, self.preset.context
+        self._take_stock()
+        is_priced = self.preset.prices or model.prices
+        if (price_list := self._price_list()) and not self._tariff and not (is_priced and (chosen or model.window)):
+            self._tariff = asyncio.create_task(tariff.look_up(price_list, self.preset.model, self._paths))
+        known = min(filter(None, (chosen, model.window)), default=0)
+        if not known and self._tariff:
+            known = (await asyncio.shield(self._tariff)).window
+        self.window = known or (_WINDOW_OF_A_CLOUD if service and service.is_cloud else _WINDOW_OF_ANY_OTHER)
+        if self.preset.limits.max_cost is not None:
+            await self.learn_prices()
+            if self.cost(Usage(1)) is None:
+                text = f"The price of {self.name} is unknown, so the spending cap counts only what its server reports."
+                emit(Notice(text, "Set input_price and output_price in its preset.", "warning"))
+        if chosen and self.window < chosen:
+            emit(Notice(f"The server gives {self.name} {self.window:,} tokens, so that is the size of its context."))
+        elif not known and self._is_described:
+            text = f"The server does not say how large the context of {self.name} is, so {self.window:,} is assumed."
+            emit(Notice(text, "If it turns out smaller, Tuffy adapts. Or set context in a preset."))
+
+    def _take_stock(self) -> None:
+        model, endpoint = self._dialect.model, self._endpoint
+        self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
+        self.host = model.relayed_to or ("" if endpoint.is_here else endpoint.host)
+        self.abilities = Abilities(*(can is not False for can in (model.tools, model.images, model.reasons)))
+
+    def _price_list(self) -> str:
+        """Behind a gateway, only a name that is plainly the maker's own is priced as the maker's."""
+        service = self._dialect.service or maker_of(self.preset.provider)
+        is_direct = self.preset.service or service_at(self._endpoint.host)
+        return service.price_list if is_direct or re.match(_MAKERS_OWN, self.preset.model) else ""
+
+    def _room(self, request: Request) -> int:
+        """A little is held back, since the count is an estimate and some servers refuse a cap that does not fit."""
+        return max(1, self.window - self._estimator.count(request) * 103 // 100 - 8)
+
+    def _learn_limit(self, request: Request, overflow: ServerOverflowError) -> None:
+        if overflow.window and overflow.window >= MIN_CONTEXT:
+            self.window = min(self.window, overflow.window)
+            self._estimator.learn_from_overflow(request, overflow.tokens or self.window)
+        else:
+            refused = overflow.tokens or self._estimator.count(request)
+            guess = refused // 2 if self._overflows_in_a_row else refused * 3 // 4
+            self.window = min(self.window, max(guess, _SMALLEST_GUESSED_WINDOW))
+        self._overflows_in_a_row += 1
+
+    def _calibrate(self, request: Request, reported: int) -> Notice | None:
+        if not was_cut(request, reported):
+            self._estimator.learn(request, reported)
+            return None
+        has_warned, self._has_warned_of_a_cut = self._has_warned_of_a_cut, True
+        sent = self._estimator.count(request)
+        text = f"The server counted {reported:,} tokens where about {sent:,} were sent, so it may have cut the prompt."
+        remedy = "Raise its context size, or set the preset's context to what it really serves."
+        return None if has_warned else Notice(text, remedy, "warning")

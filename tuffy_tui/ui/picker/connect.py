@@ -1,0 +1,158 @@
+"""Adding a server or a service's key, and testing it."""
+
+import asyncio
+import time
+from collections.abc import Awaitable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Horizontal
+from textual.content import Content
+from textual.message import Message
+from textual.suggester import SuggestFromList
+from textual.widgets import Button, Input, OptionList, Select, Static
+from textual.widgets.option_list import Option
+
+from tuffy_tui.agent.connecting import Form, save_endpoint
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.presets import PROVIDERS
+from tuffy_tui.core.services import SERVICES
+from tuffy_tui.core.text import counted, one_line, printable, short_duration
+from tuffy_tui.providers.remote.discovery import list_models, try_model
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.widgets import MUTED
+
+_MOST_SHOWN = 100
+_STYLES = {"✓": "$text-success", "✕": "$text-error", "…": MUTED}
+
+
+@dataclass(eq=False, repr=False)
+class _Progressed(Message):
+    marker: str
+    text: str
+    models: list[str] | None = None
+    saved_as: str = ""
+
+
+class ConnectDialog(Dialog):
+    heading = "Add a server or a key"
+    hint = "enter to test · tab to move · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "move(-1)", show=False),
+        Binding("down", "move(1)", show=False),
+    ]
+
+    def __init__(self, runtime: Runtime, emit: Emit, address: str) -> None:
+        super().__init__()
+        self._runtime = runtime
+        self._emit = emit
+        self._address = Input(
+            address,
+            placeholder="127.0.0.1:8000, or a name such as anthropic",
+            suggester=SuggestFromList(SERVICES, case_sensitive=False),
+            compact=True,
+        )
+        self._key = Input(placeholder="if it needs one", password=True, compact=True)
+        protocols = [(name, name) for name in PROVIDERS[1:]]
+        self._protocol = Select([("automatic", ""), *protocols], allow_blank=False, compact=True)
+        self._model = Input(placeholder="Enter lists them", compact=True)
+        self._label = Input(placeholder="optional", compact=True)
+        self._verdict = Static(id="verdict", markup=False)
+        self._choices = OptionList(compact=True)
+        self._choices.can_focus = False
+        self._names: list[str] = []
+
+    def contents(self) -> ComposeResult:
+        fields = {"Address": self._address, "Key": self._key, "Model": self._model}
+        with Grid():
+            for label, field in (fields | {"Protocol": self._protocol, "Name": self._label}).items():
+                yield Static(Content(label), classes="term")
+                yield field
+        with Horizontal(id="buttons"):
+            yield Button("Test", id="test", compact=True)
+            yield Button("Save and use", id="save", variant="primary", compact=True)
+        yield self._verdict
+        yield self._choices
+
+    def on_input_changed(self, event: Input.Changed) -> None:
+        if event.input is self._model:
+            self._offer_models()
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        if event.input is self._model and self._choices.highlighted is not None:
+            self._choices.action_select()
+        else:
+            self._start(self._test(self._form))
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        self._model.value = event.option_id or ""
+        self._start(self._test(self._form))
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self._start((self._test if event.button.id == "test" else self._save)(self._form))
+
+    def action_move(self, step: int) -> None:
+        if self.focused is self._model and self._choices.option_count:
+            self._choices.action_cursor_down() if step > 0 else self._choices.action_cursor_up()
+        else:
+            self.focus_next() if step > 0 else self.focus_previous()
+
+    def on__progressed(self, message: _Progressed) -> None:
+        if message.saved_as:
+            self.dismiss(f"/model {message.saved_as}")
+            return
+        self._verdict.update(Content.styled(f"{message.marker} {printable(message.text)}", _STYLES[message.marker]))
+        if message.models is not None:
+            self._names = message.models
+            self._offer_models()
+            self._model.focus()
+        elif message.marker == "✓":
+            self._choices.clear_options()
+            self.query_one("#save").focus()
+
+    @property
+    def _form(self) -> Form:
+        fields = (self._address, self._protocol, self._key, self._model, self._label)
+        return Form(*(str(field.value) for field in fields))
+
+    def _offer_models(self) -> None:
+        typed = self._model.value.strip()
+        found = sorted((name for name in self._names if typed.lower() in name.lower()), key=lambda name: name != typed)
+        self._choices.set_options(Option(Content(one_line(name)), id=name) for name in found[:_MOST_SHOWN])
+        self._choices.highlighted = 0 if found else None
+
+    def _start(self, work: Awaitable[None]) -> None:
+        async def run() -> None:
+            try:
+                await work
+            except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
+                problem = error if isinstance(error, TuffyError) else report_bug(error, self._runtime.paths)
+                self.post_message(_Progressed("✕", str(problem)))
+
+        self.run_worker(run(), exclusive=True)
+
+    async def _test(self, form: Form) -> None:
+        preset, paths = form.preset(), self._runtime.paths
+        self.post_message(_Progressed("…", f"Asking {preset.model or 'for its models'}"))
+        if preset.model:
+            started = time.monotonic()
+            await try_model(preset, paths, form.typed_key)
+            took = short_duration(time.monotonic() - started)
+            self.post_message(_Progressed("✓", f"{preset.model} answered in {took}."))
+        else:
+            names = list(dict.fromkeys(model.name for model in await list_models(preset, paths, form.typed_key)))
+            next_step = "Pick one to test it." if names else "Type a model's name to test it."
+            self.post_message(_Progressed("✓", f"It lists {counted(len(names), 'model')}. {next_step}", names))
+
+    async def _save(self, form: Form) -> None:
+        runtime = self._runtime
+        name, kept_in = await asyncio.to_thread(save_endpoint, form, runtime.settings.models, runtime.paths)
+        text = f"Added the preset {name} to {abbreviated(runtime.paths.settings)}."
+        self._emit(Notice(text, kept_in and f"Its key is in {kept_in}."))
+        self.post_message(_Progressed("✓", "", saved_as=name))

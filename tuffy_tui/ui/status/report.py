@@ -1,0 +1,56 @@
+"""`/status`: all that is known of the chat and its model, in exact figures."""
+
+from tuffy_tui.core.status import Status
+from tuffy_tui.core.text import dollars, short_duration, short_size
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.ui.dialog import Sections, TableDialog
+from tuffy_tui.ui.status.sidebar import cost_in_words
+
+_UNKNOWN = "unknown"
+
+
+class StatusDialog(TableDialog):
+    heading = "Status"
+
+    def __init__(self, status: Status, provider: Provider | None, session: str, think: str) -> None:
+        super().__init__({"This chat": _chat(status, session), **(_model(status, provider, think) if provider else {})})
+
+
+def _seconds(seconds: float | None) -> str:
+    return _UNKNOWN if seconds is None else short_duration(seconds)
+
+
+def _chat(status: Status, session: str) -> list[tuple[str, str]]:
+    usage, about = status.usage, "~" * status.usage.estimated
+    times = f", mean {_seconds(status.mean_turn_seconds)}, longest {_seconds(status.longest_turn_seconds)}"
+    return [
+        ("Session", session),
+        ("Turns", f"{status.turns:,}{times if status.turns else ''}"),
+        ("Input", f"{about}{usage.input_tokens:,} tokens"),
+        ("  from cache", f"{usage.cached_tokens:,}" if usage.cached_tokens else "none reported"),
+        ("  into cache", f"{usage.cache_write_tokens:,}" if usage.cache_write_tokens else "none reported"),
+        ("Output", f"{about}{usage.output_tokens:,} tokens"),
+        ("Cost", cost_in_words(status)),
+        ("Spending cap", "none" if status.max_cost is None else dollars(status.max_cost)),
+    ]
+
+
+def _model(status: Status, provider: Provider, think: str) -> Sections:
+    context, health, preset = status.context, status.health, provider.preset
+    speed, memory = status.tokens_per_second, status.memory_bytes
+    protocol = "llama.cpp" if provider.is_local else provider.origin.partition(":")[0]
+    rows = [
+        (
+            "Name",
+            provider.name
+            if provider.is_local or provider.name == preset.model
+            else f"{provider.name} ({preset.model})",
+        ),
+        ("Runs on", f"{provider.host or 'this machine'}, through {protocol}"),
+        ("Context", f"{'' if context.exact else '~'}{context.used:,} of {context.window:,} tokens"),
+        ("Reasoning", think if provider.abilities.switches_reasoning else "cannot be switched"),
+        ("Health", f"{health.succeeded}/{len(health.outcomes)} succeeded" if health.outcomes else "no turns yet"),
+        ("Speed", _UNKNOWN if speed is None else f"{speed:,.1f} tokens a second"),
+        ("First token", _seconds(status.first_token_seconds)),
+    ]
+    return {"Model": rows + ([("Memory", short_size(memory))] if memory else [])}
