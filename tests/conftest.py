@@ -24,7 +24,7 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty home and working folder, with no way to the hub, to any server but a test's own, to a keyring or to the desktop."""
+    """An empty home and working folder, with no way to the hub, a keyring, the desktop or anyone else's server."""
     for name in list(os.environ):
         if name.startswith("SSH_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR"):
             monkeypatch.delenv(name)

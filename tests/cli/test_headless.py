@@ -8,15 +8,9 @@ import pytest
 from tests.support.hub import llama_files
 from tests.support.server import Say, preset
 from tests.support.sessions import only, saved
-from tests.support.terminal import TUFFY, Terminal
+from tests.support.terminal import TUFFY, Terminal, tuffy
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.models.catalog import entry_named
-
-
-def tuffy(*arguments, piped=b"", **options):
-    run = subprocess.run([*TUFFY, *map(str, arguments)], input=piped, capture_output=True, check=False, **options)
-    assert b"Traceback" not in run.stderr, run.stderr.decode()
-    return run.returncode, run.stdout.decode(), run.stderr.decode()
 
 
 def test_a_real_model_answers_on_stdout_alone(small_model):

@@ -13,6 +13,8 @@ def serve(configure, monkeypatch):
     presets, started = [], []
 
     def serve(name, window=32768, alias=None, **settings):
+        if name == "openai-chat":
+            settings.pop("think", None)  # It refuses tools with reasoning, which has a test of its own.
         started.append(service := stack.enter_context(fake(name, window=window)))
         presets.append(preset_for(alias or name, service, **settings))
         configure(*presets)

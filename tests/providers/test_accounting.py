@@ -71,7 +71,8 @@ import asyncio, sys, tuffy_tui
 async def main():
     async with await tuffy_tui.AgentSession.open() as session:
         result = [event async for event in session.send("Hi")][-1]
-        print(result.cost_usd, session.status().context.window, {"genai_prices", "pydantic", "keyring"} & set(sys.modules))
+        heavy = {"genai_prices", "pydantic", "keyring"} & set(sys.modules)
+        print(result.cost_usd, session.status().context.window, heavy)
 asyncio.run(main())"""
     cost, window, loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split(maxsplit=2)
     assert float(cost) == pytest.approx((service.last_usage.input * 2.5 + service.last_usage.output * 10) / 1e6)

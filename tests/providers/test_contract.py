@@ -214,4 +214,4 @@ async def test_long_lists_come_whole_without_models_that_cannot_chat(service):
     async with chatting() as session:
         await session._runtime.directory.ask_all()
         names = [listing.name.removesuffix(":latest") for listing in session._runtime.directory.listings]
-    assert names == ["thinker", "plain", *(f"model-{number}" for number in range(1100))]
+    assert names == [model.name for model in service.models if not model.embeds]

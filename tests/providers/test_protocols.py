@@ -9,7 +9,7 @@ from tests.support.remote import Weather, chatting, kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of
-from tuffy_tui import Notice, TuffyError
+from tuffy_tui import Notice, TextDelta, TuffyError
 
 OSLO = ("weather", {"city": "Oslo"})
 
@@ -35,8 +35,7 @@ async def test_one_chat_with_reasoning_and_calls_passes_through_every_protocol_a
                 assert (await result_of(session, f"Lap {lap}: the weather?")).text == f"{name} says sunny."
             if not lap:
                 await session.switch_model(str(small_model))
-                seen = []
-                local = await result_of(session, "How is Oslo?", lambda event: seen.append(event) or len(seen) > 40)
+                local = await result_of(session, "How is Oslo?", lambda event: isinstance(event, TextDelta))
                 assert (bool(local.text), local.usage.input_tokens > 500) == (True, True)
     for number, (name, service) in enumerate(services.items()):
         everything, heard = json.dumps(service.requests), service.heard()
@@ -116,12 +115,16 @@ async def test_reasoning_is_asked_for_in_each_services_own_words(serve, name, at
     assert when_off in json.dumps(off.requests)
 
 
-async def test_a_setting_that_a_model_refuses_is_left_out_with_one_notice(serve):
-    service = serve("openai-chat", think=True, temperature=0.3)
-    async with chatting() as session:
+@pytest.mark.parametrize(
+    ("settings", "weather", "what"),
+    [({"temperature": 0.3}, None, "temperature"), ({}, Weather(), "reasoning together")],
+)
+async def test_a_setting_that_a_model_refuses_is_left_out_with_one_notice(serve, settings, weather, what):
+    service = serve("openai-chat", reasoning_effort="low", **settings)
+    async with chatting(weather=weather) as session:
         events = [*await events_of(session, "Hi"), *await events_of(session, "Again")]
     (notice,) = only(Notice, events)
-    assert ("does not accept temperature" in notice.text, len(service.refusals), len(service.requests)) == (True, 1, 3)
+    assert (f"does not accept {what}" in notice.text, len(service.refusals), len(service.requests)) == (True, 1, 3)
     service.refusals.clear()
 
 

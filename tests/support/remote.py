@@ -2,6 +2,7 @@
 
 import json
 from contextlib import asynccontextmanager
+from types import SimpleNamespace
 
 from tests.support.server import preset
 from tuffy_tui import AgentSession
@@ -20,7 +21,7 @@ SCHEMA = {
 }
 
 
-def preset_for(name, service, **more):
+def preset_for(name, service, /, **more):
     """The key is in FAKE_KEY. A self-hosted server is not named, since Tuffy has to recognise it."""
     known = SERVICES.get(service.name.removesuffix("-chat").removesuffix("-responses"))
     values = {"provider": service.provider, "model": service.model, "service": known.id if known.is_cloud else None}
@@ -53,3 +54,11 @@ async def chatting(model=None, weather=None, **options):
 
 def kinds(heard, kind):
     return [item[1:] if len(item) > 2 else item[1] for item in heard if item[0] == kind]
+
+
+def far_away(service, monkeypatch):
+    """The fake under another machine's name. It is its own proxy, so that name is never looked up."""
+    for name in ("NO_PROXY", "no_proxy", "ALL_PROXY", "all_proxy", "HTTP_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("http_proxy", service.root)
+    return SimpleNamespace(url=f"http://far.invalid{service.base}")

@@ -122,7 +122,7 @@ class ChatServer(Loopback):
             request.wfile.write(b"data: [DONE]\n\n")
 
 
-def preset(name, server, context=4096, **more):
+def preset(name, server, /, context=4096, **more):
     values = {"provider": "openai-chat", "model": name, "base_url": server.url, "context": context, **more}
     return f"[models.{name}]\n" + "".join(
         f"{key} = {json.dumps(value)}\n" for key, value in values.items() if value is not None

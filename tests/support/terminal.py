@@ -15,6 +15,13 @@ import pyte
 TUFFY = [sys.executable, "-m", "tuffy_tui"]
 
 
+def tuffy(*arguments, piped=b"", **options):
+    """A run with pipes and no terminal: its exit status, its stdout and its stderr."""
+    run = subprocess.run([*TUFFY, *map(str, arguments)], input=piped, capture_output=True, check=False, **options)
+    assert b"Traceback" not in run.stderr, run.stderr.decode()
+    return run.returncode, run.stdout.decode(), run.stderr.decode()
+
+
 class Terminal:
     def __init__(self, command, size=(120, 40), **environment):
         columns, rows = size

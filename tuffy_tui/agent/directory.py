@@ -51,21 +51,22 @@ class Directory:
 
     @property
     def sources(self) -> list[Source]:
-        return [source for source in self._sources if source.models or not source.is_guess]
+        """Of several that lead to one place with one key, the first."""
+        distinct: dict[object, Source] = {}
+        for source in (each for each in self._sources if each.models or not each.is_guess):
+            endpoint = source.endpoint
+            distinct.setdefault((endpoint.provider, endpoint.place, endpoint.key_names[: endpoint.needs_key]), source)
+        return list(distinct.values())
 
     @property
     def listings(self) -> list[Listing]:
-        return [listing for source in self._sources for listing in source.models or ()]
+        return [listing for source in self.sources for listing in source.models or ()]
 
     def update(self, settings: Settings) -> None:
         """Find the sources, and ask none of them."""
         known = {(source.id, source.endpoint): source for source in self._sources}
-        distinct: dict[object, Source] = {}
-        for source in _sources(settings):
-            endpoint = source.endpoint
-            keys = endpoint.key_names if endpoint.needs_key else ()
-            distinct.setdefault((endpoint.provider, endpoint.place, keys[:1]), known.get((source.id, endpoint), source))
-        self._sources = sorted(distinct.values(), key=lambda source: not source.endpoint.is_here)
+        sources = (known.get((source.id, source.endpoint), source) for source in _sources(settings))
+        self._sources = sorted(sources, key=lambda source: not source.endpoint.is_here)
 
     async def probe(self) -> None:
         await asyncio.gather(*(self._ask(source) for source in self._sources if source.is_guess))
@@ -77,8 +78,10 @@ class Directory:
             await self._ask(source)
             on_change()
 
-        due = (each for each in self._sources if each.endpoint.is_here or each.models is None or each.problem)
-        await asyncio.gather(*map(ask, due))
+        await self.probe()
+        on_change()
+        named = (source for source in self.sources if not source.is_guess)
+        await asyncio.gather(*(ask(each) for each in named if each.endpoint.is_here or not each.models))
 
     async def _ask(self, source: Source) -> None:
         async with source.asking:

@@ -27,7 +27,7 @@ class ChatDialect(OpenAIListing):
     OPTIONS = {  # noqa: RUF012
         "stream_options": "stream_options|include_usage",
         "old_output_limit": "max_completion_tokens",
-        "thinking_with_tools": "must be passed back",
+        "thinking_with_tools": "must be passed back|function tools with reasoning",
         "echo": r"reasoning_content|reasoning_details|messages.{0,40}reasoning",
         REASONING: "reasoning|thinking|chat_template_kwargs",
         "extras": "plugins|cache_control",
@@ -46,7 +46,7 @@ class ChatDialect(OpenAIListing):
         body |= present(tools=list(map(function_tool, request.tools)), **{limit: self.output_cap(request, room)})
         if (think := self.thinking(request)) is not None:
             body |= quirks.thinking(think, request.effort)
-        if "thinking_with_tools" in refused:
+        if "thinking_with_tools" in refused and (request.tools or any(each.calls for each in request.messages)):
             body.pop("reasoning_effort", None)
             body |= quirks.thinking(False, None)
         if "extras" not in refused:

@@ -22,13 +22,12 @@ from tuffy_tui.providers.remote.fields import at, count_at, text_at
 # 520 to 524 are Cloudflare's words for 502 and 504.
 _TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529}
 _LONGEST_DETAILS = 20_000
-# Not "exceeded your current quota", which Gemini also says of a limit that lasts a minute.
 _QUOTA = (
     "insufficient_quota|credit_balance_exhausted|spend_limit_(exceeded|reached)|usage_limit_exceeded|billing_error"
     r'|reached your specified|credit balance is too low|insufficient balance|"quotaid": ?"[^"]*(perday|daily)'
 )
 _BAD_KEY = "api_key_invalid|invalid_api_key|authentication_error"
-_RATE_LIMIT = r"rate[ _-]?limit|too many requests|resource_exhausted|per min"
+_RATE_LIMIT = r"rate[ _-]?limit|too many requests|per min"
 _OVERFLOW = (
     "context[ _]length[ _]exceeded|maximum (context|model) length|exceed_context_size|input tokens exceed"
     "|exceeds? (the )?(available |model's )?context|prompt is (too long|longer than)|reduce the length of the messages"
@@ -60,7 +59,9 @@ def refusal(status: int | None, headers: Mapping[str, str], body: str, key: str,
     def says(pattern: str) -> bool:
         return bool(re.search(pattern, details))
 
-    if says(_QUOTA) or (status == 402 and wait is None):
+    # Gemini says this of a limit that lasts a minute too.
+    is_spent = says(_QUOTA) or (says("exceeded your current quota") and not says("resource_exhausted|quotaid"))
+    if is_spent or (status == 402 and wait is None):
         return ProviderError(cause, "The account's credit or quota is used up. Top it up, or pick another model.")
     if status == 401 or says(_BAD_KEY):
         remedy = f"Check the key in {key_name}." if key else "It needs a key: set api_key_env, or use /connect."

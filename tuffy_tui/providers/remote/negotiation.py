@@ -25,7 +25,7 @@ _WORTH_TELLING = {
     **{name: name for name in _SAMPLING},
     REASONING: "that setting for reasoning",
     "effort": "that reasoning effort",
-    "thinking_with_tools": "reasoning in a chat with other models' tool calls",
+    "thinking_with_tools": "reasoning together with this chat's tools",
 }
 _STALE = (
     "signature|encrypted.content.{0,80}(verif|decrypt)|invalid_encrypted_content|bound to a different"
