@@ -23,6 +23,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+    # httpx would import its own command line, and with it click and much of Rich. It does well without.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         status = _run(arguments)
         sys.stdout.flush()

@@ -14,7 +14,7 @@ from tuffy_tui.models.machine import Machine
 from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.picker.model_list import ModelList
 from tuffy_tui.ui.picker.reach import Reach
-from tuffy_tui.ui.picker.rows import Models, Row, download_row
+from tuffy_tui.ui.picker.rows import TO_DOWNLOAD, Models, Row, download_row
 from tuffy_tui.ui.widgets import CommandChosen
 
 _ADD = Row("+", "Add a server or a key…", command="/connect")
@@ -77,9 +77,12 @@ class ModelsDialog(ListDialog):
     def _show(self, *, keeps_place: bool = True) -> None:
         typed = self._typed.strip()
         rows = self._models().whole(typed, self._downloads)
+        # Unless something is being looked for, it goes above the long list of downloads.
+        added = next((place for place, row in enumerate(rows) if row.name == TO_DOWNLOAD and not typed), None)
         is_a_name = typed and not typed.endswith(":") and not any(typed in (row.name, row.model) for row in rows)
         tried = [Row("→", f"Try {typed}", command=f"/model {typed}")] if is_a_name else []
+        rows = [*rows, *tried, _ADD] if added is None else [*rows[:added], _ADD, Row("", " "), *rows[added:]]
         # While a list is on its way, its first match should take the highlight from the rows below.
         before = self._models_list.highlighted_row
         is_waiting = typed and before and not before.model
-        self._models_list.show([*rows, *tried, _ADD], keeps_place=keeps_place and not is_waiting)
+        self._models_list.show(rows, keeps_place=keeps_place and not is_waiting)

@@ -8,6 +8,7 @@ from tuffy_tui.core.text import short_window
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.library import Listing
 
+TO_DOWNLOAD = "To download"
 _FEW, _MOST = 6, 300
 
 
@@ -72,7 +73,7 @@ class Models(NamedTuple):
             if source.models is None or (source.problem and has_words(f"{source.id}: {source.title}")):
                 rows.append(Row("!", source.problem) if source.problem else Row("…", "Asking for its models"))
             sections.append((Row("", source.title, source.endpoint.host * bool(source.endpoint.service)), rows))
-        sections.append((Row("", "To download"), [row for row in downloads if has_words(f"{row.name} {row.command}")]))
+        sections.append((Row("", TO_DOWNLOAD), [row for row in downloads if has_words(f"{row.name} {row.command}")]))
         return [row for heading, rows in sections if rows for row in (heading, *rows, Row("", " "))]
 
     def _row(self, listing: Listing, detail: str | None = None) -> Row:
