@@ -218,7 +218,7 @@ async def test_a_bad_call_runs_nothing_and_later_requests_stay_valid(serve, name
 
 async def test_a_call_that_is_stopped_gets_a_result_in_the_next_request(service):
     class Stuck(Weather):
-        async def _run(self, arguments):
+        async def _run(self, arguments, job):
             session.cancel()
             await asyncio.Event().wait()
 

@@ -9,7 +9,8 @@ from tuffy_tui import AgentSession
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Image, ToolSpec
 from tuffy_tui.core.services import SERVICES
-from tuffy_tui.tools.toolbox import Output, Tool, Toolbox
+from tuffy_tui.tools.base import Output, Tool
+from tuffy_tui.tools.toolbox import Toolbox
 
 PIXEL = Image(
     "image/png", "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
@@ -38,7 +39,7 @@ class Weather:
         self.asked = []
         self.toolbox = Toolbox([Tool(ToolSpec("weather", "A city's weather.", json.dumps(SCHEMA)), self._run)])
 
-    async def _run(self, arguments):
+    async def _run(self, arguments, job):
         self.asked.append(city := arguments["city"])
         if city == "Atlantis":
             raise TuffyError("No such city.")

@@ -9,6 +9,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import entries_for_prompt
+from tuffy_tui.context.system_prompt import Briefing
 from tuffy_tui.core.entries import Body, Entry, Prompt, Setup, Switch
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
@@ -40,7 +41,10 @@ class Exchange:
         switch, provider = self.unrecorded_switch(), self.provider
         entries = [*self.journal.entries, *map(Entry, switch)]
         tools = self.runtime.toolbox.specs if provider.abilities.tools else ()
-        return [*switch, *entries_for_prompt(entries, text, provider.name, self.runtime.folder, date.today(), tools)]
+        return [
+            *switch,
+            *entries_for_prompt(entries, text, Briefing(provider.name, self.runtime.folder), date.today(), tools),
+        ]
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
         entries = [*self.journal.entries, *map(Entry, additions)]

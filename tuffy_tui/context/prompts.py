@@ -1,23 +1,13 @@
 """Everything that Tuffy itself says to a model."""
 
-import platform
 from collections.abc import Sequence
 from datetime import date
 from itertools import takewhile
 
 from tuffy_tui.context.conversation import in_context, latest_setup
+from tuffy_tui.context.system_prompt import Briefing, system_prompt
 from tuffy_tui.core.entries import Entry, Note, Prompt, Setup, Switch
 from tuffy_tui.core.messages import ToolSpec
-
-
-def system_prompt(model: str, folder: str, day: str, *, has_tools: bool = False) -> str:
-    system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    reach = "Use a tool when the task needs one." if has_tools else "You cannot open files, run commands or browse."
-    return (
-        f"You are Tuffy, a helpful assistant in a terminal app, running on the model {model}. "
-        f"You can answer, explain, write and code, in Markdown. {reach} "
-        f"The user is on {system}, in the folder {folder}. Today is {day}."
-    )
 
 
 def summary_instruction(words: int) -> str:
@@ -30,14 +20,14 @@ def summary_instruction(words: int) -> str:
 
 
 def entries_for_prompt(
-    entries: Sequence[Entry], text: str, model: str, folder: str, today: date, tools: tuple[ToolSpec, ...] = ()
+    entries: Sequence[Entry], text: str, briefing: Briefing, today: date, tools: tuple[ToolSpec, ...] = ()
 ) -> list[Setup | Prompt]:
     """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
     day, setup = today.isoformat(), latest_setup(entries)
     added: list[Setup | Prompt] = []
 
     def setup_on(day: str) -> Setup:
-        return Setup(system_prompt(model, folder, day, has_tools=bool(tools)), day, tools)
+        return Setup(system_prompt(briefing, day, has_tools=bool(tools)), day, tools)
 
     if setup is None or setup != setup_on(setup.date):
         setup = setup_on(day)
@@ -47,6 +37,7 @@ def entries_for_prompt(
     knows_the_date = setup.date == day or any(date_note in prompt.notes for prompt in prompts)
     since_last_prompt = takewhile(lambda entry: not isinstance(entry.body, Prompt), reversed(entries))
     has_switched = any(isinstance(entry.body, Switch) for entry in since_last_prompt)
+    model = briefing.model
     switched = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
     notes = [Note("switch", switched)] * has_switched + [date_note] * (not knows_the_date)
     return [*added, Prompt(text, tuple(notes))]

@@ -1,23 +1,11 @@
 """The tools on offer, and running a call to one."""
 
-from collections.abc import Awaitable, Callable, Iterable
-from typing import Any, NamedTuple
+from collections.abc import Iterable
 
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.text import encodable
-
-
-class Output(NamedTuple):
-    text: str
-    images: tuple[Image, ...] = ()
-
-
-class Tool(NamedTuple):
-    """`run` raises a `TuffyError` for a failure that the model should hear of."""
-
-    spec: ToolSpec
-    run: Callable[[dict[str, Any]], Awaitable[Output]]
+from tuffy_tui.tools.base import Tool
 
 
 class Toolbox:
@@ -36,7 +24,7 @@ class Toolbox:
         if arguments is None:
             return ToolResult(call.id, call.name, "The arguments must be one JSON object.", "invalid_arguments")
         try:
-            output = await tool.run(arguments)
+            output = await tool.run(arguments, None)  # type: ignore[arg-type]
         except TuffyError as error:
             return ToolResult(call.id, call.name, encodable(str(error)), "failed")
         return ToolResult(call.id, call.name, encodable(output.text), images=output.images)
