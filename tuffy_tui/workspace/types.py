@@ -1,0 +1,68 @@
+"""What AGENTS.md and .agents/ say, once read."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import Literal, NamedTuple
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.presets import Preset
+
+Transport = Literal["stdio", "http", "sse"]
+
+
+class Skill(NamedTuple):
+    name: str
+    description: str
+    folder: Path
+
+
+class Profile(NamedTuple):
+    """`model` is what --model takes, or "". `preset` has that name, if the profile gives a provider or an endpoint.
+
+    `tools` are names or globs, and `None` means all of them.
+    """
+
+    id: str
+    description: str = ""
+    prompt: str = ""
+    model: str = ""
+    preset: Preset | None = None
+    tools: tuple[str, ...] | None = None
+    is_enabled: bool = True
+
+
+class McpServer(NamedTuple):
+    """`source` is the file that names it. Placeholders are resolved, and `problem` says so if one could not be."""
+
+    name: str
+    source: str = ""
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = MappingProxyType({})
+    cwd: str = ""
+    url: str = ""
+    headers: Mapping[str, str] = MappingProxyType({})
+    transport: Transport = "stdio"
+    is_enabled: bool = True
+    problem: str = ""
+
+
+class Workspace(NamedTuple):
+    """`persona` replaces the base prompt. `instructions` are each AGENTS.md's name and text, the deepest last.
+
+    `gated` says what takes effect only in a trusted project, whether or not this one is. `fingerprint` changes with
+    the parts of that which can start a program, or send a key or a chat elsewhere.
+    """
+
+    persona: str = ""
+    instructions: tuple[tuple[str, str], ...] = ()
+    presets: Mapping[str, Preset] = MappingProxyType({})
+    default_model: str | None = None
+    profiles: Mapping[str, Profile] = MappingProxyType({})
+    skills: Mapping[str, Skill] = MappingProxyType({})
+    mcp_servers: Mapping[str, McpServer] = MappingProxyType({})
+    problems: tuple[UsageError, ...] = ()
+    root: Path = Path()
+    gated: tuple[str, ...] = ()
+    fingerprint: str = ""
