@@ -8,7 +8,7 @@ from pathlib import Path
 import tuffy_tui
 from tuffy_tui.cli.arguments import make_parser
 from tuffy_tui.core import settings
-from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.commands.table import COMMANDS
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}

@@ -5,14 +5,21 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.session import AgentSession
+    from tuffy_tui.core.approval import Approval, Denial
     from tuffy_tui.core.errors import TuffyError
-    from tuffy_tui.core.events import Compacted, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta
+    from tuffy_tui.core.events import Compacted, GoalJudged, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled, ToolFinished, ToolOutput
     from tuffy_tui.core.messages import Usage
     from tuffy_tui.core.status import ContextUse, Health, Status, Totals
 
 __version__ = "0.1.0"
 __all__ = [
     "AgentSession",
+    "Approval",
+    "Denial",
+    "GoalJudged",
+    "ToolCalled",
+    "ToolFinished",
+    "ToolOutput",
     "Compacted",
     "ContextUse",
     "Health",
@@ -30,6 +37,8 @@ __all__ = [
 
 _HOMES = {
     "AgentSession": "agent.session",
+    "Approval": "core.approval",
+    "Denial": "core.approval",
     "ContextUse": "core.status",
     "Health": "core.status",
     "Status": "core.status",

@@ -52,6 +52,14 @@ async def test_an_attempt_that_broke_off_is_counted_as_an_estimate(serve):
     assert result.usage.input_tokens > 1.5 * service.last_usage.input
 
 
+async def test_an_attempt_that_broke_before_any_text_is_counted_too(serve):
+    service = serve("anthropic")
+    service.will(Answer("", fault="cut"))
+    async with chatting() as session:
+        result = await result_of(session, "Hi")
+    assert result.usage.input_tokens == 2 * service.last_usage.input
+
+
 async def test_the_servers_own_cost_wins_and_an_unknown_one_is_not_zero(serve):
     serve("openrouter").will(Answer(cost=0.25))
     serve("deepseek", service=None, input_price=None, output_price=None)

@@ -10,6 +10,9 @@ from tests.support.remote import Weather, chatting
 from tests.support.server import Say, preset
 from tests.support.sessions import events_of, only, result_of
 from tuffy_tui import AgentSession, Notice, ReasoningDelta, Retry, TuffyError
+from tuffy_tui.core.entries import Think
+from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.providers.remote.estimate import Estimator
 from tuffy_tui.providers.remote.frames import event_data
 
 
@@ -173,3 +176,41 @@ async def test_a_server_that_is_down_at_launch_is_retried_like_any_other_failure
         async with await AgentSession.open() as session:
             events = await events_of(session, "Hi")
     assert (len(only(Retry, events)), "nothing is listening there" in events[-1].error) == (1, True)
+
+
+@pytest.mark.parametrize("is_billed", [True, False])
+def test_reasoning_that_is_sent_back_counts_only_if_the_server_reads_it_and_only_where_it_is(is_billed):
+    question, estimator = Message("user", "word " * 72), Estimator()
+    chat = Request((question, Message("assistant", "", "think " * 9000), question), "")
+    estimator.learn(chat, reported := 212 + 15_000 * is_billed, 16_000)
+    assert (estimator.count(chat), estimator.count(Request((question,), ""))) == pytest.approx((reported, 104), abs=2)
+
+
+async def test_an_overflow_that_is_the_output_caps_fault_is_retried_with_a_smaller_one(server, configure):
+    configure(preset("alpha", server, 32768, max_tokens=16_000))
+    server.will(Say(status=400, raw=b'{"error": "maximum context length is 8192 tokens"}'))
+    async with await AgentSession.open() as session:
+        assert (await result_of(session, "Hi")).outcome == "completed"
+        assert (session.status().context.window, server.requests[-1]["max_tokens"] < 8192) == (8192, True)
+        await session.switch_model("alpha")
+        assert session.status().context.window == 32768
+
+
+async def test_a_retry_that_brings_nothing_leaves_the_old_answer_in_the_context(server):
+    server.will("A good answer.", *[Say(status=403, raw=b"No")] * 2)
+    async with await AgentSession.open() as session:
+        await result_of(session, "Hi")
+        for _ in range(2):
+            assert [event async for event in session.retry()][-1].outcome == "failed"
+            assert server.sent()[1:] == ["Hi"]
+        await result_of(session, "Explain that")
+    assert server.sent()[1:] == ["Hi", "A good answer.", "Explain that"]
+
+
+async def test_each_setting_for_reasoning_is_refused_on_its_own(server):
+    server.will(Say(status=400, raw=b'{"error": "reasoning_effort does not support none"}'))
+    async with await AgentSession.open() as session:
+        for setting in ("off", "high"):
+            await session._journal.add(Think(setting), emit=lambda _: None)
+            await result_of(session, "Hi")
+    assert [body.get("reasoning_effort") for body in server.requests] == ["none", None, "high"]

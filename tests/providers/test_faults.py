@@ -101,3 +101,9 @@ async def test_waits_double_up_to_a_ceiling_with_jitter_and_a_long_one_is_not_sa
         await schedule.wait_out(refused(503))
     with pytest.raises(ProviderError, match="wait of 1m 01s"):
         await retries.Retries(7, events.append).wait_out(refused(429, headers={"retry-after": "61"}))
+
+
+def test_a_wait_in_minutes_is_read_and_a_quoted_request_is_not():
+    assert refused(429, "Please try again in 7m12.5s.").wait == 432.5
+    echo = json.dumps({"detail": [{"msg": "Bad", "input": {"content": "What is insufficient_quota?"}}]})
+    assert type(refusal(422, {}, echo, "", "")) is RejectedError

@@ -92,12 +92,16 @@ async def test_an_unlisted_name_is_tried_at_the_current_endpoint_and_resumes_the
     service.refusals.clear()
 
 
-async def test_an_ollama_name_with_a_colon_is_not_taken_for_a_cloud_service(nearby):
-    nearby["ollama"].models.append(Model("mistral:7b"))
+async def test_an_ollama_name_with_a_colon_is_not_taken_for_a_cloud_service(serve):
+    ollama = serve("ollama")
+    ollama.models += [Model("mistral:7b"), Model("big:120b-cloud")]
     async with chatting() as session:
         await session.switch_model("mistral:7b")
         await result_of(session, "Hi")
-    assert nearby["ollama"].requests[0]["model"] == "mistral:7b"
+        for name, words in (("mistral:24b", "a name of Ollama's"), ("big:120b-cloud", "would go to ollama.com")):
+            with pytest.raises(TuffyError, match=words):
+                await session.switch_model(name)
+    assert [body["model"] for body in ollama.requests] == ["mistral:7b"]
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,9 @@ from types import SimpleNamespace
 
 from tests.support.server import preset
 from tuffy_tui import AgentSession
-from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Image, ToolSpec
 from tuffy_tui.core.services import SERVICES
-from tuffy_tui.tools.base import Output, Tool
+from tuffy_tui.tools.base import Output, Tool, ToolError
 from tuffy_tui.tools.toolbox import Toolbox
 
 PIXEL = Image(
@@ -42,7 +41,7 @@ class Weather:
     async def _run(self, arguments, job):
         self.asked.append(city := arguments["city"])
         if city == "Atlantis":
-            raise TuffyError("No such city.")
+            raise ToolError("No such city.")
         return Output(f"Sunny in {city}.", (PIXEL,) * (city == "Paris"))
 
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.retries import Retries
-from tuffy_tui.core.entries import Reply, Unsigned, new_id
+from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
 from tuffy_tui.core.errors import LimitReachedError, StaleReasoningError, TransientError, TuffyError
 from tuffy_tui.core.events import Emit, Event, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
@@ -60,6 +60,13 @@ class Asking:
                 else:
                     raise
 
+    async def charge(self) -> None:
+        """Record what was spent, for a request that leaves no reply in the chat."""
+        recorder = self.recorder
+        await self._provider.learn_prices()
+        spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
+        await self._exchange.journal.add(*recorder.waste(), *spent, emit=self._emit)
+
     def _expected_usage(self, tokens: int) -> Usage:
         """A server that cached the last request will have most of this one."""
         if self._provider.is_local:
@@ -77,8 +84,8 @@ class Asking:
         spent = self._exchange.journal.totals.known_cost_usd + sum(each.cost_usd or 0 for each in self.recorder.waste())
         if spent + (cost or 0) > cap:
             raise LimitReachedError(
-                f"Going on would take this chat past its spending cap of {dollars(cap)}.",
-                "Raise max_cost and pick the model again, switch to a local model, or start a new chat.",
+                f"Going on would take this chat past its spending cap of {dollars(cap) if cap >= 0.0001 else f'${cap:f}'}.",
+                "Raise --max-cost or max_cost, switch to a local model, or start a new chat.",
             )
 
     async def _drop_signed_reasoning(self) -> None:

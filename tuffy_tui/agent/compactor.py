@@ -81,13 +81,11 @@ class Compactor:
         try:
             summary = await self._written(asking, most)
         finally:
-            recorder = asking.recorder
-            await exchange.provider.learn_prices()
-            spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
-            await exchange.journal.add(*recorder.waste(), *spent, emit=self._emit)
+            await asking.charge()
         if not summary.strip():
             raise ProviderError("The model wrote an empty summary.", "Try /compact again, or pick another model.")
-        return (summary if recorder.finish and recorder.finish.stop == "end" else without_loose_end(summary)).strip()
+        finish = asking.recorder.finish
+        return (summary if finish and finish.stop == "end" else without_loose_end(summary)).strip()
 
     async def _written(self, asking: Asking, most: int) -> str:
         recorder, reasoned = asking.recorder, 0

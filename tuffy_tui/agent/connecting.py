@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Collection
 from dataclasses import replace
+from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -15,7 +16,7 @@ from tuffy_tui.core.services import SERVICES
 from tuffy_tui.models.endpoint import endpoint_of, service_at
 from tuffy_tui.providers.remote.keys import clean_key, keep_key
 
-_PRIVATE_HOST = re.compile(r"localhost|[\d.]+|[\da-f:]+|[^.]+|.*\.(local|lan|internal)")
+_PRIVATE_HOST = re.compile(r"[^.]+|.*\.(local|lan|internal)")
 
 
 class Form(NamedTuple):
@@ -60,10 +61,14 @@ def _preset_at(address: str, provider: str, model: str) -> Preset:
         hostname, port = "", None
     if not hostname or re.search(r"\s", address):
         raise UsageError("That is not the address of a server.", "It should look like http://127.0.0.1:8000/v1.")
-    is_private = _PRIVATE_HOST.fullmatch(hostname)
+    try:
+        is_private, stem = not ip_address(hostname).is_global, "server"
+    except ValueError:
+        is_private = bool(_PRIVATE_HOST.fullmatch(hostname))
+        stem = "server" if is_private else hostname.split(".")[-2]
     address = address if url.scheme else f"{'http' if is_private else 'https'}://{address}"
     service = service_at(hostname) or (SERVICES["ollama"] if port == 11434 else None)
-    name = service.id if service else "server" if is_private else hostname.split(".")[-2]
+    name = service.id if service else stem
     return Preset(name, model, provider or (service.provider if service else "openai-chat"), base_url=address)
 
 
@@ -76,6 +81,8 @@ def save_endpoint(form: Form, taken: Collection[str], paths: Paths) -> tuple[str
     stem = re.sub("[^A-Z0-9]+", "_", f"TUFFY {preset.name.upper()} KEY")
     variable = key and f"{stem}_{os.urandom(2).hex().upper()}"
     values = {"provider": preset.provider, "service": preset.service, "base_url": preset.base_url}
+    if key and not preset.base_url:  # Or the key would follow the service's variable to wherever that later points.
+        values["base_url"] = endpoint_of(preset).bases[0]
     kept_in = keep_key(variable, key, paths) if key and variable else ""
     add_preset(paths.settings, preset.name, {**values, "model": preset.model, "api_key_env": variable})
     return preset.name, kept_in

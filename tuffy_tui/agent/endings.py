@@ -15,7 +15,7 @@ from tuffy_tui.core.errors import (
 from tuffy_tui.core.messages import StopReason
 
 
-def ended(reply: Reply, stop: StopReason | None, error: BaseException | None) -> Reply:
+def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *, may_be_silent: bool = False) -> Reply:
     if isinstance(error, TuffyError):
         is_limit = isinstance(error, LimitReachedError)
         return replace(reply, outcome="limit" if is_limit else "failed", problem=error.cause, remedy=error.remedy)
@@ -33,7 +33,7 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None) ->
             return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
         remedy = 'Send "continue" to try again, after /compact or with a higher max_tokens.'
         return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)
-    if not has_answer:
+    if not has_answer and not may_be_silent:
         remedy = "Try again, or pick another model."
         return replace(reply, outcome="failed", problem="The model gave an empty answer.", remedy=remedy)
     return reply
@@ -48,4 +48,4 @@ def verdict(reply: Reply, error: BaseException | None, *, was_asked: bool) -> Ve
         return "interrupted"
     if error:
         return "out_of_memory" if isinstance(error, OutOfMemoryError) else "provider"
-    return "ok" if reply.text.strip() else "empty"
+    return "ok" if reply.text.strip() or reply.outcome == "completed" else "empty"

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
@@ -23,6 +24,7 @@ class Exchange:
         self.runtime = runtime
         self.journal = journal
         self.provider = provider
+        self.outfit = Outfit(runtime, journal)
 
     @property
     def budget(self) -> Budget:
@@ -40,10 +42,10 @@ class Exchange:
         """The entries that sending `text` now would add."""
         switch, provider = self.unrecorded_switch(), self.provider
         entries = [*self.journal.entries, *map(Entry, switch)]
-        tools = self.runtime.toolbox.specs if provider.abilities.tools else ()
+        tools = tuple(tool.spec for tool in self.outfit.offered(provider))
         return [
             *switch,
-            *entries_for_prompt(entries, text, Briefing(provider.name, self.runtime.folder), date.today(), tools),
+            *entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools),
         ]
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
@@ -61,12 +63,14 @@ class Exchange:
         *additions, prompt = self.additions_for("")
         assert isinstance(prompt, Prompt)
         whole, budget = self.conversation([*additions, prompt]), self.budget
-        system = await self.count(replace(whole, summary="", said=()))
+        bare = replace(whole, summary="", said=())
+        system = await self.count(bare)
+        tools = system - await self.count(bare.in_plain_words()) if bare.setup.tools else 0
         summarised = await self.count(whole.with_only(())) if whole.summary else system
         so_far = await self.count(whole)
         # Of a draft that is far too large, only the start is counted: the engine's counts wait for each other.
         start = draft[: _MOST_CHARACTERS_PER_TOKEN * budget.window]
         total = await self.count(self.conversation([*additions, replace(prompt, text=start)])) if draft else so_far
-        parts = (system, summarised - system, so_far - summarised, (total - so_far) * len(draft) // max(len(start), 1))
+        parts = (system - tools, summarised - system, so_far - summarised, (total - so_far) * len(draft) // max(len(start), 1))
         is_exact = self.provider.is_local and start == draft
-        return ContextUse(budget.window, *parts, exact=is_exact, compacts_at=budget.compacts_at)
+        return ContextUse(budget.window, *parts, exact=is_exact, compacts_at=budget.compacts_at, tools=tools)

@@ -38,7 +38,9 @@ class Journal:
         self.has_begun = bool(self.entries)
         self.totals = totals_of(self.entries)
         self._runtime = runtime
-        self._stored = len(self.entries)
+        self.is_saved = bool(self.entries)
+        self._unsaved: list[Entry] = []
+        self._stored_leaf = saved.leaf
         self._is_failing = False
 
     @classmethod
@@ -62,19 +64,25 @@ class Journal:
                 )
         return cls.new(runtime) if session is None else await cls.resume(runtime, session)
 
-    @property
-    def is_saved(self) -> bool:
-        return self._stored > 0
-
     async def add(self, *bodies: Body, emit: Emit) -> None:
         for body in bodies:
             self._take(Entry(body, self.leaf), emit)
-        await self._save(emit)
+        if bodies:
+            await self._save(emit)
 
     async def seal(self, pending_id: str, reply: Reply, charges: Sequence[Charge], emit: Emit) -> None:
         for charge in charges:
             self._take(Entry(charge, self.leaf), emit)
         self._take(Entry(reply, self.leaf, pending_id), emit)
+        await self._save(emit)
+
+    async def rewind(self, length: int, bodies: Sequence[Body], emit: Emit) -> None:
+        """Go on from the branch's first `length` entries, with `bodies`, which are not announced."""
+        self.leaf = self.entries[length].parent
+        self.entries = self.entries[:length]
+        self.totals = totals_of(self.entries)
+        for body in bodies:
+            self._take(Entry(body, self.leaf), lambda _: None)
         await self._save(emit)
 
     async def save_pending(self, reply: Entry) -> None:
@@ -98,6 +106,7 @@ class Journal:
             self.has_begun = True
             self.info = replace(self.info, title=one_line(entry.body.text, _TITLE_LENGTH), created=entry.created)
         self.entries.append(entry)
+        self._unsaved.append(entry)
         self.leaf, self.totals = entry.id, with_entry(self.totals, entry.body)
         emit(Recorded(entry))
 
@@ -126,10 +135,12 @@ class Journal:
             raise StoreError("The session store is locked or very slow.", "Close any program that holds it.") from None
 
     def _catch_up(self, store: Store) -> None:
-        """Runs on the store's thread, which alone moves `_stored`."""
-        if not self.has_begun or not (unsaved := self.entries[self._stored :]):
-            return
-        stored_in = store.append(self.info, unsaved)
-        self._stored += len(unsaved)
-        if stored_in.id != self.info.id:
-            self.info = stored_in
+        """Runs on the store's thread, which alone takes from `_unsaved`. A rewind starts a new chain in it."""
+        while self.has_begun and (waiting := self._unsaved[:]):
+            breaks = (place for place in range(1, len(waiting)) if waiting[place].parent != waiting[place - 1].id)
+            chain = waiting[: next(breaks, None)]
+            stored_in = store.append(self.info, chain, self._stored_leaf)
+            del self._unsaved[: len(chain)]
+            self.is_saved, self._stored_leaf = True, chain[-1].id
+            if stored_in.id != self.info.id:
+                self.info = stored_in

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuffy_tui.core.entries import Charge, Reply
 from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Usage
-from tuffy_tui.providers.base import Chunk, Finish, Piece, Reading
+from tuffy_tui.providers.base import Accepted, Chunk, Finish, Piece, Reading
 
 _SHORTEST_TIMED_SECONDS = 0.02
 
@@ -24,6 +24,7 @@ class ReplyRecorder:
         self._expected = expected
         self._price = price
         self._has_failed = False
+        self._unwritten: Usage | None = None
         self._discarded: list[Usage] = []
         self._longest_discarded = ""
         self._started = time.monotonic()
@@ -43,13 +44,20 @@ class ReplyRecorder:
 
     def fail_attempt(self) -> None:
         self._has_failed = True
+        if self._unwritten:  # It may have reasoned, or written a call, where nobody saw.
+            self._discarded.append(self._unwritten)
+            self._unwritten = None
         if not self._first:
             self.usage = Usage()  # A request that is refused costs nothing.
 
     def take(self, chunk: Chunk) -> Event | None:
         if self._has_failed and isinstance(chunk, Piece | Finish):
             self._start_afresh()
+        if self._unwritten and isinstance(chunk, Piece | Finish):
+            self.usage, self._unwritten = self._unwritten, None
         match chunk:
+            case Accepted(usage):
+                self._unwritten = replace(usage or self._expected, estimated=True)
             case Reading(read, total, cached):
                 self.usage = Usage(total, cached)
                 return Progress("reading", "", read - cached, total - cached)

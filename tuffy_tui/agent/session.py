@@ -13,13 +13,17 @@ from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.agent.turn import Turn
+from tuffy_tui.agent.task import Task
+from tuffy_tui.agent.opening import open_unattended
+from tuffy_tui.agent.permissions import Permissions
+from tuffy_tui.core.approval import Approve
+from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Recorded, Summarising
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
+from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
 from tuffy_tui.core.status import ContextUse, Status
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -36,7 +40,7 @@ class AgentSession:
     Turns, switches and compactions run one at a time, in the order they are asked for.
     """
 
-    def __init__(self, runtime: Runtime, journal: Journal, *, for_transcript: bool = False) -> None:
+    def __init__(self, runtime: Runtime, journal: Journal, permissions: Permissions | None = None, *, for_transcript: bool = False) -> None:
         """Private to Tuffy. Programs use `open`."""
         self._runtime = runtime
         self._journal = journal
@@ -45,7 +49,9 @@ class AgentSession:
         self._is_closed = False
         self._one_at_a_time = asyncio.Lock()
         self._work: asyncio.Task[Any] | None = None
-        self._turn: Turn | None = None
+        self._permissions = permissions or Permissions(runtime, None)
+        self._task: Task | None = None
+        self._untold: list[Event] = []
         self._draft = ""
         self._context = ContextUse()
         self._memory: int | None = None
@@ -63,31 +69,47 @@ class AgentSession:
         max_tokens: int | None = None,
         max_cost: float | None = None,
         allow_remote: bool = False,
+        tools: bool = True,
+        permissions: Mode | None = None,
+        approve: Approve | None = None,
+        max_turns: int | None = None,
+        profile: str | None = None,
+        trust: bool = False,
     ) -> Self:
         """Load a model and start a chat, or go on with the saved one whose id is `resume`.
 
         `model` is what `--model` takes. Raises `TuffyError` if the settings, the session or the model cannot be used.
         """
         given = {"context": context, "temperature": temperature, "max_tokens": max_tokens, "max_cost": max_cost}
-        for name, value in given.items():
-            rule = (PRESET_RULES | SAMPLING_RULES | LIMIT_RULES)[name]
+        for name, value in (given | {"max_turns": max_turns, "permissions": permissions}).items():
+            rule = (PRESET_RULES | SAMPLING_RULES | LIMIT_RULES | TOP_RULES)[name]
             if value is not None and not rule.accepts(value):
                 raise UsageError(f"{name} cannot be {value!r}.", f"It must be {rule.wanted}.")
-        sampling = Sampling(temperature, max_tokens=max_tokens)
-        launch = Launch(Path(folder or ".").absolute(), resume=resume, context=context, sampling=sampling)
-        runtime = Runtime(launch._replace(max_cost=max_cost, allow_remote=allow_remote))
+        launch = Launch(
+            Path(folder or ".").absolute(),
+            model=model,
+            resume=resume,
+            context=context,
+            sampling=Sampling(temperature, max_tokens=max_tokens),
+            max_cost=max_cost,
+            allow_remote=allow_remote,
+            no_tools=not tools,
+            permissions=permissions,
+            max_turns=max_turns,
+            profile=profile,
+            trust=trust,
+        )
+        runtime, told = Runtime(launch), list[Event]()
         try:
-            await runtime.read_settings()
-            if runtime.settings.problems:
-                raise runtime.settings.problems[0]
-            journal = await Journal.at_launch(runtime)
-            if not (model := model or journal.info.model or await runtime.usual_model()):
+            journal, model = await open_unattended(runtime, told.append)
+            if not model:
                 raise NoModelError("There is no model yet.", "Get one with: tuffy models pull")
-            session = cls(runtime, journal)
+            session = cls(runtime, journal, Permissions(runtime, approve))
             await session.switch_model(model)
         except BaseException:
             await runtime.close()
             raise
+        session._untold = told
         session._owns_runtime = True
         return session
 
@@ -96,31 +118,43 @@ class AgentSession:
         """What `resume` takes, once a message has been sent. It changes if another window makes the chat branch."""
         return self._journal.info.id
 
-    def send(self, text: str) -> AsyncGenerator[Event, None]:
+    def send(self, text: str, *, goal: str = "") -> AsyncGenerator[Event, None]:
         """Run a turn. Its last event is always a `Result`, which also reports a failure or a cancel.
 
-        Closing the iterator early is a cancel.
+        With a `goal`, turns follow until it is judged met. Closing the iterator early is a cancel.
         """
-        return self._run_turn(encodable(text))
+        return self._run_task(encodable(text), encodable(goal.strip()))
 
     def retry(self) -> AsyncGenerator[Event, None]:
         """Like `send`, for the last message again. The model does not see the reply that it had, which stays saved."""
-        return self._run_turn(None)
+        return self._run_task(None, "")
 
-    async def _run_turn(self, text: str | None) -> AsyncGenerator[Event, None]:
+    def steer(self, text: str) -> bool:
+        """Put a message to the model at the running turn's next step. False if no turn is running.
+
+        If the turn ends first, the message is in its result's `unsent`.
+        """
+        if self._task and text.strip():
+            self._task.steers.append(encodable(text))
+            return True
+        return False
+
+    async def _run_task(self, text: str | None, goal: str) -> AsyncGenerator[Event, None]:
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit = self._filtered(events.put_nowait)
-        turn = Turn(self._runtime, self._journal, text, emit)
+        task = Task(self._runtime, self._journal, self._permissions, emit)
+        while self._untold:
+            emit(self._untold.pop(0))
 
         async def run() -> None:
-            self._turn, self._draft = turn, ""
-            await turn.run(self._remeasure)
+            self._task, self._draft = task, ""
+            await task.run(text, goal, self._remeasure)
 
         async def conclude(error: BaseException | None) -> None:
-            result = await turn.conclude(error)
+            result = await task.conclude(error)
+            self._task = None
             self._runtime.slot.observe(result)
             await self._remeasure()
-            self._turn = None
             emit(result)
 
         performance = asyncio.create_task(self._perform(run, conclude))
@@ -179,10 +213,10 @@ class AgentSession:
         name = slot.provider.name if slot.provider else ""
         timed = next((reply for reply in replies if reply.first_token_seconds is not None), None)
         latest = timed if timed and timed.model == name else None
-        live = self._turn.recorder if self._turn else None
+        live = self._task.turn.recorder if self._task and self._task.turn else None
         if live and live.usage.input_tokens:
             held = live.usage.input_tokens + live.usage.output_tokens
-            context = replace(context, chat=max(0, held - context.system - context.summary))
+            context = replace(context, chat=max(0, held - context.system - context.tools - context.summary))
         last = live if live and live.tokens_per_second else latest
         knows_reuse = last and last.usage.input_tokens and (context.exact or last.usage.cached_tokens)
         cap = slot.provider.preset.limits.max_cost if slot.provider else None

@@ -20,8 +20,8 @@ class ModelSlot:
         `vet` can still refuse the new one by raising.
         """
         old, new = self.provider, await self._provider_for(wanted)
-        if old and old.id == new.id and old.is_ready and old.preset == new.preset:
-            return old
+        if old and old.id == new.id and old.is_ready and old.preset == new.preset and old.is_local:
+            return old  # A remote one starts afresh, and so forgets limits that may no longer hold.
         was_ready = bool(old and old.is_ready)
         try:
             await new.load(emit, old)

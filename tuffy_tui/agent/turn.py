@@ -2,158 +2,107 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
 from tuffy_tui.agent.asking import Asking, blank_reply
-from tuffy_tui.agent.consent import require_consent
-from tuffy_tui.agent.endings import ended, verdict
+from tuffy_tui.agent.calls import Calls
+from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.agent.journal import Journal
-from tuffy_tui.agent.ledger import totals_of
+from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recorder import ReplyRecorder
-from tuffy_tui.agent.room import RoomMaker, check_message_fits
-from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Body, Entry, Reply, Retried, new_id
-from tuffy_tui.core.errors import LimitReachedError, ServerOverflowError, TuffyError, UsageError
-from tuffy_tui.core.events import Emit, Notice, Progress, Result
-from tuffy_tui.core.messages import StopReason, ToolResult
+from tuffy_tui.agent.room import RoomMaker
+from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
+from tuffy_tui.core.errors import ServerOverflowError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import StopReason
+from tuffy_tui.tools.index import LOAD_TOOLS
 
 _SECONDS_BETWEEN_SAVES = 0.4
-_MOST_TOOL_ROUNDS = 50
-_CUT_OFF = "The reply was cut off, so this call was not run."
 
 
 class Turn:
-    def __init__(self, runtime: Runtime, journal: Journal, text: str | None, emit: Emit) -> None:
-        """With no `text`, the last question is asked again."""
+    def __init__(self, exchange: Exchange, calls: Calls, pace: Pace, emit: Emit) -> None:
         self.recorder: ReplyRecorder | None = None
-        self._runtime = runtime
-        self._journal = journal
-        self._text = text
+        self.stop: StopReason | None = None
+        self.steps = 0
+        self._exchange = exchange
+        self._journal = exchange.journal
+        self._calls = calls
+        self._pace = pace
         self._emit = emit
-        self._started = time.monotonic()
-        self._blank = Reply(cost_usd=0.0)
-        self._first_entry: int | None = None
         self._reply_id = new_id()
-        self._stop: StopReason | None = None
-        self._was_asked = False
 
-    async def run(self, on_resized: Callable[[], Awaitable[None]]) -> None:
-        exchange = await self._accept()
-        room = RoomMaker(exchange, self._emit)
-        for _ in range(_MOST_TOOL_ROUNDS):
+    async def run(self, opening: Sequence[Body], steers: list[str], on_resized: Callable[[], Awaitable[None]]) -> None:
+        """`steers` may grow meanwhile. They are taken from it between one step and the next."""
+        await self._journal.add(*opening, emit=self._emit)
+        room = RoomMaker(self._exchange, self._emit)
+        while True:
             await room.make_room()
             await on_resized()
             try:
-                reply = await self._ask(exchange)
+                reply = await self._ask()
             except ServerOverflowError as overflow:
-                self._tell_of(overflow, exchange)
+                self._tell_of(overflow)
                 await room.make_room(after_overflow=True)
                 await on_resized()
-                reply = await self._ask(exchange)
+                reply = await self._ask()
+            self._pace.note_reply(reply)
             if not reply.calls:
                 return
-            await self._run_calls(reply)
-            if self._stop != "end":
+            self.steps += 1
+            self._calls.expect(reply.calls)
+            await self._seal(reply)
+            await self._calls.run(self._exchange, reply, is_cut_off=self.stop != "end")
+            if self.stop != "end":
                 return
-        limit = LimitReachedError(
-            f"The model called tools {_MOST_TOOL_ROUNDS} times in a row.", 'Send "continue" for more.'
-        )
-        limit.limit = "max_tool_rounds"
-        raise limit
+            if steers:
+                self._pace.restart_streak()
+                self._calls.forget_repeats()
+            self._pace.check_tool_loop(self._calls.repeats)
+            self._pace.check_turns()
+            loads = self._exchange.due_setup() if any(call.name == LOAD_TOOLS for call in reply.calls) else []
+            typed, steers[:] = [Prompt(text, kind="steer") for text in steers], []
+            await self._journal.add(*loads, *typed, emit=self._emit)
 
-    async def conclude(self, error: BaseException | None) -> Result:
+    async def end(self, error: BaseException | None, seconds: float, *, may_be_silent: bool) -> Reply:
         """Record the turn's end, whatever it was. `error` is what stopped it early."""
-        journal, provider = self._journal, self._runtime.slot.provider
-        if isinstance(error, Exception) and not isinstance(error, TuffyError):
-            error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
-        seconds = round(time.monotonic() - self._started, 3)
-        if provider and self.recorder:
+        provider = self._exchange.provider
+        await self._calls.settle(self._exchange)
+        if self.recorder:
             await provider.learn_prices()
-        reply = self.recorder.reply() if self.recorder else self._blank
+        reply = self.recorder.reply() if self.recorder else blank_reply(provider)
         if reply.calls:  # Stopped before any of them could run.
             reply = replace(reply, calls=(), native="")
-        reply = replace(ended(reply, self._stop, error), seconds=seconds)
-        if self._first_entry is not None:
-            await self._seal(reply)
-        spent = totals_of(journal.entries[self._first_entry :] if self._first_entry is not None else ())
-        return Result(
-            session=journal.info.id if journal.has_begun else "",
-            outcome=reply.outcome,
-            text=reply.text,
-            stop_reason=error.limit if isinstance(error, LimitReachedError) else None if error else self._stop,
-            usage=spent.usage,
-            cost_usd=spent.cost_usd,
-            model=reply.model,
-            error=reply.problem,
-            remedy=reply.remedy,
-            health=verdict(reply, error, was_asked=self._was_asked),
-            seconds=reply.seconds,
-            first_token_seconds=reply.first_token_seconds,
-            totals=replace(journal.totals, max_cost=provider.preset.limits.max_cost if provider else None),
-        )
+        reply = ended(reply, self.stop, error, may_be_silent=may_be_silent and self.steps > 0)
+        await self._seal(reply := replace(reply, seconds=round(seconds, 3)))
+        return reply
 
-    async def _accept(self) -> Exchange:
-        """Put the prompt on disk, unless no request could ever hold it."""
-        if self._text is not None and not self._text.strip():
-            raise UsageError("The message is empty.", "Write something to send.")
-        provider = await self._runtime.slot.ready(self._emit)
-        self._blank = blank_reply(provider)
-        exchange = Exchange(self._runtime, self._journal, provider)
-        if self._text is None:
-            additions = self._additions_for_a_retry(exchange)
-        else:
-            additions = exchange.additions_for(self._text)
-            await check_message_fits(exchange, exchange.conversation(additions))
-        await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
-        self._first_entry = len(self._journal.entries)
-        self._journal.use_model(provider.id)
-        await self._journal.add(*additions, emit=self._emit)
-        return exchange
-
-    @staticmethod
-    def _additions_for_a_retry(exchange: Exchange) -> list[Body]:
-        additions = [*exchange.additions_for("")[:-1], Retried()]
-        said = exchange.conversation(additions).said
-        if not said or said[-1].message.role == "assistant":
-            raise UsageError("There is nothing to try again.", "Send a message.")
-        return additions
-
-    async def _ask(self, exchange: Exchange) -> Reply:
-        request, provider = exchange.conversation().request(), exchange.provider
+    async def _ask(self) -> Reply:
+        exchange, provider = self._exchange, self._exchange.provider
+        request = exchange.conversation().request()
         asking = Asking(exchange, request, await provider.count(request), self._emit)
-        self.recorder, self._stop, self._was_asked = asking.recorder, None, True
-        saver = asyncio.create_task(self._keep_saving(asking.recorder))
+        self.recorder, self.stop, self._pace.was_asked = asking.recorder, None, True
+        saver, started = asyncio.create_task(self._keep_saving(asking.recorder)), time.monotonic()
         try:
             async with aclosing(asking.events(Progress("waiting", provider.name))) as events:
                 async for event in events:
                     self._emit(event)
         finally:
             saver.cancel()
+            self._pace.model_seconds += time.monotonic() - started
         assert asking.recorder.finish
-        self._stop = asking.recorder.finish.stop
+        self.stop = asking.recorder.finish.stop
         await provider.learn_prices()
         return asking.recorder.reply()
 
-    def _tell_of(self, overflow: ServerOverflowError, exchange: Exchange) -> None:
+    def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:
             raise overflow  # It came in mid-reply, and what was written is worth more than a fresh start.
-        self.recorder, window = None, f"{exchange.budget.window:,} tokens"
+        self.recorder, window = None, f"{self._exchange.budget.window:,} tokens"
         learnt = f"Its window is {window}" if overflow.window else f"Its window is taken to be {window}"
         self._emit(Notice(f"The server found the request too long. {learnt}.", "", "warning"))
-
-    async def _run_calls(self, reply: Reply) -> None:
-        """The step is on disk before its calls run, and each result as it comes, so that none runs twice."""
-        await self._seal(reply)
-        for call in reply.calls:
-            if self._stop == "end":
-                result = await self._runtime.toolbox.run(call)
-            else:
-                result = ToolResult(call.id, call.name, _CUT_OFF, "cut_off")
-            await self._journal.add(result, emit=self._emit)
 
     async def _seal(self, reply: Reply) -> None:
         recorder, reply_id = self.recorder, self._reply_id

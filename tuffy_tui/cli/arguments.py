@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from tuffy_tui import __version__
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, Rule
+from tuffy_tui.core.tool_settings import MODES
 
 
 def _checked(convert: Callable[[str], float], rule: Rule) -> Callable[[str], float]:
@@ -38,8 +39,13 @@ def make_parser() -> argparse.ArgumentParser:
     add("--temperature", metavar="T", type=_checked(float, SAMPLING_RULES["temperature"]), help="0 is repeatable")
     add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
     add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
-    add("--no-tools", action="store_true", help="chat only (this version has no tools either way)")
-    add("--verbose", action="store_true", help="show reasoning unfolded; with -p, on stderr")
+    add("--no-tools", action="store_true", help="chat only, with no tools and no MCP servers")
+    add("--permissions", choices=MODES, help="what tools may do unasked; with -p, what would ask is denied")
+    add("--max-turns", metavar="N", type=_checked(int, LIMIT_RULES["max_turns"]), help="model requests for a message")
+    add("--profile", metavar="NAME", help="an agent from .agents/agents")
+    add("--trust", action="store_true", help="let this folder's .agents take effect, for this launch")
+    add("--goal", metavar="TEXT", default="", help="with -p, work on until this is judged to be met")
+    add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
     add("--debug", action="store_true", help="write each request to a private file in the logs folder")
     add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
     add("--json", action="store_true", help="with -p, print one JSON event a line")

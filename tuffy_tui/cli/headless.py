@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
@@ -32,10 +33,10 @@ _LARGEST_INPUT = 2**24
 _SECONDS_OF_SILENT_INPUT = 3
 
 
-def run_headless(launch: Launch, prompt: str, *, as_json: bool) -> int:
+def run_headless(launch: Launch, prompt: str, goal: str, *, as_json: bool) -> int:
     show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
-        return asyncio.run(_run(launch, _with_piped_input(prompt), show))
+        return asyncio.run(_run(launch, _with_piped_input(prompt or goal), goal, show))
     except TuffyError as error:
         show(Result("", "failed", error=error.cause, remedy=error.remedy))
         return console.exit_status_of(error)
@@ -61,24 +62,19 @@ def _with_piped_input(prompt: str) -> str:
     return text
 
 
-async def _run(launch: Launch, text: str, show: Emit) -> int:
+async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
     runtime, main = Runtime(launch), asyncio.current_task()
     assert main
     _on_stop_signal(main.cancel)
     try:
-        await runtime.read_settings()
-        if runtime.settings.problems:
-            raise runtime.settings.problems[0]
-        journal = await Journal.at_launch(runtime)
-        for notice in journal.notices:
-            show(notice)
-        model = launch.model or journal.info.model or await runtime.usual_model() or await _first_model(runtime)
+        journal, model = await open_unattended(runtime, show)
+        model = model or await _first_model(runtime)
         async with AgentSession(runtime, journal) as session:
             await session.switch_model(model, show)
             if isinstance(show, PlainPrinter) and (provider := runtime.slot.provider):
                 show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
             _on_stop_signal(session.cancel)
-            async with aclosing(session.send(text)) as events:
+            async with aclosing(session.send(text, goal=goal)) as events:
                 async for event in events:
                     show(event)
     finally:

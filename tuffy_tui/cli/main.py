@@ -20,6 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     arguments = parser.parse_args(argv)
     if arguments.json and arguments.prompt is None and not arguments.group:
         parser.error("--json goes with -p, or with a list command")
+    if arguments.goal and arguments.prompt is None:
+        parser.error("--goal goes with -p. In the app, use /goal")
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
@@ -49,7 +51,7 @@ def _run(arguments: Namespace) -> int:
     if arguments.prompt is not None:
         from tuffy_tui.cli.headless import run_headless
 
-        return run_headless(_launch(arguments), arguments.prompt, as_json=arguments.json)
+        return run_headless(_launch(arguments), arguments.prompt, arguments.goal, as_json=arguments.json)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal.", 'For pipes and scripts, use: tuffy -p "TEXT"')
 
@@ -78,4 +80,9 @@ def _launch(arguments: Namespace) -> Launch:
         debug=arguments.debug,
         max_cost=arguments.max_cost,
         allow_remote=arguments.allow_remote,
+        no_tools=arguments.no_tools,
+        permissions=arguments.permissions,
+        max_turns=arguments.max_turns,
+        profile=arguments.profile,
+        trust=arguments.trust,
     )

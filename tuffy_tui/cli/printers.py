@@ -6,8 +6,9 @@ import sys
 
 from tuffy_tui.cli import console
 from tuffy_tui.cli.records import event_record
-from tuffy_tui.core.events import Compacted, Event, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta
-from tuffy_tui.core.text import counted, printable
+from tuffy_tui.core.events import Compacted, Event, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta, GoalJudged, ToolCalled, ToolFinished, ToolOutput
+from tuffy_tui.core.text import counted, one_line, printable
+from tuffy_tui.core.tool_text import verb_and_subject
 
 
 def print_json(event: Event) -> None:
@@ -50,6 +51,17 @@ class PlainPrinter:
             case Retry():
                 self._rewritten = "" if self._written else None
                 self._tell(f"{event.reason} Retry {event.attempt}/{event.max_retries} in {math.ceil(event.seconds)}s.")
+            case ToolCalled():
+                self._end_reply()
+                self._tell(f"· {' '.join(verb_and_subject(event.name, event.arguments))}")
+            case ToolOutput(_, text) if self._verbose:
+                print(printable(text), end="", file=sys.stderr, flush=True)
+            case ToolFinished() if event.error:
+                advice = " --permissions can allow it." * (event.error == "denied")
+                self._tell(f"  ✕ {event.outcome or one_line(event.text)}{advice}")
+            case GoalJudged() if event.verdict != "paused":
+                self._end_reply()
+                self._tell(f"Goal {'met' if event.verdict == 'met' else 'not met yet'}: {event.reason}")
             case Compacted():
                 sizes = f"{event.tokens_before:,} → {event.tokens_after:,} tokens"
                 self._tell(f"Summarised {counted(event.messages, 'message')}: {sizes}")
@@ -58,6 +70,10 @@ class PlainPrinter:
                 self._write("\n" * self._is_mid_line)
                 if event.error:
                     self._tell(f"tuffy: {event.error} {event.remedy}")
+
+    def _end_reply(self) -> None:
+        self._write("\n" * self._is_mid_line)
+        self._written, self._rewritten = "", None
 
     def _unseen(self, text: str) -> str:
         """After a retry, nothing is written for as long as the new reply repeats the old."""

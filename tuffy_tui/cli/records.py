@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, Retry, TextDelta
+from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, Retry, TextDelta, GoalJudged, ToolCalled, ToolFinished
 from tuffy_tui.models.library import Listing
 
 Record = dict[str, object]
@@ -26,6 +26,12 @@ def event_record(event: Event) -> Record | None:
             return {"type": "reasoning", "text": text}
         case Notice():
             return {"type": "notice", **_fields(event, "level text remedy")}
+        case ToolCalled():
+            return {"type": "tool_call", **_fields(event, "id name arguments")}
+        case ToolFinished():
+            return {"type": "tool_result", **_fields(event, "id name text error outcome seconds")}
+        case GoalJudged():
+            return {"type": "goal", **_fields(event, "verdict reason")}
         case Retry():
             return {"type": "retry", **_fields(event, "attempt max_retries seconds reason")}
         case Compacted():
@@ -36,6 +42,8 @@ def event_record(event: Event) -> Record | None:
                 **_fields(event, "session outcome stop_reason text model error remedy"),
                 "usage": _fields(event.usage, _USAGE),
                 **_fields(event, "cost_usd seconds first_token_seconds"),
+                **_fields(event, "summary modified_files commands warnings requests longest_tool_streak limit count"),
+                **_fields(event, "model_seconds tool_seconds"),
                 "totals": {
                     **_fields(event.totals, "turns mean_turn_seconds longest_turn_seconds"),
                     "usage": _fields(event.totals.usage, _USAGE),

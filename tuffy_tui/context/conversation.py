@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from tuffy_tui.context import repair
 from tuffy_tui.core.entries import Compaction, Entry, Prompt, Reply, Retried, Setup, Think, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
 
+B = TypeVar("B")
 _SUMMARY_ASKED = "Summarise our conversation so far."
 
 
@@ -58,12 +59,12 @@ def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def latest_setup(entries: Sequence[Entry]) -> Setup | None:
-    return next((entry.body for entry in reversed(entries) if isinstance(entry.body, Setup)), None)
+def latest(kind: type[B], entries: Sequence[Entry]) -> B | None:
+    return next((entry.body for entry in reversed(entries) if isinstance(entry.body, kind)), None)
 
 
 def think_setting(entries: Sequence[Entry]) -> str:
-    return next((entry.body.setting for entry in reversed(entries) if isinstance(entry.body, Think)), "default")
+    return (latest(Think, entries) or Think("default")).setting
 
 
 def in_context(entries: Sequence[Entry]) -> tuple[str, Sequence[Entry]]:
@@ -78,7 +79,7 @@ def in_context(entries: Sequence[Entry]) -> tuple[str, Sequence[Entry]]:
 
 def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool = True) -> Conversation:
     """The branch must hold a setup."""
-    setup = latest_setup(entries)
+    setup = latest(Setup, entries)
     assert setup
     summary, kept = in_context(entries)
     kept = _without_withdrawn(kept)
@@ -108,15 +109,22 @@ def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool 
 
 
 def _without_withdrawn(entries: Sequence[Entry]) -> list[Entry]:
-    kept: list[Entry] = []
+    """A reply that is tried again comes back if the new attempt ends with nothing."""
+    withdrawn: set[str] = set()
+    standing = set_aside = ""
     for entry in entries:
-        if isinstance(entry.body, Retried):
-            spoken = (place for place in reversed(range(len(kept))) if isinstance(kept[place].body, Prompt | Reply))
-            place = next(spoken, None)
-            if place is not None and isinstance(body := kept[place].body, Reply) and not body.calls:
-                del kept[place]
-        kept.append(entry)
-    return kept
+        match entry.body:
+            case Prompt():
+                standing = set_aside = ""
+            case Retried():
+                standing, set_aside = "", standing or set_aside
+                withdrawn.add(set_aside)
+            case Reply(calls=calls) if _is_answer(entry):
+                standing, set_aside = "" if calls else entry.id, ""
+            case Reply():
+                standing, set_aside = set_aside, ""
+                withdrawn.discard(standing)
+    return [entry for entry in entries if entry.id not in withdrawn]
 
 
 def _results_after(entries: Sequence[Entry], place: int) -> list[tuple[str, ToolResult]]:

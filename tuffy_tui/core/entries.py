@@ -26,7 +26,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Note:
-    """Something that Tuffy tells the model along with a message. `kind` is `switch` or `date`."""
+    """Something that Tuffy tells the model along with a message. `kind` is `switch`, `date`, `tools`, `trouble` or `goal`."""
 
     kind: str
     text: str
@@ -34,10 +34,11 @@ class Note:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A user's message."""
+    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` if Tuffy wrote it to pursue one."""
 
     text: str
     notes: tuple[Note, ...] = ()
+    kind: str = ""
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,51 @@ class Consent:
     host: str
 
 
-Body = Setup | Prompt | Reply | ToolResult | Switch | Compaction | Charge | Retried | Unsigned | Think | Consent
+@dataclass(frozen=True)
+class Changed:
+    """A file tool is about to write to `path`, which is percent-encoded, since a name need not be text.
+
+    `before` is the file's bytes, deflated and in base64, or `None` if it is new. `after` is the new bytes' SHA-256.
+    """
+
+    path: str
+    before: str | None
+    after: str
+
+
+@dataclass(frozen=True)
+class Undone:
+    """A turn that followed this entry's parent was taken back."""
+
+    restored: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class ToolsOff:
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Profiled:
+    profile: str
+
+
+@dataclass(frozen=True)
+class Goal:
+    """With no `criteria`, the goal is cleared."""
+
+    criteria: str
+
+
+@dataclass(frozen=True)
+class Judged:
+    verdict: Literal["met", "unmet", "paused"]
+    reason: str
+
+
+Spoken = Setup | Prompt | Reply | ToolResult | Compaction
+Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent
+Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Judged
 
 
 @dataclass(frozen=True)

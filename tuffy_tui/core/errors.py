@@ -73,9 +73,11 @@ class StaleReasoningError(ProviderError):
 
 
 class LimitReachedError(TuffyError):
-    """A limit that the user has set ends the turn. `limit` is the name of its setting."""
+    """A limit that the user has set ends the turn. Some have a `limit` that a `count` has reached."""
 
-    limit: StopReason = "max_cost"
+    reason: StopReason = "max_cost"
+    limit: int | None = None
+    count: int | None = None
 
 
 class ChildDiedError(ProviderError):

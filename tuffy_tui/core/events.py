@@ -1,14 +1,14 @@
 """What a session reports while it works."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from tuffy_tui.core.entries import Entry, Outcome, Verdict
 from tuffy_tui.core.messages import StopReason, Usage
 from tuffy_tui.core.status import Totals
 
-Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "summarising"]
+Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "summarising", "judging"]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,41 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class ToolCalled:
+    """A call's turn has come. A `ToolFinished` with its id follows, whether or not it is allowed to run."""
+
+    id: str
+    name: str
+    arguments: Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    """The next piece of what a running call prints."""
+
+    id: str
+    text: str
+
+
+@dataclass(frozen=True)
+class ToolFinished:
+    """`text` is what the model gets. `error` is empty, or a word for the kind of failure."""
+
+    id: str
+    name: str
+    text: str
+    error: str
+    outcome: str
+    seconds: float
+
+
+@dataclass(frozen=True)
+class GoalJudged:
+    verdict: Literal["met", "unmet", "paused"]
+    reason: str
+
+
+@dataclass(frozen=True)
 class Compacted:
     """Older messages have left the context, and `summary` stands in for them."""
 
@@ -67,7 +102,7 @@ class Compacted:
 
 @dataclass(frozen=True)
 class Result:
-    """The last event of every turn. `health` is `None` when the turn says nothing about the model.
+    """The last event of every turn, and its report. `health` is `None` when the turn says nothing about the model.
 
     `usage` and `cost_usd` cover every request of the turn, and `totals` the whole chat.
     """
@@ -85,6 +120,17 @@ class Result:
     seconds: float = 0.0
     first_token_seconds: float | None = None
     totals: Totals = Totals()
+    summary: str = ""
+    modified_files: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    requests: int = 0
+    longest_tool_streak: int = 0
+    limit: int | None = None
+    count: int | None = None
+    model_seconds: float = 0.0
+    tool_seconds: float = 0.0
+    unsent: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,5 +149,7 @@ class Summarising:
     summary: str | None = ""
 
 
-Event = TextDelta | ReasoningDelta | Progress | Notice | Retry | Compacted | Result | Recorded | Summarising
+ToolEvent = ToolCalled | ToolOutput | ToolFinished
+PublicEvent = TextDelta | ReasoningDelta | ToolEvent | Progress | Notice | Retry | Compacted | GoalJudged | Result
+Event = PublicEvent | Recorded | Summarising
 Emit = Callable[[Event], None]

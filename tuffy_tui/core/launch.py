@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.tool_settings import Mode
 
 
 class Launch(NamedTuple):
@@ -17,3 +18,8 @@ class Launch(NamedTuple):
     debug: bool = False
     max_cost: float | None = None
     allow_remote: bool = False
+    no_tools: bool = False
+    permissions: Mode | None = None
+    max_turns: int | None = None
+    profile: str | None = None
+    trust: bool = False

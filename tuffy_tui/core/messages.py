@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
-StopReason = Literal["end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds"]
+StopReason = Literal["end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds", "max_turns", "repeating", "goal_paused"]
 
 
 @dataclass(frozen=True)
@@ -50,13 +50,19 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
-    """`error` is empty, or one word for the kind of failure, which `text` then explains."""
+    """`error` is empty, or one word for the kind of failure, which `text` then explains.
+
+    `outcome`, `diff` and `seconds` are for the user: no model is sent them.
+    """
 
     call_id: str
     name: str
     text: str
     error: str = ""
     images: tuple[Image, ...] = ()
+    outcome: str = ""
+    diff: str = ""
+    seconds: float = 0.0
 
     @property
     def as_text(self) -> str:
@@ -105,7 +111,10 @@ class Sampling:
 
 @dataclass(frozen=True)
 class Request:
-    """`date` is the session's own, so that a template which prints one prints the same one every turn."""
+    """`date` is the session's own, so that a template which prints one prints the same one every turn.
+
+    One that `is_aside` shares nothing with the chat, and must leave the chat's cache as it is.
+    """
 
     messages: tuple[Message, ...]
     date: str
@@ -113,6 +122,7 @@ class Request:
     think: bool | None = None
     effort: str | None = None
     tools: tuple[ToolSpec, ...] = ()
+    is_aside: bool = False
 
 
 @dataclass(frozen=True)

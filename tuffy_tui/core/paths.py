@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.core.text import encodable
+
 
 class Paths(NamedTuple):
     config: Path
@@ -69,3 +71,9 @@ def abbreviated(path: Path | str) -> str:
         return str("~" / Path(path).relative_to(Path.home()))
     except (ValueError, RuntimeError):
         return str(path)
+
+
+def shown_path(path: Path, folder: str) -> str:
+    """From the working folder, if it is inside."""
+    inside = next((each for each in (folder, os.path.realpath(folder)) if path.is_relative_to(each)), None)
+    return encodable(str(path.relative_to(inside)) if inside else abbreviated(path))

@@ -10,12 +10,14 @@ EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 class Limits(NamedTuple):
-    """The timeouts are in seconds, and `max_cost` is in US dollars for a whole chat."""
+    """The timeouts are in seconds, and `max_cost` is in US dollars for a whole chat. `max_turns` counts requests."""
 
     max_retries: int = 5
     first_token_timeout: float = 600
     idle_timeout: float = 300
     max_cost: float | None = None
+    max_turns: int = 200
+    max_tool_rounds: int = 50
 
 
 class Prices(NamedTuple):

@@ -12,6 +12,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.presets import EFFORTS, PROVIDERS, Limits, Preset, Prices
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.tool_settings import MODES, Mode, ToolSettings
 
 MIN_CONTEXT = 256
 
@@ -23,6 +24,11 @@ class Settings:
     default_model: str | None = None
     theme: str | None = None
     probe: bool = True
+    bell: bool = True
+    permissions: Mode = "ask"
+    system_prompt: str | None = None
+    goal_model: str | None = None
+    tools: ToolSettings = ToolSettings()
     summarise_at: float = 0.8
     limits: Limits = Limits()
     sampling: Sampling = Sampling()
@@ -65,6 +71,8 @@ LIMIT_RULES = {
     "first_token_timeout": _number(0.1, 86_400),
     "idle_timeout": _number(0.1, 86_400),
     "max_cost": _number(0, 1_000_000),
+    "max_turns": _whole(1, 1_000_000),
+    "max_tool_rounds": _whole(1, 1_000_000),
 }
 PRICE_RULES = dict.fromkeys(Prices._fields, _number(0, 100_000))
 PRESET_RULES = {
@@ -87,8 +95,20 @@ PRESET_RULES = {
     "reasoning_effort": _one_of("none", *EFFORTS),
     "chain": _SWITCH,
 }
-TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "probe": _SWITCH}
-_TABLES = dict.fromkeys(("sampling", "compaction", "models"), _TABLE)
+TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "probe": _SWITCH, "bell": _SWITCH, "permissions": _one_of(*MODES), "system_prompt": _TEXT, "goal_model": _TEXT}
+_TEXTS = Rule('a list such as ["one", "two"]', lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)))
+TOOL_RULES = {
+    "disabled": _TEXTS,
+    "shell_timeout": _number(0.1, 86_400),
+    "max_output": _whole(500, 10_000_000),
+    "max_file_size": _whole(1, 200_000_000),
+    "shell_allow": _TEXTS,
+    "shell_deny": _TEXTS,
+    "confirm_destructive": _SWITCH,
+    "sandbox": _SWITCH,
+    "search_url": PRESET_RULES["base_url"],
+}
+_TABLES = dict.fromkeys(("sampling", "compaction", "tools", "models"), _TABLE)
 COMPACTION_RULES = {
     "summarise_at": Rule(
         "a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value)
@@ -144,6 +164,11 @@ class _Reader:
         limits = Limits(**_taken(top, LIMIT_RULES))
         sampling = Sampling(**self._checked(top.pop("sampling", {}), SAMPLING_RULES, "sampling"))
         compaction = self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
+        earlier = len(self._problems)
+        top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
+        if len(self._problems) > earlier:  # The line that was left out may have been a deny list.
+            top["tools"] = top["tools"]._replace(shell_allow=())
+            top["permissions"] = "read-only" if top.get("permissions") == "read-only" else "ask"
         presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
         problems = tuple(self._problems)
@@ -184,7 +209,7 @@ class _Reader:
             elif not rule.accepts(value):
                 self._report(section, key, f"{key} has a value that it cannot take.", f"It must be {rule.wanted}.")
             else:
-                good[key] = value.strip() if isinstance(value, str) else value
+                good[key] = value.strip() if isinstance(value, str) else tuple(value) if type(value) is list else value
         return good
 
     def _syntax_problem(self, message: str) -> UsageError:

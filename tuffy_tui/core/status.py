@@ -26,10 +26,11 @@ class ContextUse:
     draft: int = 0
     exact: bool = False
     compacts_at: int | None = None
+    tools: int = 0
 
     @property
     def used(self) -> int:
-        return self.system + self.summary + self.chat + self.draft
+        return self.system + self.tools + self.summary + self.chat + self.draft
 
 
 @dataclass(frozen=True)

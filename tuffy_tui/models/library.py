@@ -1,6 +1,7 @@
 """The models at hand: the presets of config.toml and the GGUF files in Tuffy's models folder."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -65,21 +66,24 @@ class Library:
             found[model_id] = _listing(model_id, preset)
         return list(found.values())
 
-    def resolve(self, wanted: str, listed: Sequence[Listing] = (), current: str = "") -> tuple[str, Preset]:
+    def resolve(self, wanted: str, listed: Sequence[Listing] = (), current: str = "", neighbours: Sequence[str] = ()) -> tuple[str, Preset]:
         """The lasting id and the full settings for a preset's name, a model's name, a path or `provider:model`.
 
         `listed` are the models that servers are known to have. A name that is found nowhere is tried at the
-        endpoint of the model `current`.
+        endpoint of the model `current`, whose server lists the `neighbours`.
         """
         presets, files, here = self._settings.models, self._files(), self._source_of(current)
         if wanted in presets:
             return wanted, self._completed(presets[wanted], files)
         # Before `provider:model`, since Ollama has names such as mistral:7b.
         ids = [each.id for each in listed if each.name in (wanted, f"{wanted}:latest") and wanted not in files]
-        if ids := [id for id in ids if self._source_of(id) == here] or ids:
+        ids += [f"{here}:{name}" for name in neighbours if name in (wanted, f"{wanted}:latest") and wanted not in files]
+        if ids := [id for id in ids if self._source_of(id) == here][:1] or ids:
             if len(ids) > 1:
                 raise UsageError(f"Several servers have {wanted}: {', '.join(ids)}.", "Use one of those names.")
             wanted = ids[0]
+        if re.fullmatch(r"(mistral|deepseek):(latest|[\d.x]+b)(-.*)?", wanted):
+            raise UsageError(f"{wanted} looks like a name of Ollama's.", f"Use ollama:{wanted}, or pull it there first.")
         if source := self._source_of(wanted):
             return wanted, self._remote(source, wanted.removeprefix(f"{source}:"))
         if wanted.startswith("local:"):

@@ -35,7 +35,13 @@ class Finish(NamedTuple):
     cost_usd: float | None = None
 
 
-Chunk = Reading | Piece | Finish | Notice
+class Accepted(NamedTuple):
+    """A server has begun on the request, which costs from here on. `usage` is what it has counted, if it has said."""
+
+    usage: Usage | None
+
+
+Chunk = Accepted | Reading | Piece | Finish | Notice
 
 
 class Abilities(NamedTuple):
@@ -58,6 +64,11 @@ class Provider(Protocol):
     window: int
     abilities: Abilities
     is_local: bool
+    is_unlisted: bool
+
+    @property
+    def neighbours(self) -> list[str]:
+        """The names of the models that its server lists."""
 
     @property
     def is_ready(self) -> bool: ...

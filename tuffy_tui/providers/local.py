@@ -23,6 +23,7 @@ from tuffy_tui.providers.base import Abilities, Chunk, Finish, Piece, Provider, 
 
 class LocalProvider:
     is_local = True
+    is_unlisted = False
     host = ""
 
     def __init__(self, model_id: str, preset: Preset, lock: ModelLock, paths: Paths) -> None:
@@ -41,6 +42,10 @@ class LocalProvider:
     @property
     def is_ready(self) -> bool:
         return self._engine is not None and self._engine.is_alive
+
+    @property
+    def neighbours(self) -> list[str]:
+        return []
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
         emit(Progress("loading", self.name))

@@ -21,6 +21,12 @@ _KINDS: dict[str, type] = {
     "unsigned": entries.Unsigned,
     "think": entries.Think,
     "consent": entries.Consent,
+    "changed": entries.Changed,
+    "undone": entries.Undone,
+    "tools_off": entries.ToolsOff,
+    "profile": entries.Profiled,
+    "goal": entries.Goal,
+    "judged": entries.Judged,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _field_types = cache(get_type_hints)

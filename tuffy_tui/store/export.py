@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from html import escape
 
-from tuffy_tui.core.entries import Body, Compaction, Prompt, Reply, Retried, Switch
+from tuffy_tui.core.entries import Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.store.store import SavedSession
@@ -21,7 +21,11 @@ def as_markdown(session: SavedSession) -> str:
 def _paragraphs(body: Body) -> list[str]:
     match body:
         case Prompt():
-            return ["## You", body.text]
+            return ["## Tuffy" if body.kind == "goal" else "## You", body.text]
+        case Goal():
+            return [f"*Goal: {body.criteria or 'cleared'}*"]
+        case Judged():
+            return [f"*Goal {body.verdict}: {body.reason}*"]
         case Reply():
             ending = body.problem or ("Stopped." if body.outcome == "interrupted" else "")
             calls = [_folded(f"Called {escape(call.name)}", _fenced(call.arguments)) for call in body.calls]

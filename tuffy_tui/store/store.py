@@ -1,8 +1,9 @@
 """Sessions as append-only trees of entries. Every method blocks, and all are called from one thread."""
 
+import json
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -44,14 +45,14 @@ class Store:
             self._connection.close()
             self._connection = None
 
-    def append(self, info: SessionInfo, entries: Sequence[Entry]) -> SessionInfo:
-        """Add entries after the leaf, and return the session that now holds them.
+    def append(self, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None) -> SessionInfo:
+        """Add a chain of entries, make its end the leaf, and return the session that now holds it.
 
-        If the leaf is no longer their parent, another window has moved it. They then go into a new session with
-        a copy of their ancestors, so that both windows keep their work.
+        `leaf` is where the caller last saw the leaf, if that is not at the chain's parent. If another window has
+        moved it, the chain goes into a new session with a copy of its ancestors, so that both keep their work.
         """
         with self._transaction(durable=True) as db:
-            return self._append(db, info, entries)
+            return self._append(db, info, entries, leaf)
 
     def save_pending(self, session: str, reply: Entry) -> None:
         """Keep a reply that is still being written. Appending the entry with the same id seals it."""
@@ -118,10 +119,23 @@ class Store:
         with self._transaction() as db:
             db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, value))
 
-    def _append(self, db: sqlite3.Connection, info: SessionInfo, entries: Sequence[Entry]) -> SessionInfo:
+    def names(self, key: str) -> list[str]:
+        """A state that is a list."""
+        with suppress(ValueError, TypeError):
+            return [each for each in json.loads(self.state(key)) if isinstance(each, str)]
+        return []
+
+    def change_names(self, key: str, change: Callable[[list[str]], Iterable[str]]) -> None:
+        with self._transaction() as db:
+            changed = json.dumps(list(dict.fromkeys(change(self.names(key)))))
+            db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, changed))
+
+    def _append(
+        self, db: sqlite3.Connection, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None
+    ) -> SessionInfo:
         parent = entries[0].parent
         found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (info.id,)).fetchone()
-        is_stale = found is not None and found[0] != parent
+        is_stale = found is not None and found[0] != (leaf or parent)
         if is_stale:
             ancestors, _ = self._branch(db, info.id, parent)
             chain = [*ancestors, *entries]
@@ -144,6 +158,9 @@ class Store:
             "UPDATE pending SET parent = ? WHERE session = ? AND parent IS ? AND owner = ?",
             (entries[-1].id, info.id, parent, owners.this_process()),
         )
+        if leaf and leaf != parent:  # The leaf has gone back, so the count starts over.
+            db.execute("UPDATE sessions SET messages = 0 WHERE id = ?", (info.id,))
+            entries, _ = self._branch(db, info.id, entries[-1].id)
         messages = sum(isinstance(entry.body, Prompt | Reply) for entry in entries)
         db.execute(
             "UPDATE sessions SET leaf = ?, model = ?, updated = ?, messages = messages + ? WHERE id = ?",

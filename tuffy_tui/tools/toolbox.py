@@ -1,30 +1,57 @@
-"""The tools on offer, and running a call to one."""
+"""A set of tools, and running a call to one. Whatever goes wrong becomes a result that the model can act on."""
 
+import asyncio
+import time
 from collections.abc import Iterable
 
+from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec
+from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import encodable
-from tuffy_tui.tools.base import Tool
+from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
+
+_ENDS_MATTER = ("run_shell", "run_python")
 
 
 class Toolbox:
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
-        self._tools = {tool.spec.name: tool for tool in tools}
+        self.tools = {tool.spec.name: tool for tool in tools}
 
-    @property
-    def specs(self) -> tuple[ToolSpec, ...]:
-        return tuple(tool.spec for tool in self._tools.values())
-
-    async def run(self, call: ToolCall) -> ToolResult:
-        tool, arguments = self._tools.get(call.name), call.parsed
-        if tool is None:
-            known = f"The tools are {', '.join(self._tools)}." if self._tools else "Answer without tools."
-            return ToolResult(call.id, call.name, f"There is no such tool. {known}", "unknown_tool")
-        if arguments is None:
-            return ToolResult(call.id, call.name, "The arguments must be one JSON object.", "invalid_arguments")
+    async def run(self, call: ToolCall, job: Job) -> ToolResult:
+        started = time.monotonic()
         try:
-            output = await tool.run(arguments, None)  # type: ignore[arg-type]
-        except TuffyError as error:
-            return ToolResult(call.id, call.name, encodable(str(error)), "failed")
-        return ToolResult(call.id, call.name, encodable(output.text), images=output.images)
+            tool = self._tool(call.name)
+            output = await tool.run(await asyncio.to_thread(_checked, tool, call), job)
+        except ToolError as error:
+            output = Output(str(error), error=error.kind)
+        except Exception as error:  # noqa: BLE001 - One call's bug must not end a long task.
+            told = error if isinstance(error, TuffyError) else await asyncio.to_thread(report_bug, error, job.paths)
+            output = Output(str(told), error="failed")
+        text = encodable(output.text)
+        if len(text) > job.room:
+            text = await asyncio.to_thread(_fitted, text, job, call.name in _ENDS_MATTER)
+        seconds = round(time.monotonic() - started, 3)
+        shown = encodable(output.outcome), encodable(output.diff)
+        return ToolResult(call.id, call.name, text, output.error, output.images, *shown, seconds)
+
+    def _tool(self, name: str) -> Tool:
+        if name not in self.tools:
+            names = list(self.tools)
+            known = f"The tools are {', '.join(names[:30])}." if names else "Answer without tools."
+            raise ToolError("There is no such tool.", suggestion(name, names) or known, "unknown_tool")
+        return self.tools[name]
+
+
+def _checked(tool: Tool, call: ToolCall) -> Arguments:
+    from tuffy_tui.tools.arguments import checked
+
+    if (arguments := call.parsed) is None:
+        raise ToolError("The arguments are not one whole JSON object.", "Write the call again.", "invalid_arguments")
+    return checked(tool.spec, arguments)
+
+
+def _fitted(text: str, job: Job, keep_end: bool) -> str:
+    from tuffy_tui.tools.paging import fitted
+
+    return fitted(text, job, keep_end=keep_end)

@@ -6,7 +6,7 @@ from functools import partial
 from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
-from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.widgets import MUTED, CommandChosen
 
 

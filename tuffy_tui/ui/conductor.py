@@ -11,57 +11,24 @@ from textual.message import Message
 
 from tuffy_tui.agent.drafts import DraftKeeper
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.agent.thinking import set_thinking
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Entry, Prompt
-from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError
+from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Event, Notice, Recorded, Result
+from tuffy_tui.agent.opening import first_model, workspace_notices
+from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.core.approval import Answer, Approval
+from tuffy_tui.core.entries import Body
+from tuffy_tui.ui.messages import ApprovalWanted, Changed, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.picker.reach import Reach
 
 _REMEMBERED_PROMPTS = 200
 _SECONDS_BETWEEN_DRAFTS = 0.2
-
-
-class Happened(Message, bubble=False):
-    """Events join it until it is taken, so that a burst of tokens costs one message."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.events: list[Event] = []
-        self.is_open = True
-
-    def take(self) -> list[Event]:
-        self.is_open = False
-        return self.events
-
-
-class Changed(Message, bubble=False):
-    """The conductor's state is not what it was: its jobs, its models or the session's status."""
-
-
-@dataclass(eq=False, repr=False)
-class Opened(Message, bubble=False):
-    """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
-
-    entries: Sequence[Entry]
-    draft: str
-    left_behind: str
-
-
-@dataclass(eq=False, repr=False)
-class Returned(Message, bubble=False):
-    """Text that was not sent, and goes back to the composer."""
-
-    text: str
-
-
-@dataclass(eq=False, repr=False)
-class ConsentWanted(Message, bubble=False):
-    model: str
-    host: str
-    answer: asyncio.Future[bool]
+_HOW_TO_TRUST = "/trust shows what they would do."
 
 
 class Job(NamedTuple):
@@ -71,19 +38,23 @@ class Job(NamedTuple):
     run: Callable[[], Awaitable[object]]
     text: str = ""
     outlasts_a_stop: bool = False
+    steers: bool = False
 
 
 class Conductor:
     def __init__(self, runtime: Runtime, post: Callable[[Message], object]) -> None:
         self.runtime = runtime
         self.journal = Journal.new(runtime)
-        self.session = AgentSession(runtime, self.journal, for_transcript=True)
+        self.permissions = Permissions(runtime, self._approve)
+        self.session = AgentSession(runtime, self.journal, self.permissions, for_transcript=True)
         self.reach = Reach(runtime, self.announce_change)
         self.history: list[str] = []
         self.waiting: list[Job] = []
         self.running: Job | None = None
         self.next_model: str | None = None
         self.has_started = False
+        self.last_result: Result | None = None
+        self._failed_servers: set[str] = set()
         self._deliver = post
         self._latest: Message | None = None
         self._drafts = DraftKeeper(runtime, self.journal)
@@ -93,6 +64,7 @@ class Conductor:
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
+        runtime.on_change = self._note_mcp_change
         if not runtime.launch.allow_remote:
             runtime.confirm = self._confirm
 
@@ -130,23 +102,34 @@ class Conductor:
         if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
             self._draft_changed.set()
 
-    def send(self, text: str) -> None:
+    def send(self, text: str, *, goal: str = "", may_steer: bool = True) -> None:
+        """During a turn it waits. If the model takes it at its next step, it is not sent again."""
         self.next_model = self.next_model or self._stopped_model
-        self._enqueue(Job(text, partial(self._turn, text), text))
+        is_next = may_steer and not goal and not self.next_model and all(job.steers for job in self.waiting)
+        steers = is_next and self.session.steer(text)
+        typed = f"/goal {goal}" if goal else text
+        self._enqueue(Job(typed, partial(self._turn, text, goal), typed, steers=steers))
 
     def retry(self) -> None:
         if not any(job and job.label == "/retry" for job in (self.running, *self.waiting)):
-            self._enqueue(Job("/retry", partial(self._turn, None)))
+            self.enqueue("/retry", partial(self._turn, None, ""))
 
-    def think(self, setting: str) -> None:
-        async def run() -> None:
-            await set_thinking(self.journal, await self.runtime.slot.ready(self.emit), setting, self.emit)
-            await self.session.measure(self._draft.rstrip())
+    def enqueue(self, label: str, run: Callable[[], Awaitable[object]]) -> None:
+        """A command that has to wait for what is running."""
+        self._enqueue(Job(label, run))
 
-        self._enqueue(Job(f"/think {setting}".strip(), run))
+    async def record(self, choice: Body) -> None:
+        await self.journal.add(choice, emit=self.emit)
+        await self.remeasure()
+        self.announce_change()
 
-    def compact(self) -> None:
-        self._enqueue(Job("/compact", lambda: self.session.compact(self.emit)))
+    async def remeasure(self) -> None:
+        await self.session.measure(self._draft.rstrip())
+
+    async def choose(self, heading: str, text: str, answers: Sequence[str]) -> str | None:
+        wanted = ChoiceWanted(heading, text, answers, asyncio.get_running_loop().create_future())
+        self.post(wanted)
+        return await wanted.answer
 
     def open_chat(self, session: str | None) -> None:
         """Go to a saved chat, or with `None` to a new one."""
@@ -169,21 +152,21 @@ class Conductor:
         texts = [job.text for job in self.waiting if job.text]
         self.waiting = [job for job in self.waiting if job.outlasts_a_stop]
         if texts:
-            self._post(Returned("\n\n".join(texts)))
+            self.post(Returned("\n\n".join(texts)))
         self.announce_change()
 
     def emit(self, event: Event) -> None:
         batch = self._latest
         if not (isinstance(batch, Happened) and batch.is_open):
-            self._post(batch := Happened())
+            self.post(batch := Happened())
         batch.events.append(event)
 
-    def _post(self, message: Message) -> None:
+    def post(self, message: Message) -> None:
         self._latest = message
         self._deliver(message)
 
     def announce_change(self) -> None:
-        self._post(Changed())
+        self.post(Changed())
 
     async def refresh_models(self) -> None:
         """Read config.toml and the models folder again, so that a mended preset works without a restart."""
@@ -192,10 +175,31 @@ class Conductor:
         self._report([problem for problem in self.runtime.settings.problems if str(problem) not in known])
         await self.reach.refresh()
 
+    async def read_workspace(self) -> None:
+        await self.refresh_models()
+        await self.runtime.read_workspace()
+        await self.reach.refresh()
+        for notice in (*workspace_notices(self.runtime, _HOW_TO_TRUST), *Outfit(self.runtime, self.journal).warnings()):
+            self.emit(notice)
+        await self.remeasure()
+
+    def _note_mcp_change(self) -> None:
+        failed = {state.name: state.detail for state in self.runtime.mcp.states if state.state == "failed"}
+        for name in failed.keys() - self._failed_servers:
+            self.emit(Notice(f"The MCP server {name} has failed. {failed[name]}", "/mcp can restart it.", "warning"))
+        self._failed_servers = set(failed)
+        self.note_draft(self._draft)  # Its tools are counted along with the draft.
+
     async def _confirm(self, model: str, host: str) -> bool:
-        answer = asyncio.get_running_loop().create_future()
-        self._post(ConsentWanted(model, host, answer))
-        return bool(await answer)
+        text = f"This chat has run on this machine. {model} runs at {host}, which would get its messages"
+        answers = ("Keep it here", f"Send it to {host}")
+        heading = "Send this chat to another machine?"
+        return await self.choose(heading, f"{text}, its tools' results and this folder's name.", answers) == answers[1]
+
+    async def _approve(self, approval: Approval) -> Answer:
+        wanted = ApprovalWanted(approval, asyncio.get_running_loop().create_future())
+        self.post(wanted)
+        return await wanted.answer
 
     def _enqueue(self, job: Job) -> None:
         self.waiting.append(job)
@@ -232,6 +236,7 @@ class Conductor:
 
     async def _start(self, remarks: Sequence[Notice]) -> None:
         problems: list[TuffyError] = list(self.runtime.settings.problems)
+        await self.runtime.read_workspace()
         try:
             journal = await Journal.at_launch(self.runtime)
         except TuffyError as error:
@@ -239,12 +244,17 @@ class Conductor:
             problems.append(error)
         await self._enter(journal, "")
         self._report(problems)
-        for remark in remarks:
+        for remark in (*remarks, *workspace_notices(self.runtime, _HOW_TO_TRUST)):
             self.emit(remark)
         with suppress(StoreError):
             self.history[:0] = await self.runtime.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
         await self.reach.refresh()
-        model = self.runtime.launch.model or journal.info.model or await self.runtime.usual_model()
+        try:
+            model = await first_model(self.runtime, journal, self.emit)
+        except UsageError as error:  # The profile is unknown, and the chat starts without it.
+            self._report([error])
+            self.runtime.launch = self.runtime.launch._replace(profile=None)
+            model = await first_model(self.runtime, journal, self.emit)
         self.next_model, self.has_started = self.next_model or model, True
         self._draft_changed.set()
 
@@ -266,11 +276,12 @@ class Conductor:
     async def _enter(self, journal: Journal, left_behind: str) -> None:
         drafts = DraftKeeper(self.runtime, journal)
         draft = await drafts.recover()
-        self._drafts = drafts
-        self.journal, self.session = journal, AgentSession(self.runtime, journal, for_transcript=True)
+        self._drafts, self.last_result = drafts, None
+        self.permissions = Permissions(self.runtime, self._approve)
+        self.journal, self.session = journal, AgentSession(self.runtime, journal, self.permissions, for_transcript=True)
         self._draft = "\n\n".join(filter(None, [draft, self._draft.removeprefix(left_behind)]))
-        self._post(Opened(tuple(journal.entries), draft, left_behind))
-        for notice in journal.notices:
+        self.post(Opened(tuple(journal.entries), draft, left_behind))
+        for notice in (*journal.notices, *Outfit(self.runtime, journal).warnings()):
             self.emit(notice)
         await self.session.measure(self._draft.rstrip())
 
@@ -278,25 +289,33 @@ class Conductor:
         self._stopped_model = None
         await self.refresh_models()
         if not self._is_stopped and await self.session.switch_model(model, self.emit):
-            await self.runtime.remember_model(self.journal.info.model)
+            provider = self.runtime.slot.provider
+            assert provider
+            await self.runtime.remember_model(provider.id, for_next_launch=not provider.is_unlisted)
             await self.reach.refresh()
         elif not self.runtime.slot.provider:
             self._stopped_model = model
             self.emit(Notice("Loading was stopped. It starts again when you send a message."))
 
-    async def _turn(self, text: str | None) -> None:
-        self._unsaved_prompt, entries = text or "", len(self.journal.entries)
-        async with aclosing(self.session.retry() if text is None else self.session.send(text)) as events:
+    async def _turn(self, text: str | None, goal: str) -> None:
+        self._unsaved_prompt, entries = f"/goal {goal}" if goal else text or "", len(self.journal.entries)
+        async with aclosing(self.session.retry() if text is None else self.session.send(text, goal=goal)) as events:
             async for event in events:
                 self.emit(event)
                 if isinstance(event, Recorded) and isinstance(event.entry.body, Prompt):
                     self._unsaved_prompt = ""
                     self._draft_changed.set()
+                    if event.entry.body.kind == "steer" and self.waiting and self.waiting[0].steers:
+                        del self.waiting[0]
         assert isinstance(event, Result)
+        self.last_result, provider = event, self.runtime.slot.provider
+        self.waiting = [job._replace(steers=False) for job in self.waiting]
+        if provider and provider.is_unlisted and event.outcome == "completed":
+            await self.runtime.remember_model(provider.id, for_next_launch=True)
         if event.outcome == "failed" or self._unsaved_prompt:
             self.return_waiting()  # They were written to follow an answer.
         if unsent := self._unsaved_prompt:
             self._unsaved_prompt = ""
-            self._post(Returned(unsent))
+            self.post(Returned(unsent))
         if event.error and len(self.journal.entries) == entries:  # No reply is there to tell of it.
             self._report([TuffyError(event.error, event.remedy)])

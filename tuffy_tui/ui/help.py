@@ -8,12 +8,13 @@ from textual.binding import Binding, BindingType
 from tuffy_tui.ui.dialog import TableDialog
 
 _KEYS = (
-    ("Enter", "Send. During a turn, queue the message"),
+    ("Enter", "Send. During a turn, the model gets it at its next step"),
     ("Ctrl+J", "New line (Shift+Enter too, in some terminals)"),
     ("Esc", "Stop a reply, a load or a download"),
     ("Up, Down", "Earlier messages"),
     ("PgUp, PgDn", "Scroll. Ctrl+Home and Ctrl+End go to the ends"),
-    ("Ctrl+O", "Unfold or fold reasoning and summaries"),
+    ("Ctrl+O", "Unfold or fold reasoning, tool output and summaries"),
+    ("Shift+Tab", "Next permission mode: ask, auto-edit, read-only"),
     ("Ctrl+C", "Copy the selection, else stop, else clear. Twice quits"),
     ("Ctrl+P", "Command palette"),
 )

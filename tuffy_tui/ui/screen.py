@@ -16,14 +16,17 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Notice, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import printable
-from tuffy_tui.ui import commands
+from tuffy_tui.ui.commands import table as commands
+from tuffy_tui.ui.commands.agent import next_mode
+from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.chat.feed import Feed
 from tuffy_tui.ui.chat.items import NoticeItem
 from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
-from tuffy_tui.ui.conductor import Conductor, ConsentWanted, Happened, Opened, Returned
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.status.gauges import Gauges
@@ -52,6 +55,7 @@ class ChatScreen(Screen[None]):
         Binding("escape", "stop", show=False),
         Binding("ctrl+c", "interrupt", show=False, priority=True),
         Binding("ctrl+o", "unfold", show=False),
+        Binding("shift+tab", "next_mode", show=False),
         *(
             Binding(key, f"scroll('{how}')", show=False, priority=True)
             for key, how in (
@@ -68,7 +72,8 @@ class ChatScreen(Screen[None]):
         super().__init__()
         self.conductor: Conductor = Conductor(runtime, self.post_message)
         self.downloads = Downloads(self.conductor)
-        self.gauges = Gauges(self.conductor, self.downloads)
+        self.asker = Asker(self)
+        self.gauges = Gauges(self.conductor, self.downloads, lambda: self.asker.is_waiting)
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
@@ -76,6 +81,7 @@ class ChatScreen(Screen[None]):
         self._is_filled_in = False
         self._frames = 0
         self._nudged = ""
+        self._rule_title = ""
         self._interrupted_at = float("-inf")
 
     def compose(self) -> ComposeResult:
@@ -126,12 +132,15 @@ class ChatScreen(Screen[None]):
             self.gauges.take(event)
         if any(isinstance(event, Recorded | Result) for event in events):
             self.on_changed()
+        if any(isinstance(event, Result) and event.outcome != "interrupted" for event in events):
+            self.asker.ring_if_away()
 
     def on_changed(self) -> None:
         if not self._is_filled_in:
             return
         gauges = self.gauges
         status = gauges.show_all()
+        self.on_transcript_moved()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
         if gauges.needs_first_model and not self.downloads.machine:
             self.app.run_worker(self.downloads.size_up_machine())
@@ -143,7 +152,11 @@ class ChatScreen(Screen[None]):
                 self.transcript.add(NoticeItem(Notice(self._nudged, level="warning"), (label, RunCommand(command))))
 
     def on_transcript_moved(self) -> None:
-        self.query_one("#prompt").border_title = "↓ more below · ctrl+end" if self.transcript.has_more_below else ""
+        prompt, mode = self.query_one("#prompt"), self.conductor.runtime.mode
+        parts = ["↓ more below · ctrl+end"] * self.transcript.has_more_below + self.gauges.standing()
+        if (title := " · ".join(parts)) != self._rule_title:
+            self._rule_title, prompt.border_title = title, Content(title)
+            prompt.set_classes(f"-{mode}")
 
     def on_opened(self, message: Opened) -> None:
         self.feed.open(message.entries)
@@ -155,16 +168,14 @@ class ChatScreen(Screen[None]):
     def on_returned(self, message: Returned) -> None:
         self.composer.put_back(message.text)
 
-    def on_consent_wanted(self, message: ConsentWanted) -> None:
-        from tuffy_tui.ui.picker.consent import AGREED, ConsentDialog
+    def on_choice_wanted(self, message: ChoiceWanted) -> None:
+        self.asker.choose(message)
 
-        def answer(choice: str | None) -> None:
-            if not message.answer.done():
-                message.answer.set_result(choice == AGREED)
-
-        self.app.push_screen(ConsentDialog(message.model, message.host), answer)
+    def on_approval_wanted(self, message: ApprovalWanted) -> None:
+        self.asker.approve(message)
 
     def on_text_area_changed(self) -> None:
+        self.asker.note_typing()
         self.note_draft()
 
     def note_draft(self) -> None:
@@ -244,7 +255,11 @@ class ChatScreen(Screen[None]):
         self.feed.toggle_folds()
 
     def action_scroll(self, how: str) -> None:
-        self.transcript.jump(how)
+        page = self.asker.panel.page if self.asker.panel else None
+        (page if page and page.max_scroll_y else self.transcript).jump(how)
+
+    def action_next_mode(self) -> None:
+        next_mode(self.conductor)
 
     async def copy(self, text: str, what: str) -> None:
         from tuffy_tui.ui import desktop

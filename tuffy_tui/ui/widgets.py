@@ -8,6 +8,8 @@ from textual.message import Message
 from textual.widgets import Static
 
 MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_SPINS_PER_SECOND = 7.5
 
 
 @dataclass(eq=False, repr=False)
@@ -15,6 +17,10 @@ class CommandChosen(Message):
     """A click stands for this command line."""
 
     line: str
+
+
+def spinner(seconds: float) -> str:
+    return _SPINNER[int(seconds * _SPINS_PER_SECOND) % len(_SPINNER)]
 
 
 def spread(left: Content, right: Content, width: int) -> Content:

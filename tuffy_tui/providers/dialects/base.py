@@ -66,7 +66,7 @@ class Dialect(ABC):
 
     Servers differ in what they accept, and change. `OPTIONS` names each part of a request that can be left out or
     said another way, with what a refusal of it looks like. `body` does without those that are in `refused`.
-    A refusal is remembered, unless its option is in `PASSING`.
+    A refusal is remembered for that setting of reasoning, on which many depend, unless its option is in `PASSING`.
     """
 
     OPTIONS: ClassVar[Mapping[str, str]] = {}
@@ -80,6 +80,7 @@ class Dialect(ABC):
         self.recognised: Service | None = None
         self.model = RemoteModel(preset.model)
         self.refused: set[str] = set()
+        self.refused_with: dict[tuple[bool | None, str | None], set[str]] = {}
 
     def headers(self, key: str, key_name: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}
@@ -87,6 +88,11 @@ class Dialect(ABC):
     @abstractmethod
     async def models(self, link: Link) -> list[RemoteModel]:
         """The endpoint's chat models."""
+
+    def first_impression(self, listed: Sequence[RemoteModel]) -> RemoteModel:
+        """What holds if `describe` fails."""
+        names = (self.preset.model, f"{self.preset.model}:latest")
+        return next((model for model in listed if model.name in names), self.model)
 
     async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         """This model, or `None` if the server does not know it."""

@@ -15,6 +15,7 @@ from tuffy_tui.providers.remote.link import Link
 _NOT_FOR_CHAT = re.compile(
     "embed|rerank|whisper|transcribe|(^|-)tts|realtime|dall-e|gpt-image|^sora|moderation|^(babbage|davinci)-"
 )
+_DEAREST = 2000  # For a million tokens. A higher price is not per token, as OpenRouter's are, but in some other unit.
 _WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
@@ -29,6 +30,10 @@ class OpenAIListing(Dialect):
         owners = {text_at(entry, "owned_by") for entry in entries}
         self.recognised = next((SERVICES[id] for id, each in QUIRKS.items() if each.owner in owners - {""}), None)
         self.service = self.service or self.recognised
+        if not self.service and entries and not _model(entries[0]).window:
+            with suppress(ProviderError):  # Ollama gives each model's namespace as its owner.
+                if any(text_at(each, "digest") for each in objects_at(await link.look_up("../api/tags"), "models")):
+                    self.service = SERVICES["ollama"]
         chatting = [entry for entry in entries if flag_at(entry, "capabilities", "completion_chat") is not False]
         models = {entry["id"]: _model(entry) for entry in chatting if not _NOT_FOR_CHAT.search(entry["id"])}
         if self._is("lmstudio"):
@@ -68,7 +73,7 @@ def _model(entry: Json) -> RemoteModel:
         tools="tools" in parameters if parameters else flag_at(entry, "capabilities", "function_calling"),
         images="image" in inputs if inputs else flag_at(entry, "capabilities", "vision"),
         reasons="reasoning" in parameters if parameters else flag_at(entry, "capabilities", "reasoning"),
-        prices=None if read is None or written is None else Prices(read, written, *cached),
+        prices=None if read is None or written is None or written > _DEAREST else Prices(read, written, *cached),
     )
 
 

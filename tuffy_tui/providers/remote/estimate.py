@@ -11,6 +11,8 @@ _TOKENS_FOR_AN_IMAGE = 1000
 _BYTES_PER_TOKEN = 3.6  # Counting UTF-8 bytes puts a CJK character near one token, where it belongs.
 _MOST_CHARACTERS_PER_TOKEN = 7  # No tokeniser averages this on real text, in any language.
 _FEWEST_CHARACTERS_TO_JUDGE = 4000
+_ENCRYPTED_PER_TOKEN = 5
+_USUAL_SCALE, _LARGEST_SCALE = 1.6, 4
 
 
 def guess_tokens(text: str) -> float:
@@ -27,24 +29,37 @@ def was_cut(request: Request, reported: int) -> bool:
 
 
 class Estimator:
-    """A guess from the text's length, corrected by what the server last reported."""
+    """A guess from the text's length, corrected by what the server last reported.
+
+    Some servers read the reasoning that is sent back to them and some drop it, so its share is learnt apart.
+    """
 
     def __init__(self) -> None:
         self._scale = 1.0
+        self._reasoning_share = 0.0
         self._offset = 0.0
 
     def count(self, request: Request) -> int:
-        return max(1, math.ceil(_guess(request) * self._scale + self._offset))
+        reasoning = _reasoning(request) * self._reasoning_share
+        return max(1, math.ceil(_guess(request) * self._scale + reasoning + self._offset))
 
-    def learn(self, request: Request, reported: int) -> None:
-        """Within reason, a difference is the tokeniser's. A surplus past that is text that the server adds."""
+    def learn(self, request: Request, reported: float, window: int) -> None:
+        """A surplus is the reasoning's, then within reason the tokeniser's, and then text that the server adds."""
         guess = _guess(request)
-        self._scale = min(max(reported / guess, 0.5), 1.6)
-        self._offset = max(0.0, reported - guess * self._scale)
+        if reasoning := _reasoning(request):
+            self._reasoning_share = min(max((reported - guess * self._scale - self._offset) / reasoning, 0), 2)
+            reported -= reasoning * self._reasoning_share
+        self._offset = min(max(0.0, reported - guess * _USUAL_SCALE), window / 4)
+        self._scale = min(max((reported - self._offset) / guess, 0.5), _LARGEST_SCALE)
 
     def learn_from_overflow(self, request: Request, at_least: int) -> None:
-        """All of the surplus counts as the tokeniser's, so that a shorter request is seen to fit."""
-        self._scale, self._offset = max(self._scale, at_least / _guess(request)), 0.0
+        """None of the surplus counts as the server's own text, so that a shorter request is seen to fit."""
+        if at_least > self.count(request):
+            self.learn(request, at_least, 0)
+
+
+def _reasoning(request: Request) -> float:
+    return sum(max(guess_tokens(each.reasoning), len(each.native) / _ENCRYPTED_PER_TOKEN) for each in request.messages)
 
 
 def _texts(request: Request) -> Iterator[str]:

@@ -44,6 +44,7 @@ _SIZES = (
 )
 # An error inside a stream has no status to say that it would only come again.
 _LASTING = "invalid_request|invalid_prompt|invalid_argument|not_found|permission|content_policy|content_filter"
+_UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 TRY_AGAIN = "Try again, or pick another model."
 
 
@@ -52,7 +53,7 @@ def refusal(status: int | None, headers: Mapping[str, str], body: str, key: str,
     body = body.replace(key, "[key]") if len(key) >= 6 else body
     message = one_line(message_in(body), 300).rstrip(".")
     cause = f"The server {f'answered HTTP {status}' if status else 'reported an error'}{message and f': {message}'}."
-    details = body[:_LONGEST_DETAILS].lower().replace("\\u003e", ">")
+    details = _without_echo(body)[:_LONGEST_DETAILS].lower().replace("\\u003e", ">")
     status = status or _status_in(body)
     wait = _wait_asked(headers, details)
 
@@ -123,6 +124,13 @@ def _remedy(status: int | None, headers: Mapping[str, str]) -> str:
     return "Check the model's settings, or pick another model."
 
 
+def _without_echo(body: str) -> str:
+    """A validation error quotes the request, whose words say nothing of what went wrong."""
+    with suppress(ValueError, RecursionError):
+        return json.dumps(json.loads(body, object_hook=lambda fields: fields | {"input": None} if "input" in fields else fields))
+    return body
+
+
 def _status_in(body: str) -> int | None:
     with suppress(ValueError, RecursionError):
         if 400 <= (code := count_at(json.loads(body), "error", "code")) < 600:
@@ -146,5 +154,6 @@ def _wait_asked(headers: Mapping[str, str], details: str) -> float | None:
         with suppress(ValueError, OverflowError):
             if moment := parsedate_tz(value):
                 return max(0.0, mktime_tz(moment) - time.time())
-    hint = re.search(rf'(?:"retrydelay": ?"|(?:retry|try again) in )({seconds})(m?s)', details)
-    return float(hint[1]) / (1000 if hint[2] == "ms" else 1) if hint else None
+    hint = re.search(rf'(?:"retrydelay": ?"|(?:retry|try again) in )((?:{seconds}(?:ms|[hms]))+)', details)
+    parts = re.findall(f"({seconds})(ms|[hms])", hint[1]) if hint else []
+    return sum(float(number) * _UNITS[unit] for number, unit in parts) if hint else None

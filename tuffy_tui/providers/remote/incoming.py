@@ -12,7 +12,7 @@ from tuffy_tui.core.errors import TransientError
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.text import short_duration
-from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.base import Accepted, Finish, Piece
 from tuffy_tui.providers.dialects.base import Delta, Dialect, new_call_id
 from tuffy_tui.providers.remote.estimate import guess_tokens
 from tuffy_tui.providers.remote.faults import TRY_AGAIN
@@ -41,12 +41,15 @@ class Incoming:
         self._is_done = False
         self._last_event = time.monotonic()
 
-    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Piece, None]:
+    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Accepted | Piece, None]:
         """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
         try:
             async with aclosing(self._data(response)) as events:
                 async for data in events:
-                    for piece in self._pieces(self._read(data)):
+                    was_silent, pieces = not self._events, list(self._pieces(self._read(data)))
+                    if was_silent and self._events:
+                        yield Accepted(self._reader.usage)
+                    for piece in pieces:
                         yield piece
         finally:
             await response.aclose()
@@ -93,7 +96,9 @@ class Incoming:
     def _read(self, data: str) -> Iterable[Delta]:
         reader, data = self._reader, data.strip()
         if data == "[DONE]":
-            self._is_done, reader.stop = True, reader.stop or "end"
+            # A gateway sends this even when the stream behind it broke, but some small servers send nothing else.
+            may_be_whole = not self._dialect.service and not reader.calls()
+            self._is_done, reader.stop = True, reader.stop or ("end" if may_be_whole else None)
         if self._is_done or not data:
             return ()
         try:

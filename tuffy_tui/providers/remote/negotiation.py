@@ -37,7 +37,8 @@ async def negotiate(
     dialect: Dialect, request: Request, room: int, send: Callable[[Json], Awaitable[T]], name: str
 ) -> tuple[T, list[Notice]]:
     """An option counts as refused only if the request then goes through without it."""
-    known, notices = set(dialect.refused), []
+    known, notices = dialect.refused_with.setdefault((request.think, request.effort), set()), []
+    dialect.refused = set(known)
     body = dialect.body(request, room)
     try:
         while True:
@@ -52,10 +53,10 @@ async def negotiate(
                 if what := _WORTH_TELLING.get(option):
                     notices.append(Notice(f"{name} does not accept {what}, so it is left out.", error.cause, "warning"))
             else:
-                known = dialect.refused - dialect.PASSING
+                known |= dialect.refused - dialect.PASSING
                 return sent, notices
     finally:
-        dialect.refused = known
+        dialect.refused = set(known)
 
 
 def _without_culprit(

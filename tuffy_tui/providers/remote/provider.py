@@ -42,6 +42,7 @@ class RemoteProvider:
         self.preset = preset
         self.window = preset.context or _WINDOW_OF_ANY_OTHER
         self.abilities = Abilities()
+        self.is_unlisted = False
         self.listed: list[RemoteModel] = []
         self._paths = paths
         self._endpoint = endpoint_of(preset)
@@ -59,6 +60,10 @@ class RemoteProvider:
     @property
     def is_ready(self) -> bool:
         return self._link is not None and self._is_described
+
+    @property
+    def neighbours(self) -> list[str]:
+        return [model.name for model in self.listed]
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
         """If the server is having a bad moment, go on with guesses, and ask again before the next turn."""
@@ -146,9 +151,11 @@ class RemoteProvider:
                 raise
         if dialect.service is SERVICES["ollama"] and self._endpoint.provider != "ollama":
             return await self._move_to_ollamas_own_api(emit)
+        dialect.model = dialect.first_impression(self.listed)
         if model := await dialect.describe(link, self.listed):
             dialect.model = model
         elif self.listed:
+            self.is_unlisted = True
             near = suggestion(self.preset.model, [each.name for each in self.listed])
             emit(Notice(f"{self._endpoint.title} does not list {self.preset.model}, but it will be tried.", near))
         self._is_described = True
@@ -188,7 +195,9 @@ class RemoteProvider:
     def _take_stock(self) -> None:
         model, endpoint = self._dialect.model, self._endpoint
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
-        self.host = model.relayed_to or ("" if endpoint.is_here else endpoint.host)
+        # Ollama's cloud models are named so, which matters if it could not be asked.
+        is_relayed = endpoint.provider == "ollama" and re.search("[:-]cloud$", self.preset.model)
+        self.host = model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
         self.abilities = Abilities(*(can is not False for can in (model.tools, model.images, model.reasons)))
 
     def _price_list(self) -> str:
@@ -203,8 +212,10 @@ class RemoteProvider:
 
     def _learn_limit(self, request: Request, overflow: ServerOverflowError) -> None:
         if overflow.window and overflow.window >= MIN_CONTEXT:
+            # Without a size, the room that was asked for the reply may be all that did not fit.
+            cap = min(request.sampling.max_tokens or 0, self._room(request))
             self.window = min(self.window, overflow.window)
-            self._estimator.learn_from_overflow(request, overflow.tokens or self.window)
+            self._estimator.learn_from_overflow(request, overflow.tokens or self.window - cap)
         else:
             refused = overflow.tokens or self._estimator.count(request)
             guess = refused // 2 if self._overflows_in_a_row else refused * 3 // 4
@@ -213,7 +224,7 @@ class RemoteProvider:
 
     def _calibrate(self, request: Request, reported: int) -> Notice | None:
         if not was_cut(request, reported):
-            self._estimator.learn(request, reported)
+            self._estimator.learn(request, reported, self.window)
             return None
         has_warned, self._has_warned_of_a_cut = self._has_warned_of_a_cut, True
         sent = self._estimator.count(request)

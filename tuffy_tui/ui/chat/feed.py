@@ -3,12 +3,13 @@
 import time
 from collections.abc import Sequence
 
-from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Reply, Retried, Setup, Switch, Think
-from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Result, Retry, Summarising, TextDelta
-from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.entries import Body, Compaction, Entry, Goal, Judged, Profiled, Prompt, Reply, Retried, Setup, Switch, Think, ToolsOff, Undone
+from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Result, Retry, Summarising, TextDelta, ToolCalled, ToolOutput
+from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, PromptItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.chat.tool_items import ToolItem
 from tuffy_tui.ui.chat.transcript import Transcript
 
 _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
@@ -23,6 +24,14 @@ class _SwitchItem(FoldItem):
     """Of several in a row, only the last is shown."""
 
 
+class _ToolsItem(FoldItem):
+    """Of several in a row, only the last is shown."""
+
+
+def _replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
+    return isinstance(item, _SwitchItem | _ToolsItem) and bool(earlier) and type(earlier[-1]) is type(item)
+
+
 class Feed:
     def __init__(self, transcript: Transcript, *, unfold_reasoning: bool) -> None:
         self._transcript = transcript
@@ -32,6 +41,8 @@ class Feed:
         self._compaction: FoldItem | None = None
         self._latest: ReplyItem | None = None
         self._setback: NoticeItem | None = None
+        self._running: ToolItem | None = None
+        self._calls: dict[str, ToolCall] = {}
         self._grown: Item | None = None
         self._reasoning_since = 0.0
         self._next_draw = 0.0
@@ -46,11 +57,10 @@ class Feed:
         items: list[Item] = [self._welcome] if self._welcome else []
         self._latest = None
         for body in (entry.body for entry in entries):
-            if isinstance(body, Switch) and items and isinstance(items[-1], _SwitchItem):
-                items.pop()
             if isinstance(body, Retried) and self._latest:
                 items.remove(self._latest)
-            item = self._item_for(body)
+            if _replaces(item := self._item_for(body), items):
+                items.pop()
             self._note_latest(body, item)
             items += [item] if item else []
         self._transcript.reset(items)
@@ -84,6 +94,11 @@ class Feed:
                 reply = self._live_reply()
                 reply.reasoning += text
                 reply.reasoning_seconds = time.monotonic() - self._reasoning_since
+            case ToolCalled():
+                self._running = ToolItem(event.name, event.arguments, is_open=self._unfold_reasoning)
+                self._transcript.add(self._running)
+            case ToolOutput(_, text) if self._running:
+                self._running.grow(text)
             case Summarising():
                 self._summarising(event)
             case Recorded(entry):
@@ -93,6 +108,7 @@ class Feed:
 
     def draw(self) -> None:
         """A block that is slow to draw, such as one huge paragraph, gets fewer frames, so that keys stay quick."""
+        self._grown = self._running or self._grown  # Its spinner turns.
         if self._grown and (started := time.monotonic()) >= self._next_draw:
             cpu = time.thread_time()
             self._transcript.redraw(self._grown)
@@ -152,15 +168,19 @@ class Feed:
                 return
             transcript.discard(reply)  # An earlier attempt had come further.
             self._grown = None
+        if isinstance(body, ToolResult) and self._running:
+            self._running.finish(body)
+            transcript.redraw(self._running)
+            self._running = None
+            return
         if isinstance(body, Compaction) and self._compaction:
             self._end_compaction(self._compaction, _compaction_heading(body), body.summary)
             return
         if self._welcome and isinstance(body, Setup):
             transcript.discard(self._welcome)
             self._welcome = None
-        if isinstance(body, Switch) and transcript.items and isinstance(transcript.items[-1], _SwitchItem):
+        if _replaces(item := self._item_for(body), transcript.items):
             transcript.discard(transcript.items[-1])
-        item = self._item_for(body)
         if before := self._note_latest(body, item):
             transcript.discard(before) if isinstance(body, Retried) else transcript.redraw(before)
         if item:
@@ -169,15 +189,37 @@ class Feed:
     def _item_for(self, body: Body) -> Item | None:
         match body:
             case Setup():
-                return FoldItem("◇", "System prompt", body.system)
+                tools = "".join(f"\n\n{tool.name}: {tool.description}\n{tool.parameters}" for tool in body.tools)
+                heading = f"System prompt and {counted(len(body.tools), 'tool')}" if tools else "System prompt"
+                return FoldItem("◇", heading, body.system + tools)
+            case Prompt(kind="goal"):
+                return FoldItem("◎", "Sent back to work", body.text)
             case Prompt():
                 return PromptItem(body)
             case Reply():
-                return ReplyItem(body, is_open=self._unfold_reasoning)
+                self._calls = {call.id: call for call in body.calls}
+                is_silent = not (body.text.strip() or body.reasoning or body.problem) and body.outcome == "completed"
+                return None if is_silent else ReplyItem(body, is_open=self._unfold_reasoning)
             case ToolResult():
-                return FoldItem("✕" if body.error else "✓", f"Called {body.name}", body.text)
+                call = self._calls.get(body.call_id)
+                item = ToolItem(body.name, call.parsed if call else None, is_open=self._unfold_reasoning)
+                item.finish(body)
+                return item
+            case Goal(criteria):
+                return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")
+            case Judged("paused", reason):
+                return NoticeItem(Notice(reason, "The goal waits for your next message. /goal clear ends it.", "warning"))
+            case Judged(verdict, reason):
+                return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
+            case Undone(restored):
+                names = ", ".join(restored)
+                return FoldItem("↶", f"Took back a turn{names and f', and restored {names}'}")
+            case Profiled(profile):
+                return FoldItem("◇", f"Profile: {profile}")
+            case ToolsOff(names):
+                return _ToolsItem("◇", f"Tools that are off: {', '.join(names)}" if names else "All tools are on")
             case Retried() if self._latest and self._latest.text.strip():
-                return FoldItem("↻", "An earlier attempt, which the model no longer sees", self._latest.text)
+                return FoldItem("↻", "An earlier attempt", self._latest.text)
             case Switch():
                 return _SwitchItem("⇄", f"Switched to {body.model}")
             case Think(setting):

@@ -21,7 +21,7 @@ _PROMPT_ROWS = 20
 _ITALIC = Style(italic=True)
 
 
-def _span(text: str, style: Style = PLAIN, action: Action | None = None) -> Span:
+def text_span(text: str, style: Style = PLAIN, action: Action | None = None) -> Span:
     return Span(printable(text).expandtabs(4), style, action)
 
 
@@ -35,7 +35,7 @@ def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Li
         # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
         start = text.rfind("\n", max(0, len(text) - 2 * shown), len(text) - shown) + 1
         text = text[start or (len(text) // shown - 1) * shown :]
-    lines = _marked(_BLANK, [_span(text.strip(), palette.muted + _ITALIC)], width)
+    lines = _marked(_BLANK, [text_span(text.strip(), palette.muted + _ITALIC)], width)
     return lines[-_LIVE_ROWS:] if is_live else lines
 
 
@@ -44,9 +44,10 @@ class Item:
 
     text = ""
     is_open = False
+    clings = False
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        return _marked(_BLANK, [_span(self.text)], width)
+        return _marked(_BLANK, [text_span(self.text)], width)
 
     def guess_height(self, width: int) -> int:
         """Stands in until the item comes near the viewport."""
@@ -59,9 +60,9 @@ class WelcomeItem(Item):
         self.hints: Sequence[tuple[str, str]] = ()
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        lines = _marked(_BLANK, [Span("Tuffy", palette.heading), _span(f"\n{self.facts}\n", palette.muted)], width)
+        lines = _marked(_BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
         for key, meaning in self.hints:
-            hint = hanging(Span(key.ljust(8), palette.accent), wrap([_span(meaning)], width - GUTTER - 8))
+            hint = hanging(Span(key.ljust(8), palette.accent), wrap([text_span(meaning)], width - GUTTER - 8))
             lines += [line.behind(_BLANK) for line in hint]
         return lines
 
@@ -76,7 +77,7 @@ class PromptItem(Item):
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         text = self.text if self.is_open else self.text[: 2 * _PROMPT_ROWS * width]
-        lines = _marked(Span("❯ ", palette.accent), [_span(text)], width)
+        lines = _marked(Span("❯ ", palette.accent), [text_span(text)], width)
         if len(lines) > _PROMPT_ROWS or text != self.text:
             size = (
                 counted(self.text.count("\n") + 1, "line")
@@ -88,7 +89,7 @@ class PromptItem(Item):
         for line in lines:
             line.fill = palette.band
         for note in self._notes:
-            lines += _marked(_BLANK, [_span(f"Sent with it: {note}", palette.muted)], width)
+            lines += _marked(_BLANK, [text_span(f"Sent with it: {note}", palette.muted)], width)
         return lines
 
 
@@ -108,7 +109,7 @@ class FoldItem(Item):
         can_fold = bool(self.text) and not self.is_live
         toggle = Toggle() if can_fold else None
         arrow = (" ▾" if self.is_open else " ▸") * can_fold
-        heading = _span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
+        heading = text_span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
         lines = _marked(Span(f"{self._marker} ", palette.accent, toggle), [heading], width)
         if self.text and (self.is_open or self.is_live):
             lines += _aside(self.text, width, palette, is_live=self.is_live)
@@ -128,11 +129,11 @@ class NoticeItem(Item):
             "warning": ("! ", palette.warning),
             "error": ("✕ ", palette.error),
         }[notice.level]
-        spans = [_span(notice.text, style)]
+        spans = [text_span(notice.text, style)]
         if notice.remedy:
-            spans.append(_span(f"\n{notice.remedy}", palette.muted if notice.level == "info" else PLAIN))
+            spans.append(text_span(f"\n{notice.remedy}", palette.muted if notice.level == "info" else PLAIN))
         if self._button:
-            spans += [Span("\n"), _span(self._button[0], palette.link, self._button[1])]
+            spans += [Span("\n"), text_span(self._button[0], palette.link, self._button[1])]
         return _marked(Span(marker, style), spans, width)
 
 
@@ -163,7 +164,7 @@ class ReplyItem(Item):
             may_retry = self.is_latest and self.ending.outcome != "limit"
             button = ("Try again (F5)", RunCommand("/retry")) if may_retry else None
             lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
-        return lines + (self._usage(self.ending, width, palette) if self.ending else [])
+        return lines + (self._usage(self.ending, width, palette) if self.ending and not self.ending.calls else [])
 
     def _answer(self, width: int, palette: Palette) -> list[Line]:
         from tuffy_tui.ui.chat.markdown.document import Document

@@ -40,11 +40,12 @@ class Layout:
         self._lines.pop(item, None)
 
     def lines(self, index: int) -> list[Line]:
-        """An item's rows, the first of which is the gap above it."""
+        """An item's rows, the first of which is the gap above it, unless it clings to the item before."""
         item = self.items[index]
         if (lines := self._lines.get(item)) is None:
             assert self._look
-            lines = self._lines[item] = [Line(), *self._drawn(item, *self._look)]
+            has_gap = not (index and item.clings and self.items[index - 1].clings)
+            lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)
                 del self._tops[index + 1 :]

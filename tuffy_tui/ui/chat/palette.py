@@ -22,9 +22,11 @@ class Palette(NamedTuple):
     band: Style
     panel: Style
     selection: Style
+    added: Style
+    removed: Style
 
 
-_FILLS = ("band", "panel", "selection")
+_FILLS = ("band", "panel", "selection", "added", "removed")
 COMPONENTS = {f"transcript--{name}" for name in Palette._fields[1:]}
 
 

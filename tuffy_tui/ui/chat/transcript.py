@@ -79,7 +79,8 @@ class Transcript(ScrollView, can_focus=False):
 
     def jump(self, how: str) -> None:
         page = max(1, self.size.height - 2)
-        rows = {"page_up": self.scroll_y - page, "page_down": self.scroll_y + page, "home": 0, "end": self.max_scroll_y}
+        steps = {"up": self.scroll_y - 1, "down": self.scroll_y + 1}
+        rows = steps | {"page_up": self.scroll_y - page, "page_down": self.scroll_y + page, "home": 0, "end": self.max_scroll_y}
         self.scroll_to(y=rows[how], animate=False)
 
     def on_resize(self) -> None:

@@ -56,8 +56,11 @@ class Composer(TextArea):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        self._type(printable(event.text.replace("\r\n", "\n").replace("\r", "\n")))
+        self.take(event.text)
         self._offer_completions()
+
+    def take(self, text: str) -> None:
+        self._type(printable(text.replace("\r\n", "\n").replace("\r", "\n")))
 
     def on_text_area_changed(self) -> None:
         self._offer_completions()

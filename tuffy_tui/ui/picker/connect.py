@@ -18,12 +18,13 @@ from textual.widgets.option_list import Option
 from tuffy_tui.agent.connecting import Form, save_endpoint
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.errors import KeyRefusedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.presets import PROVIDERS
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.text import counted, one_line, printable, short_duration
+from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.providers.remote.discovery import list_models, try_model
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED
@@ -133,7 +134,8 @@ class ConnectDialog(Dialog):
                 await work
             except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
                 problem = error if isinstance(error, TuffyError) else report_bug(error, self._runtime.paths)
-                self.post_message(_Progressed("✕", str(problem)))
+                text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
+                self.post_message(_Progressed("✕", text))
 
         self.run_worker(run(), exclusive=True)
 
@@ -144,7 +146,10 @@ class ConnectDialog(Dialog):
             started = time.monotonic()
             await try_model(preset, paths, form.typed_key)
             took = short_duration(time.monotonic() - started)
-            self.post_message(_Progressed("✓", f"{preset.model} answered in {took}."))
+            endpoint = endpoint_of(preset)
+            is_exposed = form.typed_key and not endpoint.is_here and endpoint.bases[0].startswith("http:")
+            warning = " The key crosses the network unencrypted." * bool(is_exposed)
+            self.post_message(_Progressed("✓", f"{preset.model} answered in {took}.{warning}"))
         else:
             names = list(dict.fromkeys(model.name for model in await list_models(preset, paths, form.typed_key)))
             next_step = "Pick one to test it." if names else "Type a model's name to test it."

@@ -2,11 +2,15 @@
 
 import math
 import time
+from collections.abc import Callable
 
 from textual.content import Content
 
-from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta
-from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.agent.changes import changes_in
+from tuffy_tui.agent.goals import open_goal
+from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
+from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
 from tuffy_tui.core.text import one_line
@@ -23,13 +27,14 @@ _MOST_QUEUED_ROWS = 4
 
 
 class Gauges:
-    def __init__(self, conductor: Conductor, downloads: Downloads) -> None:
+    def __init__(self, conductor: Conductor, downloads: Downloads, is_asking: Callable[[], bool]) -> None:
         self.header = Readout(Content.styled("Tuffy", "bold"), id="header")
         self.queue = Readout(id="queue")
         self.status_line = StatusLine()
         self.sidebar = Sidebar()
         self._conductor = conductor
         self._downloads = downloads
+        self._is_asking = is_asking
         self._activity = ""
         self._retry: tuple[Retry, float] | None = None
 
@@ -64,6 +69,8 @@ class Gauges:
                 self._activity, self._retry = describe(event), None
             case Result():
                 self._activity, self._retry = "", None
+            case ToolCalled():
+                self._activity = f"Running {one_line(event.name, 40)}"
             case TextDelta():
                 self._activity = "Writing"
             case ReasoningDelta():
@@ -73,6 +80,18 @@ class Gauges:
         conductor, reach = self._conductor, self._conductor.reach
         sources = conductor.runtime.directory.sources
         return Models(reach.listings, sources, reach.favourites, self._current, conductor.next_model)
+
+    def standing(self) -> list[str]:
+        """What the next turn may do, for the rule above the composer."""
+        runtime, journal = self._conductor.runtime, self._conductor.journal
+        outfit, provider = Outfit(runtime, journal), runtime.slot.provider
+        parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
+        parts += ["goal"] * bool(open_goal(journal.entries))
+        if not provider or not (tools := outfit.usable(provider)):
+            return [*parts, "no tools"] if provider else parts
+        runs_commands = any(tool.spec.name in ("run_shell", "run_python") for tool in tools)
+        confinement = ["sandboxed" if runtime.settings.tools.sandbox else "no sandbox"] * runs_commands
+        return [*parts, "ask first" if runtime.mode == "ask" else runtime.mode, *confinement]
 
     def way_out(self, status: Status) -> tuple[str, str]:
         return way_out(status.health, self._current, self._conductor.reach.listings)
@@ -88,6 +107,7 @@ class Gauges:
             Content.assemble(("Tuffy", "bold"), *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
+        self.sidebar.show_changed([shown_path(path, conductor.runtime.folder) for path in changes_in(conductor.journal.entries)])
         offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
         self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)
@@ -102,7 +122,9 @@ class Gauges:
         return status
 
     def show_activity(self) -> None:
-        if self._conductor.running and self._retry:
+        if self._is_asking():
+            self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
+        elif self._conductor.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
             self.status_line.show_activity(text, self._conductor.running, shows_clock=False)

@@ -1,7 +1,11 @@
-"""`/status`: all that is known of the chat and its model, in exact figures."""
+"""`/status` and `/goal`: all that is known of the chat and its model, in exact figures."""
 
+from collections.abc import Sequence
+
+from tuffy_tui.core.entries import Judged
+from tuffy_tui.core.events import Result
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import dollars, short_duration, short_size
+from tuffy_tui.core.text import counted, dollars, one_line, short_duration, short_size
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.ui.dialog import Sections, TableDialog
 from tuffy_tui.ui.status.sidebar import cost_in_words
@@ -12,8 +16,9 @@ _UNKNOWN = "unknown"
 class StatusDialog(TableDialog):
     heading = "Status"
 
-    def __init__(self, status: Status, provider: Provider | None, session: str, think: str) -> None:
-        super().__init__({"This chat": _chat(status, session), **(_model(status, provider, think) if provider else {})})
+    def __init__(self, status: Status, provider: Provider | None, session: str, think: str, last: Result | None) -> None:
+        model = _model(status, provider, think) if provider else {}
+        super().__init__({"This chat": _chat(status, session), **model, **(_task(last) if last else {})})
 
 
 def _seconds(seconds: float | None) -> str:
@@ -54,3 +59,30 @@ def _model(status: Status, provider: Provider, think: str) -> Sections:
         ("First token", _seconds(status.first_token_seconds)),
     ]
     return {"Model": rows + ([("Memory", short_size(memory))] if memory else [])}
+
+
+class GoalDialog(TableDialog):
+    heading = "Goal"
+
+    def __init__(self, criteria: str, verdicts: Sequence[Judged], last: Result | None, *, is_running: bool) -> None:
+        is_met = bool(verdicts) and verdicts[-1].verdict == "met"
+        state = "met" if is_met else "being worked on" if is_running else "paused: a message resumes it, /goal clear ends it"
+        sections = {"Goal": [("Criteria", criteria), ("State", state)]}
+        if verdicts:
+            sections["Verdicts"] = [(f"{number}. {each.verdict}", each.reason) for number, each in enumerate(verdicts, 1)]
+        super().__init__(sections | (_task(last) if last else {}))
+
+
+def _task(result: Result) -> dict[str, list[tuple[str, str]]]:
+    times = f"model {_seconds(result.model_seconds)}, tools {_seconds(result.tool_seconds)}"
+    rows = [
+        ("Outcome", " · ".join(filter(None, [result.outcome, result.stop_reason, result.error]))),
+        ("Summary", result.summary),
+        ("Modified files", "\n".join(result.modified_files)),
+        ("Commands", "\n".join(one_line(command) for command in result.commands)),
+        ("Warnings", "\n".join(result.warnings)),
+        ("Requests", f"{result.requests}, with at most {counted(result.longest_tool_streak, 'tool round')} in a row"),
+        ("Time", f"{_seconds(result.seconds)} ({times})"),
+        ("Cost", _UNKNOWN if result.cost_usd is None else dollars(result.cost_usd)),
+    ]
+    return {"Last task": [(name, value) for name, value in rows if value]}

@@ -1,16 +1,21 @@
 """The status pane: how full the context is, and how the model is doing."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
+
 from textual.containers import Vertical
 from textual.content import Content
 
 from tuffy_tui.core.status import ContextUse, Status, Totals
 from tuffy_tui.core.text import counted, dollars, short_count, short_duration, short_size, short_window
 from tuffy_tui.ui.picker.model_list import ModelList
+from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
 _SOURCES = (
     ("system", "▓", MUTED),
+    ("tools", "▞", "$text-accent"),
     ("summary", "▚", "$text-warning"),
     ("chat", "█", "$text-primary"),
     ("draft", "▒", "$text-success"),
@@ -23,6 +28,7 @@ _OUTCOMES = {
     "out_of_memory": ("▲", "$text-error"),
 }
 _TWO_COLUMNS = 26
+_MOST_CHANGED = 4
 _TALL_ENOUGH_FOR_TOTALS = 30
 
 
@@ -50,11 +56,22 @@ class Sidebar(Vertical):
         self._gauge = Readout(id="context")
         self._health = Readout(id="health")
         self._totals = _TotalsReadout(id="totals")
+        self._changed = ModelList(is_brief=True)
+        self._changed.add_class("changed")
+        self._changed.display = False
         self._status = Status()
 
     async def fill_in(self) -> None:
         heading = Readout(Content.styled("Models", "bold"))
-        await self.mount(self._gauge, self._health, self.nudge, self._totals, heading, self.models)
+        await self.mount(self._gauge, self._health, self.nudge, self._totals, self._changed, heading, self.models)
+
+    def show_changed(self, names: Sequence[str]) -> None:
+        most = _MOST_CHANGED if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else 1
+        rows = [Row("±", name, command=f"/diff {name}") for name in names]
+        if len(rows) > most:
+            rows[most - 1 :] = [Row("±", counted(len(rows) - most + 1, "more file" if most > 1 else "file"), command="/diff")]
+        self._changed.display = bool(names)
+        self._changed.show([Row("", "Changed files"), *rows])
 
     def on_resize(self) -> None:
         self.show(self._status)
@@ -76,9 +93,11 @@ def _context_rows(context: ContextUse, width: int) -> list[Content]:
     legend = [
         Content.assemble((shade, colour), (f" {name} {short_count(getattr(context, name))}", MUTED))
         for name, shade, colour in _SOURCES
+        if getattr(context, name) or name in ("system", "chat", "draft")
     ]
     if width >= _TWO_COLUMNS:
-        legend = [left.pad_right(width // 2 - left.cell_length) + right for left, right in (legend[:2], legend[2:])]
+        pairs = zip_longest(legend[::2], legend[1::2], fillvalue=Content())
+        legend = [left.pad_right(width // 2 - left.cell_length) + right for left, right in pairs]
     compacts = f"compacts at {context.compacts_at / context.window:.0%}" if context.compacts_at else "never compacts"
     notes = [compacts] if context.exact else [compacts, "~ is an estimate"]
     heading = spread(title, Content.styled(total, fullness_style(context)), width)

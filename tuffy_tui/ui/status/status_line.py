@@ -9,10 +9,7 @@ from textual.content import Content
 from tuffy_tui.core.status import Status
 from tuffy_tui.core.text import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
-from tuffy_tui.ui.widgets import MUTED, Readout, TextButton
-
-_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-_SPINS_PER_SECOND = 7.5
+from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spinner
 
 
 class StatusLine(Horizontal):
@@ -27,8 +24,8 @@ class StatusLine(Horizontal):
         yield self._activity
         yield self._model
 
-    def show_rest(self, hint: str) -> None:
-        self._since = None
+    def show_rest(self, hint: str, *, is_a_pause: bool = False) -> None:
+        self._since = self._since if is_a_pause else None
         self._activity.show(Content.styled(f"  {hint}", "$text-primary"))
 
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
@@ -37,9 +34,8 @@ class StatusLine(Horizontal):
         if self._since is None or work is not self._work:
             self._since, self._work = now, work
         elapsed = now - self._since
-        spinner = _SPINNER[int(elapsed * _SPINS_PER_SECOND) % len(_SPINNER)]
         detail = f"{f' · {int(elapsed)}s' * shows_clock} · esc to stop"
-        self._activity.show(Content.assemble((f"{spinner} ", "$text-primary"), activity, (detail, MUTED)))
+        self._activity.show(Content.assemble((f"{spinner(elapsed)} ", "$text-primary"), activity, (detail, MUTED)))
 
     def show_model(self, status: Status) -> None:
         context = status.context

@@ -1,0 +1,127 @@
+"""Running one step's calls in order, with each result on disk as it comes, so that none runs twice."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tuffy_tui.agent.changes import change_of
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.permissions import Permissions
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
+from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.core.text import encodable
+from tuffy_tui.tools.base import Access, Job
+from tuffy_tui.tools.toolbox import Toolbox
+
+MOST_REPEATS = 3
+_SMALLEST_ROOM = 600
+_KEPT_OF_A_STOPPED_CALL = 1000
+_REPEATED = "[You made this call before, and it gave the same result. Do something else, or answer.]"
+NOT_RUN = {
+    "cut_off": "The reply was cut off, so this call was not run. Make it again, shorter.",
+    "skipped": "This call was not run, since the user has sent a message.",
+    "interrupted": "The turn was stopped before this call was run.",
+}
+
+
+class Calls:
+    """For one task. `repeats` is how often a call has given one result, with nothing new from any call in between."""
+
+    def __init__(self, permissions: Permissions, is_steered: Callable[[], bool], emit: Emit) -> None:
+        self.repeats = 0
+        self.commands: list[str] = []
+        self.seconds = 0.0
+        self._permissions = permissions
+        self._is_steered = is_steered
+        self._emit = emit
+        self._seen: Counter[int] = Counter()
+        self._waiting: list[ToolCall] = []
+        self._output: str | None = None
+        self._asking_seconds = 0.0
+
+    def forget_repeats(self) -> None:
+        self.repeats = 0
+        self._seen.clear()
+
+    async def run(self, exchange: Exchange, reply: Reply, *, is_cut_off: bool) -> None:
+        """The reply has to be in the journal, or about to be."""
+        outfit, provider = exchange.outfit, exchange.provider
+        toolbox = Toolbox([*outfit.usable(provider), *outfit.offered(provider)])
+        room = _room(exchange, reply)
+        while self._waiting:
+            call = self._waiting[0]
+            self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
+            if is_cut_off or self._is_steered():
+                result = _not_run(call, "cut_off" if is_cut_off else "skipped")
+            else:
+                self._output, self._asking_seconds = "", 0.0
+                result = await toolbox.run(call, self._job(exchange, call, room))
+                seconds = round(max(0.0, result.seconds - self._asking_seconds), 3)
+                result = self._noting_repeats(call, replace(result, seconds=seconds))
+            await self._record(exchange, result)
+
+    def expect(self, calls: Sequence[ToolCall]) -> None:
+        self._waiting = list(calls)
+
+    async def settle(self, exchange: Exchange) -> None:
+        """Give a result to each call that a stop has left without one."""
+        while self._waiting:
+            call, result = self._waiting[0], _not_run(self._waiting[0], "interrupted")
+            if self._output is None:
+                self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
+            else:
+                so_far = self._output.strip() and f" Its last output:\n{self._output.strip()}"
+                result = replace(result, text=f"The user stopped this call, which may have had an effect.{so_far}")
+            await self._record(exchange, result)
+
+    async def _record(self, exchange: Exchange, result: ToolResult) -> None:
+        del self._waiting[0]
+        self._output, self.seconds = None, self.seconds + result.seconds
+        self._emit(ToolFinished(result.call_id, result.name, result.text, result.error, result.outcome, result.seconds))
+        await exchange.journal.add(result, emit=self._emit)
+
+    def _noting_repeats(self, call: ToolCall, result: ToolResult) -> ToolResult:
+        key = hash((call.name, str(sorted((call.parsed or {}).items())), result.text))
+        if key not in self._seen:
+            self._seen = Counter(dict.fromkeys(self._seen, 0))
+        self._seen[key] += 1
+        self.repeats = max(self._seen.values())
+        return replace(result, text=f"{result.text}\n{_REPEATED}") if self._seen[key] > 1 else result
+
+    def _job(self, exchange: Exchange, call: ToolCall, room: int) -> Job:
+        runtime = exchange.runtime
+
+        async def permit(access: Access) -> None:
+            started = time.monotonic()
+            try:
+                await self._permissions.require(call.name, access, self._emit)
+            finally:
+                self._asking_seconds += time.monotonic() - started
+            self.commands += [access.target] * (access.kind in ("shell", "python"))
+
+        def show(text: str) -> None:
+            if self._output is not None:
+                self._output = (self._output + encodable(text))[-_KEPT_OF_A_STOPPED_CALL:]
+                self._emit(ToolOutput(call.id, text))
+
+        async def remember(path: Path, before: bytes | None, after: bytes) -> None:
+            await exchange.journal.add(await asyncio.to_thread(change_of, path, before, after), emit=self._emit)
+
+        folder, secrets = runtime.launch.folder.resolve(), runtime.secret_variables
+        return Job(folder, runtime.paths, runtime.settings.tools, room, permit, show, remember, secrets)
+
+
+def _not_run(call: ToolCall, why: str) -> ToolResult:
+    return ToolResult(call.id, call.name, NOT_RUN[why], why)
+
+
+def _room(exchange: Exchange, reply: Reply) -> int:
+    """Characters for each result: about a quarter of the window at most, and less if the step's would not all fit."""
+    budget = exchange.budget
+    free = max(budget.largest_request - reply.usage.input_tokens - reply.usage.output_tokens, budget.window // 4)
+    shared = max(_SMALLEST_ROOM, min(budget.window * 3 // 4, 2 * free // len(reply.calls)))
+    return min(exchange.runtime.settings.tools.max_output, shared)

@@ -1,0 +1,61 @@
+"""Judging whether a goal is met."""
+
+import re
+from collections.abc import Sequence
+from contextlib import aclosing
+from datetime import date
+
+from tuffy_tui.agent.asking import Asking
+from tuffy_tui.agent.consent import require_consent
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.context.prompts import JUDGE, verdict_request
+from tuffy_tui.core.entries import Entry, Goal, Judged
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.core.text import one_line
+
+_LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, whatever it is told.
+_VERDICT = re.compile(
+    r"\W*(?:(?:verdict|answer|met)\W*[:=]\W*)?(yes|no|not met|unmet|met|true|false)\b(?:\W*reason)?\W*(.*)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def open_goal(entries: Sequence[Entry]) -> str:
+    """The criteria, until they are met or cleared."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, Goal):
+            return body.criteria
+        if isinstance(body, Judged) and body.verdict == "met":
+            break
+    return ""
+
+
+def read_verdict(text: str) -> Judged:
+    if not (match := _VERDICT.match(text)):
+        return Judged("paused", f"The evaluator gave no clear verdict: {one_line(text, 160) or 'it wrote nothing'}")
+    is_met = match[1].lower() in ("yes", "met", "true")
+    return Judged("met" if is_met else "unmet", one_line(match[2].rstrip('"}` \n'), 400) or "No reason was given.")
+
+
+async def judge(chat: Exchange, criteria: str, reply: str, emit: Emit) -> Judged:
+    runtime = chat.runtime
+    try:
+        provider = await runtime.helper(runtime.settings.goal_model, emit) or chat.provider
+        await require_consent(chat.journal, provider, runtime.confirm, emit)
+        messages = (Message("system", JUDGE), Message("user", verdict_request(criteria, reply, provider.window)))
+        sampling = Sampling(0, max_tokens=_LOCAL_TOKENS) if provider.is_local else Sampling(max_tokens=_REMOTE_TOKENS)
+        think = False if provider.is_local else None
+        request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True)
+        asking = Asking(Exchange(runtime, chat.journal, provider), request, await provider.count(request), emit)
+        try:
+            async with aclosing(asking.events(Progress("judging", "the goal"))) as events:
+                async for event in events:
+                    if isinstance(event, Notice):
+                        emit(event)
+        finally:
+            await asking.charge()
+    except TuffyError as error:
+        return Judged("paused", f"The evaluator failed. {error}")
+    return read_verdict(asking.recorder.text)

@@ -1,0 +1,102 @@
+"""What a chat's model is equipped with: its profile, its instructions and its tools."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.context.conversation import in_context, latest
+from tuffy_tui.context.system_prompt import Briefing
+from tuffy_tui.core.entries import Profiled, ToolsOff
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.tools.base import Tool
+from tuffy_tui.tools.index import LOAD_TOOLS, SMALLEST_WINDOW, on_offer
+from tuffy_tui.tools.skills import skill_tool
+from tuffy_tui.workspace.instructions import instructions_for
+from tuffy_tui.workspace.types import Profile
+
+MAIN_PROFILE = "main"
+
+
+class Outfit:
+    def __init__(self, runtime: Runtime, journal: Journal) -> None:
+        self._runtime = runtime
+        self._journal = journal
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        return {id: profile for id, profile in self._runtime.workspace.profiles.items() if profile.is_enabled}
+
+    @property
+    def profile(self) -> Profile | None:
+        chosen = latest(Profiled, self._journal.entries)
+        return self.profiles.get(chosen.profile) if chosen else None
+
+    @property
+    def switched_off(self) -> tuple[str, ...]:
+        """Names, or patterns from the settings."""
+        chosen = latest(ToolsOff, self._journal.entries)
+        return chosen.names if chosen else self._runtime.settings.tools.disabled
+
+    @property
+    def all_tools(self) -> list[Tool]:
+        """What the profile allows, switched on or not."""
+        runtime, profile = self._runtime, self.profile
+        if runtime.launch.no_tools:
+            return []
+        skills = [skill_tool(runtime.workspace.skills)] if runtime.workspace.skills else []
+        tools = [*runtime.toolbox.tools.values(), *skills, *runtime.mcp.tools]
+        return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
+
+    def usable(self, provider: Provider) -> list[Tool]:
+        if why_no_tools(provider):
+            return []
+        off = self.switched_off
+        return [tool for tool in self.all_tools if not matches(tool, off)]
+
+    def offered(self, provider: Provider) -> list[Tool]:
+        bodies = (entry.body for entry in reversed(in_context(self._journal.entries)[1]))
+        loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
+        return on_offer(self.usable(provider), [name for load in loads for name in load.outcome.split(", ")], provider.window)
+
+    def briefing(self, provider: Provider) -> Briefing:
+        runtime, profile = self._runtime, self.profile
+        persona = (profile and profile.prompt) or runtime.workspace.persona or runtime.settings.system_prompt or ""
+        return Briefing(provider.name, runtime.folder, persona, self._instructions(provider)[0])
+
+    def cuts(self, provider: Provider) -> list[Notice]:
+        return [Notice(text, level="warning") for text in self._instructions(provider)[1]]
+
+    def warnings(self) -> list[Notice]:
+        chosen = latest(Profiled, self._journal.entries)
+        if chosen and chosen.profile != MAIN_PROFILE and not self.profile:
+            text = f"This chat's profile, {chosen.profile}, is gone or disabled, so the main agent takes over."
+            return [Notice(text, level="warning")]
+        return []
+
+    def profile_named(self, name: str) -> Profile | None:
+        """`None` is the main agent."""
+        found = {id.lower(): profile for id, profile in self._runtime.workspace.profiles.items()}.get(name.lower())
+        if name.lower() == MAIN_PROFILE or (found and found.is_enabled):
+            return found
+        remedy = f"The profiles are {', '.join([MAIN_PROFILE, *self.profiles])}."
+        if not self._runtime.is_trusted:
+            remedy += " This folder's own need /trust, or --trust."
+        raise UsageError(f"The profile {name} is disabled." if found else f"There is no profile {name}.", remedy)
+
+    def _instructions(self, provider: Provider) -> tuple[str, list[str]]:
+        can_read_skills = any(tool.spec.name == "read_skill" for tool in self.usable(provider))
+        return instructions_for(self._runtime.workspace, provider.window, has_skill_tool=can_read_skills)
+
+
+def matches(tool: Tool, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool.spec.name, pattern) for pattern in patterns)
+
+
+def why_no_tools(provider: Provider) -> str:
+    if not provider.abilities.tools:
+        return f"{provider.name} cannot call tools."
+    return f"Tools need a context of {SMALLEST_WINDOW:,} tokens or more." if provider.window < SMALLEST_WINDOW else ""

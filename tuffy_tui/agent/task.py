@@ -1,0 +1,164 @@
+"""All that one message sets off: a turn or, under a goal, turns until it is met. It ends with the report."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from tuffy_tui.agent.asking import blank_reply
+from tuffy_tui.agent.calls import Calls
+from tuffy_tui.agent.changes import changes_in
+from tuffy_tui.agent.consent import require_consent
+from tuffy_tui.agent.endings import ended, verdict
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.goals import judge, open_goal
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.ledger import totals_of
+from tuffy_tui.agent.pace import Pace
+from tuffy_tui.agent.permissions import Permissions
+from tuffy_tui.agent.room import check_message_fits
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.turn import Turn
+from tuffy_tui.context.prompts import goal_note, nudge_towards
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Retried, Setup
+from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
+from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, ToolFinished
+from tuffy_tui.core.messages import StopReason
+from tuffy_tui.core.paths import shown_path
+from tuffy_tui.core.text import one_line
+
+_MOST_IDLE_TURNS = 3
+
+
+class Task:
+    def __init__(self, runtime: Runtime, journal: Journal, permissions: Permissions, emit: Emit) -> None:
+        self.turn: Turn | None = None
+        self.steers: list[str] = []
+        self._runtime = runtime
+        self._journal = journal
+        self._deliver = emit
+        self._pace = Pace()
+        self._calls = Calls(permissions, lambda: bool(self.steers), self._emit)
+        self._started = self._turn_started = time.monotonic()
+        self._first_entry: int | None = None
+        self._reply = Reply()
+        self._stop: StopReason | None = None
+        self._warnings: list[str] = []
+
+    async def run(self, text: str | None, goal: str, on_resized: Callable[[], Awaitable[None]]) -> None:
+        """With no `text`, the last question is asked again."""
+        self._started = self._turn_started = time.monotonic()
+        exchange, opening = await self._accept(text, goal)
+        idle = 0
+        while True:
+            turn = self.turn = Turn(exchange, self._calls, self._pace, self._emit)
+            await turn.run(opening, self.steers, on_resized)
+            if not (criteria := open_goal(self._journal.entries)):
+                return
+            await self._end_turn(None)
+            if self._reply.outcome != "completed":
+                return
+            judged = await judge(exchange, criteria, self._reply.text, self._emit)
+            await self._record(judged)
+            if judged.verdict == "met":
+                return
+            if judged.verdict == "paused":
+                raise _paused(judged.reason)
+            self._pace.check_turns()
+            if (idle := 0 if turn.steps or self.steers else idle + 1) >= _MOST_IDLE_TURNS:
+                raise _paused(f"The model did no work with its tools for {idle} turns.")
+            typed, self.steers[:] = [Prompt(each, kind="steer") for each in self.steers], []
+            opening = [*typed, Prompt(nudge_towards(criteria, judged.reason), kind="goal")]
+            self._turn_started = time.monotonic()
+
+    async def conclude(self, error: BaseException | None) -> Result:
+        if isinstance(error, Exception) and not isinstance(error, TuffyError):
+            error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
+        if self.turn:
+            await self._end_turn(error)
+        elif error:  # Before the first turn, or between two.
+            self._reply = ended(self._reply, None, error)
+            last = self._journal.entries[-1].body if self._first_entry is not None else None
+            if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
+                await self._record(Judged("paused", error.cause))
+        return self._report(error)
+
+    async def _accept(self, text: str | None, goal: str) -> tuple[Exchange, list[Body]]:
+        """What the first turn opens with, unless no request could ever hold it."""
+        if text is not None and not text.strip():
+            raise UsageError("The message is empty.", "Write something to send.")
+        provider = await self._runtime.slot.ready(self._emit)
+        self._reply, self._pace.limits = blank_reply(provider), provider.preset.limits
+        exchange = Exchange(self._runtime, self._journal, provider)
+        *opening, prompt = exchange.additions_for(text or "")
+        assert isinstance(prompt, Prompt)
+        if text is None:
+            said = exchange.conversation(opening := [*opening, Retried()]).said
+            if not said or said[-1].message.role == "assistant":
+                raise UsageError("There is nothing to try again.", "Send a message.")
+        else:
+            opening += [replace(prompt, notes=(*prompt.notes, goal_note(goal, text))), Goal(goal)] if goal else [prompt]
+            await check_message_fits(exchange, exchange.conversation(opening))
+        await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
+        for notice in exchange.outfit.cuts(provider) if any(isinstance(body, Setup) for body in opening) else ():
+            self._emit(notice)
+        self._first_entry = len(self._journal.entries)
+        self._journal.use_model(provider.id)
+        return exchange, opening
+
+    async def _end_turn(self, error: BaseException | None) -> None:
+        turn, self.turn = self.turn, None
+        assert turn
+        self._stop = turn.stop
+        has_goal = bool(open_goal(self._journal.entries))
+        self._reply = await turn.end(error, time.monotonic() - self._turn_started, may_be_silent=has_goal)
+
+    async def _record(self, judged: Judged) -> None:
+        self._emit(GoalJudged(judged.verdict, judged.reason))
+        await self._journal.add(judged, emit=self._emit)
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, Notice) and event.level != "info":
+            self._warnings.append(event.text)
+        elif isinstance(event, ToolFinished) and event.error:
+            self._warnings.append(f"{event.name}: {event.outcome or one_line(event.text)}")
+        self._deliver(event)
+
+    def _report(self, error: BaseException | None) -> Result:
+        journal, reply, pace = self._journal, self._reply, self._pace
+        entries = [] if self._first_entry is None else journal.entries[self._first_entry :]
+        spent, limit = totals_of(entries), error if isinstance(error, LimitReachedError) else None
+        texts = (entry.body.text for entry in reversed(entries) if isinstance(entry.body, Reply))
+        return Result(
+            session=journal.info.id if journal.has_begun else "",
+            outcome=reply.outcome,
+            text=reply.text,
+            stop_reason=limit.reason if limit else None if error else self._stop,
+            usage=spent.usage,
+            cost_usd=spent.cost_usd,
+            model=reply.model,
+            error=reply.problem,
+            remedy=reply.remedy,
+            health=verdict(reply, error, was_asked=pace.was_asked),
+            seconds=round(time.monotonic() - self._started, 3),
+            first_token_seconds=reply.first_token_seconds,
+            totals=replace(journal.totals, max_cost=pace.limits.max_cost),
+            summary=one_line(next(filter(str.strip, texts), ""), 300),
+            modified_files=tuple(shown_path(path, self._runtime.folder) for path in changes_in(entries)),
+            commands=tuple(self._calls.commands),
+            warnings=tuple(self._warnings),
+            requests=pace.requests,
+            longest_tool_streak=pace.longest_streak,
+            limit=limit.limit if limit else None,
+            count=limit.count if limit else None,
+            model_seconds=round(pace.model_seconds, 3),
+            tool_seconds=round(self._calls.seconds, 3),
+            unsent=tuple(self.steers),
+        )
+
+
+def _paused(reason: str) -> LimitReachedError:
+    error = LimitReachedError(f"The goal is paused. {reason}", "Send a message to go on, or end it with /goal clear.")
+    error.reason = "goal_paused"
+    return error

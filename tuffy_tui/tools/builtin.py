@@ -1,0 +1,33 @@
+"""The tools that Tuffy comes with. Each is imported when it is first called."""
+
+import asyncio
+from importlib import import_module
+
+from tuffy_tui.tools.base import Arguments, Job, Output, Tool
+from tuffy_tui.tools.specs import DEFAULT_SPECS
+
+_HOMES = {
+    "read_file": "files.read",
+    "write_file": "files.write",
+    "edit_file": "files.write",
+    "list_files": "files.find",
+    "search_files": "files.find",
+    "run_shell": "shell.run",
+    "run_python": "shell.run",
+    "web_search": "web.search",
+    "fetch_url": "web.fetch",
+    "get_time": "clock",
+    "system_stats": "system",
+}
+
+
+def builtin_tools() -> list[Tool]:
+    def lazy(name: str) -> Tool:
+        async def run(arguments: Arguments, job: Job) -> Output:
+            module = await asyncio.to_thread(import_module, f"{__package__}.{_HOMES[name]}")
+            output: Output = await getattr(module, name)(arguments, job)
+            return output
+
+        return Tool(next(spec for spec in DEFAULT_SPECS if spec.name == name), run)
+
+    return [lazy(spec.name) for spec in DEFAULT_SPECS]

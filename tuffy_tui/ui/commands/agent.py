@@ -1,0 +1,160 @@
+"""The commands for working with tools: permissions, undo, goals and changed files."""
+
+import asyncio
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tuffy_tui.agent import changes, undo
+from tuffy_tui.agent.goals import open_goal
+from tuffy_tui.agent.outfit import Outfit, matches, why_no_tools
+from tuffy_tui.context.conversation import latest
+from tuffy_tui.core.entries import Goal, Judged, ToolsOff
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import shown_path
+from tuffy_tui.core.settings import suggestion
+from tuffy_tui.core.text import counted
+from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.messages import Opened, Returned
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
+
+_MEANINGS = {
+    "ask": "Reads in this folder run. The rest asks.",
+    "read-only": "Nothing can be changed.",
+    "auto-edit": "Edits in this folder run too.",
+    "allow-all": "Everything runs, but for destructive and denied commands.",
+}
+
+
+def tool_names(screen: "ChatScreen") -> list[str]:
+    return [tool.spec.name for tool in Outfit(screen.conductor.runtime, screen.conductor.journal).all_tools]
+
+
+async def tools(screen: "ChatScreen", name: str) -> None:
+    from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
+
+    conductor, provider = screen.conductor, screen.conductor.runtime.slot.provider
+    outfit = Outfit(conductor.runtime, conductor.journal)
+
+    async def toggle(name: str) -> None:
+        every = outfit.all_tools
+        off = {tool.spec.name for tool in every if matches(tool, outfit.switched_off)}
+        # A pattern stays only while it covers nothing here, such as the tools of a server that is down.
+        others = {pattern for pattern in outfit.switched_off if not any(matches(tool, [pattern]) for tool in every)}
+        names = {"on": set(), "off": {tool.spec.name for tool in every}}.get(name, off ^ {name})
+        await conductor.record(ToolsOff(tuple(sorted(names | others))))
+
+    def choices() -> list[Choice]:
+        off = outfit.switched_off
+        specs = ((tool.spec, matches(tool, off)) for tool in outfit.all_tools)
+        return [Choice("○" if is_off else "✓", spec.name, spec.description, spec.name) for spec, is_off in specs]
+
+    if conductor.runtime.launch.no_tools:
+        raise UsageError("Tools are off for this launch.", "Start Tuffy without --no-tools.")
+    if not name:
+        note = (provider and why_no_tools(provider)) or "For this chat, from its next message. /tools off is for all."
+        screen.open_dialog(MenuDialog("Tools", "switch", choices, note, toggle))
+    elif name in ("on", "off", *tool_names(screen)):
+        await toggle(name)
+    else:
+        raise UsageError(f"There is no tool {name}.", suggestion(name, tool_names(screen)) or "/tools lists them.")
+
+
+async def permissions(screen: "ChatScreen", mode: str) -> None:
+    from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
+
+    conductor, runtime = screen.conductor, screen.conductor.runtime
+    grants = conductor.permissions
+    if chosen := next((each for each in MODES if each == mode.lower()), None):
+        runtime.chosen_mode = chosen
+        conductor.announce_change()
+    elif mode == "forget":
+        await grants.forget()
+        screen.toast("What you had allowed in this session and this project will ask again.")
+    elif mode:
+        raise UsageError(f"There is no mode {mode}.", f"The modes are {', '.join(MODES)}.")
+    else:
+        always = await grants.for_project()
+        lists = {"Always in this project": always, "In this session": sorted(grants.for_session.difference(always))}
+        note = "\n".join(f"{title}: {', '.join(names)}" for title, names in lists.items() if names)
+        rows = [Choice("●" if each == runtime.mode else "○", each, _MEANINGS[each], f"/permissions {each}") for each in MODES]
+        rows += [Choice("−", "forget", "Ask again for what is listed below.", "/permissions forget")] * bool(note)
+        screen.open_dialog(MenuDialog("Permissions", "choose", lambda: rows, note))
+
+
+def next_mode(conductor: Conductor) -> None:
+    """A key that is pressed once too often must not allow everything."""
+    cycle = {"ask": "auto-edit", "auto-edit": "read-only"}.get(conductor.runtime.mode, "ask")
+    conductor.runtime.chosen_mode = next(mode for mode in MODES if mode == cycle)
+    conductor.announce_change()
+
+
+async def take_back(screen: "ChatScreen", _: str) -> None:
+    screen.conductor.enqueue("/undo", partial(_take_back, screen.conductor))
+
+
+async def _take_back(conductor: Conductor) -> None:
+    journal, folder = conductor.journal, conductor.runtime.folder
+    plan, restores = await undo.plan_undo(journal, folder), False
+    if plan.restorations:
+        names = [shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) for each in plan.restorations]
+        text = "\n".join(["Its file tools changed:", *(f"  {name}" for name in names)])
+        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited)
+        answers = (f"Take it back, and restore {counted(len(names), 'file')}", "Take it back, and keep the files")
+        if (answer := await conductor.choose("Take back the last turn?", text, answers)) is None:
+            return
+        restores = answer == answers[0]
+    notices = await undo.carry_out(plan, journal, folder, conductor.emit, restores=restores)
+    conductor.post(Opened(tuple(journal.entries), "", ""))
+    conductor.post(Returned(plan.prompt))
+    for notice in notices:
+        conductor.emit(notice)
+    await conductor.remeasure()
+
+
+async def goal(screen: "ChatScreen", criteria: str) -> None:
+    conductor, entries = screen.conductor, screen.conductor.journal.entries
+    if criteria.lower() == "clear":
+        if not open_goal(entries):
+            raise UsageError("There is no goal to clear.")
+        await conductor.record(Goal(""))
+    elif criteria:
+        conductor.send(criteria, goal=criteria)
+        screen.transcript.follow()
+    elif (last := latest(Goal, entries)) and last.criteria:
+        from tuffy_tui.ui.status.report import GoalDialog
+
+        since = entries[max(place for place, entry in enumerate(entries) if entry.body is last) :]
+        verdicts = [entry.body for entry in since if isinstance(entry.body, Judged)]
+        screen.open_dialog(GoalDialog(last.criteria, verdicts, conductor.last_result, is_running=bool(conductor.running)))
+    else:
+        conductor.emit(Notice("There is no goal.", "/goal CRITERIA keeps the model working until they are met."))
+
+
+def changed_names(screen: "ChatScreen") -> list[str]:
+    folder = screen.conductor.runtime.folder
+    return [shown_path(path, folder) for path in changes.changes_in(screen.conductor.journal.entries)]
+
+
+async def diff(screen: "ChatScreen", name: str) -> None:
+    from tuffy_tui.ui.tools.dialogs import Choice, DiffDialog, MenuDialog
+
+    histories = changes.changes_in(screen.conductor.journal.entries).values()
+    changed = dict(zip(changed_names(screen), histories, strict=True))
+    name = name or (next(iter(changed)) if len(changed) == 1 else "")
+    if name in changed:
+        screen.open_dialog(DiffDialog(name, await asyncio.to_thread(changes.diff_since, changed[name][0], name)))
+    elif name or not changed:
+        raise UsageError(f"This chat's file tools have not changed {name or 'anything'}.")
+    else:
+        rows = [Choice("±", each, counted(len(edits), "change"), f"/diff {each}") for each, edits in changed.items()]
+        screen.open_dialog(MenuDialog("Changed files", "see the diff", lambda: rows))
+
+
+async def later(screen: "ChatScreen", text: str) -> None:
+    if not text:
+        raise UsageError("/later needs a message.", "It is sent once the running turn is over.")
+    screen.conductor.send(text, may_steer=False)

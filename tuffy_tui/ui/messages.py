@@ -1,0 +1,58 @@
+"""What workers post to the screen."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.message import Message
+
+from tuffy_tui.core.approval import Answer, Approval
+from tuffy_tui.core.entries import Entry
+from tuffy_tui.core.events import Event
+
+
+class Happened(Message, bubble=False):
+    """Events join it until it is taken, so that a burst of tokens costs one message."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events: list[Event] = []
+        self.is_open = True
+
+    def take(self) -> list[Event]:
+        self.is_open = False
+        return self.events
+
+
+class Changed(Message, bubble=False):
+    """The conductor's state is not what it was: its jobs, its models or the session's status."""
+
+
+@dataclass(eq=False, repr=False)
+class Opened(Message, bubble=False):
+    """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
+
+    entries: Sequence[Entry]
+    draft: str
+    left_behind: str
+
+
+@dataclass(eq=False, repr=False)
+class Returned(Message, bubble=False):
+    """Text that was not sent, and goes back to the composer."""
+
+    text: str
+
+
+@dataclass(eq=False, repr=False)
+class ChoiceWanted(Message, bubble=False):
+    heading: str
+    text: str
+    answers: Sequence[str]
+    answer: asyncio.Future[str | None]
+
+
+@dataclass(eq=False, repr=False)
+class ApprovalWanted(Message, bubble=False):
+    approval: Approval
+    answer: asyncio.Future[Answer]

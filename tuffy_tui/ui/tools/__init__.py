@@ -1,0 +1,1 @@
+"""Tools on the screen: approvals, switches and changed files."""

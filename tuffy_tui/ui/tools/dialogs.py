@@ -1,0 +1,104 @@
+"""Lists of things to switch or to open: tools, permission modes, MCP servers, profiles, and a file's diff."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from textwrap import wrap
+from typing import ClassVar, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import OptionList, Static
+from textual.widgets.option_list import Option
+
+from tuffy_tui.core.text import one_line, printable
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.widgets import MUTED
+
+
+class Choice(NamedTuple):
+    """`value` is a command line, or what the dialog's `on_choice` is given."""
+
+    marker: str
+    name: str
+    detail: str
+    value: str = ""
+
+
+class MenuDialog(Dialog):
+    """With `on_choice` it stays open, and follows what `choices` returns. Otherwise a choice is a command to run."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "choose", show=False)]
+
+    def __init__(
+        self,
+        heading: str,
+        verb: str,
+        choices: Callable[[], Sequence[Choice]],
+        note: str = "",
+        on_choice: Callable[[str], Awaitable[None]] | None = None,
+    ) -> None:
+        super().__init__()
+        self.heading, self.hint = heading, f"enter to {verb} · esc to close"
+        self._choices = choices
+        self._note = note
+        self._on_choice = on_choice
+        self._shown: Sequence[Choice] = ()
+        self._list = OptionList(compact=True)
+
+    def contents(self) -> ComposeResult:
+        yield self._list
+        yield Static(Content(printable(self._note)), classes="note")
+
+    def on_mount(self) -> None:
+        self._show()
+        if self._on_choice:
+            self.set_interval(0.1, self._show)
+
+    def action_choose(self) -> None:
+        self._list.action_select()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        value = self._shown[event.option_index].value
+        if value and self._on_choice:
+            self.run_worker(self._on_choice(value), exit_on_error=False)
+        elif value and self.is_active:
+            self.dismiss(value)
+
+    def _show(self) -> None:
+        if (choices := self._choices()) != self._shown:
+            current = next((place for place, each in enumerate(choices) if each.marker == "●"), 0)
+            place, self._shown = self._list.highlighted, choices
+            width = min(28, max((len(each.name) for each in choices), default=0))
+            self._list.set_options(Option(_content(each, width)) for each in choices)
+            self._list.highlighted = current if place is None else place
+
+
+def _content(choice: Choice, width: int) -> Content:
+    style = {"●": "$text-primary", "✓": "$text-success", "✕": "$text-error"}.get(choice.marker, MUTED)
+    row = Content.assemble((f"{choice.marker} ", style), one_line(choice.name).ljust(width))
+    detail = one_line(choice.detail, 400)
+    # A failure is the one detail that is worth more than a row.
+    return row + Content.styled("\n  ".join(["", *wrap(detail, 50)]) if choice.marker == "✕" else f"  {detail}", MUTED)
+
+
+class DiffDialog(Dialog):
+    heading = "Changes in this chat"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "scroll('up')", show=False),
+        Binding("down", "scroll('down')", show=False),
+        Binding("pageup", "scroll('page_up')", show=False),
+        Binding("pagedown,space", "scroll('page_down')", show=False),
+    ]
+
+    def __init__(self, name: str, diff: str) -> None:
+        super().__init__()
+        self._name_shown = name
+        self._page = Page(diff or "It is as it was before.", is_diff=bool(diff))
+
+    def contents(self) -> ComposeResult:
+        yield Static(Content.styled(printable(self._name_shown), "bold"))
+        yield self._page
+
+    def action_scroll(self, how: str) -> None:
+        self._page.jump(how)
