@@ -1,0 +1,130 @@
+"""Checking a call's arguments against its schema, and mending what plainly was meant."""
+
+import json
+import math
+from collections.abc import Iterable, Iterator
+from copy import deepcopy
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from jsonschema import Draft202012Validator, ValidationError, validators
+from jsonschema.exceptions import best_match
+from referencing import Registry
+
+from tuffy_tui.core.messages import ToolSpec
+from tuffy_tui.core.text import one_line
+from tuffy_tui.tools.base import Arguments, ToolError
+
+# With any of these, `properties` need not name every parameter.
+_OPEN_ENDED = {"additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas", "dependencies"}
+_COMPOSED = {"$ref", "allOf", "anyOf", "oneOf", "if"}
+_JSON_TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
+_MOST_PROBLEMS, _MOST_PASSES = 4, 3
+
+
+def checked(spec: ToolSpec, arguments: Arguments) -> Arguments:
+    """This blocks. It returns a mended copy."""
+    try:
+        schema = spec.schema
+        mended, problems = _examine(schema, deepcopy(arguments))
+    except Exception:  # noqa: BLE001  A broken schema can raise anything, and then its server is the better judge.
+        return arguments
+    if problems:
+        remedy = f"Call it again as {_signature(spec.name, schema)}."
+        raise ToolError(" ".join(problems[:_MOST_PROBLEMS]), remedy, kind="invalid_arguments")
+    return mended
+
+
+def _examine(schema: dict[str, Any], arguments: Arguments) -> tuple[Arguments, list[str]]:
+    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    dialect.check_schema(schema, format_checker=None)
+    # A `pattern` is in JavaScript's dialect, and one that backtracks would freeze the app. The server checks those.
+    lenient = validators.extend(dialect, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
+    # The default registry fetches remote references. An empty one does not.
+    validator = lenient({key: value for key, value in schema.items() if key != "$schema"}, registry=Registry())
+    problems, known = [], schema.get("properties", {})
+    is_simple = "properties" in schema and schema.keys().isdisjoint(_OPEN_ENDED | _COMPOSED)
+    for name, value in list(arguments.items()):
+        if name not in known and is_simple:
+            del arguments[name]
+            problems += [] if value is None else [f"There is no parameter {one_line(name, 40)!r}."]
+        elif isinstance(value, float) and value.is_integer() and _type_of(known.get(name)) == "integer":
+            arguments[name] = int(value)
+    errors = list(validator.iter_errors(arguments))
+    for _ in range(_MOST_PASSES):
+        if not sum(_mend(arguments, error) for error in _with_alternatives(errors)):
+            break
+        errors = list(validator.iter_errors(arguments))
+    return arguments, problems + [_explain(best_match([error])) for error in errors]
+
+
+def _with_alternatives(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
+    """An alternative is mended only for the value as a whole: inside it, the slip may be the choice of alternative."""
+    for error in errors:
+        yield error
+        context = error.context or []
+        fitting = {each.schema_path[0] for each in context} - {each.schema_path[0] for each in context if not each.path}
+        if len(fitting) == 1:
+            yield from _with_alternatives(each for each in context if each.schema_path[0] in fitting)
+        elif not fitting:
+            yield from _with_alternatives(context)
+
+
+def _mend(arguments: Arguments, error: ValidationError) -> bool:
+    if not error.absolute_path:
+        return False
+    *way, key = error.absolute_path
+    try:
+        holder: Any = reduce(getitem, way, arguments)  # type: ignore[arg-type]
+        value = holder[key]
+    except (LookupError, TypeError):
+        return False
+    if value is not error.instance:  # It is mended already.
+        return False
+    if isinstance(holder, dict) and (value is None or (value == "" and error.validator == "type")):
+        del holder[key]
+        return True
+    if error.validator != "type":
+        return False
+    wanted: Any = error.validator_value
+    holder[key] = _converted(value, {wanted} if isinstance(wanted, str) else set(wanted))
+    return holder[key] is not value
+
+
+def _converted(value: object, wanted: set[str]) -> object:
+    if not isinstance(value, str):
+        return json.dumps(value) if "string" in wanted and isinstance(value, int | float) else value
+    try:
+        meant = json.loads(value.lower() if value in ("True", "False") else value)
+    except (ValueError, RecursionError):
+        return value
+    if isinstance(meant, float) and not math.isfinite(meant):
+        return value
+    kind = _JSON_TYPES.get(type(meant))
+    return meant if kind in wanted or (kind == "integer" and "number" in wanted) else value
+
+
+def _explain(error: ValidationError) -> str:
+    place = one_line(".".join(map(str, error.absolute_path)), 60)
+    if error.validator == "type":
+        wanted, given = _type_of(error.schema), one_line(json.dumps(error.instance, ensure_ascii=False), 40)
+        return f"{place or 'The arguments'} must be of type {wanted}, not {given}."
+    message = error.message.replace(repr(error.instance), one_line(repr(error.instance), 40), 1)
+    return f"{place and f'{place}: '}{one_line(message.replace('is a required property', 'is missing'))}."
+
+
+def _type_of(schema: Any) -> str:
+    if not isinstance(schema, dict):
+        return "any"
+    if "enum" in schema:
+        return one_line("|".join(json.dumps(choice, ensure_ascii=False) for choice in schema["enum"]), 80)
+    kinds = schema.get("type") or [_type_of(each) for each in schema.get("anyOf", schema.get("oneOf", [None]))]
+    return kinds if isinstance(kinds, str) else "|".join(map(str, kinds))
+
+
+def _signature(name: str, schema: dict[str, Any]) -> str:
+    required = schema.get("required") or ()
+    parameters = sorted(schema.get("properties", {}).items(), key=lambda item: item[0] not in required)
+    listed = ", ".join(f"{key}{'' if key in required else '?'}: {_type_of(each)}" for key, each in parameters)
+    return f"{name}({one_line(listed, 500)})"

@@ -1,0 +1,102 @@
+"""From a file's bytes and a model's text to the file's new bytes."""
+
+import heapq
+import re
+from contextlib import suppress
+from itertools import islice
+
+from tuffy_tui.core.text import encodable
+from tuffy_tui.tools.base import ToolError
+from tuffy_tui.tools.files.diffs import shared_ends
+from tuffy_tui.tools.files.encoding import Encoding, is_binary
+from tuffy_tui.tools.files.threads import stop_if_cancelled
+
+_ENDING = re.compile(r"\r\n?|\n")
+_MOST_PLACES, _MOST_CANDIDATES, _MOST_COMPARED, _LEAST_LIKENESS = 8, 50, 2000, 0.2
+
+
+def rewritten(before: bytes | None, content: str) -> bytes:
+    """A model sees neither a file's encoding nor its line endings, so they stay if they can."""
+    content = encodable(content)
+    if before and not is_binary(before):
+        encoding = Encoding.of(before)
+        with suppress(UnicodeError):
+            if set(_ENDING.findall(encoding.decode(before))) == {"\r\n"}:
+                content = _ENDING.sub("\r\n", content)
+            return encoding.encode(content)
+    return content.encode()
+
+
+def edited(before: bytes, old: str, new: str, room: int) -> bytes:
+    """`old` is looked for in the text as `read_file` shows it. An error quotes at most `room` characters."""
+    encoding = Encoding.of(before)
+    try:
+        return encoding.encode(_replaced(encoding.decode(before), _as_shown(old), _as_shown(new), room))
+    except UnicodeDecodeError as error:
+        raise ToolError(f"The file is damaged {encoding.codec}, which an edit would harm further.") from error
+    except UnicodeEncodeError as error:
+        cause = f"The file is in {encoding.codec}, which has no {error.object[error.start]!r}."
+        raise ToolError(cause, "Do without that character.", kind="invalid_arguments") from error
+
+
+def _as_shown(text: str) -> str:
+    return encodable(text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _replaced(raw: str, old: str, new: str, room: int) -> str:
+    if old == new:
+        raise ToolError("old and new are the same.", "Put the changed text in new.", kind="invalid_arguments")
+    if raw and not old:
+        remedy = "To add text, give a line beside it as old, and repeat that line in new."
+        raise ToolError("old is empty.", remedy, kind="invalid_arguments")
+    at = _only_place(_as_shown(raw), old, room)
+    # What the two share is left alone, with its own line endings and stray bytes.
+    head, tail = shared_ends(old, new)
+    start, end = _raw_offset(raw, at + head), _raw_offset(raw, at + len(old) - tail)
+    ending = _ENDING.search(raw, start) or _ENDING.search(raw)
+    return raw[:start] + new[head : len(new) - tail].replace("\n", ending[0] if ending else "\n") + raw[end:]
+
+
+def _raw_offset(raw: str, offset: int) -> int:
+    """Each CRLF before a place is shown one character shorter."""
+    at = -1
+    while 0 <= (at := raw.find("\r\n", at + 1)) < offset:
+        offset += 1
+    return offset
+
+
+def _only_place(text: str, old: str, room: int) -> int:
+    if (at := text.find(old)) < 0:
+        raise ToolError("old is not in the file.", _nearest(text, old, room), kind="no_match")
+    if (overlapping := text.find(old, at + 1)) < 0:
+        return at
+    places = {at, overlapping, *(match.start() for match in islice(re.finditer(re.escape(old), text), _MOST_PLACES))}
+    count = max(text.count(old), len(places))
+    lines = ", ".join(map(str, sorted({text.count("\n", 0, place) + 1 for place in places})))
+    cause = f"old is in the file {count} times (lines {lines}{', …' if count > len(places) else ''})."
+    raise ToolError(cause, "Add nearby text to old and new, so that it matches once.", kind="ambiguous")
+
+
+def _nearest(text: str, old: str, room: int) -> str:
+    """Lines like the longest of `old` are the candidates, and the one with the likest neighbours wins."""
+    lines, wanted = text.split("\n"), old.strip("\n").split("\n")
+    anchor = wanted.index(max(wanted, key=lambda line: len(line.strip())))
+    longest, whole = _trigrams(wanted[anchor]), _trigrams(old)
+    best = heapq.nlargest(_MOST_CANDIDATES, range(len(lines)), key=lambda at: _likeness(longest, lines[at]))
+    passages = {start: "\n".join(lines[start : start + len(wanted)]) for start in (max(at - anchor, 0) for at in best)}
+    start = max(passages, key=lambda at: _likeness(whole, passages[at]))
+    if _likeness(whole, passages[start]) < _LEAST_LIKENESS:
+        return "Read the file, and copy old from it exactly."
+    return f"Copy it exactly, spaces too. The nearest text, at line {start + 1}, is:\n{passages[start][:room]}"
+
+
+def _trigrams(text: str) -> set[str]:
+    spaced = f" {' '.join(text[:_MOST_COMPARED].lower().split())} "
+    return {spaced[at : at + 3] for at in range(len(spaced) - 2)}
+
+
+def _likeness(wanted: set[str], text: str) -> float:
+    """Mostly how much of what is wanted is there, since `old` may be a small part of a line."""
+    stop_if_cancelled()
+    found = _trigrams(text)
+    return len(wanted & found) / (len(wanted) + len(found - wanted) / 10 or 1)

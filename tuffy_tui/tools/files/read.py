@@ -1,0 +1,58 @@
+"""Reading a file, a page at a time."""
+
+import asyncio
+import io
+
+from tuffy_tui.core.text import counted, decode_file
+from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.files.access import Place, contents, locate, missing, not_text
+from tuffy_tui.tools.files.encoding import is_binary
+from tuffy_tui.tools.paging import fitted, how_many_fit, noted, outputs_folder, read_call, rows_of
+
+
+async def read_file(arguments: Arguments, job: Job) -> Output:
+    place = await locate(arguments["path"], job)
+    is_saved_output = place.path.parent == await asyncio.to_thread(outputs_folder(job.paths).resolve)
+    if not is_saved_output:
+        await job.permit(Access("read", str(place.path)))
+    lines = await asyncio.to_thread(_lines, place, None if is_saved_output else job.settings.max_file_size)
+    if lines is None and is_saved_output:
+        raise ToolError("That output is no longer kept.", "Make the call that gave it again.", kind="not_found")
+    if lines is None:
+        raise await missing(place)
+    return await asyncio.to_thread(_page, lines, max(arguments.get("start_line", 1), 1), place.name, job)
+
+
+def _lines(place: Place, limit: int | None) -> list[str] | None:
+    """Only saved outputs have no limit."""
+    if (data := contents(place, limit)) is None:
+        return None
+    if limit is None:
+        return rows_of(data.decode(errors="replace"))
+    if is_binary(data):
+        raise not_text(place)
+    return list(io.StringIO(decode_file(data)))
+
+
+def _page(lines: list[str], first: int, name: str, job: Job) -> Output:
+    total, rest = len(lines), lines[first - 1 :]
+    if not lines:
+        return Output("[The file is empty.]", outcome="empty")
+    if not rest:
+        remedy = f"Use a start_line from 1 to {total}."
+        raise ToolError(f"{name} has only {counted(total, 'line')}.", remedy, kind="invalid_arguments")
+    if how_many_fit(rest, job.room) == len(rest):
+        outcome = counted(total, "line") if first == 1 else f"lines {first}–{total} of {total}"
+        return Output("".join(rest), outcome=outcome)
+
+    def note(last: int) -> str:
+        return f"Lines {first}-{last} of {total}. For more: {read_call(name, last + 1)}"
+
+    room = job.room - len(note(total)) - 3
+    count = how_many_fit(rest, room)
+    if len(rest) == 1:
+        return Output(fitted(rest[0], job), outcome=f"part of line {first}")
+    # A line that is too long for a page is paged as an output of its own.
+    text = "".join(rest[:count]) if count else fitted(rest[0], job._replace(room=room))
+    last = first + max(count, 1) - 1
+    return Output(noted(text, note(last)), outcome=f"lines {first}–{last} of {total}")

@@ -1,0 +1,153 @@
+"""The child process that lists and searches. It reports as it goes, so a stop loses nothing that was found."""
+
+import faulthandler
+import json
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from difflib import SequenceMatcher
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from pathspec import GitIgnoreSpec
+
+from tuffy_tui.core.text import counted, decode_file, one_line
+from tuffy_tui.tools.files.encoding import SNIFFED_BYTES, is_binary
+from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.files.walking import walk
+
+_MOST_LINES, _MOST_NAMES_COMPARED, _WIDTH = 1000, 5000, 160
+_CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+
+
+class _Request(NamedTuple):
+    root: Path
+    workspace: Path
+    pattern: str
+    glob: str
+    largest: int
+
+    def name(self, path: Path) -> str:
+        """As other tools take it."""
+        return (path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path).as_posix()
+
+
+def _report(kind: str, text: str) -> None:
+    print(json.dumps([kind, text]), flush=True)
+
+
+def _expanded(glob: str) -> list[str]:
+    """`*.{c,h}` is common, though git does not know it."""
+    if not (choices := _CHOICES.search(glob)):
+        return [glob]
+    start, end = glob[: choices.start()], glob[choices.end() :]
+    return [each for choice in choices[1].split(",") for each in _expanded(start + choice.strip() + end)]
+
+
+def _files(request: _Request) -> Iterator[Path]:
+    """A glob may start at the folder or at the workspace, as models write both."""
+    if not request.root.is_dir():
+        yield request.root
+        return
+    globs = _expanded(request.glob.removeprefix("./") or "*")
+    wanted = GitIgnoreSpec.from_lines(["*", *globs] if request.glob.startswith("!") else globs)
+    for entry in walk(request.root, request.workspace):
+        path = Path(entry.path)
+        if not entry.is_dir(follow_symlinks=False) and (
+            wanted.match_file(path.relative_to(request.root))
+            or ("/" in request.glob and wanted.match_file(request.name(path)))
+        ):
+            yield path
+
+
+def _read(path: Path, most: int) -> bytes:
+    """Links, devices, pipes and what cannot be read count as empty."""
+    with suppress(OSError):
+        if not path.is_symlink() and path.is_file():
+            with path.open("rb") as file:
+                start = file.read(min(most, SNIFFED_BYTES))
+                return start if is_binary(start) else start + file.read(most - len(start))
+    return b""
+
+
+def _list(request: _Request) -> Iterator[str]:
+    if request.glob or not request.root.is_dir():
+        yield from map(request.name, _files(request))
+        return
+    binaries = []
+    for entry in walk(request.root, request.workspace, deep=False):
+        if is_binary(_read(path := Path(entry.path), SNIFFED_BYTES)):
+            binaries.append(entry.name)
+        else:
+            yield request.name(path) + "/" * entry.is_dir(follow_symlinks=False)
+    if binaries:
+        _report("note", f"Also {counted(len(binaries), 'binary file')}, for a glob to list: {_some(binaries)}")
+
+
+def _search(request: _Request) -> Iterator[str]:
+    flags = 0 if any(map(str.isupper, re.sub(r"\\.", "", request.pattern))) else re.IGNORECASE
+    regex = literal = re.compile(re.escape(request.pattern), flags)
+    try:
+        regex = re.compile(request.pattern, flags)
+    except (re.error, OverflowError, RecursionError):
+        _report("note", "The pattern is no valid regex, and was taken as plain text.")
+    secret, large = [], []
+    for path in _files(request):
+        name = request.name(path)
+        if is_secret(path):
+            secret.append(name)
+        elif is_binary(data := _read(path, request.largest + 1)):
+            continue
+        elif len(data) > request.largest:
+            large.append(name)
+        elif data:
+            for number, line in enumerate(decode_file(data).removesuffix("\n").split("\n"), 1):
+                # `f(x)` is a valid regex, but seldom meant as one.
+                if match := regex.search(line) or literal.search(line):
+                    yield f"{name}:{number}: {_excerpt(line, match.start())}"
+    for names, reason in ((secret, "they may hold secrets"), (large, "they are over max_file_size")):
+        if names:
+            _report("note", f"Not searched, as {reason}: {_some(names)}")
+
+
+def _near(request: _Request) -> Iterator[str]:
+    """The same name in another folder ranks high, and so does a slip in the name."""
+    wanted, scored = Path(request.pattern.lower()), []
+    for entry in islice(walk(request.root, request.workspace), _MOST_NAMES_COMPARED):
+        matcher = SequenceMatcher(None, entry.name.lower(), wanted.name)
+        if matcher.quick_ratio() >= 0.7 and matcher.ratio() >= 0.7:
+            name = request.name(Path(entry.path))
+            scored.append((matcher.ratio() + SequenceMatcher(None, name.lower(), str(wanted)).ratio() / 2, name))
+    return (name for _, name in sorted(scored, reverse=True)[:3])
+
+
+def _excerpt(line: str, at: int) -> str:
+    start = 0 if len(line.strip()) <= _WIDTH else max(at - _WIDTH // 4, 0)
+    text = line[start:].strip()
+    return "…" * bool(start) + text[:_WIDTH] + "…" * (len(text) > _WIDTH)
+
+
+def _some(names: list[str]) -> str:
+    return one_line(", ".join(names), _WIDTH)
+
+
+def main() -> None:
+    task, seconds, root, workspace, *rest = json.load(sys.stdin)
+    # This watchdog needs neither the interpreter's lock nor a living parent.
+    faulthandler.dump_traceback_later(seconds, exit=True)
+    try:
+        lines = {"list": _list, "search": _search, "near": _near}[task](_Request(Path(root), Path(workspace), *rest))
+        for line in islice(lines, _MOST_LINES):
+            _report("line", line)
+        if next(lines, None):
+            _report("note", f"Stopped at {_MOST_LINES:,}. Use a narrower path or glob.")
+    except OSError as error:
+        _report("error", f"Cannot read the folder: {error.strerror}.")
+    except (ValueError, re.error):
+        _report("error", "The glob is not valid. Use one such as *.py or src/**/*.js.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,26 @@
+"""Work in a thread that ends when its call is cancelled."""
+
+import asyncio
+from collections.abc import Callable
+from contextvars import ContextVar
+from threading import Event
+from typing import ParamSpec, TypeVar
+
+_P, _T = ParamSpec("_P"), TypeVar("_T")
+_cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
+
+
+async def in_thread(work: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    event = Event()
+    token = _cancelled.set(event)
+    try:
+        return await asyncio.to_thread(work, *args, **kwargs)
+    finally:
+        event.set()
+        _cancelled.reset(token)
+
+
+def stop_if_cancelled() -> None:
+    """Outside `in_thread` this does nothing."""
+    if (event := _cancelled.get()) and event.is_set():
+        raise asyncio.CancelledError

@@ -1,0 +1,83 @@
+"""Changing a file: wholly or not at all, and only as the user was shown."""
+
+import errno
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.files.access import Place, changed, contents, explained, locate, missing, not_text
+from tuffy_tui.tools.files.diffs import tally, unified
+from tuffy_tui.tools.files.editing import edited, rewritten
+from tuffy_tui.tools.files.encoding import is_binary
+from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
+
+
+async def write_file(arguments: Arguments, job: Job) -> Output:
+    if arguments["path"].endswith("/"):
+        raise ToolError("path names a folder.", "Name a file; its folders are made for it.", kind="invalid_arguments")
+    place, before = await locate(arguments["path"], job), None
+    if await in_thread(os.path.lexists, place.path):
+        await job.permit(Access("read", str(place.path)))
+        before = await in_thread(contents, place, job.settings.max_file_size)
+    return await _change(place, before, await in_thread(rewritten, before, arguments["content"]), job)
+
+
+async def edit_file(arguments: Arguments, job: Job) -> Output:
+    place = await locate(arguments["path"], job)
+    await job.permit(Access("read", str(place.path)))
+    if (before := await in_thread(contents, place, job.settings.max_file_size)) is None:
+        raise await missing(place)
+    if is_binary(before):
+        raise not_text(place)
+    after = await in_thread(edited, before, arguments["old"], arguments["new"], min(job.room // 2, 2000))
+    return await _change(place, before, after, job)
+
+
+async def _change(place: Place, before: bytes | None, after: bytes, job: Job) -> Output:
+    if after == before:
+        return Output(f"{place.name} already has this content.", outcome="unchanged")
+    if len(after) > (limit := job.settings.max_file_size):
+        raise ToolError(f"{place.name} would be over the limit of {limit:,} bytes (max_file_size).", kind="too_large")
+    diff = await in_thread(unified, place.name, before, after)
+    outcome = await in_thread(tally, diff)
+    await job.permit(Access("write", str(place.path), diff))
+    await in_thread(_check_as_it_was, place, before)
+    await job.remember(place.path, before, after)
+    with explained(place, "write"):
+        await in_thread(write_atomically, place.path, after)
+    return Output(f"{'Created' if before is None else 'Changed'} {place.name}.", outcome=outcome, diff=diff)
+
+
+def _check_as_it_was(place: Place, before: bytes | None) -> None:
+    try:
+        now = contents(place, len(before or b""))
+    except ToolError as error:
+        raise (error if error.kind == "failed" else changed(place)) from error
+    if now != before:
+        raise changed(place)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """This blocks. The mode and symbolic links stay, and so does the owner where that is allowed."""
+    target = Path(os.path.realpath(path))
+    status = target.stat() if target.exists() else None
+    # A rename asks only the folder's leave, and so would replace a read-only file.
+    if status and not os.access(target, os.W_OK):
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), str(path))
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f".tuffy-{os.urandom(4).hex()}")
+    try:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if status else 0o666)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if status:
+            with suppress(OSError, AttributeError):  # Windows has no owners of this kind.
+                os.chown(temporary, status.st_uid, status.st_gid)
+            temporary.chmod(stat.S_IMODE(status.st_mode))
+        stop_if_cancelled()
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)

@@ -1,0 +1,79 @@
+"""Cutting a result down to its room, and keeping all of it where `read_file` can page through it."""
+
+import json
+import os
+import re
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+
+from tuffy_tui.core.paths import Paths, abbreviated, write_whole
+from tuffy_tui.core.text import encodable
+from tuffy_tui.tools.base import Job
+
+_OLDEST_SECONDS, _MOST_BYTES = 7 * 24 * 3600, 100_000_000
+_ROW = re.compile(r"[^\n]{1,200}\n?|\n")
+
+
+def outputs_folder(paths: Paths) -> Path:
+    return paths.cache / "outputs"
+
+
+def rows_of(text: str) -> list[str]:
+    """What `start_line` counts in a saved output: lines, with long ones in pieces, so that any part can be reached."""
+    return _ROW.findall(text)
+
+
+def how_many_fit(rows: Sequence[str], room: int) -> int:
+    return bisect_right(list(accumulate(map(len, rows[: max(room, 0)]))), room)
+
+
+def read_call(path: str, start_line: int) -> str:
+    return f"read_file(path={json.dumps(path, ensure_ascii=False)}, start_line={start_line})"
+
+
+def noted(text: str, note: str) -> str:
+    """At most three characters longer than the two together."""
+    return f"{text}[{note}]" if text.endswith("\n") or not text else f"{text}\n[{note}]"
+
+
+def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
+    """This blocks. A room too small for the note gets the note alone."""
+    if len(text) <= job.room:
+        return text
+    saved, rows = _save(text, outputs_folder(job.paths)), rows_of(text)
+
+    def note(left_out: int, start_line: int) -> str:
+        way = f"To read them: {read_call(abbreviated(saved), start_line)}" if saved else "They could not be saved."
+        return f"Cut: {left_out:,} more characters. {way}"
+
+    room = job.room - len(note(len(text), len(rows))) - 4
+    count = how_many_fit(rows, room // 3 if keep_end else room)
+    start = "".join(rows[:count])
+    if not keep_end:
+        return noted(start, note(len(text) - len(start), count + 1))
+    end = "".join(rows[len(rows) - how_many_fit(rows[::-1], room - len(start)) :])
+    return f"{noted(start, note(len(text) - len(start) - len(end), count + 1))}\n{end}"
+
+
+def _save(text: str, folder: Path) -> Path | None:
+    """A full disk must not cost the model the start of its result as well."""
+    path = folder / f"{os.urandom(4).hex()}.txt"
+    with suppress(OSError):
+        _prune(folder)
+    try:
+        write_whole(path, encodable(text).encode())
+    except OSError:
+        return None
+    return path
+
+
+def _prune(folder: Path) -> None:
+    total = 0
+    for status, path in sorted(((path.lstat(), path) for path in folder.iterdir()), key=lambda it: -it[0].st_mtime):
+        total += status.st_size
+        if total > _MOST_BYTES or status.st_mtime < time.time() - _OLDEST_SECONDS:
+            path.unlink(missing_ok=True)

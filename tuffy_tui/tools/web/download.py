@@ -1,0 +1,69 @@
+"""One GET, bounded in time and size. Each has a client of its own, so no cookie outlives it."""
+
+import asyncio
+import zlib
+from importlib import import_module
+from typing import NamedTuple
+
+import httpx
+
+from tuffy_tui import __version__
+from tuffy_tui.core.text import one_line
+from tuffy_tui.tools.base import ToolError
+
+MOST_BYTES = 2_000_000
+_SECONDS = 30.0
+_HEADERS = {
+    "User-Agent": f"Mozilla/5.0 (compatible; Tuffy/{__version__})",
+    "Accept": "text/markdown, text/html, application/json, text/*;q=0.9, */*;q=0.1",
+    "Accept-Encoding": "gzip",
+}
+_TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "/x-sh")
+
+
+class Download(NamedTuple):
+    """`media_type` is empty if the server names none. `body` is empty unless the request succeeded."""
+
+    response: httpx.Response
+    media_type: str
+    body: bytes = b""
+    is_cut: bool = False
+
+
+async def download(url: httpx.URL) -> Download:
+    """Redirects are left to the caller, and what is not text is refused unread."""
+    try:
+        client = await asyncio.to_thread(_client, url)
+        async with asyncio.timeout(_SECONDS), client, client.stream("GET", url) as response:
+            return await _received(response)
+    except TimeoutError as error:
+        raise ToolError(f"{url.host} took more than {_SECONDS:g} seconds.", kind="timeout") from error
+    except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError, zlib.error) as error:
+        reason = one_line(str(error)).rstrip(".") or type(error).__name__
+        raise ToolError(f"The request to {url.host} failed: {reason}.", kind="network") from error
+
+
+def _client(url: httpx.URL) -> httpx.AsyncClient:
+    """This loads certificates, which is too slow for the UI's thread."""
+    import_module("anyio._backends._asyncio")  # httpx would do it on the event loop, at the first request.
+    is_here = url.host in ("localhost", "127.0.0.1", "::1")
+    needs_authorities = url.scheme == "https" or not is_here
+    return httpx.AsyncClient(headers=_HEADERS, timeout=None, trust_env=not is_here, verify=needs_authorities)
+
+
+async def _received(response: httpx.Response) -> Download:
+    media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    if not response.is_success:
+        return Download(response, media_type)
+    if media_type and not media_type.startswith("text/") and not media_type.endswith(_TEXT_ENDINGS):
+        raise ToolError(f"That is {one_line(media_type, 60)}, not a page or text.", kind="binary")
+    raw = bytearray()
+    async for chunk in response.aiter_raw():
+        raw += chunk
+        if len(raw) > MOST_BYTES:
+            break
+    body = bytes(raw)
+    if response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate"):
+        # httpx would unpack it with no limit. The 32 accepts either header.
+        body = await asyncio.to_thread(zlib.decompressobj(zlib.MAX_WBITS + 32).decompress, body, MOST_BYTES + 1)
+    return Download(response, media_type, body[:MOST_BYTES], max(len(raw), len(body)) > MOST_BYTES)
