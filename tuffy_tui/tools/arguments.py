@@ -37,7 +37,7 @@ def checked(spec: ToolSpec, arguments: Arguments) -> Arguments:
 
 
 def _examine(schema: dict[str, Any], arguments: Arguments) -> tuple[Arguments, list[str]]:
-    dialect = validators.validator_for(schema, default=Draft202012Validator)
+    dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
     dialect.check_schema(schema, format_checker=None)
     # A `pattern` is in JavaScript's dialect, and one that backtracks would freeze the app. The server checks those.
     lenient = validators.extend(dialect, {"pattern": lambda *_: ()})  # type: ignore[no-untyped-call]
@@ -119,7 +119,7 @@ def _type_of(schema: Any) -> str:
         return "any"
     if "enum" in schema:
         return one_line("|".join(json.dumps(choice, ensure_ascii=False) for choice in schema["enum"]), 80)
-    kinds = schema.get("type") or [_type_of(each) for each in schema.get("anyOf", schema.get("oneOf", [None]))]
+    kinds = schema.get("type") or [_type_of(each) for each in schema.get("anyOf") or schema.get("oneOf") or [None]]
     return kinds if isinstance(kinds, str) else "|".join(map(str, kinds))
 
 

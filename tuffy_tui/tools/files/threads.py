@@ -6,7 +6,8 @@ from contextvars import ContextVar
 from threading import Event
 from typing import ParamSpec, TypeVar
 
-_P, _T = ParamSpec("_P"), TypeVar("_T")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 _cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 

@@ -13,6 +13,9 @@ from tuffy_tui.core.text import decode_file
 
 # Each set of patterns with the folder that it is relative to, the strongest last.
 _Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+# Git matches a pattern with the entry alone, but pathspec also with its parents, so that `!src/` would take back all
+# that is in `src`. A last part that no real name can have pins each match to the entry.
+_FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
 
 
 def walk(root: Path, workspace: Path, *, deep: bool = True) -> Iterator[os.DirEntry[str]]:
@@ -53,8 +56,7 @@ def _rules_in(folder: Path, inherited: _Rules) -> _Rules:
         git = folder / "".join(_lines_of(git) or [".git"]).removeprefix("gitdir: ")
         git /= "".join(_lines_of(git / "commondir"))
         inherited, lines = (), _lines_of(git / "info" / "exclude") + lines
-    # To pathspec `a/**` also matches the folder itself, which would hide what a later line takes back.
-    usable = [f"{line}/*" if line.endswith("/**") else line for line in lines if _is_pattern(line)]
+    usable = [pattern for pattern in map(_exact, lines) if pattern]
     return (*inherited, (folder, GitIgnoreSpec.from_lines(usable))) if usable else inherited
 
 
@@ -65,17 +67,24 @@ def _lines_of(path: Path) -> list[str]:
     return []
 
 
-def _is_pattern(line: str) -> bool:
+def _exact(line: str) -> str | None:
+    """A line as a pattern for names that end in `_FOLDER` or `_FILE`, or `None` if git would not use it."""
+    line = line if line.endswith("\\ ") else line.rstrip(" ")
+    sign, body = "!" * line.startswith("!"), line.removeprefix("!").rstrip("/")
+    if not body or line.startswith("#"):
+        return None
+    body = (body if "/" in body else f"**/{body}") + "/*" * body.endswith("/**")
+    pattern = sign + body + (_FOLDER if line.endswith("/") else _EITHER)
     try:
-        GitIgnoreSpec.from_lines([line])
+        GitIgnoreSpec.from_lines([pattern])
     except (ValueError, re.error):
-        return False
-    return True
+        return None
+    return pattern
 
 
 def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
     for base, patterns in reversed(rules):
-        name = str(path)[len(str(base)) :].lstrip(os.sep) + "/" * is_folder
+        name = str(path)[len(str(base)) :].lstrip(os.sep) + (_FOLDER if is_folder else _FILE)
         if (verdict := patterns.check_file(name).include) is not None:
             return verdict
     return False

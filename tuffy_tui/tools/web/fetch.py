@@ -14,6 +14,7 @@ from tuffy_tui.tools.web.download import MOST_BYTES, Download, download
 _MOST_REDIRECTS = 5
 # In less room, the addresses of links would crowd out the text.
 _ROOM_FOR_LINKS = 10_000
+_HOST = re.compile(r"[\w.:-]+")
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 
 
@@ -44,7 +45,7 @@ def _checked(spelled: str) -> httpx.URL:
         url = httpx.URL(spelled)
         if url.userinfo:
             raise ToolError("A URL with a user name or password is not fetched.", kind="invalid_arguments")
-        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
+        if url.scheme in ("http", "https") and _HOST.fullmatch(url.host) and 0 <= (url.port or 0) < 2**16:
             return url
     raise ToolError(f"{one_line(spelled, 80)!r} is not an http or https URL.", kind="invalid_arguments")
 
