@@ -153,6 +153,8 @@ def test_a_diff_has_two_lines_of_context_even_in_a_huge_file():
     hunk = "@@ -99999,5 +99999,5 @@\n same\n same\n-old\n+new\n same\n same\n"
     assert unified("a", before, before.replace(b"old", b"new")) == f"--- a/a\n+++ b/a\n{hunk}"
     assert tally(unified("a", b"x\ny\n" * 50_000, b"y\nx\n" * 50_000)) == "+100000 −100000"
+    numbers = "".join(f"{number}\n" for number in range(20_000)).encode()
+    assert tally(unified("a", numbers, b"first\n" + numbers + b"last\n")) == "+2 −0"
 
 
 def test_a_diff_shows_what_lines_cannot():
@@ -162,9 +164,9 @@ def test_a_diff_shows_what_lines_cannot():
     assert "Binary content: 1 bytes before, 2 after.\n@@ -0,0 +1,1 @@\n+x\n" in unified("a", b"\0", b"x\n")
 
 
-@pytest.mark.parametrize("most_lines", [0, 5000])
-def test_applying_a_diff_gives_the_new_text(most_lines, monkeypatch):
-    monkeypatch.setattr("tuffy_tui.tools.files.diffs._MOST_LINES", most_lines)
+@pytest.mark.parametrize("allowance", [0, 100, 5000])
+def test_applying_a_diff_gives_the_new_text(allowance, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.tools.files.diffs._MOST_COMPARISONS", allowance)
     chance = random.Random(1)
     for _ in range(200):
         old = chance.choices("abcdef", k=chance.randrange(30))

@@ -33,5 +33,5 @@ async def test_statistics_name_processes_and_no_more(monkeypatch):
     monkeypatch.setattr(psutil, "pids", lambda: [os.getpid()])
     text = (await system_stats({}, Bench().job)).text
     name = re.escape(f"{psutil.Process().name()} (pid {os.getpid()})")
-    assert re.search(rf"\nTop by CPU: {name} \d+%\nTop by memory: {name} [\d.]+ [MG]B$", text)
+    assert re.search(rf"\nTop by CPU: ({name} \d+%|all idle)\nTop by memory: {name} [\d.]+ [MG]B$", text)
     assert re.search(r"CPU: \d+% of \d+ cores?\nMemory: \d+% used.*\nDisk: \d+% used", text)

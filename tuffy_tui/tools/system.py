@@ -42,8 +42,8 @@ def _report(folder: Path) -> Output:
     with suppress(OSError):
         disk = psutil.disk_usage(str(folder))
         lines.append(f"Disk: {disk.percent:.0f}% used, {short_size(disk.free)} free of {short_size(disk.total)}")
-    busiest = sorted(uses, key=lambda use: -use.cpu)[:_TOP]
+    busiest = sorted((use for use in uses if use.cpu), key=lambda use: -use.cpu)[:_TOP]
     largest = sorted(uses, key=lambda use: -use.memory)[:_TOP]
-    lines.append("Top by CPU: " + ", ".join(f"{use.name} {use.cpu:.0f}%" for use in busiest))
+    lines.append("Top by CPU: " + (", ".join(f"{use.name} {use.cpu:.0f}%" for use in busiest) or "all idle"))
     lines.append("Top by memory: " + ", ".join(f"{use.name} {short_size(use.memory)}" for use in largest))
     return Output("\n".join(lines), outcome=f"CPU {cpu:.0f}% · RAM {memory.percent:.0f}%")

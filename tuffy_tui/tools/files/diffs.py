@@ -2,15 +2,15 @@
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Iterator, Sequence
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
 
 from tuffy_tui.core.text import decode_file
 from tuffy_tui.tools.files.encoding import is_binary
+from tuffy_tui.tools.files.threads import stop_if_cancelled
 
-_CONTEXT = 2
-# Matching takes time for each pair of equal lines, and again for each change that it finds.
-_MOST_PAIRS, _MOST_LINES = 100_000, 5000
+_CONTEXT, _MOST_COMPARISONS = 2, 2_000_000
 _Step = tuple[str, int, int, int, int]
 
 
@@ -27,7 +27,8 @@ def unified(name: str, before: bytes | None, after: bytes | None) -> str:
     old, new = ([] if is_binary(data) else list(io.StringIO(decode_file(data))) for data in (before, after))
     if old and old == new:
         return f"{header}Only the encoding or the line endings change.\n"
-    return header + "".join(line for hunk in _hunks(old, new) for line in _written(hunk, old, new))
+    hunks = _ThriftyMatcher(old, new).get_grouped_opcodes(_CONTEXT)
+    return header + "".join(line for hunk in hunks for line in _written(hunk, old, new))
 
 
 def tally(diff: str) -> str:
@@ -42,25 +43,29 @@ def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
     return start, next((at for at in range(most - start) if old[-1 - at] != new[-1 - at]), most - start)
 
 
-def _hunks(old: list[str], new: list[str]) -> Iterable[list[_Step]]:
-    if old == new:
-        return []
-    start, end = shared_ends(old, new)
-    first, kept = max(start - _CONTEXT, 0), min(end, _CONTEXT)
-    old_end, new_end = len(old) - end, len(new) - end
-    left, right = old[first : old_end + kept], new[first : new_end + kept]
-    counts = Counter(right)
-    if len(left) <= _MOST_LINES and sum(counts[line] for line in left) <= _MOST_PAIRS:
-        groups = SequenceMatcher(None, left, right, autojunk=False).get_grouped_opcodes(_CONTEXT)
-        return ([(tag, a + first, b + first, c + first, d + first) for tag, a, b, c, d in group] for group in groups)
-    leading, trailing = (
-        ("equal", first, start, first, start),
-        ("equal", old_end, old_end + kept, new_end, new_end + kept),
-    )
-    return [[leading, ("replace", start, old_end, start, new_end), trailing]]
+class _ThriftyMatcher(SequenceMatcher[str]):
+    """It finds no more matches once its allowance is spent, and what is left then shows as replaced."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new, autojunk=False)
+        self._whole, self._allowance = (len(old), len(new)), _MOST_COMPARISONS
+        self._start, self._end = shared_ends(old, new)
+        counts = Counter(new)
+        self._costs = list(accumulate((counts[line] + 1 for line in old), initial=0))
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        stop_if_cancelled()
+        if self._start and (alo, blo) == (0, 0):
+            return Match(0, 0, self._start)
+        if self._end and (ahi, bhi) == self._whole:
+            return Match(self._whole[0] - self._end, self._whole[1] - self._end, self._end)
+        if (cost := self._costs[ahi or -1] - self._costs[alo]) > self._allowance:
+            return Match(alo, blo, 0)
+        self._allowance -= cost
+        return super().find_longest_match(alo, ahi, blo, bhi)
 
 
-def _written(hunk: list[_Step], old: list[str], new: list[str]) -> Iterator[str]:
+def _written(hunk: Sequence[_Step], old: list[str], new: list[str]) -> Iterator[str]:
     yield f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@\n"
     for tag, old_start, old_end, new_start, new_end in hunk:
         yield from _signed(" " if tag == "equal" else "-", old[old_start:old_end])

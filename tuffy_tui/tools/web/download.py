@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 import httpx
 
-from tuffy_tui import __version__
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.base import ToolError
 
 MOST_BYTES = 2_000_000
 _SECONDS = 30.0
 _HEADERS = {
-    "User-Agent": f"Mozilla/5.0 (compatible; Tuffy/{__version__})",
+    "User-Agent": "Mozilla/5.0 (compatible; Tuffy)",
     "Accept": "text/markdown, text/html, application/json, text/*;q=0.9, */*;q=0.1",
     "Accept-Encoding": "gzip",
 }
