@@ -1,0 +1,81 @@
+"""What a change does to a file, as a unified diff."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from difflib import Match, SequenceMatcher
+from itertools import accumulate
+
+from tuffy_tui.core.text import decode_file
+from tuffy_tui.tools.files.encoding import is_binary
+from tuffy_tui.tools.files.threads import stop_if_cancelled
+
+_CONTEXT, _MOST_COMPARISONS = 2, 2_000_000
+_Step = tuple[str, int, int, int, int]
+
+
+def unified(name: str, before: bytes | None, after: bytes | None) -> str:
+    """This blocks. `None` is no file. Where matching would cost too much, the diff is true but not the shortest."""
+    if before == after:
+        return ""
+    old_name, new_name = "/dev/null" if before is None else f"a/{name}", "/dev/null" if after is None else f"b/{name}"
+    header = f"--- {old_name}\n+++ {new_name}\n"
+    before, after = before or b"", after or b""
+    if is_binary(before) or is_binary(after):
+        header += f"Binary content: {len(before):,} bytes before, {len(after):,} after.\n"
+    # The side that is text is still shown, or a change could hide behind the other.
+    old, new = ([] if is_binary(data) else list(io.StringIO(decode_file(data))) for data in (before, after))
+    if old and old == new:
+        return f"{header}Only the encoding or the line endings change.\n"
+    hunks = _ThriftyMatcher(old, new).get_grouped_opcodes(_CONTEXT)
+    return header + "".join(line for hunk in hunks for line in _written(hunk, old, new))
+
+
+def tally(diff: str) -> str:
+    signs = Counter(line[:1] for line in diff.split("\n")[2:])
+    return f"+{signs['+']} −{signs['-']}"
+
+
+def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items are the same at the start, and how many others at the end."""
+    most = min(len(old), len(new))
+    start = next((at for at in range(most) if old[at] != new[at]), most)
+    return start, next((at for at in range(most - start) if old[-1 - at] != new[-1 - at]), most - start)
+
+
+class _ThriftyMatcher(SequenceMatcher[str]):
+    """It finds no more matches once its allowance is spent, and what is left then shows as replaced."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__(None, old, new, autojunk=False)
+        self._whole, self._allowance = (len(old), len(new)), _MOST_COMPARISONS
+        self._start, self._end = shared_ends(old, new)
+        counts = Counter(new)
+        self._costs = list(accumulate((counts[line] + 1 for line in old), initial=0))
+
+    def find_longest_match(self, alo: int = 0, ahi: int | None = None, blo: int = 0, bhi: int | None = None) -> Match:
+        stop_if_cancelled()
+        if self._start and (alo, blo) == (0, 0):
+            return Match(0, 0, self._start)
+        if self._end and (ahi, bhi) == self._whole:
+            return Match(self._whole[0] - self._end, self._whole[1] - self._end, self._end)
+        if (cost := self._costs[ahi or -1] - self._costs[alo]) > self._allowance:
+            return Match(alo, blo, 0)
+        self._allowance -= cost
+        return super().find_longest_match(alo, ahi, blo, bhi)
+
+
+def _written(hunk: Sequence[_Step], old: list[str], new: list[str]) -> Iterator[str]:
+    yield f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@\n"
+    for tag, old_start, old_end, new_start, new_end in hunk:
+        yield from _signed(" " if tag == "equal" else "-", old[old_start:old_end])
+        if tag != "equal":
+            yield from _signed("+", new[new_start:new_end])
+
+
+def _span(start: int, end: int) -> str:
+    return f"{start + 1 if end > start else start},{end - start}"
+
+
+def _signed(sign: str, lines: list[str]) -> Iterator[str]:
+    return (sign + line if line.endswith("\n") else f"{sign}{line}\n\\ No newline at end of file\n" for line in lines)

@@ -1,0 +1,90 @@
+"""A folder's entries as git would see them."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from tuffy_tui.core.text import decode_file
+
+# Each set of patterns with the folder that it is relative to, the strongest last.
+_Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+# Git matches a pattern with the entry alone, but pathspec also with its parents, so that `!src/` would take back all
+# that is in `src`. A last part that no real name can have pins each match to the entry.
+_FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
+
+
+def walk(root: Path, workspace: Path, *, deep: bool = True) -> Iterator[os.DirEntry[str]]:
+    """Shallow entries come first, in order of name. A link is an entry, and is never entered."""
+    waiting = deque([(root, _rules_above(root, workspace))])
+    while waiting:
+        folder, inherited = waiting.popleft()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name.lower())
+        except OSError:
+            if folder == root:
+                raise
+            continue
+        rules = _rules_in(folder, inherited)
+        for entry in entries:
+            path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
+            if entry.name != ".git" and not _is_ignored(path, is_folder, rules):
+                yield entry
+                if is_folder and deep:
+                    waiting.append((path, rules))
+
+
+def _rules_above(root: Path, workspace: Path) -> _Rules:
+    """They reach up to the repository's top, or else to the workspace's."""
+    way = [root, *root.parents]
+    top = next((folder for folder in way if os.path.lexists(folder / ".git")), workspace if workspace in way else root)
+    rules: _Rules = ()
+    for folder in reversed(way[1 : way.index(top) + 1]):
+        rules = _rules_in(folder, rules)
+    # Whoever names an ignored folder wants to see into it.
+    return () if _is_ignored(root, True, rules) else rules
+
+
+def _rules_in(folder: Path, inherited: _Rules) -> _Rules:
+    lines = _lines_of(folder / ".gitignore")
+    if os.path.lexists(git := folder / ".git"):
+        # In a worktree or a submodule, `.git` is a file that says where the real one is.
+        git = folder / "".join(_lines_of(git) or [".git"]).removeprefix("gitdir: ")
+        git /= "".join(_lines_of(git / "commondir"))
+        inherited, lines = (), _lines_of(git / "info" / "exclude") + lines
+    usable = [pattern for pattern in map(_exact, lines) if pattern]
+    return (*inherited, (folder, GitIgnoreSpec.from_lines(usable))) if usable else inherited
+
+
+def _lines_of(path: Path) -> list[str]:
+    with suppress(OSError, ValueError):
+        if path.is_file() and not path.is_symlink():
+            return decode_file(path.read_bytes()).splitlines()
+    return []
+
+
+def _exact(line: str) -> str | None:
+    """A line as a pattern for names that end in `_FOLDER` or `_FILE`, or `None` if git would not use it."""
+    line = line if line.endswith("\\ ") else line.rstrip(" ")
+    sign, body = "!" * line.startswith("!"), line.removeprefix("!").rstrip("/")
+    if not body or line.startswith("#"):
+        return None
+    body = (body if "/" in body else f"**/{body}") + "/*" * body.endswith("/**")
+    pattern = sign + body + (_FOLDER if line.endswith("/") else _EITHER)
+    try:
+        GitIgnoreSpec.from_lines([pattern])
+    except (ValueError, re.error):
+        return None
+    return pattern
+
+
+def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
+    for base, patterns in reversed(rules):
+        name = str(path)[len(str(base)) :].lstrip(os.sep) + (_FOLDER if is_folder else _FILE)
+        if (verdict := patterns.check_file(name).include) is not None:
+            return verdict
+    return False
