@@ -1,0 +1,258 @@
+"""Whether an access goes ahead, needs the user's approval, or is refused.
+
+Grants are a stored format: `write`, `python`, `search`, `read:PATH`, `write:PATH`, `fetch:HOST`, `mcp:NAME`,
+`shell:FIRST WORDS` and `command:A WHOLE LINE`.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+from urllib.parse import urlsplit
+
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.text import one_line
+from tuffy_tui.core.tool_settings import Mode, ToolSettings
+from tuffy_tui.tools.base import Access
+from tuffy_tui.tools.files.secrets import is_secret
+
+if TYPE_CHECKING:
+    from tuffy_tui.tools.shell.parse import Script
+    from tuffy_tui.tools.shell.programs import Command
+
+
+class Decision(NamedTuple):
+    """`reason` is for the user if it asks, and for the model if it denies.
+
+    `grants` are what to store if the user allows this from now on, and `scope` says what they cover.
+    """
+
+    verdict: Literal["allow", "ask", "deny"]
+    reason: str = ""
+    grants: tuple[str, ...] = ()
+    scope: str = ""
+
+
+_ALLOW = Decision("allow")
+_READ_ONLY = Decision("deny", "The permission mode is read-only, and this could change something.")
+_UNCLEAR = "What this command does cannot be told before it runs."
+_MOST_FOLDERS = 32
+
+
+def decide(
+    access: Access, mode: Mode, folder: Path, paths: Paths, settings: ToolSettings, granted: Collection[str]
+) -> Decision:
+    """It looks at the disk, and so blocks."""
+    places = _Places(mode, _real(folder), paths, granted)
+    if access.kind == "shell":
+        return _Line(access.target.strip(" \t\n"), places, settings).decide()
+    if mode == "allow-all":
+        return _ALLOW
+    if access.kind in ("read", "write"):
+        return (places.read if access.kind == "read" else places.write)(folder / access.target)
+    if mode == "read-only" and (access.kind == "python" or (access.kind == "mcp" and not access.is_read_only)):
+        return _READ_ONLY
+    match access.kind:
+        case "python":
+            reason, grant, scope = "Python code can do anything that you can.", "python", "all Python code"
+        case "search":
+            reason, grant, scope = "The query goes to a search service.", "search", "web searches"
+        case "mcp":
+            reason, grant, scope = "An MCP server runs this tool.", f"mcp:{access.target}", f"calls of {access.target}"
+        case _:
+            if not (host := _host(access.target)):
+                return Decision("ask", "This address has no clear host.")
+            reason, grant, scope = f"This contacts {host}.", f"fetch:{host}", f"pages from {host}"
+    return places.unless_granted(reason, grant, scope)
+
+
+def _host(url: str) -> str:
+    try:
+        return "" if "\\" in url else (urlsplit(url).hostname or "").rstrip(".")
+    except ValueError:
+        return ""
+
+
+def _real(path: Path | str) -> Path:
+    """Unlike `resolve`, it takes a loop of links or a null character."""
+    return Path(os.path.realpath(str(path).replace("\0", "")))
+
+
+def _named(path: Path) -> str:
+    return one_line(abbreviated(path), 80)
+
+
+class _Places:
+    """The rules for paths."""
+
+    def __init__(self, mode: Mode, folder: Path, paths: Paths, granted: Collection[str]) -> None:
+        self.mode, self.folder, self.granted = mode, folder, granted
+        self._home = _real(Path.home())
+        self._own = [_real(path) for path in (*paths, paths.settings)]
+        on_path = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
+        powers = (folder / ".git", folder / ".agents", self._home / ".agents", *on_path)
+        self._powers = [path for path in map(_real, powers) if not folder.is_relative_to(path)]
+
+    def unless_granted(self, reason: str, grant: str, scope: str) -> Decision:
+        return _ALLOW if grant in self.granted else Decision("ask", reason, (grant,), scope)
+
+    def read(self, path: Path) -> Decision:
+        real = _real(path)
+        if guarded := self.guard(path, is_write=False):
+            return guarded
+        return _ALLOW if real.is_relative_to(self.folder) else self._outside("read", real)
+
+    def write(self, path: Path) -> Decision:
+        real = _real(path)
+        if self.mode == "read-only":
+            return _READ_ONLY
+        if guarded := self.guard(path, is_write=True):
+            return guarded
+        if not real.is_relative_to(self.folder):
+            return self._outside("write", real)
+        if self.mode == "auto-edit":
+            return _ALLOW
+        return self.unless_granted(f"This changes {_named(real)}.", "write", "edits in this folder")
+
+    def guard(self, path: Path, *, is_write: bool) -> Decision | None:
+        """Why a path needs approval every time, if it does."""
+        real = _real(path)
+        base = self.folder if real.is_relative_to(self.folder) else Path("/")
+        parts = [part.lower() for part in real.relative_to(base).parts]
+        if is_secret(path) or is_secret(real):
+            why = "may hold secrets"
+        elif any(map(real.is_relative_to, self._own)):
+            why = "is one of Tuffy's own files"
+        elif is_write and ({".git", ".agents"} & set(parts) or any(map(real.is_relative_to, self._powers))):
+            why = "decides what runs later"
+        elif base == self.folder and self._home.is_relative_to(base) and any(part[0] == "." for part in parts):
+            why = "is a dotfile, and may hold settings or secrets"
+        elif base == self.folder == Path("/") and parts[:1] in (["proc"], ["dev"], ["sys"], ["etc"]):
+            why = "belongs to the system"
+        else:
+            return None
+        return Decision("ask", f"{_named(real)} {why}.")
+
+    def _outside(self, kind: str, real: Path) -> Decision:
+        if any(f"{kind}:{place}" in self.granted for place in (real, *real.parents)):
+            return _ALLOW
+        reason = f"{_named(real)} is outside the workspace."
+        place = real if os.path.isdir(real) or self._home.is_relative_to(real.parent) else real.parent  # noqa: PTH112
+        if self._home.is_relative_to(place) or real.is_relative_to("/proc"):
+            return Decision("ask", reason)
+        scope = f"{'reading' if kind == 'read' else 'edits in'} {_named(place)}"
+        return Decision("ask", reason, (f"{kind}:{place}",), scope)
+
+
+class _Line:
+    """The rules for a command line. The modules that read one are imported late, because they bring tree-sitter."""
+
+    def __init__(self, source: str, places: _Places, settings: ToolSettings) -> None:
+        self._source, self._places, self._settings = source, places, settings
+        self._exact = f"command:{source}"
+
+    def decide(self) -> Decision:
+        from tuffy_tui.tools.shell.parse import parse
+        from tuffy_tui.tools.shell.programs import is_destructive, is_read_only
+        from tuffy_tui.tools.shell.rules import denies
+
+        script, settings, mode = parse(self._source), self._settings, self._places.mode
+        commands = [*script.commands, *script.suspects]
+        for entry in settings.shell_deny:
+            if any(denies(entry, command) for command in commands):
+                return Decision("deny", f'The user has forbidden commands that match "{entry}".')
+        if mode == "read-only":
+            only_reads = all(command.is_transparent or is_read_only(command) for command in script.commands)
+            if not only_reads or script.writes or script.is_opaque or script.is_unclear:
+                return _READ_ONLY
+        elif settings.confirm_destructive and (destroyer := next(filter(is_destructive, commands), None)):
+            return Decision("ask", f"This {one_line(destroyer.name, 40)} command can destroy work for good.")
+        for entry in settings.shell_deny:
+            if script.is_opaque or any(denies(entry, command, perhaps=True) for command in commands):
+                return Decision("ask", "This could turn out to be a command that you have forbidden.")
+        if mode == "allow-all" or (mode != "read-only" and "*" in settings.shell_allow):
+            return _ALLOW
+        return Decision("ask", _UNCLEAR) if script.is_opaque else self._combine(list(self._parts(script)))
+
+    def _combine(self, decisions: list[Decision]) -> Decision:
+        asks = [decision for decision in decisions if decision.verdict == "ask"]
+        if _READ_ONLY in decisions:
+            return _READ_ONLY
+        if once := next((ask for ask in asks if not ask.grants), None):
+            return once
+        if not asks or (self._exact in self._places.granted and self._places.mode != "read-only"):
+            return _ALLOW
+        if exact := next((ask for ask in asks if self._exact in ask.grants), None):
+            return exact
+        grants = tuple(dict.fromkeys(grant for ask in asks for grant in ask.grants))
+        return Decision("ask", asks[0].reason, grants, ", and ".join(dict.fromkeys(ask.scope for ask in asks)))
+
+    def _ask_exactly(self, reason: str) -> Decision:
+        if self._places.mode == "read-only":
+            return _READ_ONLY
+        if "\n" in self._source:
+            return Decision("ask", reason)
+        return Decision("ask", reason, (self._exact,), "this exact command")
+
+    def _parts(self, script: "Script") -> Iterator[Decision]:
+        from tuffy_tui.tools.shell.operands import UnclearError, folders_after, paths_of
+
+        if script.is_unclear:
+            yield self._ask_exactly(_UNCLEAR)
+        # Any `cd` may fail or be in a subshell, so the rest is judged in every folder that it could run in.
+        folders = [self._places.folder]
+        for command in script.commands:
+            try:
+                if command.name == "cd" and command.is_standard:
+                    entered = [path for folder in folders for path in folders_after(command, folder)]
+                    yield from map(self._places.read, entered)
+                    if len(folders) + len(entered) > _MOST_FOLDERS:
+                        raise UnclearError
+                    folders = list(dict.fromkeys([*folders, *entered]))
+                elif not command.is_transparent:
+                    yield from self._command(command, folders)
+            except UnclearError:
+                yield self._ask_exactly(_UNCLEAR)
+        for words, judge in ((script.reads, self._places.read), (script.writes, self._places.write)):
+            for word in words:
+                try:
+                    for path in (path for folder in folders for path in paths_of(word, folder)):
+                        # The shell opens a connection for /dev/tcp, and no grant for a folder should cover that.
+                        is_device = _real(path).is_relative_to("/dev")
+                        yield Decision("ask", f"{_named(path)} is a device.") if is_device else judge(path)
+                except UnclearError:
+                    yield self._ask_exactly(_UNCLEAR)
+
+    def _command(self, command: "Command", folders: list[Path]) -> Iterator[Decision]:
+        from tuffy_tui.tools.shell.operands import reached_by
+        from tuffy_tui.tools.shell.programs import grantable_prefix, is_read_only, is_reconfigured
+        from tuffy_tui.tools.shell.rules import allows
+
+        places, name = self._places, one_line(command.name, 40)
+        reached = (path for folder in folders for path in reached_by(command, folder))
+        if is_reconfigured(command) or (command.name == "git" and any(map(_is_in_bare_repository, folders))):
+            yield self._ask_exactly("This gives git settings that can run other programs.")
+        if is_read_only(command):
+            for path in reached:
+                yield (decision := places.read(path))
+                if decision.verdict == "ask" and not decision.grants:
+                    return  # Nothing more can change the answer, and a search of the whole disk may be next.
+            return
+        if not any(allows(entry, command) for entry in self._settings.shell_allow):
+            reason = f"{name} could change things."
+            if prefix := grantable_prefix(command):
+                yield places.unless_granted(reason, f"shell:{prefix}", f"commands starting with {prefix}")
+            else:
+                yield self._ask_exactly(reason)
+        for paths in (folders, reached):
+            for path in paths:
+                if guarded := places.guard(path, is_write=True):
+                    yield guarded
+                elif not _real(path).is_relative_to(places.folder):
+                    yield self._ask_exactly(f"{_named(_real(path))} is outside the workspace.")
+
+
+def _is_in_bare_repository(folder: Path) -> bool:
+    """Plain edits can make one, and git would obey its settings."""
+    real = _real(folder)
+    return any(all(os.path.lexists(place / name) for name in ("HEAD", "refs")) for place in (real, *real.parents))

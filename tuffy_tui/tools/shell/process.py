@@ -1,0 +1,133 @@
+"""Tuffy's end of a supervised command. `supervisor` is the other."""
+
+import asyncio
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.tools.shell.capture import Capture
+
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_CHUNK_BYTES = 65536
+_CHUNKS_IN_A_FULL_PIPE = 16
+_SECONDS_BETWEEN_READS = 0.003
+_SECONDS_BETWEEN_SHOWS = 0.05
+_CHARACTERS_IN_A_SHOW = 16_000
+
+
+class Launch(NamedTuple):
+    """`placeholders` are folders that have to exist while the command runs."""
+
+    arguments: list[str]
+    folder: Path
+    environment: dict[str, str]
+    placeholders: tuple[Path, ...] = ()
+
+
+async def execute(launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]) -> int | None:
+    """Return the exit status, which is negative for a signal, or `None` if time ran out."""
+    output, sink = os.pipe()
+    os.set_blocking(output, False)
+    control, far_end = socket.socketpair()
+    control.setblocking(False)
+    # A thread, because what is left in the background may outlast this event loop.
+    ends = (sink, os.dup(output), far_end, control.dup())
+    threading.Thread(target=_keep, args=(launch, *ends), name="command", daemon=True).start()
+    live, status = _Live(show), None
+    try:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while (report := _read(control.fileno())) is None:
+                    live.add(capture.feed(_read(output) or b""))
+                    await asyncio.sleep(_SECONDS_BETWEEN_READS)
+                    await _readable(output, control.fileno())
+                status = int(report) if report else -signal.SIGKILL
+        for _ in range(_CHUNKS_IN_A_FULL_PIPE):
+            if not (data := _read(output)):
+                break
+            live.add(capture.feed(data))
+            await asyncio.sleep(0)
+        live.add(capture.feed(b"", is_last=True))
+        return status
+    finally:
+        with control, suppress(OSError):
+            if status is None:
+                control.shutdown(socket.SHUT_WR)
+            else:
+                control.send(b".")
+        os.close(output)
+        live.flush()
+
+
+class _Live:
+    """Passes text on at a pace that a screen can follow, and only the newest of a flood."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show = show
+        self._pending = ""
+
+    def add(self, text: str) -> None:
+        if text and not self._pending:
+            asyncio.get_running_loop().call_later(_SECONDS_BETWEEN_SHOWS, self.flush)
+        self._pending = (self._pending + text)[-_CHARACTERS_IN_A_SHOW:]
+
+    def flush(self) -> None:
+        text, self._pending = self._pending, ""
+        if text:
+            self._show(text)
+
+
+def _read(descriptor: int) -> bytes | None:
+    try:
+        return os.read(descriptor, _CHUNK_BYTES)
+    except BlockingIOError:
+        return None
+
+
+async def _readable(*descriptors: int) -> None:
+    loop, ready = asyncio.get_running_loop(), asyncio.Event()
+    for descriptor in descriptors:
+        loop.add_reader(descriptor, ready.set)
+    try:
+        await ready.wait()
+    finally:
+        for descriptor in descriptors:
+            loop.remove_reader(descriptor)
+
+
+def _keep(launch: Launch, sink: int, output: int, far_end: socket.socket, lifeline: socket.socket) -> None:
+    """Start the supervisor, and hold its lifeline for as long as it runs."""
+    made = []
+    for folder in launch.placeholders:
+        with suppress(OSError):
+            folder.mkdir()
+            made.append(folder)
+    with lifeline, far_end:
+        try:
+            subprocess.call(
+                [sys.executable, "-I", "-S", _SUPERVISOR, str(output), *launch.arguments],
+                stdin=far_end,
+                stdout=sink,
+                stderr=sink,
+                cwd=launch.folder,
+                env=launch.environment,
+                pass_fds=[output],
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            with suppress(OSError):
+                os.write(sink, f"The command could not start: {error}.".encode(errors="replace"))
+                far_end.send(b"126")
+        finally:
+            os.close(sink)
+            os.close(output)
+    for folder in made:
+        with suppress(OSError):
+            folder.rmdir()

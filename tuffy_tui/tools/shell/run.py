@@ -1,0 +1,68 @@
+"""The tools that run a shell command or Python code."""
+
+import asyncio
+import os
+import shutil
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from tuffy_tui.tools.base import Access, Arguments, Job, Output
+from tuffy_tui.tools.shell.capture import Capture
+from tuffy_tui.tools.shell.process import Launch, execute
+from tuffy_tui.tools.shell.sandbox import confined
+
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",
+}
+# These force colour, or make the shell read a command otherwise than the policy did.
+_DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
+
+
+async def run_shell(arguments: Arguments, job: Job) -> Output:
+    await job.permit(Access("shell", arguments["command"]))
+    return await _run(lambda: [shutil.which("bash") or "/bin/sh", "-c", "--", arguments["command"]], job)
+
+
+async def run_python(arguments: Arguments, job: Job) -> Output:
+    await job.permit(Access("python", arguments["code"]))
+    return await _run(lambda: [_python(job.folder), "-c", arguments["code"]], job)
+
+
+def _python(folder: Path) -> str:
+    return shutil.which(folder / ".venv" / "bin" / "python") or shutil.which("python3") or sys.executable
+
+
+def _launch(arguments: list[str], job: Job) -> Launch:
+    dropped = _DROPPED | job.secret_variables
+    environment = {name: value for name, value in os.environ.items() if name not in dropped}
+    launch = Launch(arguments, job.folder, environment | _UNATTENDED | {"PWD": str(job.folder)})
+    return confined(launch, job.paths) if job.settings.sandbox else launch
+
+
+async def _run(find_arguments: Callable[[], list[str]], job: Job) -> Output:
+    launch = await asyncio.to_thread(lambda: _launch(find_arguments(), job))
+    # More than a result holds, so that the rest of a cut one can be paged.
+    capture = Capture(max(job.settings.max_output, 100_000))
+    status = await execute(launch, job.settings.shell_timeout, capture, job.show)
+    text = await asyncio.to_thread(capture.text)
+    if status == 0:
+        return Output(text or "(no output)", outcome="exit 0")
+    if status is None:
+        outcome, error = "timed out", "timeout"
+        note = f"Timed out after {job.settings.shell_timeout:g} s and was stopped. Put a long job in the background."
+    elif status < 0:
+        name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+        outcome, error, note = name, "exit_status", f"Killed by {name}."
+    else:
+        outcome, error, note = f"exit {status}", "exit_status", f"Exit status {status}."
+    if job.settings.sandbox:
+        note += " It ran in a sandbox, with no network and no writing outside the workspace."
+    return Output(f"{text}\n[{note}]".lstrip("\n"), outcome=outcome, error=error)

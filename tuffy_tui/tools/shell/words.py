@@ -1,0 +1,86 @@
+"""A command's words, as the shell will pass them on."""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+_SPECIAL = "*?[]{},~"
+# Quoted characters stand as surrogates, which no parsed text holds, until the expansions are done.
+_QUOTED = "".join(chr(0xD800 + index) for index in range(len(_SPECIAL)))
+_QUOTE, _UNQUOTE = str.maketrans(_SPECIAL, _QUOTED), str.maketrans(_QUOTED, _SPECIAL)
+_BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
+_MOST_ALTERNATIVES = 64
+_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
+
+
+class Word(NamedTuple):
+    """`text` is as written if the value is not known before the command runs. `glob` matches all that it could."""
+
+    text: str
+    is_known: bool = True
+    glob: str = ""
+    has_variable: bool = False
+
+
+def source_of(node: Node) -> str:
+    return (node.text or b"").decode(errors="replace")
+
+
+def texts(words: Sequence[Word]) -> list[str]:
+    return [word.text for word in words]
+
+
+def words_of(node: Node) -> list[Word]:
+    """There are several if it has braces."""
+    value = _value(node)
+    spellings = [] if value is None else [value]
+    while 0 < len(spellings) <= _MOST_ALTERNATIVES and any(map(_BRACES.search, spellings)):
+        spellings = [each for spelling in spellings for each in _alternatives(spelling)]
+    if not 0 < len(spellings) <= _MOST_ALTERNATIVES or any(re.search(r"\{.*\.\..*\}|^~[^/]", s) for s in spellings):
+        return [Word(source_of(node), is_known=False, has_variable=_has_variable(node))]
+    return [_word(spelling) for spelling in spellings if spelling or len(spellings) == 1]
+
+
+def _alternatives(spelling: str) -> list[str]:
+    if not (braces := _BRACES.search(spelling)):
+        return [spelling]
+    return [spelling[: braces.start()] + choice + spelling[braces.end() :] for choice in braces[1].split(",")]
+
+
+def _word(spelling: str) -> Word:
+    # Python's bracket expressions are not the shell's, so a wider pattern stands in.
+    glob = re.sub(r"\[[^/]*\]", "*", spelling)
+    if not re.search(r"[*?]", glob):
+        return Word(spelling.translate(_UNQUOTE))
+    return Word(spelling.translate(_UNQUOTE), glob=glob.translate(_UNQUOTE).replace("[", "[[]"))
+
+
+def _value(node: Node) -> str | None:
+    text = source_of(node)
+    match node.type:
+        case "word" | "number" | "variable_name" if not node.children:
+            if re.search(r"[$`'\"]", re.sub(r"(?s)\\.", "", text).removesuffix("$")):
+                return None
+            return re.sub(r"(?s)\\(.)", lambda escape: escape[1].strip("\n").translate(_QUOTE), text)
+        case "raw_string":
+            return text[1:-1].translate(_QUOTE)
+        case "string" if all(child.type == "string_content" for child in node.named_children):
+            if re.search(r"`|\$[\w({\[@*]", re.sub(r"(?s)\\.", "", text.replace("\\\n", ""))):
+                return None
+            return re.sub(r'\\([$`"\\\n])', lambda escape: escape[1].strip("\n"), text[1:-1]).translate(_QUOTE)
+        case "concatenation" | "command_name":
+            values = [_value(child) for child in node.children]
+            return None if None in values else "".join(filter(None, values))
+        case "==" | "=~":
+            return text
+    return None
+
+
+def _has_variable(node: Node) -> bool:
+    if node.type in _SUBSTITUTIONS or source_of(node) == "$?":
+        return False
+    if node.type in ("string", "concatenation"):
+        return any(map(_has_variable, node.named_children))
+    return node.type != "raw_string" and "$" in source_of(node)
