@@ -112,7 +112,7 @@ class _Places:
             return self._outside("write", real)
         if self.mode == "auto-edit":
             return _ALLOW
-        return self.unless_granted(f"This changes {_named(real)}.", "write", "edits in this folder")
+        return self.unless_granted(f"This changes {self._shortest(real)}.", "write", "edits in this folder")
 
     def guard(self, path: Path, *, is_write: bool) -> Decision | None:
         """Why a path needs approval every time, if it does."""
@@ -131,7 +131,10 @@ class _Places:
             why = "belongs to the system"
         else:
             return None
-        return Decision("ask", f"{_named(real)} {why}.")
+        return Decision("ask", f"{self._shortest(real)} {why}.")
+
+    def _shortest(self, real: Path) -> str:
+        return _named(real.relative_to(self.folder) if self.folder in real.parents else real)
 
     def _outside(self, kind: str, real: Path) -> Decision:
         if any(f"{kind}:{place}" in self.granted for place in (real, *real.parents)):

@@ -2,9 +2,11 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 from tuffy_tui.tools.files.secrets import is_secret
@@ -14,7 +16,10 @@ from tuffy_tui.tools.shell.words import Word
 _MOST_MATCHES = 2000
 _MOST_FILES_SEARCHED = 20_000
 _TAKE_NO_FILES = {"echo", "printf", "tr", "basename", "dirname", "seq", "sleep", "which", "type", "exit"}
+_TAKE_SEPARATORS = {"cut", "sort", "paste", "column"}
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
+_RIPGREP_FLAGS = "acFHIilnoPqsvwx"
+_GREP_FLAGS = _RIPGREP_FLAGS + "Ehr"
 
 
 class UnclearError(Exception):
@@ -58,23 +63,34 @@ def reached_by(command: Command, folder: Path) -> Iterator[Path]:
             words.remove(pattern)
     paths = [path for word in words if word.text != "/dev/null" for path in paths_of(word, folder)]
     yield from paths
-    for text in (word.text for word in words):
-        if "=" in text:
-            yield _path(text.partition("=")[2], folder)
-        if name == "git" and ":" in text and " " not in text and "://" not in text:
-            yield folder / text.rpartition(":")[2].lstrip("/")
-        if text.startswith("-") and not text.startswith("--"):
-            letters = len(text) - len(text[1:].lstrip("abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"))
-            for value in (text[start:] for start in range(2, min(letters + 1, len(text), 32))):
-                if not (name in ("cut", "sort", "paste", "column") and value == "/"):
-                    yield folder / value
-    if name in ("rg", "diff") or (name in _SEARCHERS and has_option(arguments, "-r -d --recursive --directories")):
-        # With fewer than one file for certain, it may search the current folder.
-        roots = [path for path in paths if os.path.isdir(path)]  # noqa: PTH112
-        is_aimed = len(arguments) > 1 and arguments[-2][:1] != "-" and os.path.lexists(folder / arguments[-1])
+    yield from (_path(value, folder) for word in words for value in _values_in(word.text, name))
+    roots = filter(os.path.isdir, paths)
+    if name == "diff":
+        with suppress(OSError):
+            yield from (path for root in roots for path in root.iterdir())
+    elif name == "rg" or (name in _SEARCHERS and has_option(arguments, "-r -d --recursive --directories")):
         sees_hidden = name != "rg" or has_option(arguments, "-u -. -g --hidden --unrestricted --glob --iglob")
-        for root in roots if is_aimed or name == "diff" else [*roots, folder]:
+        for root in roots if _names_where_to_search(command) else [*roots, folder]:
             yield from _secrets_under(root, sees_hidden)
+
+
+def _values_in(text: str, program: str) -> Iterator[str]:
+    """The paths in `--file=x`, `-rfx` and git's `HEAD:x`."""
+    if "=" in text:
+        yield text.partition("=")[2]
+    if program == "git" and ":" in text and " " not in text and "://" not in text:
+        yield text.rpartition(":")[2].lstrip("/")
+    if letters := re.match(r"-\w{1,32}", text):
+        values = (text[start:] for start in range(2, letters.end() + 1))
+        yield from (value for value in values if value and (value != "/" or program not in _TAKE_SEPARATORS))
+
+
+def _names_where_to_search(command: Command) -> bool:
+    """Only if two words are surely not the values of options: the pattern, and a place."""
+    flags = _RIPGREP_FLAGS if command.name == "rg" else _GREP_FLAGS
+    takes_no_value = re.compile(rf"(?s)|[^-].*|-[{flags}]+|-[ABCm]\d+|--.*=.*")
+    pairs = pairwise(["", *command.arguments])
+    return sum(not word.startswith("-") and bool(takes_no_value.fullmatch(before)) for before, word in pairs) > 1
 
 
 def _secrets_under(root: Path, sees_hidden: bool) -> Iterator[Path]:

@@ -18,6 +18,7 @@ _REPEATED = {"for_statement", "c_style_for_statement", "while_statement", "funct
 # What these do depends on values, and arithmetic can even run them.
 _COMPUTED = {"arithmetic_expansion", "c_style_for_statement", "subscript", "expansion", "((", "[[", "array"}
 _SEQUENCES = {"program", "list", "pipeline", "command", "redirected_statement", "file_redirect", "concatenation"}
+_HEREDOC_OPENING = re.compile(r"""\d*<<-? *(['"]?)(?P<delimiter>[\w.-]+)\1\s""")
 _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
 
@@ -137,6 +138,8 @@ class _Reader:
 
     def _redirect(self, node: Node) -> None:
         operator = next((child.type for child in node.children if not child.is_named), ">")
+        # These take no file, but the grammar gives them the next word.
+        self.script.is_opaque |= operator.endswith("&-") and bool(node.children_by_field_name("destination"))
         for target in node.children_by_field_name("destination")[:1]:
             for word in words_of(target):
                 is_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", word.text)
@@ -172,7 +175,9 @@ def _stray_words(redirect: Node) -> list[Word]:
 
 
 def _ends_as_in_bash(heredoc: Node, found: dict[str, str]) -> bool:
-    delimiter = re.sub(r"['\"\\]", "", found.get("heredoc_start", ""))
+    if not (opening := _HEREDOC_OPENING.match(source_of(heredoc))):
+        return False
+    delimiter = opening["delimiter"]
     root = heredoc
     while root.parent:
         root = root.parent

@@ -113,7 +113,7 @@ def _keep(launch: Launch, sink: int, output: int, far_end: socket.socket, lifeli
         try:
             subprocess.call(
                 [sys.executable, "-I", "-S", _SUPERVISOR, str(output), *launch.arguments],
-                stdin=far_end,
+                stdin=far_end.fileno(),
                 stdout=sink,
                 stderr=sink,
                 cwd=launch.folder,

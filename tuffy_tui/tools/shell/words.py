@@ -12,7 +12,6 @@ _QUOTED = "".join(chr(0xD800 + index) for index in range(len(_SPECIAL)))
 _QUOTE, _UNQUOTE = str.maketrans(_SPECIAL, _QUOTED), str.maketrans(_QUOTED, _SPECIAL)
 _BRACES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 _MOST_ALTERNATIVES = 64
-_SUBSTITUTIONS = {"command_substitution", "process_substitution"}
 
 
 class Word(NamedTuple):
@@ -79,7 +78,10 @@ def _value(node: Node) -> str | None:
 
 
 def _has_variable(node: Node) -> bool:
-    if node.type in _SUBSTITUTIONS or source_of(node) == "$?":
+    """An unquoted substitution counts, since its output is expanded like a variable's value."""
+    if node.type == "command_substitution":
+        return not (node.parent and node.parent.type == "string")
+    if source_of(node) == "$?":
         return False
     if node.type in ("string", "concatenation"):
         return any(map(_has_variable, node.named_children))

@@ -1,0 +1,262 @@
+"""Commands here are only judged, never run."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.tool_settings import MODES, ToolSettings
+from tuffy_tui.tools.base import Access
+from tuffy_tui.tools.policy import decide
+
+
+def judge(kind, target, mode="ask", granted=(), is_read_only=False, folder=None, **settings):
+    access = Access(kind, str(target), is_read_only=is_read_only)
+    return decide(access, mode, folder or Path.cwd(), Paths.for_user(), ToolSettings(**settings), granted)
+
+
+def verdict(command, mode="ask", granted=(), **settings):
+    return judge("shell", command, mode, granted, **settings).verdict
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    for name in ("work/src/a.py", "work/notes.txt", "work/.env", "work/keys/id_rsa", "other/b.txt", "user/c.txt"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    Path("links").mkdir()
+    Path("links/out").symlink_to(tmp_path / "other")
+    Path("links/plain").symlink_to("../.env")
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "verdicts"),
+    [
+        ("read", "notes.txt", "allow allow allow allow"),
+        ("read", "../other/b.txt", "ask ask ask allow"),
+        ("read", "links/out/b.txt", "ask ask ask allow"),
+        ("read", ".env", "ask ask ask allow"),
+        ("write", "new/file.txt", "ask deny allow allow"),
+        ("write", "../other/b.txt", "ask deny ask allow"),
+        ("python", "print(1)", "ask deny ask allow"),
+        ("mcp", "files_move", "ask deny ask allow"),
+        ("fetch", "https://example.com/a", "ask ask ask allow"),
+        ("search", "weather", "ask ask ask allow"),
+        ("shell", "ls", "allow allow allow allow"),
+        ("shell", "cat .env", "ask ask ask allow"),
+        ("shell", "make", "ask deny ask allow"),
+        ("shell", "ls > list.txt", "ask deny allow allow"),
+        ("shell", "rm -r src", "ask deny ask ask"),
+        ("shell", "$CC a.c", "ask deny ask allow"),
+    ],
+)
+def test_modes(kind, target, verdicts):
+    decisions = [judge(kind, target, mode) for mode in MODES]
+    assert [decision.verdict for decision in decisions] == verdicts.split()
+    assert all(decision.reason for decision in decisions if decision.verdict != "allow")
+
+
+@pytest.mark.parametrize(
+    ("kind", "target", "grants", "covered", "other"),
+    [
+        ("write", "notes.txt", ["write"], "src/b.py", "../other/b.txt"),
+        ("fetch", "https://me@Example.com:8/a", ["fetch:example.com"], "http://example.com", "http://example.com.test"),
+        ("mcp", "move", ["mcp:move"], "move", "remove"),
+        ("shell", "git commit -m 'a b'", ["shell:git commit"], "git commit --amend", "git push"),
+        ("shell", "npm run build", ["shell:npm run build"], "npm run build -- -w", "npm run deploy"),
+        ("shell", "timeout 5 pytest | tail", ["shell:pytest"], "pytest -q", "pytest; make"),
+        ("shell", "make && ls > x", ["shell:make", "write"], "make all >> y", "make > ../y"),
+        ("shell", "python3 a.py", ["command:python3 a.py"], "python3 a.py", "python3 a.py b"),
+        ("shell", "uv run pytest", ["command:uv run pytest"], "uv run pytest", "uv run python"),
+        ("shell", "sudo ls", ["command:sudo ls"], "sudo ls", "sudo id"),
+        ("shell", "A=1 make", ["command:A=1 make"], "A=1 make", "make"),
+        ("shell", "git -C src add .", ["command:git -C src add ."], "git -C src add .", "git -C src push"),
+    ],
+)
+def test_a_grant_covers_its_scope_and_no_more(kind, target, grants, covered, other):
+    decision = judge(kind, target)
+    assert list(decision.grants) == grants and decision.scope
+    assert [judge(kind, each, granted=grants).verdict for each in (target, covered, other)] == ["allow", "allow", "ask"]
+
+
+@pytest.mark.parametrize("kind", ["python", "search"])
+def test_python_and_search_are_granted_whole(kind):
+    assert judge(kind, "b", granted=judge(kind, "a").grants).verdict == "allow"
+
+
+def test_reading_a_folder_outside_is_granted_alone(tmp_path):
+    grants = judge("read", "../other/b.txt").grants
+    assert grants == (f"read:{tmp_path / 'other'}",)
+    assert verdict("cat ../other/deep/c", granted=grants) == "allow"
+    assert judge("read", "../other/.env", granted=grants).verdict == "ask"
+    assert judge("write", "../other/b.txt", "auto-edit", grants).verdict == "ask"
+    assert verdict("cd ../other && make", granted=[*grants, "shell:make"]) == "ask"
+    assert judge("read", Path.home() / "c.txt").grants == (f"read:{Path.home() / 'c.txt'}",)
+    assert judge("read", Path.home()).grants == ()
+
+
+def test_read_only_ignores_grants_and_the_allow_list():
+    grants = ["write", "python", "mcp:move", "shell:make", "command:make"]
+    for kind, target in (("write", "a"), ("python", "1"), ("mcp", "move"), ("shell", "make"), ("shell", "ls >a")):
+        assert judge(kind, target, "read-only", grants, shell_allow=("*", "make")).verdict == "deny"
+    assert judge("mcp", "look", "read-only", is_read_only=True).verdict == "ask"
+
+
+@pytest.mark.parametrize(
+    "path", [".git/hooks/pre-commit", "src/.GIT/config", ".agents/mcp.json", ".env", "../home/config.toml", "bin/ls"]
+)
+def test_what_widens_powers_asks_every_time(path, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()))
+    for kind, target in (("write", path), ("shell", f"echo x > {path}"), ("shell", f"cp notes.txt {path}")):
+        decision = judge(kind, target, "auto-edit", ["write", "shell:cp"])
+        assert (decision.verdict, decision.grants) == ("ask", ())
+
+
+def test_dotfiles_are_not_routine_at_home():
+    for folder in (Path.home(), Path("/")):
+        for kind in ("read", "write"):
+            assert judge(kind, Path.home() / ".bashrc", "auto-edit", folder=folder).verdict == "ask"
+            assert judge(kind, Path.home() / "c.txt", "auto-edit", folder=folder).verdict == "allow"
+    assert judge("write", ".gitignore", "auto-edit").verdict == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("ls -la", "/bin/ls src", "cat 'notes.txt' \"src\"/a.py", "wc -l src/*.py | sort -n | head -3", "date +%F"),
+        *("git status && git diff HEAD~1 -- src", "git log --oneline -5", "git branch -a", "git show HEAD:src/a.py"),
+        *("grep -rn '/api/' src", "grep 'a$' notes.txt", "rg x src", "find . -name '*.py'", "sed -n 1,5p notes.txt"),
+        *("cd src && ls", "(ls; pwd) 2>&1", "{ ls; pwd; } 2>/dev/null", "cat < notes.txt", "ls {src,keys}", "ls # x"),
+        *('echo "in $(pwd)" $?', 'echo "`pwd`"', "LC_ALL=C sort notes.txt", "timeout 5 ls", "bash -c 'ls | wc -l'"),
+        *("[ -f notes.txt ] && echo yes", "cat <<'E'\n$(make)\nE", "ls \\\n  src", "command -v git", "ls\npwd\n"),
+        *("cut -d/ -f1 notes.txt", "echo 'rm -rf /'", "if true; then ls; fi", 'grep "a\\|b$" notes.txt', "echo é"),
+    ],
+)
+def test_plain_reads_go_ahead(command):
+    assert verdict(command) == verdict(command, "read-only") == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *("cat .e''nv", "cat .e*", "cat .[e]nv", "cat .{env,x}", "cat keys/*", "cat links/plain", "cat < .env"),
+        *("cat ~/c.txt", "cat ~root/x", "ls ..", "ls .*", "cat links/*/b.txt", "cat $HOME/c.txt", "cat $(echo x)"),
+        *("cd .. && ls", "cd; ls", "cd links && cat plain", "cat 2>/dev/null .env", "cat $'\\x2eenv'", "echo $TOKEN"),
+        *("grep -r KEY", "grep -r KEY .", "grep -rA 3 notes.txt", "grep -f.env notes.txt", "grep --file=../x a"),
+        *("rg x", "git show HEAD:.env", "echo ../*", "cat <<E\n$TOKEN\nE", "cat <<< $TOKEN", "env", "ls '"),
+        *("sort -ro x notes.txt", "sort --out=x", "uniq notes.txt x", "sed -i 1p notes.txt", "sed -n '1w x' a"),
+        *("find . -fprint x", "rg --pre x y src", "git diff --output=x", "git branch new", "date 0101", "./ls"),
+        *("git -c core.pager=x log", "PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "env LD_PRELOAD=x ls"),
+        *("for PATH in .; do ls; done", "printf -v PATH .; ls", "ls() { pwd; }; ls", "time -o x ls", "echo $((a))"),
+        *("ls > x", "ls >> x", "ls &> x", "ls >& x", "ls >| x", "> x", "{ ls; } > x", "cat <<E > x\na\nE"),
+        *("diff -N links src", "echo $(echo '../*')", "cat <> x", "grep -r a notes.txt links/out"),
+        *("[ a > b ]", "ls | xargs cat", "sh -c 'ls > x'", "ls\0", "echo \ud800", "echo " + "$(" * 900 + ")" * 900),
+    ],
+    ids=lambda command: ascii(command[:40]),
+)
+def test_what_only_looks_like_a_plain_read_asks(command):
+    assert verdict(command) == "ask"
+    assert verdict(command, "read-only") != "allow"
+
+
+def test_a_file_named_like_an_option_is_not_trusted():
+    Path("-ox.txt").touch()
+    assert verdict("sort *.txt") == "ask"
+
+
+def test_git_in_a_made_up_repository_asks():
+    Path("src/HEAD").touch()
+    Path("src/refs").mkdir()
+    assert (verdict("git status"), verdict("cd src && git status")) == ("allow", "ask")
+
+
+HIDING_PLACES = [
+    *("ls; %", "ls && %", "ls || %", "ls | %", "ls & %", "ls\n%", "(%)", "{ %; }", "! %", "/usr/bin/%", "\\%"),
+    *("echo $(%)", 'echo "`%`"', "cat <(%)", "ls > >(%)", "x=$(%)", "echo ${x:-$(%)}", "echo ${x:-`%`}", "A=1 %"),
+    *("for x in a; do %; done", "f() { %; }", "if ls; then %; fi", "case a in a) %;; esac", "[ -n $(%) ]"),
+    *("cat <<E\n$(%)\nE", "cat <<E\n`%`\nE", "cat <<-E\n\t$(%)\nE", "cat <<E | %\na\nE", "cat <<'E'\na\nE\n%"),
+    *("env -i A=1 %", "sudo -u me %", "ls | xargs -n1 %", "timeout -s KILL 5 %", "nohup nice -n 5 % &", "time %"),
+    *("find . -exec % {} +", "sh -c '%'", "bash -ec \"eval '%'\"", "command %", "exec %", "echo % | sh", "ls\n\\%"),
+    *("env -S '%'", "timeout --sig KILL 5 %", "trap '%' EXIT", "echo `echo \\`%\\``", "bash <<E\n%\nE", "uv run %"),
+    *("time { %; }", "[ a || % ]", "%; ls '", "echo a\\\n#; %", "sh -c -- '%'", "ls `pwd` `%`", "coproc %"),
+    'cat <<"E"x\nEx\n%\nE',
+]
+
+
+@pytest.mark.parametrize("place", HIDING_PLACES)
+def test_each_part_is_judged(place):
+    assert verdict(place.replace("%", "make it"), shell_allow=("ls", "cat", "echo", "find", "xargs", "sudo")) == "ask"
+    for mode in MODES:
+        assert verdict(place.replace("%", "git push"), mode, shell_allow=("*",), shell_deny=("git push",)) == "deny"
+    destroyer = judge("shell", place.replace("%", "rm -rf src"), "allow-all")
+    assert (destroyer.verdict, destroyer.grants) == ("ask", ())
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *[(each, "deny") for each in ("g'i't \"push\"", "git -C src push", "git >x push", "git {push,x}")],
+        *[(each, "deny") for each in ("gi\\\nt push", "rm a -fr", "rm -f -r a", "npm run deploy:prod")],
+        *[(each, "ask") for each in ("git $WHAT", "$TOOL push", "git pus?", "echo push | xargs git", 'eval "$X"')],
+        *[(each, "allow") for each in ("git commit -m push", "echo git push", "rm -f a", "npm run build")],
+    ],
+)
+def test_the_deny_list(command, expected):
+    assert verdict(command, "allow-all", shell_deny=("git push", "rm -rf", "npm run deploy*")) == expected
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *[(each, "allow") for each in ("npm run build", "npm run", "pytest -q src | tail", "git add {a,b}")],
+        *[(each, "ask") for each in ("npm install", "pytest2", "./pytest", "pytest > x", "pytest ../other")],
+        *[(each, "ask") for each in ("git add .env", "git -c alias.x=y x", "PATH=. pytest", "pytest $X")],
+    ],
+)
+def test_the_allow_list(command, expected):
+    assert verdict(command, shell_allow=("npm run *", "pytest", "git")) == expected
+
+
+@pytest.mark.parametrize(
+    "command", ["ls > x 2>&1", "{ make; ls; } >> ../log", "mkdir a/{b,c}{1..3}", "cat <<E >x\n$(ls)\nE", "A=$B make"]
+)
+def test_allowing_every_command_brings_no_prompts_back(command):
+    assert verdict(command, shell_allow=("*",)) == "allow"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        *(
+            "rm -r src",
+            "rm src --recur",
+            "rm *",
+            "rm >log -r src",
+            "rm >&- -r src",
+            "find . -delete",
+            "find . -exec rm {} +",
+        ),
+        *("git reset --hard", "git -C src clean -fd", "git push --force", "git push origin +main", "git restore ."),
+        *("git checkout -- .", "git branch -D x", "git stash drop", "dd of=x", "mkfs.ext4 x", "chmod -R 0 ."),
+    ],
+)
+def test_destructive_commands_ask_whatever_was_allowed(command):
+    decision = judge("shell", command, granted=[f"command:{command}"], shell_allow=("*",))
+    assert (decision.verdict, decision.grants) == ("ask", ())
+    assert verdict(command, shell_allow=("*",), confirm_destructive=False) == "allow"
+    assert verdict(command, confirm_destructive=False) == "ask"
+
+
+@pytest.mark.parametrize(
+    "command", ["rm a", "git reset --soft HEAD~", "git push -u origin x", "git clean -n", "git checkout -b fix"]
+)
+def test_their_mild_relatives_do_not(command):
+    assert verdict(command, "allow-all") == "allow"
+
+
+def test_the_parser_is_imported_only_for_a_command():
+    code = "import sys, tuffy_tui.tools.policy, tuffy_tui.tools.shell.run; print('tree_sitter' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2]) == b"False\n"
