@@ -49,7 +49,7 @@ def parse(source: str) -> Script:
     except (RecursionError, UnicodeError):
         script.is_opaque = True
     if script.is_opaque:
-        for piece in re.split(r"[;&|(){}`\n]", re.sub(r"\\\n|\$?['\"]|\\", "", source)):
+        for piece in re.split(r"[;|(){}`\n]|(?<![<>])&(?!>)", re.sub(r"\\\n|\$?['\"]|\\", "", source)):
             script.suspects += _tails([Word(text) for text in piece.split()])
     return script
 
@@ -138,9 +138,7 @@ class _Reader:
 
     def _redirect(self, node: Node) -> None:
         operator = next((child.type for child in node.children if not child.is_named), ">")
-        # These take no file, but the grammar gives them the next word.
-        self.script.is_opaque |= operator.endswith("&-") and bool(node.children_by_field_name("destination"))
-        for target in node.children_by_field_name("destination")[:1]:
+        for target in node.children_by_field_name("destination")[: _files_taken(node)]:
             for word in words_of(target):
                 is_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", word.text)
                 if not is_descriptor and word.text not in _STREAMS and target.type != "process_substitution":
@@ -165,11 +163,16 @@ class _Reader:
             reader.read(inside.source)
 
 
+def _files_taken(redirect: Node) -> int:
+    return 0 if any(child.type in (">&-", "<&-") for child in redirect.children) else 1
+
+
 def _stray_words(redirect: Node) -> list[Word]:
     """In `rm >log -r x` the grammar gives `-r x` to the redirection."""
     if redirect.type not in _REDIRECTS:
         return []
-    nodes = [*redirect.children_by_field_name("destination")[1:], *redirect.children_by_field_name("argument")]
+    destinations = redirect.children_by_field_name("destination")
+    nodes = [*destinations[_files_taken(redirect) :], *redirect.children_by_field_name("argument")]
     nested = [word for child in redirect.children for word in _stray_words(child)]
     return [*(word for node in nodes for word in words_of(node)), *nested]
 
