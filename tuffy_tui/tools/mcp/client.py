@@ -1,0 +1,188 @@
+"""One connection to a server, through the SDK."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import anyio
+import httpx2
+from mcp import Client, types
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from tuffy_tui import __version__
+from tuffy_tui.core.errors import ChildDiedError
+from tuffy_tui.core.text import one_line
+from tuffy_tui.tools.base import Arguments, Output, ToolError
+from tuffy_tui.tools.mcp.log import Log
+from tuffy_tui.tools.mcp.offers import Offer, offer
+from tuffy_tui.tools.mcp.pipes import Streams, over_pipes
+from tuffy_tui.tools.mcp.results import output_of
+from tuffy_tui.workspace.types import McpServer
+
+_SECONDS_TO_START = 120  # npx and uvx download a server on first use.
+_MOST_PAGES = 100
+_LOST = "The connection was lost."
+
+
+class Connection:
+    def __init__(self, server: McpServer, folder: Path, log: Log, on_tools: Callable[[list[Offer]], None]) -> None:
+        self._server = server
+        self._folder = folder
+        self._log = log
+        self._on_tools = on_tools
+        self._client: Client | None = None
+        self._news = asyncio.Event()
+        self._is_lost = False
+        self._status = 0
+
+    async def run(self) -> str:
+        """Serve until cancelled, or return why the server failed."""
+        transport = self._server.transport
+        reason = await self._attempt(transport)
+        if transport == "http" and self._client is None and self._status in (400, 404, 405):
+            # This is how a server that has only the older transport answers.
+            second = await self._attempt("sse")
+            return second if self._client else reason
+        return reason
+
+    async def call(self, name: str, arguments: Arguments, room: int) -> Output:
+        assert self._client
+        try:
+            result = await self._client.call_tool(name, arguments)
+        except (ConnectionClosedError, SessionNotFoundError):
+            self._lose()
+            raise ToolError("The tool's server stopped during the call.", "Tell the user.", "unavailable") from None
+        except Exception as error:  # noqa: BLE001 - a server can make the SDK raise nearly anything.
+            raise ToolError(f"The tool's server answered with an error: {one_line(str(error), 1000)}") from None
+        return output_of(result, room)
+
+    async def _attempt(self, transport: str) -> str:
+        self._is_lost = False
+        client = Client(
+            self._watched(self._open(transport)),
+            message_handler=self._hear,
+            client_info=types.Implementation(name="Tuffy", version=__version__),
+            validate_tool_results=False,
+            cache=None,
+        )
+        try:
+            async with asyncio.timeout(_SECONDS_TO_START) as patience, client:
+                await self._list(client)
+                patience.reschedule(None)
+                await self._follow(client)
+        except Exception as error:  # noqa: BLE001 - a server's failure must never be Tuffy's.
+            return self._explain(error)
+        return _LOST
+
+    async def _follow(self, client: Client) -> None:
+        subscription = asyncio.create_task(self._subscribe(client))
+        try:
+            while await self._news.wait() and not self._is_lost:
+                self._news.clear()
+                await self._list(client)
+        finally:
+            subscription.cancel()
+
+    async def _subscribe(self, client: Client) -> None:
+        """Newer servers announce changes only when asked to."""
+        with suppress(ListenNotSupportedError, MCPError):
+            while True:
+                with suppress(SubscriptionLost):
+                    async with client.listen(tools_list_changed=True) as changes:
+                        self._news.set()  # One may have come since the list was read.
+                        async for _ in changes:
+                            self._news.set()
+                    return
+                self._news.set()
+                await asyncio.sleep(1)
+
+    async def _list(self, client: Client) -> None:
+        tools: dict[str, types.Tool] = {}
+        cursor = None
+        for _ in range(_MOST_PAGES if client.server_capabilities.tools is not None else 0):
+            page = await client.list_tools(cursor=cursor)
+            tools |= {tool.name: tool for tool in page.tools}
+            if not (cursor := page.next_cursor):
+                break
+        offers = await asyncio.to_thread(lambda: [_offer(tools[name]) for name in sorted(tools)])
+        self._client = client
+        self._on_tools(offers)
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            self._news.set()
+
+    def _lose(self) -> None:
+        self._is_lost = True
+        self._news.set()
+
+    def _open(self, transport: str) -> AbstractAsyncContextManager[Streams]:
+        return over_pipes(self._server, self._folder, self._log) if transport == "stdio" else self._over_http(transport)
+
+    @asynccontextmanager
+    async def _over_http(self, transport: str) -> AsyncIterator[Streams]:
+        async def note(response: httpx2.Response) -> None:
+            if response.request.method != "DELETE" and (transport == "sse" or response.request.method == "POST"):
+                self._status = response.status_code
+
+        url = self._server.url
+        # Loading the certificates takes a while, and no proxy can reach this computer's own ports.
+        http = await asyncio.to_thread(
+            httpx2.AsyncClient,
+            headers=dict(self._server.headers),
+            timeout=httpx2.Timeout(30, read=None),
+            event_hooks={"response": [note]},
+            trust_env=urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"),
+        )
+        if transport == "sse":
+            async with sse_client(url, httpx_client_factory=lambda *_, **__: http) as streams:
+                yield streams
+        else:
+            async with http, streamable_http_client(url, http_client=http) as streams:
+                yield streams
+
+    @asynccontextmanager
+    async def _watched(self, transport: AbstractAsyncContextManager[Streams]) -> AsyncIterator[Streams]:
+        """The SDK does not say when a connection ends, so its messages pass through here."""
+        async with transport as (incoming, outgoing):
+            deliver, relayed = anyio.create_memory_object_stream[object]()
+
+            async def relay() -> None:
+                with deliver, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                    async for message in incoming:
+                        await deliver.send(message)
+                self._lose()
+
+            task = asyncio.create_task(relay())
+            try:
+                yield relayed, outgoing
+            finally:
+                task.cancel()
+
+    def _explain(self, error: BaseException) -> str:
+        """An HTTP library's own words are not used, since they can quote an address or a header with a key in it."""
+        while isinstance(error, BaseExceptionGroup):
+            error = error.exceptions[0]
+        if isinstance(error, ChildDiedError):
+            return str(error)
+        if isinstance(error, TimeoutError):
+            return f"It did not answer in {_SECONDS_TO_START} seconds. {self._log.last_line}".strip()
+        if self._status >= 400:
+            remedy = "Check the key in its headers." if self._status in (401, 403) else "Check its url."
+            return f"It answered HTTP {self._status}. {remedy}"
+        if isinstance(error, MCPError) and not isinstance(error, ConnectionClosedError):
+            return f"It answered with an error: {one_line(str(error))}"
+        if self._client:
+            return _LOST
+        kind = type(error.__cause__ or error).__name__
+        return f"It cannot be reached ({kind}). Check its entry, and that it is running."
+
+
+def _offer(tool: types.Tool) -> Offer:
+    is_read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+    return offer(tool.name, tool.description or tool.title or "", tool.input_schema, is_read_only)

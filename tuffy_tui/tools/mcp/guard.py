@@ -1,0 +1,102 @@
+"""Runs one server, and ends all that it started when the server ends or Tuffy's pipe closes, as it does on kill -9.
+
+It is run as a script. The first line of its input says what to start, and the rest is passed on to the server.
+"""
+
+import ctypes
+import json
+import os
+import queue
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import IO
+
+import psutil
+
+_PR_SET_CHILD_SUBREAPER = 36
+_SECONDS_OF_GRACE = 0.12
+
+
+def main() -> None:
+    launch = json.loads(sys.stdin.buffer.readline() or "null")
+    if not launch:
+        return
+    if sys.platform == "linux":
+        # Orphans become this process's children, so that one which leaves the group is still found.
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    ending = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: ending.set())
+    server = _start(**launch)
+    # With a queue between, the end of the input is noticed even when the server has stopped reading.
+    lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        for line in sys.stdin.buffer:
+            lines.put(line)
+        lines.put(b"")
+        time.sleep(_SECONDS_OF_GRACE)
+        ending.set()
+
+    def watch() -> None:
+        server.wait()
+        ending.set()
+
+    assert server.stdin
+    for job, arguments in ((listen, ()), (watch, ()), (_feed, (lines, server.stdin))):
+        threading.Thread(target=job, args=arguments, daemon=True).start()
+    ending.wait()
+    _end_all(server.pid)
+    code = server.returncode or 0
+    os._exit(code if code >= 0 else 128 - code)
+
+
+def _start(command: list[str], env: dict[str, str], cwd: str) -> "subprocess.Popen[bytes]":
+    try:
+        os.chdir(cwd)
+        if len(command) == 1 and not shutil.which(command[0], path=env.get("PATH")):
+            command = shlex.split(command[0]) or command  # Cursor takes a whole command line here.
+        program = shutil.which(command[0], path=env.get("PATH")) or command[0]
+        return subprocess.Popen([program, *command[1:]], stdin=subprocess.PIPE, env=env, start_new_session=True)
+    except (OSError, ValueError) as error:
+        reason = f"{error.strerror}: {error.filename}" if isinstance(error, OSError) else error
+        print(f"It could not start. {reason}", file=sys.stderr)
+        sys.exit(127)
+
+
+def _feed(lines: "queue.SimpleQueue[bytes]", pipe: IO[bytes]) -> None:
+    with suppress(OSError), pipe:
+        for line in iter(lines.get, b""):
+            pipe.write(line)
+            pipe.flush()
+
+
+def _end_all(group: int) -> None:
+    kill = getattr(signal, "SIGKILL", signal.SIGTERM)
+    # Killing twice catches a process that was forked during the first time.
+    for how in (signal.SIGTERM, kill, kill):
+        family = psutil.Process().children(recursive=True)
+        with suppress(OSError, AttributeError):
+            os.killpg(group, how)
+        for process in family:
+            with suppress(psutil.Error):
+                process.send_signal(how)
+        deadline = time.monotonic() + _SECONDS_OF_GRACE
+        while any(map(_is_running, family)) and time.monotonic() < deadline:
+            time.sleep(0.005)
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+if __name__ == "__main__":
+    main()

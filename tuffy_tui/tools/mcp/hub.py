@@ -1,0 +1,175 @@
+"""The MCP servers that are configured: their states, and their tools."""
+
+import asyncio
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import ToolSpec
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.settings import suggestion
+from tuffy_tui.tools.base import Access, Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.mcp.offers import Offer, digest, plain_name, tool_name
+from tuffy_tui.workspace.types import McpServer
+
+if TYPE_CHECKING:
+    from tuffy_tui.tools.mcp.client import Connection
+
+State = Literal["starting", "ready", "failed", "disabled"]
+
+_SECONDS_TO_STOP = 0.5
+
+
+class ServerState(NamedTuple):
+    """`detail` says why it failed, and otherwise which file names it."""
+
+    name: str
+    state: State
+    detail: str
+    tools: int
+
+
+@dataclass(eq=False)
+class _Slot:
+    server: McpServer
+    state: State
+    detail: str
+    offers: list[Offer] = field(default_factory=list)
+    connection: "Connection | None" = None
+    task: asyncio.Task[None] | None = None
+
+
+class McpHub:
+    """`on_change` is called, on the event loop, when a state or the list of tools has changed."""
+
+    def __init__(self, paths: Paths, folder: Path, on_change: Callable[[], None]) -> None:
+        self._paths = paths
+        self._folder = folder
+        self._on_change = on_change
+        self._slots: dict[str, _Slot] = {}
+        self._tools: tuple[Tool, ...] = ()
+        self._stopping: set[asyncio.Task[None]] = set()
+        self._is_settled = asyncio.Event()
+        self._is_settled.set()
+        self._is_closed = False
+
+    @property
+    def states(self) -> list[ServerState]:
+        slots = sorted(self._slots.items())
+        return [ServerState(name, slot.state, slot.detail, len(slot.offers)) for name, slot in slots]
+
+    @property
+    def tools(self) -> tuple[Tool, ...]:
+        return self._tools
+
+    async def configure(self, servers: Mapping[str, McpServer]) -> None:
+        """Returns at once. Servers whose entries are the same as before are left as they are."""
+        if self._is_closed:
+            return
+        stale = [name for name, slot in self._slots.items() if servers.get(name) != slot.server]
+        self._stop(stale)
+        fresh = {name: self._start(server) for name, server in servers.items() if name not in self._slots}
+        self._slots |= fresh
+        if stale or fresh:
+            self._changed()
+
+    async def settled(self, seconds: float) -> None:
+        """Wait until no server is starting, or for this long."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_settled.wait(), seconds)
+
+    async def restart(self, name: str) -> None:
+        """Returns at once."""
+        if name not in self._slots:
+            known = f"The servers are {', '.join(sorted(self._slots))}." if self._slots else "Add one to mcp.json."
+            raise UsageError(f"There is no MCP server named {name}.", suggestion(name, list(self._slots)) or known)
+        server = self._slots[name].server
+        self._stop([name])
+        self._slots[name] = self._start(server)
+        self._changed()
+
+    async def close(self) -> None:
+        self._is_closed = True
+        self._stop(list(self._slots))
+        self._tools = ()
+        self._is_settled.set()
+        await asyncio.gather(*self._stopping)
+
+    def _start(self, server: McpServer) -> _Slot:
+        if not server.is_enabled:
+            return _Slot(server, "disabled", server.source)
+        if server.problem:
+            return _Slot(server, "failed", server.problem)
+        slot = _Slot(server, "starting", server.source)
+        slot.task = asyncio.create_task(self._serve(slot))
+        return slot
+
+    def _stop(self, names: Iterable[str]) -> None:
+        for name in names:
+            if task := self._slots.pop(name).task:
+                task.cancel()
+                stopping = asyncio.create_task(_see_out(task))
+                self._stopping.add(stopping)
+                stopping.add_done_callback(self._stopping.discard)
+
+    async def _serve(self, slot: _Slot) -> None:
+        def update(state: State, detail: str, offers: list[Offer]) -> None:
+            if slot in self._slots.values() and (state, offers) != (slot.state, slot.offers):
+                slot.state, slot.detail, slot.offers = state, detail, offers
+                self._changed()
+
+        if self._stopping:  # The server that this one replaces may hold a port or a lock.
+            await asyncio.wait(self._stopping)
+        on_tools = partial(update, "ready", slot.server.source)
+        try:
+            slot.connection = await asyncio.to_thread(self._prepare, slot.server, on_tools)
+        except ImportError as error:
+            update("failed", f"The MCP library cannot be loaded: {error}. Install Tuffy again.", [])
+        else:
+            update("failed", await slot.connection.run(), [])
+
+    def _prepare(self, server: McpServer, on_tools: Callable[[list[Offer]], None]) -> "Connection":
+        """It runs in a thread, because importing the SDK takes over a second."""
+        from tuffy_tui.tools.mcp.client import Connection
+        from tuffy_tui.tools.mcp.log import Log, divert_sdk_logging
+
+        divert_sdk_logging(self._paths.logs / "mcp.log")
+        name = plain_name(server.name)[:64]
+        file = f"mcp-{name}.log" if name == server.name else f"mcp-{name}-{digest(server.name)}.log"
+        return Connection(server, self._folder, Log(self._paths.logs / file), on_tools)
+
+    def _changed(self) -> None:
+        tools: dict[str, Tool] = {}
+        for server, slot in sorted(self._slots.items()):
+            for offer in slot.offers:
+                spec = ToolSpec(tool_name(server, offer.name, tools), offer.description, offer.parameters)
+                tools[spec.name] = Tool(spec, partial(self._call, server, offer, spec.name))
+        self._tools = tuple(tools.values())
+        if any(slot.state == "starting" for slot in self._slots.values()):
+            self._is_settled.clear()
+        else:
+            self._is_settled.set()
+        self._on_change()
+
+    async def _call(self, server: str, offer: Offer, name: str, arguments: Arguments, job: Job) -> Output:
+        await job.permit(Access("mcp", name, json.dumps(arguments, indent=2, ensure_ascii=False), offer.is_read_only))
+        slot = self._slots.get(server)
+        if not (slot and slot.connection and slot.state == "ready"):
+            raise ToolError(f"The server {server} is not running.", "Do without it, or tell the user.", "unavailable")
+        try:
+            async with asyncio.timeout(seconds := job.settings.shell_timeout):
+                return await slot.connection.call(offer.name, arguments, job.room)
+        except TimeoutError:
+            raise ToolError(f"{name} gave no answer in {seconds:g} seconds.", "Ask for less.", "timeout") from None
+
+
+async def _see_out(task: asyncio.Task[None]) -> None:
+    """A second cancel ends a goodbye that a server does not answer. Its guard needs no more help by then."""
+    await asyncio.wait([task], timeout=_SECONDS_TO_STOP)
+    task.cancel()
+    await asyncio.wait([task], timeout=_SECONDS_TO_STOP / 5)

@@ -1,0 +1,136 @@
+"""A server's tools, with names and schemas that every provider accepts."""
+
+import json
+import re
+import zlib
+from collections.abc import Container
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from tuffy_tui.core.text import one_line
+
+Schema = dict[str, Any]
+
+_MOST_NODES = 1000
+_DEEPEST = 12
+_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_BOUNDS = (
+    "minimum",
+    "maximum",
+    "exclusiveMinimum",
+    "exclusiveMaximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+)
+
+
+class Offer(NamedTuple):
+    """`name` is the server's own for it."""
+
+    name: str
+    description: str
+    parameters: str
+    is_read_only: bool
+
+
+def offer(name: str, description: str, schema: Schema, is_read_only: bool) -> Offer:
+    return Offer(name, one_line(description or name, 1024), json.dumps(_Simplifier(schema).root()), is_read_only)
+
+
+def plain_name(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", text)
+
+
+def digest(text: str) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace')):08x}"
+
+
+def tool_name(server: str, tool: str, taken: Container[str]) -> str:
+    prefix = re.sub(r"^(?=[\d-])", "_", plain_name(server))
+    name, salt = f"{prefix}__{plain_name(tool)}", f"{server}\0{tool}"
+    while len(name) > 64 or name in taken:
+        name, salt = f"{f'{prefix[:24]}__{plain_name(tool)}'[:55]}_{digest(salt)}", f"{salt}\0"
+    return name
+
+
+class _Simplifier:
+    """Keeps the keywords that are widely understood. The server checks whatever is dropped."""
+
+    def __init__(self, document: Schema) -> None:
+        self._document = document
+        self._nodes = 0
+
+    def root(self) -> Schema:
+        schema = self._node(self._document, ())
+        properties = schema.get("properties", {})
+        for branch in schema.get("anyOf", ()):  # Providers refuse a choice at the root.
+            properties |= {name: each for name, each in branch.get("properties", {}).items() if name not in properties}
+        rest = {key: schema[key] for key in ("required", "additionalProperties") if key in schema}
+        return {"type": "object", "properties": properties, **rest}
+
+    def _node(self, node: object, trail: tuple[str, ...]) -> Schema:
+        """`trail` has an entry for each level above: the reference that was followed there, if one was."""
+        self._nodes += 1
+        if not isinstance(node, dict):
+            return {}
+        schema = _leaf(node)
+        if len(trail) < _DEEPEST and self._nodes < _MOST_NODES:
+            schema |= self._children(node, (*trail, ""))
+            parts = [self._node(part, (*trail, "")) for part in _listed(node.get("allOf"))]
+            if isinstance(reference := node.get("$ref"), str):
+                target = self._target(reference)
+                parts.append(_leaf(target) if reference in trail else self._node(target, (*trail, reference)))
+            for part in parts:
+                schema = _merged(part, schema)
+        if "array" in schema.get("type", ()):
+            schema.setdefault("items", {})
+        return schema
+
+    def _children(self, node: Schema, trail: tuple[str, ...]) -> Schema:
+        schema: Schema = {}
+        if isinstance(properties := node.get("properties"), dict):
+            schema["properties"] = {name: self._node(each, trail) for name, each in properties.items()}
+            if required := [name for name in properties if name in _listed(node.get("required"))]:
+                schema["required"] = required
+        for key in ("items", "additionalProperties"):
+            if isinstance(node.get(key), dict) and not {"prefixItems", "patternProperties"} & node.keys():
+                schema[key] = self._node(node[key], trail)
+        if choices := _listed(node.get("anyOf") or node.get("oneOf")):
+            schema["anyOf"] = [self._node(choice, trail) for choice in choices]
+        return schema
+
+    def _target(self, reference: str) -> Schema:
+        """A reference to another document is never fetched, and so allows anything."""
+        target: Any = self._document if reference == "#" or reference.startswith("#/") else None
+        for step in reference.split("/")[1:]:
+            steps = {str(index): each for index, each in enumerate(target)} if isinstance(target, list) else target
+            target = steps.get(unquote(step).replace("~1", "/").replace("~0", "~")) if isinstance(steps, dict) else None
+        return target if isinstance(target, dict) else {}
+
+
+def _leaf(node: Schema) -> Schema:
+    schema: Schema = {}
+    if kinds := [kind for kind in _TYPES if kind in (_listed(node.get("type")) or [node.get("type")])]:
+        schema["type"] = kinds if len(kinds) > 1 else kinds[0]
+    if isinstance(node.get("description"), str):
+        schema["description"] = one_line(node["description"], 500)
+    if choices := [node["const"]] if "const" in node else _listed(node.get("enum")):
+        schema["enum"] = choices
+    if node.get("default") is not None:
+        schema["default"] = node["default"]
+    return schema | {key: node[key] for key in _BOUNDS if type(node.get(key)) in (int, float)}
+
+
+def _merged(beneath: Schema, above: Schema) -> Schema:
+    schema = beneath | above
+    if "properties" in schema:
+        schema["properties"] = beneath.get("properties", {}) | above.get("properties", {})
+    if "required" in schema:
+        schema["required"] = list(dict.fromkeys((*beneath.get("required", ()), *above.get("required", ()))))
+    return schema
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []

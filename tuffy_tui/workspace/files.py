@@ -1,0 +1,127 @@
+"""Finding and reading small files that someone else may have put there."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import decode_file, one_line
+
+MAX_BYTES = 1_000_000
+_MAX_ENTRIES = 500
+
+
+class FileError(UsageError):
+    """What is wrong in a file, before the file is named. `near` is a key to look for if `line` is not known."""
+
+    def __init__(self, cause: str, remedy: str, line: int | None = None, near: str = "") -> None:
+        super().__init__(cause, remedy)
+        self.line = line
+        self.near = near
+
+
+def find(folder: Path | None, *names: str) -> Path | None:
+    """The first of these names that the folder holds, in any letter case, though the exact one is preferred."""
+    if folder is None:
+        return None
+    try:
+        held = {entry.lower(): entry for entry in sorted(os.listdir(folder))}  # noqa: PTH208
+    except OSError:
+        held = {}
+    for name in names:
+        if os.path.lexists(folder / name):
+            return folder / name
+        if name.lower() in held:
+            return folder / held[name.lower()]
+    return None
+
+
+def real(path: Path) -> Path:
+    """Unlike `Path.resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def read_text(path: Path) -> str:
+    # Opening a device can have effects, and opening a pipe waits for a writer.
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise FileError("it is not an ordinary file.", "Replace it with a text file.")
+    with os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:
+        data = file.read(MAX_BYTES + 1) or b""
+    if len(data) > MAX_BYTES:
+        raise FileError("it is larger than 1 MB.", "Shorten it.")
+    text = decode_file(data)
+    if "\0" in text:
+        raise FileError("it is not plain text.", "Save it as UTF-8.")
+    return text.lstrip("\ufeff")
+
+
+class Reader:
+    """Reads one owner's files, and keeps what was wrong with them.
+
+    For a project, `gated` is what trusting it switches on, and `risks` is what its fingerprint is made of.
+    """
+
+    def __init__(self, root: Path | None = None) -> None:
+        self.problems: list[UsageError] = []
+        self.gated: list[str] = []
+        self.risks: list[object] = []
+        self._root = root
+        self._texts: dict[Path, str] = {}
+
+    def label(self, path: Path) -> str:
+        is_inside = self._root and path.is_relative_to(self._root)
+        return one_line(path.relative_to(self._root).as_posix() if self._root and is_inside else abbreviated(path))
+
+    def leads_away(self, path: Path) -> bool:
+        """Whether a link leads out of the project, or to the secrets that a user keeps inside it."""
+        target = real(path)
+        if self._root is None or target == path:
+            return False
+        if not target.is_relative_to(self._root):
+            return True
+        return any(part == ".git" or part.startswith(".env") for part in target.relative_to(self._root).parts)
+
+    def note_link(self, path: Path) -> None:
+        if self.leads_away(path):
+            self.gate(f"Link: {self.label(path)} leads to {abbreviated(real(path))}")
+
+    def gate(self, line: str, *risk: object) -> None:
+        self.gated.append(one_line(line, MAX_BYTES))
+        self.risks.append(risk or line)
+
+    def text(self, path: Path) -> str:
+        self.note_link(path)
+        self._texts[path] = read_text(path)
+        return self._texts[path]
+
+    def entries(self, folder: Path | None) -> list[Path]:
+        found: list[Path] = []
+        if folder:
+            with self.reporting(folder):
+                found = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+                if len(found) > _MAX_ENTRIES:
+                    raise FileError(f"only its first {_MAX_ENTRIES} entries are read.", "Remove some.")
+        return found[:_MAX_ENTRIES]
+
+    @contextmanager
+    def reporting(self, path: Path, near: str = "") -> Iterator[None]:
+        """A fault inside ends the block and becomes a problem, so that the rest still loads."""
+        try:
+            yield
+        except FileError as error:
+            line = error.line or self._line_of(path, near, error.near)
+            cause = f"{self.label(path)}{f', line {line}' if line else ''}: {one_line(error.cause, 300)}"
+            self.problems.append(UsageError(cause, one_line(error.remedy, 600)))
+        except OSError as error:
+            remedy = "Check its permissions, and where it leads if it is a link."
+            self.problems.append(UsageError(f"{self.label(path)} cannot be read: {error.strerror}.", remedy))
+
+    def _line_of(self, path: Path, *keys: str) -> int | None:
+        """Parsers keep no positions, so look for each key after the one before it."""
+        text, place = self._texts.get(path, ""), -1
+        for key in filter(None, keys):
+            place = max(place, *(text.find(form, max(place, 0)) for form in (f'"{key}"', f"{key}:")))
+        return text.count("\n", 0, place) + 1 if place >= 0 else None

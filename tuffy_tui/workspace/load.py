@@ -1,0 +1,96 @@
+"""Reading a workspace. The project beats the home folder, which beats the files beside config.toml."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.settings import Settings
+from tuffy_tui.core.text import counted
+from tuffy_tui.workspace.files import FileError, Reader, find, real
+from tuffy_tui.workspace.presets import read_presets
+from tuffy_tui.workspace.profiles import read_profiles
+from tuffy_tui.workspace.servers import read_servers
+from tuffy_tui.workspace.skills import read_skills
+from tuffy_tui.workspace.syntax import split_front_matter
+from tuffy_tui.workspace.types import Workspace
+
+
+def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, is_trusted: bool) -> Workspace:
+    """It blocks. An untrusted project's files are read only to say what trusting them would do."""
+    folder, home = real(folder), real(home)
+    root = _root_of(folder, home)
+    is_trusted = is_trusted or root == home
+    own, plain, project = Reader(), Reader(root), Reader(root)
+    own_agents = find(home, ".agents")
+
+    whole = Workspace(mcp_servers=read_servers(find(paths.config, "mcp.json"), root, home, own))
+    whole = _over(whole, _read_agents(own_agents, root, home, settings, own))
+    instructions = _read_instructions([own_agents], own, is_trusted=True)
+    between = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
+    agents = None if root == home else find(root, ".agents")
+    instructions += _read_instructions([agents, *between], plain, is_trusted)
+
+    theirs = Workspace(mcp_servers=read_servers(find(root, ".mcp.json"), root, home, project))
+    theirs = _over(theirs, _read_agents(agents, root, home, settings, project))
+    gated = [*project.gated, *plain.gated]
+    gated += [
+        counted(len(group), noun) for group, noun in ((theirs.skills, "skill"), (theirs.profiles, "profile")) if group
+    ]
+    gated += ["A system prompt of its own"] if theirs.persona else []
+    # With nothing to trust the user is never asked, so this is the only chance to say that a file is broken.
+    problems = (*own.problems, *plain.problems, *(project.problems if is_trusted or not gated else ()))
+    risks = sorted(json.dumps(risk, sort_keys=True, default=dict) for risk in (*project.risks, *plain.risks))
+    return (_over(whole, theirs) if is_trusted else whole)._replace(
+        instructions=tuple(instructions),
+        problems=problems,
+        root=root,
+        gated=() if root == home else tuple(gated),
+        fingerprint=hashlib.sha256("\n".join(risks).encode()).hexdigest() if risks and root != home else "",
+    )
+
+
+def _root_of(folder: Path, home: Path) -> Path:
+    """A repository of dotfiles in the home folder does not make one project of everything below it."""
+    for each in (folder, *folder.parents):
+        if each == home:
+            break
+        if os.path.lexists(each / ".git"):
+            return each
+    return folder
+
+
+def _read_instructions(folders: list[Path | None], reader: Reader, is_trusted: bool) -> list[tuple[str, str]]:
+    found: dict[Path, tuple[str, str]] = {}
+    for folder in folders:
+        if path := find(folder, "AGENTS.override.md", "AGENTS.md"):
+            with reader.reporting(path):
+                if not is_trusted and reader.leads_away(path):
+                    reader.note_link(path)
+                    raise FileError("it is a link to a file that is not the project's.", "Use /trust to follow it.")
+                if text := reader.text(path).strip():
+                    found[real(path)] = (reader.label(path), text)
+    return list(found.values())
+
+
+def _read_agents(folder: Path | None, root: Path, home: Path, settings: Settings, reader: Reader) -> Workspace:
+    persona = ""
+    if path := find(folder, "system-prompt.md"):
+        with reader.reporting(path):
+            persona = split_front_matter(reader.text(path))[1]
+    servers = read_servers(find(folder, "mcp.json"), root, home, reader)
+    presets, default = read_presets(find(folder, "models.json"), settings.limits, reader)
+    profiles = read_profiles(find(folder, "agents"), settings.limits, reader)
+    return Workspace(persona, (), presets, default, profiles, read_skills(find(folder, "skills"), reader), servers)
+
+
+def _over(beneath: Workspace, above: Workspace) -> Workspace:
+    return Workspace(
+        persona=above.persona or beneath.persona,
+        presets={**beneath.presets, **above.presets},
+        default_model=above.default_model or beneath.default_model,
+        profiles={**beneath.profiles, **above.profiles},
+        skills={**beneath.skills, **above.skills},
+        mcp_servers={**beneath.mcp_servers, **above.mcp_servers},
+    )

@@ -1,0 +1,118 @@
+"""agents/: profiles, as ID.md or as ID/agent.md with a config.json."""
+
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from tuffy_tui.core.presets import Limits
+from tuffy_tui.core.text import one_line
+from tuffy_tui.workspace.files import FileError, Reader, find
+from tuffy_tui.workspace.presets import SPELLINGS, gate_preset, make_preset
+from tuffy_tui.workspace.syntax import Fields, parse_front_matter, parse_json, squashed
+from tuffy_tui.workspace.types import Profile
+
+# Each built-in tool, and what other apps call it.
+OTHER_NAMES = {
+    "read_file": ("read", "view", "notebookread"),
+    "write_file": ("write",),
+    "edit_file": ("edit", "multiedit", "notebookedit", "patch"),
+    "list_files": ("glob", "ls", "list"),
+    "search_files": ("grep", "search"),
+    "run_shell": ("bash", "shell"),
+    "run_python": ("python",),
+    "web_search": (),
+    "fetch_url": ("webfetch", "fetch"),
+    "get_time": (),
+    "system_stats": (),
+    "read_skill": ("skill",),
+}
+_OURS = {other: name for name, others in OTHER_NAMES.items() for other in (squashed(name), *others)}
+_EVERY_TOOL = (*OTHER_NAMES, "*__*")
+
+
+def read_profiles(folder: Path | None, limits: Limits, reader: Reader) -> dict[str, Profile]:
+    profiles: dict[str, Profile] = {}
+    for entry in reader.entries(folder):
+        with reader.reporting(entry):
+            if entry.is_dir():
+                name, prompt, config = entry.name, find(entry, "agent.md"), find(entry, "config.json")
+            elif entry.suffix.lower() == ".md" and entry.stem.lower() != "readme":
+                name, prompt, config = re.sub(r"(?i)(\.agent)?\.md$", "", entry.name), entry, None
+            else:
+                continue
+            name = one_line(name, 64)
+            if not (prompt or config):
+                raise FileError("it has no agent.md.", "Save a profile as agents/ID.md or agents/ID/agent.md.")
+            if name.lower() == "main" or name in profiles:
+                raise FileError(f"the name {name} is taken.", "Rename it.")
+            if profile := _read(name, prompt, config, limits, reader):
+                profiles[name] = profile
+    return profiles
+
+
+def _read(name: str, prompt: Path | None, config: Path | None, limits: Limits, reader: Reader) -> Profile | None:
+    """One with any fault is left out, since half of it could have more tools than were meant."""
+    fields, body, earlier = Fields({}, f"the profile {name}"), "", len(reader.problems)
+    if prompt:
+        with reader.reporting(prompt):
+            table, body = parse_front_matter(reader.text(prompt))
+            fields.items |= Fields(table, fields.owner).items
+    if config:
+        with reader.reporting(config):
+            fields.items |= Fields(parse_json(reader.text(config)), "the file").items
+    if not reader.problems[earlier:] and (last := config or prompt):
+        with reader.reporting(last):
+            description = one_line(fields.text("description"), 1024)
+            profile = Profile(name, description, body, tools=_tools(fields), is_enabled=fields.is_enabled)
+            return _with_model(profile, fields, limits, reader)
+    return None
+
+
+def _with_model(profile: Profile, fields: Fields, limits: Limits, reader: Reader) -> Profile:
+    if isinstance(nested := fields.get("modelConfig", "model"), dict):
+        fields = Fields(nested, fields.owner)
+    given = {SPELLINGS[short] for short in fields.items if short in SPELLINGS}
+    if given & {"provider", "service", "base_url", "api_key_env", "api_key"}:
+        settings = Fields(dict(item for short, item in fields.items.items() if short in SPELLINGS), fields.owner)
+        preset = make_preset(f"{profile.id}-profile", settings, limits)
+        gate_preset(f"Profile {profile.id}", preset, reader)
+        return profile._replace(model=preset.name, preset=preset)
+    model = fields.text("model", "modelId", "modelName")
+    if model.lower() in ("", "inherit"):
+        return profile
+    reader.gate(f"Profile {profile.id}: the model {model}")
+    return profile._replace(model=model)
+
+
+def _tools(fields: Fields) -> tuple[str, ...] | None:
+    allowed, denied = _names(fields, "tools", "allowedTools"), _names(fields, "disallowedTools") or []
+    if isinstance(switches := fields.get("tools"), dict):
+        denied += [_our_name(str(name)) for name, is_on in switches.items() if is_on is not True]
+        # OpenCode's map changes only the tools that it names, unless it starts from none.
+        if "*" in denied:
+            denied.remove("*")
+            allowed = [_our_name(str(name)) for name, is_on in switches.items() if is_on is True]
+    if allowed is None and not denied:
+        return None
+    if "run_shell" in denied:
+        denied.append("run_python")  # It can run any command too.
+    names = _EVERY_TOOL if allowed is None or (denied and "*" in allowed) else allowed
+    kept = (name for name in names if not any(fnmatchcase(name, no) or fnmatchcase(no, name) for no in denied))
+    return tuple(dict.fromkeys(kept))
+
+
+def _names(fields: Fields, *keys: str) -> list[str] | None:
+    value = fields.get(*keys)
+    if value is None or (isinstance(value, dict) and value is fields.get("tools")):
+        return None
+    written = " ".join(fields.texts(*keys)) if isinstance(value, list) else fields.text(*keys)
+    # What follows a name in brackets, as in Bash(git:*), is a permission, which a profile cannot give.
+    words = re.findall(r"[^\s,;\"'\[\]]+", re.sub(r"\([^()]*\)", "", written))
+    return ["*" if word in ("all", "true") else _our_name(word) for word in words if word not in ("none", "false")]
+
+
+def _our_name(name: str) -> str:
+    if name.startswith("mcp__"):
+        rest = name.removeprefix("mcp__")
+        return rest if "__" in rest else f"{rest}__*"
+    return _OURS.get(squashed(name), name)
