@@ -11,7 +11,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import decode_file, one_line
 
 MAX_BYTES = 1_000_000
-_MAX_ENTRIES = 500
+MAX_ENTRIES = 500
 
 
 class FileError(UsageError):
@@ -102,9 +102,9 @@ class Reader:
         if folder:
             with self.reporting(folder):
                 found = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
-                if len(found) > _MAX_ENTRIES:
-                    raise FileError(f"only its first {_MAX_ENTRIES} entries are read.", "Remove some.")
-        return found[:_MAX_ENTRIES]
+                if len(found) > MAX_ENTRIES:
+                    raise FileError(f"only its first {MAX_ENTRIES} entries are read.", "Remove some.")
+        return found[:MAX_ENTRIES]
 
     @contextmanager
     def reporting(self, path: Path, near: str = "") -> Iterator[None]:

@@ -86,7 +86,9 @@ def gate_preset(title: str, preset: Preset, reader: Reader) -> None:
             address, keys = preset.base_url or preset.provider, (preset.api_key_env,) if preset.api_key_env else ()
         where = f"at {address}" + (f", with the key in {' or '.join(keys)}" if keys else "")
     risk = (title, preset.provider, preset.service, preset.base_url, preset.api_key_env, preset.chain)
-    reader.gate(f"{title}: {preset.model} {where}", *risk)
+    # A gateway, or Ollama, decides by the model's name where a chat goes.
+    routed = "" if preset.provider == "local" else preset.model
+    reader.gate(f"{title}: {preset.model} {where}", *risk, routed)
 
 
 def _spelled_out(fields: Fields) -> Table:

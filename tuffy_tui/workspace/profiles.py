@@ -6,7 +6,7 @@ from pathlib import Path
 
 from tuffy_tui.core.presets import Limits
 from tuffy_tui.core.text import one_line
-from tuffy_tui.workspace.files import FileError, Reader, find
+from tuffy_tui.workspace.files import MAX_ENTRIES, FileError, Reader, find
 from tuffy_tui.workspace.presets import SPELLINGS, gate_preset, make_preset
 from tuffy_tui.workspace.syntax import Fields, parse_front_matter, parse_json, squashed
 from tuffy_tui.workspace.types import Profile
@@ -94,6 +94,8 @@ def _tools(fields: Fields) -> tuple[str, ...] | None:
             allowed = [_our_name(str(name)) for name, is_on in switches.items() if is_on is True]
     if allowed is None and not denied:
         return None
+    if len(allowed or ()) + len(denied) > MAX_ENTRIES:
+        raise FileError(f"it names more than {MAX_ENTRIES} tools.", "Use globs, such as docs__*.")
     if "run_shell" in denied:
         denied.append("run_python")  # It can run any command too.
     names = _EVERY_TOOL if allowed is None or (denied and "*" in allowed) else allowed

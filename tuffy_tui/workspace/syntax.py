@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from tuffy_tui.core.text import encodable
-from tuffy_tui.workspace.files import FileError
+from tuffy_tui.workspace.files import MAX_ENTRIES, FileError
 
 Table = dict[str, Any]
 
@@ -79,7 +79,8 @@ def _yaml_table(text: str) -> Table | None:
         if any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text) if "*" in text):
             return None
         value = yaml.safe_load(text)
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError, RecursionError):  # A bad tag raises any of these.
+        repr(value)  # It fails on a number too long to print, and better here than later.
+    except Exception:  # noqa: BLE001 - PyYAML lets many kinds of error out of a bad tag, date or number.
         return None
     return {} if value is None else {str(key): each for key, each in value.items()} if isinstance(value, dict) else None
 
@@ -141,6 +142,8 @@ class Fields:
 
 def named_entries(group: object, noun: str) -> list[tuple[str, object]]:
     """Entries by name, from an object of them or from a list in which each gives its own."""
+    if isinstance(group, dict | list) and len(group) > MAX_ENTRIES:
+        raise FileError(f"it has more than {MAX_ENTRIES} {noun}s.", "Remove some.")
     if isinstance(group, dict):
         return [(encodable(name).strip(), entry) for name, entry in group.items() if not name.startswith(("$", "//"))]
     if not isinstance(group, list):

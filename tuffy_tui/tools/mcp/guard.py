@@ -44,6 +44,10 @@ def main() -> None:
         ending.set()
 
     def watch() -> None:
+        while sys.platform == "linux" and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)):
+            if ended.si_pid == server.pid:
+                break
+            os.waitpid(ended.si_pid, 0)  # An adopted orphan would otherwise stay a zombie.
         server.wait()
         ending.set()
 

@@ -67,7 +67,7 @@ class _Simplifier:
         properties = schema.get("properties", {})
         for branch in schema.get("anyOf", ()):  # Providers refuse a choice at the root.
             properties |= {name: each for name, each in branch.get("properties", {}).items() if name not in properties}
-        rest = {key: schema[key] for key in ("required", "additionalProperties") if key in schema}
+        rest: Schema = {key: schema[key] for key in ("required", "additionalProperties") if key in schema}
         return {"type": "object", "properties": properties, **rest}
 
     def _node(self, node: object, trail: tuple[str, ...]) -> Schema:
