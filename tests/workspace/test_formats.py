@@ -75,6 +75,7 @@ def test_servers_as_other_apps_write_them(load, monkeypatch, tmp_path):
         (SERVERS, "[" * 100_000, "nests too deeply"),
         (MODELS, str([[]] * 501), "more than 500 presets"),
         (PROFILE, f"---\ntools: {'a ' * 501}\n---", "more than 500 tools"),
+        (PROFILE, "", "it is empty"),
         (MODELS, "7", "must be an object"),
         (PROFILE, "---\ntools: Read\nBody", "line 1: its front matter never ends"),
         (PROFILE, "---\nname: p\ntools: [Read\n---", "line 3: its front matter is not valid YAML"),

@@ -62,6 +62,8 @@ def _read(name: str, prompt: Path | None, config: Path | None, limits: Limits, r
             fields.items |= Fields(parse_json(reader.text(config)), "the file").items
     if not reader.problems[earlier:] and (last := config or prompt):
         with reader.reporting(last):
+            if not (body or fields.items):
+                raise FileError("it is empty.", "Write the profile's prompt in it.")
             description = one_line(fields.text("description"), 1024)
             profile = Profile(name, description, body, tools=_tools(fields), is_enabled=fields.is_enabled)
             return _with_model(profile, fields, limits, reader)
