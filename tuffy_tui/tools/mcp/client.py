@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,7 +15,6 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
-from tuffy_tui import __version__
 from tuffy_tui.core.errors import ChildDiedError
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.base import Arguments, Output, ToolError
@@ -25,6 +25,7 @@ from tuffy_tui.tools.mcp.results import output_of
 from tuffy_tui.workspace.types import McpServer
 
 _SECONDS_TO_START = 120  # npx and uvx download a server on first use.
+_VERSION = version("tuffy-tui")
 _MOST_PAGES = 100
 _LOST = "The connection was lost."
 
@@ -66,7 +67,7 @@ class Connection:
         client = Client(
             self._watched(self._open(transport)),
             message_handler=self._hear,
-            client_info=types.Implementation(name="Tuffy", version=__version__),
+            client_info=types.Implementation(name="Tuffy", version=_VERSION),
             validate_tool_results=False,
             cache=None,
         )
