@@ -7,7 +7,19 @@ if TYPE_CHECKING:
     from tuffy_tui.agent.session import AgentSession
     from tuffy_tui.core.approval import Approval, Denial
     from tuffy_tui.core.errors import TuffyError
-    from tuffy_tui.core.events import Compacted, GoalJudged, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled, ToolFinished, ToolOutput
+    from tuffy_tui.core.events import (
+        Compacted,
+        GoalJudged,
+        Notice,
+        Progress,
+        ReasoningDelta,
+        Result,
+        Retry,
+        TextDelta,
+        ToolCalled,
+        ToolFinished,
+        ToolOutput,
+    )
     from tuffy_tui.core.messages import Usage
     from tuffy_tui.core.status import ContextUse, Health, Status, Totals
 
@@ -15,13 +27,10 @@ __version__ = "0.1.0"
 __all__ = [
     "AgentSession",
     "Approval",
-    "Denial",
-    "GoalJudged",
-    "ToolCalled",
-    "ToolFinished",
-    "ToolOutput",
     "Compacted",
     "ContextUse",
+    "Denial",
+    "GoalJudged",
     "Health",
     "Notice",
     "Progress",
@@ -30,6 +39,9 @@ __all__ = [
     "Retry",
     "Status",
     "TextDelta",
+    "ToolCalled",
+    "ToolFinished",
+    "ToolOutput",
     "Totals",
     "TuffyError",
     "Usage",

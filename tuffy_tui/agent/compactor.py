@@ -7,10 +7,10 @@ from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.compaction import choose_leaving, live_messages, summarise, without_loose_end
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.core.entries import Body, Charge, Compaction
+from tuffy_tui.core.entries import Body, Compaction
 from tuffy_tui.core.errors import ProviderError, ServerOverflowError
 from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, ReasoningDelta, Summarising, TextDelta
-from tuffy_tui.core.messages import Sampling, Usage
+from tuffy_tui.core.messages import Sampling
 
 _TEMPERATURE = 0.2
 _REASONING_ALLOWANCE = 2048  # Some models cannot be told not to think.

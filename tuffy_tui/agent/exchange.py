@@ -10,7 +10,6 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import entries_for_prompt
-from tuffy_tui.context.system_prompt import Briefing
 from tuffy_tui.core.entries import Body, Entry, Prompt, Setup, Switch
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
@@ -71,6 +70,11 @@ class Exchange:
         # Of a draft that is far too large, only the start is counted: the engine's counts wait for each other.
         start = draft[: _MOST_CHARACTERS_PER_TOKEN * budget.window]
         total = await self.count(self.conversation([*additions, replace(prompt, text=start)])) if draft else so_far
-        parts = (system - tools, summarised - system, so_far - summarised, (total - so_far) * len(draft) // max(len(start), 1))
+        parts = (
+            system - tools,
+            summarised - system,
+            so_far - summarised,
+            (total - so_far) * len(draft) // max(len(start), 1),
+        )
         is_exact = self.provider.is_local and start == draft
         return ContextUse(budget.window, *parts, exact=is_exact, compacts_at=budget.compacts_at, tools=tools)

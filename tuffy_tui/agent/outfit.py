@@ -60,7 +60,9 @@ class Outfit:
     def offered(self, provider: Provider) -> list[Tool]:
         bodies = (entry.body for entry in reversed(in_context(self._journal.entries)[1]))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
-        return on_offer(self.usable(provider), [name for load in loads for name in load.outcome.split(", ")], provider.window)
+        return on_offer(
+            self.usable(provider), [name for load in loads for name in load.outcome.split(", ")], provider.window
+        )
 
     def briefing(self, provider: Provider) -> Briefing:
         runtime, profile = self._runtime, self.profile

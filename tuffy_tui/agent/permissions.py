@@ -55,7 +55,9 @@ class Permissions:
         from tuffy_tui.tools.policy import decide
 
         runtime = self._runtime
-        return decide(access, runtime.mode, runtime.launch.folder.resolve(), runtime.paths, runtime.settings.tools, granted)
+        return decide(
+            access, runtime.mode, runtime.launch.folder.resolve(), runtime.paths, runtime.settings.tools, granted
+        )
 
     async def _keep(self, grants: tuple[str, ...], emit: Emit) -> None:
         try:

@@ -1,7 +1,6 @@
 """What sessions share: settings, the store, the library, the model and its lock."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -11,11 +10,15 @@ from typing import TypeVar
 
 from tuffy_tui.agent.directory import Directory
 from tuffy_tui.agent.slot import ModelSlot
+from tuffy_tui.agent.trust import load_as_trusted
 from tuffy_tui.core.errors import StoreError, UsageError
+from tuffy_tui.core.events import Emit
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.core.text import encodable
+from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
@@ -25,10 +28,6 @@ from tuffy_tui.tools.builtin import builtin_tools
 from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import Workspace
-from tuffy_tui.agent.trust import load_as_trusted
-from tuffy_tui.core.events import Emit
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.tool_settings import Mode
 
 T = TypeVar("T")
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
@@ -157,7 +156,9 @@ class Runtime:
         listed, current = self.directory.listings, None if as_helper else self.slot.provider
 
         def make() -> Provider:
-            model_id, preset = self.library.resolve(wanted, listed, *((current.id, current.neighbours) if current else ()))
+            model_id, preset = self.library.resolve(
+                wanted, listed, *((current.id, current.neighbours) if current else ())
+            )
             sampling = self.launch.sampling.over(preset.sampling.over(self.settings.sampling))
             cap = preset.limits.max_cost if self.launch.max_cost is None else self.launch.max_cost
             limits = preset.limits._replace(max_cost=cap, max_turns=self.launch.max_turns or preset.limits.max_turns)

@@ -12,12 +12,11 @@ from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.agent.task import Task
 from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.permissions import Permissions
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.task import Task
 from tuffy_tui.core.approval import Approve
-from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Recorded, Summarising
@@ -26,6 +25,7 @@ from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
 from tuffy_tui.core.status import ContextUse, Status
 from tuffy_tui.core.text import encodable
+from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.providers.base import Provider
 
 
@@ -40,7 +40,14 @@ class AgentSession:
     Turns, switches and compactions run one at a time, in the order they are asked for.
     """
 
-    def __init__(self, runtime: Runtime, journal: Journal, permissions: Permissions | None = None, *, for_transcript: bool = False) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        journal: Journal,
+        permissions: Permissions | None = None,
+        *,
+        for_transcript: bool = False,
+    ) -> None:
         """Private to Tuffy. Programs use `open`."""
         self._runtime = runtime
         self._journal = journal

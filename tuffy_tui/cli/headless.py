@@ -8,7 +8,6 @@ import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
-from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession

@@ -6,7 +6,20 @@ import sys
 
 from tuffy_tui.cli import console
 from tuffy_tui.cli.records import event_record
-from tuffy_tui.core.events import Compacted, Event, Notice, Progress, ReasoningDelta, Result, Retry, TextDelta, GoalJudged, ToolCalled, ToolFinished, ToolOutput
+from tuffy_tui.core.events import (
+    Compacted,
+    Event,
+    GoalJudged,
+    Notice,
+    Progress,
+    ReasoningDelta,
+    Result,
+    Retry,
+    TextDelta,
+    ToolCalled,
+    ToolFinished,
+    ToolOutput,
+)
 from tuffy_tui.core.text import counted, one_line, printable
 from tuffy_tui.core.tool_text import verb_and_subject
 

@@ -3,7 +3,18 @@
 from datetime import datetime
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.core.events import Compacted, Event, Notice, ReasoningDelta, Result, Retry, TextDelta, GoalJudged, ToolCalled, ToolFinished
+from tuffy_tui.core.events import (
+    Compacted,
+    Event,
+    GoalJudged,
+    Notice,
+    ReasoningDelta,
+    Result,
+    Retry,
+    TextDelta,
+    ToolCalled,
+    ToolFinished,
+)
 from tuffy_tui.models.library import Listing
 
 Record = dict[str, object]

@@ -5,7 +5,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
-StopReason = Literal["end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds", "max_turns", "repeating", "goal_paused"]
+StopReason = Literal[
+    "end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds", "max_turns", "repeating", "goal_paused"
+]
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,15 @@ PRESET_RULES = {
     "reasoning_effort": _one_of("none", *EFFORTS),
     "chain": _SWITCH,
 }
-TOP_RULES = {"default_model": _TEXT, "theme": _TEXT, "probe": _SWITCH, "bell": _SWITCH, "permissions": _one_of(*MODES), "system_prompt": _TEXT, "goal_model": _TEXT}
+TOP_RULES = {
+    "default_model": _TEXT,
+    "theme": _TEXT,
+    "probe": _SWITCH,
+    "bell": _SWITCH,
+    "permissions": _one_of(*MODES),
+    "system_prompt": _TEXT,
+    "goal_model": _TEXT,
+}
 _TEXTS = Rule('a list such as ["one", "two"]', lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)))
 TOOL_RULES = {
     "disabled": _TEXTS,

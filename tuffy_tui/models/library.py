@@ -66,7 +66,9 @@ class Library:
             found[model_id] = _listing(model_id, preset)
         return list(found.values())
 
-    def resolve(self, wanted: str, listed: Sequence[Listing] = (), current: str = "", neighbours: Sequence[str] = ()) -> tuple[str, Preset]:
+    def resolve(
+        self, wanted: str, listed: Sequence[Listing] = (), current: str = "", neighbours: Sequence[str] = ()
+    ) -> tuple[str, Preset]:
         """The lasting id and the full settings for a preset's name, a model's name, a path or `provider:model`.
 
         `listed` are the models that servers are known to have. A name that is found nowhere is tried at the
@@ -83,7 +85,9 @@ class Library:
                 raise UsageError(f"Several servers have {wanted}: {', '.join(ids)}.", "Use one of those names.")
             wanted = ids[0]
         if re.fullmatch(r"(mistral|deepseek):(latest|[\d.x]+b)(-.*)?", wanted):
-            raise UsageError(f"{wanted} looks like a name of Ollama's.", f"Use ollama:{wanted}, or pull it there first.")
+            raise UsageError(
+                f"{wanted} looks like a name of Ollama's.", f"Use ollama:{wanted}, or pull it there first."
+            )
         if source := self._source_of(wanted):
             return wanted, self._remote(source, wanted.removeprefix(f"{source}:"))
         if wanted.startswith("local:"):

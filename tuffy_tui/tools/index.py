@@ -63,4 +63,6 @@ def _best_matches(specs: Sequence[ToolSpec], words: Sequence[str]) -> list[str]:
 def _index(specs: Sequence[ToolSpec], room: int) -> str:
     described = "\n".join(f"{spec.name}: {one_line(spec.description, 60)}" for spec in specs)
     names = ", ".join(spec.name for spec in specs)
-    return next((text for text in (described, names) if len(text) <= room), f"{names[:room].rpartition(',')[0]}, and more")
+    return next(
+        (text for text in (described, names) if len(text) <= room), f"{names[:room].rpartition(',')[0]}, and more"
+    )

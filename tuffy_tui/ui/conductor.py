@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -11,18 +10,16 @@ from textual.message import Message
 
 from tuffy_tui.agent.drafts import DraftKeeper
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.opening import first_model, workspace_notices
+from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
-from tuffy_tui.agent.thinking import set_thinking
+from tuffy_tui.core.approval import Answer, Approval
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Entry, Prompt
+from tuffy_tui.core.entries import Body, Prompt
 from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Event, Notice, Recorded, Result
-from tuffy_tui.agent.opening import first_model, workspace_notices
-from tuffy_tui.agent.outfit import Outfit
-from tuffy_tui.core.approval import Answer, Approval
-from tuffy_tui.core.entries import Body
 from tuffy_tui.ui.messages import ApprovalWanted, Changed, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.picker.reach import Reach
 

@@ -16,20 +16,20 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Notice, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import printable
-from tuffy_tui.ui.commands import table as commands
-from tuffy_tui.ui.commands.agent import next_mode
-from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.chat.feed import Feed
 from tuffy_tui.ui.chat.items import NoticeItem
 from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.chat.transcript import Transcript
+from tuffy_tui.ui.commands import table as commands
+from tuffy_tui.ui.commands.agent import next_mode
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.conductor import Conductor
-from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
+from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.status.gauges import Gauges
+from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.widgets import MUTED, Column, CommandChosen, Readout, TextButton
 
 BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal")]

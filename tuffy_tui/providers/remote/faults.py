@@ -127,7 +127,9 @@ def _remedy(status: int | None, headers: Mapping[str, str]) -> str:
 def _without_echo(body: str) -> str:
     """A validation error quotes the request, whose words say nothing of what went wrong."""
     with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(body, object_hook=lambda fields: fields | {"input": None} if "input" in fields else fields))
+        return json.dumps(
+            json.loads(body, object_hook=lambda fields: fields | {"input": None} if "input" in fields else fields)
+        )
     return body
 
 

@@ -197,7 +197,9 @@ class RemoteProvider:
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
         # Ollama's cloud models are named so, which matters if it could not be asked.
         is_relayed = endpoint.provider == "ollama" and re.search("[:-]cloud$", self.preset.model)
-        self.host = model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
+        self.host = (
+            model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
+        )
         self.abilities = Abilities(*(can is not False for can in (model.tools, model.images, model.reasons)))
 
     def _price_list(self) -> str:

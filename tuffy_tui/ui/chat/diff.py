@@ -33,7 +33,9 @@ def diff_lines(diff: str, width: int, palette: Palette) -> list[Line]:
         if row.sign == "⋯":
             lines.append(Line((Span(f"{'⋯':>{digits}} {row.text}", palette.muted),), margin=None))
             continue
-        tint, mark = {"+": (palette.added, palette.string), "-": (palette.removed, palette.error)}.get(row.sign, (PLAIN, PLAIN))
+        tint, mark = {"+": (palette.added, palette.string), "-": (palette.removed, palette.error)}.get(
+            row.sign, (PLAIN, PLAIN)
+        )
         (start, end), text = row.changed, row.text
         spans = [Span(text[:start], tint), Span(text[start:end], tint + _STRONG), Span(text[end:], tint)]
         pieces, offset = chop_cells(text, room) if cell_len(text) > room else [text], 0
@@ -77,4 +79,6 @@ def _marked(old: _Row, new: _Row) -> tuple[_Row, _Row]:
     tail = re.sub(r"\w{1,80}$", "", commonprefix(tails))  # noqa: RUF071
     if not (head + tail).strip():
         return old, new
-    return old._replace(changed=(len(head), len(old.text) - len(tail))), new._replace(changed=(len(head), len(new.text) - len(tail)))
+    return old._replace(changed=(len(head), len(old.text) - len(tail))), new._replace(
+        changed=(len(head), len(new.text) - len(tail))
+    )

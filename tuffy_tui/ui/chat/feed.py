@@ -3,8 +3,34 @@
 import time
 from collections.abc import Sequence
 
-from tuffy_tui.core.entries import Body, Compaction, Entry, Goal, Judged, Profiled, Prompt, Reply, Retried, Setup, Switch, Think, ToolsOff, Undone
-from tuffy_tui.core.events import Event, Notice, ReasoningDelta, Recorded, Result, Retry, Summarising, TextDelta, ToolCalled, ToolOutput
+from tuffy_tui.core.entries import (
+    Body,
+    Compaction,
+    Entry,
+    Goal,
+    Judged,
+    Profiled,
+    Prompt,
+    Reply,
+    Retried,
+    Setup,
+    Switch,
+    Think,
+    ToolsOff,
+    Undone,
+)
+from tuffy_tui.core.events import (
+    Event,
+    Notice,
+    ReasoningDelta,
+    Recorded,
+    Result,
+    Retry,
+    Summarising,
+    TextDelta,
+    ToolCalled,
+    ToolOutput,
+)
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
@@ -208,7 +234,9 @@ class Feed:
             case Goal(criteria):
                 return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")
             case Judged("paused", reason):
-                return NoticeItem(Notice(reason, "The goal waits for your next message. /goal clear ends it.", "warning"))
+                return NoticeItem(
+                    Notice(reason, "The goal waits for your next message. /goal clear ends it.", "warning")
+                )
             case Judged(verdict, reason):
                 return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
             case Undone(restored):

@@ -61,7 +61,12 @@ class ToolItem(Item):
         verb = one_line(self._verb, max(8, width // 2)).ljust(5)
         room = max(1, width - GUTTER - cell_len(verb) - cell_len(outcome) - 2)
         subject = self._subject if cell_len(self._subject) <= room else set_cell_size(self._subject, room - 1) + "…"
-        spans = (marker, Span(f"{verb} ", _BOLD), Span(f"{set_cell_size(subject, room)} "), Span(outcome, palette.muted))
+        spans = (
+            marker,
+            Span(f"{verb} ", _BOLD),
+            Span(f"{set_cell_size(subject, room)} "),
+            Span(outcome, palette.muted),
+        )
         return Line([span._replace(action=Toggle()) for span in spans], margin=GUTTER)
 
     def _body(self, width: int, palette: Palette) -> list[Line]:

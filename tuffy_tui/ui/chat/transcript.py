@@ -80,7 +80,12 @@ class Transcript(ScrollView, can_focus=False):
     def jump(self, how: str) -> None:
         page = max(1, self.size.height - 2)
         steps = {"up": self.scroll_y - 1, "down": self.scroll_y + 1}
-        rows = steps | {"page_up": self.scroll_y - page, "page_down": self.scroll_y + page, "home": 0, "end": self.max_scroll_y}
+        rows = steps | {
+            "page_up": self.scroll_y - page,
+            "page_down": self.scroll_y + page,
+            "home": 0,
+            "end": self.max_scroll_y,
+        }
         self.scroll_to(y=rows[how], animate=False)
 
     def on_resize(self) -> None:

@@ -80,7 +80,10 @@ async def permissions(screen: "ChatScreen", mode: str) -> None:
         always = await grants.for_project()
         lists = {"Always in this project": always, "In this session": sorted(grants.for_session.difference(always))}
         note = "\n".join(f"{title}: {', '.join(names)}" for title, names in lists.items() if names)
-        rows = [Choice("●" if each == runtime.mode else "○", each, _MEANINGS[each], f"/permissions {each}") for each in MODES]
+        rows = [
+            Choice("●" if each == runtime.mode else "○", each, _MEANINGS[each], f"/permissions {each}")
+            for each in MODES
+        ]
         rows += [Choice("−", "forget", "Ask again for what is listed below.", "/permissions forget")] * bool(note)
         screen.open_dialog(MenuDialog("Permissions", "choose", lambda: rows, note))
 
@@ -129,7 +132,9 @@ async def goal(screen: "ChatScreen", criteria: str) -> None:
 
         since = entries[max(place for place, entry in enumerate(entries) if entry.body is last) :]
         verdicts = [entry.body for entry in since if isinstance(entry.body, Judged)]
-        screen.open_dialog(GoalDialog(last.criteria, verdicts, conductor.last_result, is_running=bool(conductor.running)))
+        screen.open_dialog(
+            GoalDialog(last.criteria, verdicts, conductor.last_result, is_running=bool(conductor.running))
+        )
     else:
         conductor.emit(Notice("There is no goal.", "/goal CRITERIA keeps the model working until they are met."))
 

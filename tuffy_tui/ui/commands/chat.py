@@ -2,17 +2,16 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from tuffy_tui.agent.thinking import THINK_SETTINGS, set_thinking
 from tuffy_tui.context.conversation import think_setting
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
-from tuffy_tui.models.catalog import CATALOG, entry_named
-from tuffy_tui.ui.composer.completions import Completion
+from tuffy_tui.models.catalog import entry_named
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -132,5 +131,3 @@ async def sidebar(screen: "ChatScreen", _: str) -> None:
     is_shown = screen.gauges.sidebar.display
     screen.set_class(is_shown, "-sidebar-hidden")
     screen.set_class(not is_shown and screen.has_class("-narrow"), "-sidebar-shown")
-
-

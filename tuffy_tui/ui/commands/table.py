@@ -1,18 +1,14 @@
 """The slash commands. This one table also fills the completions, the palette, the keys and the help."""
 
-import asyncio
 import re
 from collections.abc import Awaitable, Callable, Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.agent.thinking import THINK_SETTINGS
-from tuffy_tui.context.conversation import think_setting
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
-from tuffy_tui.models.catalog import CATALOG, entry_named
 from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.models.catalog import CATALOG
 from tuffy_tui.ui.commands import agent, chat, workspace
 from tuffy_tui.ui.composer.completions import Completion
 
@@ -60,24 +56,56 @@ COMMANDS = {
         Command("status", "Show tokens, times and cost", chat.status),
         Command("connect", "Add a server or a key", chat.connect, argument="URL"),
         Command("undo", "Take back the last turn, and its edits", agent.take_back),
-        Command("diff", "See the files that this chat has changed", agent.diff, argument="FILE", choices=agent.changed_names),
-        Command("tools", "Switch tools on or off", agent.tools, argument="NAME", choices=lambda screen: ["on", "off", *agent.tool_names(screen)]),
-        Command("permissions", "Choose what runs unasked", agent.permissions, argument="MODE", choices=lambda _: [*MODES, "forget"]),
-        Command("goal", "Work on until something is true", agent.goal, argument="CRITERIA", choices=lambda _: ["clear"]),
+        Command(
+            "diff", "See the files that this chat has changed", agent.diff, argument="FILE", choices=agent.changed_names
+        ),
+        Command(
+            "tools",
+            "Switch tools on or off",
+            agent.tools,
+            argument="NAME",
+            choices=lambda screen: ["on", "off", *agent.tool_names(screen)],
+        ),
+        Command(
+            "permissions",
+            "Choose what runs unasked",
+            agent.permissions,
+            argument="MODE",
+            choices=lambda _: [*MODES, "forget"],
+        ),
+        Command(
+            "goal", "Work on until something is true", agent.goal, argument="CRITERIA", choices=lambda _: ["clear"]
+        ),
         Command("later", "Send a message once the turn is over", agent.later, argument="TEXT"),
-        Command("profile", "Switch to another agent", workspace.profile, argument="NAME", choices=workspace.profile_names),
-        Command("skills", "List the skills", workspace.skills, argument="NAME", choices=lambda screen: screen.conductor.runtime.workspace.skills),
+        Command(
+            "profile", "Switch to another agent", workspace.profile, argument="NAME", choices=workspace.profile_names
+        ),
+        Command(
+            "skills",
+            "List the skills",
+            workspace.skills,
+            argument="NAME",
+            choices=lambda screen: screen.conductor.runtime.workspace.skills,
+        ),
         Command("mcp", "Show the MCP servers", workspace.mcp),
         Command("trust", "Let this folder's .agents take effect", workspace.trust, argument="off"),
         Command("reload", "Read the settings and .agents again", workspace.reload),
         Command("get", "Download a model", chat.get, argument="ID", choices=lambda _: (entry.id for entry in CATALOG)),
         Command("compact", "Summarise the older turns now", chat.compact),
         Command(
-            "copy", "Copy the last reply, or a code block of it", chat.copy, argument="code N", choices=lambda _: ["code"]
+            "copy",
+            "Copy the last reply, or a code block of it",
+            chat.copy,
+            argument="code N",
+            choices=lambda _: ["code"],
         ),
         Command("sidebar", "Show or hide the sidebar", chat.sidebar, "f2"),
         Command(
-            "theme", "Change the colours", chat.pick_theme, argument="NAME", choices=lambda screen: screen.app.available_themes
+            "theme",
+            "Change the colours",
+            chat.pick_theme,
+            argument="NAME",
+            choices=lambda screen: screen.app.available_themes,
         ),
         Command("quit", "Quit", _quit, "ctrl+q"),
     )
@@ -108,7 +136,7 @@ def complete(screen: "ChatScreen", text: str) -> list[Completion]:
         names = [known for known in COMMANDS if known.startswith(name)]
         names = names or [known for alias, known in _ALIASES.items() if alias.startswith(name)]
         return [Completion(f"/{known}", COMMANDS[known].help) for known in names]
-    if not (command := COMMANDS.get(name)) :
+    if not (command := COMMANDS.get(name)):
         return []
     choices = sorted(
         (choice for choice in command.choices(screen) if typed in choice.lower()),

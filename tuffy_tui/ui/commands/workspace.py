@@ -26,7 +26,13 @@ async def reload(screen: "ChatScreen", _: str) -> None:
 async def _reload(conductor: Conductor) -> None:
     await conductor.read_workspace()
     found = conductor.runtime.workspace
-    sizes = (len(found.instructions), len(found.skills), len(found.profiles), len(found.presets), len(found.mcp_servers))
+    sizes = (
+        len(found.instructions),
+        len(found.skills),
+        len(found.profiles),
+        len(found.presets),
+        len(found.mcp_servers),
+    )
     nouns = ("AGENTS.md file", "skill", "profile", "preset", "MCP server")
     counts = ", ".join(counted(size, noun) for size, noun in zip(sizes, nouns, strict=True) if size)
     conductor.emit(Notice(f"Read the settings and the workspace{counts and f': {counts}'}."))

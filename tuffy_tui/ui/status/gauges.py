@@ -107,7 +107,9 @@ class Gauges:
             Content.assemble(("Tuffy", "bold"), *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
-        self.sidebar.show_changed([shown_path(path, conductor.runtime.folder) for path in changes_in(conductor.journal.entries)])
+        self.sidebar.show_changed(
+            [shown_path(path, conductor.runtime.folder) for path in changes_in(conductor.journal.entries)]
+        )
         offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
         self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)

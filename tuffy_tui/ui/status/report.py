@@ -16,7 +16,9 @@ _UNKNOWN = "unknown"
 class StatusDialog(TableDialog):
     heading = "Status"
 
-    def __init__(self, status: Status, provider: Provider | None, session: str, think: str, last: Result | None) -> None:
+    def __init__(
+        self, status: Status, provider: Provider | None, session: str, think: str, last: Result | None
+    ) -> None:
         model = _model(status, provider, think) if provider else {}
         super().__init__({"This chat": _chat(status, session), **model, **(_task(last) if last else {})})
 
@@ -66,10 +68,18 @@ class GoalDialog(TableDialog):
 
     def __init__(self, criteria: str, verdicts: Sequence[Judged], last: Result | None, *, is_running: bool) -> None:
         is_met = bool(verdicts) and verdicts[-1].verdict == "met"
-        state = "met" if is_met else "being worked on" if is_running else "paused: a message resumes it, /goal clear ends it"
+        state = (
+            "met"
+            if is_met
+            else "being worked on"
+            if is_running
+            else "paused: a message resumes it, /goal clear ends it"
+        )
         sections = {"Goal": [("Criteria", criteria), ("State", state)]}
         if verdicts:
-            sections["Verdicts"] = [(f"{number}. {each.verdict}", each.reason) for number, each in enumerate(verdicts, 1)]
+            sections["Verdicts"] = [
+                (f"{number}. {each.verdict}", each.reason) for number, each in enumerate(verdicts, 1)
+            ]
         super().__init__(sections | (_task(last) if last else {}))
 
 

@@ -69,7 +69,9 @@ class Sidebar(Vertical):
         most = _MOST_CHANGED if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else 1
         rows = [Row("±", name, command=f"/diff {name}") for name in names]
         if len(rows) > most:
-            rows[most - 1 :] = [Row("±", counted(len(rows) - most + 1, "more file" if most > 1 else "file"), command="/diff")]
+            rows[most - 1 :] = [
+                Row("±", counted(len(rows) - most + 1, "more file" if most > 1 else "file"), command="/diff")
+            ]
         self._changed.display = bool(names)
         self._changed.show([Row("", "Changed files"), *rows])
 

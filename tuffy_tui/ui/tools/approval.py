@@ -37,7 +37,9 @@ class ApprovalPanel(Vertical, can_focus=True):
     def __init__(self, approval: Approval, folder: str, composer: Composer, answer: Callable[[Answer], None]) -> None:
         super().__init__()
         self._approval = approval
-        self._subject = shown_path(Path(approval.target), folder) if approval.kind in ("read", "write") else approval.target
+        self._subject = (
+            shown_path(Path(approval.target), folder) if approval.kind in ("read", "write") else approval.target
+        )
         self._composer = composer
         self._answer = answer
         self._deaf_until = time.monotonic() + _SECONDS_DEAF
