@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.support.agents import model  # noqa: F401
 from tests.support.hub import Hub
 from tests.support.models import real_model, tiny_model
 from tests.support.server import ChatServer, preset, sealed_off
@@ -31,9 +32,10 @@ def home(tmp_path, monkeypatch):
     for name, value in sealed_off().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("tuffy_tui.agent.retries._FIRST_WAIT", 0.01)
-    for folder in ("home", "work"):
+    for folder in ("home", "work", "user"):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("TUFFY_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HOME", str(tmp_path / "user"))
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
@@ -57,9 +59,9 @@ def server(configure):
 def shelve(home):
     """Put a model into the library under a name."""
 
-    def shelve(model, name):
+    def shelve(file, name):
         (home / "data" / "models").mkdir(parents=True, exist_ok=True)
-        (home / "data" / "models" / f"{name}.gguf").symlink_to(model)
+        (home / "data" / "models" / f"{name}.gguf").symlink_to(file)
 
     return shelve
 

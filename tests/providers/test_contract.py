@@ -192,7 +192,7 @@ async def test_a_bad_key_is_named_and_never_retried(service, monkeypatch):
 
 async def test_a_model_without_reasoning_or_tools_still_answers(service, serve):
     plain = serve(service.name, alias="plain", model="plain", think=True, temperature=0.5, top_k=5, max_tokens=99)
-    async with chatting("plain") as session:
+    async with chatting("plain", Weather()) as session:
         assert (await result_of(session, "Hi")).outcome == "completed"
         asked = len(plain.requests)
         assert (await result_of(session, "Again")).outcome == "completed"

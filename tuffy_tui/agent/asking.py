@@ -83,8 +83,9 @@ class Asking:
             return
         spent = self._exchange.journal.totals.known_cost_usd + sum(each.cost_usd or 0 for each in self.recorder.waste())
         if spent + (cost or 0) > cap:
+            shown = dollars(cap) if cap >= 0.0001 else f"${cap:f}"
             raise LimitReachedError(
-                f"Going on would take this chat past its spending cap of {dollars(cap) if cap >= 0.0001 else f'${cap:f}'}.",
+                f"Going on would take this chat past its spending cap of {shown}.",
                 "Raise --max-cost or max_cost, switch to a local model, or start a new chat.",
             )
 

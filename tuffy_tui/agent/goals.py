@@ -17,7 +17,7 @@ from tuffy_tui.core.text import one_line
 
 _LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, whatever it is told.
 _VERDICT = re.compile(
-    r"\W*(?:(?:verdict|answer|met)\W*[:=]\W*)?(yes|no|not met|unmet|met|true|false)\b(?:\W*reason)?\W*(.*)",
+    r"\W*(?:json\W*)?(?:(?:verdict|answer|met)\W*[:=]\W*)?(yes|no|not met|unmet|met|true|false)\b(?:\W*reason)?\W*(.*)",
     re.IGNORECASE | re.DOTALL,
 )
 

@@ -14,7 +14,7 @@ from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.room import RoomMaker
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
-from tuffy_tui.core.errors import ServerOverflowError
+from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import StopReason
 from tuffy_tui.tools.index import LOAD_TOOLS
@@ -39,15 +39,7 @@ class Turn:
         await self._journal.add(*opening, emit=self._emit)
         room = RoomMaker(self._exchange, self._emit)
         while True:
-            await room.make_room()
-            await on_resized()
-            try:
-                reply = await self._ask()
-            except ServerOverflowError as overflow:
-                self._tell_of(overflow)
-                await room.make_room(after_overflow=True)
-                await on_resized()
-                reply = await self._ask()
+            reply = await self._ask_until_accepted(room, on_resized)
             self._pace.note_reply(reply)
             if not reply.calls:
                 return
@@ -78,6 +70,25 @@ class Turn:
         reply = ended(reply, self.stop, error, may_be_silent=may_be_silent and self.steps > 0)
         await self._seal(reply := replace(reply, seconds=round(seconds, 3)))
         return reply
+
+    async def _ask_until_accepted(self, room: RoomMaker, on_resized: Callable[[], Awaitable[None]]) -> Reply:
+        """A server may turn out to have a smaller window, or to take no tools. Each is adapted to once."""
+        has_overflowed = must_shrink = False
+        while True:
+            await room.make_room(after_overflow=must_shrink)
+            await on_resized()
+            try:
+                return await self._ask()
+            except ServerOverflowError as overflow:
+                if has_overflowed:
+                    raise
+                self._tell_of(overflow)
+                has_overflowed = must_shrink = True
+            except ToolsRefusedError as refusal:
+                self.recorder, must_shrink = None, False
+                text = f"{self._exchange.provider.name} takes no tools, so the chat goes on without them."
+                self._emit(Notice(text, refusal.cause, "warning"))
+                await self._journal.add(*self._exchange.due_setup(), emit=self._emit)
 
     async def _ask(self) -> Reply:
         exchange, provider = self._exchange, self._exchange.provider

@@ -34,7 +34,7 @@ async def plan_undo(journal: Journal, folder: str) -> Undo:
 
 async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, restores: bool) -> list[Notice]:
     """Returns what the user should be told of their files."""
-    restored, notices = [], []
+    restored, notices = list[str](), list[Notice]()
     edited = list(undo.edited)
     for restoration in undo.restorations if restores else ():
         name = shown_path(restoration.path, folder)

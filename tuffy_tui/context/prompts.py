@@ -80,9 +80,10 @@ def nudge_towards(criteria: str, reason: str) -> str:
 
 def verdict_request(criteria: str, reply: str, window: int) -> str:
     """A long reply loses its middle, so that the request fits."""
+    reply = reply.strip() or "(It only ran tools, and wrote no reply.)"
     if len(reply) > window:
         reply = f"{reply[: window // 2]}\n[…]\n{reply[-window // 2 :]}"
     return (
-        f"The goal:\n{criteria}\n\nThe worker's latest reply:\n{reply.strip() or '(It only ran tools, and wrote no reply.)'}"
+        f"The goal:\n{criteria}\n\nThe worker's latest reply:\n{reply}"
         "\n\nDoes that reply show that the goal is met? Answer yes or no, then give the reason in one sentence."
     )

@@ -26,7 +26,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Note:
-    """Something that Tuffy tells the model along with a message. `kind` is `switch`, `date`, `tools`, `trouble` or `goal`."""
+    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble` or `goal`."""
 
     kind: str
     text: str

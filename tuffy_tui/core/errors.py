@@ -72,6 +72,10 @@ class StaleReasoningError(ProviderError):
     """A server no longer accepts the signed reasoning in a request."""
 
 
+class ToolsRefusedError(ProviderError):
+    """A server takes no tools for this model."""
+
+
 class LimitReachedError(TuffyError):
     """A limit that the user has set ends the turn. Some have a `limit` that a `count` has reached."""
 

@@ -12,7 +12,7 @@ from tuffy_tui.ui.dialog import Dialog
 
 
 class ChoiceDialog(Dialog):
-    """It closes with the answer. No letter gives one, so keys that were meant for the composer choose only the first."""
+    """It closes with the answer. No letter gives one, so stray keys can choose only the first."""
 
     hint = "enter to choose · esc to close"
     AUTO_FOCUS = "OptionList"

@@ -7,7 +7,14 @@ from contextlib import aclosing
 
 import httpx
 
-from tuffy_tui.core.errors import KeyRefusedError, ProviderError, ServerOverflowError, TransientError, UnreachableError
+from tuffy_tui.core.errors import (
+    KeyRefusedError,
+    ProviderError,
+    ServerOverflowError,
+    ToolsRefusedError,
+    TransientError,
+    UnreachableError,
+)
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths
@@ -29,6 +36,10 @@ from tuffy_tui.providers.remote.negotiation import negotiate
 # Too large a guess is corrected by the first overflow. Too small a one never is.
 _WINDOW_OF_A_CLOUD, _WINDOW_OF_ANY_OTHER = 128_000, 32_768
 _SMALLEST_GUESSED_WINDOW = 1024
+_NO_TOOLS = (
+    r"auto-tool-choice|--jinja|(not|n't|that) support (tool|function)|function calling is not (enabled|supported)"
+    r"|tools?( use| calling| calls)?\W{1,2}(is |are )?(not |un)supported|unsupported (param|field)\w*\W+tools"
+)
 _MAKERS_OWN = r"gpt-(?!oss)|chatgpt|o\d|claude|gemini"
 
 
@@ -133,6 +144,12 @@ class RemoteProvider:
         except ServerOverflowError as overflow:
             self._learn_limit(request, overflow)
             raise
+        except ProviderError as error:
+            if not (request.tools and re.search(_NO_TOOLS, error.cause, re.IGNORECASE)):
+                raise
+            self._dialect.model = self._dialect.model._replace(tools=False)
+            self._take_stock()
+            raise ToolsRefusedError(error.cause, error.remedy) from error
         finish, self._overflows_in_a_row = incoming.finish(self._estimator.count(request)), 0
         if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
             yield warning

@@ -44,7 +44,7 @@ class Layout:
         item = self.items[index]
         if (lines := self._lines.get(item)) is None:
             assert self._look
-            has_gap = not (index and item.clings and self.items[index - 1].clings)
+            has_gap = not (item.clings and (not index or self.items[index - 1].clings))
             lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)

@@ -96,6 +96,8 @@ class ToolItem(Item):
 class TextItem(Item):
     """Text in full, for a page of its own."""
 
+    clings = True
+
     def __init__(self, text: str, *, is_diff: bool = False) -> None:
         self.text = text
         self._is_diff = is_diff

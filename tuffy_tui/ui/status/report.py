@@ -80,7 +80,7 @@ class GoalDialog(TableDialog):
             sections["Verdicts"] = [
                 (f"{number}. {each.verdict}", each.reason) for number, each in enumerate(verdicts, 1)
             ]
-        super().__init__(sections | (_task(last) if last else {}))
+        super().__init__({**sections, **(_task(last) if last else {})})
 
 
 def _task(result: Result) -> dict[str, list[tuple[str, str]]]:
