@@ -5,7 +5,7 @@ from tests.support.server import Say
 from tests.support.sessions import result_of
 from tests.support.user import running
 from tuffy_tui import AgentSession
-from tuffy_tui.ui.commands import COMMANDS
+from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.composer.burst import Burst
 from tuffy_tui.ui.keyboard import PasteFilter
 
