@@ -1,7 +1,6 @@
-from types import SimpleNamespace
-
 import pytest
 
+from tests.support.models import generate
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
@@ -44,11 +43,9 @@ def test_the_models_own_spelling_of_a_word_is_kept_so_that_the_cache_holds(tiny)
     assert vocabulary.respell([1, *think_in_bytes], [1, 4]) == [1, *think_in_bytes]
 
 
-def test_characters_come_whole_and_reasoning_apart_whatever_the_tokens(tiny, monkeypatch):
-    model, reports = load(tiny), []
-    tokens = iter([4, *(7 + byte for byte in "é".encode()), 5, *(7 + byte for byte in "北🙂".encode()), 3, 7 + 0xE5, 2])
-    monkeypatch.setattr(native.api, "llama_sampler_sample", lambda *_: next(tokens))
-    job = SimpleNamespace(report=lambda **event: reports.append(event), cancelled=False, stop_if_cancelled=list)
-    assert model.generate(asking("Hi"), job) == {"stop": "end", "tokens": 13}
+def test_characters_come_whole_and_reasoning_apart_whatever_the_tokens(tiny):
+    tokens = [4, *(7 + byte for byte in "é".encode()), 5, *(7 + byte for byte in "北🙂".encode()), 3, 7 + 0xE5]
+    done, reports = generate(load(tiny), asking("Hi"), tokens)
+    assert done == {"stop": "end", "tokens": 13}
     pieces = [(report["text"], report["reasoning"]) for report in reports if "text" in report]
     assert pieces == [("é", True), ("北", False), ("🙂", False)]

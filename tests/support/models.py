@@ -2,6 +2,8 @@
 
 import asyncio
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import gguf
 import numpy as np
@@ -57,6 +59,22 @@ def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     writer.write_tensors_to_file()
     writer.close()
     return path
+
+
+def generate(model, request, script=None):
+    """Run an engine's model in this process. With a `script` of tokens, it wants those next, and then to stop."""
+    from tuffy_tui.engine.child.native import api
+
+    reports, true_logits, wanted = [], api.llama_get_logits_ith, iter(script or ())
+
+    def scripted_logits(context, index):
+        logits = np.ctypeslib.as_array(true_logits(context, index), (model.vocabulary.size,)).copy()
+        logits[next(wanted, model.vocabulary.eos)] = 100
+        return np.ctypeslib.as_ctypes(logits)
+
+    job = SimpleNamespace(report=lambda **event: reports.append(event), cancelled=False, stop_if_cancelled=list)
+    with patch.object(api, "llama_get_logits_ith", true_logits if script is None else scripted_logits):
+        return model.generate(request, job), reports
 
 
 def _add_vocabulary(writer, template):

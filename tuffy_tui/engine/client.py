@@ -51,7 +51,7 @@ class Engine:
         return self._locked("load", options)
 
     def generate(self, request: Request) -> AsyncGenerator[Json, None]:
-        """Yield `{read, total, cached}`, then `{text, reasoning, tokens}`, and last `{stop, tokens}`."""
+        """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`."""
         return self._locked("generate", asdict(request))
 
     async def count(self, request: Request) -> int:

@@ -3,7 +3,7 @@
 import json
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar, NoReturn
@@ -12,7 +12,7 @@ import jinja2
 from jinja2 import ext, nodes, parser, sandbox
 
 from tuffy_tui.core.errors import TemplateError
-from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.core.messages import Message, Request, ToolCall, ToolSpec
 
 _CHATML = (
     "{% for message in messages %}<|im_start|>{{ message.role }}\n{{ message.content }}<|im_end|>\n{% endfor %}"
@@ -21,7 +21,7 @@ _CHATML = (
 REMEDY = 'Give the model a preset in config.toml, with chat_template = "chatml" or the path of a template file.'
 _SECONDS_TO_RENDER = 5
 _EFFORTS = {"minimal": "low", "max": "high"}
-_PROBE_DATE = "2025-01-01"
+PROBE_DATE = "2025-01-01"
 
 
 class _GenerationTag(ext.Extension):
@@ -63,7 +63,7 @@ def _refuse(message: str) -> NoReturn:
 
 
 def _to_json(value: object, ensure_ascii: bool = False, **options: Any) -> str:
-    return json.dumps(value, ensure_ascii=ensure_ascii, **options)
+    return json.dumps(value, ensure_ascii=ensure_ascii, default=list, **options)  # Filters give generators.
 
 
 def _unusable(error: Exception) -> TemplateError:
@@ -82,39 +82,61 @@ class ChatTemplate:
             raise _unusable(error) from error
         self._takes_system = True
         self._wants_parts = False
+        self.wants_argument_text = False
         self._learn_traits()
         self.switches_reasoning = self._heeds_reasoning_options()
 
-    def render(self, request: Request, guard: Callable[[str], str] = str, *, open_reply: bool = True) -> str:
-        """`guard` is applied to every message's text, and to nothing that the template itself writes."""
+    def render(self, request: Request, *, open_reply: bool = True) -> str:
         today = date.fromisoformat(request.date)
         options = _reasoning_options(request)
         messages = request.messages if self._takes_system else _with_system_folded(request.messages)
+        tools = [_tool_as_mapping(tool) for tool in request.tools]
         self._sandbox.clock.deadline = time.monotonic() + _SECONDS_TO_RENDER
         try:
             return self._template.render(
-                messages=[self._as_mapping(message, guard) for message in messages],
+                messages=[mapping for message in messages for mapping in self._as_mappings(message)],
                 add_generation_prompt=open_reply,
                 strftime_now=today.strftime,
                 date_string=today.strftime("%d %b %Y"),
+                # Firefunction's names for the date and the tools.
+                datetime=today.strftime("%b %d %Y"),
+                functions=_to_json([tool["function"] for tool in tools]) if tools else "",
+                **({"tools": tools} if tools else {}),
                 **self._tokens,
                 **options,
             )
         except Exception as error:  # A template is a program, and can fail in any way that Python can.
             raise _unusable(error) from error
 
-    def _as_mapping(self, message: Message, guard: Callable[[str], str]) -> dict[str, object]:
-        text = guard(message.text)
-        content = [{"type": "text", "text": text}] if self._wants_parts else text
-        mapping: dict[str, object] = {"role": message.role, "content": content}
+    def _as_mappings(self, message: Message) -> list[dict[str, object]]:
+        if message.results:
+            return [
+                {
+                    "role": "tool",
+                    "content": self._content(each.as_text),
+                    "name": each.name,
+                    "tool_call_id": each.call_id,
+                }
+                for each in message.results
+            ]
+        mapping: dict[str, object] = {"role": message.role, "content": self._content(message.text)}
         if message.role == "assistant":
-            mapping["reasoning_content"] = guard(message.reasoning)  # Some templates insist on it, even empty.
-        if message.reasoning:
-            mapping["thinking"] = mapping["reasoning_content"]
-        return mapping
+            mapping["reasoning_content"] = message.reasoning  # Some templates insist on it, even empty.
+        if message.reasoning and not (message.calls and message.text):  # gpt-oss refuses a call with both.
+            mapping["thinking"] = message.reasoning
+        if message.calls:
+            mapping["tool_calls"] = [self._call_as_mapping(call) for call in message.calls]
+        return [mapping]
+
+    def _content(self, text: str) -> object:
+        return [{"type": "text", "text": text}] if self._wants_parts else text
+
+    def _call_as_mapping(self, call: ToolCall) -> dict[str, object]:
+        arguments = call.arguments if self.wants_argument_text else call.parsed or {}
+        return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
     def _heeds_reasoning_options(self) -> bool:
-        question = Request((Message("system", "sample"), Message("user", "sample")), _PROBE_DATE)
+        question = Request((Message("system", "sample"), Message("user", "sample")), PROBE_DATE)
         try:
             return self.render(replace(question, think=True)) != self.render(replace(question, think=False))
         except TemplateError:
@@ -127,7 +149,7 @@ class ChatTemplate:
         failures = []
         for self._wants_parts, self._takes_system in ((False, True), (False, False), (True, True), (True, False)):
             try:
-                prompt = self.render(Request(sample, _PROBE_DATE))
+                prompt = self.render(Request(sample, PROBE_DATE))
             except TemplateError as error:
                 failures.append(error)
                 if time.monotonic() > self._sandbox.clock.deadline:
@@ -136,6 +158,14 @@ class ChatTemplate:
                 if all(message.text in prompt for message in sample):
                     return
         raise failures[0] if failures else _unusable(ValueError("it leaves messages out of the prompt"))
+
+
+def _tool_as_mapping(tool: ToolSpec) -> dict[str, object]:
+    parameters = {"type": "object", "properties": {}} | tool.schema
+    return {
+        "type": "function",
+        "function": {"name": tool.name, "description": tool.description, "parameters": parameters},
+    }
 
 
 def _reasoning_options(request: Request) -> dict[str, object]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, TemplateError
 from tuffy_tui.core.events import Emit, Notice, Progress
-from tuffy_tui.core.messages import Request, Usage
+from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.text import decode_file, encodable
@@ -31,7 +31,7 @@ class LocalProvider:
         self.window = 0
         self.preset = preset
         self.origin = encodable(f"local:{preset.model}")
-        self.abilities = Abilities()
+        self.abilities = Abilities(tools=True)
         self._lock = lock
         self._paths = paths
         self._engine: Engine | None = None
@@ -60,7 +60,7 @@ class LocalProvider:
                 remedy = f"The file may be damaged, or too large. {error.remedy}"
                 raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
             raise
-        self.abilities = Abilities(switches_reasoning=report["switches_reasoning"])
+        self.abilities = Abilities(tools=True, switches_reasoning=report["switches_reasoning"])
         offered = entry_for(model_name(path))
         self._sampling = self.preset.sampling.over(
             offered.sampling.over(header.sampling) if offered else header.sampling
@@ -88,7 +88,9 @@ class LocalProvider:
                         usage = Usage(report["total"], report["cached"])
                         yield Reading(**report)
                     else:
-                        yield Finish(report["stop"], replace(usage, output_tokens=report["tokens"]))
+                        usage = replace(usage, output_tokens=report["tokens"])
+                        calls = tuple(ToolCall(**call) for call in report.get("calls", ()))
+                        yield Finish(report["stop"], usage, calls, report.get("native", ""))
         except ChildDiedError as error:
             raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
 

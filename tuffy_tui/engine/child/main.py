@@ -3,16 +3,22 @@
 import os
 from typing import TYPE_CHECKING
 
-from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.wire import Job, Json, Server
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
 
 
+def _message(args: Json) -> Message:
+    calls = tuple(ToolCall(**call) for call in args["calls"])
+    results = tuple(ToolResult(each["call_id"], each["name"], each["text"], each["error"]) for each in args["results"])
+    return Message(args["role"], args["text"], args["reasoning"], (), calls, results, args["native"])
+
+
 def _request(args: Json) -> Request:
-    messages = tuple(Message(message["role"], message["text"], message["reasoning"]) for message in args["messages"])
-    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"], args["effort"])
+    messages, tools = tuple(map(_message, args["messages"])), tuple(ToolSpec(**tool) for tool in args["tools"])
+    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"], args["effort"], tools)
 
 
 def main() -> None:

@@ -1,22 +1,23 @@
 """A loaded model and its token loop. Nothing is ever freed: the process ends with the model."""
 
-import codecs
 import os
 import re
 from collections.abc import Callable, Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
 from tuffy_tui.core.errors import ContextOverflowError, ModelFileError, OutOfMemoryError, TemplateError, TuffyError
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.core.reasoning import MARKERS, ReasoningSplitter
 from tuffy_tui.engine import template
+from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.sampler import sampler_chain
 from tuffy_tui.engine.child.vocabulary import Vocabulary
+from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.limits import BATCH, SEQUENCES
 from tuffy_tui.engine.wire import Job, Json
 
@@ -38,14 +39,17 @@ class Model:
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
         self.context = _make_context(weights, path, window, threads, on_gpu=gpu_layers > 0)
         self.cache = Cache(weights, self.context, on_gpu=gpu_layers > 0)
-        markers = "\n".join(MARKERS).encode()
-        self._silent = {token for token in self.vocabulary.controls if self.vocabulary.piece(token) not in markers}
+        vocabulary = self.vocabulary
+        self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
+        markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
+        self._silent = self._controls_outside(markers)
+        self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
 
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
-        return self._encode(self.template.render(request, self.vocabulary.guard, open_reply=open_reply))
+        return self._encode(self.prompter.render(request, open_reply=open_reply))
 
     def generate(self, request: Request, job: Job) -> Json:
-        rendered = self.template.render(request, self.vocabulary.guard)
+        rendered = self.prompter.render(request)
         prompt = self._encode(rendered)
         if len(prompt) >= self.window:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
@@ -57,28 +61,32 @@ class Model:
 
         report_reading(cached)
         self.cache.read(prompt, self._turning_points(request, prompt), lambda: job.cancelled, report_reading)
-        return self._write(request, ReasoningSplitter(rendered[-200:]), job)
+        silent = self._silent_with_tools if request.tools else self._silent
+        with closing(Writer(self.vocabulary, self.prompter, rendered, request.tools, silent)) as writer:
+            return self._write(request, writer, job)
 
-    def _write(self, request: Request, splitter: ReasoningSplitter, job: Job) -> Json:
-        characters = codecs.getincrementaldecoder("utf-8")("replace")
-        written, stop = 0, "end"
+    def _write(self, request: Request, writer: Writer, job: Job) -> Json:
+        stop = "end"
 
         def report(deltas: Iterable[TextDelta | ReasoningDelta]) -> None:
             for delta in deltas:
-                job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=written)
+                job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
 
         with sampler_chain(request.sampling, self.vocabulary.size) as sampler:
-            while not self.vocabulary.ends_reply(token := api.llama_sampler_sample(sampler, self.context, -1)):
-                written += 1
-                if token not in self._silent:
-                    report(splitter.feed(characters.decode(self.vocabulary.piece(token))))
-                self.cache.append(token)
+            while (deltas := writer.write(sampler, self.context)) is not None:
+                report(deltas)
+                self.cache.append(writer.tokens[-1])
                 job.stop_if_cancelled()
-                if written == request.sampling.max_tokens or len(self.cache.tokens) >= self.window:
-                    stop = "max_tokens" if written == request.sampling.max_tokens else "window"
+                is_at_limit = len(writer.tokens) == request.sampling.max_tokens
+                if is_at_limit or len(self.cache.tokens) >= self.window:
+                    stop = "max_tokens" if is_at_limit else "window"
                     break
-        report(splitter.finish())  # Bytes left in `characters` are half a character, and are dropped.
-        return {"stop": stop, "tokens": written}
+        report(writer.finish(is_cut_off=stop != "end"))
+        return {"stop": stop, "tokens": len(writer.tokens), **writer.calls()}
+
+    def _controls_outside(self, markers: str) -> set[int]:
+        spelled = markers.encode()
+        return {token for token in self.vocabulary.controls if self.vocabulary.piece(token) not in spelled}
 
     def _encode(self, rendered: str) -> list[int]:
         # A copy of the cache's tokens, because counts come here while a reply is growing them.
@@ -93,9 +101,10 @@ class Model:
             return set()
         *earlier, last = request.messages
         system = [message for message in earlier[:1] if message.role == "system"]
+        longer = [last, Message("user", "\x01")] if last.results else [replace(last, text=f"{last.text}\n\n\x01")]
         variants = (
             self.tokens_for(replace(request, messages=(*system, Message("user", "\x01")))),
-            self.tokens_for(replace(request, messages=(*earlier, replace(last, text=f"{last.text}\n\n\x01")))),
+            self.tokens_for(replace(request, messages=(*earlier, *longer))),
             self.tokens_for(request, open_reply=False),
         )
         return {min(shared_prefix(prompt, variant), len(prompt) - 1) for variant in variants}
@@ -103,7 +112,7 @@ class Model:
     def _own_template(self, weights: Pointer) -> str:
         if source := api.llama_model_chat_template(weights, None):
             return str(source.decode(errors="replace"))
-        if self.vocabulary.has_special("<|im_start|>"):
+        if "<|im_start|>" in self.vocabulary.spellings:
             return "chatml"
         raise TemplateError("The model has no chat template, so it may not be made for chat.", template.REMEDY)
 

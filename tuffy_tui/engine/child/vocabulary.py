@@ -7,61 +7,65 @@ from collections.abc import Sequence
 from tuffy_tui.engine.child.native import Pointer, api
 
 # A Unicode noncharacter. In a rendered prompt it marks a place that no token may span.
-_BREAK = "\ufdd0"
+BREAK = "\ufdd0"
 _LONGEST_RESPELLING = 64
 
 
 class Vocabulary:
     def __init__(self, model: Pointer) -> None:
-        self._vocab = api.llama_model_get_vocab(model)
-        self.size: int = api.llama_vocab_n_tokens(self._vocab)
-        self._bos: int = api.llama_vocab_bos(self._vocab)
-        self._wants_bos: bool = api.llama_vocab_get_add_bos(self._vocab)
+        self.pointer = api.llama_model_get_vocab(model)
+        self.size: int = api.llama_vocab_n_tokens(self.pointer)
+        self._bos: int = api.llama_vocab_bos(self.pointer)
+        self._wants_bos: bool = api.llama_vocab_get_add_bos(self.pointer)
         self._pieces: dict[int, bytes] = {}
         self.controls: set[int] = set()
         self._specials: dict[int, str] = {}
         self._find_specials()
-        self._spellings = set(self._specials.values())
-        self._lengths = sorted({len(spelling) for spelling in self._spellings})
-        openers = "".join({re.escape(spelling[0]) for spelling in self._spellings})
-        self._opener = re.compile(f"[{openers}{_BREAK}]")
+        self.spellings = frozenset(self._specials.values())
+        self.endings = frozenset(text for token, text in self._specials.items() if self.ends_reply(token))
+        self._lengths = sorted({len(spelling) for spelling in self.spellings})
+        openers = "".join({re.escape(spelling[0]) for spelling in self.spellings})
+        self._opener = re.compile(f"[{openers}{BREAK}]")
         self._newline = self._tokenise("\n")
         self.bos_text = self._text_of(self._bos)
-        self.eos_text = self._text_of(api.llama_vocab_eos(self._vocab))
+        self.eos: int = api.llama_vocab_eos(self.pointer)
+        self.eos_text = self._text_of(self.eos)
 
-    def has_special(self, spelling: str) -> bool:
-        return spelling in self._spellings
+    def is_special(self, token: int) -> bool:
+        return token in self._specials
 
     def ends_reply(self, token: int) -> bool:
-        return bool(api.llama_vocab_is_eog(self._vocab, token))
+        return bool(api.llama_vocab_is_eog(self.pointer, token))
 
     def guard(self, text: str) -> str:
         """Break up each spelling of a special token. llama.cpp's own switch still parses user-defined ones."""
 
         def broken(match: re.Match[str]) -> str:
             start = match.start()
-            is_special = any(text[start : start + length] in self._spellings for length in self._lengths)
-            return match[0] + _BREAK if is_special else match[0]
+            is_special = any(text[start : start + length] in self.spellings for length in self._lengths)
+            return match[0] + BREAK if is_special else match[0]
 
         return self._opener.sub(broken, text)
 
     def encode(self, prompt: str) -> list[int]:
-        first, *rest = prompt.split(_BREAK)
+        first, *rest = prompt.split(BREAK)
         tokens = self._tokenise(first)
         for part in rest:
-            # SentencePiece puts a space before whatever it is given. A newline takes that space, and is dropped.
-            led = self._tokenise("\n" + part)
-            lead = len(self._newline)
-            tokens += led[lead:] if led[:lead] == self._newline else self._tokenise(part)
+            tokens += self.continuation(part)
         if self._wants_bos and tokens[:1] != [self._bos]:
             tokens.insert(0, self._bos)
         return tokens
 
+    def continuation(self, text: str) -> list[int]:
+        # SentencePiece puts a space before whatever it is given. A newline takes that space, and is dropped.
+        led, lead = self._tokenise("\n" + text), len(self._newline)
+        return led[lead:] if led[:lead] == self._newline else self._tokenise(text)
+
     def piece(self, token: int) -> bytes:
         if token not in self._pieces:
-            size = -api.llama_token_to_piece(self._vocab, token, None, 0, 0, True)
+            size = -api.llama_token_to_piece(self.pointer, token, None, 0, 0, True)
             buffer = ctypes.create_string_buffer(size)
-            api.llama_token_to_piece(self._vocab, token, buffer, size, 0, True)
+            api.llama_token_to_piece(self.pointer, token, buffer, size, 0, True)
             self._pieces[token] = buffer.raw
         return self._pieces[token]
 
@@ -97,7 +101,7 @@ class Vocabulary:
     def _find_specials(self) -> None:
         hidden = api.LLAMA_TOKEN_ATTR_CONTROL | api.LLAMA_TOKEN_ATTR_UNKNOWN
         for token in range(self.size):
-            attributes = api.llama_vocab_get_attr(self._vocab, token)
+            attributes = api.llama_vocab_get_attr(self.pointer, token)
             if attributes & hidden:
                 self.controls.add(token)
             if attributes & (hidden | api.LLAMA_TOKEN_ATTR_USER_DEFINED):
@@ -107,14 +111,14 @@ class Vocabulary:
                     self._specials[token] = spelling
 
     def _text_of(self, token: int) -> str:
-        return str(api.llama_vocab_get_text(self._vocab, token).decode(errors="replace")) if token >= 0 else ""
+        return str(api.llama_vocab_get_text(self.pointer, token).decode(errors="replace")) if token >= 0 else ""
 
     def _tokenise(self, text: str) -> list[int]:
         data = text.encode(errors="replace")
         capacity = len(data) + 8
         while True:
             buffer = (api.llama_token * capacity)()
-            count = api.llama_tokenize(self._vocab, data, len(data), buffer, capacity, False, True)
+            count = api.llama_tokenize(self.pointer, data, len(data), buffer, capacity, False, True)
             if count >= 0:
                 return list(buffer[:count])
             capacity = -count

@@ -1,0 +1,165 @@
+"""From a request to a prompt's text, with Tuffy doing for tools whatever the template does not."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from tuffy_tui.core.errors import TemplateError
+from tuffy_tui.core.messages import Message, Request, ToolSpec
+from tuffy_tui.engine.calls import prompted, replay
+from tuffy_tui.engine.calls.derive import Prober, Traits
+from tuffy_tui.engine.calls.patterns import TAG
+from tuffy_tui.engine.calls.reader import ReplyReader
+from tuffy_tui.engine.template import ChatTemplate
+
+# For templates that want a reply between results and the user's next message.
+_ACKNOWLEDGEMENT = Message("assistant", "Noted.")
+_TAIL = 200
+
+
+class Prompter:
+    def __init__(
+        self,
+        template: ChatTemplate,
+        guard: Callable[[str], str] = str,
+        specials: frozenset[str] = frozenset(),
+        endings: frozenset[str] = frozenset(),
+    ) -> None:
+        """`guard` is applied to all outside text, and to nothing that Tuffy or the template writes."""
+        prober = Prober(template, specials, endings)
+        self.traits = prober.traits()
+        self.framing = prober.framing()
+        self.syntax = self.traits.syntax or prompted.SYNTAX
+        self.is_prompted = self.traits.syntax is None
+        self._sample_call = prober.sample(prompted.SAMPLE_CALL) if self.traits.replays_calls else ""
+        self._template = template
+        self._guard = guard
+        self._guarded_tool = lru_cache(maxsize=1024)(self._guard_tool)
+        # Tags that are plain text may be part of an answer, such as one about XML.
+        self._noise = {tag for tag in TAG.findall(self.syntax.text) if tag in specials}
+        self._noise |= {*TAG.findall(self.syntax.closing)[-1:], *self.syntax.interludes}
+
+    def render(self, request: Request, *, open_reply: bool = True) -> str:
+        try:
+            return self._render(request, self.traits, open_reply)
+        except TemplateError:
+            if not (request.tools and self.traits.lists_tools):
+                raise
+            # Templates that walk a schema fail on many a valid one.
+            return self._render(request, self.traits._replace(lists_tools=False), open_reply)
+
+    def reader(self, prompt: str, tools: Sequence[ToolSpec]) -> ReplyReader:
+        if not tools:
+            return ReplyReader(prompt[-_TAIL:], self.framing)
+        return ReplyReader(prompt[-_TAIL:], self.framing, self.syntax, [tool.name for tool in tools], self._noise)
+
+    def lead_of(self, prompt: str) -> str:
+        return replay.lead_of(prompt, self.framing.markers)
+
+    def _render(self, request: Request, traits: Traits, open_reply: bool) -> str:
+        tools = tuple(map(self._guarded_tool, request.tools))
+        messages = [self._guard_message(message) for message in request.messages]
+        if tools and not traits.lists_tools:
+            messages = self._with_listing(messages, tools)
+
+        def render(messages: Sequence[Message]) -> str:
+            shaped = tuple(self._shaped(messages, traits))
+            listed = tools if traits.lists_tools else ()
+            return self._template.render(replace(request, messages=shaped, tools=listed), open_reply=open_reply)
+
+        # The listing may have added a system message, which moves every other by one.
+        forms = enumerate(
+            (replay.written_form(each, self.syntax) for each in request.messages), len(messages) - len(request.messages)
+        )
+        steps = {place: written for place, written in forms if written}
+        if any(messages[place].reasoning for place in steps):
+            # Where the template drops reasoning, so does Tuffy: the model was trained without it.
+            marked = [
+                replace(each, reasoning=replay.mark(at)) if at in steps else each for at, each in enumerate(messages)
+            ]
+            kept = render(marked)
+            steps = {at: each for at, each in steps.items() if not messages[at].reasoning or replay.mark(at) in kept}
+        if steps:
+            with suppress(TemplateError):
+                laid_out = render(_with_stand_ins(messages, steps))
+                if prompt := replay.spliced(laid_out, steps, self.syntax, self.framing.markers):
+                    return prompt
+        return render(messages)
+
+    def _with_listing(self, messages: list[Message], tools: Sequence[ToolSpec]) -> list[Message]:
+        sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
+        listing = prompted.instructions(tools) if self.is_prompted else prompted.listing(tools, sample)
+        if messages[0].role != "system":
+            return [Message("system", listing), *messages]
+        return [replace(messages[0], text=f"{messages[0].text}\n\n{listing}"), *messages[1:]]
+
+    def _shaped(self, messages: Sequence[Message], traits: Traits) -> list[Message]:
+        shaped: list[Message] = []
+        for message in self._one_call_a_step(messages) if self.syntax.between is None else messages:
+            last = shaped[-1].role if shaped else None
+            if message.calls and not traits.replays_calls:
+                text = "\n".join(filter(None, (message.text, self.syntax.write(message.calls))))
+                message = Message("assistant", text, message.reasoning)
+            elif message.results and not traits.takes_results:
+                message = prompted.results_as_text(message.results)
+            if message.role == last == "user":
+                message = Message("user", f"{shaped.pop().text}\n\n{message.text}")
+            elif (last, message.role) == ("tool", "user") and not traits.takes_user_after_results:
+                shaped.append(_ACKNOWLEDGEMENT)
+            shaped.append(message)
+        return shaped
+
+    @staticmethod
+    def _one_call_a_step(messages: Sequence[Message]) -> Iterator[Message]:
+        """Another model may have made several."""
+        for place, message in enumerate(messages):
+            if len(message.results) > 1:
+                for number, pair in enumerate(zip(messages[place - 1].calls, message.results, strict=False)):
+                    if number:
+                        yield Message("assistant", calls=pair[:1])
+                    yield Message("tool", results=pair[1:])
+            else:
+                yield replace(message, calls=message.calls[:1])
+
+    def _guard_message(self, message: Message) -> Message:
+        guard = self._guard
+        calls = (
+            replace(call, id=guard(call.id), name=guard(call.name), arguments=self._guard_json(call.parsed or {}))
+            for call in message.calls
+        )
+        results = (
+            replace(each, call_id=guard(each.call_id), name=guard(each.name), text=guard(each.as_text), error="")
+            for each in message.results
+        )
+        return Message(message.role, guard(message.text), guard(message.reasoning), (), tuple(calls), tuple(results))
+
+    def _guard_tool(self, tool: ToolSpec) -> ToolSpec:
+        return ToolSpec(self._guard(tool.name), self._guard(tool.description), self._guard_json(tool.schema))
+
+    def _guard_json(self, value: object) -> str:
+        """String by string, since an escape in the JSON text could hide a spelling."""
+
+        def guarded(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {self._guard(key): guarded(each) for key, each in value.items()}
+            if isinstance(value, list):
+                return list(map(guarded, value))
+            return self._guard(value) if isinstance(value, str) else value
+
+        return json.dumps(guarded(value), ensure_ascii=False)
+
+
+def _with_stand_ins(messages: Sequence[Message], steps: dict[int, replay.Written]) -> list[Message]:
+    """Results go by the ids that the model gave its calls."""
+    changed = list(messages)
+    for place, written in steps.items():
+        changed[place] = replay.stand_in(messages[place], place)
+        if written.ids and place + 1 < len(messages):
+            pairs = zip(messages[place + 1].results, written.ids, strict=False)
+            changed[place + 1] = replace(
+                messages[place + 1], results=tuple(replace(each, call_id=id) for each, id in pairs)
+            )
+    return changed

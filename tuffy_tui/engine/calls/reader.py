@@ -1,0 +1,127 @@
+"""Splitting a model's output into reasoning, answer and the text of its calls, at any chunking."""
+
+import copy
+from collections.abc import Collection, Sequence
+from itertools import groupby
+from typing import Self
+
+from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.reasoning import Framing, ReasoningSplitter
+from tuffy_tui.engine.calls.syntax import Syntax, is_marked
+
+Delta = TextDelta | ReasoningDelta
+
+
+class _Markers:
+    def __init__(self, triggers: Collection[str], noise: Collection[str] = ()) -> None:
+        self.triggers = frozenset(triggers)
+        self.whole = self.triggers | frozenset(noise)
+        self.partial = {marker[:size] for marker in self.whole for size in range(1, len(marker))}
+
+    def match(self, text: str, place: int) -> str | None:
+        """The marker at `place`, "" if there is none, or `None` if more text is needed to tell."""
+        found = ""
+        for end in range(place + 1, len(text) + 1):
+            part = text[place:end]
+            if part in self.triggers:
+                return part
+            found = part if part in self.whole else found
+            if part not in self.partial:
+                return found
+        return None
+
+
+class ReplyReader:
+    """Once a call has opened, all further output is in `call_text`, which starts with the opening."""
+
+    def __init__(
+        self,
+        prompt_tail: str,
+        framing: Framing,
+        syntax: Syntax | None = None,
+        names: Sequence[str] = (),
+        noise: Collection[str] = (),
+    ) -> None:
+        """`noise` are markers that mean nothing outside a call, and are left out of the answer."""
+        triggers = syntax.triggers(names) if syntax else set()
+        in_reasoning = syntax.triggers_in_reasoning(names) if syntax else set()
+        noise = {*noise, *framing.before_answer, *framing.after_answer}
+        self.call_text = ""
+        self._splitter = ReasoningSplitter(prompt_tail, framing)
+        self._at_start = _Markers(triggers, noise)
+        self._in_answer = _Markers(set(filter(is_marked, triggers)), noise)
+        self._in_reasoning = _Markers(set(filter(is_marked, in_reasoning)))
+        self._has_markers = bool(self._at_start.whole)
+        self._is_at_start = True
+        self._kind: type[Delta] = ReasoningDelta
+        self._held = ""
+
+    def copy(self) -> Self:
+        """One to try a token on."""
+        twin = copy.copy(self)
+        twin._splitter = copy.copy(self._splitter)
+        return twin
+
+    def feed(self, text: str) -> list[Delta]:
+        if not self._has_markers:
+            return self._splitter.feed(text)
+        deltas: list[Delta] = []
+        # One character at a time, so that the splitter never sees past the start of a call.
+        for character in text:
+            if self.call_text:
+                self.call_text += character
+            else:
+                deltas += self._scan_all(self._splitter.feed(character))
+        return [kind("".join(delta.text for delta in run)) for kind, run in groupby(deltas, type)]
+
+    def finish(self, *, is_cut_off: bool = False) -> list[Delta]:
+        """Release what was held back in case it began a marker, unless a limit stopped the model in mid-marker."""
+        deltas = [] if self.call_text else self._scan_all(self._splitter.finish())
+        rest = self._held.strip()
+        if rest in self._in_answer.whole or (is_cut_off and len(rest) > 1):
+            self._held = ""
+        return deltas + self._release()
+
+    def _scan_all(self, deltas: Sequence[Delta]) -> list[Delta]:
+        passed: list[Delta] = []
+        for delta in deltas:
+            if self.call_text:
+                self.call_text += delta.text
+                continue
+            if type(delta) is not self._kind:
+                passed += self._release()
+                self._kind = type(delta)
+            if text := self._scan(self._held + delta.text):
+                passed.append(self._kind(text))
+        if self.call_text:
+            self.call_text += self._splitter.held
+            self._splitter.held = ""
+        return passed
+
+    def _release(self) -> list[Delta]:
+        held, self._held = self._held, ""
+        return [self._kind(held)] if held else []
+
+    def _scan(self, text: str) -> str:
+        """Returns what is safe to show. Blanks are held too, since those before a call belong to the call."""
+        is_answer, place = self._kind is TextDelta, 0
+        while place < len(text):
+            if text[place].isspace():
+                place += 1
+                continue
+            markers = (self._at_start if self._is_at_start else self._in_answer) if is_answer else self._in_reasoning
+            marker = markers.match(text, place)
+            if marker is None:
+                break
+            if marker in markers.triggers:
+                self.call_text, self._held = text[place:], ""
+                return text[:place].rstrip()
+            if marker:
+                text = text[:place] + text[place + len(marker) :]
+            else:
+                place += 1
+            if is_answer:
+                self._is_at_start = bool(marker)
+        shown = text[:place].rstrip()
+        self._held = text[len(shown) :]
+        return shown

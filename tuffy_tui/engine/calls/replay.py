@@ -1,0 +1,82 @@
+"""Putting a step back into the prompt exactly as the model wrote it, so that the cache goes on from its end."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuffy_tui.core.messages import Message, ToolCall
+from tuffy_tui.engine.calls.parse import parse_calls
+from tuffy_tui.engine.calls.patterns import regex
+from tuffy_tui.engine.calls.syntax import Syntax
+
+# It never reaches the model, and no outside text can guess it.
+_STAND_IN = f"standin{secrets.token_hex(8)}"
+_LONGEST_OPENING = 600
+
+
+class Written(NamedTuple):
+    """`text` is ready for the tokeniser. `ids` are those in it, if the syntax has any."""
+
+    text: str
+    ids: list[str]
+
+
+def native_form(written: Written, answer: str, calls: Sequence[ToolCall], syntax: Syntax) -> str:
+    return json.dumps({"text": written.text, "ids": written.ids, "digest": _digest(answer, calls, syntax)})
+
+
+def written_form(message: Message, syntax: Syntax) -> Written | None:
+    """`None` if there is none, or if the message or the syntax has changed since."""
+    with suppress(ValueError, LookupError, TypeError):
+        native = json.loads(message.native)
+        if message.calls and native["digest"] == _digest(message.text, message.calls, syntax):
+            return Written(str(native["text"]), list(native["ids"]))
+    return None
+
+
+def _digest(answer: str, calls: Sequence[ToolCall], syntax: Syntax) -> str:
+    meaning = [answer.strip(), [(call.name, call.parsed) for call in calls], syntax.text]
+    return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()[:16]
+
+
+def mark(place: int) -> str:
+    return f"{_STAND_IN}n{place}n"
+
+
+def stand_in(message: Message, place: int) -> Message:
+    """The template lays out everything around this step, and `spliced` then finds it by its arguments."""
+    arguments = json.dumps({"a": mark(place)})
+    return Message("assistant", calls=tuple(replace(call, arguments=arguments) for call in message.calls))
+
+
+def lead_of(prompt: str, markers: Collection[str]) -> str:
+    """The blanks and reasoning markers at its end, which a template often writes differently in history."""
+    end = len(prompt)
+    while True:
+        while end and prompt[end - 1].isspace():
+            end -= 1
+        if not (size := max((len(marker) for marker in markers if prompt.endswith(marker, 0, end)), default=0)):
+            return prompt[end:]
+        end -= size
+
+
+def spliced(prompt: str, steps: dict[int, Written], syntax: Syntax, markers: Collection[str]) -> str | None:
+    """`None` if the template has written a stand-in in some way that is not understood."""
+    opening = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", regex(each)) for each in syntax.openings))
+    pieces, done = [], 0
+    for place, written in steps.items():
+        found = prompt.find(mark(place), done)
+        openings = list(opening.finditer(prompt, max(done, found - _LONGEST_OPENING), max(found, 0)))
+        size = parse_calls(prompt[openings[-1].start() :], syntax, ()).end if openings else None
+        if size is None:
+            return None
+        before = prompt[done : openings[-1].start()]
+        pieces += [before.removesuffix(lead_of(before, markers)), written.text]
+        done = openings[-1].start() + size
+    whole = "".join([*pieces, prompt[done:]])
+    return None if _STAND_IN in whole else whole

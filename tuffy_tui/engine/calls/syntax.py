@@ -1,0 +1,100 @@
+"""How a model spells a step's calls: an opening, arguments, then `between` and arguments again, and a closing."""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.engine.calls.patterns import GAP, NAME, SLOTS, TAG, atoms, before_any_slot, filled
+
+Notation = Literal["json", "python", "gemma"]
+GEMMA_QUOTE = '<|"|>'
+_ABOUT_CALLS = re.compile("tool|call|function|action", re.IGNORECASE)
+
+
+class Tags(NamedTuple):
+    """Each argument is `opener`, a middle, its value and `closer`. Strings are not quoted.
+
+    `middles` pairs each JSON type with its middle, since some templates name the type there.
+    """
+
+    opener: str
+    middles: tuple[tuple[str, str], ...]
+    closer: str
+    has_cdata: bool = False
+
+    @property
+    def tells_types(self) -> bool:
+        return len({middle for _, middle in self.middles}) > 1
+
+
+@dataclass(frozen=True)
+class Syntax:
+    """All its texts are patterns. The first opening is the usual one. With no `between`, a step has one call.
+
+    `own_triggers` replace those that follow from the openings. `interludes` may stand between an answer and a call.
+    """
+
+    openings: tuple[str, ...]
+    arguments: Notation | Tags
+    between: str | None
+    closing: str
+    own_triggers: tuple[str, ...] = ()
+    interludes: tuple[str, ...] = ()
+
+    @property
+    def text(self) -> str:
+        """Every marker is somewhere in this."""
+        tags = self.arguments
+        inner = [tags.opener, *dict(tags.middles).values(), tags.closer] if isinstance(tags, Tags) else []
+        return "\n".join([*self.openings, *inner, self.between or "", self.closing, GEMMA_QUOTE * (tags == "gemma")])
+
+    def triggers(self, names: Sequence[str]) -> set[str]:
+        """The texts that open a call in an answer."""
+        return set(self.own_triggers) or {each for opening in self.openings for each in _triggers(opening, names)}
+
+    def triggers_in_reasoning(self, names: Sequence[str]) -> set[str]:
+        """A model may think about a marker, so there it takes a tool's name as well to open a call."""
+        marked = [opening for opening in self.openings if is_marked(opening)]
+        return set(self.own_triggers) or {each for opening in marked for each in _through_name(opening, names)}
+
+    def write(self, calls: Sequence[ToolCall]) -> str:
+        """For templates that leave this to Tuffy. Their notation is JSON or Python."""
+        written = []
+        for index, call in enumerate(calls):
+            pattern, arguments = self.between or "" if index else self.openings[0], call.parsed or {}
+            if self.arguments == "python":
+                body = ", ".join(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in arguments.items())
+            else:
+                body = json.dumps(arguments, ensure_ascii=False)
+            written += [filled(pattern, call.name, call.id, index), body]
+        return "".join(written) + filled(self.closing, "")
+
+
+def is_marked(text: str) -> bool:
+    """Whether it starts with something that is no part of prose. Otherwise it counts only at an answer's start."""
+    lead = before_any_slot(text)
+    return "<" in lead[:2] or bool(TAG.match(lead)) or (lead.startswith("]") and "<" in lead)
+
+
+def _triggers(opening: str, names: Sequence[str]) -> set[str]:
+    if not is_marked(opening):
+        return _through_name(opening, names)
+    lead = before_any_slot(opening).replace(GAP, "")
+    tag = next((tag for tag in TAG.finditer(lead) if _ABOUT_CALLS.search(tag[0])), None)
+    return {lead[: tag.end()] if tag else lead.strip()}
+
+
+def _through_name(opening: str, names: Sequence[str]) -> set[str]:
+    before, _, after = opening.replace(GAP, "").partition(NAME)
+    if re.search(f"[{SLOTS}]", before):
+        return {before_any_slot(before)}
+    spellings = {before, before.replace(": ", ":").replace(", ", ",")}
+    return {spelling + name + "".join(atoms(after)[:1]) for spelling in spellings for name in names}
+
+
+def json_list(start: str, end: str) -> Syntax:
+    head = f'{{{GAP}"name": "{NAME}", "arguments": '
+    return Syntax((f"{start}{GAP}[{GAP}{head}",), "json", f"{GAP}}}, {head}", f"{GAP}}}{GAP}]{GAP}{end}")
