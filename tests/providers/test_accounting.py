@@ -121,7 +121,7 @@ async def test_a_spending_cap_stops_a_reply_and_then_any_request_but_a_free_one(
 
 async def test_a_spending_cap_stops_a_loop_of_calls(serve):
     service, weather = serve("openrouter"), Weather()
-    service.will(*[Answer("", calls=[("weather", {"city": "Oslo"})], cost=0.4)] * 9)
+    service.will(*(Answer("", calls=[("weather", {"city": city})], cost=0.4) for city in "abcdef"))
     async with chatting(weather=weather, max_cost=1) as session:
         result = await result_of(session, "Weather?")
     assert (result.stop_reason, len(service.requests), result.cost_usd) == ("max_cost", 3, pytest.approx(1.2))

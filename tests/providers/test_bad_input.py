@@ -37,7 +37,7 @@ async def test_reasoning_comes_apart_from_the_answer(server, say):
 
 async def test_only_chosen_settings_are_sent_and_no_key_unasked(server, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-meant-for-openai")
-    async with await AgentSession.open(max_tokens=7) as session:
+    async with await AgentSession.open(max_tokens=7, tools=False) as session:
         await result_of(session, "Hi")
     assert set(server.requests[0]) == {"model", "messages", "stream", "stream_options", "max_tokens"}
     assert "Authorization" not in server.headers[0]
@@ -45,7 +45,7 @@ async def test_only_chosen_settings_are_sent_and_no_key_unasked(server, monkeypa
 
 async def test_counts_are_marked_as_estimates_and_follow_the_servers(server):
     server.will(Say(usage=False))
-    async with await AgentSession.open() as session:
+    async with await AgentSession.open(tools=False) as session:
         assert (await result_of(session, "Hi")).usage.estimated
         await result_of(session, "word " * 500)
         guess = (await session.measure("more " * 100)).context

@@ -197,7 +197,7 @@ def test_a_config_with_a_typo_is_never_overwritten(configure):
 
 async def test_a_local_chat_goes_to_another_machine_only_by_consent_which_is_remembered(configure, monkeypatch):
     with fake("vllm") as here, fake("vllm") as there:
-        configure(preset_for("here", here), preset("there", far_away(there, monkeypatch), model="plain"))
+        configure(preset_for("here", here), preset("there", far_away(there, monkeypatch), model="thinker"))
         async with chatting("here") as session:
             await result_of(session, "Private")
             with pytest.raises(TuffyError, match="allow-remote"):

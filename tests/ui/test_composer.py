@@ -145,7 +145,9 @@ async def test_commands_and_their_arguments_complete(server):
 async def test_every_command_is_in_the_help_and_the_palette(server):
     async with running(size=(120, 60)) as user:
         await user.press("f1")
-        await user.sees(*(command.usage for command in COMMANDS.values()))
+        await user.sees("/help")
+        terms = {str(term.content) for term in user.app.screen.query(".term")}
+        assert {command.usage for command in COMMANDS.values()} <= terms
         await user.press("escape", "ctrl+p")
         await user.sees(*(f"/{name} " for name in COMMANDS))
         await user.press(*"sidebar")

@@ -81,7 +81,7 @@ async def test_esc_ends_the_wait_and_one_key_tries_again(anthropic):
 
 async def test_a_local_chat_leaves_only_after_a_yes(server, configure, monkeypatch):
     with fake("vllm") as there:
-        configure(preset("alpha", server), preset("there", far_away(there, monkeypatch), model="plain"))
+        configure(preset("alpha", server), preset("there", far_away(there, monkeypatch), model="thinker"))
         async with running() as user:
             await user.ask("Private")
             await user.click("○ there")

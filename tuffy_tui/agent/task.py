@@ -56,7 +56,7 @@ class Task:
             await turn.run(opening, self.steers, on_resized)
             if not (criteria := open_goal(self._journal.entries)):
                 return
-            await self._end_turn(None)
+            await self._end_turn(None, time.monotonic())
             if self._reply.outcome != "completed":
                 return
             judged = await judge(exchange, criteria, self._reply.text, self._emit)
@@ -73,16 +73,17 @@ class Task:
             self._turn_started = time.monotonic()
 
     async def conclude(self, error: BaseException | None) -> Result:
+        now = time.monotonic()
         if isinstance(error, Exception) and not isinstance(error, TuffyError):
             error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
         if self.turn:
-            await self._end_turn(error)
+            await self._end_turn(error, now)
         elif error:  # Before the first turn, or between two.
             self._reply = ended(self._reply, None, error)
             last = self._journal.entries[-1].body if self._first_entry is not None else None
             if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
                 await self._record(Judged("paused", error.cause))
-        return self._report(error)
+        return self._report(error, now)
 
     async def _accept(self, text: str | None, goal: str) -> tuple[Exchange, list[Body]]:
         """What the first turn opens with, unless no request could ever hold it."""
@@ -107,12 +108,12 @@ class Task:
         self._journal.use_model(provider.id)
         return exchange, opening
 
-    async def _end_turn(self, error: BaseException | None) -> None:
+    async def _end_turn(self, error: BaseException | None, now: float) -> None:
         turn, self.turn = self.turn, None
         assert turn
         self._stop = turn.stop
         has_goal = bool(open_goal(self._journal.entries))
-        self._reply = await turn.end(error, time.monotonic() - self._turn_started, may_be_silent=has_goal)
+        self._reply = await turn.end(error, now - self._turn_started, may_be_silent=has_goal)
 
     async def _record(self, judged: Judged) -> None:
         self._emit(GoalJudged(judged.verdict, judged.reason))
@@ -125,7 +126,7 @@ class Task:
             self._warnings.append(f"{event.name}: {event.outcome or one_line(event.text)}")
         self._deliver(event)
 
-    def _report(self, error: BaseException | None) -> Result:
+    def _report(self, error: BaseException | None, now: float) -> Result:
         journal, reply, pace = self._journal, self._reply, self._pace
         entries = [] if self._first_entry is None else journal.entries[self._first_entry :]
         spent, limit = totals_of(entries), error if isinstance(error, LimitReachedError) else None
@@ -141,7 +142,7 @@ class Task:
             error=reply.problem,
             remedy=reply.remedy,
             health=verdict(reply, error, was_asked=pace.was_asked),
-            seconds=round(time.monotonic() - self._started, 3),
+            seconds=round(now - self._started, 3),
             first_token_seconds=reply.first_token_seconds,
             totals=replace(journal.totals, max_cost=pace.limits.max_cost),
             summary=one_line(next(filter(str.strip, texts), ""), 300),

@@ -59,7 +59,7 @@ def _trouble_notes(entries: Sequence[Entry]) -> list[Note]:
     last_turn = takewhile(lambda body: not isinstance(body, Prompt), (entry.body for entry in reversed(entries)))
     bodies = [body for body in last_turn if isinstance(body, Reply | ToolResult)]
     end = bodies[0] if bodies and isinstance(bodies[0], Reply) and not bodies[0].calls else None
-    if len(bodies) <= bool(end) or (end and end.outcome == "completed"):
+    if not any(isinstance(body, ToolResult) or body.calls for body in bodies) or (end and end.outcome == "completed"):
         return []
     why = "the app was closed"
     if end:
