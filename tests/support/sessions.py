@@ -5,9 +5,13 @@ import time
 from contextlib import closing
 
 import psutil
+from platformdirs import user_cache_path
 
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.models.install import Installer
 from tuffy_tui.store.store import Store
+
+_KEPT_IN = user_cache_path("tuffy-tests")
 
 
 async def events_of(session, text, cancel_on=None):
@@ -59,3 +63,13 @@ async def until(condition, describe=lambda: "", seconds=60):
     while not condition():
         assert time.monotonic() < deadline, f"It never came about.\n{describe()}"
         await asyncio.sleep(0.02)
+
+
+def recall_model():
+    """Its folder, fetched once. Raises a DownloadError if the hub does not serve it."""
+    return asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).pull_recall_model())
+
+
+def install_recall_model(kept):
+    Paths.for_user().models.mkdir(parents=True, exist_ok=True)
+    (Paths.for_user().models / kept.name).symlink_to(kept)

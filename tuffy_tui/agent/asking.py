@@ -25,17 +25,20 @@ def blank_reply(provider: Provider) -> Reply:
 
 
 class Asking:
-    def __init__(self, exchange: Exchange, request: Request, tokens: int, emit: Emit) -> None:
+    def __init__(
+        self, exchange: Exchange, request: Request, tokens: int, emit: Emit, *, may_retry: bool = True
+    ) -> None:
         self._exchange = exchange
         self._provider = provider = exchange.provider
         self._request = request
         self._emit = emit
+        self._may_retry = may_retry
         self.recorder = ReplyRecorder(blank_reply(provider), self._expected_usage(tokens), provider.cost)
 
     async def events(self, waiting: Progress) -> AsyncGenerator[Event, None]:
         """The reply's deltas and progress. `waiting` is reported at the start of each attempt."""
         limits, recorder = self._provider.preset.limits, self.recorder
-        retries = Retries(limits.max_retries, self._emit)
+        retries = Retries(limits.max_retries * self._may_retry, self._emit)
         if limits.max_cost is not None:
             await self._provider.learn_prices()
         while True:

@@ -50,7 +50,7 @@ class Calls:
     async def run(self, exchange: Exchange, reply: Reply, *, is_cut_off: bool) -> None:
         """The reply has to be in the journal, or about to be."""
         outfit, provider = exchange.outfit, exchange.provider
-        toolbox = Toolbox([*outfit.usable(provider), *outfit.offered(provider)])
+        toolbox = Toolbox([*outfit.usable(provider), *outfit.offered(provider, exchange.journal.entries)])
         room = _room(exchange, reply)
         while self._waiting:
             call = self._waiting[0]

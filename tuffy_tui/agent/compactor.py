@@ -1,108 +1,103 @@
-"""Running a compaction: asking for the summary, showing it as it comes, and recording it if it helps."""
+"""Running one compaction of any tier, and recording it if it helps. Until then, nothing has changed."""
 
-from contextlib import aclosing
 from dataclasses import replace
 
-from tuffy_tui.agent.asking import Asking
+from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.context.compaction import choose_leaving, live_messages, summarise, without_loose_end
-from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.core.entries import Body, Compaction
-from tuffy_tui.core.errors import ProviderError, ServerOverflowError
-from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, ReasoningDelta, Summarising, TextDelta
-from tuffy_tui.core.messages import Sampling
+from tuffy_tui.agent.recent_files import with_recent_files
+from tuffy_tui.agent.summarising import summariser_for
+from tuffy_tui.context.plan import Planner
+from tuffy_tui.context.summary import for_another_model, summarise
+from tuffy_tui.core.entries import Compaction
+from tuffy_tui.core.errors import ServerOverflowError
+from tuffy_tui.core.events import Compacted, Emit, Notice, Summarising
 
-_TEMPERATURE = 0.2
-_REASONING_ALLOWANCE = 2048  # Some models cannot be told not to think.
 _MOST_OVERFLOWS = 5  # A server that gives no figure has its window found by halving.
 
 
 class Compactor:
-    def __init__(self, exchange: Exchange, emit: Emit) -> None:
-        self._exchange = exchange
-        self._emit = emit
-        self._shown = Summarising(0, 0)
+    """Within a turn, the live request stays. `reason` is for the user."""
 
-    async def run(self, *, within_turn: bool, is_forced: bool = False) -> Compacted | None:
-        """Within a turn, the live request and its steps stay. `None` if nothing was changed."""
-        exchange, budget = self._exchange, self._exchange.budget
-        setup = exchange.due_setup()
-        whole = exchange.conversation(setup)
-        live = live_messages(whole) if within_turn else 0
-        before = await exchange.count(whole)
-        leaving = await choose_leaving(whole, live, budget, exchange.count)
-        freed = before - await exchange.count(whole.with_only(whole.said[leaving:]))
-        is_needless = within_turn and freed <= budget.summary and before <= budget.largest_request
-        is_repeat = any(isinstance(entry.body, Compaction) for entry in exchange.journal.entries[-1:])
-        if not leaving or ((is_needless or is_repeat) and not is_forced):
-            if not within_turn:
-                self._emit(Notice("There is nothing new to summarise."))
+    def __init__(self, exchange: Exchange, reason: str, emit: Emit, *, within_turn: bool) -> None:
+        self.has_asked = False
+        self._exchange = exchange
+        self._reason = reason
+        self._emit = emit
+        self._within_turn = within_turn
+
+    async def clear(self, *, down_to: int) -> Compacted | None:
+        planner = self._planner()
+        cleared = await planner.clearing(spares_recent=True)
+        is_enough = cleared.results_cleared and await planner.size(cleared) <= down_to
+        return await self._record(planner, cleared, "clear") if is_enough else None
+
+    async def fall_back(self) -> Compacted | None:
+        planner = self._planner()
+        return await self._record(planner, await planner.fallback(), "fallback")
+
+    async def summarise(self, *, least_gain: int = 0, focus: str = "") -> Compacted | None:
+        """`least_gain` is how many tokens have to leave, the summary aside, for it to be worth asking for."""
+        planner = self._planner()
+        cut = await planner.summary_cut()
+        before, plan = await planner.size(planner.state), planner.leaving_at(cut, planner.state)
+        is_rewrite = focus and planner.state.summary
+        if not is_rewrite and (not plan.messages or before - await planner.size(plan) < least_gain):
             return None
-        self._shown = Summarising(leaving, before)
-        self._emit(self._shown)
+        self.has_asked, shown = True, Summarising(plan.messages, before)
+        self._emit(shown)
         try:
-            summary, leaving = await self._summarise(setup, live, leaving)
-            compaction = Compaction(summary, whole.said[leaving - 1].entry, leaving, before, 0)
-            after = await exchange.count(exchange.conversation([*setup, compaction]))
+            plan = await with_recent_files(self._exchange, await self._summarised(shown, focus), planner.size)
+            compacted = await self._record(planner, plan, "summarise", must_shrink=not is_rewrite)
         except BaseException:
-            self._emit(replace(self._shown, summary=None))
+            self._emit(replace(shown, summary=None))
             raise
-        before = await exchange.count(whole)  # The summary's own usage may have corrected an estimate.
-        if after >= before:
-            self._emit(replace(self._shown, summary=None))
+        if not compacted:
+            self._emit(replace(shown, summary=None))
             self._emit(Notice("The summary was no shorter than what it would replace."))
-            return None
-        compacted = Compacted(compaction.tier, before, after, leaving, summary)
-        await exchange.journal.add(replace(compaction, tokens_before=before, tokens_after=after), emit=self._emit)
-        self._emit(compacted)
         return compacted
 
-    async def _summarise(self, setup: list[Body], live: int, leaving: int) -> tuple[str, int]:
+    def _planner(self) -> Planner:
+        exchange = self._exchange
+        return Planner(
+            exchange.journal.entries[:], exchange.after, exchange.count, exchange.budget, within_turn=self._within_turn
+        )
+
+    async def _summarised(self, shown: Summarising, focus: str) -> Compaction:
         """If a server refuses a request as too long, more has to leave, and in smaller pieces."""
-        exchange, overflows = self._exchange, 0
+        chat, runtime, overflows = self._exchange, self._exchange.runtime, 0
+        other = await runtime.helper(runtime.settings.compaction.summariser, self._emit)
+        if other:
+            await require_consent(chat.journal, other, runtime.confirm, self._emit)
+        writer = Exchange(runtime, chat.journal, other) if other else chat
         while True:
-            whole = exchange.conversation(setup)
-            past = whole.with_only(whole.said[: len(whole.said) - live])
+            planner = self._planner()
+            cut, whole = await planner.summary_cut(), chat.conversation(chat.due_setup())
+            past = whole.with_only(whole.said[: planner.live if cut <= planner.live else None])
+            summariser = summariser_for(
+                writer, chat.budget.summary, self._emit, lambda text: self._emit(replace(shown, summary=text))
+            )
             try:
-                return await summarise(past, leaving, exchange.budget, exchange.count, self._ask), leaving
+                summary = await summarise(for_another_model(past) if other else past, cut, focus, summariser)
             except ServerOverflowError:
                 if (overflows := overflows + 1) > _MOST_OVERFLOWS:
                     raise
-                leaving = await choose_leaving(whole, live, exchange.budget, exchange.count)
+            else:
+                return planner.leaving_at(cut, replace(planner.state, summary=summary))
 
-    async def _ask(self, conversation: Conversation) -> str:
-        exchange, most = self._exchange, self._exchange.budget.summary
-        tokens = await exchange.count(conversation)
-        sampling = Sampling(max_tokens=min(exchange.budget.window - tokens, most + _REASONING_ALLOWANCE))
-        request = replace(conversation.request(), sampling=sampling)
-        if exchange.provider.is_local:  # A server may refuse these, or drop its cache for them.
-            request = replace(request, sampling=replace(sampling, temperature=_TEMPERATURE), think=False)
-        asking = Asking(exchange, request, tokens, self._emit)
-        try:
-            summary = await self._written(asking, most)
-        finally:
-            await asking.charge()
-        if not summary.strip():
-            raise ProviderError("The model wrote an empty summary.", "Try /compact again, or pick another model.")
-        finish = asking.recorder.finish
-        return (summary if finish and finish.stop == "end" else without_loose_end(summary)).strip()
-
-    async def _written(self, asking: Asking, most: int) -> str:
-        recorder, reasoned = asking.recorder, 0
-        async with aclosing(asking.events(Progress("summarising"))) as events:
-            async for event in events:
-                written = recorder.usage.output_tokens
-                match event:
-                    case Progress("reading"):
-                        is_read = event.done == event.total
-                        self._emit(Progress("summarising") if is_read else replace(event, subject="the chat"))
-                    case ReasoningDelta():
-                        reasoned = written
-                    case TextDelta() if written - reasoned > most:
-                        # A server may send more in one piece than the whole summary may hold.
-                        return recorder.text[: len(recorder.text) * most // (written - reasoned)]
-                    case TextDelta():
-                        self._emit(replace(self._shown, summary=recorder.text))
-                    case _:
-                        self._emit(event)
-        return recorder.text
+    async def _record(
+        self, planner: Planner, plan: Compaction, tier: str, *, must_shrink: bool = True
+    ) -> Compacted | None:
+        exchange = self._exchange
+        before, after = await exchange.count(exchange.conversation(exchange.due_setup())), await planner.size(plan)
+        if plan == planner.state or (must_shrink and after >= before):
+            return None
+        done = replace(plan, tier=tier, reason=self._reason, tokens_before=before, tokens_after=after)
+        # The recall tool joins when something first leaves, while the cache is broken anyway.
+        await exchange.journal.add(*(exchange.due_setup(done) if self._within_turn else ()), done, emit=self._emit)
+        files = tuple(file.path for file in done.files) if tier == "summarise" else ()
+        self._emit(
+            compacted := Compacted(
+                tier, before, after, done.messages, done.summary, self._reason, done.results_cleared, files
+            )
+        )
+        return compacted

@@ -10,7 +10,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import entries_for_prompt
-from tuffy_tui.core.entries import Body, Entry, Prompt, Setup, Switch
+from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Setup, Switch
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -28,20 +28,18 @@ class Exchange:
     @property
     def budget(self) -> Budget:
         """It shrinks when a server turns out to have a smaller window."""
-        return Budget(
-            self.provider.window, self.runtime.settings.summarise_at, self.provider.preset.sampling.max_tokens
-        )
+        return Budget(self.provider.window, self.runtime.settings.compaction, self.provider.preset.sampling.max_tokens)
 
     def unrecorded_switch(self) -> list[Switch]:
         """A switch counts once the chat has begun, and also when it is resumed on another model."""
         has_switched = self.journal.has_begun and self.journal.info.model != encodable(self.provider.id)
         return [Switch(self.provider.name)] if has_switched else []
 
-    def additions_for(self, text: str) -> list[Body]:
-        """The entries that sending `text` now would add."""
+    def additions_for(self, text: str, *planned: Body) -> list[Body]:
+        """The entries that sending `text` would add, now or after what is `planned`."""
         switch, provider = self.unrecorded_switch(), self.provider
-        entries = [*self.journal.entries, *map(Entry, switch)]
-        tools = tuple(tool.spec for tool in self.outfit.offered(provider))
+        entries = [*self.journal.entries, *map(Entry, (*planned, *switch))]
+        tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
         return [
             *switch,
             *entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools),
@@ -51,8 +49,11 @@ class Exchange:
         entries = [*self.journal.entries, *map(Entry, additions)]
         return conversation_of(entries, self.provider.origin, sees_images=self.provider.abilities.images)
 
-    def due_setup(self) -> list[Body]:
-        return [body for body in self.additions_for("") if isinstance(body, Setup)]
+    def after(self, compaction: Compaction) -> Conversation:
+        return self.conversation([*self.due_setup(compaction), compaction])
+
+    def due_setup(self, *planned: Body) -> list[Body]:
+        return [body for body in self.additions_for("", *planned) if isinstance(body, Setup)]
 
     async def count(self, conversation: Conversation) -> int:
         return await self.provider.count(conversation.request())
@@ -62,7 +63,7 @@ class Exchange:
         *additions, prompt = self.additions_for("")
         assert isinstance(prompt, Prompt)
         whole, budget = self.conversation([*additions, prompt]), self.budget
-        bare = replace(whole, summary="", said=())
+        bare = whole.bare
         system = await self.count(bare)
         tools = system - await self.count(bare.in_plain_words()) if bare.setup.tools else 0
         summarised = await self.count(whole.with_only(())) if whole.summary else system

@@ -8,7 +8,7 @@ from datetime import date
 from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.context.prompts import JUDGE, verdict_request
+from tuffy_tui.context.prompts import JUDGE, VERDICT_GRAMMAR, verdict_request
 from tuffy_tui.core.entries import Entry, Goal, Judged
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
@@ -47,7 +47,7 @@ async def judge(chat: Exchange, criteria: str, reply: str, emit: Emit) -> Judged
         messages = (Message("system", JUDGE), Message("user", verdict_request(criteria, reply, provider.window)))
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS) if provider.is_local else Sampling(max_tokens=_REMOTE_TOKENS)
         think = False if provider.is_local else None
-        request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True)
+        request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True, grammar=VERDICT_GRAMMAR)
         asking = Asking(Exchange(runtime, chat.journal, provider), request, await provider.count(request), emit)
         try:
             async with aclosing(asking.events(Progress("judging", "the goal"))) as events:
@@ -58,4 +58,4 @@ async def judge(chat: Exchange, criteria: str, reply: str, emit: Emit) -> Judged
             await asking.charge()
     except TuffyError as error:
         return Judged("paused", f"The evaluator failed. {error}")
-    return read_verdict(asking.recorder.text)
+    return read_verdict(asking.recorder.text or asking.recorder.reply().reasoning * provider.is_local)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.ledger import totals_of, with_entry
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.context.archive import Archive
 from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Recorded
@@ -37,6 +38,7 @@ class Journal:
         self.notices = _notices_about(saved)
         self.has_begun = bool(self.entries)
         self.totals = totals_of(self.entries)
+        self.archive = Archive()
         self._runtime = runtime
         self.is_saved = bool(self.entries)
         self._unsaved: list[Entry] = []

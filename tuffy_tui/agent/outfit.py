@@ -4,10 +4,12 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.recall import recall_tool
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.conversation import in_context, latest
+from tuffy_tui.context.archive import RECALL
+from tuffy_tui.context.history import latest
 from tuffy_tui.context.system_prompt import Briefing
-from tuffy_tui.core.entries import Profiled, ToolsOff
+from tuffy_tui.core.entries import Compaction, Entry, Profiled, ToolsOff
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.messages import ToolResult
@@ -49,6 +51,7 @@ class Outfit:
             return []
         skills = [skill_tool(runtime.workspace.skills)] if runtime.workspace.skills else []
         tools = [*runtime.toolbox.tools.values(), *skills, *runtime.mcp.tools]
+        tools += [recall_tool(runtime, self._journal)] * bool(tools)
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
     def usable(self, provider: Provider) -> list[Tool]:
@@ -57,12 +60,12 @@ class Outfit:
         off = self.switched_off
         return [tool for tool in self.all_tools if not matches(tool, off)]
 
-    def offered(self, provider: Provider) -> list[Tool]:
-        bodies = (entry.body for entry in reversed(in_context(self._journal.entries)[1]))
+    def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
+        bodies = (entry.body for entry in reversed(entries))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
-        return on_offer(
-            self.usable(provider), [name for load in loads for name in load.outcome.split(", ")], provider.window
-        )
+        has_archive = any(isinstance(entry.body, Compaction) for entry in entries)
+        tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
+        return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 
     def briefing(self, provider: Provider) -> Briefing:
         runtime, profile = self._runtime, self.profile

@@ -1,59 +1,89 @@
-"""Seeing to it that a turn's next request fits the window."""
-
-from dataclasses import replace
+"""Seeing to it that a turn's next request fits the window, by the gentlest tier that will do."""
 
 from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, ProviderError, TuffyError
+from tuffy_tui.context.history import pinned
+from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.text import counted
 
 
 async def check_message_fits(exchange: Exchange, conversation: Conversation) -> None:
-    """Raises if no compaction could make room for the newest message."""
-    budget = exchange.budget
+    """Raises if no compaction could make room for the newest message, and says what is too big."""
+    budget, bare = exchange.budget, conversation.bare
     if await exchange.count(conversation) <= budget.largest_request:
         return
-    bare = replace(conversation, summary="")
-    system = await exchange.count(bare.with_only(()))
-    size = await exchange.count(bare.with_only(conversation.said[-1:])) - system
+    pins = pinned(exchange.journal.entries)
+    kept = [said for said in conversation.said[:-1] if said.entry in pins]
+    system, fixed = await exchange.count(bare), await exchange.count(bare.with_only(kept))
+    size = await exchange.count(bare.with_only([*kept, conversation.said[-1]])) - fixed
     has_history = conversation.summary or len(conversation.said) > 1
-    room = max(0, budget.largest_request - system - (budget.summary_with_frame if has_history else 0))
-    if size > room:
-        about = "" if exchange.provider.is_local else "about "
-        raise ContextOverflowError(
-            f"This message has {about}{size:,} tokens, and a window of {budget.window:,} has room for {room:,}.",
-            "Shorten it, send it in parts, or use a larger --context. Nothing was sent.",
-        )
+    room = max(0, budget.largest_request - fixed - (budget.summary_with_frame if has_history else 0))
+    if size <= room:
+        return
+    about, window = "" if exchange.provider.is_local else "about ", f"a window of {budget.window:,}"
+    if fixed - system > size:
+        cause = f"The pinned messages take {about}{fixed - system:,} tokens, which leaves no room in {window}."
+        raise ContextOverflowError(cause, "Unpin some with /pin list, or use a larger --context. Nothing was sent.")
+    if system > budget.window // 2 and system > size:
+        cause = f"The system prompt and tools take {about}{system:,} tokens, which leaves no room in {window}."
+        remedy = "Shorten the system prompt, switch tools off, or use a larger --context. Nothing was sent."
+        raise ContextOverflowError(cause, remedy)
+    raise ContextOverflowError(
+        f"This message has {about}{counted(size, 'token')}, and {window} has room for {room:,}.",
+        "Shorten it, send it in parts, or use a larger --context. Nothing was sent.",
+    )
 
 
 class RoomMaker:
-    """For one turn, within which a compaction that has failed is not tried again."""
+    """For one task, within which a summary that has failed or gained nothing is not asked for again."""
 
     def __init__(self, exchange: Exchange, emit: Emit) -> None:
+        self.has_given_up = False
         self._exchange = exchange
         self._emit = emit
-        self._has_failed = False
 
     async def make_room(self, *, after_overflow: bool = False) -> None:
-        exchange, threshold = self._exchange, self._exchange.budget.compacts_at
-        is_due = threshold is not None and (after_overflow or await exchange.count(exchange.conversation()) > threshold)
-        if is_due and not self._has_failed:
-            await self._compact(after_overflow)
-        tokens, budget = await exchange.count(exchange.conversation()), exchange.budget
-        if tokens > budget.largest_request:
+        budget, tokens = self._exchange.budget, await self._tokens()
+        reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
+        compactor = Compactor(self._exchange, reason, self._emit, within_turn=True)
+
+        def is_past(threshold: int | None) -> bool:
+            return threshold is not None and (after_overflow or tokens > threshold)
+
+        # If a summary is due anyway, clearing first would only take the chat out of the summariser's cache.
+        enough = min(tokens - budget.worthwhile, budget.aim if is_past(budget.compacts_at) else tokens)
+        if is_past(budget.clears_at) and await compactor.clear(down_to=enough):
+            return
+        if is_past(budget.compacts_at) and not self.has_given_up:
+            is_forced = after_overflow or tokens > budget.largest_request
+            if await self.summarise(compactor, least_gain=0 if is_forced else budget.summary):
+                tokens, after_overflow = await self._tokens(), False
+                if tokens <= budget.largest_request:
+                    return
+        budget = self._exchange.budget  # The summariser's server may have shown it to be smaller.
+        if is_past(budget.evicts_at) and (
+            self.has_given_up or not budget.compacts_at or tokens > budget.largest_request
+        ):
+            why = f"{reason}, and {'summarising did not help' if budget.compacts_at else 'summaries are off'}"
+            await Compactor(self._exchange, why, self._emit, within_turn=True).fall_back()
+        if (tokens := await self._tokens()) > budget.largest_request:
             cause = f"The chat has {tokens:,} tokens, which leaves no room to reply in a window of {budget.window:,}."
-            if self._has_failed:
-                remedy = "Try again, pick another model, or start afresh with /new."
-                raise ProviderError(f"{cause} Summarising it failed.", remedy)
             raise ContextOverflowError(cause, "Use /compact or /new, or pick a model with a larger context.")
 
-    async def _compact(self, is_forced: bool) -> None:
+    async def summarise(self, compactor: Compactor, *, least_gain: int) -> bool:
         try:
-            await Compactor(self._exchange, self._emit).run(within_turn=True, is_forced=is_forced)
+            is_done = bool(await compactor.summarise(least_gain=least_gain))
         except (ChildDiedError, LimitReachedError):
             raise
         except TuffyError as error:
-            self._has_failed = True
-            text = f"Summarising failed, so the history is unchanged. {error.cause}"
-            self._emit(Notice(text, error.remedy, "warning"))
+            self._emit(
+                Notice(f"Summarising failed, so the history is unchanged. {error.cause}", error.remedy, "warning")
+            )
+            is_done = False
+        self.has_given_up = compactor.has_asked and not is_done
+        return is_done
+
+    async def _tokens(self) -> int:
+        return await self._exchange.count(self._exchange.conversation())

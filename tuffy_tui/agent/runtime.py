@@ -20,6 +20,7 @@ from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.core.text import encodable
 from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.engine.client import ModelLock
+from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
@@ -42,6 +43,7 @@ class Runtime:
         self.slot = ModelSlot(self._provider_for)
         self.directory = Directory(self.paths)
         self.toolbox = Toolbox(builtin_tools())
+        self.embedder = Embedder(self.paths)
         self.workspace = Workspace()
         self.is_trusted = True
         self.on_change: Callable[[], None] = lambda: None
@@ -142,7 +144,8 @@ class Runtime:
             await self.store(lambda store: store.set_state(_LAST_MODEL, encodable(model_id)))
 
     async def close(self) -> None:
-        await asyncio.gather(self.mcp.close(), self.slot.close(), *(each.unload() for each in self._helpers.values()))
+        helpers = (each.unload() for each in self._helpers.values())
+        await asyncio.gather(self.mcp.close(), self.slot.close(), self.embedder.close(), *helpers)
         await self.store(Store.close)
         self._store_thread.shutdown()
 

@@ -17,14 +17,14 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.task import Task
 from tuffy_tui.core.approval import Approve
-from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Compacted, Emit, Event, Recorded, Summarising
+from tuffy_tui.core.events import Compacted, Emit, Event, Notice, Recorded, Summarising
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
 from tuffy_tui.core.status import ContextUse, Status
-from tuffy_tui.core.text import encodable
+from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.providers.base import Provider
 
@@ -190,15 +190,20 @@ class AgentSession:
 
         return await self._perform(run, self._raise_or_remeasure)
 
-    async def compact(self, on_event: Emit | None = None) -> Compacted | None:
-        """Summarise the older turns now. `None` if that was cancelled or would gain nothing."""
+    async def compact(self, on_event: Emit | None = None, *, focus: str = "") -> Compacted | None:
+        """Summarise the older turns now, with an eye to `focus`. `None` if that was cancelled or would gain nothing."""
         emit, compacted = self._filtered(on_event), None
 
         async def run() -> None:
             nonlocal compacted
             exchange = Exchange(self._runtime, self._journal, await self._runtime.slot.ready(emit))
             await require_consent(self._journal, exchange.provider, self._runtime.confirm, emit)
-            compacted = await Compactor(exchange, emit).run(within_turn=False)
+            compactor = Compactor(exchange, "you asked", emit, within_turn=False)
+            last = self._journal.entries[-1].body if self._journal.entries else None
+            if focus or not (isinstance(last, Compaction) and last.tier == "summarise"):
+                compacted = await compactor.summarise(focus=one_line(encodable(focus), 300))
+            if not compactor.has_asked:
+                emit(Notice("There is nothing new to summarise."))
 
         await self._perform(run, self._raise_or_remeasure)
         return compacted

@@ -14,9 +14,10 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.goals import judge, open_goal
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.ledger import totals_of
+from tuffy_tui.agent.moment import Moment
 from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.permissions import Permissions
-from tuffy_tui.agent.room import check_message_fits
+from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
 from tuffy_tui.context.prompts import goal_note, nudge_towards
@@ -44,20 +45,25 @@ class Task:
         self._first_entry: int | None = None
         self._reply = Reply()
         self._stop: StopReason | None = None
+        self._is_answered = False
         self._warnings: list[str] = []
 
     async def run(self, text: str | None, goal: str, on_resized: Callable[[], Awaitable[None]]) -> None:
         """With no `text`, the last question is asked again."""
         self._started = self._turn_started = time.monotonic()
         exchange, opening = await self._accept(text, goal)
-        idle = 0
+        moment, idle = Moment(exchange, room := RoomMaker(exchange, self._emit), self._emit), 0
         while True:
-            turn = self.turn = Turn(exchange, self._calls, self._pace, self._emit)
+            turn = self.turn = Turn(exchange, self._calls, self._pace, room, moment, self._emit)
             await turn.run(opening, self.steers, on_resized)
-            if not (criteria := open_goal(self._journal.entries)):
+            if not (criteria := open_goal(self._journal.entries)) and not exchange.budget.settings.judge:
                 return
             await self._end_turn(None, time.monotonic())
             if self._reply.outcome != "completed":
+                return
+            if not criteria:
+                self._is_answered = True
+                await moment.seize(within_turn=False)
                 return
             judged = await judge(exchange, criteria, self._reply.text, self._emit)
             await self._record(judged)
@@ -76,7 +82,9 @@ class Task:
         now = time.monotonic()
         if isinstance(error, Exception) and not isinstance(error, TuffyError):
             error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
-        if self.turn:
+        if self._is_answered:  # Only the tidying up afterwards was stopped.
+            error = None
+        elif self.turn:
             await self._end_turn(error, now)
         elif error:  # Before the first turn, or between two.
             self._reply = ended(self._reply, None, error)

@@ -1,7 +1,7 @@
 """Switching a chat's reasoning on and off."""
 
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.context.conversation import think_setting
+from tuffy_tui.context.history import think_setting
 from tuffy_tui.core.entries import Reply, Think
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit

@@ -10,7 +10,9 @@ from tuffy_tui.agent.asking import Asking, blank_reply
 from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.moment import Moment
 from tuffy_tui.agent.pace import Pace
+from tuffy_tui.agent.recall import attach_what_matches
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.room import RoomMaker
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
@@ -23,7 +25,9 @@ _SECONDS_BETWEEN_SAVES = 0.4
 
 
 class Turn:
-    def __init__(self, exchange: Exchange, calls: Calls, pace: Pace, emit: Emit) -> None:
+    def __init__(
+        self, exchange: Exchange, calls: Calls, pace: Pace, room: RoomMaker, moment: Moment, emit: Emit
+    ) -> None:
         self.recorder: ReplyRecorder | None = None
         self.stop: StopReason | None = None
         self.steps = 0
@@ -31,15 +35,16 @@ class Turn:
         self._journal = exchange.journal
         self._calls = calls
         self._pace = pace
+        self._room = room
+        self._moment = moment
         self._emit = emit
         self._reply_id = new_id()
 
     async def run(self, opening: Sequence[Body], steers: list[str], on_resized: Callable[[], Awaitable[None]]) -> None:
         """`steers` may grow meanwhile. They are taken from it between one step and the next."""
         await self._journal.add(*opening, emit=self._emit)
-        room = RoomMaker(self._exchange, self._emit)
         while True:
-            reply = await self._ask_until_accepted(room, on_resized)
+            reply = await self._ask_until_accepted(on_resized)
             self._pace.note_reply(reply)
             if not reply.calls:
                 return
@@ -54,6 +59,7 @@ class Turn:
                 self._calls.forget_repeats()
             self._pace.check_tool_loop(self._calls.repeats)
             self._pace.check_turns()
+            await self._moment.seize(within_turn=True)
             loads = self._exchange.due_setup() if any(call.name == LOAD_TOOLS for call in reply.calls) else []
             typed, steers[:] = [Prompt(text, kind="steer") for text in steers], []
             await self._journal.add(*loads, *typed, emit=self._emit)
@@ -71,11 +77,12 @@ class Turn:
         await self._seal(reply := replace(reply, seconds=round(seconds, 3)))
         return reply
 
-    async def _ask_until_accepted(self, room: RoomMaker, on_resized: Callable[[], Awaitable[None]]) -> Reply:
+    async def _ask_until_accepted(self, on_resized: Callable[[], Awaitable[None]]) -> Reply:
         """A server may turn out to have a smaller window, or to take no tools. Each is adapted to once."""
         has_overflowed = must_shrink = False
         while True:
-            await room.make_room(after_overflow=must_shrink)
+            await self._room.make_room(after_overflow=must_shrink)
+            await attach_what_matches(self._exchange, self._emit)
             await on_resized()
             try:
                 return await self._ask()

@@ -6,7 +6,19 @@ from typing import NamedTuple
 
 from tuffy_tui.agent.changes import Restoration, plan_restoring
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.core.entries import Body, Charge, Consent, Profiled, Prompt, Reply, Switch, Think, ToolsOff, Undone
+from tuffy_tui.core.entries import (
+    Body,
+    Charge,
+    Consent,
+    Pinned,
+    Profiled,
+    Prompt,
+    Reply,
+    Switch,
+    Think,
+    ToolsOff,
+    Undone,
+)
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import shown_path
@@ -54,4 +66,4 @@ def _outlasting(body: Body) -> Body | None:
     """What was spent stays spent, and what the user has set since stays set."""
     if isinstance(body, Reply):
         return Charge(body.usage, body.cost_usd)
-    return body if isinstance(body, Charge | Consent | Switch | Think | ToolsOff | Profiled) else None
+    return body if isinstance(body, Charge | Consent | Pinned | Switch | Think | ToolsOff | Profiled) else None

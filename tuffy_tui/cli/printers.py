@@ -6,6 +6,7 @@ import sys
 
 from tuffy_tui.cli import console
 from tuffy_tui.cli.records import event_record
+from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.events import (
     Compacted,
     Event,
@@ -20,7 +21,7 @@ from tuffy_tui.core.events import (
     ToolFinished,
     ToolOutput,
 )
-from tuffy_tui.core.text import counted, one_line, printable
+from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.core.tool_text import verb_and_subject
 
 
@@ -76,8 +77,7 @@ class PlainPrinter:
                 self._end_reply()
                 self._tell(f"Goal {'met' if event.verdict == 'met' else 'not met yet'}: {event.reason}")
             case Compacted():
-                sizes = f"{event.tokens_before:,} → {event.tokens_after:,} tokens"
-                self._tell(f"Summarised {counted(event.messages, 'message')}: {sizes}")
+                self._tell(compaction_line(event))
             case Result():
                 self._write(event.text * is_held)
                 self._write("\n" * self._is_mid_line)

@@ -46,7 +46,10 @@ def event_record(event: Event) -> Record | None:
         case Retry():
             return {"type": "retry", **_fields(event, "attempt max_retries seconds reason")}
         case Compacted():
-            return {"type": "compaction", **_fields(event, "tier tokens_before tokens_after messages summary")}
+            return {
+                "type": "compaction",
+                **_fields(event, "tier tokens_before tokens_after messages summary reason results_cleared files"),
+            }
         case Result():
             return {
                 "type": "result",

@@ -14,6 +14,7 @@ from tuffy_tui.cli.records import model_record, session_record, timestamp
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.settings import load_settings
 from tuffy_tui.core.text import counted, short_size
+from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, entry_named, offers
 from tuffy_tui.models.install import Installer
 from tuffy_tui.models.library import Library, model_name
@@ -59,6 +60,11 @@ def _list_models(arguments: Namespace, paths: Paths) -> None:
 
 
 def _pull(arguments: Namespace, paths: Paths) -> None:
+    if arguments.name == embedding.ID:
+        tell(f"Getting {embedding.TITLE}: a download of {embedding.SIZE}, under {embedding.LICENCE}.")
+        folder = asyncio.run(Installer(paths, lambda _: None).pull_recall_model())
+        write(f"{folder}\n")
+        return
     entries = [entry_named(arguments.name)] if arguments.name else offers(this_machine())
     _announce(asyncio.run(pull_first_served(paths, entries)))
 

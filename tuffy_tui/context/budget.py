@@ -4,15 +4,14 @@ from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from tuffy_tui.context.conversation import Conversation
+from tuffy_tui.core.compaction_settings import CompactionSettings
 
 Count = Callable[[Conversation], Awaitable[int]]
 
 
 class Budget(NamedTuple):
-    """`summarise_at` is a share of the window, or 0 for never."""
-
     window: int
-    summarise_at: float
+    settings: CompactionSettings
     max_tokens: int | None = None
 
     @property
@@ -21,14 +20,30 @@ class Budget(NamedTuple):
         return self.window - min(max(self.window // 16, 32), 1024)
 
     @property
+    def clears_at(self) -> int | None:
+        return self._threshold(self.settings.clear_at)
+
+    @property
     def compacts_at(self) -> int | None:
-        if not self.summarise_at:
-            return None
-        return min(int(self.window * self.summarise_at), self.window - min(self.max_tokens or 0, self.window // 2))
+        return self._threshold(self.settings.summarise_at)
+
+    @property
+    def evicts_at(self) -> int | None:
+        return self._threshold(self.settings.evict_at)
+
+    @property
+    def aim(self) -> int:
+        """What a compaction should come down to, so that the cache is not soon broken again."""
+        return (self.compacts_at or self.evicts_at or self.largest_request) * 3 // 4
+
+    @property
+    def worthwhile(self) -> int:
+        """The least that pays for reading the rest of the chat again."""
+        return self.window * 15 // 100
 
     @property
     def summary(self) -> int:
-        return min(max(self.window // 8, 32), 1024)
+        return min(max(self.window // 10, 32), 2048)
 
     @property
     def summary_with_frame(self) -> int:
@@ -37,5 +52,23 @@ class Budget(NamedTuple):
 
     @property
     def recent(self) -> int:
-        """What a compaction keeps word for word. It is small, so that the next one is a long way off."""
-        return (self.compacts_at or self.window) // 4
+        """What a compaction keeps word for word."""
+        return self.aim // 5
+
+    @property
+    def files(self) -> int:
+        return min(self.window // 8, 12_000)
+
+    @property
+    def recalled(self) -> int:
+        return min(self.window // 16, 1000)
+
+    @property
+    def pins(self) -> int:
+        return self.window // 4
+
+    def _threshold(self, share: float) -> int | None:
+        if not share:
+            return None
+        for_the_reply = min(self.max_tokens or 0, self.window // 2)
+        return min(int(self.window * share), self.window - for_the_reply, self.largest_request)

@@ -2,37 +2,46 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tuffy_tui.context import repair
-from tuffy_tui.core.entries import Compaction, Entry, Prompt, Reply, Retried, Setup, Think, Unsigned
+from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting, without_withdrawn
+from tuffy_tui.core.entries import Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
 
-B = TypeVar("B")
 _SUMMARY_ASKED = "Summarise our conversation so far."
+_RECALLED = "[From earlier in this chat, in case it helps:"
 
 
 class Said(NamedTuple):
-    """A message in the context, and the last entry that it comes from."""
+    """A message in the context, and the last entry that it comes from. `prompt` is set if it is one."""
 
     entry: str
     message: Message
+    prompt: Prompt | None = None
 
 
 @dataclass(frozen=True)
 class Conversation:
+    """`files` is the text of those that were put back after the summary."""
+
     setup: Setup
     summary: str = ""
     said: tuple[Said, ...] = ()
     think: str = "default"
+    files: str = ""
+
+    @property
+    def bare(self) -> "Conversation":
+        return replace(self, summary="", said=(), files="")
 
     def with_only(self, said: Sequence[Said]) -> "Conversation":
         return replace(self, said=tuple(said))
 
     def in_plain_words(self) -> "Conversation":
         """With no tools, and calls and results told as text, which any model takes and which can be cut anywhere."""
-        said = tuple(Said(each.entry, repair.in_plain_words(each.message)) for each in self.said)
+        said = tuple(each._replace(message=repair.in_plain_words(each.message)) for each in self.said)
         return replace(self, setup=replace(self.setup, tools=()), said=said)
 
     def request(self) -> Request:
@@ -40,14 +49,16 @@ class Conversation:
         messages = [Message("system", self.setup.system), Message("user", _SUMMARY_ASKED if self.summary else "")]
         if self.summary:
             # A turn of its own: inside the user's message, a small model takes it for a format to answer in.
-            messages.append(Message("assistant", self.summary))
-        for _, said in self.said:
-            message, last = said if self.setup.tools else repair.in_plain_words(said), messages[-1]
+            messages += [Message("assistant", self.summary), *[Message("user", self.files)] * bool(self.files)]
+        for said in self.said:
+            message, last = said.message if self.setup.tools else repair.in_plain_words(said.message), messages[-1]
             if message.role == last.role:
                 joined = _joined(last.text, message.text)
                 messages[-1] = replace(message, text=joined, images=last.images + message.images, native="")
             else:
                 messages.append(message)
+        if len(messages) > 2 and not (messages[1].text or messages[1].images):
+            messages[1] = Message("user", "(The start of this chat is left out.)")
         if messages[-1].role == "assistant":
             messages.append(Message("user"))
         think = None if self.think == "default" else self.think != "off"
@@ -59,83 +70,90 @@ def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def latest(kind: type[B], entries: Sequence[Entry]) -> B | None:
-    return next((entry.body for entry in reversed(entries) if isinstance(entry.body, kind)), None)
-
-
-def think_setting(entries: Sequence[Entry]) -> str:
-    return (latest(Think, entries) or Think("default")).setting
-
-
-def in_context(entries: Sequence[Entry]) -> tuple[str, Sequence[Entry]]:
-    """The summary in force, and the entries that it does not stand for."""
-    places = {entry.id: place for place, entry in enumerate(entries)}
-    for entry in reversed(entries):
-        if isinstance(entry.body, Compaction):
-            # If the entry that it names was damaged, it stands for all before it.
-            return entry.body.summary, entries[places.get(entry.body.through, places[entry.id]) + 1 :]
-    return "", entries
+def recalled_text(recalled: Recalled) -> str:
+    return "\n".join([_RECALLED, *recalled.passages]) + "]"
 
 
 def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool = True) -> Conversation:
     """The branch must hold a setup."""
-    setup = latest(Setup, entries)
+    setup, state = latest(Setup, entries), in_force(entries)
     assert setup
-    summary, kept = in_context(entries)
-    kept = _without_withdrawn(kept)
-
-    # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
-    compacted = max((place for place, entry in enumerate(kept) if isinstance(entry.body, Compaction)), default=0)
-    answered = max((place for place, entry in enumerate(kept[:compacted]) if _is_answer(entry)), default=0)
-    unsigned = max((place for place, entry in enumerate(kept) if entry.body == Unsigned(origin)), default=0)
-    said: list[Said] = []
-    unanswered: Prompt | None = None
-    for place, entry in enumerate(kept):
-        match body := entry.body:
-            case Prompt():
-                if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
-                    body = replace(body, notes=body.notes or unanswered.notes)
-                    said.pop()
-                notes = [note.text for note in body.notes if note.kind != "switch" or place >= answered]
-                said.append(Said(entry.id, Message("user", _joined(*notes, body.text))))
-                unanswered = body
-            case Reply() if _is_answer(entry):
-                unanswered = None
-                results = _results_after(kept, place) if body.calls else []
-                is_own = body.origin == origin and place >= unsigned
-                step = repair.step(entry.id, body, [result for _, result in results], is_own, sees_images)
-                said += map(Said, (entry.id, results[-1][0] if results else entry.id), step)
-    return Conversation(setup, summary, tuple(said), think_setting(entries))
+    files = "\n\n".join(
+        f"[The file {file.path}, as it was when the summary was made:]\n{file.text}" for file in state.files
+    )
+    said = _Reader(entries, state, origin, sees_images).said()
+    return Conversation(setup, state.summary, tuple(said), think_setting(entries), files)
 
 
-def _without_withdrawn(entries: Sequence[Entry]) -> list[Entry]:
-    """A reply that is tried again comes back if the new attempt ends with nothing."""
-    withdrawn: set[str] = set()
-    standing = set_aside = ""
-    for entry in entries:
-        match entry.body:
-            case Prompt():
-                standing = set_aside = ""
-            case Retried():
-                standing, set_aside = "", standing or set_aside
-                withdrawn.add(set_aside)
-            case Reply(calls=calls) if _is_answer(entry):
-                standing, set_aside = "" if calls else entry.id, ""
-            case Reply():
-                standing, set_aside = set_aside, ""
-                withdrawn.discard(standing)
-    return [entry for entry in entries if entry.id not in withdrawn]
+class _Reader:
+    def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str, sees_images: bool) -> None:
+        places = {entry.id: place for place, entry in enumerate(entries)}
+        compacted = max((place for place, entry in enumerate(entries) if entry.body is state), default=0)
+        # If the entry that it names was damaged, it stands for all before it.
+        self._start = places.get(state.through, compacted) + 1 if state.through else 0
+        self._cleared, self._trimmed = (places.get(mark, -1) for mark in (state.cleared_through, state.trimmed_through))
+        fixed = {*pinned(entries), *state.held}
+        kept = (entry for entry in without_withdrawn(entries) if places[entry.id] >= self._start or entry.id in fixed)
+        self._kept = [(places[entry.id], entry) for entry in kept]
+        # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
+        self._answered = max(
+            (place for place, entry in self._kept if place < compacted and is_answer(entry)), default=0
+        )
+        self._unsigned = max((place for place, entry in self._kept if entry.body == Unsigned(origin)), default=0)
+        self._recalled = {entry.body.prompt: entry.body for _, entry in self._kept if isinstance(entry.body, Recalled)}
+        self._held_image = next(
+            (id for id in state.held if isinstance(entries[places.get(id, 0)].body, ToolResult)), ""
+        )
+        self._origin, self._sees_images = origin, sees_images
 
+    def said(self) -> list[Said]:
+        said: list[Said] = []
+        unanswered: Prompt | None = None
+        for index, (place, entry) in enumerate(self._kept):
+            match body := entry.body:
+                case Prompt():
+                    if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
+                        body = replace(body, notes=body.notes or unanswered.notes)
+                        said.pop()
+                    said.append(Said(entry.id, Message("user", self._text_of(body, place, entry.id)), body))
+                    unanswered = body if place >= self._start else None
+                case Reply() if is_answer(entry):
+                    unanswered = None
+                    said += self._step(index, body)
+                case ToolResult() if place < self._start:
+                    unanswered = None
+                    said += self._image(entry.id, body)
+        return said
 
-def _results_after(entries: Sequence[Entry], place: int) -> list[tuple[str, ToolResult]]:
-    results = []
-    for later in range(place + 1, len(entries)):
-        if isinstance(body := entries[later].body, Prompt | Reply):
-            break
-        if isinstance(body, ToolResult):
-            results.append((entries[later].id, body))
-    return results
+    def _text_of(self, prompt: Prompt, place: int, entry: str) -> str:
+        notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
+        recalled = self._recalled.get(entry)
+        return _joined(*notes, prompt.text, recalled_text(recalled) if recalled else "")
 
+    def _step(self, index: int, reply: Reply) -> list[Said]:
+        place, entry = self._kept[index]
+        found = self._results_after(index) if reply.calls else []
+        last = found[-1][1] if found else entry.id
+        if reply.calls and place <= self._trimmed:
+            images = [said for _, id, result in found if id == self._held_image for said in self._image(last, result)]
+            return [Said(last, repair.cleared_step(reply, [result for _, _, result in found])), *images]
+        results = [
+            repair.cleared_result(result, keeps_images=id == self._held_image) if at <= self._cleared else result
+            for at, id, result in found
+        ]
+        is_own = reply.origin == self._origin and place >= self._unsigned
+        return list(map(Said, (entry.id, last), repair.step(entry.id, reply, results, is_own, self._sees_images)))
 
-def _is_answer(entry: Entry) -> bool:
-    return isinstance(entry.body, Reply) and bool(entry.body.text.strip() or entry.body.calls)
+    def _image(self, entry: str, result: ToolResult) -> list[Said]:
+        message = Message("user", f"[The latest image, from {result.name}]", images=result.images)
+        return [Said(entry, message)] * self._sees_images
+
+    def _results_after(self, index: int) -> list[tuple[int, str, ToolResult]]:
+        results = []
+        for later in range(index + 1, len(self._kept)):
+            place, entry = self._kept[later]
+            if isinstance(entry.body, Prompt | Reply):
+                break
+            if isinstance(entry.body, ToolResult):
+                results.append((place, entry.id, entry.body))
+        return results

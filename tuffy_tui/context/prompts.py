@@ -4,22 +4,24 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import takewhile
 
-from tuffy_tui.context.conversation import in_context, latest
+from tuffy_tui.context.history import in_context, latest
 from tuffy_tui.context.system_prompt import Briefing, system_prompt
 from tuffy_tui.core.entries import Entry, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.messages import ToolResult, ToolSpec
 from tuffy_tui.core.text import one_line
 
 JUDGE = "You check whether a worker has met a goal. You are strict and brief."
+VERDICT_GRAMMAR = r'root ::= ("Yes" | "No") [.,] " " [^\n.]{8,240} "."'
 _MOST_ERRORS_TOLD = 3
 
 
-def summary_instruction(words: int) -> str:
+def summary_instruction(words: int, focus: str) -> str:
     # Worded for small models. Asked about "this chat" or for "instructions", they recite the system prompt.
     return (
-        "Summarise what I told you and asked you in each of my messages, and your answers, in one paragraph of at "
-        f"most {words} words. Include every name, number and personal detail or wish that I mentioned, also in an "
-        'earlier summary. Write only the summary, starting with "You said".'
+        f"Summarise what I told you and asked you, and what you did, in one paragraph of at most {words} words. Keep "
+        "any wish of mine that still holds, every name, number, fact and decision, what is done, and what is still "
+        f"under way, also from an earlier summary.{focus and f' Above all, keep: {focus}.'} "
+        'Write only the summary, starting with "You said".'
     )
 
 
@@ -39,7 +41,7 @@ def entries_for_prompt(
         setup = setup_on(day)
         added.append(setup)
     date_note = Note("date", f"[Today is {day}.]")
-    prompts = [entry.body for entry in in_context(entries)[1] if isinstance(entry.body, Prompt)]
+    prompts = [entry.body for entry in in_context(entries) if isinstance(entry.body, Prompt)]
     knows_the_date = setup.date == day or any(date_note in prompt.notes for prompt in prompts)
     since_last_prompt = takewhile(lambda entry: not isinstance(entry.body, Prompt), reversed(entries))
     has_switched = any(isinstance(entry.body, Switch) for entry in since_last_prompt)

@@ -7,8 +7,12 @@ from dataclasses import replace
 
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.messages import Message, ToolCall, ToolResult
+from tuffy_tui.core.text import one_line
+from tuffy_tui.core.tool_text import verb_and_subject
 
 _INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
+_CLEARED = "[This output is cleared, to save room. Call again if you need it.]"
+_SHORTER_THAN_A_STUB = 120
 _NO_IMAGE = "[An image is left out here, since this model cannot see.]"
 
 
@@ -51,3 +55,21 @@ def _valid_name(name: str) -> str:
     """A model can call a tool by any name, but a service takes back only some."""
     name = re.sub("[^A-Za-z0-9_-]", "_", name)[:63] or "unnamed"
     return name if re.match("[A-Za-z_]", name) else f"_{name}"
+
+
+def cleared_result(result: ToolResult, *, keeps_images: bool) -> ToolResult:
+    text = result.text if len(result.text) <= _SHORTER_THAN_A_STUB else _CLEARED
+    if result.images and not keeps_images:
+        return replace(result, text=f"{text}\n[An older image is left out.]".lstrip(), images=())
+    return replace(result, text=text)
+
+
+def cleared_step(reply: Reply, results: Sequence[ToolResult]) -> Message:
+    """It is told in the user's turn: a model that saw itself write stubs would write more of them."""
+    outcomes = {result.call_id: result.outcome or result.error or "done" for result in results}
+    subjects = (one_line(verb_and_subject(call.name, call.parsed)[1], 60) for call in reply.calls)
+    calls = (
+        f"{one_line(call.name, 60)} {subject} ({outcomes.get(call.id, 'interrupted')})"
+        for call, subject in zip(reply.calls, subjects, strict=True)
+    )
+    return Message("user", f"[You used tools for this, and their output is cleared: {'; '.join(calls)}]")

@@ -73,8 +73,20 @@ class Switch:
 
 
 @dataclass(frozen=True)
+class FileCopy:
+    path: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Compaction:
-    """From here on, `summary` stands for every message up to and including the entry `through`."""
+    """All that is compacted from here on: the latest of these alone says what the context holds.
+
+    `summary` and `files` stand for every message up to and including the entry `through`, but for pinned ones and
+    those `held`: the live request, and the result with the newest image. Results up to `cleared_through` are stubs,
+    and so are whole steps up to `trimmed_through`. `previous` is the entry that a revert goes back to.
+    `tier` is `clear`, `summarise`, `fallback`, `edit` or `revert`.
+    """
 
     summary: str
     through: str
@@ -82,6 +94,32 @@ class Compaction:
     tokens_before: int
     tokens_after: int
     tier: str = "summarise"
+    reason: str = ""
+    held: tuple[str, ...] = ()
+    files: tuple[FileCopy, ...] = ()
+    cleared_through: str = ""
+    trimmed_through: str = ""
+    results_cleared: int = 0
+    previous: str = ""
+
+
+@dataclass(frozen=True)
+class Pinned:
+    entry: str
+    is_pinned: bool
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """Passages from outside the context, which go along with the entry `prompt`."""
+
+    prompt: str
+    passages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Probed:
+    """A judge was asked whether to compact."""
 
 
 @dataclass(frozen=True)
@@ -160,9 +198,9 @@ class Judged:
     reason: str
 
 
-Spoken = Setup | Prompt | Reply | ToolResult | Compaction
-Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent
-Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Judged
+Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
+Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned
+Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Judged | Probed
 
 
 @dataclass(frozen=True)

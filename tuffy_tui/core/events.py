@@ -91,13 +91,16 @@ class GoalJudged:
 
 @dataclass(frozen=True)
 class Compacted:
-    """Older messages have left the context, and `summary` stands in for them."""
+    """Older messages have left the context, or tool results are now stubs. `files` were put back afresh."""
 
     tier: str
     tokens_before: int
     tokens_after: int
     messages: int
     summary: str
+    reason: str = ""
+    results_cleared: int = 0
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -115,7 +115,7 @@ class Sampling:
 class Request:
     """`date` is the session's own, so that a template which prints one prints the same one every turn.
 
-    One that `is_aside` shares nothing with the chat, and must leave the chat's cache as it is.
+    One that `is_aside` must leave the chat's cache as it is. A local model's reply fits the `grammar`, in GBNF.
     """
 
     messages: tuple[Message, ...]
@@ -125,6 +125,7 @@ class Request:
     effort: str | None = None
     tools: tuple[ToolSpec, ...] = ()
     is_aside: bool = False
+    grammar: str = ""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
@@ -29,7 +30,7 @@ class Settings:
     system_prompt: str | None = None
     goal_model: str | None = None
     tools: ToolSettings = ToolSettings()
-    summarise_at: float = 0.8
+    compaction: CompactionSettings = CompactionSettings()
     limits: Limits = Limits()
     sampling: Sampling = Sampling()
     models: Mapping[str, Preset] = field(default_factory=dict)
@@ -117,10 +118,12 @@ TOOL_RULES = {
     "search_url": PRESET_RULES["base_url"],
 }
 _TABLES = dict.fromkeys(("sampling", "compaction", "tools", "models"), _TABLE)
+_SHARE = Rule("a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value))
 COMPACTION_RULES = {
-    "summarise_at": Rule(
-        "a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value)
-    )
+    **dict.fromkeys(("clear_at", "summarise_at", "evict_at"), _SHARE),
+    "summariser": _TEXT,
+    "judge": Rule("true, false or a model's name", lambda value: _SWITCH.accepts(value) or _TEXT.accepts(value)),
+    "recall": _SWITCH,
 }
 _USUAL_HINT = 'A line is [a.table] or name = value, with text in "quotes", and no name comes twice.'
 _SYNTAX_HINTS = (
@@ -171,7 +174,9 @@ class _Reader:
         top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
         limits = Limits(**_taken(top, LIMIT_RULES))
         sampling = Sampling(**self._checked(top.pop("sampling", {}), SAMPLING_RULES, "sampling"))
-        compaction = self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
+        top["compaction"] = CompactionSettings(
+            **self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
+        )
         earlier = len(self._problems)
         top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
         if len(self._problems) > earlier:  # The line that was left out may have been a deny list.
@@ -180,7 +185,7 @@ class _Reader:
         presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
         problems = tuple(self._problems)
-        return Settings(**top, **compaction, limits=limits, sampling=sampling, models=models, problems=problems)
+        return Settings(**top, limits=limits, sampling=sampling, models=models, problems=problems)
 
     def _preset(self, name: str, table: object, limits: Limits) -> Preset | None:
         """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""

@@ -17,6 +17,7 @@ _VERBS = {
     "get_time": ("time", "timezone"),
     "system_stats": ("system",),
     "read_skill": ("skill", "name", "file"),
+    "recall": ("recall", "query"),
     "load_tools": ("load", "names"),
 }
 

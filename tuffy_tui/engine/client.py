@@ -58,6 +58,9 @@ class Engine:
         """Counting needs the vocabulary alone, so it waits for neither the lock nor a running reply."""
         return int((await self._child.call("count", asdict(request), at_once=True))["tokens"])
 
+    async def render(self, request: Request) -> str:
+        return str((await self._child.call("render", asdict(request), at_once=True))["text"])
+
     async def quantise(self, source: Path, target: Path, quantisation: str) -> None:
         await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
 

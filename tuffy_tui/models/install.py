@@ -13,6 +13,7 @@ from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.engine.client import Engine, ModelLock, require_llama_cpp
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.wire import Json
+from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header
 
@@ -44,6 +45,17 @@ class Installer:
             args = {"repo": entry.repo, "file": entry.file, "folder": str(folder)}
             await self._run(child, "download", args, "downloading", entry.title)
             return await asyncio.to_thread(_shelve, folder / entry.file, target)
+
+    async def pull_recall_model(self) -> Path:
+        target = embedding.folder_of(self._paths)
+        if not await asyncio.to_thread(embedding.is_installed, self._paths):
+            async with self._workshop(embedding.REPO) as (child, folder):
+                for file in embedding.FILES:
+                    args = {"repo": embedding.REPO, "file": file, "folder": str(folder)}
+                    await self._run(child, "download", args, "downloading", embedding.TITLE)
+                await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)
+                await asyncio.to_thread(folder.replace, target)
+        return target
 
     async def first_served(self, entries: Sequence[CatalogEntry]) -> CatalogEntry | None:
         """The first of the entries that the hub does not refuse."""

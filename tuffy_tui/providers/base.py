@@ -87,6 +87,9 @@ class Provider(Protocol):
     def as_sent(self, request: Request) -> dict[str, object]:
         """The request as JSON, with no key in it."""
 
+    async def preview(self, request: Request) -> str:
+        """For the user to read: the prompt that a local model gets, or the JSON that a server does."""
+
     async def learn_prices(self) -> None:
         """Wait until `cost` knows all that it will."""
 

@@ -102,6 +102,9 @@ class LocalProvider:
     def as_sent(self, request: Request) -> dict[str, object]:
         return asdict(self._completed(request))
 
+    async def preview(self, request: Request) -> str:
+        return await self._running().render(self._completed(request))
+
     async def learn_prices(self) -> None:
         """There are none to learn."""
 

@@ -4,9 +4,9 @@ import re
 from datetime import datetime
 from html import escape
 
+from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.entries import Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
 from tuffy_tui.core.messages import ToolResult
-from tuffy_tui.core.text import counted
 from tuffy_tui.store.store import SavedSession
 
 
@@ -38,8 +38,7 @@ def _paragraphs(body: Body) -> list[str]:
         case Switch():
             return [f"*Switched to {body.model}.*"]
         case Compaction():
-            sizes = f"{body.tokens_before:,} → {body.tokens_after:,} tokens"
-            return [_folded(f"Summarised {counted(body.messages, 'message')}: {sizes}", body.summary)]
+            return [_folded(compaction_line(body), body.summary) or f"*{compaction_line(body)}*"]
     return []
 
 

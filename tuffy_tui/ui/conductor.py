@@ -15,11 +15,13 @@ from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.context.history import in_force
 from tuffy_tui.core.approval import Answer, Approval
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt
 from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Event, Notice, Recorded, Result
+from tuffy_tui.models import embedding
 from tuffy_tui.ui.messages import ApprovalWanted, Changed, ChoiceWanted, Happened, Opened, Returned
 from tuffy_tui.ui.picker.reach import Reach
 
@@ -56,6 +58,7 @@ class Conductor:
         self._latest: Message | None = None
         self._drafts = DraftKeeper(runtime, self.journal)
         self._is_stopped = False
+        self._has_suggested = False
         self._stopped_model: str | None = None
         self._draft = ""
         self._unsaved_prompt = ""
@@ -282,6 +285,17 @@ class Conductor:
             self.emit(notice)
         await self.session.measure(self._draft.rstrip())
 
+    async def _suggest_recall_model(self) -> None:
+        """Once a launch, when there is first something to recall."""
+        if self._has_suggested or not (
+            in_force(self.journal.entries).through and self.runtime.settings.compaction.recall
+        ):
+            return
+        self._has_suggested = True
+        if not await asyncio.to_thread(embedding.is_installed, self.runtime.paths):
+            remedy = f"/get {embedding.ID} downloads a model ({embedding.SIZE}) that finds them by meaning too."
+            self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
+
     async def _switch(self, model: str) -> None:
         self._stopped_model = None
         await self.refresh_models()
@@ -307,6 +321,7 @@ class Conductor:
         assert isinstance(event, Result)
         self.last_result, provider = event, self.runtime.slot.provider
         self.waiting = [job._replace(steers=False) for job in self.waiting]
+        await self._suggest_recall_model()
         if provider and provider.is_unlisted and event.outcome == "completed":
             await self.runtime.remember_model(provider.id, for_next_launch=True)
         if event.outcome == "failed" or self._unsaved_prompt:

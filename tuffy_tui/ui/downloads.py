@@ -4,6 +4,7 @@ import asyncio
 
 from tuffy_tui.core.errors import HubRefusedError, TuffyError
 from tuffy_tui.core.events import Notice, Progress
+from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry, offers
 from tuffy_tui.models.machine import Machine, this_machine
 from tuffy_tui.ui.conductor import Conductor
@@ -27,9 +28,10 @@ class Downloads:
             self.machine, self._offers = machine, offers(machine)
             self._conductor.announce_change()
 
-    async def fetch(self, entry: CatalogEntry) -> None:
+    async def fetch(self, entry: CatalogEntry | None) -> None:
+        """With no `entry`, the recall model."""
         conductor = self._conductor
-        self.progress = Progress("downloading", entry.title)
+        self.progress = Progress("downloading", entry.title if entry else embedding.TITLE)
         conductor.announce_change()
         try:
             await self._pull(entry)
@@ -39,10 +41,14 @@ class Downloads:
             self.progress = None
             conductor.announce_change()
 
-    async def _pull(self, entry: CatalogEntry) -> None:
+    async def _pull(self, entry: CatalogEntry | None) -> None:
         from tuffy_tui.models.install import Installer
 
         installer = Installer(self._conductor.runtime.paths, self._note)
+        if entry is None:
+            await installer.pull_recall_model()
+            self._conductor.emit(Notice("Recall now matches by meaning too."))
+            return
         try:
             self._conductor.switch(str(await installer.pull(entry)))
         except HubRefusedError as error:

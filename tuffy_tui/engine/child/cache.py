@@ -2,7 +2,8 @@
 
 import ctypes
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
@@ -12,6 +13,7 @@ from tuffy_tui.engine.wire import CancelledError
 
 _CHAT, _TRIAL = range(SEQUENCES)
 _SMALLEST_BATCH = 32
+_LARGEST_COPY = 2**30  # Past this, reading the chat again is safer than the memory that a copy takes.
 _NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
 _NO_ABORT = api.ggml_abort_callback()
 
@@ -77,6 +79,22 @@ class Cache:
                 on_progress(end)
         finally:
             api.llama_set_abort_callback(self._context, _NO_ABORT, None)
+
+    @contextmanager
+    def set_aside(self, prompt: Sequence[int]) -> Iterator[None]:
+        """Put the cache back as it is now after a request for `prompt`, unless a cut will do that."""
+        is_an_extension = not self.needs_checkpoints and shared_prefix(self.tokens, prompt) >= len(self.tokens) - 1
+        size = 0 if is_an_extension or not self.tokens else api.llama_state_seq_get_size_ext(self._context, _CHAT, 0)
+        state = (ctypes.c_uint8 * (size if size <= _LARGEST_COPY else 0))()
+        is_saved = len(state) and api.llama_state_seq_get_data_ext(self._context, state, size, _CHAT, 0)
+        tokens, checkpoints = self.tokens[:], dict(self._checkpoints)
+        try:
+            yield
+        finally:
+            if is_saved:
+                api.llama_memory_clear(self._memory, False)
+                is_back = api.llama_state_seq_set_data_ext(self._context, state, size, _CHAT, 0)
+                self.tokens, self._checkpoints = (tokens, checkpoints) if is_back else ([], {})
 
     def append(self, token: int) -> None:
         self._check(self._decode([token], _CHAT, wants_logits=True))

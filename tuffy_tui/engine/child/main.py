@@ -1,6 +1,7 @@
 """The engine process."""
 
 import os
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
@@ -18,7 +19,7 @@ def _message(args: Json) -> Message:
 
 def _request(args: Json) -> Request:
     messages, tools = tuple(map(_message, args["messages"])), tuple(ToolSpec(**tool) for tool in args["tools"])
-    return Request(messages, args["date"], Sampling(**args["sampling"]), args["think"], args["effort"], tools)
+    return replace(Request(**args), messages=messages, sampling=Sampling(**args["sampling"]), tools=tools)
 
 
 def main() -> None:
@@ -51,6 +52,7 @@ def main() -> None:
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
             "count": lambda job: {"tokens": len(loaded[0].tokens_for(_request(job.args)))},
+            "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
             "generate": lambda job: loaded[0].generate(_request(job.args), job),
             "quantise": quantise,
         }

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,7 +48,14 @@ class Model:
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self.prompter.render(request, open_reply=open_reply))
 
+    def text_for(self, request: Request) -> str:
+        return b"".join(map(self.vocabulary.piece, self.tokens_for(request))).decode(errors="replace")
+
     def generate(self, request: Request, job: Job) -> Json:
+        with self.cache.set_aside(self.tokens_for(request)) if request.is_aside else nullcontext():
+            return self._generate(request, job)
+
+    def _generate(self, request: Request, job: Job) -> Json:
         rendered = self.prompter.render(request)
         prompt = self._encode(rendered)
         if len(prompt) >= self.window:
@@ -61,8 +68,9 @@ class Model:
 
         report_reading(cached)
         self.cache.read(prompt, self._turning_points(request, prompt), lambda: job.cancelled, report_reading)
-        silent = self._silent_with_tools if request.tools else self._silent
-        with closing(Writer(self.vocabulary, self.prompter, rendered, request.tools, silent)) as writer:
+        tools = () if request.grammar else request.tools
+        silent = self._silent_with_tools if tools else self._silent
+        with closing(Writer(self.vocabulary, self.prompter, rendered, tools, silent)) as writer:
             return self._write(request, writer, job)
 
     def _write(self, request: Request, writer: Writer, job: Job) -> Json:
@@ -72,7 +80,7 @@ class Model:
             for delta in deltas:
                 job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
 
-        with sampler_chain(request.sampling, self.vocabulary.size) as sampler:
+        with sampler_chain(request.sampling, self.vocabulary, request.grammar) as sampler:
             while (deltas := writer.write(sampler, self.context)) is not None:
                 report(deltas)
                 self.cache.append(writer.tokens[-1])

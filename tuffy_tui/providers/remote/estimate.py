@@ -12,7 +12,7 @@ _BYTES_PER_TOKEN = 3.6  # Counting UTF-8 bytes puts a CJK character near one tok
 _MOST_CHARACTERS_PER_TOKEN = 7  # No tokeniser averages this on real text, in any language.
 _FEWEST_CHARACTERS_TO_JUDGE = 4000
 _ENCRYPTED_PER_TOKEN = 5
-_USUAL_SCALE, _LARGEST_SCALE = 1.6, 4
+_SMALLEST_SCALE_OF_NEW_TEXT, _USUAL_SCALE, _LARGEST_SCALE = 0.9, 1.6, 4
 
 
 def guess_tokens(text: str) -> float:
@@ -38,14 +38,17 @@ class Estimator:
         self._scale = 1.0
         self._reasoning_share = 0.0
         self._offset = 0.0
+        self._last_guess = 0.0
 
     def count(self, request: Request) -> int:
-        reasoning = _reasoning(request) * self._reasoning_share
-        return max(1, math.ceil(_guess(request) * self._scale + reasoning + self._offset))
+        """What is new since the last report may be another kind of text, so it is never assumed to be cheap."""
+        guess, reasoning = _guess(request), _reasoning(request) * self._reasoning_share
+        caution = max(0, guess - self._last_guess) * max(0, _SMALLEST_SCALE_OF_NEW_TEXT - self._scale)
+        return max(1, math.ceil(guess * self._scale + caution + reasoning + self._offset))
 
     def learn(self, request: Request, reported: float, window: int) -> None:
         """A surplus is the reasoning's, then within reason the tokeniser's, and then text that the server adds."""
-        guess = _guess(request)
+        guess = self._last_guess = _guess(request)
         if reasoning := _reasoning(request):
             self._reasoning_share = min(max((reported - guess * self._scale - self._offset) / reasoning, 0), 2)
             reported -= reasoning * self._reasoning_share

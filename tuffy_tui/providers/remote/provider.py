@@ -1,6 +1,7 @@
 """A model behind a server, in any of the five protocols."""
 
 import asyncio
+import json
 import re
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -126,6 +127,9 @@ class RemoteProvider:
     def as_sent(self, request: Request) -> dict[str, object]:
         return self._dialect.body(with_defaults(request, self.preset), self._room(request))
 
+    async def preview(self, request: Request) -> str:
+        return json.dumps(self.as_sent(request), ensure_ascii=False, indent=1)
+
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         link, dialect, request = self._link, self._dialect, with_defaults(request, self.preset)
         assert link
@@ -226,8 +230,9 @@ class RemoteProvider:
         return service.price_list if is_direct or re.match(_MAKERS_OWN, self.preset.model) else ""
 
     def _room(self, request: Request) -> int:
-        """A little is held back, since the count is an estimate and some servers refuse a cap that does not fit."""
-        return max(1, self.window - self._estimator.count(request) * 103 // 100 - 8)
+        """Some is held back, since the count is an estimate and some servers refuse a cap that does not fit."""
+        free = self.window - self._estimator.count(request)
+        return max(1, free - min(free // 2, (self.window - free) // 4 + self.window // 16))
 
     def _learn_limit(self, request: Request, overflow: ServerOverflowError) -> None:
         if overflow.window and overflow.window >= MIN_CONTEXT:

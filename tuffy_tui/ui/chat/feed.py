@@ -3,14 +3,18 @@
 import time
 from collections.abc import Sequence
 
+from tuffy_tui.context.history import out_of_context, pinned
+from tuffy_tui.core.compaction_text import MARKERS, compaction_line
 from tuffy_tui.core.entries import (
     Body,
     Compaction,
     Entry,
     Goal,
     Judged,
+    Pinned,
     Profiled,
     Prompt,
+    Recalled,
     Reply,
     Retried,
     Setup,
@@ -65,6 +69,7 @@ class Feed:
         self._welcome: WelcomeItem | None = None
         self._reply: ReplyItem | None = None
         self._compaction: FoldItem | None = None
+        self._entries: list[Entry] = []
         self._latest: ReplyItem | None = None
         self._setback: NoticeItem | None = None
         self._running: ToolItem | None = None
@@ -81,21 +86,25 @@ class Feed:
     def open(self, entries: Sequence[Entry]) -> None:
         self._welcome = None if entries else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
-        self._latest = None
-        for body in (entry.body for entry in entries):
+        self._latest, self._entries = None, list(entries)
+        for entry in entries:
+            body = entry.body
             if isinstance(body, Retried) and self._latest:
                 items.remove(self._latest)
             if _replaces(item := self._item_for(body), items):
                 items.pop()
             self._note_latest(body, item)
-            items += [item] if item else []
+            if item:
+                item.entry = entry.id
+                items.append(item)
+        self._mark(items)
         self._transcript.reset(items)
 
     def toggle_folds(self) -> None:
         self._unfold_reasoning = not self._unfold_reasoning
         for item in self._transcript.items:
             item.is_open = self._unfold_reasoning
-        self._transcript.redraw_all()
+        self._transcript.redraw(*self._transcript.items)
 
     def welcome(self, model: str, folder: str, offer: CatalogEntry | None) -> None:
         facts, hints = f"{model or 'No model yet'} · {folder}", _HINTS
@@ -128,7 +137,11 @@ class Feed:
             case Summarising():
                 self._summarising(event)
             case Recorded(entry):
-                self._recorded(entry.body)
+                self._entries.append(entry)
+                if item := self._recorded(entry.body):
+                    item.entry = entry.id
+                if isinstance(entry.body, Compaction | Pinned):
+                    self._transcript.redraw(*self._mark(self._transcript.items))
             case Notice():
                 self._transcript.add(NoticeItem(event))
 
@@ -162,6 +175,22 @@ class Feed:
             before.is_latest = False
         return before
 
+    def _mark(self, items: Sequence[Item]) -> list[Item]:
+        """Show what has left the context and what is pinned, and returns the items that this has changed."""
+        gone, pins = {entry.id for entry in out_of_context(self._entries)}, pinned(self._entries)
+        compactions = {entry.id: entry.body for entry in self._entries if isinstance(entry.body, Compaction)}
+        changed = []
+        for item in items:
+            if (item.is_dimmed, item.is_pinned) != (marks := (item.entry in gone, item.entry in pins)):
+                item.is_dimmed, item.is_pinned = marks
+                changed.append(item)
+            if isinstance(item, FoldItem) and (state := compactions.get(item.entry)):
+                can_revert = item.entry == next(reversed(compactions)) and (state.through or state.cleared_through)
+                buttons = [("edit", "/summary")] * bool(state.summary) + [("revert", "/summary revert")]
+                item.buttons = buttons if can_revert else ()
+                changed.append(item)
+        return changed
+
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
             self._reply, self._reasoning_since = ReplyItem(is_open=self._unfold_reasoning), time.monotonic()
@@ -183,7 +212,7 @@ class Feed:
         item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
         self._transcript.redraw(item)
 
-    def _recorded(self, body: Body) -> None:
+    def _recorded(self, body: Body) -> Item | None:
         transcript = self._transcript
         if isinstance(body, Reply) and self._reply:
             reply, self._reply = self._reply, None
@@ -191,17 +220,17 @@ class Feed:
                 reply.ending = body
                 self._note_latest(body, reply)
                 transcript.redraw(reply)
-                return
+                return reply
             transcript.discard(reply)  # An earlier attempt had come further.
             self._grown = None
         if isinstance(body, ToolResult) and self._running:
-            self._running.finish(body)
-            transcript.redraw(self._running)
-            self._running = None
-            return
+            call, self._running = self._running, None
+            call.finish(body)
+            transcript.redraw(call)
+            return call
         if isinstance(body, Compaction) and self._compaction:
-            self._end_compaction(self._compaction, _compaction_heading(body), body.summary)
-            return
+            transcript.discard(self._compaction)
+            self._compaction = None
         if self._welcome and isinstance(body, Setup):
             transcript.discard(self._welcome)
             self._welcome = None
@@ -211,6 +240,7 @@ class Feed:
             transcript.discard(before) if isinstance(body, Retried) else transcript.redraw(before)
         if item:
             transcript.add(item)
+        return item
 
     def _item_for(self, body: Body) -> Item | None:
         match body:
@@ -253,10 +283,10 @@ class Feed:
             case Think(setting):
                 return FoldItem("◇", f"Reasoning: {'as the model prefers' if setting == 'default' else setting}")
             case Compaction():
-                return FoldItem("◆", _compaction_heading(body), body.summary)
+                files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
+                text = "" if body.tier == "clear" else body.summary + files
+                return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
+            case Recalled(_, passages):
+                heading = f"Recalled {counted(len(passages), 'passage')} from earlier in this chat"
+                return FoldItem("↺", heading, "\n".join(passages))
         return None
-
-
-def _compaction_heading(compaction: Compaction) -> str:
-    sizes = f"{compaction.tokens_before:,} → {compaction.tokens_after:,} tokens"
-    return f"Summarised {counted(compaction.messages, 'message')}: {sizes}"

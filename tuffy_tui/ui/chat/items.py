@@ -45,6 +45,9 @@ class Item:
     text = ""
     is_open = False
     clings = False
+    entry = ""
+    is_dimmed = False
+    is_pinned = False
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         return _marked(_BLANK, [text_span(self.text)], width)
@@ -100,19 +103,27 @@ class FoldItem(Item):
         self.heading = heading
         self.text = text
         self.is_live = is_live
-        self._marker = marker
+        self.marker = marker
+        self.buttons: Sequence[tuple[str, str]] = ()
 
     def guess_height(self, width: int) -> int:
         return 1
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        can_fold = bool(self.text) and not self.is_live
+        can_fold = bool(self.text or self.buttons) and not self.is_live
         toggle = Toggle() if can_fold else None
         arrow = (" ▾" if self.is_open else " ▸") * can_fold
         heading = text_span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
-        lines = _marked(Span(f"{self._marker} ", palette.accent, toggle), [heading], width)
+        lines = _marked(
+            Span(f"{self.marker} ", palette.warning if self.marker == "!" else palette.accent, toggle), [heading], width
+        )
         if self.text and (self.is_open or self.is_live):
             lines += _aside(self.text, width, palette, is_live=self.is_live)
+        if self.is_open and self.buttons:
+            links = (
+                span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), _BLANK)
+            )
+            lines.append(Line((_BLANK, *links), margin=None))
         return lines
 
 

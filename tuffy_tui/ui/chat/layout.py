@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from itertools import accumulate
 
 from tuffy_tui.ui.chat.items import Item
-from tuffy_tui.ui.chat.lines import Line
+from tuffy_tui.ui.chat.lines import Line, RunCommand, Span
 from tuffy_tui.ui.chat.palette import Palette
 
 Place = tuple[int, int]  # An item's index, and a row within it.
@@ -53,7 +53,10 @@ class Layout:
 
     def _drawn(self, item: Item, width: int, palette: Palette) -> list[Line]:
         try:
-            return item.lines(width, palette)
+            lines = item.lines(width, palette)
+            if item.is_pinned:
+                lines = [*lines, Line((Span("  ⚑ pinned", palette.accent, RunCommand("/pin list")),), margin=None)]
+            return [line.restyled(palette.muted) for line in lines] if item.is_dimmed else lines
         except Exception as error:  # noqa: BLE001 - The text is saved, so a crash here would recur at every resume.
             self._on_bug(error)
             return Item.lines(item, width, palette)

@@ -84,6 +84,12 @@ class Line:
             margin += len(prefix.text)
         return Line(lambda: (prefix, *self.spans), self.joint, margin, self.fill, self.length)
 
+    def restyled(self, style: Style) -> "Line":
+        def spans() -> list[Span]:
+            return [span._replace(style=span.style + style) for span in self.spans]
+
+        return Line(spans, self.joint, self.margin, self.fill, self.length)
+
     def action_at(self, cell: int) -> Action | None:
         for span in self.spans:
             cell -= cell_len(span.text)

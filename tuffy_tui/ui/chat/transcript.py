@@ -64,17 +64,13 @@ class Transcript(ScrollView, can_focus=False):
         self._arrangement.remove(item)
         self._settle()
 
-    def redraw(self, item: Item) -> None:
-        self._arrangement.forget(item)
+    def redraw(self, *items: Item) -> None:
+        for item in items:
+            self._arrangement.forget(item)
         self._settle()
 
     def follow(self) -> None:
         self.is_following = True
-        self._settle()
-
-    def redraw_all(self) -> None:
-        for item in self.items:
-            self._arrangement.forget(item)
         self._settle()
 
     def jump(self, how: str) -> None:
@@ -219,10 +215,14 @@ class Transcript(ScrollView, can_focus=False):
             self.screen.selections = {self: Selection(*ends)}
 
     def _toggle(self, item: Item) -> None:
-        """Keep the clicked row where it is, even if that leaves the end."""
+        """Keep the clicked row where it is, even if that leaves the end, unless it would unfold out of sight."""
         item.is_open = not item.is_open
         self.is_following = False
         self.redraw(item)
+        index = self.items.index(item)
+        top, bottom = (self._arrangement.top_of(each) for each in (index, index + 1))
+        if item.is_open and (wanted := min(top, bottom - self.size.height)) > self.scroll_y:
+            self.scroll_to(y=wanted, animate=False, immediate=True)
         self.is_following = round(self.scroll_y) >= self.max_scroll_y
 
 

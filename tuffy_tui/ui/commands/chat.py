@@ -7,10 +7,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent.thinking import THINK_SETTINGS, set_thinking
-from tuffy_tui.context.conversation import think_setting
+from tuffy_tui.context.history import think_setting
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
+from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import entry_named
 
 if TYPE_CHECKING:
@@ -92,14 +93,9 @@ async def get(screen: "ChatScreen", wanted: str) -> None:
     elif screen.downloads.progress:
         raise UsageError("Another download is running.", "Wait for it, or stop it with Esc.")
     else:
-        entry = entry_named(wanted)
+        entry = None if wanted == embedding.ID else entry_named(wanted)
         await screen.downloads.size_up_machine()
         screen.app.run_worker(screen.downloads.fetch(entry), group="download", exit_on_error=False)
-
-
-async def compact(screen: "ChatScreen", _: str) -> None:
-    conductor = screen.conductor
-    conductor.enqueue("/compact", lambda: conductor.session.compact(conductor.emit))
 
 
 async def copy(screen: "ChatScreen", which: str) -> None:

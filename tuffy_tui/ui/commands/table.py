@@ -8,8 +8,9 @@ from tuffy_tui.agent.thinking import THINK_SETTINGS
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG
-from tuffy_tui.ui.commands import agent, chat, workspace
+from tuffy_tui.ui.commands import agent, chat, context, workspace
 from tuffy_tui.ui.composer.completions import Completion
 
 if TYPE_CHECKING:
@@ -90,8 +91,29 @@ COMMANDS = {
         Command("mcp", "Show the MCP servers", workspace.mcp),
         Command("trust", "Let this folder's .agents take effect", workspace.trust, argument="off"),
         Command("reload", "Read the settings and .agents again", workspace.reload),
-        Command("get", "Download a model", chat.get, argument="ID", choices=lambda _: (entry.id for entry in CATALOG)),
-        Command("compact", "Summarise the older turns now", chat.compact),
+        Command(
+            "get",
+            "Download a model",
+            chat.get,
+            argument="ID",
+            choices=lambda _: [*(entry.id for entry in CATALOG), embedding.ID],
+        ),
+        Command("compact", "Summarise the older turns now", context.compact, argument="FOCUS"),
+        Command("context", "See what the next request holds", context.inspect),
+        Command(
+            "pin",
+            "Keep your last message word for word",
+            context.pin,
+            argument="reply",
+            choices=lambda _: ["reply", "list"],
+        ),
+        Command(
+            "summary",
+            "Edit the summary, or revert a compaction",
+            context.summary,
+            argument="revert",
+            choices=lambda _: ["revert"],
+        ),
         Command(
             "copy",
             "Copy the last reply, or a code block of it",

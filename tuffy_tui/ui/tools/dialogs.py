@@ -75,7 +75,9 @@ class MenuDialog(Dialog):
 
 
 def _content(choice: Choice, width: int) -> Content:
-    style = {"●": "$text-primary", "✓": "$text-success", "✕": "$text-error"}.get(choice.marker, MUTED)
+    style = {"●": "$text-primary", "⚑": "$text-primary", "✓": "$text-success", "✕": "$text-error"}.get(
+        choice.marker, MUTED
+    )
     row = Content.assemble((f"{choice.marker} ", style), one_line(choice.name).ljust(width))
     detail = one_line(choice.detail, 400)
     # A failure is the one detail that is worth more than a row.

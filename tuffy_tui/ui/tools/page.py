@@ -12,6 +12,12 @@ class Page(Transcript):
         self._arrangement.extend([TextItem(text, is_diff=is_diff)])
         self.is_following = False
 
+    def turn_to(self, item: TextItem) -> None:
+        self.reset([item])
+        self.is_following = False
+        self.jump("home")
+        self._fit()
+
     def on_resize(self, event: events.Resize) -> None:  # type: ignore[override]
         self.call_later(self._fit)
 

@@ -1,0 +1,108 @@
+"""A long chat in a 4k window, with facts that are planted early and asked for later in other words.
+
+python -m benchmarks.long_chat [small|starter] [TURNS] [report|tuning]
+"""
+
+import asyncio
+import os
+import random
+import sys
+import tempfile
+from collections import Counter
+from itertools import pairwise
+from pathlib import Path
+
+from benchmarks.common import report
+from tests.support.models import SMALL, STARTER, real_model
+from tests.support.server import sealed_off
+from tests.support.sessions import install_recall_model, recall_model
+from tuffy_tui import AgentSession, Compacted
+from tuffy_tui.core.messages import Message, Request
+
+DATA = Path(__file__).with_name("data")
+WINDOW, REPLY_TOKENS, LAST_TURNS = 4096, 48, 3
+ARMS = {"Tuffy": (True, True), "no recall model": (True, False), "summaries alone": (False, False)}
+
+
+def lines_of(name):
+    return [line for line in (DATA / name).read_text(encoding="utf-8").splitlines() if line and line[0] != "#"]
+
+
+def script(turns, facts):
+    """Each turn is a message and, if it asks for a fact, the answer. All facts come in the first half."""
+    rng, count = random.Random(0), turns // 5
+    facts, filler = [line.split("\t") for line in lines_of(f"facts-{facts}.tsv")][:count], lines_of("filler.txt")
+    half = turns // 2 - count
+    early = [(statement, None) for statement, _, _ in facts] + [(each, None) for each in filler[:half]]
+    late = [(question, answer) for _, question, answer in facts] + [(each, None) for each in filler[half : 2 * half]]
+    return rng.sample(early, len(early)) + rng.sample(late, len(late))
+
+
+def score(tally, answer, request, reply):
+    if answer:
+        tally["asked"] += 1
+        tally["in request"] += any(answer.casefold() in each.text.casefold() for each in request.messages)
+        tally["answered"] += answer.casefold() in reply.casefold()
+
+
+async def chat(model, turns, recalls, embedder):
+    Path(os.environ["TUFFY_HOME"], "config.toml").write_text(f"[compaction]\nrecall = {str(recalls).lower()}")
+    if embedder:
+        install_recall_model(embedder)
+    tally, sent, history, results = Counter(), [], [], []
+    options = {"context": WINDOW, "temperature": 0, "max_tokens": REPLY_TOKENS, "tools": False}
+    async with await AgentSession.open(str(model), **options) as session:
+        provider = session._runtime.slot.provider
+        stream = provider.stream
+        provider.stream = lambda request: sent.append(request) or stream(request)
+        for message, answer in turns:
+            events = [event async for event in session.send(message)]
+            results.append(result := events[-1])
+            score(tally, answer, sent[-1], result.text)
+            tally["compactions"] += sum(isinstance(event, Compacted) for event in events)
+            tally["overflows"] += result.outcome == "failed" or result.stop_reason == "window"
+            history.append((Message("user", message), Message("assistant", result.text)))
+        replies = [entry.body for entry in session._journal.entries if hasattr(entry.body, "reasoning")]
+        tally["breaks"] = sum(this.usage.cached_tokens < last.usage.input_tokens for last, this in pairwise(replies))
+        window = await last_turns_alone(stream, sent[0], turns, history) if embedder else None
+    return tally, window
+
+
+async def last_turns_alone(stream, first, turns, history):
+    """The same chat, of which each question sees only the turns just before it."""
+    tally = Counter()
+    for place, (message, answer) in enumerate(turns):
+        if answer:
+            recent = [each for turn in history[place - LAST_TURNS : place] for each in turn]
+            request = Request((first.messages[0], *recent, Message("user", message)), first.date)
+            score(tally, answer, request, "".join([getattr(chunk, "text", "") async for chunk in stream(request)]))
+    return tally
+
+
+def tell(name, tally):
+    asked = tally["asked"]
+    report(f"{name}: facts in the request", f"{tally['in request']}/{asked}", "95%" * (name == "Tuffy"))
+    report(f"{name}: answered rightly", f"{tally['answered']}/{asked}")
+
+
+def main(which="small", turns="200", facts="report"):
+    model, messages = real_model({"starter": STARTER, "small": SMALL}[which]), script(int(turns), facts)
+    print(f"{model.name}, {len(messages)} turns")
+    embedder = recall_model()
+    with tempfile.TemporaryDirectory() as home:
+        os.chdir(home)
+        for name, (recalls, embeds) in ARMS.items():
+            if which == "starter" and recalls and not embeds:
+                continue  # It is slow, and what is in the request hardly depends on the model.
+            os.environ.update(HOME=home, TUFFY_HOME=tempfile.mkdtemp(dir=home), **sealed_off())
+            tally, window = asyncio.run(chat(model, messages, recalls, embeds and embedder))
+            tell(name, tally)
+            report(f"{name}: overflows", str(tally["overflows"]), "0")
+            breaks = f"{tally['breaks']} ({tally['compactions']} compactions)"
+            report(f"{name}: cache breaks", breaks, f"{len(messages) // 10}")
+            if window:
+                tell(f"last {LAST_TURNS} turns", window)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,89 @@
+"""The user's own hand on the context: seeing it piece by piece, pinning, and editing or reverting a compaction."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.context import repair
+from tuffy_tui.context.conversation import Conversation, Said
+from tuffy_tui.context.history import UNCOMPACTED, in_force, pinned
+from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Emit
+from tuffy_tui.core.messages import Message
+from tuffy_tui.core.text import counted, encodable
+
+
+class Piece(NamedTuple):
+    title: str
+    tokens: int
+    text: str
+
+
+async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str]:
+    """Its pieces, whose tokens add up to the whole, and the whole as the model or its server gets it."""
+    whole = exchange.conversation(exchange.additions_for(draft))
+    bare, pins = whole.bare, pinned(exchange.journal.entries)
+    empty = Conversation(replace(whole.setup, system="", tools=()))
+    nothing, plain = await exchange.count(empty), await exchange.count(bare.in_plain_words())
+
+    async def piece(title: str, text: str) -> Piece:
+        return Piece(title, await exchange.count(empty.with_only([Said("", Message("user", text))])) - nothing, text)
+
+    pieces = [Piece("System prompt", plain - nothing, whole.setup.system)]
+    if tools := whole.setup.tools:
+        described = "\n".join(f"{tool.name}: {tool.description}\n{tool.parameters}" for tool in tools)
+        pieces.append(Piece(counted(len(tools), "tool"), await exchange.count(bare) - plain, described))
+    pieces += [await piece(title, text) for title, text in (("Summary", whole.summary), ("Files", whole.files)) if text]
+    for said in whole.said:
+        title = {"user": "You", "assistant": "Model", "tool": "Results"}[said.message.role]
+        title = "Your draft" if said is whole.said[-1] else f"{title}, pinned" if said.entry in pins else title
+        if text := repair.in_plain_words(said.message).text:
+            pieces.append(await piece(title, text))
+    rest = await exchange.count(whole) - sum(each.tokens for each in pieces)
+    pieces.append(Piece("Framing, and any reasoning or images", rest, ""))
+    return pieces, await exchange.provider.preview(whole.request())
+
+
+def can_be_pinned(body: object) -> bool:
+    return (isinstance(body, Prompt) and body.kind != "goal") or (
+        isinstance(body, Reply) and bool(body.text) and not body.calls
+    )
+
+
+async def toggle_pin(exchange: Exchange, entry: str, emit: Emit) -> None:
+    pins, journal = pinned(exchange.journal.entries), exchange.journal
+    if entry not in pins:
+        whole = exchange.conversation([*exchange.due_setup(), Pinned(entry, True)])
+        kept = whole.bare.with_only([said for said in whole.said if said.entry in {entry, *pins}])
+        if (tokens := await exchange.count(kept) - await exchange.count(whole.bare)) > exchange.budget.pins:
+            cause = f"The pins would take {tokens:,} tokens, and may take {exchange.budget.pins:,}."
+            raise UsageError(cause, "Unpin another with /pin list, or use a larger --context.")
+    await journal.add(Pinned(entry, entry not in pins), emit=emit)
+
+
+async def edit_summary(exchange: Exchange, summary: str, emit: Emit) -> None:
+    old, summary = in_force(exchange.journal.entries), encodable(summary.strip())
+    if not summary:
+        raise UsageError("The summary is empty.", "To do without it, use /summary revert.")
+    edited = replace(old, summary=summary)
+    fixed = await exchange.count(exchange.after(edited).with_only(()))
+    if fixed > exchange.budget.aim and len(summary) > len(old.summary):
+        raise UsageError("That summary would leave too little room for the chat.", "Shorten it.")
+    if summary != old.summary:
+        await _record(exchange, edited, "edit", emit)
+
+
+async def revert(exchange: Exchange, emit: Emit) -> None:
+    """Back to before the compaction in force, edits and all."""
+    entries = exchange.journal.entries
+    if (state := in_force(entries)) is UNCOMPACTED or not (state.through or state.cleared_through or state.summary):
+        raise UsageError("There is no compaction to revert.")
+    earlier = (entry.body for entry in entries if entry.id == state.previous and isinstance(entry.body, Compaction))
+    await _record(exchange, next(earlier, UNCOMPACTED), "revert", emit)
+
+
+async def _record(exchange: Exchange, state: Compaction, tier: str, emit: Emit) -> None:
+    before, after = [await exchange.count(exchange.after(each)) for each in (in_force(exchange.journal.entries), state)]
+    done = replace(state, tier=tier, reason="", messages=0, results_cleared=0, tokens_before=before, tokens_after=after)
+    await exchange.journal.add(done, emit=emit)

@@ -1,0 +1,90 @@
+"""Compacting early, when a judge finds that the work has reached a clean break."""
+
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from tuffy_tui.agent.asking import Asking
+from tuffy_tui.agent.compactor import Compactor
+from tuffy_tui.agent.consent import require_consent
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.room import RoomMaker
+from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.plan import largest
+from tuffy_tui.context.rubric import GRAMMAR, RUBRIC, says_compact
+from tuffy_tui.context.summary import for_another_model
+from tuffy_tui.core.entries import Compaction, Probed, Reply
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Emit, Progress
+from tuffy_tui.core.messages import Message, Sampling
+
+_FIRST_ROUND, _ROUNDS_BETWEEN_PROBES = 3, 2
+_SMALLEST_SHARE = 0.45
+_LOCAL_TOKENS, _REMOTE_TOKENS = 160, 2048
+_ONE_SUMMARY_WINDOW, _MOST_SUMMARIES = 32_768, 8
+
+
+class Moment:
+    """For one task. The smaller the window, the more early summaries it may have."""
+
+    def __init__(self, exchange: Exchange, room: RoomMaker, emit: Emit) -> None:
+        self._exchange = exchange
+        self._room = room
+        self._emit = emit
+        self._summaries_left = min(max(_ONE_SUMMARY_WINDOW // exchange.provider.window, 1), _MOST_SUMMARIES)
+
+    async def seize(self, *, within_turn: bool) -> None:
+        """Whatever goes wrong here, the turn is none the worse."""
+        exchange = self._exchange
+        with suppress(TuffyError):
+            if not await self._is_worth_asking():
+                return
+            await exchange.journal.add(Probed(), emit=self._emit)
+            if await self._is_a_clean_break():
+                self._summaries_left -= 1
+                compactor = Compactor(exchange, "a clean break", self._emit, within_turn=within_turn)
+                await self._room.summarise(compactor, least_gain=exchange.budget.worthwhile)
+
+    async def _is_worth_asking(self) -> bool:
+        exchange, budget = self._exchange, self._exchange.budget
+        if not budget.settings.judge or not self._summaries_left or self._room.has_given_up:
+            return False
+        rounds, is_soon_after_a_probe = 0, False
+        for body in (entry.body for entry in reversed(exchange.journal.entries)):
+            if isinstance(body, Compaction) or rounds >= _FIRST_ROUND:
+                break
+            is_soon_after_a_probe |= isinstance(body, Probed) and rounds < _ROUNDS_BETWEEN_PROBES
+            rounds += isinstance(body, Reply)
+        if rounds < _FIRST_ROUND or is_soon_after_a_probe:
+            return False
+        tokens = await exchange.count(exchange.conversation())
+        return budget.window * _SMALLEST_SHARE <= tokens <= (budget.compacts_at or budget.largest_request)
+
+    async def _is_a_clean_break(self) -> bool:
+        chat, runtime, wanted = self._exchange, self._exchange.runtime, self._exchange.budget.settings.judge
+        other = await runtime.helper(wanted if isinstance(wanted, str) else None, self._emit)
+        judge, whole = Exchange(runtime, chat.journal, other) if other else chat, chat.conversation()
+        rubric, provider = Said("", Message("user", RUBRIC)), judge.provider
+        said = whole.said
+        if other:
+            await require_consent(chat.journal, other, runtime.confirm, self._emit)
+            said = (whole := for_another_model(whole)).said
+
+            async def fits(last: int) -> bool:
+                return await judge.count(whole.with_only([*said[-last:], rubric])) + _LOCAL_TOKENS <= provider.window
+
+            said = said[len(said) - await largest(len(said), fits) :]
+        request = whole.with_only([*said, rubric]).request()
+        if provider.is_local:
+            sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
+            request = replace(request, sampling=sampling, think=False, grammar=GRAMMAR, is_aside=not other)
+        else:
+            request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
+        asking = Asking(judge, request, await provider.count(request), self._emit, may_retry=False)
+        self._emit(Progress("judging", "whether to compact"))
+        try:
+            async with aclosing(asking.events(Progress("judging"))) as events:
+                async for _ in events:
+                    pass
+        finally:
+            await asking.charge()
+        return says_compact(asking.recorder.text or asking.recorder.reply().reasoning, whole.request())

@@ -1,0 +1,153 @@
+"""Searching what has left the context. It blocks, and holds its index in memory."""
+
+import math
+import re
+import sqlite3
+import threading
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from tuffy_tui.core.entries import Entry, Prompt, Reply
+from tuffy_tui.core.messages import ToolResult
+
+RECALL = "recall"
+_PASSAGE = 320
+_MOST_TERMS = 40
+_IDEOGRAPHS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(f"[{_IDEOGRAPHS}]+|[^\\W_{_IDEOGRAPHS}]+")
+_CAMEL = re.compile("(?<=[a-z])(?=[A-Z])")
+_COMMON = frozenset(
+    "a about again all also am an and any are as at back be been before but by call called can could d did do does "  # noqa: SIM905
+    "earlier for from get give go going good got had has have he her here him his how i if in into is it its just know "
+    "let like ll m make me mention mentioned more much my name named need no not now of ok on one or our out please re "
+    "remember remind s said say she should so some t tell than thank thanks that the their them then there these they "
+    "this to told up us use ve want was we well were what when where which who why will with would yes you your".split()
+)
+# Someone who asks about themselves or about the past is likely to mean something that they have said.
+_LOOKS_BACK = re.compile(
+    r"\b(i|my|mine|we|us|our|you said|earlier|before|again|remember|remind)\b|我|私", re.IGNORECASE
+)
+_ASKS = re.compile(r"[?？]|\b(remind|what|which)\b", re.IGNORECASE)
+_REQUEST = re.compile(
+    r"(please |can you )?(write|tell|give|suggest|explain|list|show|describe|draft|help)\b[^.]*\.?$", re.IGNORECASE
+)
+# A score is a cosine, or a share of the query's words on about that scale.
+_FLOOR, _FLOOR_ASKING, _FLOOR_LOOKING_BACK, _NEAR_THE_BEST = 0.5, 0.35, 0.18, 0.2
+_ALL_WORDS, _BOTH_WAYS = 0.7, 0.25
+_BEHIND_A_QUESTION, _BEHIND_OTHERS = 0.25, 0.15
+
+
+class Passage(NamedTuple):
+    entry: str
+    speaker: str
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.speaker}: {self.text}"
+
+
+def _terms(text: str) -> list[str]:
+    """A script without spaces is taken two characters at a time."""
+    words = _WORD.findall(_CAMEL.sub(" ", text).casefold())
+    unspaced = re.compile(f"[{_IDEOGRAPHS}]")
+    return [
+        term
+        for word in words
+        for term in ([word[at : at + 2] for at in range(max(1, len(word) - 1))] if unspaced.match(word) else [word])
+    ]
+
+
+def _passages(entry: Entry) -> Iterator[Passage]:
+    match body := entry.body:
+        case Prompt(kind="" | "steer"):
+            speaker = "User"
+        case Reply():
+            speaker = "Assistant"
+        case ToolResult() if body.name != RECALL:
+            speaker = f"Result of {body.name}"
+        case _:
+            return
+    piece = ""
+    for sentence in re.findall(
+        rf".{{1,{_PASSAGE}}}?(?:[.!?](?=\s)|[。\n]|$)|.{{1,{_PASSAGE}}}(?:\s|\b)|.{{1,{_PASSAGE}}}",
+        body.text,
+        re.DOTALL,
+    ):
+        if len(piece) + len(sentence) > _PASSAGE:
+            yield Passage(entry.id, speaker, piece.strip())
+            piece = ""
+        piece += sentence
+    if piece.strip():
+        yield Passage(entry.id, speaker, piece.strip())
+
+
+class Archive:
+    def __init__(self) -> None:
+        self._passages: list[Passage] = []
+        self._indexed: set[str] = set()
+        self._searching = threading.Lock()  # A search that was cancelled may still be running.
+        self._db: sqlite3.Connection | None = None
+
+    def texts(self, gone: Sequence[Entry]) -> list[str]:
+        """What is worth matching by meaning: the user's words and then the model's, newest first."""
+        with self._searching:
+            self._index(gone)
+            passages = self._passages[::-1]
+        return list(
+            dict.fromkeys(each.text for who in ("User", "Assistant") for each in passages if each.speaker == who)
+        )
+
+    def search(
+        self, gone: Sequence[Entry], query: str, cosines: Mapping[str, float], *, only_if_clear: bool
+    ) -> list[Passage]:
+        """Best first, by words and by the `cosines` of passages that are near in meaning."""
+        with self._searching:
+            shares, passages = self._shares_of_words(self._index(gone), query), self._passages[:]
+        wanted, scores = {entry.id for entry in gone}, dict[int, float]()
+        for row, passage in enumerate(passages):
+            by_words, by_meaning = shares.get(row, 0) * _ALL_WORDS, cosines.get(passage.text, 0)
+            if passage.entry in wanted and (by_words or by_meaning > _FLOOR_LOOKING_BACK):
+                both = by_meaning + _BOTH_WAYS * by_words
+                scores[row] = max(both, by_words / 2 if cosines else by_words) - _handicap(passage)
+        # Of two that match alike, the later may correct the earlier.
+        ranked = sorted(scores, key=lambda row: (-scores[row], -row))
+        if only_if_clear and ranked:
+            floor = (
+                (_FLOOR_LOOKING_BACK if _LOOKS_BACK.search(query) else _FLOOR_ASKING) if _ASKS.search(query) else _FLOOR
+            )
+            ranked = [row for row in ranked if scores[row] >= max(floor, scores[ranked[0]] - _NEAR_THE_BEST)]
+        return list({passages[row].text: passages[row] for row in ranked}.values())
+
+    def _shares_of_words(self, db: sqlite3.Connection, query: str) -> dict[int, float]:
+        """A rare word counts for more. One that is nowhere counts for little, since it may be a synonym."""
+        terms = [term for term in dict.fromkeys(_terms(query[:4000])) if term not in _COMMON][:_MOST_TERMS]
+        weights, whole = defaultdict[int, float](float), 0.0
+        for term in terms:
+            rows = [row for (row,) in db.execute("SELECT rowid FROM passages WHERE passages MATCH ?", (f'"{term}"',))]
+            rarity = math.log(1 + len(self._passages) / max(1, len(rows)))
+            whole += rarity if rows else rarity / 3
+            for row in rows:
+                weights[row] += rarity
+        return {row: weight / whole for row, weight in weights.items()}
+
+    def _index(self, gone: Sequence[Entry]) -> sqlite3.Connection:
+        if self._db is None:
+            self._db = sqlite3.connect(":memory:", check_same_thread=False)
+            tokeniser = "porter unicode61 remove_diacritics 2"
+            self._db.execute(f"CREATE VIRTUAL TABLE passages USING fts5(words, content='', tokenize='{tokeniser}')")
+        for entry in (each for each in gone if each.id not in self._indexed):
+            self._indexed.add(entry.id)
+            for passage in _passages(entry):
+                row = (len(self._passages), " ".join(_terms(passage.text)))
+                self._passages.append(passage)
+                self._db.execute("INSERT INTO passages (rowid, words) VALUES (?, ?)", row)
+        return self._db
+
+
+def _handicap(passage: Passage) -> float:
+    """What the user has stated is the likeliest to be asked for again."""
+    is_only_a_question = passage.text.endswith(("?", "？")) and not re.search(r"[.!。]\s", passage.text)
+    if is_only_a_question:
+        return _BEHIND_A_QUESTION
+    return _BEHIND_OTHERS if passage.speaker != "User" or _REQUEST.match(passage.text) else 0

@@ -1,0 +1,159 @@
+"""Choosing what a compaction does. Each choice is tried on the real request, and nothing here changes anything."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+
+from tuffy_tui.context.budget import Budget, Count
+from tuffy_tui.context.conversation import Conversation, Said
+from tuffy_tui.context.history import in_context, in_force, pinned
+from tuffy_tui.core.entries import Compaction, Entry, Prompt
+from tuffy_tui.core.messages import ToolResult
+
+DROPPED = "Some older messages were dropped without a summary."
+_MOST_HELD_STEERS = 3
+
+
+async def largest(most: int, holds: Callable[[int], Awaitable[bool]]) -> int:
+    """The largest number up to `most` for which `holds` does, by bisection. It is taken to hold for 0."""
+    least = 0
+    while least < most:
+        middle = (least + most + 1) // 2
+        if await holds(middle):
+            least = middle
+        else:
+            most = middle - 1
+    return least
+
+
+class Planner:
+    """A cut is a place in `said`: what is before it leaves, but for pins, the live request and the newest image.
+
+    `view` gives the conversation as it would be after a compaction.
+    """
+
+    def __init__(
+        self,
+        entries: Sequence[Entry],
+        view: Callable[[Compaction], Conversation],
+        count: Count,
+        budget: Budget,
+        *,
+        within_turn: bool,
+    ) -> None:
+        self._view, self._count, self._budget = view, count, budget
+        self._entries, self._places = entries, {entry.id: place for place, entry in enumerate(entries)}
+        self._pins = pinned(entries)
+        old = in_force(entries)
+        previous = next((entry.id for entry in reversed(entries) if entry.body is old), "")
+        self.state = replace(old, previous=previous, messages=0, results_cleared=0)
+        self.said = view(self.state).said
+        openers = (place for place, said in enumerate(self.said) if said.prompt and not said.prompt.kind)
+        self.live = max(openers, default=0) if within_turn else len(self.said)
+        with_images = (entry for entry in entries if isinstance(entry.body, ToolResult) and entry.body.images)
+        self._image = [entry.id for entry in with_images][-1:]
+        if self._image and self._image[0] not in {*old.held, *(entry.id for entry in in_context(entries))}:
+            self._image = []
+
+    async def size(self, compaction: Compaction) -> int:
+        return await self._count(self._view(compaction))
+
+    def leaving_at(self, cut: int, base: Compaction) -> Compaction:
+        prompts = [said for said in self.said[self.live : cut] if said.prompt]
+        steers = [said for said in prompts if said.prompt and said.prompt.kind == "steer"]
+        has_later_prompt = any(said.prompt for said in self.said[cut:])
+        live = prompts[:1] + steers[-_MOST_HELD_STEERS:] + prompts[-1:] * (not has_later_prompt)
+        held = tuple(dict.fromkeys([*(said.entry for said in live), *self._image]))
+        gone = [said for said in self.said[:cut] if said.entry not in {*self._pins, *(each.entry for each in live)}]
+        through = self._later(base.through, self.said[cut - 1].entry if cut else "")
+        return replace(base, through=through, held=held, messages=len(gone), files=())
+
+    async def summary_cut(self) -> int:
+        """As late turns stay as fit in a small share, so that the next compaction is a long way off."""
+        cuts, budget = self._cuts(), self._budget
+        bare = replace(self.state, summary="…")
+        sizes = [await self.size(self.leaving_at(cut, bare)) for cut in (0, self.live, len(self.said))]
+        if sizes[1] + budget.summary > budget.aim or not self.live:
+            floor = await self.size(self.leaving_at(cuts[0], bare))
+            if floor + budget.summary > (budget.compacts_at or budget.largest_request):
+                return len(self.said) if sizes[2] < floor else cuts[0]  # Even the last step is too much to keep.
+        else:
+            floor, cuts = sizes[1], [cut for cut in cuts if cut <= self.live]
+        half = (sizes[0] - floor) // 2  # So that an early /compact frees something too.
+        room = min(half, budget.recent, budget.aim - budget.summary - floor)
+
+        async def fits(kept: int) -> bool:
+            return await self.size(self.leaving_at(cuts[kept], bare)) - floor <= room
+
+        return cuts[await largest(len(cuts) - 1, fits)]
+
+    async def clearing(self, *, spares_recent: bool) -> Compaction:
+        """Stubs for the results before the last steps, and for the steps of the finished turns among them."""
+        ends = [place for place, said in enumerate(self.said) if said.message.role == "tool"]
+        if (
+            ends
+            and ends[-1] >= self.live
+            and not any(said.message.role == "assistant" for said in self.said[ends[-1] :])
+        ):
+            ends.pop()  # The model has not read these yet.
+        whole = self._view(self.state).bare
+        floor = await self._count(whole)
+
+        async def is_recent(spared: int) -> bool:
+            return (
+                await self._count(whole.with_only(self.said[ends[-spared] - 1 :]).in_plain_words()) - floor
+                <= self._budget.recent
+            )
+
+        stale = ends[: len(ends) - (await largest(len(ends), is_recent) if spares_recent else 0)]
+        return self._cleared_to(stale[-1]) if stale else self.state
+
+    async def fallback(self) -> Compaction:
+        """With no summary to be had: clear, then drop the oldest turns, and then whatever else it takes to fit."""
+        budget, cleared = self._budget, await self.clearing(spares_recent=False)
+        if await self.size(cleared) <= budget.aim:
+            return cleared
+        noted = replace(cleared, summary=f"{cleared.summary.removesuffix(DROPPED).strip()} {DROPPED}".strip())
+        cuts = self._cuts()
+
+        async def fits(kept: int) -> bool:
+            return await self.size(self.leaving_at(cuts[kept], noted)) <= budget.aim
+
+        evicted = self.leaving_at(cuts[await largest(len(cuts) - 1, fits)], noted)
+        everything = self.leaving_at(len(self.said), noted)
+        no_image = replace(everything, held=tuple(id for id in everything.held if id not in self._image))
+        halves = (replace(no_image, summary=noted.summary[-len(noted.summary) >> n :]) for n in range(1, 6))
+        stubs = self.leaving_at(cuts[0], replace(self._cleared_to(len(self.said) - 1), summary=noted.summary))
+        for attempt in (evicted, stubs, everything, no_image, *halves, replace(no_image, summary="")):
+            if await self.size(attempt) <= budget.largest_request:
+                return attempt
+        return self.state
+
+    def _cuts(self) -> list[int]:
+        """Latest first. Between turns, or between the live turn's steps, and so never between a call and its result."""
+        roles = [said.message.role for said in self.said]
+
+        def is_cut(place: int) -> bool:
+            is_between_steps = place > self.live and (roles[place - 1], roles[place]) == ("tool", "assistant")
+            return is_between_steps or bool(self.said[place].prompt and roles[place - 1] != "user")
+
+        return sorted({self.live, *filter(is_cut, range(1, len(roles)))}, reverse=True)
+
+    def _cleared_to(self, place: int) -> Compaction:
+        stale: Sequence[Said] = self.said[: place + 1]
+        opened = max((at for at, said in enumerate(self.said) if isinstance(said.prompt, Prompt)), default=0)
+        finished = [
+            said.entry for said in stale[: opened if self.live < len(self.said) else None] if said.message.results
+        ]
+        cleared = self._later(self.state.cleared_through, stale[-1].entry if stale else "")
+        first = self._places.get(self._later(self.state.cleared_through, self.state.through), -1) + 1
+        fresh = self._entries[first : self._places.get(cleared, -1) + 1]
+        return replace(
+            self.state,
+            cleared_through=cleared,
+            trimmed_through=self._later(self.state.trimmed_through, finished[-1] if finished else ""),
+            held=tuple(dict.fromkeys([*self._image, *self.state.held])),
+            results_cleared=sum(isinstance(entry.body, ToolResult) for entry in fresh),
+        )
+
+    def _later(self, one: str, other: str) -> str:
+        return max(one, other, key=lambda id: self._places.get(id, -1))

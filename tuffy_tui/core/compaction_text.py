@@ -1,0 +1,21 @@
+"""A compaction in one line, the same on the screen, on stderr and in an export."""
+
+from tuffy_tui.core.entries import Compaction
+from tuffy_tui.core.events import Compacted
+from tuffy_tui.core.text import counted
+
+MARKERS = {"clear": "◈", "fallback": "!", "revert": "↶"}
+
+
+def compaction_line(done: Compaction | Compacted) -> str:
+    results, messages = counted(done.results_cleared, "tool result"), counted(done.messages, "message")
+    what = {
+        "clear": f"Cleared {results}",
+        "fallback": f"Dropped {messages}" if done.messages else f"Cleared {results}" if done.results_cleared else "Cut",
+        "edit": "You edited the summary",
+        "revert": "Reverted a compaction",
+    }.get(done.tier, f"Summarised {messages}")
+    parts = [f"{what}: {done.tokens_before:,} → {done.tokens_after:,} tokens", done.reason]
+    parts += [f"{results} cleared"] * bool(done.results_cleared and done.messages)
+    parts += [f"{counted(len(done.files), 'file')} kept"] * bool(done.files and done.tier == "summarise")
+    return " · ".join(filter(None, parts))

@@ -1,0 +1,53 @@
+"""The process that runs the recall model."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.models.embedding import FILES
+
+_MOST_TOKENS, _MOST_NEAREST = 256, 50
+_SECONDS_TO_CATCH_UP = 1.5
+_vectors: dict[str, Any] = {}
+
+
+@cache
+def _model(folder: str) -> Callable[[str], Any]:
+    import numpy as np
+    import onnxruntime  # type: ignore[import-untyped]
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    vocabulary, weights = (str(Path(folder, file)) for file in FILES)
+    described = Tokenizer.from_file(vocabulary)
+    described.padding = None
+    tokeniser, options = described.compile(), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # The chat's model wants the cores.
+    session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+
+    def embed(text: str) -> Any:
+        ids = np.array([tokeniser.encode(text).ids[:_MOST_TOKENS]], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        mean = session.run(None, inputs)[0][0].mean(axis=0)
+        return mean / np.linalg.norm(mean)
+
+    return embed
+
+
+def nearest(job: Job) -> Json:
+    """A long chat that was just resumed is embedded over several messages, in the order given, so that none waits."""
+    embed = _model(job.args["folder"])
+    query, deadline, cosines = embed(job.args["query"]), time.monotonic() + _SECONDS_TO_CATCH_UP, []
+    for place, text in enumerate(job.args["texts"]):
+        if text not in _vectors and time.monotonic() < deadline and not job.cancelled:
+            _vectors[text] = embed(text)
+        if text in _vectors:
+            cosines.append((place, float(_vectors[text] @ query)))
+    return {"nearest": sorted(cosines, key=lambda pair: -pair[1])[:_MOST_NEAREST]}
+
+
+if __name__ == "__main__":
+    Server().serve({"nearest": nearest})
