@@ -1,0 +1,42 @@
+"""A model's first step on each of many messages, through `AgentSession`, each in a new chat."""
+
+import os
+import tempfile
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+
+from tests.support.models import STARTER, real_model
+from tuffy_tui import AgentSession
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.events import Recorded
+from tuffy_tui.tools.base import Output, Tool
+from tuffy_tui.tools.toolbox import Toolbox
+
+
+async def _idle(arguments, job):
+    return Output("Done.")
+
+
+@asynccontextmanager
+async def first_steps(max_tokens):
+    """Gives a function from a message and tools to the first `Reply`. The sampling is the starter's own, with a seed."""
+    model = real_model(STARTER)
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["TUFFY_HOME"] = home
+        preset = f'[models."{model.stem}"]\nprovider = "local"\nmodel = "{model}"\nseed = 1\n'
+        Path(home, "config.toml").write_text(preset)
+        async with await AgentSession.open(model.stem, folder=home, max_tokens=max_tokens) as first:
+            runtime = first._runtime  # The chats share it, so the model stays loaded and its cache warm.
+
+            async def first_step(text, specs):
+                runtime.toolbox = Toolbox([Tool(spec, _idle) for spec in specs])
+                session = AgentSession(runtime, await Journal.at_launch(runtime), for_transcript=True)
+                async with session, aclosing(session.send(text)) as events:
+                    async for event in events:
+                        if isinstance(event, Recorded) and isinstance(event.entry.body, Reply):
+                            assert not event.entry.body.problem or event.entry.body.usage.output_tokens, event
+                            return event.entry.body
+                raise AssertionError(event)
+
+            yield first_step
