@@ -7,10 +7,10 @@ from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.compaction import choose_leaving, live_messages, summarise, without_loose_end
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.core.entries import Body, Charge, Compaction
+from tuffy_tui.core.entries import Body, Compaction
 from tuffy_tui.core.errors import ProviderError, ServerOverflowError
 from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, ReasoningDelta, Summarising, TextDelta
-from tuffy_tui.core.messages import Sampling, Usage
+from tuffy_tui.core.messages import Sampling
 
 _TEMPERATURE = 0.2
 _REASONING_ALLOWANCE = 2048  # Some models cannot be told not to think.
@@ -81,13 +81,11 @@ class Compactor:
         try:
             summary = await self._written(asking, most)
         finally:
-            recorder = asking.recorder
-            await exchange.provider.learn_prices()
-            spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
-            await exchange.journal.add(*recorder.waste(), *spent, emit=self._emit)
+            await asking.charge()
         if not summary.strip():
             raise ProviderError("The model wrote an empty summary.", "Try /compact again, or pick another model.")
-        return (summary if recorder.finish and recorder.finish.stop == "end" else without_loose_end(summary)).strip()
+        finish = asking.recorder.finish
+        return (summary if finish and finish.stop == "end" else without_loose_end(summary)).strip()
 
     async def _written(self, asking: Asking, most: int) -> str:
         recorder, reasoned = asking.recorder, 0

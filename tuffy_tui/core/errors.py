@@ -72,10 +72,16 @@ class StaleReasoningError(ProviderError):
     """A server no longer accepts the signed reasoning in a request."""
 
 
-class LimitReachedError(TuffyError):
-    """A limit that the user has set ends the turn. `limit` is the name of its setting."""
+class ToolsRefusedError(ProviderError):
+    """A server takes no tools for this model."""
 
-    limit: StopReason = "max_cost"
+
+class LimitReachedError(TuffyError):
+    """A limit that the user has set ends the turn. Some have a `limit` that a `count` has reached."""
+
+    reason: StopReason = "max_cost"
+    limit: int | None = None
+    count: int | None = None
 
 
 class ChildDiedError(ProviderError):

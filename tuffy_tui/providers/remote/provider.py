@@ -7,7 +7,14 @@ from contextlib import aclosing
 
 import httpx
 
-from tuffy_tui.core.errors import KeyRefusedError, ProviderError, ServerOverflowError, TransientError, UnreachableError
+from tuffy_tui.core.errors import (
+    KeyRefusedError,
+    ProviderError,
+    ServerOverflowError,
+    ToolsRefusedError,
+    TransientError,
+    UnreachableError,
+)
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths
@@ -29,6 +36,10 @@ from tuffy_tui.providers.remote.negotiation import negotiate
 # Too large a guess is corrected by the first overflow. Too small a one never is.
 _WINDOW_OF_A_CLOUD, _WINDOW_OF_ANY_OTHER = 128_000, 32_768
 _SMALLEST_GUESSED_WINDOW = 1024
+_NO_TOOLS = (
+    r"auto-tool-choice|--jinja|(not|n't|that) support (tool|function)|function calling is not (enabled|supported)"
+    r"|tools?( use| calling| calls)?\W{1,2}(is |are )?(not |un)supported|unsupported (param|field)\w*\W+tools"
+)
 _MAKERS_OWN = r"gpt-(?!oss)|chatgpt|o\d|claude|gemini"
 
 
@@ -42,6 +53,7 @@ class RemoteProvider:
         self.preset = preset
         self.window = preset.context or _WINDOW_OF_ANY_OTHER
         self.abilities = Abilities()
+        self.is_unlisted = False
         self.listed: list[RemoteModel] = []
         self._paths = paths
         self._endpoint = endpoint_of(preset)
@@ -59,6 +71,10 @@ class RemoteProvider:
     @property
     def is_ready(self) -> bool:
         return self._link is not None and self._is_described
+
+    @property
+    def neighbours(self) -> list[str]:
+        return [model.name for model in self.listed]
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
         """If the server is having a bad moment, go on with guesses, and ask again before the next turn."""
@@ -128,6 +144,12 @@ class RemoteProvider:
         except ServerOverflowError as overflow:
             self._learn_limit(request, overflow)
             raise
+        except ProviderError as error:
+            if not (request.tools and re.search(_NO_TOOLS, error.cause, re.IGNORECASE)):
+                raise
+            self._dialect.model = self._dialect.model._replace(tools=False)
+            self._take_stock()
+            raise ToolsRefusedError(error.cause, error.remedy) from error
         finish, self._overflows_in_a_row = incoming.finish(self._estimator.count(request)), 0
         if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
             yield warning
@@ -146,9 +168,11 @@ class RemoteProvider:
                 raise
         if dialect.service is SERVICES["ollama"] and self._endpoint.provider != "ollama":
             return await self._move_to_ollamas_own_api(emit)
+        dialect.model = dialect.first_impression(self.listed)
         if model := await dialect.describe(link, self.listed):
             dialect.model = model
         elif self.listed:
+            self.is_unlisted = True
             near = suggestion(self.preset.model, [each.name for each in self.listed])
             emit(Notice(f"{self._endpoint.title} does not list {self.preset.model}, but it will be tried.", near))
         self._is_described = True
@@ -188,7 +212,11 @@ class RemoteProvider:
     def _take_stock(self) -> None:
         model, endpoint = self._dialect.model, self._endpoint
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
-        self.host = model.relayed_to or ("" if endpoint.is_here else endpoint.host)
+        # Ollama's cloud models are named so, which matters if it could not be asked.
+        is_relayed = endpoint.provider == "ollama" and re.search("[:-]cloud$", self.preset.model)
+        self.host = (
+            model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
+        )
         self.abilities = Abilities(*(can is not False for can in (model.tools, model.images, model.reasons)))
 
     def _price_list(self) -> str:
@@ -203,8 +231,10 @@ class RemoteProvider:
 
     def _learn_limit(self, request: Request, overflow: ServerOverflowError) -> None:
         if overflow.window and overflow.window >= MIN_CONTEXT:
+            # Without a size, the room that was asked for the reply may be all that did not fit.
+            cap = min(request.sampling.max_tokens or 0, self._room(request))
             self.window = min(self.window, overflow.window)
-            self._estimator.learn_from_overflow(request, overflow.tokens or self.window)
+            self._estimator.learn_from_overflow(request, overflow.tokens or self.window - cap)
         else:
             refused = overflow.tokens or self._estimator.count(request)
             guess = refused // 2 if self._overflows_in_a_row else refused * 3 // 4
@@ -213,7 +243,7 @@ class RemoteProvider:
 
     def _calibrate(self, request: Request, reported: int) -> Notice | None:
         if not was_cut(request, reported):
-            self._estimator.learn(request, reported)
+            self._estimator.learn(request, reported, self.window)
             return None
         has_warned, self._has_warned_of_a_cut = self._has_warned_of_a_cut, True
         sent = self._estimator.count(request)

@@ -1,0 +1,110 @@
+"""The files that a command's words may reach."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from itertools import islice, pairwise
+from pathlib import Path
+
+from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.shell.programs import Command, has_option, is_read_only
+from tuffy_tui.tools.shell.words import Word
+
+_MOST_MATCHES = 2000
+_MOST_FILES_SEARCHED = 20_000
+_TAKE_NO_FILES = {"echo", "printf", "tr", "basename", "dirname", "seq", "sleep", "which", "type", "exit"}
+_TAKE_SEPARATORS = {"cut", "sort", "paste", "column"}
+_SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
+_RIPGREP_FLAGS = "acFHIilnoPqsvwx"
+_GREP_FLAGS = _RIPGREP_FLAGS + "Ehr"
+
+
+class UnclearError(Exception):
+    """What a word reaches cannot be told in advance."""
+
+
+def paths_of(word: Word, folder: Path) -> list[Path]:
+    """Their links are not resolved."""
+    if not word.is_known:
+        raise UnclearError
+    path = _path(word.text, folder)
+    if not word.glob:
+        return [path]
+    # Older shells match `..` with `.*`.
+    if any(part.startswith(".") and part != ".." and fnmatchcase("..", part) for part in word.glob.split("/")):
+        raise UnclearError
+    pattern = glob.escape(str(Path.home())) + word.glob[1:] if word.glob.startswith("~/") else word.glob
+    matches = list(islice(glob.iglob(pattern, root_dir=folder), _MOST_MATCHES))  # noqa: PTH207
+    # A file named like an option would act as one.
+    if len(matches) == _MOST_MATCHES or any(match.startswith("-") for match in matches):
+        raise UnclearError
+    return [path, *(folder / match for match in matches)]
+
+
+def _path(text: str, folder: Path) -> Path:
+    return Path.home() / text[2:].lstrip("/") if text == "~" or text.startswith("~/") else folder / text
+
+
+def reached_by(command: Command, folder: Path) -> Iterator[Path]:
+    """Any word may be a path, and so may the value of an option."""
+    name, arguments, only_reads = command.name, command.arguments, is_read_only(command)
+    words = list(command.words[1:])
+    if only_reads and name in _TAKE_NO_FILES:
+        # The output of a substitution could be printf's option that sets a variable.
+        if any(word.has_variable for word in words) or (name == "printf" and words and not words[0].is_known):
+            raise UnclearError
+        words = [word for word in words if word.glob]
+    elif name in _SEARCHERS and not has_option(arguments, "-e -f --regexp --file --files"):
+        pattern = next((word for word in words if not word.text.startswith("-")), None)
+        if pattern and pattern.is_known and not pattern.glob and not os.path.lexists(_path(pattern.text, folder)):
+            words.remove(pattern)
+    paths = [path for word in words if word.text != "/dev/null" for path in paths_of(word, folder)]
+    yield from paths
+    yield from (_path(value, folder) for word in words for value in _values_in(word.text, name))
+    roots = filter(os.path.isdir, paths)
+    if name == "diff":
+        with suppress(OSError):
+            yield from (path for root in roots for path in root.iterdir())
+    elif name == "rg" or (name in _SEARCHERS and has_option(arguments, "-r -d --recursive --directories")):
+        sees_hidden = name != "rg" or has_option(arguments, "-u -. -g --hidden --unrestricted --glob --iglob")
+        for root in roots if _names_where_to_search(command) else [*roots, folder]:
+            yield from _secrets_under(root, sees_hidden)
+
+
+def _values_in(text: str, program: str) -> Iterator[str]:
+    """The paths in `--file=x`, `-rfx` and git's `HEAD:x`."""
+    if "=" in text:
+        yield text.partition("=")[2]
+    if program == "git" and ":" in text and " " not in text and "://" not in text:
+        yield text.rpartition(":")[2].lstrip("/")
+    if letters := re.match(r"-\w{1,32}", text):
+        values = (text[start:] for start in range(2, letters.end() + 1))
+        yield from (value for value in values if value and (value != "/" or program not in _TAKE_SEPARATORS))
+
+
+def _names_where_to_search(command: Command) -> bool:
+    """Only if two words are surely not the values of options: the pattern, and a place."""
+    flags = _RIPGREP_FLAGS if command.name == "rg" else _GREP_FLAGS
+    takes_no_value = re.compile(rf"(?s)|[^-].*|-[{flags}]+|-[ABCm]\d+|--.*=.*")
+    pairs = pairwise(["", *command.arguments])
+    return sum(not word.startswith("-") and bool(takes_no_value.fullmatch(before)) for before, word in pairs) > 1
+
+
+def _secrets_under(root: Path, sees_hidden: bool) -> Iterator[Path]:
+    count = 0
+    for parent, folders, files in os.walk(root):
+        folders[:] = [name for name in folders if name != ".git" and (sees_hidden or not name.startswith("."))]
+        count += len(files) + 1
+        if count > _MOST_FILES_SEARCHED:
+            raise UnclearError
+        yield from filter(is_secret, (Path(parent, name) for name in files if sees_hidden or not name.startswith(".")))
+
+
+def folders_after(command: Command, folder: Path) -> list[Path]:
+    """Where a `cd` may lead: it drops `..` before following links, or failing that, after."""
+    if len(command.words) != 2 or command.arguments[0].startswith("-"):
+        raise UnclearError
+    return [each for path in paths_of(command.words[1], folder) for each in (path, Path(os.path.normpath(path)))]
