@@ -21,7 +21,7 @@ CATEGORIES = {"simple_python": "70%", "multiple": "70%", "irrelevance": ""}
 SAMPLE = 40
 MAX_TOKENS = 200
 # Where any call is wrong, one that has opened need not be seen to its end.
-MAX_TOKENS_IF_IRRELEVANT = 64
+MAX_TOKENS_IF_IRRELEVANT = 16
 _TYPES = {"dict": "object", "float": "number", "tuple": "array", "any": None}
 
 

@@ -12,23 +12,28 @@ from benchmarks.common import report
 from benchmarks.steps import first_steps
 from tuffy_tui.tools.specs import DEFAULT_SPECS
 
-# Room for a call's name after a sentence or two. A longer answer is judged on this much of it.
-MAX_TOKENS = 48
+# A task's outcome is known with the tool's name. A longer answer to a message is judged on this much of it.
+TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 40
+
+
+async def measure(name, cases, max_tokens, target):
+    right = 0
+    async with first_steps(max_tokens) as first_step:
+        for label, message in cases:
+            reply = await first_step(message, DEFAULT_SPECS)
+            called = reply.calls[0].name if reply.calls else "none"
+            if called in label.split("|"):
+                right += 1
+            else:
+                print(f"  {message!r}: {called}, not {label}", flush=True)
+    report(name, f"{right} of {len(cases)} ({right / len(cases):.0%})", target)
 
 
 async def main(which="report"):
     lines = Path(__file__).with_name("data").joinpath(f"everyday-{which}.tsv").read_text(encoding="utf-8").splitlines()
-    plain, tasks = [], []
-    async with first_steps(MAX_TOKENS) as first_step:
-        for label, message in (line.split("\t") for line in lines):
-            reply = await first_step(message, DEFAULT_SPECS)
-            called = reply.calls[0].name if reply.calls else "none"
-            is_right = called in label.split("|")
-            (plain if label == "none" else tasks).append(is_right)
-            if not is_right:
-                print(f"  {message!r}: {called}, not {label}", flush=True)
-    for name, outcomes, target in (("messages with no call", plain, "90%"), ("tasks with the right tool", tasks, "85%")):
-        report(name, f"{sum(outcomes)} of {len(outcomes)} ({sum(outcomes) / len(outcomes):.0%})", target)
+    cases = [line.split("\t") for line in lines]
+    await measure("tasks with the right tool", [each for each in cases if each[0] != "none"], TOKENS_FOR_A_TASK, "85%")
+    await measure("messages with no call", [each for each in cases if each[0] == "none"], TOKENS_FOR_A_MESSAGE, "90%")
 
 
 if __name__ == "__main__":

@@ -13,23 +13,29 @@ def _spec(name: str, description: str, /, **parameters: str) -> ToolSpec:
     return ToolSpec(name, description, json.dumps(schema))
 
 
-READ_FILE = _spec("read_file", "Read a file.", path="string", start_line="integer?")
-WRITE_FILE = _spec("write_file", "Create a file, or replace all of it.", path="string", content="string")
+READ_FILE = _spec("read_file", "Open, show or summarise a file.", path="string", start_line="integer?")
+WRITE_FILE = _spec("write_file", "Create or save a whole file.", path="string", content="string")
 EDIT_FILE = _spec(
-    "edit_file", "Replace the exact text old with new in a file.", path="string", old="string", new="string"
+    "edit_file", "Change, replace or fix exact text in a file.", path="string", old="string", new="string"
 )
-LIST_FILES = _spec("list_files", "List a folder's files, or those matching a glob.", path="string?", glob="string?")
-SEARCH_FILES = _spec("search_files", "Find a regex in files.", pattern="string", path="string?", glob="string?")
-RUN_SHELL = _spec("run_shell", "Run a shell command.", command="string")
-RUN_PYTHON = _spec("run_python", "Run Python code, and get what it prints.", code="string")
-WEB_SEARCH = _spec("web_search", "Search the web.", query="string")
-FETCH_URL = _spec("fetch_url", "Read a web page.", url="string")
-GET_TIME = _spec("get_time", "Get the date and time.", timezone="string?")
-SYSTEM_STATS = _spec("system_stats", "Get this computer's CPU, memory and disk use, and top processes.")
+LIST_FILES = _spec("list_files", "List a folder.", path="string?", glob="string?")
+SEARCH_FILES = _spec(
+    "search_files",
+    "Find, search or grep for any text in the project's files.",
+    pattern="string",
+    path="string?",
+    glob="string?",
+)
+RUN_SHELL = _spec("run_shell", "Run a shell command, such as git, npm, make or tests.", command="string")
+RUN_PYTHON = _spec("run_python", "Execute Python, such as print(1).", code="string")
+WEB_SEARCH = _spec("web_search", "Search online for news, weather or prices.", query="string")
+FETCH_URL = _spec("fetch_url", "Read a web page at an https:// URL.", url="string")
+GET_TIME = _spec("get_time", "Tell what time it is now.", timezone="string?")
+SYSTEM_STATS = _spec("system_stats", "Check CPU, memory, free disk space and processes.")
 
 DEFAULT_SPECS = (
     *(READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES),
     *(RUN_SHELL, RUN_PYTHON, WEB_SEARCH, FETCH_URL, GET_TIME, SYSTEM_STATS),
 )
 # Offered only when there are skills.
-READ_SKILL = _spec("read_skill", "Read a skill's instructions, or one of its files.", name="string", file="string?")
+READ_SKILL = _spec("read_skill", "Read a skill, or one of its files.", name="string", file="string?")

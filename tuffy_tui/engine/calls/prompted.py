@@ -2,46 +2,63 @@
 
 import json
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from tuffy_tui.core.messages import Message, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.calls import schemas
 from tuffy_tui.engine.calls.schemas import Schema
-from tuffy_tui.engine.calls.syntax import Syntax, json_list
+from tuffy_tui.engine.calls.syntax import json_list
 
 SYNTAX = json_list("<tool_call>", "</tool_call>")
-# A small model that is shown tools leans towards them, so it has to be this sure to start a reply with a call.
-CONFIDENCE = 0.7
+SAMPLE_CALL = ToolCall("a1b2c3d4e", "tool_name", '{"key": "value"}')
+# A reply starts with a call if the model gives that at least this probability. Sampling would make it a matter of luck.
+CONFIDENCE = 0.4
 _DEEPEST = 3
 _SHORT_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list"}
-_Example = tuple[str, str | tuple[str, dict[str, str]]]
-# An example of a call is shown only if its tool is on offer.
-_EXAMPLES: tuple[_Example, ...] = (
-    ("What's in plan.txt?", ("read_file", {"path": "plan.txt"})),
-    ("What is the capital of Peru?", "The capital of Peru is Lima."),
+_RULE = (
+    "Answer questions, write text and write code yourself, from your own knowledge. "
+    "Only to act on the user's files or computer, or for live information, use one of these tools:"
+)
+_RULE_WITHOUT_EXAMPLES = "If one of these tools does what the user asks, call it. If none does, answer in plain text."
+
+
+class _Example(NamedTuple):
+    """A task that needs a tool, and a message that needs none. It is shown only if that tool is on offer."""
+
+    task: str
+    tool: str
+    arguments: dict[str, str]
+    message: str
+    answer: str
+
+
+_EXAMPLES = (
+    _Example("Summarise https://a.io", "fetch_url", {"url": "https://a.io"}, "What is the capital of Peru?", "Lima."),
+    _Example("Is go installed?", "run_shell", {"command": "which go"}, "What does ls do?", "It lists files."),
+    _Example("Find where load is used", "search_files", {"pattern": "load"}, "What is 7 times 8?", "7 times 8 is 56."),
+    _Example("What time is it?", "get_time", {}, "Write code to square x.", "```\nx * x\n```"),
+)
+_END_OF_EXAMPLES = (
+    Message("user", "Those were examples. Our chat starts now."),
+    Message("assistant", "Hello! How can I help?"),
 )
 
 
-def instructions(tools: Sequence[ToolSpec]) -> str:
-    names = {tool.name for tool in tools}
-    shown = [(question, _reply(reply)) for question, reply in _EXAMPLES if isinstance(reply, str) or reply[0] in names]
-    examples = "\n".join(f"User: {question}\nAssistant: {reply}" for question, reply in shown)
-    return f"{_listing(tools, SYNTAX)}\n\nExamples:\n{examples}"
-
-
-def _reply(reply: str | tuple[str, dict[str, str]]) -> str:
-    return reply if isinstance(reply, str) else SYNTAX.write([ToolCall("", reply[0], json.dumps(reply[1]))])
-
-
-def _listing(tools: Sequence[ToolSpec], syntax: Syntax) -> str:
-    return listing(tools, syntax.write([SAMPLE_CALL]))
-
-
-SAMPLE_CALL = ToolCall("a1b2c3d4e", "tool_name", '{"key": "value"}')
+def introduction(tools: Sequence[ToolSpec]) -> tuple[str, list[Message]]:
+    """Text for the system prompt, and turns to follow it. A small model heeds turns far more than instructions."""
+    names, turns = {tool.name for tool in tools}, []
+    for each in _EXAMPLES:
+        if each.tool in names:
+            call = SYNTAX.write([ToolCall("", each.tool, json.dumps(each.arguments))])
+            turns += [Message("user", each.task), Message("assistant", call)]
+            turns += [Message("user", each.message), Message("assistant", each.answer)]
+    if not turns:
+        return listing(tools, SYNTAX.write([SAMPLE_CALL])), []
+    return "\n".join([_RULE, *map(_signature, tools)]), [*turns, *_END_OF_EXAMPLES]
 
 
 def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
-    signatures = "\n".join(map(_signature, tools))
-    return f"Tools:\n{signatures}\n\nTo use one, reply with {sample_call}"
+    return "\n".join([_RULE_WITHOUT_EXAMPLES, *map(_signature, tools), "", f"To call a tool, reply with {sample_call}"])
 
 
 def results_as_text(results: Sequence[ToolResult]) -> Message:
@@ -57,7 +74,9 @@ def _signature(tool: ToolSpec) -> str:
         for key, each in schemas.properties_of(schema).items()
         if isinstance(each, dict) and each.get("description")
     ]
-    return f"{tool.name}({_fields(schema, root, 0)}) {_one_line(tool.description)}{''.join(notes)}"
+    # With the purpose first, the name is what follows the words that match the user's.
+    purpose = _one_line(tool.description).removesuffix(".")
+    return f"- {purpose}: {tool.name}({_fields(schema, root, 0)}){''.join(notes)}"
 
 
 def _one_line(text: object) -> str:

@@ -70,7 +70,7 @@ class Prompter:
             listed = tools if traits.lists_tools else ()
             return self._template.render(replace(request, messages=shaped, tools=listed), open_reply=open_reply)
 
-        # The listing may have added a system message, which moves every other by one.
+        # What the listing has added at the start moves every later message along.
         forms = enumerate(
             (replay.written_form(each, self.syntax) for each in request.messages), len(messages) - len(request.messages)
         )
@@ -90,11 +90,14 @@ class Prompter:
         return render(messages)
 
     def _with_listing(self, messages: list[Message], tools: Sequence[ToolSpec]) -> list[Message]:
-        sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
-        listing = prompted.instructions(tools) if self.is_prompted else prompted.listing(tools, sample)
+        if self.is_prompted:
+            listing, examples = prompted.introduction(tools)
+        else:
+            sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
+            listing, examples = prompted.listing(tools, sample), []
         if messages[0].role != "system":
-            return [Message("system", listing), *messages]
-        return [replace(messages[0], text=f"{messages[0].text}\n\n{listing}"), *messages[1:]]
+            return [Message("system", listing), *examples, *messages]
+        return [replace(messages[0], text=f"{messages[0].text}\n\n{listing}"), *examples, *messages[1:]]
 
     def _shaped(self, messages: Sequence[Message], traits: Traits) -> list[Message]:
         shaped: list[Message] = []

@@ -61,6 +61,10 @@ class Vocabulary:
         led, lead = self._tokenise("\n" + text), len(self._newline)
         return led[lead:] if led[:lead] == self._newline else self._tokenise(text)
 
+    def spell_out(self, text: str) -> list[int]:
+        """Plain tokens whose pieces are exactly `text`."""
+        return [token for part in self.guard(text).split(BREAK) for token in self.continuation(part)]
+
     def piece(self, token: int) -> bytes:
         if token not in self._pieces:
             size = -api.llama_token_to_piece(self.pointer, token, None, 0, 0, True)

@@ -114,7 +114,7 @@ class Writer:
             return True
         grammars = (grammar_for(self._prompter.syntax, self._tools, heeds_schemas=heeds) for heeds in (True, False))
         constraint = next(filter(None, (Constraint.of(grammar, self._vocabulary) for grammar in grammars)), None)
-        if constraint and not constraint.accept(self._vocabulary.continuation(trial.call_text)):
+        if constraint and not constraint.accept(self._vocabulary.spell_out(trial.call_text)):
             constraint.free()
             return False
         self._constraint = constraint
