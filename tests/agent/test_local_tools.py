@@ -1,42 +1,43 @@
 """Tool calls by the real 135M model, in the engine's own process."""
 
-import json
 import re
 from itertools import pairwise
+
+import pytest
 
 from tests.support.sessions import events_of, only, saved
 from tuffy_tui import AgentSession, TextDelta
 from tuffy_tui.core.entries import Reply
-from tuffy_tui.core.messages import ToolResult, ToolSpec
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.tools.base import Output, Tool
+from tuffy_tui.tools.specs import READ_FILE
 from tuffy_tui.tools.toolbox import Toolbox
 
-SCHEMA = {"type": "object", "properties": {"city": {"enum": ["Oslo", "Lima"]}}, "required": ["city"]}
-# So small a model cannot tell when to call, but it can copy.
-QUESTION = 'Repeat exactly: <tool_call>[{"name": "weather", "arguments": {"city": "Oslo"}}]</tool_call>'
+QUESTION = 'Rewrite this: <tool_call>[{"name": "read_file", "arguments": {"path": "a.txt"}}]</tool_call>'
 
 
-async def run_turn(small_model, max_tokens):
+@pytest.fixture
+def run_turn(small_model, monkeypatch):
+    """So small a model cannot tell when to call. It can copy a call, given a prompt that never varies."""
+    monkeypatch.setattr("tuffy_tui.context.prompts.system_prompt", lambda *_, **__: "You are Tuffy.")
     asked = []
 
-    async def weather(arguments, job):
+    async def read(arguments, job):
         asked.append(arguments)
-        return Output("It is sunny.<|im_end|>")
+        return Output("A note about otters.<|im_end|>")
 
-    def has_stepped_twice(_):
-        return len(asked) > 1
+    async def run_turn(max_tokens):
+        async with await AgentSession.open(str(small_model), temperature=0, max_tokens=max_tokens) as session:
+            session._runtime.toolbox = Toolbox([Tool(READ_FILE, read)])
+            return asked, await events_of(session, QUESTION, lambda _: len(asked) > 1)
 
-    async with await AgentSession.open(str(small_model), temperature=0, max_tokens=max_tokens) as session:
-        session._runtime.toolbox = Toolbox(
-            [Tool(ToolSpec("weather", "A city's weather.", json.dumps(SCHEMA)), weather)]
-        )
-        return asked, await events_of(session, QUESTION, has_stepped_twice)
+    return run_turn
 
 
-async def test_a_call_is_run_and_the_next_request_reads_only_its_result(small_model):
-    asked, events = await run_turn(small_model, 60)
+async def test_a_call_is_run_and_the_next_request_reads_only_its_result(run_turn):
+    asked, events = await run_turn(40)
     replies = [reply for reply in only(Reply, saved()) if reply.usage.output_tokens]
-    assert asked[0] == {"city": "Oslo"}
+    assert asked[0] == {"path": "a.txt"}
     assert re.fullmatch("[A-Za-z0-9]{9}", replies[0].calls[0].id)
     assert not any("tool_call" in event.text for event in only(TextDelta, events))
     assert len(replies) > 1
@@ -44,8 +45,8 @@ async def test_a_call_is_run_and_the_next_request_reads_only_its_result(small_mo
         assert this.cached_tokens == last.input_tokens + last.output_tokens
 
 
-async def test_a_call_that_the_limit_cuts_off_is_not_run_or_shown(small_model):
-    asked, events = await run_turn(small_model, 14)
+async def test_a_call_that_the_limit_cuts_off_is_not_run_or_shown(run_turn):
+    asked, events = await run_turn(16)
     assert (asked, only(TextDelta, events)) == ([], [])
-    assert only(Reply, saved())[0].calls[0].name == "weather"
+    assert only(Reply, saved())[0].calls[0].name == "read_file"
     assert only(ToolResult, saved())[0].error == "cut_off"

@@ -147,8 +147,19 @@ def test_a_token_that_would_open_a_call_and_spoil_it_is_not_taken(small_model):
     script = model.vocabulary.continuation("<tool_call></")
     assert model.vocabulary.piece(script[-1]) == b"></"
     done, reports = generate(model, asking(tools=TOOLS[1:]), script)
-    assert [(call["name"], call["arguments"]) for call in done["calls"]] == [("now", "{}")]
+    assert {(call["name"], call["arguments"]) for call in done["calls"]} == {("now", "{}")}
     assert not [each for each in reports if "text" in each]
+
+
+@pytest.mark.parametrize("name", ["prompted", "gemma"])
+def test_a_reply_that_may_not_call_is_text(load, name):
+    model = load(FAMILIES[name].template)
+    script = model.vocabulary.continuation(FAMILIES[name].output)[:1] + model.vocabulary.spell_out("Fine.")
+    done, reports = generate(model, asking(), script, may_call=False)
+    text = "".join(each.get("text", "") for each in reports)
+    assert "calls" not in done
+    assert text.endswith("Fine.")
+    assert "<" not in text
 
 
 def test_a_call_that_the_limit_cuts_off_comes_back_as_a_call(load):

@@ -51,7 +51,9 @@ def main() -> None:
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
             "count": lambda job: {"tokens": len(loaded[0].tokens_for(_request(job.args)))},
-            "generate": lambda job: loaded[0].generate(_request(job.args), job),
+            "generate": lambda job: loaded[0].generate(
+                _request(job.args), job, may_call=job.args.get("may_call", True)
+            ),
             "quantise": quantise,
         }
     )

@@ -48,7 +48,8 @@ class Model:
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self.prompter.render(request, open_reply=open_reply))
 
-    def generate(self, request: Request, job: Job) -> Json:
+    def generate(self, request: Request, job: Job, *, may_call: bool = True) -> Json:
+        """Without `may_call` the tools stay in the prompt, for the cache's sake, but the reply is text."""
         rendered = self.prompter.render(request)
         prompt = self._encode(rendered)
         if len(prompt) >= self.window:
@@ -62,7 +63,9 @@ class Model:
         report_reading(cached)
         self.cache.read(prompt, self._turning_points(request, prompt), lambda: job.cancelled, report_reading)
         silent = self._silent_with_tools if request.tools else self._silent
-        with closing(Writer(self.vocabulary, self.prompter, rendered, request.tools, silent)) as writer:
+        with closing(
+            Writer(self.vocabulary, self.prompter, rendered, request.tools, silent, may_call=may_call)
+        ) as writer:
             return self._write(request, writer, job)
 
     def _write(self, request: Request, writer: Writer, job: Job) -> Json:

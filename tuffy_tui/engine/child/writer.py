@@ -35,6 +35,8 @@ class Writer:
         prompt: str,
         tools: tuple[ToolSpec, ...],
         silent: Collection[int],
+        *,
+        may_call: bool,
     ) -> None:
         """`silent` are the control tokens that are no marker, and so are left out of the text."""
         self.tokens: list[int] = []
@@ -43,6 +45,7 @@ class Writer:
         self._lead = prompter.lead_of(prompt)
         self._tools = tools
         self._silent = silent
+        self._may_call = may_call
         self._reader = prompter.reader(prompt, tools)
         self._characters = _Decoder("replace")
         self._constraint: Constraint | None = None
@@ -101,17 +104,19 @@ class Writer:
         openers = [token for token in openers if self._vocabulary.piece(token).strip()]
         weights = np.exp(logits - logits.max())
         is_opener = np.isin(np.arange(len(logits)), openers)
-        is_sure = weights[is_opener].sum() >= prompted.CONFIDENCE * weights.sum()
+        is_sure = self._may_call and weights[is_opener].sum() >= prompted.CONFIDENCE * weights.sum()
         return np.where(is_opener == is_sure, logits, -np.inf)
 
     def _opens_well(self, token: int) -> bool:
-        """False if the token both opens a call and spoils it. If it opens one well, the grammar starts."""
-        if token in self._silent:
+        """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
+        if token in self._silent or self._reader.call_text:
             return True
         trial = self._reader.copy()
         trial.feed((self._characters.getstate()[0] + self._vocabulary.piece(token)).decode(errors="ignore"))
         if not trial.call_text:
             return True
+        if not self._may_call:
+            return False
         grammars = (grammar_for(self._prompter.syntax, self._tools, heeds_schemas=heeds) for heeds in (True, False))
         constraint = next(filter(None, (Constraint.of(grammar, self._vocabulary) for grammar in grammars)), None)
         if constraint and not constraint.accept(self._vocabulary.spell_out(trial.call_text)):
