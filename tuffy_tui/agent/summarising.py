@@ -27,7 +27,7 @@ def summariser_for(exchange: Exchange, most: int, emit: Emit, show: Callable[[st
         request = replace(conversation.request(), sampling=sampling)
         if exchange.provider.is_local:  # A server may refuse these, or drop its cache for them.
             sampling = replace(sampling, temperature=_TEMPERATURE, repeat_penalty=_REPEAT_PENALTY)
-            request = replace(request, sampling=sampling, think=False)
+            request = replace(request, sampling=sampling, think=False, may_call=False)
         asking = Asking(exchange, request, tokens, emit)
         try:
             summary = await _written(asking, most, emit, show)

@@ -115,7 +115,8 @@ class Sampling:
 class Request:
     """`date` is the session's own, so that a template which prints one prints the same one every turn.
 
-    One that `is_aside` must leave the chat's cache as it is. A local model's reply fits the `grammar`, in GBNF.
+    One that `is_aside` must leave the chat's cache as it is. A local model's reply fits the `grammar`, in GBNF,
+    and is text unless it `may_call`: the tools then stay in the prompt only for the cache's sake.
     """
 
     messages: tuple[Message, ...]
@@ -126,6 +127,7 @@ class Request:
     tools: tuple[ToolSpec, ...] = ()
     is_aside: bool = False
     grammar: str = ""
+    may_call: bool = True
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,9 @@ class Model:
         self.cache.read(prompt, self._turning_points(request, prompt), lambda: job.cancelled, report_reading)
         tools = () if request.grammar else request.tools
         silent = self._silent_with_tools if tools else self._silent
-        with closing(Writer(self.vocabulary, self.prompter, rendered, tools, silent)) as writer:
+        with closing(
+            Writer(self.vocabulary, self.prompter, rendered, tools, silent, may_call=request.may_call)
+        ) as writer:
             return self._write(request, writer, job)
 
     def _write(self, request: Request, writer: Writer, job: Job) -> Json:

@@ -1,0 +1,40 @@
+"""With the default tools: does plain chat stay plain, and does a task get the right tool?
+
+Both sets are model-labelled. A line is the right tool, or `none`, then a tab and the message. An edit may start by
+reading the file. Only the tuning set may be used to choose wording and thresholds.
+"""
+
+import asyncio
+import sys
+from pathlib import Path
+
+from benchmarks.common import report
+from benchmarks.steps import first_steps
+from tuffy_tui.tools.specs import DEFAULT_SPECS
+
+# A task's outcome is known with the tool's name. A longer answer to a message is judged on this much of it.
+TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 40
+
+
+async def measure(name, cases, max_tokens, target):
+    right = 0
+    async with first_steps(max_tokens) as first_step:
+        for label, message in cases:
+            reply = await first_step(message, DEFAULT_SPECS)
+            called = reply.calls[0].name if reply.calls else "none"
+            if called in label.split("|"):
+                right += 1
+            else:
+                print(f"  {message!r}: {called}, not {label}", flush=True)
+    report(name, f"{right} of {len(cases)} ({right / len(cases):.0%})", target)
+
+
+async def main(which="report"):
+    lines = Path(__file__).with_name("data").joinpath(f"everyday-{which}.tsv").read_text(encoding="utf-8").splitlines()
+    cases = [line.split("\t") for line in lines]
+    await measure("tasks with the right tool", [each for each in cases if each[0] != "none"], TOKENS_FOR_A_TASK, "85%")
+    await measure("messages with no call", [each for each in cases if each[0] == "none"], TOKENS_FOR_A_MESSAGE, "90%")
+
+
+if __name__ == "__main__":
+    asyncio.run(main(*sys.argv[1:]))
