@@ -47,7 +47,18 @@ def save(user, name):
     print(name)
 
 
+async def edit_a_file():
+    Path("shopping.txt").write_text("apples\nmilk\nbread\n")
+    async with running(model="1.7B", **LAUNCH | {"context": None}) as user:
+        await user.ask("Read shopping.txt and tell me what is on the list.", SLOW)
+        await user.send("In shopping.txt, replace milk with oat milk.")
+        await user.sees("Yes, once", seconds=SLOW)
+        await user.pilot.pause(0.2)
+        save(user, "approval")
+
+
 async def main():
+    await edit_a_file()
     async with running(model="1.7B", **LAUNCH) as user:
         await user.ask("What is a palindrome? One sentence.", SLOW)
         await user.ask("Write a short Python function that checks for one, ignoring case.", SLOW)

@@ -111,3 +111,16 @@ def test_a_template_that_rewrites_the_reply_costs_only_the_reply(load, architect
         messages.append(Message("assistant", "An answer."))
         before_reply = following
     assert generate(messages[0], Message("user", "A new chat."))[0] > len(messages[0].text)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+@pytest.mark.parametrize("extends_the_chat", [True, False])
+def test_an_aside_leaves_the_cache_as_it_was(load, architecture, extends_the_chat):
+    model, reference, rng = load(architecture), load(architecture), random.Random(3)
+    chat, aside = noise(rng, 700), noise(rng, 200)
+    read(model, chat)
+    aside = chat + aside if extends_the_chat else aside
+    with model.cache.set_aside(aside):
+        read(model, aside)
+    kept, got = read(model, longer := [*chat, 3, 4, 5])
+    assert (kept, np.abs(got - cold(reference, longer)).max() < TOLERANCE) == (700, True)

@@ -155,7 +155,7 @@ def test_a_token_that_would_open_a_call_and_spoil_it_is_not_taken(small_model):
 def test_a_reply_that_may_not_call_is_text(load, name):
     model = load(FAMILIES[name].template)
     script = model.vocabulary.continuation(FAMILIES[name].output)[:1] + model.vocabulary.spell_out("Fine.")
-    done, reports = generate(model, asking(), script, may_call=False)
+    done, reports = generate(model, replace(asking(), may_call=False), script)
     text = "".join(each.get("text", "") for each in reports)
     assert "calls" not in done
     assert text.endswith("Fine.")

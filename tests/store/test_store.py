@@ -2,11 +2,13 @@ import sqlite3
 import stat
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
+from tests.store.sample import AGENT_BODIES
 from tests.support.sessions import open_store
-from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
+from tuffy_tui.core.entries import Body, Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.core.paths import Paths
@@ -49,6 +51,12 @@ def test_a_store_of_format_1_opens_whole():
     with open_store() as store:
         assert list(store.load("abc123").entries) == ENTRIES
         assert [draft.text for draft in store.drafts("abc123")] == ["Unsent"]
+        assert [entry.body for entry in store.load("def456").entries] == AGENT_BODIES
+        assert (store.names("favourites"), store.names("grants:/somewhere")) == (["groq:m"], ["shell:git commit"])
+
+
+def test_the_samples_hold_every_kind_of_entry():
+    assert {type(body) for body in (*BODIES, *AGENT_BODIES)} == set(get_args(Body))
 
 
 def test_the_files_are_private(store):

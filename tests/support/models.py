@@ -61,7 +61,7 @@ def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     return path
 
 
-def generate(model, request, script=None, **options):
+def generate(model, request, script=None):
     """Run an engine's model in this process. With a `script` of tokens, it wants those next, and then to stop."""
     from tuffy_tui.engine.child.native import api
 
@@ -74,7 +74,7 @@ def generate(model, request, script=None, **options):
 
     job = SimpleNamespace(report=lambda **event: reports.append(event), cancelled=False, stop_if_cancelled=list)
     with patch.object(api, "llama_get_logits_ith", true_logits if script is None else scripted_logits):
-        return model.generate(request, job, **options), reports
+        return model.generate(request, job), reports
 
 
 def _add_vocabulary(writer, template):
