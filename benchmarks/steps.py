@@ -20,7 +20,7 @@ async def _idle(arguments, job):
 
 @asynccontextmanager
 async def first_steps(max_tokens):
-    """Gives a function from a message and tools to the first `Reply`. The sampling is the starter's own, with a seed."""
+    """Gives a function from a message and tools to the first `Reply`. It samples as usual, with a seed."""
     model = real_model(STARTER)
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUFFY_HOME"] = home

@@ -3,6 +3,7 @@
 import json
 import random
 import tarfile
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from benchmarks.common import report
@@ -33,6 +34,8 @@ def _schema(value):
 
 
 TOOLS = tuple(ToolSpec(name, "Does so.", json.dumps(_schema(each))) for name, each in ARGUMENTS.items())
+# For rendering calls alone, so that a template which fails on a schema is still asked whether it replays them.
+BARE_TOOLS = tuple(replace(tool, parameters='{"required": []}') for tool in TOOLS)
 CALLS = tuple(ToolCall(f"call0000{n}", name, json.dumps(each)) for n, (name, each) in enumerate(ARGUMENTS.items()))
 QUESTION = (Message("system", "Be brief."), Message("user", "Note this, and wake me."))
 
@@ -57,9 +60,9 @@ def renders(prompter, tools):
 
 def rendered_reply(template, calls):
     """The prompt's end, and what follows it once the calls are history."""
-    opened = template.render(Request(QUESTION, DATE, tools=TOOLS)).rpartition(QUESTION[-1].text)[2]
+    opened = template.render(Request(QUESTION, DATE, tools=BARE_TOOLS)).rpartition(QUESTION[-1].text)[2]
     step = Message("assistant", reasoning="Let me see.", calls=calls)
-    whole = template.render(Request((*QUESTION, step), DATE, tools=TOOLS), open_reply=False)
+    whole = template.render(Request((*QUESTION, step), DATE, tools=BARE_TOOLS), open_reply=False)
     whole = whole.rpartition(QUESTION[-1].text)[2]
     tail = common_start(opened, whole)
     return tail, whole.removeprefix(tail)

@@ -77,8 +77,8 @@ FAMILIES = {
         f"[TOOL_CALLS]note[CALL_ID]modelid01[ARGS]{_JSON}[TOOL_CALLS]now[CALL_ID]modelid02[ARGS]{{}}",
     ),
     "counting": Family(
-        template("<go>{{ f.name }}:{{ loop.index0 }}{{ f.arguments | tojson }}", "<calls>", "", "</calls>", lists=False),
-        f"<calls><go>note:4{_JSON}<go>now:5{{}}</calls>",
+        template("<go>{{ f.name }}:{{ loop.index0 }}{{ f.arguments | tojson }}", "<do>", "", "</do>", lists=False),
+        f"<do><go>note:4{_JSON}<go>now:5{{}}</do>",
     ),
     "qwen": Family(_QWEN, f"<tool_call>\n{_QWEN_NOTE}\n<tool_call>\n<function=now>\n</function>\n</tool_call>"),
     "qwen without its opener": Family(_QWEN, _QWEN_NOTE, 1),
@@ -107,7 +107,7 @@ FAMILIES = {
         ),
         _PYTHON,
     ),
-    "lfm that replays nothing": Family("{% if tools %}List of tools: {{ tools | tojson }}{% endif %}" + _PLAIN, _PYTHON),
+    "lfm without replay": Family("{% if tools %}List of tools: {{ tools | tojson }}{% endif %}" + _PLAIN, _PYTHON),
     "harmony": Family(_HARMONY, f"<|channel|>commentary to=functions.note <|constrain|>json<|message|>{_JSON}", 1),
     "harmony, recipient first": Family(_HARMONY, f" to=functions.note<|channel|>analysis<|message|>{_JSON}", 1),
 }  # fmt: skip

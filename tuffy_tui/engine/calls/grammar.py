@@ -72,10 +72,10 @@ class _Grammar:
 
         more = "" if syntax.between is None else f"({call(syntax.between)})*"
         is_strict = self._notation in ("json", "gemma")
-        strings = {"python": "python", "gemma": f"{_literal(GEMMA_QUOTE)} {self._through(GEMMA_QUOTE)}"}
+        gemma_string = f"{_literal(GEMMA_QUOTE)} {self._through(GEMMA_QUOTE)}" if self._notation == "gemma" else ""
         rules = {
             "root": f"{_either(map(call, syntax.openings))} {more} {_sequence(syntax.closing.rstrip() + GAP)}",
-            "string": strings.get(str(self._notation), "quoted"),
+            "string": gemma_string or ("quoted" if is_strict else "python"),
             "key": "word" if self._notation == "gemma" else "string",
             "boolean": '"true" | "false"' + ("" if is_strict else ' | "True" | "False"'),
             "null": '"null"' + ("" if is_strict else ' | "None"'),
