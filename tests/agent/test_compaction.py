@@ -42,7 +42,7 @@ async def test_older_turns_are_summarised_while_the_live_request_and_the_last_tu
 async def test_a_failed_summary_changes_nothing_and_the_turn_goes_on(server, session, failure):
     server.summaries.append(failure)
     events = await events_of(session, FILLER * 8)
-    assert "history is unchanged" in only(Notice, events)[0].text
+    assert "Summarising failed" in only(Notice, events)[0].text
     assert (events[-1].outcome, only(Compaction, saved()), server.sent()[1]) == ("completed", [], "Question 0")
     assert sum(map(is_summary_request, server.requests)) == 1
 

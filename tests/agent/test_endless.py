@@ -60,7 +60,7 @@ class World:
         if self.steps:
             self.steps -= 1
             calls = [("look", {"at": self.text(5, 5, 900)[1:]}) for _ in range(self.rng.randint(1, 3))]
-            return Answer("", "Hm.", calls)
+            return Answer(self.text(5, 400), "Hm.", calls)
         return Answer(self.text(5, 200, 1200), "So.")
 
 

@@ -91,6 +91,11 @@ async def test_the_evaluator_can_be_a_model_of_its_own_and_its_tokens_count(mode
         ('```json\n{"met": false, "reason": "Two fail."}\n```', "unmet"),
         ("Verdict: NOT MET\nTwo fail.", "unmet"),
         ("Nothing is certain. Yes and no.", "paused"),
+        ("Met? No. The tests still fail.", "unmet"),
+        ("Yes/No: No", "unmet"),
+        ("Goal met: yes", "met"),
+        ("True completion has not been shown.", "paused"),
+        ("Yes. No, they fail.", "paused"),
         ("", "paused"),
     ],
 )

@@ -14,7 +14,7 @@ from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
 from tuffy_tui import AgentSession, Compacted, Notice, Progress
 from tuffy_tui.context.archive import Archive
-from tuffy_tui.core.entries import Charge, Entry, Prompt, Recalled, Reply
+from tuffy_tui.core.entries import Charge, Entry, Pinned, Prompt, Recalled, Reply
 from tuffy_tui.core.errors import DownloadError
 
 WORDS = "Some plain words to fill it. "
@@ -248,3 +248,47 @@ async def test_with_the_recall_model_other_words_find_it_too(kept_recall_model, 
 def test_words_are_found_in_any_script_and_a_query_is_never_syntax(said, asked):
     entries = [Entry(Prompt(text)) for text in ("Something else.", said, "x" * 5000)]
     assert [each.text for each in Archive().search(entries, asked, {}, only_if_clear=False)] == [said]
+
+
+async def test_a_pinned_request_is_not_taken_for_a_new_one_nor_retried(model):
+    on_summary(model)
+    model.will("Deleted.", WORDS * 400)
+    async with await AgentSession.open(tools=False) as session:
+        await result_of(session, "Delete the build folder.")
+        journal = session._journal
+        await journal.add(Pinned(journal.entries[1].id, True), emit=lambda _: None)
+        await result_of(session, "Write a poem")
+        await session.compact()
+        assert "has been summarised" in [event async for event in session.retry()][-1].error
+        await result_of(session, "Thanks")
+    assert "do not answer it again:]\nDelete the build folder.\n[End of the pin.]\n\nThanks" in model.heard()[-1][1]
+
+
+async def test_a_long_last_turn_stays_and_a_summary_is_rewritten_for_a_smaller_window(model):
+    model.set(preset("small", model, 1024, model="thinker"), preset("large", model, 32768, model="thinker"))
+    model.window = 32768
+    on_summary(model, Answer("Always French. " + WORDS * 200), *[Answer("Always French.")] * 30)
+    model.will(*[WORDS * 300] * 3, "The long answer. " + WORDS * 600)
+    async with await AgentSession.open("large", tools=False) as session:
+        for number in range(4):
+            await result_of(session, f"Question {number}")
+        await session.compact()
+        await result_of(session, "Shorten that")
+        assert "The long answer." in str(model.heard())
+        await session.switch_model("small")
+        events = await events_of(session, "And now?")
+    assert [(each.tier, each.summary) for each in only(Compacted, events)] == [("summarise", "Always French.")]
+
+
+async def test_recall_attaches_neither_a_withdrawn_reply_nor_a_tools_output(model):
+    on_summary(model)
+    Path("config").write_text("The staging port is 8080.")
+    model.will(calling(read("config")), "The staging port is 1111.", "The staging port is 2222.", *[WORDS * 60] * 3)
+    async with await AgentSession.open() as session:
+        await result_of(session, "Look")
+        assert [event async for event in session.retry()][-1].outcome == "completed"
+        for text in "abc":
+            await result_of(session, text)
+        await session.compact()
+        await result_of(session, "What is our staging port?")
+    assert [recalled.passages for recalled in only(Recalled, saved())] == [("Assistant: The staging port is 2222.",)]

@@ -1,5 +1,6 @@
 """The loop: calls, approvals, steering, limits and the report."""
 
+import asyncio
 import json
 import subprocess
 from pathlib import Path
@@ -12,7 +13,7 @@ from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of
 from tests.support.terminal import TUFFY, tuffy
-from tuffy_tui import AgentSession, Denial, ToolCalled, ToolFinished, ToolOutput
+from tuffy_tui import AgentSession, Denial, Progress, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.settings import load_settings
@@ -37,6 +38,7 @@ async def test_a_task_reads_edits_runs_and_reports(model):
         events = await events_of(session, "Make it print 2")
     result = events[-1]
     assert [(each.kind, each.preview.count("+print(2)")) for each in approver.asked] == [("write", 1), ("shell", 0)]
+    assert "calling" in {each.stage for each in only(Progress, events)}
     assert [each.id for each in only(ToolCalled, events)] == [each.id for each in only(ToolFinished, events)]
     assert ("".join(each.text for each in only(ToolOutput, events)), model.results()[-1].strip()) == ("2\n", "2")
     assert (result.outcome, result.summary, result.requests, result.longest_tool_streak) == (
@@ -51,11 +53,12 @@ async def test_a_task_reads_edits_runs_and_reports(model):
 
 
 async def test_a_denial_changes_nothing_and_its_reason_reaches_the_model(model):
-    model.will(calling(write("a", "1"), write("b", "2"), write("c", "3")))
+    model.will(calling(write("a", "1"), shell("ls")), calling(write("b", "2")), calling(write("c", "3")))
     async with await AgentSession.open(approve=Approver(Denial("Use tabs"), False, "nonsense")) as session:
         result = await result_of(session, "Write")
     assert (list(Path().iterdir()), result.modified_files) == ([], ())
-    assert ["Use tabs" in each for each in model.results()] == [True, False, False]
+    assert ["Use tabs" in each for each in model.results()] == [True, False, False, False]
+    assert "not run" in model.results()[1]
 
 
 async def test_a_grant_lasts_for_its_session_or_its_project_and_no_further(model, tmp_path):
@@ -242,3 +245,19 @@ async def test_many_tools_in_a_small_window_are_indexed_and_loaded_on_demand(mod
         True,
     )
     assert ([name for name in model.offered() if "__" in name], model.results()[-1]) == (["srv__t40"], "It ran.")
+
+
+async def test_what_did_not_happen_is_not_reported_as_if_it_had(model):
+    async def stop(_):
+        session.cancel()
+        await asyncio.Event().wait()
+
+    Path("file").touch()
+    model.will(
+        calling(write("file/below", "x"), *[("get_time", {"timezone": "Nowhere"})] * 3), calling(shell("touch x"))
+    )
+    async with await AgentSession.open(permissions="auto-edit", approve=stop) as session:
+        result = await result_of(session, "Work")
+        await result_of(session, "Well?")
+    assert (result.outcome, result.modified_files, result.commands) == ("interrupted", (), ())
+    assert "before this call was run" in model.results()[-1]

@@ -35,6 +35,8 @@ async def test_a_summary_is_edited_and_reverted_and_what_it_stands_for_is_dimmed
         await user.press(*"Mine", "space", "ctrl+s")
         await user.sees("You edited the summary")
         await user.ask("Next")
+        await user.ask("/undo")
+        await user.ask(" again")
         assert server.sent()[2] == "Mine - They talked."
     async with running(resume_latest=True) as user:
         assert dimmed(user)
@@ -68,7 +70,7 @@ async def test_esc_ends_a_summary_and_changes_nothing(server):
         await user.send("/compact")
         await user.sees("Summarising 2 messages", "Half a summ")
         await user.press("escape")
-        await user.sees("history is unchanged")
+        await user.sees("No summary was made")
         assert dimmed(user) == []
 
 

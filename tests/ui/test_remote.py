@@ -86,7 +86,9 @@ async def test_a_local_chat_leaves_only_after_a_yes(server, configure, monkeypat
             await user.ask("Private")
             await user.click("○ there")
             await user.sees("another machine?", "far.invalid")
-            await user.press(*"yes", "enter")
+            await user.press(*"yes", "down", "enter")
+            assert "another machine?" in user.screen
+            await user.press("escape")
             await user.sees("was not sent to far.invalid", "● alpha")
             await user.click("○ there")
             await user.click("Send it to")

@@ -27,7 +27,7 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
         await user.ask("Hi")
         await user.send("Change it")
         await user.sees("Change a.txt?", "2 - two", "2 + [b]2", "Waiting for your approval")
-        await answers(user, "enter")
+        await answers(user, "1", "enter")
         await user.sees("✓ read  a.txt", "✓ edit  a.txt", "+1 −1", "Changed.")
         await user.rests()
         assert Path("a.txt").read_bytes() == b"one\r\n[b]2\r\n"
@@ -54,12 +54,13 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
 
 async def test_undo_never_writes_over_the_users_later_edits(model):
     Path("mine").write_text("0")
-    model.will(calling(write("mine", "1"), write("new", "1"), write("new", "2")))
+    model.will(calling(write("mine", "1"), write("a/b/new", "1"), write("a/b/new", "2")))
     async with running(permissions="auto-edit") as user:
         await user.ask("Write")
         Path("mine").write_text("edited by the user")
         await user.send("/undo")
         await user.sees("new (deleted)", "mine has changed since")
+        await asyncio.sleep(0.55)
         await user.press("enter")
         await user.sees("so not restored: mine")
         await user.press("ctrl+c")
@@ -78,12 +79,15 @@ async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model):
         assert "Yes, once" not in user.screen
         await user.sees("Yes, once")
         await user.press("space", "1", "enter", "2")
-        assert ("Yes, once" in user.screen, Path("made").exists()) == (True, False)
+        await asyncio.sleep(1.05)
+        await user.press("enter", "2", "x", "enter", "backspace", "shift+tab")
+        assert ("Yes, once" in user.screen, "my draft 122" in user.screen, Path("made").exists()) == (True, True, False)
         await user.press("escape")
         await user.sees("□ run   touch made", "denied")
         await user.rests()
         await user.press("!")
-        assert (user.draft, Path("made").exists()) == ("my draft 12!", False)
+        assert (user.draft, Path("made").exists()) == ("my draft 122!", False)
+        await user.sees("ask first")
 
 
 async def test_a_long_command_scrolls_a_no_has_a_reason_and_ctrl_c_stops(model):

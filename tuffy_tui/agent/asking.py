@@ -17,7 +17,7 @@ from tuffy_tui.core.events import Emit, Event, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import open_private
 from tuffy_tui.core.text import dollars
-from tuffy_tui.providers.base import Piece, Provider
+from tuffy_tui.providers.base import Calling, Piece, Provider
 
 
 def blank_reply(provider: Provider) -> Reply:
@@ -51,7 +51,7 @@ class Asking:
                     async for chunk in chunks:
                         if event := recorder.take(chunk):
                             yield event
-                        if isinstance(chunk, Piece):
+                        if isinstance(chunk, Piece | Calling):
                             self._keep_within_cap()
                 return
             except TuffyError as error:

@@ -24,6 +24,7 @@ _REPEATED = "[You made this call before, and it gave the same result. Do somethi
 NOT_RUN = {
     "cut_off": "The reply was cut off, so this call was not run. Make it again, shorter.",
     "skipped": "This call was not run, since the user has sent a message.",
+    "held_back": "This call was not run, since the user denied the one before it.",
     "interrupted": "The turn was stopped before this call was run.",
 }
 
@@ -42,6 +43,8 @@ class Calls:
         self._waiting: list[ToolCall] = []
         self._output: str | None = None
         self._asking_seconds = 0.0
+        self._is_asking = False
+        self._counted: set[int] = set()
 
     def forget_repeats(self) -> None:
         self.repeats = 0
@@ -52,13 +55,15 @@ class Calls:
         outfit, provider = exchange.outfit, exchange.provider
         toolbox = Toolbox([*outfit.usable(provider), *outfit.offered(provider, exchange.journal.entries)])
         room = _room(exchange, reply)
+        self._permissions.was_refused = False
+        self._counted.clear()
         while self._waiting:
             call = self._waiting[0]
             self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
-            if is_cut_off or self._is_steered():
-                result = _not_run(call, "cut_off" if is_cut_off else "skipped")
+            if is_cut_off or self._is_steered() or self._permissions.was_refused:
+                result = _not_run(call, "cut_off" if is_cut_off else "skipped" if self._is_steered() else "held_back")
             else:
-                self._output, self._asking_seconds = "", 0.0
+                self._output, self._asking_seconds, self._is_asking = "", 0.0, False
                 result = await toolbox.run(call, self._job(exchange, call, room))
                 seconds = round(max(0.0, result.seconds - self._asking_seconds), 3)
                 result = self._noting_repeats(call, replace(result, seconds=seconds))
@@ -73,7 +78,7 @@ class Calls:
             call, result = self._waiting[0], _not_run(self._waiting[0], "interrupted")
             if self._output is None:
                 self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
-            else:
+            elif not self._is_asking:
                 so_far = self._output.strip() and f" Its last output:\n{self._output.strip()}"
                 result = replace(result, text=f"The user stopped this call, which may have had an effect.{so_far}")
             await self._record(exchange, result)
@@ -88,7 +93,8 @@ class Calls:
         key = hash((call.name, str(sorted((call.parsed or {}).items())), result.text))
         if key not in self._seen:
             self._seen = Counter(dict.fromkeys(self._seen, 0))
-        self._seen[key] += 1
+        self._seen[key] += key not in self._counted  # Within one step, the model has seen none of the results.
+        self._counted.add(key)
         self.repeats = max(self._seen.values())
         return replace(result, text=f"{result.text}\n{_REPEATED}") if self._seen[key] > 1 else result
 
@@ -96,9 +102,10 @@ class Calls:
         runtime = exchange.runtime
 
         async def permit(access: Access) -> None:
-            started = time.monotonic()
+            started, self._is_asking = time.monotonic(), True
             try:
                 await self._permissions.require(call.name, access, self._emit)
+                self._is_asking = False
             finally:
                 self._asking_seconds += time.monotonic() - started
             self.commands += [access.target] * (access.kind in ("shell", "python"))

@@ -5,16 +5,20 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from tuffy_tui.core.entries import Changed, Entry
+from tuffy_tui.core.messages import ToolResult
 
 
 def change_of(path: Path, before: bytes | None, after: bytes) -> Changed:
     packed = None if before is None else base64.b64encode(zlib.compress(before)).decode()
-    return Changed(quote(os.fsencode(path), safe="/ "), packed, _digest(after))
+    return Changed(
+        quote(os.fsencode(path), safe="/ "), packed, _digest(after), sum(not each.exists() for each in path.parents)
+    )
 
 
 def path_of(change: Changed) -> Path:
@@ -25,9 +29,15 @@ def path_of(change: Changed) -> Path:
 def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
     """Nor does this."""
     changes: dict[Path, list[Changed]] = {}
-    for body in (entry.body for entry in entries if isinstance(entry.body, Changed)):
-        changes.setdefault(path_of(body), []).append(body)
-    return changes
+    last: list[Changed] = []
+    for body in (entry.body for entry in entries):
+        if isinstance(body, Changed):
+            (last := changes.setdefault(path_of(body), [])).append(body)
+        elif isinstance(body, ToolResult) and last:
+            # After a stop, the write may have happened or not.
+            del last[len(last) - (body.error not in ("", "interrupted")) :]
+            last = []
+    return {path: history for path, history in changes.items() if history}
 
 
 def diff_since(first: Changed, name: str) -> str:
@@ -43,6 +53,8 @@ class Restoration(NamedTuple):
     path: Path
     current: bytes | None
     earlier: bytes | None
+    is_partial: bool
+    new_folders: int
 
     def carry_out(self) -> bool:
         """False if the file has changed since this was planned."""
@@ -50,14 +62,20 @@ class Restoration(NamedTuple):
 
         if _contents(self.path) != self.current:
             return False
-        self.path.unlink() if self.earlier is None else write_atomically(self.path, self.earlier)
+        if self.earlier is not None:
+            write_atomically(self.path, self.earlier)
+            return True
+        self.path.unlink()
+        with suppress(OSError):  # It holds something else by now.
+            for folder in self.path.parents[: self.new_folders]:
+                folder.rmdir()
         return True
 
 
 def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Path]]:
     """What can go back, and the files that someone else has changed since, which stay as they are."""
     possible, edited = [], []
-    for path, changes in changes_in(entries).items():
+    for path, changes in reversed(changes_in(entries).items()):  # So that a folder is emptied before it goes.
         current = earlier = _contents(path)
         for change in reversed(changes):
             if earlier is not None and _digest(earlier) == change.after:
@@ -65,7 +83,7 @@ def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Pa
             elif earlier != _before(change):  # If it is as it was before, that write never happened.
                 break
         if earlier != current:
-            possible.append(Restoration(path, current, earlier))
+            possible.append(Restoration(path, current, earlier, earlier != _before(changes[0]), changes[0].new_folders))
         elif current != _before(changes[0]):
             edited.append(path)
     return possible, edited

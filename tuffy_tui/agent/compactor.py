@@ -40,14 +40,16 @@ class Compactor:
         planner = self._planner()
         cut = await planner.summary_cut()
         before, plan = await planner.size(planner.state), planner.leaving_at(cut, planner.state)
-        is_rewrite = focus and planner.state.summary
+        summary_size = before - await planner.size(replace(planner.state, summary=""))
+        is_oversized = summary_size > 2 * self._exchange.budget.summary_with_frame + self._exchange.budget.files
+        is_rewrite = (focus and planner.state.summary) or is_oversized
         if not is_rewrite and (not plan.messages or before - await planner.size(plan) < least_gain):
             return None
         self.has_asked, shown = True, Summarising(plan.messages, before)
         self._emit(shown)
         try:
             plan = await with_recent_files(self._exchange, await self._summarised(shown, focus), planner.size)
-            compacted = await self._record(planner, plan, "summarise", must_shrink=not is_rewrite)
+            compacted = await self._record(planner, plan, "summarise", must_shrink=not (focus and is_rewrite))
         except BaseException:
             self._emit(replace(shown, summary=None))
             raise

@@ -9,7 +9,7 @@ from tuffy_tui.context.conversation import Conversation, Said
 from tuffy_tui.context.history import UNCOMPACTED, in_force, pinned
 from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.events import Emit
+from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Message
 from tuffy_tui.core.text import counted, encodable
 
@@ -28,7 +28,8 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
     nothing, plain = await exchange.count(empty), await exchange.count(bare.in_plain_words())
 
     async def piece(title: str, text: str) -> Piece:
-        return Piece(title, await exchange.count(empty.with_only([Said("", Message("user", text))])) - nothing, text)
+        tokens = await exchange.count(empty.with_only([Said("", Message("user", text))])) - nothing
+        return Piece(title, max(1, tokens), text)
 
     pieces = [Piece("System prompt", plain - nothing, whole.setup.system)]
     if tools := whole.setup.tools:
@@ -87,3 +88,6 @@ async def _record(exchange: Exchange, state: Compaction, tier: str, emit: Emit) 
     before, after = [await exchange.count(exchange.after(each)) for each in (in_force(exchange.journal.entries), state)]
     done = replace(state, tier=tier, reason="", messages=0, results_cleared=0, tokens_before=before, tokens_after=after)
     await exchange.journal.add(done, emit=emit)
+    if after > (exchange.budget.compacts_at or after):
+        remedy = "To keep more, /pin it first, or pick a model with a larger context."
+        emit(Notice("The chat is over its threshold, so the next message will compact it again.", remedy, "warning"))

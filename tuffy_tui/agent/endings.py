@@ -29,7 +29,7 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
         limit = "The context window filled up" if stop == "window" else "The limit on output was reached"
         if has_answer:
             setting = "--context" if stop == "window" else "--max-tokens"
-            remedy = f'Send "continue" in this chat for more, or raise {setting}.'
+            remedy = f'Send "continue" for more, or raise {setting}.'
             return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
         remedy = 'Send "continue" to try again, after /compact or with a higher max_tokens.'
         return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)

@@ -16,10 +16,9 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.text import one_line
 
 _LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, whatever it is told.
-_VERDICT = re.compile(
-    r"\W*(?:json\W*)?(?:(?:verdict|answer|met)\W*[:=]\W*)?(yes|no|not met|unmet|met|true|false)\b(?:\W*reason)?\W*(.*)",
-    re.IGNORECASE | re.DOTALL,
-)
+_LEAD = r"\W*(?:json\W*)?(?:(?:verdict|answer|(?:goal )?met|yes/no)[\s\"*]*[:=?]\W*)?"
+_WORD = r"(yes|no|not met|unmet|met|true|false)[*\"]*(?:\s*[.,:;!—–}-]|[ \t]*\n|\s*$)"
+_MET = ("yes", "met", "true")
 
 
 def open_goal(entries: Sequence[Entry]) -> str:
@@ -33,9 +32,11 @@ def open_goal(entries: Sequence[Entry]) -> str:
 
 
 def read_verdict(text: str) -> Judged:
-    if not (match := _VERDICT.match(text)):
+    match = re.match(rf"{_LEAD}{_WORD}(?:\W*reason)?\W*(.*)", text, re.IGNORECASE | re.DOTALL)
+    second = match and re.match(_WORD, match[2], re.IGNORECASE)
+    if not match or (second and (second[1].lower() in _MET) != (match[1].lower() in _MET)):
         return Judged("paused", f"The evaluator gave no clear verdict: {one_line(text, 160) or 'it wrote nothing'}")
-    is_met = match[1].lower() in ("yes", "met", "true")
+    is_met = match[1].lower() in _MET
     return Judged("met" if is_met else "unmet", one_line(match[2].rstrip('"}` \n'), 400) or "No reason was given.")
 
 

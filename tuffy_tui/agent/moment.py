@@ -43,6 +43,7 @@ class Moment:
                 self._summaries_left -= 1
                 compactor = Compactor(exchange, "a clean break", self._emit, within_turn=within_turn)
                 await self._room.summarise(compactor, least_gain=exchange.budget.worthwhile)
+                self._room.has_given_up = False  # One that is needed may still be tried.
 
     async def _is_worth_asking(self) -> bool:
         exchange, budget = self._exchange, self._exchange.budget

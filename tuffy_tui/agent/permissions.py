@@ -19,6 +19,7 @@ class Permissions:
 
     def __init__(self, runtime: Runtime, approve: Approve | None) -> None:
         self.for_session: set[str] = set()
+        self.was_refused = False
         self._runtime = runtime
         self._approve = approve
         self._key = f"grants:{runtime.folder}"
@@ -43,6 +44,7 @@ class Permissions:
         scope = decision.scope if decision.grants else ""
         answer = await self._approve(Approval(tool, access.kind, access.target, access.preview, decision.reason, scope))
         if answer is not True and answer not in ("once", "session", "project"):
+            self.was_refused = True
             reason = answer.reason.strip() if isinstance(answer, Denial) else ""
             advice = f"They say: {reason}" if reason else "Do not try it another way. Ask them what to do."
             raise ToolError("The user denied this.", advice, "denied")

@@ -54,7 +54,7 @@ def _in_full(journal: Journal, found: Sequence[Passage], room: int) -> str:
     originals = {entry.id: getattr(entry.body, "text", "") for entry in journal.entries}
     texts: dict[str, None] = {}
     for passage in found:
-        whole = passage._replace(text=originals[passage.entry])
+        whole = passage._replace(text=originals[passage.entry]) if passage.text in originals[passage.entry] else passage
         text = str(whole if len(whole.text) < room // 2 else passage)
         if text not in texts and len(text) < room and not any(passage.text in each for each in texts):
             texts[text], room = None, room - len(text) - 2
@@ -70,11 +70,17 @@ async def attach_what_matches(exchange: "Exchange", emit: Emit) -> None:
     if any(isinstance(entry.body, Recalled) and entry.body.prompt == last.entry for entry in journal.entries):
         return
     found = await _search(exchange.runtime, journal, last.prompt.text, only_if_clear=True)
-    in_sight = "\n".join(said.message.text for said in whole.said)
+    in_sight = "\n".join(message.text for message in whole.request().messages)
     most = min(await exchange.count(whole) + budget.recalled, budget.largest_request) if found else 0
-    chosen: list[str] = []
-    for passage in (each for each in found[:_MOST_UNASKED] if each.text not in in_sight):
-        if await exchange.count(exchange.conversation([Recalled(last.entry, (*chosen, str(passage)))])) <= most:
-            chosen.append(str(passage))
+    places = {entry.id: place for place, entry in enumerate(journal.entries)}
+
+    def attached(passages: Sequence[Passage]) -> Recalled:
+        """In the chat's order, so that a correction comes after what it corrects."""
+        return Recalled(last.entry, tuple(map(str, sorted(passages, key=lambda each: places[each.entry]))))
+
+    chosen: list[Passage] = []
+    for passage in [each for each in found if each.text not in in_sight][:_MOST_UNASKED]:
+        if await exchange.count(exchange.conversation([attached([*chosen, passage])])) <= most:
+            chosen.append(passage)
     if chosen:
-        await journal.add(Recalled(last.entry, tuple(chosen)), emit=emit)
+        await journal.add(attached(chosen), emit=emit)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuffy_tui.core.entries import Charge, Reply
 from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Usage
-from tuffy_tui.providers.base import Accepted, Chunk, Finish, Piece, Reading
+from tuffy_tui.providers.base import Accepted, Calling, Chunk, Finish, Piece, Reading
 
 _SHORTEST_TIMED_SECONDS = 0.02
 
@@ -51,9 +51,9 @@ class ReplyRecorder:
             self.usage = Usage()  # A request that is refused costs nothing.
 
     def take(self, chunk: Chunk) -> Event | None:
-        if self._has_failed and isinstance(chunk, Piece | Finish):
+        if self._has_failed and isinstance(chunk, Calling | Piece | Finish):
             self._start_afresh()
-        if self._unwritten and isinstance(chunk, Piece | Finish):
+        if self._unwritten and isinstance(chunk, Calling | Piece | Finish):
             self.usage, self._unwritten = self._unwritten, None
         match chunk:
             case Accepted(usage):
@@ -61,11 +61,12 @@ class ReplyRecorder:
             case Reading(read, total, cached):
                 self.usage = Usage(total, cached)
                 return Progress("reading", "", read - cached, total - cached)
+            case Calling(tokens):
+                self._note(tokens)
+                return Progress("calling", done=tokens)
             case Piece(text, is_reasoning, tokens):
                 self.changes += 1
-                self._last = time.monotonic()
-                self._first = self._first or self._last
-                self.usage = replace(self.usage, output_tokens=tokens)
+                self._note(tokens)
                 if is_reasoning:
                     self._reasoned_until = self._last
                     self._reasoning.append(text)
@@ -119,6 +120,11 @@ class ReplyRecorder:
             native=finish.native if finish and is_whole else "",
             cost_usd=self.cost,
         )
+
+    def _note(self, tokens: int) -> None:
+        self._last = time.monotonic()
+        self._first = self._first or self._last
+        self.usage = replace(self.usage, output_tokens=tokens)
 
     def _start_afresh(self) -> None:
         self._has_failed = False

@@ -37,10 +37,11 @@ async def check_message_fits(exchange: Exchange, conversation: Conversation) -> 
 
 
 class RoomMaker:
-    """For one task, within which a summary that has failed or gained nothing is not asked for again."""
+    """Once it `has_given_up`, because a summary failed or gained nothing, it asks for none until that is reset."""
 
     def __init__(self, exchange: Exchange, emit: Emit) -> None:
         self.has_given_up = False
+        self._has_warned = False
         self._exchange = exchange
         self._emit = emit
 
@@ -58,8 +59,9 @@ class RoomMaker:
             return
         if is_past(budget.compacts_at) and not self.has_given_up:
             is_forced = after_overflow or tokens > budget.largest_request
-            if await self.summarise(compactor, least_gain=0 if is_forced else budget.summary):
+            if await self.summarise(compactor, least_gain=0 if is_forced else budget.worthwhile):
                 tokens, after_overflow = await self._tokens(), False
+                await self._warn_if_crowded(tokens)
                 if tokens <= budget.largest_request:
                     return
         budget = self._exchange.budget  # The summariser's server may have shown it to be smaller.
@@ -78,12 +80,24 @@ class RoomMaker:
         except (ChildDiedError, LimitReachedError):
             raise
         except TuffyError as error:
-            self._emit(
-                Notice(f"Summarising failed, so the history is unchanged. {error.cause}", error.remedy, "warning")
-            )
+            self._emit(Notice(f"Summarising failed. {error.cause}", error.remedy, "warning"))
             is_done = False
         self.has_given_up = compactor.has_asked and not is_done
         return is_done
+
+    async def _warn_if_crowded(self, tokens: int) -> None:
+        exchange, budget = self._exchange, self._exchange.budget
+        if tokens <= (budget.compacts_at or 0) - budget.worthwhile or self._has_warned:
+            return
+        whole, pins = exchange.conversation(), pinned(exchange.journal.entries)
+        fixed = await exchange.count(whole.bare.with_only([said for said in whole.said if said.entry in pins]))
+        if fixed > budget.window // 2:
+            self._has_warned = True
+            share = f"{fixed / budget.window:.0%}"
+            text = f"The system prompt, tools and pins take {share} of the window, so summaries will be frequent."
+            self._emit(
+                Notice(text, "/context shows them. Shorten or unpin some, or use a larger --context.", "warning")
+            )
 
     async def _tokens(self) -> int:
         return await self._exchange.count(self._exchange.conversation())

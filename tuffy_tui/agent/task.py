@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from tuffy_tui.agent.asking import blank_reply
@@ -20,9 +20,10 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
+from tuffy_tui.context.history import in_context, in_force
 from tuffy_tui.context.prompts import goal_note, nudge_towards
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Retried, Setup
+from tuffy_tui.core.entries import Body, Entry, Goal, Judged, Prompt, Reply, Retried, Setup
 from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, ToolFinished
 from tuffy_tui.core.messages import StopReason
@@ -54,6 +55,7 @@ class Task:
         exchange, opening = await self._accept(text, goal)
         moment, idle = Moment(exchange, room := RoomMaker(exchange, self._emit), self._emit), 0
         while True:
+            room.has_given_up = False
             turn = self.turn = Turn(exchange, self._calls, self._pace, room, moment, self._emit)
             await turn.run(opening, self.steers, on_resized)
             if not (criteria := open_goal(self._journal.entries)) and not exchange.budget.settings.judge:
@@ -66,6 +68,8 @@ class Task:
                 await moment.seize(within_turn=False)
                 return
             judged = await judge(exchange, criteria, self._reply.text, self._emit)
+            if open_goal(self._journal.entries) != criteria:  # It was cleared meanwhile.
+                return
             await self._record(judged)
             if judged.verdict == "met":
                 return
@@ -103,9 +107,8 @@ class Task:
         *opening, prompt = exchange.additions_for(text or "")
         assert isinstance(prompt, Prompt)
         if text is None:
-            said = exchange.conversation(opening := [*opening, Retried()]).said
-            if not said or said[-1].message.role == "assistant":
-                raise UsageError("There is nothing to try again.", "Send a message.")
+            _check_retry(self._journal.entries)
+            opening.append(Retried())
         else:
             opening += [replace(prompt, notes=(*prompt.notes, goal_note(goal, text))), Goal(goal)] if goal else [prompt]
             await check_message_fits(exchange, exchange.conversation(opening))
@@ -165,6 +168,14 @@ class Task:
             tool_seconds=round(self._calls.seconds, 3),
             unsent=tuple(self.steers),
         )
+
+
+def _check_retry(entries: Sequence[Entry]) -> None:
+    asked = next((entry for entry in reversed(entries) if isinstance(entry.body, Prompt)), None)
+    if asked is None:
+        raise UsageError("There is nothing to try again.", "Send a message.")
+    if asked not in in_context(entries) and asked.id not in in_force(entries).held:
+        raise UsageError("The last message has been summarised.", "Send it again, or use /summary revert first.")
 
 
 def _paused(reason: str) -> LimitReachedError:

@@ -2,14 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from tuffy_tui.agent.changes import Restoration, plan_restoring
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.context.history import in_force
 from tuffy_tui.core.entries import (
     Body,
     Charge,
+    Compaction,
     Consent,
+    Goal,
     Pinned,
     Profiled,
     Prompt,
@@ -23,6 +27,8 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.text import counted
+
+PARTLY = " (only as far back as your own edit)"
 
 
 class Undo(NamedTuple):
@@ -51,13 +57,22 @@ async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, re
     for restoration in undo.restorations if restores else ():
         name = shown_path(restoration.path, folder)
         try:
-            (restored if await asyncio.to_thread(restoration.carry_out) else edited).append(name)
+            is_done = await asyncio.to_thread(restoration.carry_out)
+            (restored if is_done else edited).append(name + PARTLY * (is_done and restoration.is_partial))
         except OSError as error:
             notices.append(Notice(f"{name} could not be restored: {error.strerror}.", level="error"))
     if edited:
         text = f"{counted(len(edited), 'file')} changed after that turn, and so not restored: {', '.join(edited)}."
         notices.append(Notice(text, level="warning"))
     lasting = [kept for entry in journal.entries[undo.place :] if (kept := _outlasting(entry.body))]
+    earlier, state = journal.entries[: undo.place], in_force(journal.entries)
+    if state is not in_force(earlier):
+        ids = {"", *(entry.id for entry in earlier)}
+        if {state.through, state.cleared_through} <= ids:
+            previous = next((entry.id for entry in reversed(earlier) if isinstance(entry.body, Compaction)), "")
+            lasting.append(replace(state, held=(), previous=previous))
+        else:
+            notices.append(Notice("The latest compaction covered that turn, so it is taken back too."))
     await journal.rewind(undo.place, [Undone(tuple(restored)), *lasting], emit)
     return notices
 
@@ -66,4 +81,6 @@ def _outlasting(body: Body) -> Body | None:
     """What was spent stays spent, and what the user has set since stays set."""
     if isinstance(body, Reply):
         return Charge(body.usage, body.cost_usd)
+    if body == Goal(""):
+        return body
     return body if isinstance(body, Charge | Consent | Pinned | Switch | Think | ToolsOff | Profiled) else None

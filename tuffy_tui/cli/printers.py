@@ -41,7 +41,7 @@ class PlainPrinter:
         self._progress = console.ProgressLine()
         self._is_mid_reasoning = False
         self._is_mid_line = False
-        self._written = ""
+        self._written = self._held = ""
         self._rewritten: str | None = None
 
     def __call__(self, event: Event) -> None:
@@ -57,12 +57,15 @@ class PlainPrinter:
         match event:
             case TextDelta(text) if not is_held:
                 self._write(self._unseen(text))
+            case TextDelta(text):
+                self._held += text
             case ReasoningDelta(text) if self._verbose:
                 print(printable(text), end="", file=sys.stderr, flush=True)
                 self._is_mid_reasoning = True
             case Notice():
                 self._tell(f"{event.text} {event.remedy}")
             case Retry():
+                self._held = ""
                 self._rewritten = "" if self._written else None
                 self._tell(f"{event.reason} Retry {event.attempt}/{event.max_retries} in {math.ceil(event.seconds)}s.")
             case ToolCalled():
@@ -74,6 +77,7 @@ class PlainPrinter:
                 advice = " --permissions can allow it." * (event.error == "denied")
                 self._tell(f"  ✕ {event.outcome or one_line(event.text)}{advice}")
             case GoalJudged() if event.verdict != "paused":
+                self._held = ""
                 self._end_reply()
                 self._tell(f"Goal {'met' if event.verdict == 'met' else 'not met yet'}: {event.reason}")
             case Compacted():
@@ -82,11 +86,14 @@ class PlainPrinter:
                 self._write(event.text * is_held)
                 self._write("\n" * self._is_mid_line)
                 if event.error:
-                    self._tell(f"tuffy: {event.error} {event.remedy}")
+                    go_on = f"tuffy --resume {event.session} -p continue"
+                    self._tell(f"tuffy: {event.error} {event.remedy}".replace('Send "continue"', f"Run `{go_on}`"))
 
     def _end_reply(self) -> None:
         self._write("\n" * self._is_mid_line)
-        self._written, self._rewritten = "", None
+        if self._held.strip():  # It was said on the way, and is not the answer.
+            self._tell(self._held)
+        self._written, self._held, self._rewritten = "", "", None
 
     def _unseen(self, text: str) -> str:
         """After a retry, nothing is written for as long as the new reply repeats the old."""

@@ -12,11 +12,13 @@ from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.messages import ToolResult
 
 RECALL = "recall"
+SPEAKERS = ("User", "Assistant")
 _PASSAGE = 320
 _MOST_TERMS = 40
 _IDEOGRAPHS = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(f"[{_IDEOGRAPHS}]+|[^\\W_{_IDEOGRAPHS}]+")
-_CAMEL = re.compile("(?<=[a-z])(?=[A-Z])")
+# As text, since compiling these would add to every launch.
+_WORD = f"[{_IDEOGRAPHS}]+|[^\\W_{_IDEOGRAPHS}]+"
+_CAMEL = "(?<=[a-z])(?=[A-Z])"
 _COMMON = frozenset(
     "a about again all also am an and any are as at back be been before but by call called can could d did do does "  # noqa: SIM905
     "earlier for from get give go going good got had has have he her here him his how i if in into is it its just know "
@@ -25,13 +27,9 @@ _COMMON = frozenset(
     "this to told up us use ve want was we well were what when where which who why will with would yes you your".split()
 )
 # Someone who asks about themselves or about the past is likely to mean something that they have said.
-_LOOKS_BACK = re.compile(
-    r"\b(i|my|mine|we|us|our|you said|earlier|before|again|remember|remind)\b|我|私", re.IGNORECASE
-)
-_ASKS = re.compile(r"[?？]|\b(remind|what|which)\b", re.IGNORECASE)
-_REQUEST = re.compile(
-    r"(please |can you )?(write|tell|give|suggest|explain|list|show|describe|draft|help)\b[^.]*\.?$", re.IGNORECASE
-)
+_LOOKS_BACK = r"(?i)\b(i|my|mine|we|us|our|you said|earlier|before|again|remember|remind)\b|我|私"
+_ASKS = r"(?i)[?？]|\b(remind|what|which)\b"
+_REQUEST = r"(?i)(please |can you )?(write|tell|give|suggest|explain|list|show|describe|draft|help)\b[^.]*\.?$"
 # A score is a cosine, or a share of the query's words on about that scale.
 _FLOOR, _FLOOR_ASKING, _FLOOR_LOOKING_BACK, _NEAR_THE_BEST = 0.5, 0.35, 0.18, 0.2
 _ALL_WORDS, _BOTH_WAYS = 0.7, 0.25
@@ -49,7 +47,7 @@ class Passage(NamedTuple):
 
 def _terms(text: str) -> list[str]:
     """A script without spaces is taken two characters at a time."""
-    words = _WORD.findall(_CAMEL.sub(" ", text).casefold())
+    words = re.findall(_WORD, re.sub(_CAMEL, " ", text).casefold())
     unspaced = re.compile(f"[{_IDEOGRAPHS}]")
     return [
         term
@@ -59,27 +57,30 @@ def _terms(text: str) -> list[str]:
 
 
 def _passages(entry: Entry) -> Iterator[Passage]:
+    texts: list[tuple[str, str]] = []
     match body := entry.body:
         case Prompt(kind="" | "steer"):
-            speaker = "User"
+            texts = [("User", body.text)]
         case Reply():
-            speaker = "Assistant"
+            calls = (call for call in body.calls if call.name != RECALL)
+            texts = [("Assistant", body.text)]
+            texts += ((f"Call of {call.name}", "\n".join(map(str, (call.parsed or {}).values()))) for call in calls)
         case ToolResult() if body.name != RECALL:
-            speaker = f"Result of {body.name}"
-        case _:
-            return
-    piece = ""
-    for sentence in re.findall(
-        rf".{{1,{_PASSAGE}}}?(?:[.!?](?=\s)|[。\n]|$)|.{{1,{_PASSAGE}}}(?:\s|\b)|.{{1,{_PASSAGE}}}",
-        body.text,
-        re.DOTALL,
-    ):
-        if len(piece) + len(sentence) > _PASSAGE:
-            yield Passage(entry.id, speaker, piece.strip())
+            texts = [(f"Result of {body.name}", body.text)]
+    for speaker, text in texts:
+        yield from (Passage(entry.id, speaker, piece) for piece in _pieces(text))
+
+
+def _pieces(text: str) -> Iterator[str]:
+    """Whole sentences where they fit, else whole words."""
+    piece, some = "", f".{{1,{_PASSAGE}}}"
+    for part in re.findall(rf"{some}?(?:[.!?](?=\s)|[。\n]|$)|{some}(?:\s|\b)|{some}", text, re.DOTALL):
+        if len(piece) + len(part) > _PASSAGE and piece.strip():
+            yield piece.strip()
             piece = ""
-        piece += sentence
+        piece += part
     if piece.strip():
-        yield Passage(entry.id, speaker, piece.strip())
+        yield piece.strip()
 
 
 class Archive:
@@ -94,9 +95,7 @@ class Archive:
         with self._searching:
             self._index(gone)
             passages = self._passages[::-1]
-        return list(
-            dict.fromkeys(each.text for who in ("User", "Assistant") for each in passages if each.speaker == who)
-        )
+        return list(dict.fromkeys(each.text for who in SPEAKERS for each in passages if each.speaker == who))
 
     def search(
         self, gone: Sequence[Entry], query: str, cosines: Mapping[str, float], *, only_if_clear: bool
@@ -107,14 +106,18 @@ class Archive:
         wanted, scores = {entry.id for entry in gone}, dict[int, float]()
         for row, passage in enumerate(passages):
             by_words, by_meaning = shares.get(row, 0) * _ALL_WORDS, cosines.get(passage.text, 0)
-            if passage.entry in wanted and (by_words or by_meaning > _FLOOR_LOOKING_BACK):
+            # A tool's output goes stale, and is no part of what the user says.
+            is_eligible = passage.entry in wanted and (passage.speaker in SPEAKERS or not only_if_clear)
+            if is_eligible and (by_words or by_meaning > _FLOOR_LOOKING_BACK):
                 both = by_meaning + _BOTH_WAYS * by_words
                 scores[row] = max(both, by_words / 2 if cosines else by_words) - _handicap(passage)
         # Of two that match alike, the later may correct the earlier.
         ranked = sorted(scores, key=lambda row: (-scores[row], -row))
         if only_if_clear and ranked:
             floor = (
-                (_FLOOR_LOOKING_BACK if _LOOKS_BACK.search(query) else _FLOOR_ASKING) if _ASKS.search(query) else _FLOOR
+                (_FLOOR_LOOKING_BACK if re.search(_LOOKS_BACK, query) else _FLOOR_ASKING)
+                if re.search(_ASKS, query)
+                else _FLOOR
             )
             ranked = [row for row in ranked if scores[row] >= max(floor, scores[ranked[0]] - _NEAR_THE_BEST)]
         return list({passages[row].text: passages[row] for row in ranked}.values())
@@ -150,4 +153,4 @@ def _handicap(passage: Passage) -> float:
     is_only_a_question = passage.text.endswith(("?", "？")) and not re.search(r"[.!。]\s", passage.text)
     if is_only_a_question:
         return _BEHIND_A_QUESTION
-    return _BEHIND_OTHERS if passage.speaker != "User" or _REQUEST.match(passage.text) else 0
+    return _BEHIND_OTHERS if passage.speaker != "User" or re.match(_REQUEST, passage.text) else 0

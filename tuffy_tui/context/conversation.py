@@ -11,6 +11,8 @@ from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
 
 _SUMMARY_ASKED = "Summarise our conversation so far."
+# Its answer may be gone, and bare it would read as part of the next request.
+_PINNED, _AFTER_PINNED = "[Pinned from earlier. Keep it in mind, but do not answer it again:]", "[End of the pin.]"
 _RECALLED = "[From earlier in this chat, in case it helps:"
 
 
@@ -92,6 +94,7 @@ class _Reader:
         # If the entry that it names was damaged, it stands for all before it.
         self._start = places.get(state.through, compacted) + 1 if state.through else 0
         self._cleared, self._trimmed = (places.get(mark, -1) for mark in (state.cleared_through, state.trimmed_through))
+        self._held = state.held
         fixed = {*pinned(entries), *state.held}
         kept = (entry for entry in without_withdrawn(entries) if places[entry.id] >= self._start or entry.id in fixed)
         self._kept = [(places[entry.id], entry) for entry in kept]
@@ -127,6 +130,8 @@ class _Reader:
 
     def _text_of(self, prompt: Prompt, place: int, entry: str) -> str:
         notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
+        if place < self._start and entry not in self._held:
+            return f"{_PINNED}\n{prompt.text}\n{_AFTER_PINNED}"
         recalled = self._recalled.get(entry)
         return _joined(*notes, prompt.text, recalled_text(recalled) if recalled else "")
 

@@ -31,11 +31,20 @@ def in_context(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 def out_of_context(entries: Sequence[Entry]) -> list[Entry]:
     """The messages and results that the model no longer sees in full, oldest first."""
-    state, start = in_force(entries), len(entries) - len(in_context(entries))
+    state, standing = in_force(entries), {entry.id for entry in without_withdrawn(entries)}
+    places = {entry.id: place for place, entry in enumerate(entries)}
+    summarised, cleared, trimmed = (
+        places.get(id, -1) for id in (state.through, state.cleared_through, state.trimmed_through)
+    )
     fixed = {*pinned(entries), *state.held}
-    cleared = next((place for place, entry in enumerate(entries) if entry.id == state.cleared_through), -1)
-    gone = [entry for entry in entries[:start] if entry.id not in fixed]
-    return gone + [entry for entry in entries[start : cleared + 1] if isinstance(entry.body, ToolResult)]
+
+    def is_gone(place: int, entry: Entry) -> bool:
+        if place <= summarised:
+            return entry.id in standing and entry.id not in fixed
+        is_step = isinstance(entry.body, Reply) and bool(entry.body.calls)
+        return (isinstance(entry.body, ToolResult) and place <= cleared) or (is_step and place <= trimmed)
+
+    return [entry for place, entry in enumerate(entries[: max(summarised, cleared) + 1]) if is_gone(place, entry)]
 
 
 def pinned(entries: Sequence[Entry]) -> set[str]:

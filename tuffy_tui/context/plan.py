@@ -25,6 +25,10 @@ async def largest(most: int, holds: Callable[[int], Awaitable[bool]]) -> int:
     return least
 
 
+def _start_of(text: str, length: int) -> str:
+    return text[: text.rfind(". ", 0, length) + 1 or length]
+
+
 class Planner:
     """A cut is a place in `said`: what is before it leaves, but for pins, the live request and the newest image.
 
@@ -84,7 +88,15 @@ class Planner:
         async def fits(kept: int) -> bool:
             return await self.size(self.leaving_at(cuts[kept], bare)) - floor <= room
 
-        return cuts[await largest(len(cuts) - 1, fits)]
+        kept = await largest(len(cuts) - 1, fits)
+        # A new message is usually about the last turn, so that one stays whenever the aim allows.
+        if (
+            not kept
+            and len(cuts) > 1
+            and await self.size(self.leaving_at(cuts[1], bare)) + budget.summary <= budget.aim
+        ):
+            kept = 1
+        return cuts[kept]
 
     async def clearing(self, *, spares_recent: bool) -> Compaction:
         """Stubs for the results before the last steps, and for the steps of the finished turns among them."""
@@ -121,7 +133,10 @@ class Planner:
         evicted = self.leaving_at(cuts[await largest(len(cuts) - 1, fits)], noted)
         everything = self.leaving_at(len(self.said), noted)
         no_image = replace(everything, held=tuple(id for id in everything.held if id not in self._image))
-        halves = (replace(no_image, summary=noted.summary[-len(noted.summary) >> n :]) for n in range(1, 6))
+        halves = (
+            replace(no_image, summary=f"{_start_of(noted.summary, len(noted.summary) >> n)} {DROPPED}")
+            for n in range(1, 6)
+        )
         stubs = self.leaving_at(cuts[0], replace(self._cleared_to(len(self.said) - 1), summary=noted.summary))
         for attempt in (evicted, stubs, everything, no_image, *halves, replace(no_image, summary="")):
             if await self.size(attempt) <= budget.largest_request:

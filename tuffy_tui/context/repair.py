@@ -72,4 +72,5 @@ def cleared_step(reply: Reply, results: Sequence[ToolResult]) -> Message:
         f"{one_line(call.name, 60)} {subject} ({outcomes.get(call.id, 'interrupted')})"
         for call, subject in zip(reply.calls, subjects, strict=True)
     )
-    return Message("user", f"[You used tools for this, and their output is cleared: {'; '.join(calls)}]")
+    wrote = reply.text.strip() and f" You wrote: {one_line(reply.text, 200)}"
+    return Message("user", f"[You used tools for this, and their output is cleared: {'; '.join(calls)}.{wrote}]")

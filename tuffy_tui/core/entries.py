@@ -161,11 +161,13 @@ class Changed:
     """A file tool is about to write to `path`, which is percent-encoded, since a name need not be text.
 
     `before` is the file's bytes, deflated and in base64, or `None` if it is new. `after` is the new bytes' SHA-256.
+    `new_folders` counts the folders above it that have to be made.
     """
 
     path: str
     before: str | None
     after: str
+    new_folders: int = 0
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from tuffy_tui.core.entries import Entry, Outcome, Verdict
 from tuffy_tui.core.messages import StopReason, Usage
 from tuffy_tui.core.status import Totals
 
-Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "summarising", "judging"]
+Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "calling", "summarising", "judging"]
 
 
 @dataclass(frozen=True)

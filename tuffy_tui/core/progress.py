@@ -5,6 +5,8 @@ from tuffy_tui.core.text import printable, short_size
 
 
 def describe(progress: Progress) -> str:
+    if progress.stage == "calling":
+        return f"Writing a call · {progress.done:,} tokens"
     verb = "Waiting for" if progress.stage == "waiting" else progress.stage.capitalize()
     doing = printable(f"{verb} {progress.subject}".strip())
     if not progress.total:

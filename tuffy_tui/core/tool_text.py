@@ -26,4 +26,4 @@ def verb_and_subject(name: str, arguments: Mapping[str, object] | None) -> tuple
     arguments = arguments or {}
     verb, *keys = _VERBS.get(name, (name.replace("__", " ", 1), *arguments))
     values = (str(value) for key in keys if isinstance(value := arguments.get(key), str | int | float))
-    return one_line(verb, 60), one_line("  ".join(values), 300)
+    return one_line(verb, 60), one_line("  ".join(values).strip().replace("\n", " ⏎ "), 300)

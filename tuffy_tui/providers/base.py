@@ -41,7 +41,13 @@ class Accepted(NamedTuple):
     usage: Usage | None
 
 
-Chunk = Accepted | Reading | Piece | Finish | Notice
+class Calling(NamedTuple):
+    """A call is being written. `tokens` counts the whole reply so far."""
+
+    tokens: int
+
+
+Chunk = Accepted | Calling | Reading | Piece | Finish | Notice
 
 
 class Abilities(NamedTuple):

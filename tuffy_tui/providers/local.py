@@ -18,7 +18,7 @@ from tuffy_tui.models.fit import Footprint, Plan, plan_for
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of, this_machine
-from tuffy_tui.providers.base import Abilities, Chunk, Finish, Piece, Provider, Reading, with_defaults
+from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, Provider, Reading, with_defaults
 
 
 class LocalProvider:
@@ -89,6 +89,8 @@ class LocalProvider:
                 async for report in reports:
                     if "text" in report:
                         yield Piece(report["text"], report["reasoning"], report["tokens"])
+                    elif "calling" in report:
+                        yield Calling(report["calling"])
                     elif "read" in report:
                         usage = Usage(report["total"], report["cached"])
                         yield Reading(**report)

@@ -1,7 +1,9 @@
 """A question with a few answers."""
 
+import time
 from collections.abc import Sequence
 
+from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
@@ -9,24 +11,42 @@ from textual.widgets import OptionList, Static
 
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.widgets import SECONDS_DEAF, SECONDS_OF_QUIET
 
 
 class ChoiceDialog(Dialog):
-    """It closes with the answer. No letter gives one, so stray keys can choose only the first."""
+    """It closes with the answer. Enter counts neither at once nor straight after typing."""
 
     hint = "enter to choose · esc to close"
-    AUTO_FOCUS = "OptionList"
+    AUTO_FOCUS = ""
 
     def __init__(self, heading: str, text: str, answers: Sequence[str]) -> None:
         super().__init__()
         self.heading = heading
         self._text = text
         self._answers = answers
+        self._list = OptionList(*(Content(printable(answer)) for answer in answers), compact=True)
+        self._list.can_focus = False
+        self._deaf_until = time.monotonic() + SECONDS_DEAF
 
     def contents(self) -> ComposeResult:
-        with VerticalScroll():
+        with VerticalScroll(can_focus=False):
             yield Static(Content(printable(self._text)))
-        yield OptionList(*(Content(printable(answer)) for answer in self._answers), compact=True)
+        yield self._list
+
+    def on_mount(self) -> None:
+        self._list.highlighted = 0
+
+    def on_key(self, event: events.Key) -> None:
+        if event.is_printable:
+            self._deaf_until = event.time + SECONDS_OF_QUIET
+        elif event.key in ("up", "down"):
+            self._list.action_cursor_up() if event.key == "up" else self._list.action_cursor_down()
+        elif event.key in ("pageup", "pagedown"):
+            text = self.query_one(VerticalScroll)
+            text.scroll_page_up(animate=False) if event.key == "pageup" else text.scroll_page_down(animate=False)
+        elif event.key == "enter" and event.time >= self._deaf_until:
+            self._list.action_select()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self.is_active:

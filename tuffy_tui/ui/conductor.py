@@ -52,6 +52,7 @@ class Conductor:
         self.running: Job | None = None
         self.next_model: str | None = None
         self.has_started = False
+        self.model_before_profile = ""
         self.last_result: Result | None = None
         self._failed_servers: set[str] = set()
         self._deliver = post

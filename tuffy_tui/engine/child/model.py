@@ -85,6 +85,8 @@ class Model:
         with sampler_chain(request.sampling, self.vocabulary, request.grammar) as sampler:
             while (deltas := writer.write(sampler, self.context)) is not None:
                 report(deltas)
+                if writer.is_calling:
+                    job.report(calling=len(writer.tokens))
                 self.cache.append(writer.tokens[-1])
                 job.stop_if_cancelled()
                 is_at_limit = len(writer.tokens) == request.sampling.max_tokens

@@ -51,6 +51,10 @@ class Writer:
         self._constraint: Constraint | None = None
         self._answer = ""
 
+    @property
+    def is_calling(self) -> bool:
+        return bool(self._reader.call_text)
+
     def write(self, sampler: Pointer, context: Pointer) -> list[Delta] | None:
         """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
         logits = np.ctypeslib.as_array(api.llama_get_logits_ith(context, -1), (self._vocabulary.size,))

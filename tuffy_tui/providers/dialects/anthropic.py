@@ -9,6 +9,7 @@ from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCal
 from tuffy_tui.providers.dialects.base import (
     MOST_PAGES,
     REASONING,
+    CallDelta,
     Delta,
     Dialect,
     Reader,
@@ -218,6 +219,7 @@ class _AnthropicReader(Reader):
                 yield kind(text)
         block |= present(signature=text_at(delta, "signature"))
         self._arguments[index] = self._arguments.get(index, "") + text_at(delta, "partial_json")
+        yield CallDelta(text_at(delta, "partial_json"))
 
     def _count(self, usage: object) -> None:
         """Later counts are totals, and the cached ones are not part of `input_tokens`."""

@@ -15,9 +15,17 @@ from tuffy_tui.providers.remote.fields import Json
 from tuffy_tui.providers.remote.frames import event_data
 from tuffy_tui.providers.remote.link import Link
 
-Delta = TextDelta | ReasoningDelta
 MOST_PAGES = 50
 REASONING = "reasoning"
+
+
+class CallDelta(NamedTuple):
+    """The next piece of a call's arguments."""
+
+    text: str
+
+
+Delta = TextDelta | ReasoningDelta | CallDelta
 
 
 class RemoteModel(NamedTuple):

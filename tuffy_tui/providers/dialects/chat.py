@@ -1,13 +1,13 @@
 """OpenAI's Chat Completions, and the many servers that speak it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, ToolSpec, Usage
 from tuffy_tui.core.reasoning import ReasoningSplitter
-from tuffy_tui.providers.dialects.base import REASONING, Delta, Reader, arguments_text, data_url, native_of
+from tuffy_tui.providers.dialects.base import REASONING, CallDelta, Delta, Reader, arguments_text, data_url, native_of
 from tuffy_tui.providers.dialects.openai_models import OpenAIListing
 from tuffy_tui.providers.dialects.quirks import QUIRKS, Quirks
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, objects_at, present, text_at
@@ -150,8 +150,9 @@ class _ChatReader(Reader):
             yield from self._splitter.feed(text)
         for fragment in objects_at(delta, "tool_calls"):
             self._join_call(fragment)
+            yield CallDelta(text_at(fragment, "function", "arguments"))
 
-    def rest(self) -> list[Delta]:
+    def rest(self) -> Sequence[Delta]:
         return self._splitter.finish()
 
     def calls(self) -> list[ToolCall]:

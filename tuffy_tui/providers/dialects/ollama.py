@@ -125,7 +125,7 @@ class _OllamaReader(Reader):
             if read := count_at(event, "prompt_eval_count"):
                 self.usage = Usage(read, output_tokens=count_at(event, "eval_count"))
 
-    def rest(self) -> list[Delta]:
+    def rest(self) -> Sequence[Delta]:
         return self._splitter.finish()
 
     def calls(self) -> list[ToolCall]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
-from tuffy_tui.providers.dialects.base import REASONING, Delta, Reader, data_url, native_of, same
+from tuffy_tui.providers.dialects.base import REASONING, CallDelta, Delta, Reader, data_url, native_of, same
 from tuffy_tui.providers.dialects.openai_models import OpenAIListing
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, objects_at, present, text_at
 
@@ -117,6 +117,8 @@ class _ResponsesReader(Reader):
                 yield TextDelta(self._text(event, "text"))
             case "reasoning_summary_text.delta" | "reasoning_text.delta":
                 yield ReasoningDelta(self._text(event, "reasoning"))
+            case "function_call_arguments.delta":
+                yield CallDelta(text_at(event, "delta"))
             case "output_item.done" if isinstance(event.get("item"), dict):
                 self._items.append(event["item"])  # Not the one that was `added`, whose encrypted part may be cut.
             case "completed" | "incomplete" as ending:

@@ -31,24 +31,31 @@ def was_cut(request: Request, reported: int) -> bool:
 class Estimator:
     """A guess from the text's length, corrected by what the server last reported.
 
-    Some servers read the reasoning that is sent back to them and some drop it, so its share is learnt apart.
+    Some servers read the reasoning that is sent back to them and some drop it, and what an image costs varies
+    twentyfold, so the shares of those two are learnt apart.
     """
 
     def __init__(self) -> None:
         self._scale = 1.0
         self._reasoning_share = 0.0
+        self._image_share = 1.0
         self._offset = 0.0
         self._last_guess = 0.0
 
     def count(self, request: Request) -> int:
         """What is new since the last report may be another kind of text, so it is never assumed to be cheap."""
-        guess, reasoning = _guess(request), _reasoning(request) * self._reasoning_share
+        guess = _guess(request)
+        others = _reasoning(request) * self._reasoning_share + _images(request) * self._image_share
         caution = max(0, guess - self._last_guess) * max(0, _SMALLEST_SCALE_OF_NEW_TEXT - self._scale)
-        return max(1, math.ceil(guess * self._scale + caution + reasoning + self._offset))
+        return max(1, math.ceil(guess * self._scale + caution + others + self._offset))
 
     def learn(self, request: Request, reported: float, window: int) -> None:
-        """A surplus is the reasoning's, then within reason the tokeniser's, and then text that the server adds."""
+        """A difference goes to images, to reasoning, within reason to the tokeniser, and then to the server's text."""
         guess = self._last_guess = _guess(request)
+        if images := _images(request):
+            rest = guess * self._scale + self._offset + _reasoning(request) * self._reasoning_share
+            self._image_share = min(max((reported - rest) / images, 0), 2)
+            reported -= images * self._image_share
         if reasoning := _reasoning(request):
             self._reasoning_share = min(max((reported - guess * self._scale - self._offset) / reasoning, 0), 2)
             reported -= reasoning * self._reasoning_share
@@ -74,8 +81,10 @@ def _texts(request: Request) -> Iterator[str]:
         yield from (result.text for result in message.results)
 
 
+def _images(request: Request) -> int:
+    count = sum(len(message.images) + sum(len(each.images) for each in message.results) for message in request.messages)
+    return _TOKENS_FOR_AN_IMAGE * count
+
+
 def _guess(request: Request) -> float:
-    messages = request.messages
-    images = sum(len(message.images) + sum(len(each.images) for each in message.results) for message in messages)
-    framing = _TOKENS_AROUND_A_MESSAGE * len(messages) + _TOKENS_FOR_AN_IMAGE * images
-    return sum(map(guess_tokens, _texts(request))) + framing
+    return sum(map(guess_tokens, _texts(request))) + _TOKENS_AROUND_A_MESSAGE * len(request.messages)

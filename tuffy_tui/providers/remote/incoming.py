@@ -12,8 +12,8 @@ from tuffy_tui.core.errors import TransientError
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.text import short_duration
-from tuffy_tui.providers.base import Accepted, Finish, Piece
-from tuffy_tui.providers.dialects.base import Delta, Dialect, new_call_id
+from tuffy_tui.providers.base import Accepted, Calling, Finish, Piece
+from tuffy_tui.providers.dialects.base import CallDelta, Delta, Dialect, new_call_id
 from tuffy_tui.providers.remote.estimate import guess_tokens
 from tuffy_tui.providers.remote.faults import TRY_AGAIN
 from tuffy_tui.providers.remote.fields import at
@@ -41,7 +41,7 @@ class Incoming:
         self._is_done = False
         self._last_event = time.monotonic()
 
-    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Accepted | Piece, None]:
+    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Accepted | Calling | Piece, None]:
         """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
         try:
             async with aclosing(self._data(response)) as events:
@@ -66,7 +66,7 @@ class Incoming:
             id = call.id if call.id and call.id not in self._used_ids else new_call_id()
             self._used_ids.add(id)
             calls.append(ToolCall(_whole(id), _whole(call.name), _whole(call.arguments)))
-        written = math.ceil(self._guessed + sum(guess_tokens(call.name + call.arguments) for call in calls))
+        written = math.ceil(max(self._guessed, sum(guess_tokens(call.arguments) for call in calls)))
         usage = reader.usage or Usage(estimated_input, 0, written, estimated=True)
         # The native form holds the server's ids, so it cannot be used if one of those had to be replaced.
         kept_ids = all(old.id in ("", new.id) for old, new in zip(given, calls, strict=True))
@@ -118,8 +118,12 @@ class Incoming:
             self._last_event = time.monotonic()
         return reader.read(event)
 
-    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Piece]:
+    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece]:
         for delta in filter(lambda delta: delta.text, deltas):
+            if isinstance(delta, CallDelta):
+                self._guessed += guess_tokens(delta.text)
+                yield Calling(math.ceil(self._guessed))
+                continue
             text = self._half + delta.text
             self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
             if text := _whole(text.removesuffix(self._half)):

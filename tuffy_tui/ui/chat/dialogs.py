@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widgets import Button, OptionList, Static, TextArea
 
 from tuffy_tui.agent.curation import Piece
+from tuffy_tui.context.budget import Budget
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.ui.chat.tool_items import TextItem
@@ -25,10 +26,11 @@ class ContextDialog(Dialog):
         Binding("pagedown", "scroll('page_down')", show=False, priority=True),
     ]
 
-    def __init__(self, pieces: Sequence[Piece], as_sent: str, window: int, *, is_exact: bool) -> None:
+    def __init__(self, pieces: Sequence[Piece], as_sent: str, budget: Budget, *, is_exact: bool) -> None:
         super().__init__()
         total, self._about = sum(piece.tokens for piece in pieces), "" if is_exact else "~"
-        self.heading = f"The next request: {self._about}{total:,} of {window:,} tokens"
+        self.heading = f"The next request: {self._about}{total:,} of {budget.window:,} tokens"
+        self.heading += ", before it is compacted" * (total > (budget.compacts_at or total))
         self._pieces = [*pieces, Piece("All of it, exactly as it is sent", total, as_sent)]
         self._page = Page("")
 

@@ -204,7 +204,7 @@ class Feed:
             self._compaction = FoldItem("◆", heading, is_live=True)
             self._transcript.add(self._compaction)
         if event.summary is None:
-            self._end_compaction(self._compaction, "Summarising was given up, and the history is unchanged.", "")
+            self._end_compaction(self._compaction, "No summary was made.", "")
         else:
             self._compaction.text, self._grown = event.summary, self._compaction
 

@@ -18,7 +18,13 @@ from tuffy_tui.ui.widgets import spinner
 _BOLD = Style(bold=True)
 _TAIL_ROWS, _DIFF_ROWS = 5, 24
 _KEPT_WHILE_LIVE = 4000
-_NOT_RUN = {"denied": "denied", "interrupted": "stopped", "skipped": "skipped", "cut_off": "cut off"}
+_NOT_RUN = {
+    "denied": "denied",
+    "interrupted": "stopped",
+    "skipped": "skipped",
+    "held_back": "skipped",
+    "cut_off": "cut off",
+}
 _COMMANDS = {"run_shell": "command", "run_python": "code"}
 
 

@@ -141,6 +141,8 @@ class Transcript(ScrollView, can_focus=False):
             self._is_settling = False
 
     def render_lines(self, crop: Region) -> list[Strip]:
+        if not self.is_attached:  # One that has just been removed can still be in the frame that is being drawn.
+            return [Strip.blank(crop.width)] * crop.height
         width, selection = self._text_width, self.text_selection
         if width != self._current_brush().width:  # A paint can come before the resize event does.
             self._brush = None

@@ -103,7 +103,10 @@ async def _take_back(conductor: Conductor) -> None:
     journal, folder = conductor.journal, conductor.runtime.folder
     plan, restores = await undo.plan_undo(journal, folder), False
     if plan.restorations:
-        names = [shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) for each in plan.restorations]
+        names = [
+            shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
+            for each in plan.restorations
+        ]
         text = "\n".join(["Its file tools changed:", *(f"  {name}" for name in names)])
         text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited)
         answers = (f"Take it back, and restore {counted(len(names), 'file')}", "Take it back, and keep the files")

@@ -32,7 +32,7 @@ async def inspect(screen: "ChatScreen", _: str) -> None:
 
     exchange = _exchange(screen.conductor)
     pieces, as_sent = await curation.next_request(exchange, screen.composer.draft.rstrip())
-    screen.open_dialog(ContextDialog(pieces, as_sent, exchange.budget.window, is_exact=exchange.provider.is_local))
+    screen.open_dialog(ContextDialog(pieces, as_sent, exchange.budget, is_exact=exchange.provider.is_local))
 
 
 async def pin(screen: "ChatScreen", which: str) -> None:

@@ -72,7 +72,15 @@ async def profile(screen: "ChatScreen", name: str) -> None:
     outfit = Outfit(conductor.runtime, conductor.journal)
 
     async def switch() -> None:
-        if model := await use_profile(conductor.runtime, conductor.journal, name, conductor.emit):
+        provider, had_a_model = conductor.runtime.slot.provider, bool(outfit.profile and outfit.profile.model)
+        model = await use_profile(conductor.runtime, conductor.journal, name, conductor.emit)
+        if not had_a_model:
+            conductor.model_before_profile = provider.id if provider else ""
+        elif not model:
+            model = conductor.model_before_profile or conductor.runtime.settings.default_model or ""
+            if provider and not model:
+                conductor.emit(Notice(f"The model is still {provider.name}."))
+        if model:
             conductor.switch(model)
         await conductor.remeasure()
 

@@ -15,10 +15,8 @@ from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.tools.page import Page
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, SECONDS_DEAF, SECONDS_OF_QUIET
 
-SECONDS_OF_QUIET = 1.0
-_SECONDS_DEAF = 0.5
 _QUESTIONS = {
     "read": "Read {}?",
     "write": "Change {}?",
@@ -42,12 +40,13 @@ class ApprovalPanel(Vertical, can_focus=True):
         )
         self._composer = composer
         self._answer = answer
-        self._deaf_until = time.monotonic() + _SECONDS_DEAF
+        self._deaf_until = time.monotonic() + SECONDS_DEAF
+        self._digit = ""
         self._choices: list[tuple[str, Answer | None]] = [("Yes, once", "once")]
         if approval.scope:
             self._choices += [
                 (f"Yes, and for this session: {approval.scope}", "session"),
-                ("Yes, and always that in this project", "project"),
+                ("Yes, and always in this project", "project"),
             ]
         self._choices += [("No", False), ("No, and say why…", None)]
         labels = (Content(printable(f"{number}. {label}")) for number, (label, _) in enumerate(self._choices, 1))
@@ -59,8 +58,11 @@ class ApprovalPanel(Vertical, can_focus=True):
         self.page = Page(shown, is_diff=approval.kind == "write") if shown else None
 
     def compose(self) -> ComposeResult:
-        question = _QUESTIONS[self._approval.kind].replace("{}", printable(self._subject))
-        yield Static(Content.assemble((question, "bold"), (f"  {printable(self._approval.reason)}", MUTED)))
+        approval = self._approval
+        is_new = approval.kind == "write" and "\n@@ -0,0 " in approval.preview
+        question = ("Write {}?" if is_new else _QUESTIONS[approval.kind]).replace("{}", printable(self._subject))
+        reason = "" if approval.reason == f"This changes {self._subject}." else approval.reason
+        yield Static(Content.assemble((question, "bold"), (f"  {printable(reason)}", MUTED)))
         if self.page:
             yield self.page
         yield self._list
@@ -68,7 +70,7 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def on_mount(self) -> None:
         self._list.highlighted = 0
-        self._deaf_until = time.monotonic() + _SECONDS_DEAF
+        self._deaf_until = time.monotonic() + SECONDS_DEAF
         self.on_transcript_moved()
         self.on_resize()
         self.focus()
@@ -79,22 +81,30 @@ class ApprovalPanel(Vertical, can_focus=True):
             self.page.styles.max_height = max(3, rows)
 
     def on_transcript_moved(self) -> None:
-        self.border_subtitle = f"{'↓ more: pgdn · ' * bool(self.page and self.page.has_more_below)}esc denies"
+        self.border_subtitle = (
+            f"{'↓ more: pgdn · ' * bool(self.page and self.page.has_more_below)}enter answers · esc denies"
+        )
 
     def on_key(self, event: events.Key) -> None:
-        if self._reason.display and event.key != "escape":
+        """Only Enter answers, and not once there has been typing, until a choice is pointed at again."""
+        if self._reason.display and event.key not in ("escape", "tab", "shift+tab"):
             return
         is_deaf, numbers = event.time < self._deaf_until, [str(each + 1) for each in range(len(self._choices))]
+        digit, self._digit = self._digit, ""
         if event.key == "escape":
             self._answer(False)
         elif event.key in ("up", "down"):
             self._list.action_cursor_up() if event.key == "up" else self._list.action_cursor_down()
-        elif event.key == "enter" or (event.key in numbers and not is_deaf):
-            if not is_deaf:
-                self._choose(self._list.highlighted or 0 if event.key == "enter" else int(event.key) - 1)
+        elif event.key == "enter":
+            if not is_deaf and self._list.highlighted is not None:
+                self._choose(self._list.highlighted)
+        elif event.key in numbers and not is_deaf and not digit:
+            self._digit, self._list.highlighted = event.key, int(event.key) - 1
         elif event.is_printable and event.character:
-            self._keep_typing(event.character)
-        else:
+            self._keep_typing(digit + event.character)
+        elif event.key == "backspace" and self._list.highlighted is None:
+            self._composer.action_delete_left()
+        elif event.key not in ("tab", "shift+tab"):  # Shift+Tab would change the mode unseen.
             return
         event.stop()
         event.prevent_default()
@@ -102,7 +112,7 @@ class ApprovalPanel(Vertical, can_focus=True):
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         if not self._reason.display:
-            self._keep_typing(event.text)
+            self._keep_typing(self._digit + event.text)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
@@ -114,7 +124,9 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def _keep_typing(self, text: str) -> None:
         self._composer.take(text)
-        self._deaf_until = time.monotonic() + SECONDS_OF_QUIET
+        self._deaf_until, self._digit = time.monotonic() + SECONDS_OF_QUIET, ""
+        self._list.highlighted = None
+        self.screen.query_one("#prompt").display = True  # So that the user sees where it goes.
 
     def _choose(self, index: int) -> None:
         if (answer := self._choices[index][1]) is not None:

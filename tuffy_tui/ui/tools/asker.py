@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.core.approval import Answer
 from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted
+from tuffy_tui.ui.widgets import SECONDS_OF_QUIET
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -22,6 +23,10 @@ class Asker:
         self._last_typed = float("-inf")
         self._last_heard = time.monotonic()
 
+    @property
+    def _is_typing(self) -> bool:
+        return bool(self._screen.composer.text) and time.monotonic() - self._last_typed < SECONDS_OF_QUIET
+
     def note_typing(self) -> None:
         self._last_typed = self._last_heard = time.monotonic()
 
@@ -37,7 +42,10 @@ class Asker:
             if not wanted.answer.done():
                 wanted.answer.set_result(choice)
 
-        self._screen.app.push_screen(ChoiceDialog(wanted.heading, wanted.text, wanted.answers), answer)
+        if self._is_typing:
+            self._screen.set_timer(0.1, lambda: self.choose(wanted))
+        else:
+            self._screen.app.push_screen(ChoiceDialog(wanted.heading, wanted.text, wanted.answers), answer)
 
     def approve(self, wanted: ApprovalWanted) -> None:
         self.is_waiting = True
@@ -46,13 +54,12 @@ class Asker:
         self._show_when_quiet(wanted)
 
     def _show_when_quiet(self, wanted: ApprovalWanted) -> None:
-        from tuffy_tui.ui.tools.approval import SECONDS_OF_QUIET, ApprovalPanel
+        from tuffy_tui.ui.tools.approval import ApprovalPanel
 
         screen = self._screen
         if wanted.answer.done():
             return
-        is_typing = screen.composer.text and time.monotonic() - self._last_typed < SECONDS_OF_QUIET
-        if is_typing or not screen.is_active:
+        if self._is_typing or not screen.is_active:
             screen.set_timer(0.1, lambda: self._show_when_quiet(wanted))
             return
 
