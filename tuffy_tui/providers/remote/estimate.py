@@ -12,6 +12,7 @@ _BYTES_PER_TOKEN = 3.6  # Counting UTF-8 bytes puts a CJK character near one tok
 _MOST_CHARACTERS_PER_TOKEN = 7  # No tokeniser averages this on real text, in any language.
 _FEWEST_CHARACTERS_TO_JUDGE = 4000
 _ENCRYPTED_PER_TOKEN = 5
+_TOKENS_OF_DOUBT = 1000
 _SMALLEST_SCALE_OF_NEW_TEXT, _USUAL_SCALE, _LARGEST_SCALE = 0.9, 1.6, 4
 
 
@@ -60,7 +61,10 @@ class Estimator:
             self._reasoning_share = min(max((reported - guess * self._scale - self._offset) / reasoning, 0), 2)
             reported -= reasoning * self._reasoning_share
         self._offset = min(max(0.0, reported - guess * _USUAL_SCALE), window / 4)
-        self._scale = min(max((reported - self._offset) / guess, 0.5), _LARGEST_SCALE)
+        # A short request is weak evidence that text is cheap, and believing it could overflow a long one.
+        doubted = (reported + _TOKENS_OF_DOUBT * _SMALLEST_SCALE_OF_NEW_TEXT) / (guess + _TOKENS_OF_DOUBT)
+        seen = (reported - self._offset) / guess
+        self._scale = min(max(seen, min(doubted, _SMALLEST_SCALE_OF_NEW_TEXT), 0.5), _LARGEST_SCALE)
 
     def learn_from_overflow(self, request: Request, at_least: int) -> None:
         """None of the surplus counts as the server's own text, so that a shorter request is seen to fit."""
