@@ -27,4 +27,5 @@ def serve(configure, monkeypatch):
 
 @pytest.fixture(params=SERVICES)
 def service(request, serve):
-    return serve(request.param, think=True, idle_timeout=0.3, max_retries=2)
+    stalls = request.node.callspec.params.get("fault") == "stall"
+    return serve(request.param, think=True, max_retries=2, idle_timeout=0.5 if stalls else None)

@@ -152,8 +152,8 @@ async def test_calls_are_told_apart_without_indexes_or_ids(server, index, ids):
 
 
 async def test_the_wait_for_a_first_token_has_a_limit_of_its_own(server, configure):
-    configure(preset("patient", server, idle_timeout=0.1), preset("hasty", server, first_token_timeout=0.1))
-    server.will(Say(["", "Late."], per_second=2), Say("", hold=True))
+    configure(preset("patient", server, idle_timeout=0.5), preset("hasty", server, first_token_timeout=0.1))
+    server.will(Say(["", "Late."], per_second=1), Say("", hold=True))
     async with await AgentSession.open("patient") as session:
         assert only(Retry, await events_of(session, "Hi")) == []
         await session.switch_model("hasty")

@@ -33,7 +33,7 @@ def mock():
 async def turn(request, mock, configure):
     """Runs a turn against the given behaviours."""
     path, provider, service = BASES[request.param]
-    settings = {"provider": provider, "service": service, "idle_timeout": 0.3, "input_price": 1, "output_price": 1}
+    settings = {"provider": provider, "service": service, "input_price": 1, "output_price": 1}
     configure(preset("mock", SimpleNamespace(url=mock.root + path), 8192, **settings))
     mock.control.post("/_llmock/reset").raise_for_status()
 

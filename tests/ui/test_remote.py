@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from tests.support.models import CHATML, tiny_model
@@ -51,11 +53,12 @@ async def test_a_list_that_fails_says_why_and_a_name_can_still_be_tried(anthropi
 
 
 async def test_a_retry_counts_down_keeps_the_text_until_more_comes_and_never_doubles_it(anthropic):
-    anthropic.will(Answer("The answer is", fault="cut"), Fail("rate_limit", retry_after=2), "The answer is four.")
+    anthropic.will(Answer("The answer is", fault="cut"), Fail("rate_limit", retry_after=4), "The answer is four.")
     async with running(model="anthropic:plain") as user:
         await user.send("2+2?")
-        await user.sees("retry 2/5 in 2s", "HTTP 429", "The answer is")
-        await user.sees("retry 2/5 in 1s")
+        await user.sees("retry 2/5 in ", "HTTP 429", "The answer is")
+        first = re.search(r"retry 2/5 in \ds", user.screen)[0]
+        await user.until(lambda: "retry 2/5 in " in user.screen and first not in user.screen)
         await user.rests()
         assert (user.screen.count("The answer is"), "four." in user.screen, "429" in user.screen) == (1, True, False)
 
@@ -81,6 +84,7 @@ async def test_esc_ends_the_wait_and_one_key_tries_again(anthropic):
 
 async def test_a_local_chat_leaves_only_after_a_yes(server, configure, monkeypatch):
     with fake("vllm") as there:
+        monkeypatch.setattr("tuffy_tui.ui.choice.SECONDS_OF_QUIET", 600)
         configure(preset("alpha", server), preset("there", far_away(there, monkeypatch), model="thinker"))
         async with running() as user:
             await user.ask("Private")

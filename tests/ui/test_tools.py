@@ -1,4 +1,3 @@
-import asyncio
 import sys
 from pathlib import Path
 
@@ -11,11 +10,17 @@ from tests.support.services import Answer
 from tests.support.sessions import open_store
 from tests.support.user import running
 from tests.support.workspaces import put
+from tuffy_tui.tools.shell import sandbox
+
+
+@pytest.fixture(autouse=True)
+def quick_to_hear(monkeypatch):
+    for module in ("ui.tools.approval", "ui.choice"):
+        monkeypatch.setattr(f"tuffy_tui.{module}.SECONDS_DEAF", 0)
 
 
 async def answers(user, *keys):
     await user.sees("1. Yes, once")
-    await asyncio.sleep(0.55)
     await user.press(*keys)
 
 
@@ -60,7 +65,6 @@ async def test_undo_never_writes_over_the_users_later_edits(model):
         Path("mine").write_text("edited by the user")
         await user.send("/undo")
         await user.sees("new (deleted)", "mine has changed since")
-        await asyncio.sleep(0.55)
         await user.press("enter")
         await user.sees("so not restored: mine")
         await user.press("ctrl+c")
@@ -69,17 +73,21 @@ async def test_undo_never_writes_over_the_users_later_edits(model):
     assert ([path.name for path in Path().iterdir()], Path("mine").read_text()) == (["mine"], "edited by the user")
 
 
-async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model):
-    model.will(Answer("Wait.", calls=[shell("touch made")], per_second=10))
+async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, monkeypatch):
+    for name in ("asker.SECONDS_OF_QUIET", "approval.SECONDS_OF_QUIET", "approval.SECONDS_DEAF"):
+        monkeypatch.setattr(f"tuffy_tui.ui.tools.{name}", 600)
+    model.will(held := Answer("Wait.", calls=[shell("touch made")], fault="stall"))
     async with running() as user:
         await user.send("Go")
         await user.press(*"my dr")
+        held.release.set()
         await user.until(lambda: user.chat.asker.is_waiting)
         await user.press(*"aft")
         assert "Yes, once" not in user.screen
+        monkeypatch.setattr("tuffy_tui.ui.tools.asker.SECONDS_OF_QUIET", 0)
         await user.sees("Yes, once")
-        await user.press("space", "1", "enter", "2")
-        await asyncio.sleep(1.05)
+        await user.press("enter", "space", "1", "enter", "2")
+        user.chat.asker.panel._deaf_until = 0
         await user.press("enter", "2", "x", "enter", "backspace", "shift+tab")
         assert ("Yes, once" in user.screen, "my draft 122" in user.screen, Path("made").exists()) == (True, True, False)
         await user.press("escape")
@@ -98,7 +106,6 @@ async def test_a_long_command_scrolls_a_no_has_a_reason_and_ctrl_c_stops(model):
         await user.sees("touch file0", "↓ more", "No, and say why")
         await user.press(*["pagedown"] * 12)
         await user.sees("touch file59")
-        await asyncio.sleep(0.55)
         await user.click("No, and say why")
         await user.press(*"1 is enough", "enter")
         await user.sees("touch other", "Yes, once")
@@ -190,3 +197,10 @@ async def test_trust_is_asked_once_starts_servers_in_the_background_and_ends_whe
         await user.ask("/reload")
         await user.sees("off until you trust it")
     assert not Path("started").exists()
+
+
+async def test_a_sandbox_that_does_not_work_is_never_shown_as_on(model, monkeypatch):
+    monkeypatch.setattr(sandbox, "availability", lambda: sandbox.Availability("", "bwrap is not installed"))
+    model.set("[tools]", "sandbox = true")
+    async with running() as user:
+        await user.sees("sandbox broken", "bwrap is not installed")

@@ -26,6 +26,10 @@ async def first_model(runtime: Runtime, journal: Journal, emit: Emit) -> str | N
 
 def workspace_notices(runtime: Runtime, how_to_trust: str) -> list[Notice]:
     notices = [Notice(problem.cause, problem.remedy, "warning") for problem in runtime.workspace.problems]
+    if runtime.sandbox_problem:
+        notices.append(
+            Notice("The sandbox does not work, so commands are refused.", runtime.sandbox_problem, "warning")
+        )
     if not runtime.is_trusted:
         notices.append(Notice("This folder has agent settings, which are off until you trust it.", how_to_trust))
     return notices

@@ -46,6 +46,7 @@ class Runtime:
         self.embedder = Embedder(self.paths)
         self.workspace = Workspace()
         self.is_trusted = True
+        self.sandbox_problem = ""
         self.on_change: Callable[[], None] = lambda: None
         self.mcp = McpHub(self.paths, launch.folder, lambda: self.on_change())
         self.chosen_mode = launch.permissions
@@ -83,6 +84,7 @@ class Runtime:
 
         self.workspace, self.is_trusted = await load_as_trusted(self.launch, self.paths, self._config, recall)
         self._combine_settings()
+        self.sandbox_problem = await asyncio.to_thread(_sandbox_problem) if self.settings.tools.sandbox else ""
         await self.mcp.configure({} if self.launch.no_tools else self.workspace.mcp_servers)
 
     def _combine_settings(self) -> None:
@@ -170,3 +172,9 @@ class Runtime:
             return make_provider(model_id, preset, self._lock, self.paths)
 
         return await asyncio.to_thread(make)
+
+
+def _sandbox_problem() -> str:
+    from tuffy_tui.tools.shell import sandbox
+
+    return sandbox.availability().problem

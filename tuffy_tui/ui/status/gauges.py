@@ -90,7 +90,8 @@ class Gauges:
         if not provider or not (tools := outfit.usable(provider)):
             return [*parts, "no tools"] if provider else parts
         runs_commands = any(tool.spec.name in ("run_shell", "run_python") for tool in tools)
-        confinement = ["sandboxed" if runtime.settings.tools.sandbox else "no sandbox"] * runs_commands
+        confined = "sandbox broken" if runtime.sandbox_problem else "sandboxed"
+        confinement = [confined if runtime.settings.tools.sandbox else "no sandbox"] * runs_commands
         return [*parts, "ask first" if runtime.mode == "ask" else runtime.mode, *confinement]
 
     def way_out(self, status: Status) -> tuple[str, str]:
