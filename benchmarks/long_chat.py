@@ -1,6 +1,6 @@
-"""A long chat in a 4k window, with facts that are planted early and asked for later in other words.
+"""A long chat in a small window, with facts that are planted early and asked for later in other words.
 
-python -m benchmarks.long_chat [small|starter] [TURNS] [report|tuning]
+python -m benchmarks.long_chat [small|starter] [TURNS] [WINDOW] [report|tuning]
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from tuffy_tui import AgentSession, Compacted
 from tuffy_tui.core.messages import Message, Request
 
 DATA = Path(__file__).with_name("data")
-WINDOW, REPLY_TOKENS, LAST_TURNS = 4096, 48, 3
+REPLY_TOKENS, LAST_TURNS = 48, 3
 ARMS = {"Tuffy": (True, True), "no recall model": (True, False), "summaries alone": (False, False)}
 
 
@@ -45,12 +45,12 @@ def score(tally, answer, request, reply):
         tally["answered"] += answer.casefold() in reply.casefold()
 
 
-async def chat(model, turns, recalls, embedder):
+async def chat(model, turns, window, recalls, embedder):
     Path(os.environ["TUFFY_HOME"], "config.toml").write_text(f"[compaction]\nrecall = {str(recalls).lower()}")
     if embedder:
         install_recall_model(embedder)
     tally, sent, history, results = Counter(), [], [], []
-    options = {"context": WINDOW, "temperature": 0, "max_tokens": REPLY_TOKENS, "tools": False}
+    options = {"context": window, "temperature": 0, "max_tokens": REPLY_TOKENS, "tools": False}
     async with await AgentSession.open(str(model), **options) as session:
         provider = session._runtime.slot.provider
         stream = provider.stream
@@ -64,8 +64,8 @@ async def chat(model, turns, recalls, embedder):
             history.append((Message("user", message), Message("assistant", result.text)))
         replies = [entry.body for entry in session._journal.entries if hasattr(entry.body, "reasoning")]
         tally["breaks"] = sum(this.usage.cached_tokens < last.usage.input_tokens for last, this in pairwise(replies))
-        window = await last_turns_alone(stream, sent[0], turns, history) if embedder else None
-    return tally, window
+        baseline = await last_turns_alone(stream, sent[0], turns, history) if embedder else None
+    return tally, baseline
 
 
 async def last_turns_alone(stream, first, turns, history):
@@ -85,9 +85,9 @@ def tell(name, tally):
     report(f"{name}: answered rightly", f"{tally['answered']}/{asked}")
 
 
-def main(which="small", turns="200", facts="report"):
+def main(which="small", turns="200", window="4096", facts="report"):
     model, messages = real_model({"starter": STARTER, "small": SMALL}[which]), script(int(turns), facts)
-    print(f"{model.name}, {len(messages)} turns")
+    print(f"{model.name}, {len(messages)} turns, window {window}", flush=True)
     embedder = recall_model()
     with tempfile.TemporaryDirectory() as home:
         os.chdir(home)
@@ -95,13 +95,13 @@ def main(which="small", turns="200", facts="report"):
             if which == "starter" and recalls and not embeds:
                 continue  # It is slow, and what is in the request hardly depends on the model.
             os.environ.update(HOME=home, TUFFY_HOME=tempfile.mkdtemp(dir=home), **sealed_off())
-            tally, window = asyncio.run(chat(model, messages, recalls, embeds and embedder))
+            tally, baseline = asyncio.run(chat(model, messages, int(window), recalls, embeds and embedder))
             tell(name, tally)
             report(f"{name}: overflows", str(tally["overflows"]), "0")
             breaks = f"{tally['breaks']} ({tally['compactions']} compactions)"
             report(f"{name}: cache breaks", breaks, f"{len(messages) // 10}")
-            if window:
-                tell(f"last {LAST_TURNS} turns", window)
+            if baseline:
+                tell(f"last {LAST_TURNS} turns", baseline)
 
 
 if __name__ == "__main__":
