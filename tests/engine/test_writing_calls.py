@@ -44,7 +44,7 @@ def step(model, request, output):
     text, thought = (
         "".join(each["text"] for each in reports if each.get("reasoning") is kind) for kind in (False, True)
     )
-    results = tuple(ToolResult(call.id, call.name, f"Result of {call.name}") for call in calls)
+    results = tuple(ToolResult(call.id, call.name, f"Output of {call.name}") for call in calls)
     reply = Message("assistant", text, thought, calls=calls, native=done.get("native", ""))
     return reply, Message("tool", results=results), reports[0]
 
@@ -67,13 +67,13 @@ def test_a_tool_loop_on_a_hybrid_model_reads_nothing_twice(load, name):
         history += [reply, results, *steering]
     assert len(ids) == 3 * family.calls
     prompt = model.prompter.render(asking(*history))
-    assert (prompt.count("Result of note"), prompt.count("And again."), prompt.count("Save a note")) == (3, 1, 1)
+    assert (prompt.count("Output of note"), prompt.count("And again."), prompt.count("Save a note")) == (3, 1, 1)
 
 
 def test_results_go_by_the_ids_that_the_model_wrote(load):
     model = load(FAMILIES["mistral"].template)
     reply, results, _ = step(model, asking(), FAMILIES["mistral"].output)
-    assert "modelid02Result of now" in model.prompter.render(asking(reply, results))
+    assert "modelid02Output of now" in model.prompter.render(asking(reply, results))
 
 
 @pytest.mark.parametrize("keeps", [True, False])

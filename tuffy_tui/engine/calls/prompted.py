@@ -20,6 +20,7 @@ _RULE = (
     "Only to act on the user's files or computer, or for live information, use one of these tools:"
 )
 _RULE_WITHOUT_EXAMPLES = "If one of these tools does what the user asks, call it. If none does, answer in plain text."
+_AFTER_RESULTS = "If that completes my request, tell me the answer or what you did, in plain words."
 
 
 class _Example(NamedTuple):
@@ -62,7 +63,9 @@ def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
 
 
 def results_as_text(results: Sequence[ToolResult]) -> Message:
-    return Message("user", "\n".join(f"<tool_response>\n{each.as_text}\n</tool_response>" for each in results))
+    """A small model echoes tags around a result, and repeats its call unless it is told what comes next."""
+    told = (f"Result of {each.name}:\n{each.as_text}" for each in results)
+    return Message("user", "\n\n".join([*told, _AFTER_RESULTS]))
 
 
 def _signature(tool: ToolSpec) -> str:
