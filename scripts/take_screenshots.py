@@ -14,7 +14,7 @@ from tuffy_tui.core.paths import Paths
 
 FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
 SLOW = 600
-LAUNCH = {"size": (120, 34), "context": 1024, "sampling": Sampling(temperature=0)}
+LAUNCH = {"size": (120, 34), "context": 2048, "sampling": Sampling(temperature=0)}
 TRIP = (
     "I am planning four days in Lisbon in May, with 600 euros. Suggest a first day.",
     "I don't eat meat. What should I try there?",
