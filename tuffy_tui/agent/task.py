@@ -56,6 +56,7 @@ class Task:
         moment, idle = Moment(exchange, room := RoomMaker(exchange, self._emit), self._emit), 0
         while True:
             room.has_given_up = False
+            self._calls.forget_repeats()
             turn = self.turn = Turn(exchange, self._calls, self._pace, room, moment, self._emit)
             await turn.run(opening, self.steers, on_resized)
             if not (criteria := open_goal(self._journal.entries)) and not exchange.budget.settings.judge:

@@ -99,7 +99,8 @@ class Turn:
 
     async def _ask(self) -> Reply:
         exchange, provider = self._exchange, self._exchange.provider
-        request = exchange.conversation().request()
+        # A small model that has begun to repeat itself will not stop unless it has to answer.
+        request = replace(exchange.conversation().request(), may_call=self._calls.repeats < 2)
         asking = Asking(exchange, request, await provider.count(request), self._emit)
         self.recorder, self.stop, self._pace.was_asked = asking.recorder, None, True
         saver, started = asyncio.create_task(self._keep_saving(asking.recorder)), time.monotonic()

@@ -102,7 +102,7 @@ class Archive:
     ) -> list[Passage]:
         """Best first, by words and by the `cosines` of passages that are near in meaning."""
         with self._searching:
-            shares, passages = self._shares_of_words(self._index(gone), query), self._passages[:]
+            shares, passages = self._shares_of_words(self._index(gone), query, only_if_clear), self._passages[:]
         wanted, scores = {entry.id for entry in gone}, dict[int, float]()
         for row, passage in enumerate(passages):
             by_words, by_meaning = shares.get(row, 0) * _ALL_WORDS, cosines.get(passage.text, 0)
@@ -122,17 +122,18 @@ class Archive:
             ranked = [row for row in ranked if scores[row] >= max(floor, scores[ranked[0]] - _NEAR_THE_BEST)]
         return list({passages[row].text: passages[row] for row in ranked}.values())
 
-    def _shares_of_words(self, db: sqlite3.Connection, query: str) -> dict[int, float]:
-        """A rare word counts for more. One that is nowhere counts for little, since it may be a synonym."""
+    def _shares_of_words(self, db: sqlite3.Connection, query: str, only_if_clear: bool) -> dict[int, float]:
+        """A clear match needs a rare word. One that is nowhere counts for little, since it may be a synonym."""
         terms = [term for term in dict.fromkeys(_terms(query[:4000])) if term not in _COMMON][:_MOST_TERMS]
-        weights, whole = defaultdict[int, float](float), 0.0
+        weights, whole, telling = defaultdict[int, float](float), 0.0, set[int]()
         for term in terms:
             rows = [row for (row,) in db.execute("SELECT rowid FROM passages WHERE passages MATCH ?", (f'"{term}"',))]
             rarity = math.log(1 + len(self._passages) / max(1, len(rows)))
             whole += rarity if rows else rarity / 3
+            telling.update(rows if len(rows) <= max(5, len(self._passages) // 8) or not only_if_clear else ())
             for row in rows:
                 weights[row] += rarity
-        return {row: weight / whole for row, weight in weights.items()}
+        return {row: weights[row] / whole for row in telling}
 
     def _index(self, gone: Sequence[Entry]) -> sqlite3.Connection:
         if self._db is None:

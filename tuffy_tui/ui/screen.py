@@ -75,7 +75,7 @@ class ChatScreen(Screen[None]):
         self.asker = Asker(self)
         self.gauges = Gauges(self.conductor, self.downloads, lambda: self.asker.is_waiting)
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
-        self.feed = Feed(self.transcript, unfold_reasoning=runtime.launch.verbose)
+        self.feed = Feed(self.transcript, runtime.folder, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
         self.composer = Composer(self._completions, lambda text: commands.complete(self, text), self.conductor.history)
         self._is_filled_in = False

@@ -1,7 +1,7 @@
 """Turning history and live events into the transcript's items."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from tuffy_tui.context.history import out_of_context, pinned
 from tuffy_tui.core.compaction_text import MARKERS, compaction_line
@@ -63,8 +63,9 @@ def _replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
 
 
 class Feed:
-    def __init__(self, transcript: Transcript, *, unfold_reasoning: bool) -> None:
+    def __init__(self, transcript: Transcript, folder: str, *, unfold_reasoning: bool) -> None:
         self._transcript = transcript
+        self._folder = folder
         self._unfold_reasoning = unfold_reasoning
         self._welcome: WelcomeItem | None = None
         self._reply: ReplyItem | None = None
@@ -130,7 +131,7 @@ class Feed:
                 reply.reasoning += text
                 reply.reasoning_seconds = time.monotonic() - self._reasoning_since
             case ToolCalled():
-                self._running = ToolItem(event.name, event.arguments, is_open=self._unfold_reasoning)
+                self._running = self._tool_item(event.name, event.arguments)
                 self._transcript.add(self._running)
             case ToolOutput(_, text) if self._running:
                 self._running.grow(text)
@@ -190,6 +191,11 @@ class Feed:
                 item.buttons = buttons if can_revert else ()
                 changed.append(item)
         return changed
+
+    def _tool_item(self, name: str, arguments: Mapping[str, object]) -> ToolItem:
+        if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
+            arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
+        return ToolItem(name, arguments, is_open=self._unfold_reasoning)
 
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
@@ -258,7 +264,7 @@ class Feed:
                 return None if is_silent else ReplyItem(body, is_open=self._unfold_reasoning)
             case ToolResult():
                 call = self._calls.get(body.call_id)
-                item = ToolItem(body.name, call.parsed if call else None, is_open=self._unfold_reasoning)
+                item = self._tool_item(body.name, (call and call.parsed) or {})
                 item.finish(body)
                 return item
             case Goal(criteria):
