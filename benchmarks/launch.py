@@ -21,7 +21,7 @@ def main():
             ours.append(seconds_to_echo(terminal))
     ratio = median(ours) / median(bare)
     report("launch", f"{ratio:.2f}x ({median(ours):.2f} s, bare {median(bare):.2f} s)", "1.6x")
-    with tuffy("--model", model, "--max-tokens", 40) as terminal:
+    with tuffy("--model", model, "--max-tokens", 40, "--no-tools") as terminal:
         terminal.wait_for("compacts at")
         report("UI process, model loaded", f"{megabytes(terminal):.0f} MB (bare {bare_memory:.0f} MB)", "70 MB")
         terminal.send("Write a line of Python.")

@@ -21,7 +21,7 @@ LONG = "The river runs past the old mill and on to the sea. " * 150
 
 @pytest.fixture
 async def session(small_model):
-    async with await AgentSession.open(str(small_model), temperature=0, max_tokens=40) as session:
+    async with await AgentSession.open(str(small_model), temperature=0, max_tokens=40, tools=False) as session:
         yield session
 
 
@@ -105,7 +105,7 @@ async def test_a_seed_repeats_a_reply_and_another_seed_does_not(small_model, con
     texts = []
     for seed in (1, 1, 2):
         configure(f"[sampling]\nseed = {seed}\ntemperature = 1.5\nmax_tokens = 20")
-        async with await AgentSession.open(str(small_model)) as session:
+        async with await AgentSession.open(str(small_model), tools=False) as session:
             texts.append((await result_of(session, "Write a poem.")).text)
     assert texts[0] == texts[1] != texts[2]
 

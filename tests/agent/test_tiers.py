@@ -171,7 +171,12 @@ async def test_stopping_the_judge_leaves_the_turn_completed(model):
     assert (result.outcome, result.text[:9]) == ("completed", "Answer 2.")
 
 
-async def test_a_local_judge_keeps_to_its_grammar_and_it_and_a_goal_leave_the_cache_whole(small_model, configure):
+async def test_a_local_judge_keeps_to_its_grammar_and_it_and_a_goal_leave_the_cache_whole(
+    small_model, configure, monkeypatch
+):
+    monkeypatch.setattr(
+        "tuffy_tui.context.prompts.system_prompt", lambda *_, **__: "You are Tuffy. Answer in one word."
+    )
     configure("[compaction]\njudge = true")
     async with await AgentSession.open(str(small_model), context=1024, max_turns=1, temperature=0) as session:
         provider, asides = session._runtime.slot.provider, []
@@ -186,7 +191,7 @@ async def test_a_local_judge_keeps_to_its_grammar_and_it_and_a_goal_leave_the_ca
 
         provider.stream = watched
         for _ in range(3):
-            await result_of(session, f"{WORDS * 15} Is the sky blue? Say yes or no.")
+            await result_of(session, f"{WORDS * 22} Is the sky blue? Say yes or no.")
         [event async for event in session.send("Is snow white? Say yes or no.", goal="An answer is given")]
         await result_of(session, "Thanks", lambda event: hasattr(event, "text"))
     assert (asides[0].startswith("C1: "), "\nN1: " in asides[0], asides[-1].startswith(("Yes", "No"))) == (

@@ -14,7 +14,9 @@ from tuffy_tui.models.catalog import entry_named
 
 
 def test_a_real_model_answers_on_stdout_alone(small_model):
-    status, out, err = tuffy("--model", small_model, "--temperature", 0, "-p", "What is the capital of France?")
+    status, out, err = tuffy(
+        "--model", small_model, "--no-tools", "--temperature", 0, "-p", "What is the capital of France?"
+    )
     assert (status, "Paris" in out, err) == (0, True, "")
 
 

@@ -22,7 +22,7 @@ def pending():
 
 
 def test_a_real_chat_survives_kill_9_and_leaves_no_process(small_model):
-    with Terminal([*TUFFY, "--model", str(small_model), "--temperature", "0"]) as terminal:
+    with Terminal([*TUFFY, "--model", str(small_model), "--no-tools", "--temperature", "0"]) as terminal:
         terminal.wait_for("compacts at")
         terminal.send("What is the capital of France?")
         terminal.wait_for("1/1 succeeded")

@@ -8,8 +8,9 @@ import pytest
 from tests.support.remote import Weather, chatting, kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
-from tests.support.sessions import events_of, only, result_of
-from tuffy_tui import Notice, TextDelta, TuffyError
+from tests.support.sessions import events_of, only, result_of, saved
+from tuffy_tui import Notice, TextDelta, ToolCalled, TuffyError
+from tuffy_tui.core.messages import ToolResult
 
 OSLO = ("weather", {"city": "Oslo"})
 
@@ -35,11 +36,18 @@ async def test_one_chat_with_reasoning_and_calls_passes_through_every_protocol_a
                 assert (await result_of(session, f"Lap {lap}: the weather?")).text == f"{name} says sunny."
             if not lap:
                 await session.switch_model(str(small_model))
-                local = await result_of(session, "How is Oslo?", lambda event: isinstance(event, TextDelta))
-                assert (bool(local.text), local.usage.input_tokens > 500) == (True, True)
+                local = await result_of(
+                    session, "How is Oslo?", lambda event: isinstance(event, TextDelta | ToolCalled)
+                )
+                assert (local.usage.output_tokens > 0, local.usage.input_tokens > 500) == (True, True)
+                by_the_local_model = len(only(ToolResult, saved())) - 2 * len(names)
     for number, (name, service) in enumerate(services.items()):
         everything, heard = json.dumps(service.requests), service.heard()
-        assert len(kinds(heard, "call")) == len(kinds(heard, "result")) == 2 * (len(names) + number + 1)
+        assert (
+            len(kinds(heard, "call"))
+            == len(kinds(heard, "result"))
+            == 2 * (len(names) + number + 1) + by_the_local_model
+        )
         assert set(kinds(heard, "signature")) == set(service.issued[: len(kinds(heard, "signature"))])
         for other in (each for each in services.values() if each is not service):
             assert not any(secret in everything for secret in (f"Secret of {other.name}.", *other.issued)), name
