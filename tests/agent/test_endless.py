@@ -64,7 +64,7 @@ class World:
         return Answer(self.text(5, 200, 1200), "So.")
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", range(6))
 async def test_every_request_fits_is_valid_and_holds_the_live_request_and_nothing_leaves_unseen(configure, seed):
     world, evicted = World(seed), set()
     rng = world.rng

@@ -121,7 +121,7 @@ def test_a_terminal_gets_no_escapes_from_a_reply_and_a_pipe_gets_the_exact_text(
 
 def test_with_no_model_it_downloads_one_and_states_the_size(hub):
     hub.repos[entry_named("smollm2-1.7b").repo] = llama_files()
-    status, out, err = tuffy("-p", "Hi", "--max-tokens", 2, "--json")
+    status, out, err = tuffy("-p", "Hi", "--max-tokens", 2, "--json", "--no-tools")
     assert (status, json.loads(out.splitlines()[-1])["model"]) == (3, "SmolLM2-1.7B-Instruct-Q4_0")
     assert err.index("The hub refused") < err.index("SmolLM2 1.7B: a download of 3.4 GB")
     assert [model["id"] for model in json.loads(tuffy("models", "list", "--json")[1])] == ["SmolLM2-1.7B-Instruct-Q4_0"]

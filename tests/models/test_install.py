@@ -32,7 +32,7 @@ def files_in_library():
 async def test_a_folder_of_safetensors_becomes_a_model_that_runs(tmp_path):
     await installer().add(folder_of(tmp_path, llama_files()))
     assert files_in_library() == ["Own Model-Q8_0.gguf"]
-    async with await AgentSession.open(max_tokens=3, temperature=0) as session:
+    async with await AgentSession.open(max_tokens=3, temperature=0, tools=False) as session:
         assert (await result_of(session, "Hello")).usage.output_tokens == 3
 
 

@@ -73,6 +73,11 @@ def test_a_stale_window_gets_a_branch_and_overwrites_nothing(store):
     assert list(store.load(branch.id).entries) == [*ENTRIES, ours]
 
 
+def test_a_late_save_does_not_reopen_a_reply_that_is_sealed(store):
+    store.save_pending(INFO.id, ENTRIES[-1])
+    assert not store.load(INFO.id).is_being_answered
+
+
 def test_a_pending_reply_is_recovered_only_once_its_writer_is_dead(store):
     store.save_pending(INFO.id, Entry(Reply("Half an ans"), "e6"))
     assert len(store.load(INFO.id).entries) == len(ENTRIES)

@@ -149,9 +149,10 @@ async def test_every_command_is_in_the_help_and_the_palette(server):
         terms = {str(term.content) for term in user.app.screen.query(".term")}
         assert {command.usage for command in COMMANDS.values()} <= terms
         await user.press("escape", "ctrl+p")
-        await user.sees(*(f"/{name} " for name in COMMANDS))
+        await user.sees("/help ", "/permissions ")
+        assert user.app.screen.query_one("CommandList").option_count == len(COMMANDS)
         await user.press(*"sidebar")
-        await user.until(lambda: "/compact" not in user.screen and "/sidebar" in user.screen)
+        await user.until(lambda: "/resume" not in user.screen and "/sidebar" in user.screen)
         await user.press("enter")
         await user.until(lambda: "Health" not in user.screen and "/sidebar" not in user.screen)
 

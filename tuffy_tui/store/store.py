@@ -55,12 +55,13 @@ class Store:
             return self._append(db, info, entries, leaf)
 
     def save_pending(self, session: str, reply: Entry) -> None:
-        """Keep a reply that is still being written. Appending the entry with the same id seals it."""
+        """Keep a reply that is still being written. Appending the entry with the same id seals it, for good."""
         _, body = codec.encode(reply.body)
         with self._transaction() as db:
             db.execute(
-                "INSERT OR REPLACE INTO pending VALUES (?, ?, ?, ?, ?, ?)",
-                (reply.id, session, reply.parent, reply.created, body, owners.this_process()),
+                "INSERT OR REPLACE INTO pending SELECT ?, ?, ?, ?, ?, ?"
+                " WHERE NOT EXISTS (SELECT 1 FROM entries WHERE session = ? AND id = ?)",
+                (reply.id, session, reply.parent, reply.created, body, owners.this_process(), session, reply.id),
             )
 
     def load(self, session: str) -> SavedSession:

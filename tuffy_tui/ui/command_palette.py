@@ -14,7 +14,7 @@ class SlashCommands(Provider):
     def _rows(self) -> Iterator[tuple[Content, Callable[[], object]]]:
         chat = self.app.screen_stack[0]
         for command in COMMANDS.values():
-            row = Content.assemble(f"/{command.name:<9}{command.help}  ", (command.key.title(), MUTED))
+            row = Content.assemble(f"/{command.name:<13}{command.help}  ", (command.key.title(), MUTED))
             yield row, partial(chat.post_message, CommandChosen(f"/{command.name}"))
 
     async def discover(self) -> Hits:
