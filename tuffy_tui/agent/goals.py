@@ -1,7 +1,6 @@
 """Judging whether a goal is met."""
 
 import re
-from collections.abc import Sequence
 from contextlib import aclosing
 from datetime import date
 
@@ -9,7 +8,7 @@ from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.prompts import JUDGE, VERDICT_GRAMMAR, verdict_request
-from tuffy_tui.core.entries import Entry, Goal, Judged
+from tuffy_tui.core.entries import Judged
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
@@ -19,16 +18,6 @@ _LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, wha
 _LEAD = r"\W*(?:json\W*)?(?:(?:verdict|answer|(?:goal )?met|yes/no)[\s\"*]*[:=?]\W*)?"
 _WORD = r"(yes|no|not met|unmet|met|true|false)[*\"]*(?:\s*[.,:;!—–}-]|[ \t]*\n|\s*$)"
 _MET = ("yes", "met", "true")
-
-
-def open_goal(entries: Sequence[Entry]) -> str:
-    """The criteria, until they are met or cleared."""
-    for body in (entry.body for entry in reversed(entries)):
-        if isinstance(body, Goal):
-            return body.criteria
-        if isinstance(body, Judged) and body.verdict == "met":
-            break
-    return ""
 
 
 def read_verdict(text: str) -> Judged:

@@ -16,7 +16,6 @@ from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.tools.base import Tool
 from tuffy_tui.tools.index import LOAD_TOOLS, SMALLEST_WINDOW, on_offer
-from tuffy_tui.tools.skills import skill_tool
 from tuffy_tui.workspace.instructions import instructions_for
 from tuffy_tui.workspace.types import Profile
 
@@ -49,7 +48,11 @@ class Outfit:
         runtime, profile = self._runtime, self.profile
         if runtime.launch.no_tools:
             return []
-        skills = [skill_tool(runtime.workspace.skills)] if runtime.workspace.skills else []
+        skills = []
+        if runtime.workspace.skills:
+            from tuffy_tui.tools.skills import skill_tool
+
+            skills.append(skill_tool(runtime.workspace.skills))
         tools = [*runtime.toolbox.tools.values(), *skills, *runtime.mcp.tools]
         tools += [recall_tool(runtime, self._journal)] * bool(tools)
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]

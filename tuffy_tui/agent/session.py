@@ -6,16 +6,14 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.agent.task import Task
 from tuffy_tui.core.approval import Approve
 from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
@@ -27,6 +25,9 @@ from tuffy_tui.core.status import ContextUse, Status
 from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.providers.base import Provider
+
+if TYPE_CHECKING:
+    from tuffy_tui.agent.task import Task
 
 
 class AgentSession:
@@ -147,6 +148,8 @@ class AgentSession:
         return False
 
     async def _run_task(self, text: str | None, goal: str) -> AsyncGenerator[Event, None]:
+        from tuffy_tui.agent.task import Task  # Not needed for the first frame.
+
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit = self._filtered(events.put_nowait)
         task = Task(self._runtime, self._journal, self._permissions, emit)
@@ -192,6 +195,8 @@ class AgentSession:
 
     async def compact(self, on_event: Emit | None = None, *, focus: str = "") -> Compacted | None:
         """Summarise the older turns now, with an eye to `focus`. `None` if that was cancelled or would gain nothing."""
+        from tuffy_tui.agent.compactor import Compactor
+
         emit, compacted = self._filtered(on_event), None
 
         async def run() -> None:

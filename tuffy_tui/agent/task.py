@@ -11,7 +11,7 @@ from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.endings import ended, verdict
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.agent.goals import judge, open_goal
+from tuffy_tui.agent.goals import judge
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.ledger import totals_of
 from tuffy_tui.agent.moment import Moment
@@ -20,7 +20,7 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
-from tuffy_tui.context.history import in_context, in_force
+from tuffy_tui.context.history import in_context, in_force, open_goal
 from tuffy_tui.context.prompts import goal_note, nudge_towards
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Entry, Goal, Judged, Prompt, Reply, Retried, Setup

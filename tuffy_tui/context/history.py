@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from tuffy_tui.core.entries import Compaction, Entry, Pinned, Prompt, Reply, Retried, Think
+from tuffy_tui.core.entries import Compaction, Entry, Goal, Judged, Pinned, Prompt, Reply, Retried, Think
 from tuffy_tui.core.messages import ToolResult
 
 B = TypeVar("B")
@@ -16,6 +16,16 @@ def latest(kind: type[B], entries: Sequence[Entry]) -> B | None:
 
 def think_setting(entries: Sequence[Entry]) -> str:
     return (latest(Think, entries) or Think("default")).setting
+
+
+def open_goal(entries: Sequence[Entry]) -> str:
+    """The criteria, until they are met or cleared."""
+    for body in (entry.body for entry in reversed(entries)):
+        if isinstance(body, Goal):
+            return body.criteria
+        if isinstance(body, Judged) and body.verdict == "met":
+            break
+    return ""
 
 
 def in_force(entries: Sequence[Entry]) -> Compaction:

@@ -5,9 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import changes, undo
-from tuffy_tui.agent.goals import open_goal
 from tuffy_tui.agent.outfit import Outfit, matches, why_no_tools
-from tuffy_tui.context.history import latest
+from tuffy_tui.context.history import latest, open_goal
 from tuffy_tui.core.entries import Goal, Judged, ToolsOff
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice

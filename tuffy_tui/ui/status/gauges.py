@@ -7,8 +7,8 @@ from collections.abc import Callable
 from textual.content import Content
 
 from tuffy_tui.agent.changes import changes_in
-from tuffy_tui.agent.goals import open_goal
 from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.context.history import open_goal
 from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
 from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
