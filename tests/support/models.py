@@ -7,6 +7,7 @@ from unittest.mock import patch
 
 import gguf
 import numpy as np
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tuffy_tui.core.paths import Paths
@@ -28,8 +29,10 @@ _WIDTH, _LAYERS, _HEADS, _FEED_FORWARD = 128, 6, 4, 256
 
 def real_model(repo=SMALL) -> Path:
     """Raises a DownloadError if the hub does not serve it."""
-    kept = next(_KEPT_IN.glob(f"models/{repo.replace('/', '--')}/*.gguf"), None)
-    return kept or asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).add(repo))
+    _KEPT_IN.mkdir(parents=True, exist_ok=True)
+    with FileLock(_KEPT_IN / "fetching.lock"):  # Tests run in several processes.
+        kept = next(_KEPT_IN.glob(f"models/{repo.replace('/', '--')}/*.gguf"), None)
+        return kept or asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).add(repo))
 
 
 def tiny_model(path, architecture="llama", template=CHATML, context=16384):

@@ -5,6 +5,7 @@ import time
 from contextlib import closing
 
 import psutil
+from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tuffy_tui.core.paths import Paths
@@ -67,7 +68,9 @@ async def until(condition, describe=lambda: "", seconds=60):
 
 def recall_model():
     """Its folder, fetched once. Raises a DownloadError if the hub does not serve it."""
-    return asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).pull_recall_model())
+    _KEPT_IN.mkdir(parents=True, exist_ok=True)
+    with FileLock(_KEPT_IN / "fetching.lock"):
+        return asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).pull_recall_model())
 
 
 def install_recall_model(kept):

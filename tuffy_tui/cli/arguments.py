@@ -4,6 +4,8 @@ import argparse
 from collections.abc import Callable
 
 from tuffy_tui import __version__
+from tuffy_tui.cli import models, sessions
+from tuffy_tui.cli.subcommand import Subcommands
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, Rule
 from tuffy_tui.core.tool_settings import MODES
 
@@ -50,26 +52,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
     add("--json", action="store_true", help="with -p, print one JSON event a line")
 
-    groups = parser.add_subparsers(dest="group", metavar="COMMAND")
-    models = groups.add_parser("models", help="list, pull, import").add_subparsers(dest="command", required=True)
-    sessions = groups.add_parser("sessions", help="list, export").add_subparsers(dest="command", required=True)
-
-    def command(
-        group: "argparse._SubParsersAction[argparse.ArgumentParser]", name: str, text: str
-    ) -> Callable[..., object]:
-        return group.add_parser(name, help=text, description=text, allow_abbrev=False).add_argument
-
-    for group, text in ((models, "list the models at hand"), (sessions, "list the saved chats, latest first")):
-        command(group, "list", text)("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
-    add_to_pull = command(models, "pull", "download a model from the catalog")
-    add_to_pull("name", nargs="?", metavar="ID", help="an id from `models list`; without one, the best fit")
-    add_to_import = command(models, "import", "add a GGUF file, or convert a Llama-architecture model")
-    add_to_import("source", metavar="SOURCE", help="a GGUF file, a folder of safetensors, or a hub OWNER/NAME")
-    add_to_import(
-        "--quant",
-        type=str.upper,
-        choices=("Q4_0", "Q4_K_M", "Q8_0", "F16"),
-        help="default: Q8_0 under a billion parameters, else Q4_0",
-    )
-    command(sessions, "export", "print a chat as Markdown")("id", metavar="ID", help="its id, or the start of it")
+    parser.set_defaults(run=None)
+    commands = Subcommands(parser, required=False)
+    models.declare(commands)
+    sessions.declare(commands)
     return parser

@@ -1,6 +1,7 @@
 """Output and exit statuses for everything that runs without the UI."""
 
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
@@ -55,3 +56,8 @@ class ProgressLine:
             sys.stderr.write(_ERASE_LINE)
             sys.stderr.flush()
             self._is_showing = False
+
+
+def write_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))

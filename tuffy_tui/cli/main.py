@@ -9,16 +9,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser
-from tuffy_tui.cli.console import EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
+from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.paths import Paths
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
     arguments = parser.parse_args(argv)
-    if arguments.json and arguments.prompt is None and not arguments.group:
+    if arguments.json and arguments.prompt is None and not arguments.run:
         parser.error("--json goes with -p, or with a list command")
     if arguments.goal and arguments.prompt is None:
         parser.error("--goal goes with -p. In the app, use /goal")
@@ -43,10 +44,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(arguments: Namespace) -> int:
-    if arguments.group:
-        from tuffy_tui.cli.subcommands import run_subcommand
+    if arguments.run:
+        from pkgutil import resolve_name
 
-        return run_subcommand(arguments)
+        return resolve_name(arguments.run)(arguments, Paths.for_user()) or EXIT_DONE
 
     if arguments.prompt is not None:
         from tuffy_tui.cli.headless import run_headless

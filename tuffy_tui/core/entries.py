@@ -172,9 +172,22 @@ class Changed:
 
 @dataclass(frozen=True)
 class Undone:
-    """A turn that followed this entry's parent was taken back."""
+    """A turn that followed this entry's parent was taken back. `reversals` are the writes that this took."""
 
     restored: tuple[str, ...] = ()
+    reversals: tuple[Changed, ...] = ()
+
+
+@dataclass(frozen=True)
+class Cleared:
+    """The chat starts afresh, on a branch of its own."""
+
+
+@dataclass(frozen=True)
+class OwnSettings:
+    """What this chat runs with, over config.toml, as JSON with the names that config.toml uses."""
+
+    values: str
 
 
 @dataclass(frozen=True)
@@ -201,8 +214,8 @@ class Judged:
 
 
 Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
-Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned
-Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Judged | Probed
+Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
+Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Cleared | Judged | Probed
 
 
 @dataclass(frozen=True)
@@ -215,6 +228,8 @@ class Entry:
 
 @dataclass(frozen=True)
 class SessionInfo:
+    """`titled_by` is `user` or `model`, or empty while the title is only the start of the first message."""
+
     id: str
     title: str
     folder: str
@@ -222,3 +237,6 @@ class SessionInfo:
     created: float
     updated: float
     messages: int = 0
+    is_pinned: bool = False
+    is_archived: bool = False
+    titled_by: str = ""

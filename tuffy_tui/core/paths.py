@@ -40,6 +40,11 @@ class Paths(NamedTuple):
         return self.data / "models"
 
     @property
+    def snapshots(self) -> Path:
+        """Saved caches of local models. A session's are in a folder that has its id as its name."""
+        return self.cache / "snapshots"
+
+    @property
     def logs(self) -> Path:
         return self.cache / "logs"
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tuffy_tui.core.messages import Sampling, Usage
 
 PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
+CACHE_TYPES = ("f16", "q8_0", "q4_0")
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
@@ -49,6 +50,10 @@ class Preset:
     context: int | None = None
     threads: int | None = None
     gpu_layers: int | None = None
+    cache_type: str | None = None
+    cpu_experts: bool | None = None
+    flash_attention: bool | None = None
+    batch: int | None = None
     chat_template: str | None = None
     think: bool | None = None
     reasoning_effort: str | None = None

@@ -10,8 +10,9 @@ from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.presets import EFFORTS, PROVIDERS, Limits, Preset, Prices
+from tuffy_tui.core.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Preset, Prices
 from tuffy_tui.core.services import SERVICES
+from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.core.text import decode_file
 from tuffy_tui.core.tool_settings import MODES, Mode, ToolSettings
 
@@ -29,6 +30,9 @@ class Settings:
     permissions: Mode = "ask"
     system_prompt: str | None = None
     goal_model: str | None = None
+    titles: bool = True
+    model_folders: tuple[str, ...] = ()
+    speed: SpeedSettings = SpeedSettings()
     tools: ToolSettings = ToolSettings()
     compaction: CompactionSettings = CompactionSettings()
     limits: Limits = Limits()
@@ -56,6 +60,7 @@ def _one_of(*choices: str) -> Rule:
 
 _SWITCH = Rule("true or false", lambda value: isinstance(value, bool))
 _TEXT = Rule("text in quotes", lambda value: isinstance(value, str) and bool(value.strip()))
+_TEXTS = Rule('a list such as ["one", "two"]', lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)))
 _TABLE = Rule("a table, with its name in square brackets", lambda value: isinstance(value, dict))
 SAMPLING_RULES = {
     "temperature": _number(0, 5),
@@ -91,6 +96,10 @@ PRESET_RULES = {
     "context": _whole(MIN_CONTEXT, 100_000_000),
     "threads": _whole(1, 512),
     "gpu_layers": _whole(0, 100_000),
+    "cache_type": _one_of(*CACHE_TYPES),
+    "cpu_experts": _SWITCH,
+    "flash_attention": _SWITCH,
+    "batch": _whole(32, 4096),
     "chat_template": _TEXT,
     "think": _SWITCH,
     "reasoning_effort": _one_of("none", *EFFORTS),
@@ -104,8 +113,9 @@ TOP_RULES = {
     "permissions": _one_of(*MODES),
     "system_prompt": _TEXT,
     "goal_model": _TEXT,
+    "titles": _SWITCH,
+    "model_folders": _TEXTS,
 }
-_TEXTS = Rule('a list such as ["one", "two"]', lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)))
 TOOL_RULES = {
     "disabled": _TEXTS,
     "shell_timeout": _number(0.1, 86_400),
@@ -117,7 +127,13 @@ TOOL_RULES = {
     "sandbox": _SWITCH,
     "search_url": PRESET_RULES["base_url"],
 }
-_TABLES = dict.fromkeys(("sampling", "compaction", "tools", "models"), _TABLE)
+SPEED_RULES = {
+    "background": Rule('true, false or "plugged-in"', lambda value: _SWITCH.accepts(value) or value == "plugged-in"),
+    "snapshot_gb": _number(0, 100_000),
+    "unload_after_minutes": _number(0, 100_000),
+    "drafting": _SWITCH,
+}
+_TABLES = dict.fromkeys(("sampling", "speed", "compaction", "tools", "models"), _TABLE)
 _SHARE = Rule("a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value))
 COMPACTION_RULES = {
     **dict.fromkeys(("clear_at", "summarise_at", "evict_at"), _SHARE),
@@ -177,6 +193,7 @@ class _Reader:
         top["compaction"] = CompactionSettings(
             **self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
         )
+        top["speed"] = SpeedSettings(**self._checked(top.pop("speed", {}), SPEED_RULES, "speed"))
         earlier = len(self._problems)
         top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
         if len(self._problems) > earlier:  # The line that was left out may have been a deny list.

@@ -26,6 +26,8 @@ _KINDS: dict[str, type] = {
     "consent": entries.Consent,
     "changed": entries.Changed,
     "undone": entries.Undone,
+    "cleared": entries.Cleared,
+    "own_settings": entries.OwnSettings,
     "tools_off": entries.ToolsOff,
     "profile": entries.Profiled,
     "goal": entries.Goal,

@@ -1,0 +1,23 @@
+"""Declaring sub-commands. What runs one is named and not imported, so that only the chosen one is loaded."""
+
+import argparse
+from collections.abc import Callable
+
+
+class Subcommands:
+    def __init__(self, parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+        self._choices = parser.add_subparsers(metavar="COMMAND", required=required)
+
+    def group(self, name: str, text: str) -> "Subcommands":
+        return Subcommands(self._parser(name, text))
+
+    def add(self, name: str, text: str, run: str, *, prints_json: bool = False) -> Callable[..., object]:
+        """`run` is `module:function` in `cli`, and takes the arguments and the paths. Returns `add_argument`."""
+        parser = self._parser(name, text)
+        parser.set_defaults(run=f"tuffy_tui.cli.{run}")
+        if prints_json:
+            parser.add_argument("--json", action="store_true", default=argparse.SUPPRESS, help="print JSON")
+        return parser.add_argument
+
+    def _parser(self, name: str, text: str) -> argparse.ArgumentParser:
+        return self._choices.add_parser(name, help=text, description=text, allow_abbrev=False)
