@@ -2,7 +2,6 @@
 
 import gc
 from functools import partial
-from pathlib import Path
 
 from textual import events
 from textual.app import App
@@ -16,17 +15,15 @@ from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui.command_palette import SlashCommands
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
+from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.themes import THEMES
 
 _SECONDS_FOR_EARLY_KEYS = 0.05
-_PACKAGE = Path(__file__).parent.parent
-# Inside the package in a wheel, and beside it in a checkout.
-_STYLES = _PACKAGE / "styles" if (_PACKAGE / "styles").is_dir() else _PACKAGE.parent / "styles"
 
 
 class TuffyApp(App[None]):
     TITLE = "Tuffy"
-    CSS_PATH = sorted(_STYLES.glob("*.tcss"))
+    CSS_PATH = sorted(STYLES.glob("*.tcss"))
     COMMANDS = {SlashCommands}  # noqa: RUF012
     PAUSE_GC_ON_SCROLL = True
 
@@ -62,14 +59,11 @@ class TuffyApp(App[None]):
         await self.chat.fill_in()
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
         gc.enable()
-        conductor = self.chat.conductor
-        self.run_worker(conductor.work(self._remarks), group="jobs")
-        self.run_worker(conductor.watch_draft(), group="draft", exit_on_error=False)
-        self.run_worker(conductor.reach.probe(), group="probe", exit_on_error=False)
+        self.chat.desk.start(self._remarks)
 
     async def on_unmount(self) -> None:
         self.chat.note_draft()
-        await self.chat.conductor.close()
+        await self.chat.desk.close()
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
         if event.state == WorkerState.ERROR and event.worker.error:

@@ -7,14 +7,14 @@ from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry, offers
 from tuffy_tui.models.machine import Machine, this_machine
-from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.desk import Desk
 
 
 class Downloads:
-    def __init__(self, conductor: Conductor) -> None:
+    def __init__(self, desk: Desk) -> None:
         self.progress: Progress | None = None
         self.machine: Machine | None = None
-        self._conductor = conductor
+        self._desk = desk
         self._offers: list[CatalogEntry] = []
 
     @property
@@ -26,11 +26,11 @@ class Downloads:
         machine = self.machine or await asyncio.to_thread(this_machine)
         if not self.machine:
             self.machine, self._offers = machine, offers(machine)
-            self._conductor.announce_change()
+            self._desk.current.announce_change()
 
     async def fetch(self, entry: CatalogEntry | None) -> None:
         """With no `entry`, the recall model."""
-        conductor = self._conductor
+        conductor = self._desk.current
         self.progress = Progress("downloading", entry.title if entry else embedding.TITLE)
         conductor.announce_change()
         try:
@@ -44,13 +44,13 @@ class Downloads:
     async def _pull(self, entry: CatalogEntry | None) -> None:
         from tuffy_tui.models.install import Installer
 
-        installer = Installer(self._conductor.runtime.paths, self._note)
+        installer = Installer(self._desk.current.runtime.paths, self._note)
         if entry is None:
             await installer.pull_recall_model()
-            self._conductor.emit(Notice("Recall now matches by meaning too."))
+            self._desk.current.emit(Notice("Recall now matches by meaning too."))
             return
         try:
-            self._conductor.switch(str(await installer.pull(entry)))
+            self._desk.current.switch(str(await installer.pull(entry)))
         except HubRefusedError as error:
             # The next one is offered and not fetched, since it may be larger than what was agreed to.
             others = [other for other in self._offers if other is not entry]
@@ -59,7 +59,7 @@ class Downloads:
                 raise
             self._offers = others[others.index(served) :]
             remedy = f"The next best that it serves is {served.title} ({served.download_size})."
-            self._conductor.emit(Notice(error.cause, remedy, "warning"))
+            self._desk.current.emit(Notice(error.cause, remedy, "warning"))
 
     def _note(self, progress: Progress) -> None:
         self.progress = progress

@@ -25,6 +25,7 @@ from tuffy_tui.ui.commands.agent import next_mode
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, Opened, Returned
@@ -32,7 +33,7 @@ from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.widgets import MUTED, Column, CommandChosen, Readout, TextButton
 
-BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal")]
+BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
 _FRAMES_PER_SECOND = 13
 _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
@@ -70,10 +71,10 @@ class ChatScreen(Screen[None]):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
-        self.conductor: Conductor = Conductor(runtime, self.post_message)
-        self.downloads = Downloads(self.conductor)
+        self.desk: Desk = Desk(runtime, self)
+        self.downloads = Downloads(self.desk)
         self.asker = Asker(self)
-        self.gauges = Gauges(self.conductor, self.downloads, lambda: self.asker.is_waiting)
+        self.gauges = Gauges(self.desk, self.downloads, lambda: self.asker.is_waiting)
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, runtime.folder, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
@@ -83,6 +84,10 @@ class ChatScreen(Screen[None]):
         self._nudged = ""
         self._rule_title = ""
         self._interrupted_at = float("-inf")
+
+    @property
+    def conductor(self) -> Conductor:
+        return self.desk.current
 
     def compose(self) -> ComposeResult:
         with Column(id="chat"):
@@ -99,6 +104,9 @@ class ChatScreen(Screen[None]):
 
     async def fill_in(self) -> None:
         """Mount what the prompt can do without, once it is up."""
+        from tuffy_tui.ui.sessions.recent import RecentPane
+
+        self.recent = RecentPane(self.desk)
         hints = [
             TextButton(Content.assemble(key, (f" {label}", MUTED)), command, id=f"hint-{label.lower()}")
             for key, label, command in _KEY_HINTS
@@ -107,6 +115,7 @@ class ChatScreen(Screen[None]):
             await self.query_one("#hints").mount_all(hints)
             await self.query_one("#stage").mount(self._completions)
             await self.gauges.sidebar.fill_in()
+            await self.mount(self.recent, before=0)
         self._is_filled_in = True
 
     def on_mount(self) -> None:
@@ -140,6 +149,7 @@ class ChatScreen(Screen[None]):
             return
         gauges = self.gauges
         status = gauges.show_all()
+        self.recent.show()
         self.on_transcript_moved()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
         if gauges.needs_first_model and not self.downloads.machine:

@@ -38,7 +38,8 @@ from tuffy_tui.core.events import (
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
-from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, PromptItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.chat.prompt_item import PromptItem
 from tuffy_tui.ui.chat.tool_items import ToolItem
 from tuffy_tui.ui.chat.transcript import Transcript
 

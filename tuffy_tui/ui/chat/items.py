@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from rich.style import Style
 
-from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import counted, dollars, printable, short_duration
+from tuffy_tui.core.text import dollars, printable, short_duration
 from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
 from tuffy_tui.ui.chat.palette import Palette
 
@@ -15,9 +15,8 @@ if TYPE_CHECKING:
     from tuffy_tui.ui.chat.markdown.document import Document
 
 GUTTER = 2
-_BLANK = Span(" " * GUTTER)
+BLANK = Span(" " * GUTTER)
 _LIVE_ROWS = 10
-_PROMPT_ROWS = 20
 _ITALIC = Style(italic=True)
 
 
@@ -25,7 +24,7 @@ def text_span(text: str, style: Style = PLAIN, action: Action | None = None) -> 
     return Span(printable(text).expandtabs(4), style, action)
 
 
-def _marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
+def marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
     return hanging(marker, wrap(spans, width - GUTTER))
 
 
@@ -35,7 +34,7 @@ def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Li
         # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
         start = text.rfind("\n", max(0, len(text) - 2 * shown), len(text) - shown) + 1
         text = text[start or (len(text) // shown - 1) * shown :]
-    lines = _marked(_BLANK, [text_span(text.strip(), palette.muted + _ITALIC)], width)
+    lines = marked(BLANK, [text_span(text.strip(), palette.muted + _ITALIC)], width)
     return lines[-_LIVE_ROWS:] if is_live else lines
 
 
@@ -50,7 +49,7 @@ class Item:
     is_pinned = False
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        return _marked(_BLANK, [text_span(self.text)], width)
+        return marked(BLANK, [text_span(self.text)], width)
 
     def guess_height(self, width: int) -> int:
         """Stands in until the item comes near the viewport."""
@@ -63,36 +62,10 @@ class WelcomeItem(Item):
         self.hints: Sequence[tuple[str, str]] = ()
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        lines = _marked(_BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
+        lines = marked(BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
         for key, meaning in self.hints:
             hint = hanging(Span(key.ljust(8), palette.accent), wrap([text_span(meaning)], width - GUTTER - 8))
-            lines += [line.behind(_BLANK) for line in hint]
-        return lines
-
-
-class PromptItem(Item):
-    def __init__(self, prompt: Prompt) -> None:
-        self.text = prompt.text
-        self._notes = [note.text for note in prompt.notes]
-
-    def guess_height(self, width: int) -> int:
-        return min(super().guess_height(width), _PROMPT_ROWS)
-
-    def lines(self, width: int, palette: Palette) -> list[Line]:
-        text = self.text if self.is_open else self.text[: 2 * _PROMPT_ROWS * width]
-        lines = _marked(Span("❯ ", palette.accent), [text_span(text)], width)
-        if len(lines) > _PROMPT_ROWS or text != self.text:
-            size = (
-                counted(self.text.count("\n") + 1, "line")
-                if "\n" in self.text
-                else counted(len(self.text), "character")
-            )
-            fold = Span("▾ Show less" if self.is_open else f"▸ Show all {size}", palette.muted, Toggle())
-            lines = [*(lines if self.is_open else lines[: _PROMPT_ROWS // 2]), Line((_BLANK, fold), margin=None)]
-        for line in lines:
-            line.fill = palette.band
-        for note in self._notes:
-            lines += _marked(_BLANK, [text_span(f"Sent with it: {note}", palette.muted)], width)
+            lines += [line.behind(BLANK) for line in hint]
         return lines
 
 
@@ -114,16 +87,16 @@ class FoldItem(Item):
         toggle = Toggle() if can_fold else None
         arrow = (" ▾" if self.is_open else " ▸") * can_fold
         heading = text_span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
-        lines = _marked(
+        lines = marked(
             Span(f"{self.marker} ", palette.warning if self.marker == "!" else palette.accent, toggle), [heading], width
         )
         if self.text and (self.is_open or self.is_live):
             lines += _aside(self.text, width, palette, is_live=self.is_live)
         if self.is_open and self.buttons:
             links = (
-                span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), _BLANK)
+                span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), BLANK)
             )
-            lines.append(Line((_BLANK, *links), margin=None))
+            lines.append(Line((BLANK, *links), margin=None))
         return lines
 
 
@@ -145,7 +118,7 @@ class NoticeItem(Item):
             spans.append(text_span(f"\n{notice.remedy}", palette.muted if notice.level == "info" else PLAIN))
         if self._button:
             spans += [Span("\n"), text_span(self._button[0], palette.link, self._button[1])]
-        return _marked(Span(marker, style), spans, width)
+        return marked(Span(marker, style), spans, width)
 
 
 class ReplyItem(Item):
@@ -180,7 +153,7 @@ class ReplyItem(Item):
     def _answer(self, width: int, palette: Palette) -> list[Line]:
         from tuffy_tui.ui.chat.markdown.document import Document
 
-        self._document = self._document or Document(_BLANK)
+        self._document = self._document or Document(BLANK)
         return self._document.lines(self.text, width - GUTTER, palette)
 
     def _thought(self, width: int, palette: Palette) -> list[Line]:
@@ -188,7 +161,7 @@ class ReplyItem(Item):
         seconds = self.ending.reasoning_seconds if self.ending else self.reasoning_seconds
         label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}" if seconds >= 0.1 else "Thought"
         heading = f"{'▾' if self.is_open or is_live else '▸'} {label}"
-        lines = [Line((_BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
+        lines = [Line((BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
         if not self.is_open:
             return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])
         # All of it is shown, so the paragraphs that are finished are kept from one frame to the next.
@@ -217,4 +190,4 @@ class ReplyItem(Item):
         spans = [Span(" · ".join(parts), palette.muted)]
         if reply.text:
             spans += [Span(" · ", palette.muted), Span("copy", palette.muted, Copy("the reply", lambda: reply.text))]
-        return [Line(line.spans, margin=None) for line in _marked(_BLANK, spans, width)]
+        return [Line(line.spans, margin=None) for line in marked(BLANK, spans, width)]

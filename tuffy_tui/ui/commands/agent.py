@@ -14,6 +14,7 @@ from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
 from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.messages import Opened, Returned
 
@@ -165,3 +166,25 @@ async def later(screen: "ChatScreen", text: str) -> None:
     if not text:
         raise UsageError("/later needs a message.", "It is sent once the running turn is over.")
     screen.conductor.send(text, may_steer=False)
+
+
+COMMANDS = (
+    Command("undo", "Take back the last turn, and its edits", take_back),
+    Command("diff", "See the files that this chat has changed", diff, argument="FILE", choices=changed_names),
+    Command(
+        "tools",
+        "Switch tools on or off",
+        tools,
+        argument="NAME",
+        choices=lambda screen: ["on", "off", *tool_names(screen)],
+    ),
+    Command(
+        "permissions",
+        "Choose what runs unasked",
+        permissions,
+        argument="MODE",
+        choices=lambda _: [*MODES, "forget"],
+    ),
+    Command("goal", "Work on until something is true", goal, argument="CRITERIA", choices=lambda _: ["clear"]),
+    Command("later", "Send a message once the turn is over", later, argument="TEXT"),
+)

@@ -1,67 +1,16 @@
-"""The commands for chats, models and the screen."""
+"""The commands for the open chat and the screen."""
 
-import asyncio
 import re
-from collections.abc import Iterable
-from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent.thinking import THINK_SETTINGS, set_thinking
 from tuffy_tui.context.history import think_setting
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
-from tuffy_tui.models import embedding
-from tuffy_tui.models.catalog import entry_named
+from tuffy_tui.ui.commands.command import Command
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
-
-
-async def new(screen: "ChatScreen", _: str) -> None:
-    screen.conductor.open_chat(None)
-
-
-async def resume(screen: "ChatScreen", session: str) -> None:
-    from tuffy_tui.ui.sessions.browser import SessionsDialog
-
-    conductor = screen.conductor
-    if session:
-        conductor.open_chat(session)
-    else:
-        sessions = await conductor.runtime.store(lambda store: store.sessions())
-        screen.open_dialog(SessionsDialog(sessions, conductor.session.id))
-
-
-async def pick_model(screen: "ChatScreen", model: str) -> None:
-    from tuffy_tui.ui.picker.dialog import ModelsDialog
-
-    conductor, downloads = screen.conductor, screen.downloads
-    if model and not model.endswith(":"):  # With nothing after its colon, it asks for that source's list.
-        # A file dropped on a terminal arrives in quotes, or with its spaces escaped.
-        conductor.switch(model.strip("'\"").replace("\\ ", " "))
-        return
-    await conductor.refresh_models()
-    await downloads.size_up_machine()
-    assert downloads.offer and downloads.machine
-    screen.open_dialog(ModelsDialog(conductor.reach, screen.gauges.models, downloads.offer, downloads.machine, model))
-
-
-def model_ids(screen: "ChatScreen") -> Iterable[str]:
-    conductor = screen.conductor
-    return dict.fromkeys(each.id for each in (*conductor.reach.listings, *conductor.runtime.directory.listings))
-
-
-async def connect(screen: "ChatScreen", address: str) -> None:
-    await asyncio.to_thread(import_module, "tuffy_tui.providers.remote.discovery")
-    from tuffy_tui.ui.picker.connect import ConnectDialog
-
-    screen.open_dialog(ConnectDialog(screen.conductor.runtime, screen.conductor.emit, address))
-
-
-async def retry(screen: "ChatScreen", _: str) -> None:
-    screen.conductor.retry()
-    screen.transcript.follow()
 
 
 async def think(screen: "ChatScreen", setting: str) -> None:
@@ -87,17 +36,6 @@ async def status(screen: "ChatScreen", _: str) -> None:
     screen.open_dialog(StatusDialog(conductor.session.status(), provider, session, think, conductor.last_result))
 
 
-async def get(screen: "ChatScreen", wanted: str) -> None:
-    if not wanted:
-        await pick_model(screen, "")
-    elif screen.downloads.progress:
-        raise UsageError("Another download is running.", "Wait for it, or stop it with Esc.")
-    else:
-        entry = None if wanted == embedding.ID else entry_named(wanted)
-        await screen.downloads.size_up_machine()
-        screen.app.run_worker(screen.downloads.fetch(entry), group="download", exit_on_error=False)
-
-
 async def copy(screen: "ChatScreen", which: str) -> None:
     from tuffy_tui.ui.chat.markdown.document import code_blocks
 
@@ -113,17 +51,21 @@ async def copy(screen: "ChatScreen", which: str) -> None:
     await screen.copy(blocks[number - 1], "the code block")
 
 
-async def pick_theme(screen: "ChatScreen", theme: str) -> None:
-    if not theme:
-        screen.app.search_themes()
-    elif theme in screen.app.available_themes:
-        screen.app.theme = theme
-        screen.toast(f'To keep it, put theme = "{theme}" in config.toml.')
-    else:
-        raise UsageError(f"There is no theme {theme}.", suggestion(theme, list(screen.app.available_themes)))
-
-
 async def sidebar(screen: "ChatScreen", _: str) -> None:
     is_shown = screen.gauges.sidebar.display
     screen.set_class(is_shown, "-sidebar-hidden")
     screen.set_class(not is_shown and screen.has_class("-narrow"), "-sidebar-shown")
+
+
+COMMANDS = (
+    Command("think", "Switch reasoning on or off", think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
+    Command("status", "Show tokens, times and cost", status),
+    Command(
+        "copy",
+        "Copy the last reply, or a code block of it",
+        copy,
+        argument="code N",
+        choices=lambda _: ["code"],
+    ),
+    Command("sidebar", "Show or hide the sidebar", sidebar, "f2"),
+)

@@ -8,6 +8,7 @@ from tuffy_tui.context.history import in_force, pinned
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.text import one_line
+from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 
 if TYPE_CHECKING:
@@ -89,3 +90,23 @@ async def summary(screen: "ChatScreen", action: str) -> None:
         raise UsageError("There is no summary yet.", "/compact makes one.")
     else:
         screen.open_dialog(SummaryDialog(state.summary, save))
+
+
+COMMANDS = (
+    Command("compact", "Summarise the older turns now", compact, argument="FOCUS"),
+    Command("context", "See what the next request holds", inspect),
+    Command(
+        "pin",
+        "Keep your last message word for word",
+        pin,
+        argument="reply",
+        choices=lambda _: ["reply", "list"],
+    ),
+    Command(
+        "summary",
+        "Edit the summary, or revert a compaction",
+        summary,
+        argument="revert",
+        choices=lambda _: ["revert"],
+    ),
+)

@@ -1,37 +1,21 @@
 """The slash commands. This one table also fills the completions, the palette, the keys and the help."""
 
 import re
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from tuffy_tui.agent.thinking import THINK_SETTINGS
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.tool_settings import MODES
-from tuffy_tui.models import embedding
-from tuffy_tui.models.catalog import CATALOG
-from tuffy_tui.ui.commands import agent, chat, context, workspace
+from tuffy_tui.ui.commands import agent, branches, chat, composing, context, library, models, workspace
+from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.composer.completions import Completion
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
 
+_MODULES = (library, models, branches, chat, composing, agent, context, workspace)
 # A second slash makes it a path, and so a message.
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
 _LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
-
-
-class Command(NamedTuple):
-    name: str
-    help: str
-    run: Callable[["ChatScreen", str], Awaitable[None]]
-    key: str = ""
-    argument: str = ""
-    choices: Callable[["ChatScreen"], Iterable[str]] = lambda _: ()
-
-    @property
-    def usage(self) -> str:
-        return f"/{self.name} [{self.argument}]" if self.argument else f"/{self.name}"
 
 
 async def _help(screen: "ChatScreen", _: str) -> None:
@@ -49,86 +33,7 @@ COMMANDS = {
     command.name: command
     for command in (
         Command("help", "Show the keys and commands", _help, "f1"),
-        Command("new", "Start a new chat", chat.new, "ctrl+n"),
-        Command("resume", "Browse the saved sessions", chat.resume, "ctrl+r", "ID"),
-        Command("model", "Switch to another model", chat.pick_model, "ctrl+l", "NAME", chat.model_ids),
-        Command("retry", "Try the last message again", chat.retry, "f5"),
-        Command("think", "Switch reasoning on or off", chat.think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
-        Command("status", "Show tokens, times and cost", chat.status),
-        Command("connect", "Add a server or a key", chat.connect, argument="URL"),
-        Command("undo", "Take back the last turn, and its edits", agent.take_back),
-        Command(
-            "diff", "See the files that this chat has changed", agent.diff, argument="FILE", choices=agent.changed_names
-        ),
-        Command(
-            "tools",
-            "Switch tools on or off",
-            agent.tools,
-            argument="NAME",
-            choices=lambda screen: ["on", "off", *agent.tool_names(screen)],
-        ),
-        Command(
-            "permissions",
-            "Choose what runs unasked",
-            agent.permissions,
-            argument="MODE",
-            choices=lambda _: [*MODES, "forget"],
-        ),
-        Command(
-            "goal", "Work on until something is true", agent.goal, argument="CRITERIA", choices=lambda _: ["clear"]
-        ),
-        Command("later", "Send a message once the turn is over", agent.later, argument="TEXT"),
-        Command(
-            "profile", "Switch to another agent", workspace.profile, argument="NAME", choices=workspace.profile_names
-        ),
-        Command(
-            "skills",
-            "List the skills",
-            workspace.skills,
-            argument="NAME",
-            choices=lambda screen: screen.conductor.runtime.workspace.skills,
-        ),
-        Command("mcp", "Show the MCP servers", workspace.mcp),
-        Command("trust", "Let this folder's .agents take effect", workspace.trust, argument="off"),
-        Command("reload", "Read the settings and .agents again", workspace.reload),
-        Command(
-            "get",
-            "Download a model",
-            chat.get,
-            argument="ID",
-            choices=lambda _: [*(entry.id for entry in CATALOG), embedding.ID],
-        ),
-        Command("compact", "Summarise the older turns now", context.compact, argument="FOCUS"),
-        Command("context", "See what the next request holds", context.inspect),
-        Command(
-            "pin",
-            "Keep your last message word for word",
-            context.pin,
-            argument="reply",
-            choices=lambda _: ["reply", "list"],
-        ),
-        Command(
-            "summary",
-            "Edit the summary, or revert a compaction",
-            context.summary,
-            argument="revert",
-            choices=lambda _: ["revert"],
-        ),
-        Command(
-            "copy",
-            "Copy the last reply, or a code block of it",
-            chat.copy,
-            argument="code N",
-            choices=lambda _: ["code"],
-        ),
-        Command("sidebar", "Show or hide the sidebar", chat.sidebar, "f2"),
-        Command(
-            "theme",
-            "Change the colours",
-            chat.pick_theme,
-            argument="NAME",
-            choices=lambda screen: screen.app.available_themes,
-        ),
+        *(command for module in _MODULES for command in module.COMMANDS),
         Command("quit", "Quit", _quit, "ctrl+q"),
     )
 }

@@ -11,6 +11,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
+from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 
 if TYPE_CHECKING:
@@ -122,3 +123,18 @@ async def mcp(screen: "ChatScreen", _: str) -> None:
     places = f".agents/mcp.json and {abbreviated(runtime.paths.config / 'mcp.json')}"
     note = f"{'' if choices() else 'There are none. '}They are read from {places}."
     screen.open_dialog(MenuDialog("MCP servers", "restart", choices, note, runtime.mcp.restart))
+
+
+COMMANDS = (
+    Command("profile", "Switch to another agent", profile, argument="NAME", choices=profile_names),
+    Command(
+        "skills",
+        "List the skills",
+        skills,
+        argument="NAME",
+        choices=lambda screen: screen.conductor.runtime.workspace.skills,
+    ),
+    Command("mcp", "Show the MCP servers", mcp),
+    Command("trust", "Let this folder's .agents take effect", trust, argument="off"),
+    Command("reload", "Read the settings and .agents again", reload),
+)

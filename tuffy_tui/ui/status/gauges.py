@@ -15,7 +15,7 @@ from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
 from tuffy_tui.core.text import one_line
 from tuffy_tui.models.catalog import CatalogEntry
-from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.picker.rows import Models, Row, download_row
 from tuffy_tui.ui.status.advice import way_out
@@ -27,12 +27,12 @@ _MOST_QUEUED_ROWS = 4
 
 
 class Gauges:
-    def __init__(self, conductor: Conductor, downloads: Downloads, is_asking: Callable[[], bool]) -> None:
+    def __init__(self, desk: Desk, downloads: Downloads, is_asking: Callable[[], bool]) -> None:
         self.header = Readout(Content.styled("Tuffy", "bold"), id="header")
         self.queue = Readout(id="queue")
         self.status_line = StatusLine()
         self.sidebar = Sidebar()
-        self._conductor = conductor
+        self._desk = desk
         self._downloads = downloads
         self._is_asking = is_asking
         self._activity = ""
@@ -40,11 +40,11 @@ class Gauges:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._conductor.running or self._downloads.progress)
+        return bool(self._desk.current.running or self._downloads.progress)
 
     @property
     def needs_first_model(self) -> bool:
-        conductor = self._conductor
+        conductor = self._desk.current
         # Someone who named a model, or whose preset has a typo, wants that one and not a download.
         has_own = conductor.runtime.launch.model or conductor.runtime.settings.problems
         return conductor.has_started and not (
@@ -58,7 +58,7 @@ class Gauges:
 
     @property
     def _current(self) -> str:
-        provider = self._conductor.runtime.slot.provider
+        provider = self._desk.current.runtime.slot.provider
         return provider.id if provider else ""
 
     def take(self, event: Event) -> None:
@@ -77,13 +77,13 @@ class Gauges:
                 self._activity = "Thinking"
 
     def models(self) -> Models:
-        conductor, reach = self._conductor, self._conductor.reach
+        conductor, reach = self._desk.current, self._desk.current.reach
         sources = conductor.runtime.directory.sources
         return Models(reach.listings, sources, reach.favourites, self._current, conductor.next_model)
 
     def standing(self) -> list[str]:
         """What the next turn may do, for the rule above the composer."""
-        runtime, journal = self._conductor.runtime, self._conductor.journal
+        runtime, journal = self._desk.current.runtime, self._desk.current.journal
         outfit, provider = Outfit(runtime, journal), runtime.slot.provider
         parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
         parts += ["goal"] * bool(open_goal(journal.entries))
@@ -95,10 +95,10 @@ class Gauges:
         return [*parts, "ask first" if runtime.mode == "ask" else runtime.mode, *confinement]
 
     def way_out(self, status: Status) -> tuple[str, str]:
-        return way_out(status.health, self._current, self._conductor.reach.listings)
+        return way_out(status.health, self._current, self._desk.current.reach.listings)
 
     def show_all(self) -> Status:
-        conductor = self._conductor
+        conductor = self._desk.current
         if not conductor.running:
             self._activity, self._retry = "", None
         self.show_activity()
@@ -119,7 +119,7 @@ class Gauges:
         return status
 
     def show_figures(self) -> Status:
-        status = self._conductor.session.status()
+        status = self._desk.current.session.status()
         self.sidebar.show(status)
         self.status_line.show_model(status)
         return status
@@ -127,12 +127,12 @@ class Gauges:
     def show_activity(self) -> None:
         if self._is_asking():
             self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
-        elif self._conductor.running and self._retry:
+        elif self._desk.current.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
-            self.status_line.show_activity(text, self._conductor.running, shows_clock=False)
-        elif self._conductor.running:
-            self.status_line.show_activity(self._activity or "Working", self._conductor.running)
+            self.status_line.show_activity(text, self._desk.current.running, shows_clock=False)
+        elif self._desk.current.running:
+            self.status_line.show_activity(self._activity or "Working", self._desk.current.running)
         elif self._downloads.progress:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
@@ -140,12 +140,12 @@ class Gauges:
         else:
             self.status_line.show_rest(
                 ""
-                if self._current or self.needs_first_model or not self._conductor.has_started
+                if self._current or self.needs_first_model or not self._desk.current.has_started
                 else "Ctrl+L picks a model"
             )
 
     def _show_queue(self) -> None:
-        conductor = self._conductor
+        conductor = self._desk.current
         labels = [f"switch to {conductor.next_model}"] if conductor.next_model else []
         labels += [job.label for job in conductor.waiting]
         if not conductor.running and self._current:
