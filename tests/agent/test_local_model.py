@@ -14,7 +14,7 @@ from tuffy_tui import AgentSession, Compacted, Progress, TextDelta, TuffyError
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import OutOfMemoryError
 from tuffy_tui.models.machine import Machine
-from tuffy_tui.providers import local
+from tuffy_tui.providers import local_loading
 
 LONG = "The river runs past the old mill and on to the sea. " * 150
 
@@ -159,12 +159,14 @@ async def test_a_cancelled_load_and_many_switches_leave_one_engine(tiny, shelve)
 async def test_models_that_do_not_fit_together_take_turns_and_the_old_one_comes_back(tiny, tmp_path, monkeypatch):
     async with await AgentSession.open(str(tiny), context=256) as session:
         (old,) = engines()
-        monkeypatch.setattr(local, "this_machine", lambda: Machine(0, 1_000_000, 1))
+        monkeypatch.setattr(local_loading, "this_machine", lambda: Machine(0, 1_000_000, 1))
         with pytest.raises(OutOfMemoryError, match="needs about"):
             await session.switch_model(str(tiny_model(tmp_path / "big.gguf")))
         assert engines() == [old]
 
-        monkeypatch.setattr(local, "this_machine", lambda: Machine(0, 400_000_000 if len(engines()) > 1 else 10**10, 1))
+        monkeypatch.setattr(
+            local_loading, "this_machine", lambda: Machine(0, 400_000_000 if len(engines()) > 1 else 10**10, 1)
+        )
         with pytest.raises(TuffyError, match="template"):
             await session.switch_model(str(tiny_model(tmp_path / "bad.gguf", template="{% if %}")))
         (restored,) = engines()

@@ -10,6 +10,7 @@ from tests.support.models import REWRITING, SLIDING_WINDOW, tiny_model
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError
 
 TOLERANCE = 0.01
@@ -19,7 +20,9 @@ ARCHITECTURES = ["llama", "lfm2", "gemma3"]
 @pytest.fixture
 def load(tmp_path):
     native.start()
-    return lambda architecture, **options: Model(str(tiny_model(tmp_path / "m.gguf", architecture, **options)), 2048, 1)
+    return lambda architecture, **options: Model(
+        LoadOptions(str(tiny_model(tmp_path / "m.gguf", architecture, **options)), 2048, 1)
+    )
 
 
 def logits(model):

@@ -4,11 +4,12 @@ from tests.support.models import generate
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
+from tuffy_tui.engine.options import LoadOptions
 
 
 def load(path):
     native.start()
-    return Model(str(path), 512, 1)
+    return Model(LoadOptions(str(path), 512, 1))
 
 
 def asking(text):

@@ -16,6 +16,7 @@ from tuffy_tui.engine.calls.grammar import grammar_for
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.constraint import Constraint
 from tuffy_tui.engine.child.model import Model
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.tools.specs import DEFAULT_SPECS, READ_SKILL
 
 QUESTION = (Message("system", "Be brief."), Message("user", "Note it."))
@@ -27,7 +28,7 @@ def load(tmp_path):
     native.start()
 
     def load(source, architecture="llama"):
-        return Model(str(tiny_model(tmp_path / "m.gguf", architecture, source)), 4096, 1)
+        return Model(LoadOptions(str(tiny_model(tmp_path / "m.gguf", architecture, source)), 4096, 1))
 
     return load
 
@@ -143,7 +144,7 @@ def test_noise_after_an_opening_still_makes_a_valid_call(load, name):
 
 def test_a_token_that_would_open_a_call_and_spoil_it_is_not_taken(small_model):
     native.start()
-    model = Model(str(small_model), 1024, 1)
+    model = Model(LoadOptions(str(small_model), 1024, 1))
     script = model.vocabulary.continuation("<tool_call></")
     assert model.vocabulary.piece(script[-1]) == b"></"
     done, reports = generate(model, asking(tools=TOOLS[1:]), script)
@@ -174,14 +175,14 @@ def test_a_call_that_the_limit_cuts_off_comes_back_as_a_call(load):
 def test_a_prompted_model_starts_with_a_call_only_if_it_is_sure_enough(small_model, monkeypatch, confidence, first):
     native.start()
     monkeypatch.setattr(prompted, "CONFIDENCE", confidence)
-    model = Model(str(small_model), 1024, 1)
+    model = Model(LoadOptions(str(small_model), 1024, 1))
     generate(model, asking(max_tokens=1, temperature=2))
     assert (model.vocabulary.piece(model.cache.tokens[-1]).strip() == b"<") is first
 
 
 def test_the_default_prompt_and_tools_take_at_most_700_tokens_when_prompted(small_model):
     native.start()
-    model = Model(str(small_model), 1024, 1)
+    model = Model(LoadOptions(str(small_model), 1024, 1))
     system = system_prompt(Briefing("SmolLM2-1.7B-Instruct-Q4_0", "/home/sam/code/parser"), DATE, has_tools=True)
     request = Request((Message("system", system), Message("user")), DATE, tools=(*DEFAULT_SPECS, READ_SKILL))
     assert model.prompter.is_prompted
@@ -229,7 +230,7 @@ DEFINED = {"tree": TREE, "loop": {"anyOf": [{"$ref": "#/$defs/loop"}]}, "a/b": {
 )
 def test_the_grammar_follows_an_odd_schema_or_allows_any_value(tiny, schema, good, bad):
     native.start()
-    model, name = Model(str(tiny), 512, 1), "srv.do-it/é"
+    model, name = Model(LoadOptions(str(tiny), 512, 1)), "srv.do-it/é"
     tools = (ToolSpec(name, "", json.dumps({"properties": {"v": schema}, "$defs": DEFINED})),)
 
     def fits(value):

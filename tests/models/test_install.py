@@ -10,6 +10,7 @@ from tuffy_tui.core.errors import DownloadError, ModelFileError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.catalog import entry_named
 from tuffy_tui.models.install import Installer
 
@@ -41,7 +42,7 @@ async def test_sentencepiece_merges_keep_their_order_and_llama_3_its_stretch(tmp
     files = llama_files(sentencepiece=True, rope_scaling=scaling | {"original_max_position_embeddings": 256})
     path = await installer().add(folder_of(tmp_path, files), "F16")
     native.start()
-    vocabulary = Model(str(path), 256, 1).vocabulary
+    vocabulary = Model(LoadOptions(str(path), 256, 1)).vocabulary
     assert [vocabulary.piece(token) for token in vocabulary.encode("abc")] == [b" ", b"a", b"bc"]
     (stretch,) = (tensor.data for tensor in gguf.GGUFReader(path).tensors if tensor.name == "rope_freqs.weight")
     assert (stretch[0], stretch[-1], list(stretch)) == (1, 8, sorted(stretch))

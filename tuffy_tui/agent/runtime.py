@@ -169,7 +169,7 @@ class Runtime:
             limits = preset.limits._replace(max_cost=cap, max_turns=self.launch.max_turns or preset.limits.max_turns)
             context = self.launch.context or preset.context
             preset = replace(preset, context=context, sampling=sampling, limits=limits)
-            return make_provider(model_id, preset, self._lock, self.paths)
+            return make_provider(model_id, preset, self._lock, self.paths, self.settings.speed)
 
         return await asyncio.to_thread(make)
 

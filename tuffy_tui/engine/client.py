@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.wire import Json
 
@@ -46,9 +47,9 @@ class Engine:
     async def free_gpu_memory(self) -> int:
         return int((await self._child.call("gpu", {}))["free"])
 
-    def load(self, options: Json) -> AsyncGenerator[Json, None]:
+    def load(self, options: LoadOptions) -> AsyncGenerator[Json, None]:
         """Yield `{loaded}`, a fraction, and last `{switches_reasoning}`."""
-        return self._locked("load", options)
+        return self._locked("load", options._asdict())
 
     def generate(self, request: Request) -> AsyncGenerator[Json, None]:
         """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`."""

@@ -6,5 +6,10 @@ _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 2, 6
 _CHECKPOINT_BYTES = 512_000_000
 
 
+def cells_for(window: int) -> int:
+    """The size of the cache. Work on the side borrows the chat's cells, so none are held in reserve."""
+    return window
+
+
 def checkpoints_kept(bytes_each: int) -> int:
     return min(max(_CHECKPOINT_BYTES // max(bytes_each, 1), _FEWEST_CHECKPOINTS), _MOST_CHECKPOINTS)

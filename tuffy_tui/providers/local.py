@@ -6,19 +6,21 @@ from contextlib import aclosing
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tuffy_tui.core.errors import ChildDiedError, TemplateError
+from tuffy_tui.core.errors import ChildDiedError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, ToolCall, Usage
-from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.text import decode_file, encodable
+from tuffy_tui.core.speed_settings import SpeedSettings
+from tuffy_tui.core.text import encodable
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.models.catalog import entry_for
-from tuffy_tui.models.fit import Footprint, Plan, plan_for
+from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.library import model_name
-from tuffy_tui.models.machine import memory_of, this_machine
+from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, Provider, Reading, with_defaults
+from tuffy_tui.providers.local_loading import Loading, plan_loading
 
 
 class LocalProvider:
@@ -26,7 +28,7 @@ class LocalProvider:
     is_unlisted = False
     host = ""
 
-    def __init__(self, model_id: str, preset: Preset, lock: ModelLock, paths: Paths) -> None:
+    def __init__(self, model_id: str, preset: Preset, lock: ModelLock, paths: Paths, speed: SpeedSettings) -> None:
         self.id = model_id
         self.name = preset.name
         self.window = 0
@@ -35,6 +37,7 @@ class LocalProvider:
         self.abilities = Abilities(tools=True)
         self._lock = lock
         self._paths = paths
+        self._speed = speed
         self._engine: Engine | None = None
         self._sampling = preset.sampling
         self._vram = 0
@@ -51,12 +54,10 @@ class LocalProvider:
         emit(Progress("loading", self.name))
         path = Path(self.preset.model)
         header = await asyncio.to_thread(read_header, path)
-        template = await asyncio.to_thread(self._template_source)
         engine = await Engine.start(self._lock, self._paths.logs)
         try:
             plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
-            options = {"window": plan.window, "threads": plan.threads, "gpu_layers": plan.gpu_layers}
-            async with aclosing(engine.load({"path": str(path), "chat_template": template, **options})) as reports:
+            async with aclosing(engine.load(plan.options)) as reports:
                 async for report in reports:
                     emit(Progress("loading", self.name, round(100 * report.get("loaded", 1)), 100))
         except BaseException as error:
@@ -70,9 +71,9 @@ class LocalProvider:
         self._sampling = self.preset.sampling.over(
             offered.sampling.over(header.sampling) if offered else header.sampling
         )
-        self._engine, self.window, self._vram = engine, plan.window, plan.footprint.vram
-        if plan.window < (self.preset.context or 0):
-            emit(Notice(f"{self.name} was trained on {plan.window:,} tokens, so that is the size of its context."))
+        self._engine, self.window, self._vram = engine, plan.options.window, plan.footprint.vram
+        if self.window < (self.preset.context or 0):
+            emit(Notice(f"{self.name} was trained on {self.window:,} tokens, so that is the size of its context."))
 
     async def unload(self) -> None:
         engine, self._engine = self._engine, None
@@ -129,23 +130,11 @@ class LocalProvider:
     def _completed(self, request: Request) -> Request:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
 
-    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Plan:
-        """Plan as if the outgoing model were gone already, and unload it first only if it has to go."""
-        machine = await asyncio.to_thread(this_machine)
+    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Loading:
         held = Footprint()
         if isinstance(outgoing, LocalProvider) and (memory := await asyncio.to_thread(outgoing._memory)):
             held = Footprint(memory[1], outgoing._vram)
-        plan = plan_for(header, self.preset, machine, Footprint(machine.free_memory + held.ram, free_vram + held.vram))
-        if outgoing and (plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram):
+        plan = await asyncio.to_thread(plan_loading, header, self.preset, self._speed, self._paths, free_vram, held)
+        if outgoing and plan.needs_room:
             await outgoing.unload()
         return plan
-
-    def _template_source(self) -> str | None:
-        chosen = self.preset.chat_template
-        if chosen in (None, "chatml"):
-            return chosen
-        try:
-            return decode_file(Path(str(chosen)).read_bytes())
-        except OSError as error:
-            cause = f"The chat template {abbreviated(str(chosen))} cannot be read: {error.strerror}."
-            raise TemplateError(cause, "Correct chat_template in config.toml.") from error

@@ -2,16 +2,17 @@
 
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.providers.base import Provider
 
 
-def make_provider(model_id: str, preset: Preset, lock: ModelLock, paths: Paths) -> Provider:
+def make_provider(model_id: str, preset: Preset, lock: ModelLock, paths: Paths, speed: SpeedSettings) -> Provider:
     """This imports the adapter and may ask the keyring, both too slow for the UI's thread."""
     if preset.provider == "local":
         from tuffy_tui.providers.local import LocalProvider
 
-        return LocalProvider(model_id, preset, lock, paths)
+        return LocalProvider(model_id, preset, lock, paths, speed)
     from tuffy_tui.providers.remote.provider import RemoteProvider
 
     return RemoteProvider(model_id, preset, paths)

@@ -32,6 +32,7 @@ class Cache:
         self._sliding_window: int = api.llama_model_n_swa(model)
         self._is_recurrent = api.llama_model_is_recurrent(model) or api.llama_model_is_hybrid(model)
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
+        self.can_drop = not self._is_recurrent
         self._checkpoints: dict[int, ctypes.Array[ctypes.c_uint8]] = {}
         self._batch_size = 2 * _SMALLEST_BATCH
         # An aborted batch cannot be cut out of a recurrent state, so that reads into a copy, kept on success.
@@ -100,6 +101,17 @@ class Cache:
         self._check(self._decode([token], _CHAT, wants_logits=True))
         self.tokens.append(token)
 
+    def extend(self, tokens: Sequence[int]) -> None:
+        """Evaluate up to `BATCH` tokens at once, with logits for each: `llama_get_logits_ith(context, index)`."""
+        self._check(self._decode(tokens, _CHAT, wants_logits=True, wants_all=True))
+        self.tokens += tokens
+
+    def drop(self, count: int) -> None:
+        """Take back the last `count` tokens of the latest `extend`. Only a cache that `can_drop` may be asked."""
+        if count:
+            del self.tokens[-count:]
+            api.llama_memory_seq_rm(self._memory, _CHAT, len(self.tokens), -1)
+
     def _read_batch(self, tokens: Sequence[int], *, is_last: bool) -> None:
         if self._reads_into_copy:
             api.llama_memory_seq_cp(self._memory, _CHAT, _TRIAL, -1, -1)
@@ -117,7 +129,7 @@ class Cache:
         steps = int(tokens_per_second * self._batch_seconds) // _SMALLEST_BATCH
         self._batch_size = min(max(steps, 1) * _SMALLEST_BATCH, BATCH)
 
-    def _decode(self, tokens: Sequence[int], sequence: int, *, wants_logits: bool) -> int:
+    def _decode(self, tokens: Sequence[int], sequence: int, *, wants_logits: bool, wants_all: bool = False) -> int:
         batch = self._batch
         batch.n_tokens = len(tokens)
         for index, token in enumerate(tokens):
@@ -125,7 +137,7 @@ class Cache:
             batch.pos[index] = len(self.tokens) + index
             batch.n_seq_id[index] = 1
             batch.seq_id[index][0] = sequence
-            batch.logits[index] = wants_logits and index == len(tokens) - 1
+            batch.logits[index] = wants_all or (wants_logits and index == len(tokens) - 1)
         native.forget_errors()
         return int(api.llama_decode(self._context, batch))
 

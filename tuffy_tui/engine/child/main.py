@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import Job, Json, Server
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ def main() -> None:
             job.report(loaded=fraction)
             return not job.cancelled
 
-        loaded.append(model.Model(**job.args, on_progress=on_progress))
+        loaded.append(model.Model(LoadOptions(**job.args), on_progress))
         return {"switches_reasoning": loaded[0].template.switches_reasoning}
 
     def quantise(job: Job) -> Json:

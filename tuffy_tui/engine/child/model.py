@@ -1,44 +1,33 @@
-"""A loaded model and its token loop. Nothing is ever freed: the process ends with the model."""
+"""A loaded model. Nothing is ever freed: the process ends with the model."""
 
-import os
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import closing, nullcontext
 from dataclasses import replace
-from pathlib import Path
 
-from tuffy_tui.core.errors import ContextOverflowError, ModelFileError, OutOfMemoryError, TemplateError, TuffyError
-from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
-from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
+from tuffy_tui.engine.child.decoding import write_reply
+from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.sampler import sampler_chain
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.child.writer import Writer
-from tuffy_tui.engine.limits import BATCH, SEQUENCES
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import Job, Json
 
 
 class Model:
-    def __init__(
-        self,
-        path: str,
-        window: int,
-        threads: int,
-        gpu_layers: int = 0,
-        chat_template: str | None = None,
-        on_progress: Callable[[float], bool] = lambda _: True,
-    ) -> None:
-        self.window = window
-        weights = _load_weights(path, gpu_layers, on_progress)
+    def __init__(self, options: LoadOptions, on_progress: Callable[[float], bool] = lambda _: True) -> None:
+        self.options = options
+        self.window = options.window
+        weights = load_weights(options, on_progress)
         self.vocabulary = Vocabulary(weights)
-        source = chat_template or self._own_template(weights)
+        source = options.chat_template or self._own_template(weights)
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
-        self.context = _make_context(weights, path, window, threads, on_gpu=gpu_layers > 0)
-        self.cache = Cache(weights, self.context, on_gpu=gpu_layers > 0)
+        self.context = make_context(weights, options)
+        self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
         vocabulary = self.vocabulary
         self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
@@ -73,28 +62,7 @@ class Model:
         with closing(
             Writer(self.vocabulary, self.prompter, rendered, tools, silent, may_call=request.may_call)
         ) as writer:
-            return self._write(request, writer, job)
-
-    def _write(self, request: Request, writer: Writer, job: Job) -> Json:
-        stop = "end"
-
-        def report(deltas: Iterable[TextDelta | ReasoningDelta]) -> None:
-            for delta in deltas:
-                job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
-
-        with sampler_chain(request.sampling, self.vocabulary, request.grammar) as sampler:
-            while (deltas := writer.write(sampler, self.context)) is not None:
-                report(deltas)
-                if writer.is_calling:
-                    job.report(calling=len(writer.tokens))
-                self.cache.append(writer.tokens[-1])
-                job.stop_if_cancelled()
-                is_at_limit = len(writer.tokens) == request.sampling.max_tokens
-                if is_at_limit or len(self.cache.tokens) >= self.window:
-                    stop = "max_tokens" if is_at_limit else "window"
-                    break
-        report(writer.finish(is_cut_off=stop != "end"))
-        return {"stop": stop, "tokens": len(writer.tokens), **writer.calls()}
+            return write_reply(self, request, writer, job)
 
     def _controls_outside(self, markers: str) -> set[int]:
         spelled = markers.encode()
@@ -127,40 +95,3 @@ class Model:
         if "<|im_start|>" in self.vocabulary.spellings:
             return "chatml"
         raise TemplateError("The model has no chat template, so it may not be made for chat.", template.REMEDY)
-
-
-def _load_weights(path: str, gpu_layers: int, on_progress: Callable[[float], bool]) -> Pointer:
-    params = api.llama_model_default_params()
-    params.n_gpu_layers = gpu_layers
-    params.progress_callback = api.llama_progress_callback(lambda fraction, _: on_progress(fraction))
-    weights = api.llama_model_load_from_file(os.fsencode(path), params)
-    if not weights:
-        raise _load_failure(path)
-    return weights
-
-
-def _make_context(weights: Pointer, path: str, window: int, threads: int, *, on_gpu: bool) -> Pointer:
-    params = api.llama_context_default_params()
-    params.n_ctx = window
-    params.n_batch = params.n_ubatch = BATCH
-    params.n_threads = params.n_threads_batch = threads
-    params.n_seq_max = SEQUENCES
-    params.kv_unified = True  # Sequences share their cells, so a copy of one costs nothing.
-    params.swa_full = False
-    # On a CPU, flash attention reads a little faster and writes a quarter slower.
-    params.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_AUTO if on_gpu else api.LLAMA_FLASH_ATTN_TYPE_DISABLED
-    context = api.llama_init_from_model(weights, params)
-    if not context:
-        raise _load_failure(path)
-    return context
-
-
-def _load_failure(path: str) -> TuffyError:
-    name, reason = Path(path).name, native.take_error()
-    if re.search("alloc|out of memory|mmap failed", reason):
-        remedy = "Close other programs, pick a smaller model, or lower --context."
-        return OutOfMemoryError(f"{name} does not fit in memory: {reason}.", remedy)
-    if re.search("file bounds|end of file|failed to read", reason):
-        return ModelFileError(f"{name} is cut short, as by an unfinished download.", "Download it again.")
-    remedy = "It may be damaged, or too new for this llama.cpp. Download it again, or pick another model."
-    return ModelFileError(f"llama.cpp cannot load {name}: {reason}.", remedy)
