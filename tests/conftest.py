@@ -8,6 +8,9 @@ from tests.support.models import real_model, tiny_model
 from tests.support.server import ChatServer, preset, sealed_off
 from tuffy_tui.core.errors import DownloadError
 
+_DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR")
+_MODEL_FOLDERS = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "LLAMA_CACHE", "APPDATA", "LOCALAPPDATA")
+
 
 @pytest.fixture(scope="session")
 def small_model():
@@ -25,9 +28,9 @@ def tiny(tmp_path_factory):
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty home and working folder, with no way to the hub, a keyring, the desktop or anyone else's server."""
+    """An empty home and working folder, cut off from the hub, a keyring, the desktop or others' servers and models."""
     for name in list(os.environ):
-        if name.startswith("SSH_") or name in ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR"):
+        if name.startswith(("SSH_", "XDG_")) or name in (*_DESKTOP, *_MODEL_FOLDERS):
             monkeypatch.delenv(name)
     for name, value in sealed_off().items():
         monkeypatch.setenv(name, value)
@@ -36,6 +39,7 @@ def home(tmp_path, monkeypatch):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("TUFFY_HOME", str(tmp_path / "home"))
     monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "user" / ".ollama" / "models"))  # And not its service's folder.
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.chdir(tmp_path / "work")
     return tmp_path / "home"
