@@ -26,12 +26,13 @@ class Brush:
         self._background = background
         self._strip = lru_cache(maxsize=400)(self._make_strip)
 
-    def paint(self, spans: Iterable[Span], fill: Style | None = None) -> Strip:
-        return self._strip(tuple([span[:2] for span in spans if span.text]), fill)
+    def paint(self, spans: Iterable[Span], fill: Style | None = None, *, has_edge: bool = False) -> Strip:
+        return self._strip(tuple([span[:2] for span in spans if span.text]), fill, has_edge)
 
-    def _make_strip(self, spans: tuple[tuple[str, Style], ...], fill: Style | None) -> Strip:
+    def _make_strip(self, spans: tuple[tuple[str, Style], ...], fill: Style | None, has_edge: bool) -> Strip:
         ground, filled = self.palette.base + fill, min(self.width, WIDEST + 2 * MARGIN)
-        segments = [Segment(" " * MARGIN, ground), *(Segment(text, ground + style) for text, style in spans)]
+        edge = Segment("▎".ljust(MARGIN), ground + self.palette.warning) if has_edge else Segment(" " * MARGIN, ground)
+        segments = [edge, *(Segment(text, ground + style) for text, style in spans)]
         segments = Segment.adjust_line_length(segments, filled, ground)
         segments = list(Segment.simplify([*segments, Segment(" " * (self.width - filled), self.palette.base)]))
         for line_filter in self._filters:

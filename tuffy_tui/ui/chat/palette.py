@@ -24,9 +24,11 @@ class Palette(NamedTuple):
     selection: Style
     added: Style
     removed: Style
+    found: Style
+    current: Style
 
 
-_FILLS = ("band", "panel", "selection", "added", "removed")
+_FILLS = ("band", "panel", "selection", "added", "removed", "found", "current")
 COMPONENTS = {f"transcript--{name}" for name in Palette._fields[1:]}
 
 

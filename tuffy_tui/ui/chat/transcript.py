@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.geometry import Offset, Region, Size
@@ -16,6 +17,9 @@ from tuffy_tui.ui.chat.items import Item
 from tuffy_tui.ui.chat.layout import Layout, Place
 from tuffy_tui.ui.chat.lines import Action, Copy, Line, Span, Toggle, slices
 from tuffy_tui.ui.chat.palette import COMPONENTS, Palette, palette_of
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.chat.marks import Marks
 
 _RIGHT_BUTTON = 3
 # A selection's y is an item's index times this, plus a row, so it stays put when a height above it is corrected.
@@ -45,6 +49,9 @@ class Transcript(ScrollView, can_focus=False):
         self._rows: list[tuple[Place, Line] | None] = []
         self._is_settling = False
         self._pressed_at: Offset | None = None
+        self._marks: Marks | None = None
+        self._has_landed = True
+        self._unfolded: Item | None = None
 
     @property
     def items(self) -> list[Item]:
@@ -54,6 +61,7 @@ class Transcript(ScrollView, can_focus=False):
         self._arrangement = Layout(self._on_bug)
         self._arrangement.extend(items)
         self.screen.clear_selection()
+        self.mark(None)
         self.follow()
 
     def add(self, item: Item) -> None:
@@ -70,8 +78,49 @@ class Transcript(ScrollView, can_focus=False):
         self._settle()
 
     def follow(self) -> None:
+        if self._marks and not self._marks.everywhere:
+            self.mark(None)
         self.is_following = True
         self._settle()
+
+    def reveal(self, entry_id: str, query: str = "") -> bool:
+        """Bring an entry into view and mark it, and in it the query's words. False if no item shows that entry."""
+        from tuffy_tui.ui.chat.marks import Marks
+
+        item = next((item for item in self.items if item.entry == entry_id), None) if entry_id else None
+        if item:
+            self.mark(Marks.of_query(item, query))
+        return item is not None
+
+    def mark(self, marks: "Marks | None") -> None:
+        """Go to the current match. What was unfolded only to show the one before is folded again."""
+        if marks and self._unfolded and self._unfolded is not marks.item:
+            self._unfolded.is_open = False
+            self._arrangement.forget(self._unfolded)
+        if not (marks and self._unfolded is marks.item):
+            self._unfolded = None
+        if marks or self._marks:
+            self._marks, self._has_landed = marks, marks is None
+            self._settle()
+            self.refresh()
+
+    @property
+    def last_in_view(self) -> int:
+        """The index of the lowest item on the screen."""
+        return next((row[0][0] for row in reversed(self._rows) if row), len(self.items) - 1)
+
+    def _landing(self, marks: "Marks", height: int) -> int:
+        """The top row that shows the current match. The view stays where it is if that is in it already."""
+        layout, item, index = self._arrangement, marks.item, self.items.index(marks.item)
+        if not item.is_open and marks.are_hidden_in(layout.lines(index)):
+            item.is_open, self._unfolded = True, item
+            layout.forget(item)
+        pieces = marks.current(layout.lines(index))
+        row = pieces[0].row if pieces else min(1, len(layout.lines(index)) - 1)
+        layout.lay_out(index - 1, -1, 2 * height)
+        layout.lay_out(index, 1, row + 2 * height)
+        places = [each and each[0] for each in self._rows] if marks.everywhere else []
+        return layout.top_of(index) + row - (places.index((index, row)) if (index, row) in places else height // 3)
 
     def jump(self, how: str) -> None:
         page = max(1, self.size.height - 2)
@@ -102,10 +151,14 @@ class Transcript(ScrollView, can_focus=False):
     def _settle(self) -> None:
         """Lay out what is in or near view, keep the reader's place, and repaint the rows that changed."""
         layout, (width, height) = self._arrangement, self.size
-        if not width:
+        if not (width and height):
             return
         layout.set_look(max(10, min(self._text_width - 2 * MARGIN, WIDEST)), self._current_brush().palette)
-        if self.is_following or not layout.items:
+        is_landing, self._has_landed = not self._has_landed, True
+        if is_landing and self._marks and self._marks.item in layout.items:
+            top = self._landing(self._marks, height)
+            self.is_following = top >= layout.height - height and not self._marks.everywhere
+        elif self.is_following or not layout.items:
             layout.lay_out(len(layout.items) - 1, -1, 2 * height)
             top = layout.height
         else:
@@ -166,6 +219,13 @@ class Transcript(ScrollView, can_focus=False):
         place, line = row
         if selection and (span := selection.get_span(_selection_y(place))):
             return brush.paint(_with_selection(line, *span, brush.palette), line.fill)
+        marks, (index, number) = self._marks, place
+        is_own = bool(marks and self.items[index : index + 1] == [marks.item])
+        if marks and (is_own or marks.everywhere) and index < len(self.items):
+            lines = self._arrangement.lines(index)
+            if lines[number : number + 1] == [line]:
+                spans = marks.painted(lines, number, is_own, brush.palette.found, brush.palette.current)
+                return brush.paint(spans, line.fill, has_edge=is_own and bool(number or line.spans))
         return brush.paint(line.spans, line.fill)
 
     @property

@@ -1,0 +1,97 @@
+"""A message with its attachments, as the one string that is stored and that the model reads.
+
+    <file name="src/parser.py">
+    ...
+    </file>
+
+    <output command="pytest -q">
+    ...
+    </output>
+
+    What was typed.
+
+The blocks come first, so that they can be read ahead while the rest is typed. A block's text is never escaped: if it
+spells the closing tag, the tag gets a number, as in `<file-2>`. Typed text that starts like a block gets a backslash.
+"""
+
+import json
+import re
+from collections.abc import Iterable
+from itertools import count
+from typing import Literal, NamedTuple, cast
+
+Kind = Literal["file", "paste", "output"]
+
+_GAP = "\n\n"
+_OPENS = r'<((file|paste|output)(?:-[0-9]{1,9})?)(?: (?:name|command)=("(?:[^"\\\n]|\\.)*+"))?>\n'
+_OPENING = re.compile(_OPENS)
+_LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
+_PARAGRAPH_OPENING = re.compile(rf"(?:\A|(?<=\n\n)){_OPENS}")
+
+
+class Attachment(NamedTuple):
+    """`name` is a file's path, or the command that an output came from. A paste needs none."""
+
+    kind: Kind
+    name: str
+    text: str
+
+
+def joined(attachments: Iterable[Attachment], typed: str) -> str:
+    typed = "\\" + typed if _LOOKALIKE.match(typed) else typed
+    return _GAP.join(filter(None, [*map(_block, attachments), typed]))
+
+
+def split(message: str) -> tuple[list[Attachment], str]:
+    """The inverse of `joined`. Any other string is typed text alone."""
+    attachments, position = [], 0
+    while found := _block_at(message, position):
+        attachments.append(found[0])
+        position = found[1]
+    return attachments, _unescaped(message[position:])
+
+
+def gathered(messages: str) -> tuple[list[Attachment], str]:
+    """Like `split`, for several messages that were put together with blank lines between them."""
+    attachments, typed, start, position = [], [], 0, 0
+    while opening := _PARAGRAPH_OPENING.search(messages, position):
+        position = opening.end()
+        if found := _block_at(messages, opening.start()):
+            attachments.append(found[0])
+            typed.append(messages[start : opening.start()].removesuffix(_GAP))
+            start = position = found[1]
+    return attachments, _GAP.join(_unescaped(text) for text in [*typed, messages[start:]] if text)
+
+
+def gist(message: str) -> str:
+    """For a title or a list: what was typed, or failing that what was attached."""
+    attachments, typed = split(message)
+    return typed if typed.strip() else ", ".join(each.name or each.text[:200] for each in attachments)
+
+
+def _block(attachment: Attachment) -> str:
+    kind, name, text = attachment
+    spelled = set(re.findall(rf"</({kind}(?:-[0-9]+)?)>", text))
+    tag = kind if kind not in spelled else next(tag for n in count(2) if (tag := f"{kind}-{n}") not in spelled)
+    label = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}" if name else ""
+    return f"<{tag}{label}>\n{text}\n</{tag}>"
+
+
+def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:
+    """The block that starts here, and where the next thing does."""
+    if not (opening := _OPENING.match(message, position)):
+        return None
+    closing = f"\n</{opening[1]}>"
+    end = message.find(closing, opening.end())
+    gap = message[end + len(closing) : end + len(closing) + len(_GAP)]
+    if end < 0 or gap not in (_GAP, ""):
+        return None
+    try:
+        name = json.loads(opening[3] or '""')
+    except ValueError:
+        return None
+    return Attachment(cast(Kind, opening[2]), name, message[opening.end() : end]), end + len(closing) + len(gap)
+
+
+def _unescaped(typed: str) -> str:
+    return typed.removeprefix("\\") if _LOOKALIKE.match(typed) else typed
