@@ -36,7 +36,8 @@ def test_only_the_values_change(path, mark, codec, ending):
     holding(path, mark + WRITTEN.replace("\n", ending).encode(codec))
     set_values(path, {"theme": "café", "bell": None, "sampling.top_k": 9, "sampling.temperature": None, "a.b": None})
     wanted = WRITTEN.replace("nord", "café").replace("bell = false ", "").replace("4", "9")
-    assert path.read_bytes() == mark + wanted.replace("temperature = 0.2\n", "").replace("\n", ending).encode(codec)
+    wanted = wanted.replace("temperature = 0.2\n", "").replace("\n", ending)
+    assert path.read_bytes() == (mark and codecs.BOM_UTF8) + wanted.encode()
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,6 @@ from tuffy_tui.core.paths import abbreviated, write_whole
 from tuffy_tui.core.text import decode_file, encodable
 
 _SECONDS_FOR_THE_LOCK = 20
-# The mark of UTF-32 starts with that of UTF-16, and so comes first.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    codecs.BOM_UTF8: "utf-8",
-}
 
 
 def dotted(*parts: str) -> str:
@@ -65,10 +57,10 @@ def _rewrite(path: Path, change: Callable[[str], str]) -> None:
             if (text := change(before)) == before:
                 return
             tomllib.loads(text)
-            mark = next((mark for mark in _MARKS if data.startswith(mark)), b"")
-            codec = _MARKS.get(mark, "utf-8")
-            ending = "\r\n" if "\r" in data.decode(codec, "replace") else "\n"
-            write_whole(path, mark + text.replace("\n", ending).encode(codec), mode)
+            # It is always written as UTF-8, the one encoding that TOML allows.
+            has_mark = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            text = text.replace("\n", "\r\n" if b"\r" in data else "\n")
+            write_whole(path, codecs.BOM_UTF8 * has_mark + text.encode(), mode)
     except OSError as error:
         cause = f"{abbreviated(path)} cannot be written: {error.strerror or 'another program holds it'}."
         raise UsageError(cause, "Check its permissions, and the free disk space.") from error
