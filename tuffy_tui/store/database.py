@@ -1,0 +1,124 @@
+"""Running work on the store's file, whatever state it is in: locked, full, read-only, replaced or damaged."""
+
+import errno
+import sqlite3
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.store import opening
+from tuffy_tui.store.gate import gate
+
+T = TypeVar("T")
+Work = Callable[[sqlite3.Connection], T]
+_Mode = Literal["read", "write", "durable", "bare"]
+_UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+
+
+class Database:
+    """Work may be run a second time, on the store that replaces a damaged one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._db: sqlite3.Connection | None = None
+        self._is_read_only = False
+        self._opened: tuple[int, ...] = ()
+
+    def read(self, work: Work[T]) -> T:
+        """All of it sees one state of the store."""
+        return self._run(work, "read")
+
+    def write(self, work: Work[T], *, durable: bool = False) -> T:
+        """Every write survives a crash of Tuffy. A durable one also survives a power cut, for an fsync."""
+        return self._run(work, "durable" if durable else "write")
+
+    def outside_transaction(self, work: Work[T]) -> T:
+        return self._run(work, "bare")
+
+    def close(self) -> None:
+        if self._db:
+            with suppress(OSError), gate(self.path.parent):
+                self._disconnect()
+
+    def _run(self, work: Work[T], mode: _Mode) -> T:
+        try:
+            try:
+                return self._attempt(work, mode)
+            except sqlite3.Error as error:
+                if not opening.is_damage(error):
+                    raise
+            self._recover()
+            return self._attempt(work, mode)
+        except (sqlite3.Error, OSError) as error:
+            raise _explained(error, self.path) from error
+
+    def _attempt(self, work: Work[T], mode: _Mode) -> T:
+        with gate(self.path.parent):
+            try:
+                db = self._connected(mode)
+                if mode == "bare":
+                    return work(db)
+                if mode != "read":
+                    db.execute(f"PRAGMA synchronous = {'FULL' if mode == 'durable' else 'NORMAL'}")
+                with db:
+                    db.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+                    opening.refuse_newer(db.execute("PRAGMA user_version").fetchone()[0], self.path)
+                    return work(db)
+            except sqlite3.Error as error:
+                if self._db and opening.is_damage(error):
+                    opening.close_untouched(self._db, self.path)
+                    self._db = None
+                elif opening.code_of(error) == sqlite3.SQLITE_READONLY:
+                    self._disconnect()  # A connection that has found itself read-only stays so.
+                raise
+
+    def _connected(self, mode: _Mode) -> sqlite3.Connection:
+        if self._db and self._opened == self._stamp() and (mode == "read" or not self._is_read_only):
+            return self._db
+        self._disconnect()
+        self._is_read_only = False
+        self._opened = self._stamp()
+        if not self._opened and opening.copies(self.path, "recovered"):
+            raise opening.DamageError("its recovery was cut short")
+        try:
+            self._db = opening.connect(self.path)
+        except (sqlite3.Error, OSError) as error:
+            is_unwritable = isinstance(error, OSError) or opening.code_of(error) in _UNWRITABLE
+            if mode != "read" or not is_unwritable or not self.path.is_file():
+                raise
+            self._db = opening.connect_to_read(self.path)
+            self._is_read_only = True
+        self._opened = self._stamp()
+        return self._db
+
+    def _stamp(self) -> tuple[int, ...]:
+        """Which file is there. A read-only connection may not see changes, so for one it also says how far it is."""
+        try:
+            file = self.path.stat()
+        except FileNotFoundError:
+            return ()
+        if self._is_read_only:
+            return file.st_ino, file.st_mtime_ns, opening.size_of(opening.beside(self.path, "-wal"))
+        return (file.st_ino,)
+
+    def _disconnect(self) -> None:
+        if self._db:
+            self._db.close()
+            self._db = None
+
+    def _recover(self) -> None:
+        raise StoreError(f"The session store {abbreviated(self.path)} is damaged.", "Move it aside.")
+
+
+def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
+    code = opening.code_of(error)
+    remedy = "Check that it and its folder can be written, and that the disk has space."
+    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+        remedy = "Free some disk space."
+    elif code == sqlite3.SQLITE_BUSY or isinstance(error, TimeoutError):
+        remedy = "Wait for the program that holds it locked, or close it."
+    reason = error.strerror if isinstance(error, OSError) else error
+    return StoreError(f"The session store {abbreviated(path)} cannot be used: {reason}.", remedy)

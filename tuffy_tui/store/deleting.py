@@ -1,0 +1,62 @@
+"""Deleting a session from every place that holds a part of it."""
+
+import json
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from pathlib import Path
+
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.store import opening
+from tuffy_tui.store.store import Store
+from tuffy_tui.store.writing import delete_rows
+
+_HEAD_OF_A_DUMP = 1024
+
+
+def delete_session(store: Store, paths: Paths, session: str) -> list[Notice]:
+    """Delete the session with this whole id, and say where anything of it may remain."""
+    is_cleared = store.delete(session)
+    remaining = [] if is_cleared else [Notice(
+        "Another program is reading the store, so the session's words stay in its files for now.",
+        "They go when every program has closed it.",
+        "warning",
+    )]  # fmt: skip
+    snapshots = [each for each in paths.snapshots.glob("*") if each.name == session]
+    for path in (*snapshots, *_dumps(paths, session), *opening.copies(store.path, "backup")):
+        try:
+            if path in snapshots:
+                shutil.rmtree(path)
+            elif path.suffix == ".json":
+                path.unlink(missing_ok=True)
+            else:
+                _delete_from_backup(path, session)
+        except (OSError, sqlite3.Error) as error:
+            text = (
+                f"A part of the session may remain in {abbreviated(path)}: {getattr(error, 'strerror', None) or error}."
+            )
+            remaining.append(Notice(text, "Delete that yourself.", "warning"))
+    for path in opening.copies(store.path, "damaged"):
+        text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the session."
+        remaining.append(Notice(text, "Delete that and its -wal file when you no longer need them."))
+    return remaining
+
+
+def _dumps(paths: Paths, session: str) -> Iterator[Path]:
+    """The requests that `--debug` wrote. Each names its session first."""
+    named = f'"session": {json.dumps(session, ensure_ascii=False)}'.encode()
+    for path in (paths.logs / "requests").glob("*.json"):
+        with suppress(OSError):
+            with path.open("rb") as file:
+                head = file.read(_HEAD_OF_A_DUMP)
+            if head.lstrip(b"{ \r\n").startswith(named):
+                yield path
+
+
+def _delete_from_backup(path: Path, session: str) -> None:
+    with closing(opening.open_file(path)) as db, db:
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("BEGIN IMMEDIATE")
+        delete_rows(db, session)

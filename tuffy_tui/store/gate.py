@@ -1,0 +1,43 @@
+"""Keeping every window out of the store's file while a damaged one is replaced.
+
+SQLite's own locks cannot do that: they are on the file, which is moved. This lock is on the folder. Windows has no
+such lock and needs none, as it refuses to move a file that is open.
+"""
+
+import errno
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+_PATIENCE_SECONDS = 60
+
+
+@contextmanager
+def gate(folder: Path, *, alone: bool = False) -> Iterator[None]:
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            with suppress(FileNotFoundError, PermissionError):
+                descriptor = os.open(folder, os.O_RDONLY)
+                stack.callback(os.close, descriptor)
+                _lock(descriptor, alone)
+        yield
+
+
+def _lock(descriptor: int, alone: bool) -> None:
+    import fcntl
+
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
+        try:
+            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if time.monotonic() > deadline:
+                raise TimeoutError(errno.ETIMEDOUT, "another window is busy with it") from None
+            time.sleep(0.005)
+        except OSError:  # Some network file systems have no locks.
+            return
+        else:
+            return

@@ -1,0 +1,33 @@
+"""A look at the store that changes nothing."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.text import one_line
+from tuffy_tui.store import opening
+from tuffy_tui.store.records import Health
+
+_DAMAGED = "It is damaged ({}). Tuffy sets it aside and recovers what it can when it meets the damage."
+
+
+def health_of(path: Path) -> Health:
+    health = Health(str(path))
+    try:
+        health = health._replace(
+            size=opening.size_of(path) + opening.size_of(opening.beside(path, "-wal")),
+            backups=tuple(map(str, opening.copies(path, "backup"))),
+            set_aside=tuple(map(str, opening.copies(path, "damaged"))),
+        )
+        if not health.size:
+            return health
+        with closing(opening.connect_to_look(path)) as db:
+            health = health._replace(format=db.execute("PRAGMA user_version").fetchone()[0])
+            if opening.format_of(db, path):
+                sessions, messages = db.execute("SELECT count(*), total(messages) FROM sessions").fetchone()
+                health = health._replace(sessions=sessions, messages=int(messages))
+            (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
+        return health if verdict == "ok" else health._replace(problem=_DAMAGED.format(one_line(verdict)))
+    except (sqlite3.Error, OSError, StoreError) as error:
+        return health._replace(problem=_DAMAGED.format(error) if opening.is_damage(error) else str(error))

@@ -1,0 +1,211 @@
+"""Opening the store's file: whose it is, which format it has, and the way to the current one."""
+
+import os
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import abbreviated, open_private
+from tuffy_tui.store import remarks
+from tuffy_tui.store.schema import APPLICATION_ID, FORMAT_VERSION, upgrade
+
+BUSY_SECONDS = 10.0
+# Damage to the header or to the list of tables, which SQLite reports as a plain error.
+_SIGNS_OF_DAMAGE = ("unsupported file format", "no such table", "vtable constructor failed", "invalid fts5 file format")
+
+
+class DamageError(sqlite3.DatabaseError):
+    """Damage that SQLite itself does not notice."""
+
+
+def code_of(error: Exception) -> int:
+    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
+
+
+def is_damage(error: Exception) -> bool:
+    if code_of(error) == sqlite3.SQLITE_ERROR:
+        return str(error).startswith(_SIGNS_OF_DAMAGE)
+    return isinstance(error, DamageError) or code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def beside(path: Path, suffix: str) -> Path:
+    return path.with_name(path.name + suffix)
+
+
+def copies(path: Path, kind: str) -> list[Path]:
+    """The files such as `sessions.db.backup-….db`, oldest first."""
+    start = f"{path.name}.{kind}-"
+    return sorted(each for each in path.parent.glob("*.db") if each.name.startswith(start))
+
+
+def size_of(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except FileNotFoundError:
+        return 0
+
+
+def open_file(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
+    db = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", BUSY_SECONDS, isolation_level=None, uri=True)
+    db.text_factory = _text
+    return db
+
+
+def create_private(path: Path) -> None:
+    # Only a new file is opened here: closing any descriptor of a live one drops SQLite's locks on it.
+    if not path.exists():
+        os.close(open_private(path, os.O_WRONLY))
+
+
+def connect(path: Path) -> sqlite3.Connection:
+    """For reading and writing, in the current format."""
+    create_private(path)
+    if not os.access(path, os.W_OK):  # SQLite would make its other files read-only too, and they would stay so.
+        raise PermissionError(0, "it is read-only")
+    _look_first(path)
+    db = open_file(path)
+    try:
+        version = format_of(db, path)
+        _use_write_ahead_log(db)
+        db.execute("PRAGMA foreign_keys = ON")
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
+        if version < FORMAT_VERSION:
+            _migrate(db, path)
+    except BaseException:
+        close_untouched(db, path)
+        raise
+    return db
+
+
+def connect_to_look(path: Path) -> sqlite3.Connection:
+    """Changes nothing, and works where nothing can be written."""
+    has_log = size_of(beside(path, "-wal")) > 0
+    if has_log and not size_of(path):
+        raise DamageError("the file is empty")  # SQLite would delete the log.
+    if os.access(path, os.W_OK) or beside(path, "-shm").exists():
+        db = open_file(path, "mode=ro")
+        try:
+            db.execute("PRAGMA user_version")
+        except sqlite3.Error as error:
+            db.close()
+            if is_damage(error) or code_of(error) == sqlite3.SQLITE_BUSY:
+                raise
+        else:
+            return db
+    if not has_log:
+        return open_file(path, "immutable=1")
+    db = open_file(path, f"mode=ro&vfs={'win32' if os.name == 'nt' else 'unix'}-none")
+    db.execute("PRAGMA locking_mode = EXCLUSIVE")  # The log's index is then kept in memory.
+    return db
+
+
+def connect_to_read(path: Path) -> sqlite3.Connection:
+    """For a store that cannot be written. An older format is brought up to date in a temporary copy."""
+    db = connect_to_look(path)
+    try:
+        if (version := format_of(db, path)) == FORMAT_VERSION:
+            return db
+        copy = sqlite3.connect("", isolation_level=None)
+        copy.text_factory = _text
+        db.backup(copy)
+    except BaseException:
+        db.close()
+        raise
+    db.close()
+    with copy:
+        copy.execute("BEGIN")
+        upgrade(copy, version)
+    return copy
+
+
+def close_untouched(db: sqlite3.Connection, path: Path) -> None:
+    """The last connection to close moves the log into the file, unless it is one that can only read."""
+    try:
+        with closing(open_file(path, "mode=ro")) as last:
+            last.execute("PRAGMA busy_timeout = 0")
+            try:
+                last.execute("PRAGMA user_version")
+            finally:
+                db.close()
+    except sqlite3.Error:
+        db.close()
+
+
+def format_of(db: sqlite3.Connection, path: Path) -> int:
+    """0 for a new file. Refuses what this Tuffy must not write to."""
+    version, application, names = db.execute(
+        "SELECT user_version, application_id, (SELECT group_concat(name, ' ') FROM sqlite_master)"
+        " FROM pragma_user_version, pragma_application_id"
+    ).fetchone()
+    if application == APPLICATION_ID:
+        refuse_newer(version, path)
+    elif names and "sessions_by_update" not in names.split():
+        raise StoreError(f"{abbreviated(path)} is another program's database.", "Move it away, or set TUFFY_HOME.")
+    if names and (application != APPLICATION_ID or version < 1):
+        raise DamageError("its header is wrong")
+    return int(version)
+
+
+def refuse_newer(version: int, path: Path) -> None:
+    if version > FORMAT_VERSION:
+        raise StoreError(
+            f"{abbreviated(path)} is from a newer Tuffy (format {version}; this one reads {FORMAT_VERSION}).",
+            "Update Tuffy. The file was not changed.",
+        )
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "replace")
+
+
+def _look_first(path: Path) -> None:
+    """With a log beside it, even opening and closing a file that is newer or damaged would change it."""
+    if size_of(beside(path, "-wal")):
+        with closing(connect_to_look(path)) as db:
+            format_of(db, path)
+
+
+def _use_write_ahead_log(db: sqlite3.Connection) -> None:
+    """SQLite skips its busy handler for this change, so two first launches at once need a wait of their own."""
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL")
+        except sqlite3.OperationalError as error:
+            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+        else:
+            return
+
+
+def _migrate(db: sqlite3.Connection, path: Path) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        if (version := format_of(db, path)) == FORMAT_VERSION:  # Another window was quicker.
+            return
+        backup = _back_up(path, version) if version else None
+        upgrade(db, version)
+        if backup:
+            text = f"The session store was brought from format {version} to {FORMAT_VERSION}."
+            remarks.add(db, Notice(text, f"A copy from before is {abbreviated(backup)}. Delete it when you like."))
+
+
+def _back_up(path: Path, version: int) -> Path:
+    """The caller holds the write lock, so the copy is exactly what is migrated."""
+    backup, partial = beside(path, f".backup-format-{version}.db"), beside(path, ".partial")
+    try:
+        for stale in (partial, beside(partial, "-journal")):
+            stale.unlink(missing_ok=True)
+        create_private(partial)
+        with closing(open_file(path, "mode=ro")) as source, closing(open_file(partial)) as copy:
+            source.backup(copy)
+            copy.execute("PRAGMA journal_mode = DELETE")
+        partial.replace(backup)
+    finally:
+        partial.unlink(missing_ok=True)
+    return backup

@@ -1,0 +1,116 @@
+"""Reading a session's tree of entries."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from sqlite3 import Connection
+from typing import Any
+
+from tuffy_tui.core.entries import Entry
+from tuffy_tui.store import catalog, codec
+from tuffy_tui.store.index import text_of
+from tuffy_tui.store.records import SavedSession
+
+_Row = tuple[Any, ...]
+_ENTRY = "id, parent, created, kind, body"
+_PEEK_REACH = 500
+
+
+def load(db: Connection, session: str) -> SavedSession:
+    info = catalog.find(db, session)
+    leaf = leaf_of(db, info.id)
+    on_branch, others, missing = _parted(_latest_first(db, info.id, _ENTRY), leaf)
+    entries = _decoded(on_branch)
+    is_pending = db.execute("SELECT 1 FROM pending WHERE session = ?", (info.id,)).fetchall()
+    return SavedSession(
+        info, entries, leaf, missing + len(on_branch) - len(entries), bool(is_pending), _decoded(others)
+    )
+
+
+def leaf_of(db: Connection, session: str) -> str | None:
+    leaf: str | None = db.execute("SELECT leaf FROM sessions WHERE id = ?", (session,)).fetchone()[0]
+    return leaf
+
+
+def has_entry(db: Connection, session: str, entry: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM entries WHERE session = ? AND id = ?", (session, entry)).fetchall())
+
+
+def branch(db: Connection, session: str, leaf: str | None) -> tuple[Entry, ...]:
+    return _decoded(_parted(_latest_first(db, session, _ENTRY), leaf)[0])
+
+
+def count_messages(db: Connection, session: str, leaf: str | None) -> int:
+    rows = _latest_first(db, session, "id, parent, kind IN ('prompt', 'reply')")
+    return sum(row[2] for row in _parted(rows, leaf)[0])
+
+
+def peek(db: Connection, session: str, around: str | None, count: int) -> list[Entry]:
+    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall() or count < 1:
+        return []
+    after: list[Entry] = []
+    if around and has_entry(db, session, around):
+        after = list(islice(_messages(_descendants(db, session, around)), count - 1))
+    else:
+        around = leaf_of(db, session)
+    wanted = count - min(len(after), count // 2)
+    before = list(islice(_messages(_ancestors(db, session, around)), wanted))
+    return [*reversed(before), *after][:count]
+
+
+def _latest_first(db: Connection, session: str, columns: str) -> list[_Row]:
+    return db.execute(f"SELECT {columns} FROM entries WHERE session = ? ORDER BY number DESC", (session,)).fetchall()
+
+
+def _parted(rows: Sequence[_Row], leaf: str | None) -> tuple[list[_Row], list[_Row], int]:
+    """The rows that lead to `leaf` and the others, both oldest first, and how many are missing on the way."""
+    known = {row[0] for row in rows}
+    on_branch, others = [], []
+    missing, wanted = 0, leaf
+    for row in rows:
+        if row[0] != wanted:
+            if wanted is None or wanted in known:
+                others.append(row)
+                continue
+            missing += 1  # A record is gone. The one written before it is the best guess at its parent.
+        on_branch.append(row)
+        wanted = row[1]
+    return on_branch[::-1], others[::-1], missing
+
+
+def _decoded(rows: Sequence[_Row]) -> tuple[Entry, ...]:
+    return tuple(
+        codec.assembled(Entry, {"body": body, "parent": parent, "id": entry, "created": created})
+        for entry, parent, created, kind, data in rows
+        if (body := codec.decode(kind, data))
+    )
+
+
+def _messages(rows: Iterator[_Row]) -> Iterator[Entry]:
+    for row in rows:
+        yield from (entry for entry in _decoded([row]) if text_of(entry.body))
+
+
+# A tool's result can be large, and a preview shows none.
+_PREVIEW = "id, parent, created, kind, CASE WHEN kind IN ('prompt', 'reply') THEN body END"
+
+
+def _ancestors(db: Connection, session: str, entry: str | None) -> Iterator[_Row]:
+    query = f"SELECT {_PREVIEW} FROM entries WHERE session = ? AND id = ?"
+    for _ in range(_PEEK_REACH):
+        if not (row := db.execute(query, (session, entry)).fetchone()):
+            return
+        yield row
+        entry = row[1]
+
+
+def _descendants(db: Connection, session: str, entry: str) -> Iterator[_Row]:
+    """Through the latest alternative at each fork."""
+    later = db.execute(
+        "SELECT parent, id FROM entries WHERE session = :session"
+        " AND number > (SELECT number FROM entries WHERE session = :session AND id = :entry)"
+        " ORDER BY number LIMIT :most",
+        {"session": session, "entry": entry, "most": _PEEK_REACH},
+    )
+    children = dict(later)
+    while entry := children.pop(entry, None):
+        yield next(_ancestors(db, session, entry))

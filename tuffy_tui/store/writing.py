@@ -1,0 +1,132 @@
+"""Adding to a session's tree, and moving its leaf. Each function runs inside one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from sqlite3 import Connection
+
+from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
+from tuffy_tui.core.text import encodable
+from tuffy_tui.store import catalog, codec, index, owners, reading
+from tuffy_tui.store.records import SessionGoneError
+
+_ABANDONED = "Tuffy was closed before this reply was finished."
+
+
+def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None) -> SessionInfo:
+    parent = entries[0].parent
+    seen = leaf or parent
+    found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (info.id,)).fetchone()
+    if found is None:
+        if seen:
+            raise SessionGoneError
+        catalog.insert(db, info)
+    elif found[0] != seen:
+        if parent and not reading.has_entry(db, info.id, parent):
+            raise SessionGoneError("A part of this session is no longer in the store.")
+        chain = [*reading.branch(db, info.id, parent), *entries]
+        parents = [None, *(entry.id for entry in chain)]
+        entries = [replace(entry, parent=parent) for entry, parent in zip(chain, parents, strict=False)]
+        info = replace(info, id=new_id(), title=f"{info.title} (branch)", is_pinned=False, is_archived=False)
+        catalog.insert(db, info)
+    _insert(db, info.id, entries)
+    db.executemany("DELETE FROM pending WHERE id = ?", [(entry.id,) for entry in entries])
+    # A reply that is under way stays at the end, whatever its writer records meanwhile.
+    db.execute(
+        "UPDATE pending SET parent = ? WHERE session = ? AND parent IS ? AND owner = ?",
+        (entries[-1].id, info.id, parent, owners.this_process()),
+    )
+    messages = sum(isinstance(entry.body, Prompt | Reply) for entry in entries)
+    has_prompt = any(isinstance(entry.body, Prompt) for entry in entries)
+    db.execute(
+        "UPDATE sessions SET leaf = ?, model = ?, folder = ?, updated = ?, messages = messages + ?,"
+        " is_archived = is_archived AND NOT ? WHERE id = ?",
+        (
+            entries[-1].id,
+            encodable(info.model),
+            encodable(info.folder),
+            entries[-1].created,
+            messages,
+            has_prompt,
+            info.id,
+        ),
+    )
+    if seen != parent:  # The leaf has gone back, so the count starts over.
+        set_leaf(db, info.id, entries[-1].id)
+    return info
+
+
+def add_tree(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: str | None) -> int:
+    found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (info.id,)).fetchone()
+    if found is None:
+        catalog.insert(db, info)
+    stored = {entry for (entry,) in db.execute("SELECT id FROM entries WHERE session = ?", (info.id,))}
+    offered = {entry.id: entry for entry in entries}
+    lacking = [entry for entry in offered.values() if entry.id not in stored]
+    if lacking:
+        _insert(db, info.id, lacking)
+        if found is None or found[0] is None or found[0] in offered:
+            set_leaf(db, info.id, leaf)
+        db.execute("UPDATE sessions SET updated = max(updated, ?) WHERE id = ?", (info.updated, info.id))
+    return len(lacking)
+
+
+def move_leaf(db: Connection, session: str, seen: str | None, wanted: str | None) -> bool:
+    found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (session,)).fetchone()
+    if found is None:
+        raise SessionGoneError
+    if found[0] != seen or (wanted and not reading.has_entry(db, session, wanted)):
+        return False
+    set_leaf(db, session, wanted)
+    return True
+
+
+def set_leaf(db: Connection, session: str, leaf: str | None) -> None:
+    messages = reading.count_messages(db, session, leaf)
+    db.execute("UPDATE sessions SET leaf = ?, messages = ? WHERE id = ?", (leaf, messages, session))
+
+
+def save_pending(db: Connection, session: str, reply: Entry) -> None:
+    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+        raise SessionGoneError
+    if not reading.has_entry(db, session, reply.id):
+        row = (reply.id, session, reply.parent, reply.created, codec.encode(reply.body)[1], owners.this_process())
+        db.execute("INSERT OR REPLACE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def abandoned(db: Connection) -> list[str]:
+    """The pending replies whose writers have died."""
+    return [entry for entry, owner in db.execute("SELECT id, owner FROM pending") if not owners.is_alive(owner)]
+
+
+def seal_abandoned(db: Connection) -> None:
+    """Make what they had written part of the history."""
+    for entry in abandoned(db):
+        rows = db.execute("DELETE FROM pending WHERE id = ? RETURNING session, parent, created, body", (entry,))
+        for session, parent, created, data in rows.fetchall():
+            reply = codec.decode("reply", data)
+            if isinstance(reply, Reply) and not reading.has_entry(db, session, entry):
+                if parent and not reading.has_entry(db, session, parent):
+                    parent = reading.leaf_of(db, session)
+                reply = replace(reply, outcome="interrupted", problem=_ABANDONED)
+                append(db, catalog.find(db, session), [Entry(reply, parent, entry, created)])
+
+
+def _insert(db: Connection, session: str, entries: Sequence[Entry]) -> None:
+    (first,) = db.execute("SELECT ifnull(max(number), 0) + 1 FROM entries").fetchone()
+    numbered = list(enumerate(entries, first))
+    db.executemany(
+        "INSERT INTO entries (number, session, id, parent, created, kind, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        ((number, session, each.id, each.parent, each.created, *codec.encode(each.body)) for number, each in numbered),
+    )
+    index.add(db, session, ((number, entry.body) for number, entry in numbered))
+
+
+def delete(db: Connection, session: str) -> None:
+    if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+        index.remove(db, session)
+    delete_rows(db, session)
+
+
+def delete_rows(db: Connection, session: str) -> None:
+    for table, column in (("entries", "session"), ("pending", "session"), ("drafts", "place"), ("sessions", "id")):
+        db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session,))
