@@ -3,15 +3,19 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.errors import TemplateError
+from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.core.text import decode_file
+from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.fit import Footprint, plan_for
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.tuning import Tuning, Tunings
+
+_MOST_READING_THREADS = 64  # Reading is bound by arithmetic, so it has a use for more cores than writing has.
 
 
 class Loading(NamedTuple):
@@ -26,9 +30,33 @@ def plan_loading(
     header: Header, preset: Preset, speed: SpeedSettings, paths: Paths, free_vram: int, outgoing: Footprint
 ) -> Loading:
     """Plan as if the `outgoing` model's memory were free already. It reads the disk."""
+    tuning = Tunings(paths, Path(preset.model), has_gpu=free_vram + outgoing.vram > 0).recall()
+    return plan_tuned(header, preset, tuning, speed, free_vram, outgoing)
+
+
+def plan_tuned(
+    header: Header, preset: Preset, tuning: Tuning, speed: SpeedSettings, free_vram: int, outgoing: Footprint
+) -> Loading:
+    if preset.flash_attention is False and preset.cache_type not in (None, "f16"):
+        cause = f"A {preset.cache_type} cache needs flash attention, which is switched off for {preset.name}."
+        raise UsageError(cause, "Remove flash_attention = false, or cache_type, from its settings.")
     template, machine = _template_source(preset), this_machine()
+    reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
+    preset = tuning.beneath(preset)
     plan = plan_for(header, preset, machine, Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram))
-    options = LoadOptions(preset.model, plan.window, plan.threads, plan.gpu_layers, template, speed.drafting)
+    options = LoadOptions(
+        preset.model,
+        plan.window,
+        plan.threads,
+        plan.gpu_layers,
+        template,
+        speed.drafting,
+        reading_threads=reading_threads,
+        cache_type=preset.cache_type or "f16",
+        flash_attention=preset.flash_attention,
+        batch=preset.batch or BATCH,
+        cpu_experts=bool(preset.cpu_experts),
+    )
     return Loading(options, plan.footprint, plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram)
 
 

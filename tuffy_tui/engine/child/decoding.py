@@ -1,36 +1,101 @@
 """The token loop."""
 
+import time
+from collections import deque
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from contextlib import closing
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Request
-from tuffy_tui.engine.child.sampler import sampler_chain
+from tuffy_tui.engine.child.drafter import Drafter
+from tuffy_tui.engine.child.native import api
+from tuffy_tui.engine.child.sampler import Sampler
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.wire import Job, Json
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
 
+_LONGEST_UNBROKEN_SECONDS = 0.05
+_NO_ABORT = api.ggml_abort_callback()
+
 
 def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> Json:
     """The cache holds the prompt, with the logits of its last token. It ends holding the reply too."""
-    stop = "end"
+    stop, limit = "end", request.sampling.max_tokens
+    room = min(model.window - len(model.cache.tokens), limit or model.window)
 
     def report(deltas: Iterable[TextDelta | ReasoningDelta]) -> None:
         for delta in deltas:
             job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
 
-    with sampler_chain(request.sampling, model.vocabulary, request.grammar) as sampler:
-        while (deltas := writer.write(sampler, model.context)) is not None:
+    with (
+        closing(Sampler(request.sampling, model.vocabulary, request.grammar)) as sampler,
+        closing(_Stepper(model, job)) as stepper,
+    ):
+        while (deltas := writer.write(sampler, stepper.logits())) is not None:
             report(deltas)
             if writer.is_calling:
                 job.report(calling=len(writer.tokens))
-            model.cache.append(writer.tokens[-1])
+            stepper.step(writer.tokens[-1], room - len(writer.tokens))
             job.stop_if_cancelled()
-            is_at_limit = len(writer.tokens) == request.sampling.max_tokens
-            if is_at_limit or len(model.cache.tokens) >= model.window:
-                stop = "max_tokens" if is_at_limit else "window"
+            if len(writer.tokens) >= room:
+                stop = "max_tokens" if len(writer.tokens) == limit else "window"
                 break
     report(writer.finish(is_cut_off=stop != "end"))
-    return {"stop": stop, "tokens": len(writer.tokens), **writer.calls()}
+    return {"stop": stop, "tokens": len(writer.tokens), "drafted": stepper.drafted, **writer.calls()}
+
+
+class _Stepper:
+    """Gives the logits after each token. A draft has no say in what is sampled: it only has some logits ready."""
+
+    def __init__(self, model: "Model", job: Job) -> None:
+        self.drafted = 0
+        self._model = model
+        self._job = job
+        may_draft = model.options.drafting and model.cache.can_drop
+        self._drafter = Drafter(model.cache.tokens, model.window) if may_draft else None
+        self._ahead: deque[int] = deque()
+
+    def logits(self) -> Any:
+        row = api.llama_get_logits_ith(self._model.context, -1 - len(self._ahead))
+        return np.ctypeslib.as_array(row, (self._model.vocabulary.size,))
+
+    def step(self, token: int, room: int) -> None:
+        """`room` is how many tokens may follow this one."""
+        if self._drafter is None:
+            self._model.cache.append(token)
+            return
+        self._drafter.follow(token)
+        if self._ahead and self._ahead[0] == token:
+            self._ahead.popleft()
+            self.drafted += 1
+            return
+        self.close()
+        draft, started = self._drafter.draft(room), time.perf_counter()
+        if draft:
+            self._evaluate([token, *draft], self._drafter.seconds_for(1 + len(draft)))
+            self._ahead += draft
+        else:
+            self._model.cache.append(token)
+        api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
+        self._drafter.note_time(1 + len(draft), time.perf_counter() - started)
+
+    def close(self) -> None:
+        """Take what is left of the draft out of the cache."""
+        self._model.cache.drop(len(self._ahead))
+        self._ahead.clear()
+
+    def _evaluate(self, tokens: list[int], expected_seconds: float) -> None:
+        model, context = self._model, self._model.context
+        # The hook has a price, which only a slow batch makes up for. llama.cpp takes an aborted one out of the cache.
+        is_slow = expected_seconds > _LONGEST_UNBROKEN_SECONDS and not model.options.gpu_layers
+        abort = api.ggml_abort_callback(lambda _: self._job.cancelled) if is_slow else _NO_ABORT
+        api.llama_set_abort_callback(context, abort, None)
+        try:
+            model.cache.extend(tokens)
+        finally:
+            api.llama_set_abort_callback(context, _NO_ABORT, None)

@@ -1,46 +1,71 @@
 """Loading a model's weights, and making its context."""
 
+import ctypes
 import os
 import re
 from collections.abc import Callable
 from pathlib import Path
 
-from tuffy_tui.core.errors import ModelFileError, OutOfMemoryError, TuffyError
+from tuffy_tui.core.errors import ModelFileError, OutOfMemoryError, TuffyError, UsageError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.limits import BATCH, SEQUENCES, cells_for
 from tuffy_tui.engine.options import LoadOptions
+
+_EXPERTS = rb"\.ffn_(up|down|gate|gate_up)_(ch)?exps"
+
+
+class _Placement(ctypes.Structure):
+    """llama.cpp's `llama_model_tensor_buft_override`, which the binding lacks."""
+
+    _fields_ = (("pattern", ctypes.c_char_p), ("buffer_type", ctypes.c_void_p))
 
 
 def load_weights(options: LoadOptions, on_progress: Callable[[float], bool]) -> Pointer:
     params = api.llama_model_default_params()
     params.n_gpu_layers = options.gpu_layers
     params.progress_callback = api.llama_progress_callback(lambda fraction, _: on_progress(fraction))
+    # The empty second one ends the list.
+    placements = (_Placement * 2)(_Placement(_EXPERTS, native.cpu_buffer_type()))
+    if options.cpu_experts:
+        params.tensor_buft_overrides = ctypes.addressof(placements)
     weights = api.llama_model_load_from_file(os.fsencode(options.path), params)
     if not weights:
-        raise _load_failure(options.path)
+        raise _load_failure(options)
     return weights
 
 
 def make_context(weights: Pointer, options: LoadOptions) -> Pointer:
-    on_gpu = options.gpu_layers > 0
     params = api.llama_context_default_params()
     params.n_ctx = cells_for(options.window)
-    params.n_batch = params.n_ubatch = BATCH
-    params.n_threads = params.n_threads_batch = options.threads
+    params.n_batch, params.n_ubatch = max(options.batch, BATCH), options.batch
+    params.n_threads, params.n_threads_batch = options.threads, options.reading_threads or options.threads
     params.n_seq_max = SEQUENCES
     params.kv_unified = True  # Sequences share their cells, so a copy of one costs nothing.
     params.swa_full = False
-    # On a CPU, flash attention reads a little faster and writes a quarter slower.
-    params.flash_attn_type = api.LLAMA_FLASH_ATTN_TYPE_AUTO if on_gpu else api.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    params.type_k = params.type_v = getattr(api, f"GGML_TYPE_{options.cache_type.upper()}")
+    params.flash_attn_type = getattr(api, f"LLAMA_FLASH_ATTN_TYPE_{_flash_attention(options)}")
+    native.forget_errors()
     context = api.llama_init_from_model(weights, params)
     if not context:
-        raise _load_failure(options.path)
+        raise _load_failure(options)
     return context
 
 
-def _load_failure(path: str) -> TuffyError:
-    name, reason = Path(path).name, native.take_error()
+def _flash_attention(options: LoadOptions) -> str:
+    if options.flash_attention is not None:
+        return "ENABLED" if options.flash_attention else "DISABLED"
+    if options.cache_type != "f16":
+        return "ENABLED"
+    # On a CPU it reads a little faster and writes a quarter slower.
+    return "AUTO" if options.gpu_layers else "DISABLED"
+
+
+def _load_failure(options: LoadOptions) -> TuffyError:
+    name, reason = Path(options.path).name, native.take_error()
+    if re.search("cache type|quantized V cache", reason):
+        cause = f"{name} cannot have a {options.cache_type} cache: {reason}."
+        return UsageError(cause, 'Set cache_type = "f16" for it in config.toml.')
     if re.search("alloc|out of memory|mmap failed", reason):
         remedy = "Close other programs, pick a smaller model, or lower --context."
         return OutOfMemoryError(f"{name} does not fit in memory: {reason}.", remedy)

@@ -21,6 +21,8 @@ _errors: deque[str] = deque(maxlen=20)
 
 
 def _log(level: int, text: bytes, _: object) -> None:
+    if text.startswith(b"set_abort_callback"):  # It comes twice for each draft.
+        return
     if level == _ERROR_LEVEL:
         _errors.append(text.decode(errors="replace").strip())
     sys.stderr.buffer.write(text)
@@ -58,6 +60,11 @@ def free_gpu_memory() -> int:
             libggml.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(size))
             total += free.value
     return total
+
+
+def cpu_buffer_type() -> int:
+    libggml.ggml_backend_cpu_buffer_type.restype = ctypes.c_void_p
+    return int(libggml.ggml_backend_cpu_buffer_type())
 
 
 def quantise(source: str, target: str, quantisation: str) -> None:

@@ -18,12 +18,13 @@ from tuffy_tui.engine.calls.parse import parse_calls
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.calls.reader import Delta
 from tuffy_tui.engine.child.constraint import Candidates, Constraint
-from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.sampler import Sampler, likeliest
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.wire import Json
 
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
+_SHORTLIST = 256
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -55,16 +56,15 @@ class Writer:
     def is_calling(self) -> bool:
         return bool(self._reader.call_text)
 
-    def write(self, sampler: Pointer, context: Pointer) -> list[Delta] | None:
+    def write(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
         """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
-        logits = np.ctypeslib.as_array(api.llama_get_logits_ith(context, -1), (self._vocabulary.size,))
         if self._constraint:
             fitting = self._within(self._constraint, sampler, logits)
             return None if fitting is None else self._take(fitting, sampler)
         if self._tools and self._prompter.is_prompted and not self.tokens:
             logits = self._decided(logits)
         for _ in range(_MOST_FALSE_STARTS):
-            if self._vocabulary.ends_reply(token := _sample(sampler, logits)):
+            if self._vocabulary.ends_reply(token := sampler.sample(logits)):
                 return None
             if not self._tools or self._opens_well(token):
                 break
@@ -90,8 +90,8 @@ class Writer:
         if self._constraint:
             self._constraint.free()
 
-    def _take(self, token: int, sampler: Pointer) -> list[Delta]:
-        api.llama_sampler_accept(sampler, token)
+    def _take(self, token: int, sampler: Sampler) -> list[Delta]:
+        sampler.accept(token)
         self.tokens.append(token)
         if token in self._silent:
             return []
@@ -129,21 +129,26 @@ class Writer:
         self._constraint = constraint
         return True
 
-    def _within(self, constraint: Constraint, sampler: Pointer, logits: Any) -> int | None:
-        """Checking one token is cheap and narrowing them all is not, so that is done only after a miss."""
-        token = _sample(sampler, logits)
+    def _within(self, constraint: Constraint, sampler: Sampler, logits: Any) -> int | None:
+        """Checking one token is cheap and narrowing them all is not, so after a miss the likeliest come first."""
+        token = sampler.sample(logits)
         is_ending = self._vocabulary.ends_reply(token)
         if is_ending or token in self._silent or not constraint.allows(token):
             if constraint.allows(self._vocabulary.eos):
                 return None  # The calls are whole, and whatever the model wants next is no further one.
-            candidates = Candidates(np.arange(len(logits)), logits)
-            candidates.data["logit"][list(self._silent)] = -np.inf
-            constraint.narrow(candidates)
-            allowed = candidates.data[np.isfinite(candidates.data["logit"])]
+            allowed = self._allowed(constraint, likeliest(logits, _SHORTLIST), logits)
+            if not len(allowed):
+                allowed = self._allowed(constraint, np.arange(len(logits)), logits)
             if not len(allowed):
                 return None
-            token = _pick(sampler, Candidates(allowed["id"], allowed["logit"]))
+            token = sampler.pick(allowed["id"], allowed["logit"])
         return token if constraint.accept([token]) else None
+
+    def _allowed(self, constraint: Constraint, tokens: Any, logits: Any) -> Any:
+        tokens = tokens[~np.isin(tokens, list(self._silent))]
+        candidates = Candidates(tokens, logits[tokens])
+        constraint.narrow(candidates)
+        return candidates.data[np.isfinite(candidates.data["logit"])]
 
     def _as_written(self) -> str:
         """Text that gives the same special tokens back, and makes none of what the model spelled out."""
@@ -152,15 +157,6 @@ class Writer:
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
             runs.append(text if is_special else vocabulary.guard(text))
         return BREAK.join([*runs, ""])
-
-
-def _sample(sampler: Pointer, logits: Any) -> int:
-    return _pick(sampler, Candidates(np.arange(len(logits)), logits))
-
-
-def _pick(sampler: Pointer, candidates: Candidates) -> int:
-    candidates.apply(sampler)
-    return candidates.selected
 
 
 def _new_id() -> str:

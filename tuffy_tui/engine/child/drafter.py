@@ -1,0 +1,73 @@
+"""Guessing a reply's next tokens from where its last ones came before, and whether a guess is worth its cost."""
+
+from collections import deque
+from collections.abc import Sequence
+from itertools import cycle, islice
+from statistics import median, median_low
+
+import numpy as np
+
+# A draft goes in one batch with the token before it. The CPU kernels take rows in fours, so 7 cost more than 8.
+_BATCHES = (2, 4, 8, 16, 32)
+_USUAL_COST = 0.3  # Of each further token in a batch, as a share of a token alone. Timings soon replace it.
+_LEAST_GAIN = 1.1
+# How often a match of 1, 2 to 3, 4 to 7, 8 to 15, 16 to 31, and more tokens goes on for one more, until a reply shows.
+_USUAL_CHANCES = (0.15, 0.4, 0.65, 0.8, 0.9, 0.95)
+_WEIGHT_OF_THE_USUAL = 4
+_FADING = 0.96
+
+
+class Drafter:
+    """Each guess is scored whether it was drafted or not, so it learns for free when to start again."""
+
+    def __init__(self, prompt: Sequence[int], window: int) -> None:
+        self._tokens = np.empty(window + 1, np.int32)
+        self._tokens[: len(prompt)] = prompt
+        self._count = len(prompt)
+        # For each place, how many tokens before it are the same as the reply's last.
+        self._matches = np.zeros(window + 2, np.int32)
+        self._source = self._match = 0
+        self._chances = list(_USUAL_CHANCES)
+        self._weights = [float(_WEIGHT_OF_THE_USUAL)] * len(_USUAL_CHANCES)
+        self._seconds_alone: deque[float] = deque(maxlen=9)
+        self._costs = {size: deque([1 + _USUAL_COST * (size - 1)], maxlen=5) for size in _BATCHES}
+
+    def follow(self, token: int) -> None:
+        count = self._count
+        if self._match:
+            kind = _kind(self._match)
+            self._weights[kind] = self._weights[kind] * _FADING + 1
+            is_right = int(self._tokens[self._source]) == token
+            self._chances[kind] += (is_right - self._chances[kind]) / self._weights[kind]
+        matches = self._matches[: count + 1]
+        matches[1:] = (matches[:-1] + 1) * (self._tokens[:count] == token)
+        self._source = count - int(matches[::-1].argmax())  # Of the longest, the latest.
+        self._match = int(matches[self._source])
+        self._tokens[count] = token
+        self._count += 1
+
+    def draft(self, most: int) -> list[int]:
+        """The guess that promises the most tokens a second, which is often none."""
+        if not (self._match and self._seconds_alone):
+            return []
+        best, best_gain, chance, tokens = 0, _LEAST_GAIN, 1.0, 1.0
+        for length in range(1, min(most + 1, _BATCHES[-1])):
+            chance *= self._chances[_kind(self._match + length - 1)]
+            tokens += chance
+            if length + 1 in self._costs and (gain := tokens / median_low(self._costs[length + 1])) > best_gain:
+                best, best_gain = length, gain
+        # What follows the source may run up to the present, as in a list of like lines, and then it repeats.
+        return list(islice(cycle(self._tokens[self._source : self._count][:best].tolist()), best))
+
+    def seconds_for(self, size: int) -> float:
+        return median(self._seconds_alone) * median_low(self._costs[size])
+
+    def note_time(self, size: int, seconds: float) -> None:
+        if size == 1:
+            self._seconds_alone.append(max(seconds, 1e-9))
+        else:
+            self._costs[size].append(max(seconds / median(self._seconds_alone), 1))
+
+
+def _kind(match: int) -> int:
+    return min(match.bit_length(), len(_USUAL_CHANCES)) - 1
