@@ -35,6 +35,7 @@ def home(tmp_path, monkeypatch):
     for name, value in sealed_off().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr("tuffy_tui.agent.retries._FIRST_WAIT", 0.01)
+    monkeypatch.setattr("tuffy_tui.agent.titles._SECONDS_OF_REST", 3600)  # A title would take a scripted reply.
     for folder in ("home", "work", "user"):
         (tmp_path / folder).mkdir()
     monkeypatch.setenv("TUFFY_HOME", str(tmp_path / "home"))

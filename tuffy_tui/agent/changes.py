@@ -14,7 +14,7 @@ from tuffy_tui.core.entries import Changed, Entry
 from tuffy_tui.core.messages import ToolResult
 
 
-def change_of(path: Path, before: bytes | None, after: bytes) -> Changed:
+def change_of(path: Path, before: bytes | None, after: bytes | None) -> Changed:
     packed = None if before is None else base64.b64encode(zlib.compress(before)).decode()
     return Changed(
         quote(os.fsencode(path), safe="/ "), packed, _digest(after), sum(not each.exists() for each in path.parents)
@@ -56,6 +56,9 @@ class Restoration(NamedTuple):
     is_partial: bool
     new_folders: int
 
+    def as_change(self) -> Changed:
+        return change_of(self.path, self.current, self.earlier)
+
     def carry_out(self) -> bool:
         """False if the file has changed since this was planned."""
         from tuffy_tui.tools.files.write import write_atomically
@@ -89,8 +92,19 @@ def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Pa
     return possible, edited
 
 
-def _digest(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], list[Path]]:
+    """The same for an undo's own writes, of which each file has one."""
+    possible, edited = [], []
+    for change in reversed(reversals):
+        if _digest(current := _contents(path := path_of(change))) == change.after:
+            possible.append(Restoration(path, current, _before(change), False, 0))
+        elif current != _before(change):
+            edited.append(path)
+    return possible, edited
+
+
+def _digest(data: bytes | None) -> str:
+    return "" if data is None else hashlib.sha256(data).hexdigest()
 
 
 def _before(change: Changed) -> bytes | None:

@@ -47,7 +47,7 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
 
 
 def can_be_pinned(body: object) -> bool:
-    return (isinstance(body, Prompt) and body.kind != "goal") or (
+    return (isinstance(body, Prompt) and body.kind in ("", "steer")) or (
         isinstance(body, Reply) and bool(body.text) and not body.calls
     )
 

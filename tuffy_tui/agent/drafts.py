@@ -5,9 +5,17 @@ from contextlib import suppress
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.text import encodable
 from tuffy_tui.store.store import Draft, Store
+
+
+def put_before(*messages: str) -> str:
+    """Several as one, with all their attachments in front."""
+    parts = [split(message) for message in messages]
+    attachments = [each for attached, _ in parts for each in attached]
+    return joined(attachments, "\n\n".join(typed for _, typed in parts if typed))
 
 
 class DraftKeeper:
@@ -26,7 +34,7 @@ class DraftKeeper:
     async def recover(self) -> str:
         with suppress(StoreError):
             self._stored = await self._runtime.store(lambda store: store.drafts(self._place))
-        return "\n\n".join(draft.text for draft in self._stored)
+        return put_before(*(draft.text for draft in self._stored))
 
     async def save(self, text: str) -> None:
         def replace(store: Store) -> None:

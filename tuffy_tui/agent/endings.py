@@ -29,9 +29,9 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
         limit = "The context window filled up" if stop == "window" else "The limit on output was reached"
         if has_answer:
             setting = "--context" if stop == "window" else "--max-tokens"
-            remedy = f'Send "continue" for more, or raise {setting}.'
+            remedy = f"/continue asks for the rest, or raise {setting}."
             return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
-        remedy = 'Send "continue" to try again, after /compact or with a higher max_tokens.'
+        remedy = "/continue or /retry tries again, after /compact or with a higher max_tokens."
         return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)
     if not has_answer and not may_be_silent:
         remedy = "Try again, or pick another model."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date
 
+from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
@@ -42,6 +43,7 @@ class Exchange:
         tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
         return [
             *switch,
+            *own_settings.unrecorded(self.runtime.to_keep, entries),
             *entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools),
         ]
 

@@ -1,4 +1,4 @@
-"""A session's branch in memory, kept in step with the store. If saving fails, the chat goes on and catches up."""
+"""A session's tree in memory, kept in step with the store. If saving fails, the chat goes on and catches up."""
 
 import asyncio
 import time
@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from tuffy_tui.agent.ledger import totals_of, with_entry
+from tuffy_tui.agent.ledger import totals_of
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import Archive
+from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, SessionInfo, new_id
-from tuffy_tui.core.errors import StoreError, UsageError
-from tuffy_tui.core.events import Emit, Notice, Recorded
+from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
+from tuffy_tui.core.events import Emit, Moved, Notice, Recorded
 from tuffy_tui.core.text import counted, encodable, one_line
-from tuffy_tui.store.store import SavedSession, Store
+from tuffy_tui.store.store import SavedSession, SessionGoneError, Store
 
-_TITLE_LENGTH = 60
+TITLE_LENGTH = 60
 _SECONDS_TO_SAVE = 3
 
 
@@ -31,19 +32,23 @@ def _notices_about(saved: SavedSession) -> list[Notice]:
 
 
 class Journal:
+    """`entries` is the current branch, and `others` the rest of the tree, oldest first. `totals` covers both."""
+
     def __init__(self, runtime: Runtime, saved: SavedSession) -> None:
         self.info = saved.info
         self.entries = list(saved.entries)
+        self.others: Sequence[Entry] = saved.others
         self.leaf = saved.leaf
         self.notices = _notices_about(saved)
         self.has_begun = bool(self.entries)
-        self.totals = totals_of(self.entries)
+        self.totals = totals_of([*self.others, *self.entries])
         self.archive = Archive()
-        self._runtime = runtime
+        self.store = runtime.store
         self.is_saved = bool(self.entries)
         self._unsaved: list[Entry] = []
         self._stored_leaf = saved.leaf
         self._is_failing = False
+        self._untold: list[Notice] = []
 
     @classmethod
     def new(cls, runtime: Runtime) -> "Journal":
@@ -78,14 +83,31 @@ class Journal:
         self._take(Entry(reply, self.leaf, pending_id), emit)
         await self._save(emit)
 
-    async def rewind(self, length: int, bodies: Sequence[Body], emit: Emit) -> None:
-        """Go on from the branch's first `length` entries, with `bodies`, which are not announced."""
-        self.leaf = self.entries[length].parent
-        self.entries = self.entries[:length]
-        self.totals = totals_of(self.entries)
+    def branch_to(self, tip: str) -> list[Entry]:
+        """From the root to one of the `others`."""
+        others, places = {each.id: each for each in self.others}, {each.id: at for at, each in enumerate(self.entries)}
+        tail, wanted = list[Entry](), tip
+        while entry := others.pop(wanted, None):
+            tail.append(entry)
+            wanted = entry.parent or ""
+        return [*self.entries[: places.get(wanted, -1) + 1], *reversed(tail)]
+
+    async def move(self, branch: Sequence[Entry], bodies: Sequence[Body], emit: Emit) -> None:
+        """Go on from the end of another branch with `bodies`. There must be one, to record the move."""
+        kept = {entry.id for entry in branch}
+        self.others = [entry for entry in self._tree() if entry.id not in kept]
+        self.entries, self.leaf = list(branch), branch[-1].id if branch else None
         for body in bodies:
             self._take(Entry(body, self.leaf), lambda _: None)
+        emit(Moved(tuple(self.entries), self.others))
         await self._save(emit)
+
+    def _tree(self) -> list[Entry]:
+        """Oldest first, and parents first even if a clock was set back or an import has no times."""
+        since: dict[str | None, float] = {}
+        for entry in (tree := [*self.entries, *self.others]):
+            since[entry.id] = max(entry.created, since.get(entry.parent, 0))
+        return sorted(tree, key=lambda entry: since[entry.id])
 
     async def save_pending(self, reply: Entry) -> None:
         def save(store: Store) -> None:
@@ -93,12 +115,18 @@ class Journal:
             store.save_pending(self.info.id, reply)
 
         with suppress(StoreError):  # Sealing the reply reports it.
-            await self._runtime.store(save)
+            await self.store(save)
 
     async def close(self) -> None:
         """A last try at whatever is not saved yet."""
         with suppress(StoreError):
-            await self._runtime.store(self._catch_up)
+            await self.store(self._catch_up)
+
+    async def reread_info(self) -> None:
+        """Take on the title and marks that the store has."""
+        with suppress(TuffyError):
+            saved = await self.store(lambda store: store.info(self.info.id))
+            self.info = replace(saved, model=self.info.model, folder=self.info.folder)
 
     def use_model(self, model_id: str) -> None:
         self.info = replace(self.info, model=encodable(model_id))
@@ -106,14 +134,13 @@ class Journal:
     def _take(self, entry: Entry, emit: Emit) -> None:
         if isinstance(entry.body, Prompt) and not self.has_begun:
             self.has_begun = True
-            self.info = replace(self.info, title=one_line(entry.body.text, _TITLE_LENGTH), created=entry.created)
+            self.info = replace(self.info, title=one_line(gist(entry.body.text), TITLE_LENGTH), created=entry.created)
+        self._unsaved.append(entry)  # First, so that the store's thread never takes it for saved.
         self.entries.append(entry)
-        self._unsaved.append(entry)
-        self.leaf, self.totals = entry.id, with_entry(self.totals, entry.body)
+        self.leaf, self.totals = entry.id, totals_of([entry], self.totals)
         emit(Recorded(entry))
 
     async def _save(self, emit: Emit) -> None:
-        session = self.info.id
         try:
             await self._catch_up_promptly()
         except StoreError as error:
@@ -125,24 +152,44 @@ class Journal:
         if self._is_failing:
             self._is_failing = False
             emit(Notice("Saving works again, and the whole chat is saved."))
-        if self.info.id != session:
-            text = f"Another window has added to this chat, so this one carries on in a branch: session {self.info.id}."
-            emit(Notice(text, "Both are kept.", "warning"))
+        while self._untold:
+            emit(self._untold.pop(0))
 
     async def _catch_up_promptly(self) -> None:
         """A write that has to wait for a lock goes on waiting, but the chat does not wait with it."""
         try:
-            await asyncio.wait_for(self._runtime.store(self._catch_up), 0.1 if self._is_failing else _SECONDS_TO_SAVE)
+            await asyncio.wait_for(self.store(self._catch_up), 0.1 if self._is_failing else _SECONDS_TO_SAVE)
         except TimeoutError:
             raise StoreError("The session store is locked or very slow.", "Close any program that holds it.") from None
 
     def _catch_up(self, store: Store) -> None:
-        """Runs on the store's thread, which alone takes from `_unsaved`. A rewind starts a new chain in it."""
+        """Runs on the store's thread, which alone takes from `_unsaved`. A move starts a new chain in it."""
         while self.has_begun and (waiting := self._unsaved[:]):
             breaks = (place for place in range(1, len(waiting)) if waiting[place].parent != waiting[place - 1].id)
             chain = waiting[: next(breaks, None)]
-            stored_in = store.append(self.info, chain, self._stored_leaf)
+            try:
+                stored_in = store.append(self.info, chain, self._stored_leaf)
+            except SessionGoneError:
+                self._save_anew(store, chain[0].parent)
+                stored_in = store.append(self.info, chain, self._stored_leaf)
             del self._unsaved[: len(chain)]
             self.is_saved, self._stored_leaf = True, chain[-1].id
             if stored_in.id != self.info.id:
                 self.info = stored_in
+                text = "Another window has added to this chat, so this one carries on in a branch"
+                self._untold.append(Notice(f"{text}: session {stored_in.id}.", "Both are kept.", "warning"))
+                store.add_tree(stored_in, self._saved_tree(), self._stored_leaf)
+            self._untold += store.take_remarks()
+
+    def _save_anew(self, store: Store, leaf: str | None) -> None:
+        info = replace(self.info, id=new_id())
+        store.add_tree(info, self._saved_tree(), leaf)
+        self.info, self._stored_leaf = info, leaf
+        text = f"This chat was deleted or damaged in the store, and is saved again as session {info.id}."
+        self._untold.append(Notice(text, level="warning"))
+
+    def _saved_tree(self) -> list[Entry]:
+        tree = {entry.id: entry for entry in self._tree()}
+        for entry in self._unsaved[:]:
+            tree.pop(entry.id, None)
+        return list(tree.values())

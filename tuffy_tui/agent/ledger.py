@@ -1,31 +1,28 @@
 """What a chat has used, added up from its entries."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
-from tuffy_tui.core.entries import Body, Charge, Entry, Reply
+from tuffy_tui.core.entries import Charge, Entry, Reply
+from tuffy_tui.core.messages import Usage
 from tuffy_tui.core.status import Totals
 
 
-def with_entry(totals: Totals, body: Body) -> Totals:
-    if not isinstance(body, Reply | Charge):
-        return totals
-    known = round(totals.known_cost_usd + (body.cost_usd or 0), 10)
-    is_whole = totals.cost_usd is not None and body.cost_usd is not None
-    totals = replace(
-        totals, usage=totals.usage + body.usage, known_cost_usd=known, cost_usd=known if is_whole else None
+def totals_of(entries: Iterable[Entry], before: Totals = Totals()) -> Totals:  # noqa: B008 - It is frozen.
+    spent = [entry.body for entry in entries if isinstance(entry.body, Reply | Charge)]
+    if not spent:
+        return before
+    usages, costs = [before.usage, *(body.usage for body in spent)], [body.cost_usd for body in spent]
+    usage = Usage(
+        sum(each.input_tokens for each in usages),
+        sum(each.cached_tokens for each in usages),
+        sum(each.output_tokens for each in usages),
+        sum(each.cache_write_tokens for each in usages),
+        any(each.estimated for each in usages),
     )
-    if isinstance(body, Charge) or body.calls:
-        return totals
-    turns, mean = totals.turns + 1, totals.mean_turn_seconds or 0
-    longest = max(totals.longest_turn_seconds or 0, body.seconds)
-    return replace(
-        totals, turns=turns, mean_turn_seconds=mean + (body.seconds - mean) / turns, longest_turn_seconds=longest
-    )
-
-
-def totals_of(entries: Iterable[Entry]) -> Totals:
-    totals = Totals()
-    for entry in entries:
-        totals = with_entry(totals, entry.body)
-    return totals
+    known = round(before.known_cost_usd + sum(filter(None, costs)), 10)
+    cost = None if None in (before.cost_usd, *costs) else known
+    seconds = [body.seconds for body in spent if isinstance(body, Reply) and not body.calls]
+    if not (turns := before.turns + len(seconds)):
+        return Totals(0, None, None, usage, cost, known)
+    mean = ((before.mean_turn_seconds or 0) * before.turns + sum(seconds)) / turns
+    return Totals(turns, mean, max([before.longest_turn_seconds or 0, *seconds]), usage, cost, known)

@@ -1,12 +1,22 @@
 """What every way into a chat does first: read the settings and the workspace, find the chat and pick its model."""
 
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.outfit import MAIN_PROFILE, Outfit
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.entries import Profiled
 from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import encodable
 
 _SECONDS_FOR_MCP_SERVERS = 5
+_NARROWEST_FIRST = ("read-only", "ask", "auto-edit", "allow-all")
 
 
 async def use_profile(runtime: Runtime, journal: Journal, name: str, emit: Emit) -> str:
@@ -18,10 +28,43 @@ async def use_profile(runtime: Runtime, journal: Journal, name: str, emit: Emit)
     return profile.model if profile else ""
 
 
+def settle_in(runtime: Runtime, journal: Journal) -> None:
+    """Give the runtime the chat's own settings, beneath this launch's flags. Its permissions can only narrow."""
+    own = dict(own_settings.stored_in(journal.entries))
+    mode = own.pop("permissions", runtime.mode)
+    if not runtime.launch.permissions and _NARROWEST_FIRST.index(mode) < _NARROWEST_FIRST.index(runtime.mode):
+        runtime.chosen_mode = mode
+    runtime.use_own({**own, **own_settings.of_launch(runtime.launch)})
+    journal.info = replace(journal.info, folder=runtime.folder)
+
+
+async def other_folder(here: Path, journal: Journal, emit: Callable[[Notice], None]) -> Path | None:
+    """The folder that the chat worked in, if that is not this one and is still there."""
+    folder = Path(journal.info.folder)
+    if journal.info.folder in ("", encodable(str(here))):
+        return None
+    if await asyncio.to_thread(os.path.isdir, folder):
+        return None if await asyncio.to_thread(lambda: folder.resolve() == here.resolve()) else folder
+    emit(Notice(f"This chat's folder, {abbreviated(folder)}, is gone.", f"It works in {abbreviated(here)}.", "warning"))
+    return None
+
+
+async def own_model(runtime: Runtime, journal: Journal, emit: Emit) -> str:
+    """Empty for a chat that has none, or whose model is gone."""
+    if (model := journal.info.model) and not await runtime.preset_of(model):
+        emit(Notice(f"This chat's model, {abbreviated(model)}, is gone.", "Another one takes over.", "warning"))
+        return ""
+    return model
+
+
 async def first_model(runtime: Runtime, journal: Journal, emit: Emit) -> str | None:
     launch = runtime.launch
     of_profile = await use_profile(runtime, journal, launch.profile, emit) if launch.profile else ""
-    return launch.model or of_profile or journal.info.model or await runtime.usual_model()
+    return launch.model or of_profile or await own_model(runtime, journal, emit) or await runtime.usual_model()
+
+
+async def store_remarks(runtime: Runtime) -> list[Notice]:
+    return await runtime.store(lambda store: store.take_remarks())
 
 
 def workspace_notices(runtime: Runtime, how_to_trust: str) -> list[Notice]:
@@ -42,10 +85,15 @@ async def open_unattended(runtime: Runtime, emit: Emit) -> tuple[Journal, str | 
         raise runtime.settings.problems[0]
     await runtime.read_workspace()
     journal = await Journal.at_launch(runtime)
+    if folder := await other_folder(runtime.launch.folder, journal, emit):
+        text = f"This chat was in {abbreviated(folder)}, and now works in {abbreviated(runtime.folder)}."
+        emit(Notice(text, "To keep it there, start Tuffy in that folder.", "warning"))
+    settle_in(runtime, journal)
     model = await first_model(runtime, journal, emit)
     await runtime.mcp.settled(_SECONDS_FOR_MCP_SERVERS)
     late = (state for state in runtime.mcp.states if state.state in ("starting", "failed"))
     for notice in (
+        *await store_remarks(runtime),
         *journal.notices,
         *workspace_notices(runtime, "Use /trust in the app, or add --trust."),
         *Outfit(runtime, journal).warnings(),

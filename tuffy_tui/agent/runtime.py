@@ -1,62 +1,71 @@
-"""What sessions share: settings, the store, the library, the model and its lock."""
+"""What one chat runs with: its settings, its folder and its model."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
-from tuffy_tui.agent.directory import Directory
+from tuffy_tui.agent import own_settings
+from tuffy_tui.agent.commons import Commons
 from tuffy_tui.agent.slot import ModelSlot
 from tuffy_tui.agent.trust import load_as_trusted
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit
 from tuffy_tui.core.launch import Launch
-from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.core.text import encodable
 from tuffy_tui.core.tool_settings import Mode
-from tuffy_tui.engine.client import ModelLock
-from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
-from tuffy_tui.store.store import Store
 from tuffy_tui.tools.builtin import builtin_tools
-from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import Workspace
 
-T = TypeVar("T")
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 
 
 class Runtime:
-    def __init__(self, launch: Launch) -> None:
+    """`own` holds the chat's own settings. `helper` and `mcp` are shared with other chats in the same folder."""
+
+    def __init__(self, launch: Launch, commons: Commons | None = None) -> None:
+        self._commons = commons = commons or Commons()
         self.launch = launch
         self.folder = encodable(str(launch.folder))
-        self.paths = Paths.for_user()
+        self.paths, self.directory, self.embedder = commons.paths, commons.directory, commons.embedder
+        self.store = commons.store
         self.settings = Settings()
+        self.own = own_settings.of_launch(launch)
         self.slot = ModelSlot(self._provider_for)
-        self.directory = Directory(self.paths)
         self.toolbox = Toolbox(builtin_tools())
-        self.embedder = Embedder(self.paths)
         self.workspace = Workspace()
         self.is_trusted = True
         self.sandbox_problem = ""
         self.on_change: Callable[[], None] = lambda: None
-        self.mcp = McpHub(self.paths, launch.folder, lambda: self.on_change())
         self.chosen_mode = launch.permissions
-        self._config = Settings()
-        self._helpers: dict[str, Provider] = {}
         self.confirm: Callable[[str, str], Awaitable[bool]] = self._confirm_by_flag
-        self._lock = ModelLock()
-        self._store = Store(self.paths.store)
-        self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
-        self._seen_models: dict[str, None] = {}
+        self._config = Settings()
+        self._site = commons.enter(launch.folder, self._note_change)
+        self.mcp = self._site.mcp
+        self._is_closed = False
+
+    def sibling(self, launch: Launch) -> "Runtime":
+        """For another chat, with no model yet. The mode that was chosen here carries over in this folder alone."""
+        other = Runtime(launch, self._commons)
+        other._config = self._config
+        if launch.folder == self.launch.folder:
+            other.workspace, other.is_trusted = self.workspace, self.is_trusted
+            other.sandbox_problem, other.chosen_mode = self.sandbox_problem, self.chosen_mode
+        other._combine_settings()
+        return other
+
+    def use_own(self, own: own_settings.Own) -> None:
+        """A model that is loaded takes them on when it is next switched to."""
+        self.own = own
+        self._combine_settings()
 
     @property
     def library(self) -> Library:
@@ -65,6 +74,11 @@ class Runtime:
     @property
     def mode(self) -> Mode:
         return self.chosen_mode or self.settings.permissions
+
+    @property
+    def to_keep(self) -> own_settings.Own:
+        """What is saved with the chat."""
+        return {**self.own, "permissions": self.chosen_mode} if self.chosen_mode else self.own
 
     @property
     def secret_variables(self) -> frozenset[str]:
@@ -91,30 +105,34 @@ class Runtime:
         config, workspace = self._config, self.workspace
         of_profiles = {each.preset.name: each.preset for each in workspace.profiles.values() if each.preset}
         models = {**config.models, **workspace.presets, **of_profiles}
-        self.settings = replace(config, models=models, default_model=workspace.default_model or config.default_model)
+        default = workspace.default_model or config.default_model
+        compaction = own_settings.over_compaction(self.own, config.compaction)
+        self.settings = replace(config, models=models, default_model=default, compaction=compaction)
         self.directory.update(self.settings)
-
-    def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
-        """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
-        return asyncio.shield(asyncio.wrap_future(self._store_thread.submit(work, self._store)))
 
     async def listings(self) -> list[Listing]:
         """The library, with every model from outside it that is a favourite or that this launch has used."""
-        return await asyncio.to_thread(self.library.listings, [*await self.favourites(), *self._seen_models])
+        return await asyncio.to_thread(self.library.listings, [*await self.favourites(), *self._commons.seen_models])
 
     async def usual_model(self) -> str | None:
         """The default model, else the last one used if it is still there, else the first on this machine."""
         if self.settings.default_model:
             return self.settings.default_model
-        with suppress(StoreError, UsageError):
-            if last := await self.store(lambda store: store.state(_LAST_MODEL)):
-                _, preset = await asyncio.to_thread(self.library.resolve, last)
-                if preset.provider != "local" or await asyncio.to_thread(Path(preset.model).exists):
-                    return last
+        with suppress(StoreError):
+            if (last := await self.store(lambda store: store.state(_LAST_MODEL))) and await self.preset_of(last):
+                return last
         if listings := await self.listings():
             return listings[0].id
         await self.directory.probe()
         return next((listing.id for listing in self.directory.listings if listing.is_here), None)
+
+    async def preset_of(self, wanted: str) -> Preset | None:
+        """`None` if its preset or its file is gone. A server is not asked."""
+        try:
+            _, preset = await asyncio.to_thread(self.library.resolve, wanted)
+        except UsageError:
+            return None
+        return preset if preset.provider != "local" or await asyncio.to_thread(Path(preset.model).exists) else None
 
     async def favourites(self) -> list[str]:
         with suppress(StoreError):
@@ -131,25 +149,28 @@ class Runtime:
         """A model with a job of its own beside the chat's, loaded on first use. `None` if the chat's will do."""
         if not wanted:
             return None
-        provider = self._helpers.get(wanted) or await self._provider_for(wanted, as_helper=True)
+        provider = self._site.helpers.get(wanted) or await self._provider_for(wanted, as_helper=True)
         if self.slot.provider and provider.id == self.slot.provider.id:
             return None
         if not provider.is_ready:
             await provider.load(emit)
-        return self._helpers.setdefault(wanted, provider)
+        return self._site.helpers.setdefault(wanted, provider)
 
     async def remember_model(self, model_id: str, *, for_next_launch: bool) -> None:
-        self._seen_models[model_id] = None
+        self._commons.seen_models[model_id] = None
         if not for_next_launch:
             return
         with suppress(StoreError):  # The chat itself reports a store that cannot be written.
             await self.store(lambda store: store.set_state(_LAST_MODEL, encodable(model_id)))
 
     async def close(self) -> None:
-        helpers = (each.unload() for each in self._helpers.values())
-        await asyncio.gather(self.mcp.close(), self.slot.close(), self.embedder.close(), *helpers)
-        await self.store(Store.close)
-        self._store_thread.shutdown()
+        was_closed, self._is_closed = self._is_closed, True
+        if not was_closed:
+            await self.slot.close()
+            await self._commons.leave(self._site, self._note_change)
+
+    def _note_change(self) -> None:
+        self.on_change()
 
     async def _confirm_by_flag(self, _model: str, host: str) -> bool:
         if not self.launch.allow_remote:
@@ -164,12 +185,9 @@ class Runtime:
             model_id, preset = self.library.resolve(
                 wanted, listed, *((current.id, current.neighbours) if current else ())
             )
-            sampling = self.launch.sampling.over(preset.sampling.over(self.settings.sampling))
-            cap = preset.limits.max_cost if self.launch.max_cost is None else self.launch.max_cost
-            limits = preset.limits._replace(max_cost=cap, max_turns=self.launch.max_turns or preset.limits.max_turns)
-            context = self.launch.context or preset.context
-            preset = replace(preset, context=context, sampling=sampling, limits=limits)
-            return make_provider(model_id, preset, self._lock, self.paths, self.settings.speed)
+            preset = replace(preset, sampling=preset.sampling.over(self.settings.sampling))
+            preset = own_settings.over_preset(self.own, preset)
+            return make_provider(model_id, preset, self._commons.lock, self.paths, self.settings.speed)
 
         return await asyncio.to_thread(make)
 

@@ -17,7 +17,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.approval import Approve
 from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Compacted, Emit, Event, Notice, Recorded, Summarising
+from tuffy_tui.core.events import Compacted, Emit, Event, Notice, TranscriptEvent
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
@@ -304,7 +304,7 @@ class AgentSession:
 
     def _filtered(self, listener: Emit | None) -> Emit:
         def emit(event: Event) -> None:
-            if listener and (self._for_transcript or not isinstance(event, Recorded | Summarising)):
+            if listener and (self._for_transcript or not isinstance(event, TranscriptEvent)):
                 listener(event)
 
         return emit

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from tuffy_tui.agent.asking import blank_reply
+from tuffy_tui.agent.branches import ask_again, retry_place
 from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.consent import require_consent
@@ -20,10 +21,10 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
-from tuffy_tui.context.history import in_context, in_force, open_goal
+from tuffy_tui.context.history import open_goal
 from tuffy_tui.context.prompts import goal_note, nudge_towards
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Body, Entry, Goal, Judged, Prompt, Reply, Retried, Setup
+from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Setup
 from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, ToolFinished
 from tuffy_tui.core.messages import StopReason
@@ -105,15 +106,16 @@ class Task:
         provider = await self._runtime.slot.ready(self._emit)
         self._reply, self._pace.limits = blank_reply(provider), provider.preset.limits
         exchange = Exchange(self._runtime, self._journal, provider)
+        if text is None:
+            place = retry_place(self._journal)
+            await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
+            await ask_again(self._journal, place, self._emit)
         *opening, prompt = exchange.additions_for(text or "")
         assert isinstance(prompt, Prompt)
-        if text is None:
-            _check_retry(self._journal.entries)
-            opening.append(Retried())
-        else:
+        if text is not None:
             opening += [replace(prompt, notes=(*prompt.notes, goal_note(goal, text))), Goal(goal)] if goal else [prompt]
             await check_message_fits(exchange, exchange.conversation(opening))
-        await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
+            await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
         for notice in exchange.outfit.cuts(provider) if any(isinstance(body, Setup) for body in opening) else ():
             self._emit(notice)
         self._first_entry = len(self._journal.entries)
@@ -169,14 +171,6 @@ class Task:
             tool_seconds=round(self._calls.seconds, 3),
             unsent=tuple(self.steers),
         )
-
-
-def _check_retry(entries: Sequence[Entry]) -> None:
-    asked = next((entry for entry in reversed(entries) if isinstance(entry.body, Prompt)), None)
-    if asked is None:
-        raise UsageError("There is nothing to try again.", "Send a message.")
-    if asked not in in_context(entries) and asked.id not in in_force(entries).held:
-        raise UsageError("The last message has been summarised.", "Send it again, or use /summary revert first.")
 
 
 def _paused(reason: str) -> LimitReachedError:

@@ -1,26 +1,16 @@
-"""Taking back the last turn. It stays in the store, on a branch that the leaf has left."""
+"""Taking back turns along with what they did to files, and bringing them back."""
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
-from tuffy_tui.agent.changes import Restoration, plan_restoring
+from tuffy_tui.agent.branches import go_back, go_to, place_of
+from tuffy_tui.agent.changes import Restoration, plan_restoring, plan_reversing
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.context.history import in_force
+from tuffy_tui.context.tree import forks_of, open_end
 from tuffy_tui.core.entries import (
-    Body,
-    Charge,
-    Compaction,
-    Consent,
-    Goal,
-    Pinned,
-    Profiled,
     Prompt,
-    Reply,
-    Switch,
-    Think,
-    ToolsOff,
     Undone,
 )
 from tuffy_tui.core.errors import UsageError
@@ -40,47 +30,59 @@ class Undo(NamedTuple):
     edited: Sequence[str]
 
 
-async def plan_undo(journal: Journal, folder: str) -> Undo:
-    for place in reversed(range(len(journal.entries))):
-        if isinstance(body := journal.entries[place].body, Prompt) and not body.kind:
-            restorations, edited = await asyncio.to_thread(plan_restoring, journal.entries[place:])
-            steers = (each.body for each in journal.entries[place + 1 :])
-            typed = [body.text, *(each.text for each in steers if isinstance(each, Prompt) and each.kind == "steer")]
+async def plan_undo(journal: Journal, folder: str, entry: str = "") -> Undo:
+    """Back to before the message `entry`, or before the last turn."""
+    entries = journal.entries
+    places = [place_of(journal, entry)] if entry else reversed(range(len(entries)))
+    for place in places:
+        if isinstance(body := entries[place].body, Prompt) and (entry or not body.kind):
+            restorations, edited = await asyncio.to_thread(plan_restoring, entries[place:])
+            later = () if entry else (each.body for each in entries[place + 1 :])
+            typed = [body.text, *(each.text for each in later if isinstance(each, Prompt) and each.kind == "steer")]
             return Undo(place, "\n\n".join(typed), restorations, [shown_path(path, folder) for path in edited])
     raise UsageError("There is no turn to take back.")
 
 
-async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, restores: bool) -> list[Notice]:
-    """Returns what the user should be told of their files."""
-    restored, notices = list[str](), list[Notice]()
-    edited = list(undo.edited)
-    for restoration in undo.restorations if restores else ():
+async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, restores: bool, is_edit: bool) -> None:
+    done, notices = await _restore(undo.restorations if restores else (), undo.edited, folder)
+    names = tuple(shown_path(each.path, folder) + PARTLY * each.is_partial for each in done)
+    reversals = tuple([await asyncio.to_thread(each.as_change) for each in done])
+    state = in_force(journal.entries)
+    await go_back(journal, undo.place, Undone(names, reversals, is_edit), emit)
+    if in_force(journal.entries).through != state.through:
+        notices.append(Notice("The latest compaction covered that turn, so it is taken back too."))
+    for notice in notices:
+        emit(notice)
+
+
+async def redo(journal: Journal, folder: str, emit: Emit) -> str:
+    """Return to what the last undo, edit or clearing left, files and all. Returns the message that it had put back."""
+    end = open_end(journal.entries)
+    if end is None or not (fork := forks_of(journal.entries, journal.others).get(end.id)):
+        raise UsageError("There is nothing to redo.", "It follows an undo, an edit or /clear.")
+    reversals = end.body.reversals if isinstance(end.body, Undone) else ()
+    restorations, edited = await asyncio.to_thread(plan_reversing, reversals)
+    done, notices = await _restore(restorations, [shown_path(path, folder) for path in edited], folder)
+    await go_to(journal, starts := [each for each in fork.starts if each != end.id], emit)
+    if done:
+        notices.insert(0, Notice(f"Changed again: {', '.join(shown_path(each.path, folder) for each in done)}."))
+    for notice in notices:
+        emit(notice)
+    return next((each.body.text for each in journal.entries if each.id in starts and isinstance(each.body, Prompt)), "")
+
+
+async def _restore(
+    restorations: Sequence[Restoration], edited: Sequence[str], folder: str
+) -> tuple[list[Restoration], list[Notice]]:
+    """Those that were carried out, and what the user should be told of the others."""
+    done, notices, edited = list[Restoration](), list[Notice](), list(edited)
+    for restoration in restorations:
         name = shown_path(restoration.path, folder)
         try:
-            is_done = await asyncio.to_thread(restoration.carry_out)
-            (restored if is_done else edited).append(name + PARTLY * (is_done and restoration.is_partial))
+            done.append(restoration) if await asyncio.to_thread(restoration.carry_out) else edited.append(name)
         except OSError as error:
             notices.append(Notice(f"{name} could not be restored: {error.strerror}.", level="error"))
     if edited:
         text = f"{counted(len(edited), 'file')} changed after that turn, and so not restored: {', '.join(edited)}."
         notices.append(Notice(text, level="warning"))
-    lasting = [kept for entry in journal.entries[undo.place :] if (kept := _outlasting(entry.body))]
-    earlier, state = journal.entries[: undo.place], in_force(journal.entries)
-    if state is not in_force(earlier):
-        ids = {"", *(entry.id for entry in earlier)}
-        if {state.through, state.cleared_through} <= ids:
-            previous = next((entry.id for entry in reversed(earlier) if isinstance(entry.body, Compaction)), "")
-            lasting.append(replace(state, held=(), previous=previous))
-        else:
-            notices.append(Notice("The latest compaction covered that turn, so it is taken back too."))
-    await journal.rewind(undo.place, [Undone(tuple(restored)), *lasting], emit)
-    return notices
-
-
-def _outlasting(body: Body) -> Body | None:
-    """What was spent stays spent, and what the user has set since stays set."""
-    if isinstance(body, Reply):
-        return Charge(body.usage, body.cost_usd)
-    if body == Goal(""):
-        return body
-    return body if isinstance(body, Charge | Consent | Pinned | Switch | Think | ToolsOff | Profiled) else None
+    return done, notices

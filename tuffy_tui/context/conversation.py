@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tuffy_tui.context import repair
-from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting, without_withdrawn
+from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.core.entries import Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
@@ -96,7 +96,7 @@ class _Reader:
         self._cleared, self._trimmed = (places.get(mark, -1) for mark in (state.cleared_through, state.trimmed_through))
         self._held = state.held
         fixed = {*pinned(entries), *state.held}
-        kept = (entry for entry in without_withdrawn(entries) if places[entry.id] >= self._start or entry.id in fixed)
+        kept = (entry for entry in entries if places[entry.id] >= self._start or entry.id in fixed)
         self._kept = [(places[entry.id], entry) for entry in kept]
         # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
         self._answered = max(

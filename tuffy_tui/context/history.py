@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from tuffy_tui.core.entries import Compaction, Entry, Goal, Judged, Pinned, Prompt, Reply, Retried, Think
+from tuffy_tui.core.entries import Compaction, Entry, Goal, Judged, Pinned, Reply, Think
 from tuffy_tui.core.messages import ToolResult
 
 B = TypeVar("B")
@@ -41,7 +41,7 @@ def in_context(entries: Sequence[Entry]) -> Sequence[Entry]:
 
 def out_of_context(entries: Sequence[Entry]) -> list[Entry]:
     """The messages and results that the model no longer sees in full, oldest first."""
-    state, standing = in_force(entries), {entry.id for entry in without_withdrawn(entries)}
+    state = in_force(entries)
     places = {entry.id: place for place, entry in enumerate(entries)}
     summarised, cleared, trimmed = (
         places.get(id, -1) for id in (state.through, state.cleared_through, state.trimmed_through)
@@ -50,7 +50,7 @@ def out_of_context(entries: Sequence[Entry]) -> list[Entry]:
 
     def is_gone(place: int, entry: Entry) -> bool:
         if place <= summarised:
-            return entry.id in standing and entry.id not in fixed
+            return entry.id not in fixed
         is_step = isinstance(entry.body, Reply) and bool(entry.body.calls)
         return (isinstance(entry.body, ToolResult) and place <= cleared) or (is_step and place <= trimmed)
 
@@ -64,22 +64,3 @@ def pinned(entries: Sequence[Entry]) -> set[str]:
 
 def is_answer(entry: Entry) -> bool:
     return isinstance(entry.body, Reply) and bool(entry.body.text.strip() or entry.body.calls)
-
-
-def without_withdrawn(entries: Sequence[Entry]) -> list[Entry]:
-    """A reply that is tried again comes back if the new attempt ends with nothing."""
-    withdrawn: set[str] = set()
-    standing = set_aside = ""
-    for entry in entries:
-        match entry.body:
-            case Prompt():
-                standing = set_aside = ""
-            case Retried():
-                standing, set_aside = "", standing or set_aside
-                withdrawn.add(set_aside)
-            case Reply(calls=calls) if is_answer(entry):
-                standing, set_aside = "" if calls else entry.id, ""
-            case Reply():
-                standing, set_aside = set_aside, ""
-                withdrawn.discard(standing)
-    return [entry for entry in entries if entry.id not in withdrawn]

@@ -12,6 +12,9 @@ from tuffy_tui.core.text import one_line
 
 JUDGE = "You check whether a worker has met a goal. You are strict and brief."
 VERDICT_GRAMMAR = r'root ::= ("Yes" | "No") [.,] " " [^\n.]{8,240} "."'
+TITLE_INSTRUCTION = "What is our chat about? Answer with only a title of two to six words."
+TITLE_GRAMMAR = r'root ::= [^\n"*#`.: ] [^\n"*#`:]{2,59}'
+CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
 _MOST_ERRORS_TOLD = 3
 
 
@@ -49,7 +52,7 @@ def entries_for_prompt(
     switched = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
     notes = [Note("switch", switched)] * has_switched + [date_note] * (not knows_the_date)
     notes += [Note("tools", f"[New tools: {', '.join(joined)}.]")] * bool(joined) + _trouble_notes(entries)
-    return [*added, Prompt(text, tuple(notes))]
+    return [*added, Prompt(text, tuple(notes), "continue" * (text == CONTINUE))]
 
 
 def _names(setup: Setup) -> set[str]:

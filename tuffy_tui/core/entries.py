@@ -34,7 +34,7 @@ class Note:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` if Tuffy wrote it to pursue one."""
+    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` or `continue` if Tuffy wrote it."""
 
     text: str
     notes: tuple[Note, ...] = ()
@@ -132,7 +132,7 @@ class Charge:
 
 @dataclass(frozen=True)
 class Retried:
-    """The latest reply is withdrawn, and its question is asked again."""
+    """It starts the branch on which a question is asked again."""
 
 
 @dataclass(frozen=True)
@@ -176,6 +176,12 @@ class Undone:
 
     restored: tuple[str, ...] = ()
     reversals: tuple[Changed, ...] = ()
+    is_edit: bool = False
+
+
+@dataclass(frozen=True)
+class Stepped:
+    """The user came back to this branch."""
 
 
 @dataclass(frozen=True)
@@ -215,7 +221,7 @@ class Judged:
 
 Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
-Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Cleared | Judged | Probed
+Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Cleared | Stepped | Judged | Probed
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """What a session reports while it works."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -144,6 +144,14 @@ class Recorded:
 
 
 @dataclass(frozen=True)
+class Moved:
+    """For the transcript: the chat is on another branch. `others` is the rest of its tree."""
+
+    entries: Sequence[Entry]
+    others: Sequence[Entry]
+
+
+@dataclass(frozen=True)
 class Summarising:
     """For the transcript: a compaction as it stands. `summary` is `None` once it is given up."""
 
@@ -154,5 +162,6 @@ class Summarising:
 
 ToolEvent = ToolCalled | ToolOutput | ToolFinished
 PublicEvent = TextDelta | ReasoningDelta | ToolEvent | Progress | Notice | Retry | Compacted | GoalJudged | Result
-Event = PublicEvent | Recorded | Summarising
+TranscriptEvent = Recorded | Moved | Summarising
+Event = PublicEvent | TranscriptEvent
 Emit = Callable[[Event], None]

@@ -30,6 +30,7 @@ _KINDS: dict[str, type] = {
     "changed": entries.Changed,
     "undone": entries.Undone,
     "cleared": entries.Cleared,
+    "stepped": entries.Stepped,
     "own_settings": entries.OwnSettings,
     "tools_off": entries.ToolsOff,
     "profile": entries.Profiled,

@@ -1,33 +1,33 @@
-"""The app's work, one job at a time. It runs in workers, and reaches the screen only by posting messages."""
+"""One chat's work, one job at a time. It runs in workers, and reaches the screen only by posting messages."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from functools import partial
 from typing import NamedTuple
 
 from textual.message import Message
 
-from tuffy_tui.agent.drafts import DraftKeeper
+from tuffy_tui.agent.branches import ask_again, place_of, retry_place
+from tuffy_tui.agent.drafts import DraftKeeper, put_before
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.agent.opening import first_model, workspace_notices
+from tuffy_tui.agent.opening import workspace_notices
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.context.history import in_force
-from tuffy_tui.core.approval import Answer, Approval
+from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt
-from tuffy_tui.core.errors import DeclinedError, StoreError, TuffyError, UsageError
-from tuffy_tui.core.events import Event, Notice, Recorded, Result
+from tuffy_tui.core.errors import DeclinedError, TuffyError
+from tuffy_tui.core.events import Notice, Recorded, Result
 from tuffy_tui.models import embedding
-from tuffy_tui.ui.messages import ApprovalWanted, Changed, ChoiceWanted, Happened, Opened, Returned
+from tuffy_tui.ui.messages import Opened, Returned
+from tuffy_tui.ui.outlet import Outlet
 from tuffy_tui.ui.picker.reach import Reach
 
-_REMEMBERED_PROMPTS = 200
 _SECONDS_BETWEEN_DRAFTS = 0.2
-_HOW_TO_TRUST = "/trust shows what they would do."
 
 
 class Job(NamedTuple):
@@ -36,47 +36,59 @@ class Job(NamedTuple):
     label: str
     run: Callable[[], Awaitable[object]]
     text: str = ""
-    outlasts_a_stop: bool = False
+    is_a_turn: bool = False
     steers: bool = False
 
 
-class Conductor:
-    def __init__(self, runtime: Runtime, post: Callable[[Message], object]) -> None:
+class Conductor(Outlet):
+    """`history` is what has been sent in any chat. While `held` is a list, messages go there and are not sent."""
+
+    def __init__(
+        self, runtime: Runtime, journal: Journal, post: Callable[[Message], object], history: list[str]
+    ) -> None:
+        super().__init__(post)
         self.runtime = runtime
-        self.journal = Journal.new(runtime)
+        self.journal = journal
         self.permissions = Permissions(runtime, self._approve)
-        self.session = AgentSession(runtime, self.journal, self.permissions, for_transcript=True)
+        self.session = AgentSession(runtime, journal, self.permissions, for_transcript=True)
         self.reach = Reach(runtime, self.announce_change)
-        self.history: list[str] = []
+        self.history = history
         self.waiting: list[Job] = []
+        self.held: list[tuple[str, str]] | None = None
         self.running: Job | None = None
         self.next_model: str | None = None
+        self.deferred_model: str | None = None
+        self.loading: str | None = None
         self.has_started = False
         self.model_before_profile = ""
         self.last_result: Result | None = None
-        self._failed_servers: set[str] = set()
-        self._deliver = post
-        self._latest: Message | None = None
-        self._drafts = DraftKeeper(runtime, self.journal)
+        self.draft = ""
+        self._failed_servers = {state.name for state in runtime.mcp.states if state.state == "failed"}
+        self._drafts = DraftKeeper(runtime, journal)
+        self._titling: asyncio.Task[None] | None = None
+        self._has_tried_title = False
         self._is_stopped = False
         self._has_suggested = False
-        self._stopped_model: str | None = None
-        self._draft = ""
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
-        runtime.on_change = self._note_mcp_change
+        runtime.on_change = self._note_change
         if not runtime.launch.allow_remote:
             runtime.confirm = self._confirm
 
-    async def work(self, remarks: Sequence[Notice]) -> None:
-        """`remarks` are shown once the first chat is open."""
-        job: Job | None = Job("Starting", partial(self._start, remarks))
+    @property
+    def is_at_work(self) -> bool:
+        """Whether leaving would cut off a turn. Messages that wait for the user to pick a model do not count."""
+        can_go_on = self.runtime.slot.provider or self.running or self.next_model
+        return bool(can_go_on) and any(job and job.is_a_turn for job in (self.running, *self.waiting))
+
+    async def work(self, start: Callable[[], Awaitable[object]]) -> None:
+        job: Job | None = Job("Starting", start)
         while True:
             if job:
                 await self._run(job)
             else:
-                await self._has_work.wait()
+                await self._rest()
             self._has_work.clear()
             job = self._next_job()
 
@@ -84,8 +96,8 @@ class Conductor:
         """Count and save what is being typed, a few times a second at most."""
         while await self._draft_changed.wait():
             self._draft_changed.clear()
-            await self._drafts.save(self._unsent(self._draft))
-            await self.session.measure(self._draft.rstrip())
+            await self._drafts.save(self._unsent(self.draft))
+            await self.session.measure(self.draft.rstrip())
             if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
             if not self.running:
@@ -93,31 +105,70 @@ class Conductor:
             await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
 
     async def close(self) -> None:
+        if self._titling:
+            self._titling.cancel()
+            await asyncio.wait([self._titling])
         if self.has_started:
-            await self._drafts.save(self._unsent(self._draft))
+            await self._drafts.save(self._unsent(self.draft))
         await self.session.close()
         await self.runtime.close()
 
+    async def recover_draft(self) -> None:
+        self.draft = await self._drafts.recover()
+
+    def show(self, left_behind: str) -> None:
+        journal = self.journal
+        self.post(Opened(tuple(journal.entries), journal.others, self.runtime.folder, self.draft, left_behind))
+        self._catch_up()
+        self.note_draft(self.draft)
+
+    def begin(self, model: str | None) -> None:
+        self.next_model, self.has_started = self.next_model or model, True
+        self._draft_changed.set()
+
     def note_draft(self, draft: str) -> None:
-        self._draft = draft
+        self.draft = draft
         if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
             self._draft_changed.set()
 
     def send(self, text: str, *, goal: str = "", may_steer: bool = True) -> None:
         """During a turn it waits. If the model takes it at its next step, it is not sent again."""
-        self.next_model = self.next_model or self._stopped_model
+        if self.held is not None:
+            self.held.append((text, goal))
+            return
+        self.next_model = self.next_model or self.deferred_model
         is_next = may_steer and not goal and not self.next_model and all(job.steers for job in self.waiting)
         steers = is_next and self.session.steer(text)
         typed = f"/goal {goal}" if goal else text
-        self._enqueue(Job(typed, partial(self._turn, text, goal), typed, steers=steers))
+        self._enqueue(Job(typed, partial(self._turn, text, goal), typed, is_a_turn=True, steers=steers))
 
-    def retry(self) -> None:
+    def retry(self, reply: str = "", model: str = "") -> None:
+        """Ask again in place of the entry `reply`, or of the last answer, with another model if one is named."""
+
+        async def run() -> None:
+            place = place_of(self.journal, reply) if reply else retry_place(self.journal)
+            if (wanted := model or self.deferred_model) and not await self._switch(wanted):
+                return
+            if reply:
+                await ask_again(self.journal, place, self.emit)
+            await self._turn(None, "")
+
         if not any(job and job.label == "/retry" for job in (self.running, *self.waiting)):
-            self.enqueue("/retry", partial(self._turn, None, ""))
+            self._enqueue(Job("/retry", run, is_a_turn=True))
 
-    def enqueue(self, label: str, run: Callable[[], Awaitable[object]]) -> None:
-        """A command that has to wait for what is running."""
-        self._enqueue(Job(label, run))
+    def enqueue(self, label: str, run: Callable[[], Awaitable[object]], *, is_a_turn: bool = False) -> None:
+        """A command that has to wait for what is running. One that `is_a_turn` goes on in the background."""
+        self._enqueue(Job(label, run, is_a_turn=is_a_turn))
+
+    def carry_on(self) -> None:
+        self.next_model = self.next_model or self.deferred_model
+        self._enqueue(Job("/continue", partial(self._turn, CONTINUE, ""), is_a_turn=True))
+
+    async def apply_settings(self) -> None:
+        """Read config.toml again, and have the model take on what it and the chat's own settings now say."""
+        await self.refresh_models()
+        if (provider := self.runtime.slot.provider) and not self.next_model:
+            self.switch(provider.id)
 
     async def record(self, choice: Body) -> None:
         await self.journal.add(choice, emit=self.emit)
@@ -125,18 +176,7 @@ class Conductor:
         self.announce_change()
 
     async def remeasure(self) -> None:
-        await self.session.measure(self._draft.rstrip())
-
-    async def choose(self, heading: str, text: str, answers: Sequence[str]) -> str | None:
-        wanted = ChoiceWanted(heading, text, answers, asyncio.get_running_loop().create_future())
-        self.post(wanted)
-        return await wanted.answer
-
-    def open_chat(self, session: str | None) -> None:
-        """Go to a saved chat, or with `None` to a new one."""
-        self._enqueue(
-            Job("/resume" if session else "/new", partial(self._open, session, self._draft), outlasts_a_stop=True)
-        )
+        await self.session.measure(self.draft.rstrip())
 
     def switch(self, model: str) -> None:
         """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
@@ -151,56 +191,53 @@ class Conductor:
 
     def return_waiting(self) -> None:
         texts = [job.text for job in self.waiting if job.text]
-        self.waiting = [job for job in self.waiting if job.outlasts_a_stop]
+        self.waiting = []
         if texts:
-            self.post(Returned("\n\n".join(texts)))
+            self.give_back(put_before(*texts))
         self.announce_change()
 
-    def emit(self, event: Event) -> None:
-        batch = self._latest
-        if not (isinstance(batch, Happened) and batch.is_open):
-            self.post(batch := Happened())
-        batch.events.append(event)
+    def give_back(self, text: str) -> None:
+        """Put text that was not sent in front of the draft."""
+        if self.is_shown:
+            self.post(Returned(text))
+        else:
+            self.note_draft(put_before(text, self.draft))
 
-    def post(self, message: Message) -> None:
-        self._latest = message
-        self._deliver(message)
-
-    def announce_change(self) -> None:
-        self.post(Changed())
+    def report(self, errors: Sequence[TuffyError]) -> None:
+        for error in errors:
+            self.emit(Notice(error.cause, error.remedy, "info" if isinstance(error, DeclinedError) else "error"))
 
     async def refresh_models(self) -> None:
         """Read config.toml and the models folder again, so that a mended preset works without a restart."""
         known = [str(problem) for problem in self.runtime.settings.problems]
         await self.runtime.read_settings()
-        self._report([problem for problem in self.runtime.settings.problems if str(problem) not in known])
+        self.report([problem for problem in self.runtime.settings.problems if str(problem) not in known])
         await self.reach.refresh()
 
     async def read_workspace(self) -> None:
         await self.refresh_models()
         await self.runtime.read_workspace()
         await self.reach.refresh()
-        for notice in (*workspace_notices(self.runtime, _HOW_TO_TRUST), *Outfit(self.runtime, self.journal).warnings()):
-            self.emit(notice)
+        self.tell_of_workspace()
         await self.remeasure()
 
-    def _note_mcp_change(self) -> None:
+    def tell_of_workspace(self) -> None:
+        notices = workspace_notices(self.runtime, "/trust shows what they would do.")
+        for notice in (*notices, *Outfit(self.runtime, self.journal).warnings()):
+            self.emit(notice)
+
+    def _note_change(self) -> None:
         failed = {state.name: state.detail for state in self.runtime.mcp.states if state.state == "failed"}
         for name in failed.keys() - self._failed_servers:
             self.emit(Notice(f"The MCP server {name} has failed. {failed[name]}", "/mcp can restart it.", "warning"))
         self._failed_servers = set(failed)
-        self.note_draft(self._draft)  # Its tools are counted along with the draft.
+        self.note_draft(self.draft)  # Its tools are counted along with the draft.
 
     async def _confirm(self, model: str, host: str) -> bool:
         text = f"This chat has run on this machine. {model} runs at {host}, which would get its messages"
         answers = ("Keep it here", f"Send it to {host}")
         heading = "Send this chat to another machine?"
         return await self.choose(heading, f"{text}, its tools' results and this folder's name.", answers) == answers[1]
-
-    async def _approve(self, approval: Approval) -> Answer:
-        wanted = ApprovalWanted(approval, asyncio.get_running_loop().create_future())
-        self.post(wanted)
-        return await wanted.answer
 
     def _enqueue(self, job: Job) -> None:
         self.waiting.append(job)
@@ -223,68 +260,37 @@ class Conductor:
         try:
             await job.run()
         except Exception as error:  # noqa: BLE001 - A bug in one job must not take the chat and the draft with it.
-            self._report([error if isinstance(error, TuffyError) else report_bug(error, self.runtime.paths)])
+            self.report([error if isinstance(error, TuffyError) else report_bug(error, self.runtime.paths)])
             self.return_waiting()
         self.running = None
         self.announce_change()
 
-    def _report(self, errors: Sequence[TuffyError]) -> None:
-        for error in errors:
-            self.emit(Notice(error.cause, error.remedy, "info" if isinstance(error, DeclinedError) else "error"))
-
     def _unsent(self, draft: str) -> str:
-        return "\n\n".join(filter(None, [self._unsaved_prompt, *(job.text for job in self.waiting), draft]))
+        held = (text for text, _ in self.held or ())
+        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, draft)
 
-    async def _start(self, remarks: Sequence[Notice]) -> None:
-        problems: list[TuffyError] = list(self.runtime.settings.problems)
-        await self.runtime.read_workspace()
-        try:
-            journal = await Journal.at_launch(self.runtime)
-        except TuffyError as error:
-            journal = self.journal
-            problems.append(error)
-        await self._enter(journal, "")
-        self._report(problems)
-        for remark in (*remarks, *workspace_notices(self.runtime, _HOW_TO_TRUST)):
-            self.emit(remark)
-        with suppress(StoreError):
-            self.history[:0] = await self.runtime.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
-        await self.reach.refresh()
-        try:
-            model = await first_model(self.runtime, journal, self.emit)
-        except UsageError as error:  # The profile is unknown, and the chat starts without it.
-            self._report([error])
-            self.runtime.launch = self.runtime.launch._replace(profile=None)
-            model = await first_model(self.runtime, journal, self.emit)
-        self.next_model, self.has_started = self.next_model or model, True
-        self._draft_changed.set()
+    async def _rest(self) -> None:
+        """A title is made in the pauses. A chat in the background lets go of its model once its work is done."""
+        provider, has_answered = (
+            self.runtime.slot.provider,
+            self.last_result and self.last_result.outcome == "completed",
+        )
+        is_untitled = self.runtime.settings.titles and not self.journal.info.titled_by
+        if has_answered and is_untitled and not self._has_tried_title:
+            self._titling = asyncio.create_task(self._make_title())
+        elif provider and provider.is_local and not self.is_shown:
+            await provider.unload()
+        await self._has_work.wait()
+        if self._titling:
+            self._titling.cancel()
 
-    async def _open(self, session: str | None, left_behind: str) -> None:
-        if session == self.session.id or (session is None and not self.journal.entries):
-            return
-        journal = await Journal.resume(self.runtime, session) if session else Journal.new(self.runtime)
-        if left_behind != self._draft:
-            left_behind = ""  # It is still being written, so it stays under the user's hands.
-        if not self.runtime.slot.provider:
-            self.return_waiting()  # They were waiting for a model, and not for this other chat.
-        await self._drafts.save(left_behind)
-        await self.session.close()
-        await self._enter(journal, left_behind)
-        provider = self.runtime.slot.provider
-        if journal.info.model and not (provider and provider.id == journal.info.model):
-            self.next_model = self.next_model or journal.info.model
+    async def _make_title(self) -> None:
+        from tuffy_tui.agent.titles import make_title
 
-    async def _enter(self, journal: Journal, left_behind: str) -> None:
-        drafts = DraftKeeper(self.runtime, journal)
-        draft = await drafts.recover()
-        self._drafts, self.last_result = drafts, None
-        self.permissions = Permissions(self.runtime, self._approve)
-        self.journal, self.session = journal, AgentSession(self.runtime, journal, self.permissions, for_transcript=True)
-        self._draft = "\n\n".join(filter(None, [draft, self._draft.removeprefix(left_behind)]))
-        self.post(Opened(tuple(journal.entries), draft, left_behind))
-        for notice in (*journal.notices, *Outfit(self.runtime, journal).warnings()):
-            self.emit(notice)
-        await self.session.measure(self._draft.rstrip())
+        await make_title(self.runtime, self.journal)
+        self._has_tried_title = True
+        self._has_work.set()
+        self.announce_change()
 
     async def _suggest_recall_model(self) -> None:
         """Once a launch, when there is first something to recall."""
@@ -297,20 +303,27 @@ class Conductor:
             remedy = f"/get {embedding.ID} downloads a model ({embedding.SIZE}) that finds them by meaning too."
             self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
 
-    async def _switch(self, model: str) -> None:
-        self._stopped_model = None
-        await self.refresh_models()
-        if not self._is_stopped and await self.session.switch_model(model, self.emit):
+    async def _switch(self, model: str) -> bool:
+        self.deferred_model, self.loading = None, model
+        try:
+            await self.refresh_models()
+            has_switched = not self._is_stopped and await self.session.switch_model(model, self.emit)
+        finally:
+            self.loading = None
+        if has_switched:
             provider = self.runtime.slot.provider
             assert provider
             await self.runtime.remember_model(provider.id, for_next_launch=not provider.is_unlisted)
             await self.reach.refresh()
-        elif not self.runtime.slot.provider:
-            self._stopped_model = model
+            return True
+        if not self.runtime.slot.provider:
+            self.deferred_model = model
             self.emit(Notice("Loading was stopped. It starts again when you send a message."))
+        return False
 
     async def _turn(self, text: str | None, goal: str) -> None:
-        self._unsaved_prompt, entries = f"/goal {goal}" if goal else text or "", len(self.journal.entries)
+        typed, leaf = "/continue" if text == CONTINUE else text or "", self.journal.leaf
+        self._unsaved_prompt = f"/goal {goal}" if goal else typed
         async with aclosing(self.session.retry() if text is None else self.session.send(text, goal=goal)) as events:
             async for event in events:
                 self.emit(event)
@@ -329,6 +342,6 @@ class Conductor:
             self.return_waiting()  # They were written to follow an answer.
         if unsent := self._unsaved_prompt:
             self._unsaved_prompt = ""
-            self.post(Returned(unsent))
-        if event.error and len(self.journal.entries) == entries:  # No reply is there to tell of it.
-            self._report([TuffyError(event.error, event.remedy)])
+            self.give_back(unsent)
+        if event.error and self.journal.leaf == leaf:  # No reply is there to tell of it.
+            self.report([TuffyError(event.error, event.remedy)])

@@ -33,8 +33,32 @@ class Opened(Message, bubble=False):
     """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
 
     entries: Sequence[Entry]
+    others: Sequence[Entry]
+    folder: str
     draft: str
     left_behind: str
+
+
+@dataclass(eq=False, repr=False)
+class Sought(Message, bubble=False):
+    """An entry is to be brought into view, with the words of `query` marked."""
+
+    entry: str
+    query: str = ""
+
+
+@dataclass(eq=False, repr=False)
+class News(Message, bubble=False):
+    """Of a chat in the background."""
+
+    text: str
+
+
+@dataclass(eq=False, repr=False)
+class Withdrawn(Message, bubble=False):
+    """Text that was put back in the composer is in the chat again, and leaves unless it has been changed."""
+
+    text: str
 
 
 @dataclass(eq=False, repr=False)

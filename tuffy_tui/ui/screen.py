@@ -13,7 +13,7 @@ from textual.screen import Screen
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.events import Notice, Recorded, Result
+from tuffy_tui.core.events import Moved, Notice, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.chat.feed import Feed
@@ -22,13 +22,14 @@ from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.commands import table as commands
 from tuffy_tui.ui.commands.agent import next_mode
+from tuffy_tui.ui.commands.branches import cancel_edit
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
-from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, Opened, Returned
+from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, News, Opened, Returned, Sought, Withdrawn
 from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.widgets import MUTED, Column, CommandChosen, Readout, TextButton
@@ -139,7 +140,7 @@ class ChatScreen(Screen[None]):
         for event in events:
             self.feed.take(event)
             self.gauges.take(event)
-        if any(isinstance(event, Recorded | Result) for event in events):
+        if any(isinstance(event, Recorded | Moved | Result) for event in events):
             self.on_changed()
         if any(isinstance(event, Result) and event.outcome != "interrupted" for event in events):
             self.asker.ring_if_away()
@@ -169,11 +170,25 @@ class ChatScreen(Screen[None]):
             prompt.set_classes(f"-{mode}")
 
     def on_opened(self, message: Opened) -> None:
-        self.feed.open(message.entries)
+        self.feed.open(message.entries, message.others, message.folder)
+        self.gauges.forget_activity()
         if message.left_behind:
-            self.composer.set_text(self.composer.text.removeprefix(message.left_behind))
+            self.composer.set_text(self.composer.draft.removeprefix(message.left_behind))
         if message.draft:
             self.composer.put_back(message.draft)
+        self.note_draft()
+        self.on_changed()
+
+    def on_sought(self, message: Sought) -> None:
+        self.transcript.reveal(message.entry, message.query)
+
+    def on_news(self, message: News) -> None:
+        self.toast(message.text)
+        self.asker.ring_if_away()
+
+    def on_withdrawn(self, message: Withdrawn) -> None:
+        if self.composer.draft.rstrip() == message.text:
+            self.composer.set_text("")
 
     def on_returned(self, message: Returned) -> None:
         self.composer.put_back(message.text)
@@ -242,6 +257,7 @@ class ChatScreen(Screen[None]):
     def action_stop(self) -> None:
         if self.conductor.running or not self.downloads.progress:
             self.conductor.stop()
+            cancel_edit(self.conductor)
         else:
             self.app.workers.cancel_group(self.app, "download")
             self.conductor.return_waiting()

@@ -3,28 +3,22 @@
 import time
 from collections.abc import Mapping, Sequence
 
+from tuffy_tui.agent import own_settings
 from tuffy_tui.context.history import out_of_context, pinned
-from tuffy_tui.core.compaction_text import MARKERS, compaction_line
+from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
     Body,
     Compaction,
     Entry,
-    Goal,
-    Judged,
+    OwnSettings,
     Pinned,
-    Profiled,
     Prompt,
-    Recalled,
     Reply,
-    Retried,
     Setup,
-    Switch,
-    Think,
-    ToolsOff,
-    Undone,
 )
 from tuffy_tui.core.events import (
     Event,
+    Moved,
     Notice,
     ReasoningDelta,
     Recorded,
@@ -39,28 +33,18 @@ from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.chat.notes import SettingsItem, note_for, replaces, way_back
 from tuffy_tui.ui.chat.prompt_item import PromptItem
 from tuffy_tui.ui.chat.tool_items import ToolItem
 from tuffy_tui.ui.chat.transcript import Transcript
 
+_MOST_IN_FLIGHT = 8
 _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
 _HINTS: Sequence[tuple[str, str]] = (
     ("Enter", "sends, and Ctrl+J adds a line"),
     ("/", "lists the commands"),
     ("Ctrl+R", "finds an earlier chat"),
 )
-
-
-class _SwitchItem(FoldItem):
-    """Of several in a row, only the last is shown."""
-
-
-class _ToolsItem(FoldItem):
-    """Of several in a row, only the last is shown."""
-
-
-def _replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
-    return isinstance(item, _SwitchItem | _ToolsItem) and bool(earlier) and type(earlier[-1]) is type(item)
 
 
 class Feed:
@@ -72,6 +56,8 @@ class Feed:
         self._reply: ReplyItem | None = None
         self._compaction: FoldItem | None = None
         self._entries: list[Entry] = []
+        self._others: Sequence[Entry] = ()
+        self._settings = ""
         self._latest: ReplyItem | None = None
         self._setback: NoticeItem | None = None
         self._running: ToolItem | None = None
@@ -85,21 +71,23 @@ class Feed:
         replies = (item.text for item in reversed(self._transcript.items) if isinstance(item, ReplyItem))
         return next(filter(None, replies), "")
 
-    def open(self, entries: Sequence[Entry]) -> None:
-        self._welcome = None if entries else WelcomeItem()
+    def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
+        self._welcome = None if others or last_message(entries) else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
-        self._latest, self._entries = None, list(entries)
+        self._entries, self._others, self._folder = list(entries), others, folder or self._folder
+        self._latest = self._reply = self._compaction = self._setback = self._running = self._grown = None
+        self._settings, end = "", open_end(entries)
         for entry in entries:
             body = entry.body
-            if isinstance(body, Retried) and self._latest:
-                items.remove(self._latest)
-            if _replaces(item := self._item_for(body), items):
+            item = way_back(body) if entry is end else self._item_for(body)
+            if replaces(item, items):
                 items.pop()
             self._note_latest(body, item)
             if item:
                 item.entry = entry.id
                 items.append(item)
         self._mark(items)
+        self._mark_forks(items)
         self._transcript.reset(items)
 
     def toggle_folds(self) -> None:
@@ -138,10 +126,19 @@ class Feed:
                 self._running.grow(text)
             case Summarising():
                 self._summarising(event)
+            case Moved(entries, others):
+                self.open(entries, others)
+            case Recorded(entry) if entry in self._entries[-_MOST_IN_FLIGHT:]:
+                self.open(self._entries, self._others)  # It was on its way when the chat came back on the screen.
             case Recorded(entry):
+                ends_the_way_back = is_message(entry) and open_end(self._entries)
                 self._entries.append(entry)
                 if item := self._recorded(entry.body):
                     item.entry = entry.id
+                if ends_the_way_back:
+                    self.open(self._entries, self._others)
+                elif item and self._others:
+                    self._transcript.redraw(*self._mark_forks(self._transcript.items))
                 if isinstance(entry.body, Compaction | Pinned):
                     self._transcript.redraw(*self._mark(self._transcript.items))
             case Notice():
@@ -168,7 +165,7 @@ class Feed:
     def _note_latest(self, body: Body, item: Item | None) -> ReplyItem | None:
         """Only the newest reply offers to be tried again. Returns one that has just lost that offer."""
         before = self._latest
-        if not isinstance(body, Prompt | Reply | Retried):
+        if not isinstance(body, Prompt | Reply):
             return None
         self._latest = item if isinstance(item, ReplyItem) and isinstance(body, Reply) and not body.calls else None
         if self._latest:
@@ -191,6 +188,21 @@ class Feed:
                 buttons = [("edit", "/summary")] * bool(state.summary) + [("revert", "/summary revert")]
                 item.buttons = buttons if can_revert else ()
                 changed.append(item)
+        return changed
+
+    def _mark_forks(self, items: Sequence[Item]) -> list[Item]:
+        """A fork at a step that shows nothing goes to the next item. Returns the items that this has changed."""
+        if not (forks := forks_of(self._entries, self._others)):
+            return []
+        by_entry, changed = {item.entry: item for item in items}, []
+        waiting: Fork | None = None
+        for entry in self._entries:
+            waiting = forks.get(entry.id, waiting)
+            if item := by_entry.get(entry.id):
+                if item.fork != waiting:
+                    item.fork = waiting
+                    changed.append(item)
+                waiting = None
         return changed
 
     def _tool_item(self, name: str, arguments: Mapping[str, object]) -> ToolItem:
@@ -241,23 +253,17 @@ class Feed:
         if self._welcome and isinstance(body, Setup):
             transcript.discard(self._welcome)
             self._welcome = None
-        if _replaces(item := self._item_for(body), transcript.items):
+        if replaces(item := self._item_for(body), transcript.items):
             transcript.discard(transcript.items[-1])
         if before := self._note_latest(body, item):
-            transcript.discard(before) if isinstance(body, Retried) else transcript.redraw(before)
+            transcript.redraw(before)
         if item:
             transcript.add(item)
         return item
 
     def _item_for(self, body: Body) -> Item | None:
         match body:
-            case Setup():
-                tools = "".join(f"\n\n{tool.name}: {tool.description}\n{tool.parameters}" for tool in body.tools)
-                heading = f"System prompt and {counted(len(body.tools), 'tool')}" if tools else "System prompt"
-                return FoldItem("◇", heading, body.system + tools)
-            case Prompt(kind="goal"):
-                return FoldItem("◎", "Sent back to work", body.text)
-            case Prompt():
+            case Prompt(kind="" | "steer"):
                 return PromptItem(body)
             case Reply():
                 self._calls = {call.id: call for call in body.calls}
@@ -268,32 +274,8 @@ class Feed:
                 item = self._tool_item(body.name, (call and call.parsed) or {})
                 item.finish(body)
                 return item
-            case Goal(criteria):
-                return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")
-            case Judged("paused", reason):
-                return NoticeItem(
-                    Notice(reason, "The goal waits for your next message. /goal clear ends it.", "warning")
-                )
-            case Judged(verdict, reason):
-                return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
-            case Undone(restored):
-                names = ", ".join(restored)
-                return FoldItem("↶", f"Took back a turn{names and f', and restored {names}'}")
-            case Profiled(profile):
-                return FoldItem("◇", f"Profile: {profile}")
-            case ToolsOff(names):
-                return _ToolsItem("◇", f"Tools that are off: {', '.join(names)}" if names else "All tools are on")
-            case Retried() if self._latest and self._latest.text.strip():
-                return FoldItem("↻", "An earlier attempt", self._latest.text)
-            case Switch():
-                return _SwitchItem("⇄", f"Switched to {body.model}")
-            case Think(setting):
-                return FoldItem("◇", f"Reasoning: {'as the model prefers' if setting == 'default' else setting}")
-            case Compaction():
-                files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
-                text = "" if body.tier == "clear" else body.summary + files
-                return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
-            case Recalled(_, passages):
-                heading = f"Recalled {counted(len(passages), 'passage')} from earlier in this chat"
-                return FoldItem("↺", heading, "\n".join(passages))
-        return None
+            case OwnSettings():
+                before, self._settings = self._settings, own_settings.described(own_settings.values_of(body))
+                heading = f"This chat's settings: {self._settings or 'as in config.toml'}"
+                return None if before == self._settings else SettingsItem("◇", heading)
+        return note_for(body)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from rich.style import Style
 
+from tuffy_tui.context.tree import Fork
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.text import dollars, printable, short_duration
@@ -47,6 +48,20 @@ class Item:
     entry = ""
     is_dimmed = False
     is_pinned = False
+    fork: Fork | None = None
+    actions: Sequence[tuple[str, str]] = ()
+
+    def controls(self, palette: Palette) -> list[Span]:
+        """Steps between alternatives, then the `actions`, each a label and a command."""
+        spans = []
+        if self.fork:
+            starts, place = self.fork
+            back, on = (RunCommand(f"/{way} {starts[place]}") for way in ("previous", "next"))
+            count = Span(f"{place + 1}/{len(starts)}", palette.accent, on)
+            spans += [Span("‹ ", palette.accent, back), count, Span(" ›", palette.accent, on)]
+        for label, line in self.actions:
+            spans += [Span(" · ", palette.muted)] * bool(spans) + [Span(label, palette.link, RunCommand(line))]
+        return spans
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         return marked(BLANK, [text_span(self.text)], width)
@@ -145,8 +160,8 @@ class ReplyItem(Item):
             notice = Notice(
                 self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
             )
-            may_retry = self.is_latest and self.ending.outcome != "limit"
-            button = ("Try again (F5)", RunCommand("/retry")) if may_retry else None
+            way_on = ("Continue", "/continue") if self.ending.outcome == "limit" else ("Try again (F5)", "/retry")
+            button = (way_on[0], RunCommand(way_on[1])) if self.is_latest else None
             lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
         return lines + (self._usage(self.ending, width, palette) if self.ending and not self.ending.calls else [])
 
@@ -183,11 +198,15 @@ class ReplyItem(Item):
             parts += [about + dollars(reply.cost_usd)] if reply.cost_usd else []
             parts += [f"{about}{reply.tokens_per_second:,.0f} tok/s"] if reply.tokens_per_second else []
             parts.append(short_duration(reply.seconds))
-        if not parts:
+        buttons: dict[str, Action] = {"copy": Copy("the reply", lambda: reply.text)} if reply.text else {}
+        if reply.text and self.entry:
+            buttons |= {"retry": RunCommand(f"/retry {self.entry}"), "fork": RunCommand(f"/fork {self.entry}")}
+        if not parts and not buttons:
             return []
-        while len(parts) > 2 and len(" · ".join([*parts, "copy"])) > width - GUTTER:
+        while len(parts) > 2 and len(" · ".join([*parts, *buttons])) > width - GUTTER:
             parts.pop()
-        spans = [Span(" · ".join(parts), palette.muted)]
-        if reply.text:
-            spans += [Span(" · ", palette.muted), Span("copy", palette.muted, Copy("the reply", lambda: reply.text))]
+        words = [Span(part, palette.muted) for part in parts] + [
+            Span(label, palette.muted, action) for label, action in buttons.items()
+        ]
+        spans = [span for word in words for span in (Span(" · ", palette.muted), word)][1:]
         return [Line(line.spans, margin=None) for line in marked(BLANK, spans, width)]

@@ -4,11 +4,24 @@ from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate
 
-from tuffy_tui.ui.chat.items import Item
+from tuffy_tui.ui.chat.items import BLANK, Item
 from tuffy_tui.ui.chat.lines import Line, RunCommand, Span
 from tuffy_tui.ui.chat.palette import Palette
+from tuffy_tui.ui.chat.prompt_item import PromptItem
 
 Place = tuple[int, int]  # An item's index, and a row within it.
+
+
+def _controls(item: Item, width: int, palette: Palette) -> list[Line]:
+    """A prompt's stand in the gap below it, at the right, so that they take no room."""
+    spans = item.controls(palette)
+    if isinstance(item, PromptItem):
+        spans += [Span(" · ", palette.muted)] * bool(spans) + [
+            Span("edit", palette.muted, RunCommand(f"/edit {item.entry}"))
+        ]
+        indent = Span(" " * max(0, width - sum(len(span.text) for span in spans)))
+        return [Line((indent, *spans), margin=width)]
+    return [Line((BLANK, *spans), margin=None)] * bool(spans)
 
 
 class Layout:
@@ -40,11 +53,12 @@ class Layout:
         self._lines.pop(item, None)
 
     def lines(self, index: int) -> list[Line]:
-        """An item's rows, the first of which is the gap above it, unless it clings to the item before."""
+        """An item's rows, the first of which is the gap above it, unless it clings or follows a prompt's own gap."""
         item = self.items[index]
         if (lines := self._lines.get(item)) is None:
             assert self._look
-            has_gap = not (item.clings and (not index or self.items[index - 1].clings))
+            before = self.items[index - 1] if index else None
+            has_gap = not (isinstance(before, PromptItem) or (item.clings and (not before or before.clings)))
             lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)
@@ -56,7 +70,8 @@ class Layout:
             lines = item.lines(width, palette)
             if item.is_pinned:
                 lines = [*lines, Line((Span("  ⚑ pinned", palette.accent, RunCommand("/pin list")),), margin=None)]
-            return [line.restyled(palette.muted) for line in lines] if item.is_dimmed else lines
+            lines = [line.restyled(palette.muted) for line in lines] if item.is_dimmed else lines
+            return [*lines, *_controls(item, width, palette)]
         except Exception as error:  # noqa: BLE001 - The text is saved, so a crash here would recur at every resume.
             self._on_bug(error)
             return Item.lines(item, width, palette)

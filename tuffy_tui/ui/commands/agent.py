@@ -1,10 +1,9 @@
 """The commands for working with tools: permissions, undo, goals and changed files."""
 
 import asyncio
-from functools import partial
 from typing import TYPE_CHECKING
 
-from tuffy_tui.agent import changes, undo
+from tuffy_tui.agent import changes, own_settings
 from tuffy_tui.agent.outfit import Outfit, matches, why_no_tools
 from tuffy_tui.context.history import latest, open_goal
 from tuffy_tui.core.entries import Goal, Judged, ToolsOff
@@ -16,7 +15,6 @@ from tuffy_tui.core.text import counted
 from tuffy_tui.core.tool_settings import MODES
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
-from tuffy_tui.ui.messages import Opened, Returned
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -54,6 +52,10 @@ async def tools(screen: "ChatScreen", name: str) -> None:
 
     if conductor.runtime.launch.no_tools:
         raise UsageError("Tools are off for this launch.", "Start Tuffy without --no-tools.")
+    if conductor.runtime.own.get("tools") is False:
+        if name != "on":
+            raise UsageError("Tools are off for this chat.", "/tools on brings them back.")
+        conductor.runtime.use_own(own_settings.changed(conductor.runtime.own, "tools", "default"))
     if not name:
         note = (provider and why_no_tools(provider)) or "For this chat, from its next message. /tools off is for all."
         screen.open_dialog(MenuDialog("Tools", "switch", choices, note, toggle))
@@ -93,32 +95,6 @@ def next_mode(conductor: Conductor) -> None:
     cycle = {"ask": "auto-edit", "auto-edit": "read-only"}.get(conductor.runtime.mode, "ask")
     conductor.runtime.chosen_mode = next(mode for mode in MODES if mode == cycle)
     conductor.announce_change()
-
-
-async def take_back(screen: "ChatScreen", _: str) -> None:
-    screen.conductor.enqueue("/undo", partial(_take_back, screen.conductor))
-
-
-async def _take_back(conductor: Conductor) -> None:
-    journal, folder = conductor.journal, conductor.runtime.folder
-    plan, restores = await undo.plan_undo(journal, folder), False
-    if plan.restorations:
-        names = [
-            shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
-            for each in plan.restorations
-        ]
-        text = "\n".join(["Its file tools changed:", *(f"  {name}" for name in names)])
-        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited)
-        answers = (f"Take it back, and restore {counted(len(names), 'file')}", "Take it back, and keep the files")
-        if (answer := await conductor.choose("Take back the last turn?", text, answers)) is None:
-            return
-        restores = answer == answers[0]
-    notices = await undo.carry_out(plan, journal, folder, conductor.emit, restores=restores)
-    conductor.post(Opened(tuple(journal.entries), "", ""))
-    conductor.post(Returned(plan.prompt))
-    for notice in notices:
-        conductor.emit(notice)
-    await conductor.remeasure()
 
 
 async def goal(screen: "ChatScreen", criteria: str) -> None:
@@ -169,7 +145,6 @@ async def later(screen: "ChatScreen", text: str) -> None:
 
 
 COMMANDS = (
-    Command("undo", "Take back the last turn, and its edits", take_back),
     Command("diff", "See the files that this chat has changed", diff, argument="FILE", choices=changed_names),
     Command(
         "tools",

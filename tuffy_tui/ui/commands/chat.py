@@ -3,6 +3,7 @@
 import re
 from typing import TYPE_CHECKING
 
+from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.thinking import THINK_SETTINGS, set_thinking
 from tuffy_tui.context.history import think_setting
 from tuffy_tui.core.errors import UsageError
@@ -24,6 +25,38 @@ async def think(screen: "ChatScreen", setting: str) -> None:
         await conductor.remeasure()
 
     conductor.enqueue(f"/think {setting}".strip(), run)
+
+
+async def set_own(screen: "ChatScreen", argument: str) -> None:
+    from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
+
+    conductor, runtime = screen.conductor, screen.conductor.runtime
+    name, _, value = argument.lower().replace("=", " ").partition(" ")
+    if not name:
+        rows = [
+            Choice(
+                "●" if name in runtime.own else "○",
+                name,
+                str(runtime.own.get(name, rule.wanted)).lower(),
+                f"/set {name}",
+            )
+            for name, rule in own_settings.RULES.items()
+        ]
+        note = "These are saved with this chat, over config.toml. /set NAME default takes one back."
+        screen.open_dialog(MenuDialog("This chat's settings", "change", lambda: rows, note))
+    elif name in own_settings.RULES and not value:
+        screen.composer.put_back(f"/set {name} ")
+    else:
+        own_settings.changed(runtime.own, name, value.strip())
+
+        async def run() -> None:
+            runtime.use_own(own_settings.changed(runtime.own, name, value.strip()))
+            await conductor.journal.add(
+                *own_settings.unrecorded(runtime.to_keep, conductor.journal.entries), emit=conductor.emit
+            )
+            await conductor.apply_settings()
+
+        conductor.enqueue(f"/set {argument}", run)
 
 
 async def status(screen: "ChatScreen", _: str) -> None:
@@ -59,6 +92,9 @@ async def sidebar(screen: "ChatScreen", _: str) -> None:
 
 COMMANDS = (
     Command("think", "Switch reasoning on or off", think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
+    Command(
+        "set", "Change a setting of this chat", set_own, argument="NAME VALUE", choices=lambda _: own_settings.RULES
+    ),
     Command("status", "Show tokens, times and cost", status),
     Command(
         "copy",

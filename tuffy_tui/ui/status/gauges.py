@@ -13,7 +13,7 @@ from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry
 from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import one_line
+from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.downloads import Downloads
@@ -24,6 +24,7 @@ from tuffy_tui.ui.status.status_line import StatusLine
 from tuffy_tui.ui.widgets import MUTED, Readout
 
 _MOST_QUEUED_ROWS = 4
+_ELSEWHERE = {"asking": "waiting for you", "working": "at work", "finished": "finished"}
 
 
 class Gauges:
@@ -48,7 +49,7 @@ class Gauges:
         # Someone who named a model, or whose preset has a typo, wants that one and not a download.
         has_own = conductor.runtime.launch.model or conductor.runtime.settings.problems
         return conductor.has_started and not (
-            has_own or conductor.reach.listings or conductor.next_model or self._current
+            has_own or conductor.reach.listings or conductor.next_model or conductor.deferred_model or self._current
         )
 
     @property
@@ -76,6 +77,9 @@ class Gauges:
             case ReasoningDelta():
                 self._activity = "Thinking"
 
+    def forget_activity(self) -> None:
+        self._activity, self._retry = "", None
+
     def models(self) -> Models:
         conductor, reach = self._desk.current, self._desk.current.reach
         sources = conductor.runtime.directory.sources
@@ -85,7 +89,13 @@ class Gauges:
         """What the next turn may do, for the rule above the composer."""
         runtime, journal = self._desk.current.runtime, self._desk.current.journal
         outfit, provider = Outfit(runtime, journal), runtime.slot.provider
-        parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
+        states = self._desk.background
+        parts = [
+            f"{counted(states.count(state), 'other chat')} {text}"
+            for state, text in _ELSEWHERE.items()
+            if state in states
+        ][:1]
+        parts += [one_line(outfit.profile.id, 24)] if outfit.profile else []
         parts += ["goal"] * bool(open_goal(journal.entries))
         if not provider or not (tools := outfit.usable(provider)):
             return [*parts, "no tools"] if provider else parts
@@ -100,7 +110,7 @@ class Gauges:
     def show_all(self) -> Status:
         conductor = self._desk.current
         if not conductor.running:
-            self._activity, self._retry = "", None
+            self.forget_activity()
         self.show_activity()
         status = self.show_figures()
         place = [conductor.journal.info.title, abbreviated(conductor.runtime.folder)]

@@ -1,0 +1,136 @@
+from tests.support.server import Say
+from tests.support.sessions import only, open_store, saved
+from tests.support.user import running
+from tuffy_tui.core.entries import Prompt, Reply
+
+
+async def test_an_edit_makes_a_branch_and_the_arrows_step_between_them(server):
+    server.will("First answer", "Second answer", "Third answer", "Changed answer")
+    async with running() as user:
+        for question in ("One", "Two", "Three"):
+            await user.ask(question)
+        await user.pilot.click(offset=(user.place_of("edit")[0], user.place_of("❯ Two")[1] + 1))
+        await user.sees("Editing that message", "2/2")
+        assert (user.draft, "Second answer" in user.screen) == ("Two", False)
+        await user.ask(" and a half")
+        await user.sees("Changed answer", "‹ 2/2 ›")
+        assert server.sent()[1:] == ["One", "First answer", "Two and a half"]
+        assert "Editing" not in user.screen
+        await user.click("‹")
+        await user.sees("Second answer", "Third answer", "‹ 1/2 ›")
+        await user.ask("Four")
+        assert server.sent()[3:] == ["Two", "Second answer", "Three", "Third answer", "Four"]
+        await user.press("alt+right")
+        await user.sees("Changed answer", "‹ 2/2 ›", "5 turns")
+    async with running(resume_latest=True) as user:
+        await user.sees("Changed answer", "‹ 2/2 ›", "5 turns")
+        await user.press("alt+left")
+        await user.sees("Third answer", "❯ Four")
+
+
+async def test_escape_cancels_an_edit_and_keeps_changed_words(server):
+    async with running() as user:
+        await user.ask("One")
+        for typed, left in (("", ""), (" more", "One more")):
+            await user.press("alt+up")
+            await user.sees("Editing that message")
+            await user.paste(typed)
+            await user.press("escape")
+            await user.sees("Fine.")
+            await user.rests()
+            assert (user.draft, "‹" in user.screen) == (left, False)
+
+
+async def test_retries_are_alternatives_also_from_another_model_or_further_up(server):
+    server.will("From alpha", "From beta", "Later", "Once more")
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("/retry beta")
+        await user.sees("From beta", "‹ 2/2 ›")
+        assert (server.requests[-1]["model"], server.sent()[1:]) == ("beta", ["One"])
+        await user.ask("Two")
+        await user.pilot.click(offset=(user.place_of("retry")[0], user.place_of("From beta")[1] + 1))
+        await user.sees("Once more", "‹ 3/3 ›")
+        assert (server.sent()[1:], "Later" in user.screen) == (["One"], False)
+        await user.ask("/previous")
+        await user.sees("From beta", "Later", "‹ 2/3 ›")
+
+
+async def test_a_failed_attempt_is_no_alternative_and_a_failed_retry_loses_no_answer(server):
+    refusal = Say(status=400, raw=b"{}")
+    server.will(refusal, "Good answer", refusal)
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("/retry")
+        assert ("Good answer" in user.screen, "‹" in user.screen) == (True, False)
+        await user.ask("/retry")
+        await user.click("‹")
+        await user.sees("Good answer")
+
+
+async def test_undo_and_redo_go_several_turns_and_settings_outlast_them(server):
+    server.will("A1", "A2", "A3")
+    async with running() as user:
+        for line in ("One", "Two", "/tools off", "Three"):
+            await user.ask(line)
+        for _ in range(3):
+            user.chat.composer.set_text("")
+            await user.ask("/undo")
+        assert "A1" not in user.screen
+        await user.click("redo")
+        await user.sees("A1", "Took back a turn")
+        await user.rests()
+        assert (user.draft, "A2" in user.screen) == ("", False)
+        await user.ask("/redo")
+        await user.ask("/redo")
+        await user.sees("A3")
+        await user.ask("/redo")
+        await user.sees("There is nothing to redo")
+        await user.ask("/undo")
+        user.chat.composer.set_text("")
+        await user.ask("/undo")
+        await user.ask(", again")
+        assert (server.sent()[1:], "tools" in server.requests[-1]) == (["One", "A1", "Two, again"], False)
+
+
+async def test_clear_keeps_the_chat_as_a_branch_and_fork_makes_a_session(server):
+    server.will("A1", "A2", "Fresh answer")
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("Two")
+        original = user.chat.conductor.session.id
+        await user.ask("/clear")
+        await user.sees("Cleared", "bring it back")
+        await user.ask("Afresh")
+        assert server.sent()[1:] == ["Afresh"]
+        await user.ask("/previous")
+        await user.sees("A1", "A2")
+        await user.pilot.click(offset=(user.place_of("fork")[0], user.place_of("A1")[1] + 1))
+        await user.sees("One (fork)")
+        await user.ask("Elsewhere")
+        assert server.sent()[1:] == ["One", "A1", "Elsewhere"]
+    assert [each.text for each in only(Prompt, saved(original))] == ["One", "Two"]
+    with open_store() as store:
+        assert "Fresh answer" in [each.body.text for each in store.load(original).others if type(each.body) is Reply]
+
+
+async def test_a_cut_off_answer_is_continued(server):
+    server.will(Say("The start of", finish="length"), "the rest.")
+    async with running() as user:
+        await user.ask("One")
+        await user.click("Continue")
+        await user.sees("The start of", "Asked for the rest", "the rest.")
+        assert server.sent()[2] == "The start of"
+        assert "cut off" in server.sent()[3]
+
+
+async def test_a_search_hit_on_another_branch_is_landed_on(server):
+    server.will("About walruses", "About otters")
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("/retry")
+    with open_store() as store:
+        (hit,) = store.search("walruses")
+    async with running() as user:
+        user.chat.desk.open(hit.info.id, hit.entry, "walruses")
+        await user.sees("About walruses", "‹ 1/2 ›")

@@ -1,0 +1,189 @@
+import json
+from pathlib import Path
+
+from tests.support.server import Say, preset
+from tests.support.sessions import engines, only, open_store, saved
+from tests.support.user import running
+from tuffy_tui.agent.titles import title_in
+from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.messages import Sampling
+
+
+def writes(name):
+    call = {"name": "write_file", "arguments": json.dumps({"path": name, "content": "x"})}
+    delta = {"tool_calls": [{"index": 0, "id": "c1", "function": call}]}
+    event = {"choices": [{"delta": delta, "finish_reason": "tool_calls"}]}
+    return Say(raw=f"data: {json.dumps(event)}\n\ndata: [DONE]\n\n".encode())
+
+
+async def test_a_turn_runs_on_while_another_chat_is_used_and_is_live_on_return(server):
+    server.will(slow := Say("Half an ans", hold=True), "Quick answer")
+    async with running() as user:
+        await user.send("Slow question")
+        await user.sees("Half an ans")
+        first = user.chat.conductor.session.id
+        await user.paste("First draft")
+        await user.press("ctrl+n")
+        await user.sees("1 other chat at work")
+        assert (user.draft, "Half an ans" in user.screen) == ("", False)
+        await user.ask("/model beta")
+        await user.ask("Quick question")
+        await user.sees("Quick answer")
+        await user.send(f"/resume {first}")
+        await user.sees("Half an ans", "Writing", "● alpha")
+        assert user.draft == "First draft"
+        await user.press("ctrl+n")
+        await user.sees("1 other chat at work")
+        slow.release.set()
+        await user.sees("“Slow question” has finished", "1 other chat finished")
+    assert [(each.text, each.outcome) for each in only(Reply, saved(first))] == [("Half an ans", "completed")]
+
+
+async def test_an_approval_waits_with_its_own_chat(server):
+    server.will(writes("note.txt"), "Written.")
+    async with running() as user:
+        await user.send("Write it")
+        await user.sees("Waiting for your approval")
+        first = user.chat.conductor.session.id
+        user.chat.desk.open(None)
+        await user.sees("1 other chat waiting for you", "Ask anything")
+        assert user.chat.desk.state_of(first) == "asking"
+        await user.send(f"/resume {first}")
+        await user.until(lambda: user.chat.asker.panel)
+        await user.pilot.pause(0.6)
+        assert not Path("note.txt").exists()
+        await user.press("1")
+        await user.sees("Written.")
+        await user.send("/undo")
+        await user.click("Take it back, and restore")
+        await user.sees("restored note.txt")
+        assert not Path("note.txt").exists()
+        await user.click("redo")
+        await user.sees("Changed again: note.txt")
+        assert Path("note.txt").read_text() == "x"
+
+
+async def test_a_message_sent_while_a_chat_opens_goes_to_it_or_comes_back(server):
+    async with running() as user:
+        await user.ask("One")
+        first = user.chat.conductor.session.id
+        await user.ask("/new")
+        user.chat.desk.open(first[:6])
+        user.chat.conductor.send("Two")
+        await user.sees("2 turns")
+        user.chat.desk.open("nothing")
+        user.chat.conductor.send("Three")
+        await user.sees("No session has the id")
+        await user.until(lambda: user.draft == "Three")
+    assert [each.text for each in only(Prompt, saved(first))] == ["One", "Two"]
+
+
+async def test_a_resume_restores_the_chats_own_settings_and_never_wider_permissions(server):
+    async with running(context=3000, sampling=Sampling(0.3), permissions="allow-all") as user:
+        await user.ask("/set top_p .5")
+        await user.ask("/set summarise_at 0.6")
+        await user.ask("One")
+        assert server.requests[-1]["top_p"] == 0.5
+    async with running(resume_latest=True, sampling=Sampling(0.9)) as user:
+        await user.sees("compacts at 60%", "ask first", "/ 3k")
+        await user.ask("Two")
+        assert (server.requests[-1]["temperature"], server.requests[-1]["top_p"]) == (0.9, 0.5)
+        await user.ask("/permissions read-only")
+        await user.ask("/set top_p default")
+        await user.ask("/new")
+        await user.sees("compacts at 80%", "/ 4k")
+        await user.send("/set top_p 7")
+        await user.sees("It must be a number from 0 to 1")
+    async with running(resume_latest=True) as user:
+        await user.ask("Three")
+        assert ("read-only" in user.screen, "top_p" in server.requests[-1]) == (True, False)
+
+
+async def test_a_chat_from_another_folder_asks_where_to_work(server, monkeypatch, tmp_path):
+    async with running() as user:
+        await user.ask("One")
+        session, there = user.chat.conductor.session.id, Path.cwd()
+    monkeypatch.chdir(here := tmp_path / "user")
+    async with running(resume=session, wait=False) as user:
+        await user.click("Work in ")
+        await user.sees("Fine.")
+        await user.ask("Two")
+        assert str(there) in server.sent()[0]
+        await user.ask("/new")
+        await user.until(lambda: user.chat.conductor.runtime.folder == str(here))
+        await user.send(f"/resume {session}")
+        await user.sees("Which folder?")
+        await user.press("escape")
+        await user.rests()
+        assert "Fine." not in user.screen
+        await user.send(f"/resume {session}")
+        await user.click("Work here")
+        await user.sees("Fine.")
+        await user.ask("Three")
+        assert str(there) not in server.sent()[0]
+    with open_store() as store:
+        assert store.info(session).folder == str(here)
+
+
+async def test_a_chat_whose_model_and_folder_are_gone_says_so_and_goes_on(server, configure, monkeypatch, tmp_path):
+    async with running(model="beta") as user:
+        await user.ask("One")
+        session = user.chat.conductor.session.id
+    configure('default_model = "alpha"', preset("alpha", server))
+    monkeypatch.chdir(tmp_path / "user")
+    (tmp_path / "work").rmdir()
+    async with running(resume=session) as user:
+        await user.sees("This chat's model, beta, is gone.", "This chat's folder, ")
+        await user.ask("Two")
+        assert server.requests[-1]["model"] == "alpha"
+
+
+async def test_a_chat_that_another_window_deletes_is_saved_again_whole(server):
+    server.will("A1", "A2", "A3")
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("/retry")
+        with open_store() as store:
+            store.delete(user.chat.conductor.session.id)
+        await user.ask("Two")
+        await user.sees("is saved again")
+    async with running(resume_latest=True) as user:
+        await user.sees("A2", "A3", "‹ 2/2 ›")
+
+
+async def test_a_title_is_made_once_in_the_background_and_never_over_the_users(server, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.agent.titles._SECONDS_OF_REST", 0)
+    server.will("A1", 'Title: "[b]Otters[/b] at sea".', "A2", "B1", late := Say("Too late", hold=True))
+    async with running() as user:
+        await user.ask("Hello")
+        await user.sees("Tuffy · [b]Otters[/b] at sea")
+        assert "tools" not in server.requests[-1]
+        await user.ask("Two")
+        await user.sees("A2")
+        await user.ask("/new")
+        await user.ask("Other")
+        await user.until(lambda: late.last_sent_at)
+        with open_store() as store:
+            store.rename(user.chat.conductor.session.id, "Mine", by="user")
+        late.release.set()
+        await user.sees("Tuffy · Mine")
+    assert len(server.requests) == 5
+
+
+def test_an_answer_that_is_no_title_is_dropped():
+    assert title_in("**Title:** Rivers of France\nBecause you asked.") == "Rivers of France"
+    assert title_in("Sure! I would be very happy to help you with a title for this chat of ours today.") == ""
+
+
+async def test_a_real_model_titles_its_chat_and_a_new_chat_loads_nothing(small_model, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.agent.titles._SECONDS_OF_REST", 0)
+    async with running(model=str(small_model), context=1024, sampling=Sampling(0, max_tokens=60)) as user:
+        await user.ask("What is the capital of France?")
+        await user.until(lambda: user.chat.conductor.journal.info.titled_by == "model")
+        engine = engines()
+        await user.ask("And of Italy?")
+        first, second = only(Reply, saved())
+        assert second.usage.cached_tokens >= first.usage.input_tokens + first.usage.output_tokens - 1
+        await user.ask("/new")
+        await user.ask("What is the capital of Spain?")
+        assert engines() == engine

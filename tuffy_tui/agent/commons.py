@@ -1,0 +1,65 @@
+"""What all the chats of one process share: the store, the model lock, the servers, and each folder's helpers."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from tuffy_tui.agent.directory import Directory
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.client import ModelLock
+from tuffy_tui.models.embedding import Embedder
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.store.store import Store
+from tuffy_tui.tools.mcp.hub import McpHub
+
+T = TypeVar("T")
+
+
+class Site:
+    """What runs on behalf of one folder, for as long as a chat works in it. Each chat has one of the `listeners`."""
+
+    def __init__(self, paths: Paths, folder: Path) -> None:
+        self.folder = folder
+        self.listeners: list[Callable[[], None]] = []
+        self.helpers: dict[str, Provider] = {}
+        self.mcp = McpHub(paths, folder, self._tell)
+
+    def _tell(self) -> None:
+        for listener in self.listeners:
+            listener()
+
+
+class Commons:
+    def __init__(self) -> None:
+        self.paths = Paths.for_user()
+        self.directory = Directory(self.paths)
+        self.embedder = Embedder(self.paths)
+        self.lock = ModelLock()
+        self.seen_models: dict[str, None] = {}
+        self._sites: dict[Path, Site] = {}
+        self._store = Store(self.paths.store)
+        self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+
+    def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
+        """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
+        return asyncio.shield(asyncio.wrap_future(self._store_thread.submit(work, self._store)))
+
+    def enter(self, folder: Path, listener: Callable[[], None]) -> Site:
+        site = self._sites[folder] = self._sites.get(folder) or Site(self.paths, folder)
+        site.listeners.append(listener)
+        return site
+
+    async def leave(self, site: Site, listener: Callable[[], None]) -> None:
+        """The last chat to leave closes everything."""
+        site.listeners.remove(listener)
+        if site.listeners:
+            return
+        del self._sites[site.folder]
+        is_last = not self._sites
+        await asyncio.gather(site.mcp.close(), *(each.unload() for each in site.helpers.values()))
+        if is_last:
+            await self.embedder.close()
+            await self.store(Store.close)
+            self._store_thread.shutdown()

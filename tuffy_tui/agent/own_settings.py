@@ -1,0 +1,85 @@
+"""The settings that belong to one chat, under the names that config.toml uses. They are saved with it."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from tuffy_tui.context.history import latest
+from tuffy_tui.core import settings
+from tuffy_tui.core.compaction_settings import CompactionSettings
+from tuffy_tui.core.entries import Entry, OwnSettings
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.presets import Preset
+
+Own = Mapping[str, Any]
+_THRESHOLDS = {name: rule for name, rule in settings.COMPACTION_RULES.items() if name.endswith("_at")}
+RULES = {
+    "context": settings.PRESET_RULES["context"],
+    **settings.SAMPLING_RULES,
+    **settings.LIMIT_RULES,
+    **_THRESHOLDS,
+    "tools": settings.Rule("true or false", lambda value: isinstance(value, bool)),
+}
+_STORED = RULES | {"permissions": settings.TOP_RULES["permissions"]}
+
+
+def of_launch(launch: Launch) -> Own:
+    given = {"context": launch.context, "max_cost": launch.max_cost, "max_turns": launch.max_turns}
+    given |= launch.sampling.chosen() | {"tools": False if launch.no_tools else None}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def stored_in(entries: Sequence[Entry]) -> Own:
+    entry = latest(OwnSettings, entries)
+    return values_of(entry) if entry else {}
+
+
+def values_of(entry: OwnSettings) -> Own:
+    """A value that is damaged, or from a later version, is left out."""
+    try:
+        values = dict(json.loads(entry.values))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    return {name: value for name, value in values.items() if name in _STORED and _STORED[name].accepts(value)}
+
+
+def unrecorded(own: Own, entries: Sequence[Entry]) -> list[OwnSettings]:
+    return [OwnSettings(json.dumps(dict(own), sort_keys=True))] * (own != stored_in(entries))
+
+
+def described(own: Own) -> str:
+    return " · ".join(f"{name} {json.dumps(value)}" for name, value in own.items() if name in RULES)
+
+
+def changed(own: Own, name: str, typed: str) -> Own:
+    """`default` gives a setting back to config.toml."""
+    if name not in RULES:
+        remedy = settings.suggestion(name, list(RULES)) or f"It can have {', '.join(RULES)}."
+        raise UsageError(f"A chat has no setting {name}.", remedy)
+    others = {key: value for key, value in own.items() if key != name}
+    if typed == "default":
+        return others
+    try:
+        value = json.loads({"on": "true", "off": "false"}.get(typed, "0" * typed.startswith(".") + typed))
+    except (ValueError, RecursionError):
+        value = None
+    if not RULES[name].accepts(value):
+        raise UsageError(f"{name} cannot be {typed or 'empty'}.", f"It must be {RULES[name].wanted}, or default.")
+    return others | {name: value}
+
+
+def over_preset(own: Own, preset: Preset) -> Preset:
+    sampling = Sampling(**_among(own, settings.SAMPLING_RULES)).over(preset.sampling)
+    limits = preset.limits._replace(**_among(own, settings.LIMIT_RULES))
+    return replace(preset, context=own.get("context", preset.context), sampling=sampling, limits=limits)
+
+
+def over_compaction(own: Own, compaction: CompactionSettings) -> CompactionSettings:
+    return compaction._replace(**_among(own, _THRESHOLDS))
+
+
+def _among(own: Own, names: Mapping[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in own.items() if name in names}

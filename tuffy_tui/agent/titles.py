@@ -1,0 +1,70 @@
+"""Having the chat's own model name it, so that a local chat's words stay local."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from tuffy_tui.agent.asking import Asking
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.journal import TITLE_LENGTH, Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION
+from tuffy_tui.core.attachments import gist
+from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Progress
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.core.text import one_line
+
+_SECONDS_OF_REST = 1.0
+_LOCAL_TOKENS, _REMOTE_TOKENS = 20, 1024  # A remote model may reason first, whatever it is told.
+_EXCERPT = 800
+_MOST_WORDS = 12
+
+
+async def make_title(runtime: Runtime, journal: Journal) -> None:
+    """If that fails, the start of the first message stays the title, which is no cause for a notice."""
+    await asyncio.sleep(_SECONDS_OF_REST)
+    provider = runtime.slot.provider
+    replies = (entry.body for entry in reversed(journal.entries) if isinstance(entry.body, Reply))
+    # Only the model that has just answered is sure to have been agreed to.
+    if not (provider and provider.is_ready) or next(replies, Reply()).origin != provider.origin:
+        return
+    exchange = Exchange(runtime, journal, provider)
+    with suppress(TuffyError):
+        request = _request(exchange)
+        asking = Asking(exchange, request, await provider.count(request), lambda _: None, may_retry=False)
+        try:
+            async with aclosing(asking.events(Progress("waiting"))) as events:
+                async for _ in events:
+                    pass
+        finally:
+            if not provider.is_local:
+                await asking.charge()
+        finish, title = asking.recorder.finish, title_in(asking.recorder.text)
+        if title and finish and finish.stop == "end":
+            await journal.store(lambda store: store.rename(journal.info.id, title, by="model"))
+            await journal.reread_info()
+
+
+def title_in(answer: str) -> str:
+    """Empty if the model went on chatting instead."""
+    line = re.sub(r"(?i)^\W*title\W*:", "", answer.strip()).strip().partition("\n")[0]
+    title = line.strip(" \t\"'“”‘’«»*_#`.。")
+    return one_line(title, TITLE_LENGTH) if len(title.split()) <= _MOST_WORDS else ""
+
+
+def _request(exchange: Exchange) -> Request:
+    """A local model has the chat in its cache, and reads only the question. A server is sent the least that will do."""
+    if exchange.provider.is_local:
+        whole = exchange.conversation()
+        request = whole.with_only([*whole.said, Said("", Message("user", TITLE_INSTRUCTION))]).request()
+        sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
+        return replace(request, sampling=sampling, think=False, is_aside=True, grammar=TITLE_GRAMMAR, may_call=False)
+    said = [entry.body for entry in exchange.journal.entries if isinstance(entry.body, Prompt | Reply)]
+    excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
+    text = "\n\n".join(["A chat starts like this:", *excerpts, TITLE_INSTRUCTION])
+    messages = (Message("system", "You give chats their titles."), Message("user", text))
+    return Request(messages, exchange.conversation().setup.date, Sampling(max_tokens=_REMOTE_TOKENS))

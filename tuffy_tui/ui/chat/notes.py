@@ -1,0 +1,90 @@
+"""The transcript's rows for entries that are not messages."""
+
+from collections.abc import Sequence
+
+from tuffy_tui.core.compaction_text import MARKERS, compaction_line
+from tuffy_tui.core.entries import (
+    Body,
+    Compaction,
+    Goal,
+    Judged,
+    Profiled,
+    Prompt,
+    Recalled,
+    Setup,
+    Switch,
+    Think,
+    ToolsOff,
+    Undone,
+)
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.text import counted
+from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem
+
+
+class _LatestOnly(FoldItem):
+    """Of several of one kind in a row, only the last is shown."""
+
+
+class _SwitchItem(_LatestOnly):
+    pass
+
+
+class _ToolsItem(_LatestOnly):
+    pass
+
+
+class SettingsItem(_LatestOnly):
+    pass
+
+
+def replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
+    return isinstance(item, _LatestOnly) and bool(earlier) and type(earlier[-1]) is type(item)
+
+
+def way_back(body: Body) -> Item:
+    """For the undo, edit or clearing that a branch ends on."""
+    heading, label = "Cleared. The earlier chat is kept as a branch", "bring it back"
+    if isinstance(body, Undone):
+        names = ", ".join(body.restored)
+        heading, label = ("Editing that message", "cancel (esc)") if body.is_edit else ("Took back a turn", "redo")
+        heading += names and f", and restored {names}"
+    item = FoldItem("↶", heading)
+    item.actions = [(label, "/redo")]
+    return item
+
+
+def note_for(body: Body) -> Item | None:
+    match body:
+        case Setup():
+            tools = "".join(f"\n\n{tool.name}: {tool.description}\n{tool.parameters}" for tool in body.tools)
+            heading = f"System prompt and {counted(len(body.tools), 'tool')}" if tools else "System prompt"
+            return FoldItem("◇", heading, body.system + tools)
+        case Prompt(kind="goal"):
+            return FoldItem("◎", "Sent back to work", body.text)
+        case Prompt():
+            return FoldItem("↪", "Asked for the rest", body.text)
+        case Goal(criteria):
+            return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")
+        case Judged("paused", reason):
+            return NoticeItem(Notice(reason, "The goal waits for your next message. /goal clear ends it.", "warning"))
+        case Judged(verdict, reason):
+            return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
+        case Undone(restored) if restored:
+            return FoldItem("↶", f"Took back a turn, and restored {', '.join(restored)}")
+        case Profiled(profile):
+            return FoldItem("◇", f"Profile: {profile}")
+        case ToolsOff(names):
+            return _ToolsItem("◇", f"Tools that are off: {', '.join(names)}" if names else "All tools are on")
+        case Switch():
+            return _SwitchItem("⇄", f"Switched to {body.model}")
+        case Think(setting):
+            return FoldItem("◇", f"Reasoning: {'as the model prefers' if setting == 'default' else setting}")
+        case Compaction():
+            files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
+            text = "" if body.tier == "clear" else body.summary + files
+            return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
+        case Recalled(_, passages):
+            heading = f"Recalled {counted(len(passages), 'passage')} from earlier in this chat"
+            return FoldItem("↺", heading, "\n".join(passages))
+    return None
