@@ -78,7 +78,7 @@ async def main():
                 await user.rests(SLOW)
                 break
         await user.press("ctrl+r")
-        await user.sees("Type to filter")
+        await user.sees("Search every message", "messages ·")
         save(user, "sessions")
 
 

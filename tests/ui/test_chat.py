@@ -25,7 +25,8 @@ async def test_a_real_model_chats_switches_compacts_and_resumes(small_model, she
         assert "→" in user.screen
     async with running(**launch) as user:
         await user.press("ctrl+r")
-        await user.click("What is the capital of France?")
+        await user.sees("What is the capital of France?")
+        await user.press("enter")
         await user.sees("Summarised", "● second")
 
 

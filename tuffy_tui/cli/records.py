@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.events import (
     Compacted,
     Event,
@@ -69,8 +68,3 @@ def event_record(event: Event) -> Record | None:
 
 def model_record(listing: Listing) -> Record:
     return _fields(listing, "id name provider model size")
-
-
-def session_record(info: SessionInfo) -> Record:
-    times = {"created": timestamp(info.created), "updated": timestamp(info.updated)}
-    return _fields(info, "id title folder model messages") | times

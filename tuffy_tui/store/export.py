@@ -4,24 +4,44 @@ import re
 from datetime import datetime
 from html import escape
 
+from tuffy_tui.core.attachments import Attachment, split
 from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.entries import Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.store import SavedSession
+
+_FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 
 
 def as_markdown(session: SavedSession) -> str:
+    """The current branch. A turn of several steps has one heading."""
     info = session.info
     started = datetime.fromtimestamp(info.created).strftime("%Y-%m-%d %H:%M")
-    parts = [f"# {info.title}", f"Session {info.id} · {started} · {info.folder}"]
-    parts += [part for entry in session.entries for part in _paragraphs(entry.body) if part]
+    parts = [f"# {one_line(info.title)}", " · ".join(filter(None, [f"Session {info.id}", started, info.folder]))]
+    speaker = ""
+    for body in (entry.body for entry in session.entries):
+        if (now := _speaker(body)) and (now != speaker or isinstance(body, Prompt)):
+            speaker = now
+            parts.append(f"## {one_line(now)}")
+        parts += filter(None, _paragraphs(body))
+    if elsewhere := sum(isinstance(entry.body, Prompt | Reply) for entry in session.others):
+        parts += ["---", f"*Not shown: {counted(elsewhere, 'message')} on other branches, which a JSON export holds.*"]
     return "\n\n".join(parts) + "\n"
+
+
+def _speaker(body: Body) -> str:
+    if isinstance(body, Prompt):
+        return "Tuffy" if body.kind == "goal" else "You"
+    return body.model or "Assistant" if isinstance(body, Reply) else ""
 
 
 def _paragraphs(body: Body) -> list[str]:
     match body:
         case Prompt():
-            return ["## Tuffy" if body.kind == "goal" else "## You", body.text]
+            attachments, typed = split(body.text)
+            system = [_folded("System prompt", note.text) for note in body.notes if note.kind == "system"]
+            return [*system, *map(_attached, attachments), _closed(typed)]
         case Goal():
             return [f"*Goal: {body.criteria or 'cleared'}*"]
         case Judged():
@@ -30,7 +50,7 @@ def _paragraphs(body: Body) -> list[str]:
             ending = body.problem or ("Stopped." if body.outcome == "interrupted" else "")
             calls = [_folded(f"Called {escape(call.name)}", _fenced(call.arguments)) for call in body.calls]
             reasoning = _folded("Reasoning", body.reasoning)
-            return [f"## {body.model}", reasoning, body.text, *calls, ending and f"*{ending}*"]
+            return [reasoning, _closed(body.text), *calls, ending and f"*{ending}*"]
         case ToolResult():
             return [_folded(f"{'Error' if body.error else 'Result'} of {escape(body.name)}", _fenced(body.text))]
         case Retried():
@@ -42,10 +62,26 @@ def _paragraphs(body: Body) -> list[str]:
     return []
 
 
+def _attached(attachment: Attachment) -> str:
+    label = {"file": "Attached", "output": "Output of", "paste": "Pasted text"}[attachment.kind]
+    return _folded(f"{label} {escape(one_line(attachment.name))}".strip(), _fenced(attachment.text))
+
+
+def _closed(text: str) -> str:
+    """A reply that was cut off in a code block would take the rest of the file into it."""
+    indent = fence = ""
+    for found in _FENCE.finditer(text):
+        if not fence:
+            indent, fence = found[1], found[2]
+        elif found[2].startswith(fence) and not found[3].strip():
+            fence = ""
+    return f"{text}\n{indent}{fence}" if fence else text
+
+
 def _fenced(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}\n{text}\n{fence}"
 
 
 def _folded(heading: str, text: str) -> str:
-    return text and f"<details><summary>{heading}</summary>\n\n{text}\n\n</details>"
+    return text and f"<details><summary>{heading}</summary>\n\n{_closed(text)}\n\n</details>"

@@ -1,42 +1,117 @@
-"""`tuffy sessions …`."""
+"""`tuffy sessions list`, `search` and `delete`."""
 
 import json
+import sys
 from argparse import Namespace
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
 
 from tuffy_tui.cli.console import tell, write, write_table
-from tuffy_tui.cli.records import session_record, timestamp
+from tuffy_tui.cli.records import Record, timestamp
+from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.errors import DeclinedError, UsageError
+from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.text import counted
-from tuffy_tui.store.export import as_markdown
+from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.store import Store
 
 
-def list_sessions(arguments: Namespace, paths: Paths) -> None:
+@contextmanager
+def opened(paths: Paths) -> Iterator[Store]:
+    """Afterwards, whatever the outcome, it tells of a repair or a migration."""
     with closing(Store(paths.store)) as store:
-        sessions = store.sessions()
+        try:
+            yield store
+        finally:
+            _tell_all(store.take_remarks())
+
+
+def session_record(info: SessionInfo) -> Record:
+    return {
+        **{name: getattr(info, name) for name in ("id", "title", "folder", "model", "messages")},
+        "created": timestamp(info.created),
+        "updated": timestamp(info.updated),
+        "pinned": info.is_pinned,
+        "archived": info.is_archived,
+    }
+
+
+def list_sessions(arguments: Namespace, paths: Paths) -> None:
+    with opened(paths) as store:
+        sessions = store.sessions(arguments.limit, folder=_folder(arguments), archived=arguments.archived)
     if arguments.json:
         write(json.dumps(list(map(session_record, sessions)), indent=2) + "\n")
     elif sessions:
         write_table(
             [
-                (
-                    info.id,
-                    timestamp(info.updated)[:16].replace("T", " "),
-                    counted(info.messages, "message"),
-                    abbreviated(info.folder),
-                    info.title,
-                )
+                (info.id, _when(info), counted(info.messages, "message"), abbreviated(info.folder), _title(info))
                 for info in sessions
             ]
         )
     else:
-        tell("No saved chats yet.")
+        tell(
+            f"No {'archived' if arguments.archived else 'saved'} chats {'in this folder' if arguments.here else 'yet'}."
+        )
 
 
-def export(arguments: Namespace, paths: Paths) -> None:
-    with closing(Store(paths.store)) as store:
-        session = store.load(arguments.id)
-    if session.skipped:
-        tell(f"{counted(session.skipped, 'damaged record')} could not be read.")
-    write(as_markdown(session))
+def search(arguments: Namespace, paths: Paths) -> None:
+    with opened(paths) as store:
+        hits = store.search(" ".join(arguments.words), folder=_folder(arguments), limit=arguments.limit)
+    if arguments.json:
+        records = [
+            session_record(hit.info) | {"entry": hit.entry, "snippet": hit.snippet, "marks": hit.marks} for hit in hits
+        ]
+        write(json.dumps(records, indent=2) + "\n")
+        return
+    for hit in hits:
+        write(f"{hit.info.id}  {_when(hit.info)}  {_title(hit.info)}\n" + f"    {hit.snippet}\n" * bool(hit.entry))
+    if not hits:
+        tell("No chat matches.")
+    elif len(hits) == arguments.limit:
+        tell(f"These are the first {arguments.limit:,}. --limit N shows more.")
+
+
+def delete(arguments: Namespace, paths: Paths) -> None:
+    with opened(paths) as store:
+        doomed = {info.id: info for info in map(store.info, arguments.ids)}
+        if not arguments.yes:
+            _confirm(list(doomed.values()), is_exact=doomed.keys() == set(arguments.ids))
+        remaining: list[Notice] = []
+        for info in doomed.values():
+            remaining += delete_session(store, paths, info.id)
+            tell(f"Deleted {info.id}: {one_line(info.title)}")
+        _tell_all(list(dict.fromkeys(remaining)))
+
+
+def _confirm(doomed: Sequence[SessionInfo], *, is_exact: bool) -> None:
+    if not (sys.stdin and sys.stdin.isatty()):
+        if not is_exact:
+            raise UsageError("Nobody can be asked whether that is the right chat.", "Give its whole id, or add --yes.")
+        return
+    for info in doomed:
+        tell(f"{info.id}  {counted(info.messages, 'message')}  {_title(info)}")
+    print(f"Delete {counted(len(doomed), 'chat')} for good? [y/N] ", end="", file=sys.stderr, flush=True)
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise DeclinedError("Nothing was deleted.")
+
+
+def _tell_all(notices: Sequence[Notice]) -> None:
+    for notice in notices:
+        tell(f"{notice.text} {notice.remedy}".strip())
+
+
+def _folder(arguments: Namespace) -> str | None:
+    try:
+        return str(Path.cwd()) if arguments.here else None
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists.", "Change to another one.") from error
+
+
+def _when(info: SessionInfo) -> str:
+    return timestamp(info.updated)[:16].replace("T", " ")
+
+
+def _title(info: SessionInfo) -> str:
+    return "★ " * info.is_pinned + one_line(info.title) + " (archived)" * info.is_archived

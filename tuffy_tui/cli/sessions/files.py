@@ -1,0 +1,97 @@
+"""`tuffy sessions export` and `import`."""
+
+import json
+import sys
+import time
+from argparse import Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, write
+from tuffy_tui.cli.sessions.commands import opened
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.text import counted
+from tuffy_tui.store.store import SavedSession, Store
+from tuffy_tui.store.transfer import exporting
+from tuffy_tui.store.transfer.importing import import_chats
+from tuffy_tui.store.transfer.native import sealing_key
+from tuffy_tui.store.transfer.report import Report
+
+_SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 2
+
+
+def export(arguments: Namespace, paths: Paths) -> None:
+    if bool(arguments.id) == arguments.all:
+        raise UsageError("Name one chat, or give --all.", "See the ids with: tuffy sessions list")
+    output = Path(arguments.output) if arguments.output else None
+    format = "json" if arguments.json else exporting.format_of(output) if output else "markdown"
+    with opened(paths) as store:
+        key = sealing_key(store) if format == "json" else ""
+        if arguments.all:
+            pieces = exporting.several(_all(store), format, key)
+        else:
+            pieces = exporting.one(_loaded(store, arguments.id), format, key)
+        if output:
+            _save(output, pieces, may_replace=arguments.force)
+        else:
+            for piece in pieces:
+                write(piece)
+
+
+def _all(store: Store) -> Iterator[SavedSession]:
+    for info in reversed(store.sessions()):
+        with suppress(UsageError):  # Another window has just deleted it.
+            yield _loaded(store, info.id)
+
+
+def _loaded(store: Store, id: str) -> SavedSession:
+    session = store.load(id)
+    if session.skipped:
+        tell(f"{counted(session.skipped, 'damaged record')} of {session.info.id} could not be read.")
+    return session
+
+
+def _save(path: Path, pieces: Iterable[str], *, may_replace: bool) -> None:
+    try:
+        exporting.write_file(path, pieces, may_replace=may_replace)
+    except FileExistsError:
+        raise UsageError(f"{abbreviated(path)} exists.", "Choose another name, or add --force.") from None
+    tell(f"Wrote {abbreviated(path)}.")
+
+
+def import_files(arguments: Namespace, paths: Paths) -> int:
+    """A path that fails does not keep the others from being read."""
+    total, status = Report(), EXIT_DONE
+    with opened(paths) as store:
+        for path in map(Path, arguments.paths):
+            report = Report()
+            try:
+                _import(store, path, report, is_own=arguments.own)
+            except UsageError as error:
+                tell(f"tuffy: {error}")
+                status = exit_status_of(error)
+            except BaseException:
+                tell(f"Stopped. {(total + report).outcome} Importing again adds the rest.")
+                raise
+            total += report
+    if arguments.json:
+        counts = {"added": total.added, "updated": total.updated, "unchanged": total.unchanged}
+        write(json.dumps(counts | {"skipped": +total.skipped}, indent=2) + "\n")
+    elif total.chats:
+        write("".join(f"{line}\n" for line in (total.outcome, *total.explanations)))
+    if total.skipped["foreign"]:
+        tell("If the file is your own, import it again with --own to keep all of it.")
+    return status
+
+
+def _import(store: Store, path: Path, report: Report, *, is_own: bool) -> None:
+    is_live, shown = sys.stderr.isatty(), time.monotonic()
+    try:
+        for _ in import_chats(store, path, report, is_own=is_own):
+            if time.monotonic() - shown > (_SECONDS_BETWEEN_UPDATES if is_live else _SECONDS_BETWEEN_LOG_LINES):
+                print(f"Importing · {report.progress}", end="\r" if is_live else "\n", file=sys.stderr, flush=True)
+                shown = time.monotonic()
+    finally:
+        print("\x1b[K" * is_live, end="", file=sys.stderr, flush=True)

@@ -1,0 +1,96 @@
+"""A conversation from ChatGPT's export. Several of its nodes can make one reply."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from tuffy_tui.core.entries import Body, Prompt, Reply
+from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.store.transfer.fields import arguments, derived_id, items, moment, name, paragraphs, record, text
+from tuffy_tui.store.transfer.records import Record
+from tuffy_tui.store.transfer.tree import Chat, Tree, parents_first
+
+_HOST = "chatgpt.com"
+_CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]")
+_NOT_SHOWN = ("user_editable_context", "model_editable_context")
+
+
+class _Place(NamedTuple):
+    """Where a node leaves its branch: after an entry, with reasoning or a call that a later node completes."""
+
+    entry: str | None = None
+    created: float = 0.0
+    reasoning: str = ""
+    call: ToolCall | None = None
+
+
+def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Chat:
+    nodes = {text(id): record(node) for id, node in record(conversation["mapping"]).items() if id}
+    created = moment(conversation.get("create_time"), default_time)
+    times = {id: moment(record(node.get("message")).get("create_time"), 0) for id, node in nodes.items()}
+    parents = {id: name(nodes[id].get("parent")) for id in sorted(nodes, key=times.__getitem__)}
+    with_children = set(parents.values())
+    tree, places = Tree(), {"": _Place(created=created)}
+    for id, parent in parents_first(parents):
+        message, place = record(nodes[id].get("message")), places[parent]
+        slug = text(record(message.get("metadata")).get("model_slug")) or text(conversation.get("default_model_slug"))
+        model = slug or "ChatGPT"
+        bodies, place = _bodies(id, message, place, model, skipped) if message else ([], place)
+        if place.reasoning and id not in with_children:
+            bodies.append(Reply("", place.reasoning, model, outcome="interrupted", host=_HOST))
+        moment_of_node = times[id] or place.created
+        places[id] = place._replace(entry=tree.add(id, bodies, place.entry, moment_of_node), created=moment_of_node)
+    # The first message names the chat, since the conversation's own id comes last and is the first thing lost to a cut.
+    own_id = name(conversation.get("conversation_id")) or name(conversation.get("id"))
+    opening = derived_id("chatgpt", tree.entries[0].id if tree.entries else "", str(created))
+    leaf = places.get(name(conversation.get("current_node")), _Place()).entry
+    updated = moment(conversation.get("update_time"), 0)
+    chat = tree.chat(
+        derived_id("chatgpt", own_id) if own_id else opening, text(conversation.get("title")), created, updated, leaf
+    )
+    return chat._replace(earlier_ids=(opening,))
+
+
+def _bodies(id: str, message: Record, place: _Place, model: str, skipped: Counter[str]) -> tuple[list[Body], _Place]:
+    author, content, metadata = (record(message.get(key)) for key in ("author", "content", "metadata"))
+    role, kind, recipient = author.get("role"), content.get("content_type"), text(message.get("recipient")) or "all"
+    if kind == "reasoning_recap":
+        return [], place
+    if kind == "thoughts":
+        thoughts = (record(each) for each in items(content.get("thoughts")))
+        parts = (paragraphs(text(each.get("summary")), text(each.get("content"))) for each in thoughts)
+        return [], place._replace(reasoning=paragraphs(place.reasoning, *parts))
+    said = _text_of(content, metadata, skipped)
+    if role == "tool" and (said or place.call):
+        call = place.call or ToolCall(derived_id(id), text(author.get("name")) or "tool", "{}")
+        asked = [] if place.call else [Reply("", place.reasoning, model, calls=(call,), host=_HOST)]
+        result = ToolResult(call.id, call.name, said, "failed" if kind == "system_error" else "")
+        return [*asked, result], _Place(place.entry, place.created)
+    if role == "assistant" and recipient != "all":
+        call = ToolCall(derived_id(id), recipient, arguments(said))
+        return [Reply("", place.reasoning, model, calls=(call,), host=_HOST)], place._replace(reasoning="", call=call)
+    if kind in _NOT_SHOWN or (said and (role == "system" or metadata.get("is_visually_hidden_from_conversation"))):
+        skipped["hidden"] += 1
+    elif said and role == "user":
+        return [Prompt(said)], _Place(place.entry, place.created)
+    elif said and role == "assistant":
+        return [Reply(said, place.reasoning, model, host=_HOST)], _Place(place.entry, place.created)
+    elif said or (role != "tool" and kind not in ("text", "multimodal_text")):
+        skipped["unknown"] += 1
+    return [], place
+
+
+def _text_of(content: Record, metadata: Record, skipped: Counter[str]) -> str:
+    parts = [text(content.get(key)) for key in ("text", "result")]
+    media = [f"[File: {text(record(each).get('name'))}]" for each in items(metadata.get("attachments"))]
+    unnamed = []
+    for part in items(content.get("parts")):
+        if isinstance(part, str) or "text" in record(part):
+            parts.append(text(part) or text(record(part).get("text")))
+        elif record(part):
+            unnamed.append("[Image]" if "image" in text(part.get("content_type")) else "[Audio or video]")
+    skipped["media"] += len(media or unnamed)
+    # A citation is a marker in private-use characters, and the metadata says what stood in its place.
+    references = map(record, items(metadata.get("content_references")))
+    shown = {text(each.get("matched_text")): text(each.get("alt")) for each in references}
+    return _CITATION.sub(lambda found: shown.get(found[0], ""), paragraphs(*(media or unnamed), *parts))

@@ -1,0 +1,75 @@
+"""Chats from the store as the text of a file, a chat at a time."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Literal
+
+from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import encodable
+from tuffy_tui.store.export import as_markdown
+from tuffy_tui.store.store import SavedSession
+from tuffy_tui.store.transfer.native import as_record
+
+Format = Literal["markdown", "json"]
+_FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".txt": "markdown", ".json": "json"}
+_NAME_LENGTH = 50
+
+
+def format_of(path: Path) -> Format:
+    if path.suffix.lower() not in _FORMATS:
+        raise UsageError(f"{path.name or path} does not say which format to write.", "End its name in .md or .json.")
+    return _FORMATS[path.suffix.lower()]
+
+
+def file_name(info: SessionInfo, suffix: str = ".md") -> str:
+    words = "-".join(re.findall(r"\w+", info.title.lower()))[:_NAME_LENGTH].strip("-")
+    return (words or info.id) + suffix
+
+
+def one(session: SavedSession, format: Format, key: str) -> Iterator[str]:
+    if format == "markdown":
+        yield as_markdown(session)
+    else:
+        yield json.dumps(as_record(session, key), ensure_ascii=False, indent=1) + "\n"
+
+
+def several(sessions: Iterable[SavedSession], format: Format, key: str) -> Iterator[str]:
+    """In JSON, an array with a chat on each line."""
+    if format == "markdown":
+        yield from ("\n" * bool(number) + as_markdown(session) for number, session in enumerate(sessions))
+        return
+    yield "["
+    for number, session in enumerate(sessions):
+        yield "," * bool(number) + "\n" + json.dumps(as_record(session, key), ensure_ascii=False)
+    yield "\n]\n"
+
+
+def write_file(path: Path, pieces: Iterable[str], *, may_replace: bool) -> None:
+    """All or nothing, and readable by its owner alone. Raises `FileExistsError` unless it `may_replace`."""
+    try:
+        target = path.resolve()
+        if target.exists() and not target.is_file():
+            raise UsageError(f"{abbreviated(path)} is not a file.", "Choose another name.")
+        if target.exists() and not may_replace:
+            raise FileExistsError(path)
+        temporary = target.with_name(f".tuffy-{os.urandom(4).hex()}")
+        try:
+            with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.writelines(encodable(piece).encode() for piece in pieces)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists() and not may_replace:
+                raise FileExistsError(path)
+            temporary.replace(target)
+        finally:
+            temporary.unlink(missing_ok=True)
+    except FileExistsError:
+        raise
+    except (OSError, ValueError) as error:
+        cause = f"{abbreviated(path)} cannot be written: {getattr(error, 'strerror', error)}."
+        raise UsageError(cause, "Choose another place.") from error

@@ -1,0 +1,59 @@
+"""Values from someone else's JSON, in which any field can be absent, null or of another type."""
+
+import hashlib
+import json
+import time
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+from tuffy_tui.core.text import encodable
+from tuffy_tui.store.transfer.records import Record
+
+_YEAR_5000 = 1e11
+
+
+def text(value: object) -> str:
+    return encodable(value) if isinstance(value, str) else ""
+
+
+def record(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def name(value: object) -> str:
+    """An id, which some write as a number."""
+    return str(value) if type(value) is int else text(value)
+
+
+def moment(value: object, default: float) -> float:
+    """From seconds, milliseconds or ISO 8601. None lies ahead, where it would stay on top of the list for good."""
+    with suppress(ValueError, TypeError, OverflowError, OSError):
+        try:
+            seconds = float(value)  # type: ignore[arg-type]
+        except ValueError:
+            seconds = datetime.fromisoformat(text(value)).timestamp()
+        if seconds > 0:
+            return min(seconds / 1000 if seconds > _YEAR_5000 else seconds, time.time())
+    return default
+
+
+def arguments(value: object) -> str:
+    """A call's arguments, as a JSON object's text."""
+    if isinstance(value, str) and value.lstrip().startswith("{"):
+        return text(value)
+    wrapped = value if isinstance(value, dict) else {"input": value} if value else {}
+    return text(json.dumps(wrapped, ensure_ascii=False))
+
+
+def paragraphs(*texts: str) -> str:
+    return "\n\n".join(filter(str.strip, texts))
+
+
+def derived_id(*parts: str) -> str:
+    """The same for the same source, so that a second import finds what the first one added."""
+    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]

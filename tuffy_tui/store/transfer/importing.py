@@ -1,0 +1,77 @@
+"""Adding a file's chats to the store. Each is a transaction of its own, so an import can be stopped at any moment."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.store.store import Store
+from tuffy_tui.store.transfer.documents import Documents
+from tuffy_tui.store.transfer.fields import derived_id
+from tuffy_tui.store.transfer.native import sealing_key
+from tuffy_tui.store.transfer.reading import Reader
+from tuffy_tui.store.transfer.report import Report
+from tuffy_tui.store.transfer.tree import Chat
+
+_FORMATS = "Tuffy reads its own JSON, ChatGPT's and Claude's exports, and OpenAI-style JSON or JSONL."
+# SQLite keeps no queue of writers, and one that waits tries again every 100 ms at the longest.
+_SECONDS_OF_WORK, _SECONDS_OF_REST = 1.0, 0.11
+
+
+def import_chats(store: Store, path: Path, report: Report, *, is_own: bool = False) -> Iterator[None]:
+    """Keep `report` up to date, and pause after each chat. `is_own` vouches for a file of Tuffy's own JSON."""
+    try:
+        reader = Reader(report.skipped, min(path.stat().st_mtime, time.time()), sealing_key(store), is_own)
+        if path.is_file():
+            path.open("rb").close()
+        documents = Documents(path, report.skipped)
+        rested = time.monotonic()
+        for chat in (chat for document in documents for chat in reader.chats(document)):
+            _add(store, chat, report)
+            report.fraction = documents.fraction
+            yield
+            if time.monotonic() - rested > _SECONDS_OF_WORK:
+                time.sleep(_SECONDS_OF_REST)
+                rested = time.monotonic()
+    except OSError as error:
+        raise UsageError(f"{abbreviated(path)} cannot be read: {error.strerror}.", "Check the path.") from error
+    if not report.chats:
+        raise UsageError(" ".join([f"No chat was found in {abbreviated(path)}.", *report.explanations]), _FORMATS)
+
+
+def _add(store: Store, chat: Chat, report: Report) -> None:
+    known = next(filter(None, (_find(store, id) for id in (chat.info.id, *chat.earlier_ids))), None)
+    id = _place(store, chat, known) if known else chat.info.id
+    is_new = not (known and known.id == id) and not _find(store, id)
+    added = store.add_tree(replace(chat.info, id=id), chat.entries, chat.leaf)
+    report.added += is_new
+    report.updated += bool(added) and not is_new
+    report.unchanged += not added
+
+
+def _place(store: Store, chat: Chat, known: SessionInfo) -> str:
+    """The id of the session that takes a chat of which the store has a version."""
+    is_in_use = bool(known.folder or known.model)
+    is_whole = bool(chat.info.folder or chat.info.model)
+    if not (is_whole or (chat.is_foreign and is_in_use)):
+        return known.id
+    saved = store.load(known.id)
+    stored = {entry.id: entry.parent for entry in (*saved.entries, *saved.others)}
+    offered = {entry.id: entry.parent for entry in chat.entries}
+    if is_whole and not is_in_use and stored.keys() <= offered.keys():
+        store.delete(known.id)  # It was imported as someone else's, and the user now vouches for the whole.
+        return known.id
+    fits = not chat.is_foreign and all(offered.get(id, parent) == parent for id, parent in stored.items())
+    # Someone else's additions get a chat of their own, and so none of this one's powers.
+    return known.id if fits or offered.keys() <= stored.keys() else derived_id("copy", str(is_whole), known.id)
+
+
+def _find(store: Store, id: str) -> SessionInfo | None:
+    with suppress(UsageError):
+        if (info := store.info(id)).id == id:
+            return info
+    return None

@@ -1,0 +1,134 @@
+"""Tuffy's own JSON, which holds all of a chat.
+
+Some of that gives a chat powers: a consent, settings, the folder that it works in, the bytes that `/undo` writes to
+disk. These count only in the user's own file: one that this store has sealed, or that they vouch for.
+"""
+
+import hmac
+import json
+import os
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+
+from tuffy_tui.core import entries
+from tuffy_tui.core.entries import Body, Entry, SessionInfo
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.text import encodable, one_line
+from tuffy_tui.store import codec
+from tuffy_tui.store.store import SavedSession, Store
+from tuffy_tui.store.transfer.fields import derived_id, items, moment, record, text
+from tuffy_tui.store.transfer.records import Record
+from tuffy_tui.store.transfer.tree import TITLE_LENGTH, Chat, latest_leaf, parents_first
+
+FORMAT, VERSION = "tuffy-chat", 1
+_SEALING_KEY = "export_key"
+# A session's id names a folder in the cache.
+_SESSION_ID, _ENTRY_ID = re.compile("[0-9a-f]{6,32}"), re.compile("[A-Za-z0-9_-]{1,64}")
+_LARGEST_FIGURE = 1e12
+# A kind of entry that is added later is withheld until it is listed here.
+_HARMLESS = (
+    entries.Prompt,
+    entries.Reply,
+    ToolResult,
+    entries.Switch,
+    entries.Compaction,
+    entries.Pinned,
+    entries.Recalled,
+    entries.Probed,
+    entries.Charge,
+    entries.Retried,
+    entries.Unsigned,
+    entries.Think,
+    entries.Undone,
+    entries.Cleared,
+    entries.Stepped,
+)
+
+
+def sealing_key(store: Store) -> str:
+    """Made on first use. A store that cannot be written has none, and still exports."""
+    if not store.names(_SEALING_KEY):
+        with suppress(StoreError):
+            store.change_names(_SEALING_KEY, lambda keys: keys or [os.urandom(32).hex()])
+    return "".join(store.names(_SEALING_KEY))
+
+
+def as_record(session: SavedSession, key: str) -> Record:
+    info = session.info
+    every = {each.id: each for each in sorted([*session.others, *session.entries], key=lambda each: each.created)}
+    # After a damaged record, the branch as it was loaded says what follows what.
+    parents = {id: each.parent or "" for id, each in every.items()}
+    parents |= {child.id: parent.id for parent, child in zip(session.entries, session.entries[1:], strict=False)}
+    whole = {
+        "format": FORMAT,
+        "version": VERSION,
+        **{name: getattr(info, name) for name in ("id", "title", "titled_by", "folder", "model", "created", "updated")},
+        "pinned": info.is_pinned,
+        "archived": info.is_archived,
+        "leaf": session.entries[-1].id if session.entries else None,
+        "entries": [_entry_record(every[id], parent) for id, parent in parents_first(parents)],
+    }
+    return whole | {"seal": _seal(whole, key)}
+
+
+def read(whole: Record, default_time: float, skipped: Counter[str], key: str, *, is_vouched_for: bool) -> Chat:
+    is_own = is_vouched_for or (bool(key) and whole.get("seal") == _seal(whole, key))
+    skipped["foreign"] += not is_own
+    created = moment(whole.get("created"), default_time)
+    listed = [record(each) for each in items(whole.get("entries"))]
+    by_id = {text(each.get("id")): each for each in listed if _ENTRY_ID.fullmatch(text(each.get("id")))}
+    skipped["damaged"] += len(listed) - len(by_id)
+    kept, ends = list[Entry](), dict[str, str | None]()
+    for id, parent in parents_first({id: text(each.get("parent")) for id, each in by_id.items()}):
+        ends[id] = ends.get(parent)
+        if body := _body(by_id[id], skipped, is_own=is_own):
+            kept.append(Entry(body, ends[id], id, moment(by_id[id].get("created"), created)))
+            ends[id] = id
+    id = text(whole.get("id"))
+    info = SessionInfo(
+        id if _SESSION_ID.fullmatch(id) else derived_id(FORMAT, id, *list(by_id)[:1]),
+        text(whole.get("title")) if is_own else one_line(text(whole.get("title")), TITLE_LENGTH),
+        text(whole.get("folder")) * is_own,
+        text(whole.get("model")) * is_own,
+        created,
+        moment(whole.get("updated"), created),
+        is_pinned=whole.get("pinned") is True,
+        is_archived=whole.get("archived") is True,
+        titled_by=next((by for by in ("user", "model") if by == whole.get("titled_by")), ""),
+    )
+    return Chat(info, kept, ends.get(text(whole.get("leaf"))) or latest_leaf(kept), is_foreign=not is_own)
+
+
+def _entry_record(entry: Entry, parent: str) -> Record:
+    kind, body = codec.encode(entry.body)
+    return {"id": entry.id, "parent": parent or None, "created": entry.created, "kind": kind, "body": json.loads(body)}
+
+
+def _seal(whole: Record, key: str) -> str:
+    sealed = json.dumps({name: value for name, value in whole.items() if name != "seal"}, sort_keys=True)
+    return key and hmac.new(key.encode(), sealed.encode(), "sha256").hexdigest()
+
+
+def _body(entry: Record, skipped: Counter[str], *, is_own: bool) -> Body | None:
+    data = json.dumps(entry.get("body"), ensure_ascii=False)
+    if not is_own:  # A negative cost would lift the spending cap.
+        figures = json.loads(data, parse_int=_figure, parse_float=_figure, parse_constant=_figure)
+        data = json.dumps(figures, ensure_ascii=False)
+    body = codec.decode(text(entry.get("kind")), encodable(data))
+    if body is None or not (is_own or isinstance(body, _HARMLESS)):
+        skipped["withheld" if body else "damaged"] += 1
+        return None
+    match body:
+        case entries.Reply() if not is_own:
+            return replace(body, native="")  # It would go to a server as it is, unseen by the user.
+        case entries.Undone() if not is_own:
+            return entries.Undone(body.restored)
+    return body
+
+
+def _figure(spelled: str) -> float | None:
+    value: float = json.loads(spelled)
+    return value if 0 <= value < _LARGEST_FIGURE else None

@@ -1,0 +1,153 @@
+"""The objects of a JSON or JSONL document, one at a time, so that memory follows the largest and not the file.
+
+The standard decoder reads each of them. A streaming parser would lose the rest of a file to its first fault, and to
+the halves of surrogate pairs that real exports hold.
+"""
+
+import codecs
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+Record = dict[str, Any]
+MOST_CHARACTERS = 256_000_000
+_AHEAD = 2**20
+_LONGEST_TOKEN = 16
+_DECODER = json.JSONDecoder(strict=False)
+_GAP = re.compile(r"[\s,\ufeff\x1a]*")
+_FIRST_KEY = re.compile(r'\{\s*("\w{1,40}")')
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.DOTALL)
+_AS_WINDOWS = "tuffy-windows-1252"
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS, _as_windows)
+
+
+def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
+    first = next(chunks, b"")
+    encoding = json.detect_encoding(first)
+    return codecs.iterdecode(chain([first], chunks), encoding, _AS_WINDOWS if "8" in encoding else "replace")
+
+
+class Records:
+    """Arrays around the objects are passed through, and `None` marks the end of one.
+
+    After a fault, reading goes on at the next object that `is_wanted`.
+    """
+
+    def __init__(self, chunks: Iterator[bytes], is_wanted: Callable[[Record], bool], skipped: Counter[str]) -> None:
+        self._source = _decoded(chunks)
+        self._is_wanted = is_wanted
+        self._skipped = skipped
+        self._text, self._at = "", 0
+        self._depth = 0
+        self._first_key = ""
+
+    def __iter__(self) -> Iterator[Record | None]:
+        while mark := self._next_mark():
+            if mark in "[]":
+                self._at += 1
+                self._depth = max(0, self._depth + (1 if mark == "[" else -1))
+                if mark == "]":
+                    yield None
+                continue
+            if key := _FIRST_KEY.match(self._text, self._at):
+                self._first_key = key[1]
+            value, fault = self._value()
+            if fault == "cut" and (self._depth or "\n{" not in self._text[self._at :]):
+                self._skipped["cut"] += 1
+                if (start := _closed(self._text[self._at :])) and self._is_wanted(start):
+                    yield start
+                return
+            if fault:
+                self._skipped["not_json" if fault == "cut" else fault] += 1
+                if not self._find_next():
+                    return
+            elif isinstance(value, dict):
+                yield value
+            else:
+                self._skipped["not_a_chat"] += 1
+        if self._depth:
+            self._skipped["cut"] += 1
+
+    def _next_mark(self) -> str:
+        while True:
+            gap = _GAP.match(self._text, self._at)
+            self._at = gap.end() if gap else self._at
+            if len(self._text) - self._at > _AHEAD // 4 or not self._read(_AHEAD):
+                return self._text[self._at : self._at + 1]
+
+    def _read(self, wanted: int) -> bool:
+        pieces = []
+        while wanted > 0 and (piece := next(self._source, None)) is not None:
+            pieces.append(piece)
+            wanted -= len(piece)
+        if pieces:
+            self._text, self._at = "".join([self._text[self._at :], *pieces]), 0
+        return bool(pieces)
+
+    def _value(self) -> tuple[object, str]:
+        """The value that starts here, or else the reason why there is none."""
+        while True:
+            try:
+                value, self._at = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                is_unfinished = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _LONGEST_TOKEN
+                if not is_unfinished or self._text[self._at] != "{":
+                    return None, "not_json"
+            except (ValueError, RecursionError):
+                return None, "not_json"
+            else:
+                return value, ""
+            if (held := len(self._text) - self._at) >= MOST_CHARACTERS:
+                return None, "too_large"
+            if not self._read(min(max(held, _AHEAD), MOST_CHARACTERS - held)):
+                return None, "cut"
+
+    def _find_next(self) -> bool:
+        """Go to an object that starts a line, or that opens as the faulty one did."""
+        opening = re.compile(r"(?<=\n)\[?\{" + (rf"|\{{\s*{self._first_key}" if self._first_key else ""))
+        self._at += 1
+        while True:
+            if not (found := opening.search(self._text, self._at)):
+                self._at = max(self._at, len(self._text) - 100)
+                if not self._read(_AHEAD):
+                    return False
+                continue
+            is_new_array = found[0].startswith("[")
+            self._at = found.start() + is_new_array
+            before = len(self._text) - self._at, self._text
+            value, fault = self._value()
+            if not fault:  # It is read again by the caller. Reading more has moved its start to the front.
+                self._at = len(self._text) - before[0] if self._text is before[1] else 0
+            if isinstance(value, dict) and self._is_wanted(value):
+                self._depth = 1 if is_new_array else self._depth
+                return True
+            if fault and self._text[self._at - 1 : self._at] == "\n":
+                self._skipped["not_json"] += 1
+            self._at += 1
+
+
+def _closed(start: str) -> Record | None:
+    """An object that is cut short, up to the last whole item of a list in it: a chat with its first messages."""
+    closers: list[str] = []
+    end, ending = 0, ""
+    for token in _TOKEN.finditer(start):
+        if (mark := start[token.start()]) in "{[":
+            closers.append("}" if mark == "{" else "]")
+        elif mark != '"' and closers:
+            closers.pop()
+            if len(closers) <= 2:
+                end, ending = token.end(), "".join(reversed(closers))
+    with suppress(ValueError, RecursionError):
+        return dict(_DECODER.decode(start[:end] + ending))
+    return None

@@ -1,0 +1,68 @@
+"""Questions that the browser and the commands put to the user."""
+
+from typing import Any
+
+from textual.app import App, ComposeResult
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.widgets import Input, Static
+
+from tuffy_tui.core.text import printable
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.styles import STYLES
+from tuffy_tui.ui.widgets import MUTED, Readout
+
+SHEET = STYLES / "screens" / "sessions.tcss"
+_LONGEST_LINE = 4096
+
+
+class KeyButton(Readout):
+    """A key and what it does. A click runs the same action of its screen."""
+
+    def __init__(self, key: str, label: str, action: str) -> None:
+        super().__init__(id=action)
+        self._key = key
+        self.relabel(label)
+
+    def relabel(self, label: str) -> None:
+        self.show(Content.assemble(self._key, (f" {label}", MUTED)))
+
+    async def on_click(self) -> None:
+        await self.screen.run_action(str(self.id))
+
+    def _shape(self, content: Content) -> int:
+        return content.cell_length
+
+
+async def ask_line(app: App[Any], heading: str, value: str, note: str = "") -> str:
+    """Empty if the user cancels."""
+    answer = await app.push_screen_wait(LineDialog(heading, value, note))
+    return answer or ""
+
+
+class LineDialog(Dialog):
+    """It closes with the line that was entered."""
+
+    CSS_PATH = SHEET
+    hint = ""
+
+    def __init__(self, heading: str, value: str, note: str = "") -> None:
+        super().__init__()
+        self.heading = heading
+        self._field = Input(printable(value), compact=True, max_length=_LONGEST_LINE)
+        self._note = note
+
+    def contents(self) -> ComposeResult:
+        yield self._field
+        if self._note:
+            yield Static(Content(printable(self._note)), classes="note")
+        with Horizontal(classes="keys"):
+            yield KeyButton("enter", "OK", "accept")
+            yield KeyButton("esc", "Cancel", "dismiss")
+
+    def on_input_submitted(self) -> None:
+        self.action_accept()
+
+    def action_accept(self) -> None:
+        if self.is_active:
+            self.dismiss(self._field.value.strip() or None)
