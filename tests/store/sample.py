@@ -1,8 +1,26 @@
-"""What the session `def456` of `format-1.sql` holds: every kind of entry that the other lacks, with every field set."""
+"""What the samples `format-N.sql` hold. `python -m tests.store.sample` prints one for the current format."""
+
+import sqlite3
+import tempfile
+from contextlib import closing
+from pathlib import Path
 
 from tuffy_tui.core import entries
+from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.store.store import Draft, Store
 
+INFO = SessionInfo("abc123", "A title", "/somewhere", "alpha", 1.0, 1.0)
+BODIES = [
+    Setup("Be brief.", "2026-01-01"),
+    Prompt("'; DROP TABLE entries; -- 北京\0"),
+    Reply("One.", "Hm.", "alpha", "local:a.gguf", usage=Usage(9, 3, 2), first_token_seconds=0.5),
+    Switch("beta"),
+    Prompt("Two?", (Note("switch", "[Switched.]"),)),
+    Compaction("- One.", "e2", 2, 900, 200),
+    Reply("Tw", model="beta", outcome="failed", problem="It broke.", remedy="Mend it."),
+]
+ENTRIES = [Entry(body, f"e{n - 1}" if n else None, f"e{n}", float(n)) for n, body in enumerate(BODIES)]
 AGENT_BODIES = [
     entries.Think("high"),
     entries.Profiled("critic"),
@@ -26,3 +44,55 @@ AGENT_BODIES = [
     ),
     entries.Undone(("a",)),
 ]
+
+# From format 2 on.
+TREE_INFO = SessionInfo("789fed", "Café branches", "/elsewhere", "beta", 2.0, 9.0, 2, True, True, "user")
+TREE = [
+    Entry(entries.OwnSettings('{"temperature": 0.5}'), None, "t0", 2.0),
+    Entry(Prompt("Who calls parseReply?"), "t0", "t1", 3.0),
+    Entry(Reply("Nobody.", seconds=2.5, reasoning_seconds=1.0, tokens_per_second=18.0), "t1", "t2", 4.0),
+    Entry(entries.Undone(("a",), (entries.Changed("/b/a", None, "1" * 64, 1),), True), "t0", "t3", 5.0),
+    Entry(entries.Cleared(), None, "t4", 6.0),
+    Entry(entries.Stepped(), "t2", "t5", 9.0),
+]
+UNFINISHED = Entry(Reply("Half an ans"), "p0", "p1", 2.0)
+
+
+def fill(store):
+    store.append(INFO, ENTRIES)
+    steps = [Entry(body, f"a{n - 1}" if n else None, f"a{n}", float(n)) for n, body in enumerate(AGENT_BODIES)]
+    store.append(SessionInfo("def456", "An agent", "/somewhere", "work:other", 1.0, 5.0), steps)
+    store.add_tree(TREE_INFO, TREE, "t5")
+    store.append(SessionInfo("0ff", "Cut off", "/somewhere", "alpha", 1.0, 1.0), [Entry(Prompt("Hi"), None, "p0", 1.0)])
+    store.save_pending("0ff", UNFINISHED)
+    store.replace_drafts([], [Draft("abc123", "Unsent")])
+    store.set_state("last_model", "alpha")
+    store.change_names("favourites", lambda _: ["groq:m"])
+    store.change_names("grants:/somewhere", lambda _: ["shell:git commit"])
+
+
+def dump(db):
+    """`iterdump` cannot be trusted with a full-text index, whose own tables come with it and need only their rows."""
+    (version,), (application,) = (
+        db.execute(f"PRAGMA {name}").fetchone() for name in ("user_version", "application_id")
+    )
+    yield f"-- A store as format {version} wrote it. Every later version must open it, so never edit it."
+    yield from (f"PRAGMA application_id = {application};", f"PRAGMA user_version = {version};", "BEGIN TRANSACTION;")
+    for kind, name, made in db.execute("SELECT type, name, sql FROM sqlite_master WHERE sql NOT NULL").fetchall():
+        is_virtual = made.startswith("CREATE VIRTUAL")
+        if is_virtual or not name.startswith("words_"):
+            yield f"{made};"
+        if kind == "table" and not is_virtual:
+            columns = ", ".join(f"quote({column[1]})" for column in db.execute(f"PRAGMA table_info({name})"))
+            for row in db.execute(f"SELECT {columns} FROM {name}"):
+                yield f"INSERT OR REPLACE INTO {name} VALUES({','.join(row)});"
+    yield "COMMIT;"
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        with closing(Store(Path(folder, "sessions.db"))) as store:
+            fill(store)
+        with closing(sqlite3.connect(store.path, isolation_level=None)) as db:
+            db.execute("UPDATE pending SET owner = '1:0'")  # A process that is long gone.
+            print(*dump(db), sep="\n")

@@ -1,36 +1,14 @@
-import sqlite3
 import stat
-from contextlib import closing
-from pathlib import Path
-from typing import get_args
 
 import pytest
 
-from tests.store.sample import AGENT_BODIES
+from tests.store.sample import ENTRIES, INFO
+from tests.store.support import sql
 from tests.support.sessions import open_store
-from tuffy_tui.core.entries import Body, Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
-from tuffy_tui.core.errors import StoreError, UsageError
-from tuffy_tui.core.messages import Usage
+from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store.export import as_markdown
-from tuffy_tui.store.schema import FORMAT_VERSION
-
-INFO = SessionInfo("abc123", "A title", "/somewhere", "alpha", 1.0, 1.0)
-BODIES = [
-    Setup("Be brief.", "2026-01-01"),
-    Prompt("'; DROP TABLE entries; -- 北京\0"),
-    Reply("One.", "Hm.", "alpha", "local:a.gguf", usage=Usage(9, 3, 2), first_token_seconds=0.5),
-    Switch("beta"),
-    Prompt("Two?", (Note("switch", "[Switched.]"),)),
-    Compaction("- One.", "e2", 2, 900, 200),
-    Reply("Tw", model="beta", outcome="failed", problem="It broke.", remedy="Mend it."),
-]
-ENTRIES = [Entry(body, f"e{n - 1}" if n else None, f"e{n}", float(n)) for n, body in enumerate(BODIES)]
-
-
-def sql(script):
-    with closing(sqlite3.connect(Paths.for_user().store)) as db:
-        db.executescript(script)
 
 
 @pytest.fixture
@@ -43,20 +21,6 @@ def store():
 def test_every_kind_of_entry_comes_back_as_it_went_in(store):
     session = store.load("ABC")
     assert (list(session.entries), session.skipped, session.info.messages) == (ENTRIES, 0, 4)
-
-
-def test_a_store_of_format_1_opens_whole():
-    Paths.for_user().data.mkdir()
-    sql(Path(__file__).with_name("format-1.sql").read_text(encoding="utf-8"))
-    with open_store() as store:
-        assert list(store.load("abc123").entries) == ENTRIES
-        assert [draft.text for draft in store.drafts("abc123")] == ["Unsent"]
-        assert [entry.body for entry in store.load("def456").entries] == AGENT_BODIES
-        assert (store.names("favourites"), store.names("grants:/somewhere")) == (["groq:m"], ["shell:git commit"])
-
-
-def test_the_samples_hold_every_kind_of_entry():
-    assert {type(body) for body in (*BODIES, *AGENT_BODIES)} == set(get_args(Body))
 
 
 def test_the_files_are_private(store):
@@ -106,15 +70,6 @@ def test_a_damaged_record_costs_only_itself(store, damage):
 def test_a_field_that_makes_no_sense_does_not_cost_the_words(store):
     sql("""UPDATE entries SET body = '{"text": "Kept", "outcome": "new", "usage": 7, "more": 1}' WHERE id = 'e2'""")
     assert store.load(INFO.id).entries[2].body == Reply("Kept")
-
-
-def test_a_store_from_a_newer_version_is_refused_unchanged(store):
-    store.close()
-    sql(f"PRAGMA user_version = {FORMAT_VERSION + 1}")
-    before = Paths.for_user().store.read_bytes()
-    with pytest.raises(StoreError, match="newer Tuffy"):
-        store.sessions()
-    assert Paths.for_user().store.read_bytes() == before
 
 
 def test_an_id_must_name_exactly_one_session(store):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.errors import StoreError, TuffyError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.store import opening
 from tuffy_tui.store.gate import gate
@@ -45,11 +45,8 @@ class Database:
 
     def _run(self, work: Work[T], mode: _Mode) -> T:
         try:
-            try:
+            with suppress(opening.DamageError):
                 return self._attempt(work, mode)
-            except sqlite3.Error as error:
-                if not opening.is_damage(error):
-                    raise
             self._recover()
             return self._attempt(work, mode)
         except (sqlite3.Error, OSError) as error:
@@ -58,22 +55,28 @@ class Database:
     def _attempt(self, work: Work[T], mode: _Mode) -> T:
         with gate(self.path.parent):
             try:
-                db = self._connected(mode)
-                if mode == "bare":
-                    return work(db)
-                if mode != "read":
-                    db.execute(f"PRAGMA synchronous = {'FULL' if mode == 'durable' else 'NORMAL'}")
-                with db:
-                    db.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
-                    opening.refuse_newer(db.execute("PRAGMA user_version").fetchone()[0], self.path)
-                    return work(db)
-            except sqlite3.Error as error:
-                if self._db and opening.is_damage(error):
+                return self._transact(self._connected(mode), work, mode)
+            except (TuffyError, OSError):
+                raise
+            except Exception as error:
+                if opening.code_of(error) == sqlite3.SQLITE_READONLY:
+                    self._disconnect()  # A connection that has found itself read-only stays so.
+                if not opening.comes_from_damage(error, self.path):
+                    raise
+                if self._db:
                     opening.close_untouched(self._db, self.path)
                     self._db = None
-                elif opening.code_of(error) == sqlite3.SQLITE_READONLY:
-                    self._disconnect()  # A connection that has found itself read-only stays so.
-                raise
+                raise opening.DamageError(str(error)) from error
+
+    def _transact(self, db: sqlite3.Connection, work: Work[T], mode: _Mode) -> T:
+        if mode == "bare":
+            return work(db)
+        if mode != "read":
+            db.execute(f"PRAGMA synchronous = {'FULL' if mode == 'durable' else 'NORMAL'}")
+        with db:
+            db.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")
+            opening.refuse_newer(db.execute("PRAGMA user_version").fetchone()[0], self.path)
+            return work(db)
 
     def _connected(self, mode: _Mode) -> sqlite3.Connection:
         if self._db and self._opened == self._stamp() and (mode == "read" or not self._is_read_only):
@@ -110,7 +113,11 @@ class Database:
             self._db = None
 
     def _recover(self) -> None:
-        raise StoreError(f"The session store {abbreviated(self.path)} is damaged.", "Move it aside.")
+        from tuffy_tui.store.recovery import recover
+
+        with gate(self.path.parent, alone=True):
+            if self._stamp()[:1] in (self._opened[:1], ()):  # Or else another window has replaced it already.
+                recover(self.path)
 
 
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:

@@ -29,5 +29,8 @@ def health_of(path: Path) -> Health:
                 health = health._replace(sessions=sessions, messages=int(messages))
             (verdict,) = db.execute("PRAGMA quick_check(1)").fetchone()
         return health if verdict == "ok" else health._replace(problem=_DAMAGED.format(one_line(verdict)))
+    except UnicodeDecodeError:
+        return health._replace(problem=_DAMAGED.format("its list of tables is garbled"))
     except (sqlite3.Error, OSError, StoreError) as error:
-        return health._replace(problem=_DAMAGED.format(error) if opening.is_damage(error) else str(error))
+        reason = one_line(str(error), 400)
+        return health._replace(problem=_DAMAGED.format(reason) if opening.is_damage(error) else reason)

@@ -31,6 +31,21 @@ def is_damage(error: Exception) -> bool:
     return isinstance(error, DamageError) or code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
+def comes_from_damage(error: Exception, path: Path) -> bool:
+    """Garbled bytes can also show as a value of the wrong type or a broken constraint. Then a check decides."""
+    if is_damage(error):
+        return True
+    if code_of(error) not in (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG):
+        return False  # Locked, full or read-only.
+    try:
+        with closing(connect_to_look(path)) as db:
+            return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok")
+    except sqlite3.Error as failure:
+        return is_damage(failure)
+    except UnicodeDecodeError:  # SQLite's complaint quotes the garbled bytes.
+        return True
+
+
 def beside(path: Path, suffix: str) -> Path:
     return path.with_name(path.name + suffix)
 
@@ -131,7 +146,7 @@ def close_untouched(db: sqlite3.Connection, path: Path) -> None:
                 last.execute("PRAGMA user_version")
             finally:
                 db.close()
-    except sqlite3.Error:
+    except (sqlite3.Error, UnicodeDecodeError):
         db.close()
 
 

@@ -1,11 +1,12 @@
 """Reading a session's tree of entries."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from sqlite3 import Connection
 from typing import Any
 
-from tuffy_tui.core.entries import Entry
+from tuffy_tui.core.entries import Entry, Prompt
 from tuffy_tui.store import catalog, codec
 from tuffy_tui.store.index import text_of
 from tuffy_tui.store.records import SavedSession
@@ -55,6 +56,18 @@ def peek(db: Connection, session: str, around: str | None, count: int) -> list[E
     wanted = count - min(len(after), count // 2)
     before = list(islice(_messages(_ancestors(db, session, around)), wanted))
     return [*reversed(before), *after][:count]
+
+
+def recent_prompts(db: Connection, limit: int) -> list[str]:
+    """Not those that Tuffy wrote. A fork's copy of a prompt has the same id, and counts once."""
+    typed: dict[str, str] = {}
+    with closing(db.execute("SELECT id, body FROM entries WHERE kind = 'prompt' ORDER BY created DESC")) as rows:
+        for entry, data in rows:
+            if len(typed) >= limit:
+                break
+            if isinstance(prompt := codec.decode("prompt", data), Prompt) and prompt.kind in ("", "steer"):
+                typed[entry] = prompt.text
+    return list(reversed(typed.values()))
 
 
 def _latest_first(db: Connection, session: str, columns: str) -> list[_Row]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from sqlite3 import Connection
 from typing import Literal
 
-from tuffy_tui.core.entries import Entry, Prompt, SessionInfo
+from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
-from tuffy_tui.store import catalog, codec, reading, remarks, writing
+from tuffy_tui.store import catalog, reading, remarks, writing
 from tuffy_tui.store.database import Database
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
 
@@ -40,10 +40,6 @@ class Store:
         The leaf moves only if there are some, and not if it is at an entry from outside this tree.
         """
         return self._file.write(lambda db: writing.add_tree(db, info, entries, leaf))
-
-    def move_leaf(self, session: str, seen_leaf: str | None, wanted_leaf: str | None) -> bool:
-        """False if another window has moved it, or there is no such entry. Raises `SessionGoneError`."""
-        return self._file.write(lambda db: writing.move_leaf(db, session, seen_leaf, wanted_leaf), durable=True)
 
     def save_pending(self, session: str, reply: Entry) -> None:
         """Keep a reply that is still being written. Appending the entry with the same id seals it, for good."""
@@ -101,9 +97,7 @@ class Store:
     def delete(self, session: str) -> bool:
         """Remove it from this file; `deleting.delete_session` does the rest. False if a reader holds old pages."""
         self._file.write(lambda db: writing.delete(db, session), durable=True)
-        return not self._file.outside_transaction(
-            lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
-        )
+        return self._file.outside_transaction(writing.clear_remains)
 
     def take_remarks(self) -> list[Notice]:
         """What has happened to the store that no window has told of yet. It never fails."""
@@ -119,10 +113,8 @@ class Store:
         return health_of(self.path)
 
     def recent_prompts(self, limit: int) -> list[str]:
-        """What was last sent in any session, oldest first."""
-        query = "SELECT body FROM entries WHERE kind = 'prompt' ORDER BY created DESC LIMIT ?"
-        bodies = self._file.read(lambda db: [codec.decode("prompt", body) for (body,) in db.execute(query, (limit,))])
-        return [body.text for body in reversed(bodies) if isinstance(body, Prompt)]
+        """What the user last sent in any session, oldest first."""
+        return self._file.read(lambda db: reading.recent_prompts(db, limit))
 
     def drafts(self, place: str) -> list[Draft]:
         query = "SELECT * FROM drafts WHERE place = ? ORDER BY rowid"

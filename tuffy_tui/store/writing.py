@@ -1,8 +1,9 @@
-"""Adding to a session's tree, and moving its leaf. Each function runs inside one transaction."""
+"""Adding to a session's tree, and moving its leaf. The caller holds the transaction."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
-from sqlite3 import Connection
+from sqlite3 import Connection, OperationalError
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.text import encodable
@@ -10,6 +11,7 @@ from tuffy_tui.store import catalog, codec, index, owners, reading
 from tuffy_tui.store.records import SessionGoneError
 
 _ABANDONED = "Tuffy was closed before this reply was finished."
+_LARGEST_REWRITTEN = 64_000_000
 
 
 def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None) -> SessionInfo:
@@ -70,16 +72,6 @@ def add_tree(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: 
     return len(lacking)
 
 
-def move_leaf(db: Connection, session: str, seen: str | None, wanted: str | None) -> bool:
-    found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (session,)).fetchone()
-    if found is None:
-        raise SessionGoneError
-    if found[0] != seen or (wanted and not reading.has_entry(db, session, wanted)):
-        return False
-    set_leaf(db, session, wanted)
-    return True
-
-
 def set_leaf(db: Connection, session: str, leaf: str | None) -> None:
     messages = reading.count_messages(db, session, leaf)
     db.execute("UPDATE sessions SET leaf = ?, messages = ? WHERE id = ?", (leaf, messages, session))
@@ -130,3 +122,16 @@ def delete(db: Connection, session: str) -> None:
 def delete_rows(db: Connection, session: str) -> None:
     for table, column in (("entries", "session"), ("pending", "session"), ("drafts", "place"), ("sessions", "id")):
         db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session,))
+
+
+def clear_remains(db: Connection) -> bool:
+    """After a delete, and outside its transaction. False if a reader keeps the old pages in the log.
+
+    `secure_delete` misses the copy that a row leaves in a page's unused space when SQLite moves it. Only writing
+    the whole file anew clears that, which would hold up a large store for many seconds.
+    """
+    (size,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
+    if size <= _LARGEST_REWRITTEN:
+        with suppress(OperationalError):  # A full disk is a reason to delete, and must not make it fail.
+            db.execute("VACUUM")
+    return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

@@ -1,0 +1,154 @@
+"""The store by itself: searching a large library, saving into a long session, and opening one.
+
+The library takes some minutes to make, and is kept in the `tuffy-tests` cache folder. `--cpu` counts processor time.
+"""
+
+import gc
+import random
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from itertools import accumulate
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from benchmarks.common import report
+from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
+from tuffy_tui.core.messages import Usage
+from tuffy_tui.store.schema import FORMAT_VERSION
+from tuffy_tui.store.store import Store
+
+SESSIONS, MESSAGES, VOCABULARY, FOLDERS = 10_000, 500_000, 60_000, 40
+LIBRARY = user_cache_path("tuffy-tests") / f"library-{FORMAT_VERSION}" / "sessions.db"
+COMMONEST = "the of and to a in is that for it with as you this on be are or can not from have if which will there"
+HAN = "的一是不了在人有我他这个们中来上大为和国地到以说时要就出会可也你对生能而子那得于着下自之年过发后作里北京"
+clock = time.process_time if "--cpu" in sys.argv else time.perf_counter
+
+
+class Writer:
+    """Text whose words follow Zipf's law, with some identifiers in it, and now and then in Chinese."""
+
+    def __init__(self):
+        self.random = random.Random(6)
+        syllables = [a + b + c for a in (*"bcdfghlmnprstvw", "th", "st", "pr") for b in "aeiou" for c in ("", *"nrst")]
+        words = dict.fromkeys(COMMONEST.split())
+        while len(words) < VOCABULARY:
+            first, *rest = self.random.choices(syllables, k=self.random.choice((1, 2, 2, 2, 3, 3)))
+            is_code = len(words) > 300 and self.random.random() < 0.05
+            words[first + "".join(map(str.title, rest) if is_code else rest)] = None
+        self.words = list(words)
+        self._signs = [*HAN, *(chr(0x4E00 + 7 * place) for place in range(2500))]
+        self._weights = list(accumulate(1 / rank for rank in range(1, VOCABULARY + 1)))
+
+    def text(self, words, is_chinese=False):
+        count = max(1, round(self.random.expovariate(1 / words)))
+        if is_chinese:
+            return "".join(self.random.choices(self._signs, cum_weights=self._weights[: len(self._signs)], k=count * 2))
+        return " ".join(self.random.choices(self.words, cum_weights=self._weights, k=count)).capitalize() + "."
+
+    def chat(self, count, parent=None, is_chinese=False):
+        entries = []
+        for place in range(count):
+            text = self.text(120 if place % 2 else 20, is_chinese)
+            figures = {
+                "usage": Usage(900, 800, 120),
+                "seconds": 6.5,
+                "first_token_seconds": 0.4,
+                "tokens_per_second": 18,
+            }
+            entries.append(Entry(Reply(text, "", "alpha", "local:a", **figures) if place % 2 else Prompt(text), parent))
+            parent = entries[-1].id
+        return entries
+
+
+def info_of(name, title="A chat", folder="/code/0", updated=0.0):
+    return SessionInfo(name, title, folder, "alpha", updated, updated)
+
+
+def make_library():
+    """Sessions are of uneven length, folders of uneven size, and one session in ten was taken up again later."""
+    writer, partial = Writer(), LIBRARY.with_name("partial.db")
+    pick = writer.random
+    cuts = sorted(pick.sample(range(1, MESSAGES // 2), SESSIONS - 1))
+    with closing(Store(partial)) as store:
+        made = len(store.sessions())  # By a run that was stopped.
+        for number, (start, end) in enumerate(zip([0, *cuts], [*cuts, MESSAGES // 2], strict=True)):
+            entries = writer.chat(2 * (end - start), is_chinese=number % 20 == 7)
+            (folder,) = pick.choices(range(FOLDERS), [1 / rank**1.5 for rank in range(1, FOLDERS + 1)])
+            updated = pick.uniform(number, SESSIONS) if number % 10 == 0 else number
+            info = info_of(f"{number:012x}", entries[0].body.text[:40], f"/code/{folder}", updated)
+            if number >= made:
+                store.add_tree(info, entries, entries[-1].id)
+    partial.rename(LIBRARY)
+
+
+def seconds(work, *arguments, **options):
+    start = clock()
+    work(*arguments, **options)
+    return clock() - start
+
+
+def searching():
+    words = Writer().words
+    rare, code = words[40_000].lower(), next(word for word in words if not word.islower())
+    queries = [
+        *("t", "a", "th", "pr", "the", "sta", "that", "with", "ther", "zzz", "nowhere"),
+        *(words[rank] for rank in (100, 300, 1000, 3000, 10_000, 30_000, 59_000)),
+        *("the of", "of the and to a in", '"of the"', '"the the of the"', '"the of and to a in"', '"of the th'),
+        *(f"{rare} t", f"{rare} that", f"the {rare}", f"{words[500]} {words[900]} with", code, code.lower()),
+        *("的", "北京", "的一是", "的的的的的的的的"),
+    ]
+    with closing(Store(LIBRARY)) as store:
+        report("the first search, with opening the store", f"{seconds(store.search, 'the') * 1000:.0f} ms")
+        for name, folder in (("all folders", None), ("the largest folder", "/code/0"), ("a small one", "/code/30")):
+            times = {
+                query: statistics.median(seconds(store.search, query, folder=folder, archived=False) for _ in range(3))
+                for query in queries
+            }
+            worst = max(times, key=times.get)
+            figure = f"median {statistics.median(times.values()) * 1000:.0f}, worst {times[worst] * 1000:.0f} ms"
+            report(f"{len(queries)} searches, {name}", figure, f"100 ms (the worst is {worst})")
+            if "--each" in sys.argv:
+                print({query: round(each * 1000) for query, each in times.items()})
+
+
+def deleting():
+    with closing(Store(LIBRARY)) as store:
+        entries = Writer().chat(50)
+        store.add_tree(info_of("doomed"), entries, entries[-1].id)
+        report("deleting a session from the library", f"{seconds(store.delete, 'doomed') * 1000:.0f} ms")
+    report("the library's size", f"{LIBRARY.stat().st_size / 1e6:.0f} MB")
+
+
+def long_sessions(folder):
+    writer, stores, leaves = Writer(), {}, {}
+    for count in (10, 2000, 20_000):
+        entries = writer.chat(count)
+        stores[count], leaves[count] = Store(folder / f"{count}.db"), entries[-1].id
+        stores[count].add_tree(info_of("long"), entries, leaves[count])
+    del entries
+    gc.collect()
+    for count in (2000, 20_000):
+        took = statistics.median(seconds(stores[count].load, "long") for _ in range(5))
+        report(f"loading {count:,} messages", f"{took * 1000:.0f} ms", "200 ms" if count == 20_000 else "")
+    times = {10: [], 20_000: []}
+    for entry in writer.chat(200):  # By turns, so that both meet the same disk.
+        for count, taken in times.items():
+            taken.append(seconds(stores[count].append, info_of("long"), [Entry(entry.body, leaves[count], entry.id)]))
+            leaves[count] = entry.id
+    short, long = (statistics.median(taken) * 1000 for taken in times.values())
+    report("saving a message, at 10 and at 20,000", f"{short:.2f} and {long:.2f} ms ({long / short:.2f}×)", "1×")
+    for store in stores.values():
+        store.close()
+
+
+if __name__ == "__main__":
+    if not LIBRARY.exists():
+        report("making the library", f"{seconds(make_library):.0f} s")
+    searching()
+    deleting()
+    with tempfile.TemporaryDirectory() as temporary:
+        long_sessions(Path(temporary))

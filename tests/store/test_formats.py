@@ -1,0 +1,126 @@
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import pytest
+
+from tests.store.sample import AGENT_BODIES, ENTRIES, TREE, TREE_INFO, UNFINISHED
+from tests.store.support import add, assert_sound, chain, files_in, found, sample, sql
+from tests.support.sessions import open_store
+from tuffy_tui.core.entries import Body
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.store import index
+from tuffy_tui.store.schema import FORMAT_VERSION
+from tuffy_tui.store.store import Store
+
+FORMATS = range(1, FORMAT_VERSION + 1)
+NEWER = f"PRAGMA user_version = {FORMAT_VERSION + 1}"
+
+
+def contents(path):
+    with closing(sqlite3.connect(path)) as db:
+        return [*db.execute("PRAGMA user_version"), *db.iterdump()]
+
+
+def layout(path):
+    with closing(sqlite3.connect(path)) as db:
+        return {name: "".join(made.split()) for name, made in db.execute("SELECT name, sql FROM sqlite_master") if made}
+
+
+@pytest.mark.parametrize("version", FORMATS)
+def test_the_sample_of_each_format_opens_whole_and_can_be_used(store, version):
+    sql(sample(version))
+    assert list(store.load("abc123").entries) == ENTRIES
+    assert [entry.body for entry in store.load("def456").entries] == AGENT_BODIES
+    assert [draft.text for draft in store.drafts("abc123")] == ["Unsent"]
+    assert (store.names("favourites"), store.names("grants:/somewhere")) == (["groq:m"], ["shell:git commit"])
+    assert [found(store, query) for query in ("北京", "drop tab", "an agent")] == [["abc123"], ["abc123"], ["def456"]]
+    assert store.append(store.info("abc123"), chain("Later", parent="e6")).id == "abc123"
+    store.delete("def456")
+    assert (found(store, "later"), found(store, "fix it")) == (["abc123"], [])
+    assert_sound(store.path)
+
+
+@pytest.mark.parametrize("version", FORMATS[1:])
+def test_a_sample_keeps_its_branches_marks_and_unfinished_reply(store, version):
+    sql(sample(version))
+    saved = store.load(TREE_INFO.id)
+    assert (saved.info, saved.entries, saved.others) == (TREE_INFO, (*TREE[:3], TREE[5]), tuple(TREE[3:5]))
+    assert found(store, "cafe") == found(store, "parse_reply") == [TREE_INFO.id]
+    assert store.load("0ff").entries[-1].body.text == UNFINISHED.body.text
+
+
+def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):
+    """If not, an older Tuffy would misread what this one writes: add a format, with its step and its sample."""
+    sql(sample(FORMAT_VERSION))
+    sessions = [store.load(info.id) for info in store.sessions()]
+    assert {type(entry.body) for each in sessions for entry in (*each.entries, *each.others)} == set(get_args(Body))
+    with closing(Store(tmp_path / "new.db")) as new:
+        add(new, "a", "Hi")
+    assert layout(new.path) == layout(store.path)
+    assert (store.take_remarks(), store.health().backups) == ([], ())
+
+
+def test_a_migration_is_backed_up_first_and_told_of_once_however_many_windows_start(store):
+    sql(sample(1))
+    before = contents(store.path)
+
+    def start(_):
+        with open_store() as window:
+            return len(window.sessions()), window.take_remarks()
+
+    with ThreadPoolExecutor(4) as pool:
+        counts, remarks = zip(*pool.map(start, range(4)), strict=True)
+    ((remark,),) = filter(None, remarks)
+    (backup,) = map(Path, store.health().backups)
+    assert (counts, backup.name in remark.remedy) == ((2,) * 4, True)
+    assert (contents(backup), stat.S_IMODE(backup.stat().st_mode)) == (before, 0o600)
+
+
+def test_a_migration_that_is_cut_short_changes_nothing_and_is_done_next_time(store, monkeypatch):
+    sql(sample(1))
+    before = contents(store.path)
+
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(index, "add", stop)
+        store.sessions()
+    assert contents(store.path) == contents(store.health().backups[0]) == before
+    assert found(store, "北京") == ["abc123"]
+
+
+@pytest.mark.parametrize("has_crashed", [False, True])
+def test_a_store_from_a_newer_version_is_refused_unchanged(store, has_crashed):
+    add(store, "a", "Hi")
+    sql(NEWER)
+    with_log = files_in(store.path.parent)
+    store.close()
+    for name, data in with_log.items() if has_crashed else ():
+        store.path.with_name(name).write_bytes(data)
+    before = files_in(store.path.parent)
+    for use in (store.sessions, lambda: add(store, "b", "Hi"), lambda: store.delete("a")):
+        with pytest.raises(StoreError, match=r"newer Tuffy.*Update"):
+            use()
+    assert ("newer Tuffy" in store.health().problem, store.take_remarks()) == (True, [])
+    store.close()
+    assert files_in(store.path.parent) == before
+
+
+def test_an_open_window_stops_writing_when_a_newer_one_migrates(store):
+    add(store, "a", "Hi")
+    sql(NEWER)
+    with pytest.raises(StoreError, match="newer Tuffy"):
+        add(store, "b", "Hi")
+
+
+def test_another_programs_database_is_left_alone(store):
+    sql("CREATE TABLE recipes (name)")
+    before = files_in(store.path.parent)
+    with pytest.raises(StoreError, match="another program's"):
+        store.sessions()
+    assert files_in(store.path.parent) == before

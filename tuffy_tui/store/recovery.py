@@ -1,0 +1,102 @@
+"""Replacing a damaged store. The caller keeps every other window out meanwhile.
+
+The new store is finished under another name before anything is moved, so a crash at any point loses nothing.
+"""
+
+import errno
+import io
+import os
+import shutil
+import sqlite3
+import time
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.store import opening, remarks
+from tuffy_tui.store.opening import beside
+from tuffy_tui.store.pages import Pages
+from tuffy_tui.store.salvage import Salvaged, salvage
+from tuffy_tui.store.schema import APPLICATION_ID, upgrade
+
+_TITLES_NAMED = 5
+
+
+def recover(path: Path) -> None:
+    if path.exists():
+        for stale in opening.copies(path, "recovered"):
+            stale.unlink()
+        _build(path, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
+    for recovered in opening.copies(path, "recovered")[-1:]:
+        aside = _aside(path, recovered.stem.rpartition(".recovered-")[2])
+        for suffix in ("", "-wal", "-journal"):
+            if beside(path, suffix).exists():
+                beside(path, suffix).rename(beside(aside, suffix))
+        beside(path, "-shm").unlink(missing_ok=True)
+        recovered.rename(path)
+
+
+def _aside(path: Path, stamp: str) -> Path:
+    return beside(path, f".damaged-{stamp}.db")
+
+
+def _build(path: Path, stamp: str) -> None:
+    partial, log = beside(path, ".partial"), beside(path, "-wal")
+    partial.unlink(missing_ok=True)
+    if shutil.disk_usage(path.parent).free < opening.size_of(path) + opening.size_of(log):
+        raise OSError(errno.ENOSPC, "it is damaged, and there is no room to recover it")
+    has_small_tables = _has_small_tables(path)
+    with ExitStack() as stack:
+        stack.callback(partial.unlink, missing_ok=True)
+        pages = Pages(
+            stack.enter_context(path.open("rb")), stack.enter_context(log.open("rb")) if log.exists() else io.BytesIO()
+        )
+        application, version = pages.identity()
+        if application == APPLICATION_ID:
+            opening.refuse_newer(version, path)
+        opening.create_private(partial)
+        with closing(opening.open_file(partial)) as db, db:
+            db.execute("PRAGMA journal_mode = MEMORY")
+            db.execute("PRAGMA secure_delete = ON")
+            db.execute("BEGIN")
+            upgrade(db, 0)
+            outcome = salvage(db, pages.records())
+            remarks.add(db, _account(db, outcome, has_small_tables, _aside(path, stamp)))
+        partial.rename(beside(path, f".recovered-{stamp}.db"))
+
+
+def _has_small_tables(path: Path) -> bool:
+    """Nothing refers to a draft or a state, so only SQLite can tell that none is missing."""
+    try:
+        with closing(opening.connect_to_look(path)) as db:
+            db.execute("SELECT * FROM drafts UNION ALL SELECT * FROM state").fetchall()
+    except (sqlite3.Error, UnicodeDecodeError):
+        return False
+    return True
+
+
+def _account(db: sqlite3.Connection, outcome: Salvaged, has_small_tables: bool, aside: Path) -> Notice:
+    titles = dict(db.execute("SELECT id, title FROM sessions"))
+    (messages,) = db.execute("SELECT count(*) FROM entries WHERE kind IN ('prompt', 'reply')").fetchone()
+    losses = []
+    if outcome.lost:
+        names = [f"“{one_line(titles[each], 40)}”" for each, _ in outcome.lost.most_common() if each in titles]
+        names = names[:_TITLES_NAMED]
+        if rest := len(outcome.lost) - len(names):
+            names.append(counted(rest, "other session" if names else "session"))
+        losses.append(f"at least {counted(outcome.lost.total(), 'record')} of {', '.join(names)}")
+    if outcome.cut_short:
+        losses.append(f"the end of {counted(outcome.cut_short, 'message')}")
+    if outcome.untitled:
+        losses.append(f"the title, folder and model of {counted(outcome.untitled, 'session')}")
+    if not titles:
+        losses.append("any session that it held")
+    text = (
+        f"The session store was damaged. Recovered: {counted(len(titles), 'session')}, {counted(messages, 'message')}."
+    )
+    text += f" Not recovered: {'; '.join(losses)}." if losses else " No message is known to be missing."
+    if not has_small_tables:
+        text += " Drafts, favourites and permissions may be incomplete."
+    return Notice(text, f"The damaged file is kept as it was: {abbreviated(aside)}", "warning")

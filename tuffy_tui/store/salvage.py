@@ -1,0 +1,135 @@
+"""Making a sound store out of whatever records a damaged one still has."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import PurePath
+from sqlite3 import Connection
+from typing import Any
+
+from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
+from tuffy_tui.core.text import one_line
+from tuffy_tui.store import catalog, codec, index, reading, writing
+from tuffy_tui.store.pages import Record
+
+# A record does not say which table it is from, but its columns do: `t` is text, `n` a number and `-` is null.
+_LETTERS = {str: "t", int: "n", float: "n", type(None): "-"}
+_ENTRY, _PENDING = re.compile("-tt[t-]tnt"), re.compile("tt[t-]ntt")
+_SESSION = re.compile("ttttnnn[t-](nntt[n-]nn)?")
+_PAIR, _ENTRY_KEY = "tt", "ttn"
+_TEXT_SO_FAR = re.compile(r'\{"text":"(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+')
+_CUT_SHORT = "\n\n[The rest of this message was lost to damage.]"
+_LATEST_TIME, _LAST_NUMBER = 2**35, 2**32
+
+
+@dataclass
+class Salvaged:
+    """`lost` counts, for each session's id, the entries that are known to have been there."""
+
+    lost: Counter[str] = field(default_factory=Counter)
+    cut_short: int = 0
+    untitled: int = 0
+
+
+def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
+    """`db` is a new store that does not check foreign keys, since records come in any order."""
+    outcome = Salvaged()
+    db.execute("CREATE TEMP TABLE known (session TEXT, id TEXT, PRIMARY KEY (session, id)) WITHOUT ROWID")
+    pairs: list[Any] = []
+    for record in records:
+        shape = "".join(_LETTERS[type(value)] for value in record.values)
+        if record.rowid is None:
+            if shape == _ENTRY_KEY:
+                db.execute("INSERT OR IGNORE INTO known VALUES (?, ?)", record.values[:2])
+        elif _ENTRY.fullmatch(shape) and record.rowid < _LAST_NUMBER:
+            _keep_entry(db, record.rowid, record.values, outcome)
+        elif _SESSION.fullmatch(shape) and record.is_whole:
+            _keep_session(db, record.values)
+        elif _PENDING.fullmatch(shape):
+            _keep_pending(db, record.values)
+        elif shape == _PAIR:
+            pairs.append(record.values)
+    _adopt_orphans(db, outcome)
+    sessions = [session for (session,) in db.execute("SELECT id FROM sessions ORDER BY created")]
+    for session in sessions:
+        _mend(db, session)
+    index.add_stored(db, sessions)
+    for key, value in pairs:
+        is_draft = key in sessions or PurePath(key).is_absolute()
+        db.execute(f"INSERT OR IGNORE INTO {'drafts' if is_draft else 'state'} VALUES (?, ?)", (key, value))
+    db.execute("DELETE FROM pending WHERE session NOT IN (SELECT id FROM sessions)")
+    missing = "SELECT * FROM known EXCEPT SELECT session, id FROM entries"
+    outcome.lost.update(session for session, _ in db.execute(missing))
+    return outcome
+
+
+def _time(value: float) -> float:
+    return value if 0 <= value < _LATEST_TIME else 0.0
+
+
+def _readable(kind: str, data: str) -> str | None:
+    """The body or, as a message's text comes first in it, as much of that as is there."""
+    if codec.decode(kind, data):
+        return data
+    start = _TEXT_SO_FAR.match(data)
+    body = codec.decode(kind, start[0] + '"}') if start else None
+    return codec.encode(replace(body, text=body.text + _CUT_SHORT))[1] if isinstance(body, Prompt | Reply) else None
+
+
+def _keep_entry(db: Connection, number: int, values: tuple[Any, ...], outcome: Salvaged) -> None:
+    _, session, entry, parent, kind, created, data = values
+    db.execute("INSERT OR IGNORE INTO known VALUES (?, ?)", (session, entry))
+    if body := _readable(kind, data):
+        outcome.cut_short += body is not data
+        row = (number, session, entry, parent, kind, _time(created), body)
+        db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+
+
+def _keep_session(db: Connection, values: tuple[Any, ...]) -> None:
+    session, title, folder, model, created, updated, _, leaf, *added = values
+    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+        marks = (bool(added[0]), bool(added[1]), added[2]) if added else (False, False, "")
+        catalog.insert(db, SessionInfo(session, title, folder, model, _time(created), _time(updated), 0, *marks))
+        db.execute("UPDATE sessions SET leaf = ? WHERE id = ?", (leaf, session))
+
+
+def _keep_pending(db: Connection, values: tuple[Any, ...]) -> None:
+    entry, session, parent, created, data, owner = values
+    if body := _readable("reply", data):
+        row = (entry, session, parent, _time(created), body, owner)
+        db.execute("INSERT OR IGNORE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def _adopt_orphans(db: Connection, outcome: Salvaged) -> None:
+    """Entries whose session's own record is gone get a new one."""
+    orphans = db.execute(
+        "SELECT session, min(created), max(created) FROM entries"
+        " WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"
+    ).fetchall()
+    for session, created, updated in orphans:
+        rows = db.execute("SELECT id, kind, body FROM entries WHERE session = ? ORDER BY number", (session,)).fetchall()
+        title = "Recovered session"
+        with suppress(StopIteration):
+            title = one_line(index.text_of(next(codec.decode(*row[1:]) for row in rows if row[1] == "prompt")), 60)
+        catalog.insert(db, SessionInfo(session, title, "", "", created, updated))
+        db.execute("UPDATE sessions SET leaf = ? WHERE id = ?", (rows[-1][0], session))
+    outcome.untitled = len(orphans)
+
+
+def _mend(db: Connection, session: str) -> None:
+    """An entry whose parent is gone hangs from the one written before it, and a lost leaf moves to the last."""
+    seen: set[str | None] = {None}
+    wanted, previous = [], None
+    rows = db.execute("SELECT id, parent FROM entries WHERE session = ? ORDER BY number", (session,))
+    for entry, parent in rows.fetchall():
+        if parent not in seen:
+            wanted.append(parent)
+            db.execute("UPDATE entries SET parent = ? WHERE session = ? AND id = ?", (previous, session, entry))
+        seen.add(previous := entry)
+    if (leaf := reading.leaf_of(db, session)) not in seen:
+        wanted.append(leaf)
+        leaf = previous
+    db.executemany("INSERT OR IGNORE INTO known VALUES (?, ?)", [(session, entry) for entry in wanted])
+    writing.set_leaf(db, session, leaf)
