@@ -25,6 +25,10 @@ class Tuning(NamedTuple):
     batch: int | None = None
     cache_type: str | None = None
 
+    @property
+    def winners(self) -> dict[str, object]:
+        return {name: value for name, value in self._asdict().items() if value is not None}
+
     def beneath(self, preset: Preset) -> Preset:
         """The user's choices stand, and so does what follows from them: a quantised cache needs flash attention."""
         flash = preset.flash_attention
@@ -57,9 +61,9 @@ class Tunings:
         return Tuning()
 
     def keep(self, tuning: Tuning) -> None:
-        winners = {name: value for name, value in tuning._asdict().items() if value is not None}
+        record = {"for": self._circumstances(), "winners": tuning.winners}
         try:
-            write_whole(self._file, json.dumps({"for": self._circumstances(), "winners": winners}, indent=2).encode())
+            write_whole(self._file, json.dumps(record, indent=2).encode())
         except OSError as error:
             raise self._failure(error) from error
 

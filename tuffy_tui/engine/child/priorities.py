@@ -1,0 +1,12 @@
+"""How a process that runs a model shares the machine."""
+
+import os
+
+
+def prepare_process() -> None:
+    """Call it before llama.cpp is imported."""
+    if hasattr(os, "nice"):
+        os.nice(2)  # When the model has every core, a key press still gets one at once.
+    # By default a thread spins long for one that has lost its core, and a busy machine writes many times slower.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.

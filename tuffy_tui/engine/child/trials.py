@@ -1,0 +1,37 @@
+"""A process that times one model under several settings. The weights are loaded once, and shared."""
+
+from tuffy_tui.engine.child.priorities import prepare_process
+from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.wire import Job, Json, Server
+
+
+def main() -> None:
+    server = Server()
+    prepare_process()
+
+    from tuffy_tui.engine.child import loading, native
+    from tuffy_tui.engine.child.runner import Runner
+
+    native.start()
+    weights: list[native.Pointer] = []
+    runners: list[Runner] = []
+
+    def load(job: Job) -> Json:
+        weights.append(loading.load_weights(LoadOptions(**job.args), lambda _: True))
+        return {}
+
+    def line_up(job: Job) -> Json:
+        while runners:
+            runners.pop().close()
+        for options in job.args["options"]:
+            runners.append(Runner(weights[0], LoadOptions(**options)))
+        return {}
+
+    def lap(job: Job) -> Json:
+        return {"seconds": runners[job.args["runner"]].lap(job.args["read"], job.args["write"])}
+
+    server.serve({"gpu": lambda _: {"free": native.free_gpu_memory()}, "load": load, "line_up": line_up, "lap": lap})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,49 @@
+"""The parent's side of the process that times settings."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.process import ChildProcess
+
+
+class Lap(NamedTuple):
+    """Seconds for a token."""
+
+    reading: float
+    writing: float
+
+
+class Trials:
+    def __init__(self, child: ChildProcess) -> None:
+        self._child = child
+
+    @classmethod
+    async def start(cls, logs: Path) -> "Trials":
+        return cls(await ChildProcess.start("tuffy_tui.engine.child.trials", "The engine", logs / "engine.log"))
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child.is_alive
+
+    async def free_gpu_memory(self) -> int:
+        return int((await self._child.call("gpu", {}))["free"])
+
+    async def load(self, options: LoadOptions) -> None:
+        await self._child.call("load", options._asdict())
+
+    async def line_up(self, runners: Sequence[LoadOptions]) -> None:
+        """Each gets an empty context, in place of those before."""
+        await self._child.call("line_up", {"options": [options._asdict() for options in runners]})
+
+    async def lap(self, runner: int, read: int, write: int) -> Lap:
+        reading, writing = (await self._child.call("lap", {"runner": runner, "read": read, "write": write}))["seconds"]
+        return Lap(reading / max(read, 1), writing / max(write, 1))
+
+    async def stop(self) -> None:
+        await self._child.stop()
