@@ -23,7 +23,7 @@ def tuffy(*arguments, piped=b"", **options):
 
 
 class Terminal:
-    def __init__(self, command, size=(120, 40), **environment):
+    def __init__(self, command, size=(120, 40), folder=None, **environment):
         columns, rows = size
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
@@ -34,6 +34,7 @@ class Terminal:
             stdin=slave,
             stdout=slave,
             stderr=slave,
+            cwd=folder,
             start_new_session=True,
             env={**inherited, "TERM": "xterm-256color", "COLORTERM": "truecolor", **environment},
         )

@@ -1,0 +1,136 @@
+"""A saved session, replayed in the two ways that Tuffy is compared with. Their waits end at the token, not a screen.
+
+They are given Tuffy's own replies and summaries, so that they do not differ in what they have to read.
+"""
+
+import socket
+import subprocess
+import time
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import httpx
+from llama_cpp import Llama
+
+from tuffy_tui.context.conversation import Said, conversation_of
+from tuffy_tui.context.prompts import summary_instruction
+from tuffy_tui.core.entries import Compaction, Prompt, Reply
+from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.engine.calls import prompted
+from tuffy_tui.engine.calls.prompter import Prompter
+from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.models.machine import this_machine
+
+
+class Turn(NamedTuple):
+    """`summaries` are those made since the last turn, each with its request. `after` ends with the reply."""
+
+    model: str
+    sitting: int
+    sent: float
+    message: str
+    reply: str
+    request: Request
+    summaries: list[tuple[Request, str]]
+    after: Request
+
+
+def turns_of(entries, sittings):
+    turns, summaries, asked, request, summary, answered = [], [], None, None, "", 0
+    origin = next(entry.body.origin for entry in entries if isinstance(entry.body, Reply))
+    for place, entry in enumerate(entries):
+        match body := entry.body:
+            case Prompt():
+                asked, request = entry, None
+            case Compaction() if body.summary != summary:
+                past, summary = conversation_of(entries[:answered], origin), body.summary
+                instruction = Said("", Message("user", summary_instruction(len(summary.split()), "")))
+                summaries.append((past.with_only([*past.said, instruction]).request(), summary))
+            case Reply():
+                origin, answered = body.origin, place + 1
+                last = conversation_of(entries[:place], origin).request()
+                request = request or last
+                if not body.calls:
+                    after = replace(last, messages=(*last.messages, Message("assistant", body.text)))
+                    where = (origin.removeprefix("local:"), sittings[len(turns)], asked.created)
+                    turns.append(Turn(*where, asked.body.text, body.text, request, summaries, after))
+                    summaries = []
+    return turns
+
+
+def _runs(turns):
+    """A switch and a resume each start the model afresh."""
+    return ((model, list(run)) for (model, _), run in groupby(turns, lambda turn: (turn.model, turn.sitting)))
+
+
+def the_usual_way(turns, window, recent):
+    """The clock ends the system prompt, where it spoils least."""
+    history, cores = [], this_machine().cores
+    for model, run in _runs(turns):
+        llama = Llama(model, n_ctx=window, n_threads=cores, n_threads_batch=cores, verbose=False)
+        llama.eval([llama.token_eos()])  # Paging the weights in is part of the load.
+        for turn in run:
+            listing, examples = prompted.introduction(turn.request.tools)
+            system = Message(
+                "system", f"{turn.request.messages[0].text}\n\n{listing}\n\nIt is {time.ctime(turn.sent)}."
+            )
+            messages = [system, *examples, *history[max(len(history) - 2 * recent, 0) :]]
+            messages.append(Message("user", turn.message))
+            held, started = list(llama.input_ids[: llama.n_tokens]), time.monotonic()
+            llama.create_chat_completion([{"role": each.role, "content": each.text} for each in messages], max_tokens=1)
+            wait, prompt = time.monotonic() - started, list(llama.input_ids[: llama.n_tokens])
+            yield {"wait": wait, "prompt": len(prompt), "read": len(prompt) - Llama.longest_token_prefix(held, prompt)}
+            history += [messages[-1], Message("assistant", turn.reply)]
+        llama.close()
+
+
+def on_llama_server(turns, window, program, log):
+    for model, run in _runs(turns):
+        with _server(program, model, window, log) as client:
+            facts = client.get("/props").json()
+            prompter = Prompter(ChatTemplate(facts["chat_template"], facts["bos_token"], facts["eos_token"]))
+
+            def complete(prompt, tokens, client=client):
+                body = {"prompt": prompt, "n_predict": tokens, "cache_prompt": True, "ignore_eos": True}
+                return client.post("/completion", json=body).raise_for_status().json()
+
+            for turn in run:
+                asked = [
+                    (prompter.render(request), len(client.post("/tokenize", json={"content": text}).json()["tokens"]))
+                    for request, text in turn.summaries
+                ]
+                asked.append((prompter.render(turn.request), 1))
+                started = time.monotonic()
+                answers = [complete(*each) for each in asked]
+                wait, read = time.monotonic() - started, sum(each["timings"]["prompt_n"] for each in answers)
+                yield {"wait": wait, "prompt": answers[-1]["tokens_evaluated"], "read": read}
+                if turn is not run[-1]:  # Its cache would hold the reply, had it written it.
+                    whole = prompter.render(turn.after, open_reply=False)
+                    complete(whole[: whole.rindex(turn.reply.strip()) + len(turn.reply.strip())], 1)
+
+
+@contextmanager
+def _server(program, model, window, log):
+    assert program.exists(), f"Build it first: scripts/benchmark build_server {program.parent}"
+    with socket.create_server(("127.0.0.1", 0)) as vacant:
+        port = vacant.getsockname()[1]
+    options = {"--model": model, "--ctx-size": window, "--parallel": 1, "--threads": this_machine().cores}
+    options |= {"--host": "127.0.0.1", "--port": port}
+    command = [program, "--offline", *(str(word) for pair in options.items() for word in pair)]
+    with (
+        log.open("w") as output,
+        subprocess.Popen(command, stdout=output, stderr=output) as process,
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=900, trust_env=False) as client,
+    ):
+        try:
+            while True:
+                assert process.poll() is None, log.read_text()
+                with suppress(httpx.TransportError):
+                    if client.get("/health").is_success:
+                        break
+                time.sleep(0.1)
+            yield client
+        finally:
+            process.kill()
