@@ -1,5 +1,6 @@
 """A draft may change how soon a reply comes, and nothing else."""
 
+import ctypes
 import random
 from types import SimpleNamespace
 
@@ -80,14 +81,15 @@ def test_drafts_change_neither_the_logits_nor_the_tokens(load, monkeypatch, arch
     done, drafted_tokens, _ = written(load(architecture), request, monkeypatch)
     assert drafted_tokens == tokens
     assert plain["drafted"] == 0
-    assert done["drafted"] == 0 if architecture == "lfm2" else done["drafted"] > 20
+    assert done["drafted"] > 20
 
 
-def test_drafts_change_nothing_under_a_grammar(load, monkeypatch):
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_drafts_change_nothing_under_a_grammar(load, monkeypatch, architecture):
     request = asking(grammar='root ::= ("ab" [a-f] " "){12}', **SAMPLINGS["penalised"])
-    _, tokens, logits = written(load(drafting=False), request, monkeypatch)
+    _, tokens, logits = written(load(architecture, drafting=False), request, monkeypatch)
     guess_from(monkeypatch, [*tokens, *[20] * 40], logits)  # They run on past the reply's end.
-    done, drafted_tokens, _ = written(load(), request, monkeypatch)
+    done, drafted_tokens, _ = written(load(architecture), request, monkeypatch)
     assert (done["stop"], drafted_tokens) == ("end", tokens)
     assert done["drafted"]
 
@@ -119,7 +121,7 @@ class CancelledAfter(Job):
         return self.looks < 0
 
 
-@pytest.mark.parametrize("architecture", ["llama", "gemma3"])
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
 @pytest.mark.parametrize(("is_abortable", "looks"), [(False, (2, 5, 9, 30, 61)), (True, (20, 250, 500, 900))])
 def test_a_cancel_in_mid_draft_leaves_a_sound_cache(load, monkeypatch, architecture, is_abortable, looks):
     request, plain, model = asking(**SAMPLINGS["sampled"]), load(architecture, drafting=False), load(architecture)
@@ -137,36 +139,57 @@ def test_a_cancel_in_mid_draft_leaves_a_sound_cache(load, monkeypatch, architect
         assert np.abs(row - logits[held + 1 - start]).max() < TOLERANCE
 
 
-def test_a_draft_stops_at_the_end_of_the_window(load):
-    model = load(window=256)
+def test_a_wrong_draft_left_in_a_recurrent_state_would_be_noticed(load, monkeypatch):
+    request, put = asking(), native.api.llama_state_seq_set_data_ext
+    _, tokens, logits = written(load("lfm2", drafting=False), request, monkeypatch)
+    guess_from(monkeypatch, tokens, logits)
+
+    def put_stale(context, state, size, *rest):
+        ctypes.memset(ctypes.c_void_p(ctypes.cast(state, ctypes.c_void_p).value + size - 512), 0, 512)
+        return put(context, state, size, *rest)
+
+    monkeypatch.setattr(native.api, "llama_state_seq_set_data_ext", put_stale)
+    with pytest.raises(AssertionError):
+        generate(load("lfm2"), request)
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_a_draft_stops_at_the_end_of_the_window(load, architecture):
+    model = load(architecture, window=256)
     done, _ = generate(model, asking("abc" * 20, max_tokens=None), [20, 21, 22] * 100)
     assert (done["stop"], len(model.cache.tokens)) == ("window", 256)
     assert done["drafted"]
 
 
-def time_taken(prompt, reply, cost=lambda size: 1 + 0.3 * (size - 1)):
+def time_taken(prompt, reply, cost=lambda size: 1 + 0.3 * (size - 1), *, is_recurrent=False):
     """As a share of the time without drafts, and how many drafts were made."""
-    drafter, ahead, spent = Drafter(prompt, 4096), [], SimpleNamespace(time=0.0, drafts=0)
+    drafter, spent = Drafter(prompt, 4096, loses_whole_drafts=is_recurrent), SimpleNamespace(time=0.0, drafts=0)
+    ahead, batch = [], 0
     for token in reply:
         drafter.follow(token)
         if ahead[:1] == [token]:
             del ahead[0]
             continue
+        if ahead and is_recurrent:
+            spent.time += cost(batch - len(ahead) + 1)
+            ahead = []
+            continue
         ahead = drafter.draft(1000)
-        drafter.note_time(len(ahead) + 1, cost(len(ahead) + 1))
-        spent.time += cost(len(ahead) + 1)
+        drafter.note_time(batch := len(ahead) + 1, cost(batch))
+        spent.time += cost(batch)
         spent.drafts += bool(ahead)
     return spent.time / len(reply), spent.drafts
 
 
-def test_drafting_goes_off_while_it_does_not_pay_and_comes_back():
+@pytest.mark.parametrize(("is_recurrent", "rewriting"), [(False, 0.55), (True, 0.65)])
+def test_drafting_goes_off_while_it_does_not_pay_and_comes_back(is_recurrent, rewriting):
     rng = random.Random(1)
     text = [rng.randrange(1000) for _ in range(600)]
     edited = [rng.randrange(1000) if place % 60 == 0 else token for place, token in enumerate(text)]
     teasing = [token for _ in range(150) for token in text[rng.randrange(590) :][:4]]  # Each match ends when found.
-    assert time_taken(text, edited)[0] < 0.55
-    assert time_taken(text, teasing)[0] < 1.03
-    assert time_taken(text, teasing + edited)[0] < 0.8
+    assert time_taken(text, edited, is_recurrent=is_recurrent)[0] < rewriting
+    assert time_taken(text, teasing, is_recurrent=is_recurrent)[0] < 1.03
+    assert time_taken(text, teasing + edited, is_recurrent=is_recurrent)[0] < (1.05 + rewriting) / 2
 
 
 def test_drafting_goes_off_where_a_batch_costs_as_much_as_its_tokens():

@@ -13,8 +13,9 @@ from tuffy_tui.core.messages import Request
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.sampler import Sampler
+from tuffy_tui.engine.child.undo import Undo
 from tuffy_tui.engine.child.writer import Writer
-from tuffy_tui.engine.wire import Job, Json
+from tuffy_tui.engine.wire import CancelledError, Job, Json
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
@@ -56,8 +57,9 @@ class _Stepper:
         self.drafted = 0
         self._model = model
         self._job = job
-        may_draft = model.options.drafting and model.cache.can_drop
-        self._drafter = Drafter(model.cache.tokens, model.window) if may_draft else None
+        self._undo = None if model.cache.can_drop else Undo(model.cache, model.context)
+        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._undo is not None)
+        self._drafter = drafter if model.options.drafting else None
         self._ahead: deque[int] = deque()
 
     def logits(self) -> Any:
@@ -73,29 +75,46 @@ class _Stepper:
         if self._ahead and self._ahead[0] == token:
             self._ahead.popleft()
             self.drafted += 1
-            return
-        self.close()
-        draft, started = self._drafter.draft(room), time.perf_counter()
-        if draft:
-            self._evaluate([token, *draft], self._drafter.seconds_for(1 + len(draft)))
+        elif lost := self._take_back():
+            self._evaluate([*lost, token], self._drafter)
+        else:
+            self._go_on(token, self._drafter.draft(room), self._drafter)
+
+    def close(self) -> None:
+        """Take what is left of the draft out of the cache. After a cancel, that may end a little short of the reply."""
+        if (lost := self._take_back()) and not self._job.cancelled:
+            self._model.cache.extend(lost)
+
+    def _go_on(self, token: int, draft: list[int], drafter: Drafter) -> None:
+        started = time.perf_counter()
+        if draft and (self._undo is None or self._undo.mark()):
+            self._evaluate([token, *draft], drafter)
             self._ahead += draft
         else:
             self._model.cache.append(token)
         api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
-        self._drafter.note_time(1 + len(draft), time.perf_counter() - started)
+        drafter.note_time(1 + len(self._ahead), time.perf_counter() - started)
 
-    def close(self) -> None:
-        """Take what is left of the draft out of the cache."""
-        self._model.cache.drop(len(self._ahead))
+    def _take_back(self) -> list[int]:
+        """Drop the rest of the draft. Returns the reply's tokens that had to go with it."""
+        wrong = len(self._ahead)
         self._ahead.clear()
+        if wrong and self._undo:
+            return self._undo.go_back()[:-wrong]
+        self._model.cache.drop(wrong)
+        return []
 
-    def _evaluate(self, tokens: list[int], expected_seconds: float) -> None:
+    def _evaluate(self, tokens: list[int], drafter: Drafter) -> None:
         model, context = self._model, self._model.context
-        # The hook has a price, which only a slow batch makes up for. llama.cpp takes an aborted one out of the cache.
-        is_slow = expected_seconds > _LONGEST_UNBROKEN_SECONDS and not model.options.gpu_layers
+        # The hook has a price, which only a slow batch makes up for.
+        is_slow = drafter.seconds_for(len(tokens)) > _LONGEST_UNBROKEN_SECONDS and not model.options.gpu_layers
         abort = api.ggml_abort_callback(lambda _: self._job.cancelled) if is_slow else _NO_ABORT
         api.llama_set_abort_callback(context, abort, None)
         try:
             model.cache.extend(tokens)
+        except CancelledError:
+            if self._undo:  # From any other cache, llama.cpp takes an aborted batch out itself.
+                self._undo.go_back()
+            raise
         finally:
             api.llama_set_abort_callback(context, _NO_ABORT, None)

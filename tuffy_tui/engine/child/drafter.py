@@ -20,7 +20,9 @@ _FADING = 0.96
 class Drafter:
     """Each guess is scored whether it was drafted or not, so it learns for free when to start again."""
 
-    def __init__(self, prompt: Sequence[int], window: int) -> None:
+    def __init__(self, prompt: Sequence[int], window: int, *, loses_whole_drafts: bool = False) -> None:
+        """If the cache `loses_whole_drafts`, what was right of a wrong one has to be evaluated again."""
+        self._loses_whole_drafts = loses_whole_drafts
         self._tokens = np.empty(window + 1, np.int32)
         self._tokens[: len(prompt)] = prompt
         self._count = len(prompt)
@@ -54,13 +56,17 @@ class Drafter:
         for length in range(1, min(most + 1, _BATCHES[-1])):
             chance *= self._chances[_kind(self._match + length - 1)]
             tokens += chance
-            if length + 1 in self._costs and (gain := tokens / median_low(self._costs[length + 1])) > best_gain:
-                best, best_gain = length, gain
+            if length + 1 in self._costs:
+                cost = median_low(self._costs[length + 1])
+                again = tokens - chance * (length + 1) if self._loses_whole_drafts else 0
+                if (gain := tokens / (cost + again * (cost - 1) / length)) > best_gain:
+                    best, best_gain = length, gain
         # What follows the source may run up to the present, as in a list of like lines, and then it repeats.
         return list(islice(cycle(self._tokens[self._source : self._count][:best].tolist()), best))
 
     def seconds_for(self, size: int) -> float:
-        return median(self._seconds_alone) * median_low(self._costs[size])
+        nearest = next((each for each in _BATCHES if each >= size), _BATCHES[-1])
+        return median(self._seconds_alone) * median_low(self._costs[nearest])
 
     def note_time(self, size: int, seconds: float) -> None:
         if size == 1:
