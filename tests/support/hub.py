@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import struct
 import threading
 
@@ -12,11 +13,17 @@ from tests.support.server import Loopback
 
 
 class Hub(Loopback):
-    """Refuses whatever is not in `repos`. While `flowing` is clear, a download stops halfway."""
+    """Refuses whatever is not in `repos`. While `flowing` is clear, a download stops halfway.
+
+    `starts` has the byte at which each download began. A file in `garbled` is sent with its last byte changed.
+    """
 
     def __init__(self):
         self.repos = {}
         self.fetched = []
+        self.starts = []
+        self.garbled = set()
+        self.takes_ranges = True
         self.flowing = threading.Event()
         self.flowing.set()
 
@@ -30,12 +37,20 @@ class Hub(Loopback):
             return self.respond(request, 200, json.dumps(listing).encode())
         data = self.repos[repo][file]
         tag = hashlib.sha256(data).hexdigest()
-        self.respond(request, 200, Content_Length=len(data), ETag=f'"{tag}"', X_Repo_Commit="a" * 40)
+        asked = re.fullmatch(r"bytes=(\d+)-\d*", request.headers.get("Range", "")) if self.takes_ranges else None
+        start = int(asked[1]) if asked else 0
+        headers = {"Content_Length": len(data) - start, "ETag": f'"{tag}"', "X_Repo_Commit": "a" * 40}
+        span = f"bytes {start}-{len(data) - 1}/{len(data)}" if asked else None
+        self.respond(request, 206 if asked else 200, Content_Range=span, **headers)
         if request.command == "GET":
             self.fetched.append(file)
-            request.wfile.write(data[: len(data) // 2])
+            self.starts.append(start)
+            if file in self.garbled:
+                data = data[:-1] + bytes([data[-1] ^ 1])
+            middle = max(start, len(data) // 2)
+            request.wfile.write(data[start:middle])
             self.flowing.wait(60)
-            request.wfile.write(data[len(data) // 2 :])
+            request.wfile.write(data[middle:])
         return None
 
 

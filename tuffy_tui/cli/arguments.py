@@ -56,4 +56,5 @@ def make_parser() -> argparse.ArgumentParser:
     commands = Subcommands(parser, required=False)
     models.declare(commands)
     sessions.declare(commands)
+    commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
     return parser

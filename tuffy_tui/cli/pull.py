@@ -11,7 +11,7 @@ from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.install import Installer, hub_is_off, hub_off_error
 
 
-async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry]) -> Path:
+async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry], *, vision: bool = False) -> Path:
     """Download the first entry that the hub does not refuse, stating each one's size before it starts."""
     require_llama_cpp()
     if hub_is_off():
@@ -20,11 +20,11 @@ async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry]) -> Pa
     entry, *fallbacks = entries
     tell(f"Getting {entry.title}: a download of {entry.download_size}, under {entry.licence}.")
     try:
-        return await Installer(paths, line.show).pull(entry)
+        return await Installer(paths, line.show).pull(entry, vision=vision)
     except HubRefusedError as error:
         if not fallbacks:
             raise
         tell(error.cause)
     finally:
         line.clear()
-    return await pull_first_served(paths, fallbacks)
+    return await pull_first_served(paths, fallbacks, vision=vision)

@@ -14,6 +14,7 @@ from tuffy_tui.core.events import (
     ToolCalled,
     ToolFinished,
 )
+from tuffy_tui.models.describing import caveat
 from tuffy_tui.models.library import Listing
 
 Record = dict[str, object]
@@ -67,4 +68,20 @@ def event_record(event: Event) -> Record | None:
 
 
 def model_record(listing: Listing) -> Record:
-    return _fields(listing, "id name provider model size")
+    """What is not known of a model is null."""
+    find, fit = listing.find, listing.fit
+    facts = find.facts if find and not find.facts.problem else None
+    return _fields(listing, "id name provider model size") | {
+        "found_in": (find and find.title) or None,
+        "architecture": facts and facts.header.architecture,
+        "quantisation": (facts and facts.quantisation) or None,
+        "context": (facts.trained_window if facts else listing.window) or None,
+        "tools": facts and facts.has_tools,
+        "vision": find.has_vision if find and facts else None,
+        "projector": (find and find.projector) or None,
+        "fit": fit and fit.verdict,
+        "fit_context": fit and fit.plan.window,
+        "memory": fit and fit.plan.footprint.ram,
+        "gpu_memory": fit and fit.plan.footprint.vram,
+        "problem": caveat(listing) or None,
+    }

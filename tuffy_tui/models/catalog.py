@@ -104,5 +104,6 @@ def entry_named(wanted: str) -> CatalogEntry:
     for entry in CATALOG:
         if wanted.lower() in (entry.id, entry.repo.lower()):
             return entry
-    remedy = suggestion(wanted, [entry.id for entry in CATALOG]) or "See it with: tuffy models list"
+    remedy = suggestion(wanted, [entry.id for entry in CATALOG])
+    remedy = remedy or "See it with `tuffy models list`, or name a hub repository as OWNER/NAME[:QUANT]."
     raise UsageError(f"The catalog has no {wanted}.", remedy)

@@ -7,15 +7,15 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from tuffy_tui.core.errors import DownloadError, HubRefusedError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line, short_size
 from tuffy_tui.engine.wire import Job, Json, Server
 from tuffy_tui.models.source_folder import read_config
+from tuffy_tui.models.transfer import fetch, hub_file
 
-_NEEDED_TO_CONVERT = re.compile(r"model[^/]*\.safetensors|tokenizer(_config)?\.json|chat_template\.jinja")
+_NEEDED_TO_CONVERT = re.compile(r"model[\w.-]*\.safetensors|tokenizer(_config)?\.json|chat_template\.jinja")
 _SECONDS_BETWEEN_REPORTS = 0.1
 _REFUSALS = (401, 403, 404, 410, 451)
 
@@ -31,22 +31,16 @@ def _explained(repo: str) -> Iterator[None]:
         raise DownloadError(f"{repo} is not the name of a hub repository.", "Write it as OWNER/NAME.") from error
     except errors.HfHubHTTPError as error:
         if (status := error.response.status_code) in _REFUSALS:
-            remedy = "It may have moved, or need a login (HF_TOKEN). Pick another model."
+            remedy = "It may be misspelled, have moved, or need a login (HF_TOKEN)."
             raise HubRefusedError(f"The hub refused {repo} (HTTP {status}).", remedy) from error
         raise DownloadError(f"The hub failed with HTTP {status}.", "Try again in a while.") from error
     except (httpx2.HTTPError, errors.LocalEntryNotFoundError) as error:
         cause = f"The hub could not be reached: {one_line(str(error.__cause__ or error))}."
-        raise DownloadError(cause, "Check the network, and try again.") from error
+        raise DownloadError(cause, "Check the network, and try again: it resumes.") from error
     except OSError as error:
         raise DownloadError(
             f"The download failed: {one_line(str(error))}.", "Check the disk, and try again."
         ) from error
-
-
-def _size_on_hub(repo: str, file: str) -> int:
-    from huggingface_hub import get_hf_file_metadata, hf_hub_url
-
-    return get_hf_file_metadata(hf_hub_url(repo, file)).size or 0
 
 
 def _require_space(folder: Path, needed: int) -> None:
@@ -57,56 +51,64 @@ def _require_space(folder: Path, needed: int) -> None:
         raise DownloadError(cause, "Free some space, or pick a smaller model.")
 
 
-def _download(job: Job, files: list[str], room_factor: float) -> None:
-    from huggingface_hub import hf_hub_download
-    from tqdm import tqdm  # type: ignore[import-untyped]
-
+def _download(job: Job, targets: dict[str, Path], room_factor: float = 1) -> None:
+    """Nothing gets its name until all has come, so that a file with a name is whole and of one revision."""
     repo, folder = job.args["repo"], Path(job.args["folder"])
-    sizes = {file: _size_on_hub(repo, file) for file in files}
-    total = sum(sizes.values())
-    present = sum(size for file, size in sizes.items() if (folder / file).exists())
-    _require_space(folder, int(total * room_factor) - present)
-    finished, done, reported = 0, 0, 0.0
+    files = [hub_file(repo, name) for name in targets]
+    parts = {file.part_in(folder) for file in files}
+    for stale in set(folder.glob("*.part")) - parts:
+        stale.unlink()
+    for file in files:  # They came whole, and a conversion then stopped.
+        if (target := targets[file.name]).exists() and not file.part_in(folder).exists():
+            target.replace(file.part_in(folder))
+    total = sum(file.size for file in files)
+    _require_space(folder, int(total * room_factor) - sum(part.stat().st_size for part in parts if part.exists()))
+    finished, reported = 0, 0.0
 
-    class Reporter(tqdm):  # type: ignore[misc]
-        def __init__(self, *args: Any, **options: Any) -> None:
-            super().__init__(*args, **{**options, "disable": True})
-
-        def update(self, n: int = 1) -> None:
-            nonlocal done, reported
-            self.n += n
-            done = max(done, finished + int(self.n))  # A file can have two bars, for received and for written.
-            if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
-                reported = time.monotonic()
-                job.report(done=min(done, total), total=total)
+    def report(done: int) -> None:
+        nonlocal reported
+        if time.monotonic() - reported > _SECONDS_BETWEEN_REPORTS:
+            reported = time.monotonic()
+            job.report(done=min(finished + done, total), total=total)
 
     job.report(done=0, total=total)
-    for file, size in sizes.items():
-        hf_hub_download(repo, file, local_dir=folder, tqdm_class=Reporter)
-        finished += size
+    for file in files:
+        fetch(file, folder, report)
+        finished += file.size
+    for file in files:
+        targets[file.name].parent.mkdir(parents=True, exist_ok=True)
+        file.part_in(folder).replace(targets[file.name])
     job.report(done=total, total=total)
 
 
 def probe(job: Job) -> Json:
     with _explained(job.args["repo"]):
-        _size_on_hub(job.args["repo"], job.args["file"] or "config.json")
+        hub_file(job.args["repo"], job.args["file"] or "config.json")
     return {}
 
 
-def download(job: Job) -> Json:
-    """Fetch one GGUF file or, with no file named, all that a conversion needs."""
-    from huggingface_hub import hf_hub_download, model_info
+def list_files(job: Job) -> Json:
+    from huggingface_hub import model_info
 
-    probe(job)
+    with _explained(job.args["repo"]):
+        return {"files": [file.rfilename for file in model_info(job.args["repo"]).siblings or ()]}
+
+
+def download(job: Job) -> Json:
+    """`files` has, for each name on the hub, the one that it gets in the folder."""
+    with _explained(job.args["repo"]):
+        _download(job, {name: Path(job.args["folder"], own) for name, own in job.args["files"].items()})
+    return {}
+
+
+def download_source(job: Job) -> Json:
+    """Fetch all that a conversion needs."""
     repo, folder = job.args["repo"], Path(job.args["folder"])
     with _explained(repo):
-        if job.args["file"]:
-            _download(job, [job.args["file"]], room_factor=1)
-        else:
-            hf_hub_download(repo, "config.json", local_dir=folder)
-            read_config(folder)  # Refuses another architecture before the weights are fetched.
-            names = [file.rfilename for file in model_info(repo).siblings or ()]
-            _download(job, [name for name in names if _NEEDED_TO_CONVERT.fullmatch(name)], room_factor=2.6)
+        fetch(hub_file(repo, "config.json"), folder, lambda _: None).replace(folder / "config.json")
+        read_config(folder)  # Refuses another architecture before the weights are fetched.
+        names = filter(_NEEDED_TO_CONVERT.fullmatch, list_files(job)["files"])
+        _download(job, {name: folder / name for name in names}, room_factor=2.6)
     return {}
 
 
@@ -127,4 +129,5 @@ def convert(job: Job) -> Json:
 
 if __name__ == "__main__":
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-    Server().serve({"probe": probe, "download": download, "convert": convert})
+    os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    Server().serve({each.__name__: each for each in (probe, list_files, download, download_source, convert)})

@@ -1,17 +1,21 @@
 """How much memory a model needs, and the settings that make it fit."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError
 from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.text import short_size
-from tuffy_tui.engine.limits import BATCH, SEQUENCES, checkpoints_kept
+from tuffy_tui.core.text import short_size, short_window
+from tuffy_tui.engine.limits import BATCH, SEQUENCES, cells_for, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 
 _CPU_WINDOW, _GPU_WINDOW, _SMALLEST_DEFAULT_WINDOW = 16_384, 32_768, 2048
-_WORKING_BYTES = 400_000_000
+_PROCESS_BYTES = 50_000_000  # Python and the libraries.
+_BYTES_PER_WORD = 200  # llama.cpp's tables of tokens and merges, and the engine's own.
+_GPU_SPARE_BYTES = 600_000_000  # The driver's own, and a margin: a GPU that runs out fails at once.
+_BYTES_PER_VALUE = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
+_WEIGHTS_PER_BYTE, _PRODUCTS_PER_BATCH_AND_CORE, _FIRST_BATCH = 1.5, 40e9, 64
 _COMFORTABLE_SHARE = 0.85
 _MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads only wait for each other.
 _MOST_LAYERS = 4096
@@ -31,6 +35,27 @@ class Plan:
     footprint: Footprint
 
 
+class Fit(NamedTuple):
+    """How a model would load. `smaller` is a context with which one that is too big would fit, if there is one."""
+
+    verdict: Literal["fits", "tight", "too big"]
+    plan: Plan
+    free: int
+    smaller: int = 0
+
+    @property
+    def summary(self) -> str:
+        return self.verdict if self.verdict == "too big" else f"{self.verdict} {short_window(self.plan.window)}"
+
+    @property
+    def sentence(self) -> str:
+        plan, need = self.plan, self.plan.footprint
+        on_gpu = f", and {short_size(need.vram)} on the GPU," if need.vram else ""
+        text = f"{self.verdict.capitalize()}: about {short_size(need.ram)} of the {short_size(self.free)} free{on_gpu}"
+        instead = f" It would fit with {self.smaller:,}." if self.smaller else ""
+        return f"{text} with a context of {plan.window:,}.{instead}"
+
+
 class _LayerCache(NamedTuple):
     """Bytes in the cache, and in each checkpoint, which holds only what cannot be cut back."""
 
@@ -38,18 +63,20 @@ class _LayerCache(NamedTuple):
     checkpoint: int = 0
 
 
-def _layer_caches(header: Header, window: int) -> list[_LayerCache]:
+def _layer_caches(header: Header, window: int, cache_type: str | None) -> list[_LayerCache]:
     layers = min(header.number("block_count"), _MOST_LAYERS) - header.number("attention.shared_kv_layers")
-    return [_layer_cache(header, layer, window) for layer in range(layers)]
+    return [
+        _layer_cache(header, layer, cells_for(window), _BYTES_PER_VALUE[cache_type or "f16"]) for layer in range(layers)
+    ]
 
 
-def cache_bytes(header: Header, window: int) -> int:
-    """The size of the attention cache in f16, with the state of recurrent layers."""
-    return sum(layer.live for layer in _layer_caches(header, window))
+def cache_bytes(header: Header, window: int, cache_type: str | None = None) -> int:
+    """The size of the attention cache, with the state of recurrent layers."""
+    return sum(layer.live for layer in _layer_caches(header, window, cache_type))
 
 
-def checkpoint_bytes(header: Header, window: int) -> int:
-    each = sum(layer.checkpoint for layer in _layer_caches(header, window))
+def checkpoint_bytes(header: Header, window: int, cache_type: str | None = None) -> int:
+    each = sum(layer.checkpoint for layer in _layer_caches(header, window, cache_type))
     return each * checkpoints_kept(each)
 
 
@@ -60,7 +87,7 @@ def _for_layer(header: Header, key: str, layer: int) -> int | None:
     return value if isinstance(value, int) else None
 
 
-def _layer_cache(header: Header, layer: int, window: int) -> _LayerCache:
+def _layer_cache(header: Header, layer: int, window: int, each: float) -> _LayerCache:
     heads = header.number("attention.head_count")
     kv_heads = _for_layer(header, "attention.head_count_kv", layer)
     interval = header.number("full_attention_interval", 1)
@@ -69,12 +96,13 @@ def _layer_cache(header: Header, layer: int, window: int) -> _LayerCache:
         convolution = (header.number("ssm.conv_kernel", 1) - 1) * (inner + 2 * header.number("ssm.group_count") * state)
         return _LayerCache(SEQUENCES * (held := 4 * (convolution + state * inner)), held)
     if rank := header.number("attention.kv_lora_rank"):
-        return _LayerCache(window * (rank + header.number("rope.dimension_count")) * 2)
+        return _LayerCache(int(window * (rank + header.number("rope.dimension_count")) * each))
     head_size = header.number("embedding_length") // heads
     sizes = {part: header.number(f"attention.{part}_length", head_size) for part in ("key", "value")}
     if not _slides(header, layer):
-        return _LayerCache(window * (kv_heads or heads) * sum(sizes.values()) * 2)
-    cell = (kv_heads or heads) * sum(header.number(f"attention.{part}_length_swa", sizes[part]) for part in sizes) * 2
+        return _LayerCache(int(window * (kv_heads or heads) * sum(sizes.values()) * each))
+    width = sum(header.number(f"attention.{part}_length_swa", sizes[part]) for part in sizes)
+    cell = int((kv_heads or heads) * width * each)
     sliding = header.number("attention.sliding_window")
     return _LayerCache(min(window, SEQUENCES * sliding + BATCH) * cell, min(window, sliding) * cell)
 
@@ -90,36 +118,76 @@ def _slides(header: Header, layer: int) -> bool:
     return bool((layer + 1) % period)
 
 
-def plan_for(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Plan:
+def expert_bytes(header: Header) -> int:
+    """From the model's shape. The rest of the weights are usually kept with half as many bits again."""
+    width, layers = header.number("embedding_length"), header.number("block_count")
+    inner = header.number("expert_feed_forward_length", header.number("feed_forward_length"))
+    experts = (
+        3 * width * inner * header.number("expert_count") * max(0, layers - header.number("leading_dense_block_count"))
+    )
+    rest = width * (
+        layers * (4 * width + 3 * header.number("expert_shared_feed_forward_length")) + 2 * header.number("vocab_size")
+    )
+    return int(header.size * experts / (experts + 1.5 * rest)) if experts else 0
+
+
+def _scratch_bytes(header: Header, preset: Preset, window: int, threads: int, *, on_gpu: bool) -> int:
+    """The working memory for reading a batch at the end of a full context."""
+    width, batch = header.number("embedding_length"), preset.batch or BATCH
+    each = 4 * (4 * width + 3 * header.number("feed_forward_length", 4 * width))
+    if on_gpu:
+        each += 4 * header.number("vocab_size")  # It is all reserved at once, with room for every token's logits.
+    else:
+        # Only what is touched counts, and the engine reads as many tokens at a time as take it under a second.
+        products = header.size * _WEIGHTS_PER_BYTE + 2 * header.number("block_count") * width * window
+        batch = min(batch, max(_FIRST_BATCH, int(threads * _PRODUCTS_PER_BATCH_AND_CORE / max(products, 1))))
+    is_flash = (
+        on_gpu or preset.cache_type not in (None, "f16") if preset.flash_attention is None else preset.flash_attention
+    )
+    scores = 0 if is_flash else header.number("attention.head_count")
+    return batch * (each + 4 * window * (1 + scores))
+
+
+def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, window: int) -> Plan:
+    threads, layers = preset.threads or min(machine.cores, _MOST_THREADS), header.number("block_count") + 1
+    whole = header.size + cache_bytes(header, window, preset.cache_type)
+    movable = max(1, whole - (expert_bytes(header) if preset.cpu_experts else 0))
+    gpu_scratch = _scratch_bytes(header, preset, window, threads, on_gpu=True)
+    fitting = int(layers * max(0, free.vram - gpu_scratch - _GPU_SPARE_BYTES) / movable)
+    gpu_layers = min(fitting if preset.gpu_layers is None else preset.gpu_layers, layers) if free.vram else 0
+    scratch = gpu_scratch if gpu_layers else _scratch_bytes(header, preset, window, threads, on_gpu=False)
+    vram = movable * gpu_layers // layers + (scratch if gpu_layers else 0)
+    process = _PROCESS_BYTES + _BYTES_PER_WORD * header.number("vocab_size")
+    ram = whole + scratch + process + checkpoint_bytes(header, window, preset.cache_type)
+    return Plan(window, threads, gpu_layers, Footprint(ram - (0 if machine.gpu_shares_memory else vram), vram))
+
+
+def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:
     """Take the preset's choices, and for the rest the largest settings that fit in `free`."""
     trained = header.number("context_length", _CPU_WINDOW)
-    threads = preset.threads or min(machine.cores, _MOST_THREADS)
-
-    def plan(window: int) -> Plan:
-        layers = header.number("block_count") + 1
-        need = header.size + cache_bytes(header, window)
-        fitting = int(layers * max(0, free.vram - 2 * _WORKING_BYTES) / need)
-        wanted = fitting if preset.gpu_layers is None else preset.gpu_layers
-        gpu_layers = min(wanted, layers) if free.vram else 0
-        vram = need * gpu_layers // layers
-        ram = need + checkpoint_bytes(header, window) + _WORKING_BYTES - (0 if machine.gpu_shares_memory else vram)
-        return Plan(window, threads, gpu_layers, Footprint(ram, vram))
-
-    window = min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)
-    candidates = [plan(window)]
-    while window > _SMALLEST_DEFAULT_WINDOW:
-        window = max(window // 2, _SMALLEST_DEFAULT_WINDOW)
-        candidates.append(plan(window))
+    windows = [min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)]
+    while windows[-1] > _SMALLEST_DEFAULT_WINDOW:
+        windows.append(max(windows[-1] // 2, _SMALLEST_DEFAULT_WINDOW))
+    candidates = [_plan(header, preset, machine, free, window) for window in windows]
     allowed = candidates[:1] if preset.context else candidates
     on_gpu = [each for each in allowed if each.gpu_layers > header.number("block_count") and each.window >= 8192]
     comfortable = [each for each in (*on_gpu, *allowed) if each.footprint.ram <= free.ram * _COMFORTABLE_SHARE]
     chosen = comfortable[0] if comfortable else allowed[-1]
     if chosen.footprint.ram <= free.ram:
-        return chosen
-    smaller = next((each.window for each in candidates if each.footprint.ram <= free.ram), None)
+        # Layers that the user has forced on to the GPU are tried, since a driver may spill them into main memory.
+        return Fit("fits" if comfortable and chosen.footprint.vram <= free.vram else "tight", chosen, free.ram)
+    smaller = next((each.window for each in candidates if each.footprint.ram <= free.ram), 0)
+    return Fit("too big", chosen, free.ram, smaller)
+
+
+def plan_for(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Plan:
+    """The plan of `fit_of`, unless the model is too big."""
+    verdict, plan, _, smaller = fit_of(header, preset, machine, free)
+    if verdict != "too big":
+        return plan
     raise OutOfMemoryError(
-        f"{preset.name} needs about {short_size(chosen.footprint.ram)} of memory with a context of "
-        f"{chosen.window:,} tokens, and {short_size(free.ram)} is free.",
+        f"{preset.name} needs about {short_size(plan.footprint.ram)} of memory with a context of "
+        f"{plan.window:,} tokens, and {short_size(free.ram)} is free.",
         f"Try --context {smaller}, or close other programs."
         if smaller
         else "Pick a smaller model, or free some memory.",

@@ -4,8 +4,9 @@ import math
 import os
 import re
 import struct
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, Literal, NamedTuple
 
 from tuffy_tui.core.errors import ModelFileError
 from tuffy_tui.core.messages import Sampling
@@ -15,6 +16,9 @@ SPLIT_NAME = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _LONGEST_KEPT_ARRAY = 4096
+_LONGEST_STRING = 64 * 2**20
+_SKIPPED_AT_ONCE = 2**17
+_TOKENS = "tokenizer.ggml.tokens"
 _SAMPLING_KEYS = {
     "temp": "temperature",
     "top_k": "top_k",
@@ -42,7 +46,7 @@ class Header(NamedTuple):
         """A whole number. Of one that is given for each layer, the largest."""
         value = self.get(key)
         if isinstance(value, list):
-            value = max(value, default=None)
+            value = max((each for each in value if isinstance(each, int)), default=None)
         return value if isinstance(value, int) and value > 0 else default
 
     @property
@@ -52,12 +56,23 @@ class Header(NamedTuple):
         return Sampling(**{name: int(value) if name == "top_k" else value for name, value in numbers.items()})
 
 
+Depth = Literal["shape", "keys", "whole"]
+
+
 def read_header(path: Path, *, whole: bool = False) -> Header:
     """`whole` also checks that no tensor is cut off, which is slower, and which llama.cpp does when it loads."""
+    header = read_any_header(path, "whole" if whole else "shape")
+    if header.architecture == "clip":
+        raise ModelFileError(f"{path.name} is a vision projector, not a model.", "Pick the model's main GGUF file.")
+    return header
+
+
+def read_any_header(path: Path, depth: Depth) -> Header:
+    """`keys` reads on to the chat template, and checks that the last tensor starts, which needs no `gguf` package."""
     try:
         with path.open("rb") as file:
             _check_magic(path, file.read(4))
-            values = _Reader(file).metadata(whole=whole)
+            values = _Reader(file).metadata(depth)
         header = Header(path, sum(part.stat().st_size for part in parts_of(path)), values)
     except FileNotFoundError as error:
         remedy = "Check the path, or see the models with: tuffy models list"
@@ -71,10 +86,8 @@ def read_header(path: Path, *, whole: bool = False) -> Header:
         raise ModelFileError(
             f"{path.name} is cut short, as by an unfinished download.", "Download it again."
         ) from error
-    except (KeyError, ValueError, RecursionError) as error:
+    except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise ModelFileError(f"{path.name} has a damaged or very old GGUF header.", "Download it again.") from error
-    if header.architecture == "clip":
-        raise ModelFileError(f"{path.name} is a vision projector, not a model.", "Pick the model's main GGUF file.")
     return header
 
 
@@ -92,7 +105,7 @@ def _check_magic(path: Path, magic: bytes) -> None:
 
 def parts_of(path: Path) -> list[Path]:
     split = SPLIT_NAME.search(path.name)
-    if not split:
+    if not split or not int(split[2]):
         return [path]
     stem = path.name[: split.start()]
     return [path.with_name(f"{stem}-{part:05}-of-{split[2]}{path.suffix}") for part in range(1, int(split[2]) + 1)]
@@ -104,31 +117,34 @@ class _Reader:
         self._tensors = 0
         self._left = os.fstat(file.fileno()).st_size - file.tell()
 
-    def metadata(self, *, whole: bool) -> dict[str, Any]:
+    def metadata(self, depth: Depth) -> dict[str, Any]:
         if self._scalar("I") not in (2, 3):
             raise ValueError("version")
         self._tensors = self._scalar("Q")
         values: dict[str, Any] = {}
         for _ in range(self._scalar("Q")):
-            key = self._value(_STRING)
-            has_shape = f"{values.get('general.architecture')}.block_count" in values
-            if key == "tokenizer.ggml.tokens" and has_shape and not whole:
+            key, kind = self._value(_STRING), self._scalar("I")
+            if (key, kind) != (_TOKENS, _ARRAY):
+                values[key] = self._value(kind)
+                continue
+            item_kind, count, prefix = self._scalar("I"), self._scalar("Q"), values.get("general.architecture")
+            values.setdefault(f"{prefix}.vocab_size", count)
+            if depth == "shape" and f"{prefix}.block_count" in values:
                 break  # The vocabulary is nearly all of a header, and converters write the model's shape first.
-            values[key] = self._value(self._scalar("I"))
-        if whole:
-            self._check_tensors(values.get("general.alignment", 32))
+            self._skip(item_kind, count)
+        if depth != "shape":
+            self._check_tensors(values.get("general.alignment", 32), _tensor_size if depth == "whole" else None)
         return values
 
-    def _check_tensors(self, alignment: int) -> None:
-        from gguf import GGML_QUANT_SIZES
-
+    def _check_tensors(self, alignment: int, size_of: Callable[[int, int], int] | None) -> None:
         end = 0
         for _ in range(self._tensors):
             self._value(_STRING)
-            elements = math.prod(self._scalar("Q") for _ in range(self._scalar("I")))
-            # A type that is newer than the gguf package counts as empty.
-            block, size = GGML_QUANT_SIZES.get(self._scalar("I"), (1, 0))
-            end = max(end, self._scalar("Q") + elements // block * size)
+            if (dimensions := self._scalar("I")) > 8:
+                raise ValueError("dimensions")
+            elements = math.prod(self._scalar("Q") for _ in range(dimensions))
+            kind, start = self._scalar("I"), self._scalar("Q")
+            end = max(end, start + (size_of(kind, elements) if size_of else 1))
         if end and -self._file.tell() % max(alignment, 1) + end > self._left:
             raise EOFError
 
@@ -140,11 +156,29 @@ class _Reader:
         item_kind, count = self._scalar("I"), self._scalar("Q")
         if count <= _LONGEST_KEPT_ARRAY:
             return [self._value(item_kind) for _ in range(count)]
+        self._skip(item_kind, count)
+        return None
+
+    def _skip(self, kind: int, count: int) -> None:
         if count > self._left:
             raise EOFError
-        for _ in range(count):
-            self._value(item_kind)
-        return None
+        if kind != _STRING:
+            self._move(count * struct.calcsize(f"<{_SCALARS[kind]}"))
+            return
+        length_at = struct.Struct("<Q").unpack_from
+        while count:
+            block, place = self._take(min(max(self._left, 8), _SKIPPED_AT_ONCE)), 0
+            last = len(block) - 8
+            while count and place <= last:
+                place += 8 + length_at(block, place)[0]
+                count -= 1
+            self._move(place - len(block))
+
+    def _move(self, distance: int) -> None:
+        if distance > self._left:
+            raise EOFError
+        self._left -= distance
+        self._file.seek(distance, os.SEEK_CUR)
 
     def _scalar(self, code: str) -> Any:
         return struct.unpack(f"<{code}", self._take(struct.calcsize(code)))[0]
@@ -152,5 +186,17 @@ class _Reader:
     def _take(self, size: int) -> bytes:
         if size > self._left:
             raise EOFError
+        if size > _LONGEST_STRING:
+            raise ValueError("length")
         self._left -= size
-        return self._file.read(size)
+        if len(data := self._file.read(size)) < size:
+            raise EOFError
+        return data
+
+
+def _tensor_size(kind: int, elements: int) -> int:
+    from gguf import GGML_QUANT_SIZES
+
+    # A type that is newer than the gguf package counts as empty.
+    block, size = GGML_QUANT_SIZES.get(kind, (1, 0))  # type: ignore[call-overload]
+    return int(elements // block * size)

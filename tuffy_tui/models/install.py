@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shutil
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager
@@ -16,7 +17,11 @@ from tuffy_tui.engine.wire import Json
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header
+from tuffy_tui.models.hub_files import Reference, model_files, projector_file
+from tuffy_tui.models.names import model_name
+from tuffy_tui.models.receipts import Receipt, note_wanted, workshops, write_receipt
 
+QUANTISATIONS = ("Q4_0", "Q4_K_M", "Q8_0", "F16")
 _SMALL_MODEL_PARAMETERS = 1e9  # Below this, four bits cost too much of what the model knows.
 
 
@@ -34,25 +39,45 @@ class Installer:
         self._paths = paths
         self._on_progress = on_progress
 
-    async def pull(self, entry: CatalogEntry) -> Path:
+    async def pull(self, entry: CatalogEntry, *, vision: bool = False) -> Path:
         await asyncio.to_thread(require_llama_cpp)
         target = self._shelf(entry.repo) / f"{entry.model_name}.gguf"
-        if await asyncio.to_thread(target.exists):
+        if not vision and await asyncio.to_thread(target.exists):
             return target
         if entry.file is None:
-            return await self._import_repo(entry.repo, entry.title, "Q4_0")
-        async with self._workshop(entry.repo) as (child, folder):
-            args = {"repo": entry.repo, "file": entry.file, "folder": str(folder)}
-            await self._run(child, "download", args, "downloading", entry.title)
-            return await asyncio.to_thread(_shelve, folder / entry.file, target)
+            return await self._import_repo(entry.repo, entry.id, entry.title, "Q4_0")
+        files = [entry.file, *([_projector(entry.repo, await self._files_of(entry.repo))] if vision else [])]
+        return await self._pull_files(entry.repo, files, entry.id, entry.title)
+
+    async def pull_from(self, reference: Reference, *, vision: bool = False) -> Path:
+        """A repository with no GGUF file is converted, if it can be."""
+        await asyncio.to_thread(require_llama_cpp)
+        self._on_progress(Progress("downloading", str(reference)))
+        listed = await self._files_of(repo := reference.repo)
+        if files := model_files(reference, listed):
+            title = model_name(Path(files[0]))
+            return await self._pull_files(
+                repo, [*files, _projector(repo, listed)] if vision else files, str(reference), title
+            )
+        if "config.json" not in listed:
+            raise UsageError(
+                f"{repo} has no GGUF file, and nothing to convert.", "Look for one whose name ends in GGUF."
+            )
+        if (quantisation := reference.choice.upper()) not in ("", *QUANTISATIONS):
+            cause = f"{repo} has no GGUF file, and Tuffy cannot convert to {reference.choice}."
+            raise UsageError(cause, f"It converts to {', '.join(QUANTISATIONS)}.")
+        return await self._import_repo(repo, str(reference), repo, quantisation or None)
 
     async def pull_recall_model(self) -> Path:
         target = embedding.folder_of(self._paths)
         if not await asyncio.to_thread(embedding.is_installed, self._paths):
             async with self._workshop(embedding.REPO) as (child, folder):
-                for file in embedding.FILES:
-                    args = {"repo": embedding.REPO, "file": file, "folder": str(folder)}
-                    await self._run(child, "download", args, "downloading", embedding.TITLE)
+                args = {
+                    "repo": embedding.REPO,
+                    "files": {name: name for name in embedding.FILES},
+                    "folder": str(folder),
+                }
+                await self._run(child, "download", args, "downloading", embedding.TITLE)
                 await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)
                 await asyncio.to_thread(folder.replace, target)
         return target
@@ -81,16 +106,35 @@ class Installer:
         if source.count("/") != 1 or source.startswith((".", "/", "~")) or source.lower().endswith(".gguf"):
             remedy = "Give a GGUF file, a folder of safetensors, or a hub repository as OWNER/NAME."
             raise UsageError(f"{source} does not exist.", remedy)
-        return await self._import_repo(source, source, quantisation)
+        return await self._import_repo(source, str(Reference(source, quantisation or "")), source, quantisation)
 
     def _shelf(self, repo: str) -> Path:
         return self._paths.models / repo.replace("/", "--")
 
-    async def _import_repo(self, repo: str, title: str, quantisation: str | None) -> Path:
-        async with self._workshop(repo) as (child, folder):
-            await self._run(
-                child, "download", {"repo": repo, "file": None, "folder": str(folder)}, "downloading", title
-            )
+    async def _files_of(self, repo: str) -> list[str]:
+        if hub_is_off():
+            raise hub_off_error()
+        async with self._fetcher() as child:
+            return list((await child.call("list_files", {"repo": repo}))["files"])
+
+    async def _pull_files(self, repo: str, files: Sequence[str], wanted: str, title: str) -> Path:
+        """The first file is the model's. Whatever their folders on the hub, they lie side by side here."""
+        shelf, names = self._shelf(repo), {file: re.split(r"[/\\:]", file)[-1] for file in files}
+        target = shelf / names[files[0]]
+        missing = await asyncio.to_thread(
+            lambda: {file: name for file, name in names.items() if not (shelf / name).exists()}
+        )
+        if not missing:
+            return target
+        async with self._workshop(f"{repo}/{target.stem}", wanted) as (child, folder):
+            args = {"repo": repo, "files": missing, "folder": str(folder)}
+            await self._run(child, "download", args, "downloading", title)
+            finished = {folder / name: shelf / name for name in missing.values()}
+            return await asyncio.to_thread(_shelve, finished, target, Receipt(repo, list(names.values())))
+
+    async def _import_repo(self, repo: str, wanted: str, title: str, quantisation: str | None) -> Path:
+        async with self._workshop(repo, wanted) as (child, folder):
+            await self._run(child, "download_source", {"repo": repo, "folder": str(folder)}, "downloading", title)
             stem = self._shelf(repo) / repo.split("/")[1]
             return await self._convert(child, folder, folder, stem, title, quantisation)
 
@@ -109,7 +153,9 @@ class Installer:
                 await engine.quantise(wide, result, quantisation)
             finally:
                 await engine.stop()
-        return await asyncio.to_thread(_shelve, result, stem.with_name(f"{stem.name}-{quantisation}.gguf"))
+        target = stem.with_name(f"{stem.name}-{quantisation}.gguf")
+        origin = stem.parent.name.replace("--", "/") if source == folder else abbreviated(source)
+        return await asyncio.to_thread(_shelve, {result: target}, target, Receipt(origin, [target.name]))
 
     def _link(self, path: Path) -> Path:
         read_header(path, whole=True)
@@ -148,15 +194,17 @@ class Installer:
             await child.stop()
 
     @asynccontextmanager
-    async def _workshop(self, name: str) -> AsyncIterator[tuple[ChildProcess, Path]]:
-        """A fetcher and a hidden folder. Files that came whole outlive a failure, so a second try skips them."""
+    async def _workshop(self, name: str, wanted: str = "") -> AsyncIterator[tuple[ChildProcess, Path]]:
+        """A fetcher and a hidden folder. What was downloaded outlives a failure, and asking for `wanted` resumes it."""
         from filelock import FileLock, Timeout
 
-        folder = self._paths.models / ".partial" / name.replace("/", "--")
+        folder = workshops(self._paths) / name.replace("/", "--")
         lock = FileLock(f"{folder}.lock", blocking=False, thread_local=False)
         try:
             await asyncio.to_thread(lock.acquire)
             await asyncio.to_thread(_tidy, folder)
+            if wanted:
+                await asyncio.to_thread(note_wanted, folder, wanted)
         except Timeout as error:
             raise DownloadError(f"Another Tuffy is getting {name}.", "Wait for it to finish.") from error
         except OSError as error:
@@ -166,6 +214,9 @@ class Installer:
             async with self._fetcher() as child:
                 yield child, folder
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+        except ModelFileError:  # A second try would fare no better with these files.
+            await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
+            raise
         except BaseException:
             await asyncio.to_thread(_tidy, folder)
             raise
@@ -179,10 +230,25 @@ def _tidy(folder: Path) -> None:
         leftover.unlink()
 
 
-def _shelve(finished: Path, target: Path) -> Path:
-    read_header(finished)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    return finished.replace(target)
+def _projector(repo: str, files: Sequence[str]) -> str:
+    if not (projector := projector_file(files)):
+        raise UsageError(f"{repo} has no vision projector.", "Leave out --vision.")
+    return projector
+
+
+def _shelve(finished: dict[Path, Path], model: Path, receipt: Receipt) -> Path:
+    """The `model`, which is the first part, moves last: the library lists it from then on."""
+    moves = sorted(finished.items(), key=lambda move: move[1] == model)
+    if (first := moves[-1])[1] == model and all(part.exists() for part in parts_of(first[0])):
+        read_header(first[0])
+    try:
+        write_receipt(model, receipt)
+        for source, target in moves:
+            source.replace(target)
+    except OSError as error:
+        cause = f"{abbreviated(model.parent)} cannot be written: {error.strerror}."
+        raise DownloadError(cause, "Check its permissions, and try again.") from error
+    return model
 
 
 def _folder_model_name(folder: Path) -> str:

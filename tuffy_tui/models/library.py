@@ -1,28 +1,40 @@
-"""The models at hand: the presets of config.toml and the GGUF files in Tuffy's models folder."""
+"""The models at hand, which are the presets and the files in Tuffy's folder, and those found elsewhere on the disk."""
 
 import os
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.presets import PROVIDERS, Preset
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, suggestion
-from tuffy_tui.core.text import encodable, short_size
+from tuffy_tui.core.text import short_size
 from tuffy_tui.models.catalog import CATALOG, entry_for
 from tuffy_tui.models.endpoint import endpoint_of, preset_at
-from tuffy_tui.models.header import SPLIT_NAME
+from tuffy_tui.models.header import parts_of
+from tuffy_tui.models.names import is_model
+from tuffy_tui.models.names import model_name as model_name
+
+if TYPE_CHECKING:
+    from tuffy_tui.models.fit import Fit
+    from tuffy_tui.models.options import Options
+    from tuffy_tui.models.places import Place
+    from tuffy_tui.models.survey import Find, Survey
+
+_SECONDS_TO_SEARCH, _SECONDS_TO_FIND_A_NAME = 30, 5
 
 
 class Listing(NamedTuple):
     """`id` resolves to this model from any folder. `size` is `None` for a remote model and for a missing file.
 
-    `place` names a remote model's service or host, and `window` is 0 unless its server has said.
+    `place` names a remote model's service or host, and `window` is 0 unless its server has said. A file has a `find`
+    once its header has been read, and a `fit` once it has been weighed.
     """
 
     id: str
@@ -33,6 +45,8 @@ class Listing(NamedTuple):
     place: str = ""
     window: int = 0
     is_here: bool = True
+    find: "Find | None" = None
+    fit: "Fit | None" = None
 
     @property
     def summary(self) -> str:
@@ -40,43 +54,96 @@ class Listing(NamedTuple):
             return self.place or "remote"
         return "missing" if self.size is None else short_size(self.size)
 
-
-def model_name(path: Path) -> str:
-    name = SPLIT_NAME.sub("", path.name)
-    return encodable(name[:-5] if name.lower().endswith(".gguf") else name)
+    @property
+    def should_load(self) -> bool:
+        """Whether it is known to be a chat model that llama.cpp takes, and that the memory holds."""
+        return bool(self.find and self.find.should_load and self.fit and self.fit.verdict != "too big")
 
 
 class Library:
-    """Its methods read the disk."""
+    """Its methods read the disk, and each part of it once. Only `search` goes through other programs' folders."""
 
     def __init__(self, paths: Paths, settings: Settings) -> None:
         self._paths = paths
         self._settings = settings
 
     def listings(self, also: Iterable[str] = ()) -> list[Listing]:
-        """`also` adds models from outside the library, such as a file named on the command line."""
+        """The models at hand. `also` adds others, such as a favourite or a file named on the command line."""
         found = {}
-        for model_id in (*self._settings.models, *self._files(), *also):
+        for model_id in (*self._settings.models, *self._files, *also):
             try:
-                model_id, preset = self.resolve(model_id)
+                model_id, preset = self.resolve(model_id, may_search=False)
             except UsageError:
                 if model_id not in self._settings.models:
                     continue
                 preset = self._settings.models[model_id]  # It stays, so that a click says what is wrong with it.
-            found[model_id] = _listing(model_id, preset)
-        return list(found.values())
+            found[model_id] = self._listing(model_id, preset)
+        presets = self._settings.models
+        return [each for each in found.values() if not each.find or each.find.facts.is_for_chat or each.id in presets]
+
+    def found(self, beside: Iterable[Listing]) -> list[Listing]:
+        """What the last search found elsewhere, less any file that is listed already."""
+        seen, found = {each.find.facts.identity for each in beside if each.find}, []
+        for model_id, find in self._elsewhere.items():
+            if find.facts.identity not in seen:
+                seen.add(find.facts.identity)
+                found.append(Listing(model_id, find.name, "local", find.facts.path, find.facts.size, find=find))
+        return found
+
+    def search(self, also: Iterable[str] = (), seconds: float = _SECONDS_TO_SEARCH) -> "Survey":
+        """Look through every place, and read the headers of new and changed files."""
+        from tuffy_tui.models.survey import take_survey
+
+        files = list(self._files.values())
+        for model_id in (*self._settings.models, *also):
+            with suppress(UsageError):
+                model_id, preset = self.resolve(model_id, may_search=False)
+                files += [Path(preset.model)] * (preset.provider == "local" and model_id not in self._elsewhere)
+        self._survey = take_survey(self._paths, self.places, files, seconds)
+        for derived in ("_elsewhere", "_finds"):
+            vars(self).pop(derived, None)
+        return self._survey
+
+    def first_choice(self) -> str | None:
+        """For someone with no model at hand, the best that the disk has."""
+        from tuffy_tui.models.weighing import best_first, weighed
+
+        self.search(seconds=_SECONDS_TO_FIND_A_NAME)
+        return next((each.id for each in best_first(weighed(self, self.found(())))), None)
+
+    def default_id(self) -> str:
+        """The id of the model that `default_model` names, if it names one."""
+        with suppress(UsageError):
+            if wanted := self._settings.default_model:
+                return self.resolve(wanted, may_search=False)[0]
+        return ""
+
+    @cached_property
+    def places(self) -> "list[Place]":
+        from tuffy_tui.models.places import places
+
+        return places(self._settings.model_folders, self._paths.config)
 
     def resolve(
-        self, wanted: str, listed: Sequence[Listing] = (), current: str = "", neighbours: Sequence[str] = ()
+        self,
+        wanted: str,
+        listed: Sequence[Listing] = (),
+        current: str = "",
+        neighbours: Sequence[str] = (),
+        *,
+        may_search: bool = True,
     ) -> tuple[str, Preset]:
         """The lasting id and the full settings for a preset's name, a model's name, a path or `provider:model`.
 
         `listed` are the models that servers are known to have. A name that is found nowhere is tried at the
         endpoint of the model `current`, whose server lists the `neighbours`.
         """
-        presets, files, here = self._settings.models, self._files(), self._source_of(current)
+        presets, files, here = self._settings.models, self._files, self._source_of(current)
         if wanted in presets:
-            return wanted, self._completed(presets[wanted], files)
+            return wanted, self._completed(presets[wanted], may_search)
+        is_a_servers = wanted in neighbours or any(each.name == wanted for each in listed)
+        if wanted not in files and not is_a_servers and self._is_an_id_elsewhere(wanted):
+            return self._local(self._name_of(wanted, [], may_search), may_search)
         # Before `provider:model`, since Ollama has names such as mistral:7b.
         ids = [each.id for each in listed if each.name in (wanted, f"{wanted}:latest") and wanted not in files]
         ids += [f"{here}:{name}" for name in neighbours if name in (wanted, f"{wanted}:latest") and wanted not in files]
@@ -91,21 +158,57 @@ class Library:
         if source := self._source_of(wanted):
             return wanted, self._remote(source, wanted.removeprefix(f"{source}:"))
         if wanted.startswith("local:"):
-            return self.resolve(wanted.removeprefix("local:"))
+            return self.resolve(wanted.removeprefix("local:"), may_search=may_search)
         path = Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 - Path raises for an unknown ~user.
         is_owner_and_name = here and wanted[0] not in "/.~" and not wanted.lower().endswith(".gguf")
         if _is_path(wanted) and wanted not in files and not (is_owner_and_name and not os.path.exists(path)):  # noqa: PTH110
             model_id = next((name for name, known in files.items() if known == path), str(path))
-            return model_id, self._completed(Preset(model_name(path), str(path)), files)
+            return model_id, self._completed(Preset(model_name(path), str(path)), may_search)
         try:
-            name = _closest_name(wanted, [*presets, *files])
+            # With a server in use, a name is likelier one of its own than part of some file's.
+            name = self._name_of(wanted, [*presets, *files], may_search and not here, in_part=not here)
         except _UnknownNameError as error:
             if self._settings.problems:
                 raise UsageError(error.cause, "If it is a preset, mend config.toml and pick it again.") from None
             if here:
                 return f"{here}:{wanted}", self._remote(here, wanted)
             raise
-        return name, self._completed(presets.get(name) or Preset(name, name), files)
+        return self._local(name, may_search)
+
+    def _local(self, model_id: str, may_search: bool) -> tuple[str, Preset]:
+        find = None if model_id in self._files else self._elsewhere.get(model_id)
+        preset = self._settings.models.get(model_id) or Preset(find.name if find else model_id, model_id)
+        return model_id, self._completed(preset, may_search)
+
+    def _is_an_id_elsewhere(self, wanted: str) -> bool:
+        place, slash, _ = wanted.partition("/")
+        if not slash or wanted.lower().endswith(".gguf"):
+            return False
+        if wanted in self._elsewhere:
+            return True
+        return any(place == each.id for each in self.places) and not os.path.exists(wanted)  # noqa: PTH110
+
+    def _name_of(self, wanted: str, at_hand: list[str], may_search: bool, *, in_part: bool = True) -> str:
+        """A whole name comes before part of one, and then a model at hand before one that was found."""
+        if wanted in at_hand:
+            return wanted
+        elsewhere = self._elsewhere
+        find = elsewhere.get(wanted)
+        if find and not (may_search and not Path(find.facts.path).exists()):
+            return wanted
+        try:
+            if find:
+                raise _UnknownNameError(f"{wanted} is no longer there.")
+            distinct = {each.id: each.name for each in self.found(self._own_listings())} if elsewhere else {}
+            return _closest_name(wanted, at_hand, distinct, in_part=in_part and "/" not in wanted)
+        except (_UnknownNameError, _NotDownloadedError):
+            if not may_search:
+                raise
+        self.search(seconds=_SECONDS_TO_FIND_A_NAME)
+        return self._name_of(wanted, at_hand, may_search=False)
+
+    def _own_listings(self) -> list[Listing]:
+        return [Listing(name, name, "local", "", find=self._finds.get(str(path))) for name, path in self._files.items()]
 
     def _source_of(self, model_id: str) -> str:
         """What stands before the colon in the id of any model at the same endpoint. Empty for a local model."""
@@ -120,70 +223,111 @@ class Library:
         preset = preset_at(SERVICES[source], model) if source in SERVICES else Preset(model, model, source)
         return replace(preset, limits=self._settings.limits)
 
-    def _completed(self, preset: Preset, files: dict[str, Path]) -> Preset:
+    def _completed(self, preset: Preset, may_search: bool) -> Preset:
+        from tuffy_tui.models.options import with_options
+
         if preset.provider != "local":
             return preset
-        if _is_path(preset.model) and preset.model not in files:
+        files, find = self._files, None
+        if _is_path(preset.model) and preset.model not in files and not self._is_an_id_elsewhere(preset.model):
             path = self._paths.config / Path(preset.model).expanduser()
             if not path.exists() and (shelved := self._paths.models / preset.model).exists():
                 path = shelved
+        elif (name := self._name_of(preset.model, list(files), may_search)) in files:
+            path = files[name]
         else:
-            path = files[_closest_name(preset.model, list(files))]
+            find = self._elsewhere[name]
+            path = Path(find.facts.path)
         template = preset.chat_template
         if template and template != "chatml":
             template = str(self._paths.config / Path(template).expanduser())
         entry = entry_for(model_name(path))
         think = entry.think if entry and preset.think is None else preset.think
+        if self._options:
+            preset = with_options(preset, self._options.get(find.facts.real_path if find else _real(path), {}))
         return replace(preset, model=str(path), chat_template=template, think=think)
 
+    def _listing(self, model_id: str, preset: Preset) -> Listing:
+        listing = Listing(model_id, preset.name, preset.provider, preset.model)
+        with suppress(OSError, ValueError, UsageError):
+            if preset.provider != "local":
+                endpoint = endpoint_of(preset)
+                place = endpoint.title if endpoint.service else "server" if endpoint.is_here else "remote"
+                return listing._replace(place=place, is_here=endpoint.is_here)
+            if (find := self._finds.get(preset.model)) and find.place:
+                return listing._replace(size=find.facts.size, find=find)  # Its folder may be slow to ask.
+            size = sum(part.stat().st_size for part in parts_of(Path(preset.model)))
+            return listing._replace(size=size, find=find if find and find.facts.size == size else None)
+        return listing
+
+    @cached_property
     def _files(self) -> dict[str, Path]:
         files: dict[str, Path] = {}
         for folder, subfolders, names in os.walk(self._paths.models):
             subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
-            for path in (Path(folder, name) for name in sorted(names) if _is_chat_model(name)):
+            for path in (Path(folder, name) for name in sorted(names) if is_model(name)):
                 name = model_name(path)
                 files[f"{path.parent.name}/{name}" if name in files else name] = path
         return dict(sorted(files.items(), key=lambda item: item[0].lower()))
+
+    @cached_property
+    def _survey(self) -> "Survey":
+        from tuffy_tui.models.survey import last_survey
+
+        return last_survey(self._paths)
+
+    @cached_property
+    def _elsewhere(self) -> "dict[str, Find]":
+        return self._survey.elsewhere()
+
+    @cached_property
+    def _finds(self) -> "dict[str, Find]":
+        return self._survey.by_path()
+
+    @cached_property
+    def _options(self) -> "dict[str, Options]":
+        from tuffy_tui.models.options import all_options
+
+        return all_options(self._paths)
 
 
 class _UnknownNameError(UsageError):
     pass
 
 
-def _listing(model_id: str, preset: Preset) -> Listing:
-    listing = Listing(model_id, preset.name, preset.provider, preset.model)
-    with suppress(OSError, UsageError):
-        if preset.provider == "local":
-            return listing._replace(size=Path(preset.model).stat().st_size)
-        endpoint = endpoint_of(preset)
-        place = endpoint.title if endpoint.service else "server" if endpoint.is_here else "remote"
-        return listing._replace(place=place, is_here=endpoint.is_here)
-    return listing
+class _NotDownloadedError(UsageError):
+    pass
 
 
-def _is_chat_model(file_name: str) -> bool:
-    name, split = file_name.lower(), SPLIT_NAME.search(file_name)
-    is_helper = name.startswith((".", "mmproj", "mtp-")) or name.endswith("imatrix.gguf")
-    return name.endswith(".gguf") and not is_helper and (not split or int(split[1]) == 1)
+def _real(path: Path) -> str:
+    with suppress(ValueError):
+        return os.path.realpath(path)
+    return ""
 
 
 def _is_path(text: str) -> bool:
     return text.lower().endswith(".gguf") or "/" in text or os.sep in text
 
 
-def _closest_name(wanted: str, names: list[str]) -> str:
-    """The name itself in any letter case, or the only one that contains it."""
-    if wanted in names:
-        return wanted
+def _closest_name(wanted: str, at_hand: list[str], found: dict[str, str], *, in_part: bool) -> str:
+    """The name itself in any letter case, or the only one that contains it. `found` has names by their ids."""
     folded = wanted.lower()
     offered = next((entry for entry in CATALOG if entry.id == folded), None)
-    same = [name for name in names if name.lower() == folded or (offered and name == offered.model_name)]
-    matches = same or [name for name in names if folded in name.lower()]
+    whole = {folded, f"{folded}:latest", offered.model_name.lower() if offered else folded}
+    matches = (
+        [name for name in at_hand if name.lower() in whole]
+        or [model_id for model_id, name in found.items() if whole & {name.lower(), model_id.lower()}]
+        or [name for name in at_hand if folded in name.lower()]
+        or [model_id for model_id, name in found.items() if in_part and folded in name.lower()]
+    )
     if len(matches) == 1:
         return matches[0]
     if matches:
-        raise UsageError(f"Several models match {wanted}: {', '.join(matches)}.", "Give more of the name.")
+        listed = ", ".join(matches[:8]) + (f" and {len(matches) - 8} more" if len(matches) > 8 else "")
+        raise UsageError(f"Several models match {wanted}: {listed}.", "Give more of the name.")
     if offered:
-        raise UsageError(f"{offered.title} is not downloaded yet.", f"Get it with: tuffy models pull {offered.id}")
-    remedy = suggestion(wanted, names) or "See the models with: tuffy models list"
+        raise _NotDownloadedError(
+            f"{offered.title} is not downloaded yet.", f"Get it with: tuffy models pull {offered.id}"
+        )
+    remedy = suggestion(wanted, [*at_hand, *found]) or "See the models with: tuffy models list"
     raise _UnknownNameError(f"No model is called {wanted}.", remedy)

@@ -4,10 +4,12 @@ import os
 import platform
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 _CGROUP = Path("/sys/fs/cgroup")
+_BACKENDS = {"cuda": "CUDA", "metal": "Metal", "hip": "ROCm", "vulkan": "Vulkan", "sycl": "SYCL"}
 
 
 class Machine(NamedTuple):
@@ -33,6 +35,44 @@ def this_machine() -> Machine:
         cores = min(cores, max(1, quota[0] // quota[1]))
     is_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
     return Machine(total, free, cores, is_apple_silicon or shutil.which("nvidia-smi") is not None, is_apple_silicon)
+
+
+def backend() -> str:
+    """What llama.cpp was built for, told from its libraries without loading them. Empty if it is not installed."""
+    from importlib.util import find_spec
+
+    if not (spec := find_spec("llama_cpp")) or not spec.origin:
+        return ""
+    libraries = " ".join(path.name for path in Path(spec.origin).with_name("lib").glob("*ggml-*"))
+    return next((title for name, title in _BACKENDS.items() if f"ggml-{name}" in libraries), "CPU")
+
+
+def free_gpu_memory(machine: Machine, built_for: str) -> int:
+    """Near what the engine will find, without starting one. It is 0 where only the engine can tell."""
+    import subprocess
+
+    if built_for == "Metal" and machine.gpu_shares_memory:
+        return machine.total_memory * 2 // 3  # What macOS lets the GPU hold.
+    if built_for != "CUDA":
+        return 0
+    command = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
+    try:
+        output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True).stdout
+    except (OSError, subprocess.SubprocessError):
+        return 0
+    return sum(int(word) for word in output.split() if word.isdigit()) * 2**20
+
+
+def held_by_engine() -> int:
+    """The memory that unloading this process's largest model would free."""
+    import psutil
+
+    held = [0]
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if "tuffy_tui.engine.child.main" in child.cmdline() and (memory := memory_of(child.pid)):
+                held.append(memory[1])
+    return max(held)
 
 
 def _cgroup_numbers(name: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 from argparse import Namespace
 from pathlib import Path
 
@@ -10,30 +11,43 @@ from tuffy_tui.cli.console import ProgressLine, tell, write, write_table
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.settings import load_settings
-from tuffy_tui.core.text import short_size
+from tuffy_tui.core.settings import Settings, load_settings
+from tuffy_tui.core.text import one_line, short_size, short_window
 from tuffy_tui.models import embedding
-from tuffy_tui.models.catalog import CATALOG, entry_named, offers
+from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
+from tuffy_tui.models.describing import abilities, standing
+from tuffy_tui.models.header import parts_of
+from tuffy_tui.models.hub_files import download_named
 from tuffy_tui.models.install import Installer
-from tuffy_tui.models.library import Library, model_name
+from tuffy_tui.models.library import Library, Listing, model_name
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.receipts import unfinished
+from tuffy_tui.models.removal import remove_model
+from tuffy_tui.models.weighing import weighed
+
+_COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
 
 
 def list_models(arguments: Namespace, paths: Paths) -> None:
-    settings = load_settings(paths.settings)
-    if settings.problems:
-        raise settings.problems[0]
-    directory = Directory(paths)
+    settings = _sound_settings(paths)
+    directory, library = Directory(paths), Library(paths, settings)
     directory.update(settings)
     asyncio.run(directory.ask_all())
     for source in directory.sources:
         if source.problem:
             tell(f"The models of {source.title} are not listed. {source.problem}")
-    listings = Library(paths, settings).listings() + directory.listings
+    for folder in library.search().unfinished:
+        tell(f"{abbreviated(folder)} is slow to search, so some of its models may be missing.")
+    at_hand = library.listings()
+    listings = weighed(library, at_hand + library.found(at_hand)) + directory.listings
     if arguments.json:
         write(json.dumps(list(map(model_record, listings)), indent=2) + "\n")
         return
-    write_table([(each.id, each.summary, abbreviated(each.model)) for each in listings] or [("No models yet.",)])
+    default = library.default_id()
+    write_table([_COLUMNS, *(_row(each, default) for each in listings)] if listings else [("No models yet.",)])
+    if stopped := unfinished(paths):
+        write("\nUnfinished, to resume with `tuffy models pull` or to drop with `tuffy models remove`:\n")
+        write_table([(one_line(each.wanted), f"{short_size(each.size)} so far") for each in stopped])
     present, machine = {listing.name for listing in listings}, this_machine()
     write("\nTo download, with `tuffy models pull ID`:\n")
     write_table(
@@ -45,14 +59,48 @@ def list_models(arguments: Namespace, paths: Paths) -> None:
     )
 
 
+def _row(listing: Listing, default: str) -> tuple[str, ...]:
+    name, find = one_line(listing.id) + " (default)" * (listing.id == default), listing.find
+    window = find.facts.trained_window if find else listing.window
+    if listing.provider != "local":
+        where = listing.summary if listing.id.endswith(listing.model) else f"{listing.summary}: {listing.model}"
+        return name, "", "", short_window(window) if window else "", "", "", one_line(where)
+    where = find.title if find and find.place else abbreviated(Path(listing.model).parent)
+    quantisation, can = (find.facts.quantisation, ", ".join(abilities(find))) if find else ("", "")
+    context = short_window(window) if window else ""
+    return name, listing.summary, quantisation, context, can, standing(listing), one_line(where)
+
+
+def _sound_settings(paths: Paths) -> Settings:
+    settings = load_settings(paths.settings)
+    if settings.problems:
+        raise settings.problems[0]
+    return settings
+
+
 def pull(arguments: Namespace, paths: Paths) -> None:
     if arguments.name == embedding.ID:
         tell(f"Getting {embedding.TITLE}: a download of {embedding.SIZE}, under {embedding.LICENCE}.")
         folder = asyncio.run(Installer(paths, lambda _: None).pull_recall_model())
         write(f"{folder}\n")
         return
-    entries = [entry_named(arguments.name)] if arguments.name else offers(this_machine())
-    _announce(asyncio.run(pull_first_served(paths, entries)))
+    wanted, line = download_named(arguments.name) if arguments.name else None, ProgressLine()
+    try:
+        if wanted is None or isinstance(wanted, CatalogEntry):
+            entries = [wanted] if wanted else offers(this_machine())
+            model = asyncio.run(pull_first_served(paths, entries, vision=arguments.vision))
+        else:
+            model = asyncio.run(Installer(paths, line.show).pull_from(wanted, vision=arguments.vision))
+    except KeyboardInterrupt:
+        tell("Stopped. The same command resumes the download.")
+        raise
+    finally:
+        line.clear()
+    _announce(model)
+
+
+def remove(arguments: Namespace, paths: Paths) -> None:
+    tell(remove_model(paths, _sound_settings(paths), arguments.name))
 
 
 def import_model(arguments: Namespace, paths: Paths) -> None:
@@ -66,5 +114,6 @@ def import_model(arguments: Namespace, paths: Paths) -> None:
 def _announce(model: Path) -> None:
     if model.is_symlink():
         tell(f"Linked, not copied: keep {abbreviated(model.readlink())} where it is.")
-    tell(f"Ready ({short_size(model.stat().st_size)}). Chat with it: tuffy --model {model_name(model)}")
+    size = sum(part.stat().st_size for part in parts_of(model))
+    tell(f"Ready ({short_size(size)}). Chat with it: tuffy --model {shlex.quote(model_name(model))}")
     write(f"{model}\n")

@@ -1,0 +1,78 @@
+"""A listed model in words, the same in the app and on the command line."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import counted, one_line, short_size, short_window
+from tuffy_tui.models.header import parts_of
+from tuffy_tui.models.library import Listing
+
+if TYPE_CHECKING:
+    from tuffy_tui.models.survey import Find
+
+
+def abilities(find: "Find") -> list[str]:
+    return ["tools"] * find.facts.has_tools + ["vision"] * find.has_vision
+
+
+def standing(listing: Listing) -> str:
+    """Whether it would load now, in a word or two."""
+    find, fit = listing.find, listing.fit
+    if not find:
+        return ""
+    if find.facts.problem:
+        return "damaged"
+    if find.should_load or (fit and fit.verdict == "too big"):
+        return fit.summary if fit else ""
+    return "for Ollama" if find.may_need_ollama else "no chat"
+
+
+def caveat(listing: Listing) -> str:
+    """Why it may not load, memory apart."""
+    find = listing.find
+    if not find or find.should_load:
+        return ""
+    if find.may_need_ollama:
+        return f"Ollama builds such files its own way, so it may load only there: ollama:{one_line(find.name)}."
+    return find.facts.problem or "It has no chat template, so it may not be made for chat."
+
+
+def headline(listing: Listing) -> str:
+    if not (find := listing.find):
+        return "" if listing.provider == "local" else f"{listing.provider} · {listing.summary}"
+    facts = find.facts
+    window = facts.trained_window and f"up to {short_window(facts.trained_window)} tokens"
+    kind = f"{facts.general('architecture')} {facts.general('size_label')}".strip()
+    return " · ".join(map(str, filter(None, (find.title, kind, facts.quantisation, window, *abilities(find)))))
+
+
+def details(listing: Listing, source: str = "") -> dict[str, str]:
+    """`source` is what Tuffy made the file from, if it did."""
+    if listing.provider != "local":
+        return {"Model": listing.model, "Protocol": listing.provider, "Where": listing.summary}
+    if not (find := listing.find):
+        return {"File": abbreviated(listing.model), "Size": listing.summary}
+    facts, header, parts = find.facts, find.facts.header, len(parts_of(Path(listing.model)))
+    rows = {
+        "File": abbreviated(listing.model),
+        "From": find.title or source,
+        "Size": ", ".join(
+            filter(None, (short_size(facts.size), facts.quantisation, f"in {parts} parts" * (parts > 1)))
+        ),
+    }
+    if not facts.problem:
+        experts = counted(header.number("expert_count"), "expert") * bool(header.number("expert_count"))
+        shape = (
+            facts.general("architecture"),
+            facts.general("size_label"),
+            counted(header.number("block_count"), "layer"),
+        )
+        sight = f"yes, by {Path(find.projector).name}" if find.projector else "yes" if find.has_vision else "no"
+        rows |= {
+            "Model": ", ".join(filter(None, (*shape, experts, facts.general("license")))),
+            "Trained on": f"{facts.trained_window:,} tokens of context" * bool(facts.trained_window),
+            "Tools": "yes, in its own format" if facts.has_tools else "by Tuffy's prompt, as its template has none",
+            "Vision": sight,
+        }
+    return {name: value for name, value in rows.items() if value}

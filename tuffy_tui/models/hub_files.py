@@ -1,0 +1,83 @@
+"""Reading `OWNER/NAME[:QUANT]`, and choosing that model's files among a repository's."""
+
+import re
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.models.catalog import CATALOG, CatalogEntry, entry_named
+from tuffy_tui.models.header import SPLIT_NAME
+from tuffy_tui.models.names import is_model, is_projector, quantisation_in
+
+_REFERENCE = re.compile(
+    r"(?:(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})"
+    r"(?::(\S+)|/(?:(?:blob|resolve)/main/)?([^?#]+\.gguf)(?:\?.*)?|/tree/main/?|/)?",
+    re.ASCII | re.IGNORECASE,
+)
+_USUAL = ("Q4_K_M", "Q4_K_XL", "Q4_0", "MXFP4", "Q4_K_S", "IQ4_XS", "Q5_K_M", "Q6_K", "Q8_0")
+_USUAL_FOR_PROJECTORS = ("F16", "Q8_0", "BF16")
+
+
+class Reference(NamedTuple):
+    """`choice` is a quantisation or a file's name. Empty, it is the usual quantisation."""
+
+    repo: str
+    choice: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.repo}:{self.choice}" if self.choice else self.repo
+
+
+def reference_in(text: str) -> Reference | None:
+    """It also takes the address of a repository or of a file, as a browser shows it."""
+    match = _REFERENCE.fullmatch(text.strip().strip("'\""))
+    if not match or match[1].lower().endswith(".gguf"):
+        return None
+    choice = match[2] or unquote(match[3] or "")
+    return Reference(match[1], "" if choice == "latest" else choice)
+
+
+def download_named(text: str) -> CatalogEntry | Reference:
+    """A repository that is in the catalog means the catalog's file, unless another is chosen."""
+    reference = reference_in(text)
+    if reference and (reference.choice or all(entry.repo.lower() != reference.repo.lower() for entry in CATALOG)):
+        return reference
+    return entry_named(reference.repo if reference else text)
+
+
+def model_files(reference: Reference, files: Sequence[str]) -> list[str]:
+    """Every part of the model that is meant. Empty if the repository has no GGUF model at all."""
+    models = sorted((file for file in files if is_model(_name(file))), key=lambda file: (len(file), file))
+    if not models:
+        return []
+    first = _named(reference, models) if reference.choice else _usual(models, _USUAL)
+    if not (split := SPLIT_NAME.search(first)):
+        return [first]
+    stem, suffix = first[: split.start()], first[-5:]
+    return [f"{stem}-{part:05}-of-{split[2]}{suffix}" for part in range(1, int(split[2]) + 1)]
+
+
+def projector_file(files: Sequence[str]) -> str | None:
+    projectors = sorted(file for file in files if is_projector(_name(file)))
+    return _usual(projectors, _USUAL_FOR_PROJECTORS) if projectors else None
+
+
+def _name(file: str) -> str:
+    return PurePosixPath(file).name
+
+
+def _usual(files: Sequence[str], order: Sequence[str]) -> str:
+    return next((file for wanted in order for file in files if quantisation_in(_name(file)) == wanted), files[0])
+
+
+def _named(reference: Reference, models: Sequence[str]) -> str:
+    wanted = reference.choice.lower()
+    exact = [file for file in models if wanted in (file.lower(), _name(file).lower())]
+    # As a whole word, so that Q4_K does not find Q4_K_M, nor F16 BF16.
+    word = re.compile(rf"(?<![a-z0-9]){re.escape(wanted)}(?![a-z0-9_])")
+    if matches := exact or [file for file in models if word.search(_name(file).lower())]:
+        return matches[0]
+    offered = sorted({quantisation_in(_name(file)) or _name(file) for file in models})
+    raise UsageError(f"{reference.repo} has no {reference.choice}.", f"It has {', '.join(offered[:40])}.")

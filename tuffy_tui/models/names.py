@@ -1,0 +1,37 @@
+"""What the name of a GGUF file tells."""
+
+import re
+from pathlib import Path
+
+from tuffy_tui.core.text import encodable
+from tuffy_tui.models.header import SPLIT_NAME
+
+_QUANTISATION = r"(?i)(?<![a-z0-9])([it]?q\d(?:_(?:[01kmsl]|nl|xx?[sl]))*|b?f16|f32|(?:mx|nv)fp4)(?![a-z0-9])"
+
+
+def model_name(path: Path) -> str:
+    name = SPLIT_NAME.sub("", path.name)
+    return encodable(name[:-5] if name.lower().endswith(".gguf") else name)
+
+
+def is_projector(file_name: str) -> bool:
+    name = file_name.lower()
+    return name.endswith(".gguf") and "mmproj" in name and not name.startswith(".")
+
+
+def is_model(file_name: str) -> bool:
+    """Of a split model, only the first part counts."""
+    name, split = file_name.lower(), SPLIT_NAME.search(file_name)
+    is_helper = name.startswith((".", "mtp-", "ggml-vocab-")) or name.endswith("imatrix.gguf") or is_projector(name)
+    return name.endswith(".gguf") and not is_helper and (not split or int(split[1]) == 1)
+
+
+def quantisation_in(name: str) -> str:
+    found: list[str] = re.findall(_QUANTISATION, name)
+    return found[-1].upper() if found else ""
+
+
+def family_of(name: str) -> str:
+    """What the quantisations of one model share, and its projector too if that is named after it."""
+    bare = re.sub(rf"{_QUANTISATION}|mmproj|\.gguf$|(?<![a-z0-9])(model|ud)(?![a-z0-9])", "", name)
+    return re.sub(r"[\W_]", "", bare).lower()

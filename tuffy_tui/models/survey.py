@@ -1,0 +1,153 @@
+"""The last search of the disk for models. It is kept in the cache folder, so that a launch waits for no other."""
+
+import json
+import os
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.core.paths import Paths, write_whole
+from tuffy_tui.core.text import encodable
+from tuffy_tui.models.discovery import Sighting, projectors_among, search
+from tuffy_tui.models.facts import Facts, facts_of
+from tuffy_tui.models.places import Place
+
+_VERSION = 1
+_REWRITTEN_BY_OLLAMA = ("gemma3", "gemma4", "gptoss", "qwen35", "qwen3next", "mistral3", "lfm2", "mllama", "llama4")
+_AT_HAND = Place("", "", Path())
+
+
+class Find(NamedTuple):
+    """A model on the disk. `folder` is its place's, and one that Tuffy was given has no `place`."""
+
+    place: str
+    title: str
+    folder: str
+    name: str
+    projector: str
+    facts: Facts
+
+    @property
+    def has_vision(self) -> bool:
+        """Ollama keeps the encoder in the model's own file."""
+        return bool(self.projector or self.facts.header.number("vision.block_count"))
+
+    @property
+    def may_need_ollama(self) -> bool:
+        """Ollama writes some architectures in its own way, and may keep the chat template outside the file."""
+        header = self.facts.header
+        is_its_own = header.architecture.startswith(_REWRITTEN_BY_OLLAMA) or header.number("vision.block_count")
+        return self.place == "ollama" and not self.facts.problem and bool(is_its_own or not self.facts.has_template)
+
+    @property
+    def should_load(self) -> bool:
+        return self.facts.has_template and self.facts.is_for_chat and not self.may_need_ollama
+
+
+class Survey(NamedTuple):
+    """`unfinished` are the folders whose search ran out of time."""
+
+    finds: Sequence[Find] = ()
+    unfinished: Sequence[str] = ()
+
+    def by_path(self) -> dict[str, Find]:
+        return {find.facts.path: find for find in self.finds}
+
+    def elsewhere(self) -> dict[str, Find]:
+        """Each by its id. Of two with one name, the second also has its folder's."""
+        named: dict[str, Find] = {}
+        for find in (each for each in self.finds if each.place and each.facts.is_for_chat):
+            model_id = f"{find.place}/{find.name}"
+            if model_id in named:
+                model_id = f"{find.place}/{_owner(Path(find.facts.path))}/{find.name}"
+            stem, number = model_id, 1
+            while model_id in named:
+                model_id = f"{stem}-{(number := number + 1)}"
+            named[model_id] = find
+        return named
+
+
+def last_survey(paths: Paths) -> Survey:
+    with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
+        saved = json.loads(_file(paths).read_bytes())
+        if saved["version"] == _VERSION:
+            finds = [Find(*row)._replace(facts=Facts(*row[-1])) for row in saved["finds"]]
+            return Survey(finds, saved["unfinished"])
+    return Survey()
+
+
+def take_survey(paths: Paths, places: Sequence[Place], at_hand: Iterable[Path], seconds: float) -> Survey:
+    """Each place has a thread, which is left behind if it is slow: a share that is not mounted can hang for ever."""
+    before = last_survey(paths)
+    known = {find.facts.path: find.facts for find in before.finds}
+    given = dict.fromkeys([*at_hand, *(Path(find.facts.path) for find in before.finds if not find.place)])
+    searches = [_Search(_AT_HAND, map(_sighting, given), known), *(_Search(at, search(at), known) for at in places)]
+    deadline, finds, unfinished = time.monotonic() + seconds, [], []
+    for each in searches:
+        each.join(max(0, deadline - time.monotonic()))
+        is_unfinished, found = each.is_alive(), each.finds[:]
+        each.is_wanted = False
+        if is_unfinished:
+            unfinished.append(str(paths.models if each.place is _AT_HAND else each.place.folder))
+            seen, folder = {find.facts.path for find in found}, str(each.place.folder)
+            found += (old for old in before.finds if old.folder == folder and old.facts.path not in seen)
+        finds += found
+    survey = Survey(finds, unfinished)
+    if (finds, unfinished) != (list(before.finds), list(before.unfinished)):
+        with suppress(OSError):  # It is only a cache.
+            write_whole(_file(paths), json.dumps({"version": _VERSION, **survey._asdict()}).encode())
+    return survey
+
+
+class _Search(threading.Thread):
+    def __init__(self, place: Place, sightings: Iterator[Sighting], known: dict[str, Facts]) -> None:
+        super().__init__(daemon=True)
+        self.place = place
+        self.finds: list[Find] = []
+        self.is_wanted = True
+        self._sightings = sightings
+        self._known = known
+        self.start()
+
+    def run(self) -> None:
+        place = self.place
+        for name, path, projectors in self._sightings:
+            if not self.is_wanted:
+                return
+            # What is not for chat is kept too, or its header would be read again each time.
+            if facts := facts_of(path, self._known.get(str(path))):
+                projector = next((str(each) for each in projectors if _suits(each, facts)), "")
+                self.finds.append(Find(place.id, place.title, str(place.folder), name, projector, facts))
+
+
+def _suits(projector: Path, model: Facts) -> bool:
+    """A projector's header has no vocabulary, so it is quick to read."""
+    facts = facts_of(projector)
+    if not facts or facts.header.architecture != "clip" or facts.header.get("has_vision_encoder") is False:
+        return False
+    width = facts.header.number("vision.projection_dim")
+    # Some converters write the width of the encoder's own projection there, which is never over 1,024.
+    return width <= 1024 or width == model.header.number("embedding_length")
+
+
+def _sighting(path: Path) -> Sighting:
+    """The projector of a file that was linked into the library lies beside the original."""
+    with suppress(OSError, ValueError):
+        original = path.parent / path.readlink() if path.is_symlink() else path
+        for file in dict.fromkeys((path, original)):
+            if projectors := projectors_among(file.parent, sorted(os.listdir(file.parent)), file.name):  # noqa: PTH208
+                return Sighting("", path, projectors)
+    return Sighting("", path)
+
+
+def _owner(path: Path) -> str:
+    """The repository in a path of the hub's cache, and otherwise the two folders above the file."""
+    repo = next((part for part in path.parts if part.startswith("models--")), None)
+    return encodable(repo.removeprefix("models--").replace("--", "/") if repo else "/".join(path.parts[-3:-1]))
+
+
+def _file(paths: Paths) -> Path:
+    return paths.cache / "models.json"
