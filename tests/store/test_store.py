@@ -1,3 +1,4 @@
+import gc
 import stat
 
 import pytest
@@ -55,6 +56,7 @@ def test_a_pending_reply_is_recovered_only_once_its_writer_is_dead(store):
     "damage",
     [
         "UPDATE entries SET body = zeroblob(40) WHERE id = 'e2'",
+        "UPDATE entries SET body = CAST(x'fffe' AS TEXT) WHERE id = 'e2'",
         "UPDATE entries SET body = '' WHERE id = 'e2'",
         "UPDATE entries SET body = '{\"text\": 5}' WHERE id = 'e2'",
         "UPDATE entries SET kind = 'unheard of' WHERE id = 'e2'",
@@ -70,6 +72,15 @@ def test_a_damaged_record_costs_only_itself(store, damage):
 def test_a_field_that_makes_no_sense_does_not_cost_the_words(store):
     sql("""UPDATE entries SET body = '{"text": "Kept", "outcome": "new", "usage": 7, "more": 1}' WHERE id = 'e2'""")
     assert store.load(INFO.id).entries[2].body == Reply("Kept")
+
+
+def test_loading_leaves_the_garbage_collector_as_it_was(store):
+    for set_up, is_on in ((gc.disable, False), (gc.enable, True)):
+        set_up()
+        store.load(INFO.id)
+        with pytest.raises(UsageError):
+            store.load("unknown")
+        assert gc.isenabled() == is_on
 
 
 def test_an_id_must_name_exactly_one_session(store):

@@ -1,9 +1,10 @@
 """Reading a session's tree of entries."""
 
+import gc
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from itertools import islice
-from sqlite3 import Connection
+from sqlite3 import Connection, OperationalError
 from typing import Any
 
 from tuffy_tui.core.entries import Entry, Prompt
@@ -16,6 +17,19 @@ _ENTRY = "id, parent, created, kind, body"
 _PEEK_REACH = 500
 
 
+@contextmanager
+def _without_collections() -> Iterator[None]:
+    """They would take a third of a long session's load, walking objects that are all here to stay."""
+    if was_on := gc.isenabled():
+        gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_without_collections()
 def load(db: Connection, session: str) -> SavedSession:
     info = catalog.find(db, session)
     leaf = leaf_of(db, info.id)
@@ -71,7 +85,14 @@ def recent_prompts(db: Connection, limit: int) -> list[str]:
 
 
 def _latest_first(db: Connection, session: str, columns: str) -> list[_Row]:
-    return db.execute(f"SELECT {columns} FROM entries WHERE session = ? ORDER BY number DESC", (session,)).fetchall()
+    query = f"SELECT {columns} FROM entries WHERE session = ? ORDER BY number DESC"
+    lenient, db.text_factory = db.text_factory, str  # A third quicker, but it fails on a garbled byte.
+    try:
+        with suppress(OperationalError):
+            return db.execute(query, (session,)).fetchall()
+    finally:
+        db.text_factory = lenient
+    return db.execute(query, (session,)).fetchall()
 
 
 def _parted(rows: Sequence[_Row], leaf: str | None) -> tuple[list[_Row], list[_Row], int]:
