@@ -5,6 +5,7 @@ The library takes some minutes to make, and is kept in the `tuffy-tests` cache f
 
 import gc
 import random
+import re
 import statistics
 import sys
 import tempfile
@@ -91,28 +92,34 @@ def seconds(work, *arguments, **options):
     return clock() - start
 
 
-def searching():
+def kinds_of_query():
     words = Writer().words
     rare, code = words[40_000].lower(), next(word for word in words if not word.islower())
-    queries = [
-        *("t", "a", "th", "pr", "the", "sta", "that", "with", "ther", "zzz", "nowhere"),
-        *(words[rank] for rank in (100, 300, 1000, 3000, 10_000, 30_000, 59_000)),
-        *("the of", "of the and to a in", '"of the"', '"the the of the"', '"the of and to a in"', '"of the th'),
-        *(f"{rare} t", f"{rare} that", f"the {rare}", f"{words[500]} {words[900]} with", code, code.lower()),
-        *("的", "北京", "的一是", "的的的的的的的的"),
-    ]
+    return {
+        "very common words": ("the", "that", "with", "the of", "of the and to a in", '"of the"'),
+        "prefixes": ("t", "a", "th", "pr", "sta", "ther", '"of the th'),
+        "rare and absent words": (*(words[rank] for rank in (300, 1000, 3000, 10_000, 59_000)), "zzz", "nowhere"),
+        "rare with common words": (f"{rare} t", f"{rare} that", f"the {rare}", f"{words[500]} {words[900]} with"),
+        "identifiers": (code, code.lower(), re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", code)),
+        "Chinese": ("的", "北京", "的一是", "的的的的的的的的"),
+        "rare phrases of common words": ('"the the of the"', '"the of and to a in"'),
+    }
+
+
+def searching():
+    """Each query runs over all folders, the largest and a small one, and counts at its slowest."""
+
+    def slowest(query):
+        return 1000 * max(
+            statistics.median(seconds(store.search, query, folder=folder, archived=False) for _ in range(3))
+            for folder in (None, "/code/0", "/code/30")
+        )
+
     with closing(Store(LIBRARY)) as store:
-        report("the first search, with opening the store", f"{seconds(store.search, 'the') * 1000:.0f} ms")
-        for name, folder in (("all folders", None), ("the largest folder", "/code/0"), ("a small one", "/code/30")):
-            times = {
-                query: statistics.median(seconds(store.search, query, folder=folder, archived=False) for _ in range(3))
-                for query in queries
-            }
-            worst = max(times, key=times.get)
-            figure = f"median {statistics.median(times.values()) * 1000:.0f}, worst {times[worst] * 1000:.0f} ms"
-            report(f"{len(queries)} searches, {name}", figure, f"100 ms (the worst is {worst})")
-            if "--each" in sys.argv:
-                print({query: round(each * 1000) for query, each in times.items()})
+        report("the first search, with opening the store", f"{seconds(store.search, 'the') * 1000:.0f} ms", "100 ms")
+        for kind, queries in kinds_of_query().items():
+            times = [slowest(query) for query in queries]
+            report(f"search: {kind}", f"median {statistics.median(times):.0f}, worst {max(times):.0f} ms", "100 ms")
 
 
 def deleting():
@@ -133,7 +140,7 @@ def long_sessions(folder):
     gc.collect()
     for count in (2000, 20_000):
         took = statistics.median(seconds(stores[count].load, "long") for _ in range(5))
-        report(f"loading {count:,} messages", f"{took * 1000:.0f} ms", "200 ms" if count == 20_000 else "")
+        report(f"loading {count:,} messages", f"{took * 1000:.0f} ms")
     times = {10: [], 20_000: []}
     for entry in writer.chat(200):  # By turns, so that both meet the same disk.
         for count, taken in times.items():

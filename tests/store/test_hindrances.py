@@ -2,6 +2,7 @@
 
 import os
 import resource
+import shutil
 import sqlite3
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
@@ -123,6 +124,14 @@ def test_with_no_room_at_launch_nothing_is_harmed(store, size, version):
     add(store, "b", "Long " * 9000)
     assert (found(store, "long"), found(store, "北京"), store.health().set_aside) == (["b"], ["abc123"], ())
     assert_sound(store.path)
+
+
+def test_a_disk_too_full_to_open_the_store_on_is_named(store, monkeypatch):
+    sql(sample(2) + "PRAGMA journal_mode = WAL;")
+    usage = shutil.disk_usage(store.path)._replace(free=0)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with room_for(0), pytest.raises(StoreError, match=r"the disk is full.*Free some"):
+        add(store, "b", "Hi")
 
 
 @pytest.mark.parametrize("version", [1, 2])

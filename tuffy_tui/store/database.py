@@ -16,6 +16,7 @@ T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 _Mode = Literal["read", "write", "durable", "bare"]
 _UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
+_ROOM_TO_OPEN = 1 << 16
 
 
 class Database:
@@ -123,9 +124,21 @@ class Database:
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
     code = opening.code_of(error)
     remedy = "Check that it and its folder can be written, and that the disk has space."
-    if code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
+    reason = error.strerror if isinstance(error, OSError) else error
+    if code in (sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN) and _is_full(path.parent):
+        reason, remedy = "the disk is full", "Free some disk space."
+    elif code == sqlite3.SQLITE_FULL or getattr(error, "errno", 0) in (errno.ENOSPC, errno.EDQUOT):
         remedy = "Free some disk space."
     elif code == sqlite3.SQLITE_BUSY or isinstance(error, TimeoutError):
         remedy = "Wait for the program that holds it locked, or close it."
-    reason = error.strerror if isinstance(error, OSError) else error
     return StoreError(f"The session store {abbreviated(path)} cannot be used: {reason}.", remedy)
+
+
+def _is_full(folder: Path) -> bool:
+    """SQLite says so itself only if it got as far as writing a page."""
+    import shutil
+
+    try:
+        return shutil.disk_usage(folder).free < _ROOM_TO_OPEN
+    except OSError:
+        return False

@@ -13,7 +13,7 @@ Marks = tuple[tuple[int, int], ...]
 _LONGEST_QUERY, _MOST_TERMS = 500, 16
 _PIECE = re.compile('["“”„]([^"“”„]*)(["“”„]?)|([^\\s"“”„]+)')
 _SNIPPET, _LEAD = 160, 24
-_STRIDE = 400
+_STRIDE = 100
 
 
 class Term(NamedTuple):
@@ -60,10 +60,10 @@ def snippet_of(text: str, query: str) -> tuple[str, Marks]:
 def _first_match(text: str, term: Term) -> int | None:
     """Looks a stretch at a time, and closely only where the letters are there, since a message can be a whole book."""
     overlap = 40 + 2 * sum(len(word) + 1 for word in term.spellings[0])
+    letters = re.compile("|".join(r"[\W_]*".join(map(re.escape, spelling)) for spelling in term.spellings))
     for stride in range(0, len(text), _STRIDE):
         start, end = max(0, stride - 1), stride + _STRIDE + overlap
-        letters = folded(text[start:end])
-        if any(all(word in letters for word in spelling) for spelling in term.spellings):
+        if letters.search(folded(text[start:end])):
             for first, last in _marks(text[start:end], [term]):
                 if start + first >= stride and start + last < end:  # At an edge it may be half a word.
                     return start + first
@@ -72,7 +72,7 @@ def _first_match(text: str, term: Term) -> int | None:
 
 def _marks(text: str, terms: Sequence[Term]) -> Marks:
     words = words_in(text) if terms else []
-    runs = [words, *filter(None, (parts_of(text[start:end], start) for _, start, end in words))]
+    runs = [words, *filter(None, (parts_of(text[start:end], start) for _, start, end in words if end - start > 1))]
     marks: list[tuple[int, int]] = []
     for start, end in sorted(span for term in terms for run in runs for span in _matches(text, run, term)):
         if marks and start <= marks[-1][1]:

@@ -32,7 +32,7 @@ def search(db: Connection, query: str, folder: str | None, archived: bool | None
 
 
 class _Finder:
-    """Asks a shard about its first few sessions one by one, which is quick for a common word, and then about all."""
+    """Asks a shard about all its sessions at once. While most match, it is quicker to ask about a few one by one."""
 
     def __init__(self, db: Connection, terms: Sequence[Term]) -> None:
         self._db = db
@@ -42,6 +42,7 @@ class _Finder:
             for term in terms
         )
         self._probes: Counter[int] = Counter()
+        self._misses_left = _PROBES_BEFORE_A_SCAN
         self._scanned: dict[int, dict[int, int]] = {0: {}}
 
     def latest_match(self, session: int, shard: int) -> int | None:
@@ -49,10 +50,11 @@ class _Finder:
         if shard not in self._scanned:
             matches = f"FROM {table_of(shard)} WHERE words MATCH ?"
             self._probes[shard] += 1
-            if self._probes[shard] <= _PROBES_BEFORE_A_SCAN:
+            if self._probes[shard] <= _PROBES_BEFORE_A_SCAN and self._misses_left:
                 first = session << ENTRY_BITS
                 query = f"SELECT max(rowid) & {_ENTRY_MASK} {matches} AND rowid BETWEEN ? AND ?"
                 entry: int | None = self._db.execute(query, (self._match, first, first | _ENTRY_MASK)).fetchone()[0]
+                self._misses_left += 1 if entry else -1
                 return entry
             query = f"SELECT rowid >> {ENTRY_BITS}, max(rowid) & {_ENTRY_MASK} {matches} GROUP BY 1"
             self._scanned[shard] = dict(self._db.execute(query, (self._match,)))

@@ -76,6 +76,8 @@ def _folded_word(word: str) -> str:
 
 def words_in(text: str) -> list[Word]:
     """Each word, folded, with where it starts and ends in `text`."""
+    if text.isascii():
+        return [(match[0], *match.span()) for match in _ASCII_WORD.finditer(text.lower())]
     spans = map(re.Match.span, _WORD.finditer(text.translate(_SHAPES)))
     return [(word, start, end) for start, end in spans if (word := folded(text[start:end]))]
 
