@@ -31,8 +31,6 @@ def declare(commands: Subcommands) -> None:
     add("id", metavar="ID", nargs="?", help=_ID)
     add("--all", action="store_true", help="every chat; in JSON, a backup")
     add("--json", action="store_true", help="JSON, which imports again without loss")
-    add("-o", "--output", metavar="FILE", help="write to a .md or .json file")
-    add("--force", action="store_true", help="replace the file if there is one")
 
     text = "add chats from Tuffy's JSON, a ChatGPT or Claude export, or OpenAI-style messages"
     add = sessions.add("import", text, "sessions.files:import_files", prints_json=True)
@@ -41,4 +39,4 @@ def declare(commands: Subcommands) -> None:
 
     add = sessions.add("delete", "delete chats for good", "sessions.commands:delete")
     add("ids", metavar="ID", nargs="+", help=_ID)
-    add("-y", "--yes", action="store_true", help="do not ask; without a terminal, a whole id needs no --yes")
+    add("--yes", action="store_true", help="do not ask; without a terminal, a whole id needs no --yes")

@@ -4,15 +4,15 @@ import json
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, write
 from tuffy_tui.cli.sessions.commands import opened
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.text import counted
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.text import counted, encodable
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.store.transfer import exporting
 from tuffy_tui.store.transfer.importing import import_chats
@@ -25,19 +25,18 @@ _SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 2
 def export(arguments: Namespace, paths: Paths) -> None:
     if bool(arguments.id) == arguments.all:
         raise UsageError("Name one chat, or give --all.", "See the ids with: tuffy sessions list")
-    output = Path(arguments.output) if arguments.output else None
-    format = "json" if arguments.json else exporting.format_of(output) if output else "markdown"
+    format: exporting.Format = "json" if arguments.json else "markdown"
     with opened(paths) as store:
         key = sealing_key(store) if format == "json" else ""
         if arguments.all:
             pieces = exporting.several(_all(store), format, key)
         else:
             pieces = exporting.one(_loaded(store, arguments.id), format, key)
-        if output:
-            _save(output, pieces, may_replace=arguments.force)
-        else:
-            for piece in pieces:
+        for piece in pieces:
+            if sys.stdout.isatty():
                 write(piece)
+            else:  # A file is UTF-8 whatever the locale, in which some of its text may have no spelling.
+                sys.stdout.buffer.write(encodable(piece).encode())
 
 
 def _all(store: Store) -> Iterator[SavedSession]:
@@ -51,14 +50,6 @@ def _loaded(store: Store, id: str) -> SavedSession:
     if session.skipped:
         tell(f"{counted(session.skipped, 'damaged record')} of {session.info.id} could not be read.")
     return session
-
-
-def _save(path: Path, pieces: Iterable[str], *, may_replace: bool) -> None:
-    try:
-        exporting.write_file(path, pieces, may_replace=may_replace)
-    except FileExistsError:
-        raise UsageError(f"{abbreviated(path)} exists.", "Choose another name, or add --force.") from None
-    tell(f"Wrote {abbreviated(path)}.")
 
 
 def import_files(arguments: Namespace, paths: Paths) -> int:

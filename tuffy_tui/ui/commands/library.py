@@ -44,7 +44,10 @@ async def delete(screen: "ChatScreen", _: str) -> None:
 async def export(screen: "ChatScreen", path: str) -> None:
     from tuffy_tui.ui.sessions import actions
 
-    await actions.export(screen, await _this_chat(screen), path)
+    journal = screen.conductor.journal
+    if not journal.has_begun:
+        raise UsageError("There is nothing to export yet.", "Send a message.")
+    await actions.export(screen, journal.info, path)
 
 
 async def import_chats(screen: "ChatScreen", path: str) -> None:

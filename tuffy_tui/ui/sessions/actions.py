@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.deleting import delete_session
-from tuffy_tui.store.store import Store
+from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.ui.choice import ChoiceDialog
 from tuffy_tui.ui.sessions.asking import ask_line
 from tuffy_tui.ui.sessions.listing import title
@@ -25,8 +25,12 @@ T = TypeVar("T")
 
 
 def typed_path(text: str, folder: str) -> Path:
-    """As a user types one, or as a terminal pastes a dropped file: in quotes, or with its spaces escaped."""
-    if text[:1] in "\"'" or ("\\ " in text and os.name != "nt"):
+    """As a user types one, or as a terminal pastes a dropped file: in quotes, escaped, or as an address."""
+    if text.startswith("file://"):
+        from urllib.request import url2pathname
+
+        text = url2pathname(text.removeprefix("file://"))
+    elif text[:1] in "\"'" or ("\\ " in text and os.name != "nt"):
         with suppress(ValueError):
             (text,) = shlex.split(text) if os.name != "nt" else [text.strip("\"'")]
     if "\0" in text:
@@ -50,9 +54,10 @@ async def archive(screen: "ChatScreen", info: SessionInfo) -> None:
 
 
 async def delete(screen: "ChatScreen", info: SessionInfo) -> None:
-    text = f"{title(info)}\n\nIts {counted(info.messages, 'message')} and every other branch go for good."
-    if screen.desk.state_of(info.id) in ("working", "asking"):
-        text += " Its turn is stopped."
+    text = f"{title(info)}\n\nIt has {counted(info.messages, 'message')}. All its branches go with it, for good."
+    state = screen.desk.state_of(info.id)
+    if state in ("working", "asking") or (state == "shown" and screen.conductor.running):
+        text += "\nIts turn is stopped."
     answers = ("Keep it", "Delete it")
     if await screen.app.push_screen_wait(ChoiceDialog("Delete this chat?", text, answers)) != answers[1]:
         return
@@ -75,8 +80,10 @@ async def export(screen: "ChatScreen", info: SessionInfo, typed: str = "") -> No
     if await asyncio.to_thread(os.path.isdir, path):
         path /= exporting.file_name(info)
     format = exporting.format_of(path)
-    session = await _stored(screen, lambda store: store.load(info.id))
-    key = await _stored(screen, native.sealing_key) if format == "json" else ""
+    session = await _whole(screen, info.id)
+    key = ""
+    with suppress(StoreError):
+        key = await _stored(screen, native.sealing_key) if format == "json" else ""
     try:
         await asyncio.to_thread(exporting.write_file, path, exporting.one(session, format, key), may_replace=False)
     except FileExistsError:
@@ -87,6 +94,15 @@ async def export(screen: "ChatScreen", info: SessionInfo, typed: str = "") -> No
         await asyncio.to_thread(exporting.write_file, path, exporting.one(session, format, key), may_replace=True)
     damage = f" {counted(session.skipped, 'damaged record')} could not be read." * bool(session.skipped)
     screen.toast(f"Exported to {abbreviated(path)}.{damage}")
+
+
+async def _whole(screen: "ChatScreen", session: str) -> SavedSession:
+    """The open chat comes from memory, so that it can be rescued while the store cannot be written."""
+    journal = screen.conductor.journal
+    if session != journal.info.id:
+        return await _stored(screen, lambda store: store.load(session))
+    await journal.reread_info()
+    return SavedSession(journal.info, tuple(journal.entries), journal.leaf, others=tuple(journal.others))
 
 
 async def _change(screen: "ChatScreen", info: SessionInfo, change: Callable[[Store], object]) -> None:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from textual import events
 from textual.app import App, ComposeResult
+from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Input, Static
@@ -34,6 +36,22 @@ class KeyButton(Readout):
         return content.cell_length
 
 
+class LineField(Input):
+    """Runs its own bindings and its screen's at once. By way of the App, keys typed meanwhile would overtake them."""
+
+    def __init__(self, value: str = "", placeholder: str = "", longest: int = _LONGEST_LINE) -> None:
+        super().__init__(printable(value), placeholder, compact=True, max_length=longest)
+
+    async def on_key(self, event: events.Key) -> None:
+        if event.is_printable:
+            return
+        for node in (self.screen, self):
+            for binding in Binding.make_bindings(node.BINDINGS):
+                if binding.key == event.key and await self.app.run_action(binding.action, node):
+                    event.stop().prevent_default()
+                    return
+
+
 async def ask_line(app: App[Any], heading: str, value: str, note: str = "") -> str:
     """Empty if the user cancels."""
     answer = await app.push_screen_wait(LineDialog(heading, value, note))
@@ -49,7 +67,7 @@ class LineDialog(Dialog):
     def __init__(self, heading: str, value: str, note: str = "") -> None:
         super().__init__()
         self.heading = heading
-        self._field = Input(printable(value), compact=True, max_length=_LONGEST_LINE)
+        self._field = LineField(value)
         self._note = note
 
     def contents(self) -> ComposeResult:

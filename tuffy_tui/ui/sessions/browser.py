@@ -9,17 +9,16 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.content import Content
-from textual.widgets import Input
 
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.store.matching import marks_in
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.sessions import actions
-from tuffy_tui.ui.sessions.asking import SHEET, KeyButton
+from tuffy_tui.ui.sessions.asking import SHEET, KeyButton, LineField
 from tuffy_tui.ui.sessions.finder import EVERYTHING, Scope, Wish, note_for_none, rows_for
 from tuffy_tui.ui.sessions.listing import ChatList, Row, activity, marker, star, title, when
-from tuffy_tui.ui.sessions.preview import MESSAGES, Preview, excerpts, facts, marked
+from tuffy_tui.ui.sessions.preview import MESSAGES, Preview, excerpts, facts, marked, snippet
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
 
 if TYPE_CHECKING:
@@ -39,6 +38,7 @@ _MOVES |= {"ctrl+home": "first", "ctrl+end": "last", "shift+up": "peek(-3)", "sh
 _MOVES |= {"tab": "next_scope(1)", "shift+tab": "next_scope(-1)"}
 _SECONDS_BETWEEN_LOOKS = 1
 _PAGES_GROW_BY = 4
+_LONGEST_QUERY = 500
 
 
 class SessionsDialog(Dialog):
@@ -48,8 +48,8 @@ class SessionsDialog(Dialog):
     HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-stacked"), (100, "-side-by-side")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (24, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
-        *(Binding(key, action, show=False, priority=True) for key, action in _MOVES.items()),
-        *(Binding(key.lower(), action, show=False) for key, _, action in _KEYS[1:]),
+        *(Binding(key, action, show=False) for key, action in _MOVES.items()),
+        *(Binding(key.lower(), action, show=False) for key, _, action in _KEYS),
     ]
     heading = "Sessions"
 
@@ -57,6 +57,7 @@ class SessionsDialog(Dialog):
         super().__init__()
         self._chat = chat
         self._list = ChatList(self._draw)
+        self._field = LineField(placeholder="Search every message and title", longest=_LONGEST_QUERY)
         self._preview = Preview()
         self._wish = Wish()
         self._listed: Wish | None = None
@@ -64,10 +65,10 @@ class SessionsDialog(Dialog):
         self._when_listed: list[Callable[[], None]] = []
         self._has_work = asyncio.Event()
         self._is_acting = False
-        self._states: list[str] = []
+        self._situation: object = None
 
     def contents(self) -> ComposeResult:
-        yield Input(placeholder="Search every message and title", compact=True, max_length=500)
+        yield self._field
         with Horizontal(id="scopes"):
             for scope, label in _SCOPES.items():
                 yield TextButton(Content(label), scope, id=f"scope-{scope}")
@@ -81,6 +82,7 @@ class SessionsDialog(Dialog):
                 yield KeyButton(*key)
 
     def on_mount(self) -> None:
+        self._look_at_desk()
         self._want(self._wish)
         self.run_worker(self._keep_up(), exit_on_error=False)
         self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_at_desk)
@@ -88,11 +90,8 @@ class SessionsDialog(Dialog):
     def on_resize(self) -> None:
         self.call_after_refresh(self._has_work.set)
 
-    def on_input_changed(self, event: Input.Changed) -> None:
-        self._want(self._wish.anew(event.value.strip(), self._wish.scope))
-
-    def on_input_submitted(self) -> None:
-        self.action_open()
+    def on_input_changed(self) -> None:
+        self._note_query()
 
     def on_command_chosen(self, event: CommandChosen) -> None:
         event.prevent_default().stop()
@@ -119,6 +118,7 @@ class SessionsDialog(Dialog):
         self._once_listed(partial(self._choose, 0))
 
     def action_last(self) -> None:
+        self._note_query()
         self._want(self._wish._replace(limit=EVERYTHING))
         self._once_listed(partial(self._choose, EVERYTHING))
 
@@ -155,8 +155,13 @@ class SessionsDialog(Dialog):
             self.query_one(f"#scope-{scope}").set_class(scope == wish.scope, "-chosen")
         self._has_work.set()
 
+    def _note_query(self) -> None:
+        if (query := self._field.value.strip()) != self._wish.query:
+            self._want(self._wish.anew(query, self._wish.scope))
+
     def _once_listed(self, then: Callable[[], None]) -> None:
         """A key that follows the typing closely is meant for the rows that are on their way."""
+        self._note_query()
         if self._wish == self._listed:
             then()
         else:
@@ -179,8 +184,7 @@ class SessionsDialog(Dialog):
                 self._chat.toast(str(error), "warning")
             finally:
                 self._is_acting = False
-            self._wish = self._wish._replace(edition=self._wish.edition + 1)
-            self._has_work.set()
+            self._list_again()
 
         def start() -> None:
             if (row := self._list.chosen) and not self._is_acting:
@@ -190,14 +194,17 @@ class SessionsDialog(Dialog):
 
         self._once_listed(start)
 
+    def _list_again(self) -> None:
+        self._wish = self._wish._replace(edition=self._wish.edition + 1)
+        self._has_work.set()
+
     def _look_at_desk(self) -> None:
-        top = self._list.scroll_offset.y // 2
-        states = [
-            self._chat.desk.state_of(row.info.id) for row in self._list.rows[top : top + self._list.rows_per_page + 1]
-        ]
-        if states != self._states:
-            self._states = states
-            self._list.refresh()
+        """A turn that ends, or a title that is made meanwhile, changes a row."""
+        desk = self._chat.desk
+        situation = (desk.background, desk.current.journal.info.title, bool(desk.current.running))
+        if situation != self._situation:
+            self._situation = situation
+            self._list_again()
 
     async def _keep_up(self) -> None:
         while await self._has_work.wait():
@@ -221,10 +228,11 @@ class SessionsDialog(Dialog):
         if chosen and wish.is_same_list(self._listed):
             places = (place for place, row in enumerate(rows) if row.info.id == chosen.info.id)
             index = next(places, min(self._list.index or 0, len(rows) - 1))
-        is_next_page = self._listed is not None and self._listed._replace(limit=wish.limit) == wish
+        # A list that only grew, or whose chosen row stayed put, is left where the wheel has taken it.
+        stays = wish.is_same_list(self._listed) and index == self._list.index
         self._listed = wish
         self._list.show(rows, index, note_for_none(wish))
-        if not is_next_page:
+        if not stays:
             self._list.choose(index)
         noun = "found" if wish.query else "chat" if len(rows) == 1 else "chats"
         count = f"{len(rows):,}{'+' * (len(rows) == wish.limit)} {noun}"
@@ -250,5 +258,8 @@ class SessionsDialog(Dialog):
         info, state = row.info, self._chat.desk.state_of(row.info.id)
         name = marked(title(info), marks_in(title(info), self._listed.query if self._listed else ""))
         right = Content.styled("archived · " * info.is_archived + when(info.updated) + " ", MUTED)
-        detail = marked(row.snippet, row.marks, MUTED) if row.entry else Content.styled(" · ".join(facts(info)), MUTED)
-        return spread(marker(state) + star(info) + name, right, width), Content.assemble("  ", activity(state), detail)
+        before = Content.assemble("  ", activity(state))
+        detail = Content.styled(" · ".join(facts(info)), MUTED)
+        if row.entry:
+            detail = snippet(row, width - before.cell_length)
+        return spread(marker(state) + star(info) + name, right, width), before + detail

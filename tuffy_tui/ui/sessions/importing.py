@@ -46,7 +46,7 @@ class Import:
             lines += [f"If the file is your own, /import {_OWN}PATH keeps all of it."] * bool(
                 self.report.skipped["foreign"]
             )
-            notice = Notice(self.report.outcome, "\n".join([*lines, "Ctrl+R shows them."]))
+            notice = Notice(f"{self.report.outcome} Ctrl+R lists them.", "\n".join(lines))
         except TuffyError as error:
             notice = Notice(error.cause, error.remedy, "error")
         except asyncio.CancelledError:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from rich.cells import cell_len
 from textual.app import ComposeResult
 from textual.containers import Vertical, VerticalScroll
 from textual.content import Content, Span
@@ -22,6 +23,7 @@ MESSAGES = 7
 _MARK = "bold underline $text-warning"
 _AROUND, _BEFORE_A_HIT, _AFTER_A_HIT = 500, 160, 1500
 _LINES_BEFORE_A_HIT = 3
+_CELLS_AFTER_A_MARK = 10
 
 
 def marked(text: str, marks: Iterable[tuple[int, int]], style: str = "") -> Content:
@@ -31,6 +33,15 @@ def marked(text: str, marks: Iterable[tuple[int, int]], style: str = "") -> Cont
     return Content(
         text, [Span(*span) for span in zip(edges, edges[1:], styles, strict=False) if span[2] and span[0] < span[1]]
     )
+
+
+def snippet(row: Row, width: int) -> Content:
+    """What leads up to the first mark gives way to it, since a wide script can fill a narrow list with that."""
+    whole = marked(row.snippet, row.marks, MUTED)
+    start, end = row.marks[0] if row.marks else (0, 0)
+    room = width - _CELLS_AFTER_A_MARK
+    cut = next((cut for cut in range(start) if cell_len(row.snippet[cut:end]) <= room), start)
+    return Content.styled("…", MUTED) + whole[cut:] if cut else whole
 
 
 def facts(info: SessionInfo) -> list[str]:
