@@ -4,7 +4,7 @@ import compileall
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import psutil
@@ -16,13 +16,13 @@ BARE = [sys.executable, str(Path(__file__).with_name("bare_app.py"))]
 
 
 @contextmanager
-def tuffy(*arguments, config=""):
-    """The app at 120x40, in a home of its own."""
+def tuffy(*arguments, config="", home=None):
+    """The app at 120x40, in a home of its own unless it is given one."""
     compileall.compile_dir(Path(__file__).parent.parent / "tuffy_tui", quiet=1)  # As an installation does.
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "config.toml").write_text(config)
-        with Terminal([*TUFFY, *map(str, arguments)], TUFFY_HOME=home, **sealed_off()) as terminal:
-            terminal.home = Path(home)
+    with nullcontext(home) if home else tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.toml").write_text(config)
+        with Terminal([*TUFFY, *map(str, arguments)], TUFFY_HOME=folder, **sealed_off()) as terminal:
+            terminal.home = Path(folder)
             yield terminal
 
 

@@ -176,6 +176,7 @@ async def test_a_compaction_is_shown_live_and_ends_on_its_figures(server):
         await user.sees("Summarising 4 messages", "→ …", "Counting was done.")
         summary.release.set()
         await user.sees("Summarised 4 messages", "3/3 succeeded")
+        await user.rests()
         assert "Counting was done." not in user.screen
         await user.click("Summarised")
         await user.sees("Counting was done.")
