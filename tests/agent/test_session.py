@@ -158,7 +158,9 @@ async def test_two_windows_on_one_session_both_keep_their_work(session):
 async def test_on_a_full_disk_the_chat_goes_on_and_saving_catches_up(server, session):
     def limit(pages):
         return session._runtime.store(
-            lambda store: store._connection.execute(f"PRAGMA max_page_count = {pages}").fetchall()
+            lambda store: store._file.outside_transaction(
+                lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
+            )
         )
 
     await result_of(session, "One")

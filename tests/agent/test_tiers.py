@@ -255,7 +255,7 @@ def test_words_are_found_in_any_script_and_a_query_is_never_syntax(said, asked):
     assert [each.text for each in Archive().search(entries, asked, {}, only_if_clear=False)] == [said]
 
 
-async def test_a_pinned_request_is_not_taken_for_a_new_one_nor_retried(model):
+async def test_a_pinned_request_is_not_taken_for_a_new_one(model):
     on_summary(model)
     model.will("Deleted.", WORDS * 400)
     async with await AgentSession.open(tools=False) as session:
@@ -264,9 +264,19 @@ async def test_a_pinned_request_is_not_taken_for_a_new_one_nor_retried(model):
         await journal.add(Pinned(journal.entries[1].id, True), emit=lambda _: None)
         await result_of(session, "Write a poem")
         await session.compact()
-        assert "has been summarised" in [event async for event in session.retry()][-1].error
         await result_of(session, "Thanks")
     assert "do not answer it again:]\nDelete the build folder.\n[End of the pin.]\n\nThanks" in model.heard()[-1][1]
+
+
+async def test_retrying_a_summarised_answer_goes_back_to_before_the_summary(model):
+    on_summary(model)
+    model.will("Deleted.", WORDS * 400)
+    async with await AgentSession.open(tools=False) as session:
+        await result_of(session, "Delete the build folder.")
+        await result_of(session, "Write a poem")
+        await session.compact()
+        assert [event async for event in session.retry()][-1].outcome == "completed"
+    assert [text for _, text in model.heard()[-3:]] == ["Delete the build folder.", "Deleted.", "Write a poem"]
 
 
 async def test_a_long_last_turn_stays_and_a_summary_is_rewritten_for_a_smaller_window(model):

@@ -18,7 +18,7 @@ from tuffy_tui.core.paths import Paths
 
 def pending():
     with closing(sqlite3.connect(Paths.for_user().store)) as db:
-        return "".join(text for (text,) in db.execute("SELECT json_extract(body, '$.text') FROM pending"))
+        return "".join(text or "" for (text,) in db.execute("SELECT json_extract(body, '$.text') FROM pending"))
 
 
 def test_a_real_chat_survives_kill_9_and_leaves_no_process(small_model):

@@ -31,9 +31,12 @@ class User:
         await self.until(lambda: all(text in self.screen for text in texts), seconds)
 
     async def rests(self, seconds=60):
-        conductor = self.chat.conductor
+        def is_at_rest():
+            chat = self.chat.conductor
+            return chat.has_started and chat.held is None and not (chat.running or chat.next_model)
+
         await self.pilot.pause()
-        await self.until(lambda: conductor.has_started and not (conductor.running or conductor.next_model), seconds)
+        await self.until(is_at_rest, seconds)
         await self.pilot.pause()
 
     async def press(self, *keys):

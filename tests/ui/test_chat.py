@@ -100,7 +100,7 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
     bodies = [Setup("s", "2026-01-01"), *(b for n in range(1000) for b in (Prompt(f"Q{n}?"), Reply(f"A{n}.\n\n- x")))]
     with open_store() as store:
         entries = [Entry(body, str(n - 1) if n else None, str(n)) for n, body in enumerate(bodies)]
-        store.append(SessionInfo("long", "Long", "/", "alpha", 0, 0), entries)
+        store.append(SessionInfo("long", "Long", "", "alpha", 0, 0), entries)
     async with running(resume="long") as user:
         await user.sees("A999.")
         await user.press("ctrl+home")

@@ -50,15 +50,15 @@ def test_escapes_inside_a_bracketed_paste_are_defused_at_any_chunking():
         assert passed == "a\x1b[A\x1b[200~one two ␛[2J\x1b[201~\x1b\x1b[200~b\x1b[201~c"
 
 
-async def test_escape_does_not_drop_a_new_chat_that_was_asked_for(server):
+async def test_a_message_after_asking_for_a_new_chat_goes_there_alone(server):
     server.will(Say("Half", hold=True))
     async with running() as user:
         await user.send("One")
+        await user.until(lambda: server.requests)
         await user.press("ctrl+n")
         await user.send("For the new chat")
-        await user.press("escape")
-        await user.sees("lists the commands")
-        assert user.draft == "For the new chat"
+        await user.sees("Fine.", "1 other chat at work")
+        assert (server.sent()[1:], user.draft) == (["For the new chat"], "")
 
 
 async def test_enter_sends_and_the_other_keys_add_a_line(server):
@@ -117,16 +117,6 @@ async def test_queued_messages_are_kept_on_quitting(server):
     async with running(resume_latest=True) as user:
         await user.sees("Half", "Stopped")
         assert user.draft == "Two"
-
-
-async def test_a_new_chat_asked_for_in_mid_turn_does_not_cut_the_draft(server):
-    server.will(say := Say("Half", hold=True))
-    async with running() as user:
-        await user.send("One")
-        await user.press("I", "ctrl+n", "s")
-        say.release.set()
-        await user.sees("lists the commands")
-        assert user.draft == "Is"
 
 
 async def test_commands_and_their_arguments_complete(server):

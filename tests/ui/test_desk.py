@@ -52,7 +52,7 @@ async def test_an_approval_waits_with_its_own_chat(server):
         await user.until(lambda: user.chat.asker.panel)
         await user.pilot.pause(0.6)
         assert not Path("note.txt").exists()
-        await user.press("1")
+        await user.press("1", "enter")
         await user.sees("Written.")
         await user.send("/undo")
         await user.click("Take it back, and restore")

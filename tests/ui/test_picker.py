@@ -113,7 +113,7 @@ async def test_the_app_remembers_its_model_and_a_script_does_not_change_that(ser
 async def test_a_typo_in_the_settings_is_shown_and_mending_it_needs_no_restart(server, configure, home):
     configure(broken := preset("alpha", server).replace("context", "contxt"))
     async with running() as user:
-        await user.sees("config.toml", "contxt is not", "Did you mean context?")
+        await user.sees("line 5:", "contxt", "Did you mean context?")
         assert (home / "config.toml").read_text() == broken
         configure(preset("alpha", server))
         await user.ask("/model alpha")
@@ -129,7 +129,9 @@ async def test_a_message_that_waits_for_a_model_is_not_sent_into_another_chat(se
         await user.send(f"/resume {other}")
         await user.sees("Earlier", "● alpha")
         await user.rests()
-        assert (user.draft, len(server.requests)) == ("Private", 1)
+        await user.ask("/new")
+        await user.until(lambda: user.draft == "Private")
+        assert len(server.requests) == 1
 
 
 async def test_with_no_model_one_enter_downloads_the_best_fit(hub, tiny):

@@ -74,11 +74,11 @@ async def test_esc_ends_the_wait_and_one_key_tries_again(anthropic):
         await user.press("f5")
         await user.sees("Half an ans", "Incomplete", "tried 6 times", "Try again (F5)")
         await user.click("Try again (F5)")
-        await user.sees("A whole answer.", "An earlier attempt")
+        await user.sees("A whole answer.", "‹ 3/3 ›")
         await user.rests()
         assert "Half an" not in user.screen
     async with running(resume_latest=True) as user:
-        await user.sees("A whole answer.", "An earlier attempt")
+        await user.sees("A whole answer.", "‹ 3/3 ›")
         assert ("Half an" in user.screen, "Try again" in user.screen) == (False, False)
 
 

@@ -96,7 +96,7 @@ class Conductor(Outlet):
         """Count and save what is being typed, a few times a second at most."""
         while await self._draft_changed.wait():
             self._draft_changed.clear()
-            await self._drafts.save(self._unsent(self.draft))
+            await self.save_draft()
             await self.session.measure(self.draft.rstrip())
             if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
@@ -108,10 +108,13 @@ class Conductor(Outlet):
         if self._titling:
             self._titling.cancel()
             await asyncio.wait([self._titling])
-        if self.has_started:
-            await self._drafts.save(self._unsent(self.draft))
+        await self.save_draft()
         await self.session.close()
         await self.runtime.close()
+
+    async def save_draft(self) -> None:
+        if self.has_started:
+            await self._drafts.save(self._unsent(self.draft))
 
     async def recover_draft(self) -> None:
         self.draft = await self._drafts.recover()

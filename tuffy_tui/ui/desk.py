@@ -162,13 +162,20 @@ class Desk:
         chat.hide()
         chat.reach.listings, chat.reach.favourites = before.reach.listings, before.reach.favourites
         self._workers[chat] = []
-        if journal.is_saved or all(each.journal.is_saved for each in (before, *self._states)):
-            await chat.recover_draft()  # That of a chat with no message yet is filed under the folder.
+        await self._recover_draft(chat)
         if folder != before.runtime.launch.folder:
             await runtime.read_workspace()
         for notice in notices:
             chat.emit(notice)
         return chat
+
+    async def _recover_draft(self, chat: Conductor) -> None:
+        """That of a chat with no message yet is filed under the folder, so it must not be an open chat's."""
+        others = () if chat.journal.is_saved else (self.current, *self._states)
+        if all(each.journal.is_saved for each in others):
+            for each in others:
+                await each.save_draft()
+            await chat.recover_draft()
 
     async def _folder_for(self, journal: Journal, notices: list[Notice]) -> Path | None:
         home, before = self._launch.folder, self.current

@@ -133,8 +133,7 @@ class Feed:
             case Recorded(entry):
                 ends_the_way_back = is_message(entry) and open_end(self._entries)
                 self._entries.append(entry)
-                if item := self._recorded(entry.body):
-                    item.entry = entry.id
+                item = self._recorded(entry)
                 if ends_the_way_back:
                     self.open(self._entries, self._others)
                 elif item and self._others:
@@ -231,12 +230,12 @@ class Feed:
         item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
         self._transcript.redraw(item)
 
-    def _recorded(self, body: Body) -> Item | None:
-        transcript = self._transcript
+    def _recorded(self, entry: Entry) -> Item | None:
+        transcript, body = self._transcript, entry.body
         if isinstance(body, Reply) and self._reply:
             reply, self._reply = self._reply, None
             if (reply.text, reply.reasoning) == (body.text, body.reasoning):
-                reply.ending = body
+                reply.ending, reply.entry = body, entry.id
                 self._note_latest(body, reply)
                 transcript.redraw(reply)
                 return reply
@@ -245,6 +244,7 @@ class Feed:
         if isinstance(body, ToolResult) and self._running:
             call, self._running = self._running, None
             call.finish(body)
+            call.entry = entry.id
             transcript.redraw(call)
             return call
         if isinstance(body, Compaction) and self._compaction:
@@ -258,6 +258,7 @@ class Feed:
         if before := self._note_latest(body, item):
             transcript.redraw(before)
         if item:
+            item.entry = entry.id
             transcript.add(item)
         return item
 
