@@ -48,7 +48,7 @@ def work(home, arguments, speed, pace):
         turns = []
         with Sitting(home, *["--continue"] * bool(sitting)) as app:
             for line in takewhile(lambda _: not is_over(), lines.splitlines()):
-                if usage := act(app, line, pace):
+                if usage := act(app, line, pace, is_brisk=arguments.brisk):
                     count, read = count + 1, usage.input_tokens - usage.cached_tokens
                     turns.append({"prompt": usage.input_tokens, "read": read, "sitting": sitting})
                     print(f"message {count}: {read} of {usage.input_tokens} tokens were left to read", flush=True)
@@ -57,7 +57,7 @@ def work(home, arguments, speed, pace):
     assert is_over(), "The script is too short for a compaction."
 
 
-def act(app, line, pace):
+def act(app, line, pace, *, is_brisk):
     """For a message, it returns the usage of the first request."""
     if line.startswith("paste "):
         app.paste((DATA / line.removeprefix("paste ")).read_text())
@@ -68,8 +68,12 @@ def act(app, line, pace):
         app.type("\r")
         app.wait_for(f"Switched to {line.removeprefix('/model ')}", 600)
         return None
-    replies = app.enter(line)
-    pass_time(app, pace * sum(len(reply.text.split()) for reply in replies) / WORDS_READ_PER_SECOND)
+    replies = app.enter()
+    pause = pace * sum(len(reply.text.split()) for reply in replies) / WORDS_READ_PER_SECOND
+    if is_brisk:
+        app.wait_until_idle(pause)
+    else:
+        pass_time(app, pause)
     return replies[0].usage
 
 
@@ -113,6 +117,7 @@ def main():
     parser.add_argument("--server", type=Path, default=KEPT / "llama-server" / "llama-server", help="its program")
     parser.add_argument("--turns", type=int, default=TURNS, help="fewer, for a trial")
     parser.add_argument("--pace", type=float, default=1, help="0.1 makes each pause a tenth as long, for a trial")
+    parser.add_argument("--brisk", action="store_true", help="end the pause after a reply once the engine is idle")
     parser.add_argument("--recent", type=int, default=4, help="how many turns the usual way keeps")
     arguments = parser.parse_args()
     for leg in arguments.legs:

@@ -2,10 +2,12 @@
 
 import compileall
 import json
+import math
 import re
 import sqlite3
 import time
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections import Counter, deque
 from contextlib import closing
 from pathlib import Path
 
@@ -95,8 +97,8 @@ class Sitting(Terminal):
         self.type(f"\x1b[200~{text}\x1b[201~")
         pass_time(self, 0.05)
 
-    def enter(self, message, *, to_the_end=True):
-        """Send what has been written, which ends with `message`. Returns the turn's replies, or only its first."""
+    def enter(self, *, to_the_end=True):
+        """Send what has been written. Returns the turn's replies, or only its first."""
         known, replies = {entry.id for entry in saved_entries(self.home)}, []
         with closing(sqlite3.connect(self.home / "data" / "sessions.db")) as database:
             count, pressed = None, time.monotonic()
@@ -108,23 +110,27 @@ class Sitting(Terminal):
                 if count != (count := database.execute("SELECT count(*) FROM entries").fetchone()):
                     fresh = (entry.body for entry in saved_entries(self.home) if entry.id not in known)
                     replies = [body for body in fresh if isinstance(body, Reply)]
-        assert replies[0].text.strip() or replies[0].calls, replies
-        self._sent.append((pressed, message, replies[0]))
+        assert replies[0].outcome != "failed", replies
+        pass_time(self, 0.1)  # A short reply is saved before it is drawn.
+        self._sent.append((pressed, replies[0], time.monotonic()))
         return replies
 
     def ask(self, message, **options):
         self.write(message)
-        return self.enter(message, **options)
+        return self.enter(**options)
 
     def engines(self):
         children = psutil.Process(self.process.pid).children()
         return [child for child in children if "tuffy_tui.engine.child.main" in child.cmdline()]
 
-    def wait_until_idle(self):
-        """Until the engine has done nothing for a second and a half."""
-        before = None
-        while before != (before := [round(sum(each.cpu_times()[:2]), 1) for each in self.engines()]):
-            pass_time(self, 1.5)
+    def engine_seconds(self):
+        return sum(sum(each.cpu_times()[:2]) for each in self.engines())
+
+    def wait_until_idle(self, most=math.inf):
+        """Until the engine has done nothing for two seconds, or for `most` seconds in all."""
+        deadline, used = time.monotonic() + most, -math.inf
+        while (left := deadline - time.monotonic()) > 0 and abs(used - (used := self.engine_seconds())) > 0.02:
+            pass_time(self, min(left, 2))
 
     def quit(self):
         pass_time(self, 0.2)
@@ -134,16 +140,22 @@ class Sitting(Terminal):
     def waits(self):
         """For each message, the seconds from Enter until the screen showed the start of its reply."""
         screen = pyte.Screen(*SIZE)
-        stream, arrivals, fed, waits = pyte.ByteStream(screen), iter(self._arrivals), 0, []
-        for pressed, message, reply in self._sent:
-            for moment, end in arrivals:
-                stream.feed(bytes(self.output[fed:end]))
-                fed = end
-                if moment > pressed and _shows(screen.display, message, reply):
-                    waits.append(moment - pressed)
-                    break
-            else:
-                raise AssertionError(f"The reply to {message!r} was never seen: {reply}")
+        stream, arrivals, fed = pyte.ByteStream(screen), deque(self._arrivals), 0
+
+        def rows_after(moment):
+            nonlocal fed
+            while arrivals and arrivals[0][0] <= moment:
+                stream.feed(bytes(self.output[fed : (fed := arrivals.popleft()[1])]))
+            return Counter(_letters(row[:TRANSCRIPT_COLUMNS]) for row in screen.display)
+
+        waits = []
+        for pressed, reply, finished in self._sent:
+            before, written = rows_after(pressed), pressed + (reply.first_token_seconds or 0)
+            moments = [moment for moment, _ in arrivals if written <= moment <= finished]
+            seen = next((moment for moment in moments if _shows(rows_after(moment) - before, reply)), None)
+            if seen is None:
+                print(f"Its start was not seen, so this counts until its end: {reply.text[:60]!r}", flush=True)
+            waits.append((seen or finished) - pressed)
         return waits
 
 
@@ -151,10 +163,8 @@ def _letters(text):
     return re.sub(r"[\W_]", "", text)
 
 
-def _shows(display, message, reply):
+def _shows(new_rows, reply):
     if not reply.text.strip():
-        return any("Writing a call" in row for row in display)
-    rows = [_letters(row[:TRANSCRIPT_COLUMNS]) for row in display]
-    asked = max((place for place, row in enumerate(rows) if _letters(message) in row), default=len(rows))
+        return any("Writingacall" in row for row in new_rows)
     starts = (_letters(reply.text), _letters(re.sub(r"\A\s*```.*", "", reply.text)))
-    return any(row and start.startswith(row) for row in rows[asked + 1 :] for start in starts)
+    return any(row and start.startswith(row) for row in new_rows for start in starts)
