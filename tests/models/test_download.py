@@ -13,7 +13,7 @@ from tuffy_tui.models import fetcher
 from tuffy_tui.models.hub_files import Reference, download_named, model_files
 from tuffy_tui.models.install import Installer
 from tuffy_tui.models.receipts import unfinished
-from tuffy_tui.models.removal import remove_model
+from tuffy_tui.models.removal import plan_removal
 from tuffy_tui.models.transfer import HubFile
 
 REPO = "someone/Tiny-GGUF"
@@ -35,7 +35,7 @@ def pull(choice="", on_progress=lambda _: None, **options):
 
 def remove(name, in_use=""):
     paths = Paths.for_user()
-    return remove_model(paths, load_settings(paths.settings), name, in_use)
+    return plan_removal(paths, load_settings(paths.settings), name, in_use).carry_out()
 
 
 async def stop_halfway(hub):

@@ -33,7 +33,10 @@ class Hub(Loopback):
         if repo not in self.repos or (file and file not in self.repos[repo]):
             return self.respond(request, 403)
         if not file:
-            listing = {"id": repo, "siblings": [{"rfilename": name} for name in self.repos[repo]]}
+            listing = {
+                "id": repo,
+                "siblings": [{"rfilename": name, "size": len(data)} for name, data in self.repos[repo].items()],
+            }
             return self.respond(request, 200, json.dumps(listing).encode())
         data = self.repos[repo][file]
         tag = hashlib.sha256(data).hexdigest()

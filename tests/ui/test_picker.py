@@ -93,7 +93,7 @@ async def test_when_narrow_the_name_in_the_status_row_opens_the_picker(server):
     async with running(size=(60, 20)) as user:
         assert "Health" not in user.screen
         await user.click("alpha · ")
-        await user.sees("To download")
+        await user.sees("Your models")
         await user.press("down", "enter")
         await user.sees("beta · ")
         await user.pilot.resize_terminal(80, 24)

@@ -88,10 +88,12 @@ def probe(job: Job) -> Json:
 
 
 def list_files(job: Job) -> Json:
+    """Their sizes, by their names."""
     from huggingface_hub import model_info
 
     with _explained(job.args["repo"]):
-        return {"files": [file.rfilename for file in model_info(job.args["repo"]).siblings or ()]}
+        files = model_info(job.args["repo"], files_metadata=True).siblings or ()
+    return {"files": {file.rfilename: file.size or 0 for file in files}}
 
 
 def download(job: Job) -> Json:

@@ -51,9 +51,9 @@ class Fit(NamedTuple):
     def sentence(self) -> str:
         plan, need = self.plan, self.plan.footprint
         on_gpu = f", and {short_size(need.vram)} on the GPU," if need.vram else ""
-        text = f"{self.verdict.capitalize()}: about {short_size(need.ram)} of the {short_size(self.free)} free{on_gpu}"
+        needs = f"about {short_size(need.ram)}{on_gpu} with a context of {plan.window:,}"
         instead = f" It would fit with {self.smaller:,}." if self.smaller else ""
-        return f"{text} with a context of {plan.window:,}.{instead}"
+        return f"{self.verdict.capitalize()}: {needs}, and {short_size(self.free)} is free.{instead}"
 
 
 class _LayerCache(NamedTuple):

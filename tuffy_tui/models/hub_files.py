@@ -1,7 +1,7 @@
 """Reading `OWNER/NAME[:QUANT]`, and choosing that model's files among a repository's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -13,7 +13,7 @@ from tuffy_tui.models.names import is_model, is_projector, quantisation_in
 
 _REFERENCE = re.compile(
     r"(?:(?:https?://)?(?:www\.)?(?:huggingface|hf)\.co/)?(\w[\w.-]{0,95}/\w[\w.-]{0,95})"
-    r"(?::(\S+)|/(?:(?:blob|resolve)/main/)?([^?#]+\.gguf)(?:\?.*)?|/tree/main/?|/)?",
+    r"(?::(\S.*)|/(?:(?:blob|resolve)/main/)?([^?#]+\.gguf)(?:\?.*)?|/tree/main/?|/)?",
     re.ASCII | re.IGNORECASE,
 )
 _USUAL = ("Q4_K_M", "Q4_K_XL", "Q4_0", "MXFP4", "Q4_K_S", "IQ4_XS", "Q5_K_M", "Q6_K", "Q8_0")
@@ -28,6 +28,14 @@ class Reference(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.repo}:{self.choice}" if self.choice else self.repo
+
+
+class Variant(NamedTuple):
+    """One model of a repository, with all its parts. `choice` selects it."""
+
+    choice: str
+    size: int
+    is_usual: bool
 
 
 def reference_in(text: str) -> Reference | None:
@@ -47,19 +55,37 @@ def download_named(text: str) -> CatalogEntry | Reference:
     return entry_named(reference.repo if reference else text)
 
 
-def model_files(reference: Reference, files: Sequence[str]) -> list[str]:
+def model_files(reference: Reference, files: Collection[str]) -> list[str]:
     """Every part of the model that is meant. Empty if the repository has no GGUF model at all."""
-    models = sorted((file for file in files if is_model(_name(file))), key=lambda file: (len(file), file))
-    if not models:
+    if not (models := _models(files)):
         return []
-    first = _named(reference, models) if reference.choice else _usual(models, _USUAL)
+    return _parts(_named(reference, models) if reference.choice else _usual(models, _USUAL))
+
+
+def variants_among(sizes: Mapping[str, int]) -> list[Variant]:
+    """From the smallest. Each goes by its quantisation, unless that would select another."""
+    models = _models(sizes)
+
+    def variant(file: str) -> Variant:
+        short = quantisation_in(_name(file))
+        choice = short if short and _named(Reference("", short), models) == file else file
+        return Variant(choice, sum(sizes.get(part, 0) for part in _parts(file)), file == _usual(models, _USUAL))
+
+    return sorted(map(variant, models), key=lambda each: each.size)
+
+
+def _models(files: Collection[str]) -> list[str]:
+    return sorted((file for file in files if is_model(_name(file))), key=lambda file: (len(file), file))
+
+
+def _parts(first: str) -> list[str]:
     if not (split := SPLIT_NAME.search(first)):
         return [first]
     stem, suffix = first[: split.start()], first[-5:]
     return [f"{stem}-{part:05}-of-{split[2]}{suffix}" for part in range(1, int(split[2]) + 1)]
 
 
-def projector_file(files: Sequence[str]) -> str | None:
+def projector_file(files: Collection[str]) -> str | None:
     projectors = sorted(file for file in files if is_projector(_name(file)))
     return _usual(projectors, _USUAL_FOR_PROJECTORS) if projectors else None
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Sequence
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from tuffy_tui.engine.wire import Json
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header
-from tuffy_tui.models.hub_files import Reference, model_files, projector_file
+from tuffy_tui.models.hub_files import Reference, Variant, model_files, projector_file, variants_among
 from tuffy_tui.models.names import model_name
 from tuffy_tui.models.receipts import Receipt, note_wanted, workshops, write_receipt
 
@@ -68,6 +68,9 @@ class Installer:
             raise UsageError(cause, f"It converts to {', '.join(QUANTISATIONS)}.")
         return await self._import_repo(repo, str(reference), repo, quantisation or None)
 
+    async def variants(self, repo: str) -> list[Variant]:
+        return variants_among(await self._files_of(repo))
+
     async def pull_recall_model(self) -> Path:
         target = embedding.folder_of(self._paths)
         if not await asyncio.to_thread(embedding.is_installed, self._paths):
@@ -111,11 +114,11 @@ class Installer:
     def _shelf(self, repo: str) -> Path:
         return self._paths.models / repo.replace("/", "--")
 
-    async def _files_of(self, repo: str) -> list[str]:
+    async def _files_of(self, repo: str) -> dict[str, int]:
         if hub_is_off():
             raise hub_off_error()
         async with self._fetcher() as child:
-            return list((await child.call("list_files", {"repo": repo}))["files"])
+            return dict((await child.call("list_files", {"repo": repo}))["files"])
 
     async def _pull_files(self, repo: str, files: Sequence[str], wanted: str, title: str) -> Path:
         """The first file is the model's. Whatever their folders on the hub, they lie side by side here."""
@@ -230,7 +233,7 @@ def _tidy(folder: Path) -> None:
         leftover.unlink()
 
 
-def _projector(repo: str, files: Sequence[str]) -> str:
+def _projector(repo: str, files: Collection[str]) -> str:
     if not (projector := projector_file(files)):
         raise UsageError(f"{repo} has no vision projector.", "Leave out --vision.")
     return projector

@@ -34,7 +34,8 @@ class Listing(NamedTuple):
     """`id` resolves to this model from any folder. `size` is `None` for a remote model and for a missing file.
 
     `place` names a remote model's service or host, and `window` is 0 unless its server has said. A file has a `find`
-    once its header has been read, and a `fit` once it has been weighed.
+    once its header has been read, and a `fit` once it has been weighed. One that `is_found` is in another program's
+    folder or the user's, and has not been asked for.
     """
 
     id: str
@@ -47,6 +48,7 @@ class Listing(NamedTuple):
     is_here: bool = True
     find: "Find | None" = None
     fit: "Fit | None" = None
+    is_found: bool = False
 
     @property
     def summary(self) -> str:
@@ -77,7 +79,7 @@ class Library:
                 if model_id not in self._settings.models:
                     continue
                 preset = self._settings.models[model_id]  # It stays, so that a click says what is wrong with it.
-            found[model_id] = self._listing(model_id, preset)
+            found[model_id] = self.listing(model_id, preset)
         presets = self._settings.models
         return [each for each in found.values() if not each.find or each.find.facts.is_for_chat or each.id in presets]
 
@@ -87,7 +89,9 @@ class Library:
         for model_id, find in self._elsewhere.items():
             if find.facts.identity not in seen:
                 seen.add(find.facts.identity)
-                found.append(Listing(model_id, find.name, "local", find.facts.path, find.facts.size, find=find))
+                found.append(
+                    Listing(model_id, find.name, "local", find.facts.path, find.facts.size, find=find, is_found=True)
+                )
         return found
 
     def search(self, also: Iterable[str] = (), seconds: float = _SECONDS_TO_SEARCH) -> "Survey":
@@ -247,7 +251,7 @@ class Library:
             preset = with_options(preset, self._options.get(find.facts.real_path if find else _real(path), {}))
         return replace(preset, model=str(path), chat_template=template, think=think)
 
-    def _listing(self, model_id: str, preset: Preset) -> Listing:
+    def listing(self, model_id: str, preset: Preset) -> Listing:
         listing = Listing(model_id, preset.name, preset.provider, preset.model)
         with suppress(OSError, ValueError, UsageError):
             if preset.provider != "local":

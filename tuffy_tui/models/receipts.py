@@ -50,21 +50,16 @@ def removable(paths: Paths, model: Path) -> list[Path]:
     return [model.with_name(name) for name in receipt.files if name not in shared]
 
 
-def remove(paths: Paths, model: Path, name: str) -> int:
-    """Returns the bytes freed. Of a link, only the link goes."""
-    if not (files := removable(paths, model)):
-        remedy = f"If you want it gone, delete {abbreviated(model)} yourself, or in the program that owns it."
-        raise UsageError(f"Tuffy did not download {name}, so it does not remove it.", remedy)
+def remove(paths: Paths, model: Path, name: str) -> None:
+    """Of a link, only the link goes."""
     try:
-        freed = sum(file.stat().st_size for file in files if file.exists() and not file.is_symlink())
-        for file in (*files, _receipt_path(model)):
+        for file in (*removable(paths, model), _receipt_path(model)):
             file.unlink(missing_ok=True)
     except OSError as error:
         raise UsageError(f"{name} cannot be removed: {error.strerror}.", "Check its permissions.") from error
     if model.parent != paths.models:
         with suppress(OSError):
             model.parent.rmdir()
-    return freed
 
 
 def workshops(paths: Paths) -> Path:

@@ -13,6 +13,7 @@ from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.models.machine import Machine, backend, free_gpu_memory, held_by_engine, this_machine
 
 _READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
+_USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
 
 
 class Room(NamedTuple):
@@ -24,18 +25,24 @@ class Room(NamedTuple):
     def fit(self, facts: Facts, preset: Preset) -> Fit | None:
         return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free)
 
+    def guess(self, size: int) -> str:
+        """For a file whose header is not here yet."""
+        free = self.free.ram + (0 if self.machine.gpu_shares_memory else self.free.vram)
+        return "too big" if size > free else "tight" if size * _USUAL_OVERHEAD > free else "should fit"
 
-def room_now(held_vram: int = 0) -> Room:
+
+def room_now() -> Room:
     machine = this_machine()
-    vram = free_gpu_memory(machine, backend()) + (0 if machine.gpu_shares_memory else held_vram)
+    vram = free_gpu_memory(machine, backend())
     return Room(machine, Footprint(machine.free_memory + held_by_engine(), vram))
 
 
-def weighed(
-    library: Library, listings: Iterable[Listing], room: Room | None = None, context: int | None = None
-) -> list[Listing]:
+def weighed(library: Library, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
     """A `context` from the command line overrides each model's own."""
-    room = room or room_now()
+    listings = list(listings)
+    if not any(listing.find for listing in listings):
+        return listings
+    room = room_now()
 
     def weigh(listing: Listing) -> Listing:
         with suppress(UsageError):

@@ -22,7 +22,7 @@ from tuffy_tui.models.install import Installer
 from tuffy_tui.models.library import Library, Listing, model_name
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.receipts import unfinished
-from tuffy_tui.models.removal import remove_model
+from tuffy_tui.models.removal import plan_removal
 from tuffy_tui.models.weighing import weighed
 
 _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
@@ -100,7 +100,7 @@ def pull(arguments: Namespace, paths: Paths) -> None:
 
 
 def remove(arguments: Namespace, paths: Paths) -> None:
-    tell(remove_model(paths, _sound_settings(paths), arguments.name))
+    tell(plan_removal(paths, _sound_settings(paths), arguments.name).carry_out())
 
 
 def import_model(arguments: Namespace, paths: Paths) -> None:

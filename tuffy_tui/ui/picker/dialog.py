@@ -1,51 +1,63 @@
 """Every model within reach, and the catalog."""
 
+import asyncio
 from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
+from textual.content import Content
 from textual.widgets import Input
 
+from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.core.text import printable
-from tuffy_tui.models.catalog import CATALOG, CatalogEntry
-from tuffy_tui.models.machine import Machine
+from tuffy_tui.core.text import one_line, printable, short_size
+from tuffy_tui.models.catalog import CATALOG
+from tuffy_tui.models.hub_files import reference_in
+from tuffy_tui.models.receipts import Unfinished, unfinished
 from tuffy_tui.ui.dialog import ListDialog
+from tuffy_tui.ui.downloads import STOP, Downloads
 from tuffy_tui.ui.picker.model_list import ModelList
 from tuffy_tui.ui.picker.reach import Reach
-from tuffy_tui.ui.picker.rows import TO_DOWNLOAD, Models, Row, download_row
-from tuffy_tui.ui.widgets import CommandChosen
+from tuffy_tui.ui.picker.rows import Models, Row, download_row
+from tuffy_tui.ui.picker.sections import TO_DOWNLOAD, Sections
+from tuffy_tui.ui.widgets import CommandChosen, Readout
 
 _ADD = Row("+", "Add a server or a key…", command="/connect")
 
 
 class ModelsDialog(ListDialog):
     heading = "Models"
-    hint = "enter to use · ^f favourite · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+f", "favourite", show=False, priority=True)]
+    hint = "enter to use · ^o options · ^f favourite · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+f", "favourite", show=False, priority=True),
+        Binding("ctrl+o", "more", show=False, priority=True),
+    ]
 
     def __init__(
-        self, reach: Reach, models: Callable[[], Models], offer: CatalogEntry, machine: Machine, query: str
+        self, runtime: Runtime, reach: Reach, models: Callable[[], Models], downloads: Downloads, query: str
     ) -> None:
         self._models_list = ModelList(is_brief=False)
         super().__init__(self._models_list)
-        names = {listing.name for listing in reach.listings}
-        entries = [entry for entry in CATALOG if entry.model_name not in names]
-        entries.sort(key=lambda entry: (entry is not offer, max(entry.memory_class, offer.memory_class)))
-        self._downloads = [download_row(entry, entry.fit_note(machine)) for entry in entries]
+        self._about = Readout(id="about")
+        self._runtime = runtime
         self._reach = reach
         self._models = models
+        self._downloads = downloads
         self._typed = query
+        self._default = ""
+        self._stopped: list[Unfinished] = []
 
     def contents(self) -> ComposeResult:
-        placeholder = "Type to filter, or a model's name or path"
+        placeholder = "Type to filter, or a name, a path, or OWNER/NAME to download"
         yield Input(self._typed, placeholder=placeholder, compact=True, select_on_focus=False)
         yield self._models_list
+        yield self._about
 
     def on_mount(self) -> None:
         self._show()
         self.run_worker(self._reach.ask_servers(lambda: self.call_later(self._show)), exit_on_error=False)
+        self.run_worker(self._read_disk(), exit_on_error=False)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value != self._typed:
@@ -60,6 +72,10 @@ class ModelsDialog(ListDialog):
             field.value = event.line.removeprefix("/model ")
             field.action_end()
 
+    def on_option_list_option_highlighted(self) -> None:
+        row = self._models_list.highlighted_row
+        self._about.show(Content("\n".join(one_line(line, 400) for line in row.about if line) if row else ""))
+
     def on_model_list_starred(self, event: ModelList.Starred) -> None:
         self.run_worker(self._toggle(event.model))
 
@@ -67,22 +83,68 @@ class ModelsDialog(ListDialog):
         if (row := self._models_list.highlighted_row) and row.model:
             self.run_worker(self._toggle(row.model))
 
+    def action_more(self) -> None:
+        if (row := self._models_list.highlighted_row) and row.more and self.is_active:
+            self.dismiss(row.more)
+
+    async def _read_disk(self) -> None:
+        self._default = await asyncio.to_thread(self._runtime.library.default_id)
+        self._stopped = await asyncio.to_thread(unfinished, self._runtime.paths)
+        self.call_later(self._show)
+        await self._reach.search()
+        self.call_later(self._show)
+
     async def _toggle(self, model: str) -> None:
         try:
             await self._reach.toggle_favourite(model)
         except StoreError as error:
             self.notify(printable(str(error)), severity="error", markup=False)
-        self.call_later(self._show)
+        await self._read_disk()  # One that is a favourite no longer goes back under its place.
 
     def _show(self, *, keeps_place: bool = True) -> None:
-        typed = self._typed.strip()
-        rows = self._models().whole(typed, self._downloads)
+        typed, reach = self._typed.strip(), self._reach
+        rows = Sections(self._models(), reach.found, reach.slow, self._download_rows(), self._default, typed).rows()
         # Unless something is being looked for, it goes above the long list of downloads.
         added = next((place for place, row in enumerate(rows) if row.name == TO_DOWNLOAD and not typed), None)
         is_a_name = typed and not typed.endswith(":") and not any(typed in (row.name, row.model) for row in rows)
-        tried = [Row("→", f"Try {typed}", command=f"/model {typed}")] if is_a_name else []
+        tried = _rows_to_try(typed) if is_a_name else []
         rows = [*rows, *tried, _ADD] if added is None else [*rows[:added], _ADD, Row("", " "), *rows[added:]]
         # While a list is on its way, its first match should take the highlight from the rows below.
         before = self._models_list.highlighted_row
-        is_waiting = typed and before and not before.model
+        is_waiting = before and not before.model and (typed or before is _ADD)
         self._models_list.show(rows, keeps_place=keeps_place and not is_waiting)
+        self.on_option_list_option_highlighted()
+
+    def _download_rows(self) -> list[Row]:
+        downloads, offer, machine = self._downloads, self._downloads.offer, self._downloads.machine
+        assert offer and machine
+        running = [Row("■", f"Stop getting {downloads.wanted}", command=f"/get {STOP}")] * bool(downloads.wanted)
+        stopped = [
+            Row(
+                "↓",
+                f"Resume {each.wanted}",
+                f"{short_size(each.size)} so far",
+                f"/get {each.wanted}",
+                more=f"/remove {each.wanted}",
+                about=("This download was stopped. Enter resumes it, and ^o discards it.",),
+            )
+            for each in self._stopped
+            if each.wanted != downloads.wanted
+        ]
+        names = {listing.name for listing in (*self._reach.listings, *self._reach.found)}
+        begun = {downloads.wanted, *(each.wanted for each in self._stopped)}
+        entries = [entry for entry in CATALOG if entry.model_name not in names and entry.id not in begun]
+        entries.sort(key=lambda entry: (entry is not offer, max(entry.memory_class, offer.memory_class)))
+        return [
+            *running,
+            *stopped,
+            *(download_row(entry, entry.fit_note(machine)) for entry in entries),
+        ]
+
+
+def _rows_to_try(typed: str) -> list[Row]:
+    """OWNER/NAME is also how many servers name their models."""
+    tried = [Row("→", f"Try {typed}", command=f"/model {typed}")]
+    if reference := reference_in(typed):
+        return [Row("↓", f"Get {reference} from Hugging Face", command=f"/get {reference}"), *tried]
+    return tried

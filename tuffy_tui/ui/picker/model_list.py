@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from textual import events
 from textual.content import Content
@@ -13,8 +14,9 @@ from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, spread
 
-_ROOM_FOR_SIZES = 26
-_STAR_CELLS = 3
+_ROOM_FOR_SIZES, _ROOM_FOR_A_NAME = 26, 28
+_ICON_CELLS = 3
+_ALARMS = {"tight": "$text-warning", "too big": "$text-error", "damaged": "$text-error", "missing": "$text-error"}
 
 
 class ModelList(OptionList, can_focus=False):
@@ -23,7 +25,7 @@ class ModelList(OptionList, can_focus=False):
         model: str
 
     def __init__(self, *, is_brief: bool) -> None:
-        """The brief one is for the mouse. The other has a highlight, and a star to click on each row."""
+        """The brief one is for the mouse. The other has a highlight, and a star and a ⋯ to click on each row."""
         super().__init__(compact=True)
         self._is_brief = is_brief
         self._rows: Sequence[Row] = ()
@@ -38,8 +40,8 @@ class ModelList(OptionList, can_focus=False):
         if (rows, width) == (self._rows, self._drawn_width):
             return
         before = self.highlighted_row if keeps_place else None
-        self._rows, self._drawn_width = rows, width
-        self.set_options(Option(self._content(row), disabled=not row.command) for row in rows)
+        self._rows, self._drawn_width, columns = rows, width, _column_widths(rows, width)
+        self.set_options(Option(self._content(row, columns), disabled=not row.command) for row in rows)
         if not self._is_brief:
             usable = [index for index, row in enumerate(rows) if row.command]
             same = [index for index in usable if before and rows[index].command == before.command]
@@ -51,10 +53,15 @@ class ModelList(OptionList, can_focus=False):
 
     def on_click(self, event: events.Click) -> None:
         index = event.style.meta.get("option")
-        is_on_star = not self._is_brief and event.x >= self._drawn_width - _STAR_CELLS
-        if is_on_star and index is not None and self._rows[index].model:
+        if self._is_brief or index is None or index >= len(self._rows):
+            return
+        row, icon = self._rows[index], max(0, self._drawn_width - 1 - event.x) // _ICON_CELLS
+        if icon == 0 and row.more:
             event.prevent_default()
-            self.post_message(self.Starred(self._rows[index].model))
+            self.post_message(CommandChosen(row.more))
+        elif icon == 1 and row.model:
+            event.prevent_default()
+            self.post_message(self.Starred(row.model))
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
@@ -63,31 +70,52 @@ class ModelList(OptionList, can_focus=False):
         if event.option_index < len(self._rows):
             self.post_message(CommandChosen(self._rows[event.option_index].command))
 
-    def _content(self, row: Row) -> Content:
+    def _content(self, row: Row, columns: Sequence[int]) -> Content:
         width = self._drawn_width
         if not row.marker:
-            return spread(
-                Content.styled(one_line(row.name), "bold"), Content.styled(one_line(row.detail), MUTED), width
-            )
+            place = _without_middle(one_line(row.detail), width // 2)
+            return spread(Content.styled(one_line(row.name), "bold"), Content.styled(place, MUTED), width)
         if not row.command:
             note = Content.styled(
                 f"{row.marker} {one_line(row.name, 400)}", "$text-warning" if row.marker == "!" else MUTED
             )
             return Content("\n  ").join(note.wrap(max(width - 2, 10)))
-        is_crowded = width < _ROOM_FOR_SIZES and row.marker in "●○" and row.detail != "missing"
-        detail = Content.styled("" if is_crowded else one_line(row.detail), MUTED)
-        if row.is_favourite or (row.model and not self._is_brief):
-            detail += Content.styled(" ★", "$text-warning") if row.is_favourite else Content.styled(" ☆", MUTED)
+        detail = self._detail(row, columns) + self._icons(row)
         name = Content.assemble(
             (f"{row.marker} ", "$text-primary" if row.marker == "●" else MUTED),
             _without_middle(one_line(row.name), width - detail.cell_length - 3),
         )
         return spread(name, detail, width)
 
+    def _detail(self, row: Row, columns: Sequence[int]) -> Content:
+        alarm = next((style for word, style in _ALARMS.items() if row.detail.startswith(word)), None)
+        if self._drawn_width < _ROOM_FOR_SIZES and row.marker in "●○" and not alarm:
+            return Content()
+        if not row.traits:
+            return Content.styled(one_line(row.detail), alarm or MUTED)
+        traits = "".join(f"{trait:>{cells}}  " for trait, cells in zip(row.traits, columns, strict=False) if cells)
+        return Content.assemble((traits, MUTED), (row.detail.ljust(columns[-1]), alarm or MUTED))
+
+    def _icons(self, row: Row) -> Content:
+        if self._is_brief:
+            return Content.styled(" ★" * row.is_favourite, "$text-warning")
+        star = ("  ★", "$text-warning") if row.is_favourite else ("  ☆" if row.model else "   ", MUTED)
+        return Content.assemble(star, ("  ⋯" if row.more else "   ", MUTED))
+
+
+def _column_widths(rows: Sequence[Row], width: int) -> list[int]:
+    """Of the traits and the detail. One that there is no room for has 0."""
+    cells = ((*row.traits, row.detail) for row in rows if row.traits)
+    widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
+    for column in range(len(widths) - 1):
+        if sum(each + 2 for each in widths if each) + 2 * _ICON_CELLS + _ROOM_FOR_A_NAME > width:
+            widths[column] = 0
+    return widths
+
 
 def _without_middle(name: str, width: int) -> str:
     """Models of one family differ at the end of their names."""
     if len(name) <= width or width < 8:
         return name
-    tail = min(4, width // 3)
+    tail = min(10, width // 3)
     return f"{name[: width - tail - 1]}…{name[-tail:]}"

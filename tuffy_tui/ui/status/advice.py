@@ -9,7 +9,7 @@ from tuffy_tui.models.library import Listing
 def way_out(health: Health, current: str, listings: Sequence[Listing]) -> tuple[str, str]:
     """A button's label and the command that it runs."""
     size = next((listing.size for listing in listings if listing.id == current), None)
-    others = [each for each in listings if each.id != current and (each.size or each.provider != "local")]
+    others = [each for each in listings if each.id != current and _may_work(each)]
     others.sort(key=lambda listing: -(listing.size or 0))
     if size and health.trouble in ("out_of_memory", "interrupted"):
         lighter = [listing for listing in others if (listing.size or 0) < size]
@@ -17,3 +17,10 @@ def way_out(health: Health, current: str, listings: Sequence[Listing]) -> tuple[
     if not others:
         return "Get another model…", "/model"
     return f"Switch to {others[0].name}", f"/model {others[0].id}"
+
+
+def _may_work(listing: Listing) -> bool:
+    if listing.provider != "local":
+        return True
+    is_damaged = listing.find and listing.find.facts.problem
+    return bool(listing.size and not is_damaged and not (listing.fit and listing.fit.verdict == "too big"))

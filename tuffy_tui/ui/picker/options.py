@@ -1,0 +1,151 @@
+"""One model: its details, the options that it loads with, and what can be done with it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Horizontal, VerticalScroll
+from textual.content import Content
+from textual.widgets import Button, Input, Select, Static
+
+from tuffy_tui.core.errors import TuffyError, UsageError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.text import one_line, printable
+from tuffy_tui.models.describing import caveat
+from tuffy_tui.models.options import Options
+from tuffy_tui.models.sheet import Sheet, number_typed
+from tuffy_tui.ui.dialog import Dialog
+
+_LABELS = {"context": "Context", "gpu_layers": "GPU layers", "cache_type": "Cache type", "cpu_experts": "Experts"}
+_CACHES = {"f16": "f16: exact", "q8_0": "q8_0: half the memory", "q4_0": "q4_0: a quarter, and less exact"}
+_EXPERTS = {False: "with their layers", True: "on the CPU, to spare the GPU's memory"}
+_VERDICTS = {"fits": ("✓", "$text-success"), "tight": ("!", "$text-warning"), "too big": ("✕", "$text-error")}
+
+
+class OptionsDialog(Dialog):
+    """Each button but Remove saves first. `own_context` is the chat's, which goes before any model's."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+        Binding("pageup", "scroll_details(-1)", show=False),
+        Binding("pagedown", "scroll_details(1)", show=False),
+    ]
+
+    def __init__(
+        self, sheet: Sheet, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
+    ) -> None:
+        super().__init__()
+        self.heading = Content(one_line(sheet.listing.name)).markup
+        self.hint = "enter to save · " * sheet.has_options + "tab to move · esc to close"
+        self._sheet = sheet
+        self._paths = paths
+        self._own_context = own_context
+        self._on_saved = on_saved
+        self._verdict = Static(id="verdict", markup=False)
+        shown = {**sheet.chosen, **sheet.fixed}
+        self._numbers = {name: Input(str(shown.get(name, "")), compact=True) for name in ("context", "gpu_layers")}
+        self._choices = {"cache_type": _Choice(_CACHES, shown.get("cache_type"))}
+        if sheet.listing.find and sheet.listing.find.facts.header.number("expert_count"):
+            self._choices["cpu_experts"] = _Choice(_EXPERTS, shown.get("cpu_experts"))
+
+    def contents(self) -> ComposeResult:
+        sheet = self._sheet
+        with VerticalScroll(can_focus=False), Grid():
+            for name, text in (sheet.details | {"Note": caveat(sheet.listing)}).items():
+                if text:
+                    yield Static(Content(name), classes="term")
+                    yield Static(Content(printable(text)))
+        if sheet.has_options:
+            with Grid(id="options"):
+                for name, field in {**self._numbers, **self._choices}.items():
+                    field.disabled = name in sheet.fixed
+                    yield Static(Content(_LABELS[name]), classes="term")
+                    yield field
+            yield self._verdict
+        with Horizontal(id="buttons"):
+            if sheet.has_options:
+                yield Button("Save", id="save", variant="primary", compact=True)
+            yield Button("Use", id="model", compact=True)
+            yield Button("Unset default" if sheet.is_default else "Set default", id="default", compact=True)
+            if sheet.is_removable:
+                yield Button("Remove…", id="remove", compact=True)
+
+    def on_mount(self) -> None:
+        self._weigh()
+
+    def on_input_changed(self) -> None:
+        self._weigh()
+
+    def on_select_changed(self) -> None:
+        self._weigh()
+
+    def on_input_submitted(self) -> None:
+        self.run_worker(self._finish(None), exclusive=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        command, sheet = event.button.id, self._sheet
+        line = f"/{command} {'none' if command == 'default' and sheet.is_default else sheet.listing.id}"
+        if command != "remove":
+            self.run_worker(self._finish(None if command == "save" else line), exclusive=True)
+        elif self.is_active:
+            self.dismiss(line)
+
+    def action_scroll_details(self, direction: int) -> None:
+        self.query_one(VerticalScroll).scroll_relative(y=3 * direction, animate=False)
+
+    def _chosen(self) -> Options:
+        numbers = {name: number_typed(name, _LABELS[name], field.value) for name, field in self._numbers.items()}
+        shown = numbers | {name: field.chosen for name, field in self._choices.items()}
+        values = {**self._sheet.chosen, **{name: shown[name] for name in shown if name not in self._sheet.fixed}}
+        return {name: value for name, value in values.items() if value is not None}
+
+    def _weigh(self) -> None:
+        sheet = self._sheet
+        try:
+            fit = sheet.fit(self._chosen()) if sheet.has_options else None
+        except UsageError as error:
+            self._verdict.update(Content.styled(f"✕ {error}", "$text-error"))
+            return
+        if not fit or not sheet.listing.find:
+            return
+        layers = sheet.listing.find.facts.header.number("block_count") + 1
+        on_gpu = f"{fit.plan.gpu_layers} of {layers}" if sheet.room.free.vram else "no GPU memory was found"
+        self._numbers["context"].placeholder = f"automatic: {fit.plan.window:,}"
+        self._numbers["gpu_layers"].placeholder = f"automatic: {on_gpu}"
+        mark, style = _VERDICTS[fit.verdict]
+        own = f" This chat has its own context, {self._own_context:,}." if self._own_context else ""
+        self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), own))
+
+    async def _finish(self, line: str | None) -> None:
+        try:
+            if self._sheet.has_options and (chosen := self._chosen()) != self._sheet.chosen:
+                await asyncio.to_thread(self._sheet.save, self._paths, chosen)
+                await self._on_saved()
+        except TuffyError as error:
+            self._verdict.update(Content.styled(f"✕ {printable(str(error))}", "$text-error"))
+            return
+        if self.is_active:
+            self.dismiss(line)
+
+
+class _Choice(Select[int]):
+    """The arrows move between the fields, so only Enter, Space and a click open it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up", "app.focus_previous", show=False),
+        Binding("down", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, labels: dict[str, str] | dict[bool, str], value: object) -> None:
+        self._values: list[object] = [None, *labels]
+        options = [(label, place) for place, label in enumerate(("automatic", *labels.values()))]
+        super().__init__(options, value=self._values.index(value), allow_blank=False, compact=True)
+
+    @property
+    def chosen(self) -> object:
+        return self._values[self.value] if isinstance(self.value, int) else None

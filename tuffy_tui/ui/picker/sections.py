@@ -1,0 +1,91 @@
+"""The dialog's whole list: the models at hand, on the disk, at each server, and to download."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tuffy_tui.agent.directory import Source
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import short_window
+from tuffy_tui.models.describing import abilities, caveat, headline, standing
+from tuffy_tui.models.library import Listing
+from tuffy_tui.ui.picker.rows import FEW, Models, Row
+
+TO_DOWNLOAD = "To download"
+_MOST = 300
+_Section = tuple[Row, list[Row]]
+
+
+class Sections(NamedTuple):
+    """`slow` are folders whose search is unfinished, and `default` is an id."""
+
+    models: Models
+    found: Sequence[Listing]
+    slow: Sequence[str]
+    downloads: Sequence[Row]
+    default: str
+    query: str
+
+    def rows(self) -> list[Row]:
+        favourites = self.models.favourites
+        own = self._matching([each for each in self.models.own if not each.is_found])
+        sections = [
+            (Row("", "Favourites"), [self._row(each) for each in own if each.id in favourites]),
+            (Row("", "Your models"), [self._row(each) for each in own if each.id not in favourites]),
+            *self._on_the_disk(),
+            *map(self._at, self.models.sources),
+            (Row("", TO_DOWNLOAD), [row for row in self.downloads if self._has_words(f"{row.name} {row.command}")]),
+        ]
+        return [row for heading, rows in sections if rows for row in (heading, *rows, Row("", " "))]
+
+    def _on_the_disk(self) -> Iterator[_Section]:
+        places: dict[tuple[str, str], list[Listing]] = {}
+        for listing in self._matching(self.found):
+            assert listing.find
+            places.setdefault((listing.find.title, abbreviated(listing.find.folder)), []).append(listing)
+        for (title, folder), found in places.items():
+            found.sort(key=lambda listing: (not listing.should_load, listing.name.casefold()))
+            rows = list(map(self._row, found[:_MOST]))
+            rows += [Row("…", f"{len(found) - _MOST:,} more: type to narrow down")] * (len(found) > _MOST)
+            yield Row("", title, folder * (folder != title)), rows
+        notes = (
+            f"{abbreviated(folder)} is slow to search, so some of its models may be missing." for folder in self.slow
+        )
+        yield Row("", "Not searched to the end"), [Row("!", note) for note in notes]
+
+    def _at(self, source: Source) -> _Section:
+        found = self._matching(source.models or ())
+        shown = found[: _MOST if self.query else FEW]
+        rows = [self._row(each, short_window(each.window) if each.window else "") for each in shown]
+        if len(found) > len(shown):
+            more = f"{len(found) - len(shown):,} more"
+            rows.append(
+                Row("…", f"{more}: type to narrow down") if self.query else Row("▸", more, "", f"/model {source.id}:")
+            )
+        if source.models is None or (source.problem and self._has_words(f"{source.id}: {source.title}")):
+            rows.append(Row("!", source.problem) if source.problem else Row("…", "Asking for its models"))
+        return Row("", source.title, source.endpoint.host * bool(source.endpoint.service)), rows
+
+    def _row(self, listing: Listing, detail: str | None = None) -> Row:
+        find, fit, is_default = listing.find, listing.fit, listing.id == self.default
+        row = self.models.row(listing, standing(listing) if find else listing.summary if detail is None else detail)
+        about = (headline(listing), caveat(listing) or (fit.sentence if fit else ""))
+        row = row._replace(name=row.name + " (default)" * is_default, more=f"/options {listing.id}", about=about)
+        if not find:
+            return row
+        window = short_window(find.facts.trained_window) if find.facts.trained_window else ""
+        return row._replace(traits=(find.facts.quantisation, window, " ".join(abilities(find)), listing.summary))
+
+    def _matching(self, listings: Sequence[Listing]) -> list[Listing]:
+        if not self.query:
+            return list(listings)
+        return [each for each in listings if self._has_words(f"{each.id} {each.name} {_other_words(each)}")]
+
+    def _has_words(self, text: str) -> bool:
+        return all(word in text.casefold() for word in self.query.casefold().replace(":", ": ").split())
+
+
+def _other_words(listing: Listing) -> str:
+    """Not a file's path, whose folders would match nearly anything."""
+    if listing.provider != "local":
+        return f"{listing.model} {listing.place}"
+    return f"{headline(listing)} {standing(listing)}"
