@@ -24,6 +24,10 @@ class User:
     def draft(self):
         return self.chat.composer.text
 
+    @property
+    def attached(self):
+        return list(self.chat.composer.attachments)
+
     async def until(self, condition, seconds=60):
         await until(condition, lambda: self.screen, seconds)
 
@@ -47,7 +51,10 @@ class User:
         await self.pilot.pause()
 
     async def send(self, text):
-        await self.paste(text)
+        if self.app.focused is self.chat.composer and (len(text) > 1000 or text.count("\n") > 10):
+            self.chat.composer.take(text)  # As if it were typed: pasted, it would be an attachment.
+        else:
+            await self.paste(text)
         await self.press("enter")
         await self.pilot.pause(0.06)  # Enter is held for a moment, in case it is part of a paste.
 

@@ -70,10 +70,11 @@ async def test_enter_sends_and_the_other_keys_add_a_line(server):
 
 async def test_a_paste_keeps_its_lines_and_sends_nothing(server):
     async with running() as user:
-        await user.paste("/quit\r\n" + "line\r" * 400)
-        assert (user.draft, server.requests) == ("/quit\n" + "line\n" * 400, [])
+        await user.paste("/quit\r\n" + "line\r" * 12)
+        assert (user.draft, server.requests) == ("/quit\n" + "line\n" * 12, [])
+        await user.paste("line\r" * 18)
         await user.press("enter")
-        await user.sees("Show all 401 lines", "Fine.")
+        await user.sees("Show all 31 lines", "Fine.")
 
 
 async def test_history_reaches_earlier_launches_and_loses_no_edit(server):
@@ -135,7 +136,7 @@ async def test_commands_and_their_arguments_complete(server):
 async def test_every_command_is_in_the_help_and_the_palette(server):
     async with running(size=(120, 60)) as user:
         await user.press("f1")
-        await user.sees("/help")
+        await user.sees("Writing", "Reading")
         terms = {str(term.content) for term in user.app.screen.query(".term")}
         assert {command.usage for command in COMMANDS.values()} <= terms
         await user.press("escape", "ctrl+p")

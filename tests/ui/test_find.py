@@ -1,4 +1,6 @@
+from tests.support.server import Say
 from tests.support.user import running
+from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.ui.chat.prompt_item import PromptItem
 
@@ -29,3 +31,39 @@ async def test_an_entry_is_revealed_unfolded_and_marked(server):
         assert not transcript.items[40].is_open
         transcript.follow()
         await user.sees("Message 299")
+
+
+async def test_find_steps_through_a_very_long_chat_and_into_what_is_folded(server):
+    attached = joined([Attachment("file", "a.txt", "x\n" * 90 + "a hidden Héron")], "Read it")
+    async with running() as user:
+        user.chat.transcript.reset(long_chat(5000, e3="The first heron", e2000=attached, e4000="heron and HERON"))
+        await user.paste("Draft")
+        await user.press("ctrl+f")
+        await user.sees("Find in this chat")
+        await user.paste("heron")
+        await user.sees("4 of 4", "heron and HERON")
+        assert (marked(user), marked(user, "underline")) == (["HERON"], ["heron"])
+        await user.press("enter", "up")
+        await user.sees("2 of 4", "│ a hidden Héron")
+        await user.click("▲")
+        await user.sees("1 of 4", "The first heron")
+        await user.press("up")
+        await user.sees("4 of 4")
+        await user.press("down")
+        await user.sees("1 of 4")
+        await user.press("[")
+        await user.sees("No match")
+        await user.press("escape", "s")
+        assert (user.draft, marked(user), "The first heron" in user.screen) == ("Drafts", [], True)
+
+
+async def test_find_counts_what_arrives_while_it_is_open(server):
+    server.will(say := Say("One heron", hold=True))
+    async with running() as user:
+        await user.send("A heron?")
+        await user.sees("One heron")
+        await user.send("Another heron?")
+        await user.send("/find heron")
+        await user.sees("2 of 2")
+        say.release.set()
+        await user.sees("2 of 3")

@@ -20,6 +20,8 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Literal, NamedTuple, cast
 
+from tuffy_tui.core.text import counted
+
 Kind = Literal["file", "paste", "output"]
 
 _GAP = "\n\n"
@@ -69,12 +71,21 @@ def gist(message: str) -> str:
     return typed if typed.strip() else ", ".join(each.name or each.text[:200] for each in attachments)
 
 
+def label(attachment: Attachment) -> str:
+    return {"file": attachment.name, "output": f"$ {attachment.name}"}.get(attachment.kind) or "Pasted text"
+
+
+def size_of(attachment: Attachment) -> str:
+    breaks = attachment.text.rstrip("\n").count("\n")
+    return counted(breaks + 1, "line") if breaks else counted(len(attachment.text), "character")
+
+
 def _block(attachment: Attachment) -> str:
     kind, name, text = attachment
     spelled = set(re.findall(rf"</({kind}(?:-[0-9]+)?)>", text))
     tag = kind if kind not in spelled else next(tag for n in count(2) if (tag := f"{kind}-{n}") not in spelled)
-    label = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}" if name else ""
-    return f"<{tag}{label}>\n{text}\n</{tag}>"
+    named = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}" if name else ""
+    return f"<{tag}{named}>\n{text}\n</{tag}>"
 
 
 def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:

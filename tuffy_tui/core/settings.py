@@ -38,6 +38,7 @@ class Settings:
     limits: Limits = Limits()
     sampling: Sampling = Sampling()
     models: Mapping[str, Preset] = field(default_factory=dict)
+    keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     problems: tuple[UsageError, ...] = ()
 
 
@@ -133,7 +134,11 @@ SPEED_RULES = {
     "unload_after_minutes": _number(0, 100_000),
     "drafting": _SWITCH,
 }
-_TABLES = dict.fromkeys(("sampling", "speed", "compaction", "tools", "models"), _TABLE)
+_TABLES = dict.fromkeys(("sampling", "speed", "compaction", "tools", "models", "keys"), _TABLE)
+_KEYS = Rule(
+    'a key in quotes such as "ctrl+t", a list of them, or [] for none',
+    lambda value: _TEXT.accepts(value) or _TEXTS.accepts(value),
+)
 _SHARE = Rule("a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value))
 COMPACTION_RULES = {
     **dict.fromkeys(("clear_at", "summarise_at", "evict_at"), _SHARE),
@@ -194,6 +199,9 @@ class _Reader:
             **self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
         )
         top["speed"] = SpeedSettings(**self._checked(top.pop("speed", {}), SPEED_RULES, "speed"))
+        keys = top.pop("keys", {})  # Only the UI knows its actions, and checks them.
+        keys = self._checked(keys, dict.fromkeys(keys, _KEYS), "keys")
+        top["keys"] = {action: (key,) if isinstance(key, str) else key for action, key in keys.items()}
         earlier = len(self._problems)
         top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
         if len(self._problems) > earlier:  # The line that was left out may have been a deny list.

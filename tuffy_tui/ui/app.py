@@ -14,6 +14,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui.command_palette import SlashCommands
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.themes import THEMES
@@ -21,14 +22,16 @@ from tuffy_tui.ui.themes import THEMES
 _SECONDS_FOR_EARLY_KEYS = 0.05
 
 
-class TuffyApp(App[None]):
+class TuffyApp(App[None], inherit_bindings=False):
     TITLE = "Tuffy"
     CSS_PATH = sorted(STYLES.glob("*.tcss"))
     COMMANDS = {SlashCommands}  # noqa: RUF012
+    ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
     PAUSE_GC_ON_SCROLL = True
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
+        self.use_command_palette = True
         self._runtime = runtime
         self._burst = Burst()
         for theme in THEMES:
@@ -72,7 +75,12 @@ class TuffyApp(App[None]):
 
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
-        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
+        action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
+        if action and isinstance(event, events.Key) and event.is_printable:
+            event.character = None  # Alt with a letter would also type it.
+        if action == "quit" and self.screen is not self.chat:
+            self.exit()
+        elif isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
             if self._burst.ends_with(event):
                 await self._release_keys()
             was_holding = self._burst.is_holding

@@ -7,6 +7,7 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, CommandChosen
 
 
@@ -14,7 +15,9 @@ class SlashCommands(Provider):
     def _rows(self) -> Iterator[tuple[Content, Callable[[], object]]]:
         chat = self.app.screen_stack[0]
         for command in COMMANDS.values():
-            row = Content.assemble(f"/{command.name:<13}{command.help}  ", (command.key.title(), MUTED))
+            row = Content.assemble(
+                f"/{command.name:<13}{command.help}  ", (", ".join(KEYS.labels(command.name)), MUTED)
+            )
             yield row, partial(chat.post_message, CommandChosen(f"/{command.name}"))
 
     async def discover(self) -> Hits:

@@ -1,34 +1,59 @@
-"""The keys and the commands."""
+"""The keys and the commands, by topic."""
 
-from collections.abc import Sequence
-from typing import ClassVar
+from textual import events
 
-from textual.binding import Binding, BindingType
+from tuffy_tui.ui.commands.table import TOPICS
+from tuffy_tui.ui.dialog import Sections, TableDialog
+from tuffy_tui.ui.keymap import ACTIONS, KEYS
 
-from tuffy_tui.ui.dialog import TableDialog
-
-_KEYS = (
-    ("Enter", "Send. During a turn, the model gets it at its next step"),
-    ("Ctrl+J", "New line (Shift+Enter too, in some terminals)"),
-    ("Esc", "Stop a reply, a load or a download"),
-    ("Up, Down", "Earlier messages"),
-    ("PgUp, PgDn", "Scroll. Ctrl+Home and Ctrl+End go to the ends"),
-    ("Ctrl+O", "Unfold or fold reasoning, tool output and summaries"),
-    ("Shift+Tab", "Next permission mode: ask, auto-edit, read-only"),
-    ("Ctrl+C", "Copy the selection, else stop, else clear. Twice quits"),
-    ("Ctrl+P", "Command palette"),
-)
-_MOUSE = (
-    ("Drag", "Select text. A double click selects a message"),
-    ("Right click", "Copy a message"),
-    ("Click", "Open a link, unfold a ▸, or use a “copy”"),
-)
+# A row starts with an action, which stands for its keys, or with what is shown.
+_BEFORE_THE_COMMANDS: Sections = {
+    "Writing": (
+        ("send", "Send. During a turn, the model gets it at its next step"),
+        ("newline", "New line. Some terminals cannot report Shift+Enter"),
+        ("Up, Down", "Earlier messages"),
+        ("@PATH", "Attach a text file or a PDF"),
+        ("!COMMAND", "Run it in this folder, and attach its output"),
+        ("Backspace", "In an empty box, remove the last attachment"),
+        ("Ctrl+Z", "Take back an edit, or the removal of an attachment"),
+        ("Esc", "Stop a command, a reply, a load or a download"),
+        ("Ctrl+C", "Copy the selection, else stop, else clear. Twice quits"),
+    ),
+    "Reading": (
+        ("page_up", "Scroll up"),
+        ("page_down", "Scroll down"),
+        ("top", "Go to the start"),
+        ("bottom", "Go to the end"),
+        ("unfold", "Unfold or fold reasoning, tool output, attachments and summaries"),
+        ("Drag", "Select text. A double click selects a message"),
+        ("Right click", "Copy a message"),
+        ("Click", "Open a link, unfold a ▸, or use a “copy”"),
+    ),
+    "Tools and goals": (("next_mode", "Next permission mode: ask, auto-edit, read-only"),),
+    "The app": (("palette", "Commands, in a list to search"),),
+}
 _HEALTH = (("● ✕ ▲", "Succeeded, the provider failed, out of memory"), ("□ ○", "Interrupted, empty answer"))
+
+
+def _rows(topic: str) -> list[tuple[str, str]]:
+    rows = [
+        (", ".join(KEYS.labels(term)) if term in ACTIONS else term, meaning)
+        for term, meaning in _BEFORE_THE_COMMANDS.get(topic, ())
+    ]
+    for command in TOPICS[topic]:
+        keys = ", ".join(KEYS.labels(command.name))
+        rows.append((command.usage, command.help + (keys and f" ({keys})")))
+    return [row for row in rows if row[0]]
 
 
 class HelpDialog(TableDialog):
     heading = "Help"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("f1", "dismiss", show=False)]
+    hint = "↑↓ to scroll · esc to close"
 
-    def __init__(self, commands: Sequence[tuple[str, str]]) -> None:
-        super().__init__({"Commands": commands, "Keys": _KEYS, "Mouse": _MOUSE, "Health": _HEALTH})
+    def __init__(self) -> None:
+        super().__init__({topic: _rows(topic) for topic in TOPICS} | {"Health": _HEALTH})
+
+    def on_key(self, event: events.Key) -> None:
+        if KEYS.action(event.key) == "help" and self.is_active:
+            event.stop()
+            self.dismiss()

@@ -1,12 +1,14 @@
 """The one screen. It lays out the panes, and passes keys and messages to whoever they are for."""
 
 import time
-from typing import ClassVar
+from functools import cached_property
+from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.events import Key
 from textual.notifications import SeverityLevel
 from textual.screen import Screen
 
@@ -21,7 +23,6 @@ from tuffy_tui.ui.chat.items import NoticeItem
 from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.commands import table as commands
-from tuffy_tui.ui.commands.agent import next_mode
 from tuffy_tui.ui.commands.branches import cancel_edit
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
@@ -29,24 +30,21 @@ from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, News, Opened, Returned, Sought, Withdrawn
+from tuffy_tui.ui.shortcuts import Shortcuts
 from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
-from tuffy_tui.ui.widgets import MUTED, Column, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.widgets import Column, CommandChosen, Readout
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.chat.find import FindBar
+    from tuffy_tui.ui.composer.attacher import Attacher
 
 BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
 _FRAMES_PER_SECOND = 13
 _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
-_PALETTE = "palette"
-_KEY_HINTS = (
-    ("^n", "New", "/new"),
-    ("^r", "Sessions", "/resume"),
-    ("^l", "Models", "/model"),
-    ("^p", "Commands", _PALETTE),
-    ("F1", "Help", "/help"),
-    ("F2", "Sidebar", "/sidebar"),
-)
 
 
 class ChatScreen(Screen[None]):
@@ -56,18 +54,6 @@ class ChatScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "stop", show=False),
         Binding("ctrl+c", "interrupt", show=False, priority=True),
-        Binding("ctrl+o", "unfold", show=False),
-        Binding("shift+tab", "next_mode", show=False),
-        *(
-            Binding(key, f"scroll('{how}')", show=False, priority=True)
-            for key, how in (
-                ("pageup", "page_up"),
-                ("pagedown", "page_down"),
-                ("ctrl+home", "home"),
-                ("ctrl+end", "end"),
-            )
-        ),
-        *(Binding(each.key, f"command('/{each.name}')", show=False) for each in commands.COMMANDS.values() if each.key),
     ]
 
     def __init__(self, runtime: Runtime) -> None:
@@ -79,7 +65,11 @@ class ChatScreen(Screen[None]):
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, runtime.folder, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
-        self.composer = Composer(self._completions, lambda text: commands.complete(self, text), self.conductor.history)
+        self.composer = Composer(
+            self._completions, lambda text: commands.complete(self, text), self.conductor.history, lambda: self.attacher
+        )
+        self.shortcuts = Shortcuts(self)
+        self.find_bar: FindBar | None = None
         self._is_filled_in = False
         self._frames = 0
         self._nudged = ""
@@ -89,6 +79,12 @@ class ChatScreen(Screen[None]):
     @property
     def conductor(self) -> Conductor:
         return self.desk.current
+
+    @cached_property
+    def attacher(self) -> "Attacher":
+        from tuffy_tui.ui.composer.attacher import Attacher
+
+        return Attacher(self)
 
     def compose(self) -> ComposeResult:
         with Column(id="chat"):
@@ -108,12 +104,9 @@ class ChatScreen(Screen[None]):
         from tuffy_tui.ui.sessions.recent import RecentPane
 
         self.recent = RecentPane(self.desk)
-        hints = [
-            TextButton(Content.assemble(key, (f" {label}", MUTED)), command, id=f"hint-{label.lower()}")
-            for key, label, command in _KEY_HINTS
-        ]
         with self.app.batch_update():
-            await self.query_one("#hints").mount_all(hints)
+            await self.query_one("#hints").mount_all(self.shortcuts.hints())
+            await self.mount(self.attacher.tray, before="#prompt")
             await self.query_one("#stage").mount(self._completions)
             await self.gauges.sidebar.fill_in()
             await self.mount(self.recent, before=0)
@@ -142,15 +135,18 @@ class ChatScreen(Screen[None]):
             self.gauges.take(event)
         if any(isinstance(event, Recorded | Moved | Result) for event in events):
             self.on_changed()
+            self._find_again()
         if any(isinstance(event, Result) and event.outcome != "interrupted" for event in events):
             self.asker.ring_if_away()
 
     def on_changed(self) -> None:
         if not self._is_filled_in:
             return
+        self.shortcuts.follow_settings()
         gauges = self.gauges
         status = gauges.show_all()
         self.recent.show()
+        self.attacher.tray.follow(status.context)
         self.on_transcript_moved()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
         if gauges.needs_first_model and not self.downloads.machine:
@@ -164,7 +160,9 @@ class ChatScreen(Screen[None]):
 
     def on_transcript_moved(self) -> None:
         prompt, mode = self.query_one("#prompt"), self.conductor.runtime.mode
-        parts = ["↓ more below · ctrl+end"] * self.transcript.has_more_below + self.gauges.standing()
+        parts = [
+            f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")
+        ] * self.transcript.has_more_below + self.gauges.standing()
         if (title := " · ".join(parts)) != self._rule_title:
             self._rule_title, prompt.border_title = title, Content(title)
             prompt.set_classes(f"-{mode}")
@@ -173,11 +171,17 @@ class ChatScreen(Screen[None]):
         self.feed.open(message.entries, message.others, message.folder)
         self.gauges.forget_activity()
         if message.left_behind:
-            self.composer.set_text(self.composer.draft.removeprefix(message.left_behind))
+            self.composer.leave_behind(message.left_behind)
         if message.draft:
             self.composer.put_back(message.draft)
+        self.attacher.forget_removed()
         self.note_draft()
         self.on_changed()
+        self._find_again()
+
+    def _find_again(self) -> None:
+        if self.find_bar:
+            self.find_bar.search()
 
     def on_sought(self, message: Sought) -> None:
         self.transcript.reveal(message.entry, message.query)
@@ -188,7 +192,7 @@ class ChatScreen(Screen[None]):
 
     def on_withdrawn(self, message: Withdrawn) -> None:
         if self.composer.draft.rstrip() == message.text:
-            self.composer.set_text("")
+            self.composer.set_message("")
 
     def on_returned(self, message: Returned) -> None:
         self.composer.put_back(message.text)
@@ -202,14 +206,17 @@ class ChatScreen(Screen[None]):
     def on_text_area_changed(self) -> None:
         self.asker.note_typing()
         self.note_draft()
+        self.attacher.tray.draw()
 
     def note_draft(self) -> None:
-        draft = self.composer.draft
-        self.conductor.note_draft("" if commands.is_command(draft) else draft)
+        self.conductor.note_draft(self.composer.draft)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:
         self.note_draft()
-        if commands.is_command(message.text):
+        if message.is_a_command and commands.is_shell_line(message.text):
+            self.attacher.run_command(message.text[1:].strip())
+            return
+        if message.is_a_command:
             self.action_command(message.text, was_typed=True)
             return
         if offer := self.gauges.offer:
@@ -222,7 +229,13 @@ class ChatScreen(Screen[None]):
         self.composer.submit()
 
     def on_command_chosen(self, message: CommandChosen) -> None:
-        self.app.action_command_palette() if message.line == _PALETTE else self.action_command(message.line)
+        if not self.shortcuts.perform(message.line):
+            self.action_command(message.line)
+
+    def on_key(self, event: Key) -> None:
+        if self.shortcuts.perform(KEYS.action(event.key)):
+            event.stop()
+            event.prevent_default()
 
     def on_transcript_chosen(self, message: Transcript.Chosen) -> None:
         match message.action:
@@ -255,6 +268,8 @@ class ChatScreen(Screen[None]):
             self.app.push_screen(dialog, lambda line: self.action_command(line) if line else None)
 
     def action_stop(self) -> None:
+        if (self.find_bar and self.find_bar.close()) or self.attacher.stop():
+            return
         if self.conductor.running or not self.downloads.progress:
             self.conductor.stop()
             cancel_edit(self.conductor)
@@ -267,25 +282,17 @@ class ChatScreen(Screen[None]):
             self.run_worker(self.copy(selected, "the selection"))
             self.clear_selection()
             self.composer.move_cursor(self.composer.cursor_location)
-        elif self.gauges.is_busy:
+        elif self.gauges.is_busy or self.attacher.errands or (self.find_bar and self.find_bar.display):
             self.action_stop()
         elif self.composer.text:
             self.composer.set_text("")
+        elif self.composer.attachments:
+            self.attacher.remove(*range(len(self.composer.attachments)))
         elif time.monotonic() - self._interrupted_at < _SECONDS_FOR_A_SECOND_PRESS:
             self.app.exit()
         else:
             self._interrupted_at = time.monotonic()
             self.toast("Press Ctrl+C again to quit.")
-
-    def action_unfold(self) -> None:
-        self.feed.toggle_folds()
-
-    def action_scroll(self, how: str) -> None:
-        page = self.asker.panel.page if self.asker.panel else None
-        (page if page and page.max_scroll_y else self.transcript).jump(how)
-
-    def action_next_mode(self) -> None:
-        next_mode(self.conductor)
 
     async def copy(self, text: str, what: str) -> None:
         from tuffy_tui.ui import desktop

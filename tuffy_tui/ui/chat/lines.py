@@ -27,7 +27,10 @@ class RunCommand(NamedTuple):
 
 
 class Toggle:
-    """Fold or unfold the item that was clicked."""
+    """Fold or unfold the item that was clicked, or one part of a user's message."""
+
+    def __init__(self, part: int | None = None) -> None:
+        self.part = part
 
 
 Action = OpenLink | Copy | RunCommand | Toggle

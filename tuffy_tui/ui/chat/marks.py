@@ -35,7 +35,8 @@ def words_of(item: Item) -> tuple[str, ...]:
     """All that an item says once it is unfolded, in the order in which it is drawn."""
     if own := getattr(item, "words", None):
         return tuple(own)
-    return getattr(item, "heading", ""), getattr(item, "_subject", ""), getattr(item, "reasoning", ""), item.text
+    body = getattr(getattr(item, "result", None), "diff", "") or item.text
+    return getattr(item, "heading", ""), getattr(item, "_subject", ""), getattr(item, "reasoning", ""), body
 
 
 class Piece(NamedTuple):

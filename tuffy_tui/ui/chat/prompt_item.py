@@ -1,35 +1,79 @@
-"""A user's message in the transcript."""
+"""A user's message in the transcript, with its attachments folded under it."""
 
+from functools import cached_property
+
+from tuffy_tui.core.attachments import Attachment, label, size_of, split
 from tuffy_tui.core.entries import Prompt
-from tuffy_tui.core.text import counted
-from tuffy_tui.ui.chat.items import BLANK, Item, marked, text_span
-from tuffy_tui.ui.chat.lines import Line, Span, Toggle
+from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.ui.chat.items import BLANK, GUTTER, Item, marked, text_span
+from tuffy_tui.ui.chat.lines import Line, Span, Toggle, wrap
 from tuffy_tui.ui.chat.palette import Palette
 
 _PROMPT_ROWS = 20
+_TYPED = -1
 
 
 class PromptItem(Item):
+    """The typed text and each attachment are parts that fold on their own. `is_open` stands for all of them."""
+
     def __init__(self, prompt: Prompt) -> None:
         self.text = prompt.text
-        self._notes = [note.text for note in prompt.notes]
+        self._notes = [f"Sent with it: {note.text}" for note in prompt.notes]
+        self._open_parts: frozenset[int] = frozenset()
+
+    @cached_property
+    def _parts(self) -> tuple[list[Attachment], str]:
+        return split(self.text)
+
+    @property
+    def is_open(self) -> bool:
+        return len(self._open_parts) > len(self._parts[0])
+
+    @is_open.setter
+    def is_open(self, is_open: bool) -> None:
+        self._open_parts = frozenset(range(_TYPED, len(self._parts[0])) if is_open else ())
+
+    @property
+    def words(self) -> list[str]:
+        attachments, typed = self._parts
+        return [typed, *(text for each in attachments for text in (_heading(each), each.text)), *self._notes]
+
+    def toggle(self, part: int) -> bool:
+        self._open_parts ^= {part}
+        return part in self._open_parts
 
     def guess_height(self, width: int) -> int:
         return min(super().guess_height(width), _PROMPT_ROWS)
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
-        text = self.text if self.is_open else self.text[: 2 * _PROMPT_ROWS * width]
-        lines = marked(Span("❯ ", palette.accent), [text_span(text)], width)
-        if len(lines) > _PROMPT_ROWS or text != self.text:
-            size = (
-                counted(self.text.count("\n") + 1, "line")
-                if "\n" in self.text
-                else counted(len(self.text), "character")
-            )
-            fold = Span("▾ Show less" if self.is_open else f"▸ Show all {size}", palette.muted, Toggle())
-            lines = [*(lines if self.is_open else lines[: _PROMPT_ROWS // 2]), Line((BLANK, fold), margin=None)]
+        attachments, typed = self._parts
+        caret = Span("❯ ", palette.accent)
+        lines = self._typed(caret, typed, width, palette) if typed or not attachments else []
         for line in lines:
             line.fill = palette.band
+        for part, attachment in enumerate(attachments):
+            is_open, toggle = part in self._open_parts, Toggle(part)
+            arrow, heading = Span("▾ " if is_open else "▸ ", palette.accent, toggle), _heading(attachment)
+            for row in marked(arrow, [text_span(heading, palette.muted, toggle)], width - GUTTER):
+                lines.append(row.behind(BLANK if lines else caret))
+                lines[-1].fill = palette.band
+            if is_open:
+                rule = Span(" " * GUTTER + "│ ", palette.muted, toggle)
+                lines += [row.behind(rule) for row in wrap([text_span(attachment.text)], width - len(rule.text))]
         for note in self._notes:
-            lines += marked(BLANK, [text_span(f"Sent with it: {note}", palette.muted)], width)
+            lines += marked(BLANK, [text_span(note, palette.muted)], width)
         return lines
+
+    def _typed(self, caret: Span, typed: str, width: int, palette: Palette) -> list[Line]:
+        is_open = _TYPED in self._open_parts
+        text = typed if is_open else typed[: 2 * _PROMPT_ROWS * width]
+        lines = marked(caret, [text_span(text)], width)
+        if len(lines) <= _PROMPT_ROWS and text == typed:
+            return lines
+        size = counted(typed.count("\n") + 1, "line") if "\n" in typed else counted(len(typed), "character")
+        fold = Span("▾ Show less" if is_open else f"▸ Show all {size}", palette.muted, Toggle(_TYPED))
+        return [*(lines if is_open else lines[: _PROMPT_ROWS // 2]), Line((BLANK, fold), margin=None)]
+
+
+def _heading(attachment: Attachment) -> str:
+    return f"{one_line(label(attachment), 1000)} · {size_of(attachment)}"

@@ -17,6 +17,7 @@ from tuffy_tui.ui.chat.items import Item
 from tuffy_tui.ui.chat.layout import Layout, Place
 from tuffy_tui.ui.chat.lines import Action, Copy, Line, Span, Toggle, slices
 from tuffy_tui.ui.chat.palette import COMPONENTS, Palette, palette_of
+from tuffy_tui.ui.chat.prompt_item import PromptItem
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.marks import Marks
@@ -92,7 +93,7 @@ class Transcript(ScrollView, can_focus=False):
             self.mark(Marks.of_query(item, query))
         return item is not None
 
-    def mark(self, marks: "Marks | None") -> None:
+    def mark(self, marks: "Marks | None", *, moves: bool = True) -> None:
         """Go to the current match. What was unfolded only to show the one before is folded again."""
         if marks and self._unfolded and self._unfolded is not marks.item:
             self._unfolded.is_open = False
@@ -100,7 +101,7 @@ class Transcript(ScrollView, can_focus=False):
         if not (marks and self._unfolded is marks.item):
             self._unfolded = None
         if marks or self._marks:
-            self._marks, self._has_landed = marks, marks is None
+            self._marks, self._has_landed = marks, marks is None or (self._has_landed and not moves)
             self._settle()
             self.refresh()
 
@@ -269,21 +270,24 @@ class Transcript(ScrollView, can_focus=False):
         if event.button == _RIGHT_BUTTON and item.text:
             self.post_message(self.Chosen(Copy("the message", lambda: item.text)))
         elif isinstance(action, Toggle):
-            self._toggle(item)
+            self._toggle(item, action.part)
         elif action:
             self.post_message(self.Chosen(action))
         elif event.chain == 2:
             ends = Offset(0, _selection_y((index, 0))), Offset(WIDEST, _selection_y((index + 1, -1)))
             self.screen.selections = {self: Selection(*ends)}
 
-    def _toggle(self, item: Item) -> None:
+    def _toggle(self, item: Item, part: int | None) -> None:
         """Keep the clicked row where it is, even if that leaves the end, unless it would unfold out of sight."""
-        item.is_open = not item.is_open
+        if isinstance(item, PromptItem) and part is not None:
+            is_open = item.toggle(part)
+        else:
+            is_open = item.is_open = not item.is_open
         self.is_following = False
         self.redraw(item)
         index = self.items.index(item)
         top, bottom = (self._arrangement.top_of(each) for each in (index, index + 1))
-        if item.is_open and (wanted := min(top, bottom - self.size.height)) > self.scroll_y:
+        if is_open and (wanted := min(top, bottom - self.size.height)) > self.scroll_y:
             self.scroll_to(y=wanted, animate=False, immediate=True)
         self.is_following = round(self.scroll_y) >= self.max_scroll_y
 

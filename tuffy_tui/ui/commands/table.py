@@ -12,36 +12,48 @@ from tuffy_tui.ui.composer.completions import Completion
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
 
-_MODULES = (library, models, branches, chat, composing, agent, context, workspace)
 # A second slash makes it a path, and so a message.
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
 _LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
+# Not an image in Markdown, nor a row of exclamation marks, nor several lines.
+_SHELL_LINE = re.compile(r"!(?![!\[=]) *[^\s].*\s*")
 
 
 async def _help(screen: "ChatScreen", _: str) -> None:
     from tuffy_tui.ui.help import HelpDialog
 
-    rows = [(each.usage, each.help + (f" ({each.key.title()})" if each.key else "")) for each in COMMANDS.values()]
-    screen.open_dialog(HelpDialog(rows))
+    screen.open_dialog(HelpDialog())
 
 
 async def _quit(screen: "ChatScreen", _: str) -> None:
     screen.app.exit()
 
 
-COMMANDS = {
-    command.name: command
-    for command in (
-        Command("help", "Show the keys and commands", _help, "f1"),
-        *(command for module in _MODULES for command in module.COMMANDS),
-        Command("quit", "Quit", _quit, "ctrl+q"),
-    )
+_HELP = Command("help", "Show the keys and commands", _help, "f1")
+TOPICS = {
+    "Writing": composing.WRITING,
+    "Reading": composing.READING,
+    "This chat": chat.COMMANDS,
+    "Going back": branches.COMMANDS,
+    "Saved chats": library.COMMANDS,
+    "Models": models.COMMANDS,
+    "Context": context.COMMANDS,
+    "Tools and goals": agent.COMMANDS,
+    "Workspace": workspace.COMMANDS,
+    "The app": (*composing.SETTINGS, _HELP, Command("quit", "Quit", _quit, "ctrl+q")),
 }
+# Where two start alike, Enter takes the earlier, so the commonest come first.
+_FIRST = (_HELP, *library.COMMANDS, *models.COMMANDS, *branches.COMMANDS, *chat.COMMANDS)
+COMMANDS = {command.name: command for commands in (_FIRST, *TOPICS.values()) for command in commands}
 _ALIASES = {"sessions": "resume", "models": "model", "exit": "quit"}
 
 
 def is_command(text: str) -> bool:
     return bool(_COMMAND_LINE.fullmatch(text) or _LONG_COMMAND.fullmatch(text))
+
+
+def is_shell_line(text: str) -> bool:
+    return bool(_SHELL_LINE.fullmatch(text))
 
 
 def parse(line: str) -> tuple[Command, str]:
@@ -60,7 +72,7 @@ def complete(screen: "ChatScreen", text: str) -> list[Completion]:
         return []
     name, typed = match[1].lower(), (match[2] or "").lower()
     if match[2] is None:
-        names = [known for known in COMMANDS if known.startswith(name)]
+        names = sorted((known for known in COMMANDS if known.startswith(name)), key=lambda known: known != name)
         names = names or [known for alias, known in _ALIASES.items() if alias.startswith(name)]
         return [Completion(f"/{known}", COMMANDS[known].help) for known in names]
     if not (command := COMMANDS.get(name)):

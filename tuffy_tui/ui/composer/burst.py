@@ -12,6 +12,17 @@ _NEXT_PACKET_SECONDS = 0.3
 _CHARACTERS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
 
 
+class Packet(events.Paste):
+    """Keys that came together. `lead` went ahead of them as a key. One that `goes_on` is more of the last paste."""
+
+    def __init__(self, keys: Sequence[events.Key], lead: str, *, goes_on: bool = False) -> None:
+        super().__init__("".join("\r" if key.key == "enter" else _character(key) or "" for key in keys))
+        self.lead, self.goes_on = lead, goes_on
+
+
+Packet.handler_name = events.Paste.handler_name
+
+
 def _character(key: events.Key) -> str | None:
     return key.character if key.is_printable else _CHARACTERS.get(key.key)
 
@@ -23,6 +34,7 @@ class Burst:
         self._last_key_time = float("-inf")
         self._last_seen = float("-inf")
         self._follows_a_pause = True
+        self._lead = ""
         self._held: list[events.Key] = []
         self._last_paste_time = float("-inf")
 
@@ -42,6 +54,7 @@ class Burst:
         """False for a key that should go on at once."""
         gap, self._last_key_time = key.time - self._last_key_time, key.time
         if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key == "enter"):
+            self._lead = _character(key) or ""
             return False
         if not self._held:
             self._follows_a_pause = gap >= _GAP_SECONDS
@@ -53,6 +66,7 @@ class Burst:
         held, self._held = self._held, []
         if not held:
             return []
+        lead, self._lead = "" if self._follows_a_pause else self._lead, ""
         # A lone Enter after a pause is no part of what follows it, and one at the end is how a script sends a line.
         enters = [place for place, key in enumerate(held) if key.key == "enter"]
         has_inner_enter = enters not in ([], [0] * self._follows_a_pause, [len(held) - 1]) and any(
@@ -63,14 +77,9 @@ class Burst:
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])
         if has_inner_enter or has_line_feeds or goes_on:
             self._last_paste_time = held[-1].time
-            return [_pasted(held)]
+            return [Packet(held, lead, goes_on=goes_on)]
         released: list[events.Event] = []
         for is_text, run in groupby(held, lambda key: key.key not in ("enter", "tab")):
             keys = list(run)
-            released += [_pasted(keys)] if is_text else keys
+            released += [Packet(keys, "" if released else lead)] if is_text else keys
         return released
-
-
-def _pasted(keys: Sequence[events.Key]) -> events.Paste:
-    text = "".join("\r" if key.key == "enter" else _character(key) or "" for key in keys)
-    return events.Paste(text)

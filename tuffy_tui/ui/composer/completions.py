@@ -1,4 +1,4 @@
-"""The list that floats above the composer while a command is typed."""
+"""The list that floats above the composer while a command or a path is typed."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from tuffy_tui.ui.widgets import MUTED
 class Completion(NamedTuple):
     line: str
     help: str = ""
+    is_a_path: bool = False
 
 
 class Completions(OptionList, can_focus=False):
@@ -27,10 +28,12 @@ class Completions(OptionList, can_focus=False):
     def offer(self, choices: Sequence[Completion]) -> None:
         if list(choices) == list(self._choices):
             return
+        picked = self.chosen if self.highlighted else None
         self._choices = choices
         self.display = bool(choices)
         width = max((len(choice.line) for choice in choices), default=0) + 2
         self.set_options(
-            Content.assemble(printable(choice.line).ljust(width), (choice.help, MUTED)) for choice in choices
+            Content.assemble(printable(choice.line).replace("\n", "␊").ljust(width), (choice.help, MUTED))
+            for choice in choices
         )
-        self.highlighted = 0 if choices else None
+        self.highlighted = choices.index(picked) if picked and picked in choices else 0 if choices else None

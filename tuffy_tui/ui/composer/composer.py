@@ -1,90 +1,150 @@
-"""The text box. It sends on Enter, and leaves what that means to the screen."""
+"""The text box, and the attachments that go with its text. It leaves what sending means to the screen."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
 
+from tuffy_tui.agent.drafts import put_before
+from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.text import printable
+from tuffy_tui.ui.commands.table import is_command, is_shell_line
 from tuffy_tui.ui.composer.completions import Completion, Completions
 from tuffy_tui.ui.composer.history import History
+from tuffy_tui.ui.keymap import KEYS
 
-_NEWLINE_KEYS = ("ctrl+j", "shift+enter", "alt+enter")
+if TYPE_CHECKING:
+    from tuffy_tui.ui.composer.attacher import Attacher
 
 
 class Composer(TextArea):
+    """`text` is what is in the box. A message is that with the attachments, in the form of `core/attachments.py`."""
+
     @dataclass(eq=False, repr=False)
     class Submitted(Message):
         text: str
+        is_a_command: bool = False
 
-    def __init__(self, popup: Completions, complete: Callable[[str], Sequence[Completion]], sent: list[str]) -> None:
-        super().__init__(compact=True, highlight_cursor_line=False, placeholder="Ask anything · / for commands")
+    def __init__(
+        self,
+        popup: Completions,
+        complete: Callable[[str], Sequence[Completion]],
+        sent: list[str],
+        attacher: Callable[[], "Attacher"],
+    ) -> None:
+        placeholder = "Ask anything · / commands · @ files · ! shell"
+        super().__init__(compact=True, highlight_cursor_line=False, placeholder=placeholder)
         self.cursor_blink = False  # It would be the only thing that wakes an idle app.
-        self._popup = popup
+        self.popup = popup
+        self.attachments: tuple[Attachment, ...] = ()
+        self._blocks = ""
         self._complete = complete
         self._sent = History(sent)
+        self._attacher = attacher
+
+    @property
+    def holds_a_command(self) -> bool:
+        return is_command(self.text) or is_shell_line(self.text)
+
+    @property
+    def message(self) -> str:
+        return self._with_attachments(self.text)
 
     @property
     def draft(self) -> str:
-        """All that would be lost if the app ended now."""
-        return self._sent.unsent(self.text)
+        """The message, and any that was written on the way through earlier ones. A command is no part of it."""
+        return self._sent.unsent(self._blocks if self.holds_a_command else self.message)
 
     def set_text(self, text: str) -> None:
         """An edit like any other, so that Ctrl+Z takes it back."""
         self.history.checkpoint()
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
+        if "@" in text:
+            self._attacher().mentions.pass_over()
 
-    def put_back(self, text: str) -> None:
-        self.set_text("\n\n".join(filter(None, [text, self.text])))
+    def set_attachments(self, attachments: Sequence[Attachment]) -> None:
+        if tuple(attachments) != self.attachments:
+            self.attachments, self._blocks = tuple(attachments), joined(attachments, "")
+            self.post_message(self.Changed(self))
+
+    def set_message(self, message: str) -> None:
+        attachments, typed = split(message)
+        self.set_attachments(attachments)
+        self.set_text(typed)
+
+    def put_back(self, message: str) -> None:
+        self.set_message(put_before(message, self.message))
+
+    def leave_behind(self, message: str) -> None:
+        """Only what was written after it stays, or a command."""
+        self.set_message(
+            joined((), self.text) if self.holds_a_command else self.draft.removeprefix(message).lstrip("\n")
+        )
+
+    def insert_at_cursor(self, text: str) -> None:
+        self.move_cursor(self.replace(text, *self.selection).end_location)
+
+    def take(self, text: str) -> None:
+        self.insert_at_cursor(as_typed(text))
 
     def submit(self) -> None:
-        text = self._popup.chosen.line if self._popup.chosen else self.text
-        if text.strip():
-            self.set_text(self._sent.add(text))
-            self._popup.offer(())
-        self.post_message(self.Submitted(text))
+        """Run the command, take the path that is offered, or send the message once all of it is there."""
+        chosen = self.popup.chosen
+        line = chosen.line if chosen and not chosen.is_a_path else self.text
+        if is_command(line) or is_shell_line(line):
+            self.set_message(put_before(self._sent.add(line), self._blocks))
+            self.popup.offer(())
+            self.post_message(self.Submitted(line, is_a_command=True))
+        elif self._attacher().lets_go():
+            message = self.message
+            if message.strip():
+                self.set_message(self._sent.add(message))
+            self.post_message(self.Submitted(message))
 
     def on_key(self, event: events.Key) -> None:
         """Not bindings: those run later, by way of the App, and keys typed meanwhile would overtake them."""
-        if self._handle(event.key):
+        if self._attacher().handle(event) or self._handle(event.key):
             event.stop()
             event.prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
         event.prevent_default()
-        self.take(event.text)
-        self._offer_completions()
-
-    def take(self, text: str) -> None:
-        self._type(printable(text.replace("\r\n", "\n").replace("\r", "\n")))
+        self._attacher().paste(event)
+        self.offer_completions()
 
     def on_text_area_changed(self) -> None:
-        self._offer_completions()
+        self.offer_completions()
 
-    def _offer_completions(self) -> None:
-        text = self.text if self.document.line_count == 1 else ""
-        self._popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
+    def on_text_area_selection_changed(self) -> None:
+        if "@" in self.text:
+            self._attacher().mentions.follow()
 
-    def _type(self, text: str) -> None:
-        self.move_cursor(self.replace(text, *self.selection).end_location)
+    def offer_completions(self) -> None:
+        if not self._attacher().mentions.follow():
+            text = self.text if self.document.line_count == 1 else ""
+            self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
+
+    def _with_attachments(self, typed: str) -> str:
+        return "\n\n".join(filter(None, [self._blocks, joined((), typed)]))
 
     def _handle(self, key: str) -> bool:
-        chosen = self._popup.chosen
-        if key == "enter":
+        chosen, action = self.popup.chosen, KEYS.action(key)
+        if action == "send" or (chosen and key == "enter"):
             self.submit()
-        elif key in _NEWLINE_KEYS:
-            self._type("\n")
+        elif action == "newline":
+            self.insert_at_cursor("\n")
         elif key == "tab":
             if chosen:
                 self.set_text(chosen.line if " " in chosen.line else f"{chosen.line} ")
         elif chosen and key in ("up", "down"):
-            self._popup.action_cursor_up() if key == "up" else self._popup.action_cursor_down()
+            self.popup.action_cursor_up() if key == "up" else self.popup.action_cursor_down()
         elif chosen and key == "escape":
-            self._popup.offer(())
+            self.popup.offer(())
         elif key == "up" and self.navigator.is_first_wrapped_line(self.cursor_location):
             self._recall(1)
         elif key == "down" and self.navigator.is_last_wrapped_line(self.cursor_location):
@@ -94,5 +154,9 @@ class Composer(TextArea):
         return True
 
     def _recall(self, back: int) -> None:
-        if (text := self._sent.step(back, self.text)) is not None:
-            self.set_text(text)
+        if (message := self._sent.step(back, self.message)) is not None:
+            self.set_message(message)
+
+
+def as_typed(pasted: str) -> str:
+    return printable(pasted.replace("\r\n", "\n").replace("\r", "\n"))

@@ -1,5 +1,7 @@
 """Stepping through what was sent before."""
 
+from tuffy_tui.agent.drafts import put_before
+
 
 class History:
     def __init__(self, sent: list[str]) -> None:
@@ -29,7 +31,8 @@ class History:
     def unsent(self, current: str) -> str:
         """All that is written and is in no sent message: the draft, and edits of recalled ones."""
         texts = sorted((self._edits | {self._steps_back: current}).items())
-        return "\n\n".join(text for steps, text in texts if text and text != self._original(steps))
+        unsent = [text for steps, text in texts if text and text != self._original(steps)]
+        return unsent[0] if len(unsent) == 1 else put_before(*unsent)
 
     def _original(self, steps_back: int) -> str:
         return self._sent[-steps_back] if steps_back else ""

@@ -1,0 +1,108 @@
+import asyncio
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.pdfs import write_pdf
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.tools.attaching import files
+from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, OwnCommand
+from tuffy_tui.tools.attaching.decoding import text_of
+from tuffy_tui.tools.attaching.index import PathIndex
+from tuffy_tui.tools.attaching.ranking import ranked
+
+WESTERN = "Le café coûte 3 €, größer als früher.\nÇa va, señor?\n"
+RUSSIAN = "Сегодня утром мы обсудили план работы на следующую неделю и решили перенести встречу.\n"
+JAPANESE = "今日の会議は午後三時から始まります。資料は事前に読んでおいてください。\n"
+CHINESE = "今天的会议将在下午三点开始，请大家提前阅读材料，并准备好自己的问题。\n"
+KOREAN = "오늘 회의는 오후 세 시에 시작합니다. 자료를 미리 읽고 질문을 준비해 주세요.\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((WESTERN, each) for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
+        *((RUSSIAN, each) for each in ("utf-8", "cp1251", "koi8-r", "utf-16-le")),
+        *((JAPANESE, each) for each in ("utf-8", "utf-16", "shift-jis", "euc-jp")),
+        (CHINESE, "gbk"),
+        (KOREAN, "euc-kr"),
+    ],
+)
+def test_text_is_read_in_any_usual_encoding(text, encoding):
+    assert text_of((text * 3).replace("\n", "\r\n").encode(encoding)) == text * 3
+
+
+async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
+    write_pdf("a b.pdf", "First words", "", "Last words", password="")
+    attachment = await files.read("a b.pdf", Path.cwd())
+    assert attachment.name == "a b.pdf"
+    assert attachment.text.startswith("[Page 1]\nFirst words\n\n[Page 2]\n[This page has no text")
+    assert (attachment.text.endswith("[Page 3]\nLast words"), files.pages_without_text(attachment)) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("a.png", lambda path: path.write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0"), "is a picture"),
+        ("a.bin", lambda path: path.write_bytes(bytes(range(1, 256)) * 9), "is a binary file"),
+        ("a.log", lambda path: path.write_text("x" * (files.LARGEST_TEXT + 1)), "more than the 2 MB"),
+        ("a.txt", Path.touch, "is empty"),
+        ("a", Path.mkdir, "is a folder"),
+        ("pipe", os.mkfifo, "not an ordinary file"),
+        ("~nobody-at-all/gone", lambda _: None, "There is no file"),
+        ("a.pdf", lambda path: write_pdf(path, "", ""), "looks like a scan"),
+        ("a.pdf", lambda path: write_pdf(path, "Words", password="secret"), "is encrypted"),
+        ("a.pdf", lambda path: path.write_bytes(b"%PDF-1.7\ncut off"), "cannot be read as a PDF"),
+    ],
+)
+async def test_what_cannot_be_attached_is_refused_with_the_reason(name, make, cause):
+    make(Path(name))
+    with pytest.raises(UsageError, match=cause) as refusal:
+        await files.read(name, Path.cwd())
+    assert refusal.value.remedy
+
+
+async def test_a_pdf_that_takes_too_long_is_given_up(monkeypatch):
+    write_pdf("a.pdf", "Words")
+    monkeypatch.setattr(files, "_SECONDS_FOR_A_PDF", 0.001)
+    with pytest.raises(UsageError, match="given up after 0 pages"):
+        await files.read("a.pdf", Path.cwd())
+
+
+def test_paths_are_ranked_by_name_before_scattered_letters():
+    paths = ["p/a/r/s/e.txt", "parse/x.c", "tests/test_parser.py", "src/parser.py", "a/b/parse.py", "Résumé 2.pdf"]
+    assert ranked("parse", paths, 9) == ["a/b/parse.py", "parse/x.c", "src/parser.py", paths[2], paths[0]]
+    assert ranked("resume2", paths, 9) == ["Résumé 2.pdf"]
+    assert ranked("a" * 40 + "]^\\", ["a" * 200], 9) == []
+
+
+async def test_what_git_ignores_is_offered_only_when_it_is_named(tmp_path):
+    for name in ("src/main.py", "src/main.pyc", "src/deep/x.py", "build/main.o", "../user/notes.txt"):
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).touch()
+    Path(".gitignore").write_text("build/\n*.pyc\n")
+    index = PathIndex(Path.cwd())
+    assert (index.claim_listing(), index.claim_listing()) == (True, False)
+    await index.make_listing()
+    for query, expected in {
+        "main": ["src/main.py"],
+        "src/": ["src/deep/", "src/main.py"],
+        "src/main.pyc": ["src/main.pyc"],
+        "build/m": ["build/main.o"],
+        "~/nt": ["~/notes.txt"],
+        "x" * 999: [],
+    }.items():
+        assert [found async for found in index.matches(query)] == [expected]
+
+
+async def test_a_command_has_limits_and_no_keys(monkeypatch):
+    monkeypatch.setenv("WORK_KEY", "hush")
+    command = OwnCommand('echo "[$WORK_KEY]"; cat; seq 99999; exit 3', Path.cwd(), {"WORK_KEY"})
+    await command.run(60, lambda _: None)
+    text = command.attachment.text
+    assert (text[:5], text[-22:]) == ("[]\n1\n", "99999\n[Exit status 3.]")
+    assert ("characters left out" in text, len(text) < 2 * KEPT_AT_EACH_END + 100) == (True, True)
+    slow = OwnCommand("sleep 600", Path.cwd(), ())
+    await asyncio.wait_for(slow.run(0.1, lambda _: None), 60)
+    assert slow.attachment.text == "[Stopped after 0.1 s, which is the shell_timeout.]"

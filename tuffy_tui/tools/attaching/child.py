@@ -1,0 +1,80 @@
+"""The child process that lists a folder or reads a PDF. Either can take for ever, holding the interpreter's lock."""
+
+import asyncio
+import faulthandler
+import json
+import os
+import sys
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any, Literal
+
+MOST_PATHS = 100_000
+_PATHS_IN_A_ROW = 500
+_LONGEST_ROW = 2**26
+
+
+async def rows_from(task: Literal["paths", "pdf"], path: Path, seconds: float) -> AsyncGenerator[list[Any], None]:
+    """What the child reports, as it comes. The last row is `["end"]` unless it ran out of time or crashed."""
+    child = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", __name__, task, path, str(seconds)),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.DEVNULL,
+        cwd=Path(__file__).parents[3],  # Python imports from where it starts, which must never be the workspace.
+        limit=_LONGEST_ROW,
+    )
+    assert child.stdout
+    try:
+        with suppress(ValueError):  # A row was cut off, or is over the limit.
+            async for row in child.stdout:
+                yield json.loads(row)
+    finally:
+        if not child.stdout.at_eof():
+            with suppress(ProcessLookupError):
+                child.kill()
+        await child.communicate()
+
+
+def _paths(folder: Path) -> Iterator[list[object]]:
+    from tuffy_tui.tools.files.walking import walk
+
+    def name(entry: os.DirEntry[str]) -> str:
+        return Path(entry.path).relative_to(folder).as_posix() + "/" * entry.is_dir(follow_symlinks=False)
+
+    names = map(name, islice(walk(folder, folder), MOST_PATHS))
+    while some := list(islice(names, _PATHS_IN_A_ROW)):
+        yield ["paths", some]
+
+
+def _pdf(path: Path) -> Iterator[list[object]]:
+    from pypdf import PdfReader
+    from pypdf.errors import DependencyError
+
+    try:
+        reader = PdfReader(path)
+        # Many files are encrypted with an empty password, only to state what may be printed.
+        if reader.is_encrypted and not reader.decrypt(""):
+            yield ["encrypted"]
+            return
+        for page in reader.pages:
+            yield ["page", page.extract_text()]
+    except DependencyError:
+        yield ["encrypted"]
+    except Exception as error:  # noqa: BLE001 - A damaged file can fail anywhere in pypdf.
+        yield ["damaged", str(error) or type(error).__name__]
+
+
+def main() -> None:
+    task, path, seconds = sys.argv[1:]
+    # This watchdog needs neither the interpreter's lock nor a living parent.
+    faulthandler.dump_traceback_later(float(seconds), exit=True)
+    for row in {"paths": _paths, "pdf": _pdf}[task](Path(path)):
+        print(json.dumps(row), flush=True)
+    print(json.dumps(["end"]), flush=True)
+
+
+if __name__ == "__main__":
+    main()

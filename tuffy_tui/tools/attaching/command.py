@@ -1,0 +1,41 @@
+"""A command that the user typed, run for its output. It is their own, so it needs no approval and has no sandbox."""
+
+import os
+import shutil
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.tools.shell.capture import Capture
+from tuffy_tui.tools.shell.process import Launch, execute
+from tuffy_tui.tools.shell.run import _DROPPED, _UNATTENDED
+
+KEPT_AT_EACH_END = 50_000
+
+
+class OwnCommand:
+    """`attachment` holds what it has printed so far, so a run that was cancelled still has one."""
+
+    def __init__(self, line: str, folder: Path, secret_variables: Collection[str]) -> None:
+        self._line = line
+        self._folder = folder
+        self._dropped = {*_DROPPED, *secret_variables}
+        self._capture = Capture(KEPT_AT_EACH_END)
+        self._ending = "Stopped before its end."
+
+    @property
+    def attachment(self) -> Attachment:
+        parts = [self._capture.text(), f"[{self._ending}]" if self._ending else ""]
+        return Attachment("output", self._line, "\n".join(filter(None, parts)) or "(no output)")
+
+    async def run(self, seconds: float, show: Callable[[str], None]) -> None:
+        environment = {name: value for name, value in os.environ.items() if name not in self._dropped}
+        environment |= _UNATTENDED | {"PWD": str(self._folder)}
+        launch = Launch([shutil.which("bash") or "/bin/sh", "-c", "--", self._line], self._folder, environment)
+        status = await execute(launch, seconds, self._capture, show)
+        if status is None:
+            self._ending = f"Stopped after {seconds:g} s, which is the shell_timeout."
+        elif status < 0:
+            self._ending = f"Killed by signal {-status}."
+        else:
+            self._ending = f"Exit status {status}." if status else ""

@@ -1,0 +1,113 @@
+"""A file as an attachment, or the reason why it cannot be one."""
+
+import asyncio
+import os
+import stat
+from contextlib import aclosing
+from pathlib import Path
+
+from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import shown_path
+from tuffy_tui.core.text import counted, encodable, one_line, short_size
+from tuffy_tui.tools.attaching.child import rows_from
+from tuffy_tui.tools.attaching.decoding import text_of
+from tuffy_tui.tools.files.secrets import is_secret
+
+LARGEST_TEXT, LARGEST_PDF = 2_000_000, 100_000_000
+_SECONDS_FOR_A_PDF = 120.0
+_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".heic", ".tif", ".tiff")
+_DOCUMENTS = (".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".epub", ".pages")
+_NO_TEXT = "[This page has no text. It may be a picture.]"
+
+
+def located(written: str, folder: Path) -> Path:
+    return folder / os.path.expanduser(written)  # noqa: PTH111 - Path's own raises for an unknown user.
+
+
+def is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - Path's own raises for a name that is too long or forbidden.
+
+
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112
+
+
+def may_hold_secrets(path: Path) -> bool:
+    return is_secret(path) or is_secret(Path(os.path.realpath(path)))
+
+
+def file_named(written: str, folder: Path, *, only_inside: bool) -> str | None:
+    """The file that a word in a sentence names, which may end in the sentence's punctuation."""
+    for name in (written, written.rstrip(".,;:!?)]'\"")):
+        if is_file(path := located(name, folder)):
+            is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+            return name if is_inside or not only_inside else None
+    return None
+
+
+async def read(written: str, folder: Path) -> Attachment:
+    path = located(written, folder)
+    name = shown_path(Path(os.path.normpath(path)), str(folder))
+    text = await asyncio.to_thread(_read_text, path, name)
+    text = await _read_pdf(path, name) if text is None else text
+    return Attachment("file", name, encodable(text.removesuffix("\n")))
+
+
+def _read_text(path: Path, name: str) -> str | None:
+    """`None` for a PDF."""
+    try:
+        facts = path.stat()
+        if stat.S_ISDIR(facts.st_mode):
+            raise UsageError(f"{name} is a folder.", "Attach the files in it one by one.")
+        if not stat.S_ISREG(facts.st_mode):  # Reading a pipe or a device may never end.
+            raise UsageError(f"{name} is not an ordinary file.", "Use !command to attach what a program prints.")
+        with path.open("rb") as file:
+            data = file.read(LARGEST_TEXT + 1)
+    except (FileNotFoundError, NotADirectoryError, ValueError) as error:
+        raise UsageError(f"There is no file {name}.", "Type @ to pick one.") from error
+    except OSError as error:
+        raise UsageError(f"{name} cannot be read: {error.strerror}.", "Check its permissions.") from error
+    if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
+        if facts.st_size > LARGEST_PDF:
+            cause = f"{name} is {short_size(facts.st_size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
+            raise UsageError(cause, "Save the pages that you need as a file of their own.")
+        return None
+    if (text := text_of(data[:LARGEST_TEXT])) is None:
+        kind = "a picture" if path.suffix.lower() in _PICTURES else "a binary file"
+        remedy = "Save it as text or PDF." if path.suffix.lower() in _DOCUMENTS else "Text and PDF can be attached."
+        raise UsageError(f"{name} is {kind}.", remedy)
+    if len(data) > LARGEST_TEXT:
+        cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
+        raise UsageError(cause, "Attach a part of it, with !head, !tail or !grep.")
+    if not text.strip():
+        raise UsageError(f"{name} is empty.", "If it is open in an editor, save it first.")
+    return text
+
+
+async def _read_pdf(path: Path, name: str) -> str:
+    pages: list[str] = []
+    size, fewer_pages = 0, "Save the pages that you need as a file of their own."
+    async with aclosing(rows_from("pdf", path, _SECONDS_FOR_A_PDF)) as rows:
+        async for kind, *values in rows:
+            if kind == "end":
+                break
+            if kind == "encrypted":
+                raise UsageError(f"{name} is encrypted.", "Open it with its password, and save a copy without one.")
+            if kind == "damaged":
+                cause = f"{name} cannot be read as a PDF: {one_line(values[0], 80).rstrip('.')}."
+                raise UsageError(cause, "Download or export it again.")
+            pages.append(values[0].replace("\0", "").strip())
+            if (size := size + len(pages[-1])) > LARGEST_TEXT:
+                cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
+                raise UsageError(cause, fewer_pages)
+        else:
+            cause = f"Reading {name} was given up after {counted(len(pages), 'page')}."
+            raise UsageError(cause, f"A PDF gets {_SECONDS_FOR_A_PDF:g} seconds. {fewer_pages}")
+    if not any(pages):
+        raise UsageError(f"{name} has no text in it: it looks like a scan.", "Run it through an OCR program first.")
+    return "\n\n".join(f"[Page {number}]\n{text or _NO_TEXT}" for number, text in enumerate(pages, 1))
+
+
+def pages_without_text(attachment: Attachment) -> int:
+    return attachment.text.count(_NO_TEXT) if attachment.text.startswith("[Page 1]\n") else 0

@@ -1,0 +1,74 @@
+"""The paths that `@` offers."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from itertools import islice
+from pathlib import Path
+
+from tuffy_tui.tools.attaching.child import MOST_PATHS, rows_from
+from tuffy_tui.tools.attaching.files import is_file, is_folder, located
+from tuffy_tui.tools.attaching.ranking import ranked
+from tuffy_tui.tools.files.threads import in_thread
+
+_MOST_OFFERED = 50
+_SECONDS_TO_LIST = 10.0
+_SECONDS_BETWEEN_OFFERS = 0.25
+
+
+class PathIndex:
+    """A folder's files as git would see them, shallow ones first. The last listing serves while the next is made."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._paths: list[str] = []
+        self._is_listed = asyncio.Event()
+        self._is_listed.set()
+
+    def claim_listing(self) -> bool:
+        """True unless one is being made. The caller then has to run `make_listing`."""
+        is_free = self._is_listed.is_set()
+        self._is_listed.clear()
+        return is_free
+
+    async def matches(self, query: str) -> AsyncGenerator[list[str], None]:
+        """The best so far, and again until the listing is complete."""
+        while True:
+            is_last = self._is_listed.is_set()
+            yield await in_thread(self._best, query, tuple(self._paths))
+            if is_last:
+                return
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._is_listed.wait(), _SECONDS_BETWEEN_OFFERS)
+
+    async def make_listing(self) -> None:
+        fresh: list[str] = []
+        self._paths = self._paths or fresh
+        try:
+            with suppress(OSError):  # Folders can still be looked into one by one.
+                async with aclosing(rows_from("paths", self.folder, _SECONDS_TO_LIST)) as rows:
+                    async for row in rows:
+                        fresh += row[1] if row[0] == "paths" else ()
+            self._paths = fresh
+        finally:
+            self._is_listed.set()
+
+    def _best(self, query: str, paths: Sequence[str]) -> list[str]:
+        query = "~/" if query == "~" else query.removeprefix("./")
+        way, name = query[: query.rfind("/") + 1], query.rpartition("/")[2]
+        below = [path for path in paths if path.startswith(way) and path != way]
+        if way and not below and is_folder(located(way, self.folder)):
+            # It is outside, or ignored, or was not reached. Whoever names it wants to see into it.
+            found = [way + each for each in ranked(name, self._entries(way), _MOST_OFFERED)]
+        elif name or not below:
+            found = ranked(query, paths, _MOST_OFFERED)
+        else:
+            found = ranked("", [path for path in below if "/" not in path[len(way) : -1]], _MOST_OFFERED)
+        exact = [query] * is_file(located(query, self.folder))
+        return list(dict.fromkeys(exact + found))
+
+    def _entries(self, way: str) -> list[str]:
+        with suppress(OSError), os.scandir(located(way, self.folder)) as entries:
+            return [entry.name + "/" * is_folder(Path(entry)) for entry in islice(entries, MOST_PATHS)]
+        return []

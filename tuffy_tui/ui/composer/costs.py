@@ -1,0 +1,63 @@
+"""What each attachment costs in tokens, and whether the draft fits the window."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from tuffy_tui.context.budget import Budget
+from tuffy_tui.core.attachments import Attachment, joined
+from tuffy_tui.core.compaction_settings import CompactionSettings
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.core.status import ContextUse
+from tuffy_tui.core.text import short_count, short_window
+from tuffy_tui.providers.base import Provider
+
+_CHARACTERS_PER_TOKEN = 4
+_MOST_CHARACTERS_PER_TOKEN = 8
+
+
+class Cost(NamedTuple):
+    tokens: int
+    is_exact: bool = False
+
+    def __str__(self) -> str:
+        return f"{'' if self.is_exact else '~'}{short_count(self.tokens)} tokens"
+
+
+class Costs:
+    """A guess stands in until the model has counted."""
+
+    def __init__(self) -> None:
+        self._provider: Provider | None = None
+        self._known: dict[Attachment, Cost] = {}
+
+    def of(self, attachment: Attachment) -> Cost:
+        return self._known.get(attachment) or Cost(len(attachment.text) // _CHARACTERS_PER_TOKEN + 1)
+
+    def uncounted(self, attachments: Sequence[Attachment], provider: Provider | None) -> list[Attachment]:
+        known = self._known if provider is self._provider else {}
+        self._provider, self._known = provider, {each: known[each] for each in attachments if each in known}
+        can_count = provider and (provider.is_ready or not provider.is_local)
+        return [each for each in attachments if can_count and each not in self._known]
+
+    async def count(self, attachment: Attachment, provider: Provider) -> None:
+        async def size(text: str) -> int:
+            return await provider.count(Request((Message("user", text),), ""))
+
+        block, cost = joined([attachment], ""), self.of(attachment)
+        start = block[: _MOST_CHARACTERS_PER_TOKEN * provider.window] or block  # More than that cannot fit anyway.
+        with suppress(TuffyError):
+            tokens = await size(start) - await size("")
+            cost = Cost(tokens * len(block) // len(start), provider.is_local and start == block)
+        if provider is self._provider:
+            self._known[attachment] = cost
+
+
+def misfit(context: ContextUse) -> str:
+    """The chat can be summarised to make room, but the system prompt and the tools cannot."""
+    room = max(0, Budget(context.window, CompactionSettings()).largest_request - context.system - context.tools)
+    if not context.window or context.draft <= room:
+        return ""
+    size = Cost(context.draft, context.exact)
+    return f"Will not fit: {size}, and the {short_window(context.window)} window has room for {short_count(room)}."

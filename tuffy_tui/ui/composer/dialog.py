@@ -1,0 +1,94 @@
+"""Reading the draft's attachments in full."""
+
+from typing import TYPE_CHECKING, ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Button, OptionList
+
+from tuffy_tui.core.attachments import Attachment, label, size_of
+from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.ui.chat.tool_items import TextItem
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.styles import STYLES
+from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.widgets import MUTED
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
+
+_MOST_IN_THE_BOX = 200_000
+
+
+class AttachmentsDialog(Dialog):
+    CSS_PATH = STYLES / "screens" / "composing.tcss"
+    heading = "Attached to your message"
+    hint = "↑↓ attachments · pgup pgdn text · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("pageup", "scroll('page_up')", show=False, priority=True),
+        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
+        Binding("delete,backspace", "remove", show=False),
+        Binding("e", "unfold", show=False),
+    ]
+
+    def __init__(self, chat: "ChatScreen", place: int) -> None:
+        super().__init__()
+        self._chat, self._first = chat, place
+        self._listed = list(chat.composer.attachments)
+        self._list = OptionList(*map(self._row, self._listed), compact=True)
+        self._page = Page("")
+
+    def contents(self) -> ComposeResult:
+        yield self._list
+        with Vertical(id="text"):
+            yield self._page
+        with Horizontal(id="buttons"):
+            yield Button("Remove (del)", id="remove", compact=True)
+            yield Button("Edit as text (e)", id="unfold", compact=True)
+
+    def on_mount(self) -> None:
+        self._list.highlighted = self._first
+
+    def on_option_list_option_highlighted(self) -> None:
+        self._turn_page()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.action_remove() if event.button.id == "remove" else self.action_unfold()
+
+    def action_scroll(self, how: str) -> None:
+        self._page.jump(how)
+
+    def action_remove(self) -> None:
+        if (place := self._place()) is None:
+            return
+        self._chat.attacher.remove(place)
+        del self._listed[(row := self._list.highlighted or 0)]
+        self._list.remove_option_at_index(row)
+        self._turn_page() if self._listed else self.dismiss()
+
+    def action_unfold(self) -> None:
+        if (place := self._place()) is None:
+            return
+        composer = self._chat.composer
+        if len(text := composer.attachments[place].text) > _MOST_IN_THE_BOX:
+            self._chat.toast(f"The box takes {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
+            return
+        composer.set_attachments([each for at, each in enumerate(composer.attachments) if at != place])
+        composer.set_text("\n\n".join(filter(None, [text, composer.text])))
+        self.dismiss()
+
+    def _place(self) -> int | None:
+        """Where the highlighted one is now: the draft can change behind this dialog."""
+        attachments = self._chat.composer.attachments
+        chosen = self._listed[self._list.highlighted or 0] if self._listed and self.is_active else None
+        return next((place for place, each in enumerate(attachments) if each is chosen), None)
+
+    def _turn_page(self) -> None:
+        if self._listed:
+            self._page.turn_to(TextItem(self._listed[self._list.highlighted or 0].text))
+
+    def _row(self, attachment: Attachment) -> Content:
+        detail = f"  {size_of(attachment)} · {self._chat.attacher.tray.costs.of(attachment)}"
+        return Content.assemble(one_line(label(attachment)), (detail, MUTED))

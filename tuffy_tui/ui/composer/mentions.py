@@ -1,0 +1,152 @@
+"""`@path` in the text: offering paths for the one that is being typed, and noticing those that are finished."""
+
+import re
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from tuffy_tui.core.text import printable
+from tuffy_tui.ui.composer.completions import Completion
+
+if TYPE_CHECKING:
+    from textual.worker import Worker
+
+    from tuffy_tui.tools.attaching.index import PathIndex
+    from tuffy_tui.ui.composer.attacher import Attacher
+    from tuffy_tui.ui.screen import ChatScreen
+
+_PATH = r""""([^"\n]*)("?)|'([^'\n]*)('?)|((?:\\ |\S)*)"""
+_MENTION = re.compile(rf"(?<![^\s(\[])@(?:{_PATH})")
+_LONGEST_PATH = 1024
+
+
+class Mention(NamedTuple):
+    row: int
+    start: int
+    end: int
+    path: str
+    is_closed: bool
+
+
+def mentions_in(lines: list[str]) -> list[Mention]:
+    return [
+        Mention(row, *match.span(), _path_of(match), bool(match[2] or match[4]))
+        for row, line in enumerate(lines)
+        for match in (_MENTION.finditer(line) if "@" in line else ())
+        if len(match[0]) <= _LONGEST_PATH
+    ]
+
+
+def unquoted(written: str) -> str:
+    """A path as it is typed, or as a terminal spells a file that is dropped on it."""
+    written = written.strip().removeprefix("@")
+    return _path_of(match) if (match := re.fullmatch(_PATH, written)) else written
+
+
+def spelled(path: str) -> str:
+    """A folder's quote stays open, since more is to come."""
+    quote = ("'" if '"' in path else '"') if re.search(r"""\s|^["']""", path) else ""
+    return f"@{quote}{path}" + ("" if path.endswith("/") else f"{quote} ")
+
+
+def _path_of(match: re.Match[str]) -> str:
+    return match[1] or match[3] or re.sub(r"\\([ ()'&\[\]])", r"\1", match[5] or "")
+
+
+class Mentions:
+    """While `is_looking`, what is in the list may be for an earlier state of the text."""
+
+    def __init__(self, screen: "ChatScreen", attacher: "Attacher") -> None:
+        self.is_looking = False
+        self._screen, self._composer, self._attacher = screen, screen.composer, attacher
+        self._index: PathIndex | None = None
+        self._lookup: Worker[None] | None = None
+        self._typing: Mention | None = None
+        self._dismissed: Mention | None = None
+        self._seen: set[str] = set()
+
+    @property
+    def is_typing(self) -> bool:
+        return self._typing is not None
+
+    def follow(self, *, is_pasted: bool = False) -> bool:
+        """Take note of the text and the cursor. True if a path is being typed."""
+        mentions = self._mentions()
+        typing = self._at_cursor(mentions)
+        if is_pasted and typing and not (self._typing and self._typing[:2] == typing[:2]):
+            self._dismissed = typing  # Its @ came with the paste, so nobody is asking for a list.
+        typing = None if typing == self._dismissed else typing
+        finished = dict.fromkeys(each.path for each in mentions if each != typing and each.path)
+        for path in finished:
+            if path not in self._seen:
+                self._attacher.attach_if_a_file(path, only_inside=is_pasted)
+        self._seen = set(finished)
+        if typing != self._typing:
+            self._look_up(typing)
+        return typing is not None
+
+    def pass_over(self) -> None:
+        """The text was put there whole, and its files have had their turn."""
+        mentions = self._mentions()
+        self._seen, self._dismissed = {each.path for each in mentions}, self._at_cursor(mentions)
+
+    def dismiss(self, *, attaches: bool) -> None:
+        if self._typing:
+            self._dismissed = self._typing
+            self._seen |= set() if attaches else {self._typing.path}
+            self.follow()
+
+    def accept(self) -> bool:
+        chosen, mention, composer = self._composer.popup.chosen, self._typing, self._composer
+        if not (chosen and mention):
+            return False
+        has_space = composer.document.get_line(mention.row)[mention.end :].startswith(" ")
+        end = mention.end + (has_space and not chosen.line.endswith("/"))
+        composer.history.checkpoint()
+        edit = composer.replace(spelled(printable(chosen.line)), (mention.row, mention.start), (mention.row, end))
+        composer.move_cursor(edit.end_location)
+        if not chosen.line.endswith("/"):
+            self._seen.add(chosen.line)
+            self._attacher.attach(chosen.line)
+        self.follow()
+        return True
+
+    def _mentions(self) -> list[Mention]:
+        composer = self._composer
+        return mentions_in(composer.document.lines) if "@" in composer.text and not composer.holds_a_command else []
+
+    def _at_cursor(self, mentions: list[Mention]) -> Mention | None:
+        row, column = self._composer.cursor_location
+        for each in mentions:
+            if each.row == row and each.start < column <= each.end and not each.is_closed:
+                return each
+        return None
+
+    def _look_up(self, mention: Mention | None) -> None:
+        is_new, self._typing, self.is_looking = not self._typing, mention, bool(mention)
+        if self._lookup:
+            self._lookup.cancel()
+        if mention is None:
+            self._composer.popup.offer(())
+            return
+        from tuffy_tui.tools.attaching.index import PathIndex
+
+        folder = self._screen.conductor.runtime.launch.folder
+        if not self._index or self._index.folder != folder:
+            self._index, is_new = PathIndex(folder), True
+        if is_new and self._index.claim_listing():
+            self._attacher.start(self._index.make_listing)
+        self._lookup = self._attacher.start(partial(self._offer, self._index, mention))
+
+    async def _offer(self, index: "PathIndex", mention: Mention) -> None:
+        async with aclosing(index.matches(mention.path)) as matches:
+            async for paths in matches:
+                self._screen.call_later(self._show, mention, paths, is_last=False)
+        self._screen.call_later(self._show, mention, paths, is_last=True)
+
+    def _show(self, mention: Mention, paths: list[str], *, is_last: bool) -> None:
+        if mention == self._typing:
+            self._composer.popup.offer([Completion(path, is_a_path=True) for path in paths])
+            if self.is_looking and (paths or is_last):
+                self.is_looking = False
+                self._attacher.resume()

@@ -1,0 +1,42 @@
+"""Pastes: a short one goes into the box, and a long one becomes an attachment."""
+
+from typing import TYPE_CHECKING
+
+from textual import events
+
+from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.ui.composer.burst import Packet
+from tuffy_tui.ui.composer.composer import as_typed
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.composer.composer import Composer
+
+_MOST_LINES, _MOST_CHARACTERS = 20, 2000
+
+
+class Paster:
+    """Without brackets a paste comes in pieces, and some are in the box before it turns out to be long."""
+
+    def __init__(self, composer: "Composer") -> None:
+        self._composer = composer
+        self._in_the_box = ""
+        self._folded: Attachment | None = None
+
+    def paste(self, event: events.Paste) -> None:
+        composer, text = self._composer, as_typed(event.text)
+        lead, goes_on = (event.lead, event.goes_on) if isinstance(event, Packet) else ("", False)
+        folded = self._folded if goes_on and composer.attachments[-1:] == (self._folded,) else None
+        before_cursor = composer.get_text_range((0, 0), composer.cursor_location)
+        begun = self._in_the_box * goes_on + lead
+        begun = begun if before_cursor.endswith(begun) else ""
+        whole, rest = begun + text, before_cursor.removesuffix(begun)
+        is_long = whole.strip().count("\n") >= _MOST_LINES or len(whole.strip()) > _MOST_CHARACTERS
+        if (rest and composer.holds_a_command) or not (folded or is_long):
+            self._in_the_box, self._folded = whole, None
+            composer.insert_at_cursor(text)
+            return
+        if begun:
+            start = rest.count("\n"), len(rest.rpartition("\n")[2])
+            composer.move_cursor(composer.delete(start, composer.cursor_location).end_location)
+        self._in_the_box, self._folded = "", Attachment("paste", "", (folded.text if folded else "") + whole)
+        composer.set_attachments([*composer.attachments[: -1 if folded else None], self._folded])

@@ -1,0 +1,190 @@
+"""The settings that are changed most: theme, system prompt and sampling. They are saved to config.toml."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import ClassVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
+from textual.binding import Binding, BindingType
+from textual.containers import Grid, Horizontal
+from textual.content import Content
+from textual.widgets import Button, Input, Label, Select, Static, TextArea
+
+from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.core.config_file import set_values
+from tuffy_tui.core.errors import TuffyError, UsageError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.settings import SAMPLING_RULES
+from tuffy_tui.core.text import printable
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.styles import STYLES
+from tuffy_tui.ui.widgets import MUTED
+
+_MEANINGS = {
+    "temperature": "Higher is more varied, and 0 always takes the likeliest token",
+    "top_p": "Only the likeliest tokens that add up to this share",
+    "top_k": "Only this many of the likeliest tokens",
+    "min_p": "Only tokens with this share of the likeliest one's chance",
+    "repeat_penalty": "Above 1, tokens that were just used are less likely",
+    "presence_penalty": "Above 0, tokens that were used at all are less likely",
+    "seed": "The same seed gives the same answer",
+    "max_tokens": "The longest reply",
+}
+
+
+def sampling_value(name: str, typed: str) -> float | None:
+    """`None` for an empty field. A decimal comma is taken as well as a point."""
+    if not (typed := typed.strip()):
+        return None
+    rule = SAMPLING_RULES[name]
+    try:
+        is_whole = typed.lstrip("+-").isdigit()
+        value = int(typed) if is_whole else float(typed.replace(",", "."))
+    except ValueError:
+        value = None
+    if not rule.accepts(value):
+        raise UsageError(f"{name} cannot be {typed[:20]}.", f"It must be {rule.wanted}, or empty.")
+    return value
+
+
+class SettingsDialog(Dialog):
+    CSS_PATH = STYLES / "screens" / "composing.tcss"
+    heading = "Settings"
+    hint = "tab to move · ctrl+s to save · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
+
+    def __init__(self, conductor: Conductor, theme: str, themes: list[str]) -> None:
+        super().__init__()
+        settings = conductor.runtime.settings
+        self._conductor, self._theme_before = conductor, theme
+        self._theme = Select([(name, name) for name in themes], value=theme, allow_blank=False, compact=True)
+        self._prompt = TextArea(printable(settings.system_prompt or ""), compact=True, highlight_cursor_line=False)
+        self._prompt.placeholder = "Empty for Tuffy's own"
+        chosen = settings.sampling.chosen()
+        self._fields = {
+            name: Input(str(chosen.get(name, "")), placeholder="default", compact=True, name=name)
+            for name in SAMPLING_RULES
+        }
+        self._note = Static(id="note", markup=False)
+        self._saved = self._typed()
+        self._warned_of: Mapping[str, str] | None = None
+
+    def contents(self) -> ComposeResult:
+        with Horizontal(id="theme"):
+            yield Label("Theme")
+            yield self._theme
+        yield Label("System prompt", classes="section")
+        yield self._prompt
+        yield Label("Sampling", classes="section")
+        with Grid():
+            for name, field in self._fields.items():
+                yield Label(name)
+                yield field
+        yield self._note
+        with Horizontal(id="buttons"):
+            yield Button("Save", id="save", variant="primary", compact=True)
+            yield Button("Cancel", id="cancel", compact=True)
+
+    def on_descendant_focus(self, event: events.DescendantFocus) -> None:
+        if not self._note.has_class("-problem"):
+            self._explain()
+
+    def on_input_changed(self) -> None:
+        self._explain()
+
+    def on_text_area_changed(self) -> None:
+        self._explain()
+
+    def on_select_changed(self) -> None:
+        if self.is_active:
+            self.app.theme = str(self._theme.value)
+
+    def on_input_submitted(self) -> None:
+        self.action_save()
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        if event.button.id == "save":
+            self.action_save()
+        else:
+            self._warned_of = self._typed()
+            self.dismiss()
+
+    def dismiss(self, result: str | None = None) -> AwaitComplete:
+        """An Esc, or a click beside the frame, does not throw away what was typed without a warning."""
+        typed = self._typed()
+        if self._theme.expanded:
+            self._theme.expanded = False
+            self._theme.focus()
+        elif typed | {"theme": ""} != self._saved | {"theme": ""} and typed != self._warned_of:
+            self._warned_of = typed
+            self._complain("This is not saved. Ctrl+S saves it, and Esc again drops it.")
+        else:
+            self.app.theme = self._theme_before
+            return super().dismiss(result)
+        return AwaitComplete()
+
+    def action_save(self) -> None:
+        typed = self._typed()
+        changes: dict[str, object | None] = {}
+        for name, text in typed.items():
+            if text == self._saved[name]:
+                continue
+            if name not in self._fields:
+                changes[name] = text or None
+                continue
+            try:
+                changes[f"sampling.{name}"] = sampling_value(name, text)
+            except UsageError as error:
+                self._complain(str(error))
+                self._fields[name].focus()
+                return
+        self.app.run_worker(self._save(typed, changes), group="settings", exit_on_error=False)
+
+    async def _save(self, typed: dict[str, str], changes: Mapping[str, object | None]) -> None:
+        conductor = self._conductor
+        try:
+            if changes:
+                await asyncio.to_thread(set_values, conductor.runtime.paths.settings, changes)
+        except TuffyError as error:
+            self.call_later(self._complain, str(error))
+            return
+        self._saved, self._theme_before = typed, typed["theme"]
+        self.call_later(self._close, bool(changes))
+        if changes.keys() - {"theme"}:
+            await conductor.apply_settings()
+
+    def _close(self, has_saved: bool) -> None:
+        if has_saved:
+            self.notify(f"Saved in {abbreviated(self._conductor.runtime.paths.settings)}.", markup=False, timeout=3)
+        if self.is_active:
+            self.dismiss()
+
+    def _typed(self) -> dict[str, str]:
+        theme = str(self._theme.value) if self._theme.is_mounted else self._theme_before
+        numbers = {name: field.value.strip() for name, field in self._fields.items()}
+        return {"theme": theme, "system_prompt": self._prompt.text.strip(), **numbers}
+
+    def _complain(self, text: str) -> None:
+        self._note.add_class("-problem")
+        self._note.update(Content.styled(printable(text), "$text-error"))
+
+    def _explain(self) -> None:
+        """What the field under the cursor means, and what outranks it in this chat."""
+        runtime, name = self._conductor.runtime, self.focused.name if self.focused else None
+        meaning, outranked = f"These are for every chat, in {abbreviated(runtime.paths.settings)}.", ""
+        if self.focused is self._prompt:
+            meaning, profile = "It applies from the next message.", Outfit(runtime, self._conductor.journal).profile
+            if (profile and profile.prompt) or runtime.workspace.persona:
+                outranked = "Here, the prompt of the profile or of .agents is used instead."
+        elif name in self._fields:
+            meaning = f"{_MEANINGS[name]}: {SAMPLING_RULES[name].wanted.removeprefix('a number ')}."
+            preset = runtime.settings.models.get(runtime.slot.provider.id if runtime.slot.provider else "")
+            if name in runtime.own:
+                outranked = f"This chat has its own, {runtime.own[name]}: see /set."
+            elif preset and name in preset.sampling.chosen():
+                outranked = f"The preset {preset.name} has its own, {preset.sampling.chosen()[name]}."
+        self._note.remove_class("-problem")
+        self._note.update(Content.assemble((printable(meaning), MUTED), (printable(f" {outranked}"), "$text-warning")))
