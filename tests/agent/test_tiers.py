@@ -261,7 +261,7 @@ async def test_a_pinned_request_is_not_taken_for_a_new_one(model):
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, "Delete the build folder.")
         journal = session._journal
-        await journal.add(Pinned(journal.entries[1].id, True), emit=lambda _: None)
+        await journal.add(Pinned(journal.entries[-2].id, True), emit=lambda _: None)
         await result_of(session, "Write a poem")
         await session.compact()
         await result_of(session, "Thanks")
