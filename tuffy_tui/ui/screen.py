@@ -106,7 +106,7 @@ class ChatScreen(Screen[None]):
         self.recent = RecentPane(self.desk)
         with self.app.batch_update():
             await self.query_one("#hints").mount_all(self.shortcuts.hints())
-            await self.mount(self.attacher.tray, before="#prompt")
+            await self.query_one("#prompt").mount(self.attacher.tray)
             await self.query_one("#stage").mount(self._completions)
             await self.gauges.sidebar.fill_in()
             await self.mount(self.recent, before=0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
 from tuffy_tui.context.budget import Budget
@@ -43,7 +44,7 @@ class Costs:
 
     async def count(self, attachment: Attachment, provider: Provider) -> None:
         async def size(text: str) -> int:
-            return await provider.count(Request((Message("user", text),), ""))
+            return await provider.count(Request((Message("user", text),), date.today().isoformat()))
 
         block, cost = joined([attachment], ""), self.of(attachment)
         start = block[: _MOST_CHARACTERS_PER_TOKEN * provider.window] or block  # More than that cannot fit anyway.
