@@ -30,7 +30,7 @@ class Asking:
     ) -> None:
         self._exchange = exchange
         self._provider = provider = exchange.provider
-        self._request = request
+        self._request = replace(request, session=exchange.journal.info.id) if provider.is_local else request
         self._emit = emit
         self._may_retry = may_retry
         self.recorder = ReplyRecorder(blank_reply(provider), self._expected_usage(tokens), provider.cost)

@@ -1,11 +1,12 @@
 """The model in use, how it is doing, and how another takes its place."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from tuffy_tui.core.errors import NoModelError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.status import Health
-from tuffy_tui.providers.base import Provider
+from tuffy_tui.providers.base import KeepsCache, Provider
 
 
 class ModelSlot:
@@ -23,6 +24,7 @@ class ModelSlot:
         if old and old.id == new.id and old.is_ready and old.preset == new.preset and old.is_local:
             return old  # A remote one starts afresh, and so forgets limits that may no longer hold.
         was_ready = bool(old and old.is_ready)
+        await self._save()
         try:
             await new.load(emit, old)
         except TuffyError:
@@ -50,6 +52,11 @@ class ModelSlot:
         if not self.provider.is_ready:
             await self.provider.load(emit)
         return self.provider
+
+    async def _save(self) -> None:
+        if isinstance(self.provider, KeepsCache):
+            with suppress(TuffyError):
+                await self.provider.save()
 
     def observe(self, result: Result) -> None:
         if result.health:

@@ -117,6 +117,9 @@ class Request:
 
     One that `is_aside` must leave the chat's cache as it is. A local model's reply fits the `grammar`, in GBNF,
     and is text unless it `may_call`: the tools then stay in the prompt only for the cache's sake.
+
+    The rest is for local models too. One that `is_background` gives way to any other, and then raises
+    `PreemptedError`. `session` says whose snapshots to use. The reply goes on from `written`, which it does not repeat.
     """
 
     messages: tuple[Message, ...]
@@ -128,6 +131,9 @@ class Request:
     is_aside: bool = False
     grammar: str = ""
     may_call: bool = True
+    is_background: bool = False
+    session: str = ""
+    written: str = ""
 
 
 @dataclass(frozen=True)

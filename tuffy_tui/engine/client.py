@@ -9,13 +9,18 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess
-from tuffy_tui.engine.wire import Json
+from tuffy_tui.engine.wire import Json, Snapshots
+
+__all__ = ["Engine", "ModelLock", "PreemptedError", "require_llama_cpp"]
+
+_REMEMBERED_COUNTS = 32
 
 
-class ModelLock(asyncio.Lock):
-    """Held for each use of a llama context, in any engine, from the request until the child has let go of it."""
+class PreemptedError(Exception):
+    """Background work has given way. Nothing went wrong, and it can be asked for again."""
 
 
 def require_llama_cpp() -> None:
@@ -27,9 +32,14 @@ def require_llama_cpp() -> None:
 
 
 class Engine:
+    """`chat` is any object that stands for one. `unsaved_chat` is the one whose cache may not all be on disk."""
+
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
         self._child = child
         self._lock = lock
+        self._counts: dict[Request, int] = {}
+        self._in_cache: Request | None = None
+        self.unsaved_chat: object = None
 
     @classmethod
     async def start(cls, lock: ModelLock, logs: Path) -> "Engine":
@@ -47,17 +57,48 @@ class Engine:
     async def free_gpu_memory(self) -> int:
         return int((await self._child.call("gpu", {}))["free"])
 
-    def load(self, options: LoadOptions) -> AsyncGenerator[Json, None]:
+    def load(self, options: LoadOptions, snapshots: Snapshots | None = None) -> AsyncGenerator[Json, None]:
         """Yield `{loaded}`, a fraction, and last `{switches_reasoning}`."""
-        return self._locked("load", options._asdict())
+        return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
 
-    def generate(self, request: Request) -> AsyncGenerator[Json, None]:
+    async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
         """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`."""
-        return self._locked("generate", asdict(request))
+        urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
+        try:
+            async with aclosing(self._locked("generate", asdict(request), urgency, chat)) as reports:
+                async for report in reports:
+                    yield report
+        finally:
+            self._counts = {}  # The model's own spelling of its reply counts from here on.
+
+    async def read_ahead(self, request: Request, chat: object, *, is_idle: bool) -> AsyncGenerator[Json, None]:
+        """Yield `{read, total, cached}`, while the cache gets what any longer last message would start with too."""
+        if request == self._in_cache:
+            return
+        urgency = Urgency.IDLE if is_idle else Urgency.AHEAD
+        async with aclosing(self._locked("read_ahead", asdict(request), urgency, chat)) as reports:
+            async for report in reports:
+                if report:
+                    yield report
+        self._in_cache = request
+
+    async def save(self, chat: object, *, is_idle: bool) -> bool:
+        """Write a snapshot. True if all of the cache is now on disk."""
+        async with aclosing(self._locked("save", {}, Urgency.IDLE if is_idle else Urgency.NOW, chat)) as reports:
+            is_whole = bool([report async for report in reports][-1]["is_whole"])
+        self.unsaved_chat = None
+        return is_whole
 
     async def count(self, request: Request) -> int:
         """Counting needs the vocabulary alone, so it waits for neither the lock nor a running reply."""
-        return int((await self._child.call("count", asdict(request), at_once=True))["tokens"])
+        counts = self._counts
+        tokens = counts.pop(request, None)
+        if tokens is None:
+            tokens = int((await self._child.call("count", asdict(request), at_once=True))["tokens"])
+        counts[request] = tokens
+        if len(counts) > _REMEMBERED_COUNTS:
+            del counts[next(iter(counts))]
+        return tokens
 
     async def render(self, request: Request) -> str:
         return str((await self._child.call("render", asdict(request), at_once=True))["text"])
@@ -68,8 +109,19 @@ class Engine:
     async def stop(self) -> None:
         await self._child.stop()
 
-    async def _locked(self, op: str, args: Json) -> AsyncGenerator[Json, None]:
-        await self._lock.acquire()
-        async with aclosing(self._child.stream(op, args, on_settled=self._lock.release)) as messages:
+    async def _locked(
+        self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None
+    ) -> AsyncGenerator[Json, None]:
+        sent: list[int] = []
+        await self._lock.acquire(Claim(urgency, chat, lambda: self._child.cancel(sent[0])))
+        if op != "save":
+            if not (args.get("is_aside") and self._in_cache and self._in_cache.session == args["session"]):
+                self._in_cache = None
+            self.unsaved_chat = chat
+        async with aclosing(
+            self._child.stream(op, args, on_sent=sent.append, on_settled=self._lock.release)
+        ) as messages:
             async for message in messages:
+                if "cancelled" in message:
+                    raise PreemptedError
                 yield message

@@ -57,10 +57,17 @@ class ChildProcess:
         return not self._reader.done()
 
     async def stream(
-        self, op: str, args: Json, *, at_once: bool = False, on_settled: Callable[[], None] = lambda: None
+        self,
+        op: str,
+        args: Json,
+        *,
+        at_once: bool = False,
+        on_sent: Callable[[int], None] = lambda _: None,
+        on_settled: Callable[[], None] = lambda: None,
     ) -> AsyncGenerator[Json, None]:
         """Yield a request's events, and last its result. Leaving early cancels it, without waiting for the child.
 
+        `on_sent` is given the id that `cancel` takes.
         `on_settled` is called once the child is no longer working on it, which can be after this has returned.
         """
         if not self.is_alive:
@@ -70,6 +77,7 @@ class ChildProcess:
         inbox = self._inboxes[request] = asyncio.Queue()
         self._on_settled[request] = on_settled
         self._write({"id": request, "op": op, "args": args, "at_once": at_once})
+        on_sent(request)
         try:
             while message := await inbox.get():
                 if "error" in message:
@@ -81,16 +89,20 @@ class ChildProcess:
             raise self._death()
         finally:
             del self._inboxes[request]
-            if request in self._on_settled:
-                self._write({"id": request, "op": "cancel"})
-                asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, self._kill_if_stuck, request)
+            self.cancel(request)
+
+    def cancel(self, request: int) -> None:
+        """If the request has not ended yet, its result is `{cancelled}`."""
+        if request in self._on_settled:
+            self._write({"id": request, "op": "cancel"})
+            asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, self._kill_if_stuck, request)
 
     async def call(self, op: str, args: Json, *, at_once: bool = False) -> Json:
         async with aclosing(self.stream(op, args, at_once=at_once)) as messages:
             return [message async for message in messages][-1]
 
     async def stop(self) -> None:
-        """End the child. It holds nothing that a polite exit would save."""
+        """End the child. What it had to save, it has been asked to."""
         self._kill()
         await asyncio.shield(self._reader)
 

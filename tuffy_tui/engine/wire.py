@@ -10,11 +10,18 @@ import traceback
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError, TuffyError
 
 Json = dict[str, Any]
+
+
+class Snapshots(NamedTuple):
+    """Where an engine saves its cache, and how much all that is saved there may take."""
+
+    folder: str
+    most_bytes: int
 
 
 class CancelledError(Exception):
@@ -84,7 +91,7 @@ class Server:
             job.stop_if_cancelled()
             return {"done": handler(job)}
         except CancelledError:
-            return {"done": {}}
+            return {"done": {"cancelled": True}}
         except TuffyError as error:
             failure = error
         except MemoryError:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
@@ -104,6 +104,17 @@ class Provider(Protocol):
 
     def memory_bytes(self) -> int | None:
         """What the model holds on this machine. It may read the disk."""
+
+
+@runtime_checkable
+class KeepsCache(Protocol):
+    """A provider whose cache is in Tuffy's hands. Reading ahead, and saving that `is_idle`, raise `PreemptedError`."""
+
+    def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
+        """Get ready for `request`, or for one whose last message goes on further."""
+
+    async def save(self, *, is_idle: bool = False) -> bool:
+        """Write a snapshot of the chat's cache. True if it is all on disk."""
 
 
 def with_defaults(request: Request, preset: Preset) -> Request:

@@ -1,19 +1,20 @@
 """A GGUF model in the engine."""
 
 import asyncio
-from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Hashable
+from contextlib import aclosing, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tuffy_tui.core.errors import ChildDiedError
+from tuffy_tui.core.errors import ChildDiedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
-from tuffy_tui.core.messages import Request, ToolCall, Usage
+from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.presets import Limits, Preset
 from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.core.text import encodable
 from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.wire import Snapshots
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
@@ -21,6 +22,9 @@ from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, Provider, Reading, with_defaults
 from tuffy_tui.providers.local_loading import Loading, plan_loading
+from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine
+
+_SECONDS_TO_SAVE_ON_LEAVING = 1.5  # What is written by then is kept.
 
 
 class LocalProvider:
@@ -38,13 +42,14 @@ class LocalProvider:
         self._lock = lock
         self._paths = paths
         self._speed = speed
-        self._engine: Engine | None = None
+        self._shared: SharedEngine | None = None
         self._sampling = preset.sampling
-        self._vram = 0
+        self._session = ""
+        self._is_saved = False
 
     @property
     def is_ready(self) -> bool:
-        return self._engine is not None and self._engine.is_alive
+        return self._shared is not None and self._shared.is_usable
 
     @property
     def neighbours(self) -> list[str]:
@@ -52,41 +57,46 @@ class LocalProvider:
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
         emit(Progress("loading", self.name))
-        path = Path(self.preset.model)
-        header = await asyncio.to_thread(read_header, path)
-        engine = await Engine.start(self._lock, self._paths.logs)
-        try:
-            plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
-            async with aclosing(engine.load(plan.options)) as reports:
-                async for report in reports:
-                    emit(Progress("loading", self.name, round(100 * report.get("loaded", 1)), 100))
-        except BaseException as error:
-            await engine.stop()
-            if isinstance(error, ChildDiedError):
-                remedy = f"The file may be damaged, or too large. {error.remedy}"
-                raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
-            raise
-        self.abilities = Abilities(tools=True, switches_reasoning=report["switches_reasoning"])
-        offered = entry_for(model_name(path))
-        self._sampling = self.preset.sampling.over(
-            offered.sampling.over(header.sampling) if offered else header.sampling
-        )
-        self._engine, self.window, self._vram = engine, plan.options.window, plan.footprint.vram
+        key = await asyncio.to_thread(self._engine_key)
+        shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
+        before, self._shared, loaded = self._shared, shared, shared.loaded
+        self.abilities = Abilities(tools=True, switches_reasoning=loaded.switches_reasoning)
+        self.window, self._sampling = loaded.window, self.preset.sampling.over(loaded.sampling)
+        if before:
+            await before.let_go()
         if self.window < (self.preset.context or 0):
             emit(Notice(f"{self.name} was trained on {self.window:,} tokens, so that is the size of its context."))
 
     async def unload(self) -> None:
-        engine, self._engine = self._engine, None
-        if engine:
-            await engine.stop()
+        try:
+            with suppress(TimeoutError, TuffyError):
+                await asyncio.wait_for(self.save(), _SECONDS_TO_SAVE_ON_LEAVING)
+        finally:
+            shared, self._shared = self._shared, None
+            if shared:
+                await shared.let_go()
+
+    async def save(self, *, is_idle: bool = False) -> bool:
+        """Another chat that took the engine since has had this one's cache saved."""
+        if self.is_ready and self._speed.snapshot_gb and self._session and self._running().unsaved_chat is self:
+            self._is_saved = await self._running().save(self, is_idle=is_idle)
+        return self._is_saved
+
+    async def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
+        self._session = request.session
+        async with aclosing(self._running().read_ahead(self._completed(request), self, is_idle=is_idle)) as reports:
+            async for report in reports:
+                yield Reading(**report)
 
     async def count(self, request: Request) -> int:
         return await self._running().count(self._completed(request))
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         usage = Usage()
+        self._session = request.session or (self._session if request.is_aside else "")
+        request = replace(request, session=self._session)
         try:
-            async with aclosing(self._running().generate(self._completed(request))) as reports:
+            async with aclosing(self._running().generate(self._completed(request), self)) as reports:
                 async for report in reports:
                     if "text" in report:
                         yield Piece(report["text"], report["reasoning"], report["tokens"])
@@ -119,21 +129,55 @@ class LocalProvider:
         return memory[0] if memory else None
 
     def _memory(self) -> tuple[int, int] | None:
-        engine = self._engine
-        return memory_of(engine.pid) if engine and engine.is_alive else None
+        shared = self._shared
+        return memory_of(shared.loaded.engine.pid) if shared and shared.is_usable else None
 
     def _running(self) -> Engine:
-        if self._engine is None:
-            raise ChildDiedError(f"{self.name} is not loaded.")
-        return self._engine
+        if self._shared is None:
+            raise ChildDiedError(f"{self.name} is not loaded.", "Send a message, and it loads again.")
+        return self._shared.loaded.engine
 
     def _completed(self, request: Request) -> Request:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
 
+    def _engine_key(self) -> Hashable:
+        """All that goes into loading, so that what is chosen for each request does not count."""
+        for_loading = replace(
+            self.preset, name="", sampling=Sampling(), limits=Limits(), prices=None, think=None, reasoning_effort=None
+        )
+        changed = None
+        with suppress(OSError, ValueError):  # Loading explains it.
+            changed = Path(self.preset.model).stat().st_mtime_ns
+        return for_loading, changed, self._speed.drafting, self._speed.snapshot_gb, self._paths
+
+    async def _start(self, emit: Emit, outgoing: Provider | None) -> Loaded:
+        path = Path(self.preset.model)
+        header = await asyncio.to_thread(read_header, path)
+        snapshots = Snapshots(str(self._paths.snapshots), int(self._speed.snapshot_gb * 1e9))
+        engine = await Engine.start(self._lock, self._paths.logs)
+        try:
+            plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
+            async with aclosing(engine.load(plan.options, snapshots)) as reports:
+                async for report in reports:
+                    emit(Progress("loading", self.name, round(100 * report.get("loaded", 1)), 100))
+        except BaseException as error:
+            await engine.stop()
+            if isinstance(error, ChildDiedError):
+                remedy = f"The file may be damaged, or too large. {error.remedy}"
+                raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
+            raise
+        offered = entry_for(model_name(path))
+        sampling = offered.sampling.over(header.sampling) if offered else header.sampling
+        return Loaded(engine, plan.options.window, plan.footprint.vram, report["switches_reasoning"], sampling)
+
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Loading:
+        """An outgoing model that another chat holds too makes no room."""
         held = Footprint()
-        if isinstance(outgoing, LocalProvider) and (memory := await asyncio.to_thread(outgoing._memory)):
-            held = Footprint(memory[1], outgoing._vram)
+        if isinstance(outgoing, LocalProvider) and (shared := outgoing._shared):
+            if shared.holders > 1:
+                outgoing = None
+            elif memory := await asyncio.to_thread(outgoing._memory):
+                held = Footprint(memory[1], shared.loaded.vram)
         plan = await asyncio.to_thread(plan_loading, header, self.preset, self._speed, self._paths, free_vram, held)
         if outgoing and plan.needs_room:
             await outgoing.unload()

@@ -1,17 +1,16 @@
 """A llama context's cache: which tokens it holds, and the cheapest sound way to make it hold others."""
 
-import ctypes
 import time
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.limits import BATCH, SEQUENCES, checkpoints_kept
+from tuffy_tui.engine.child.states import CHAT, TRIAL, State, States
+from tuffy_tui.engine.limits import BATCH, checkpoints_kept
 from tuffy_tui.engine.wire import CancelledError
 
-_CHAT, _TRIAL = range(SEQUENCES)
 _SMALLEST_BATCH = 32
 _LARGEST_COPY = 2**30  # Past this, reading the chat again is safer than the memory that a copy takes.
 _NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
@@ -33,22 +32,27 @@ class Cache:
         self._is_recurrent = api.llama_model_is_recurrent(model) or api.llama_model_is_hybrid(model)
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
         self.can_drop = not self._is_recurrent
-        self._checkpoints: dict[int, ctypes.Array[ctypes.c_uint8]] = {}
-        self._batch_size = 2 * _SMALLEST_BATCH
+        self._checkpoints: dict[int, State] = {}
+        self._turning_points: Collection[int] = ()
+        self.states = States(context, has_checkpoints=self.needs_checkpoints)
+        self._largest_batch: int = min(api.llama_n_batch(context), BATCH)
+        self._tokens_per_second: float | None = None
         # An aborted batch cannot be cut out of a recurrent state, so that reads into a copy, kept on success.
         # A sliding window cannot do so, since cells that two sequences share are never recycled.
         self._reads_into_copy = self._is_recurrent and not self._sliding_window
         self._can_abort = not on_gpu and (self._reads_into_copy or not self._is_recurrent)
-        # Where a batch can be aborted, its size only sets how often progress is shown.
-        self._batch_seconds = 0.7 if self._can_abort else 0.1
+
+    def landing(self, prompt: Sequence[int]) -> int:
+        """How much `rewind_for` would keep."""
+        keep = min(shared_prefix(self.tokens, prompt), len(prompt) - 1)
+        return keep if keep == len(self.tokens) or self._can_cut(keep) else self._checkpoint_within(keep)
 
     def rewind_for(self, prompt: Sequence[int]) -> int:
         """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
         keep = min(shared_prefix(self.tokens, prompt), len(prompt) - 1)
         if keep < len(self.tokens) and not self._cut(keep):
             keep = self._restore(keep)
-        self.tokens = self.tokens[:keep]
-        self._checkpoints = {length: state for length, state in self._checkpoints.items() if length <= keep}
+        self._shorten(keep)
         return keep
 
     def read(
@@ -57,77 +61,119 @@ class Cache:
         turning_points: Collection[int],
         is_cancelled: Callable[[], bool],
         on_progress: Callable[[int], None],
+        *,
+        is_ahead: bool = False,
     ) -> None:
         """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
 
         Later prompts are likely to part from this one at `turning_points`, so checkpoints are taken there.
+        One that `is_ahead` needs no logits, and may be edited anywhere.
         """
-        stops = sorted({*turning_points, len(prompt)})
+        stops, self._turning_points = sorted({*turning_points, len(prompt)}), turning_points
         # The hook slows decoding by up to a fifth, so it is set for reading alone.
         abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
         api.llama_set_abort_callback(self._context, abort, None)
         try:
             while (start := len(self.tokens)) < len(prompt):
-                if start in stops:
+                if start in stops or (is_ahead and self._is_recurrent):
                     self._save_checkpoint()
                 if is_cancelled():
                     raise CancelledError
-                end = min(start + self._batch_size, next(stop for stop in stops if stop > start))
+                end = min(start + self._batch_size(is_ahead), next(stop for stop in stops if stop > start))
                 started = time.monotonic()
-                self._read_batch(prompt[start:end], is_last=end == len(prompt))
+                self._read_batch(prompt[start:end], is_last=end == len(prompt) and not is_ahead)
                 if end - start >= _SMALLEST_BATCH:
-                    self._resize_batches((end - start) / max(time.monotonic() - started, 1e-6))
+                    self._tokens_per_second = (end - start) / max(time.monotonic() - started, 1e-6)
                 on_progress(end)
         finally:
             api.llama_set_abort_callback(self._context, _NO_ABORT, None)
 
     @contextmanager
-    def set_aside(self, prompt: Sequence[int]) -> Iterator[None]:
-        """Put the cache back as it is now after a request for `prompt`, unless a cut will do that."""
-        is_an_extension = not self.needs_checkpoints and shared_prefix(self.tokens, prompt) >= len(self.tokens) - 1
-        size = 0 if is_an_extension or not self.tokens else api.llama_state_seq_get_size_ext(self._context, _CHAT, 0)
-        state = (ctypes.c_uint8 * (size if size <= _LARGEST_COPY else 0))()
-        is_saved = len(state) and api.llama_state_seq_get_data_ext(self._context, state, size, _CHAT, 0)
-        tokens, checkpoints = self.tokens[:], dict(self._checkpoints)
+    def set_aside(self, prompt: Sequence[int], *, may_grow: bool = False) -> Iterator[None]:
+        """Put the cache back as it is now after a request for `prompt`. Only what that would overwrite is copied.
+
+        If it `may_grow`, and a cut can undo the request later, what the request read is left in it.
+        """
+        tokens, kept = self.tokens[:], self.landing(prompt)
+        lost = len(tokens) - kept
+        is_cuttable = may_grow and not self.needs_checkpoints and lost <= 1
+        if is_cuttable or (lost and self.states.stretch_bytes() * lost > _LARGEST_COPY * len(tokens)):
+            yield
+            return
+        checkpoint = self.states.checkpoint() if self.needs_checkpoints and tokens else None
+        tail, checkpoints = self.states.stretch(kept, len(tokens)) if lost else None, dict(self._checkpoints)
+        turning_points = self._turning_points
         try:
             yield
         finally:
-            if is_saved:
-                api.llama_memory_clear(self._memory, False)
-                is_back = api.llama_state_seq_set_data_ext(self._context, state, size, _CHAT, 0)
-                self.tokens, self._checkpoints = (tokens, checkpoints) if is_back else ([], {})
+            if self.tokens[:kept] == tokens[:kept] and (tail is not None or not lost):
+                self.states.trim(kept)
+                is_back = tail is None or self.states.put_stretch(tail, kept, len(tokens))
+                if is_back and (checkpoint is None or self.states.put_checkpoint(checkpoint)):
+                    self.tokens, self._checkpoints, self._turning_points = tokens, checkpoints, turning_points
+                else:
+                    self._shorten(self._restore(0))
+
+    def graft(self, tokens: Sequence[int], stretches: Iterable[tuple[State, int]], checkpoint: State | None) -> None:
+        """Grow towards `tokens` from saved states. Each stretch comes with the position that it is good up to."""
+        self._save_checkpoint()
+        reached = start = len(self.tokens)
+        try:
+            for state, end in stretches:
+                if not self.states.put_stretch(state, reached, end):
+                    break
+                reached = end
+        finally:
+            if not self.needs_checkpoints:
+                self.tokens = list(tokens[:reached])
+            elif reached == len(tokens) and checkpoint is not None and self.states.put_checkpoint(checkpoint):
+                self.tokens = list(tokens)
+                self._keep_checkpoint(checkpoint)
+            else:
+                self._shorten(self._restore(start))
+
+    def checkpoints_to_save(self) -> dict[int, State]:
+        """Where a new chat starts from, where this one ends, and where a rewritten reply or a draft starts."""
+        self._save_checkpoint()
+        lengths = sorted(self._checkpoints)
+        turns = [length for length in lengths if length in self._turning_points]
+        return {length: self._checkpoints[length] for length in sorted({*lengths[:1], *turns[-1:], *lengths[-1:]})}
 
     def append(self, token: int) -> None:
-        self._check(self._decode([token], _CHAT, wants_logits=True))
+        self._check(self._decode([token], CHAT, wants_logits=True))
         self.tokens.append(token)
 
     def extend(self, tokens: Sequence[int]) -> None:
         """Evaluate up to `BATCH` tokens at once, with logits for each: `llama_get_logits_ith(context, index)`."""
-        self._check(self._decode(tokens, _CHAT, wants_logits=True, wants_all=True))
+        self._check(self._decode(tokens, CHAT, wants_logits=True, wants_all=True))
         self.tokens += tokens
 
     def drop(self, count: int) -> None:
         """Take back the last `count` tokens of the latest `extend`. Only a cache that `can_drop` may be asked."""
         if count:
             del self.tokens[-count:]
-            api.llama_memory_seq_rm(self._memory, _CHAT, len(self.tokens), -1)
+            api.llama_memory_seq_rm(self._memory, CHAT, len(self.tokens), -1)
 
     def _read_batch(self, tokens: Sequence[int], *, is_last: bool) -> None:
         if self._reads_into_copy:
-            api.llama_memory_seq_cp(self._memory, _CHAT, _TRIAL, -1, -1)
-            status = self._decode(tokens, _TRIAL, wants_logits=is_last)
+            api.llama_memory_seq_cp(self._memory, CHAT, TRIAL, -1, -1)
+            status = self._decode(tokens, TRIAL, wants_logits=is_last)
             if status == 0:
-                api.llama_memory_seq_rm(self._memory, _CHAT, -1, -1)
-                api.llama_memory_seq_cp(self._memory, _TRIAL, _CHAT, -1, -1)
-            api.llama_memory_seq_rm(self._memory, _TRIAL, -1, -1)
-        elif status := self._decode(tokens, _CHAT, wants_logits=is_last):
-            api.llama_memory_seq_rm(self._memory, _CHAT, len(self.tokens), -1)
+                api.llama_memory_seq_rm(self._memory, CHAT, -1, -1)
+                api.llama_memory_seq_cp(self._memory, TRIAL, CHAT, -1, -1)
+            api.llama_memory_seq_rm(self._memory, TRIAL, -1, -1)
+        elif status := self._decode(tokens, CHAT, wants_logits=is_last):
+            api.llama_memory_seq_rm(self._memory, CHAT, len(self.tokens), -1)
         self._check(status)
         self.tokens += tokens
 
-    def _resize_batches(self, tokens_per_second: float) -> None:
-        steps = int(tokens_per_second * self._batch_seconds) // _SMALLEST_BATCH
-        self._batch_size = min(max(steps, 1) * _SMALLEST_BATCH, BATCH)
+    def _batch_size(self, is_ahead: bool) -> int:
+        """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes."""
+        if self._tokens_per_second is None:
+            return min(_SMALLEST_BATCH * (1 if is_ahead else 2), self._largest_batch)
+        seconds = (0.4 if is_ahead else 0.7) if self._can_abort else 0.1
+        steps = int(self._tokens_per_second * seconds) // _SMALLEST_BATCH
+        return min(max(steps, 1) * _SMALLEST_BATCH, self._largest_batch)
 
     def _decode(self, tokens: Sequence[int], sequence: int, *, wants_logits: bool, wants_all: bool = False) -> int:
         batch = self._batch
@@ -152,33 +198,44 @@ class Cache:
             reason = "its cache has no free slot" if status == _NO_SLOT else native.take_error()
             raise ProviderError(f"llama.cpp failed: {reason}.", "Send the message again, or pick another model.")
 
-    def _cut(self, keep: int) -> bool:
+    def _can_cut(self, keep: int) -> bool:
         if self._is_recurrent:
             return False
         # With a sliding window llama.cpp agrees to any cut, even when what the next token must see is gone.
-        oldest = api.llama_memory_seq_pos_min(self._memory, _CHAT)
-        if self._sliding_window and oldest > max(0, keep - self._sliding_window + 1):
-            return False
-        return bool(api.llama_memory_seq_rm(self._memory, _CHAT, keep, -1))
+        oldest = api.llama_memory_seq_pos_min(self._memory, CHAT)
+        return not self._sliding_window or oldest <= max(0, keep - self._sliding_window + 1)
+
+    def _cut(self, keep: int) -> bool:
+        return self._can_cut(keep) and bool(api.llama_memory_seq_rm(self._memory, CHAT, keep, -1))
+
+    def _shorten(self, length: int) -> None:
+        self.tokens = self.tokens[:length]
+        self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= length}
+
+    def _checkpoint_within(self, limit: int) -> int:
+        return max((length for length in self._checkpoints if length <= limit), default=0)
 
     def _restore(self, limit: int) -> int:
         """Go back to the latest checkpoint within `limit` tokens, or else to the start."""
-        if length := max((length for length in self._checkpoints if length <= limit), default=0):
-            state = self._checkpoints[length]
-            flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-            is_restored = api.llama_state_seq_set_data_ext(self._context, state, len(state), _CHAT, flags)
-            if is_restored and api.llama_memory_seq_rm(self._memory, _CHAT, length, -1):
-                return length
+        length = self._checkpoint_within(limit)
+        is_restored = length and self.states.put_checkpoint(self._checkpoints[length])
+        if is_restored and api.llama_memory_seq_rm(self._memory, CHAT, length, -1):
+            return length
         api.llama_memory_clear(self._memory, False)
         return 0
 
     def _save_checkpoint(self) -> None:
-        """Save the part of the cache that cannot be cut back. The oldest, at the system prompt's end, goes last."""
-        if not self.tokens or len(self.tokens) in self._checkpoints:
-            return
-        flags = api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
-        state = (ctypes.c_uint8 * api.llama_state_seq_get_size_ext(self._context, _CHAT, flags))()
-        if api.llama_state_seq_get_data_ext(self._context, state, len(state), _CHAT, flags):
-            self._checkpoints[len(self.tokens)] = state
-        while len(self._checkpoints) > checkpoints_kept(len(state)):
-            del self._checkpoints[sorted(self._checkpoints)[1]]
+        is_wanted = self.needs_checkpoints and self.tokens and len(self.tokens) not in self._checkpoints
+        if is_wanted and (state := self.states.checkpoint()) is not None:
+            self._keep_checkpoint(state)
+
+    def _keep_checkpoint(self, state: State) -> None:
+        """They thin out with age. The oldest, at the system prompt's end, goes last, and turning points before it."""
+        end = len(self.tokens)
+        self._checkpoints[end] = state
+        while len(lengths := sorted(self._checkpoints)) > checkpoints_kept(len(state)):
+            threes = zip(lengths, lengths[1:], lengths[2:], strict=False)
+            worth = (
+                (at in self._turning_points, (after - before) / (end - before), at) for before, at, after in threes
+            )
+            del self._checkpoints[min(worth)[2]]

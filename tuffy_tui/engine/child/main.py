@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.wire import Job, Json, Server, Snapshots
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
@@ -41,7 +41,8 @@ def main() -> None:
             job.report(loaded=fraction)
             return not job.cancelled
 
-        loaded.append(model.Model(LoadOptions(**job.args), on_progress))
+        options, snapshots = LoadOptions(**job.args["options"]), job.args["snapshots"]
+        loaded.append(model.Model(options, on_progress, snapshots and Snapshots(*snapshots)))
         return {"switches_reasoning": loaded[0].template.switches_reasoning}
 
     def quantise(job: Job) -> Json:
@@ -55,6 +56,8 @@ def main() -> None:
             "count": lambda job: {"tokens": len(loaded[0].tokens_for(_request(job.args)))},
             "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
             "generate": lambda job: loaded[0].generate(_request(job.args), job),
+            "read_ahead": lambda job: loaded[0].read_ahead(_request(job.args), job),
+            "save": lambda job: {"is_whole": loaded[0].keeper.save(lambda: job.cancelled)},
             "quantise": quantise,
         }
     )

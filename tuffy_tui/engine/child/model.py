@@ -1,7 +1,8 @@
 """A loaded model. Nothing is ever freed: the process ends with the model."""
 
+import re
 from collections.abc import Callable
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 from dataclasses import replace
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
@@ -10,16 +11,26 @@ from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.decoding import write_reply
+from tuffy_tui.engine.child.keeper import Keeper
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Job, Json
+from tuffy_tui.engine.wire import Job, Json, Snapshots
+
+# What more typing may still spell in other tokens. Some scripts have no spaces, so a word has a greatest length.
+_LAST_WORD = re.compile(r"\s{0,32}\S{0,12}\Z")
+_ANY_TEXT = "\x01"
 
 
 class Model:
-    def __init__(self, options: LoadOptions, on_progress: Callable[[float], bool] = lambda _: True) -> None:
+    def __init__(
+        self,
+        options: LoadOptions,
+        on_progress: Callable[[float], bool] = lambda _: True,
+        snapshots: Snapshots | None = None,
+    ) -> None:
         self.options = options
         self.window = options.window
         weights = load_weights(options, on_progress)
@@ -28,6 +39,7 @@ class Model:
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
         self.context = make_context(weights, options)
         self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
+        self.keeper = Keeper(self.cache, options, snapshots)
         vocabulary = self.vocabulary
         self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
@@ -41,52 +53,75 @@ class Model:
         return b"".join(map(self.vocabulary.piece, self.tokens_for(request))).decode(errors="replace")
 
     def generate(self, request: Request, job: Job) -> Json:
-        with self.cache.set_aside(self.tokens_for(request)) if request.is_aside else nullcontext():
-            return self._generate(request, job)
-
-    def _generate(self, request: Request, job: Job) -> Json:
+        self.keeper.meet(request.session)
         rendered = self.prompter.render(request)
-        prompt = self._encode(rendered)
+        prompt = self._encode(rendered) + (self.vocabulary.spell_out(request.written) if request.written else [])
         if len(prompt) >= self.window:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or raise --context.")
-        cached = self.cache.rewind_for(prompt)
-
-        def report_reading(read: int) -> None:
-            job.report(read=read, total=len(prompt), cached=cached)
-
-        report_reading(cached)
-        self.cache.read(prompt, self._turning_points(request, prompt), lambda: job.cancelled, report_reading)
+        self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=not request.is_background)
         tools = () if request.grammar else request.tools
         silent = self._silent_with_tools if tools else self._silent
-        with closing(
-            Writer(self.vocabulary, self.prompter, rendered, tools, silent, may_call=request.may_call)
-        ) as writer:
-            return write_reply(self, request, writer, job)
+        with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
+            self._read(request, prompt, len(prompt), job)
+            writer = Writer(self.vocabulary, self.prompter, rendered, tools, silent, may_call=request.may_call)
+            try:
+                return write_reply(self, request, writer, job)
+            finally:
+                writer.close()
+                if not (request.is_aside or request.is_background):
+                    self.keeper.note_spelling(request.session, self.cache.tokens)
+
+    def read_ahead(self, request: Request, job: Job) -> Json:
+        """Read as much of the request as stays the same however its last message goes on."""
+        self.keeper.meet(request.session)
+        *earlier, last = request.messages
+        unfinished = _LAST_WORD.search(last.text, max(0, len(last.text) - 64))
+        going_on = replace(last, text=last.text[: unfinished.start() if unfinished else None] + _ANY_TEXT)
+        prompt, longer = self.tokens_for(request), self.tokens_for(replace(request, messages=(*earlier, going_on)))
+        stable = min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1)
+        self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
+        # What the cache has past that stays for now: a composer is emptied just before its message is sent.
+        if self.cache.landing(prompt) < stable:
+            self._read(request, prompt, stable, job)
+        return {}
+
+    def _read(self, request: Request, prompt: list[int], length: int, job: Job) -> None:
+        cached, is_ahead = self.cache.rewind_for(prompt), length < len(prompt)
+
+        def report(read: int) -> None:
+            job.report(read=read, total=length, cached=cached)
+
+        report(cached)
+        turning_points = self._turning_points(request, prompt, is_ahead=is_ahead)
+        self.cache.read(prompt[:length], turning_points, lambda: job.cancelled, report, is_ahead=is_ahead)
 
     def _controls_outside(self, markers: str) -> set[int]:
         spelled = markers.encode()
         return {token for token in self.vocabulary.controls if self.vocabulary.piece(token) not in spelled}
 
     def _encode(self, rendered: str) -> list[int]:
-        # A copy of the cache's tokens, because counts come here while a reply is growing them.
-        return self.vocabulary.respell(self.vocabulary.encode(rendered), self.cache.tokens[:])
+        tokens = self.vocabulary.encode(rendered)
+        for spelling in self.keeper.spellings.values():
+            tokens = self.vocabulary.respell(tokens, spelling)
+        return tokens
 
-    def _turning_points(self, request: Request, prompt: list[int]) -> set[int]:
-        """Where the system prompt ends, where the last message's text does, and where the reply's opening starts.
+    def _turning_points(self, request: Request, prompt: list[int], *, is_ahead: bool) -> set[int]:
+        """Where the system prompt ends, and where a draft starts, or a message ends and the reply's opening starts.
 
         Templates often write that opening differently once the reply is history.
         """
         if not self.cache.needs_checkpoints:
             return set()
         *earlier, last = request.messages
-        system = [message for message in earlier[:1] if message.role == "system"]
-        longer = [last, Message("user", "\x01")] if last.results else [replace(last, text=f"{last.text}\n\n\x01")]
-        variants = (
-            self.tokens_for(replace(request, messages=(*system, Message("user", "\x01")))),
-            self.tokens_for(replace(request, messages=(*earlier, *longer))),
-            self.tokens_for(request, open_reply=False),
-        )
+        system, other = [message for message in earlier[:1] if message.role == "system"], Message("user", _ANY_TEXT)
+        longer = [last, other] if last.results else [replace(last, text=f"{last.text}\n\n{_ANY_TEXT}")]
+        variants = [
+            self.tokens_for(replace(request, messages=(*system, other))),
+            self.tokens_for(replace(request, messages=(*earlier, *([other] if is_ahead else longer)))),
+        ]
+        if not is_ahead:
+            variants.append(self.tokens_for(request, open_reply=False))
         return {min(shared_prefix(prompt, variant), len(prompt) - 1) for variant in variants}
 
     def _own_template(self, weights: Pointer) -> str:

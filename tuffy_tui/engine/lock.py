@@ -1,0 +1,70 @@
+"""Who may use a llama context next."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from enum import IntEnum
+from typing import NamedTuple
+
+# Idle work costs the next message a moment, and costs another chat its place in the cache.
+_SECONDS_OF_CALM, _SECONDS_OF_CALM_IN_OTHER_CHATS = 0.7, 15
+
+
+class Urgency(IntEnum):
+    IDLE = 0
+    AHEAD = 1
+    NOW = 2
+
+
+class Claim(NamedTuple):
+    """`chat` is any object that stands for one. `give_way` is called when something more urgent is waiting."""
+
+    urgency: Urgency
+    chat: object
+    give_way: Callable[[], None]
+
+
+class ModelLock:
+    """Held for each use of a llama context, in any engine, from the request until the child has let go of it."""
+
+    def __init__(self) -> None:
+        self._holder: Claim | None = None
+        self._waiting: list[Claim] = []
+        self._changed = asyncio.Event()
+        self._last_chat: object = None
+        self._last_used = -float("inf")
+
+    async def acquire(self, claim: Claim) -> None:
+        """The most urgent goes first, and equals in the order that they came."""
+        self._waiting.append(claim)
+        try:
+            while self._holder or self._next() is not claim:
+                if self._holder and self._holder.urgency < claim.urgency:
+                    self._holder.give_way()
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(self._seconds_until_calm(claim) or None):
+                        await self._changed.wait()
+            self._holder = claim
+        finally:
+            self._waiting.remove(claim)
+            self._announce()
+
+    def release(self) -> None:
+        holder, self._holder = self._holder, None
+        if holder and holder.urgency > Urgency.IDLE:
+            self._last_chat, self._last_used = holder.chat, time.monotonic()
+        self._announce()
+
+    def _next(self) -> Claim | None:
+        ready = (claim for claim in self._waiting if not self._seconds_until_calm(claim))
+        return max(ready, key=lambda claim: claim.urgency, default=None)
+
+    def _seconds_until_calm(self, claim: Claim) -> float:
+        is_own = self._last_chat in (None, claim.chat)
+        calm = self._last_used + (_SECONDS_OF_CALM if is_own else _SECONDS_OF_CALM_IN_OTHER_CHATS)
+        return max(calm - time.monotonic(), 0) if claim.urgency == Urgency.IDLE else 0
+
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()

@@ -1,0 +1,81 @@
+"""One engine for all the chats that want a model loaded in the same way."""
+
+import asyncio
+from collections.abc import Callable, Coroutine, Hashable
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+from tuffy_tui.core.events import Emit, Event
+from tuffy_tui.core.messages import Sampling
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
+
+
+class Loaded(NamedTuple):
+    """`sampling` is what the model's makers advise."""
+
+    engine: Engine
+    window: int
+    vram: int
+    switches_reasoning: bool
+    sampling: Sampling
+
+
+Load = Callable[[Emit], Coroutine[Any, Any, Loaded]]
+
+
+class SharedEngine:
+    """It goes on loading, and stays loaded, for as long as it has a holder."""
+
+    def __init__(self, load: Load) -> None:
+        self.holders = 0
+        self._listeners: list[Emit] = []
+        self._loading = asyncio.create_task(load(self._tell))
+
+    @property
+    def loaded(self) -> Loaded:
+        return self._loading.result()
+
+    @property
+    def is_usable(self) -> bool:
+        loading = self._loading
+        if not self.holders or not loading.done():
+            return bool(self.holders)
+        return not loading.cancelled() and not loading.exception() and self.loaded.engine.is_alive
+
+    async def hold(self, emit: Emit) -> None:
+        self.holders += 1
+        self._listeners.append(emit)
+        try:
+            await asyncio.shield(self._loading)
+        except BaseException:
+            await self.let_go()
+            raise
+        finally:
+            self._listeners.remove(emit)
+
+    async def let_go(self) -> None:
+        self.holders -= 1
+        if not self.holders:
+            self._loading.cancel()
+            if not self._loading.done():
+                await asyncio.wait([self._loading])
+            if not self._loading.cancelled() and not self._loading.exception():
+                await self.loaded.engine.stop()
+
+    def _tell(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)
+
+
+_ENGINES: WeakKeyDictionary[ModelLock, dict[Hashable, SharedEngine]] = WeakKeyDictionary()
+
+
+async def hold_engine(lock: ModelLock, key: Hashable, load: Load, emit: Emit) -> SharedEngine:
+    """Chats that share a lock share their engines."""
+    engines = _ENGINES.setdefault(lock, {})
+    if key not in engines or not engines[key].is_usable:
+        engines[key] = SharedEngine(load)
+    shared = engines[key]
+    await shared.hold(emit)
+    return shared
