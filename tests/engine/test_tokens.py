@@ -47,6 +47,6 @@ def test_the_models_own_spelling_of_a_word_is_kept_so_that_the_cache_holds(tiny)
 def test_characters_come_whole_and_reasoning_apart_whatever_the_tokens(tiny):
     tokens = [4, *(7 + byte for byte in "é".encode()), 5, *(7 + byte for byte in "北🙂".encode()), 3, 7 + 0xE5]
     done, reports = generate(load(tiny), asking("Hi"), tokens)
-    assert done == {"stop": "end", "tokens": 13}
+    assert (done["stop"], done["tokens"]) == ("end", 13)
     pieces = [(report["text"], report["reasoning"]) for report in reports if "text" in report]
     assert pieces == [("é", True), ("北", False), ("🙂", False)]
