@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from tuffy_tui.agent.consent import require_consent
+from tuffy_tui.agent.early_summary import EarlySummary, SummaryNeededError
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recent_files import with_recent_files
 from tuffy_tui.agent.summarising import summariser_for
@@ -10,15 +11,21 @@ from tuffy_tui.context.plan import Planner
 from tuffy_tui.context.summary import for_another_model, summarise
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.errors import ServerOverflowError
-from tuffy_tui.core.events import Compacted, Emit, Notice, Summarising
+from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, Summarising
 
 _MOST_OVERFLOWS = 5  # A server that gives no figure has its window found by halving.
 
 
 class Compactor:
-    """Within a turn, the live request stays. `reason` is for the user."""
+    """Within a turn, the live request stays. `reason` is for the user.
 
-    def __init__(self, exchange: Exchange, reason: str, emit: Emit, *, within_turn: bool) -> None:
+    One that `is_a_rehearsal` asks no model, and raises `SummaryNeededError` instead.
+    """
+
+    def __init__(
+        self, exchange: Exchange, reason: str, emit: Emit, *, within_turn: bool, is_a_rehearsal: bool = False
+    ) -> None:
+        self._is_a_rehearsal = is_a_rehearsal
         self.has_asked = False
         self._exchange = exchange
         self._reason = reason
@@ -45,10 +52,20 @@ class Compactor:
         is_rewrite = (focus and planner.state.summary) or is_oversized
         if not is_rewrite and (not plan.messages or before - await planner.size(plan) < least_gain):
             return None
+        early, early_cut = (None, 0) if focus else await self._early(planner, cut)
+        if self._is_a_rehearsal and not (early and early.is_whole):
+            raise SummaryNeededError(is_begun=bool(early))
+        plan = planner.leaving_at(early_cut, planner.state) if early else plan
         self.has_asked, shown = True, Summarising(plan.messages, before)
         self._emit(shown)
         try:
-            plan = await with_recent_files(self._exchange, await self._summarised(shown, focus), planner.size)
+            if early and not early.is_whole:
+                self._emit(Progress("summarising"))
+                await early.write(
+                    self._exchange, lambda text: self._emit(replace(shown, summary=text)), is_background=False
+                )
+            plan = replace(plan, summary=early.text) if early else await self._summarised(shown, focus)
+            plan = await with_recent_files(self._exchange, plan, planner.size)
             compacted = await self._record(planner, plan, "summarise", must_shrink=not (focus and is_rewrite))
         except BaseException:
             self._emit(replace(shown, summary=None))
@@ -63,6 +80,22 @@ class Compactor:
         return Planner(
             exchange.journal.entries[:], exchange.after, exchange.count, exchange.budget, within_turn=self._within_turn
         )
+
+    async def _early(self, planner: Planner, cut: int) -> tuple[EarlySummary | None, int]:
+        """The summary from the pauses and its cut, if it makes room enough. All that came after it has to stay."""
+        exchange, budget = self._exchange, self._exchange.budget
+        early = exchange.runtime.early_summary
+        reach = early.reach(planner.state, planner.said) if early else 0
+        if not (early and reach and (early.is_whole or await early.can_go_on(exchange))):
+            return None, 0
+        if not self._within_turn:
+            return (early, cut) if reach >= cut else (None, 0)
+        # Once a later turn is there to be kept, the cut stays put, and so does what was read ahead.
+        cut = reach if planner.live > reach else min(cut, reach)
+        size = await planner.size(planner.leaving_at(cut, replace(planner.state, summary=early.text or "…")))
+        to_come = 0 if early.is_whole else budget.summary - early.tokens
+        has_all = planner.live == reach and planner.live == len(planner.said) - 1
+        return (early, cut) if has_all or size + to_come <= (budget.compacts_at or 0) else (None, 0)
 
     async def _summarised(self, shown: Summarising, focus: str) -> Compaction:
         """If a server refuses a request as too long, more has to leave, and in smaller pieces."""

@@ -61,14 +61,14 @@ def _in_full(journal: Journal, found: Sequence[Passage], room: int) -> str:
     return "\n\n".join(texts)
 
 
-async def attach_what_matches(exchange: "Exchange", emit: Emit) -> None:
-    """To the newest message, if it has had no answer yet."""
+async def attach_what_matches(exchange: "Exchange", emit: Emit) -> bool:
+    """To the newest message, if it has had no answer yet. True if anything does."""
     budget, journal, whole = exchange.budget, exchange.journal, exchange.conversation()
     last = whole.said[-1] if whole.said else None
     if not budget.settings.recall or not last or not isinstance(last.prompt, Prompt) or last.prompt.kind == "goal":
-        return
+        return False
     if any(isinstance(entry.body, Recalled) and entry.body.prompt == last.entry for entry in journal.entries):
-        return
+        return False
     found = await _search(exchange.runtime, journal, last.prompt.text, only_if_clear=True)
     in_sight = "\n".join(message.text for message in whole.request().messages)
     most = min(await exchange.count(whole) + budget.recalled, budget.largest_request) if found else 0
@@ -84,3 +84,10 @@ async def attach_what_matches(exchange: "Exchange", emit: Emit) -> None:
             chosen.append(passage)
     if chosen:
         await journal.add(attached(chosen), emit=emit)
+    return bool(chosen)
+
+
+async def warm_up(exchange: "Exchange") -> None:
+    """The first search indexes all that has left the context, which no message should wait for."""
+    if exchange.budget.settings.recall:
+        await _search(exchange.runtime, exchange.journal, "earlier", only_if_clear=True)

@@ -39,8 +39,9 @@ async def check_message_fits(exchange: Exchange, conversation: Conversation) -> 
 class RoomMaker:
     """Once it `has_given_up`, because a summary failed or gained nothing, it asks for none until that is reset."""
 
-    def __init__(self, exchange: Exchange, emit: Emit) -> None:
+    def __init__(self, exchange: Exchange, emit: Emit, *, is_a_rehearsal: bool = False) -> None:
         self.has_given_up = False
+        self._is_a_rehearsal = is_a_rehearsal
         self._has_warned = False
         self._exchange = exchange
         self._emit = emit
@@ -48,7 +49,7 @@ class RoomMaker:
     async def make_room(self, *, after_overflow: bool = False) -> None:
         budget, tokens = self._exchange.budget, await self._tokens()
         reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
-        compactor = Compactor(self._exchange, reason, self._emit, within_turn=True)
+        compactor = Compactor(self._exchange, reason, self._emit, within_turn=True, is_a_rehearsal=self._is_a_rehearsal)
 
         def is_past(threshold: int | None) -> bool:
             return threshold is not None and (after_overflow or tokens > threshold)

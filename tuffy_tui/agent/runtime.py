@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.commons import Commons
@@ -25,6 +26,9 @@ from tuffy_tui.tools.builtin import builtin_tools
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import Workspace
 
+if TYPE_CHECKING:
+    from tuffy_tui.agent.early_summary import EarlySummary
+
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 
 
@@ -36,7 +40,8 @@ class Runtime:
         self.launch = launch
         self.folder = encodable(str(launch.folder))
         self.paths, self.directory, self.embedder = commons.paths, commons.directory, commons.embedder
-        self.store = commons.store
+        self.store, self.lock = commons.store, commons.lock
+        self.early_summary: EarlySummary | None = None
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)
         self.slot = ModelSlot(self._provider_for)

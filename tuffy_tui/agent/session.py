@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.lookahead import Lookahead
 from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
@@ -64,6 +65,8 @@ class AgentSession:
         self._context = ContextUse()
         self._memory: int | None = None
         self._measuring = asyncio.Lock()
+        self._lookahead = Lookahead(runtime, journal, self._note_background)
+        self._on_background: Callable[[], None] = lambda: None
 
     @classmethod
     async def open(
@@ -136,6 +139,22 @@ class AgentSession:
     def retry(self) -> AsyncGenerator[Event, None]:
         """Like `send`, for the last message again. The model does not see the reply that it had, which stays saved."""
         return self._run_task(None, "")
+
+    def anticipate(self, draft: str = "", on_change: Callable[[], None] | None = None) -> None:
+        """Say what has been typed so far, so that a local model can get ready for it in the background.
+
+        It returns at once. `on_change` is called whenever `status().background` changes.
+        """
+        self._on_background = on_change or self._on_background
+        if not self._is_closed and not self._one_at_a_time.locked():
+            self._lookahead.follow(encodable(draft))
+
+    def stop_anticipating(self) -> None:
+        self._lookahead.cancel()
+
+    async def unload_model(self) -> None:
+        """Free a local model's memory. It loads again when it is needed, and its cache comes back from disk."""
+        await self._perform(self._runtime.slot.rest, self._raise_or_remeasure)
 
     def steer(self, text: str) -> bool:
         """Put a message to the model at the running turn's next step. False if no turn is running.
@@ -245,7 +264,8 @@ class AgentSession:
             tokens_per_second=last.tokens_per_second if last else None,
             first_token_seconds=last.first_token_seconds if last else None,
             cache_reuse=last.usage.cached_tokens / last.usage.input_tokens if last and knows_reuse else None,
-            memory_bytes=self._memory,
+            memory_bytes=None if slot.is_resting else self._memory,
+            background=self._lookahead.activity,
         )
 
     async def close(self) -> None:
@@ -254,6 +274,7 @@ class AgentSession:
         self.cancel()
         async with self._one_at_a_time:
             if not was_closed:
+                await self._lookahead.close()
                 await self._journal.close()
                 if self._owns_runtime:
                     await self._runtime.close()
@@ -271,7 +292,15 @@ class AgentSession:
         async with self._one_at_a_time:
             if self._is_closed:
                 raise UsageError("This session is closed.", "Open another.")
-            work = self._work = asyncio.create_task(run())
+            self._lookahead.cancel()
+            provider = self._runtime.slot.provider
+
+            async def take_over() -> None:
+                with self._runtime.lock.in_demand() if provider and provider.is_local else nullcontext():
+                    await self._lookahead.stop()
+                    await run()
+
+            work = self._work = asyncio.create_task(take_over())
 
             async def follow() -> None:
                 await asyncio.wait([work])
@@ -301,6 +330,9 @@ class AgentSession:
                 with suppress(TuffyError):
                     self._context = await Exchange(self._runtime, self._journal, provider).measure(self._draft)
             self._memory = await asyncio.to_thread(provider.memory_bytes) if provider else None
+
+    def _note_background(self) -> None:
+        self._on_background()
 
     def _filtered(self, listener: Emit | None) -> Emit:
         def emit(event: Event) -> None:

@@ -1,5 +1,6 @@
 """The model in use, how it is doing, and how another takes its place."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -13,6 +14,8 @@ class ModelSlot:
     def __init__(self, provider_for: Callable[[str], Awaitable[Provider]]) -> None:
         self.provider: Provider | None = None
         self.health = Health()
+        self.is_resting = False
+        self._waking: asyncio.Task[None] | None = None
         self._provider_for = provider_for
 
     async def switch(self, wanted: str, emit: Emit, vet: Callable[[Provider], Awaitable[None]]) -> Provider:
@@ -20,6 +23,7 @@ class ModelSlot:
 
         `vet` can still refuse the new one by raising.
         """
+        await self.stop_waking()
         old, new = self.provider, await self._provider_for(wanted)
         if old and old.id == new.id and old.is_ready and old.preset == new.preset and old.is_local:
             return old  # A remote one starts afresh, and so forgets limits that may no longer hold.
@@ -40,7 +44,7 @@ class ModelSlot:
         except BaseException:
             await new.unload()
             raise
-        self.provider, self.health = new, Health()
+        self.provider, self.health, self.is_resting = new, Health(), False
         if old:
             await old.unload()
         return new
@@ -51,7 +55,37 @@ class ModelSlot:
             raise NoModelError("No model is loaded.", "Pick one, or download one, under Models.")
         if not self.provider.is_ready:
             await self.provider.load(emit)
+        self.is_resting = False
         return self.provider
+
+    async def rest(self) -> None:
+        """Let go of a local model, which stays the chat's and loads again when it is needed."""
+        await self.stop_waking()
+        if self.provider and self.provider.is_local:
+            self.is_resting = True
+            await self.provider.unload()
+
+    async def wake(self) -> None:
+        """The loading outlasts a cancel, so that a turn can join it. If it fails, that turn will say why."""
+
+        async def load() -> None:
+            with suppress(TuffyError):
+                await self.ready(lambda _: None)
+            self.is_resting = False
+
+        if not self._waking or self._waking.done():
+            self._waking = asyncio.create_task(load())
+        await asyncio.wait([self._waking])
+
+    async def rejoin(self) -> None:
+        """Take hold of the model while another chat still has it loaded."""
+        if self.is_resting and isinstance(self.provider, KeepsCache) and await self.provider.is_loaded_elsewhere():
+            await self.wake()
+
+    async def stop_waking(self) -> None:
+        if self._waking:
+            self._waking.cancel()
+            await asyncio.wait([self._waking])
 
     async def _save(self) -> None:
         if isinstance(self.provider, KeepsCache):
@@ -63,5 +97,6 @@ class ModelSlot:
             self.health = self.health.after(result.health)
 
     async def close(self) -> None:
+        await self.stop_waking()
         if self.provider:
             await self.provider.unload()

@@ -10,11 +10,20 @@ from tuffy_tui.context.conversation import Conversation
 from tuffy_tui.context.summary import Summariser, without_loose_end
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.events import Emit, Progress, ReasoningDelta, TextDelta
-from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.messages import Request, Sampling
 
 _TEMPERATURE = 0.2
 _REPEAT_PENALTY = 1.1  # Small models otherwise fill a summary with one sentence.
 _REASONING_ALLOWANCE = 2048  # Some models cannot be told not to think.
+
+
+def summary_request(exchange: Exchange, conversation: Conversation, tokens: int, most: int) -> Request:
+    sampling = Sampling(max_tokens=min(exchange.provider.window - tokens, most + _REASONING_ALLOWANCE))
+    request = replace(conversation.request(), sampling=sampling)
+    if not exchange.provider.is_local:  # A server may refuse the rest, or drop its cache for it.
+        return request
+    sampling = replace(sampling, temperature=_TEMPERATURE, repeat_penalty=_REPEAT_PENALTY)
+    return replace(request, sampling=sampling, think=False, may_call=False)
 
 
 def summariser_for(exchange: Exchange, most: int, emit: Emit, show: Callable[[str], None]) -> Summariser:
@@ -23,11 +32,7 @@ def summariser_for(exchange: Exchange, most: int, emit: Emit, show: Callable[[st
 
     async def ask(conversation: Conversation) -> str | None:
         tokens = await exchange.count(conversation)
-        sampling = Sampling(max_tokens=min(window - tokens, most + _REASONING_ALLOWANCE))
-        request = replace(conversation.request(), sampling=sampling)
-        if exchange.provider.is_local:  # A server may refuse these, or drop its cache for them.
-            sampling = replace(sampling, temperature=_TEMPERATURE, repeat_penalty=_REPEAT_PENALTY)
-            request = replace(request, sampling=sampling, think=False, may_call=False)
+        request = summary_request(exchange, conversation, tokens, most)
         asking = Asking(exchange, request, tokens, emit)
         try:
             summary = await _written(asking, most, emit, show)

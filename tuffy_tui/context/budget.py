@@ -28,6 +28,11 @@ class Budget(NamedTuple):
         return self._threshold(self.settings.summarise_at)
 
     @property
+    def prepares_at(self) -> int | None:
+        """Early enough that a summary is ready when a pasted page or two make it due."""
+        return self.compacts_at and self.compacts_at - min(self.window // 4, 4096)
+
+    @property
     def evicts_at(self) -> int | None:
         return self._threshold(self.settings.evict_at)
 

@@ -24,13 +24,17 @@ class Summariser(NamedTuple):
     ask: Callable[[Conversation], Awaitable[str | None]]
 
 
+def instruction_for(most: int, focus: str = "") -> Said:
+    return Said("", Message("user", summary_instruction(int(most * _WORDS_PER_TOKEN), focus)))
+
+
 async def summarise(past: Conversation, leaving: int, focus: str, summariser: Summariser) -> str:
     """One flat summary of the old one and of at least the first `leaving` messages.
 
     Each request is the chat itself with an instruction at its end. Usually one holds the whole chat, which the
     model has in its cache already. If not, the summary is carried from each piece to the next.
     """
-    instruction = Said("", Message("user", summary_instruction(int(summariser.most * _WORDS_PER_TOKEN), focus)))
+    instruction = instruction_for(summariser.most, focus)
 
     def asking(said: Sequence[Said]) -> Conversation:
         return past.with_only([*said, instruction])

@@ -74,7 +74,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class Status(Totals):
-    """A session at a glance. What is not known is `None`."""
+    """A session at a glance. What is not known is `None`. `background` says what is being done in the pauses."""
 
     model: str = ""
     context: ContextUse = ContextUse()
@@ -83,3 +83,4 @@ class Status(Totals):
     first_token_seconds: float | None = None
     cache_reuse: float | None = None
     memory_bytes: int | None = None
+    background: str = ""

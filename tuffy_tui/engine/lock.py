@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -34,6 +34,17 @@ class ModelLock:
         self._changed = asyncio.Event()
         self._last_chat: object = None
         self._last_used = -float("inf")
+        self._turns = 0
+
+    @contextmanager
+    def in_demand(self) -> Iterator[None]:
+        """Keep background work out of the gaps between a turn's requests, where it would take that chat's cache."""
+        self._turns += 1
+        try:
+            yield
+        finally:
+            self._turns -= 1
+            self._announce()
 
     async def acquire(self, claim: Claim) -> None:
         """The most urgent goes first, and equals in the order that they came."""
@@ -57,7 +68,8 @@ class ModelLock:
         self._announce()
 
     def _next(self) -> Claim | None:
-        ready = (claim for claim in self._waiting if not self._seconds_until_calm(claim))
+        allowed = (claim for claim in self._waiting if claim.urgency == Urgency.NOW or not self._turns)
+        ready = (claim for claim in allowed if not self._seconds_until_calm(claim))
         return max(ready, key=lambda claim: claim.urgency, default=None)
 
     def _seconds_until_calm(self, claim: Claim) -> float:

@@ -113,6 +113,9 @@ class KeepsCache(Protocol):
     def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
         """Get ready for `request`, or for one whose last message goes on further."""
 
+    async def is_loaded_elsewhere(self) -> bool:
+        """Whether another chat has its engine running, so that loading takes no time."""
+
     async def save(self, *, is_idle: bool = False) -> bool:
         """Write a snapshot of the chat's cache. True if it is all on disk."""
 

@@ -22,7 +22,7 @@ from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, Provider, Reading, with_defaults
 from tuffy_tui.providers.local_loading import Loading, plan_loading
-from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine
+from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 
 _SECONDS_TO_SAVE_ON_LEAVING = 1.5  # What is written by then is kept.
 
@@ -66,6 +66,9 @@ class LocalProvider:
             await before.let_go()
         if self.window < (self.preset.context or 0):
             emit(Notice(f"{self.name} was trained on {self.window:,} tokens, so that is the size of its context."))
+
+    async def is_loaded_elsewhere(self) -> bool:
+        return is_held(self._lock, await asyncio.to_thread(self._engine_key))
 
     async def unload(self) -> None:
         try:

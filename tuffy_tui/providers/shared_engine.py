@@ -37,6 +37,10 @@ class SharedEngine:
         return self._loading.result()
 
     @property
+    def is_loaded(self) -> bool:
+        return self._loading.done()
+
+    @property
     def is_usable(self) -> bool:
         loading = self._loading
         if not self.holders or not loading.done():
@@ -69,6 +73,11 @@ class SharedEngine:
 
 
 _ENGINES: WeakKeyDictionary[ModelLock, dict[Hashable, SharedEngine]] = WeakKeyDictionary()
+
+
+def is_held(lock: ModelLock, key: Hashable) -> bool:
+    shared = _ENGINES.get(lock, {}).get(key)
+    return bool(shared and shared.is_usable and shared.is_loaded)
 
 
 async def hold_engine(lock: ModelLock, key: Hashable, load: Load, emit: Emit) -> SharedEngine:

@@ -16,7 +16,7 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError, Snapshots
 
 _FORMAT = 1
-_NO_BEARING_ON_THE_CACHE = {"path", "window", "threads", "batch_threads", "batch", "chat_template", "drafting"}
+_NO_BEARING_ON_THE_CACHE = {"path", "window", "threads", "reading_threads", "batch", "chat_template", "drafting"}
 _STRETCH_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
 _LEAST_GAIN = 16
 _SECONDS_IN_THE_USERS_WAY = 0.1

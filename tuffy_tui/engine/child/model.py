@@ -82,7 +82,9 @@ class Model:
         stable = min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1)
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
         # What the cache has past that stays for now: a composer is emptied just before its message is sent.
-        if self.cache.landing(prompt) < stable:
+        if (kept := self.cache.landing(prompt)) < stable:
+            if len(self.cache.tokens) - kept > self.window // 8:  # The guess may be wrong.
+                self.keeper.save(lambda: job.cancelled)
             self._read(request, prompt, stable, job)
         return {}
 

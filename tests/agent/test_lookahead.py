@@ -1,0 +1,119 @@
+"""Work in the pauses, with the real engine in its own process. The tiny model spells nearly every byte as a token."""
+
+import asyncio
+
+import pytest
+
+from tests.support.sessions import engines, events_of, only, result_of, saved, until
+from tuffy_tui import AgentSession, Compacted, Progress
+from tuffy_tui.agent import lookahead
+from tuffy_tui.core.entries import Compaction, Recalled
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
+
+PAGE = "The river runs past the old mill and on to the sea. " * 4
+A_FEW = 30
+
+
+@pytest.fixture(autouse=True)
+def short_pauses(monkeypatch):
+    for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
+        monkeypatch.setattr(lookahead, name, 0)
+    monkeypatch.setattr("tuffy_tui.engine.lock._SECONDS_OF_CALM", 0)
+    monkeypatch.setattr(lookahead, "is_on_battery", bool)
+
+
+@pytest.fixture
+def start(tiny, configure):
+    def start(*speed, **options):
+        preset = ("[models.tiny]", 'provider = "local"', f"model = '{tiny}'", "threads = 1")
+        configure(*preset, "[speed]", *(speed or ["unload_after_minutes = 0"]))
+        return AgentSession.open("tiny", context=2048, temperature=0, max_tokens=8, tools=False, **options)
+
+    return start
+
+
+async def pause(session, draft=""):
+    """Until there is nothing left to do. Returns what was shown meanwhile."""
+    shown = []
+    session.anticipate(draft, lambda: shown.append(session.status().background))
+    await session._lookahead._task
+    return shown
+
+
+def unread(result):
+    return result.usage.input_tokens - result.usage.cached_tokens
+
+
+async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_again(start):
+    async with await start() as session:
+        shown = await pause(session, PAGE)
+        assert (shown[0], shown[-1]) == ("Reading ahead · 0%", "")
+        assert not list(Paths.for_user().snapshots.glob("*/*"))  # No session is there to delete the draft with.
+        assert unread(await result_of(session, PAGE + "Where?")) < A_FEW
+        session.anticipate(PAGE * 3)
+        await until(lambda: session.status().background)
+        assert (await result_of(session, "Something else.")).text
+        await session.unload_model()
+        assert not engines()
+        assert "Loading tiny" in await pause(session, "Go on, please.")
+        assert unread(await result_of(session, "Go on, please.")) < A_FEW
+    async with await start(resume=session.id) as resumed:
+        assert unread(await result_of(resumed, "And?")) < 2 * A_FEW
+
+
+async def test_on_battery_nothing_is_read_ahead_and_an_idle_model_is_unloaded(start, monkeypatch):
+    monkeypatch.setattr(lookahead, "is_on_battery", lambda: True)
+    async with await start("unload_after_minutes = 0.001") as session:
+        assert not any(await pause(session, PAGE))
+        assert not engines()
+        result = await result_of(session, PAGE)
+        assert (bool(result.text), result.usage.cached_tokens) == (True, 0)
+
+
+async def test_a_summary_from_the_pauses_survives_interruptions_and_is_swapped_in_when_due(start):
+    async with await start() as session:
+        await result_of(session, "My parrot is called Zebedee.")
+        while (await session.measure()).context.used < 1250:
+            await result_of(session, PAGE)
+        session.anticipate()
+        await until(lambda: session._runtime.early_summary and session._runtime.early_summary.tokens > 20)
+        early = session._runtime.early_summary
+        assert unread(await result_of(session, "Wait.")) < 2 * A_FEW
+        begun = early.text[:4]
+        assert "Preparing a summary" in await pause(session) or early.is_whole
+        assert early.text.startswith(begun.strip())
+        assert unread(await result_of(session, "Thanks.")) < 2 * A_FEW
+        assert not only(Compaction, saved())
+        await pause(session)
+    async with await start(resume=session.id) as resumed:
+        await pause(resumed, PAGE * 2)
+        events = await events_of(resumed, PAGE * 2)
+        assert [each.summary for each in only(Compacted, events)] == [early.text]
+        assert not [each for each in only(Progress, events) if each.stage == "summarising"]
+        assert unread(events[-1]) < A_FEW
+        await pause(resumed, question := "What did I say my parrot is called?")
+        assert unread(await result_of(resumed, question)) < A_FEW
+        assert "Zebedee" in only(Recalled, saved())[-1].passages[0]
+
+
+async def test_the_user_goes_first_and_background_work_keeps_out_of_a_turn():
+    lock, order = ModelLock(), []
+
+    async def use(name, urgency):
+        told = asyncio.Event()
+        await lock.acquire(Claim(urgency, None, told.set))
+        order.append(name)
+        if name == "title":
+            await told.wait()
+        lock.release()
+
+    title = asyncio.create_task(use("title", Urgency.IDLE))
+    await until(lambda: order)
+    with lock.in_demand():
+        ahead = asyncio.create_task(use("ahead", Urgency.AHEAD))
+        await use("step", Urgency.NOW)
+        await asyncio.sleep(0.01)
+        await use("next step", Urgency.NOW)
+    await asyncio.gather(title, ahead)
+    assert order == ["title", "step", "next step", "ahead"]

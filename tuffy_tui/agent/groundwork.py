@@ -1,0 +1,115 @@
+"""What can be done for a draft before it is sent: reading it, recalling for it, and a compaction that it may need."""
+
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from tuffy_tui.agent import recall
+from tuffy_tui.agent.compactor import Compactor
+from tuffy_tui.agent.early_summary import EarlySummary, SummaryNeededError
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.rehearsal import as_if_sent
+from tuffy_tui.agent.room import RoomMaker
+from tuffy_tui.context.history import in_force
+from tuffy_tui.core.messages import Request
+from tuffy_tui.providers.base import KeepsCache
+
+_NO_CHAT_YET = "system-prompts"  # A folder of snapshots, like a session's.
+_FEWEST_TOKENS_SHOWN = 100
+_PREPARING = "Preparing a summary"
+
+
+def _unheard(_: object) -> None:
+    """Nothing of a rehearsal is shown."""
+
+
+class Groundwork:
+    """Each step can be cancelled, or raise `PreemptedError`, and keeps what it has done. `show` gets a few words."""
+
+    def __init__(self, chat: Exchange, model: KeepsCache, show: Callable[[str], None]) -> None:
+        self._chat = chat
+        self.model = model
+        self._show = show
+        self._draft = ""
+        self._expected = chat
+        self._prepared: Request | None = None
+
+    async def read_draft(self, draft: str) -> None:
+        """If the draft makes a compaction due, it is the compacted chat that is read."""
+        self._draft, self._expected = draft, await as_if_sent(self._chat, draft)
+        room = RoomMaker(self._expected, _unheard, is_a_rehearsal=True)
+        try:
+            await room.make_room()
+        except SummaryNeededError as needed:
+            if not (needed.is_begun or await self._begin_summary()):
+                await self._read(await as_if_sent(self._chat, ""))  # That much the summariser will need.
+                return
+            await self._write_summary(is_due=True)
+            await self.read_draft(draft)
+        else:
+            await self._read(self._expected)
+
+    async def read_what_is_recalled(self) -> None:
+        """It follows the draft, so that the next word undoes it."""
+        if self._draft and await recall.attach_what_matches(self._expected, _unheard):
+            await self._read(self._expected)
+
+    async def save(self) -> bool:
+        if not self._chat.journal.has_begun and not self._draft:
+            await self._read(self._expected, session=_NO_CHAT_YET, is_idle=True)
+        return await self.model.save(is_idle=True)
+
+    async def prepare_compaction(self, *, is_saved: bool) -> None:
+        """There is one cache, so the chat as it will be is read only if the chat as it is can come back from disk."""
+        expected, budget = self._expected, self._chat.budget
+        await recall.warm_up(expected)
+        state, whole = in_force(expected.journal.entries), expected.conversation()
+        is_compacted = state.through != in_force(self._chat.journal.entries).through
+        if is_compacted or budget.prepares_at is None or await expected.count(whole) < budget.prepares_at:
+            return
+        later = await as_if_sent(self._chat, "")
+        compactor = Compactor(later, "", _unheard, within_turn=True, is_a_rehearsal=True)
+        try:
+            await compactor.summarise(least_gain=budget.worthwhile)
+        except SummaryNeededError as needed:
+            if not (needed.is_begun or await self._begin_summary()):
+                return
+            await self._write_summary(is_due=False)
+            with suppress(SummaryNeededError):
+                await compactor.summarise(least_gain=budget.worthwhile)
+        if not is_saved or in_force(later.journal.entries).through == state.through:
+            return
+        if later.conversation().request() != self._prepared:
+            await self._read(later, is_idle=True, doing=_PREPARING)
+            await self.model.save(is_idle=True)
+            self._prepared = later.conversation().request()
+        await self._read(expected)
+        await recall.warm_up(later)
+
+    async def _begin_summary(self) -> bool:
+        """False if there is no more to summarise than last time, or if that is another model's job."""
+        runtime = self._chat.runtime
+        early = None if runtime.settings.compaction.summariser else await EarlySummary.begin(self._expected)
+        old = runtime.early_summary
+        if not early or (old and (early.through, early.old_summary) == (old.through, old.old_summary)):
+            return False
+        runtime.early_summary = early
+        return True
+
+    async def _write_summary(self, *, is_due: bool) -> None:
+        early = self._chat.runtime.early_summary
+        assert early
+        self._show(_PREPARING)
+        await early.write(self._expected, _unheard, is_background=True, is_aside=not is_due)
+        await early.keep(self._chat.runtime.paths.snapshots / self._chat.journal.info.id)
+
+    async def _read(
+        self, exchange: Exchange, *, session: str = "", is_idle: bool = False, doing: str = "Reading ahead"
+    ) -> None:
+        journal = self._chat.journal  # Until it has begun, nothing could delete a snapshot of its draft.
+        request = replace(exchange.conversation().request(), session=journal.info.id if journal.has_begun else session)
+        async with aclosing(self.model.read_ahead(request, is_idle=is_idle)) as readings:
+            async for read, total, cached in readings:
+                if total - cached >= _FEWEST_TOKENS_SHOWN:
+                    self._show(f"{doing} · {10 * (read - cached) // (total - cached) * 10}%")
+        self._show("")

@@ -1,0 +1,155 @@
+"""When a chat works in the pauses: what follows each change of its draft, and what stops that."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.engine.client import PreemptedError
+from tuffy_tui.providers.base import KeepsCache
+
+if TYPE_CHECKING:
+    from tuffy_tui.agent.groundwork import Groundwork
+
+_SECONDS_BETWEEN_READS = 0.15
+_SECONDS_FOR_A_SEND = 0.3  # A composer is emptied just before its message comes.
+_SECONDS_OF_A_PAUSE, _SECONDS_OF_A_LONG_PAUSE = 0.5, 2.5
+_SECONDS_BETWEEN_POWER_CHECKS = 30
+_SMALL_EDIT = 64
+
+
+def is_on_battery() -> bool:
+    import psutil
+
+    with suppress(AttributeError, OSError, RuntimeError, ValueError):
+        battery = psutil.sensors_battery()
+        return battery is not None and battery.power_plugged is False
+    return False
+
+
+class Lookahead:
+    """It has one task at most, which ends when nothing is left to do. `activity` is a few words for the user."""
+
+    def __init__(self, runtime: Runtime, journal: Journal, on_change: Callable[[], None]) -> None:
+        self.activity = ""
+        self._runtime = runtime
+        self._journal = journal
+        self._on_change = on_change
+        self._draft = ""
+        self._is_behind = False
+        self._is_reading_draft = False
+        self._task: asyncio.Task[None] | None = None
+        self._ending: set[asyncio.Task[None]] = set()
+        self._groundwork: Groundwork | None = None
+        self._power: tuple[float, bool] | None = None
+
+    def follow(self, draft: str) -> None:
+        """More typing lets the reading of a draft go on. Any other change starts afresh, from what is in the cache."""
+        before, self._draft, self._is_behind = self._draft, draft, True
+        is_emptied = bool(before and not draft)
+        goes_on = not is_emptied and draft.startswith(before[:-_SMALL_EDIT])
+        if self._task and not self._task.done() and self._is_reading_draft and goes_on:
+            return
+        self.cancel()
+        if isinstance(self._runtime.slot.provider, KeepsCache):
+            self._is_reading_draft = True
+            self._task = asyncio.create_task(self._work(_SECONDS_FOR_A_SEND * is_emptied, is_typing=draft != before))
+
+    def cancel(self) -> None:
+        task, self._task = self._task, None
+        if task and task.cancel():
+            self._ending.add(task)
+            task.add_done_callback(self._ending.discard)
+        self._show("")
+
+    async def stop(self) -> None:
+        """The engine may take a moment longer, and the model lock waits for that."""
+        self.cancel()
+        self._draft = ""
+        if self._ending:
+            await asyncio.wait(self._ending)
+
+    async def close(self) -> None:
+        await self.stop()
+        await self._runtime.slot.stop_waking()
+        if (early := self._runtime.early_summary) and early.text:
+            await early.keep(self._runtime.paths.snapshots / self._journal.info.id)
+
+    async def _work(self, delay: float, *, is_typing: bool) -> None:
+        slot = self._runtime.slot
+        if others := self._ending - {asyncio.current_task()}:
+            await asyncio.wait(others)
+        await asyncio.sleep(delay)
+        try:
+            if slot.provider and slot.is_resting and is_typing and self._draft and await self._is_allowed():
+                self._show(f"Loading {slot.provider.name}")
+                await slot.wake()
+            while slot.provider and slot.provider.is_ready and not await self._get_ready():
+                self._show("")
+        except TuffyError:
+            pass  # The next message meets the same trouble, and tells of it.
+        except Exception as error:  # noqa: BLE001 - The chat can do without this work.
+            await asyncio.to_thread(report_bug, error, self._runtime.paths)
+        self._is_reading_draft = False
+        self._show("")
+        if (minutes := self._runtime.settings.speed.unload_after_minutes) and not slot.is_resting:
+            await asyncio.sleep(60 * minutes)
+            await slot.rest()
+            self._on_change()
+
+    async def _get_ready(self) -> bool:
+        """False if it had to give way."""
+        provider = self._runtime.slot.provider
+        assert provider and isinstance(provider, KeepsCache)
+        try:
+            if not await self._is_allowed():
+                self._is_reading_draft = False
+                await provider.save(is_idle=True)
+                return True
+            self._is_reading_draft = self._is_behind = True
+            if not self._groundwork or self._groundwork.model is not provider:
+                self._groundwork = await self._lay(Exchange(self._runtime, self._journal, provider), provider)
+            groundwork = self._groundwork
+            while self._is_behind:
+                self._is_behind = False
+                await groundwork.read_draft(self._draft)
+                await asyncio.sleep(_SECONDS_BETWEEN_READS)
+            self._is_reading_draft = False
+            await asyncio.sleep(_SECONDS_OF_A_PAUSE - _SECONDS_BETWEEN_READS)
+            await groundwork.read_what_is_recalled()
+            await asyncio.sleep(_SECONDS_OF_A_LONG_PAUSE if self._draft else 0)
+            await groundwork.prepare_compaction(is_saved=await groundwork.save())
+        except PreemptedError:
+            return False
+        return True
+
+    async def _lay(self, chat: Exchange, model: KeepsCache) -> "Groundwork":
+        if self._runtime.early_summary is None:
+            await asyncio.to_thread(import_module, "tuffy_tui.agent.groundwork")  # Not needed for the first frame.
+        from tuffy_tui.agent.early_summary import EarlySummary
+        from tuffy_tui.agent.groundwork import Groundwork
+
+        if self._runtime.early_summary is None:
+            self._runtime.early_summary = await EarlySummary.kept_in(
+                self._runtime.paths.snapshots / chat.journal.info.id
+            )
+        return Groundwork(chat, model, self._show)
+
+    async def _is_allowed(self) -> bool:
+        if isinstance(setting := self._runtime.settings.speed.background, bool):
+            return setting
+        if not self._power or time.monotonic() - self._power[0] > _SECONDS_BETWEEN_POWER_CHECKS:
+            self._power = time.monotonic(), await asyncio.to_thread(is_on_battery)
+        return not self._power[1]
+
+    def _show(self, activity: str) -> None:
+        if activity != self.activity:
+            self.activity = activity
+            self._on_change()
