@@ -101,11 +101,12 @@ async def test_a_reply_that_fills_the_window_says_so(tiny):
     assert result.usage.input_tokens + result.usage.output_tokens == 900
 
 
-async def test_a_seed_repeats_a_reply_and_another_seed_does_not(small_model, configure):
+async def test_a_seed_repeats_a_reply_and_another_seed_does_not(tiny, configure):
+    """A quantised model's logits shift a little with the size of a batch, and that can tip a choice."""
     texts = []
     for seed in (1, 1, 2):
         configure(f"[sampling]\nseed = {seed}\ntemperature = 1.5\nmax_tokens = 20")
-        async with await AgentSession.open(str(small_model), tools=False) as session:
+        async with await AgentSession.open(str(tiny), tools=False) as session:
             texts.append((await result_of(session, "Write a poem.")).text)
     assert texts[0] == texts[1] != texts[2]
 

@@ -44,6 +44,7 @@ class Lookahead:
         self._on_change = on_change
         self._draft = ""
         self._is_behind = False
+        self._is_typing = False
         self._is_reading_draft = False
         self._task: asyncio.Task[None] | None = None
         self._ending: set[asyncio.Task[None]] = set()
@@ -53,6 +54,7 @@ class Lookahead:
     def follow(self, draft: str) -> None:
         """More typing lets the reading of a draft go on. Any other change starts afresh, from what is in the cache."""
         before, self._draft, self._is_behind = self._draft, draft, True
+        self._is_typing |= bool(draft) and draft != before
         is_emptied = bool(before and not draft)
         goes_on = not is_emptied and draft.startswith(before[:-_SMALL_EDIT])
         if self._task and not self._task.done() and self._is_reading_draft and goes_on:
@@ -60,7 +62,7 @@ class Lookahead:
         self.cancel()
         if isinstance(self._runtime.slot.provider, KeepsCache):
             self._is_reading_draft = True
-            self._task = asyncio.create_task(self._work(_SECONDS_FOR_A_SEND * is_emptied, is_typing=draft != before))
+            self._task = asyncio.create_task(self._work(_SECONDS_FOR_A_SEND * is_emptied))
 
     def cancel(self) -> None:
         task, self._task = self._task, None
@@ -72,7 +74,7 @@ class Lookahead:
     async def stop(self) -> None:
         """The engine may take a moment longer, and the model lock waits for that."""
         self.cancel()
-        self._draft = ""
+        self._draft, self._is_typing = "", False
         if self._ending:
             await asyncio.wait(self._ending)
 
@@ -82,13 +84,13 @@ class Lookahead:
         if (early := self._runtime.early_summary) and early.text:
             await early.keep(self._runtime.paths.snapshots / self._journal.info.id)
 
-    async def _work(self, delay: float, *, is_typing: bool) -> None:
+    async def _work(self, delay: float) -> None:
         slot = self._runtime.slot
         if others := self._ending - {asyncio.current_task()}:
             await asyncio.wait(others)
         await asyncio.sleep(delay)
         try:
-            if slot.provider and slot.is_resting and is_typing and self._draft and await self._is_allowed():
+            if slot.provider and slot.is_resting and self._is_typing and await self._is_allowed():
                 self._show(f"Loading {slot.provider.name}")
                 await slot.wake()
             while slot.provider and slot.provider.is_ready and not await self._get_ready():
@@ -101,6 +103,7 @@ class Lookahead:
         self._show("")
         if (minutes := self._runtime.settings.speed.unload_after_minutes) and not slot.is_resting:
             await asyncio.sleep(60 * minutes)
+            self._is_typing = False
             await slot.rest()
             self._on_change()
 

@@ -17,6 +17,7 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.text import one_line
+from tuffy_tui.engine.client import PreemptedError
 
 _SECONDS_OF_REST = 1.0
 _LOCAL_TOKENS, _REMOTE_TOKENS = 20, 1024  # A remote model may reason first, whatever it is told.
@@ -35,18 +36,27 @@ async def make_title(runtime: Runtime, journal: Journal) -> None:
     exchange = Exchange(runtime, journal, provider)
     with suppress(TuffyError):
         request = _request(exchange)
-        asking = Asking(exchange, request, await provider.count(request), lambda _: None, may_retry=False)
-        try:
-            async with aclosing(asking.events(Progress("waiting"))) as events:
-                async for _ in events:
-                    pass
-        finally:
-            if not provider.is_local:
-                await asking.charge()
+        while not (asking := await _asked(exchange, request)):
+            await asyncio.sleep(_SECONDS_OF_REST)
         finish, title = asking.recorder.finish, title_in(asking.recorder.text)
         if title and finish and finish.stop == "end":
             await journal.store(lambda store: store.rename(journal.info.id, title, by="model"))
             await journal.reread_info()
+
+
+async def _asked(exchange: Exchange, request: Request) -> Asking | None:
+    """`None` if it had to give way to the user."""
+    asking = Asking(exchange, request, await exchange.provider.count(request), lambda _: None, may_retry=False)
+    try:
+        async with aclosing(asking.events(Progress("waiting"))) as events:
+            async for _ in events:
+                pass
+    except PreemptedError:
+        return None
+    finally:
+        if not exchange.provider.is_local:
+            await asking.charge()
+    return asking
 
 
 def title_in(answer: str) -> str:
@@ -62,7 +72,8 @@ def _request(exchange: Exchange) -> Request:
         whole = exchange.conversation()
         request = whole.with_only([*whole.said, Said("", Message("user", TITLE_INSTRUCTION))]).request()
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
-        return replace(request, sampling=sampling, think=False, is_aside=True, grammar=TITLE_GRAMMAR, may_call=False)
+        request = replace(request, sampling=sampling, think=False, grammar=TITLE_GRAMMAR, may_call=False)
+        return replace(request, is_aside=True, is_background=True)
     said = [entry.body for entry in exchange.journal.entries if isinstance(entry.body, Prompt | Reply)]
     excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
     text = "\n\n".join(["A chat starts like this:", *excerpts, TITLE_INSTRUCTION])

@@ -133,6 +133,11 @@ class Conductor(Outlet):
         self.draft = draft
         if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
             self._draft_changed.set()
+        self._anticipate()
+
+    def hide(self) -> None:
+        super().hide()
+        self.session.stop_anticipating()
 
     def send(self, text: str, *, goal: str = "", may_steer: bool = True) -> None:
         """During a turn it waits. If the model takes it at its next step, it is not sent again."""
@@ -180,6 +185,7 @@ class Conductor(Outlet):
 
     async def remeasure(self) -> None:
         await self.session.measure(self.draft.rstrip())
+        self._anticipate()
 
     def switch(self, model: str) -> None:
         """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
@@ -229,6 +235,12 @@ class Conductor(Outlet):
         for notice in (*notices, *Outfit(self.runtime, self.journal).warnings()):
             self.emit(notice)
 
+    def _anticipate(self) -> None:
+        """Only for the chat on the screen, and for the model that will get the message."""
+        is_busy = self.running or self.waiting or self.next_model or self.deferred_model
+        if self.has_started and self.is_shown and not is_busy:
+            self.session.anticipate(self.draft.rstrip(), self.announce_change)
+
     def _note_change(self) -> None:
         failed = {state.name: state.detail for state in self.runtime.mcp.states if state.state == "failed"}
         for name in failed.keys() - self._failed_servers:
@@ -259,6 +271,7 @@ class Conductor(Outlet):
 
     async def _run(self, job: Job) -> None:
         self.running, self._is_stopped = job, False
+        self.session.stop_anticipating()
         self.announce_change()
         try:
             await job.run()
@@ -279,10 +292,13 @@ class Conductor(Outlet):
             self.last_result and self.last_result.outcome == "completed",
         )
         is_untitled = self.runtime.settings.titles and not self.journal.info.titled_by
-        if has_answered and is_untitled and not self._has_tried_title:
+        is_local = provider and provider.is_local
+        would_evict = is_local and not self.is_shown and not self.runtime.settings.speed.snapshot_gb
+        if has_answered and is_untitled and not self._has_tried_title and not would_evict:
             self._titling = asyncio.create_task(self._make_title())
-        elif provider and provider.is_local and not self.is_shown:
-            await provider.unload()
+        elif is_local and not self.is_shown:
+            await self.runtime.slot.rest()
+        self._anticipate()
         await self._has_work.wait()
         if self._titling:
             self._titling.cancel()

@@ -203,6 +203,8 @@ class Desk:
         chat.show(draft)
         self._release(before)
         if not is_left_running:
+            await chat.runtime.slot.rejoin()  # Or the last hold on a model that both use would go with this chat.
+            chat.note_draft(chat.draft)
             await self._close(before, chat if inherits else None)
 
     async def _start(self, chat: Conductor, before: Runtime, last_model: str) -> None:
@@ -247,7 +249,8 @@ class Desk:
         await chat.session.close()
         if heir:
             left, taken = chat.runtime.slot, heir.runtime.slot
-            taken.provider, taken.health, left.provider = left.provider, left.health, None
+            taken.provider, taken.health, taken.is_resting = left.provider, left.health, left.is_resting
+            left.provider = None
         await chat.close()
         self._workers.pop(chat, None)
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
-from tuffy_tui.ui.commands import agent, branches, chat, composing, context, library, models, workspace
+from tuffy_tui.ui.commands import agent, branches, chat, composing, context, engine, library, models, workspace
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.composer.completions import Completion
 
@@ -36,7 +36,7 @@ TOPICS = {
     "This chat": chat.COMMANDS,
     "Going back": branches.COMMANDS,
     "Saved chats": library.COMMANDS,
-    "Models": models.COMMANDS,
+    "Models": (*models.COMMANDS, *engine.COMMANDS),
     "Context": context.COMMANDS,
     "Tools and goals": agent.COMMANDS,
     "Workspace": workspace.COMMANDS,

@@ -147,12 +147,19 @@ class Gauges:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
             self.status_line.show_rest(f"Enter downloads {offer.title} ({offer.download_size})")
+        elif quiet := self._background():
+            self.status_line.show_rest(quiet, is_quiet=True)
         else:
             self.status_line.show_rest(
                 ""
                 if self._current or self.needs_first_model or not self._desk.current.has_started
                 else "Ctrl+L picks a model"
             )
+
+    def _background(self) -> str:
+        conductor = self._desk.current
+        resting = "Unloaded · it loads again for your next message" * conductor.runtime.slot.is_resting
+        return one_line(conductor.session.status().background) or resting
 
     def _show_queue(self) -> None:
         conductor = self._desk.current

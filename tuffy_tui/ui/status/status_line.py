@@ -24,9 +24,9 @@ class StatusLine(Horizontal):
         yield self._activity
         yield self._model
 
-    def show_rest(self, hint: str, *, is_a_pause: bool = False) -> None:
+    def show_rest(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False) -> None:
         self._since = self._since if is_a_pause else None
-        self._activity.show(Content.styled(f"  {hint}", "$text-primary"))
+        self._activity.show(Content.styled(f"  {hint}", MUTED if is_quiet else "$text-primary"))
 
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
         """The clock counts from when this `work` was first shown."""

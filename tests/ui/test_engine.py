@@ -1,0 +1,56 @@
+"""One engine under the chats of a window, and the work that it does in the pauses."""
+
+import asyncio
+
+import pytest
+
+from tests.support.sessions import engines, only, saved
+from tests.support.user import running
+from tuffy_tui.core.entries import Reply
+
+A_FEW = 70
+
+
+@pytest.fixture(autouse=True)
+def tiny_by_default(tiny, configure):
+    preset = ("[models.tiny]", 'provider = "local"', f"model = '{tiny}'", "threads = 1", "context = 2048")
+    configure('default_model = "tiny"', *preset, "[speed]", "background = true", "[sampling]", "max_tokens = 4")
+
+
+def unread(session):
+    usage = only(Reply, saved(session))[-1].usage
+    return usage.input_tokens - usage.cached_tokens
+
+
+async def test_chats_share_one_engine_and_each_gets_its_cache_back():
+    async with running(no_tools=True) as user:
+        (engine,), first = engines(), user.chat.conductor
+        await user.ask("The river runs past the old mill and on to the sea. " * 3)
+        first.enqueue("Hold", (may_end := asyncio.Event()).wait, is_a_turn=True)
+        await user.press("ctrl+n")
+        await user.sees("1 other chat at work")
+        await user.ask("Hello")
+        assert unread(user.chat.conductor.session.id) < A_FEW
+        may_end.set()
+        await user.until(lambda: not first.runtime.slot.provider.is_ready)
+        await user.send(f"/resume {first.session.id}")
+        await user.until(lambda: user.chat.conductor is first and first.runtime.slot.provider.is_ready)
+        await user.ask("And then?")
+        assert unread(first.session.id) < A_FEW
+        assert engines() == [engine]
+
+
+async def test_an_unloaded_model_comes_back_with_its_cache_when_typing_starts():
+    async with running(no_tools=True) as user:
+        await user.ask("Hello")
+        await user.send("/unload")
+        await user.sees("Unloaded")
+        await user.until(lambda: not engines())
+        await user.send("/unload")
+        await user.sees("no local model loaded")
+        user.chat.composer.set_text("Again")
+        await user.until(engines)
+        await user.press("enter")
+        await user.until(lambda: len(only(Reply, saved())) == 2)
+        assert unread(None) < A_FEW
+        assert len(engines()) == 1
