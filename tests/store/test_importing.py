@@ -228,6 +228,13 @@ def test_a_damaged_record_is_counted_and_later_ones_are_read(store, layout):
     assert "Skipped 2 records: neither a chat nor a message." in report.explanations
 
 
+def test_a_line_before_the_json_costs_no_chat_and_a_stray_comma_is_not_a_cut(store):
+    assert bring(store, f"// Saved today\n{json.dumps(numbered(2), indent=2)}".encode()).skipped == {"not_json": 1}
+    assert chats(store) == [["Q0", "A0"], ["Q1", "A1"]]
+    with pytest.raises(UsageError, match="Skipped 1 record: not valid JSON"):
+        bring(store, b'{"messages": [],}')
+
+
 def test_size_and_nesting_have_limits(store, monkeypatch):
     monkeypatch.setattr(records, "MOST_CHARACTERS", 2**20)
     huge, deep = json.dumps({"messages": openai("x" * 2**21)}), '{"messages": ' + "[" * 100_000 + "]" * 100_000 + "}"

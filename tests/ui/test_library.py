@@ -98,6 +98,7 @@ async def test_rename_pin_archive_and_delete_act_on_the_chosen_chat(server):
     assert marks == {"Third": (True, False), "[b]1": (False, True)}
 
 
+@pytest.mark.slow
 async def test_every_chat_of_a_long_list_can_be_reached(server):
     with open_store() as store:
         for number in range(230):
@@ -144,6 +145,7 @@ async def test_the_wide_pane_shows_chats_at_work_and_deleting_one_stops_it(serve
         assert store.search("half of t") == []
 
 
+@pytest.mark.slow
 async def test_the_commands_rename_archive_and_export_the_open_chat(server):
     async with running() as user:
         await user.send("/export")
@@ -185,6 +187,7 @@ async def test_a_chat_that_cannot_be_saved_can_still_be_exported(server, monkeyp
     assert list(filter(None, said)) == ["Do not lose this", "Fine."]
 
 
+@pytest.mark.slow
 async def test_an_import_is_reported_and_its_chats_go_on(server):
     chats = [chatgpt("a", alternating("Name a bird", "A heron")), claude("b", [])]
     Path("export.zip").write_bytes(zipped({"conversations.json": chats}))
@@ -203,6 +206,7 @@ async def test_an_import_is_reported_and_its_chats_go_on(server):
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="A pipe keeps the import waiting.")
+@pytest.mark.slow
 async def test_an_import_can_be_hidden_and_stopped(server):
     os.mkfifo("endless.json")
     pipe = os.open("endless.json", os.O_RDWR)

@@ -18,7 +18,10 @@ def as_markdown(session: SavedSession) -> str:
     """The current branch. A turn of several steps has one heading."""
     info = session.info
     started = datetime.fromtimestamp(info.created).strftime("%Y-%m-%d %H:%M")
-    parts = [f"# {one_line(info.title)}", " · ".join(filter(None, [f"Session {info.id}", started, info.folder]))]
+    parts = [
+        f"# {one_line(info.title) or 'Untitled'}",
+        " · ".join(filter(None, [f"Session {info.id}", started, info.folder])),
+    ]
     speaker = ""
     for body in (entry.body for entry in session.entries):
         if (now := _speaker(body)) and (now != speaker or isinstance(body, Prompt)):

@@ -72,15 +72,16 @@ def import_files(arguments: Namespace, paths: Paths) -> int:
         write(json.dumps(counts | {"skipped": +total.skipped}, indent=2) + "\n")
     elif total.chats:
         write("".join(f"{line}\n" for line in (total.outcome, *total.explanations)))
-    if total.skipped["foreign"]:
-        tell("If the file is your own, import it again with --own to keep all of it.")
     return status
 
 
 def _import(store: Store, path: Path, report: Report, *, is_own: bool) -> None:
-    is_live, shown = sys.stderr.isatty(), time.monotonic()
+    is_live, shown, has_warned = sys.stderr.isatty(), time.monotonic(), False
     try:
         for _ in import_chats(store, path, report, is_own=is_own):
+            if report.skipped["foreign"] and not has_warned:  # At once, since a long import is then best stopped.
+                tell("This export is from another store. If you made it, import it again with --own to keep all of it.")
+                has_warned = True
             if time.monotonic() - shown > (_SECONDS_BETWEEN_UPDATES if is_live else _SECONDS_BETWEEN_LOG_LINES):
                 print(f"Importing · {report.progress}", end="\r" if is_live else "\n", file=sys.stderr, flush=True)
                 shown = time.monotonic()

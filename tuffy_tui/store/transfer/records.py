@@ -16,7 +16,7 @@ from typing import Any
 Record = dict[str, Any]
 MOST_CHARACTERS = 256_000_000
 _AHEAD = 2**20
-_LONGEST_TOKEN = 16
+_HALF_A_TOKEN = re.compile(r"[^}\]]{0,15}\Z")
 _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s,\ufeff\x1a]*")
 _FIRST_KEY = re.compile(r'\{\s*("\w{1,40}")')
@@ -101,7 +101,7 @@ class Records:
             try:
                 value, self._at = _DECODER.raw_decode(self._text, self._at)
             except json.JSONDecodeError as error:
-                is_unfinished = error.msg.startswith("Unterminated") or len(self._text) - error.pos < _LONGEST_TOKEN
+                is_unfinished = error.msg.startswith("Unterminated") or _HALF_A_TOKEN.match(self._text, error.pos)
                 if not is_unfinished or self._text[self._at] != "{":
                     return None, "not_json"
             except (ValueError, RecursionError):
@@ -115,7 +115,7 @@ class Records:
 
     def _find_next(self) -> bool:
         """Go to an object that starts a line, or that opens as the faulty one did."""
-        opening = re.compile(r"(?<=\n)\[?\{" + (rf"|\{{\s*{self._first_key}" if self._first_key else ""))
+        opening = re.compile(r"(?<=\n)(?:\[\s{0,80})?\{" + (rf"|\{{\s*{self._first_key}" if self._first_key else ""))
         self._at += 1
         while True:
             if not (found := opening.search(self._text, self._at)):
@@ -124,7 +124,7 @@ class Records:
                     return False
                 continue
             is_new_array = found[0].startswith("[")
-            self._at = found.start() + is_new_array
+            self._at = found.end() - 1 if is_new_array else found.start()
             before = len(self._text) - self._at, self._text
             value, fault = self._value()
             if not fault:  # It is read again by the caller. Reading more has moved its start to the front.
