@@ -47,9 +47,12 @@ def unread(result):
 
 async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_again(start):
     async with await start() as session:
+        await pause(session)
+        assert (of_the_system_prompt := set(Paths.for_user().snapshots.glob("*/*")))
         shown = await pause(session, PAGE)
         assert (shown[0], shown[-1]) == ("Reading ahead · 0%", "")
-        assert not list(Paths.for_user().snapshots.glob("*/*"))  # No session is there to delete the draft with.
+        # No session is there to delete the draft with.
+        assert set(Paths.for_user().snapshots.glob("*/*")) == of_the_system_prompt
         assert unread(await result_of(session, PAGE + "Where?")) < A_FEW
         session.anticipate(PAGE * 3)
         await until(lambda: session.status().background)
@@ -78,7 +81,9 @@ async def test_a_summary_from_the_pauses_survives_interruptions_and_is_swapped_i
             await result_of(session, PAGE)
         session.anticipate()
         await until(lambda: session._runtime.early_summary and session._runtime.early_summary.tokens > 20)
-        early = session._runtime.early_summary
+        early, work = session._runtime.early_summary, session._lookahead._task
+        session.anticipate("Wait.")
+        assert session._lookahead._task is work
         assert unread(await result_of(session, "Wait.")) < 2 * A_FEW
         begun = early.text[:4]
         assert "Preparing a summary" in await pause(session) or early.is_whole

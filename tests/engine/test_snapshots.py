@@ -206,3 +206,14 @@ def test_background_work_gives_the_cache_back_wherever_it_is_stopped(bench):
             stopped += 1
         assert bench.unread(model, draft) < OPENING
     assert stopped == 2
+
+
+@pytest.mark.parametrize("architecture", ["llama"])
+def test_background_work_that_gave_way_goes_on_without_reading_again(bench):
+    model, side = bench.load(), replace(chat(FIRST, "Fine.", words(5, 15)), is_aside=True, is_background=True)
+    model.read_ahead(chat(FIRST, "Fine.", ""), Job())
+    job = Job(lambda: any("text" in report for report in job.reports))
+    with pytest.raises(CancelledError):
+        model.generate(replace(side, sampling=Sampling(0, max_tokens=40)), job)
+    assert bench.unread(model, LATER) < OPENING + len("More?")
+    assert bench.unread(model, replace(side, is_aside=False, written="So")) <= len("So")

@@ -70,6 +70,8 @@ class Compactor:
         except BaseException:
             self._emit(replace(shown, summary=None))
             raise
+        if not self._is_a_rehearsal:  # After a revert, it is another that is wanted.
+            self._exchange.runtime.early_summary = EarlySummary()
         if not compacted:
             self._emit(replace(shown, summary=None))
             self._emit(Notice("The summary was no shorter than what it would replace."))
@@ -84,9 +86,10 @@ class Compactor:
     async def _early(self, planner: Planner, cut: int) -> tuple[EarlySummary | None, int]:
         """The summary from the pauses and its cut, if it makes room enough. All that came after it has to stay."""
         exchange, budget = self._exchange, self._exchange.budget
-        early = exchange.runtime.early_summary
-        reach = early.reach(planner.state, planner.said) if early else 0
-        if not (early and reach and (early.is_whole or await early.can_go_on(exchange))):
+        runtime = exchange.runtime
+        early = runtime.early_summary or await EarlySummary.kept_in(runtime.paths.snapshots / exchange.journal.info.id)
+        runtime.early_summary, reach = early, early.reach(planner.state, planner.said)
+        if not (reach and (early.is_whole or await early.can_go_on(exchange))):
             return None, 0
         if not self._within_turn:
             return (early, cut) if reach >= cut else (None, 0)

@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from tuffy_tui.agent.exchange import Exchange
@@ -115,7 +116,7 @@ class EarlySummary:
             unfinished.replace(folder / _FILE)
 
         with suppress(OSError):
-            await asyncio.to_thread(write, json.dumps(asdict(self)))
+            await asyncio.to_thread(partial(write, json.dumps(asdict(self))) if self.text else (folder / _FILE).unlink)
 
     @classmethod
     async def kept_in(cls, folder: Path) -> "EarlySummary":

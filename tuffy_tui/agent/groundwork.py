@@ -27,16 +27,18 @@ class Groundwork:
     """Each step can be cancelled, or raise `PreemptedError`, and keeps what it has done. `show` gets a few words."""
 
     def __init__(self, chat: Exchange, model: KeepsCache, show: Callable[[str], None]) -> None:
+        self.is_summarising = False
         self._chat = chat
         self.model = model
         self._show = show
-        self._draft = ""
+        self.draft = ""
         self._expected = chat
+        self._compacted: Exchange | None = None
         self._prepared: Request | None = None
 
     async def read_draft(self, draft: str) -> None:
         """If the draft makes a compaction due, it is the compacted chat that is read."""
-        self._draft, self._expected = draft, await as_if_sent(self._chat, draft)
+        self.draft, self._expected = draft, await as_if_sent(self._chat, draft)
         room = RoomMaker(self._expected, _unheard, is_a_rehearsal=True)
         try:
             await room.make_room()
@@ -51,40 +53,43 @@ class Groundwork:
 
     async def read_what_is_recalled(self) -> None:
         """It follows the draft, so that the next word undoes it."""
-        if self._draft and await recall.attach_what_matches(self._expected, _unheard):
+        if self.draft and await recall.attach_what_matches(self._expected, _unheard):
             await self._read(self._expected)
 
     async def save(self) -> bool:
-        if not self._chat.journal.has_begun and not self._draft:
+        if not self._chat.journal.has_begun and not self.draft:
             await self._read(self._expected, session=_NO_CHAT_YET, is_idle=True)
         return await self.model.save(is_idle=True)
 
-    async def prepare_compaction(self, *, is_saved: bool) -> None:
-        """There is one cache, so the chat as it will be is read only if the chat as it is can come back from disk."""
+    async def prepare_summary(self) -> None:
+        """If the threshold is near, and the draft has not crossed it."""
         expected, budget = self._expected, self._chat.budget
+        self._compacted = None
         await recall.warm_up(expected)
-        state, whole = in_force(expected.journal.entries), expected.conversation()
-        is_compacted = state.through != in_force(self._chat.journal.entries).through
-        if is_compacted or budget.prepares_at is None or await expected.count(whole) < budget.prepares_at:
+        through = in_force(self._chat.journal.entries).through
+        if budget.prepares_at is None or in_force(expected.journal.entries).through != through:
+            return
+        if await expected.count(expected.conversation()) < budget.prepares_at:
             return
         later = await as_if_sent(self._chat, "")
         compactor = Compactor(later, "", _unheard, within_turn=True, is_a_rehearsal=True)
         try:
             await compactor.summarise(least_gain=budget.worthwhile)
         except SummaryNeededError as needed:
-            if not (needed.is_begun or await self._begin_summary()):
-                return
-            await self._write_summary(is_due=False)
-            with suppress(SummaryNeededError):
-                await compactor.summarise(least_gain=budget.worthwhile)
-        if not is_saved or in_force(later.journal.entries).through == state.through:
-            return
-        if later.conversation().request() != self._prepared:
+            if needed.is_begun or await self._begin_summary():
+                await self._write_summary(is_due=False)
+                with suppress(SummaryNeededError):
+                    await compactor.summarise(least_gain=budget.worthwhile)
+        self._compacted = later if in_force(later.journal.entries).through != through else None
+
+    async def read_compacted(self) -> None:
+        """There is one cache, so the chat has to be saved first, and comes back from disk."""
+        if (later := self._compacted) and later.conversation().request() != self._prepared:
             await self._read(later, is_idle=True, doing=_PREPARING)
             await self.model.save(is_idle=True)
             self._prepared = later.conversation().request()
-        await self._read(expected)
-        await recall.warm_up(later)
+            await self._read(self._expected)
+            await recall.warm_up(later)
 
     async def _begin_summary(self) -> bool:
         """False if there is no more to summarise than last time, or if that is another model's job."""
@@ -100,7 +105,11 @@ class Groundwork:
         early = self._chat.runtime.early_summary
         assert early
         self._show(_PREPARING)
-        await early.write(self._expected, _unheard, is_background=True, is_aside=not is_due)
+        self.is_summarising = not is_due
+        try:
+            await early.write(self._expected, _unheard, is_background=True, is_aside=not is_due)
+        finally:
+            self.is_summarising = False
         await early.keep(self._chat.runtime.paths.snapshots / self._chat.journal.info.id)
 
     async def _read(

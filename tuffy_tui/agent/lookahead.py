@@ -22,7 +22,7 @@ _SECONDS_BETWEEN_READS = 0.15
 _SECONDS_FOR_A_SEND = 0.3  # A composer is emptied just before its message comes.
 _SECONDS_OF_A_PAUSE, _SECONDS_OF_A_LONG_PAUSE = 0.5, 2.5
 _SECONDS_BETWEEN_POWER_CHECKS = 30
-_SMALL_EDIT = 64
+_SMALL_EDIT, _A_LINE_OR_TWO = 64, 200
 
 
 def is_on_battery() -> bool:
@@ -52,12 +52,15 @@ class Lookahead:
         self._power: tuple[float, bool] | None = None
 
     def follow(self, draft: str) -> None:
-        """More typing lets the reading of a draft go on. Any other change starts afresh, from what is in the cache."""
+        """More typing lets a draft's reading, or a summary, go on. Anything else starts afresh from the cache."""
         before, self._draft, self._is_behind = self._draft, draft, True
         self._is_typing |= bool(draft) and draft != before
         is_emptied = bool(before and not draft)
         goes_on = not is_emptied and draft.startswith(before[:-_SMALL_EDIT])
-        if self._task and not self._task.done() and self._is_reading_draft and goes_on:
+        work = self._groundwork
+        # A line or two take a moment to read at Enter, and a summary that is not ready takes long.
+        is_light = work and work.is_summarising and not self._ending and len(draft) < len(work.draft) + _A_LINE_OR_TWO
+        if self._task and not self._task.done() and ((self._is_reading_draft and goes_on) or is_light):
             return
         self.cancel()
         if isinstance(self._runtime.slot.provider, KeepsCache):
@@ -74,14 +77,14 @@ class Lookahead:
     async def stop(self) -> None:
         """The engine may take a moment longer, and the model lock waits for that."""
         self.cancel()
-        self._draft, self._is_typing = "", False
+        self._is_typing = False
         if self._ending:
             await asyncio.wait(self._ending)
 
     async def close(self) -> None:
         await self.stop()
         await self._runtime.slot.stop_waking()
-        if (early := self._runtime.early_summary) and early.text:
+        if early := self._runtime.early_summary:
             await early.keep(self._runtime.paths.snapshots / self._journal.info.id)
 
     async def _work(self, delay: float) -> None:
@@ -108,7 +111,7 @@ class Lookahead:
             self._on_change()
 
     async def _get_ready(self) -> bool:
-        """False if it had to give way."""
+        """False if it had to give way, or if the draft has moved on."""
         provider = self._runtime.slot.provider
         assert provider and isinstance(provider, KeepsCache)
         try:
@@ -118,7 +121,11 @@ class Lookahead:
                 return True
             self._is_reading_draft = self._is_behind = True
             if not self._groundwork or self._groundwork.model is not provider:
-                self._groundwork = await self._lay(Exchange(self._runtime, self._journal, provider), provider)
+                # It is not needed for the first frame.
+                module = await asyncio.to_thread(import_module, "tuffy_tui.agent.groundwork")
+                chat = Exchange(self._runtime, self._journal, provider)
+                self._groundwork = module.Groundwork(chat, provider, self._show)
+            assert self._groundwork
             groundwork = self._groundwork
             while self._is_behind:
                 self._is_behind = False
@@ -128,22 +135,13 @@ class Lookahead:
             await asyncio.sleep(_SECONDS_OF_A_PAUSE - _SECONDS_BETWEEN_READS)
             await groundwork.read_what_is_recalled()
             await asyncio.sleep(_SECONDS_OF_A_LONG_PAUSE if self._draft else 0)
-            await groundwork.prepare_compaction(is_saved=await groundwork.save())
+            is_saved = await groundwork.save()
+            await groundwork.prepare_summary()
+            if is_saved and not self._is_behind:
+                await groundwork.read_compacted()
         except PreemptedError:
             return False
-        return True
-
-    async def _lay(self, chat: Exchange, model: KeepsCache) -> "Groundwork":
-        if self._runtime.early_summary is None:
-            await asyncio.to_thread(import_module, "tuffy_tui.agent.groundwork")  # Not needed for the first frame.
-        from tuffy_tui.agent.early_summary import EarlySummary
-        from tuffy_tui.agent.groundwork import Groundwork
-
-        if self._runtime.early_summary is None:
-            self._runtime.early_summary = await EarlySummary.kept_in(
-                self._runtime.paths.snapshots / chat.journal.info.id
-            )
-        return Groundwork(chat, model, self._show)
+        return not self._is_behind
 
     async def _is_allowed(self) -> bool:
         if isinstance(setting := self._runtime.settings.speed.background, bool):

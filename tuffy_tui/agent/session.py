@@ -154,7 +154,12 @@ class AgentSession:
 
     async def unload_model(self) -> None:
         """Free a local model's memory. It loads again when it is needed, and its cache comes back from disk."""
-        await self._perform(self._runtime.slot.rest, self._raise_or_remeasure)
+
+        async def run() -> None:
+            await self._runtime.slot.save()
+            await self._runtime.slot.rest()
+
+        await self._perform(run, self._raise_or_remeasure)
 
     def steer(self, text: str) -> bool:
         """Put a message to the model at the running turn's next step. False if no turn is running.

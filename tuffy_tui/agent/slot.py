@@ -28,7 +28,7 @@ class ModelSlot:
         if old and old.id == new.id and old.is_ready and old.preset == new.preset and old.is_local:
             return old  # A remote one starts afresh, and so forgets limits that may no longer hold.
         was_ready = bool(old and old.is_ready)
-        await self._save()
+        await self.save()
         try:
             await new.load(emit, old)
         except TuffyError:
@@ -87,7 +87,8 @@ class ModelSlot:
             self._waking.cancel()
             await asyncio.wait([self._waking])
 
-    async def _save(self) -> None:
+    async def save(self) -> None:
+        """Put a local model's cache on disk, however long that takes."""
         if isinstance(self.provider, KeepsCache):
             with suppress(TuffyError):
                 await self.provider.save()

@@ -76,6 +76,9 @@ async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
             async with aclosing(session.send(text, goal=goal)) as events:
                 async for event in events:
                     show(event)
+            if isinstance(event, Result) and event.outcome != "interrupted":
+                _on_stop_signal((saving := asyncio.create_task(runtime.slot.save())).cancel)
+                await asyncio.wait([saving])
     finally:
         await runtime.close()
     assert isinstance(event, Result)

@@ -24,7 +24,7 @@ from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, P
 from tuffy_tui.providers.local_loading import Loading, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 
-_SECONDS_TO_SAVE_ON_LEAVING = 1.5  # What is written by then is kept.
+_SECONDS_TO_SAVE_ON_LEAVING = 2  # What is written by then is kept.
 
 
 class LocalProvider:

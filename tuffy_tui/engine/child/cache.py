@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
@@ -22,6 +23,14 @@ def shared_prefix(left: Sequence[int], right: Sequence[int]) -> int:
     return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
 
 
+class Parked(NamedTuple):
+    """Work on the side that had to give way: all its tokens, and the stretch of them from `start` on."""
+
+    tokens: list[int]
+    start: int
+    state: State
+
+
 class Cache:
     def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
         self.tokens: list[int] = []
@@ -34,6 +43,7 @@ class Cache:
         self.can_drop = not self._is_recurrent
         self._checkpoints: dict[int, State] = {}
         self._turning_points: Collection[int] = ()
+        self.parked: Parked | None = None
         self.states = States(context, has_checkpoints=self.needs_checkpoints)
         self._largest_batch: int = min(api.llama_n_batch(context), BATCH)
         self._tokens_per_second: float | None = None
@@ -93,6 +103,7 @@ class Cache:
         """Put the cache back as it is now after a request for `prompt`. Only what that would overwrite is copied.
 
         If it `may_grow`, and a cut can undo the request later, what the request read is left in it.
+        If not, and the request is cancelled, its work is parked for `take_up`.
         """
         tokens, kept = self.tokens[:], self.landing(prompt)
         lost = len(tokens) - kept
@@ -105,6 +116,12 @@ class Cache:
         turning_points = self._turning_points
         try:
             yield
+        except CancelledError:
+            # A cache with checkpoints could not be cut back to the word from which the work goes on.
+            is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= _SMALLEST_BATCH
+            if is_worth_it and (state := self.states.stretch(kept, len(self.tokens))) is not None:
+                self.parked = Parked(self.tokens[:], kept, state)
+            raise
         finally:
             if self.tokens[:kept] == tokens[:kept] and (tail is not None or not lost):
                 self.states.trim(kept)
@@ -113,6 +130,14 @@ class Cache:
                     self.tokens, self._checkpoints, self._turning_points = tokens, checkpoints, turning_points
                 else:
                     self._shorten(self._restore(0))
+
+    def take_up(self, prompt: Sequence[int]) -> None:
+        """Grow by what is parked, if `prompt` goes on as that does. It follows `rewind_for`."""
+        if parked := self.parked:
+            end = min(shared_prefix(parked.tokens, prompt), len(prompt) - 1)
+            if parked.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
+                self.parked = None
+                self.graft(prompt[:end], [(parked.state, end)], None)
 
     def graft(self, tokens: Sequence[int], stretches: Iterable[tuple[State, int]], checkpoint: State | None) -> None:
         """Grow towards `tokens` from saved states. Each stretch comes with the position that it is good up to."""
@@ -210,6 +235,7 @@ class Cache:
 
     def _shorten(self, length: int) -> None:
         self.tokens = self.tokens[:length]
+        self.parked = self.parked if self.parked and self.parked.start <= length else None
         self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= length}
 
     def _checkpoint_within(self, limit: int) -> int:

@@ -55,7 +55,10 @@ class Model:
     def generate(self, request: Request, job: Job) -> Json:
         self.keeper.meet(request.session)
         rendered = self.prompter.render(request)
-        prompt = self._encode(rendered) + (self.vocabulary.spell_out(request.written) if request.written else [])
+        prompt = self._encode(rendered)
+        if request.written:
+            as_written = self.cache.parked.tokens if self.cache.parked else self.cache.tokens
+            prompt = self.vocabulary.respell(prompt + self.vocabulary.spell_out(request.written), as_written)
         if len(prompt) >= self.window:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or raise --context.")
@@ -89,7 +92,9 @@ class Model:
         return {}
 
     def _read(self, request: Request, prompt: list[int], length: int, job: Job) -> None:
-        cached, is_ahead = self.cache.rewind_for(prompt), length < len(prompt)
+        self.cache.rewind_for(prompt)
+        self.cache.take_up(prompt[: length + 1])
+        cached, is_ahead = len(self.cache.tokens), length < len(prompt)
 
         def report(read: int) -> None:
             job.report(read=read, total=length, cached=cached)

@@ -17,4 +17,4 @@ async def unload(screen: "ChatScreen", _: str) -> None:
     conductor.enqueue("/unload", conductor.session.unload_model)
 
 
-COMMANDS = (Command("unload", "Free the local model's memory until you type again", unload),)
+COMMANDS = (Command("unload", "Free the local model's memory until it is needed", unload),)
