@@ -7,9 +7,8 @@
 The app and the loop take turns. The app is suspended during the loop's.
 """
 
-import os
 import tempfile
-from contextlib import contextmanager, redirect_stderr
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
@@ -17,7 +16,7 @@ import psutil
 
 from benchmarks.common import pass_time, report
 from benchmarks.sitting import ALL_ON, DATA, WINDOW, Sitting, parser_for, prepare, record
-from tuffy_tui.engine.child import loading, native
+from tuffy_tui.engine.child import loading
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.runner import Runner
 from tuffy_tui.engine.options import LoadOptions
@@ -26,7 +25,9 @@ from tuffy_tui.models.machine import this_machine
 TARGETS = {"prose": "0.85", "call": "0.85", "rewrite": "1.4"}
 TOKENS = {"prose": 64, "call": 64, "rewrite": 192}
 SUBJECTS = ("a lighthouse", "a baker", "the first snow", "an old train", "a lost dog")
+CALLS = ("Save a long poem about {} to poem.md", "Create a file story.txt with a long story about {}.")
 LOOP_TOKENS, TRIAL_TOKENS = 40, 8
+_NO_LOG = api.llama_log_callback(lambda *_: None)
 
 
 class BareLoop:
@@ -34,9 +35,9 @@ class BareLoop:
         self._cores = this_machine().cores
         self._threads = None
         options = LoadOptions(str(model), WINDOW, self._cores)
-        with Path(os.devnull).open("w") as nowhere, redirect_stderr(nowhere):
-            native.start()
-            self._runner = Runner(loading.load_weights(options, lambda _: True), options)
+        api.llama_log_set(_NO_LOG, None)
+        api.llama_backend_init()
+        self._runner = Runner(loading.load_weights(options, lambda _: True), options)
 
     def speed(self, depth):
         """In tokens a second, around `depth`, and with how many threads."""
@@ -73,7 +74,7 @@ def reply_to(app, leg, number):
         app.paste((DATA / "ledger.txt").read_text())
     message = {
         "prose": f"Tell me a long story about {subject}.",
-        "call": f"Create the file poem.txt and write in it a long poem about {subject}.",
+        "call": CALLS[number % len(CALLS)].format(subject),
         "rewrite": "Repeat all of this code, with Ledger renamed to Account.",
     }[leg]
     reply = app.ask(message, to_the_end=False)[0]
@@ -88,7 +89,9 @@ def measure(leg, arguments, home, loop):
     prepare(home, arguments.model, ALL_ON, sampling=f"seed = 1\nmax_tokens = {TOKENS[leg]}", permissions="ask")
     rounds = []
     with Sitting(home) as app:
-        for number in range(arguments.rounds):
+        for number in range(2 * arguments.rounds):
+            if len(rounds) == arguments.rounds:
+                break
             reply = reply_to(app, leg, number)
             tokens, is_call = reply.usage.output_tokens, bool(reply.calls) or not reply.text.strip()
             if (leg != "rewrite" and is_call != (leg == "call")) or not reply.tokens_per_second or tokens < 24:

@@ -38,9 +38,12 @@ class Turn(NamedTuple):
 
 
 def turns_of(entries, sittings):
+    """`sittings` says for each turn that is wanted how many restarts came before it."""
     turns, summaries, asked, request, summary, answered = [], [], None, None, "", 0
     origin = next(entry.body.origin for entry in entries if isinstance(entry.body, Reply))
     for place, entry in enumerate(entries):
+        if len(turns) == len(sittings):
+            break
         match body := entry.body:
             case Prompt():
                 asked, request = entry, None

@@ -87,7 +87,8 @@ def run(leg, arguments):
     replayed = "rushed" if leg == "server-rushed" else "paused"
     if not (file := folder / f"{replayed}.json").exists():
         sys.exit(f"{leg} replays {replayed}, so run that first.")
-    turns = peers.turns_of(saved_entries(folder / replayed), [turn["sitting"] for turn in json.loads(file.read_text())])
+    played = json.loads(file.read_text())[: arguments.turns if arguments.turns < TURNS else None]
+    turns = peers.turns_of(saved_entries(folder / replayed), [turn["sitting"] for turn in played])
     if leg == "usual":
         return peers.the_usual_way(turns, WINDOW, arguments.recent)
     return peers.on_llama_server(turns, WINDOW, arguments.server, folder / "llama-server.log")
