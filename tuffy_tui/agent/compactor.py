@@ -80,7 +80,11 @@ class Compactor:
     def _planner(self) -> Planner:
         exchange = self._exchange
         return Planner(
-            exchange.journal.entries[:], exchange.after, exchange.count, exchange.budget, within_turn=self._within_turn
+            exchange.journal.entries.plus(),
+            exchange.after,
+            exchange.count,
+            exchange.budget,
+            within_turn=self._within_turn,
         )
 
     async def _early(self, planner: Planner, cut: int) -> tuple[EarlySummary | None, int]:

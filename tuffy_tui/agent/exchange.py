@@ -11,7 +11,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import entries_for_prompt
-from tuffy_tui.core.entries import Body, Compaction, Entry, Prompt, Setup, Switch
+from tuffy_tui.core.entries import Body, Compaction, Prompt, Setup, Switch
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -39,7 +39,7 @@ class Exchange:
     def additions_for(self, text: str, *planned: Body) -> list[Body]:
         """The entries that sending `text` would add, now or after what is `planned`."""
         switch, provider = self.unrecorded_switch(), self.provider
-        entries = [*self.journal.entries, *map(Entry, (*planned, *switch))]
+        entries = self.journal.entries.plus(*planned, *switch)
         tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
         return [
             *switch,
@@ -48,7 +48,7 @@ class Exchange:
         ]
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
-        entries = [*self.journal.entries, *map(Entry, additions)]
+        entries = self.journal.entries.plus(*additions)
         return conversation_of(entries, self.provider.origin, sees_images=self.provider.abilities.images)
 
     def after(self, compaction: Compaction) -> Conversation:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from tuffy_tui.agent.ledger import totals_of
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import Archive
+from tuffy_tui.context.branch import Branch
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
@@ -36,7 +37,7 @@ class Journal:
 
     def __init__(self, runtime: Runtime, saved: SavedSession) -> None:
         self.info = saved.info
-        self.entries = list(saved.entries)
+        self.entries = Branch(saved.entries)
         self.others: Sequence[Entry] = saved.others
         self.leaf = saved.leaf
         self.notices = _notices_about(saved)
@@ -96,7 +97,7 @@ class Journal:
         """Go on from the end of another branch with `bodies`. There must be one, to record the move."""
         kept = {entry.id for entry in branch}
         self.others = [entry for entry in self._tree() if entry.id not in kept]
-        self.entries, self.leaf = list(branch), branch[-1].id if branch else None
+        self.entries, self.leaf = Branch(branch), branch[-1].id if branch else None
         for body in bodies:
             self._take(Entry(body, self.leaf), lambda _: None)
         emit(Moved(tuple(self.entries), self.others))

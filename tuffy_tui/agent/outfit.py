@@ -7,6 +7,7 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.recall import recall_tool
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import RECALL
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.history import latest
 from tuffy_tui.context.system_prompt import Briefing
 from tuffy_tui.core.entries import Compaction, Entry, Profiled, ToolsOff
@@ -64,9 +65,9 @@ class Outfit:
         return [tool for tool in self.all_tools if not matches(tool, off)]
 
     def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
-        bodies = (entry.body for entry in reversed(entries))
+        bodies = (entry.body for entry in newest_first(entries, ToolResult))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
-        has_archive = any(isinstance(entry.body, Compaction) for entry in entries)
+        has_archive = latest(Compaction, entries)
         tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
         return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 

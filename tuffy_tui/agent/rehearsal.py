@@ -14,7 +14,7 @@ class _Copy(Journal):
     """What is added to it is neither saved nor shown."""
 
     def __init__(self, original: Journal) -> None:
-        vars(self).update(vars(original), entries=original.entries[:])
+        vars(self).update(vars(original), entries=original.entries.plus())
 
     async def add(self, *bodies: Body, emit: Emit) -> None:
         self.entries += map(Entry, bodies)

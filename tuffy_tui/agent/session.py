@@ -30,6 +30,8 @@ from tuffy_tui.providers.base import Provider
 if TYPE_CHECKING:
     from tuffy_tui.agent.task import Task
 
+_ENTRIES_FOR_SPEED = 200
+
 
 class AgentSession:
     """A chat with a model. Make one with `open`, and close it.
@@ -250,7 +252,8 @@ class AgentSession:
 
     def status(self) -> Status:
         slot, context = self._runtime.slot, self._context
-        replies = (entry.body for entry in reversed(self._journal.entries) if isinstance(entry.body, Reply))
+        recent = reversed(self._journal.entries[-_ENTRIES_FOR_SPEED:])
+        replies = (entry.body for entry in recent if isinstance(entry.body, Reply))
         name = slot.provider.name if slot.provider else ""
         timed = next((reply for reply in replies if reply.first_token_seconds is not None), None)
         latest = timed if timed and timed.model == name else None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from tuffy_tui.context import repair
+from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.core.entries import Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
@@ -89,15 +90,16 @@ def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool 
 
 class _Reader:
     def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str, sees_images: bool) -> None:
-        places = {entry.id: place for place, entry in enumerate(entries)}
-        compacted = max((place for place, entry in enumerate(entries) if entry.body is state), default=0)
+        fixed = {*pinned(entries), *state.held}
+        own = next((entry.id for entry in newest_first(entries, Compaction)), "")
+        places = places_of(entries, (own, state.through, state.cleared_through, state.trimmed_through, *fixed))
+        compacted = places.get(own, 0)
         # If the entry that it names was damaged, it stands for all before it.
         self._start = places.get(state.through, compacted) + 1 if state.through else 0
         self._cleared, self._trimmed = (places.get(mark, -1) for mark in (state.cleared_through, state.trimmed_through))
         self._held = state.held
-        fixed = {*pinned(entries), *state.held}
-        kept = (entry for entry in entries if places[entry.id] >= self._start or entry.id in fixed)
-        self._kept = [(places[entry.id], entry) for entry in kept]
+        earlier = sorted(place for id, place in places.items() if id in fixed and place < self._start)
+        self._kept = [(place, entries[place]) for place in (*earlier, *range(self._start, len(entries)))]
         # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
         self._answered = max(
             (place for place, entry in self._kept if place < compacted and is_answer(entry)), default=0

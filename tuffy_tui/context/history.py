@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.core.entries import Compaction, Entry, Goal, Judged, Pinned, Reply, Think
 from tuffy_tui.core.messages import ToolResult
 
@@ -11,7 +12,7 @@ UNCOMPACTED = Compaction("", "", 0, 0, 0)
 
 
 def latest(kind: type[B], entries: Sequence[Entry]) -> B | None:
-    return next((entry.body for entry in reversed(entries) if isinstance(entry.body, kind)), None)
+    return next((entry.body for entry in newest_first(entries, kind) if isinstance(entry.body, kind)), None)
 
 
 def think_setting(entries: Sequence[Entry]) -> str:
@@ -20,7 +21,7 @@ def think_setting(entries: Sequence[Entry]) -> str:
 
 def open_goal(entries: Sequence[Entry]) -> str:
     """The criteria, until they are met or cleared."""
-    for body in (entry.body for entry in reversed(entries)):
+    for body in (entry.body for entry in newest_first(entries, Goal, Judged)):
         if isinstance(body, Goal):
             return body.criteria
         if isinstance(body, Judged) and body.verdict == "met":
@@ -35,17 +36,14 @@ def in_force(entries: Sequence[Entry]) -> Compaction:
 def in_context(entries: Sequence[Entry]) -> Sequence[Entry]:
     """The entries that the summary does not stand for."""
     through = in_force(entries).through
-    places = (place for place in reversed(range(len(entries))) if entries[place].id == through)
-    return entries[next(places, -1) + 1 :] if through else entries
+    return entries[places_of(entries, [through]).get(through, -1) + 1 :] if through else entries
 
 
 def out_of_context(entries: Sequence[Entry]) -> list[Entry]:
     """The messages and results that the model no longer sees in full, oldest first."""
     state = in_force(entries)
-    places = {entry.id: place for place, entry in enumerate(entries)}
-    summarised, cleared, trimmed = (
-        places.get(id, -1) for id in (state.through, state.cleared_through, state.trimmed_through)
-    )
+    places = places_of(entries, marks := (state.through, state.cleared_through, state.trimmed_through))
+    summarised, cleared, trimmed = (places.get(id, -1) for id in marks)
     fixed = {*pinned(entries), *state.held}
 
     def is_gone(place: int, entry: Entry) -> bool:
@@ -58,7 +56,8 @@ def out_of_context(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def pinned(entries: Sequence[Entry]) -> set[str]:
-    pins = {entry.body.entry: entry.body.is_pinned for entry in entries if isinstance(entry.body, Pinned)}
+    bodies = reversed([entry.body for entry in newest_first(entries, Pinned)])
+    pins = {body.entry: body.is_pinned for body in bodies if isinstance(body, Pinned)}
     return {id for id, is_pinned in pins.items() if is_pinned}
 
 

@@ -1,13 +1,13 @@
 """Reading a session's tree of entries."""
 
-import gc
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from itertools import islice
 from sqlite3 import Connection, OperationalError
 from typing import Any
 
 from tuffy_tui.core.entries import Entry, Prompt
+from tuffy_tui.core.garbage import without_collections
 from tuffy_tui.store import catalog, codec
 from tuffy_tui.store.index import text_of
 from tuffy_tui.store.records import SavedSession
@@ -17,19 +17,7 @@ _ENTRY = "id, parent, created, kind, body"
 _PEEK_REACH = 500
 
 
-@contextmanager
-def _without_collections() -> Iterator[None]:
-    """They would take a third of a long session's load, walking objects that are all here to stay."""
-    if was_on := gc.isenabled():
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_without_collections()
+@without_collections()
 def load(db: Connection, session: str) -> SavedSession:
     info = catalog.find(db, session)
     leaf = leaf_of(db, info.id)

@@ -29,6 +29,7 @@ from tuffy_tui.core.events import (
     ToolCalled,
     ToolOutput,
 )
+from tuffy_tui.core.garbage import without_collections
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
@@ -71,6 +72,7 @@ class Feed:
         replies = (item.text for item in reversed(self._transcript.items) if isinstance(item, ReplyItem))
         return next(filter(None, replies), "")
 
+    @without_collections()
     def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
         self._welcome = None if others or last_message(entries) else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
@@ -179,10 +181,10 @@ class Feed:
         compactions = {entry.id: entry.body for entry in self._entries if isinstance(entry.body, Compaction)}
         changed = []
         for item in items:
-            if (item.is_dimmed, item.is_pinned) != (marks := (item.entry in gone, item.entry in pins)):
-                item.is_dimmed, item.is_pinned = marks
+            if item.is_dimmed != (item.entry in gone) or item.is_pinned != (item.entry in pins):
+                item.is_dimmed, item.is_pinned = item.entry in gone, item.entry in pins
                 changed.append(item)
-            if isinstance(item, FoldItem) and (state := compactions.get(item.entry)):
+            if (state := compactions.get(item.entry)) and isinstance(item, FoldItem):
                 can_revert = item.entry == next(reversed(compactions)) and (state.through or state.cleared_through)
                 buttons = [("edit", "/summary")] * bool(state.summary) + [("revert", "/summary revert")]
                 item.buttons = buttons if can_revert else ()

@@ -8,7 +8,8 @@ from textual.content import Content
 
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.outfit import Outfit
-from tuffy_tui.context.history import open_goal
+from tuffy_tui.context.history import latest, open_goal
+from tuffy_tui.core.entries import Changed
 from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
 from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
@@ -34,6 +35,7 @@ class Gauges:
         self.status_line = StatusLine()
         self.sidebar = Sidebar()
         self._desk = desk
+        self._changed: tuple[object, list[str]] = (None, [])
         self._downloads = downloads
         self._is_asking = is_asking
         self._activity = ""
@@ -118,15 +120,20 @@ class Gauges:
             Content.assemble(("Tuffy", "bold"), *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
-        self.sidebar.show_changed(
-            [shown_path(path, conductor.runtime.folder) for path in changes_in(conductor.journal.entries)]
-        )
+        self.sidebar.show_changed(self._changed_files())
         offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
         self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)
         advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
         self.sidebar.nudge.offer(advice if nudge else Content(), command)
         return status
+
+    def _changed_files(self) -> list[str]:
+        journal, folder = self._desk.current.journal, self._desk.current.runtime.folder
+        if self._changed[0] != (state := (journal.leaf, folder)):
+            paths = changes_in(journal.entries) if latest(Changed, journal.entries) else ()
+            self._changed = (state, [shown_path(path, folder) for path in paths])
+        return self._changed[1]
 
     def show_figures(self) -> Status:
         status = self._desk.current.session.status()
