@@ -95,6 +95,14 @@ class OptionsDialog(Dialog):
         elif self.is_active:
             self.dismiss(line)
 
+    async def action_dismiss(self, result: str | None = None) -> None:
+        """Esc closes an open list before it closes the dialog."""
+        if field := next((each for each in self._choices.values() if each.expanded), None):
+            field.expanded = False
+            field.focus()
+        else:
+            await super().action_dismiss(result)
+
     def action_scroll_details(self, direction: int) -> None:
         self.query_one(VerticalScroll).scroll_relative(y=3 * direction, animate=False)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
+from typing import TYPE_CHECKING, cast
 
 from textual.containers import Vertical
 from textual.content import Content
@@ -11,6 +12,9 @@ from tuffy_tui.core.text import counted, dollars, short_count, short_duration, s
 from tuffy_tui.ui.picker.model_list import ModelList
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
 _SOURCES = (
@@ -62,8 +66,12 @@ class Sidebar(Vertical):
         self._status = Status()
 
     async def fill_in(self) -> None:
-        heading = Readout(Content.styled("Models", "bold"))
-        await self.mount(self._gauge, self._health, self.nudge, self._totals, self._changed, heading, self.models)
+        from tuffy_tui.ui.picker.download_gauge import DownloadGauge
+
+        heading, self._download = Readout(Content.styled("Models", "bold")), DownloadGauge()
+        await self.mount(
+            self._gauge, self._health, self.nudge, self._totals, self._changed, heading, self._download, self.models
+        )
 
     def show_changed(self, names: Sequence[str]) -> None:
         most = _MOST_CHANGED if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else 1
@@ -83,6 +91,7 @@ class Sidebar(Vertical):
         if self.children and (width := self.content_size.width):
             self._gauge.show(Content("\n").join(_context_rows(status.context, width)))
             self._health.show(Content("\n").join(_health_rows(status, width)))
+            self._download.follow(cast("ChatScreen", self.screen).downloads.progress, width)
             rows = _totals_rows(status, width)
             self._totals.show(Content("\n").join(rows if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else rows[:2]))
 

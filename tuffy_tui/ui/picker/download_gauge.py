@@ -1,0 +1,42 @@
+"""A download's progress, in the sidebar. The status row is short, and shows a turn while there is one."""
+
+import time
+from collections import deque
+
+from textual.content import Content
+
+from tuffy_tui.core.events import Progress
+from tuffy_tui.core.text import one_line, short_duration, short_size
+from tuffy_tui.ui.widgets import MUTED, Readout, spread
+
+_SECONDS_FOR_A_RATE = 5
+
+
+class DownloadGauge(Readout):
+    def __init__(self) -> None:
+        super().__init__(id="download")
+        self.display = False
+        self._samples: deque[tuple[float, int]] = deque()
+
+    def follow(self, progress: Progress | None, width: int) -> None:
+        self.display = bool(progress and progress.total)
+        if not progress or not progress.total:
+            self._samples.clear()
+            return
+        share, is_download = progress.done / progress.total, progress.stage == "downloading"
+        filled = int(width * share)
+        heading = spread(Content(f"↓ {one_line(progress.subject)}"), Content(f"{int(100 * share)}%"), width)
+        bar = Content.assemble(("█" * filled, "$text-primary"), ("░" * (width - filled), MUTED))
+        note = self._pace(progress) if is_download else progress.stage
+        self.show(Content("\n").join((heading, bar, Content.styled(note, MUTED))))
+
+    def _pace(self, progress: Progress) -> str:
+        now, samples = time.monotonic(), self._samples
+        samples.append((now, progress.done))
+        while now - samples[0][0] > _SECONDS_FOR_A_RATE:
+            samples.popleft()
+        seconds, gained = now - samples[0][0], progress.done - samples[0][1]
+        if seconds < 1 or gained <= 0:
+            return f"{short_size(progress.done)} of {short_size(progress.total)}"
+        left = short_duration(max(1, (progress.total - progress.done) * seconds / gained))
+        return f"{gained / seconds / 1e6:.1f} MB/s · {left} left"
