@@ -1,8 +1,10 @@
 import json
+import shlex
 from pathlib import Path
 
 from tests.support.server import Say, preset
 from tests.support.sessions import engines, only, open_store, saved
+from tests.support.terminal import tuffy
 from tests.support.user import running
 from tuffy_tui.agent.titles import title_in
 from tuffy_tui.core.entries import Prompt, Reply
@@ -187,3 +189,36 @@ async def test_a_real_model_titles_its_chat_and_a_new_chat_loads_nothing(small_m
         await user.ask("/new")
         await user.ask("What is the capital of Spain?")
         assert engines() == engine
+
+
+def limit_disk(user, pages):
+    return user.chat.conductor.runtime.store(
+        lambda store: store._file.outside_transaction(
+            lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
+        )
+    )
+
+
+async def test_a_chat_that_was_left_unsaved_catches_up_by_itself(server, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.agent.journal._SECONDS_BETWEEN_TRIES", 0.05)
+    server.will("A1", "word " * 3000)
+    async with running() as user:
+        await user.ask("One")
+        first = user.chat.conductor.journal
+        await limit_disk(user, 1)
+        await user.ask("Two")
+        assert first.is_behind
+        await user.ask("/new")
+        await limit_disk(user, 10**6)
+        await user.until(lambda: len(only(Reply, saved(first.info.id))) == 2)
+
+
+async def test_a_chat_that_is_unsaved_at_the_end_goes_into_a_file_that_imports(server):
+    server.will("A1", "word " * 3000)
+    async with running() as user:
+        await user.ask("One")
+        await limit_disk(user, 1)
+        await user.ask("Two")
+    (farewell,) = user.chat.conductor.runtime.farewells
+    assert tuffy(*shlex.split(farewell.partition(": tuffy ")[2]))[0] == 0
+    assert [each.text for each in only(Reply, saved())] == ["A1", "word " * 3000]

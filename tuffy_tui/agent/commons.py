@@ -38,6 +38,7 @@ class Commons:
         self.embedder = Embedder(self.paths)
         self.lock = ModelLock()
         self.seen_models: dict[str, None] = {}
+        self.farewells: list[str] = []  # To be printed once the screen is gone.
         self._sites: dict[Path, Site] = {}
         self._store = Store(self.paths.store)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")

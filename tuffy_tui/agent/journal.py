@@ -19,6 +19,7 @@ from tuffy_tui.store.store import SavedSession, SessionGoneError, Store
 
 TITLE_LENGTH = 60
 _SECONDS_TO_SAVE = 3
+_SECONDS_BETWEEN_TRIES = 5
 
 
 def _notices_about(saved: SavedSession) -> list[Notice]:
@@ -48,7 +49,8 @@ class Journal:
         self.is_saved = bool(self.entries)
         self._unsaved: list[Entry] = []
         self._stored_leaf = saved.leaf
-        self._is_failing = False
+        self._failing = asyncio.Event()
+        self._farewells = runtime.farewells
         self._untold: list[Notice] = []
 
     @classmethod
@@ -119,9 +121,27 @@ class Journal:
             await self.store(save)
 
     async def close(self) -> None:
-        """A last try at whatever is not saved yet."""
-        with suppress(StoreError):
+        """A last try at whatever is not saved yet. Failing that, the chat goes into a file."""
+        try:
             await self.store(self._catch_up)
+        except StoreError:
+            from tuffy_tui.store.transfer.rescue import rescue
+
+            whole = self.whole()
+            self._farewells.append(await self.store(lambda store: rescue(whole, store.path)))
+
+    @property
+    def is_behind(self) -> bool:
+        return self._failing.is_set()
+
+    def whole(self) -> SavedSession:
+        return SavedSession(self.info, tuple(self.entries), self.leaf, others=tuple(self.others))
+
+    async def keep_trying(self, emit: Emit) -> None:
+        """Catch up without waiting for the next message."""
+        while await self._failing.wait():
+            await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
+            await self._save(emit)
 
     async def reread_info(self) -> None:
         """Take on the title and marks that the store has."""
@@ -145,13 +165,13 @@ class Journal:
         try:
             await self._catch_up_promptly()
         except StoreError as error:
-            if not self._is_failing:
+            if not self.is_behind:
                 remedy = f"{error.remedy} The chat goes on, and is saved as soon as that works."
                 emit(Notice(f"Saving failed. {error.cause}", remedy, "error"))
-            self._is_failing = True
+            self._failing.set()
             return
-        if self._is_failing:
-            self._is_failing = False
+        if self.is_behind:
+            self._failing.clear()
             emit(Notice("Saving works again, and the whole chat is saved."))
         while self._untold:
             emit(self._untold.pop(0))
@@ -159,7 +179,7 @@ class Journal:
     async def _catch_up_promptly(self) -> None:
         """A write that has to wait for a lock goes on waiting, but the chat does not wait with it."""
         try:
-            await asyncio.wait_for(self.store(self._catch_up), 0.1 if self._is_failing else _SECONDS_TO_SAVE)
+            await asyncio.wait_for(self.store(self._catch_up), 0.1 if self.is_behind else _SECONDS_TO_SAVE)
         except TimeoutError:
             raise StoreError("The session store is locked or very slow.", "Close any program that holds it.") from None
 

@@ -42,6 +42,7 @@ class Runtime:
         self.paths, self.directory, self.embedder = commons.paths, commons.directory, commons.embedder
         self.store, self.lock = commons.store, commons.lock
         self.early_summary: EarlySummary | None = None
+        self.farewells = commons.farewells
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)
         self.slot = ModelSlot(self._provider_for)

@@ -81,6 +81,8 @@ async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
                 await asyncio.wait([saving])
     finally:
         await runtime.close()
+        for line in runtime.farewells:
+            print(f"tuffy: {line}", file=sys.stderr)
     assert isinstance(event, Result)
     return _EXIT_STATUSES[event.outcome]
 

@@ -1,4 +1,4 @@
-"""The chats that are open: one on the screen, and any that were left in the middle of a turn."""
+"""The chats that are open: one on the screen, and any that were left in the middle of a turn, or not fully saved."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -195,9 +195,9 @@ class Desk:
         before.hide()
         if draft != before.draft:  # It is still being written, so it stays under the user's hands.
             before.note_draft(draft := "")
-        is_left_running = before.is_at_work
+        is_left_running = before.is_at_work or before.journal.is_behind
         if is_left_running:
-            self._states[before] = "working"
+            self._states[before] = "working" if before.is_at_work else "finished"
         elif inherits:
             chat.runtime.slot.provider = before.runtime.slot.provider
         chat.show(draft)
@@ -232,7 +232,9 @@ class Desk:
         return bool(others and preset and preset.provider == "local")
 
     def _set_to_work(self, chat: Conductor, start: Callable[[], Awaitable[None]]) -> None:
-        self._workers[chat] = [self._run(chat.work(start)), self._run(chat.watch_draft())]
+        self._workers[chat] = list(
+            map(self._run, (chat.work(start), chat.watch_draft(), chat.journal.keep_trying(chat.emit)))
+        )
 
     def _release(self, chat: Conductor, *, is_there: bool = True) -> None:
         """Pass on what was sent while another chat was being opened, or hand it back if that came to nothing."""

@@ -24,7 +24,9 @@ async def _run(launch: Launch) -> int:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit)
     await app.run_async()
-    if (journal := app.chat.conductor.journal).is_saved:
-        with suppress(OSError):  # The terminal may be gone.
-            print(f"Resume this chat with: tuffy --resume {journal.info.id}", file=sys.stderr)
+    journal = app.chat.conductor.journal
+    way_back = [f"Resume this chat with: tuffy --resume {journal.info.id}"] * journal.is_saved
+    with suppress(OSError):  # The terminal may be gone.
+        for line in runtime.farewells or way_back:
+            print(line, file=sys.stderr)
     return app.return_code or 0

@@ -102,7 +102,7 @@ async def _whole(screen: "ChatScreen", session: str) -> SavedSession:
     if session != journal.info.id:
         return await _stored(screen, lambda store: store.load(session))
     await journal.reread_info()
-    return SavedSession(journal.info, tuple(journal.entries), journal.leaf, others=tuple(journal.others))
+    return journal.whole()
 
 
 async def _change(screen: "ChatScreen", info: SessionInfo, change: Callable[[Store], object]) -> None:

@@ -1,0 +1,27 @@
+"""Putting a chat that the store will not take into a file that imports again."""
+
+import os
+import shlex
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.text import one_line
+from tuffy_tui.store.store import SavedSession
+from tuffy_tui.store.transfer import exporting
+
+
+def rescue(session: SavedSession, store: Path) -> str:
+    """Beside the store, or else among the temporary files, which are often on another disk. Returns what to say."""
+    problem = f"“{one_line(session.info.title, 40)}” could not be saved in full."
+    name = f"tuffy-unsaved-{session.info.id}-{os.urandom(2).hex()}.json"
+    folders = [store.parent]
+    with suppress(OSError):
+        folders.append(Path(tempfile.gettempdir()))
+    for path in (folder / name for folder in folders):
+        with suppress(UsageError, OSError):
+            exporting.write_file(path, exporting.one(session, "json", ""), may_replace=False)
+            command = f"tuffy sessions import --own {shlex.quote(str(path))}"
+            return f"{problem} Once saving works, bring it back with: {command}"
+    return f"{problem} No other place could be written either."
