@@ -1,5 +1,6 @@
 import os
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -88,11 +89,11 @@ async def test_a_paste_without_brackets_folds_whole_however_it_is_cut(server):
     async with running() as user:
         await user.paste("Mine ")
         burst = Burst()
-        for number, start in enumerate(range(0, len(LONG), 37)):
+        for number, (start, end) in enumerate(pairwise([0, 37, 38, 39, 80, 200, 201, 202, len(LONG)])):
             passed = []
-            for character in LONG[start : start + 37]:
+            for character in LONG[start:end]:
                 key = events.Key({"\n": "enter", " ": "space"}.get(character, character), character)
-                key.time = number * 0.1
+                key.time = number * 0.05
                 passed += [] if burst.hold(key) else [key]
             for event in passed + burst.release():
                 user.chat.composer.post_message(event)
@@ -107,7 +108,7 @@ async def test_attachments_outlive_a_command_a_switch_a_refused_send_and_the_app
         await user.until(lambda: user.attached)
         await user.paste(LONG * 20)
         await user.send("/sidebar")
-        await user.sees("Will not fit: ~", "1k window has room for")
+        await user.sees("Will not fit: ~", "with room for")
         await user.send("Why?")
         await user.sees("Nothing was sent")
         message = joined([NOTES, Attachment("paste", "", LONG * 20)], "Why?")

@@ -261,6 +261,8 @@ class ChatScreen(Screen[None]):
     def toast(self, text: str, severity: SeverityLevel = "information") -> None:
         """Passing news. There is one at a time, since they cover the chat."""
         self.app.clear_notifications()
+        for rack in self.query("ToastRack"):  # It stays clear of the draft, however tall that is.
+            rack.styles.margin = (0, 0, max(4, self.query_one("#prompt").outer_size.height + 2), 0)
         self.notify(printable(text), severity=severity, timeout=max(2, len(text) / 15), markup=False)
 
     def open_dialog(self, dialog: Dialog) -> None:

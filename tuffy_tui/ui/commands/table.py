@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
 _LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
 # Not an image in Markdown, nor a row of exclamation marks, nor several lines.
-_SHELL_LINE = re.compile(r"!(?![!\[=]) *[^\s].*\s*")
+_SHELL_LINE = re.compile(r"!(?![!\[=]) *\S.*+\s*")
 
 
 async def _help(screen: "ChatScreen", _: str) -> None:

@@ -35,6 +35,7 @@ class Burst:
         self._last_seen = float("-inf")
         self._follows_a_pause = True
         self._lead = ""
+        self._since_paste = ""
         self._held: list[events.Key] = []
         self._last_paste_time = float("-inf")
 
@@ -55,6 +56,7 @@ class Burst:
         gap, self._last_key_time = key.time - self._last_key_time, key.time
         if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key == "enter"):
             self._lead = _character(key) or ""
+            self._note_passed(key)
             return False
         if not self._held:
             self._follows_a_pause = gap >= _GAP_SECONDS
@@ -76,10 +78,17 @@ class Burst:
         goes_on = len(held) > 1 and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])
         if has_inner_enter or has_line_feeds or goes_on:
-            self._last_paste_time = held[-1].time
+            lead = self._since_paste if goes_on else lead
+            self._last_paste_time, self._since_paste = held[-1].time, ""
             return [Packet(held, lead, goes_on=goes_on)]
+        self._note_passed(held[0])
         released: list[events.Event] = []
         for is_text, run in groupby(held, lambda key: key.key not in ("enter", "tab")):
             keys = list(run)
             released += [Packet(keys, "" if released else lead)] if is_text else keys
         return released
+
+    def _note_passed(self, key: events.Key) -> None:
+        """On a busy machine, single keys of a paste can come late enough to be taken for typing."""
+        if key.time - self._last_paste_time < _NEXT_PACKET_SECONDS:
+            self._since_paste += _character(key) or ""

@@ -40,6 +40,7 @@ class Composer(TextArea):
         self.cursor_blink = False  # It would be the only thing that wakes an idle app.
         self.popup = popup
         self.attachments: tuple[Attachment, ...] = ()
+        self.is_in_an_editor = False
         self._blocks = ""
         self._complete = complete
         self._sent = History(sent)
@@ -58,12 +59,14 @@ class Composer(TextArea):
         """The message, and any that was written on the way through earlier ones. A command is no part of it."""
         return self._sent.unsent(self._blocks if self.holds_a_command else self.message)
 
-    def set_text(self, text: str) -> None:
-        """An edit like any other, so that Ctrl+Z takes it back."""
+    def set_text(self, text: str, *, is_new: bool = False) -> None:
+        """An edit like any other, so that Ctrl+Z takes it back. Only text that `is_new` attaches the files it names."""
         self.history.checkpoint()
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
-        if "@" in text:
+        if is_new:
+            self._attacher().mentions.follow(is_pasted=True)
+        elif "@" in text:
             self._attacher().mentions.pass_over()
 
     def set_attachments(self, attachments: Sequence[Attachment]) -> None:

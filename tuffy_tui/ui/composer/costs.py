@@ -11,7 +11,7 @@ from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.status import ContextUse
-from tuffy_tui.core.text import short_count, short_window
+from tuffy_tui.core.text import short_count
 from tuffy_tui.providers.base import Provider
 
 _CHARACTERS_PER_TOKEN = 4
@@ -60,5 +60,4 @@ def misfit(context: ContextUse) -> str:
     room = max(0, Budget(context.window, CompactionSettings()).largest_request - context.system - context.tools)
     if not context.window or context.draft <= room:
         return ""
-    size = Cost(context.draft, context.exact)
-    return f"Will not fit: {size}, and the {short_window(context.window)} window has room for {short_count(room)}."
+    return f"Will not fit: {Cost(context.draft, context.exact)}, with room for {short_count(room)}."

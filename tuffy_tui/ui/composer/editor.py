@@ -27,6 +27,15 @@ _REMEDY = "Set VISUAL or EDITOR to your editor's command, such as nano or code -
 
 
 async def edit_draft(screen: "ChatScreen") -> None:
+    if not screen.composer.is_in_an_editor:  # The key may have been pressed twice.
+        screen.composer.is_in_an_editor = True
+        try:
+            await _edit(screen)
+        finally:
+            screen.composer.is_in_an_editor = False
+
+
+async def _edit(screen: "ChatScreen") -> None:
     composer, before = screen.composer, screen.composer.text
     command = await asyncio.to_thread(editor_command)
     try:
@@ -39,7 +48,8 @@ async def edit_draft(screen: "ChatScreen") -> None:
     after = await asyncio.to_thread(_taken, path)
     if after is not None and after != before:
         # A message that could not be sent may have come back to the box meanwhile.
-        composer.set_text("\n\n".join(filter(None, [composer.text.removesuffix(before).rstrip("\n"), after])))
+        arrived = composer.text.replace(before, "", 1).strip("\n")
+        composer.set_text("\n\n".join(filter(None, [arrived, after])), is_new=True)
     elif isinstance(status, OSError):
         raise UsageError(f"{command[0]} could not start: {status.strerror}.", _REMEDY)
     elif status:

@@ -73,6 +73,7 @@ class Mentions:
         """Take note of the text and the cursor. True if a path is being typed."""
         mentions = self._mentions()
         typing = self._at_cursor(mentions)
+        self._dismissed = self._dismissed if self._dismissed in mentions else None
         if is_pasted and typing and not (self._typing and self._typing[:2] == typing[:2]):
             self._dismissed = typing  # Its @ came with the paste, so nobody is asking for a list.
         typing = None if typing == self._dismissed else typing
