@@ -12,6 +12,7 @@ import pytest
 from tests.support.server import Say
 from tests.support.sessions import engines, is_gone, only, saved, until
 from tests.support.terminal import TUFFY, Terminal
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.paths import Paths
 
@@ -61,11 +62,13 @@ def test_hundreds_of_pasted_lines_arrive_whole_and_unsent(server, frame):
     with Terminal(TUFFY) as terminal:
         terminal.wait_for("compacts at")
         terminal.type(frame.format("Look:\r" + "\r".join(lines) + "\r"))
-        terminal.wait_for("line 299")
+        terminal.wait_for("Pasted text")
         assert server.requests == []
-        terminal.send("!")
+        terminal.type("\x1b[F")  # The End key, so that what follows is no part of the paste.
+        terminal.send("¿")
         terminal.wait_for("Fine.")
-    assert server.sent()[-1] == "\n".join(["Look:", *lines, "!"])
+    pastes, typed = split(server.sent()[-1])
+    assert "".join(paste.text for paste in pastes) + typed == "\n".join(["Look:", *lines, "¿"])
 
 
 def test_a_paste_with_colour_codes_keeps_its_order(server):

@@ -29,6 +29,8 @@ def through_burst(*packets, seconds_apart=1.0):
         (["hello\r"], ["<h>", "ello", "<enter>"]),
         (["one\rtwo\r"], ["<o>", "ne\rtwo\r"]),
         (["one\n\ttwo"], ["<o>", "ne\n\ttwo"]),
+        (["\tone\r\ttwo"], ["\tone\r\ttwo"]),
+        (["a", "\t"], ["<a>", "<tab>"]),
         (["a\rb"], ["<a>", "\rb"]),
         (["\rone\rtwo"], ["\rone\rtwo"]),
         (["a", "\rb"], ["<a>", "<enter>", "b"]),
@@ -40,6 +42,10 @@ def test_a_paste_without_brackets_is_told_from_typing(packets, expected):
 
 def test_a_paste_that_comes_in_packets_sends_nothing():
     assert "<enter>" not in through_burst("one\rtw", "o and\r", "three\r", seconds_apart=0.1)
+
+
+def test_a_tab_that_comes_alone_in_the_middle_of_a_paste_is_kept():
+    assert through_burst("one\rtwo\r", "\t", "\tthree", seconds_apart=0.1) == ["<o>", "ne\rtwo\r", "\t", "\tthree"]
 
 
 def test_escapes_inside_a_bracketed_paste_are_defused_at_any_chunking():

@@ -57,7 +57,7 @@ class Shortcuts:
             (page if page and page.max_scroll_y else screen.transcript).jump(_SCROLLS[action])
         elif action == "unfold":
             screen.feed.toggle_folds()
-        elif action == "next_mode":
+        elif action == "next_mode" and not screen.asker.panel:  # The panel hides the rule that shows the mode.
             next_mode(screen.conductor)
         elif action == "palette":
             screen.app.action_command_palette()

@@ -12,6 +12,7 @@ from tuffy_tui.ui.chat.items import Item
 from tuffy_tui.ui.chat.lines import Line, Span, slices
 
 _ACCENTED = range(0xC0, 0x2000)
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _COMBINING = range(0x300, 0x370)
 
 
@@ -28,7 +29,7 @@ _FOLDING = _Folding()
 
 def folded(text: str) -> str:
     """Without case and accents, and with every character still in its place."""
-    return text.lower() if text.isascii() else text.translate(_FOLDING)
+    return (text if text.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)).lower()
 
 
 def words_of(item: Item) -> tuple[str, ...]:

@@ -28,7 +28,7 @@ def _character(key: events.Key) -> str | None:
 
 
 class Burst:
-    """Holds back keys that come faster than typing, and every Enter for a moment, to see what follows it."""
+    """Holds back keys that come faster than typing, and every Enter and Tab for a moment, to see what follows it."""
 
     def __init__(self) -> None:
         self._last_key_time = float("-inf")
@@ -54,7 +54,7 @@ class Burst:
     def hold(self, key: events.Key) -> bool:
         """False for a key that should go on at once."""
         gap, self._last_key_time = key.time - self._last_key_time, key.time
-        if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key == "enter"):
+        if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key in ("enter", "tab")):
             self._lead = _character(key) or ""
             self._note_passed(key)
             return False
@@ -75,7 +75,8 @@ class Burst:
             key.is_printable for key in held
         )
         # Over a slow link a paste comes in several packets, and one of them may end in an Enter.
-        goes_on = len(held) > 1 and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
+        is_more = len(held) > 1 or held[0].key == "tab"
+        goes_on = is_more and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])
         if has_inner_enter or has_line_feeds or goes_on:
             lead = self._since_paste if goes_on else lead
