@@ -21,6 +21,7 @@ def page(name):
 def test_every_command_flag_setting_and_public_name_is_documented():
     rules = settings.PRESET_RULES | settings.SAMPLING_RULES | settings.COMPACTION_RULES
     rules |= settings.LIMIT_RULES | settings.PRICE_RULES | settings.TOP_RULES | settings.TOOL_RULES
+    rules |= settings.SPEED_RULES
     for name, terms in {
         "using": [command.usage for command in COMMANDS.values()],
         "scripting": [*re.findall(r"--[a-z-]+", make_parser().format_help()), *tuffy_tui.__all__],
@@ -33,7 +34,7 @@ def test_the_example_settings_are_valid(home):
     for example in re.findall(r"```toml\n(.*?)```", "".join(PAGES.values()), re.DOTALL):
         (home / "config.toml").write_text(example)
         read = settings.load_settings(home / "config.toml")
-        assert (read.problems, len(read.models)) == ((), 1)
+        assert (read.problems, len(read.models)) == ((), example.count("[models."))
 
 
 def test_the_example_program_runs(server):
@@ -41,6 +42,13 @@ def test_the_example_program_runs(server):
     assert subprocess.check_output([sys.executable, "-c", program], text=True).startswith("Fine.\ncompleted, ")
 
 
-def test_links_lead_to_files():
-    links = [(path, link) for path, text in PAGES.items() for link in re.findall(r"\]\(([^)#]+)", text)]
-    assert [link for path, link in links if not (path.parent / link).exists()] == []
+def anchors(text):
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"(?m)^#+ (.*)", text)}
+
+
+def test_links_lead_to_files_and_their_headings():
+    for path, text in PAGES.items():
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+            target = path.parent / name if name else path
+            assert target.exists(), (path.name, name)
+            assert not anchor or anchor in anchors(PAGES[target]), (path.name, name, anchor)
