@@ -21,7 +21,7 @@ from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
 from tuffy_tui.providers.local_loading import plan_loading
 
-CASES = ("small:1024", "small:4096", "small:4096:q8_0", "small:8192", "starter:1024", "starter:4096")
+CASES = ("small:1024", "small:4096", "small:4096:q8_0", "starter:1024", "starter:4096")
 SENTENCE = "The river runs past the old mill and on to the sea. "
 
 
