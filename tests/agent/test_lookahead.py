@@ -4,9 +4,10 @@ import asyncio
 
 import pytest
 
+from tests.support.models import tiny_model
 from tests.support.sessions import engines, events_of, only, result_of, saved, until
 from tuffy_tui import AgentSession, Compacted, Progress
-from tuffy_tui.agent import lookahead
+from tuffy_tui.agent import lookahead, titles
 from tuffy_tui.core.entries import Compaction, Recalled
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -24,10 +25,14 @@ def short_pauses(monkeypatch):
 
 
 @pytest.fixture
-def start(tiny, configure):
+def start(tmp_path, configure, request):
+    files = {
+        name: tiny_model(tmp_path / f"{name}.gguf", getattr(request, "param", "llama")) for name in ("tiny", "other")
+    }
+
     def start(*speed, **options):
-        preset = ("[models.tiny]", 'provider = "local"', f"model = '{tiny}'", "threads = 1")
-        configure(*preset, "[speed]", *(speed or ["unload_after_minutes = 0"]))
+        presets = (f"[models.{name}]\nmodel = '{file}'\nthreads = 1" for name, file in files.items())
+        configure(*presets, "[speed]", *(speed or ["unload_after_minutes = 0"]))
         return AgentSession.open("tiny", context=2048, temperature=0, max_tokens=8, tools=False, **options)
 
     return start
@@ -74,6 +79,31 @@ async def test_on_battery_nothing_is_read_ahead_and_an_idle_model_is_unloaded(st
         assert (bool(result.text), result.usage.cached_tokens) == (True, 0)
 
 
+async def test_a_switch_back_reads_only_what_the_other_model_added(start):
+    async with await start("background = false") as session:
+        first = (await result_of(session, PAGE)).usage
+        await session.switch_model("other")
+        assert (await result_of(session, "Hello.")).usage.cached_tokens == 0
+        await session.switch_model("tiny")
+        assert (await result_of(session, "Again.")).usage.cached_tokens >= first.input_tokens - A_FEW
+
+
+async def test_a_title_gives_way_to_a_message_and_leaves_the_cache_as_it_was(start, monkeypatch):
+    monkeypatch.setattr(titles, "_SECONDS_OF_REST", 0)
+    async with await start() as session:
+        first, lock = (await result_of(session, PAGE)).usage, session._runtime.lock
+        titling = asyncio.create_task(titles.make_title(session._runtime, session._journal))
+        while not lock._holder:
+            await asyncio.sleep(0)
+        assert (await result_of(session, "Wait.")).usage.cached_tokens >= first.input_tokens
+        assert not titling.done()
+        await titling
+        assert unread(await result_of(session, "Again.")) < 2 * A_FEW
+
+
+@pytest.mark.parametrize(
+    "start", ["llama", *(pytest.param(each, marks=pytest.mark.slow) for each in ("lfm2", "gemma3"))], indirect=True
+)
 async def test_a_summary_from_the_pauses_survives_interruptions_and_is_swapped_in_when_due(start):
     async with await start() as session:
         await result_of(session, "My parrot is called Zebedee.")

@@ -1,5 +1,6 @@
 """What can be done for a draft before it is sent: reading it, recalling for it, and a compaction that it may need."""
 
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -15,7 +16,7 @@ from tuffy_tui.core.messages import Request
 from tuffy_tui.providers.base import KeepsCache
 
 _NO_CHAT_YET = "system-prompts"  # A folder of snapshots, like a session's.
-_FEWEST_TOKENS_SHOWN = 100
+_FEWEST_TOKENS_SHOWN, _SECONDS_UNSHOWN = 100, 1
 _PREPARING = "Preparing a summary"
 
 
@@ -117,8 +118,11 @@ class Groundwork:
     ) -> None:
         journal = self._chat.journal  # Until it has begun, nothing could delete a snapshot of its draft.
         request = replace(exchange.conversation().request(), session=journal.info.id if journal.has_begun else session)
+        started = 0.0
         async with aclosing(self.model.read_ahead(request, is_idle=is_idle)) as readings:
             async for read, total, cached in readings:
-                if total - cached >= _FEWEST_TOKENS_SHOWN:
+                started = started or time.monotonic()
+                is_long = total - cached >= _FEWEST_TOKENS_SHOWN or time.monotonic() - started > _SECONDS_UNSHOWN
+                if is_long and read < total:
                     self._show(f"{doing} · {10 * (read - cached) // (total - cached) * 10}%")
         self._show("")

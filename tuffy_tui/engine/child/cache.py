@@ -193,10 +193,13 @@ class Cache:
         self.tokens += tokens
 
     def _batch_size(self, is_ahead: bool) -> int:
-        """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes."""
+        """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes.
+
+        On a CPU, batches of 32 are read an eighth slower than those of 192.
+        """
         if self._tokens_per_second is None:
-            return min(_SMALLEST_BATCH * (1 if is_ahead else 2), self._largest_batch)
-        seconds = (0.4 if is_ahead else 0.7) if self._can_abort else 0.1
+            return min(_SMALLEST_BATCH * (1 if is_ahead else 4 if self._can_abort else 2), self._largest_batch)
+        seconds = (0.5 if is_ahead else 3) if self._can_abort else 0.1
         steps = int(self._tokens_per_second * seconds) // _SMALLEST_BATCH
         return min(max(steps, 1) * _SMALLEST_BATCH, self._largest_batch)
 
