@@ -130,7 +130,8 @@ class Runtime:
         if listings := await self.listings():
             return listings[0].id
         await self.directory.probe()
-        return next((listing.id for listing in self.directory.listings if listing.is_here), None)
+        served = next((listing.id for listing in self.directory.listings if listing.is_here), None)
+        return served or await asyncio.to_thread(self.library.first_choice)
 
     async def preset_of(self, wanted: str) -> Preset | None:
         """`None` if its preset or its file is gone. A server is not asked."""

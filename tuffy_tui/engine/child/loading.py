@@ -9,6 +9,7 @@ from pathlib import Path
 from tuffy_tui.core.errors import ModelFileError, OutOfMemoryError, TuffyError, UsageError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.pages import release_file_pages
 from tuffy_tui.engine.limits import BATCH, SEQUENCES, cells_for
 from tuffy_tui.engine.options import LoadOptions
 
@@ -32,6 +33,7 @@ def load_weights(options: LoadOptions, on_progress: Callable[[float], bool]) -> 
     weights = api.llama_model_load_from_file(os.fsencode(options.path), params)
     if not weights:
         raise _load_failure(options)
+    release_file_pages()
     return weights
 
 
