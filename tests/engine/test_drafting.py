@@ -1,7 +1,7 @@
 """A draft may change how soon a reply comes, and nothing else."""
 
-import ctypes
 import random
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -13,6 +13,7 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.child import decoding, native
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.model import Model
+from tuffy_tui.engine.child.states import States
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError, Job
@@ -139,16 +140,30 @@ def test_a_cancel_in_mid_draft_leaves_a_sound_cache(load, monkeypatch, architect
         assert np.abs(row - logits[held + 1 - start]).max() < TOLERANCE
 
 
-def test_a_wrong_draft_left_in_a_recurrent_state_would_be_noticed(load, monkeypatch):
-    request, put = asking(), native.api.llama_state_seq_set_data_ext
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_background_writing_gives_way_within_a_token_and_leaves_a_sound_cache(load, monkeypatch, architecture):
+    request, model = asking(max_tokens=12), load(architecture, drafting=False)
+    _, tokens, logits = written(model, request, monkeypatch)
+    start = len(tokens) - len(logits)
+    with pytest.raises(CancelledError):
+        model.generate(replace(request, is_background=True), CancelledAfter(300))
+    held = len(model.cache.tokens)
+    assert (model.cache.tokens, start <= held < start + 6) == (tokens[:held], True)
+    model.cache.append(tokens[held])
+    row = np.ctypeslib.as_array(native.api.llama_get_logits_ith(model.context, -1), logits[0].shape)
+    assert np.abs(row - logits[held + 1 - start]).max() < TOLERANCE
+
+
+def test_a_stale_recurrent_state_after_a_wrong_draft_would_be_noticed(load, monkeypatch):
+    request, put = asking(), States.put_checkpoint
     _, tokens, logits = written(load("lfm2", drafting=False), request, monkeypatch)
     guess_from(monkeypatch, tokens, logits)
 
-    def put_stale(context, state, size, *rest):
-        ctypes.memset(ctypes.c_void_p(ctypes.cast(state, ctypes.c_void_p).value + size - 512), 0, 512)
-        return put(context, state, size, *rest)
+    def put_stale(self, state):
+        state[-512:] = 0
+        return put(self, state)
 
-    monkeypatch.setattr(native.api, "llama_state_seq_set_data_ext", put_stale)
+    monkeypatch.setattr(States, "put_checkpoint", put_stale)
     with pytest.raises(AssertionError):
         generate(load("lfm2"), request)
 

@@ -35,7 +35,7 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> J
 
     with (
         closing(Sampler(request.sampling, model.vocabulary, request.grammar)) as sampler,
-        closing(_Stepper(model, job)) as stepper,
+        closing(_Stepper(model, job, is_background=request.is_background)) as stepper,
     ):
         while (deltas := writer.write(sampler, stepper.logits())) is not None:
             report(deltas)
@@ -53,8 +53,9 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> J
 class _Stepper:
     """Gives the logits after each token. A draft has no say in what is sampled: it only has some logits ready."""
 
-    def __init__(self, model: "Model", job: Job) -> None:
+    def __init__(self, model: "Model", job: Job, *, is_background: bool) -> None:
         self.drafted = 0
+        self._is_background = is_background
         self._model = model
         self._job = job
         self._undo = None if model.cache.can_drop else Undo(model.cache, model.context)
@@ -69,31 +70,36 @@ class _Stepper:
     def step(self, token: int, room: int) -> None:
         """`room` is how many tokens may follow this one."""
         if self._drafter is None:
-            self._model.cache.append(token)
+            self._go_on(token, [])
             return
         self._drafter.follow(token)
         if self._ahead and self._ahead[0] == token:
             self._ahead.popleft()
             self.drafted += 1
         elif lost := self._take_back():
-            self._evaluate([*lost, token], self._drafter)
+            self._evaluate([*lost, token])
         else:
-            self._go_on(token, self._drafter.draft(room), self._drafter)
+            draft, started = self._drafter.draft(room), time.perf_counter()
+            self._go_on(token, draft)
+            api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
+            self._drafter.note_time(1 + len(self._ahead), time.perf_counter() - started)
 
     def close(self) -> None:
         """Take what is left of the draft out of the cache. After a cancel, that may end a little short of the reply."""
         if (lost := self._take_back()) and not self._job.cancelled:
             self._model.cache.extend(lost)
 
-    def _go_on(self, token: int, draft: list[int], drafter: Drafter) -> None:
-        started = time.perf_counter()
-        if draft and (self._undo is None or self._undo.mark()):
-            self._evaluate([token, *draft], drafter)
+    def _go_on(self, token: int, draft: list[int]) -> None:
+        if (draft or self._is_abortable(1)) and (self._undo is None or self._undo.mark()):
+            self._evaluate([token, *draft])
             self._ahead += draft
         else:
             self._model.cache.append(token)
-        api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
-        drafter.note_time(1 + len(self._ahead), time.perf_counter() - started)
+
+    def _is_abortable(self, size: int) -> bool:
+        """The hook has a price, which is paid for a slow draft, and for work that may have to give way."""
+        is_slow = size > 1 and self._drafter is not None and self._drafter.seconds_for(size) > _LONGEST_UNBROKEN_SECONDS
+        return (is_slow or self._is_background) and not self._model.options.gpu_layers
 
     def _take_back(self) -> list[int]:
         """Drop the rest of the draft. Returns the reply's tokens that had to go with it."""
@@ -104,11 +110,9 @@ class _Stepper:
         self._model.cache.drop(wrong)
         return []
 
-    def _evaluate(self, tokens: list[int], drafter: Drafter) -> None:
+    def _evaluate(self, tokens: list[int]) -> None:
         model, context = self._model, self._model.context
-        # The hook has a price, which only a slow batch makes up for.
-        is_slow = drafter.seconds_for(len(tokens)) > _LONGEST_UNBROKEN_SECONDS and not model.options.gpu_layers
-        abort = api.ggml_abort_callback(lambda _: self._job.cancelled) if is_slow else _NO_ABORT
+        abort = api.ggml_abort_callback(lambda _: self._job.cancelled) if self._is_abortable(len(tokens)) else _NO_ABORT
         api.llama_set_abort_callback(context, abort, None)
         try:
             model.cache.extend(tokens)

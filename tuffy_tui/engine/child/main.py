@@ -1,10 +1,10 @@
 """The engine process."""
 
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import Job, Json, Server, Snapshots
 
@@ -25,11 +25,7 @@ def _request(args: Json) -> Request:
 
 def main() -> None:
     server = Server()
-    if hasattr(os, "nice"):
-        os.nice(2)  # When the model has every core, a key press still gets one at once.
-    # By default a thread spins long for one that has lost its core, and a busy machine writes many times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.
+    prepare_process()
 
     from tuffy_tui.engine.child import model, native
 

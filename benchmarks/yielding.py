@@ -1,0 +1,83 @@
+"""How soon a real engine that is at background work has started on the user's request instead."""
+
+import asyncio
+import random
+import tempfile
+import time
+from contextlib import aclosing, suppress
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+from benchmarks.common import report
+from benchmarks.sitting import DATA, WINDOW, parser_for, record
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.engine.client import Engine, ModelLock, PreemptedError
+from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.wire import Snapshots
+from tuffy_tui.models.machine import this_machine
+
+TRIES = 8
+CHAT = Request(
+    (Message("user", "Hello."), Message("assistant", "Hello!")), "2026-01-05", Sampling(seed=1), session="chat"
+)
+
+
+def asking(text, **options):
+    return replace(CHAT, messages=(*CHAT.messages, Message("user", text)), **options)
+
+
+async def seconds_to_take_over(engine, work, sign, delay):
+    """The `work` is under way once a report has the key `sign`. `None` if it ended before it had to give way."""
+    under_way = asyncio.Event()
+
+    async def has_to_give_way():
+        try:
+            with suppress(PreemptedError):
+                async for event in work:
+                    if sign in event:
+                        under_way.set()
+                return False
+            return True
+        finally:
+            under_way.set()
+
+    background = asyncio.create_task(has_to_give_way())
+    await under_way.wait()
+    await asyncio.sleep(delay)
+    started = time.monotonic()
+    async with aclosing(engine.generate(asking("Never mind."))) as reports:
+        await anext(reports)
+        seconds = time.monotonic() - started
+    return seconds if await background else None
+
+
+async def measure(arguments, folder):
+    engine, delays, results = await Engine.start(ModelLock(), folder), random.Random(0), {}
+    draft = asking("".join((DATA / name).read_text() for name in ("minutes.txt", "survey.txt")))
+    aside = asking("Tell me a long story about a lighthouse.", is_background=True, is_aside=True)
+    try:
+        options = LoadOptions(str(arguments.model), WINDOW, this_machine().cores)
+        async for _ in engine.load(options, Snapshots(str(folder / "snapshots"), 10**9)):
+            pass
+        for doing, sign, work in (
+            ("reading a draft", "read", lambda: engine.read_ahead(draft, None, is_idle=False)),
+            ("writing aside", "text", lambda: engine.generate(aside)),
+        ):
+            tries = [await seconds_to_take_over(engine, work(), sign, delays.uniform(0.1, 1)) for _ in range(TRIES)]
+            results[doing] = tries = [1000 * seconds for seconds in tries if seconds is not None]
+            record(arguments.folder, "yielding", results)
+            figure = f"{max(tries):.0f} ms, median {median(tries):.0f} ms"
+            report(f"yielding while {doing}, worst of {len(tries)}", figure, "200 ms")
+    finally:
+        await engine.stop()
+
+
+def main():
+    arguments = parser_for(__doc__).parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        asyncio.run(measure(arguments, Path(folder)))
+
+
+if __name__ == "__main__":
+    main()
