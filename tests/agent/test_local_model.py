@@ -166,7 +166,7 @@ async def test_models_that_do_not_fit_together_take_turns_and_the_old_one_comes_
         assert engines() == [old]
 
         monkeypatch.setattr(
-            local_loading, "this_machine", lambda: Machine(0, 400_000_000 if len(engines()) > 1 else 10**10, 1)
+            local_loading, "this_machine", lambda: Machine(0, 50_000_000 if len(engines()) > 1 else 10**10, 1)
         )
         with pytest.raises(TuffyError, match="template"):
             await session.switch_model(str(tiny_model(tmp_path / "bad.gguf", template="{% if %}")))
