@@ -6,7 +6,7 @@ They are given Tuffy's own replies and summaries, so that they do not differ in 
 import socket
 import subprocess
 import time
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -64,7 +64,7 @@ def turns_of(entries, sittings):
 
 
 def _runs(turns):
-    """A switch and a resume each start the model afresh."""
+    """The turns between one switch or resume and the next."""
     return ((model, list(run)) for (model, _), run in groupby(turns, lambda turn: (turn.model, turn.sitting)))
 
 
@@ -89,29 +89,48 @@ def the_usual_way(turns, window, recent):
         llama.close()
 
 
-def on_llama_server(turns, window, program, log):
-    for model, run in _runs(turns):
-        with _server(program, model, window, log) as client:
-            facts = client.get("/props").json()
-            prompter = Prompter(ChatTemplate(facts["chat_template"], facts["bos_token"], facts["eos_token"]))
-
-            def complete(prompt, tokens, client=client):
-                body = {"prompt": prompt, "n_predict": tokens, "cache_prompt": True, "ignore_eos": True}
-                return client.post("/completion", json=body).raise_for_status().json()
-
+def on_llama_server(turns, window, program, folder, *, is_also_afresh):
+    """Each model's server runs throughout. `afresh` is the wait if a switch or a quit had stopped it."""
+    with ExitStack() as stack:
+        clients = {}
+        for model, run in _runs(turns):
+            if is_new := model not in clients:
+                log = folder / f"llama-server-{len(clients)}.log"
+                clients[model] = _Client(stack.enter_context(_server(program, model, window, log)))
             for turn in run:
-                asked = [
-                    (prompter.render(request), len(client.post("/tokenize", json={"content": text}).json()["tokens"]))
-                    for request, text in turn.summaries
-                ]
-                asked.append((prompter.render(turn.request), 1))
-                started = time.monotonic()
-                answers = [complete(*each) for each in asked]
-                wait, read = time.monotonic() - started, sum(each["timings"]["prompt_n"] for each in answers)
-                yield {"wait": wait, "prompt": answers[-1]["tokens_evaluated"], "read": read}
-                if turn is not run[-1]:  # Its cache would hold the reply, had it written it.
-                    whole = prompter.render(turn.after, open_reply=False)
-                    complete(whole[: whole.rindex(turn.reply.strip()) + len(turn.reply.strip())], 1)
+                figures = clients[model].wait_for(turn)
+                if is_also_afresh:
+                    is_back = turn is run[0] and not is_new
+                    figures["afresh"] = (clients[model].wait_for(turn, has_cache=False) if is_back else figures)["wait"]
+                yield figures
+                clients[model].put_reply(turn)
+
+
+class _Client:
+    def __init__(self, http):
+        self._http = http
+        facts = http.get("/props").json()
+        self._prompter = Prompter(ChatTemplate(facts["chat_template"], facts["bos_token"], facts["eos_token"]))
+
+    def wait_for(self, turn, *, has_cache=True):
+        asked = [(self._prompter.render(request), self._count(text)) for request, text in turn.summaries]
+        asked.append((self._prompter.render(turn.request), 1))
+        started = time.monotonic()
+        answers = [self._complete(*each, has_cache=has_cache or place > 0) for place, each in enumerate(asked)]
+        wait, read = time.monotonic() - started, sum(each["timings"]["prompt_n"] for each in answers)
+        return {"wait": wait, "prompt": answers[-1]["tokens_evaluated"], "read": read}
+
+    def put_reply(self, turn):
+        """Its cache would hold the reply, had it written it."""
+        whole, reply = self._prompter.render(turn.after, open_reply=False), turn.reply.strip()
+        self._complete(whole[: whole.rindex(reply) + len(reply)], 1)
+
+    def _count(self, text):
+        return len(self._http.post("/tokenize", json={"content": text}).json()["tokens"])
+
+    def _complete(self, prompt, tokens, *, has_cache=True):
+        body = {"prompt": prompt, "n_predict": tokens, "cache_prompt": has_cache, "ignore_eos": True}
+        return self._http.post("/completion", json=body).raise_for_status().json()
 
 
 @contextmanager

@@ -91,7 +91,7 @@ def run(leg, arguments):
     turns = peers.turns_of(saved_entries(folder / replayed), [turn["sitting"] for turn in played])
     if leg == "usual":
         return peers.the_usual_way(turns, WINDOW, arguments.recent)
-    return peers.on_llama_server(turns, WINDOW, arguments.server, folder / "llama-server.log")
+    return peers.on_llama_server(turns, WINDOW, arguments.server, folder, is_also_afresh=arguments.afresh)
 
 
 def tell(folder):
@@ -100,11 +100,14 @@ def tell(folder):
     for number in range(max(map(len, legs.values()), default=0)):
         cells = ("{wait:.2f} {read:>5}".format(**turns[number]) if turns[number:] else "" for turns in legs.values())
         print(f"{number + 1:>4}" + "".join(f"{cell:>16}" for cell in cells))
+    if afresh := [{"wait": turn["afresh"]} for turn in legs.get("server", ()) if "afresh" in turn]:
+        legs["server afresh"] = afresh
     for leg, turns in legs.items():
         report(f"{leg}: total wait", f"{sum(turn['wait'] for turn in turns):.1f} s in {len(turns)} turns")
     for ours, theirs, target in (
         ("paused", "usual", "0.10"),
         ("paused", "server", "0.25"),
+        ("paused", "server afresh", ""),
         ("paused", "before", ""),
         ("rushed", "server-rushed" if "server-rushed" in legs else "server", "1.05"),
     ):
@@ -119,6 +122,7 @@ def main():
     parser.add_argument("--turns", type=int, default=TURNS, help="fewer, for a trial")
     parser.add_argument("--pace", type=float, default=1, help="0.1 makes each pause a tenth as long, for a trial")
     parser.add_argument("--brisk", action="store_true", help="end the pause after a reply once the engine is idle")
+    parser.add_argument("--afresh", action="store_true", help="also time a server that a switch or a quit has stopped")
     parser.add_argument("--recent", type=int, default=4, help="how many turns the usual way keeps")
     arguments = parser.parse_args()
     for leg in arguments.legs:
