@@ -1,4 +1,6 @@
-from tests.support.server import Say
+from tests.support.remote import far_away
+from tests.support.server import Say, preset
+from tests.support.services import fake
 from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
 from tuffy_tui.core.entries import Prompt, Reply
@@ -134,3 +136,28 @@ async def test_a_search_hit_on_another_branch_is_landed_on(server):
     async with running() as user:
         user.chat.desk.open(hit.info.id, hit.entry, "walruses")
         await user.sees("About walruses", "‹ 1/2 ›")
+
+
+async def test_cancelled_edits_leave_the_draft_as_it_was(server):
+    async with running() as user:
+        await user.ask("One")
+        await user.ask("Two")
+        await user.paste("Mine")
+        for key, draft in (("alt+up", "Two"), ("alt+up", "One"), ("escape", "Two"), ("escape", "")):
+            await user.press(key)
+            await user.until(lambda draft=draft: user.draft == f"{draft}\n\nMine".lstrip())
+            await user.rests()
+
+
+async def test_a_yes_for_one_branch_does_not_send_another(server, configure, monkeypatch):
+    with fake("vllm") as there:
+        far = preset("there", far_away(there, monkeypatch), model="thinker")
+        configure('default_model = "alpha"', preset("alpha", server), far)
+        async with running() as user:
+            for line in ("Private", "/clear", "/model there", "Public", "/edit", "!", "/previous"):
+                await user.ask(line)
+            await user.ask("/previous")
+            await user.sees("❯ Private")
+            await user.send("More")
+            await user.sees("Send this chat to another machine?")
+        assert ("Public!" in str(there.requests), "Private" in str(there.requests)) == (True, False)

@@ -9,6 +9,8 @@ from tests.support.user import running
 from tuffy_tui.agent.titles import title_in
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.messages import Sampling
+from tuffy_tui.store.transfer.importing import import_chats
+from tuffy_tui.store.transfer.report import Report
 
 
 def writes(name):
@@ -60,7 +62,7 @@ async def test_an_approval_waits_with_its_own_chat(server):
         await user.click("Take it back, and restore")
         await user.sees("restored note.txt")
         assert not Path("note.txt").exists()
-        await user.click("redo")
+        await user.press("alt+left")
         await user.sees("Changed again: note.txt")
         assert Path("note.txt").read_text() == "x"
 
@@ -222,3 +224,81 @@ async def test_a_chat_that_is_unsaved_at_the_end_goes_into_a_file_that_imports(s
     (farewell,) = user.chat.conductor.runtime.farewells
     assert tuffy(*shlex.split(farewell.partition(": tuffy ")[2]))[0] == 0
     assert [each.text for each in only(Reply, saved())] == ["A1", "word " * 3000]
+
+
+async def test_no_way_into_a_saved_chat_widens_its_permissions(server, monkeypatch, tmp_path):
+    async def mode_after(line):
+        await user.ask(line)
+        return user.chat.conductor.runtime.mode
+
+    async with running() as user:
+        await user.ask("One")
+        session = user.chat.conductor.session.id
+        await user.ask("/permissions read-only")
+        await user.ask("/new")
+        await user.ask("/permissions allow-all")
+        await user.ask("Two")
+        wild = user.chat.conductor.session.id
+        lines = (f"/resume {session}", f"/resume {wild}", "/new")
+        assert [await mode_after(line) for line in lines] == ["read-only", "ask", "allow-all"]
+    monkeypatch.chdir(tmp_path / "user")
+    async with running(permissions="allow-all") as user:
+        await user.send(f"/resume {wild}")
+        await user.click("Work in ")
+        await user.sees("Fine.", "ask first")
+        await user.ask("/permissions read-only")
+        assert await mode_after("/new") == "read-only"
+
+
+async def test_each_draft_and_command_stays_with_its_chat_and_a_reload_reaches_all(server, home):
+    server.will(slow := Say("Half", hold=True))
+    async with running() as user:
+        await user.send("Slow")
+        await user.sees("Half")
+        first = user.chat.conductor.session.id
+        await user.send("!echo begun; sleep 100")
+        await user.until(lambda: user.chat.attacher.errands and user.chat.attacher.errands[0].output)
+        await user.ask("/new")
+        (home / "config.toml").write_text('system_prompt = "Arr."\n' + (home / "config.toml").read_text())
+        for line in ("/reload", "Second"):
+            await user.ask(line)
+        assert server.sent()[1:] == ["Second"]
+        second = user.chat.conductor.session.id
+        await user.paste("Draft")
+        await user.press("ctrl+n")
+        await user.rests()
+        slow.release.set()
+        await user.sees("has finished")
+        user.chat.desk.open(second)
+        user.chat.desk.open(first)
+        await user.sees("❯ Slow")
+        await user.ask("/later Go on")
+        assert (server.sent()[0][:4], "begun" in server.sent()[-1], user.draft) == ("Arr.", True, "")
+        await user.ask(f"/resume {second}")
+        await user.until(lambda: user.draft == "Draft")
+
+
+async def test_looking_at_an_imported_chat_leaves_it_as_it_was_and_a_later_export_shows(server):
+    def import_(messages):
+        said = [{"uuid": f"m{n}", "sender": ("human", "assistant")[n % 2], "text": f"word{n}"} for n in range(messages)]
+        Path("c.json").write_text(json.dumps([{"uuid": "abc", "name": "Old", "chat_messages": said}]))
+        with open_store() as store:
+            list(import_chats(store, Path("c.json"), Report()))
+            return store.sessions()[0]
+
+    info = import_(2)
+    async with running(resume=info.id) as user:
+        assert import_(2) == info
+        await user.ask("/pin")
+    import_(4)
+    async with running(resume=info.id) as user:
+        await user.sees("word3")
+
+
+async def test_a_profile_from_the_command_line_is_every_new_chats(server):
+    (folder := Path.home() / ".agents/agents").mkdir(parents=True)
+    (folder / "rev.md").write_text("---\nname: rev\ndescription: r\ntools: read_file\n---\nYou review.")
+    async with running(profile="rev") as user:
+        for line in ("One", "/new", "Two"):
+            await user.ask(line)
+        assert ("You review." in server.sent()[0], len(server.requests[-1]["tools"])) == (True, 1)

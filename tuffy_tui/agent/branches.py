@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.context.history import in_force, latest, open_goal, pinned
-from tuffy_tui.context.tree import forks_of, last_message, tip_of
+from tuffy_tui.context.tree import forks_of, is_message, last_message, tip_of
 from tuffy_tui.core.entries import (
     Body,
     Cleared,
@@ -105,8 +105,9 @@ def _lasting(left: Sequence[Entry], entered: Sequence[Entry]) -> list[Body]:
     lasting = [chosen for kind in kinds if (chosen := latest(kind, left)) and chosen != latest(kind, entered)]
     if not last_message(entered):
         lasting = [body for body in lasting if not isinstance(body, Switch)]
-    given = {entry.body for entry in entered if isinstance(entry.body, Consent)}
-    lasting += (entry.body for entry in left if isinstance(entry.body, Consent) and entry.body not in given)
     pins, shared = pinned(left), {entry.id for entry in left} & {entry.id for entry in entered}
+    if not any(is_message(entry) and entry.id not in shared for entry in entered):  # A yes was about what was seen.
+        given = {entry.body for entry in entered if isinstance(entry.body, Consent)}
+        lasting += (entry.body for entry in left if isinstance(entry.body, Consent) and entry.body not in given)
     lasting += (Pinned(id, id in pins) for id in sorted((pins ^ pinned(entered)) & shared))
     return lasting + [Goal("")] * (latest(Goal, left) == Goal("") and bool(open_goal(entered)))

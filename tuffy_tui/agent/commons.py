@@ -4,15 +4,19 @@ import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from tuffy_tui.agent.directory import Directory
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.store.store import Store
 from tuffy_tui.tools.mcp.hub import McpHub
+
+if TYPE_CHECKING:
+    from tuffy_tui.agent.runtime import Runtime
 
 T = TypeVar("T")
 
@@ -39,6 +43,8 @@ class Commons:
         self.lock = ModelLock()
         self.seen_models: dict[str, None] = {}
         self.farewells: list[str] = []  # To be printed once the screen is gone.
+        self.runtimes: list[Runtime] = []
+        self.last_chosen: tuple[Path, Mode] | None = None
         self._sites: dict[Path, Site] = {}
         self._store = Store(self.paths.store)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")

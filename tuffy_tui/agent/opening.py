@@ -14,9 +14,9 @@ from tuffy_tui.core.entries import Profiled
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import encodable
+from tuffy_tui.core.tool_settings import narrowest
 
 _SECONDS_FOR_MCP_SERVERS = 5
-_NARROWEST_FIRST = ("read-only", "ask", "auto-edit", "allow-all")
 
 
 async def use_profile(runtime: Runtime, journal: Journal, name: str, emit: Emit) -> str:
@@ -28,11 +28,13 @@ async def use_profile(runtime: Runtime, journal: Journal, name: str, emit: Emit)
     return profile.model if profile else ""
 
 
-def settle_in(runtime: Runtime, journal: Journal) -> None:
+def settle_in(runtime: Runtime, journal: Journal, *, is_first: bool = True) -> None:
     """Give the runtime the chat's own settings, beneath this launch's flags. Its permissions can only narrow."""
     own = dict(own_settings.stored_in(journal.entries))
-    mode = own.pop("permissions", runtime.mode)
-    if not runtime.launch.permissions and _NARROWEST_FIRST.index(mode) < _NARROWEST_FIRST.index(runtime.mode):
+    flag = runtime.launch.permissions
+    usual = flag or runtime.settings.permissions
+    mode = narrowest(own.pop("permissions", usual), usual, runtime.mode)
+    if journal.is_saved and mode != runtime.mode and not (is_first and flag):
         runtime.chosen_mode = mode
     runtime.use_own({**own, **own_settings.of_launch(runtime.launch)})
     journal.info = replace(journal.info, folder=runtime.folder)

@@ -18,7 +18,7 @@ from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.core.text import encodable
-from tuffy_tui.core.tool_settings import Mode
+from tuffy_tui.core.tool_settings import Mode, narrowest
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
@@ -57,16 +57,22 @@ class Runtime:
         self._site = commons.enter(launch.folder, self._note_change)
         self.mcp = self._site.mcp
         self._is_closed = False
+        commons.runtimes.append(self)
+        if launch.permissions and not commons.last_chosen:
+            self.choose_mode(launch.permissions)
 
     def sibling(self, launch: Launch) -> "Runtime":
-        """For another chat, with no model yet. The mode that was chosen here carries over in this folder alone."""
+        """For another chat, with no model yet. It has the mode last chosen, unless that widens another folder's."""
         other = Runtime(launch, self._commons)
-        other._config = self._config
-        if launch.folder == self.launch.folder:
-            other.workspace, other.is_trusted = self.workspace, self.is_trusted
-            other.sandbox_problem, other.chosen_mode = self.sandbox_problem, self.chosen_mode
-        other._combine_settings()
+        other._learn_from(self)
+        if self._commons.last_chosen:
+            folder, mode = self._commons.last_chosen
+            carries_over = folder == launch.folder or mode == narrowest(mode, other.settings.permissions)
+            other.chosen_mode = mode if carries_over else None
         return other
+
+    def choose_mode(self, mode: Mode) -> None:
+        self.chosen_mode, self._commons.last_chosen = mode, (self.launch.folder, mode)
 
     def use_own(self, own: own_settings.Own) -> None:
         """A model that is loaded takes them on when it is next switched to."""
@@ -94,7 +100,7 @@ class Runtime:
 
     async def read_settings(self) -> None:
         self._config = await asyncio.to_thread(load_settings, self.paths.settings)
-        self._combine_settings()
+        self._tell_the_others()
 
     async def read_workspace(self) -> None:
         async def recall(key: str) -> str:
@@ -105,7 +111,20 @@ class Runtime:
         self.workspace, self.is_trusted = await load_as_trusted(self.launch, self.paths, self._config, recall)
         self._combine_settings()
         self.sandbox_problem = await asyncio.to_thread(_sandbox_problem) if self.settings.tools.sandbox else ""
+        self._tell_the_others()
         await self.mcp.configure({} if self.launch.no_tools else self.workspace.mcp_servers)
+
+    def _tell_the_others(self) -> None:
+        """A rule that was just tightened holds for the chats in the background too."""
+        for runtime in sorted(self._commons.runtimes, key=lambda each: each is self):
+            runtime._learn_from(self)
+
+    def _learn_from(self, other: "Runtime") -> None:
+        self._config = other._config
+        if other.launch.folder == self.launch.folder:
+            self.workspace, self.is_trusted = other.workspace, other.is_trusted
+            self.sandbox_problem = other.sandbox_problem
+        self._combine_settings()
 
     def _combine_settings(self) -> None:
         config, workspace = self._config, self.workspace
@@ -173,6 +192,7 @@ class Runtime:
     async def close(self) -> None:
         was_closed, self._is_closed = self._is_closed, True
         if not was_closed:
+            self._commons.runtimes.remove(self)
             await self.slot.close()
             await self._commons.leave(self._site, self._note_change)
 

@@ -206,6 +206,9 @@ class AgentSession:
 
     async def switch_model(self, model: str, on_event: Emit | None = None) -> bool:
         """Load another model and keep the history. On a `TuffyError`, or a cancel (False), the old one stays."""
+        return await self.load_model(model, on_event, is_a_switch=True)
+
+    async def load_model(self, model: str, on_event: Emit | None = None, *, is_a_switch: bool = False) -> bool:
         emit = self._filtered(on_event)
 
         async def vet(provider: Provider) -> None:
@@ -214,8 +217,9 @@ class AgentSession:
         async def run() -> None:
             provider = await self._runtime.slot.switch(model, emit, vet)
             switch = Exchange(self._runtime, self._journal, provider).unrecorded_switch()
-            self._journal.use_model(provider.id)
-            await self._journal.add(*switch, emit=emit)
+            if is_a_switch or not switch:
+                self._journal.use_model(provider.id)
+                await self._journal.add(*switch, emit=emit)
 
         return await self._perform(run, self._raise_or_remeasure)
 

@@ -8,7 +8,7 @@ from tuffy_tui.agent.branches import go_back, go_to, place_of
 from tuffy_tui.agent.changes import Restoration, plan_restoring, plan_reversing
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.context.history import in_force
-from tuffy_tui.context.tree import forks_of, open_end
+from tuffy_tui.context.tree import forks_of, open_end, tip_of
 from tuffy_tui.core.entries import (
     Prompt,
     Undone,
@@ -57,18 +57,35 @@ async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, re
 
 async def redo(journal: Journal, folder: str, emit: Emit) -> str:
     """Return to what the last undo, edit or clearing left, files and all. Returns the message that it had put back."""
-    end = open_end(journal.entries)
-    if end is None or not (fork := forks_of(journal.entries, journal.others).get(end.id)):
+    if not (starts := _left_behind(journal)):
         raise UsageError("There is nothing to redo.", "It follows an undo, an edit or /clear.")
-    reversals = end.body.reversals if isinstance(end.body, Undone) else ()
-    restorations, edited = await asyncio.to_thread(plan_reversing, reversals)
+    text = taken_back(journal)
+    restorations, edited = await asyncio.to_thread(plan_reversing, (open_undo(journal) or Undone()).reversals)
     done, notices = await _restore(restorations, [shown_path(path, folder) for path in edited], folder)
-    await go_to(journal, starts := [each for each in fork.starts if each != end.id], emit)
+    await go_to(journal, starts, emit)
     if done:
         notices.insert(0, Notice(f"Changed again: {', '.join(shown_path(each.path, folder) for each in done)}."))
     for notice in notices:
         emit(notice)
-    return next((each.body.text for each in journal.entries if each.id in starts and isinstance(each.body, Prompt)), "")
+    return text
+
+
+def open_undo(journal: Journal) -> Undone | None:
+    end = open_end(journal.entries)
+    return end.body if end and isinstance(end.body, Undone) else None
+
+
+def taken_back(journal: Journal) -> str:
+    """The message that the open undo or edit put in the composer."""
+    starts = _left_behind(journal) if open_undo(journal) else ()
+    branch = journal.branch_to(tip_of(starts, journal.others)) if starts else ()
+    return next((each.body.text for each in branch if each.id in starts and isinstance(each.body, Prompt)), "")
+
+
+def _left_behind(journal: Journal) -> list[str]:
+    end = open_end(journal.entries)
+    fork = end and forks_of(journal.entries, journal.others).get(end.id)
+    return [each for each in fork.starts if each != end.id] if end and fork else []
 
 
 async def _restore(

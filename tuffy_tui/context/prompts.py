@@ -41,7 +41,7 @@ def entries_for_prompt(
 
     if setup is None or setup != setup_on(setup.date):
         joined = [tool.name for tool in tools if setup and setup.tools and tool.name not in _names(setup)]
-        setup = setup_on(day)
+        setup = setup_on(setup.date if setup else day)  # So that a switch back meets its snapshot on any day.
         added.append(setup)
     date_note = Note("date", f"[Today is {day}.]")
     prompts = [entry.body for entry in in_context(entries) if isinstance(entry.body, Prompt)]

@@ -18,3 +18,7 @@ class ToolSettings(NamedTuple):
     confirm_destructive: bool = True
     sandbox: bool = False
     search_url: str | None = None
+
+
+def narrowest(*modes: Mode) -> Mode:
+    return min(modes, key=("read-only", "ask", "auto-edit", "allow-all").index)

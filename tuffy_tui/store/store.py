@@ -37,7 +37,7 @@ class Store:
     def add_tree(self, info: SessionInfo, entries: Sequence[Entry], leaf: str | None) -> int:
         """Add those of `entries`, parents first, that the session lacks, and count them.
 
-        The leaf moves only if there are some, and not if it is at an entry from outside this tree.
+        The leaf moves only if there are some, and not if its last message is from outside this tree.
         """
         return self._file.write(lambda db: writing.add_tree(db, info, entries, leaf))
 

@@ -65,8 +65,9 @@ def add_tree(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: 
     offered = {entry.id: entry for entry in entries}
     lacking = [entry for entry in offered.values() if entry.id not in stored]
     if lacking:
+        last_said = [entry.id for entry in reading.peek(db, info.id, None, 1)]
         _insert(db, info.id, lacking)
-        if found is None or found[0] is None or found[0] in offered:
+        if found is None or found[0] is None or not offered.keys().isdisjoint([found[0], *last_said]):
             set_leaf(db, info.id, leaf)
         db.execute("UPDATE sessions SET updated = max(updated, ?) WHERE id = ?", (info.updated, info.id))
     return len(lacking)

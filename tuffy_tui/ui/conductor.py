@@ -13,11 +13,13 @@ from tuffy_tui.agent.drafts import DraftKeeper, put_before
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.opening import workspace_notices
 from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.agent.own_settings import unrecorded
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.context.history import in_force
 from tuffy_tui.context.prompts import CONTINUE
+from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt
 from tuffy_tui.core.errors import DeclinedError, TuffyError
@@ -68,6 +70,7 @@ class Conductor(Outlet):
         self._titling: asyncio.Task[None] | None = None
         self._has_tried_title = False
         self._is_stopped = False
+        self._opening_model: str | None = None
         self._has_suggested = False
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
@@ -126,6 +129,7 @@ class Conductor(Outlet):
         self.note_draft(self.draft)
 
     def begin(self, model: str | None) -> None:
+        self._opening_model = None if self.next_model else model
         self.next_model, self.has_started = self.next_model or model, True
         self._draft_changed.set()
 
@@ -147,7 +151,7 @@ class Conductor(Outlet):
         self.next_model = self.next_model or self.deferred_model
         is_next = may_steer and not goal and not self.next_model and all(job.steers for job in self.waiting)
         steers = is_next and self.session.steer(text)
-        typed = f"/goal {goal}" if goal else text
+        typed = _as_typed(text, goal)
         self._enqueue(Job(typed, partial(self._turn, text, goal), typed, is_a_turn=True, steers=steers))
 
     def retry(self, reply: str = "", model: str = "") -> None:
@@ -182,6 +186,11 @@ class Conductor(Outlet):
         await self.journal.add(choice, emit=self.emit)
         await self.remeasure()
         self.announce_change()
+
+    async def record_mode(self) -> None:
+        self.announce_change()
+        if self.journal.has_begun:
+            await self.journal.add(*unrecorded(self.runtime.to_keep, self.journal.entries), emit=self.emit)
 
     async def remeasure(self) -> None:
         await self.session.measure(self.draft.rstrip())
@@ -323,10 +332,12 @@ class Conductor(Outlet):
             self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
 
     async def _switch(self, model: str) -> bool:
-        self.deferred_model, self.loading = None, model
+        """Only opening a chat changes nothing in it: the model that it comes with is recorded with a message."""
+        change = self.session.load_model if model == self._opening_model else self.session.switch_model
+        self.deferred_model, self.loading, self._opening_model = None, model, None
         try:
             await self.refresh_models()
-            has_switched = not self._is_stopped and await self.session.switch_model(model, self.emit)
+            has_switched = not self._is_stopped and await change(model, self.emit)
         finally:
             self.loading = None
         if has_switched:
@@ -342,7 +353,7 @@ class Conductor(Outlet):
 
     async def _turn(self, text: str | None, goal: str) -> None:
         typed, leaf = "/continue" if text == CONTINUE else text or "", self.journal.leaf
-        self._unsaved_prompt = f"/goal {goal}" if goal else typed
+        self._unsaved_prompt = _as_typed(typed, goal)
         async with aclosing(self.session.retry() if text is None else self.session.send(text, goal=goal)) as events:
             async for event in events:
                 self.emit(event)
@@ -364,3 +375,7 @@ class Conductor(Outlet):
             self.give_back(unsent)
         if event.error and self.journal.leaf == leaf:  # No reply is there to tell of it.
             self.report([TuffyError(event.error, event.remedy)])
+
+
+def _as_typed(text: str, goal: str) -> str:
+    return joined(split(text)[0], f"/goal {goal}") if goal else text

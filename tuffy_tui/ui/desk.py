@@ -20,7 +20,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.conductor import Conductor
-from tuffy_tui.ui.messages import Changed, News, Sought
+from tuffy_tui.ui.messages import Changed, News, Sought, Withdrawn
 
 _REMEMBERED_PROMPTS = 200
 _NEWS = {"asking": "needs your answer", "finished": "has finished"}
@@ -29,8 +29,9 @@ _NEWS = {"asking": "needs your answer", "finished": "has finished"}
 class Desk:
     """`current` is the chat on the screen. New chats work in the folder that Tuffy was started in."""
 
-    def __init__(self, runtime: Runtime, screen: Screen[None]) -> None:
+    def __init__(self, runtime: Runtime, screen: Screen[None], on_leaving: Callable[[], None]) -> None:
         self._screen = screen
+        self._on_leaving = on_leaving
         self._launch = runtime.launch
         self._history: list[str] = []
         self.current = Conductor(runtime, Journal.new(runtime), self._deliver, self._history)
@@ -52,8 +53,10 @@ class Desk:
 
     def open(self, session: str | None, entry: str = "", query: str = "") -> None:
         """Go to a saved chat, and to `entry` in it, or with `None` to a new one. What is sent meanwhile goes there."""
+        if session != self.current.session.id:
+            self._on_leaving()
         self.current.held = self.current.held or []
-        self._run(self._open(session, entry, query, self.current.draft))
+        self._run(self._open(session, entry, query, self.current, self.current.draft))
 
     def state_of(self, session: str) -> str:
         """`shown`, or for a chat in the background `working`, `asking` or `finished`. Otherwise empty."""
@@ -65,7 +68,7 @@ class Desk:
         if chat := self._chat_of(session):
             chat.stop()
             if chat is self.current:
-                await self._open(None, "", "", chat.draft)
+                await self._open(None, "", "", chat, chat.draft)
             async with self._one_at_a_time:
                 await self._close(chat)
             self.current.announce_change()
@@ -119,11 +122,11 @@ class Desk:
             self._set_to_work(self.current, partial(_start_first, self.current))
             self._release(first)
 
-    async def _open(self, session: str | None, entry: str, query: str, draft: str) -> None:
+    async def _open(self, session: str | None, entry: str, query: str, asked_in: Conductor, draft: str) -> None:
         async with self._one_at_a_time:
             before = self.current
             try:
-                await self._go_to(session, draft)
+                await self._go_to(session, draft if before is asked_in else before.draft)
             except TuffyError as error:
                 before.report([error])
             finally:
@@ -157,7 +160,7 @@ class Desk:
             return None
         trust = self._launch.trust and folder == self._launch.folder
         runtime = before.runtime.sibling(self._launch._replace(folder=folder, trust=trust))
-        opening.settle_in(runtime, journal)
+        opening.settle_in(runtime, journal, is_first=not before.has_started)
         chat = Conductor(runtime, journal, self._deliver, self._history)
         chat.hide()
         chat.reach.listings, chat.reach.favourites = before.reach.listings, before.reach.favourites
@@ -214,6 +217,9 @@ class Desk:
         else:
             for notice in Outfit(runtime, chat.journal).warnings():
                 chat.emit(notice)
+        if before.launch.profile and not chat.journal.is_saved:
+            with suppress(UsageError):  # Another folder may not have it.
+                await opening.use_profile(runtime, chat.journal, before.launch.profile, chat.emit)
         model = await opening.own_model(runtime, chat.journal, chat.emit) or last_model or await runtime.usual_model()
         provider = runtime.slot.provider
         if provider and (provider.id, before.own, before.folder) == (model, runtime.own, runtime.folder):
@@ -272,15 +278,21 @@ async def _start_first(chat: Conductor) -> None:
 
 async def _seek(chat: Conductor, entry: str, query: str) -> None:
     """A message on another branch is shown once nothing is being written on this one."""
+    from tuffy_tui.agent import undo
     from tuffy_tui.agent.branches import go_to
 
+    def is_elsewhere() -> bool:
+        return any(each.id == entry for each in chat.journal.others)
+
     async def show() -> None:
-        if any(each.id == entry for each in chat.journal.others):
+        if is_elsewhere() and (undone := undo.open_undo(chat.journal)) and undone.reversals:
+            chat.post(Withdrawn(await undo.redo(chat.journal, chat.runtime.folder, chat.emit)))
+        if is_elsewhere():
             await go_to(chat.journal, [entry], chat.emit)
             await chat.remeasure()
         chat.post(Sought(entry, query))
 
-    if any(each.id == entry for each in chat.journal.others):
+    if is_elsewhere():
         chat.enqueue("Go to the branch of that message", show)
     else:
         await show()

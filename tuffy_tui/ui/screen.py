@@ -58,7 +58,7 @@ class ChatScreen(Screen[None]):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
-        self.desk: Desk = Desk(runtime, self)
+        self.desk: Desk = Desk(runtime, self, self._wind_up)
         self.downloads = Downloads(self.desk)
         self.asker = Asker(self)
         self.gauges = Gauges(self.desk, self.downloads, lambda: self.asker.is_waiting)
@@ -167,6 +167,12 @@ class ChatScreen(Screen[None]):
             self._rule_title, prompt.border_title = title, Content(title)
             prompt.set_classes(f"-{mode}")
 
+    def _wind_up(self) -> None:
+        """What is on its way into this chat's draft must not land in another's."""
+        if self.attacher.stop():
+            self.toast("Stopped what was being attached. Any output so far is in that chat's draft.")
+        self.note_draft()
+
     def on_opened(self, message: Opened) -> None:
         self.feed.open(message.entries, message.others, message.folder)
         self.gauges.forget_activity()
@@ -191,8 +197,7 @@ class ChatScreen(Screen[None]):
         self.asker.ring_if_away()
 
     def on_withdrawn(self, message: Withdrawn) -> None:
-        if self.composer.draft.rstrip() == message.text:
-            self.composer.set_message("")
+        self.composer.withdraw(message.text)
 
     def on_returned(self, message: Returned) -> None:
         self.composer.put_back(message.text)

@@ -58,7 +58,7 @@ class Shortcuts:
         elif action == "unfold":
             screen.feed.toggle_folds()
         elif action == "next_mode" and not screen.asker.panel:  # The panel hides the rule that shows the mode.
-            next_mode(screen.conductor)
+            screen.run_worker(next_mode(screen.conductor))
         elif action == "palette":
             screen.app.action_command_palette()
         elif action in COMMANDS:

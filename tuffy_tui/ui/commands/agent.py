@@ -71,8 +71,8 @@ async def permissions(screen: "ChatScreen", mode: str) -> None:
     conductor, runtime = screen.conductor, screen.conductor.runtime
     grants = conductor.permissions
     if chosen := next((each for each in MODES if each == mode.lower()), None):
-        runtime.chosen_mode = chosen
-        conductor.announce_change()
+        runtime.choose_mode(chosen)
+        await conductor.record_mode()
     elif mode == "forget":
         await grants.forget()
         screen.toast("What you had allowed in this session and this project will ask again.")
@@ -90,11 +90,11 @@ async def permissions(screen: "ChatScreen", mode: str) -> None:
         screen.open_dialog(MenuDialog("Permissions", "choose", lambda: rows, note))
 
 
-def next_mode(conductor: Conductor) -> None:
+async def next_mode(conductor: Conductor) -> None:
     """A key that is pressed once too often must not allow everything."""
     cycle = {"ask": "auto-edit", "auto-edit": "read-only"}.get(conductor.runtime.mode, "ask")
-    conductor.runtime.chosen_mode = next(mode for mode in MODES if mode == cycle)
-    conductor.announce_change()
+    conductor.runtime.choose_mode(next(mode for mode in MODES if mode == cycle))
+    await conductor.record_mode()
 
 
 async def goal(screen: "ChatScreen", criteria: str) -> None:
@@ -104,7 +104,7 @@ async def goal(screen: "ChatScreen", criteria: str) -> None:
             raise UsageError("There is no goal to clear.")
         await conductor.record(Goal(""))
     elif criteria:
-        conductor.send(criteria, goal=criteria)
+        conductor.send(screen.composer.take_attachments(criteria), goal=criteria)
         screen.transcript.follow()
     elif (last := latest(Goal, entries)) and last.criteria:
         from tuffy_tui.ui.status.report import GoalDialog
@@ -141,7 +141,7 @@ async def diff(screen: "ChatScreen", name: str) -> None:
 async def later(screen: "ChatScreen", text: str) -> None:
     if not text:
         raise UsageError("/later needs a message.", "It is sent once the running turn is over.")
-    screen.conductor.send(text, may_steer=False)
+    screen.conductor.send(screen.composer.take_attachments(text), may_steer=False)
 
 
 COMMANDS = (

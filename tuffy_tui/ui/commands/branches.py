@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import branches, undo
-from tuffy_tui.context.tree import last_message, open_end
+from tuffy_tui.context.tree import last_message
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Undone
 from tuffy_tui.core.errors import UsageError
@@ -84,6 +84,7 @@ async def _take_back(conductor: Conductor, entry: str = "") -> None:
         if (answer := await conductor.choose(heading, text, answers)) is None:
             return
         restores = answer == answers[0]
+    conductor.post(Withdrawn(undo.taken_back(journal)))
     await undo.carry_out(plan, journal, folder, conductor.emit, restores=restores, is_edit=bool(entry))
     conductor.give_back(plan.prompt)
 
@@ -94,16 +95,25 @@ async def redo(screen: "ChatScreen", _: str) -> None:
 
 async def _redo(conductor: Conductor) -> None:
     conductor.post(Withdrawn(await undo.redo(conductor.journal, conductor.runtime.folder, conductor.emit)))
+    if _is_editing(conductor):
+        conductor.give_back(undo.taken_back(conductor.journal))
+
+
+def _is_editing(conductor: Conductor) -> bool:
+    return (undo.open_undo(conductor.journal) or Undone()).is_edit
 
 
 def cancel_edit(conductor: Conductor) -> None:
-    end = None if conductor.running else open_end(conductor.journal.entries)
-    if end and isinstance(end.body, Undone) and end.body.is_edit:
+    if not conductor.running and _is_editing(conductor):
         _when_at_rest(conductor, "/redo", _redo)
 
 
 async def _step(screen: "ChatScreen", entry: str, by: int) -> None:
     async def step(conductor: Conductor) -> None:
+        if undo.open_undo(conductor.journal):  # Leaving it takes its files and its message back too.
+            await _redo(conductor)
+            if not any(each.id == entry for each in conductor.journal.entries):
+                return
         start = await branches.step(conductor.journal, entry, by, conductor.emit)
         later = conductor.journal.entries[branches.place_of(conductor.journal, start) + 1 :]
         if any(isinstance(each.body, Prompt) for each in later):  # Otherwise it is at the end, which is in view.

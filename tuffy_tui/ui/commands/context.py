@@ -25,7 +25,7 @@ def _exchange(conductor: Conductor) -> Exchange:
 
 async def compact(screen: "ChatScreen", focus: str) -> None:
     conductor = screen.conductor
-    conductor.enqueue("/compact", lambda: conductor.session.compact(conductor.emit, focus=focus))
+    conductor.enqueue("/compact", lambda: conductor.session.compact(conductor.emit, focus=focus), is_a_turn=True)
 
 
 async def inspect(screen: "ChatScreen", _: str) -> None:

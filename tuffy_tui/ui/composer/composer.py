@@ -82,6 +82,20 @@ class Composer(TextArea):
     def put_back(self, message: str) -> None:
         self.set_message(put_before(message, self.message))
 
+    def withdraw(self, message: str) -> None:
+        """The reverse of `put_back`, unless those words have been changed."""
+        attached, typed = split(message)
+        rest = self.text.removeprefix(typed)
+        is_whole = self.text.startswith(typed) and (not typed or not rest.strip() or rest.startswith("\n\n"))
+        if message and is_whole and list(self.attachments[: len(attached)]) == attached:
+            self.set_message(joined(self.attachments[len(attached) :], rest.lstrip("\n")))
+
+    def take_attachments(self, text: str) -> str:
+        """For a command that sends `text` as a message."""
+        message = joined(self.attachments, text)
+        self.set_attachments(())
+        return message
+
     def leave_behind(self, message: str) -> None:
         """Only what was written after it stays, or a command."""
         self.set_message(
