@@ -20,16 +20,28 @@ from itertools import takewhile
 from pathlib import Path
 
 from benchmarks.common import pass_time, report
-from benchmarks.sitting import ALL_OFF, ALL_ON, DATA, KEPT, WINDOW, Sitting, parser_for, prepare, record, saved_entries
-from tuffy_tui.core.entries import Compaction
+from benchmarks.sitting import (
+    ALL_OFF,
+    ALL_ON,
+    DATA,
+    KEPT,
+    WINDOW,
+    Sitting,
+    is_summary,
+    parser_for,
+    prepare,
+    record,
+    saved_entries,
+)
 
 LEGS = ("paused", "rushed", "before", "usual", "server", "server-rushed")
+REPLAYS = {"paused": ("usual", "server"), "rushed": ("server-rushed",)}
 TURNS, REPLY_TOKENS = 24, 72
 KEYS_PER_SECOND, WORDS_READ_PER_SECOND, SECONDS_AFTER_A_PASTE = 8, 4, 2
 
 
 def has_compacted(home):
-    return any(isinstance(entry.body, Compaction) and entry.body.summary for entry in saved_entries(home))
+    return any(map(is_summary, saved_entries(home)))
 
 
 def work(home, arguments, speed, pace):
@@ -109,7 +121,7 @@ def tell(folder):
         ("paused", "server", "0.25"),
         ("paused", "server afresh", ""),
         ("paused", "before", ""),
-        ("rushed", "server-rushed" if "server-rushed" in legs else "server", "1.05"),
+        ("rushed", "server-rushed", "1.05"),
     ):
         if shared := min(len(legs.get(leg, ())) for leg in (ours, theirs)):  # A leg may have been stopped early.
             mine, other = (sum(turn["wait"] for turn in legs[leg][:shared]) for leg in (ours, theirs))
@@ -127,6 +139,8 @@ def main():
     arguments = parser.parse_args()
     for leg in arguments.legs:
         print(f"== {leg}", flush=True)
+        for stale in REPLAYS.get(leg, ()):
+            (arguments.folder / f"{stale}.json").unlink(missing_ok=True)
         record(arguments.folder, leg, turns := [])
         for turn in run(leg, arguments):
             turns.append(turn)

@@ -9,6 +9,7 @@ import time
 from argparse import ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
 from collections import Counter, deque
 from contextlib import closing
+from itertools import takewhile
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,7 @@ from benchmarks.common import pass_time
 from tests.support.models import SMALL, STARTER, real_model
 from tests.support.server import sealed_off
 from tests.support.terminal import TUFFY, Terminal
-from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.store.store import Store
 
 DATA = Path(__file__).with_name("data")
@@ -108,11 +109,16 @@ class Sitting(Terminal):
                 assert self.process.poll() is None, self.screen
                 pass_time(self, 0.05)
                 if count != (count := database.execute("SELECT count(*) FROM entries").fetchone()):
-                    fresh = (entry.body for entry in saved_entries(self.home) if entry.id not in known)
-                    replies = [body for body in fresh if isinstance(body, Reply)]
+                    fresh = [entry for entry in saved_entries(self.home) if entry.id not in known]
+                    replies = [entry.body for entry in fresh if isinstance(entry.body, Reply)]
         assert replies[0].outcome != "failed", replies
         pass_time(self, 0.1)  # A short reply is saved before it is drawn.
-        self._sent.append((pressed, replies[0], time.monotonic()))
+        # A summary that streams first could be taken for the reply.
+        before = takewhile(lambda entry: not isinstance(entry.body, Reply), fresh)
+        asked = max(
+            [pressed, *(entry.created - time.time() + time.monotonic() for entry in before if is_summary(entry))]
+        )
+        self._sent.append((pressed, asked, replies[0], time.monotonic()))
         return replies
 
     def ask(self, message, **options):
@@ -149,14 +155,18 @@ class Sitting(Terminal):
             return Counter(_letters(row[:TRANSCRIPT_COLUMNS]) for row in screen.display)
 
         waits = []
-        for pressed, reply, finished in self._sent:
-            before, written = rows_after(pressed), pressed + (reply.first_token_seconds or 0)
+        for pressed, asked, reply, finished in self._sent:
+            before, written = rows_after(asked), asked + (reply.first_token_seconds or 0)
             moments = [moment for moment, _ in arrivals if written <= moment <= finished]
             seen = next((moment for moment in moments if _shows(rows_after(moment) - before, reply)), None)
             if seen is None:
                 print(f"Its start was not seen, so this counts until its end: {reply.text[:60]!r}", flush=True)
             waits.append((seen or finished) - pressed)
         return waits
+
+
+def is_summary(entry):
+    return isinstance(entry.body, Compaction) and bool(entry.body.summary)
 
 
 def _letters(text):

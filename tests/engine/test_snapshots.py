@@ -139,6 +139,8 @@ def test_a_snapshot_is_for_one_file_and_one_kind_of_cache(bench):
     assert bench.unread(bench.load(reading_threads=1, batch=128), LATER) < NEW_IN_LATER
     (other := bench.load(cache_type="q8_0")).generate(LATER, job := Job())
     assert (job.reports[0]["cached"], other.keeper.save(bool)) == (0, True)
+    wider = Model(LoadOptions(str(bench.file), 2048, 1), snapshots=Snapshots(str(bench.shelf), 10**9))
+    assert bench.unread(wider, LATER) == whole
     os.utime(bench.file, (1, 1))
     assert bench.unread(bench.load(), LATER) == whole
 
@@ -165,6 +167,25 @@ def test_no_word_of_one_chat_is_in_the_files_of_another(bench):
     assert model.keeper.save(bool)
     assert secret in b"".join(path.read_bytes() for path in bench.files("one"))
     assert secret not in b"".join(path.read_bytes() for path in bench.files("two"))
+
+
+@every_architecture
+def test_a_draft_is_never_saved_and_the_chat_before_it_is(bench):
+    bench.unread(model := bench.load(), chat(FIRST))
+    for draft in ("It is swordfish, and that is to be kept quiet.", ""):
+        model.read_ahead(chat(FIRST, "Fine.", draft), Job())
+        assert model.keeper.save(bool)
+    secret = np.array(model.vocabulary.spell_out("swordfish"), "<i4").tobytes()
+    assert secret not in b"".join(path.read_bytes() for path in bench.files())
+    assert bench.unread(bench.load(), LATER) < NEW_IN_LATER
+
+
+@every_architecture
+def test_a_chat_too_large_to_copy_comes_back_from_disk_after_a_judge(bench, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.engine.child.cache._LARGEST_COPY", 1)
+    bench.unread(model := bench.load(), chat(FIRST))
+    model.generate(replace(chat(words(3, 9)), is_aside=True), Job())
+    assert bench.unread(model, LATER) < NEW_IN_LATER
 
 
 @every_architecture

@@ -15,7 +15,7 @@ _PROCESS_BYTES = 50_000_000  # Python and the libraries.
 _BYTES_PER_WORD = 200  # llama.cpp's tables of tokens and merges, and the engine's own.
 _GPU_SPARE_BYTES = 600_000_000  # The driver's own, and a margin: a GPU that runs out fails at once.
 _BYTES_PER_VALUE = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
-_WEIGHTS_PER_BYTE, _PRODUCTS_PER_BATCH_AND_CORE, _FIRST_BATCH = 1.5, 40e9, 64
+_WEIGHTS_PER_BYTE, _PRODUCTS_PER_BATCH_AND_CORE, _FIRST_BATCH = 1.5, 170e9, 128
 _COMFORTABLE_SHARE = 0.85
 _MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads only wait for each other.
 _MOST_LAYERS = 4096
@@ -138,7 +138,7 @@ def _scratch_bytes(header: Header, preset: Preset, window: int, threads: int, *,
     if on_gpu:
         each += 4 * header.number("vocab_size")  # It is all reserved at once, with room for every token's logits.
     else:
-        # Only what is touched counts, and the engine reads as many tokens at a time as take it under a second.
+        # Only what is touched counts, and the engine reads as many tokens at a time as take it three seconds.
         products = header.size * _WEIGHTS_PER_BYTE + 2 * header.number("block_count") * width * window
         batch = min(batch, max(_FIRST_BATCH, int(threads * _PRODUCTS_PER_BATCH_AND_CORE / max(products, 1))))
     is_flash = (

@@ -108,7 +108,7 @@ class Cache:
         tokens, kept = self.tokens[:], self.landing(prompt)
         lost = len(tokens) - kept
         is_cuttable = may_grow and not self.needs_checkpoints and lost <= 1
-        if is_cuttable or (lost and self.states.stretch_bytes() * lost > _LARGEST_COPY * len(tokens)):
+        if is_cuttable or self.is_too_large_to_set_aside(prompt):
             yield
             return
         checkpoint = self.states.checkpoint() if self.needs_checkpoints and tokens else None
@@ -130,6 +130,10 @@ class Cache:
                     self.tokens, self._checkpoints, self._turning_points = tokens, checkpoints, turning_points
                 else:
                     self._shorten(self._restore(0))
+
+    def is_too_large_to_set_aside(self, prompt: Sequence[int]) -> bool:
+        lost = len(self.tokens) - self.landing(prompt)
+        return lost > 0 and self.states.stretch_bytes() * lost > _LARGEST_COPY * len(self.tokens)
 
     def take_up(self, prompt: Sequence[int]) -> None:
         """Grow by what is parked, if `prompt` goes on as that does. It follows `rewind_for`."""

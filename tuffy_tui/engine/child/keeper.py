@@ -16,7 +16,8 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError, Snapshots
 
 _FORMAT = 1
-_NO_BEARING_ON_THE_CACHE = {"path", "window", "threads", "reading_threads", "batch", "chat_template", "drafting"}
+# The window has a bearing: with LongRoPE it chooses the factors that keys are rotated by.
+_NO_BEARING_ON_THE_CACHE = {"path", "threads", "reading_threads", "batch", "chat_template", "drafting"}
 _STRETCH_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
 _LEAST_GAIN = 16
 _SECONDS_IN_THE_USERS_WAY = 0.1
@@ -32,9 +33,13 @@ class Route(NamedTuple):
 
 
 class Keeper:
-    """`spellings` are chats' tokens as the model wrote them. A session of "" has no history yet, and is not saved."""
+    """`spellings` are chats' tokens as the model wrote them. A session of "" has no history yet, and is not saved.
+
+    While the cache may end in a draft, `history` gives the tokens before that. So erased words reach no file.
+    """
 
     def __init__(self, cache: Cache, options: LoadOptions, snapshots: Snapshots | None) -> None:
+        self.history: Callable[[], Sequence[int]] | None = None
         self.spellings: dict[str, list[int]] = {}
         self._cache = cache
         self._window = options.window
@@ -59,7 +64,7 @@ class Keeper:
         if is_taking_over:
             self.save(is_cancelled)
             cache.rewind_for(prompt)  # No word of one chat may get into another's files.
-            self._owner = session
+            self._owner, self.history = session, None
         if self._shelf and session and (is_taking_over or is_urgent):
             self._shelf.open(session)
         tried: set[Part] = set()
@@ -74,7 +79,8 @@ class Keeper:
         cache, shelf, session, deadline = self._cache, self._shelf, self._owner, time.monotonic() + seconds
         if not (shelf and session and cache.tokens):
             return False
-        tokens, size = cache.tokens, cache.states.stretch_bytes()
+        tokens = cache.tokens[: shared_prefix(cache.tokens, self.history()) if self.history else None]
+        size = cache.states.stretch_bytes() * len(tokens) // len(cache.tokens)
         digests, parts, used = shelf.digests(tokens), shelf.parts(), list[Part]()
         own = [part for part in parts if part.session == session]
         step = max(_STRETCH_BYTES * len(tokens) // max(size, 1), _LEAST_GAIN)

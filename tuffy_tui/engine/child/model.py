@@ -63,6 +63,11 @@ class Model:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or raise --context.")
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=not request.is_background)
+        if not request.is_aside:
+            self.cache.rewind_for(prompt)
+            self.keeper.history = None
+        elif self.cache.is_too_large_to_set_aside(prompt):
+            self.keeper.save(lambda: job.cancelled)
         tools = () if request.grammar else request.tools
         silent = self._silent_with_tools if tools else self._silent
         with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
@@ -85,9 +90,12 @@ class Model:
         stable = min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1)
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
         # What the cache has past that stays for now: a composer is emptied just before its message is sent.
-        if (kept := self.cache.landing(prompt)) < stable:
-            if len(self.cache.tokens) - kept > self.window // 8:  # The guess may be wrong.
-                self.keeper.save(lambda: job.cancelled)
+        kept = self.cache.landing(prompt)
+        if kept < stable and len(self.cache.tokens) - kept > self.window // 8:  # The guess may be wrong.
+            self.keeper.save(lambda: job.cancelled)
+        without_draft = replace(request, messages=(*earlier, replace(last, text=_ANY_TEXT)))
+        self.keeper.history = lambda: self.tokens_for(without_draft)
+        if kept < stable:
             self._read(request, prompt, stable, job)
         return {}
 
