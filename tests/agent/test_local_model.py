@@ -82,6 +82,7 @@ async def test_an_engine_that_dies_is_explained_and_loads_again(session, number,
     assert [prompt.text for prompt in only(Prompt, saved())] == [LONG, "Hi"]
 
 
+@pytest.mark.slow
 async def test_a_long_chat_is_summarised_from_the_cache_and_never_overflows(small_model):
     async with await AgentSession.open(str(small_model), context=640, temperature=0, max_tokens=50) as session:
         events = [

@@ -8,7 +8,7 @@ import pytest
 from tests.support.oracles import sdk_accepts
 from tests.support.remote import PIXEL, Weather, chatting, kinds, preset_for
 from tests.support.services import Answer, Fail, Model
-from tests.support.sessions import events_of, only, result_of, saved
+from tests.support.sessions import events_of, only, open_store, result_of
 from tuffy_tui import Compacted, Notice, ReasoningDelta, Retry, TextDelta, TuffyError
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.messages import Message, Request
@@ -156,7 +156,9 @@ async def test_when_retries_run_out_the_longest_partial_reply_stays_and_can_be_t
         await result_of(session, "Next")
     assert (failed.outcome, failed.text, "3 times" in failed.error) == ("failed", "The longer start", True)
     assert (again.text, kinds(service.heard(), "assistant")) == ("Whole.", ["Whole."])
-    assert only(Reply, saved())[0].text == "The longer start"
+    with open_store() as store:
+        others = store.load(again.session).others
+    assert [each.body.text for each in others if type(each.body) is Reply] == [failed.text]
 
 
 @pytest.mark.parametrize("refusal", ["its own", "a proxy's"])

@@ -6,12 +6,17 @@ from tests.support.user import running
 from tuffy_tui.core.entries import Prompt, Reply
 
 
+async def click_under(user, message, label):
+    y = user.place_of(message)[1] + 1
+    await user.pilot.click(offset=(user.screen.split("\n")[y].index(label), y))
+
+
 async def test_an_edit_makes_a_branch_and_the_arrows_step_between_them(server):
     server.will("First answer", "Second answer", "Third answer", "Changed answer")
     async with running() as user:
         for question in ("One", "Two", "Three"):
             await user.ask(question)
-        await user.pilot.click(offset=(user.place_of("edit")[0], user.place_of("❯ Two")[1] + 1))
+        await click_under(user, "❯ Two", "edit")
         await user.sees("Editing that message", "2/2")
         assert (user.draft, "Second answer" in user.screen) == ("Two", False)
         await user.ask(" and a half")
@@ -51,7 +56,7 @@ async def test_retries_are_alternatives_also_from_another_model_or_further_up(se
         await user.sees("From beta", "‹ 2/2 ›")
         assert (server.requests[-1]["model"], server.sent()[1:]) == ("beta", ["One"])
         await user.ask("Two")
-        await user.pilot.click(offset=(user.place_of("retry")[0], user.place_of("From beta")[1] + 1))
+        await click_under(user, "From beta", "retry")
         await user.sees("Once more", "‹ 3/3 ›")
         assert (server.sent()[1:], "Later" in user.screen) == (["One"], False)
         await user.ask("/previous")
@@ -66,8 +71,8 @@ async def test_a_failed_attempt_is_no_alternative_and_a_failed_retry_loses_no_an
         await user.ask("/retry")
         assert ("Good answer" in user.screen, "‹" in user.screen) == (True, False)
         await user.ask("/retry")
-        await user.click("‹")
-        await user.sees("Good answer")
+        await user.sees("Good answer", "✕ ")
+        assert "‹" not in user.screen
 
 
 async def test_undo_and_redo_go_several_turns_and_settings_outlast_them(server):
@@ -107,7 +112,7 @@ async def test_clear_keeps_the_chat_as_a_branch_and_fork_makes_a_session(server)
         assert server.sent()[1:] == ["Afresh"]
         await user.ask("/previous")
         await user.sees("A1", "A2")
-        await user.pilot.click(offset=(user.place_of("fork")[0], user.place_of("A1")[1] + 1))
+        await click_under(user, "A1", "fork")
         await user.sees("One (fork)")
         await user.ask("Elsewhere")
         assert server.sent()[1:] == ["One", "A1", "Elsewhere"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.context.history import in_force, latest, open_goal, pinned
-from tuffy_tui.context.tree import forks_of, is_message, last_message, tip_of
+from tuffy_tui.context.tree import forks_of, is_blank, is_message, last_message, tip_of
 from tuffy_tui.core.entries import (
     Body,
     Cleared,
@@ -81,6 +81,13 @@ def retry_place(journal: Journal) -> int:
 async def ask_again(journal: Journal, place: int, emit: Emit) -> None:
     if place < len(journal.entries):
         await go_back(journal, place, Retried(), emit)
+
+
+async def give_up_retry(journal: Journal, emit: Emit) -> None:
+    """If asking again has brought nothing, the answer that was there comes back."""
+    last = last_message(journal.entries)
+    if last and is_blank(last) and (found := forks_of(journal.entries, journal.others).get(last.id)):
+        await go_to(journal, [start for start in found.starts if start != last.id], emit)
 
 
 async def fork(journal: Journal, through: str = "") -> str:

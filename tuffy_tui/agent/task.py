@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from tuffy_tui.agent.asking import blank_reply
-from tuffy_tui.agent.branches import ask_again, retry_place
+from tuffy_tui.agent.branches import ask_again, give_up_retry, retry_place
 from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.consent import require_consent
@@ -48,6 +48,7 @@ class Task:
         self._reply = Reply()
         self._stop: StopReason | None = None
         self._is_answered = False
+        self._is_a_retry = False
         self._warnings: list[str] = []
 
     async def run(self, text: str | None, goal: str, on_resized: Callable[[], Awaitable[None]]) -> None:
@@ -97,7 +98,10 @@ class Task:
             last = self._journal.entries[-1].body if self._first_entry is not None else None
             if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
                 await self._record(Judged("paused", error.cause))
-        return self._report(error, now)
+        result = self._report(error, now)
+        if self._is_a_retry:
+            await give_up_retry(self._journal, self._emit)
+        return result
 
     async def _accept(self, text: str | None, goal: str) -> tuple[Exchange, list[Body]]:
         """What the first turn opens with, unless no request could ever hold it."""
@@ -110,6 +114,7 @@ class Task:
             place = retry_place(self._journal)
             await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
             await ask_again(self._journal, place, self._emit)
+            self._is_a_retry = True
         *opening, prompt = exchange.additions_for(text or "")
         assert isinstance(prompt, Prompt)
         if text is not None:

@@ -57,7 +57,7 @@ def forks_of(branch: Sequence[Entry], others: Sequence[Entry]) -> dict[str, Fork
             rivals[previous].append(entry)
     forks = {}
     for previous in own.keys() & rivals.keys():
-        worthwhile = [each for each in rivals[previous] if not _is_blank(each) or rivals.get(each.id)]
+        worthwhile = [each for each in rivals[previous] if not is_blank(each) or rivals.get(each.id)]
         if worthwhile:
             starts = [id for _, id in sorted((each.created, each.id) for each in (*worthwhile, own[previous]))]
             forks[own[previous].id] = Fork(starts, starts.index(own[previous].id))
@@ -73,7 +73,7 @@ def tip_of(starts: Sequence[str], others: Sequence[Entry]) -> str:
     return tip
 
 
-def _is_blank(entry: Entry) -> bool:
+def is_blank(entry: Entry) -> bool:
     """An attempt that failed before its first word is not worth stepping through."""
     body = entry.body
     return isinstance(body, Reply) and not (body.text.strip() or body.reasoning or body.calls)

@@ -17,11 +17,12 @@ from tuffy_tui.agent.own_settings import unrecorded
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.history import in_force
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Body, Prompt
+from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
 from tuffy_tui.core.errors import DeclinedError, TuffyError
 from tuffy_tui.core.events import Notice, Recorded, Result
 from tuffy_tui.models import embedding
@@ -373,7 +374,9 @@ class Conductor(Outlet):
         if unsent := self._unsaved_prompt:
             self._unsaved_prompt = ""
             self.give_back(unsent)
-        if event.error and self.journal.leaf == leaf:  # No reply is there to tell of it.
+        ends = (each.body for each in newest_first(self.journal.entries, Stepped, Prompt, Reply))
+        has_gone_back = isinstance(next(ends, None), Stepped)
+        if event.error and (self.journal.leaf == leaf or has_gone_back):  # No reply is there to tell of it.
             self.report([TuffyError(event.error, event.remedy)])
 
 
