@@ -16,7 +16,7 @@ _BYTE_ORDER_MARKS = (
 
 def encodable(text: str) -> str:
     """Replace lone surrogates, which undecodable file names bring and neither SQLite nor JSON APIs take."""
-    return _SURROGATE.sub("\ufffd", text)
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _stand_in(match: re.Match[str]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
-from tuffy_tui.tools.shell.run import _DROPPED, _UNATTENDED
+from tuffy_tui.tools.shell.run import DROPPED, UNATTENDED
 
 KEPT_AT_EACH_END = 50_000
 
@@ -19,7 +19,7 @@ class OwnCommand:
     def __init__(self, line: str, folder: Path, secret_variables: Collection[str]) -> None:
         self._line = line
         self._folder = folder
-        self._dropped = {*_DROPPED, *secret_variables}
+        self._dropped = {*DROPPED, *secret_variables}
         self._capture = Capture(KEPT_AT_EACH_END)
         self._ending = "Stopped before its end."
 
@@ -30,7 +30,7 @@ class OwnCommand:
 
     async def run(self, seconds: float, show: Callable[[str], None]) -> None:
         environment = {name: value for name, value in os.environ.items() if name not in self._dropped}
-        environment |= _UNATTENDED | {"PWD": str(self._folder)}
+        environment |= UNATTENDED | {"PWD": str(self._folder)}
         launch = Launch([shutil.which("bash") or "/bin/sh", "-c", "--", self._line], self._folder, environment)
         status = await execute(launch, seconds, self._capture, show)
         if status is None:

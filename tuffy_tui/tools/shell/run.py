@@ -13,7 +13,7 @@ from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
 from tuffy_tui.tools.shell.sandbox import confined
 
-_UNATTENDED = {
+UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     "GIT_TERMINAL_PROMPT": "0",
@@ -23,7 +23,7 @@ _UNATTENDED = {
     "PYTHONIOENCODING": "utf-8",
 }
 # These force colour, or make the shell read a command otherwise than the policy did.
-_DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
+DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
 
 
 async def run_shell(arguments: Arguments, job: Job) -> Output:
@@ -41,9 +41,9 @@ def _python(folder: Path) -> str:
 
 
 def _launch(arguments: list[str], job: Job) -> Launch:
-    dropped = _DROPPED | job.secret_variables
+    dropped = DROPPED | job.secret_variables
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
-    launch = Launch(arguments, job.folder, environment | _UNATTENDED | {"PWD": str(job.folder)})
+    launch = Launch(arguments, job.folder, environment | UNATTENDED | {"PWD": str(job.folder)})
     return confined(launch, job.paths) if job.settings.sandbox else launch
 
 

@@ -38,14 +38,19 @@ from tuffy_tui.ui.chat.notes import SettingsItem, note_for, replaces, way_back
 from tuffy_tui.ui.chat.prompt_item import PromptItem
 from tuffy_tui.ui.chat.tool_items import ToolItem
 from tuffy_tui.ui.chat.transcript import Transcript
+from tuffy_tui.ui.keymap import KEYS
 
 _MOST_IN_FLIGHT = 8
 _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
-_HINTS: Sequence[tuple[str, str]] = (
-    ("Enter", "sends, and Ctrl+J adds a line"),
-    ("/", "lists the commands"),
-    ("Ctrl+R", "finds an earlier chat"),
-)
+
+
+def _hints() -> Sequence[tuple[str, str]]:
+    newline = KEYS.label("newline")
+    return (
+        (KEYS.label("send"), f"sends, and {newline} adds a line" if newline else "sends"),
+        ("/", "lists the commands"),
+        (KEYS.label("resume"), "finds an earlier chat"),
+    )
 
 
 class Feed:
@@ -99,10 +104,13 @@ class Feed:
         self._transcript.redraw(*self._transcript.items)
 
     def welcome(self, model: str, folder: str, offer: CatalogEntry | None) -> None:
-        facts, hints = f"{model or 'No model yet'} · {folder}", _HINTS
+        facts, hints = f"{model or 'No model yet'} · {folder}", _hints()
         if offer:
             getting = f"downloads {offer.title} ({offer.download_size}, {offer.licence}), which suits this machine"
-            hints = (("Enter", getting), ("Ctrl+L", "shows other models, and how to use your own"))
+            hints = (
+                (KEYS.label("send"), getting),
+                (KEYS.label("model"), "shows other models, and how to use your own"),
+            )
         if self._welcome and (self._welcome.facts, self._welcome.hints) != (facts, hints):
             self._welcome.facts, self._welcome.hints = facts, hints
             self._transcript.redraw(self._welcome)

@@ -11,6 +11,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.text import dollars, printable, short_duration
 from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
 from tuffy_tui.ui.chat.palette import Palette
+from tuffy_tui.ui.keymap import KEYS
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.markdown.document import Document
@@ -79,7 +80,7 @@ class WelcomeItem(Item):
     def lines(self, width: int, palette: Palette) -> list[Line]:
         lines = marked(BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
         for key, meaning in self.hints:
-            hint = hanging(Span(key.ljust(8), palette.accent), wrap([text_span(meaning)], width - GUTTER - 8))
+            hint = hanging(Span(f"{key:<7} ", palette.accent), wrap([text_span(meaning)], width - GUTTER - 8))
             lines += [line.behind(BLANK) for line in hint]
         return lines
 
@@ -160,7 +161,8 @@ class ReplyItem(Item):
             notice = Notice(
                 self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
             )
-            way_on = ("Continue", "/continue") if self.ending.outcome == "limit" else ("Try again (F5)", "/retry")
+            again = f"Try again ({KEYS.label('retry')})", "/retry"
+            way_on = ("Continue", "/continue") if self.ending.outcome == "limit" else again
             button = (way_on[0], RunCommand(way_on[1])) if self.is_latest else None
             lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
         return lines + (self._usage(self.ending, width, palette) if self.ending and not self.ending.calls else [])

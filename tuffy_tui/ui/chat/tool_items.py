@@ -13,6 +13,7 @@ from tuffy_tui.ui.chat.diff import diff_lines
 from tuffy_tui.ui.chat.items import GUTTER, Item, text_span
 from tuffy_tui.ui.chat.lines import Line, Span, Toggle, wrap
 from tuffy_tui.ui.chat.palette import Palette
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import spinner
 
 _BOLD = Style(bold=True)
@@ -82,7 +83,8 @@ class ToolItem(Item):
             return wrap([text_span(text, palette.muted)], width) if text else []
 
         def more(hidden: str) -> list[Line]:
-            return [Line((Span(f"… {hidden} · ctrl+o to expand", palette.muted, Toggle()),), margin=None)]
+            how = KEYS.label("unfold").lower() or "click"
+            return [Line((Span(f"… {hidden} · {how} to expand", palette.muted, Toggle()),), margin=None)]
 
         if result and result.diff:
             lines = diff_lines(result.diff, width, palette)

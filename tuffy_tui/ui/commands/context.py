@@ -5,11 +5,13 @@ from typing import TYPE_CHECKING
 from tuffy_tui.agent import curation
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.history import in_force, pinned
+from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.keymap import KEYS
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -19,7 +21,7 @@ _MOST_LISTED = 300
 
 def _exchange(conductor: Conductor) -> Exchange:
     if not (provider := conductor.runtime.slot.provider):
-        raise NoModelError("No model is loaded.", "Pick one with Ctrl+L.")
+        raise NoModelError("No model is loaded.", f"Pick one with {KEYS.label('model')}.")
     return Exchange(conductor.runtime, conductor.journal, provider)
 
 
@@ -51,7 +53,12 @@ async def pin(screen: "ChatScreen", which: str) -> None:
     def choices() -> list[Choice]:
         pins = pinned(conductor.journal.entries)
         return [
-            Choice("⚑" if id in pins else "○", "You" if isinstance(body, Prompt) else "Model", one_line(body.text), id)
+            Choice(
+                "⚑" if id in pins else "○",
+                "You" if isinstance(body, Prompt) else "Model",
+                one_line(gist(body.text)),
+                id,
+            )
             for place, (id, body) in enumerate((entry.id, entry.body) for entry in messages)
             if isinstance(body, Prompt | Reply) and (place < _MOST_LISTED or id in pins)
         ]

@@ -10,6 +10,7 @@ from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.downloads import STOP
+from tuffy_tui.ui.keymap import KEYS
 
 if TYPE_CHECKING:
     from tuffy_tui.models.hub_files import Reference
@@ -80,7 +81,7 @@ async def _id_of(screen: "ChatScreen", wanted: str) -> str:
     """With no name, the model in use."""
     runtime = screen.conductor.runtime
     if not wanted and not runtime.slot.provider:
-        raise UsageError("No model is in use.", "Name one, or pick one with Ctrl+L.")
+        raise UsageError("No model is in use.", f"Name one, or pick one with {KEYS.label('model')}.")
     wanted = wanted or (runtime.slot.provider.id if runtime.slot.provider else "")
     await runtime.read_settings()
     return (await asyncio.to_thread(runtime.library.resolve, wanted, runtime.directory.listings))[0]
@@ -122,7 +123,7 @@ async def remove(screen: "ChatScreen", wanted: str) -> None:
 
     conductor, runtime = screen.conductor, screen.conductor.runtime
     if not wanted:
-        raise UsageError("Name the model to remove.", "Or press Ctrl+O on it, in the list that Ctrl+L shows.")
+        raise UsageError("Name the model to remove.", "Or press Ctrl+O on it, in the list that /model shows.")
     in_use = runtime.slot.provider.preset.model if runtime.slot.provider else ""
     removal = await asyncio.to_thread(plan_removal, runtime.paths, runtime.settings, wanted, in_use)
     question = ChoiceDialog("Remove a model?", removal.question, ("Keep it", "Remove it"))

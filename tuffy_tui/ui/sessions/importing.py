@@ -19,6 +19,7 @@ from tuffy_tui.core.text import one_line
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.store.transfer.report import Report
 from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.sessions.actions import typed_path
 from tuffy_tui.ui.sessions.asking import SHEET, KeyButton, ask_line
 from tuffy_tui.ui.widgets import MUTED, Readout
@@ -46,7 +47,7 @@ class Import:
             lines += [f"If the file is your own, /import {_OWN}PATH keeps all of it."] * bool(
                 self.report.skipped["foreign"]
             )
-            notice = Notice(f"{self.report.outcome} Ctrl+R lists them.", "\n".join(lines))
+            notice = Notice(f"{self.report.outcome} {KEYS.label('resume')} lists them.", "\n".join(lines))
         except TuffyError as error:
             notice = Notice(error.cause, error.remedy, "error")
         except asyncio.CancelledError:

@@ -9,6 +9,7 @@ from textual.content import Content
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.context.history import latest, open_goal
+from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Changed
 from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
 from tuffy_tui.core.paths import abbreviated, shown_path
@@ -18,6 +19,7 @@ from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.downloads import Downloads
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.picker.rows import Models, Row, download_row
 from tuffy_tui.ui.status.advice import way_out
 from tuffy_tui.ui.status.sidebar import Sidebar
@@ -153,14 +155,14 @@ class Gauges:
         elif self._downloads.progress:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
-            self.status_line.show_rest(f"Enter downloads {offer.title} ({offer.download_size})")
+            self.status_line.show_rest(f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})")
         elif quiet := self._background():
             self.status_line.show_rest(quiet, is_quiet=True)
         else:
             self.status_line.show_rest(
                 ""
                 if self._current or self.needs_first_model or not self._desk.current.has_started
-                else "Ctrl+L picks a model"
+                else f"{KEYS.label('model')} picks a model"
             )
 
     def _background(self) -> str:
@@ -171,7 +173,7 @@ class Gauges:
     def _show_queue(self) -> None:
         conductor = self._desk.current
         labels = [f"switch to {conductor.next_model}"] if conductor.next_model else []
-        labels += [job.label for job in conductor.waiting]
+        labels += [gist(job.label) for job in conductor.waiting]
         if not conductor.running and self._current:
             labels = []  # They start at once.
         if len(labels) > _MOST_QUEUED_ROWS:
