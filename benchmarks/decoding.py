@@ -4,15 +4,13 @@
     call     a file's text, inside a tool call's grammar
     rewrite  a pasted file with one name changed, which drafts can guess
 
-The app and the loop take turns. The app is suspended during the loop's.
+The app and the loop take turns. The app's engine is suspended during the loop's.
 """
 
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-
-import psutil
 
 from benchmarks.common import pass_time, report
 from benchmarks.sitting import ALL_ON, DATA, WINDOW, Sitting, parser_for, prepare, record
@@ -58,7 +56,7 @@ class BareLoop:
 
 @contextmanager
 def suspended(app):
-    processes = [psutil.Process(app.process.pid), *app.engines()]
+    processes = app.engines()
     for process in processes:
         process.suspend()
     try:

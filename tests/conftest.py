@@ -34,6 +34,7 @@ def home(tmp_path, monkeypatch):
             monkeypatch.delenv(name)
     for name, value in sealed_off().items():
         monkeypatch.setenv(name, value)
+    monkeypatch.setenv("GOMP_SPINCOUNT", "1000")  # The tests run side by side, on few cores.
     monkeypatch.setattr("tuffy_tui.agent.retries._FIRST_WAIT", 0.01)
     monkeypatch.setattr("tuffy_tui.agent.titles._SECONDS_OF_REST", 3600)  # A title would take a scripted reply.
     for folder in ("home", "work", "user"):

@@ -3,7 +3,9 @@ from tests.support.server import Say, preset
 from tests.support.services import fake
 from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
+from tuffy_tui.context.conversation import conversation_of
 from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.messages import Sampling
 
 
 async def click_under(user, message, label):
@@ -17,7 +19,7 @@ async def test_an_edit_makes_a_branch_and_the_arrows_step_between_them(server):
         for question in ("One", "Two", "Three"):
             await user.ask(question)
         await click_under(user, "❯ Two", "edit")
-        await user.sees("Editing that message", "2/2")
+        await user.sees("Editing your message")
         assert (user.draft, "Second answer" in user.screen) == ("Two", False)
         await user.ask(" and a half")
         await user.sees("Changed answer", "‹ 2/2 ›")
@@ -40,7 +42,7 @@ async def test_escape_cancels_an_edit_and_keeps_changed_words(server):
         await user.ask("One")
         for typed, left in (("", ""), (" more", "One more")):
             await user.press("alt+up")
-            await user.sees("Editing that message")
+            await user.sees("Editing your message")
             await user.paste(typed)
             await user.press("escape")
             await user.sees("Fine.")
@@ -81,8 +83,8 @@ async def test_undo_and_redo_go_several_turns_and_settings_outlast_them(server):
         for line in ("One", "Two", "/tools off", "Three"):
             await user.ask(line)
         for _ in range(3):
-            user.chat.composer.set_text("")
             await user.ask("/undo")
+        assert user.draft == "One"
         assert "A1" not in user.screen
         await user.click("redo")
         await user.sees("A1", "Took back a turn")
@@ -94,8 +96,10 @@ async def test_undo_and_redo_go_several_turns_and_settings_outlast_them(server):
         await user.ask("/redo")
         await user.sees("There is nothing to redo")
         await user.ask("/undo")
-        user.chat.composer.set_text("")
-        await user.ask("/undo")
+        await user.press("/", "x", "backspace", "backspace")
+        assert user.draft == "Three"
+        await user.press(*"/undo", "enter")
+        await user.until(lambda: user.draft == "Two")
         await user.ask(", again")
         assert (server.sent()[1:], "tools" in server.requests[-1]) == (["One", "A1", "Two, again"], False)
 
@@ -143,15 +147,19 @@ async def test_a_search_hit_on_another_branch_is_landed_on(server):
         await user.sees("About walruses", "‹ 1/2 ›")
 
 
-async def test_cancelled_edits_leave_the_draft_as_it_was(server):
+async def test_a_draft_waits_while_messages_are_edited(server):
     async with running() as user:
         await user.ask("One")
         await user.ask("Two")
         await user.paste("Mine")
-        for key, draft in (("alt+up", "Two"), ("alt+up", "One"), ("escape", "Two"), ("escape", "")):
+        for key, draft in (("alt+up", "Two"), ("alt+up", "One"), ("escape", "Two"), ("escape", "Mine")):
             await user.press(key)
-            await user.until(lambda draft=draft: user.draft == f"{draft}\n\nMine".lstrip())
+            await user.until(lambda draft=draft: user.draft == draft)
             await user.rests()
+        await user.press("alt+up")
+        await user.until(lambda: user.chat.conductor.draft == "Two\n\nMine")
+        await user.ask(" again")
+        assert (server.sent()[-1], user.draft) == ("Two again", "Mine")
 
 
 async def test_a_yes_for_one_branch_does_not_send_another(server, configure, monkeypatch):
@@ -166,3 +174,18 @@ async def test_a_yes_for_one_branch_does_not_send_another(server, configure, mon
             await user.send("More")
             await user.sees("Send this chat to another machine?")
         assert ("Public!" in str(there.requests), "Private" in str(there.requests)) == (True, False)
+
+
+async def test_a_local_model_writes_on_from_its_last_word(small_model):
+    launch = {"model": str(small_model), "context": 512, "no_tools": True}
+    async with running(**launch, sampling=Sampling(0, max_tokens=9)) as user:
+        await user.ask("Tell me a long story about a lighthouse.")
+        await user.ask("/continue")
+        first, second = only(Reply, saved())
+        assert second.usage.input_tokens - second.usage.cached_tokens <= 2
+        assert second.usage.input_tokens == first.usage.input_tokens + first.usage.output_tokens
+        assert not second.text.startswith(first.text[:8])
+        await user.sees((first.text + second.text)[:70])
+        assert user.screen.count("The limit on output") == 1
+        said = conversation_of(user.chat.conductor.journal.entries, "elsewhere").said
+        assert [each.message.text for each in said[1:]] == [first.text + second.text]

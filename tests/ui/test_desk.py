@@ -38,6 +38,8 @@ async def test_a_turn_runs_on_while_another_chat_is_used_and_is_live_on_return(s
         assert user.draft == "First draft"
         await user.press("ctrl+n")
         await user.sees("1 other chat at work")
+        await user.press("ctrl+q")
+        await user.click("Stay")
         slow.release.set()
         await user.sees("“Slow question” has finished", "1 other chat finished")
     assert [(each.text, each.outcome) for each in only(Reply, saved(first))] == [("Half an ans", "completed")]

@@ -54,11 +54,12 @@ async def go_to(journal: Journal, starts: Sequence[str], emit: Emit) -> None:
 
 
 async def step(journal: Journal, entry: str, by: int, emit: Emit) -> str:
-    """To a neighbour of `entry`, or of the last message that has any. Returns the one that is now on the branch."""
+    """To a neighbour of `entry`, or of the last message with one on that side. Returns the one now on the branch."""
     forks = forks_of(journal.entries, journal.others)
-    entry = entry or next((each.id for each in reversed(journal.entries) if each.id in forks), "")
+    passable = {id for id, (starts, place) in forks.items() if 0 <= place + by < len(starts)}
+    entry = entry or next((each.id for each in reversed(journal.entries) if each.id in passable), "")
     if entry not in forks:
-        raise UsageError("There is no other branch here.", "/edit and /retry make one.")
+        raise UsageError(f"There is no {'later' if by > 0 else 'earlier'} branch.", "/edit and /retry make branches.")
     starts, place = forks[entry]
     await go_to(journal, [wanted := starts[(place + by) % len(starts)]], emit)
     return wanted

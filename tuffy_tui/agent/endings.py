@@ -28,8 +28,8 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
     if stop != "end":
         limit = "The context window filled up" if stop == "window" else "The limit on output was reached"
         if has_answer:
-            setting = "--context" if stop == "window" else "--max-tokens"
-            remedy = f"/continue asks for the rest, or raise {setting}."
+            setting = "--context or /set context" if stop == "window" else "--max-tokens or /set max_tokens"
+            remedy = f"/continue asks for the rest. {setting} allows more."
             return replace(reply, outcome="limit", problem=f"{limit}.", remedy=remedy)
         remedy = "/continue or /retry tries again, after /compact or with a higher max_tokens."
         return replace(reply, outcome="limit", problem=f"{limit} before any answer was written.", remedy=remedy)

@@ -10,8 +10,9 @@ from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
-from tuffy_tui.context.prompts import entries_for_prompt
-from tuffy_tui.core.entries import Body, Compaction, Prompt, Setup, Switch
+from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
+from tuffy_tui.context.tree import last_message
+from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -41,11 +42,16 @@ class Exchange:
         switch, provider = self.unrecorded_switch(), self.provider
         entries = self.journal.entries.plus(*planned, *switch)
         tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
-        return [
-            *switch,
-            *own_settings.unrecorded(self.runtime.to_keep, entries),
-            *entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools),
-        ]
+        *setup, prompt = entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools)
+        prompt = WRITE_ON if text == CONTINUE and self._can_write_on() else prompt
+        return [*switch, *own_settings.unrecorded(self.runtime.to_keep, entries), *setup, prompt]
+
+    def _can_write_on(self) -> bool:
+        """Asked for the rest, a small model starts again. After reasoning, the text would be taken for more of it."""
+        reply = last.body if (last := last_message(self.journal.entries)) else None
+        if not (isinstance(reply, Reply) and self.provider.is_local and reply.origin == self.provider.origin):
+            return False
+        return reply.outcome != "completed" and bool(reply.text.strip()) and not (reply.reasoning or reply.calls)
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
         entries = self.journal.entries.plus(*additions)

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
-from tuffy_tui.core.entries import Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
+from tuffy_tui.context.prompts import CONTINUE
+from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
 
@@ -23,6 +24,7 @@ class Said(NamedTuple):
     entry: str
     message: Message
     prompt: Prompt | None = None
+    is_unfinished: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,13 @@ class Conversation:
                 messages.append(message)
         if len(messages) > 2 and not (messages[1].text or messages[1].images):
             messages[1] = Message("user", "(The start of this chat is left out.)")
+        written = messages.pop().text if self.said and self.said[-1].is_unfinished else ""
         if messages[-1].role == "assistant":
             messages.append(Message("user"))
         think = None if self.think == "default" else self.think != "off"
         effort = self.think if self.think in EFFORTS else None
-        return Request(tuple(messages), self.setup.date, think=think, effort=effort, tools=self.setup.tools)
+        tools = self.setup.tools
+        return Request(tuple(messages), self.setup.date, think=think, effort=effort, tools=tools, written=written)
 
 
 def _joined(*paragraphs: str) -> str:
@@ -116,6 +120,9 @@ class _Reader:
         unanswered: Prompt | None = None
         for index, (place, entry) in enumerate(self._kept):
             match body := entry.body:
+                case Prompt() if body == WRITE_ON:
+                    if said and said[-1].message.role == "assistant":
+                        said[-1] = said[-1]._replace(is_unfinished=True)
                 case Prompt():
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
                         body = replace(body, notes=body.notes or unanswered.notes)
@@ -124,10 +131,16 @@ class _Reader:
                     unanswered = body if place >= self._start else None
                 case Reply() if is_answer(entry):
                     unanswered = None
-                    said += self._step(index, body)
+                    first, *results = self._step(index, body)
+                    if said and said[-1].is_unfinished:
+                        whole = said.pop().message.text + first.message.text
+                        first = first._replace(message=replace(first.message, text=whole, native=""))
+                    said += [first, *results]
                 case ToolResult() if place < self._start:
                     unanswered = None
                     said += self._image(entry.id, body)
+        if said and said[-1].is_unfinished and not self._origin.startswith("local:"):  # A server has to be asked.
+            said.append(Said(said[-1].entry, Message("user", CONTINUE)))
         return said
 
     def _text_of(self, prompt: Prompt, place: int, entry: str) -> str:

@@ -34,11 +34,17 @@ class Note:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` or `continue` if Tuffy wrote it."""
+    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` or `continue` if Tuffy wrote it.
+
+    A `continue` with no text is not sent: the model writes on from the last word of its reply.
+    """
 
     text: str
     notes: tuple[Note, ...] = ()
     kind: str = ""
+
+
+WRITE_ON = Prompt("", kind="continue")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from html import escape
 
 from tuffy_tui.core.attachments import Attachment, split
 from tuffy_tui.core.compaction_text import compaction_line
-from tuffy_tui.core.entries import Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
+from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.store import SavedSession
@@ -23,7 +23,7 @@ def as_markdown(session: SavedSession) -> str:
         " · ".join(filter(None, [f"Session {info.id}", started, info.folder])),
     ]
     speaker = ""
-    for body in (entry.body for entry in session.entries):
+    for body in (entry.body for entry in session.entries if entry.body != WRITE_ON):
         if (now := _speaker(body)) and (now != speaker or isinstance(body, Prompt)):
             speaker = now
             parts.append(f"## {one_line(now)}")

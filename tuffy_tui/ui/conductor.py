@@ -65,7 +65,7 @@ class Conductor(Outlet):
         self.has_started = False
         self.model_before_profile = ""
         self.last_result: Result | None = None
-        self.draft = ""
+        self.draft = self._upcoming = ""
         self._failed_servers = {state.name for state in runtime.mcp.states if state.state == "failed"}
         self._drafts = DraftKeeper(runtime, journal)
         self._titling: asyncio.Task[None] | None = None
@@ -101,7 +101,7 @@ class Conductor(Outlet):
         while await self._draft_changed.wait():
             self._draft_changed.clear()
             await self.save_draft()
-            await self.session.measure(self.draft.rstrip())
+            await self.session.measure(self._upcoming)
             if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
             if not self.running:
@@ -134,8 +134,9 @@ class Conductor(Outlet):
         self.next_model, self.has_started = self.next_model or model, True
         self._draft_changed.set()
 
-    def note_draft(self, draft: str) -> None:
-        self.draft = draft
+    def note_draft(self, draft: str, upcoming: str | None = None) -> None:
+        """All of `draft` is kept. `upcoming` is what Enter would send, if that is something else."""
+        self.draft, self._upcoming = draft, (draft if upcoming is None else upcoming).rstrip()
         if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
             self._draft_changed.set()
         self._anticipate()
@@ -194,7 +195,7 @@ class Conductor(Outlet):
             await self.journal.add(*unrecorded(self.runtime.to_keep, self.journal.entries), emit=self.emit)
 
     async def remeasure(self) -> None:
-        await self.session.measure(self.draft.rstrip())
+        await self.session.measure(self._upcoming)
         self._anticipate()
 
     def switch(self, model: str) -> None:
@@ -215,10 +216,10 @@ class Conductor(Outlet):
             self.give_back(put_before(*texts))
         self.announce_change()
 
-    def give_back(self, text: str) -> None:
-        """Put text that was not sent in front of the draft."""
+    def give_back(self, text: str, message: Message | None = None) -> None:
+        """Put text that was not sent in front of the draft. On the screen, another `message` may see to it."""
         if self.is_shown:
-            self.post(Returned(text))
+            self.post(message or Returned(text))
         else:
             self.note_draft(put_before(text, self.draft))
 
@@ -249,14 +250,14 @@ class Conductor(Outlet):
         """Only for the chat on the screen, and for the model that will get the message."""
         is_busy = self.running or self.waiting or self.next_model or self.deferred_model
         if self.has_started and self.is_shown and not is_busy:
-            self.session.anticipate(self.draft.rstrip(), self.announce_change)
+            self.session.anticipate(self._upcoming, self.announce_change)
 
     def _note_change(self) -> None:
         failed = {state.name: state.detail for state in self.runtime.mcp.states if state.state == "failed"}
         for name in failed.keys() - self._failed_servers:
             self.emit(Notice(f"The MCP server {name} has failed. {failed[name]}", "/mcp can restart it.", "warning"))
         self._failed_servers = set(failed)
-        self.note_draft(self.draft)  # Its tools are counted along with the draft.
+        self.note_draft(self.draft, self._upcoming)  # Its tools are counted along with the draft.
 
     async def _confirm(self, model: str, host: str) -> bool:
         text = f"This chat has run on this machine. {model} runs at {host}, which would get its messages"

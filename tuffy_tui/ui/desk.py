@@ -20,6 +20,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.messages import Changed, News, Sought, Withdrawn
 
 _REMEMBERED_PROMPTS = 200
@@ -94,7 +95,8 @@ class Desk:
             is_busy = chat.running or chat.is_at_work
             self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
             if state != before and state in _NEWS:
-                self._screen.post_message(News(f"“{one_line(chat.journal.info.title, 40)}” {_NEWS[state]}."))
+                title = one_line(chat.journal.info.title, 40)
+                self._screen.post_message(News(f"“{title}” {_NEWS[state]}. {KEYS.label('resume')} lists it."))
         self._screen.post_message(message)
 
     async def _open_first(self, remarks: Sequence[Notice]) -> None:

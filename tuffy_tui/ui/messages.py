@@ -62,6 +62,14 @@ class Withdrawn(Message, bubble=False):
 
 
 @dataclass(eq=False, repr=False)
+class TakenBack(Message, bubble=False):
+    """A message has left the branch, and takes the draft's place in the composer for now."""
+
+    text: str
+    is_edit: bool
+
+
+@dataclass(eq=False, repr=False)
 class Returned(Message, bubble=False):
     """Text that was not sent, and goes back to the composer."""
 

@@ -31,7 +31,17 @@ from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.keymap import KEYS
-from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted, Happened, News, Opened, Returned, Sought, Withdrawn
+from tuffy_tui.ui.messages import (
+    ApprovalWanted,
+    ChoiceWanted,
+    Happened,
+    News,
+    Opened,
+    Returned,
+    Sought,
+    TakenBack,
+    Withdrawn,
+)
 from tuffy_tui.ui.shortcuts import Shortcuts
 from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
@@ -196,6 +206,9 @@ class ChatScreen(Screen[None]):
         self.toast(message.text)
         self.asker.ring_if_away()
 
+    def on_taken_back(self, message: TakenBack) -> None:
+        self.composer.take_back(message.text, is_edit=message.is_edit)
+
     def on_withdrawn(self, message: Withdrawn) -> None:
         self.composer.withdraw(message.text)
 
@@ -214,7 +227,8 @@ class ChatScreen(Screen[None]):
         self.attacher.tray.draw()
 
     def note_draft(self) -> None:
-        self.conductor.note_draft(self.composer.draft)
+        composer = self.composer
+        self.conductor.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:
         self.note_draft()
@@ -296,7 +310,7 @@ class ChatScreen(Screen[None]):
         elif self.composer.attachments:
             self.attacher.remove(*range(len(self.composer.attachments)))
         elif time.monotonic() - self._interrupted_at < _SECONDS_FOR_A_SECOND_PRESS:
-            self.app.exit()
+            self.action_command("/quit")
         else:
             self._interrupted_at = time.monotonic()
             self.toast("Press Ctrl+C again to quit.")

@@ -49,7 +49,7 @@ def main() -> None:
         {
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
-            "count": lambda job: {"tokens": len(loaded[0].tokens_for(_request(job.args)))},
+            "count": lambda job: {"tokens": loaded[0].count(_request(job.args))},
             "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
             "generate": lambda job: loaded[0].generate(_request(job.args), job),
             "read_ahead": lambda job: loaded[0].read_ahead(_request(job.args), job),

@@ -49,8 +49,12 @@ class Model:
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self.prompter.render(request, open_reply=open_reply))
 
+    def count(self, request: Request) -> int:
+        written = self.vocabulary.spell_out(request.written) if request.written else ()
+        return len(self.tokens_for(request)) + len(written)
+
     def text_for(self, request: Request) -> str:
-        return b"".join(map(self.vocabulary.piece, self.tokens_for(request))).decode(errors="replace")
+        return b"".join(map(self.vocabulary.piece, self.tokens_for(request))).decode(errors="replace") + request.written
 
     def generate(self, request: Request, job: Job) -> Json:
         self.keeper.meet(request.session)
@@ -72,7 +76,15 @@ class Model:
         silent = self._silent_with_tools if tools else self._silent
         with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
             self._read(request, prompt, len(prompt), job)
-            writer = Writer(self.vocabulary, self.prompter, rendered, tools, silent, may_call=request.may_call)
+            writer = Writer(
+                self.vocabulary,
+                self.prompter,
+                rendered,
+                tools,
+                silent,
+                may_call=request.may_call,
+                written=request.written,
+            )
             try:
                 return write_reply(self, request, writer, job)
             finally:

@@ -8,5 +8,6 @@ def prepare_process() -> None:
     if hasattr(os, "nice"):
         os.nice(2)  # When the model has every core, a key press still gets one at once.
     # By default a thread spins long for one that has lost its core, and a busy machine writes many times slower.
-    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
+    # At 1,000 spins they fall asleep between steps, which costs an idle machine a tenth of its speed.
+    os.environ.setdefault("GOMP_SPINCOUNT", "20000")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.

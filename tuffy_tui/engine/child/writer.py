@@ -38,6 +38,7 @@ class Writer:
         silent: Collection[int],
         *,
         may_call: bool,
+        written: str = "",
     ) -> None:
         """`silent` are the control tokens that are no marker, and so are left out of the text."""
         self.tokens: list[int] = []
@@ -51,6 +52,7 @@ class Writer:
         self._characters = _Decoder("replace")
         self._constraint: Constraint | None = None
         self._answer = ""
+        self._noted(self._reader.feed(written))  # What follows it is no reply's start, and keeps its blanks.
 
     @property
     def is_calling(self) -> bool:
@@ -61,7 +63,7 @@ class Writer:
         if self._constraint:
             fitting = self._within(self._constraint, sampler, logits)
             return None if fitting is None else self._take(fitting, sampler)
-        if self._tools and self._prompter.is_prompted and not self.tokens:
+        if self._tools and self._prompter.is_prompted and not (self.tokens or self._answer):
             logits = self._decided(logits)
         for _ in range(_MOST_FALSE_STARTS):
             if self._vocabulary.ends_reply(token := sampler.sample(logits)):

@@ -7,6 +7,7 @@ from tuffy_tui.agent import own_settings
 from tuffy_tui.context.history import out_of_context, pinned
 from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
+    WRITE_ON,
     Body,
     Compaction,
     Entry,
@@ -65,6 +66,7 @@ class Feed:
         self._others: Sequence[Entry] = ()
         self._settings = ""
         self._latest: ReplyItem | None = None
+        self._unfinished: ReplyItem | None = None
         self._setback: NoticeItem | None = None
         self._running: ToolItem | None = None
         self._calls: dict[str, ToolCall] = {}
@@ -83,12 +85,15 @@ class Feed:
         items: list[Item] = [self._welcome] if self._welcome else []
         self._entries, self._others, self._folder = list(entries), others, folder or self._folder
         self._latest = self._reply = self._compaction = self._setback = self._running = self._grown = None
-        self._settings, end = "", open_end(entries)
+        self._settings, self._unfinished, end = "", None, open_end(entries)
         for entry in entries:
             body = entry.body
             item = way_back(body) if entry is end else self._item_for(body)
             if replaces(item, items):
                 items.pop()
+            if self._unfinished and isinstance(item, ReplyItem):
+                item.text = self._unfinished.text + item.text
+                items.remove(self._unfinished)
             self._note_latest(body, item)
             if item:
                 item.entry = entry.id
@@ -141,10 +146,10 @@ class Feed:
             case Recorded(entry) if entry in self._entries[-_MOST_IN_FLIGHT:]:
                 self.open(self._entries, self._others)  # It was on its way when the chat came back on the screen.
             case Recorded(entry):
-                ends_the_way_back = is_message(entry) and open_end(self._entries)
+                changes_the_past = is_message(entry) and (self._unfinished or open_end(self._entries))
                 self._entries.append(entry)
                 item = self._recorded(entry)
-                if ends_the_way_back:
+                if changes_the_past:
                     self.open(self._entries, self._others)
                 elif item and self._others:
                     self._transcript.redraw(*self._mark_forks(self._transcript.items))
@@ -179,8 +184,9 @@ class Feed:
         self._latest = item if isinstance(item, ReplyItem) and isinstance(body, Reply) and not body.calls else None
         if self._latest:
             self._latest.is_latest = True
+        self._unfinished = before if body == WRITE_ON else None
         if before:
-            before.is_latest = False
+            before.is_latest, before.is_continued = False, isinstance(body, Prompt) and body.kind == "continue"
         return before
 
     def _mark(self, items: Sequence[Item]) -> list[Item]:
@@ -204,6 +210,8 @@ class Feed:
         if not (forks := forks_of(self._entries, self._others)):
             return []
         by_entry, changed = {item.entry: item for item in items}, []
+        if end := open_end(self._entries):
+            forks.pop(end.id, None)  # Nothing has been said on it yet.
         waiting: Fork | None = None
         for entry in self._entries:
             waiting = forks.get(entry.id, waiting)
@@ -222,6 +230,10 @@ class Feed:
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
             self._reply, self._reasoning_since = ReplyItem(is_open=self._unfold_reasoning), time.monotonic()
+            if self._unfinished:
+                self._reply.text = self._unfinished.text
+                if self._unfinished in self._transcript.items:  # An earlier attempt may have taken its place.
+                    self._transcript.discard(self._unfinished)
             self._transcript.add(self._reply)
         self._grown = self._reply
         return self._reply

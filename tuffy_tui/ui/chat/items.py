@@ -147,6 +147,7 @@ class ReplyItem(Item):
         self.is_open = is_open
         self.reasoning_seconds = 0.0
         self.is_latest = False
+        self.is_continued = False
         self._document: Document | None = None
         self._unfolded: tuple[object, list[Line]] = (None, [])
 
@@ -157,6 +158,8 @@ class ReplyItem(Item):
         thought = self._thought(width, palette) if self.reasoning else []
         answer = self._answer(width, palette) if self.text.strip() else []
         lines = thought + [Line()] * bool(thought and answer) + answer
+        if self.is_continued:
+            return lines
         if self.ending and self.ending.problem:
             notice = Notice(
                 self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
@@ -200,7 +203,7 @@ class ReplyItem(Item):
             parts += [about + dollars(reply.cost_usd)] if reply.cost_usd else []
             parts += [f"{about}{reply.tokens_per_second:,.0f} tok/s"] if reply.tokens_per_second else []
             parts.append(short_duration(reply.seconds))
-        buttons: dict[str, Action] = {"copy": Copy("the reply", lambda: reply.text)} if reply.text else {}
+        buttons: dict[str, Action] = {"copy": Copy("the reply", lambda: self.text)} if self.text else {}
         if reply.text and self.entry:
             buttons |= {"retry": RunCommand(f"/retry {self.entry}"), "fork": RunCommand(f"/fork {self.entry}")}
         if not parts and not buttons:

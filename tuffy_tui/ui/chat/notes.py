@@ -47,8 +47,10 @@ def way_back(body: Body) -> Item:
     heading, label = "Cleared. The earlier chat is kept as a branch", "bring it back"
     if isinstance(body, Undone):
         names = ", ".join(body.restored)
-        heading, label = ("Editing that message", "cancel (esc)") if body.is_edit else ("Took back a turn", "redo")
-        heading += names and f", and restored {names}"
+        heading, label = "Took back a turn" + (names and f", and restored {names}"), "redo"
+        if body.is_edit:
+            heading = "Editing your message below. Sending it starts a branch" + (names and f". Restored {names}")
+            label = "cancel (esc)"
     item = FoldItem("↶", heading)
     item.actions = [(label, "/redo")]
     return item
@@ -62,7 +64,7 @@ def note_for(body: Body) -> Item | None:
             return FoldItem("◇", heading, body.system + tools)
         case Prompt(kind="goal"):
             return FoldItem("◎", "Sent back to work", body.text)
-        case Prompt():
+        case Prompt(text) if text:
             return FoldItem("↪", "Asked for the rest", body.text)
         case Goal(criteria):
             return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import branches, undo
-from tuffy_tui.context.tree import last_message
+from tuffy_tui.context.tree import last_message, open_end
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Undone
 from tuffy_tui.core.errors import UsageError
@@ -14,7 +14,7 @@ from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.commands.models import model_ids
 from tuffy_tui.ui.conductor import Conductor
-from tuffy_tui.ui.messages import Sought, Withdrawn
+from tuffy_tui.ui.messages import Sought, TakenBack, Withdrawn
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -86,7 +86,7 @@ async def _take_back(conductor: Conductor, entry: str = "") -> None:
         restores = answer == answers[0]
     conductor.post(Withdrawn(undo.taken_back(journal)))
     await undo.carry_out(plan, journal, folder, conductor.emit, restores=restores, is_edit=bool(entry))
-    conductor.give_back(plan.prompt)
+    conductor.give_back(plan.prompt, TakenBack(plan.prompt, bool(entry)))
 
 
 async def redo(screen: "ChatScreen", _: str) -> None:
@@ -96,7 +96,7 @@ async def redo(screen: "ChatScreen", _: str) -> None:
 async def _redo(conductor: Conductor) -> None:
     conductor.post(Withdrawn(await undo.redo(conductor.journal, conductor.runtime.folder, conductor.emit)))
     if _is_editing(conductor):
-        conductor.give_back(undo.taken_back(conductor.journal))
+        conductor.give_back(text := undo.taken_back(conductor.journal), TakenBack(text, is_edit=True))
 
 
 def _is_editing(conductor: Conductor) -> bool:
@@ -110,7 +110,7 @@ def cancel_edit(conductor: Conductor) -> None:
 
 async def _step(screen: "ChatScreen", entry: str, by: int) -> None:
     async def step(conductor: Conductor) -> None:
-        if undo.open_undo(conductor.journal):  # Leaving it takes its files and its message back too.
+        if open_end(conductor.journal.entries):  # Leaving it takes its files and its message back too.
             await _redo(conductor)
             if not any(each.id == entry for each in conductor.journal.entries):
                 return

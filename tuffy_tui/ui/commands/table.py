@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
+from tuffy_tui.core.text import counted
 from tuffy_tui.ui.commands import agent, branches, chat, composing, context, engine, library, models, workspace
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.composer.completions import Completion
@@ -26,7 +27,12 @@ async def _help(screen: "ChatScreen", _: str) -> None:
 
 
 async def _quit(screen: "ChatScreen", _: str) -> None:
-    screen.app.exit()
+    from tuffy_tui.ui.choice import ChoiceDialog
+
+    answers, busy = ("Stay", "Quit"), sum(state != "finished" for state in screen.desk.background)
+    text = f"That stops the turn of {counted(busy, 'other chat')}. What has been written so far is kept."
+    if not busy or await screen.app.push_screen_wait(ChoiceDialog("Quit?", text, answers)) == answers[1]:
+        screen.app.exit()
 
 
 _HELP = Command("help", "Show the keys and commands", _help, "f1")

@@ -42,6 +42,9 @@ class Composer(TextArea):
         self.attachments: tuple[Attachment, ...] = ()
         self.is_in_an_editor = False
         self._blocks = ""
+        self._aside = ""
+        self._undone = ""
+        self._is_making_way = False
         self._complete = complete
         self._sent = History(sent)
         self._attacher = attacher
@@ -56,8 +59,10 @@ class Composer(TextArea):
 
     @property
     def draft(self) -> str:
-        """The message, and any that was written on the way through earlier ones. A command is no part of it."""
-        return self._sent.unsent(self._blocks if self.holds_a_command else self.message)
+        """The message, one that waits for it, and any written on the way through earlier ones. Never a command."""
+        own = self._sent.unsent(self._blocks if self.holds_a_command else self.message)
+        waiting = [each for each in (self._undone * self._is_making_way, self._aside) if each]
+        return put_before(own, *waiting) if waiting else own
 
     def set_text(self, text: str, *, is_new: bool = False) -> None:
         """An edit like any other, so that Ctrl+Z takes it back. Only text that `is_new` attaches the files it names."""
@@ -82,13 +87,29 @@ class Composer(TextArea):
     def put_back(self, message: str) -> None:
         self.set_message(put_before(message, self.message))
 
+    def take_back(self, message: str, *, is_edit: bool) -> None:
+        """What was being written waits until this has been sent, or withdrawn."""
+        self._aside = put_before(self.message, self._aside)
+        self.set_message(message)
+        self._undone = "" if is_edit else self.text
+
     def withdraw(self, message: str) -> None:
-        """The reverse of `put_back`, unless those words have been changed."""
-        attached, typed = split(message)
-        rest = self.text.removeprefix(typed)
-        is_whole = self.text.startswith(typed) and (not typed or not rest.strip() or rest.startswith("\n\n"))
-        if message and is_whole and list(self.attachments[: len(attached)]) == attached:
-            self.set_message(joined(self.attachments[len(attached) :], rest.lstrip("\n")))
+        """The reverse of `take_back`. If the words have been changed, they stay."""
+        if message:
+            self._restore_aside("" if self.message.rstrip() == message else self.message)
+
+    def _restore_aside(self, message: str) -> None:
+        aside, self._aside, self._undone, self._is_making_way = self._aside, "", "", False
+        self.set_message(put_before(message, aside) if aside else message)
+
+    def _make_way_for_a_command(self) -> None:
+        """After an undo, the next thing typed is often /redo or another /undo."""
+        self._is_making_way = True
+        self.set_text("")
+
+    def _end_command(self, message: str) -> None:
+        undone, self._is_making_way = self._undone * self._is_making_way, False
+        self.set_message(put_before(message, undone))
 
     def take_attachments(self, text: str) -> str:
         """For a command that sends `text` as a message."""
@@ -98,9 +119,9 @@ class Composer(TextArea):
 
     def leave_behind(self, message: str) -> None:
         """Only what was written after it stays, or a command."""
-        self.set_message(
-            joined((), self.text) if self.holds_a_command else self.draft.removeprefix(message).lstrip("\n")
-        )
+        rest = joined((), self.text) if self.holds_a_command else self.draft.removeprefix(message).lstrip("\n")
+        self._aside = ""
+        self._restore_aside(rest)
 
     def insert_at_cursor(self, text: str) -> None:
         self.move_cursor(self.replace(text, *self.selection).end_location)
@@ -113,22 +134,30 @@ class Composer(TextArea):
         chosen = self.popup.chosen
         line = chosen.line if chosen and not chosen.is_a_path else self.text
         if is_command(line) or is_shell_line(line):
-            self.set_message(put_before(self._sent.add(line), self._blocks))
+            self._end_command(put_before(self._sent.add(line), self._blocks))
             self.popup.offer(())
             self.post_message(self.Submitted(line, is_a_command=True))
         elif self._attacher().lets_go():
             message = self.message
             if message.strip():
-                self.set_message(self._sent.add(message))
+                self._restore_aside(put_before(self._sent.add(message), self._undone * self._is_making_way))
             self.post_message(self.Submitted(message))
 
     def on_key(self, event: events.Key) -> None:
         """Not bindings: those run later, by way of the App, and keys typed meanwhile would overtake them."""
-        if self._attacher().handle(event) or self._handle(event.key):
+        if event.character == "/" and self._undone and self.text == self._undone and self.cursor_at_end_of_text:
+            self._make_way_for_a_command()
+        elif event.key == "backspace" and self._is_making_way and self.text == "/":
+            self._end_command(self._blocks)
+            event.stop()
+            event.prevent_default()
+        elif self._attacher().handle(event) or self._handle(event.key):
             event.stop()
             event.prevent_default()
 
     def on_paste(self, event: events.Paste) -> None:
+        if self._undone and self.text == self._undone and is_command(event.text):
+            self._make_way_for_a_command()
         event.stop()
         event.prevent_default()
         self._attacher().paste(event)
@@ -158,6 +187,8 @@ class Composer(TextArea):
         elif key == "tab":
             if chosen:
                 self.set_text(chosen.line if " " in chosen.line else f"{chosen.line} ")
+            elif (row := self.cursor_location[0]) and not self.document.get_line(row).strip():
+                self.insert_at_cursor("\t")
         elif chosen and key in ("up", "down"):
             self.popup.action_cursor_up() if key == "up" else self.popup.action_cursor_down()
         elif chosen and key == "escape":
