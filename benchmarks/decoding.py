@@ -84,7 +84,8 @@ def reply_to(app, leg, number):
 
 
 def measure(leg, arguments, home, loop):
-    prepare(home, arguments.model, ALL_ON, sampling=f"seed = 1\nmax_tokens = {TOKENS[leg]}", permissions="ask")
+    sampling = f"seed = 1\nmax_tokens = {TOKENS[leg]}" + "\ntemperature = 0" * arguments.greedy
+    prepare(home, arguments.model, ALL_ON, sampling=sampling, permissions="ask")
     rounds = []
     with Sitting(home) as app:
         for number in range(2 * arguments.rounds):
@@ -107,6 +108,7 @@ def measure(leg, arguments, home, loop):
 def main():
     parser = parser_for(__doc__, TARGETS)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--greedy", action="store_true", help="so that a small model keeps to the file")
     arguments = parser.parse_args()
     loop = BareLoop(arguments.model)
     with tempfile.TemporaryDirectory() as home:
