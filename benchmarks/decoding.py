@@ -22,6 +22,7 @@ from tuffy_tui.models.machine import this_machine
 
 TARGETS = {"prose": "0.85", "call": "0.85", "rewrite": "1.4"}
 TOKENS = {"prose": 64, "call": 64, "rewrite": 192}
+LEAST = {"prose": 24, "call": 24, "rewrite": 150}
 SUBJECTS = ("a lighthouse", "a baker", "the first snow", "an old train", "a lost dog")
 CALLS = ("Save a long poem about {} to poem.md", "Create a file story.txt with a long story about {}.")
 LOOP_TOKENS, TRIAL_TOKENS = 40, 8
@@ -87,13 +88,13 @@ def measure(leg, arguments, home, loop):
     sampling = f"seed = 1\nmax_tokens = {TOKENS[leg]}" + "\ntemperature = 0" * arguments.greedy
     prepare(home, arguments.model, ALL_ON, sampling=sampling, permissions="ask")
     rounds = []
-    with Sitting(home) as app:
+    with Sitting(home, *["--no-tools"] * (leg == "rewrite")) as app:  # With tools, the starter soon stops copying.
         for number in range(2 * arguments.rounds):
             if len(rounds) == arguments.rounds:
                 break
             reply = reply_to(app, leg, number)
             tokens, is_call = reply.usage.output_tokens, bool(reply.calls) or not reply.text.strip()
-            if (leg != "rewrite" and is_call != (leg == "call")) or not reply.tokens_per_second or tokens < 24:
+            if (leg != "rewrite" and is_call != (leg == "call")) or not reply.tokens_per_second or tokens < LEAST[leg]:
                 print(f"{leg}: left out, as not what was asked for: {reply.text[:60]!r} {reply.calls}", flush=True)
                 continue
             with suspended(app):
