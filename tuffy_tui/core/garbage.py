@@ -4,6 +4,8 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_WORTH_FREEZING = 20_000
+
 
 @contextmanager
 def without_collections() -> Iterator[None]:
@@ -13,5 +15,7 @@ def without_collections() -> Iterator[None]:
     try:
         yield
     finally:
+        if gc.get_count()[0] > _WORTH_FREEZING:  # Or the next three would walk them. They are still freed when unused.
+            gc.freeze()
         if was_on:
             gc.enable()

@@ -19,12 +19,13 @@ from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.themes import THEMES
 
-_SECONDS_FOR_EARLY_KEYS = 0.05
+_SECONDS_FOR_EARLY_KEYS = 0.1
+_FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all rules, and none for the first frame.
 
 
 class TuffyApp(App[None], inherit_bindings=False):
     TITLE = "Tuffy"
-    CSS_PATH = sorted(STYLES.glob("*.tcss"))
+    CSS_PATH = sorted(set(STYLES.glob("*.tcss")).difference(_FOR_DIALOGS))
     COMMANDS = {SlashCommands}  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
     PAUSE_GC_ON_SCROLL = True
@@ -59,6 +60,10 @@ class TuffyApp(App[None], inherit_bindings=False):
         self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
 
     async def _start_work(self) -> None:
+        self.stylesheet.read_all(list(_FOR_DIALOGS))
+        self.stylesheet.parse()
+        if self.screen is not self.chat:
+            self.stylesheet.update(self.screen)
         await self.chat.fill_in()
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
         gc.enable()
