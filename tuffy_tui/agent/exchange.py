@@ -8,7 +8,7 @@ from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.budget import Budget
+from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.tree import last_message
@@ -16,8 +16,6 @@ from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Se
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
-
-_MOST_CHARACTERS_PER_TOKEN = 8
 
 
 class Exchange:
@@ -77,7 +75,7 @@ class Exchange:
         summarised = await self.count(whole.with_only(())) if whole.summary else system
         so_far = await self.count(whole)
         # Of a draft that is far too large, only the start is counted: the engine's counts wait for each other.
-        start = draft[: _MOST_CHARACTERS_PER_TOKEN * budget.window]
+        start = draft[: MOST_CHARACTERS_PER_TOKEN * budget.window]
         total = await self.count(self.conversation([*additions, replace(prompt, text=start)])) if draft else so_far
         parts = (
             system - tools,

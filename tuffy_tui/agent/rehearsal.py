@@ -3,11 +3,10 @@
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.room import check_message_fits
+from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN
 from tuffy_tui.core.entries import Body, Entry
 from tuffy_tui.core.errors import ContextOverflowError
 from tuffy_tui.core.events import Emit
-
-_MOST_CHARACTERS_PER_TOKEN = 8
 
 
 class _Copy(Journal):
@@ -23,7 +22,7 @@ class _Copy(Journal):
 async def as_if_sent(chat: Exchange, draft: str) -> Exchange:
     """A draft that would be refused for its size counts as empty."""
     exchange = Exchange(chat.runtime, _Copy(chat.journal), chat.provider)
-    opening = exchange.additions_for(draft if len(draft) <= _MOST_CHARACTERS_PER_TOKEN * chat.budget.window else "")
+    opening = exchange.additions_for(draft if len(draft) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window else "")
     try:
         await check_message_fits(exchange, exchange.conversation(opening))
     except ContextOverflowError:

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from tuffy_tui.context.budget import Budget
+from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import TuffyError
@@ -15,7 +15,6 @@ from tuffy_tui.core.text import short_count
 from tuffy_tui.providers.base import Provider
 
 _CHARACTERS_PER_TOKEN = 4
-_MOST_CHARACTERS_PER_TOKEN = 8
 
 
 class Cost(NamedTuple):
@@ -47,7 +46,7 @@ class Costs:
             return await provider.count(Request((Message("user", text),), date.today().isoformat()))
 
         block, cost = joined([attachment], ""), self.of(attachment)
-        start = block[: _MOST_CHARACTERS_PER_TOKEN * provider.window] or block  # More than that cannot fit anyway.
+        start = block[: MOST_CHARACTERS_PER_TOKEN * provider.window] or block  # More than that cannot fit anyway.
         with suppress(TuffyError):
             tokens = await size(start) - await size("")
             cost = Cost(tokens * len(block) // len(start), provider.is_local and start == block)
