@@ -123,8 +123,8 @@ def install_app() -> None:
 
 
 def install_dev() -> None:
-    print("Installing the test tools", flush=True)
-    pip_install(*PROJECT["optional-dependencies"]["dev"])
+    print("Installing the test tools and the extras", flush=True)
+    pip_install(*(need for extra in PROJECT["optional-dependencies"].values() for need in extra))
 
 
 def is_current(part: str) -> bool:

@@ -19,9 +19,9 @@ def page(name):
 
 
 def test_every_command_flag_setting_and_public_name_is_documented():
-    rules = settings.PRESET_RULES | settings.SAMPLING_RULES | settings.COMPACTION_RULES
+    rules = {name: rule for _, each in settings.PLAIN_TABLES.values() for name, rule in each.items()}
+    rules |= settings.PRESET_RULES
     rules |= settings.LIMIT_RULES | settings.PRICE_RULES | settings.TOP_RULES | settings.TOOL_RULES
-    rules |= settings.SPEED_RULES
     for name, terms in {
         "using": [command.usage for command in COMMANDS.values()],
         "scripting": [*re.findall(r"--[a-z-]+", make_parser().format_help()), *tuffy_tui.__all__],

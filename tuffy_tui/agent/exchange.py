@@ -41,6 +41,8 @@ class Exchange:
         entries = self.journal.entries.plus(*planned, *switch)
         tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
         *setup, prompt = entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools)
+        assert isinstance(prompt, Prompt)
+        prompt = replace(prompt, notes=(*prompt.notes, *self.runtime.standing_notes))
         prompt = WRITE_ON if text == CONTINUE and self._can_write_on() else prompt
         return [*switch, *own_settings.unrecorded(self.runtime.to_keep, entries), *setup, prompt]
 

@@ -7,21 +7,22 @@ from typing import Any
 
 from tuffy_tui.context.history import latest
 from tuffy_tui.core import settings
-from tuffy_tui.core.compaction_settings import CompactionSettings
+from tuffy_tui.core.compaction_settings import COMPACTION_RULES, CompactionSettings
 from tuffy_tui.core.entries import Entry, OwnSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.rules import SWITCH
 
 Own = Mapping[str, Any]
-_THRESHOLDS = {name: rule for name, rule in settings.COMPACTION_RULES.items() if name.endswith("_at")}
+_THRESHOLDS = {name: rule for name, rule in COMPACTION_RULES.items() if name.endswith("_at")}
 RULES = {
     "context": settings.PRESET_RULES["context"],
     **settings.SAMPLING_RULES,
     **settings.LIMIT_RULES,
     **_THRESHOLDS,
-    "tools": settings.Rule("true or false", lambda value: isinstance(value, bool)),
+    "tools": SWITCH,
 }
 _STORED = RULES | {"permissions": settings.TOP_RULES["permissions"]}
 

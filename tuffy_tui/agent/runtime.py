@@ -11,6 +11,7 @@ from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.commons import Commons
 from tuffy_tui.agent.slot import ModelSlot
 from tuffy_tui.agent.trust import load_as_trusted
+from tuffy_tui.core.entries import Note
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit
 from tuffy_tui.core.launch import Launch
@@ -42,6 +43,7 @@ class Runtime:
         self.paths, self.directory, self.embedder = commons.paths, commons.directory, commons.embedder
         self.store, self.lock = commons.store, commons.lock
         self.early_summary: EarlySummary | None = None
+        self.standing_notes: tuple[Note, ...] = ()  # They ride on each new message.
         self.farewells = commons.farewells
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)

@@ -4,9 +4,10 @@ import argparse
 from collections.abc import Callable
 
 from tuffy_tui import __version__
-from tuffy_tui.cli import models, sessions
+from tuffy_tui.cli import memory, models, sessions
 from tuffy_tui.cli.subcommand import Subcommands
-from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, Rule
+from tuffy_tui.core.rules import Rule
+from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 from tuffy_tui.core.tool_settings import MODES
 
 
@@ -46,6 +47,8 @@ def make_parser() -> argparse.ArgumentParser:
     add("--max-turns", metavar="N", type=_checked(int, LIMIT_RULES["max_turns"]), help="model requests for a message")
     add("--profile", metavar="NAME", help="an agent from .agents/agents")
     add("--trust", action="store_true", help="let this folder's .agents take effect, for this launch")
+    add("--incognito", action="store_true", help="save nothing: no chat, draft, memory or cache")
+    add("--image", metavar="FILE", dest="images", action="append", default=[], help="attach a picture; may be repeated")
     add("--goal", metavar="TEXT", default="", help="with -p, work on until this is judged to be met")
     add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
     add("--debug", action="store_true", help="write each request to a private file in the logs folder")
@@ -56,5 +59,6 @@ def make_parser() -> argparse.ArgumentParser:
     commands = Subcommands(parser, required=False)
     models.declare(commands)
     sessions.declare(commands)
+    memory.declare(commands)
     commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
     return parser

@@ -86,4 +86,6 @@ def _launch(arguments: Namespace) -> Launch:
         max_turns=arguments.max_turns,
         profile=arguments.profile,
         trust=arguments.trust,
+        incognito=arguments.incognito,
+        images=tuple(arguments.images),
     )

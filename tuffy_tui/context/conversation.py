@@ -8,6 +8,7 @@ from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.context.prompts import CONTINUE
+from tuffy_tui.context.recalled import recalled_text
 from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.presets import EFFORTS
@@ -15,7 +16,6 @@ from tuffy_tui.core.presets import EFFORTS
 _SUMMARY_ASKED = "Summarise our conversation so far."
 # Its answer may be gone, and bare it would read as part of the next request.
 _PINNED, _AFTER_PINNED = "[Pinned from earlier. Keep it in mind, but do not answer it again:]", "[End of the pin.]"
-_RECALLED = "[From earlier in this chat, in case it helps:"
 
 
 class Said(NamedTuple):
@@ -75,10 +75,6 @@ class Conversation:
 
 def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
-
-
-def recalled_text(recalled: Recalled) -> str:
-    return "\n".join([_RECALLED, *recalled.passages]) + "]"
 
 
 def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool = True) -> Conversation:

@@ -26,7 +26,9 @@ class Setup:
 
 @dataclass(frozen=True)
 class Note:
-    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble` or `goal`."""
+    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble`, `goal`
+    or `voice`.
+    """
 
     kind: str
     text: str
@@ -117,10 +119,11 @@ class Pinned:
 
 @dataclass(frozen=True)
 class Recalled:
-    """Passages from outside the context, which go along with the entry `prompt`."""
+    """Passages from outside the context, and `memories` from other chats, which go along with the entry `prompt`."""
 
     prompt: str
     passages: tuple[str, ...]
+    memories: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -23,3 +23,5 @@ class Launch(NamedTuple):
     max_turns: int | None = None
     profile: str | None = None
     trust: bool = False
+    incognito: bool = False
+    images: tuple[str, ...] = ()

@@ -4,17 +4,21 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from tuffy_tui.core.compaction_settings import CompactionSettings
+from tuffy_tui.core.compaction_settings import COMPACTION_RULES, CompactionSettings
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.memory_settings import MEMORY_RULES, MemorySettings
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Preset, Prices
+from tuffy_tui.core.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
 from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.speed_settings import SpeedSettings
+from tuffy_tui.core.speed_settings import SPEED_RULES, SpeedSettings
 from tuffy_tui.core.text import decode_file
 from tuffy_tui.core.tool_settings import MODES, Mode, ToolSettings
+from tuffy_tui.core.vision_settings import VISION_RULES, VisionSettings
+from tuffy_tui.core.voice_settings import VOICE_RULES, VoiceSettings
 
 MIN_CONTEXT = 256
 
@@ -33,6 +37,9 @@ class Settings:
     titles: bool = True
     model_folders: tuple[str, ...] = ()
     speed: SpeedSettings = SpeedSettings()
+    memory: MemorySettings = MemorySettings()
+    vision: VisionSettings = VisionSettings()
+    voice: VoiceSettings = VoiceSettings()
     tools: ToolSettings = ToolSettings()
     compaction: CompactionSettings = CompactionSettings()
     limits: Limits = Limits()
@@ -42,50 +49,29 @@ class Settings:
     problems: tuple[UsageError, ...] = ()
 
 
-class Rule(NamedTuple):
-    wanted: str
-    accepts: Callable[[Any], bool]
-
-
-def _number(low: float, high: float) -> Rule:
-    return Rule(f"a number from {low} to {high}", lambda value: type(value) in (int, float) and low <= value <= high)
-
-
-def _whole(low: int, high: int) -> Rule:
-    return Rule(f"a whole number from {low} to {high}", lambda value: type(value) is int and low <= value <= high)
-
-
-def _one_of(*choices: str) -> Rule:
-    return Rule(f"one of {', '.join(choices)}", lambda value: value in choices)
-
-
-_SWITCH = Rule("true or false", lambda value: isinstance(value, bool))
-_TEXT = Rule("text in quotes", lambda value: isinstance(value, str) and bool(value.strip()))
-_TEXTS = Rule('a list such as ["one", "two"]', lambda value: isinstance(value, list) and all(map(_TEXT.accepts, value)))
-_TABLE = Rule("a table, with its name in square brackets", lambda value: isinstance(value, dict))
 SAMPLING_RULES = {
-    "temperature": _number(0, 5),
-    "top_p": _number(0, 1),
-    "top_k": _whole(0, 1_000_000),
-    "min_p": _number(0, 1),
-    "repeat_penalty": _number(0.5, 3),
-    "presence_penalty": _number(-2, 2),
-    "seed": _whole(0, 2**32 - 2),
-    "max_tokens": _whole(1, 100_000_000),
+    "temperature": number(0, 5),
+    "top_p": number(0, 1),
+    "top_k": whole(0, 1_000_000),
+    "min_p": number(0, 1),
+    "repeat_penalty": number(0.5, 3),
+    "presence_penalty": number(-2, 2),
+    "seed": whole(0, 2**32 - 2),
+    "max_tokens": whole(1, 100_000_000),
 }
 LIMIT_RULES = {
-    "max_retries": _whole(0, 100),
-    "first_token_timeout": _number(0.1, 86_400),
-    "idle_timeout": _number(0.1, 86_400),
-    "max_cost": _number(0, 1_000_000),
-    "max_turns": _whole(1, 1_000_000),
-    "max_tool_rounds": _whole(1, 1_000_000),
+    "max_retries": whole(0, 100),
+    "first_token_timeout": number(0.1, 86_400),
+    "idle_timeout": number(0.1, 86_400),
+    "max_cost": number(0, 1_000_000),
+    "max_turns": whole(1, 1_000_000),
+    "max_tool_rounds": whole(1, 1_000_000),
 }
-PRICE_RULES = dict.fromkeys(Prices._fields, _number(0, 100_000))
+PRICE_RULES = dict.fromkeys(Prices._fields, number(0, 100_000))
 PRESET_RULES = {
-    "provider": _one_of(*PROVIDERS),
-    "service": _one_of(*SERVICES),
-    "model": _TEXT,
+    "provider": one_of(*PROVIDERS),
+    "service": one_of(*SERVICES),
+    "model": TEXT,
     "base_url": Rule(
         "an address that starts with http:// or https://",
         lambda value: isinstance(value, str) and bool(re.match(r"\s*https?://\S", value, re.IGNORECASE)),
@@ -94,58 +80,54 @@ PRESET_RULES = {
         "the name of an environment variable, not the key itself",
         lambda value: isinstance(value, str) and value.strip().isidentifier(),
     ),
-    "context": _whole(MIN_CONTEXT, 100_000_000),
-    "threads": _whole(1, 512),
-    "gpu_layers": _whole(0, 100_000),
-    "cache_type": _one_of(*CACHE_TYPES),
-    "cpu_experts": _SWITCH,
-    "flash_attention": _SWITCH,
-    "batch": _whole(32, 4096),
-    "chat_template": _TEXT,
-    "think": _SWITCH,
-    "reasoning_effort": _one_of("none", *EFFORTS),
-    "chain": _SWITCH,
+    "context": whole(MIN_CONTEXT, 100_000_000),
+    "threads": whole(1, 512),
+    "gpu_layers": whole(0, 100_000),
+    "cache_type": one_of(*CACHE_TYPES),
+    "cpu_experts": SWITCH,
+    "flash_attention": SWITCH,
+    "batch": whole(32, 4096),
+    "chat_template": TEXT,
+    "think": SWITCH,
+    "reasoning_effort": one_of("none", *EFFORTS),
+    "chain": SWITCH,
 }
 TOP_RULES = {
-    "default_model": _TEXT,
-    "theme": _TEXT,
-    "probe": _SWITCH,
-    "bell": _SWITCH,
-    "permissions": _one_of(*MODES),
-    "system_prompt": _TEXT,
-    "goal_model": _TEXT,
-    "titles": _SWITCH,
-    "model_folders": _TEXTS,
+    "default_model": TEXT,
+    "theme": TEXT,
+    "probe": SWITCH,
+    "bell": SWITCH,
+    "permissions": one_of(*MODES),
+    "system_prompt": TEXT,
+    "goal_model": TEXT,
+    "titles": SWITCH,
+    "model_folders": TEXTS,
 }
 TOOL_RULES = {
-    "disabled": _TEXTS,
-    "shell_timeout": _number(0.1, 86_400),
-    "max_output": _whole(500, 10_000_000),
-    "max_file_size": _whole(1, 200_000_000),
-    "shell_allow": _TEXTS,
-    "shell_deny": _TEXTS,
-    "confirm_destructive": _SWITCH,
-    "sandbox": _SWITCH,
+    "disabled": TEXTS,
+    "shell_timeout": number(0.1, 86_400),
+    "max_output": whole(500, 10_000_000),
+    "max_file_size": whole(1, 200_000_000),
+    "shell_allow": TEXTS,
+    "shell_deny": TEXTS,
+    "confirm_destructive": SWITCH,
+    "sandbox": SWITCH,
     "search_url": PRESET_RULES["base_url"],
 }
-SPEED_RULES = {
-    "background": Rule('true, false or "plugged-in"', lambda value: _SWITCH.accepts(value) or value == "plugged-in"),
-    "snapshot_gb": _number(0, 100_000),
-    "unload_after_minutes": _number(0, 100_000),
-    "drafting": _SWITCH,
+# Each is the field of `Settings` with that name.
+PLAIN_TABLES: dict[str, tuple[Callable[..., object], dict[str, Rule]]] = {
+    "sampling": (Sampling, SAMPLING_RULES),
+    "compaction": (CompactionSettings, COMPACTION_RULES),
+    "speed": (SpeedSettings, SPEED_RULES),
+    "memory": (MemorySettings, MEMORY_RULES),
+    "vision": (VisionSettings, VISION_RULES),
+    "voice": (VoiceSettings, VOICE_RULES),
 }
-_TABLES = dict.fromkeys(("sampling", "speed", "compaction", "tools", "models", "keys"), _TABLE)
+_TABLES = dict.fromkeys((*PLAIN_TABLES, "tools", "models", "keys"), TABLE)
 _KEYS = Rule(
     'a key in quotes such as "ctrl+t", a list of them, or [] for none',
-    lambda value: _TEXT.accepts(value) or _TEXTS.accepts(value),
+    lambda value: TEXT.accepts(value) or TEXTS.accepts(value),
 )
-_SHARE = Rule("a number from 0.3 to 0.95, or false", lambda value: value is False or _number(0.3, 0.95).accepts(value))
-COMPACTION_RULES = {
-    **dict.fromkeys(("clear_at", "summarise_at", "evict_at"), _SHARE),
-    "summariser": _TEXT,
-    "judge": Rule("true, false or a model's name", lambda value: _SWITCH.accepts(value) or _TEXT.accepts(value)),
-    "recall": _SWITCH,
-}
 _USUAL_HINT = 'A line is [a.table] or name = value, with text in "quotes", and no name comes twice.'
 _SYNTAX_HINTS = (
     ("[“”‘’]", 'Change its curly quotes to straight ones: ".'),
@@ -194,11 +176,8 @@ class _Reader:
             return Settings(problems=(self._syntax_problem(str(error)),))
         top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
         limits = Limits(**_taken(top, LIMIT_RULES))
-        sampling = Sampling(**self._checked(top.pop("sampling", {}), SAMPLING_RULES, "sampling"))
-        top["compaction"] = CompactionSettings(
-            **self._checked(top.pop("compaction", {}), COMPACTION_RULES, "compaction")
-        )
-        top["speed"] = SpeedSettings(**self._checked(top.pop("speed", {}), SPEED_RULES, "speed"))
+        for name, (kind, rules) in PLAIN_TABLES.items():
+            top[name] = kind(**self._checked(top.get(name, {}), rules, name))
         keys = top.pop("keys", {})  # Only the UI knows its actions, and checks them.
         keys = self._checked(keys, dict.fromkeys(keys, _KEYS), "keys")
         top["keys"] = {action: (key,) if isinstance(key, str) else key for action, key in keys.items()}
@@ -210,7 +189,7 @@ class _Reader:
         presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
         problems = tuple(self._problems)
-        return Settings(**top, limits=limits, sampling=sampling, models=models, problems=problems)
+        return Settings(**top, limits=limits, models=models, problems=problems)
 
     def _preset(self, name: str, table: object, limits: Limits) -> Preset | None:
         """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""
@@ -272,11 +251,11 @@ class _Reader:
             return re.sub(r"[\"'\s]", "", name).strip(".")
 
         wanted, current = bare(f"{section}.{key}"), ""
-        for number, line in enumerate(self._text.split("\n"), 1):
+        for place, line in enumerate(self._text.split("\n"), 1):
             if header := re.match(r"\s*\[+([^\]]*)\]", line):
                 name = current = bare(header[1])
             else:
                 name = bare(f"{current}.{line.partition('=')[0]}")
             if name == wanted or name.startswith(f"{wanted}."):
-                return number
+                return place
         return None

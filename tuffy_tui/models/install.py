@@ -72,15 +72,14 @@ class Installer:
         return variants_among(await self._files_of(repo))
 
     async def pull_recall_model(self) -> Path:
-        target = embedding.folder_of(self._paths)
-        if not await asyncio.to_thread(embedding.is_installed, self._paths):
-            async with self._workshop(embedding.REPO) as (child, folder):
-                args = {
-                    "repo": embedding.REPO,
-                    "files": {name: name for name in embedding.FILES},
-                    "folder": str(folder),
-                }
-                await self._run(child, "download", args, "downloading", embedding.TITLE)
+        return await self.pull_as_is(embedding.REPO, embedding.FILES, embedding.TITLE, embedding.folder_of(self._paths))
+
+    async def pull_as_is(self, repo: str, files: Sequence[str], title: str, target: Path) -> Path:
+        """For a model that is no chat model. The folder `target` appears whole, or not at all."""
+        if not await asyncio.to_thread(lambda: all((target / file).exists() for file in files)):
+            async with self._workshop(repo) as (child, folder):
+                args = {"repo": repo, "files": {name: name for name in files}, "folder": str(folder)}
+                await self._run(child, "download", args, "downloading", title)
                 await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)
                 await asyncio.to_thread(folder.replace, target)
         return target

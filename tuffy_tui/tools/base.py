@@ -23,11 +23,12 @@ class ToolError(TuffyError):
 class Access(NamedTuple):
     """Something that a call is about to do.
 
-    `target` is a path with its links resolved, a command, a program, a URL, a query or an MCP tool's name.
+    `target` is a path with its links resolved, a command, a program, a URL, a query, an MCP tool's name, `camera`
+    or `screen`, or a fact.
     `preview` is what else the user needs to judge it: a unified diff, or an MCP call's arguments.
     """
 
-    kind: Literal["read", "write", "shell", "python", "fetch", "search", "mcp"]
+    kind: Literal["read", "write", "shell", "python", "fetch", "search", "mcp", "capture", "remember"]
     target: str
     preview: str = ""
     is_read_only: bool = False

@@ -36,6 +36,10 @@ class Decision(NamedTuple):
 _ALLOW = Decision("allow")
 _READ_ONLY = Decision("deny", "The permission mode is read-only, and this could change something.")
 _UNCLEAR = "What this command does cannot be told before it runs."
+_ALWAYS_ASKED = {
+    "capture": "The model would see whatever is in view.",
+    "remember": "These are not your own words, and later chats would rely on them.",
+}
 _MOST_FOLDERS = 32
 
 
@@ -46,6 +50,8 @@ def decide(
     places = _Places(mode, _real(folder), paths, granted)
     if access.kind == "shell":
         return _Line(access.target.strip(" \t\n"), places, settings).decide()
+    if reason := _ALWAYS_ASKED.get(access.kind):
+        return Decision("ask", reason)
     if mode == "allow-all":
         return _ALLOW
     if access.kind in ("read", "write"):

@@ -6,7 +6,20 @@ from typing import TYPE_CHECKING
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
-from tuffy_tui.ui.commands import agent, branches, chat, composing, context, engine, library, models, workspace
+from tuffy_tui.ui.commands import (
+    agent,
+    branches,
+    chat,
+    composing,
+    context,
+    engine,
+    library,
+    memory,
+    models,
+    vision,
+    voice,
+    workspace,
+)
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.composer.completions import Completion
 
@@ -44,6 +57,8 @@ TOPICS = {
     "Saved chats": library.COMMANDS,
     "Models": (*models.COMMANDS, *engine.COMMANDS),
     "Context": context.COMMANDS,
+    "Memory": memory.COMMANDS,
+    "Pictures and voice": (*vision.COMMANDS, *voice.COMMANDS),
     "Tools and goals": agent.COMMANDS,
     "Workspace": workspace.COMMANDS,
     "The app": (*composing.SETTINGS, _HELP, Command("quit", "Quit", _quit, "ctrl+q")),

@@ -25,6 +25,8 @@ _QUESTIONS = {
     "fetch": "Fetch this address?",
     "search": "Send this to a search engine?",
     "mcp": "Call {}?",
+    "capture": "Take a picture of what the {} shows?",
+    "remember": "Remember this?",
 }
 _ROWS_AROUND_THE_PAGE = 4
 

@@ -1,0 +1,1 @@
+"""Facts and episodes that outlast a chat."""
