@@ -76,6 +76,15 @@ class ToolsRefusedError(ProviderError):
     """A server takes no tools for this model."""
 
 
+class ImageRefusedError(ProviderError):
+    """A server or the engine will not take an image in the request. `position` says which, if that is known.
+
+    It counts the request's images from 0, in the order of its messages.
+    """
+
+    position: int | None = None
+
+
 class LimitReachedError(TuffyError):
     """A limit that the user has set ends the turn. Some have a `limit` that a `count` has reached."""
 

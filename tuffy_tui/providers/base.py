@@ -51,9 +51,12 @@ Chunk = Accepted | Calling | Reading | Piece | Finish | Notice
 
 
 class Abilities(NamedTuple):
+    """`why_no_images` gives a cause and a remedy, where one is known."""
+
     tools: bool = False
     images: bool = False
     switches_reasoning: bool = False
+    why_no_images: str = ""
 
 
 class Provider(Protocol):

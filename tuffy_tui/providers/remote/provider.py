@@ -42,6 +42,7 @@ _NO_TOOLS = (
     r"|tools?( use| calling| calls)?\W{1,2}(is |are )?(not |un)supported|unsupported (param|field)\w*\W+tools"
 )
 _MAKERS_OWN = r"gpt-(?!oss)|chatgpt|o\d|claude|gemini"
+_BLIND = "{} takes no images, says its server. Choose a model that is marked vision, with /model."
 
 
 class RemoteProvider:
@@ -221,7 +222,8 @@ class RemoteProvider:
         self.host = (
             model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
         )
-        self.abilities = Abilities(*(can is not False for can in (model.tools, model.images, model.reasons)))
+        blind = "" if model.images is not False else _BLIND.format(self.name)
+        self.abilities = Abilities(model.tools is not False, not blind, model.reasons is not False, blind)
 
     def _price_list(self) -> str:
         """Behind a gateway, only a name that is plainly the maker's own is priced as the maker's."""
