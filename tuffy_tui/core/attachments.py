@@ -8,10 +8,15 @@
     ...
     </output>
 
+    <image name="cat.jpg">
+    1024x768, 81234 bytes, 0123456789abcdef0123456789abcdef
+    </image>
+
     What was typed.
 
 The blocks come first, so that they can be read ahead while the rest is typed. A block's text is never escaped: if it
 spells the closing tag, the tag gets a number, as in `<file-2>`. Typed text that starts like a block gets a backslash.
+An image's block has exactly that form, and names its bytes by their digest (`core/pictures.py`).
 """
 
 import json
@@ -22,10 +27,13 @@ from typing import Literal, NamedTuple, cast
 
 from tuffy_tui.core.text import counted
 
-Kind = Literal["file", "paste", "output"]
+Kind = Literal["file", "paste", "output", "image"]
 
 _GAP = "\n\n"
-_OPENS = r'<((file|paste|output)(?:-[0-9]{1,9})?)(?: (?:name|command)=("(?:[^"\\\n]|\\.)*+"))?>\n'
+_NAME = r'"(?:[^"\\\n]|\\.)*+"'
+_FACTS = "[1-9][0-9]{0,4}x[1-9][0-9]{0,4}, [0-9]{1,9} bytes, [0-9a-f]{32}"
+_KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_FACTS}\n</image>)"
+_OPENS = rf"<(({_KIND})(?:-[0-9]{{1,9}})?)(?: (?:name|command)=({_NAME}))?>\n"
 _OPENING = re.compile(_OPENS)
 _LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
 _PARAGRAPH_OPENING = re.compile(rf"(?:\A|(?<=\n\n)){_OPENS}")
@@ -72,10 +80,19 @@ def gist(message: str) -> str:
 
 
 def label(attachment: Attachment) -> str:
-    return {"file": attachment.name, "output": f"$ {attachment.name}"}.get(attachment.kind) or "Pasted text"
+    name = attachment.name
+    return {"file": name, "image": name or "Picture", "output": f"$ {name}"}.get(attachment.kind) or "Pasted text"
+
+
+def picture_facts(attachment: Attachment) -> tuple[int, int, int, str]:
+    """Width, height, bytes and digest."""
+    width, height, size, digest = re.split("x|(?: bytes)?, ", attachment.text)
+    return int(width), int(height), int(size), digest
 
 
 def size_of(attachment: Attachment) -> str:
+    if attachment.kind == "image":
+        return "{}×{}".format(*picture_facts(attachment))
     breaks = attachment.text.rstrip("\n").count("\n")
     return counted(breaks + 1, "line") if breaks else counted(len(attachment.text), "character")
 
@@ -84,8 +101,8 @@ def _block(attachment: Attachment) -> str:
     kind, name, text = attachment
     spelled = set(re.findall(rf"</({kind}(?:-[0-9]+)?)>", text))
     tag = kind if kind not in spelled else next(tag for n in count(2) if (tag := f"{kind}-{n}") not in spelled)
-    named = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}" if name else ""
-    return f"<{tag}{named}>\n{text}\n</{tag}>"
+    named = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}"
+    return f"<{tag}{named if name or kind == 'image' else ''}>\n{text}\n</{tag}>"
 
 
 def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:

@@ -152,6 +152,14 @@ class Unsigned:
 
 
 @dataclass(frozen=True)
+class Unseen:
+    """`origin` has refused the images with these digests, which are sent to it no more unless attached again."""
+
+    origin: str
+    digests: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Think:
     """From here on, reasoning is `on`, `off`, at an effort such as `low`, or at the model's `default`."""
 
@@ -230,7 +238,8 @@ class Judged:
 
 Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
-Body = Spoken | Choice | Charge | Retried | Unsigned | Changed | Undone | Cleared | Stepped | Judged | Probed
+Refusal = Unsigned | Unseen
+Body = Spoken | Choice | Charge | Retried | Refusal | Changed | Undone | Cleared | Stepped | Judged | Probed
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What goes to a model and what comes back."""
 
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
 Role = Literal["system", "user", "assistant", "tool"]
@@ -12,10 +12,19 @@ StopReason = Literal[
 
 @dataclass(frozen=True)
 class Image:
-    """`data` is base64."""
+    """`data` is base64, and `size` the bytes that it spells. In a request, every image has its data.
 
-    media_type: str
-    data: str
+    One with a `digest` is stored without it, and looked up when it is needed. One that `is_captured` from the camera
+    or the screen is only ever in memory. A `width` and `height` of 0 are unknown.
+    """
+
+    media_type: str = ""
+    data: str = field(default="", repr=False)
+    digest: str = ""
+    width: int = 0
+    height: int = 0
+    size: int = 0
+    is_captured: bool = False
 
 
 @dataclass(frozen=True)
@@ -105,7 +114,7 @@ class Sampling:
     max_tokens: int | None = None
 
     def chosen(self) -> dict[str, float | int]:
-        return {field.name: value for field in fields(self) if (value := getattr(self, field.name)) is not None}
+        return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
 
     def over(self, beneath: "Sampling") -> "Sampling":
         return replace(beneath, **self.chosen())  # type: ignore[arg-type]

@@ -16,6 +16,8 @@ _VERBS = {
     "fetch_url": ("fetch", "url"),
     "get_time": ("time", "timezone"),
     "system_stats": ("system",),
+    "view_image": ("view", "path"),
+    "capture_image": ("capture", "source"),
     "read_skill": ("skill", "name", "file"),
     "recall": ("recall", "query"),
     "load_tools": ("load", "names"),

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import MISSING, fields, is_dataclass
+from dataclasses import MISSING, fields, is_dataclass, replace
 from functools import cache
 from types import UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
 from tuffy_tui.core import entries
 from tuffy_tui.core.entries import Body
-from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.messages import Image, ToolResult
 from tuffy_tui.core.text import encodable
 
 _KINDS: dict[str, type] = {
@@ -25,6 +25,7 @@ _KINDS: dict[str, type] = {
     "charge": entries.Charge,
     "retried": entries.Retried,
     "unsigned": entries.Unsigned,
+    "unseen": entries.Unseen,
     "think": entries.Think,
     "consent": entries.Consent,
     "changed": entries.Changed,
@@ -63,6 +64,8 @@ def _defaults(kind: type) -> dict[str, Any]:
 
 def _chosen_fields(value: Any) -> dict[str, Any]:
     defaults = _defaults(value.__class__)
+    if isinstance(value, Image) and value.digest:  # Its bytes are kept apart, or not at all.
+        value = replace(value, data="")
     return {name: held for name, default in defaults.items() if (held := getattr(value, name)) != default}
 
 

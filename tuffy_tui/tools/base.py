@@ -71,3 +71,4 @@ class Tool(NamedTuple):
 
     spec: ToolSpec
     run: Callable[[Arguments, Job], Awaitable[Output]]
+    needs_sight: bool = False

@@ -1,10 +1,12 @@
 """The tools that Tuffy comes with. Each is imported when it is first called."""
 
 import asyncio
+from functools import partial
 from importlib import import_module
 
+from tuffy_tui.core.vision_settings import VisionSettings
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool
-from tuffy_tui.tools.specs import DEFAULT_SPECS
+from tuffy_tui.tools.specs import CAPTURE_IMAGE, DEFAULT_SPECS, VIEW_IMAGE
 
 _HOMES = {
     "read_file": "files.read",
@@ -31,3 +33,12 @@ def builtin_tools() -> list[Tool]:
         return Tool(next(spec for spec in DEFAULT_SPECS if spec.name == name), run)
 
     return [lazy(spec.name) for spec in DEFAULT_SPECS]
+
+
+def sight_tools(settings: VisionSettings) -> list[Tool]:
+    async def run(name: str, arguments: Arguments, job: Job) -> Output:
+        module = await asyncio.to_thread(import_module, f"{__package__}.pictures.tools")
+        output: Output = await getattr(module, name)(arguments, job, settings)
+        return output
+
+    return [Tool(spec, partial(run, spec.name), needs_sight=True) for spec in (VIEW_IMAGE, CAPTURE_IMAGE)]

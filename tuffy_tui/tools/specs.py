@@ -37,5 +37,18 @@ DEFAULT_SPECS = (
     *(READ_FILE, WRITE_FILE, EDIT_FILE, LIST_FILES, SEARCH_FILES),
     *(RUN_SHELL, RUN_PYTHON, WEB_SEARCH, FETCH_URL, GET_TIME, SYSTEM_STATS),
 )
+# Offered only to a model that sees.
+VIEW_IMAGE = _spec("view_image", "Look at a picture file.", path="string")
+CAPTURE_IMAGE = ToolSpec(
+    "capture_image",
+    "Take a photo with the camera, or a screenshot.",
+    json.dumps(
+        {
+            "type": "object",
+            "properties": {"source": {"type": "string", "enum": ["camera", "screen"]}},
+            "required": ["source"],
+        }
+    ),
+)
 # Offered only when there are skills.
 READ_SKILL = _spec("read_skill", "Read a skill, or one of its files.", name="string", file="string?")

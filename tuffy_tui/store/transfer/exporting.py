@@ -3,13 +3,14 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Literal
 
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.pictures import lasting_images
 from tuffy_tui.core.text import encodable
 from tuffy_tui.store.export import as_markdown
 from tuffy_tui.store.store import SavedSession
@@ -31,21 +32,32 @@ def file_name(info: SessionInfo, suffix: str = ".md") -> str:
     return (words or info.id) + suffix
 
 
-def one(session: SavedSession, format: Format, key: str) -> Iterator[str]:
+def pictures_of(session: SavedSession) -> list[str]:
+    return list(lasting_images(entry.body for entry in (*session.entries, *session.others)))
+
+
+def one(session: SavedSession, format: Format, key: str, pictures: Mapping[str, str] | None = None) -> Iterator[str]:
+    """`pictures` has the data of those that `pictures_of` names. Only JSON holds them."""
     if format == "markdown":
         yield as_markdown(session)
     else:
-        yield json.dumps(as_record(session, key), ensure_ascii=False, indent=1) + "\n"
+        yield json.dumps(as_record(session, key, pictures or {}), ensure_ascii=False, indent=1) + "\n"
 
 
-def several(sessions: Iterable[SavedSession], format: Format, key: str) -> Iterator[str]:
+def several(
+    sessions: Iterable[SavedSession],
+    format: Format,
+    key: str,
+    look_up: Callable[[list[str]], Mapping[str, str]] = lambda _: {},
+) -> Iterator[str]:
     """In JSON, an array with a chat on each line."""
     if format == "markdown":
         yield from ("\n" * bool(number) + as_markdown(session) for number, session in enumerate(sessions))
         return
     yield "["
     for number, session in enumerate(sessions):
-        yield "," * bool(number) + "\n" + json.dumps(as_record(session, key), ensure_ascii=False)
+        whole = as_record(session, key, look_up(pictures_of(session)))
+        yield "," * bool(number) + "\n" + json.dumps(whole, ensure_ascii=False)
     yield "\n]\n"
 
 

@@ -9,6 +9,7 @@ import json
 import os
 import re
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -16,8 +17,10 @@ from tuffy_tui.core import entries
 from tuffy_tui.core.entries import Body, Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.pictures import lasting_images
 from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.store import codec
+from tuffy_tui.store.pictures import is_sound
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.store.transfer.fields import derived_id, items, moment, record, text
 from tuffy_tui.store.transfer.records import Record
@@ -41,6 +44,7 @@ _HARMLESS = (
     entries.Charge,
     entries.Retried,
     entries.Unsigned,
+    entries.Unseen,
     entries.Think,
     entries.Undone,
     entries.Cleared,
@@ -56,7 +60,7 @@ def sealing_key(store: Store) -> str:
     return "".join(store.names(_SEALING_KEY))
 
 
-def as_record(session: SavedSession, key: str) -> Record:
+def as_record(session: SavedSession, key: str, pictures: Mapping[str, str]) -> Record:
     info = session.info
     every = {each.id: each for each in sorted([*session.others, *session.entries], key=lambda each: each.created)}
     # After a damaged record, the branch as it was loaded says what follows what.
@@ -71,6 +75,9 @@ def as_record(session: SavedSession, key: str) -> Record:
         "leaf": session.entries[-1].id if session.entries else None,
         "entries": [_entry_record(every[id], parent) for id, parent in parents_first(parents)],
     }
+    named = lasting_images(each.body for each in every.values())
+    if held := {digest: data for digest, image in named.items() if (data := image.data or pictures.get(digest))}:
+        whole["pictures"] = held
     return whole | {"seal": _seal(whole, key)}
 
 
@@ -99,7 +106,11 @@ def read(whole: Record, default_time: float, skipped: Counter[str], key: str, *,
         is_archived=whole.get("archived") is True,
         titled_by=next((by for by in ("user", "model") if by == whole.get("titled_by")), ""),
     )
-    return Chat(info, kept, ends.get(text(whole.get("leaf"))) or latest_leaf(kept), is_foreign=not is_own)
+    offered, named = record(whole.get("pictures")), lasting_images(each.body for each in kept)
+    pictures = {digest: offered[digest] for digest in named if is_sound(digest, offered.get(digest))}
+    skipped["picture"] += len(named) - len(pictures)
+    leaf = ends.get(text(whole.get("leaf"))) or latest_leaf(kept)
+    return Chat(info, kept, leaf, is_foreign=not is_own, pictures=pictures)
 
 
 def _entry_record(entry: Entry, parent: str) -> Record:
@@ -122,6 +133,8 @@ def _body(entry: Record, skipped: Counter[str], *, is_own: bool) -> Body | None:
         skipped["withheld" if body else "damaged"] += 1
         return None
     match body:
+        case ToolResult():  # Bytes count only under their own digest, or a file could replace another chat's picture.
+            return replace(body, images=tuple(replace(each, data="") if each.digest else each for each in body.images))
         case entries.Reply() if not is_own:
             return replace(body, native="")  # It would go to a server as it is, unseen by the user.
         case entries.Undone() if not is_own:

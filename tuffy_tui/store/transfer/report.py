@@ -19,6 +19,7 @@ REASONS = {
     "unknown": ("message", "a role or a kind of content that Tuffy does not know"),
     "hidden": ("message", "hidden in the app that wrote them"),
     "media": ("attachment", "images, audio and other files are named, but not copied"),
+    "picture": ("picture", "damaged, or not in the file"),
     "foreign": ("chat", "not exported from this store, so imported without folder and model"),
     "withheld": ("record", "setups, settings, consents, goals and undo data, which count only in your own file"),
 }

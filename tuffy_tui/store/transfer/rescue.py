@@ -3,6 +3,7 @@
 import os
 import shlex
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from tuffy_tui.store.store import SavedSession
 from tuffy_tui.store.transfer import exporting
 
 
-def rescue(session: SavedSession, store: Path) -> str:
+def rescue(session: SavedSession, store: Path, pictures: Mapping[str, str] | None = None) -> str:
     """Beside the store, or else among the temporary files, which are often on another disk. Returns what to say."""
     problem = f"“{one_line(session.info.title, 40)}” could not be saved in full."
     name = f"tuffy-unsaved-{session.info.id}-{os.urandom(2).hex()}.json"
@@ -21,7 +22,7 @@ def rescue(session: SavedSession, store: Path) -> str:
         folders.append(Path(tempfile.gettempdir()))
     for path in (folder / name for folder in folders):
         with suppress(UsageError, OSError):
-            exporting.write_file(path, exporting.one(session, "json", ""), may_replace=False)
+            exporting.write_file(path, exporting.one(session, "json", "", pictures or {}), may_replace=False)
             command = f"tuffy sessions import --own {shlex.quote(str(path))}"
             return f"{problem} Once saving works, bring it back with: {command}"
     return f"{problem} No other place could be written either."

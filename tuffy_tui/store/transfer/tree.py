@@ -21,6 +21,7 @@ class Chat(NamedTuple):
     leaf: str | None
     earlier_ids: Sequence[str] = ()
     is_foreign: bool = False
+    pictures: Mapping[str, str] = {}
 
 
 def parents_first(parents: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -1,0 +1,52 @@
+"""Pictures go by the digest of their content. Messages and results name them, and their bytes are kept apart."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from tuffy_tui.core.attachments import Attachment, picture_facts, split
+from tuffy_tui.core.entries import Body, Prompt
+from tuffy_tui.core.messages import Image, ToolResult
+
+# How each kind starts in base64.
+_SIGNATURES = {"iVBORw0KGg": "image/png", "/9j/": "image/jpeg", "R0lGOD": "image/gif", "UklGR": "image/webp"}
+
+
+def digest_of(data: str) -> str:
+    from hashlib import sha256
+
+    return sha256(data.encode(errors="replace")).hexdigest()[:32]
+
+
+def media_type_of(data: str) -> str:
+    """Empty for what no model takes."""
+    return next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), "")
+
+
+def identified(image: Image) -> Image:
+    return image if image.digest else replace(image, digest=digest_of(image.data), size=len(image.data) * 3 // 4)
+
+
+def as_attachment(name: str, image: Image) -> Attachment:
+    return Attachment("image", name, f"{image.width}x{image.height}, {image.size} bytes, {image.digest}")
+
+
+def image_of(attachment: Attachment) -> Image:
+    """Without its bytes."""
+    width, height, size, digest = picture_facts(attachment)
+    return Image(digest=digest, width=width, height=height, size=size)
+
+
+def images_in(message: str) -> list[Image]:
+    return [image_of(each) for each in split(message)[0] if each.kind == "image"] if "<image" in message else []
+
+
+def lasting_images(bodies: Iterable[Body | None]) -> dict[str, Image]:
+    """By digest, those that are kept for as long as these entries are."""
+    found: list[Image] = []
+    for body in bodies:
+        if isinstance(body, Prompt):
+            found += images_in(body.text)
+        elif isinstance(body, ToolResult):
+            found += body.images
+    in_order = sorted(found, key=lambda image: bool(image.data))  # One that has its bytes wins.
+    return {image.digest: image for image in in_order if image.digest and not image.is_captured}
