@@ -104,7 +104,8 @@ def _with_fates(message: Message, fates: Iterator[tuple[Image, Fate]]) -> Messag
 
 
 def _told(holder: _Holder, fates: Iterator[tuple[Image, Fate]]) -> _Holder:
-    if not (own := list(islice(fates, len(holder.images)))):
+    if not holder.images:
         return holder
+    own: list[tuple[Image, Fate]] = list(islice(fates, len(holder.images)))
     text = "\n".join(filter(None, [holder.text, *dict.fromkeys(_IN_ITS_PLACE.get(fate) for _, fate in own)]))
     return replace(holder, text=text, images=tuple(image for image, fate in own if fate == "shown"))

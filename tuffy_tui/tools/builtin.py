@@ -3,10 +3,14 @@
 import asyncio
 from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from tuffy_tui.core.vision_settings import VisionSettings
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool
 from tuffy_tui.tools.specs import CAPTURE_IMAGE, DEFAULT_SPECS, VIEW_IMAGE
+
+if TYPE_CHECKING:
+    from tuffy_tui.providers.base import Provider
 
 _HOMES = {
     "read_file": "files.read",
@@ -42,3 +46,7 @@ def sight_tools(settings: VisionSettings) -> list[Tool]:
         return output
 
     return [Tool(spec, partial(run, spec.name), needs_sight=True) for spec in (VIEW_IMAGE, CAPTURE_IMAGE)]
+
+
+def can_use(provider: "Provider", tool: Tool) -> bool:
+    return not tool.needs_sight or (provider.abilities.images and provider.is_local)
