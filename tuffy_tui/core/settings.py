@@ -88,6 +88,8 @@ PRESET_RULES = {
     "flash_attention": SWITCH,
     "batch": whole(32, 4096),
     "chat_template": TEXT,
+    "projector": TEXT,
+    "vision": SWITCH,
     "think": SWITCH,
     "reasoning_effort": one_of("none", *EFFORTS),
     "chain": SWITCH,
