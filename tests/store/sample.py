@@ -8,6 +8,8 @@ from pathlib import Path
 from tuffy_tui.core import entries
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.store import chores, memories
+from tuffy_tui.store.memories import Earlier, Memory
 from tuffy_tui.store.store import Draft, Store
 
 INFO = SessionInfo("abc123", "A title", "/somewhere", "alpha", 1.0, 1.0)
@@ -58,6 +60,26 @@ TREE = [
 ]
 UNFINISHED = Entry(Reply("Half an ans"), "p0", "p1", 2.0)
 
+# From format 3 on.
+_BEFORE = Earlier("My dog is called Rex.", "Rex", "noticed", "abc123", "e1", 1.0)
+MEMORIES = [
+    Memory("f1", "fact", "", "dog nam", "Zoë", "My dog is called Zoë.", "user", "", "", 1.0, 2.0, (_BEFORE,)),
+    Memory("s1", "summary", "/somewhere", "summary abc123", "", "They counted.", "chat", "abc123", "", 4.0, 4.0),
+    Memory("t1", "turn", "/somewhere", "turn e4", "", "User: Two?", "chat", "abc123", "e4", 3.0, 3.0),
+]
+
+
+UNSEEN = Entry(entries.Unseen("local:a.gguf", ("0" * 64,)), None, "u0", 1.0)
+
+
+def fill_memory(db):
+    for memory in MEMORIES:
+        memories.put(db, memory)
+    chores.add(db, "abc123", "summary", "", "", is_open=False)
+    memories.mark_forgotten(db, ["a4"])
+    db.execute("UPDATE chores SET queued = 4e9")
+    db.execute("UPDATE forgotten SET since = 5")
+
 
 def fill(store):
     store.append(INFO, ENTRIES)
@@ -67,6 +89,8 @@ def fill(store):
     store.append(SessionInfo("0ff", "Cut off", "/somewhere", "alpha", 1.0, 1.0), [Entry(Prompt("Hi"), None, "p0", 1.0)])
     store.save_pending("0ff", UNFINISHED)
     store.replace_drafts([], [Draft("abc123", "Unsent")])
+    store.write(fill_memory)
+    store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), [UNSEEN], "u0")
     store.set_state("last_model", "alpha")
     store.change_names("favourites", lambda _: ["groq:m"])
     store.change_names("grants:/somewhere", lambda _: ["shell:git commit"])

@@ -7,12 +7,12 @@ from typing import get_args
 
 import pytest
 
-from tests.store.sample import AGENT_BODIES, ENTRIES, TREE, TREE_INFO, UNFINISHED
+from tests.store.sample import AGENT_BODIES, ENTRIES, MEMORIES, TREE, TREE_INFO, UNFINISHED
 from tests.store.support import add, assert_sound, chain, files_in, found, sample, sql
 from tests.support.sessions import open_store
 from tuffy_tui.core.entries import Body
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.store import index
+from tuffy_tui.store import chores, index, memories
 from tuffy_tui.store.schema import FORMAT_VERSION
 from tuffy_tui.store.store import Store
 
@@ -51,6 +51,19 @@ def test_a_sample_keeps_its_branches_marks_and_unfinished_reply(store, version):
     assert (saved.info, saved.entries, saved.others) == (TREE_INFO, (*TREE[:3], TREE[5]), tuple(TREE[3:5]))
     assert found(store, "cafe") == found(store, "parse_reply") == [TREE_INFO.id]
     assert store.load("0ff").entries[-1].body.text == UNFINISHED.body.text
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+@pytest.mark.parametrize("version", FORMATS[2:])
+def test_a_sample_keeps_its_memories_and_their_work_even_through_a_recovery(store, version, is_damaged):
+    sql(sample(version))
+    if is_damaged:
+        store.path.write_bytes(bytes(4096) + store.path.read_bytes()[4096:])
+    assert store.read(memories.listed) == MEMORIES
+    assert store.read(lambda db: memories.listed(db, "zoe")) == MEMORIES[:1]
+    assert [chore[:2] for chore in store.read(chores.due)] == [("abc123", "summary")]
+    assert [store.read(lambda db, id=id: memories.is_forgotten(db, id, 1)) for id in ("a4", "e4")] == [True, False]
+    assert ["1 fact and 2 episodes" in remark.text for remark in store.take_remarks()] == [True] * is_damaged
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):

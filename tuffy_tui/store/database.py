@@ -20,10 +20,14 @@ _ROOM_TO_OPEN = 1 << 16
 
 
 class Database:
-    """Work may be run a second time, on the store that replaces a damaged one."""
+    """Work may be run a second time, on the store that replaces a damaged one.
 
-    def __init__(self, path: Path) -> None:
+    One that `is_incognito` only reads: it creates, migrates and repairs nothing.
+    """
+
+    def __init__(self, path: Path, *, is_incognito: bool = False) -> None:
         self.path = path
+        self._is_incognito = is_incognito
         self._db: sqlite3.Connection | None = None
         self._is_read_only = False
         self._opened: tuple[int, ...] = ()
@@ -45,7 +49,11 @@ class Database:
                 self._disconnect()
 
     def _run(self, work: Work[T], mode: _Mode) -> T:
+        if self._is_incognito and mode != "read":
+            raise StoreError("Nothing is saved or changed while Tuffy is incognito.", "Start it without --incognito.")
         try:
+            if self._is_incognito:
+                return self._attempt(work, mode)
             with suppress(opening.DamageError):
                 return self._attempt(work, mode)
             self._recover()
@@ -83,8 +91,11 @@ class Database:
         if self._db and self._opened == self._stamp() and (mode == "read" or not self._is_read_only):
             return self._db
         self._disconnect()
-        self._is_read_only = False
+        self._is_read_only = self._is_incognito
         self._opened = self._stamp()
+        if self._is_incognito:
+            self._db = opening.connect_to_read(self.path) if self._opened else opening.connect_to_nothing()
+            return self._db
         if not self._opened and opening.copies(self.path, "recovered"):
             raise opening.DamageError("its recovery was cut short")
         try:

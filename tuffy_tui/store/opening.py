@@ -137,6 +137,13 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
     return copy
 
 
+def connect_to_nothing() -> sqlite3.Connection:
+    """An empty store, in memory."""
+    db = sqlite3.connect(":memory:", isolation_level=None)
+    upgrade(db, 0)
+    return db
+
+
 def close_untouched(db: sqlite3.Connection, path: Path) -> None:
     """The last connection to close moves the log into the file, unless it is one that can only read."""
     try:

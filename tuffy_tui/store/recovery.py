@@ -15,7 +15,7 @@ from pathlib import Path
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line
-from tuffy_tui.store import opening, remarks
+from tuffy_tui.store import memories, opening, remarks
 from tuffy_tui.store.opening import beside
 from tuffy_tui.store.pages import Pages
 from tuffy_tui.store.salvage import Salvaged, salvage
@@ -47,7 +47,8 @@ def _build(path: Path, stamp: str) -> None:
     partial.unlink(missing_ok=True)
     if shutil.disk_usage(path.parent).free < opening.size_of(path) + opening.size_of(log):
         raise OSError(errno.ENOSPC, "it is damaged, and there is no room to recover it")
-    has_small_tables = _has_small_tables(path)
+    has_small_tables = _can_read(path, "SELECT * FROM drafts UNION ALL SELECT * FROM state")
+    has_memories = _can_read(path, "SELECT max(words) FROM memories", since_format=3)
     with ExitStack() as stack:
         stack.callback(partial.unlink, missing_ok=True)
         pages = Pages(
@@ -63,21 +64,24 @@ def _build(path: Path, stamp: str) -> None:
             db.execute("BEGIN")
             upgrade(db, 0)
             outcome = salvage(db, pages.records())
-            remarks.add(db, _account(db, outcome, has_small_tables, _aside(path, stamp)))
+            remarks.add(db, _account(db, outcome, has_small_tables, has_memories, _aside(path, stamp)))
         partial.rename(beside(path, f".recovered-{stamp}.db"))
 
 
-def _has_small_tables(path: Path) -> bool:
-    """Nothing refers to a draft or a state, so only SQLite can tell that none is missing."""
+def _can_read(path: Path, query: str, *, since_format: int = 0) -> bool:
+    """Nothing refers to a draft, a state or a memory, so only SQLite can tell that none is missing."""
     try:
         with closing(opening.connect_to_look(path)) as db:
-            db.execute("SELECT * FROM drafts UNION ALL SELECT * FROM state").fetchall()
+            if db.execute("PRAGMA user_version").fetchone()[0] >= since_format:
+                db.execute(query).fetchall()
     except (sqlite3.Error, UnicodeDecodeError):
         return False
     return True
 
 
-def _account(db: sqlite3.Connection, outcome: Salvaged, has_small_tables: bool, aside: Path) -> Notice:
+def _account(
+    db: sqlite3.Connection, outcome: Salvaged, has_small_tables: bool, has_memories: bool, aside: Path
+) -> Notice:
     titles = dict(db.execute("SELECT id, title FROM sessions"))
     (messages,) = db.execute("SELECT count(*) FROM entries WHERE kind IN ('prompt', 'reply')").fetchone()
     losses = []
@@ -97,6 +101,9 @@ def _account(db: sqlite3.Connection, outcome: Salvaged, has_small_tables: bool, 
         f"The session store was damaged. Recovered: {counted(len(titles), 'session')}, {counted(messages, 'message')}."
     )
     text += f" Not recovered: {'; '.join(losses)}." if losses else " No message is known to be missing."
+    if any(kept := memories.counts(db)):
+        text += f" Memory has {counted(kept[0], 'fact')} and {counted(kept[1], 'episode')}"
+        text += "." if has_memories else ", and may have lost some."
     if not has_small_tables:
         text += " Drafts, favourites and permissions may be incomplete."
     return Notice(text, f"The damaged file is kept as it was: {abbreviated(aside)}", "warning")

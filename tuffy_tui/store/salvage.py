@@ -11,7 +11,7 @@ from typing import Any
 
 from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
 from tuffy_tui.core.text import one_line
-from tuffy_tui.store import catalog, codec, index, reading, writing
+from tuffy_tui.store import catalog, codec, index, memories, reading, writing
 from tuffy_tui.store.pages import Record
 
 # A record does not say which table it is from, but its columns do: `t` is text, `n` a number and `-` is null.
@@ -19,6 +19,7 @@ _LETTERS = {str: "t", int: "n", float: "n", type(None): "-"}
 _ENTRY, _PENDING = re.compile("-tt[t-]tnt"), re.compile("tt[t-]ntt")
 _SESSION = re.compile("ttttnnn[t-](nntt[n-]nn)?")
 _PAIR, _ENTRY_KEY = "tt", "ttn"
+_MEMORY, _CHORE, _FORGOTTEN = "-tttttttttnnttn", "tttttnn", "tn"
 _TEXT_SO_FAR = re.compile(r'\{"text":"(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+')
 _CUT_SHORT = "\n\n[The rest of this message was lost to damage.]"
 _LATEST_TIME, _LAST_NUMBER = 2**35, 2**32
@@ -51,6 +52,11 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
             _keep_pending(db, record.values)
         elif shape == _PAIR:
             pairs.append(record.values)
+        elif shape == _MEMORY and record.is_whole:
+            _keep_memory(db, memories.from_row(record.values[1:]))
+        elif shape in (_CHORE, _FORGOTTEN) and record.is_whole:
+            table = "chores" if shape == _CHORE else "forgotten"
+            db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(shape))})", record.values)
     _adopt_orphans(db, outcome)
     sessions = [session for (session,) in db.execute("SELECT id FROM sessions ORDER BY created")]
     for session in sessions:
@@ -59,7 +65,8 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
     for key, value in pairs:
         is_draft = key in sessions or PurePath(key).is_absolute()
         db.execute(f"INSERT OR IGNORE INTO {'drafts' if is_draft else 'state'} VALUES (?, ?)", (key, value))
-    db.execute("DELETE FROM pending WHERE session NOT IN (SELECT id FROM sessions)")
+    for table in ("pending", "chores"):
+        db.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
     missing = "SELECT * FROM known EXCEPT SELECT session, id FROM entries"
     outcome.lost.update(session for session, _ in db.execute(missing))
     return outcome
@@ -100,6 +107,13 @@ def _keep_pending(db: Connection, values: tuple[Any, ...]) -> None:
     if body := _readable("reply", data):
         row = (entry, session, parent, _time(created), body, owner)
         db.execute("INSERT OR IGNORE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
+
+
+def _keep_memory(db: Connection, memory: memories.Memory) -> None:
+    """Its vector is made again."""
+    is_known = memory.kind in ("fact", "turn", "summary")
+    if is_known and not memories.where(db, "id = ? AND updated >= ?", memory.id, memory.updated):
+        memories.put(db, memory._replace(created=_time(memory.created), updated=_time(memory.updated)))
 
 
 def _adopt_orphans(db: Connection, outcome: Salvaged) -> None:

@@ -40,6 +40,30 @@ _FORMAT_2 = (
     "CREATE INDEX prompts_by_time ON entries (created) WHERE kind = 'prompt'",
     "CREATE TABLE shards (number INTEGER PRIMARY KEY, size INTEGER NOT NULL)",
 )
+# `salvage` knows a row by the types of its columns, and takes an index of just two texts for that of `entries`.
+_FORMAT_3 = (
+    """CREATE TABLE memories (
+        number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, folder TEXT NOT NULL,
+        key TEXT NOT NULL, value TEXT NOT NULL, text TEXT NOT NULL, source TEXT NOT NULL, session TEXT NOT NULL,
+        entry TEXT NOT NULL, created REAL NOT NULL, updated REAL NOT NULL, history TEXT NOT NULL,
+        words TEXT NOT NULL, is_embedded INTEGER NOT NULL DEFAULT 0)""",
+    "CREATE INDEX memories_by_key ON memories (key)",
+    "CREATE INDEX memories_by_session ON memories (session)",
+    "CREATE INDEX facts_by_update ON memories (updated) WHERE kind = 'fact'",
+    "CREATE INDEX episodes_by_update ON memories (updated) WHERE kind != 'fact'",
+    "CREATE INDEX memories_to_embed ON memories (number) WHERE is_embedded = 0",
+    "CREATE VIRTUAL TABLE words_of_memories"
+    " USING fts5(words, content = '', columnsize = 0, detail = none, tokenize = 'ascii')",
+    """CREATE TABLE memory_vectors (
+        number INTEGER PRIMARY KEY, memory INTEGER NOT NULL UNIQUE REFERENCES memories ON DELETE CASCADE,
+        scope TEXT NOT NULL, vector BLOB NOT NULL)""",
+    """CREATE TABLE chores (
+        session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE, job TEXT NOT NULL, entry TEXT NOT NULL,
+        host TEXT NOT NULL, owner TEXT NOT NULL, queued REAL NOT NULL, failures INTEGER NOT NULL,
+        PRIMARY KEY (session, job, entry))""",
+    "CREATE TABLE forgotten (entry TEXT PRIMARY KEY, since REAL NOT NULL)",
+    "CREATE INDEX recalled_entries ON entries (number) WHERE kind = 'recalled'",
+)
 
 
 def _to_format_1(db: Connection) -> None:
@@ -57,7 +81,12 @@ def _to_format_2(db: Connection) -> None:
     index.add_stored(db, [session for session, _ in sessions])
 
 
-_STEPS = (_to_format_1, _to_format_2)
+def _to_format_3(db: Connection) -> None:
+    for statement in _FORMAT_3:
+        db.execute(statement)
+
+
+_STEPS = (_to_format_1, _to_format_2, _to_format_3)
 FORMAT_VERSION = len(_STEPS)
 
 

@@ -5,22 +5,33 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Literal
+from typing import Literal, TypeVar
 
 from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.store import catalog, reading, remarks, writing
-from tuffy_tui.store.database import Database
+from tuffy_tui.store.database import Database, Work
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
 
 __all__ = ["Draft", "Health", "Hit", "SavedSession", "SessionGoneError", "Store"]
+T = TypeVar("T")
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, is_incognito: bool = False) -> None:
         self.path = path
-        self._file = Database(path)
+        self._file = Database(path, is_incognito=is_incognito)
+
+    def read(self, work: Work[T]) -> T:
+        return self._file.read(work)
+
+    def write(self, work: Work[T]) -> T:
+        return self._file.write(work)
+
+    def erase(self, work: Work[T]) -> tuple[T, bool]:
+        """A write whose deleted bytes must leave the files. False if a reader holds old pages."""
+        return self._file.write(work, durable=True), self._file.outside_transaction(writing.clear_remains)
 
     def close(self) -> None:
         self._file.close()
@@ -96,8 +107,7 @@ class Store:
 
     def delete(self, session: str) -> bool:
         """Remove it from this file; `deleting.delete_session` does the rest. False if a reader holds old pages."""
-        self._file.write(lambda db: writing.delete(db, session), durable=True)
-        return self._file.outside_transaction(writing.clear_remains)
+        return self.erase(lambda db: writing.delete(db, session))[1]
 
     def take_remarks(self) -> list[Notice]:
         """What has happened to the store that no window has told of yet. It never fails."""

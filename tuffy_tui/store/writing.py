@@ -115,6 +115,9 @@ def _insert(db: Connection, session: str, entries: Sequence[Entry]) -> None:
 
 
 def delete(db: Connection, session: str) -> None:
+    from tuffy_tui.store.forgetting import forget_session
+
+    forget_session(db, session)
     if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
         index.remove(db, session)
     delete_rows(db, session)

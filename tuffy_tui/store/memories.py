@@ -1,0 +1,142 @@
+"""Facts and episodes as rows, with their index. The caller holds the transaction."""
+
+import json
+import time
+import zlib
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from sqlite3 import Connection
+from typing import Any, Literal, NamedTuple
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.store.terms import terms_in
+
+Kind = Literal["fact", "turn", "summary"]
+Source = Literal["user", "tool", "approved", "noticed", "chat"]
+INDEX = "words_of_memories"
+SINCE = "memory_since"
+_COLUMNS = "id, kind, folder, key, value, text, source, session, entry, created, updated, history"
+
+
+class Earlier(NamedTuple):
+    """What a fact said before, from `updated` on."""
+
+    text: str
+    value: str
+    source: str
+    session: str
+    entry: str
+    updated: float
+
+
+class Memory(NamedTuple):
+    """`folder` is empty for a fact that holds everywhere. `entry` is the message that it came from, if any.
+
+    Two memories with one `key` and folder are about the same thing. `value` is the part of a fact that can change.
+    """
+
+    id: str
+    kind: Kind
+    folder: str
+    key: str
+    value: str
+    text: str
+    source: Source
+    session: str
+    entry: str
+    created: float
+    updated: float
+    history: tuple[Earlier, ...] = ()
+
+    @property
+    def as_earlier(self) -> Earlier:
+        return Earlier(self.text, self.value, self.source, self.session, self.entry, self.updated)
+
+
+def scope_of(is_fact: bool, folder: str) -> str:
+    """A word that no text has, so that the index itself can keep to a folder. Rows are checked again once read."""
+    return f"§{'f' if is_fact else 'e'}{zlib.crc32(folder.encode()):x}"
+
+
+def from_row(row: Sequence[Any]) -> Memory:
+    history: tuple[Earlier, ...] = ()
+    with suppress(ValueError, TypeError):
+        history = tuple(Earlier(*each) for each in json.loads(row[11])) if row[11] else ()
+    return Memory._make((*row[:11], history))
+
+
+def where(db: Connection, condition: str, *values: object) -> list[Memory]:
+    return [from_row(row) for row in db.execute(f"SELECT {_COLUMNS} FROM memories WHERE {condition}", values)]
+
+
+def numbered(db: Connection, numbers: Iterable[int]) -> dict[int, Memory]:
+    query = f"SELECT {_COLUMNS}, number FROM memories WHERE number IN (SELECT value FROM json_each(?))"
+    return {row[-1]: from_row(row) for row in db.execute(query, (json.dumps(list(numbers)),))}
+
+
+def find(db: Connection, wanted: str) -> Memory:
+    """By its id, or by a start of the id that no other shares."""
+    found = where(db, "id >= ? AND id < ? LIMIT 2", wanted, wanted + "\uffff") if wanted else []
+    if len(found) != 1:
+        cause = f"Several memories have an id that starts with {wanted}." if found else f"There is no memory {wanted}."
+        raise UsageError(cause, "`tuffy memory list` shows their ids.")
+    return found[0]
+
+
+def put(db: Connection, memory: Memory) -> None:
+    """In place of any with its id. It gets a new number, so that numbers go by age, and is embedded anew."""
+    remove(db, [memory.id])
+    words = " ".join((scope_of(memory.kind == "fact", memory.folder), *terms_in(memory.text)))
+    history = json.dumps(memory.history, ensure_ascii=False) if memory.history else ""
+    row = (*memory[:-1], history, words)
+    number = db.execute(f"INSERT INTO memories ({_COLUMNS}, words) VALUES ({', '.join('?' * len(row))})", row).lastrowid
+    db.execute(f"INSERT INTO {INDEX} (rowid, words) VALUES (?, ?)", (number, words))
+
+
+def remove(db: Connection, ids: Iterable[str]) -> None:
+    """The index keeps their words until `clear_index`."""
+    for each in ids:
+        for row in db.execute("DELETE FROM memories WHERE id = ? RETURNING number, words", (each,)).fetchall():
+            db.execute(f"INSERT INTO {INDEX} ({INDEX}, rowid, words) VALUES ('delete', ?, ?)", row)
+
+
+def clear_index(db: Connection) -> None:
+    db.execute(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('optimize')")
+
+
+def listed(
+    db: Connection, query: str = "", *, facts: bool | None = None, folder: str | None = None, limit: int = -1
+) -> list[Memory]:
+    """Facts first, and the latest first. Each word of `query` must be in the text. `folder` includes global facts."""
+    conditions, values = ["1"], list[object]()
+    for word in query[:500].split()[:16]:
+        terms = terms_in(word)
+        by_terms = " AND ".join(["instr(words, ?)"] * len(terms)) or "0"
+        conditions.append(f"(instr(lower(text), ?) OR {by_terms})")
+        values += [word.lower(), *(f" {term}" for term in terms)]
+    if folder is not None:
+        conditions.append("folder IN ('', ?)")
+        values.append(folder)
+    found: list[Memory] = []
+    for is_fact in (True, False) if facts is None else (facts,):
+        condition = " AND ".join(["kind = 'fact'" if is_fact else "kind != 'fact'", *conditions])
+        found += where(db, f"{condition} ORDER BY updated DESC LIMIT ?", *values, limit - len(found))
+    return found
+
+
+def counts(db: Connection) -> tuple[int, int]:
+    """Of facts, and of episodes."""
+    everything, facts = (
+        db.execute(f"SELECT count(*) FROM memories {each}").fetchone()[0] for each in ("", "WHERE kind = 'fact'")
+    )
+    return facts, everything - facts
+
+
+def is_forgotten(db: Connection, entry: str, created: float) -> bool:
+    """Whether nothing may be learned from a message any more."""
+    query = "SELECT 1 FROM forgotten WHERE entry = ? UNION SELECT 1 FROM state WHERE key = ? AND value + 0 >= ?"
+    return bool(db.execute(query, (entry, SINCE, created)).fetchall())
+
+
+def mark_forgotten(db: Connection, entries: Iterable[str]) -> None:
+    db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?, ?)", [(each, time.time()) for each in entries if each])

@@ -1,0 +1,41 @@
+"""The words by which a memory is found: folded, stemmed, and without those that every sentence has."""
+
+import re
+from functools import lru_cache
+
+from tuffy_tui.store.words import is_open_ended, parts_of, words_in
+
+_EMPTY = frozenset(
+    "a about after again all also always am an and any anything are aren as at back be because been before being but "  # noqa: SIM905
+    "by can could d did didn do does doesn doing don earlier for from get gets getting give go goes going good got had "
+    "has have having he hello her here hers hey hi him his how i if in into is isn it its just kind know let like ll m "
+    "make many me mention mentioned might mine more most much must my myself need no not now of off ok okay on one or "
+    "our ours out over please re really recall remember remind s said say she should so some something still t tell "
+    "than thank thanks that the their them then there these they thing this those to told too up us user ve very want "
+    "was we well were what when where which while who whom whose why will with won would yes you your".split()
+)
+_SAME = {"called": "name", "call": "name", "favorite": "favourite", "color": "colour", "children": "child"}
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|(?<![su])s)$")
+_DOUBLED = re.compile(r"(?<=..)([b-df-hj-np-tv-z])\1$")
+
+
+@lru_cache(maxsize=16384)
+def _stem(word: str) -> str:
+    word = _SAME.get(word, word)
+    if not (word.isascii() and word.isalpha()) or len(word) < 4:
+        return word
+    stem = _DOUBLED.sub(r"\1", _ENDING.sub("", _ENDING.sub("", word)))
+    return re.sub("(?<=...)(?:ie|y)$", "i", stem) if stem.endswith(("ie", "y")) else re.sub("(?<=...)e$", "", stem)
+
+
+def terms_in(text: str) -> list[str]:
+    """Each once, in order. A script without spaces is taken a sign and two signs at a time."""
+    terms, sign, sign_end = [], "", -1
+    for word, start, end in words_in(text):
+        if not (word.isascii() or is_open_ended(word)):
+            terms += [word, *[sign + word] * (start == sign_end)]
+            sign, sign_end = word, end
+        elif word not in _EMPTY:
+            parts = (part for part, _, _ in parts_of(text[start:end]) if part not in _EMPTY)
+            terms += map(_stem, (word, *parts))
+    return list(dict.fromkeys(terms))
