@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from tuffy_tui.agent.album import Album
 from tuffy_tui.agent.directory import Directory
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.tool_settings import Mode
@@ -41,6 +42,7 @@ class Commons:
         self.directory = Directory(self.paths)
         self.embedder = Embedder(self.paths)
         self.lock = ModelLock()
+        self.album = Album(self.store)
         self.seen_models: dict[str, None] = {}
         self.farewells: list[str] = []  # To be printed once the screen is gone.
         self.runtimes: list[Runtime] = []
@@ -68,5 +70,6 @@ class Commons:
         await asyncio.gather(site.mcp.close(), *(each.unload() for each in site.helpers.values()))
         if is_last:
             await self.embedder.close()
+            await self.album.close()
             await self.store(Store.close)
             self._store_thread.shutdown()

@@ -51,6 +51,7 @@ class Journal:
         self._stored_leaf = saved.leaf
         self._failing = asyncio.Event()
         self._farewells = runtime.farewells
+        self._album = runtime.album
         self._untold: list[Notice] = []
 
     @classmethod
@@ -125,10 +126,12 @@ class Journal:
         try:
             await self.store(self._catch_up)
         except StoreError:
+            from tuffy_tui.store.transfer.exporting import pictures_of
             from tuffy_tui.store.transfer.rescue import rescue
 
             whole = self.whole()
-            self._farewells.append(await self.store(lambda store: rescue(whole, store.path)))
+            pictures = await self._album.data_of(pictures_of(whole))
+            self._farewells.append(await self.store(lambda store: rescue(whole, store.path, pictures)))
 
     @property
     def is_behind(self) -> bool:

@@ -16,6 +16,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.tools.base import Tool
+from tuffy_tui.tools.builtin import can_use, sight_tools
 from tuffy_tui.tools.index import LOAD_TOOLS, SMALLEST_WINDOW, on_offer
 from tuffy_tui.workspace.instructions import instructions_for
 from tuffy_tui.workspace.types import Profile
@@ -55,6 +56,7 @@ class Outfit:
 
             skills.append(skill_tool(runtime.workspace.skills))
         tools = [*runtime.toolbox.tools.values(), *skills, *runtime.mcp.tools]
+        tools += sight_tools(runtime.settings.vision) * bool(tools)
         tools += [recall_tool(runtime, self._journal)] * bool(tools)
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
@@ -62,7 +64,7 @@ class Outfit:
         if why_no_tools(provider):
             return []
         off = self.switched_off
-        return [tool for tool in self.all_tools if not matches(tool, off)]
+        return [tool for tool in self.all_tools if not matches(tool, off) and can_use(provider, tool)]
 
     def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
         bodies = (entry.body for entry in newest_first(entries, ToolResult))

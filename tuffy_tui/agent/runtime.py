@@ -45,6 +45,7 @@ class Runtime:
         self.early_summary: EarlySummary | None = None
         self.standing_notes: tuple[Note, ...] = ()  # They ride on each new message.
         self.farewells = commons.farewells
+        self.album = commons.album
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)
         self.slot = ModelSlot(self._provider_for)

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 from html import escape
 
-from tuffy_tui.core.attachments import Attachment, split
+from tuffy_tui.core.attachments import Attachment, size_of, split
 from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
 from tuffy_tui.core.messages import ToolResult
@@ -66,6 +66,8 @@ def _paragraphs(body: Body) -> list[str]:
 
 
 def _attached(attachment: Attachment) -> str:
+    if attachment.kind == "image":
+        return f"*Picture: {escape(one_line(attachment.name))}, {size_of(attachment)}*"
     label = {"file": "Attached", "output": "Output of", "paste": "Pasted text"}[attachment.kind]
     return _folded(f"{label} {escape(one_line(attachment.name))}".strip(), _fenced(attachment.text))
 

@@ -52,10 +52,8 @@ def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
     traces = [_Trace.of(each.text, each.value) for each in facts]
     turns = {(each.session, each.entry) for each in versions if each.entry}
     turns.update(turn for trace in traces for turn in _turns_with(db, trace))
-    for summary in (each for each in chosen if each.kind == "summary"):
-        turns.update(
-            db.execute("SELECT session, id FROM entries WHERE session = ? AND kind = 'prompt'", (summary.session,))
-        )
+    for session in {each.session for each in chosen if each.kind == "summary"}:
+        turns.update(db.execute("SELECT session, id FROM entries WHERE session = ? AND kind = 'prompt'", (session,)))
     doomed = {each.id: each for each in (*chosen, *(each for trace in traces for each in _episodes_with(db, trace)))}
     doomed |= _episodes_of(db, turns)
     texts = [each.text for each in versions] + [each.text for each in doomed.values()]

@@ -11,7 +11,7 @@ from typing import Any
 
 from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
 from tuffy_tui.core.text import one_line
-from tuffy_tui.store import catalog, codec, index, memories, reading, writing
+from tuffy_tui.store import catalog, codec, index, memories, pictures, reading, writing
 from tuffy_tui.store.pages import Record
 
 # A record does not say which table it is from, but its columns do: `t` is text, `n` a number and `-` is null.
@@ -44,6 +44,8 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
         if record.rowid is None:
             if shape == _ENTRY_KEY:
                 db.execute("INSERT OR IGNORE INTO known VALUES (?, ?)", record.values[:2])
+        elif pictures.salvage(db, record.values):
+            continue
         elif _ENTRY.fullmatch(shape) and record.rowid < _LAST_NUMBER:
             _keep_entry(db, record.rowid, record.values, outcome)
         elif _SESSION.fullmatch(shape) and record.is_whole:
@@ -62,6 +64,7 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
     for session in sessions:
         _mend(db, session)
     index.add_stored(db, sessions)
+    pictures.note_stored_uses(db)
     for key, value in pairs:
         is_draft = key in sessions or PurePath(key).is_absolute()
         db.execute(f"INSERT OR IGNORE INTO {'drafts' if is_draft else 'state'} VALUES (?, ?)", (key, value))

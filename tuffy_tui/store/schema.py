@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from tuffy_tui.store import index
+from tuffy_tui.store import index, pictures
 
 APPLICATION_ID = int.from_bytes(b"TUFY")
 
@@ -82,7 +82,7 @@ def _to_format_2(db: Connection) -> None:
 
 
 def _to_format_3(db: Connection) -> None:
-    for statement in _FORMAT_3:
+    for statement in (*_FORMAT_3, *pictures.TABLES):
         db.execute(statement)
 
 

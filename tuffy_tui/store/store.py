@@ -12,6 +12,7 @@ from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.store import catalog, reading, remarks, writing
 from tuffy_tui.store.database import Database, Work
+from tuffy_tui.store.pictures import Pictures
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
 
 __all__ = ["Draft", "Health", "Hit", "SavedSession", "SessionGoneError", "Store"]
@@ -32,6 +33,7 @@ class Store:
     def erase(self, work: Work[T]) -> tuple[T, bool]:
         """A write whose deleted bytes must leave the files. False if a reader holds old pages."""
         return self._file.write(work, durable=True), self._file.outside_transaction(writing.clear_remains)
+        self.pictures = Pictures(self._file)
 
     def close(self) -> None:
         self._file.close()

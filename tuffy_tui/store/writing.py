@@ -7,7 +7,7 @@ from sqlite3 import Connection, OperationalError
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.text import encodable
-from tuffy_tui.store import catalog, codec, index, owners, reading
+from tuffy_tui.store import catalog, codec, index, owners, pictures, reading
 from tuffy_tui.store.records import SessionGoneError
 
 _ABANDONED = "Tuffy was closed before this reply was finished."
@@ -111,6 +111,7 @@ def _insert(db: Connection, session: str, entries: Sequence[Entry]) -> None:
         "INSERT INTO entries (number, session, id, parent, created, kind, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
         ((number, session, each.id, each.parent, each.created, *codec.encode(each.body)) for number, each in numbered),
     )
+    pictures.note_uses(db, session, (entry.body for entry in entries))
     index.add(db, session, ((number, entry.body) for number, entry in numbered))
 
 
@@ -124,6 +125,7 @@ def delete(db: Connection, session: str) -> None:
 
 
 def delete_rows(db: Connection, session: str) -> None:
+    pictures.release(db, session)
     for table, column in (("entries", "session"), ("pending", "session"), ("drafts", "place"), ("sessions", "id")):
         db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session,))
 
