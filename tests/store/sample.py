@@ -37,7 +37,6 @@ AGENT_BODIES = [
     ToolResult("c1", "look", "Seen.", "failed", (Image("image/png", "AA=="),), "1 line", "+a", 1.5),
     entries.Charge(Usage(9, 3, 2, 1, True), 0.5),
     entries.Unsigned("anthropic:example.com:m"),
-    entries.Unseen("anthropic:example.com:m", ("0" * 32,)),
     entries.Retried(),
     entries.Judged("unmet", "Not yet."),
     entries.Probed(),

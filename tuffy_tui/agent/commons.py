@@ -1,8 +1,10 @@
 """What all the chats of one process share: the store, the model lock, the servers, and each folder's helpers."""
 
 import asyncio
+import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -18,6 +20,7 @@ from tuffy_tui.tools.mcp.hub import McpHub
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.runtime import Runtime
+    from tuffy_tui.memory.finder import Finder
 
 T = TypeVar("T")
 
@@ -37,19 +40,39 @@ class Site:
 
 
 class Commons:
-    def __init__(self) -> None:
-        self.paths = Paths.for_user()
+    def __init__(self, *, is_incognito: bool = False) -> None:
+        usual = Paths.for_user()
+        # Logs and long results have to be files. Incognito, they go with the process.
+        self.paths = usual._replace(cache=usual.scratch / str(os.getpid())) if is_incognito else usual
+        self._scratch = usual.scratch
         self.directory = Directory(self.paths)
         self.embedder = Embedder(self.paths)
         self.lock = ModelLock()
         self.album = Album(self.store)
         self.seen_models: dict[str, None] = {}
+        self.undecided_hosts: set[str] = set()  # Memory's question about them is not put again.
         self.farewells: list[str] = []  # To be printed once the screen is gone.
         self.runtimes: list[Runtime] = []
         self.last_chosen: tuple[Path, Mode] | None = None
         self._sites: dict[Path, Site] = {}
-        self._store = Store(self.paths.store)
+        self._store = Store(self.paths.store, is_incognito=is_incognito)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+
+    @cached_property
+    def finder(self) -> "Finder":
+        from tuffy_tui.memory.finder import Finder
+
+        return Finder(self.store, self.embedder)
+
+    def clear_scratch(self, *, own_too: bool = False) -> None:
+        """What incognito windows have left by crashing. It blocks."""
+        for folder in (each for each in self._scratch.glob("*") if each.name.isdecimal() and len(each.name) < 10):
+            import shutil
+
+            import psutil
+
+            if (own_too and folder == self.paths.cache) or not psutil.pid_exists(int(folder.name)):
+                shutil.rmtree(folder, ignore_errors=True)
 
     def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
         """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
@@ -72,4 +95,5 @@ class Commons:
             await self.embedder.close()
             await self.album.close()
             await self.store(Store.close)
+            await self.store(lambda _: self.clear_scratch(own_too=True))
             self._store_thread.shutdown()

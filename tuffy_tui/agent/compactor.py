@@ -134,7 +134,7 @@ class Compactor:
         if plan == planner.state or (must_shrink and after >= before):
             return None
         done = replace(plan, tier=tier, reason=self._reason, tokens_before=before, tokens_after=after)
-        # The recall tool joins when something first leaves, while the cache is broken anyway.
+        # With memory off, the recall tool joins when something first leaves, while the cache is broken anyway.
         await exchange.journal.add(*(exchange.due_setup(done) if self._within_turn else ()), done, emit=self._emit)
         files = tuple(file.path for file in done.files) if tier == "summarise" else ()
         self._emit(

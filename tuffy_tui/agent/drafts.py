@@ -34,6 +34,8 @@ class DraftKeeper:
         return self._journal.info.id if self._journal.is_saved else self._runtime.folder
 
     async def recover(self) -> str:
+        if self._runtime.launch.incognito:
+            return ""
         with suppress(StoreError):
             self._stored = await self._runtime.store(lambda store: store.drafts(self._place))
         return put_before(*(draft.text for draft in self._stored))

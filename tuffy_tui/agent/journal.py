@@ -51,6 +51,7 @@ class Journal:
         self._stored_leaf = saved.leaf
         self._failing = asyncio.Event()
         self._farewells = runtime.farewells
+        self._is_incognito = runtime.launch.incognito
         self._album = runtime.album
         self._untold: list[Notice] = []
 
@@ -61,6 +62,8 @@ class Journal:
 
     @classmethod
     async def resume(cls, runtime: Runtime, session: str) -> "Journal":
+        if runtime.launch.incognito:
+            raise UsageError("A saved chat cannot be opened while Tuffy is incognito.", "Start it without --incognito.")
         return cls(runtime, await runtime.store(lambda store: store.load(session)))
 
     @classmethod
@@ -188,7 +191,7 @@ class Journal:
 
     def _catch_up(self, store: Store) -> None:
         """Runs on the store's thread, which alone takes from `_unsaved`. A move starts a new chain in it."""
-        while self.has_begun and (waiting := self._unsaved[:]):
+        while self.has_begun and not self._is_incognito and (waiting := self._unsaved[:]):
             breaks = (place for place in range(1, len(waiting)) if waiting[place].parent != waiting[place - 1].id)
             chain = waiting[: next(breaks, None)]
             try:

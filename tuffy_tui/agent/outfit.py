@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.agent.recall import recall_tool
+from tuffy_tui.agent.memory_tools import memory_tools
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import RECALL
 from tuffy_tui.context.branch import newest_first
@@ -57,7 +57,7 @@ class Outfit:
             skills.append(skill_tool(runtime.workspace.skills))
         tools = [*runtime.toolbox.tools.values(), *skills, *runtime.mcp.tools]
         tools += sight_tools(runtime.settings.vision) * bool(tools)
-        tools += [recall_tool(runtime, self._journal)] * bool(tools)
+        tools += memory_tools(runtime, self._journal) * bool(tools)
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
     def usable(self, provider: Provider) -> list[Tool]:
@@ -69,7 +69,7 @@ class Outfit:
     def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
         bodies = (entry.body for entry in newest_first(entries, ToolResult))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
-        has_archive = latest(Compaction, entries)
+        has_archive = latest(Compaction, entries) is not None or self._runtime.has_memory
         tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
         return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 

@@ -1,29 +1,28 @@
-"""Bringing back what has left the context: when the model asks, and unasked when a new message clearly needs it."""
+"""Bringing back memories and what has left the context: when the model asks, or a new message clearly needs it."""
 
 import asyncio
-import json
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from typing import TYPE_CHECKING
 
+from tuffy_tui.agent import remembering
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.archive import RECALL, Passage
+from tuffy_tui.context.archive import Passage
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.history import out_of_context
+from tuffy_tui.context.recalled import amounts
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Prompt, Recalled
 from tuffy_tui.core.events import Emit
-from tuffy_tui.core.messages import ToolSpec
-from tuffy_tui.core.text import counted
-from tuffy_tui.tools.base import Arguments, Job, Output, Tool
+from tuffy_tui.memory.ranking import EXCERPT, line_for
+from tuffy_tui.models.embedding import can_read
+from tuffy_tui.tools.base import Arguments, Job, Output
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.exchange import Exchange
 
-_SPEC = ToolSpec(
-    RECALL,
-    "Search the older part of this chat, which you no longer see.",
-    json.dumps({"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}),
-)
-_MOST_UNASKED, _MOST_ASKED = 4, 8
+_MOST_UNASKED, _MOST_MEMORIES, _MOST_ASKED = 4, 5, 8
 _LONGEST_QUERY = 1000
 
 
@@ -31,22 +30,27 @@ async def _search(runtime: Runtime, journal: Journal, query: str, *, only_if_cle
     if not (gone := out_of_context(journal.entries)):
         return []
     archive, start = journal.archive, query[:_LONGEST_QUERY]
-    # To this model, any two texts in another script look alike.
-    is_latin = sum(character < "\u0250" for character in start) > 0.8 * len(start)
-    cosines = (
-        await runtime.embedder.similarities(start, await asyncio.to_thread(archive.texts, gone)) if is_latin else {}
-    )
+    texts = await asyncio.to_thread(archive.texts, gone) if can_read(start) else []
+    cosines = await runtime.embedder.similarities(start, texts)
     return await asyncio.to_thread(archive.search, gone, query, cosines, only_if_clear=only_if_clear)
 
 
-def recall_tool(runtime: Runtime, journal: Journal) -> Tool:
-    async def run(arguments: Arguments, job: Job) -> Output:
-        found = (await _search(runtime, journal, arguments["query"], only_if_clear=False))[:_MOST_ASKED]
-        if not found:
-            return Output("Nothing matches. Try other words.", outcome="nothing")
-        return Output(_in_full(journal, found, job.room), outcome=counted(len(found), "passage"))
-
-    return Tool(_SPEC, run)
+async def recall(runtime: Runtime, journal: Journal, arguments: Arguments, job: Job) -> Output:
+    """The tool. Memory gets half of the room, or all of it if this chat has nothing."""
+    query, provider = arguments["query"], runtime.slot.provider
+    found = (await _search(runtime, journal, query, only_if_clear=False))[:_MOST_ASKED]
+    known = (await remembering.recalled(runtime, journal, query, is_asked=True))[:_MOST_ASKED]
+    lines, room = [], job.room // (2 if found else 1)
+    if known and provider and await remembering.may_send(runtime, provider, lambda _: None):
+        for line in (line_for(memory, query, 2 * EXCERPT) for memory in known):
+            if len(line) < room:
+                lines.append(line)
+                room -= len(line) + 1
+    if not (found or lines):
+        return Output("Nothing matches. Try other words.", outcome="nothing")
+    of_memory = "\n".join(lines)
+    text = f"{of_memory}\n\n{_in_full(journal, found, job.room - len(of_memory) - 2)}".strip()
+    return Output(text, outcome=amounts(len(lines), len(found)))
 
 
 def _in_full(journal: Journal, found: Sequence[Passage], room: int) -> str:
@@ -61,27 +65,40 @@ def _in_full(journal: Journal, found: Sequence[Passage], room: int) -> str:
     return "\n\n".join(texts)
 
 
-async def attach_what_matches(exchange: "Exchange", emit: Emit) -> bool:
-    """To the newest message, if it has had no answer yet. True if anything does."""
-    budget, journal, whole = exchange.budget, exchange.journal, exchange.conversation()
+async def attach_what_matches(exchange: "Exchange", emit: Emit, *, may_ask: bool = False) -> bool:
+    """To the newest message, if it has had no answer yet. True if anything does. A rehearsal never `may_ask`."""
+    budget, runtime, journal, whole = exchange.budget, exchange.runtime, exchange.journal, exchange.conversation()
     last = whole.said[-1] if whole.said else None
-    if not budget.settings.recall or not last or not isinstance(last.prompt, Prompt) or last.prompt.kind == "goal":
+    if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind == "goal":
         return False
-    if any(isinstance(entry.body, Recalled) and entry.body.prompt == last.entry for entry in journal.entries):
+    earlier = (entry.body for entry in newest_first(journal.entries, Recalled))
+    if any(isinstance(body, Recalled) and body.prompt == last.entry for body in earlier):
         return False
-    found = await _search(exchange.runtime, journal, last.prompt.text, only_if_clear=True)
+    text, typed = last.prompt.text, "" if last.prompt.kind == "continue" else split(last.prompt.text)[1].strip()
+    typed = typed[-_LONGEST_QUERY:]
+    found = await _search(runtime, journal, text, only_if_clear=True) if budget.settings.recall else []
+    known = await remembering.recalled(runtime, journal, typed, is_asked=False) if typed else []
+    if not (found or known):
+        return False
     in_sight = "\n".join(message.text for message in whole.request().messages)
-    most = min(await exchange.count(whole) + budget.recalled, budget.largest_request) if found else 0
+    lines = [line_for(memory, typed) for memory in known if memory.text not in in_sight]
+    lines = [line for line in lines if line not in in_sight][:_MOST_MEMORIES]
+    if lines and not await remembering.may_send(runtime, exchange.provider, emit if may_ask else None):
+        lines = []
+    most = min(await exchange.count(whole) + budget.recalled, budget.largest_request)
     places = {entry.id: place for place, entry in enumerate(journal.entries)}
 
-    def attached(passages: Sequence[Passage]) -> Recalled:
-        """In the chat's order, so that a correction comes after what it corrects."""
-        return Recalled(last.entry, tuple(map(str, sorted(passages, key=lambda each: places[each.entry]))))
+    def attached(chosen: Sequence[Passage | str]) -> Recalled:
+        """Passages in the chat's order, so that a correction comes after what it corrects."""
+        passages = sorted((each for each in chosen if isinstance(each, Passage)), key=lambda each: places[each.entry])
+        return Recalled(last.entry, tuple(map(str, passages)), tuple(each for each in chosen if isinstance(each, str)))
 
-    chosen: list[Passage] = []
-    for passage in [each for each in found if each.text not in in_sight][:_MOST_UNASKED]:
-        if await exchange.count(exchange.conversation([attached([*chosen, passage])])) <= most:
-            chosen.append(passage)
+    chosen: list[Passage | str] = []
+    passages = [each for each in found if each.text not in in_sight][:_MOST_UNASKED]
+    for wanted in filter(None, chain.from_iterable(zip_longest(passages, lines))):
+        assert isinstance(wanted, Passage | str)
+        if await exchange.count(exchange.conversation([attached([*chosen, wanted])])) <= most:
+            chosen.append(wanted)
     if chosen:
         await journal.add(attached(chosen), emit=emit)
     return bool(chosen)

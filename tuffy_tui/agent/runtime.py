@@ -1,7 +1,7 @@
 """What one chat runs with: its settings, its folder and its model."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -29,6 +29,7 @@ from tuffy_tui.workspace.types import Workspace
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.early_summary import EarlySummary
+    from tuffy_tui.memory.finder import Finder
 
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 
@@ -37,7 +38,8 @@ class Runtime:
     """`own` holds the chat's own settings. `helper` and `mcp` are shared with other chats in the same folder."""
 
     def __init__(self, launch: Launch, commons: Commons | None = None) -> None:
-        self._commons = commons = commons or Commons()
+        _refuse_what_would_save(launch)
+        self._commons = commons = commons or Commons(is_incognito=launch.incognito)
         self.launch = launch
         self.folder = encodable(str(launch.folder))
         self.paths, self.directory, self.embedder = commons.paths, commons.directory, commons.embedder
@@ -46,6 +48,9 @@ class Runtime:
         self.standing_notes: tuple[Note, ...] = ()  # They ride on each new message.
         self.farewells = commons.farewells
         self.album = commons.album
+        self.undecided_hosts, self.clear_scratch = commons.undecided_hosts, commons.clear_scratch
+        # Puts a heading, a text and answers to the user. There is none in a script.
+        self.choose: Callable[[str, str, Sequence[str]], Awaitable[str | None]] | None = None
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)
         self.slot = ModelSlot(self._provider_for)
@@ -85,6 +90,14 @@ class Runtime:
     @property
     def library(self) -> Library:
         return Library(self.paths, self.settings)
+
+    @property
+    def finder(self) -> "Finder":
+        return self._commons.finder
+
+    @property
+    def has_memory(self) -> bool:
+        return self.settings.memory.enabled and not self.launch.incognito
 
     @property
     def mode(self) -> Mode:
@@ -136,6 +149,8 @@ class Runtime:
         default = workspace.default_model or config.default_model
         compaction = own_settings.over_compaction(self.own, config.compaction)
         self.settings = replace(config, models=models, default_model=default, compaction=compaction)
+        if self.launch.incognito:
+            self.settings = replace(self.settings, titles=False, speed=config.speed._replace(snapshot_gb=0))
         self.directory.update(self.settings)
 
     async def listings(self) -> list[Listing]:
@@ -204,7 +219,7 @@ class Runtime:
 
     async def _confirm_by_flag(self, _model: str, host: str) -> bool:
         if not self.launch.allow_remote:
-            cause = f"This chat has been local, and would go to {host}."
+            cause = f"This chat has been local, or has recalled memories, and would go to {host}."
             raise UsageError(cause, "To agree to that, add --allow-remote (in Python, allow_remote=True).")
         return True
 
@@ -220,6 +235,15 @@ class Runtime:
             return make_provider(model_id, preset, self._commons.lock, self.paths, self.settings.speed)
 
         return await asyncio.to_thread(make)
+
+
+def _refuse_what_would_save(launch: Launch) -> None:
+    if launch.incognito and (launch.resume or launch.resume_latest):
+        raise UsageError(
+            "An incognito chat cannot go on from a saved one.", "Leave out --incognito, or start a new chat."
+        )
+    if launch.incognito and launch.debug:
+        raise UsageError("--debug saves each request, and --incognito saves nothing.", "Leave out one of them.")
 
 
 def _sandbox_problem() -> str:

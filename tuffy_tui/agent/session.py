@@ -13,6 +13,7 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.lookahead import Lookahead
 from tuffy_tui.agent.opening import open_unattended
+from tuffy_tui.agent.pastime import Pastime
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.approval import Approve
@@ -28,6 +29,7 @@ from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.providers.base import Provider
 
 if TYPE_CHECKING:
+    from tuffy_tui.agent.jotting import Jotter
     from tuffy_tui.agent.task import Task
 
 _ENTRIES_FOR_SPEED = 200
@@ -51,6 +53,7 @@ class AgentSession:
         permissions: Permissions | None = None,
         *,
         for_transcript: bool = False,
+        on_learned: Emit = lambda _: None,
     ) -> None:
         """Private to Tuffy. Programs use `open`."""
         self._runtime = runtime
@@ -68,6 +71,8 @@ class AgentSession:
         self._memory: int | None = None
         self._measuring = asyncio.Lock()
         self._lookahead = Lookahead(runtime, journal, self._note_background)
+        self._pastime = Pastime(runtime, journal, lambda: bool(self._lookahead.activity), on_learned)
+        self._jotter: Jotter | None = None
         self._on_background: Callable[[], None] = lambda: None
 
     @classmethod
@@ -150,9 +155,11 @@ class AgentSession:
         self._on_background = on_change or self._on_background
         if not self._is_closed and not self._one_at_a_time.locked():
             self._lookahead.follow(encodable(draft))
+            self._pastime.follow(draft)
 
     def stop_anticipating(self) -> None:
         self._lookahead.cancel()
+        self._pastime.cancel()
 
     async def unload_model(self) -> None:
         """Free a local model's memory. It loads again when it is needed, and its cache comes back from disk."""
@@ -190,6 +197,7 @@ class AgentSession:
             result = await task.conclude(error)
             self._task = None
             self._runtime.slot.observe(result)
+            self._jot(task.first_entry)
             await self._remeasure()
             emit(result)
 
@@ -239,6 +247,7 @@ class AgentSession:
                 compacted = await compactor.summarise(focus=one_line(encodable(focus), 300))
             if not compactor.has_asked:
                 emit(Notice("There is nothing new to summarise."))
+            self._jot(None)
 
         await self._perform(run, self._raise_or_remeasure)
         return compacted
@@ -287,7 +296,10 @@ class AgentSession:
         async with self._one_at_a_time:
             if not was_closed:
                 await self._lookahead.close()
+                await self._pastime.close()
                 await self._journal.close()
+                if self._jotter:
+                    self._jotter.end()
                 if self._owns_runtime:
                     await self._runtime.close()
 
@@ -304,7 +316,7 @@ class AgentSession:
         async with self._one_at_a_time:
             if self._is_closed:
                 raise UsageError("This session is closed.", "Open another.")
-            self._lookahead.cancel()
+            self.stop_anticipating()
             provider = self._runtime.slot.provider
 
             async def take_over() -> None:
@@ -343,7 +355,15 @@ class AgentSession:
                     self._context = await Exchange(self._runtime, self._journal, provider).measure(self._draft)
             self._memory = await asyncio.to_thread(provider.memory_bytes) if provider else None
 
+    def _jot(self, since: int | None) -> None:
+        from tuffy_tui.agent.jotting import Jotter
+
+        self._jotter = self._jotter or Jotter(self._runtime, self._journal)
+        self._jotter.note(since)
+
     def _note_background(self) -> None:
+        if self._lookahead.activity:
+            self._pastime.give_way()
         self._on_background()
 
     def _filtered(self, listener: Emit | None) -> Emit:

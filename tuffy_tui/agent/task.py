@@ -44,7 +44,7 @@ class Task:
         self._pace = Pace()
         self._calls = Calls(permissions, lambda: bool(self.steers), self._emit)
         self._started = self._turn_started = time.monotonic()
-        self._first_entry: int | None = None
+        self.first_entry: int | None = None
         self._reply = Reply()
         self._stop: StopReason | None = None
         self._is_answered = False
@@ -95,7 +95,7 @@ class Task:
             await self._end_turn(error, now)
         elif error:  # Before the first turn, or between two.
             self._reply = ended(self._reply, None, error)
-            last = self._journal.entries[-1].body if self._first_entry is not None else None
+            last = self._journal.entries[-1].body if self.first_entry is not None else None
             if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
                 await self._record(Judged("paused", error.cause))
         result = self._report(error, now)
@@ -123,7 +123,7 @@ class Task:
             await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
         for notice in exchange.outfit.cuts(provider) if any(isinstance(body, Setup) for body in opening) else ():
             self._emit(notice)
-        self._first_entry = len(self._journal.entries)
+        self.first_entry = len(self._journal.entries)
         self._journal.use_model(provider.id)
         return exchange, opening
 
@@ -147,11 +147,11 @@ class Task:
 
     def _report(self, error: BaseException | None, now: float) -> Result:
         journal, reply, pace = self._journal, self._reply, self._pace
-        entries = [] if self._first_entry is None else journal.entries[self._first_entry :]
+        entries = [] if self.first_entry is None else journal.entries[self.first_entry :]
         spent, limit = totals_of(entries), error if isinstance(error, LimitReachedError) else None
         texts = (entry.body.text for entry in reversed(entries) if isinstance(entry.body, Reply))
         return Result(
-            session=journal.info.id if journal.has_begun else "",
+            session=journal.info.id if journal.has_begun and not self._runtime.launch.incognito else "",
             outcome=reply.outcome,
             text=reply.text,
             stop_reason=limit.reason if limit else None if error else self._stop,

@@ -82,7 +82,7 @@ class Turn:
         has_overflowed = must_shrink = False
         while True:
             await self._room.make_room(after_overflow=must_shrink)
-            await attach_what_matches(self._exchange, self._emit)
+            await attach_what_matches(self._exchange, self._emit, may_ask=True)
             await on_resized()
             try:
                 return await self._ask()

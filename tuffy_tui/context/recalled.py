@@ -1,9 +1,15 @@
 """How a model is told what was recalled."""
 
 from tuffy_tui.core.entries import Recalled
+from tuffy_tui.core.text import counted
 
 _FROM_THIS_CHAT = "[From earlier in this chat, in case it helps:"
-_FROM_MEMORY = "[From your memory of other chats, in case it helps:"
+_FROM_MEMORY = "[What I told you in other chats, in case it helps:"
+
+
+def amounts(memories: int, passages: int) -> str:
+    parts = (f"{memories} {'memory' if memories == 1 else 'memories'}", counted(passages, "passage"))
+    return " and ".join(part for part, count in zip(parts, (memories, passages), strict=True) if count)
 
 
 def recalled_text(recalled: Recalled) -> str:

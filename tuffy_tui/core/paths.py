@@ -45,6 +45,11 @@ class Paths(NamedTuple):
         return self.cache / "snapshots"
 
     @property
+    def scratch(self) -> Path:
+        """Each incognito window has its cache in here, in a folder that has its process id as its name."""
+        return self.cache / "incognito"
+
+    @property
     def logs(self) -> Path:
         return self.cache / "logs"
 

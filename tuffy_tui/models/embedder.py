@@ -1,5 +1,6 @@
 """The process that runs the recall model."""
 
+import base64
 import time
 from collections.abc import Callable
 from functools import cache
@@ -49,5 +50,12 @@ def nearest(job: Job) -> Json:
     return {"nearest": sorted(cosines, key=lambda pair: -pair[1])[:_MOST_NEAREST]}
 
 
+def vectors(job: Job) -> Json:
+    """A byte for each dimension. A cosine does not depend on the scale, so each uses the whole range."""
+    made = map(_model(job.args["folder"]), job.args["texts"])
+    scaled = ((each * 127 / abs(each).max()).round().astype("int8") for each in made)
+    return {"vectors": [base64.b64encode(each.tobytes()).decode() for each in scaled]}
+
+
 if __name__ == "__main__":
-    Server().serve({"nearest": nearest})
+    Server().serve({"nearest": nearest, "vectors": vectors})

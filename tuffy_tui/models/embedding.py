@@ -1,9 +1,11 @@
 """The small model that lets recall match by meaning. It runs in a child process, once the user has fetched it."""
 
 import asyncio
+from binascii import a2b_base64
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
@@ -21,23 +23,42 @@ def is_installed(paths: Paths) -> bool:
     return all((folder_of(paths) / file).exists() for file in FILES)
 
 
+def can_read(text: str) -> bool:
+    """To this model, any two texts in another script look alike."""
+    return sum(character < "\u0250" for character in text) > 0.8 * len(text)
+
+
 class Embedder:
+    """Without the model, or if it fails, the answers are empty, since words still match."""
+
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
-        self._child: ChildProcess | None = None
+        self._starting: asyncio.Task[ChildProcess] | None = None
 
     async def similarities(self, query: str, texts: Sequence[str]) -> dict[str, float]:
-        """Cosines of the nearest texts. Empty without the model, or if it fails, since words still match."""
-        if not texts or not await asyncio.to_thread(is_installed, self._paths):
-            return {}
-        with suppress(TuffyError):
-            if not (self._child and self._child.is_alive):
-                log = self._paths.logs / "recall.log"
-                self._child = await ChildProcess.start("tuffy_tui.models.embedder", "The recall model", log)
-            args = {"folder": str(folder_of(self._paths)), "query": query, "texts": texts}
-            return {texts[place]: cosine for place, cosine in (await self._child.call("nearest", args))["nearest"]}
-        return {}
+        """Cosines of the nearest texts."""
+        return {texts[place]: cosine for place, cosine in await self._call("nearest", texts, query=query)}
+
+    async def vectors(self, texts: Sequence[str]) -> list[bytes]:
+        return list(map(a2b_base64, await self._call("vectors", texts)))
 
     async def close(self) -> None:
-        if self._child:
-            await self._child.stop()
+        if self._starting:
+            with suppress(TuffyError):
+                await (await self._starting).stop()
+
+    async def _call(self, op: str, texts: Sequence[str], **more: str) -> list[Any]:
+        is_there = bool(texts) and await asyncio.to_thread(is_installed, self._paths)
+        if is_there:
+            with suppress(TuffyError):
+                args = {"folder": str(folder_of(self._paths)), "texts": texts, **more}
+                return list((await (await self._child()).call(op, args))[op])
+        return []
+
+    async def _child(self) -> ChildProcess:
+        """Its start is shared by all who wait for it, and outlasts a cancel."""
+        task = self._starting
+        if not task or (task.done() and (task.exception() or not task.result().is_alive)):
+            start = ChildProcess.start("tuffy_tui.models.embedder", "The recall model", self._paths.logs / "recall.log")
+            task = self._starting = asyncio.create_task(start)
+        return await asyncio.shield(task)

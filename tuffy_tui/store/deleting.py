@@ -25,7 +25,7 @@ def delete_session(store: Store, paths: Paths, session: str) -> list[Notice]:
         "warning",
     )]  # fmt: skip
     snapshots = [each for each in paths.snapshots.glob("*") if each.name == session]
-    for path in (*snapshots, *_dumps(paths, session), *opening.copies(store.path, "backup")):
+    for path in (*snapshots, *dumps_of(paths, session), *opening.copies(store.path, "backup")):
         try:
             if path in snapshots:
                 shutil.rmtree(path)
@@ -44,7 +44,7 @@ def delete_session(store: Store, paths: Paths, session: str) -> list[Notice]:
     return remaining
 
 
-def _dumps(paths: Paths, session: str) -> Iterator[Path]:
+def dumps_of(paths: Paths, session: str) -> Iterator[Path]:
     """The requests that `--debug` wrote. Each names its session first."""
     named = f'"session": {json.dumps(session, ensure_ascii=False)}'.encode()
     for path in (paths.logs / "requests").glob("*.json"):

@@ -23,6 +23,7 @@ class Store:
     def __init__(self, path: Path, *, is_incognito: bool = False) -> None:
         self.path = path
         self._file = Database(path, is_incognito=is_incognito)
+        self.pictures = Pictures(self._file)
 
     def read(self, work: Work[T]) -> T:
         return self._file.read(work)
@@ -33,7 +34,6 @@ class Store:
     def erase(self, work: Work[T]) -> tuple[T, bool]:
         """A write whose deleted bytes must leave the files. False if a reader holds old pages."""
         return self._file.write(work, durable=True), self._file.outside_transaction(writing.clear_remains)
-        self.pictures = Pictures(self._file)
 
     def close(self) -> None:
         self._file.close()

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from textual.message import Message
 
 from tuffy_tui.agent.branches import ask_again, place_of, retry_place
+from tuffy_tui.agent.consent import has_memories_new_to
 from tuffy_tui.agent.drafts import DraftKeeper, put_before
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.opening import workspace_notices
@@ -53,7 +54,7 @@ class Conductor(Outlet):
         self.runtime = runtime
         self.journal = journal
         self.permissions = Permissions(runtime, self._approve)
-        self.session = AgentSession(runtime, journal, self.permissions, for_transcript=True)
+        self.session = AgentSession(runtime, journal, self.permissions, for_transcript=True, on_learned=self.emit)
         self.reach = Reach(runtime, self.announce_change)
         self.history = history
         self.waiting: list[Job] = []
@@ -76,7 +77,7 @@ class Conductor(Outlet):
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
-        runtime.on_change = self._note_change
+        runtime.on_change, runtime.choose = self._note_change, self.choose
         if not runtime.launch.allow_remote:
             runtime.confirm = self._confirm
 
@@ -127,6 +128,10 @@ class Conductor(Outlet):
         journal = self.journal
         self.post(Opened(tuple(journal.entries), journal.others, self.runtime.folder, self.draft, left_behind))
         self._catch_up()
+        if self.runtime.launch.incognito and not journal.has_begun:
+            self.emit(
+                Notice("Incognito: nothing is saved, and memory is not used.", "This chat is gone when you leave it.")
+            )
         self.note_draft(self.draft)
 
     def begin(self, model: str | None) -> None:
@@ -260,7 +265,11 @@ class Conductor(Outlet):
         self.note_draft(self.draft, self._upcoming)  # Its tools are counted along with the draft.
 
     async def _confirm(self, model: str, host: str) -> bool:
-        text = f"This chat has run on this machine. {model} runs at {host}, which would get its messages"
+        has_memories = has_memories_new_to(host, self.journal.entries)
+        start = (
+            "This chat has recalled things from your memory." if has_memories else "This chat has run on this machine."
+        )
+        text = f"{start} {model} runs at {host}, which would get {'those, ' * has_memories}its messages"
         answers = ("Keep it here", f"Send it to {host}")
         heading = "Send this chat to another machine?"
         return await self.choose(heading, f"{text}, its tools' results and this folder's name.", answers) == answers[1]

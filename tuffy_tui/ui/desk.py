@@ -47,6 +47,10 @@ class Desk:
         """The state of each chat that is not on the screen."""
         return list(self._states.values())
 
+    @property
+    def chats(self) -> list[Conductor]:
+        return list(self._workers)
+
     def start(self, remarks: Sequence[Notice]) -> None:
         """`remarks` are shown once the first chat is open."""
         self._run(self._open_first(remarks))

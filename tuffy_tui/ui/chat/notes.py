@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from tuffy_tui.context.recalled import amounts
 from tuffy_tui.core.compaction_text import MARKERS, compaction_line
 from tuffy_tui.core.entries import (
     Body,
@@ -18,7 +19,7 @@ from tuffy_tui.core.entries import (
     Undone,
 )
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import counted
+from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem
 
 
@@ -86,7 +87,8 @@ def note_for(body: Body) -> Item | None:
             files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
             text = "" if body.tier == "clear" else body.summary + files
             return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
-        case Recalled(_, passages):
-            heading = f"Recalled {counted(len(passages), 'passage')} from earlier in this chat"
-            return FoldItem("↺", heading, "\n".join(passages))
+        case Recalled(_, passages, memories) if passages or memories:
+            detail = " from earlier in this chat" if passages else f": {one_line(memories[0].removeprefix('- '), 60)}"
+            heading = f"Recalled {amounts(len(memories), len(passages))}{detail}"
+            return FoldItem("↺", heading, "\n".join([*memories, *passages]))
     return None

@@ -1,0 +1,153 @@
+"""Working through memory's queue with the chat's model, in the pauses. It can be cancelled at any point."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from sqlite3 import Connection
+
+from tuffy_tui.agent.asking import Asking
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.lookahead import is_on_battery
+from tuffy_tui.agent.remembering import EVERYTHING, allowance, folder_for
+from tuffy_tui.context.conversation import Said
+from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.errors import LimitReachedError, StoreError, TuffyError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.memory import episodes, extraction, facts
+from tuffy_tui.memory.facts import Saved
+from tuffy_tui.providers.base import Piece
+from tuffy_tui.store import catalog, chores, codec, memories, reading
+from tuffy_tui.store.chores import Chore
+from tuffy_tui.store.memories import Memory
+
+# A request of its own has the chat's cache copied aside, and put back when the user returns. That must stay quick.
+_LARGEST_CHAT_TO_SET_ASIDE = 1500
+_REMOTE_TOKENS = 1024  # A remote model may reason first, whatever it is told.
+_SYSTEM = Message("system", "You keep notes on chats.")
+
+
+async def learn(chat: Exchange, emit: Emit) -> None:
+    """Raises `PreemptedError` if it had to give way. What is not finished stays in the queue."""
+    runtime, provider = chat.runtime, chat.provider
+    if not await _may_work(chat):
+        return
+    due = [
+        each for each in await runtime.store(lambda store: store.read(chores.due)) if provider.host in ("", each.host)
+    ]
+    if due and (allowed := await allowance(runtime, provider)) != EVERYTHING:
+        if not allowed and (topic := f"learning from {provider.host}") not in runtime.undecided_hosts:
+            runtime.undecided_hosts.add(topic)
+            emit(Notice(f"Tuffy does not pick out facts with a model at {provider.host}.", "/memory remote allows it."))
+        return
+    for chore in due:
+        try:
+            await (_extract(chat, chore, emit) if chore.job == "facts" else _summarise(chat, chore))
+        except (StoreError, LimitReachedError):
+            return
+        except TuffyError:
+            await runtime.store(lambda store, failed=chore: store.write(lambda db: chores.fail(db, failed)))  # type: ignore[misc]
+            return
+        await runtime.finder.embed_some()
+
+
+async def _may_work(chat: Exchange) -> bool:
+    setting = chat.runtime.settings.speed.background
+    if not (chat.provider.is_ready and chat.runtime.settings.memory.learn and setting):
+        return False
+    return setting is True or bool(chat.provider.host) or not await asyncio.to_thread(is_on_battery)
+
+
+async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
+    runtime = chat.runtime
+
+    def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
+        query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
+        row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (chore.session, chore.entry)).fetchone()
+        body = codec.decode(*row[:2]) if row and not memories.is_forgotten(db, chore.entry, row[2]) else None
+        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", chore.session, chore.entry)
+        return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
+
+    text, created, folder, known = await runtime.store(lambda store: store.read(read))
+    found = []
+    for sentence in extraction.statements(text):
+        if any(extraction.is_in_own_words(each.text, sentence) for each in known):  # The model has saved it already.
+            continue
+        answer = await _ask(chat, extraction.question(sentence), extraction.grammar(sentence), extraction.MOST_TOKENS)
+        if answer is None:
+            return
+        if parts := extraction.verified(sentence, answer):
+            fact = facts.fact_from(sentence, folder_for(folder, sentence), "noticed", chore.session, chore.entry, parts)
+            found.append(fact._replace(created=created, updated=created))
+
+    def keep(db: Connection) -> list[Saved]:
+        return [facts.save(db, fact) for fact in found] if chores.finish(db, chore) else []
+
+    def tell(saved: Sequence[Saved]) -> None:
+        for each in (each for each in saved if each.outcome != "known"):
+            emit(Notice(str(each), "/memory changes or forgets it."))
+
+    async def finish() -> None:
+        tell(await runtime.store(lambda store: store.write(keep)))
+
+    await asyncio.shield(finish())  # What is saved is always told of.
+
+
+async def _summarise(chat: Exchange, chore: Chore) -> None:
+    runtime = chat.runtime
+    if not chat.provider.host and await _size_of(chat) > _LARGEST_CHAT_TO_SET_ASIDE:
+        return
+
+    def read(db: Connection) -> list[episodes.Turn]:
+        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (chore.session,)).fetchall():
+            return []
+        entries = reading.branch(db, chore.session, reading.leaf_of(db, chore.session))
+        return episodes.unforgotten(db, episodes.turns_of(entries))
+
+    turns = await runtime.store(lambda store: store.read(read))
+    answer: str | None = ""
+    if is_wanted := episodes.is_worth_a_summary(turns):
+        question = [episodes.summary_question(turns)]
+        answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS, is_alone=True)
+
+    def keep(db: Connection) -> None:
+        if chores.finish(db, chore) and is_wanted:
+            episodes.keep_summary(db, catalog.find(db, chore.session), turns, episodes.summary_in(answer or "", turns))
+
+    if answer is not None:
+        await runtime.store(lambda store: store.write(keep))
+
+
+async def _size_of(chat: Exchange) -> int:
+    return await chat.count(chat.conversation(chat.due_setup()))
+
+
+async def _ask(
+    chat: Exchange, messages: Sequence[Message], grammar: str, tokens: int, *, is_alone: bool = False
+) -> str | None:
+    """`None` if there is no room for it now. After a long chat it is put as more of that chat, which is cached."""
+    provider = chat.provider
+    request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
+    is_set_aside = provider.is_local and await _size_of(chat) <= _LARGEST_CHAT_TO_SET_ASIDE
+    if not (is_alone or is_set_aside or provider.host) and chat.journal.has_begun:
+        whole = chat.conversation()
+        request = whole.with_only([*whole.said, *(Said("", message) for message in messages)]).request()
+    if (size := await provider.count(request)) + tokens > provider.window:
+        return None
+    if provider.is_local:
+        request = replace(
+            request, sampling=Sampling(0, max_tokens=tokens), think=False, grammar=grammar, may_call=False
+        )
+        async with aclosing(provider.stream(replace(request, is_aside=True, is_background=True))) as chunks:
+            return "".join([each.text async for each in chunks if isinstance(each, Piece) and not each.is_reasoning])
+    request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
+    asking = Asking(chat, request, size, lambda _: None, may_retry=False)
+    try:
+        async with aclosing(asking.events(Progress("waiting"))) as events:
+            async for _ in events:
+                pass
+    finally:
+        await asking.charge()
+    return asking.recorder.text

@@ -1,0 +1,132 @@
+"""A chat's dealings with long-term memory: what it is told to keep, what it gets back, and who may be sent that."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.context.branch import Branch, newest_first
+from tuffy_tui.context.history import in_context
+from tuffy_tui.core.entries import Entry, Prompt, Recalled
+from tuffy_tui.core.errors import StoreError, UsageError
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.memory import facts
+from tuffy_tui.memory.erasing import erase
+from tuffy_tui.memory.extraction import is_in_own_words
+from tuffy_tui.memory.facts import Saved
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.store.forgetting import without
+from tuffy_tui.store.memories import Memory
+from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+
+# What a host may have: nothing, what is recalled, or also the requests by which Tuffy learns.
+NOTHING, RECALLED, EVERYTHING = "nothing", "recalled", "everything"
+_SECONDS_TO_RECALL = 5
+_RECENT_MESSAGES = 3
+
+
+def require_memory(runtime: Runtime) -> None:
+    if runtime.launch.incognito:
+        raise UsageError("Memory is not used while Tuffy is incognito.", "Start it without --incognito.")
+    if not runtime.has_memory:
+        raise UsageError("Memory is off.", "/memory on turns it on.")
+
+
+def folder_for(told_in: str, text: str) -> str:
+    """The home folder is no project."""
+    return told_in if abbreviated(told_in) != "~" and facts.is_about_a_project(text) else ""
+
+
+async def keep(runtime: Runtime, fact: Memory) -> Saved:
+    saved = await runtime.store(lambda store: store.write(lambda db: facts.save(db, fact)))
+    await runtime.finder.embed_some()
+    return saved
+
+
+async def remember(runtime: Runtime, journal: Journal, arguments: Arguments, job: Job) -> Output:
+    """The tool. Anything but the user's own words may come from a file or a page, and needs their approval."""
+    text = arguments["text"]
+    try:
+        fact = facts.fact_from(text, folder_for(runtime.folder, text[: facts.LONGEST_FACT]), "tool", journal.info.id)
+    except UsageError as error:
+        raise ToolError(error.cause, "Give one short sentence.", "invalid_arguments") from error
+    recent = list(islice(newest_first(journal.entries, Prompt), _RECENT_MESSAGES))
+    told = next((each for each in recent if is_in_own_words(fact.text, _typed(runtime, each))), None)
+    if not told:
+        await job.permit(Access("remember", fact.text))
+    saved = await keep(runtime, fact._replace(entry=(told or recent[0]).id, source="tool" if told else "approved"))
+    outcome = {"new": "saved", "replaced": "updated", "known": "already known"}[saved.outcome]
+    return Output("Saved.", outcome=outcome + " for this folder" * bool(saved.memory.folder))
+
+
+def _typed(runtime: Runtime, entry: Entry) -> str:
+    """In a script's message, piped text comes first, and nothing marks where it ends."""
+    text = entry.body.text if isinstance(entry.body, Prompt) and entry.body.kind in ("", "steer") else ""
+    return text if runtime.choose else text.rpartition("\n\n")[2]
+
+
+async def recalled(runtime: Runtime, journal: Journal, query: str, *, is_asked: bool) -> list[Memory]:
+    """A store that is stuck costs the message its memories, and no more."""
+    found = []
+    if runtime.has_memory and not journal.is_behind:
+        with suppress(StoreError, TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_RECALL):
+                found = await runtime.finder.recall(query, runtime.folder, is_asked=is_asked, but_for=journal.info.id)
+    in_sight = {entry.id for entry in in_context(journal.entries)} if found and not is_asked else set()
+    return [memory for memory in found if memory.entry not in in_sight]
+
+
+async def allowance(runtime: Runtime, provider: Provider) -> str:
+    """Empty if the user has not been asked about this host yet."""
+    if not provider.host:
+        return EVERYTHING
+    with suppress(StoreError):
+        return await runtime.store(lambda store: store.state(f"memory:{provider.host}"))
+    return NOTHING
+
+
+async def may_send(runtime: Runtime, provider: Provider, emit: Emit | None) -> bool:
+    """Without `emit` it is a rehearsal, in which nobody is asked."""
+    allowed = await allowance(runtime, provider)
+    if not allowed and emit and runtime.choose and provider.host not in runtime.undecided_hosts:
+        allowed = await ask_about(runtime, provider)
+    elif not allowed and emit and provider.host not in runtime.undecided_hosts:
+        runtime.undecided_hosts.add(provider.host)
+        emit(Notice(f"Memory was not sent to {provider.host}.", "To allow that, use /memory remote in the app."))
+    return allowed in (RECALLED, EVERYTHING)
+
+
+async def ask_about(runtime: Runtime, provider: Provider) -> str:
+    """The answer holds for all chats. If there is none, the question waits for the next launch."""
+    assert runtime.choose
+    text = (
+        f"{provider.name} runs at {provider.host}. Tuffy can send it what you said in other chats, where that fits "
+        "your message.\n\nIt can also have it pick out facts from the chats that you hold with it, and summarise "
+        "them. Those are small extra requests, which count towards the cost.\n\n/memory remote asks again."
+    )
+    answers = {"Keep memory here": NOTHING, "Send what is recalled": RECALLED, "Send it, and learn too": EVERYTHING}
+    allowed = answers.get(await runtime.choose("Send memory to another machine?", text, list(answers)) or "", "")
+    runtime.undecided_hosts.add(provider.host)
+    if allowed:
+        with suppress(StoreError):
+            await runtime.store(lambda store: store.set_state(f"memory:{provider.host}", allowed))
+    return allowed
+
+
+async def forget(runtime: Runtime, journals: Sequence[Journal], ids: Sequence[str] | None) -> Notice:
+    """With `None`, everything. The open `journals` lose their recalled copies, as the saved ones do."""
+    gone, notice = await runtime.store(lambda store: erase(store, runtime.paths, ids))
+    for journal in (each for each in journals if each.info.id in gone.rewritten):
+        current, journal.others = (
+            [
+                replace(entry, body=without(entry.body, gone.is_copy)) if isinstance(entry.body, Recalled) else entry
+                for entry in entries
+            ]
+            for entries in (journal.entries, journal.others)
+        )
+        journal.entries = Branch(current)
+    return notice

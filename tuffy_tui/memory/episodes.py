@@ -1,0 +1,95 @@
+"""What is kept of a chat for other chats: the turns that left its context, and its summary."""
+
+import re
+from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
+from typing import NamedTuple
+
+from tuffy_tui.core.attachments import label, split
+from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
+from tuffy_tui.core.messages import Message
+from tuffy_tui.core.text import one_line
+from tuffy_tui.store import memories
+from tuffy_tui.store.memories import Kind, Memory
+from tuffy_tui.store.terms import terms_in
+
+SUMMARY_TOKENS = 120
+SUMMARY_START = "The user "
+SUMMARY_GRAMMAR = rf'root ::= "{SUMMARY_START}" [^\n]+'
+_LONGEST_SIDE, _LONGEST_SUMMARY, _DIGEST = 2000, 700, 1500
+_FEWEST_TERMS = 3
+
+
+class Turn(NamedTuple):
+    entry: str
+    created: float
+    asked: str
+    answer: str = ""
+
+    def told(self, asked: int, answer: int) -> str:
+        """With so many characters of each side."""
+        reply = f" Assistant: {one_line(self.answer, answer)}" if self.answer else ""
+        return f"User: {one_line(self.asked, asked)}{reply}"
+
+
+def turns_of(entries: Iterable[Entry]) -> list[Turn]:
+    """Of an attachment only the name is kept, and of a tool's result nothing."""
+    turns: list[Turn] = []
+    for entry in entries:
+        match entry.body:
+            case Prompt(text, kind="" | "steer"):
+                attached, typed = split(text)
+                names = "".join(f" [{label(each)}]" for each in attached)
+                turns.append(Turn(entry.id, entry.created, typed[:_LONGEST_SIDE] + names))
+            case Reply(text) if turns and text.strip():
+                turns[-1] = turns[-1]._replace(answer=text[: 2 * _LONGEST_SIDE])
+    return turns
+
+
+def unforgotten(db: Connection, turns: Iterable[Turn]) -> list[Turn]:
+    return [turn for turn in turns if not memories.is_forgotten(db, turn.entry, turn.created)]
+
+
+def keep_turns(db: Connection, info: SessionInfo, turns: Iterable[Turn]) -> None:
+    for turn in unforgotten(db, turns):
+        _keep(db, info, "turn", turn.entry, turn.told(_LONGEST_SIDE, _LONGEST_SIDE), turn.created)
+
+
+def is_worth_a_summary(turns: Sequence[Turn]) -> bool:
+    return len(terms_in(" ".join(turn.asked[:200] for turn in turns[:20]))) >= _FEWEST_TERMS
+
+
+def keep_summary(db: Connection, info: SessionInfo, turns: Sequence[Turn], written: str = "") -> None:
+    """Until a model has `written` one, it is the start of some of the turns."""
+    _keep(db, info, "summary", "", written or _digest(turns, _LONGEST_SUMMARY), turns[-1].created)
+
+
+def summary_question(turns: Sequence[Turn]) -> Message:
+    wish = "Summarise that chat in two sentences: what the user told or wanted, with names and numbers, and the result."
+    return Message("user", f'A chat:\n\n{_digest(turns, _DIGEST)}\n\n{wish} Start with "{SUMMARY_START.strip()}".')
+
+
+def summary_in(answer: str, turns: Sequence[Turn]) -> str:
+    """Empty if it strays from the chat, or has a name or a number that the chat does not."""
+    text = one_line(answer, _LONGEST_SUMMARY)
+    text = whole[0] if (whole := re.match(r".*[.!?。](?=\s|$)", text)) else text
+    known, terms = set(terms_in(_digest(turns, _DIGEST))), terms_in(text)
+    names = terms_in(" ".join(re.findall(r"(?<=[a-z,] )(?:[A-Z]|\d)\w*", text)))
+    return text if terms and known.issuperset(names) and 3 * len(known.intersection(terms)) >= len(terms) else ""
+
+
+def _digest(turns: Sequence[Turn], room: int) -> str:
+    """Turns from all over the chat, with the first and the last among them."""
+    count = min(len(turns), room // 150)
+    chosen = [turns[place * (len(turns) - 1) // max(count - 1, 1)] for place in range(count)]
+    each = room // count
+    return " ".join(turn.told(each * 2 // 3, max(each // 3, each - len(turn.asked))) for turn in chosen)
+
+
+def _keep(db: Connection, info: SessionInfo, kind: Kind, entry: str, text: str, when: float) -> None:
+    key = f"{kind} {entry or info.id}"
+    new = Memory(new_id(), kind, info.folder, key, "", text, "chat", info.id, entry, when, when)
+    old = next(iter(memories.where(db, "key = ? AND kind = ?", key, kind)), None)
+    is_saved = db.execute("SELECT 1 FROM sessions WHERE id = ?", (info.id,)).fetchall()
+    if is_saved and not (old and old.text == text):
+        memories.put(db, new._replace(id=old.id, created=old.created) if old else new)

@@ -1,0 +1,38 @@
+"""Forgetting, in the store and in the caches beside it, and telling what has become of it."""
+
+import shutil
+from collections.abc import Sequence
+
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.text import counted
+from tuffy_tui.store import forgetting, memories
+from tuffy_tui.store.deleting import dumps_of
+from tuffy_tui.store.forgetting import Forgotten
+from tuffy_tui.store.opening import copies
+from tuffy_tui.store.store import Store
+
+_CHATS_NAMED = 3
+
+
+def erase(store: Store, paths: Paths, ids: Sequence[str] | None) -> tuple[Forgotten, Notice]:
+    """With `None`, everything. It blocks."""
+    gone, is_cleared = store.erase(
+        lambda db: forgetting.purge(db) if ids is None else forgetting.forget(db, [memories.find(db, i) for i in ids])
+    )
+    for session in gone.rewritten:
+        for folder in (each for each in paths.snapshots.glob("*") if each.name == session):
+            shutil.rmtree(folder, ignore_errors=True)
+        for dump in list(dumps_of(paths, session)):
+            dump.unlink(missing_ok=True)
+    amounts = [counted(count, noun) for count, noun in ((gone.facts, "fact"), (gone.episodes, "episode")) if count]
+    remains = ["Saved chats keep their own messages, and memory takes nothing more from those."] * (ids is None)
+    if chats := sorted(gone.chats):
+        names = ", ".join(chats[:_CHATS_NAMED]) + ", …" * (len(chats) > _CHATS_NAMED)
+        remains.append(f"It may still stand in the messages of {counted(len(chats), 'saved chat')} ({names}).")
+        remains.append("Memory takes nothing from those messages again. Deleting a chat removes them.")
+    if not is_cleared:
+        remains.append("Another program is reading the store, so the words stay in its files until that closes.")
+    if copies(store.path, "damaged"):
+        remains.append("A damaged store that was set aside is never changed, and may hold a copy.")
+    return gone, Notice(f"Forgot {' and '.join(amounts) or 'nothing'}.", " ".join(remains))

@@ -1,0 +1,103 @@
+"""Finding facts in what a user typed. A model only judges and labels a sentence: the sentence itself is kept."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from tuffy_tui.core.attachments import split
+from tuffy_tui.core.messages import Message
+from tuffy_tui.store.terms import terms_in
+
+MOST_TOKENS = 24
+_LONGEST_MESSAGE, _LONGEST_SENTENCE, _MOST_SENTENCES, _MOST_WORDS_OF_A_VALUE = 1500, 200, 3, 3
+_QUOTED = re.compile(r"```.*?(?:```|\Z)|^(?:>|    |\t)[^\n]*|:[ \t]*\n.*", re.DOTALL | re.MULTILINE)
+_TASK_ON_A_TEXT = re.compile(
+    r"(?i)\b(?:translate|proofread|rewrite|rephrase|summari[sz]e|pretend|imagine|suppose|role-?play|"
+    r"(?:he|she|they) (?:wrote|said|says)|(?:this|the following) (?:text|email|message|letter|sentence))\b"
+)
+_SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?!\s|$))+[.!?]*")
+_QUESTION_AFTER = re.compile(r"(?i)[,;] +(?:so |and |but )?(?:what|how|which|where|why|can|could|do|is|any|should)\b.*")
+_LEAD_IN = re.compile(r"(?i)^(?:(?:hi|hello|hey|ok|okay|so|well|please|remember that|remember|note that)\b[,:!]? +)+")
+_IN_THE_FIRST_PERSON = re.compile(r"(?i)^(?:[\w']+,? ){0,4}?(?:i|we|my|our|call me|this (?:project|repo|codebase))\b")
+_DOUBTFUL = re.compile(
+    r"(?i)[?\"“”]|^(?:what|how|why|when|who|can|could|do|should|write|tell|give|show|help|fix|make|explain|check|list"
+    r"|read|run|open|find|add|change|update|delete|remove|create|forget|don't|thanks?)\b"
+    r"|\b(?:if|maybe|perhaps|might|would|wish|wonder\w*|guess|not sure|today|tonight|right now|this morning|yesterday"
+    r"|tomorrow|errors?|bugs?|you|your|password|passphrase|secret|token|api key|pin|ssn|card number)\b"
+    r"|\b(?:i|we)(?:'m|'re| am| are| just| really| still| also| don't| do not)* (?:need|want|think|mean|see|agree|hope"
+    r"|understand|know|feel\w*|try\w*|tried|get\w*|got|looking|asking|can't|cannot|will|should)\b|\bi'(?:d|ll)\b"
+    r"|\b(?:it|that|this|these|those)[.!]*$"
+)
+_NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
+_INSTRUCTION = (
+    "Label each sentence. If it tells a lasting fact about the speaker's life, tastes or work, answer with "
+    '"topic: value". If it is a passing state, a reaction or a remark, answer "none".'
+)
+_EXAMPLES = (
+    ("Our tortoise answers to Pickle.", "tortoise name: Pickle"),
+    ("I'm a bit bored.", "none"),
+    ("I never eat shellfish.", "diet: shellfish"),
+    ("My screen just froze again.", "none"),
+    ("We ship with Docker.", "shipping tool: Docker"),
+    ("I have a quick question.", "none"),
+)
+
+
+def statements(message: str) -> list[str]:
+    """The sentences that are worth a model's time. Attachments, quotations, questions and secrets never are."""
+    typed = split(message)[1]
+    if len(typed) > _LONGEST_MESSAGE or _TASK_ON_A_TEXT.search(typed):
+        return []
+    sentences = (_LEAD_IN.sub("", _QUESTION_AFTER.sub(".", each)) for each in _sentences(typed))
+    return [
+        sentence
+        for sentence in sentences
+        if len(sentence) <= _LONGEST_SENTENCE
+        and _IN_THE_FIRST_PERSON.match(plain := sentence.replace("’", "'"))
+        and not _DOUBTFUL.search(plain)
+        and len(terms_in(sentence)) >= 2
+    ][:_MOST_SENTENCES]
+
+
+def question(sentence: str) -> list[Message]:
+    """From a user's message to a user's message, so that it can follow a system prompt or a whole chat."""
+    messages = []
+    for place, (example, label) in enumerate((*_EXAMPLES, (sentence, ""))):
+        start = "" if place else f"{_INSTRUCTION}\n\n"
+        messages += [Message("user", f"{start}Sentence: {example}"), Message("assistant", label)]
+    return messages[:-1]
+
+
+def grammar(sentence: str) -> str:
+    """The value can only be words that stand in the sentence."""
+    words = [match.span() for match in re.finditer(r"\w(?:[^\s,;]*[\w+#])?", sentence)]
+    spans = (
+        sentence[start:end]
+        for first, (start, _) in enumerate(words)
+        for _, end in words[first : first + _MOST_WORDS_OF_A_VALUE]
+    )
+    values = [json.dumps(span, ensure_ascii=False) for span in dict.fromkeys(spans) if span.isprintable()]
+    choice = " | ".join(values) or '"none"'
+    return f'root ::= "none" | word (" " word){{0,2}} ": " ({choice})\nword ::= [a-z]{{2,14}}'
+
+
+def verified(sentence: str, answer: str) -> tuple[str, str] | None:
+    """The subject and the value, unless the model found none or made one up."""
+    subject, _, value = (part.strip(" \"'*.") for part in answer.strip().partition("\n")[0].partition(":"))
+    start = sentence.lower().find(value.lower())
+    if subject.lower().startswith("none") or not terms_in(value) or start < 0 or len(subject.split()) > 4:
+        return None
+    return subject, sentence[start : start + len(value)]
+
+
+def is_in_own_words(text: str, message: str) -> bool:
+    """Whether one sentence that the user typed says all that `text` does, and denies no more and no less."""
+    wanted = set(terms_in(text))
+    told = (each for each in _sentences(split(message)[1]) if "?" not in each or "remember" in each.lower())
+    return bool(wanted) and any(
+        wanted <= set(terms_in(each)) and bool(_NEGATION.search(each)) == bool(_NEGATION.search(text)) for each in told
+    )
+
+
+def _sentences(typed: str) -> Iterator[str]:
+    return filter(None, map(str.strip, _SENTENCE.findall(_QUOTED.sub("\n", typed))))

@@ -1,0 +1,132 @@
+"""Which memories a text calls up: by its words and by its meaning, and only above a floor."""
+
+import json
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import date
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, NamedTuple
+
+from tuffy_tui.store import memories
+from tuffy_tui.store.memories import INDEX, Memory, scope_of
+from tuffy_tui.store.terms import terms_in
+
+if TYPE_CHECKING:
+    from tuffy_tui.memory.vectors import Vectors
+
+EXCERPT = 360
+_MOST_TERMS, _NEWEST_OF_A_TERM, _SHORTLIST, _MOST_FOUND = 12, 200, 120, 24
+_FEWEST_ROWS = 100  # In a small memory every word is rare, and its rarity says little.
+_USUAL_TERMS = 12
+_IS_PERSONAL = re.compile(
+    r"(?i)\b(my|mine|our|we|us|(am|do|did|was|have|will|should) i|about me|who i|i (told|said|mentioned|asked)"
+    r"|you (said|told|suggested)|earlier|last (time|week|chat)|remember|remind|this (project|repo))\b|我|私"
+)
+_IS_A_QUESTION = re.compile(r"(?i)[?？]|^(what|which|who|where|when|how)\b|\b(remind|recall|tell me|remember)\b")
+_IS_ABOUT_ONESELF = re.compile(r"(?i)\b(know|remember|recall) about (me|myself)\b|\bwho am i\b")
+
+
+class Floors(NamedTuple):
+    """The least score for a question about oneself or the past, for any other message, and below the best."""
+
+    personal: float
+    other: float
+    near_the_best: float
+
+
+# Chosen on the tuning set by `benchmarks/remembering.py tune`.
+BY_WORDS, FUSED = Floors(0.25, 0.6, 0.25), Floors(0.35, 0.65, 0.15)
+WEIGHT_OF_WORDS = 0.3
+_WEIGHT_WITH_NO_VECTOR, _BEHIND_FACTS = 0.9, 0.1
+
+
+class Found(NamedTuple):
+    memory: Memory
+    score: float
+
+
+def search(
+    db: Connection, query: str, folder: str, meaning: "tuple[Vectors, bytes] | None" = None, *, but_for: str = ""
+) -> list[Found]:
+    """Best first. The episodes of the session `but_for` are left out, since a chat searches its own past itself."""
+    scopes = [scope_of(True, ""), scope_of(True, folder), scope_of(False, folder)]
+    scores = shares = _shares_of_words(db, terms_in(query), scopes)
+    if meaning:
+        cosines = meaning[0].cosines(db, meaning[1], scopes, shares)
+        scores = {number: share * _WEIGHT_WITH_NO_VECTOR for number, share in shares.items()}
+        scores |= {number: cosine + WEIGHT_OF_WORDS * shares.get(number, 0) for number, cosine in cosines.items()}
+    rows = memories.numbered(db, sorted(scores, key=scores.__getitem__, reverse=True)[:_SHORTLIST])
+    found = [
+        Found(memory, scores[number] - _BEHIND_FACTS * (memory.kind != "fact"))
+        for number, memory in rows.items()
+        if memory.folder in ("", folder) and (memory.kind == "fact" or memory.session != but_for)
+    ]
+    if _IS_ABOUT_ONESELF.search(query):
+        known = memories.listed(db, facts=True, folder=folder, limit=_MOST_FOUND)
+        found = [Found(memory, 1) for memory in known] or found
+    found.sort(key=lambda each: (-each.score, -each.memory.updated))
+    return [each for each in found[:_MOST_FOUND] if not _is_overridden(db, each.memory, folder)]
+
+
+def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_asked: bool) -> list[Memory]:
+    """Unasked, an episode comes back only for a message that looks back."""
+    is_personal = is_asked or bool(_IS_PERSONAL.search(query) and _IS_A_QUESTION.search(query))
+    eligible = [each for each in found if is_personal or each.memory.kind == "fact"]
+    below_the_best = max((each.score for each in eligible), default=0) - floors.near_the_best * (1 + is_asked)
+    floor = max(floors.personal if is_personal else floors.other, below_the_best)
+    return [each.memory for each in eligible if each.score >= floor]
+
+
+def line_for(memory: Memory, query: str, longest: int = EXCERPT) -> str:
+    """As the model and the transcript get it. `store/forgetting.py` finds a copy by this shape."""
+    if memory.kind == "fact":
+        return f"- {memory.text}"
+    text, wanted = memory.text, set(terms_in(query))
+    starts = [0, *(match.end() for match in re.finditer(r"[.!?。] ", text[: -longest // 2]))] if text[longest:] else [0]
+    start = max(starts, key=lambda at: len(wanted.intersection(terms_in(text[at : at + longest // 2]))))
+    excerpt = text[start : start + longest].rpartition(" ")[0] + "…" if text[start + longest :] else text[start:]
+    excerpt = excerpt if excerpt != "…" else text[start : start + longest] + "…"
+    return f"- (a chat on {date.fromtimestamp(memory.updated)}) {'…' * bool(start)}{excerpt}"
+
+
+def _is_overridden(db: Connection, memory: Memory, folder: str) -> bool:
+    return not memory.folder and bool(folder and memories.where(db, "key = ? AND folder = ?", memory.key, folder))
+
+
+def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]) -> dict[int, float]:
+    """The share of the query that a memory has, with rare words counting most.
+
+    Of a common word only the newest rows are read, so the time does not grow with the memory. Older ones are found
+    by a rarer word, or by having all of them.
+    """
+    (rows,) = db.execute("SELECT ifnull(max(number), 0) FROM memories").fetchone()
+    terms = sorted(terms, key=len, reverse=True)[:_MOST_TERMS] if rows else []
+    places = (f'("{scopes[0]}" OR "{scopes[1]}")', f'"{scopes[2]}"')
+    query = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? ORDER BY rowid DESC LIMIT {_NEWEST_OF_A_TERM}"
+    weights, whole, rough = dict[str, float](), 0.0, [defaultdict[int, float](float) for _ in places]
+    for term in terms:
+        hits = [[row for (row,) in db.execute(query, (f'"{term}" AND {place}',))] for place in places]
+        count = sum(len(each) * (rows / (rows - each[-1] + 1) if each[_NEWEST_OF_A_TERM - 1 :] else 1) for each in hits)
+        weight = math.log(1 + max(rows, _FEWEST_ROWS) / max(count, 1))
+        whole += weight if count else weight / 2  # A word that is nowhere may be a synonym.
+        weights |= {term: weight} if count else {}
+        for own, scores in zip(hits, rough, strict=True):
+            for row in own:
+                scores[row] += weight
+    for place, scores in zip(places, rough, strict=True) if len(weights) > 1 else ():
+        with_all = " AND ".join([*(f'"{term}"' for term in weights), place])
+        scores.update((row, whole) for (row,) in db.execute(query, (with_all,)))
+    shortlist = [row for each in rough for _, row in sorted(zip(each.values(), each, strict=True))[-_SHORTLIST:]]
+    words = db.execute(
+        "SELECT number, words FROM memories WHERE number IN (SELECT value FROM json_each(?))", (json.dumps(shortlist),)
+    )
+    return {number: _weight_in(text, weights) / whole for number, text in words}
+
+
+def _weight_in(words: str, weights: Mapping[str, float]) -> float:
+    """A long text has some of any query's words by chance."""
+    words += " "
+    weight = sum(weight for term, weight in weights.items() if f" {term} " in words)
+    return weight / (1 + 0.15 * math.log(max(words.count(" ") / _USUAL_TERMS, 1)))

@@ -1,0 +1,64 @@
+"""Finding memories by meaning. The signs of every vector are held in memory, and only the nearest are read in full."""
+
+import json
+from collections.abc import Collection, Sequence
+from sqlite3 import Connection
+from typing import Any
+
+import numpy as np
+
+_WIDTH, _SHORTLIST, _AT_ONCE = 384, 150, 8192
+
+
+def _matrix(vectors: Sequence[bytes]) -> Any:
+    """A damaged one counts as near to nothing."""
+    sound = (each if isinstance(each, bytes) and len(each) == _WIDTH else bytes(_WIDTH) for each in vectors)
+    return np.frombuffer(b"".join(sound), np.int8).reshape(-1, _WIDTH)
+
+
+def _signs(vectors: Sequence[bytes]) -> Any:
+    """A row for each 64 dimensions, and a column for each vector."""
+    return np.ascontiguousarray(np.packbits(_matrix(vectors) > 0, axis=1).view(np.uint64).T)
+
+
+class Vectors:
+    """For the store's thread. One that was deleted stays in the shortlists, and is not found when they are read."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Any, ...] = (0,)
+        self._scopes: dict[str, tuple[Any, Any]] = {}
+
+    def catch_up(self, db: Connection, most: int = -1) -> bool:
+        """True if it now has them all."""
+        query = "SELECT number, memory, scope, vector FROM memory_vectors WHERE number"
+        if db.execute(f"{query} = ?", self._last[:1]).fetchone() != self._last:  # Its number may be in use again.
+            self._last, self._scopes = (0,), {}
+        cursor, count = db.execute(f"{query} > ? ORDER BY number LIMIT ?", (self._last[0], most)), 0
+        while rows := cursor.fetchmany(_AT_ONCE):
+            by_scope: dict[str, list[Any]] = {}
+            for row in rows:
+                by_scope.setdefault(row[2], []).append(row)
+            for scope, own in by_scope.items():
+                numbers, signs = self._scopes.get(scope) or (np.empty(0, np.int64), _signs([]))
+                self._scopes[scope] = (
+                    np.concatenate([numbers, [row[1] for row in own]]),
+                    np.concatenate([signs, _signs([row[3] for row in own])], axis=1),
+                )
+            self._last, count = rows[-1], count + len(rows)
+        return count != most
+
+    def cosines(self, db: Connection, query: bytes, scopes: Sequence[str], also: Collection[int]) -> dict[int, float]:
+        """By number: those of the nearest memories in each scope, and of `also`."""
+        self.catch_up(db)
+        wanted, own = set(also), _signs([query])
+        for numbers, signs in filter(None, map(self._scopes.get, scopes)):
+            distances = np.bitwise_count(signs ^ own).sum(axis=0, dtype=np.int16)
+            nearest = np.argpartition(distances, min(_SHORTLIST, len(numbers) - 1))[:_SHORTLIST]
+            wanted.update(numbers[nearest].tolist())
+        rows = db.execute(
+            "SELECT memory, vector FROM memory_vectors WHERE memory IN (SELECT value FROM json_each(?))",
+            (json.dumps(list(wanted)),),
+        ).fetchall()
+        matrix = _matrix([query, *(vector for _, vector in rows)]).astype(np.float32)
+        matrix /= np.linalg.norm(matrix, axis=1, keepdims=True) + 1e-9
+        return dict(zip((number for number, _ in rows), (matrix[1:] * matrix[0]).sum(axis=1).tolist(), strict=True))
