@@ -220,7 +220,7 @@ async def test_tools_can_be_off_and_need_room(model):
             await result_of(session, "Hi")
         offered.append(len(model.offered()))
         assert "no such tool" in str(model.heard())
-    assert offered == [8, 0, 0]
+    assert offered == [10, 0, 0]
 
 
 async def test_many_tools_in_a_small_window_are_indexed_and_loaded_on_demand(model):
