@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.gallery import Gallery
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess
@@ -37,6 +38,7 @@ class Engine:
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
         self._child = child
         self._lock = lock
+        self.gallery = Gallery(child)
         self._counts: dict[Request, int] = {}
         self._in_cache: Request | None = None
         self.unsaved_chat: object = None
@@ -62,10 +64,14 @@ class Engine:
         return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
 
     async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
-        """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`."""
+        """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`.
+
+        That also has `encoded`: how many tiles of pictures the engine has encoded in its life.
+        """
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
+        args = await self._args(request, is_strict=True)
         try:
-            async with aclosing(self._locked("generate", asdict(request), urgency, chat)) as reports:
+            async with aclosing(self._locked("generate", args, urgency, chat)) as reports:
                 async for report in reports:
                     yield report
         finally:
@@ -76,7 +82,7 @@ class Engine:
         if request == self._in_cache:
             return
         urgency = Urgency.IDLE if is_idle else Urgency.AHEAD
-        async with aclosing(self._locked("read_ahead", asdict(request), urgency, chat)) as reports:
+        async with aclosing(self._locked("read_ahead", await self._args(request), urgency, chat)) as reports:
             async for report in reports:
                 if report:
                     yield report
@@ -94,20 +100,23 @@ class Engine:
         counts = self._counts
         tokens = counts.pop(request, None)
         if tokens is None:
-            tokens = int((await self._child.call("count", asdict(request), at_once=True))["tokens"])
+            tokens = int((await self._child.call("count", await self._args(request), at_once=True))["tokens"])
         counts[request] = tokens
         if len(counts) > _REMEMBERED_COUNTS:
             del counts[next(iter(counts))]
         return tokens
 
     async def render(self, request: Request) -> str:
-        return str((await self._child.call("render", asdict(request), at_once=True))["text"])
+        return str((await self._child.call("render", await self._args(request), at_once=True))["text"])
 
     async def quantise(self, source: Path, target: Path, quantisation: str) -> None:
         await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
 
     async def stop(self) -> None:
         await self._child.stop()
+
+    async def _args(self, request: Request, *, is_strict: bool = False) -> Json:
+        return asdict(await self.gallery.keyed(request, is_strict=is_strict))
 
     async def _locked(
         self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None

@@ -19,3 +19,5 @@ class LoadOptions(NamedTuple):
     flash_attention: bool | None = None
     batch: int = BATCH
     cpu_experts: bool = False
+    projector: str | None = None
+    projector_on_gpu: bool = False

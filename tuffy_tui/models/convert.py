@@ -20,7 +20,7 @@ _STORED_AS = {"BF16": "<u2", "F16": "<f2", "F32": "<f4"}
 
 
 @dataclass(frozen=True)
-class _Tensor:
+class Tensor:
     file: Path
     offset: int
     kind: str
@@ -34,11 +34,22 @@ class _Tensor:
 
 
 def convert(folder: Path, target: Path, name: str, on_progress: Callable[[int, int], None]) -> int:
-    """Write one tensor at a time, so that memory holds no more than the largest. Returns the parameter count."""
+    """Returns the parameter count."""
     config = read_config(folder)
+    try:
+        stored = {key: each for file in sorted(folder.glob("model*.safetensors")) for key, each in read_index(file).items()}
+    except (KeyError, TypeError) as error:
+        raise ModelFileError(f"The files of {name} lack {error}.", "Download the model again.") from error
+    return write_llama(folder, config, stored, target, name, on_progress)
+
+
+def write_llama(
+    folder: Path, config: dict[str, Any], stored: dict[str, Tensor], target: Path, name: str, on_progress: Callable[[int, int], None]
+) -> int:
+    """Write one tensor at a time, so that memory holds no more than the largest."""
     writer = gguf.GGUFWriter(target, "llama")
     try:
-        tensors = _find_tensors(folder, config["num_hidden_layers"])
+        tensors = _renamed(folder, stored, config["num_hidden_layers"])
         head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]
         writer.add_name(name)
         _write_shape(writer, config, head_size)
@@ -69,28 +80,27 @@ def convert(folder: Path, target: Path, name: str, on_progress: Callable[[int, i
     return sum(math.prod(tensor.shape) for tensor in tensors.values())
 
 
-def _written_as(tensor: _Tensor) -> np.dtype[Any]:
+def _written_as(tensor: Tensor) -> np.dtype[Any]:
     return np.dtype(np.float16 if len(tensor.shape) > 1 else np.float32)
 
 
-def _find_tensors(folder: Path, layers: int) -> dict[str, _Tensor]:
+def _renamed(folder: Path, stored: dict[str, Tensor], layers: int) -> dict[str, Tensor]:
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, layers)
     tensors = {}
-    for file in sorted(folder.glob("model*.safetensors")):
-        for name, tensor in _read_index(file).items():
-            if name.endswith("rotary_emb.inv_freq"):
-                continue
-            ours = names.get_name(name, try_suffixes=(".weight", ".bias"))
-            if ours is None or tensor.kind not in _STORED_AS:
-                raise ModelFileError(f"The tensor {name} ({tensor.kind}) is not a plain Llama one.", FIND_A_GGUF)
-            tensors[ours] = tensor
+    for name, tensor in stored.items():
+        if name.endswith("rotary_emb.inv_freq"):
+            continue
+        ours = names.get_name(name, try_suffixes=(".weight", ".bias"))
+        if ours is None or tensor.kind not in _STORED_AS:
+            raise ModelFileError(f"The tensor {name} ({tensor.kind}) is not a plain Llama one.", FIND_A_GGUF)
+        tensors[ours] = tensor
     needed = ["token_embd.weight", "output_norm.weight", *(f"blk.{layer}.ffn_down.weight" for layer in range(layers))]
     if not all(name in tensors for name in needed):
         raise ModelFileError(f"{folder.name} lacks some or all of its model*.safetensors files.", "Download them.")
     return tensors
 
 
-def _read_index(file: Path) -> dict[str, _Tensor]:
+def read_index(file: Path) -> dict[str, Tensor]:
     damaged = ModelFileError(f"{file.name} is cut short or is no safetensors file.", "Download it again.")
     size = file.stat().st_size
     with file.open("rb") as stream:
@@ -104,7 +114,7 @@ def _read_index(file: Path) -> dict[str, _Tensor]:
     if any(start + about["data_offsets"][1] > size for about in index.values()):
         raise damaged
     return {
-        name: _Tensor(file, start + about["data_offsets"][0], about["dtype"], tuple(about["shape"]))
+        name: Tensor(file, start + about["data_offsets"][0], about["dtype"], tuple(about["shape"]))
         for name, about in index.items()
     }
 

@@ -1,12 +1,16 @@
 """A llama context's cache: which tokens it holds, and the cheapest sound way to make it hold others."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
+from tuffy_tui.engine.child.batches import Batches
+from tuffy_tui.engine.child.cells import cut_before, position_of
+from tuffy_tui.engine.child.sight import Tile
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.states import CHAT, TRIAL, State, States
 from tuffy_tui.engine.limits import BATCH, checkpoints_kept
@@ -15,6 +19,7 @@ from tuffy_tui.engine.wire import CancelledError
 _SMALLEST_BATCH = 32
 _LARGEST_COPY = 2**30  # Past this, reading the chat again is safer than the memory that a copy takes.
 _NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
+_GRID_ROPES = (api.LLAMA_ROPE_TYPE_MROPE, api.LLAMA_ROPE_TYPE_IMROPE)
 _NO_ABORT = api.ggml_abort_callback()
 
 
@@ -32,11 +37,15 @@ class Parked(NamedTuple):
 
 
 class Cache:
+    """It counts in tokens, among which are pictures' `cells`. llama.cpp counts in positions."""
+
     def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
-        self.tokens: list[int] = []
+        self._tokens: list[int] = []
+        self._stacked = 0
+        self._has_grids = api.llama_model_rope_type(model) in _GRID_ROPES
         self._context = context
         self._memory = api.llama_get_memory(context)
-        self._batch = api.llama_batch_init(BATCH, 0, 1)
+        self._batches = Batches(context)
         self._sliding_window: int = api.llama_model_n_swa(model)
         self._is_recurrent = api.llama_model_is_recurrent(model) or api.llama_model_is_hybrid(model)
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
@@ -52,18 +61,30 @@ class Cache:
         self._reads_into_copy = self._is_recurrent and not self._sliding_window
         self._can_abort = not on_gpu and (self._reads_into_copy or not self._is_recurrent)
 
+    @property
+    def tokens(self) -> list[int]:
+        return self._tokens
+
+    @tokens.setter
+    def tokens(self, tokens: list[int]) -> None:
+        self._tokens, self._stacked = tokens, len(tokens) - self._position_in(tokens, len(tokens))
+
+    @property
+    def position(self) -> int:
+        """The next token's."""
+        return len(self._tokens) - self._stacked
+
+    def stretch(self, start: int, end: int) -> State | None:
+        return self.states.stretch(self._position_in(self.tokens, start), self._position_in(self.tokens, end))
+
     def landing(self, prompt: Sequence[int]) -> int:
         """How much `rewind_for` would keep."""
-        keep = min(shared_prefix(self.tokens, prompt), len(prompt) - 1)
+        keep = self._shared_with(prompt)
         return keep if keep == len(self.tokens) or self._can_cut(keep) else self._checkpoint_within(keep)
 
     def rewind_for(self, prompt: Sequence[int]) -> int:
         """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
-        keep = min(shared_prefix(self.tokens, prompt), len(prompt) - 1)
-        if keep < len(self.tokens) and not self._cut(keep):
-            keep = self._restore(keep)
-        self._shorten(keep)
-        return keep
+        return self._go_back(self._shared_with(prompt))
 
     def read(
         self,
@@ -73,13 +94,16 @@ class Cache:
         on_progress: Callable[[int], None],
         *,
         is_ahead: bool = False,
+        tiles: Mapping[int, Tile] | None = None,
     ) -> None:
         """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
 
         Later prompts are likely to part from this one at `turning_points`, so checkpoints are taken there.
-        One that `is_ahead` needs no logits, and may be edited anywhere.
+        One that `is_ahead` needs no logits, and may be edited anywhere. `tiles` are its pictures, by their places.
         """
         stops, self._turning_points = sorted({*turning_points, len(prompt)}), turning_points
+        tiles = tiles or {}
+        edges = sorted({*stops, *tiles, *(place + len(tile.tokens) for place, tile in tiles.items())})
         # The hook slows decoding by up to a fifth, so it is set for reading alone.
         abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
         api.llama_set_abort_callback(self._context, abort, None)
@@ -89,11 +113,15 @@ class Cache:
                     self._save_checkpoint()
                 if is_cancelled():
                     raise CancelledError
-                end = min(start + self._batch_size(is_ahead), next(stop for stop in stops if stop > start))
-                started = time.monotonic()
-                self._read_batch(prompt[start:end], is_last=end == len(prompt) and not is_ahead)
-                if end - start >= _SMALLEST_BATCH:
-                    self._tokens_per_second = (end - start) / max(time.monotonic() - started, 1e-6)
+                end = min(start + self._batch_size(is_ahead), next(edge for edge in edges if edge > start))
+                if prompt[start] < 0:
+                    place = max(place for place in tiles if place <= start)
+                    end = place + len(tiles[place].tokens) if tiles[place].is_whole else end
+                    size, is_last = self._batch_size(is_ahead), end == len(prompt) and not is_ahead
+                    self._read_tile(tiles[place], range(start - place, end - place), size, is_cancelled, is_last=is_last)
+                else:
+                    text, is_last = prompt[start:end], end == len(prompt) and not is_ahead
+                    self._read_batch(text, partial(self._batches.text, text, self.position, wants_last=is_last))
                 on_progress(end)
         finally:
             api.llama_set_abort_callback(self._context, _NO_ABORT, None)
@@ -112,20 +140,20 @@ class Cache:
             yield
             return
         checkpoint = self.states.checkpoint() if self.needs_checkpoints and tokens else None
-        tail, checkpoints = self.states.stretch(kept, len(tokens)) if lost else None, dict(self._checkpoints)
+        tail, checkpoints = self.stretch(kept, len(tokens)) if lost else None, dict(self._checkpoints)
         turning_points = self._turning_points
         try:
             yield
         except CancelledError:
             # A cache with checkpoints could not be cut back to the word from which the work goes on.
             is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= _SMALLEST_BATCH
-            if is_worth_it and (state := self.states.stretch(kept, len(self.tokens))) is not None:
+            if is_worth_it and (state := self.stretch(kept, len(self.tokens))) is not None:
                 self.parked = Parked(self.tokens[:], kept, state)
             raise
         finally:
             if self.tokens[:kept] == tokens[:kept] and (tail is not None or not lost):
-                self.states.trim(kept)
-                is_back = tail is None or self.states.put_stretch(tail, kept, len(tokens))
+                self.states.trim(self._position_in(tokens, kept))
+                is_back = tail is None or self._put_stretch(tail, tokens, kept, len(tokens))
                 if is_back and (checkpoint is None or self.states.put_checkpoint(checkpoint)):
                     self.tokens, self._checkpoints, self._turning_points = tokens, checkpoints, turning_points
                 else:
@@ -138,7 +166,7 @@ class Cache:
     def take_up(self, prompt: Sequence[int]) -> None:
         """Grow by what is parked, if `prompt` goes on as that does. It follows `rewind_for`."""
         if parked := self.parked:
-            end = min(shared_prefix(parked.tokens, prompt), len(prompt) - 1)
+            end = cut_before(prompt, min(shared_prefix(parked.tokens, prompt), len(prompt) - 1))
             if parked.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
                 self.parked = None
                 self.graft(prompt[:end], [(parked.state, end)], None)
@@ -149,7 +177,7 @@ class Cache:
         reached = start = len(self.tokens)
         try:
             for state, end in stretches:
-                if not self.states.put_stretch(state, reached, end):
+                if not self._put_stretch(state, tokens, reached, end):
                     break
                 reached = end
         finally:
@@ -169,32 +197,57 @@ class Cache:
         return {length: self._checkpoints[length] for length in sorted({*lengths[:1], *turns[-1:], *lengths[-1:]})}
 
     def append(self, token: int) -> None:
-        self._check(self._decode([token], CHAT, wants_logits=True))
-        self.tokens.append(token)
+        self._check(self._batches.text([token], self.position, CHAT, wants_last=True))
+        self._tokens.append(token)
 
     def extend(self, tokens: Sequence[int]) -> None:
         """Evaluate up to `BATCH` tokens at once, with logits for each: `llama_get_logits_ith(context, index)`."""
-        self._check(self._decode(tokens, CHAT, wants_logits=True, wants_all=True))
-        self.tokens += tokens
+        self._check(self._batches.text(tokens, self.position, CHAT, wants_last=True, wants_all=True))
+        self._tokens += tokens
 
     def drop(self, count: int) -> None:
         """Take back the last `count` tokens of the latest `extend`. Only a cache that `can_drop` may be asked."""
         if count:
             del self.tokens[-count:]
-            api.llama_memory_seq_rm(self._memory, CHAT, len(self.tokens), -1)
+            api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
 
-    def _read_batch(self, tokens: Sequence[int], *, is_last: bool) -> None:
+    def _read_tile(self, tile: Tile, rows: range, size: int, is_cancelled: Callable[[], bool], *, is_last: bool) -> None:
+        """A tile that has to stay whole may still take several batches, and then a cancel takes them all back."""
+        embeddings, start, origin = tile.embeddings(is_cancelled), len(self.tokens), self.position - rows.start
+        size = size if tile.is_causal else min(api.llama_n_ubatch(self._context), BATCH)
+        if len(rows) > size:
+            self._save_checkpoint()
+        api.llama_set_causal_attn(self._context, tile.is_causal)
+        try:
+            for part in (rows[first : first + size] for first in range(0, len(rows), size)):
+                if is_cancelled():
+                    raise CancelledError
+                batch = embeddings[part.start : part.stop], tile.positions(origin, part)
+                decode = partial(self._batches.picture, *batch, wants_last=is_last and part.stop == rows.stop)
+                self._read_batch(tile.tokens[part.start : part.stop], decode)
+        except CancelledError:
+            self._go_back(start)
+            raise
+        finally:
+            api.llama_set_causal_attn(self._context, True)
+        self.tokens = self._tokens  # Which finds the position.
+
+    def _read_batch(self, tokens: Sequence[int], decode: Callable[[int], int]) -> None:
+        """`decode` takes the sequence to read into."""
+        started = time.monotonic()
         if self._reads_into_copy:
             api.llama_memory_seq_cp(self._memory, CHAT, TRIAL, -1, -1)
-            status = self._decode(tokens, TRIAL, wants_logits=is_last)
+            status = decode(TRIAL)
             if status == 0:
                 api.llama_memory_seq_rm(self._memory, CHAT, -1, -1)
                 api.llama_memory_seq_cp(self._memory, TRIAL, CHAT, -1, -1)
             api.llama_memory_seq_rm(self._memory, TRIAL, -1, -1)
-        elif status := self._decode(tokens, CHAT, wants_logits=is_last):
-            api.llama_memory_seq_rm(self._memory, CHAT, len(self.tokens), -1)
+        elif status := decode(CHAT):
+            api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
         self._check(status)
-        self.tokens += tokens
+        self._tokens += tokens
+        if len(tokens) >= _SMALLEST_BATCH:
+            self._tokens_per_second = len(tokens) / max(time.monotonic() - started, 1e-6)
 
     def _batch_size(self, is_ahead: bool) -> int:
         """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes.
@@ -207,18 +260,6 @@ class Cache:
         steps = int(self._tokens_per_second * seconds) // _SMALLEST_BATCH
         return min(max(steps, 1) * _SMALLEST_BATCH, self._largest_batch)
 
-    def _decode(self, tokens: Sequence[int], sequence: int, *, wants_logits: bool, wants_all: bool = False) -> int:
-        batch = self._batch
-        batch.n_tokens = len(tokens)
-        for index, token in enumerate(tokens):
-            batch.token[index] = token
-            batch.pos[index] = len(self.tokens) + index
-            batch.n_seq_id[index] = 1
-            batch.seq_id[index][0] = sequence
-            batch.logits[index] = wants_all or (wants_logits and index == len(tokens) - 1)
-        native.forget_errors()
-        return int(api.llama_decode(self._context, batch))
-
     def _check(self, status: int) -> None:
         if status == _ABORTED:
             raise CancelledError
@@ -230,15 +271,33 @@ class Cache:
             reason = "its cache has no free slot" if status == _NO_SLOT else native.take_error()
             raise ProviderError(f"llama.cpp failed: {reason}.", "Send the message again, or pick another model.")
 
+    def _position_in(self, tokens: Sequence[int], place: int) -> int:
+        return position_of(tokens, place) if self._has_grids else place
+
+    def _put_stretch(self, state: State, tokens: Sequence[int], start: int, end: int) -> bool:
+        return self.states.put_stretch(state, self._position_in(tokens, start), self._position_in(tokens, end))
+
+    def _shared_with(self, prompt: Sequence[int]) -> int:
+        return cut_before(prompt, min(shared_prefix(self.tokens, prompt), len(prompt) - 1))
+
+    def _go_back(self, keep: int) -> int:
+        if keep < len(self.tokens) and not self._cut(keep):
+            keep = self._restore(keep)
+        self._shorten(keep)
+        return keep
+
+    def _remove_from(self, place: int) -> bool:
+        return bool(api.llama_memory_seq_rm(self._memory, CHAT, self._position_in(self.tokens, place), -1))
+
     def _can_cut(self, keep: int) -> bool:
         if self._is_recurrent:
             return False
         # With a sliding window llama.cpp agrees to any cut, even when what the next token must see is gone.
         oldest = api.llama_memory_seq_pos_min(self._memory, CHAT)
-        return not self._sliding_window or oldest <= max(0, keep - self._sliding_window + 1)
+        return not self._sliding_window or oldest <= max(0, self._position_in(self.tokens, keep) - self._sliding_window + 1)
 
     def _cut(self, keep: int) -> bool:
-        return self._can_cut(keep) and bool(api.llama_memory_seq_rm(self._memory, CHAT, keep, -1))
+        return self._can_cut(keep) and self._remove_from(keep)
 
     def _shorten(self, length: int) -> None:
         self.tokens = self.tokens[:length]
@@ -252,7 +311,7 @@ class Cache:
         """Go back to the latest checkpoint within `limit` tokens, or else to the start."""
         length = self._checkpoint_within(limit)
         is_restored = length and self.states.put_checkpoint(self._checkpoints[length])
-        if is_restored and api.llama_memory_seq_rm(self._memory, CHAT, length, -1):
+        if is_restored and self._remove_from(length):
             return length
         api.llama_memory_clear(self._memory, False)
         return 0

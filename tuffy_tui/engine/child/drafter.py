@@ -52,6 +52,8 @@ class Drafter:
         """The guess that promises the most tokens a second, which is often none."""
         if not (self._match and self._seconds_alone):
             return []
+        if len(pictured := np.flatnonzero(self._tokens[self._source : self._count][: _BATCHES[-1]] < 0)):
+            most = min(most, int(pictured[0]))  # No reply can go on with a picture.
         best, best_gain, chance, tokens = 0, _LEAST_GAIN, 1.0, 1.0
         for length in range(1, min(most + 1, _BATCHES[-1])):
             chance *= self._chances[_kind(self._match + length - 1)]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
+from tuffy_tui.engine.child.cells import cut_after, cut_before
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.shelf import CHECKPOINT, SPELLING, STRETCH, Digests, Part, Shelf
 from tuffy_tui.engine.child.states import State
@@ -18,6 +19,7 @@ from tuffy_tui.engine.wire import CancelledError, Snapshots
 _FORMAT = 1
 # The window has a bearing: with LongRoPE it chooses the factors that keys are rotated by.
 _NO_BEARING_ON_THE_CACHE = {"path", "threads", "reading_threads", "batch", "chat_template", "drafting"}
+_NO_BEARING_ON_THE_CACHE |= {"projector", "projector_on_gpu"}  # A picture's tokens tell which projector it was.
 _STRETCH_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
 _LEAST_GAIN = 16
 _SECONDS_IN_THE_USERS_WAY = 0.1
@@ -79,7 +81,8 @@ class Keeper:
         cache, shelf, session, deadline = self._cache, self._shelf, self._owner, time.monotonic() + seconds
         if not (shelf and session and cache.tokens):
             return False
-        tokens = cache.tokens[: shared_prefix(cache.tokens, self.history()) if self.history else None]
+        length = shared_prefix(cache.tokens, self.history()) if self.history else len(cache.tokens)
+        tokens = cache.tokens[: cut_before(cache.tokens, length)]
         size = cache.states.stretch_bytes() * len(tokens) // len(cache.tokens)
         digests, parts, used = shelf.digests(tokens), shelf.parts(), list[Part]()
         own = [part for part in parts if part.session == session]
@@ -101,8 +104,8 @@ class Keeper:
                 part, end = self._furthest(own, tokens, digests, reached)
                 if part is None:
                     ends = (each.end for each in parts if _is_whole_stretch(each, digests, reached, len(tokens)))
-                    end = max(ends, default=min(reached + step, len(tokens)))
-                    part = put(STRETCH, reached, end, lambda: cache.states.stretch(reached, end))  # noqa: B023
+                    end = max(ends, default=cut_after(tokens, min(reached + step, len(tokens))))
+                    part = put(STRETCH, reached, end, lambda: cache.stretch(reached, end))  # noqa: B023
                 if part is None:
                     break
                 used.append(part)
@@ -134,7 +137,7 @@ class Keeper:
         shelf.keep_within_budget()
 
     def _route(self, prompt: Sequence[int], tried: set[Part]) -> Route | None:
-        start, tokens = self._cache.landing(prompt), prompt[:-1]
+        start, tokens = self._cache.landing(prompt), prompt[: cut_before(prompt, len(prompt) - 1)]
         if not self._shelf or len(tokens) - start < _LEAST_GAIN:
             return None
         parts = [part for part in self._shelf.parts() if part not in tried]
@@ -161,6 +164,7 @@ class Keeper:
                 end = part.end
                 if part.through != digests(end):
                     end = part.start + shared_prefix(self._shelf.tokens(part), tokens[part.start : end])
+                    end = cut_before(tokens, end)
                 best = (part, end) if end > best[1] else best
         return best
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.core.messages import Image, Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import Job, Json, Server, Snapshots
@@ -12,10 +12,14 @@ if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
 
 
+def _images(args: Json) -> tuple[Image, ...]:
+    return tuple(Image(**image) for image in args["images"])
+
+
 def _message(args: Json) -> Message:
     calls = tuple(ToolCall(**call) for call in args["calls"])
-    results = tuple(ToolResult(each["call_id"], each["name"], each["text"], each["error"]) for each in args["results"])
-    return Message(args["role"], args["text"], args["reasoning"], (), calls, results, args["native"])
+    results = tuple(ToolResult(each["call_id"], each["name"], each["text"], each["error"], _images(each)) for each in args["results"])
+    return Message(args["role"], args["text"], args["reasoning"], _images(args), calls, results, args["native"])
 
 
 def _request(args: Json) -> Request:
@@ -41,6 +45,10 @@ def main() -> None:
         loaded.append(model.Model(options, on_progress, snapshots and Snapshots(*snapshots)))
         return {"switches_reasoning": loaded[0].template.switches_reasoning}
 
+    def learn(job: Job) -> Json:
+        loaded[0].sight.learn(**job.args)
+        return {}
+
     def quantise(job: Job) -> Json:
         native.quantise(job.args["source"], job.args["target"], job.args["type"])
         return {}
@@ -49,6 +57,8 @@ def main() -> None:
         {
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
+            "projector": lambda _: {"is_causal": loaded[0].sight.projector.is_causal},
+            "picture": learn,
             "count": lambda job: {"tokens": loaded[0].count(_request(job.args))},
             "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
             "generate": lambda job: loaded[0].generate(_request(job.args), job),

@@ -4,17 +4,20 @@ import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import groupby
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
+from tuffy_tui.engine.child.cells import cut_before
+from tuffy_tui.engine.child.sight import Sight
 from tuffy_tui.engine.child.decoding import write_reply
 from tuffy_tui.engine.child.keeper import Keeper
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.vocabulary import Vocabulary
+from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import Job, Json, Snapshots
@@ -40,6 +43,7 @@ class Model:
         self.context = make_context(weights, options)
         self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
         self.keeper = Keeper(self.cache, options, snapshots)
+        self.sight = Sight(weights, options)
         vocabulary = self.vocabulary
         self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
@@ -47,18 +51,22 @@ class Model:
         self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
 
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
-        return self._encode(self.prompter.render(request, open_reply=open_reply))
+        return self._encode(self._render(request, open_reply=open_reply))
 
     def count(self, request: Request) -> int:
         written = self.vocabulary.spell_out(request.written) if request.written else ()
         return len(self.tokens_for(request)) + len(written)
 
     def text_for(self, request: Request) -> str:
-        return b"".join(map(self.vocabulary.piece, self.tokens_for(request))).decode(errors="replace") + request.written
+        runs = [
+            b"[image: %d tokens]" % len(list(run)) if is_picture else b"".join(map(self.vocabulary.piece, run))
+            for is_picture, run in groupby(self.tokens_for(request), lambda token: token < 0)
+        ]
+        return b"".join(runs).decode(errors="replace") + request.written
 
     def generate(self, request: Request, job: Job) -> Json:
         self.keeper.meet(request.session)
-        rendered = self.prompter.render(request)
+        rendered = self._render(request)
         prompt = self._encode(rendered)
         if request.written:
             as_written = self.cache.parked.tokens if self.cache.parked else self.cache.tokens
@@ -75,7 +83,7 @@ class Model:
         tools = () if request.grammar else request.tools
         silent = self._silent_with_tools if tools else self._silent
         with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
-            self._read(request, prompt, len(prompt), job)
+            self._read(request, rendered, prompt, len(prompt), job)
             writer = Writer(
                 self.vocabulary,
                 self.prompter,
@@ -86,7 +94,7 @@ class Model:
                 written=request.written,
             )
             try:
-                return write_reply(self, request, writer, job)
+                return write_reply(self, request, writer, job) | {"encoded": self.sight.encoder.encoded}
             finally:
                 writer.close()
                 if not (request.is_aside or request.is_background):
@@ -98,20 +106,24 @@ class Model:
         *earlier, last = request.messages
         unfinished = _LAST_WORD.search(last.text, max(0, len(last.text) - 64))
         going_on = replace(last, text=last.text[: unfinished.start() if unfinished else None] + _ANY_TEXT)
-        prompt, longer = self.tokens_for(request), self.tokens_for(replace(request, messages=(*earlier, going_on)))
-        stable = min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1)
+        rendered = self._render(request)
+        prompt, longer = self._encode(rendered), self.tokens_for(replace(request, messages=(*earlier, going_on)))
+        stable = cut_before(prompt, min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1))
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
         # What the cache has past that stays for now: a composer is emptied just before its message is sent.
         kept = self.cache.landing(prompt)
         if kept < stable and len(self.cache.tokens) - kept > self.window // 8:  # The guess may be wrong.
             self.keeper.save(lambda: job.cancelled)
-        without_draft = replace(request, messages=(*earlier, replace(last, text=_ANY_TEXT)))
+        without_draft = replace(request, messages=(*earlier, replace(last, text=_ANY_TEXT, images=())))
         self.keeper.history = lambda: self.tokens_for(without_draft)
         if kept < stable:
-            self._read(request, prompt, stable, job)
+            self._read(request, rendered, prompt, stable, job)
         return {}
 
-    def _read(self, request: Request, prompt: list[int], length: int, job: Job) -> None:
+    def _read(self, request: Request, rendered: str, prompt: list[int], length: int, job: Job) -> None:
+        tiles = dict(self.sight.tiles_in(rendered, prompt))
+        if not (request.is_aside or length < len(prompt)):
+            self.sight.encoder.abandon_unless([tile.name for tile in tiles.values()])
         self.cache.rewind_for(prompt)
         self.cache.take_up(prompt[: length + 1])
         cached, is_ahead = len(self.cache.tokens), length < len(prompt)
@@ -121,14 +133,20 @@ class Model:
 
         report(cached)
         turning_points = self._turning_points(request, prompt, is_ahead=is_ahead)
-        self.cache.read(prompt[:length], turning_points, lambda: job.cancelled, report, is_ahead=is_ahead)
+        self.cache.read(prompt[:length], turning_points, lambda: job.cancelled, report, is_ahead=is_ahead, tiles=tiles)
 
     def _controls_outside(self, markers: str) -> set[int]:
         spelled = markers.encode()
         return {token for token in self.vocabulary.controls if self.vocabulary.piece(token) not in spelled}
 
+    def _render(self, request: Request, *, open_reply: bool = True) -> str:
+        return self.prompter.render(self.sight.marked(request), open_reply=open_reply)
+
     def _encode(self, rendered: str) -> list[int]:
-        tokens = self.vocabulary.encode(rendered)
+        start, pictures = self.sight.parts(rendered)
+        tokens = self.vocabulary.encode(start)
+        for picture, text in pictures:
+            tokens += [*picture, *(token for part in text.split(BREAK) for token in self.vocabulary.continuation(part))]
         for spelling in self.keeper.spellings.values():
             tokens = self.vocabulary.respell(tokens, spelling)
         return tokens
@@ -149,7 +167,7 @@ class Model:
         ]
         if not is_ahead:
             variants.append(self.tokens_for(request, open_reply=False))
-        return {min(shared_prefix(prompt, variant), len(prompt) - 1) for variant in variants}
+        return {cut_before(prompt, min(shared_prefix(prompt, variant), len(prompt) - 1)) for variant in variants}
 
     def _own_template(self, weights: Pointer) -> str:
         if source := api.llama_model_chat_template(weights, None):

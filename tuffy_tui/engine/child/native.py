@@ -29,11 +29,11 @@ def _log(level: int, text: bytes, _: object) -> None:
     sys.stderr.buffer.flush()
 
 
-_log_callback = api.llama_log_callback(_log)
+log_callback = api.llama_log_callback(_log)
 
 
 def start() -> None:
-    api.llama_log_set(_log_callback, None)
+    api.llama_log_set(log_callback, None)
     api.llama_backend_init()
 
 

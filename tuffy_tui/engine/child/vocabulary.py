@@ -96,6 +96,8 @@ class Vocabulary:
             behind = int(len(texts[1]) < len(texts[0]))
             if places[behind] == len(sides[behind]) or (token := sides[behind][places[behind]]) in self._specials:
                 return None
+            if token < 0:  # Part of a picture.
+                return None
             texts[behind] += self.piece(token)
             places[behind] += 1
             if texts[0] == texts[1]:

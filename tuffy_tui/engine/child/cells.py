@@ -1,0 +1,43 @@
+"""How a picture stands in a list of tokens: as one negative number for each cell of the cache that it fills.
+
+The numbers come from the picture's bytes, so comparing two lists compares their pictures too. Each also has two
+flags, and so a list says by itself where it can be cut, and which position a place in it has. The two differ under
+M-RoPE, where a grid of cells takes only as many positions as its longer side has cells.
+"""
+
+import hashlib
+from collections.abc import Sequence
+
+import numpy as np
+
+_JOINED, _STACKED = 1, 2  # It cannot be parted from the cell before it. It takes no position.
+
+
+def cells_of(identity: str, count: int, positions: int, *, is_whole: bool) -> list[int]:
+    bits = np.frombuffer(hashlib.shake_128(identity.encode()).digest(4 * count), "<u4") >> 3 << 2
+    bits[1:] |= _JOINED * is_whole
+    bits[positions:] |= _STACKED
+    return list((~bits.astype(np.int32)).tolist())
+
+
+def cut_before(tokens: Sequence[int], place: int) -> int:
+    """The last place up to this one where the tokens can be cut."""
+    while _is_joined(tokens, place):
+        place -= 1
+    return place
+
+
+def cut_after(tokens: Sequence[int], place: int) -> int:
+    while _is_joined(tokens, place):
+        place += 1
+    return place
+
+
+def position_of(tokens: Sequence[int], place: int) -> int:
+    """For a place where the tokens can be cut."""
+    before = np.array(tokens[:place], np.int32)
+    return place - int(np.count_nonzero(~before[before < 0] & _STACKED))
+
+
+def _is_joined(tokens: Sequence[int], place: int) -> bool:
+    return 0 < place < len(tokens) and tokens[place] < 0 and bool(~tokens[place] & _JOINED)

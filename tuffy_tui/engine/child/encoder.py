@@ -1,0 +1,88 @@
+"""Encoding each tile once. That takes seconds on a CPU, so what is done is kept, and what is cancelled only pauses."""
+
+import threading
+from collections.abc import Callable, Collection
+from typing import TYPE_CHECKING
+
+from tuffy_tui.engine.limits import EMBEDDING_BYTES
+from tuffy_tui.engine.wire import CancelledError
+
+if TYPE_CHECKING:
+    from tuffy_tui.engine.child.projector import Embeddings
+
+Work = Callable[[Callable[[], bool]], "Embeddings | None"]
+_SECONDS_BETWEEN_LOOKS = 0.005
+
+
+class _Run(threading.Thread):
+    """Its thread ends with it. While one lives, OpenMP counts more threads than cores, and slows the model's."""
+
+    def __init__(self, name: str, work: Work) -> None:
+        super().__init__(name=name, daemon=True)
+        self.result: Embeddings | None = None
+        self.failure: Exception | None = None
+        self.is_waited_for = threading.Event()
+        self._is_abandoned = False
+        self._work = work
+        self.start()
+
+    def run(self) -> None:
+        try:
+            self.result = self._work(self._may_go_on)
+        except Exception as error:  # noqa: BLE001 - Whoever waits for the result raises it.
+            self.failure = error
+
+    def abandon(self) -> None:
+        self._is_abandoned = True
+        self.is_waited_for.set()
+
+    def _may_go_on(self) -> bool:
+        return self.is_waited_for.wait() and not self._is_abandoned
+
+
+class Encoder:
+    """Sending a draft cancels the reading of it, and the message then takes up its picture where that stopped."""
+
+    def __init__(self) -> None:
+        self.encoded = 0
+        self._kept: dict[str, Embeddings] = {}
+        self._run: _Run | None = None
+        self._abandoned: list[_Run] = []
+
+    def embeddings(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> "Embeddings":
+        rows = self._kept.pop(name, None)
+        self._kept[name] = rows = self._encode(name, work, is_cancelled) if rows is None else rows
+        while len(self._kept) > 1 and sum(each.nbytes for each in self._kept.values()) > EMBEDDING_BYTES:
+            del self._kept[next(iter(self._kept))]
+        return rows
+
+    def abandon_unless(self, wanted: Collection[str]) -> None:
+        if self._run and self._run.name not in wanted:
+            self._run.abandon()
+            self._abandoned.append(self._run)
+            self._run = None
+
+    def _encode(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> "Embeddings":
+        self.abandon_unless([name])
+        while self._abandoned:
+            _wait_for(self._abandoned[-1], is_cancelled)
+            self._abandoned.pop()
+        run = self._run = self._run or _Run(name, work)
+        run.is_waited_for.set()
+        try:
+            _wait_for(run, is_cancelled)
+        finally:
+            run.is_waited_for.clear()
+        self._run = None
+        if run.failure:
+            raise run.failure
+        assert run.result is not None
+        self.encoded += 1
+        return run.result
+
+
+def _wait_for(run: _Run, is_cancelled: Callable[[], bool]) -> None:
+    while run.is_alive():
+        if is_cancelled():
+            raise CancelledError
+        run.join(_SECONDS_BETWEEN_LOOKS)
