@@ -96,7 +96,7 @@ def test_a_projector_goes_to_the_model_that_it_was_made_for():
     projector_file(folder / "one" / "mmproj-F16.gguf")
     projector_file(folder / "two" / "mmproj-Seer-F16.gguf")
     projector_file(folder / "three" / "mmproj-F16.gguf", width=4096)
-    assert {each.name: abilities(each.find) for each in searched().values()} == {
+    assert {each.name: abilities(each) for each in searched().values()} == {
         "Eye-Q4_0": ["tools", "vision"],
         "Eye-Q8_0": ["tools", "vision"],
         "Seer-Q4_0": ["vision"],

@@ -36,27 +36,44 @@ def real_model(repo=SMALL) -> Path:
 
 
 def tiny_model(path, architecture="llama", template=CHATML, context=16384):
-    """`lfm2` is a hybrid and `gemma3` has a sliding window. The vocabulary is SentencePiece, nearly all bytes."""
+    """`lfm2` is a hybrid and `gemma3` has a sliding window. `qwen2vl` has M-RoPE, and `qwen35` is a hybrid with it.
+
+    The vocabulary is SentencePiece, nearly all bytes.
+    """
     writer = gguf.GGUFWriter(path, architecture)
-    recurrent = [architecture == "lfm2" and layer % 3 != 2 for layer in range(_LAYERS)]
+    recurrent = [architecture in ("lfm2", "qwen35") and layer % 3 != 2 for layer in range(_LAYERS)]
     writer.add_block_count(_LAYERS)
     writer.add_context_length(context)
     writer.add_embedding_length(_WIDTH)
     writer.add_feed_forward_length(_FEED_FORWARD)
     writer.add_head_count(_HEADS)
-    writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if any(recurrent) else _HEADS)
+    writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if architecture == "lfm2" else _HEADS)
     writer.add_layer_norm_rms_eps(1e-5)
     if architecture == "lfm2":
         writer.add_shortconv_l_cache(3)
     if architecture == "gemma3":
         writer.add_sliding_window(SLIDING_WINDOW)
+    if architecture.startswith("qwen"):
+        writer.add_rope_dimension_sections([6, 5, 5, 0])
+    if architecture == "qwen35":
+        writer.add_full_attention_interval(3)
+        for key, value in {
+            "conv_kernel": 4,
+            "inner_size": 64,
+            "state_size": 32,
+            "time_step_rank": 2,
+            "group_count": 2,
+        }.items():
+            writer.add_uint32(f"qwen35.ssm.{key}", value)
     vocabulary = _add_vocabulary(writer, template)
     random = np.random.default_rng(0)
     for name, shape in _shapes(architecture, recurrent, vocabulary).items():
         values = np.ones(shape) if "norm" in name else random.normal(0, 0.1, shape)
         if name == "output":
             values[:7] = 0  # So that it never picks a special token, and writes until a limit stops it.
-        writer.add_tensor(f"{name}.weight", values.astype(np.float32))
+        if name.endswith("ssm_a"):
+            values = -np.abs(values)
+        writer.add_tensor(name if name.endswith(("ssm_a", ".bias")) else f"{name}.weight", values.astype(np.float32))
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
@@ -104,12 +121,20 @@ def _shapes(architecture, recurrent, vocabulary):
     for number, is_recurrent in enumerate(recurrent):
         layer = {"attn_norm": (_WIDTH,), "ffn_norm": (_WIDTH,), "ffn_down": (_WIDTH, _FEED_FORWARD)}
         layer |= dict.fromkeys(("ffn_gate", "ffn_up"), (_FEED_FORWARD, _WIDTH))
-        if is_recurrent:
+        if architecture == "qwen35":
+            layer["post_attention_norm"] = layer.pop("ffn_norm")
+        if is_recurrent and architecture == "qwen35":
+            layer |= {"attn_qkv": (192, _WIDTH), "attn_gate": (64, _WIDTH), "ssm_conv1d": (192, 4), "ssm_norm": (32,)}
+            layer |= {"ssm_dt.bias": (2,), "ssm_a": (2,), "ssm_beta": (2, _WIDTH), "ssm_alpha": (2, _WIDTH)}
+            layer["ssm_out"] = (_WIDTH, 64)
+        elif is_recurrent:
             layer |= {"shortconv.conv": (_WIDTH, 3), "shortconv.in_proj": (3 * _WIDTH, _WIDTH)}
             layer["shortconv.out_proj"] = square
         else:
             layer |= dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), square)
-            if architecture != "llama":
+            if architecture == "qwen35":
+                layer["attn_q"] = (2 * _WIDTH, _WIDTH)
+            if architecture not in ("llama", "qwen2vl"):
                 layer |= dict.fromkeys(("attn_q_norm", "attn_k_norm"), head)
         if architecture == "gemma3":
             layer |= dict.fromkeys(("post_attention_norm", "post_ffw_norm"), (_WIDTH,))

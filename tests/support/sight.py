@@ -22,7 +22,9 @@ from tuffy_tui.models.install import Installer
 SEEING = "HuggingFaceTB/SmolVLM-256M-Instruct"
 _SOURCES = ("config.json", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json", "model.safetensors")
 # For each architecture of `tiny_model`. The second's cells see each other, and the third's lie on a grid.
-PROJECTORS = {"llama": "idefics3", "lfm2": "idefics3", "gemma3": "gemma3"} | dict.fromkeys(("qwen2vl", "qwen35"), "qwen2vl_merger")
+PROJECTORS = {"llama": "idefics3", "lfm2": "idefics3", "gemma3": "gemma3"} | dict.fromkeys(
+    ("qwen2vl", "qwen35"), "qwen2vl_merger"
+)
 _TINY = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 4}
 
 
@@ -75,7 +77,12 @@ def convert_idefics3(folder, model, projector, name):
 
 def tiny_projector(path, architecture="llama", width=_WIDTH):
     """For `tiny_model`. It makes 64 cells of any picture, or on a grid one for each 8 by 8 pixels."""
-    kind, inner, wide, patch = PROJECTORS[architecture], _TINY["hidden_size"], _TINY["intermediate_size"], _TINY["patch_size"]
+    kind, inner, wide, patch = (
+        PROJECTORS[architecture],
+        _TINY["hidden_size"],
+        _TINY["intermediate_size"],
+        _TINY["patch_size"],
+    )
     shape = _TINY | {"image_size": 64, "layer_norm_eps": 1e-6}
     writer = _projector_writer(path, kind, shape, width, {"image_mean": [0.5] * 3, "image_std": [0.5] * 3})
     writer.add_vision_projector_scale_factor(2)

@@ -101,7 +101,7 @@ class Directory:
             source.models = [
                 Listing(
                     f"{source.id}:{name}", name, source.preset.provider, name, None, source.title, model.window, is_here
-                )
+                )._replace(is_said_to_see=bool(model.images))
                 for name, model, is_here in names
             ]
 

@@ -60,6 +60,8 @@ class Preset:
     sampling: Sampling = Sampling()
     limits: Limits = Limits()
     prices: Prices | None = None
+    projector: str | None = None
+    vision: bool | None = None
 
     def sibling(self, model: str) -> "Preset":
         """Another model on the same endpoint. What describes this model alone is not passed on."""

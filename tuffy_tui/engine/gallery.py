@@ -47,7 +47,7 @@ class Gallery:
         shown = self._shown
         for image in images:
             if not (known := shown.pop(image, None)):
-                key = hashlib.sha256(image.data.encode(errors="replace")).hexdigest()[:32]
+                key = hashlib.sha256(f"{image.is_captured} {image.data}".encode(errors="replace")).hexdigest()[:32]
                 known = _Shown(key, asyncio.create_task(self._send(key, image)))
             shown[image] = known
         while len(shown) > len(images) and sum(len(image.data) for image in shown) > _MOST_CHARACTERS:
@@ -61,7 +61,8 @@ class Gallery:
             if self.blindness:
                 return self.blindness
             keep = [each.key for each in self._shown.values()]
-            await self._child.call("picture", {"key": key, "data": image.data, "keep": keep}, at_once=True)
+            picture = {"key": key, "data": image.data, "keep": keep, "is_captured": image.is_captured}
+            await self._child.call("picture", picture, at_once=True)
         except TuffyError as error:
             return error
         return None

@@ -28,6 +28,11 @@ class CatalogEntry(NamedTuple):
         return self.file.removesuffix(".gguf") if self.file else f"{self.repo.split('/')[1]}-Q4_0"
 
     @property
+    def sees(self) -> bool:
+        """Whether its repository has a projector."""
+        return self.id.startswith(("qwen3.", "gemma-4"))
+
+    @property
     def download_size(self) -> str:
         return short_size(self.download_gb * 1e9)
 

@@ -37,14 +37,21 @@ def convert(folder: Path, target: Path, name: str, on_progress: Callable[[int, i
     """Returns the parameter count."""
     config = read_config(folder)
     try:
-        stored = {key: each for file in sorted(folder.glob("model*.safetensors")) for key, each in read_index(file).items()}
+        stored = {
+            key: each for file in sorted(folder.glob("model*.safetensors")) for key, each in read_index(file).items()
+        }
     except (KeyError, TypeError) as error:
         raise ModelFileError(f"The files of {name} lack {error}.", "Download the model again.") from error
     return write_llama(folder, config, stored, target, name, on_progress)
 
 
 def write_llama(
-    folder: Path, config: dict[str, Any], stored: dict[str, Tensor], target: Path, name: str, on_progress: Callable[[int, int], None]
+    folder: Path,
+    config: dict[str, Any],
+    stored: dict[str, Tensor],
+    target: Path,
+    name: str,
+    on_progress: Callable[[int, int], None],
 ) -> int:
     """Write one tensor at a time, so that memory holds no more than the largest."""
     writer = gguf.GGUFWriter(target, "llama")

@@ -1,19 +1,24 @@
 """A listed model in words, the same in the app and on the command line."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line, short_size, short_window
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.library import Listing
 
-if TYPE_CHECKING:
-    from tuffy_tui.models.survey import Find
+
+def abilities(listing: Listing) -> list[str]:
+    if not (find := listing.find):
+        return ["vision"] * listing.is_said_to_see
+    sees = not listing.sight.reason if listing.sight else find.has_vision
+    return ["tools"] * find.facts.has_tools + ["vision"] * sees
 
 
-def abilities(find: "Find") -> list[str]:
-    return ["tools"] * find.facts.has_tools + ["vision"] * find.has_vision
+def blindness(listing: Listing) -> str:
+    """Why a file's model does not see, in a few words."""
+    sight = listing.sight
+    return f"vision off: {sight.reason}" if sight and sight.reason and listing.fit else ""
 
 
 def standing(listing: Listing) -> str:
@@ -40,11 +45,13 @@ def caveat(listing: Listing) -> str:
 
 def headline(listing: Listing) -> str:
     if not (find := listing.find):
-        return "" if listing.provider == "local" else f"{listing.provider} · {listing.summary}"
+        return (
+            "" if listing.provider == "local" else " · ".join((listing.provider, listing.summary, *abilities(listing)))
+        )
     facts = find.facts
     window = facts.trained_window and f"up to {short_window(facts.trained_window)} tokens"
     kind = f"{facts.general('architecture')} {facts.general('size_label')}".strip()
-    return " · ".join(map(str, filter(None, (find.title, kind, facts.quantisation, window, *abilities(find)))))
+    return " · ".join(map(str, filter(None, (find.title, kind, facts.quantisation, window, *abilities(listing)))))
 
 
 def details(listing: Listing, source: str = "") -> dict[str, str]:
@@ -68,11 +75,15 @@ def details(listing: Listing, source: str = "") -> dict[str, str]:
             facts.general("size_label"),
             counted(header.number("block_count"), "layer"),
         )
-        sight = f"yes, by {Path(find.projector).name}" if find.projector else "yes" if find.has_vision else "no"
+        sight = listing.sight
         rows |= {
             "Model": ", ".join(filter(None, (*shape, experts, facts.general("license")))),
             "Trained on": f"{facts.trained_window:,} tokens of context" * bool(facts.trained_window),
             "Tools": "yes, in its own format" if facts.has_tools else "by Tuffy's prompt, as its template has none",
-            "Vision": sight,
+            "Vision": ""
+            if not sight
+            else f"off. {sight.why_not}"
+            if sight.reason
+            else f"by {Path(sight.projector).name}",
         }
     return {name: value for name, value in rows.items() if value}

@@ -1,12 +1,12 @@
 """How much memory a model needs, and the settings that make it fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.text import short_size, short_window
-from tuffy_tui.engine.limits import BATCH, SEQUENCES, cells_for, checkpoints_kept
+from tuffy_tui.engine.limits import BATCH, EMBEDDING_BYTES, SEQUENCES, cells_for, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 
@@ -19,6 +19,9 @@ _WEIGHTS_PER_BYTE, _PRODUCTS_PER_BATCH_AND_CORE, _FIRST_BATCH = 1.5, 170e9, 128
 _COMFORTABLE_SHARE = 0.85
 _MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads only wait for each other.
 _MOST_LAYERS = 4096
+_ENCODING_BYTES = 300_000_000  # For the largest picture that the engine encodes on a CPU. A GPU gets larger ones.
+_ENCODING_BYTES_ON_A_GPU = 4 * _ENCODING_BYTES
+_SMALLEST_WINDOW_FOR_SIGHT = 8192
 
 
 @dataclass(frozen=True)
@@ -33,15 +36,20 @@ class Plan:
     threads: int
     gpu_layers: int
     footprint: Footprint
+    projector: Literal["cpu", "gpu"] | None = None
 
 
 class Fit(NamedTuple):
-    """How a model would load. `smaller` is a context with which one that is too big would fit, if there is one."""
+    """How a model would load. `smaller` is a context with which one that is too big would fit, if there is one.
+
+    `sight_lacks` is the memory that is missing for its projector, without which it then loads.
+    """
 
     verdict: Literal["fits", "tight", "too big"]
     plan: Plan
     free: int
     smaller: int = 0
+    sight_lacks: int = 0
 
     @property
     def summary(self) -> str:
@@ -162,7 +170,33 @@ def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, win
     return Plan(window, threads, gpu_layers, Footprint(ram - (0 if machine.gpu_shares_memory else vram), vram))
 
 
-def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:
+def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, free: Footprint) -> Plan:
+    """It gets only what the model's layers leave of a GPU."""
+    ram, vram = plan.footprint.ram + EMBEDDING_BYTES, plan.footprint.vram
+    there = size + _ENCODING_BYTES_ON_A_GPU
+    if plan.gpu_layers > header.number("block_count") and vram + there + _GPU_SPARE_BYTES <= free.vram:
+        footprint = Footprint(ram + there * machine.gpu_shares_memory, vram + there)
+        if footprint.ram <= free.ram:
+            return replace(plan, footprint=footprint, projector="gpu")
+    return replace(plan, footprint=Footprint(ram + size + _ENCODING_BYTES, vram), projector="cpu")
+
+
+def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
+    """A projector may take some of an automatic context, but never the model's place."""
+    fit = _fit_without_sight(header, preset, machine, free)
+    if not projector_size or fit.verdict == "too big":
+        return fit
+    windows = [fit.plan.window]
+    while not preset.context and windows[-1] // 2 >= _SMALLEST_WINDOW_FOR_SIGHT:
+        windows.append(windows[-1] // 2)
+    for window in windows:
+        plan = _with_projector(_plan(header, preset, machine, free, window), projector_size, header, machine, free)
+        if plan.footprint.ram <= free.ram:
+            return Fit(fit.verdict if plan.footprint.ram <= free.ram * _COMFORTABLE_SHARE else "tight", plan, free.ram)
+    return fit._replace(sight_lacks=plan.footprint.ram - free.ram)
+
+
+def _fit_without_sight(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:
     """Take the preset's choices, and for the rest the largest settings that fit in `free`."""
     trained = header.number("context_length", _CPU_WINDOW)
     windows = [min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)]
@@ -181,10 +215,15 @@ def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint) ->
 
 
 def plan_for(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Plan:
-    """The plan of `fit_of`, unless the model is too big."""
-    verdict, plan, _, smaller = fit_of(header, preset, machine, free)
-    if verdict != "too big":
-        return plan
+    return fit_to_load(header, preset, machine, free).plan
+
+
+def fit_to_load(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
+    """As `fit_of`, but a model that is too big is an error."""
+    fit = fit_of(header, preset, machine, free, projector_size)
+    if fit.verdict != "too big":
+        return fit
+    plan, smaller = fit.plan, fit.smaller
     raise OutOfMemoryError(
         f"{preset.name} needs about {short_size(plan.footprint.ram)} of memory with a context of "
         f"{plan.window:,} tokens, and {short_size(free.ram)} is free.",

@@ -16,6 +16,7 @@ _REFERENCE = re.compile(
     r"(?::(\S.*)|/(?:(?:blob|resolve)/main/)?([^?#]+\.gguf)(?:\?.*)?|/tree/main/?|/)?",
     re.ASCII | re.IGNORECASE,
 )
+_VISION = "--vision"
 _USUAL = ("Q4_K_M", "Q4_K_XL", "Q4_0", "MXFP4", "Q4_K_S", "IQ4_XS", "Q5_K_M", "Q6_K", "Q8_0")
 _USUAL_FOR_PROJECTORS = ("F16", "Q8_0", "BF16")
 
@@ -25,9 +26,10 @@ class Reference(NamedTuple):
 
     repo: str
     choice: str = ""
+    with_projector: bool = False
 
     def __str__(self) -> str:
-        return f"{self.repo}:{self.choice}" if self.choice else self.repo
+        return (f"{self.repo}:{self.choice}" if self.choice else self.repo) + f" {_VISION}" * self.with_projector
 
 
 class Variant(NamedTuple):
@@ -49,6 +51,9 @@ def reference_in(text: str) -> Reference | None:
 
 def download_named(text: str) -> CatalogEntry | Reference:
     """A repository that is in the catalog means the catalog's file, unless another is chosen."""
+    if (words := text.split())[-1:] == [_VISION] or words[:1] == [_VISION]:
+        named = download_named(" ".join(word for word in words if word != _VISION))
+        return Reference(named.repo, named.choice if isinstance(named, Reference) else named.file or "", True)
     reference = reference_in(text)
     if reference and (reference.choice or all(entry.repo.lower() != reference.repo.lower() for entry in CATALOG)):
         return reference

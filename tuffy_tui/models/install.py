@@ -44,6 +44,8 @@ class Installer:
         target = self._shelf(entry.repo) / f"{entry.model_name}.gguf"
         if not vision and await asyncio.to_thread(target.exists):
             return target
+        if vision and not entry.sees:
+            _projector(entry.repo, ())
         if entry.file is None:
             return await self._import_repo(entry.repo, entry.id, entry.title, "Q4_0")
         files = [entry.file, *([_projector(entry.repo, await self._files_of(entry.repo))] if vision else [])]
@@ -53,12 +55,17 @@ class Installer:
         """A repository with no GGUF file is converted, if it can be."""
         await asyncio.to_thread(require_llama_cpp)
         self._on_progress(Progress("downloading", str(reference)))
-        listed = await self._files_of(repo := reference.repo)
+        listed, vision = await self._files_of(repo := reference.repo), vision or reference.with_projector
         if files := model_files(reference, listed):
             title = model_name(Path(files[0]))
             return await self._pull_files(
-                repo, [*files, _projector(repo, listed)] if vision else files, str(reference), title
+                repo,
+                [*files, _projector(repo, listed)] if vision else files,
+                str(reference._replace(with_projector=vision)),
+                title,
             )
+        if vision:
+            _projector(repo, listed)
         if "config.json" not in listed:
             raise UsageError(
                 f"{repo} has no GGUF file, and nothing to convert.", "Look for one whose name ends in GGUF."

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from tuffy_tui.models.fit import Fit
     from tuffy_tui.models.options import Options
     from tuffy_tui.models.places import Place
+    from tuffy_tui.models.projectors import Sight
     from tuffy_tui.models.survey import Find, Survey
 
 _SECONDS_TO_SEARCH, _SECONDS_TO_FIND_A_NAME = 30, 5
@@ -35,7 +36,8 @@ class Listing(NamedTuple):
 
     `place` names a remote model's service or host, and `window` is 0 unless its server has said. A file has a `find`
     once its header has been read, and a `fit` once it has been weighed. One that `is_found` is in another program's
-    folder or the user's, and has not been asked for.
+    folder or the user's, and has not been asked for. A file's `sight` comes with its `fit`, and only a server says
+    that a model `is_said_to_see`.
     """
 
     id: str
@@ -49,6 +51,8 @@ class Listing(NamedTuple):
     find: "Find | None" = None
     fit: "Fit | None" = None
     is_found: bool = False
+    sight: "Sight | None" = None
+    is_said_to_see: bool = False
 
     @property
     def summary(self) -> str:
@@ -249,7 +253,19 @@ class Library:
         think = entry.think if entry and preset.think is None else preset.think
         if self._options:
             preset = with_options(preset, self._options.get(find.facts.real_path if find else _real(path), {}))
-        return replace(preset, model=str(path), chat_template=template, think=think)
+        projector = self._projector(preset, path, find, may_search)
+        return replace(preset, model=str(path), chat_template=template, think=think, projector=projector)
+
+    def _projector(self, preset: Preset, path: Path, find: "Find | None", may_search: bool) -> str | None:
+        """A relative path is looked for beside the model first."""
+        from tuffy_tui.models.projectors import projector_beside
+
+        if preset.projector:
+            named = os.path.expanduser(preset.projector)  # noqa: PTH111 - Path raises for an unknown ~user.
+            return str((path.parent if os.path.exists(path.parent / named) else self._paths.config) / named)  # noqa: PTH110
+        if find and find.place == "ollama":
+            return find.projector or None
+        return projector_beside(path) if may_search else None
 
     def listing(self, model_id: str, preset: Preset) -> Listing:
         listing = Listing(model_id, preset.name, preset.provider, preset.model)

@@ -15,6 +15,7 @@ from tuffy_tui.models.describing import details
 from tuffy_tui.models.fit import Fit
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.models.options import OPTIONS, Options, options_for, save_options, with_options
+from tuffy_tui.models.projectors import sight_of
 from tuffy_tui.models.weighing import Room, room_now
 
 _SECONDS_TO_SEARCH = 1  # The model's own file is read first, and the other places were searched at launch.
@@ -43,7 +44,8 @@ class Sheet(NamedTuple):
 
     def fit(self, chosen: Options) -> Fit | None:
         preset = with_options(replace(self.preset, **{**dict.fromkeys(OPTIONS), **chosen, **self.fixed}), self.beneath)
-        return self.room.fit(self.listing.find.facts, preset) if self.listing.find else None
+        find, sight = self.listing.find, self.listing.sight
+        return self.room.fit(find.facts, preset, sight) if find and sight else None
 
     def save(self, paths: Paths, chosen: Options) -> None:
         if self.is_a_preset:
@@ -58,6 +60,8 @@ def sheet_of(paths: Paths, settings: Settings, model_id: str) -> Sheet:
     if is_local := preset.provider == "local":
         library.search([model_id], _SECONDS_TO_SEARCH)
     listing, file, named = library.listing(model_id, preset), Path(preset.model), settings.models.get(model_id)
+    if listing.find:
+        listing = listing._replace(sight=sight_of(preset, listing.find.facts.header))
     of_preset = {name: value for name in OPTIONS if (value := getattr(named, name, None)) is not None}
     of_file = options_for(paths, preset.model) if is_local else {}
     is_a_preset = named is not None and named == load_settings(paths.settings).models.get(model_id)

@@ -1,7 +1,6 @@
 """The last search of the disk for models. It is kept in the cache folder, so that a launch waits for no other."""
 
 import json
-import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,11 +10,12 @@ from typing import NamedTuple
 
 from tuffy_tui.core.paths import Paths, write_whole
 from tuffy_tui.core.text import encodable
-from tuffy_tui.models.discovery import Sighting, projectors_among, search
+from tuffy_tui.models.discovery import Sighting, search
 from tuffy_tui.models.facts import Facts, facts_of
 from tuffy_tui.models.places import Place
+from tuffy_tui.models.projectors import first_that_suits, projectors_beside
 
-_VERSION = 1
+_VERSION = 2
 _REWRITTEN_BY_OLLAMA = ("gemma3", "gemma4", "gptoss", "qwen35", "qwen3next", "mistral3", "lfm2", "mllama", "llama4")
 _AT_HAND = Place("", "", Path())
 
@@ -28,6 +28,7 @@ class Find(NamedTuple):
     folder: str
     name: str
     projector: str
+    projector_size: int
     facts: Facts
 
     @property
@@ -119,28 +120,13 @@ class _Search(threading.Thread):
                 return
             # What is not for chat is kept too, or its header would be read again each time.
             if facts := facts_of(path, self._known.get(str(path))):
-                projector = next((str(each) for each in projectors if _suits(each, facts)), "")
-                self.finds.append(Find(place.id, place.title, str(place.folder), name, projector, facts))
-
-
-def _suits(projector: Path, model: Facts) -> bool:
-    """A projector's header has no vocabulary, so it is quick to read."""
-    facts = facts_of(projector)
-    if not facts or facts.header.architecture != "clip" or facts.header.get("has_vision_encoder") is False:
-        return False
-    width = facts.header.number("vision.projection_dim")
-    # Some converters write the width of the encoder's own projection there, which is never over 1,024.
-    return width <= 1024 or width == model.header.number("embedding_length")
+                found = first_that_suits(projectors, facts.header)
+                projector = (str(found.path), found.size) if found else ("", 0)
+                self.finds.append(Find(place.id, place.title, str(place.folder), name, *projector, facts))
 
 
 def _sighting(path: Path) -> Sighting:
-    """The projector of a file that was linked into the library lies beside the original."""
-    with suppress(OSError, ValueError):
-        original = path.parent / path.readlink() if path.is_symlink() else path
-        for file in dict.fromkeys((path, original)):
-            if projectors := projectors_among(file.parent, sorted(os.listdir(file.parent)), file.name):  # noqa: PTH208
-                return Sighting("", path, projectors)
-    return Sighting("", path)
+    return Sighting("", path, projectors_beside(path))
 
 
 def _owner(path: Path) -> str:

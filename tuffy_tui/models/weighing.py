@@ -11,6 +11,7 @@ from tuffy_tui.models.facts import Facts
 from tuffy_tui.models.fit import Fit, Footprint, fit_of
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.models.machine import Machine, backend, free_gpu_memory, held_by_engine, this_machine
+from tuffy_tui.models.projectors import Sight, sight_of
 
 _READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
 _USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
@@ -22,8 +23,8 @@ class Room(NamedTuple):
     machine: Machine
     free: Footprint
 
-    def fit(self, facts: Facts, preset: Preset) -> Fit | None:
-        return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free)
+    def fit(self, facts: Facts, preset: Preset, sight: Sight) -> Fit | None:
+        return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free, sight.size)
 
     def guess(self, size: int) -> str:
         """For a file whose header is not here yet."""
@@ -46,10 +47,11 @@ def weighed(library: Library, listings: Iterable[Listing], context: int | None =
 
     def weigh(listing: Listing) -> Listing:
         with suppress(UsageError):
-            if listing.find:
+            if find := listing.find:
                 preset = library.resolve(listing.id, may_search=False)[1]
-                fit = room.fit(listing.find.facts, replace(preset, context=context or preset.context))
-                return listing._replace(fit=fit)
+                sight = sight_of(preset, find.facts.header, find.projector, find.projector_size)
+                fit = room.fit(find.facts, replace(preset, context=context or preset.context), sight)
+                return listing._replace(fit=fit, sight=sight.within(fit, listing.name))
         return listing
 
     return list(map(weigh, listings))

@@ -51,12 +51,13 @@ Chunk = Accepted | Calling | Reading | Piece | Finish | Notice
 
 
 class Abilities(NamedTuple):
-    """`why_no_images` gives a cause and a remedy, where one is known."""
+    """`why_no_images` gives a cause and a remedy, where one is known. One that `guesses_images` has not been told."""
 
     tools: bool = False
     images: bool = False
     switches_reasoning: bool = False
     why_no_images: str = ""
+    guesses_images: bool = False
 
 
 class Provider(Protocol):

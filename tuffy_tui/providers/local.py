@@ -1,8 +1,8 @@
 """A GGUF model in the engine."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Hashable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncGenerator, Hashable, Iterator
+from contextlib import aclosing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -46,6 +46,7 @@ class LocalProvider:
         self._sampling = preset.sampling
         self._session = ""
         self._is_saved = False
+        self._blindness = ""
 
     @property
     def is_ready(self) -> bool:
@@ -60,7 +61,8 @@ class LocalProvider:
         key = await asyncio.to_thread(self._engine_key)
         shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
         before, self._shared, loaded = self._shared, shared, shared.loaded
-        self.abilities = Abilities(tools=True, switches_reasoning=loaded.switches_reasoning)
+        why_not = self._blindness or loaded.why_no_images
+        self.abilities = Abilities(True, not why_not, loaded.switches_reasoning, why_not)
         self.window, self._sampling = loaded.window, self.preset.sampling.over(loaded.sampling)
         if before:
             await before.let_go()
@@ -87,19 +89,22 @@ class LocalProvider:
 
     async def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
         self._session = request.session
-        async with aclosing(self._running().read_ahead(self._completed(request), self, is_idle=is_idle)) as reports:
-            async for report in reports:
-                yield Reading(**report)
+        with self._watching_sight() as engine:
+            async with aclosing(engine.read_ahead(self._completed(request), self, is_idle=is_idle)) as reports:
+                async for report in reports:
+                    yield Reading(**report)
 
     async def count(self, request: Request) -> int:
-        return await self._running().count(self._completed(request))
+        with self._watching_sight() as engine:
+            return await engine.count(self._completed(request))
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         usage = Usage()
         self._session = request.session or (self._session if request.is_aside else "")
         request = replace(request, session=self._session)
+        engine = self._running()
         try:
-            async with aclosing(self._running().generate(self._completed(request), self)) as reports:
+            async with aclosing(engine.generate(self._completed(request), self)) as reports:
                 async for report in reports:
                     if "text" in report:
                         yield Piece(report["text"], report["reasoning"], report["tokens"])
@@ -114,6 +119,8 @@ class LocalProvider:
                         yield Finish(report["stop"], usage, calls, report.get("native", ""))
         except ChildDiedError as error:
             raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
+        finally:
+            self._note_blindness(engine)
 
     def as_sent(self, request: Request) -> dict[str, object]:
         return asdict(self._completed(request))
@@ -139,6 +146,20 @@ class LocalProvider:
         if self._shared is None:
             raise ChildDiedError(f"{self.name} is not loaded.", "Send a message, and it loads again.")
         return self._shared.loaded.engine
+
+    @contextmanager
+    def _watching_sight(self) -> Iterator[Engine]:
+        engine = self._running()
+        try:
+            yield engine
+        finally:
+            self._note_blindness(engine)
+
+    def _note_blindness(self, engine: Engine) -> None:
+        """A projector loads with the first picture. One that fails is not tried again, since it may have crashed."""
+        if blindness := engine.gallery.blindness:
+            self._blindness = str(blindness)
+            self.abilities = self.abilities._replace(images=False, why_no_images=self._blindness)
 
     def _completed(self, request: Request) -> Request:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
@@ -171,7 +192,10 @@ class LocalProvider:
             raise
         offered = entry_for(model_name(path))
         sampling = offered.sampling.over(header.sampling) if offered else header.sampling
-        return Loaded(engine, plan.options.window, plan.footprint.vram, report["switches_reasoning"], sampling)
+        switches_reasoning = report["switches_reasoning"]
+        return Loaded(
+            engine, plan.options.window, plan.footprint.vram, switches_reasoning, sampling, plan.why_no_images
+        )
 
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Loading:
         """An outgoing model that another chat holds too makes no room."""

@@ -1,5 +1,6 @@
 """Choosing how a GGUF model is loaded on this machine."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,9 +11,10 @@ from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.core.text import decode_file
 from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.models.fit import Footprint, plan_for
+from tuffy_tui.models.fit import Footprint, fit_to_load
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.projectors import is_read_at_once, sight_of
 from tuffy_tui.models.tuning import Tuning, Tunings
 
 _MOST_READING_THREADS = 64  # Reading is bound by arithmetic, so it has a use for more cores than writing has.
@@ -24,6 +26,7 @@ class Loading(NamedTuple):
     options: LoadOptions
     footprint: Footprint
     needs_room: bool
+    why_no_images: str = ""
 
 
 def plan_loading(
@@ -43,7 +46,11 @@ def plan_tuned(
     template, machine = _template_source(preset), this_machine()
     reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
     preset = tuning.beneath(preset)
-    plan = plan_for(header, preset, machine, Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram))
+    free, sight = Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram), sight_of(preset, header)
+    if sight.size and (preset.batch or BATCH) < BATCH and is_read_at_once(sight.projector):
+        preset = replace(preset, batch=BATCH)
+    fit = fit_to_load(header, preset, machine, free, sight.size)
+    plan, sight = fit.plan, sight.within(fit, preset.name)
     options = LoadOptions(
         preset.model,
         plan.window,
@@ -56,8 +63,11 @@ def plan_tuned(
         flash_attention=preset.flash_attention,
         batch=preset.batch or BATCH,
         cpu_experts=bool(preset.cpu_experts),
+        projector=sight.projector if plan.projector else None,
+        projector_on_gpu=plan.projector == "gpu",
     )
-    return Loading(options, plan.footprint, plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram)
+    needs_room = plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram
+    return Loading(options, plan.footprint, needs_room, sight.why_not)
 
 
 def _template_source(preset: Preset) -> str | None:

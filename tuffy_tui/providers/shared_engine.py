@@ -19,6 +19,7 @@ class Loaded(NamedTuple):
     vram: int
     switches_reasoning: bool
     sampling: Sampling
+    why_no_images: str = ""
 
 
 Load = Callable[[Emit], Coroutine[Any, Any, Loaded]]

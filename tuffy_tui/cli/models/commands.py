@@ -66,7 +66,7 @@ def _row(listing: Listing, default: str) -> tuple[str, ...]:
         where = listing.summary if listing.id.endswith(listing.model) else f"{listing.summary}: {listing.model}"
         return name, "", "", short_window(window) if window else "", "", "", one_line(where)
     where = find.title if find and find.place else abbreviated(Path(listing.model).parent)
-    quantisation, can = (find.facts.quantisation, ", ".join(abilities(find))) if find else ("", "")
+    quantisation, can = (find.facts.quantisation, ", ".join(abilities(listing))) if find else ("", "")
     context = short_window(window) if window else ""
     return name, listing.summary, quantisation, context, can, standing(listing), one_line(where)
 

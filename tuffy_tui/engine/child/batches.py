@@ -26,7 +26,9 @@ class Batches:
             batch.pos[index] = position + index
         return self._decode(batch, len(tokens), sequence, wants_last, wants_all)
 
-    def picture(self, rows: NDArray[np.float32], positions: NDArray[np.int32], sequence: int, *, wants_last: bool) -> int:
+    def picture(
+        self, rows: NDArray[np.float32], positions: NDArray[np.int32], sequence: int, *, wants_last: bool
+    ) -> int:
         batch = api.llama_batch(n_seq_id=self._batch.n_seq_id, seq_id=self._batch.seq_id, logits=self._batch.logits)
         batch.embd = rows.ctypes.data_as(ctypes.POINTER(ctypes.c_float))
         batch.pos = positions.ctypes.data_as(ctypes.POINTER(api.llama_pos))

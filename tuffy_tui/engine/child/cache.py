@@ -10,8 +10,8 @@ from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.batches import Batches
 from tuffy_tui.engine.child.cells import cut_before, position_of
-from tuffy_tui.engine.child.sight import Tile
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.sight import Tile
 from tuffy_tui.engine.child.states import CHAT, TRIAL, State, States
 from tuffy_tui.engine.limits import BATCH, checkpoints_kept
 from tuffy_tui.engine.wire import CancelledError
@@ -118,7 +118,9 @@ class Cache:
                     place = max(place for place in tiles if place <= start)
                     end = place + len(tiles[place].tokens) if tiles[place].is_whole else end
                     size, is_last = self._batch_size(is_ahead), end == len(prompt) and not is_ahead
-                    self._read_tile(tiles[place], range(start - place, end - place), size, is_cancelled, is_last=is_last)
+                    self._read_tile(
+                        tiles[place], range(start - place, end - place), size, is_cancelled, is_last=is_last
+                    )
                 else:
                     text, is_last = prompt[start:end], end == len(prompt) and not is_ahead
                     self._read_batch(text, partial(self._batches.text, text, self.position, wants_last=is_last))
@@ -211,7 +213,9 @@ class Cache:
             del self.tokens[-count:]
             api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
 
-    def _read_tile(self, tile: Tile, rows: range, size: int, is_cancelled: Callable[[], bool], *, is_last: bool) -> None:
+    def _read_tile(
+        self, tile: Tile, rows: range, size: int, is_cancelled: Callable[[], bool], *, is_last: bool
+    ) -> None:
         """A tile that has to stay whole may still take several batches, and then a cancel takes them all back."""
         embeddings, start, origin = tile.embeddings(is_cancelled), len(self.tokens), self.position - rows.start
         size = size if tile.is_causal else min(api.llama_n_ubatch(self._context), BATCH)
@@ -294,7 +298,9 @@ class Cache:
             return False
         # With a sliding window llama.cpp agrees to any cut, even when what the next token must see is gone.
         oldest = api.llama_memory_seq_pos_min(self._memory, CHAT)
-        return not self._sliding_window or oldest <= max(0, self._position_in(self.tokens, keep) - self._sliding_window + 1)
+        return not self._sliding_window or oldest <= max(
+            0, self._position_in(self.tokens, keep) - self._sliding_window + 1
+        )
 
     def _cut(self, keep: int) -> bool:
         return self._can_cut(keep) and self._remove_from(keep)

@@ -1,6 +1,6 @@
 """How a picture stands in a list of tokens: as one negative number for each cell of the cache that it fills.
 
-The numbers come from the picture's bytes, so comparing two lists compares their pictures too. Each also has two
+The numbers come from the picture's bytes, so comparing two lists compares their pictures too. Each also has
 flags, and so a list says by itself where it can be cut, and which position a place in it has. The two differ under
 M-RoPE, where a grid of cells takes only as many positions as its longer side has cells.
 """
@@ -10,11 +10,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_JOINED, _STACKED = 1, 2  # It cannot be parted from the cell before it. It takes no position.
+_JOINED = 1  # It cannot be parted from the cell before it.
+_STACKED = 2  # It takes no position.
+_CAPTURED = 4  # It is from a camera or a screen, and nothing of it may reach the disk.
 
 
-def cells_of(identity: str, count: int, positions: int, *, is_whole: bool) -> list[int]:
-    bits = np.frombuffer(hashlib.shake_128(identity.encode()).digest(4 * count), "<u4") >> 3 << 2
+def cells_of(identity: str, count: int, positions: int, *, is_whole: bool, is_captured: bool) -> list[int]:
+    bits = np.frombuffer(hashlib.shake_128(identity.encode()).digest(4 * count), "<u4") >> 4 << 3
+    bits |= _CAPTURED * is_captured
     bits[1:] |= _JOINED * is_whole
     bits[positions:] |= _STACKED
     return list((~bits.astype(np.int32)).tolist())
@@ -37,6 +40,10 @@ def position_of(tokens: Sequence[int], place: int) -> int:
     """For a place where the tokens can be cut."""
     before = np.array(tokens[:place], np.int32)
     return place - int(np.count_nonzero(~before[before < 0] & _STACKED))
+
+
+def before_captured(tokens: Sequence[int]) -> int:
+    return next((place for place, token in enumerate(tokens) if token < 0 and ~token & _CAPTURED), len(tokens))
 
 
 def _is_joined(tokens: Sequence[int], place: int) -> bool:

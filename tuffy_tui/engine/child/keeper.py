@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
-from tuffy_tui.engine.child.cells import cut_after, cut_before
+from tuffy_tui.engine.child.cells import before_captured, cut_after, cut_before
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.shelf import CHECKPOINT, SPELLING, STRETCH, Digests, Part, Shelf
 from tuffy_tui.engine.child.states import State
@@ -82,7 +82,7 @@ class Keeper:
         if not (shelf and session and cache.tokens):
             return False
         length = shared_prefix(cache.tokens, self.history()) if self.history else len(cache.tokens)
-        tokens = cache.tokens[: cut_before(cache.tokens, length)]
+        tokens = cache.tokens[: cut_before(cache.tokens, min(length, before_captured(cache.tokens)))]
         size = cache.states.stretch_bytes() * len(tokens) // len(cache.tokens)
         digests, parts, used = shelf.digests(tokens), shelf.parts(), list[Part]()
         own = [part for part in parts if part.session == session]
@@ -121,7 +121,8 @@ class Keeper:
         return reached == len(tokens) and all(marks)
 
     def _save_spelling(self, shelf: Shelf, own: Sequence[Part]) -> None:
-        if tokens := self.spellings.get(self._owner):
+        spelled = self.spellings.get(self._owner, [])
+        if tokens := spelled[: before_captured(spelled)]:
             part = Part(self._owner, SPELLING, 0, len(tokens), "0", shelf.digests(tokens)(len(tokens)))
             if part in own or shelf.write(part, tokens):
                 shelf.remove(each for each in own if each.kind == SPELLING and each != part)

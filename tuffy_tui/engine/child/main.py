@@ -18,7 +18,10 @@ def _images(args: Json) -> tuple[Image, ...]:
 
 def _message(args: Json) -> Message:
     calls = tuple(ToolCall(**call) for call in args["calls"])
-    results = tuple(ToolResult(each["call_id"], each["name"], each["text"], each["error"], _images(each)) for each in args["results"])
+    results = tuple(
+        ToolResult(each["call_id"], each["name"], each["text"], each["error"], _images(each))
+        for each in args["results"]
+    )
     return Message(args["role"], args["text"], args["reasoning"], _images(args), calls, results, args["native"])
 
 

@@ -12,11 +12,11 @@ from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.cells import cut_before
-from tuffy_tui.engine.child.sight import Sight
 from tuffy_tui.engine.child.decoding import write_reply
 from tuffy_tui.engine.child.keeper import Keeper
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.sight import Sight
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions

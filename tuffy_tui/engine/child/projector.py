@@ -43,7 +43,8 @@ class Chunks:
             return None
         count = ctypes.c_size_t()
         tokens = mtmd.mtmd_input_chunk_get_tokens_text(self.at(index), ctypes.byref(count))
-        return list(tokens[: count.value]) if count.value else []
+        # A marker that the model's vocabulary lacks comes as -1.
+        return [tokens[place] for place in range(count.value) if tokens[place] >= 0]
 
     def span(self, index: int) -> int:
         """How many positions it takes."""
@@ -71,19 +72,21 @@ class Projector:
         params.warmup = False  # It would reserve memory for a picture far larger than any that it gets.
         params.print_timings, params.cb_eval = False, self._hook
         native.forget_errors()
-        self._context, name = mtmd.mtmd_init_from_file(os.fsencode(options.projector), weights, params), Path(options.projector).name
+        path = Path(options.projector)
+        self._context, name = mtmd.mtmd_init_from_file(os.fsencode(path), weights, params), path.name
         remedy = "It may be damaged, or another model's. Download the model's own again."
         if not self._context:
             raise ModelFileError(f"llama.cpp cannot load the projector {name}: {native.take_error()}.", remedy)
         if not mtmd.mtmd_support_vision(self._context):
             mtmd.mtmd_free(self._context)
             raise ModelFileError(f"The projector {name} is not for pictures.", remedy)
+        self.identity = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
         self.has_grid = bool(mtmd.mtmd_decode_use_mrope(self._context))
         self.is_causal = not mtmd.mtmd_decode_use_non_causal(self._context, None)
 
     def split(self, size: tuple[int, int], rgb: bytes | None = None) -> Chunks:
         """Without `rgb` it is quick, and the tiles can be measured but not encoded."""
-        pixels = None if rgb is None else ctypes.cast(rgb, ctypes.POINTER(ctypes.c_uint8))
+        pixels = None if rgb is None else np.frombuffer(rgb, np.uint8).ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
         bitmap, marker, chunks = mtmd.mtmd_bitmap_init(*size, pixels), mtmd.mtmd_default_marker(), Chunks()
         try:
             text, bitmaps = mtmd.mtmd_input_text(marker, len(marker), False, True), (ctypes.c_void_p * 1)(bitmap)

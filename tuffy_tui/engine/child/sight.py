@@ -6,7 +6,6 @@ import re
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -41,7 +40,9 @@ class Tile:
         self.name = f"{picture.identity} {index}"
         self.is_causal = projector.is_causal
         self.is_whole = projector.has_grid or not projector.is_causal
-        self.tokens = cells_of(self.name, count, picture.outline.span(index), is_whole=self.is_whole)
+        self.tokens = cells_of(
+            self.name, count, picture.outline.span(index), is_whole=self.is_whole, is_captured=picture.is_captured
+        )
         self._sight, self._picture, self._index = sight, picture, index
 
     def embeddings(self, is_cancelled: Callable[[], bool]) -> "Embeddings":
@@ -57,8 +58,8 @@ class Tile:
 
 
 class _Picture:
-    def __init__(self, sight: "Sight", identity: str, data: bytes, size: Size) -> None:
-        self.identity, self.data, self.size = identity, data, size
+    def __init__(self, sight: "Sight", identity: str, data: bytes, size: Size, is_captured: bool) -> None:
+        self.identity, self.data, self.size, self.is_captured = identity, data, size, is_captured
         self.outline = sight.projector.split(size)
         self.tokens: list[int] = []
         self.tiles: list[Tile] = []
@@ -92,12 +93,11 @@ class Sight:
             self._projector = Projector(self._weights, self._options)
         return self._projector
 
-    def learn(self, key: str, data: str, keep: Collection[str] | None = None) -> None:
+    def learn(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
         """Measure a picture, which is base64, and forget those that are not to `keep`. Nothing is encoded."""
         size, _ = _decode(content := _bytes_of(data))
         size = self._affordable(size)
-        file = Path(self._options.projector or "").stat()
-        picture = _Picture(self, f"{key} {size} {file.st_size} {file.st_mtime_ns}", content, size)
+        picture = _Picture(self, f"{key} {size} {self.projector.identity}", content, size, is_captured)
         kept = {each: known for each, known in self._pictures.items() if keep is None or each in keep}
         self._pictures = kept | {key: picture}  # A new one, since a reply reads it from its thread.
 

@@ -33,6 +33,7 @@ from tuffy_tui.providers.remote.incoming import Incoming
 from tuffy_tui.providers.remote.keys import find_key
 from tuffy_tui.providers.remote.link import Link
 from tuffy_tui.providers.remote.negotiation import negotiate
+from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
 
 # Too large a guess is corrected by the first overflow. Too small a one never is.
 _WINDOW_OF_A_CLOUD, _WINDOW_OF_ANY_OTHER = 128_000, 32_768
@@ -42,7 +43,8 @@ _NO_TOOLS = (
     r"|tools?( use| calling| calls)?\W{1,2}(is |are )?(not |un)supported|unsupported (param|field)\w*\W+tools"
 )
 _MAKERS_OWN = r"gpt-(?!oss)|chatgpt|o\d|claude|gemini"
-_BLIND = "{} takes no images, says its server. Choose a model that is marked vision, with /model."
+_SWITCHED_OFF = "{} has vision = false. Remove that, or pick a model that is marked vision, with /model."
+_BLIND = "The server says that {} takes no images. Pick a model that is marked vision, with /model."
 
 
 class RemoteProvider:
@@ -68,6 +70,7 @@ class RemoteProvider:
         self._has_failed_to_list = False
         self._overflows_in_a_row = 0
         self._has_warned_of_a_cut = False
+        self._has_refused_images = False
         self._take_stock()
 
     @property
@@ -134,8 +137,11 @@ class RemoteProvider:
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
         link, dialect, request = self._link, self._dialect, with_defaults(request, self.preset)
         assert link
+        sent: Json = {}
 
         async def send(body: Json) -> httpx.Response:
+            nonlocal sent
+            sent = body
             return await link.open(dialect.path, body, dialect.QUERY, self.preset.limits.first_token_timeout)
 
         try:
@@ -150,6 +156,10 @@ class RemoteProvider:
             self._learn_limit(request, overflow)
             raise
         except ProviderError as error:
+            if refusal := image_refusal(error, request, sent, self.preset.model):
+                self._has_refused_images |= sees_none(refusal)
+                self._take_stock()
+                raise refusal from error
             if not (request.tools and re.search(_NO_TOOLS, error.cause, re.IGNORECASE)):
                 raise
             self._dialect.model = self._dialect.model._replace(tools=False)
@@ -222,8 +232,13 @@ class RemoteProvider:
         self.host = (
             model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
         )
-        blind = "" if model.images is not False else _BLIND.format(self.name)
-        self.abilities = Abilities(model.tools is not False, not blind, model.reasons is not False, blind)
+        chosen = self.preset.vision
+        sees = False if self._has_refused_images else model.images if chosen is None else chosen
+        why_not = "" if sees is not False else (_SWITCHED_OFF if chosen is False else _BLIND).format(self.name)
+        is_a_guess = sees is None and not is_known_to_see(self.preset.model)
+        self.abilities = Abilities(
+            model.tools is not False, not why_not, model.reasons is not False, why_not, is_a_guess
+        )
 
     def _price_list(self) -> str:
         """Behind a gateway, only a name that is plainly the maker's own is priced as the maker's."""

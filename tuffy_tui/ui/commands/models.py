@@ -72,7 +72,7 @@ async def _download(screen: "ChatScreen", source: "CatalogEntry | Reference | No
         if (variants := await downloads.variants(source.repo)) is None:
             return
         if len(variants) > 1:
-            screen.open_dialog(variants_dialog(source.repo, variants, await asyncio.to_thread(room_now)))
+            screen.open_dialog(variants_dialog(source, variants, await asyncio.to_thread(room_now)))
             return
     await downloads.fetch(source)
 

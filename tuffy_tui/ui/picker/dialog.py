@@ -19,7 +19,7 @@ from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.downloads import STOP, Downloads
 from tuffy_tui.ui.picker.model_list import ModelList
 from tuffy_tui.ui.picker.reach import Reach
-from tuffy_tui.ui.picker.rows import Models, Row, download_row
+from tuffy_tui.ui.picker.rows import Models, Row, download_row, projector_row
 from tuffy_tui.ui.picker.sections import TO_DOWNLOAD, Sections
 from tuffy_tui.ui.widgets import CommandChosen, Readout
 
@@ -138,6 +138,7 @@ class ModelsDialog(ListDialog):
         return [
             *running,
             *stopped,
+            *filter(None, map(projector_row, () if downloads.wanted else self._reach.listings)),
             *(download_row(entry, entry.fit_note(machine)) for entry in entries),
         ]
 

@@ -12,7 +12,7 @@ from textual.widgets import Button, Input, Select, Static
 
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import one_line, printable
+from tuffy_tui.core.text import one_line, printable, short_size
 from tuffy_tui.models.describing import caveat
 from tuffy_tui.models.options import Options
 from tuffy_tui.models.sheet import Sheet, number_typed
@@ -127,7 +127,8 @@ class OptionsDialog(Dialog):
         self._numbers["gpu_layers"].placeholder = f"automatic: {on_gpu}"
         mark, style = _VERDICTS[fit.verdict]
         own = f" This chat has its own context, {self._own_context:,}." if self._own_context else ""
-        self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), own))
+        blind = f" Vision is off: it needs {short_size(fit.sight_lacks)} more." if fit.sight_lacks else ""
+        self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), (blind, "$text-warning"), own))
 
     async def _finish(self, line: str | None) -> None:
         try:

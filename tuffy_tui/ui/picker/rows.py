@@ -1,6 +1,7 @@
 """A row of a list of models, and the sidebar's short list."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.agent.directory import Source
@@ -29,8 +30,23 @@ class Row(NamedTuple):
 
 
 def download_row(entry: CatalogEntry, note: str = "") -> Row:
-    about = (f"{entry.repo} · {entry.licence}", f"For a machine with {entry.memory_class} GB of memory or more.")
+    sight = " · can see, with its projector added" * entry.sees
+    about = (f"{entry.repo} · {entry.licence}{sight}", f"For a machine with {entry.memory_class} GB of memory or more.")
     return Row("↓", entry.title, " · ".join(filter(None, (note, entry.download_size))), f"/get {entry.id}", about=about)
+
+
+def projector_row(listing: Listing) -> Row | None:
+    from tuffy_tui.models.projectors import download_for
+
+    if not (
+        listing.sight and listing.sight.reason == "no projector" and (download := download_for(Path(listing.model)))
+    ):
+        return None
+    about = (
+        "The projector that lets it see, usually a download of under 1 GB.",
+        "It takes memory only once a picture is attached.",
+    )
+    return Row("↓", f"Add vision to {listing.name}", command=f"/get {download}", about=about)
 
 
 class Models(NamedTuple):

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tuffy_tui.agent.directory import Source
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import short_window
-from tuffy_tui.models.describing import abilities, caveat, headline, standing
+from tuffy_tui.models.describing import abilities, blindness, caveat, headline, standing
 from tuffy_tui.models.library import Listing
 from tuffy_tui.ui.picker.rows import FEW, Models, Row
 
@@ -55,7 +55,7 @@ class Sections(NamedTuple):
     def _at(self, source: Source) -> _Section:
         found = self._matching(source.models or ())
         shown = found[: _MOST if self.query else FEW]
-        rows = [self._row(each, short_window(each.window) if each.window else "") for each in shown]
+        rows = [self._row(each, _at_a_server(each)) for each in shown]
         if len(found) > len(shown):
             more = f"{len(found) - len(shown):,} more"
             rows.append(
@@ -68,12 +68,15 @@ class Sections(NamedTuple):
     def _row(self, listing: Listing, detail: str | None = None) -> Row:
         find, fit, is_default = listing.find, listing.fit, listing.id == self.default
         row = self.models.row(listing, standing(listing) if find else listing.summary if detail is None else detail)
-        about = (headline(listing), caveat(listing) or (fit.sentence if fit else ""))
+        about = (
+            " · ".join(filter(None, (headline(listing), blindness(listing)))),
+            caveat(listing) or (fit.sentence if fit else ""),
+        )
         row = row._replace(name=row.name + " (default)" * is_default, more=f"/options {listing.id}", about=about)
         if not find:
             return row
         window = short_window(find.facts.trained_window) if find.facts.trained_window else ""
-        return row._replace(traits=(find.facts.quantisation, window, " ".join(abilities(find)), listing.summary))
+        return row._replace(traits=(find.facts.quantisation, window, " ".join(abilities(listing)), listing.summary))
 
     def _matching(self, listings: Sequence[Listing]) -> list[Listing]:
         if not self.query:
@@ -84,8 +87,12 @@ class Sections(NamedTuple):
         return all(word in text.casefold() for word in self.query.casefold().replace(":", ": ").split())
 
 
+def _at_a_server(listing: Listing) -> str:
+    return "  ".join([*abilities(listing), *[short_window(listing.window)] * bool(listing.window)])
+
+
 def _other_words(listing: Listing) -> str:
     """Not a file's path, whose folders would match nearly anything."""
     if listing.provider != "local":
-        return f"{listing.model} {listing.place}"
+        return f"{listing.model} {listing.place} {' '.join(abilities(listing))}"
     return f"{headline(listing)} {standing(listing)}"

@@ -8,14 +8,14 @@ from tuffy_tui.models.weighing import Room
 from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
 
 
-def variants_dialog(repo: str, variants: Sequence[Variant], room: Room) -> MenuDialog:
+def variants_dialog(source: Reference, variants: Sequence[Variant], room: Room) -> MenuDialog:
     def choice(variant: Variant) -> Choice:
         notes = (f"{short_size(variant.size):>8}", room.guess(variant.size), "the usual choice" * variant.is_usual)
         detail = " · ".join(filter(None, notes))
         return Choice(
-            "●" if variant.is_usual else "↓", variant.choice, detail, f"/get {Reference(repo, variant.choice)}"
+            "●" if variant.is_usual else "↓", variant.choice, detail, f"/get {source._replace(choice=variant.choice)}"
         )
 
     choices = list(map(choice, variants))
     note = "Fewer bits take less memory and know less. Until a file is here, its fit is a guess from its size."
-    return MenuDialog(repo, "download", lambda: choices, note)
+    return MenuDialog(source.repo, "download", lambda: choices, note)

@@ -1,0 +1,129 @@
+"""Which projector lets a model see, and if it cannot, why."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from tuffy_tui.core.errors import ModelFileError, UsageError
+from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.text import short_size
+from tuffy_tui.models.catalog import entry_for
+from tuffy_tui.models.header import Header, read_any_header
+from tuffy_tui.models.names import is_projector, model_name
+
+if TYPE_CHECKING:
+    from tuffy_tui.models.fit import Fit
+
+_SEEING_BOTH_WAYS = ("gemma3", "gemma4", "sensenova", "deepseek4")
+_ANOTHER = "pick a model that is marked vision, with /model"
+
+
+class Sight(NamedTuple):
+    """With a `reason`, which is a few words, the model cannot see. `why_not` then has the cause and the remedy."""
+
+    projector: str = ""
+    size: int = 0
+    reason: str = ""
+    why_not: str = ""
+
+    def within(self, fit: "Fit | None", name: str) -> "Sight":
+        if self.reason or not fit or not fit.sight_lacks:
+            return self
+        cause = f"There is not enough memory for {name} to see: that takes about {short_size(fit.sight_lacks)} more."
+        return Sight(
+            self.projector,
+            0,
+            "not enough memory",
+            f"{cause} Close other programs or lower its context, and load it again.",
+        )
+
+
+def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> Sight:
+    """It reads the disk, unless the projector is the one that a search has `found`."""
+    name, projector = preset.name, preset.projector or found
+    if preset.vision is False:
+        return Sight(reason="switched off", why_not=f"{name} has vision = false. Remove that, or {_ANOTHER}.")
+    if not projector:
+        return _without_projector(name, model)
+    from tuffy_tui.core.extras import require_extra
+
+    try:
+        size = found_size if projector == found else checked(Path(projector), model).size
+        require_extra("vision", "Seeing with a local model", "PIL")
+    except UsageError as error:
+        return Sight(projector, 0, "no vision extra", str(error))
+    except ModelFileError as error:
+        return Sight(projector, 0, "unusable projector", str(error))
+    return Sight(projector, size)
+
+
+def checked(projector: Path, model: Header) -> Header:
+    """A projector's header has no vocabulary, so it is quick to read."""
+    remedy = "Set projector in the model's preset to its own mmproj file, or remove that line."
+    if not projector.is_file():
+        raise ModelFileError(f"The projector {projector.name} does not exist.", remedy)
+    header = read_any_header(projector, "keys")
+    if header.architecture != "clip" or header.get("has_vision_encoder") is False:
+        raise ModelFileError(f"{projector.name} is no vision projector.", remedy)
+    width = header.number("vision.projection_dim")
+    # Some converters write the width of the encoder's own projection there, which is never over 1,024.
+    if width > 1024 and width != model.number("embedding_length"):
+        raise ModelFileError(f"{projector.name} is the projector of another model.", remedy)
+    return header
+
+
+def first_that_suits(projectors: tuple[Path, ...], model: Header) -> Header | None:
+    for projector in projectors:
+        with suppress(ModelFileError, OSError):
+            return checked(projector, model)
+    return None
+
+
+def projectors_beside(model: Path) -> tuple[Path, ...]:
+    """By their names. Those of a file that was linked into the library lie beside the original."""
+    with suppress(OSError, ValueError):
+        original = model.parent / model.readlink() if model.is_symlink() else model
+        for file in dict.fromkeys((model, original)):
+            if any(map(is_projector, names := sorted(os.listdir(file.parent)))):  # noqa: PTH208
+                from tuffy_tui.models.discovery import projectors_among
+
+                if projectors := projectors_among(file.parent, names, file.name):
+                    return projectors
+    return ()
+
+
+def projector_beside(model: Path) -> str | None:
+    with suppress(ModelFileError):
+        if (projectors := projectors_beside(model)) and model.is_file():
+            found = first_that_suits(projectors, read_any_header(model, "shape"))
+            return str(found.path) if found else None
+    return None
+
+
+def is_read_at_once(projector: str) -> bool:
+    """Whether a picture's tokens all attend to each other, and so have to share a batch."""
+    with suppress(ModelFileError):
+        header = read_any_header(Path(projector), "keys")
+        return str(header.get("projector_type") or header.get("vision.projector_type")).startswith(_SEEING_BOTH_WAYS)
+    return False
+
+
+def download_for(model: Path) -> str:
+    """What `/get` takes to fetch the projector of one of the catalog's models. Empty for any other."""
+    entry = entry_for(model_name(model))
+    is_shelved = entry and model.parent.name == entry.repo.replace("/", "--")
+    return f"{entry.id} --vision" if entry and entry.sees and is_shelved else ""
+
+
+def _without_projector(name: str, model: Header) -> Sight:
+    if model.number("vision.block_count"):
+        why_not = f"{name} keeps its encoder in a form that only Ollama reads. Use it there, as ollama:{name}."
+        return Sight(reason="only in Ollama", why_not=why_not)
+    if download := download_for(model.path):
+        why_not = f"{name} needs its projector to see. Get that with: /get {download}"
+    else:
+        why_not = (
+            f"{name} has no projector, so it cannot see. If it has an mmproj file, put that beside it. Or {_ANOTHER}."
+        )
+    return Sight(reason="no projector", why_not=why_not)
