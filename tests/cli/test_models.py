@@ -46,6 +46,6 @@ def test_the_doctor_lists_each_problem_and_fails(configure):
     Paths.for_user().store.write_bytes(b"Not a database" * 100)
     status, out, _ = tuffy("doctor", "--json")
     report = json.loads(out)
-    assert (status, " ".join(report)) == (1, "tuffy engine memory paths models keys terminal store problems")
+    assert (status, " ".join(report)) == (1, "tuffy engine memory paths models keys terminal voice store problems")
     store, folder, preset = report["problems"]
     assert ("sessions.db" in store, "nowhere" in folder, preset) == (True, True, "The file of lost is missing.")

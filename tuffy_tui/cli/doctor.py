@@ -27,6 +27,7 @@ from tuffy_tui.models.machine import backend, this_machine
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.providers.remote.keys import find_key
 from tuffy_tui.store.store import Store
+from tuffy_tui.voice.checkup import checkup
 
 Section = dict[str, Any]
 _SECONDS_FOR_THE_ENGINE = 60
@@ -45,6 +46,7 @@ def doctor(arguments: Namespace, paths: Paths) -> int:
         "models": _models(paths, settings, problems),
         "keys": _keys(paths, settings, problems),
         "terminal": _terminal(),
+        "voice": asyncio.run(checkup(paths, settings.voice)),
         "store": {name: getattr(health, name) for name in ("path", "format", "size", "sessions", "messages")}
         | {"problem": health.problem or None, "backups": health.backups, "set_aside": health.set_aside},
         "problems": list(dict.fromkeys(problems)),

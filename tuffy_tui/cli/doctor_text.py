@@ -30,6 +30,7 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield from _models(report["models"], f"{abbreviated(paths['models'])} ({short_size(paths['disk_free'])} free)")
     yield "Keys", ", ".join(f"{name} ({where})" for name, where in report["keys"].items()) or "none found"
     yield from _terminal(report["terminal"])
+    yield from _voice(report["voice"])
     yield from _store(report["store"])
 
 
@@ -54,6 +55,17 @@ def _terminal(terminal: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Terminal", ", ".join(filter(None, traits))
     yield "New line", "Shift+Enter or Ctrl+J" if terminal["shift_enter"] else "Ctrl+J; Shift+Enter may send"
     yield "Clipboard", ", ".join(terminal["clipboard"])
+
+
+def _voice(voice: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    parts = (
+        f"Whisper {voice['whisper']}" + " (downloads on first use)" * (not voice["is_downloaded"]),
+        voice["microphone"] and f"listens on “{voice['microphone']}”",
+        voice["read_by"] and f"read by {voice['read_by']}",
+        voice["speaker"] and f"plays on “{voice['speaker']}”",
+    )
+    yield "Voice", ", ".join(filter(None, parts))
+    yield from (("", lack) for lack in voice["lacks"])
 
 
 def _store(store: dict[str, Any]) -> Iterator[tuple[str, str]]:

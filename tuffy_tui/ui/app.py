@@ -71,6 +71,8 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         self.chat.note_draft()
+        if self.chat.voice:
+            await self.chat.voice.close()
         await self.chat.desk.close()
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
@@ -81,6 +83,8 @@ class TuffyApp(App[None], inherit_bindings=False):
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.chat.voice:
+            self.chat.voice.notice_key(event)
         if action and isinstance(event, events.Key) and event.is_printable:
             event.character = None  # Alt with a letter would also type it.
         if action == "quit" and self.screen is not self.chat:

@@ -32,6 +32,7 @@ _FIXED = {
     "alt+b": "is the same as Ctrl+Left to a terminal",
     "alt+f": "is the same as Ctrl+Right to a terminal",
 }
+_YIELDING = ("dictate",)  # Its usual key is the one that every example of [keys] offers to other actions.
 _EXAMPLES = 'Write it like "ctrl+t", "alt+up" or "f9".'
 
 
@@ -43,6 +44,8 @@ def rebound(usual: Bound, wishes: Bound) -> tuple[Bound, list[UsageError]]:
             granted[action] = _checked(action, [_key(each) for each in keys], usual)
         except UsageError as error:
             problems.append(error)
+    wished = {key for keys in granted.values() for key in keys}
+    usual = {**usual, **{action: [key for key in usual[action] if key not in wished] for action in _YIELDING}}
     # Taking one wish back can make another clash, with the key that the first had given up.
     while clash := _clash({**usual, **granted}, list(granted)):
         action, key, owner = clash

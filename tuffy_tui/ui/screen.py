@@ -1,7 +1,9 @@
 """The one screen. It lays out the panes, and passes keys and messages to whoever they are for."""
 
+import asyncio
 import time
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
 
 from textual.app import ComposeResult
@@ -50,6 +52,7 @@ from tuffy_tui.ui.widgets import Column, CommandChosen, Readout
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.find import FindBar
     from tuffy_tui.ui.composer.attacher import Attacher
+    from tuffy_tui.ui.voice.control import VoiceControl
 
 BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
 _FRAMES_PER_SECOND = 13
@@ -95,6 +98,16 @@ class ChatScreen(Screen[None]):
         from tuffy_tui.ui.composer.attacher import Attacher
 
         return Attacher(self)
+
+    @property
+    def voice(self) -> "VoiceControl | None":
+        """`None` until it is first asked for."""
+        return self.gauges.voice
+
+    async def start_voice(self) -> "VoiceControl":
+        module = await asyncio.to_thread(import_module, "tuffy_tui.ui.voice.control")
+        self.gauges.voice = control = self.voice or module.VoiceControl(self)
+        return control
 
     def compose(self) -> ComposeResult:
         with Column(id="chat"):
@@ -143,6 +156,8 @@ class ChatScreen(Screen[None]):
         for event in events:
             self.feed.take(event)
             self.gauges.take(event)
+            if self.voice:
+                self.voice.take(event)
         if any(isinstance(event, Recorded | Moved | Result) for event in events):
             self.on_changed()
             self._find_again()
@@ -154,6 +169,8 @@ class ChatScreen(Screen[None]):
             return
         self.shortcuts.follow_settings()
         gauges = self.gauges
+        if self.voice:
+            self.voice.follow()
         status = gauges.show_all()
         self.recent.show()
         self.attacher.tray.follow(status.context)
@@ -170,9 +187,8 @@ class ChatScreen(Screen[None]):
 
     def on_transcript_moved(self) -> None:
         prompt, mode = self.query_one("#prompt"), self.conductor.runtime.mode
-        parts = [
-            f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")
-        ] * self.transcript.has_more_below + self.gauges.standing()
+        below = [f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")] * self.transcript.has_more_below
+        parts = [*self.gauges.modes(), *below, *self.gauges.standing()]  # A narrow rule loses its last words.
         if (title := " · ".join(parts)) != self._rule_title:
             self._rule_title, prompt.border_title = title, Content(title)
             prompt.set_classes(f"-{mode}")
@@ -217,9 +233,13 @@ class ChatScreen(Screen[None]):
 
     def on_choice_wanted(self, message: ChoiceWanted) -> None:
         self.asker.choose(message)
+        if self.voice:
+            self.voice.note_question()
 
     def on_approval_wanted(self, message: ApprovalWanted) -> None:
         self.asker.approve(message)
+        if self.voice:
+            self.voice.note_question()
 
     def on_text_area_changed(self) -> None:
         self.asker.note_typing()
@@ -243,6 +263,8 @@ class ChatScreen(Screen[None]):
         if message.text.strip():
             self.conductor.send(message.text.rstrip())
             self.transcript.follow()
+        elif self.voice:
+            self.voice.finish()
 
     def on_option_list_option_selected(self) -> None:
         self.composer.submit()
@@ -289,7 +311,7 @@ class ChatScreen(Screen[None]):
             self.app.push_screen(dialog, lambda line: self.action_command(line) if line else None)
 
     def action_stop(self) -> None:
-        if (self.find_bar and self.find_bar.close()) or self.attacher.stop():
+        if (self.find_bar and self.find_bar.close()) or (self.voice and self.voice.stop()) or self.attacher.stop():
             return
         if self.conductor.running or not self.downloads.progress:
             self.conductor.stop()
@@ -305,6 +327,8 @@ class ChatScreen(Screen[None]):
             self.composer.move_cursor(self.composer.cursor_location)
         elif self.gauges.is_busy or self.attacher.errands or (self.find_bar and self.find_bar.display):
             self.action_stop()
+        elif self.voice and self.voice.was_hushed:
+            return
         elif self.composer.text:
             self.composer.set_text("")
         elif self.composer.attachments:

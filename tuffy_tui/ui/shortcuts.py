@@ -18,6 +18,7 @@ _HINTS = {
     "resume": "Sessions",
     "model": "Models",
     "palette": "Commands",
+    "dictate": "Talk",
     "help": "Help",
     "sidebar": "Sidebar",
 }

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
@@ -26,6 +27,9 @@ from tuffy_tui.ui.status.sidebar import Sidebar
 from tuffy_tui.ui.status.status_line import StatusLine
 from tuffy_tui.ui.widgets import MUTED, Readout
 
+if TYPE_CHECKING:
+    from tuffy_tui.ui.voice.control import VoiceControl
+
 _MOST_QUEUED_ROWS = 4
 _ELSEWHERE = {"asking": "waiting for you", "working": "at work", "finished": "finished"}
 
@@ -36,6 +40,7 @@ class Gauges:
         self.queue = Readout(id="queue")
         self.status_line = StatusLine()
         self.sidebar = Sidebar()
+        self.voice: VoiceControl | None = None
         self._desk = desk
         self._changed: tuple[object, list[str]] = (None, [])
         self._downloads = downloads
@@ -45,7 +50,7 @@ class Gauges:
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._desk.current.running or self._downloads.progress)
+        return bool(self._desk.current.running or self._downloads.progress or (self.voice and self.voice.is_busy))
 
     @property
     def needs_first_model(self) -> bool:
@@ -89,6 +94,11 @@ class Gauges:
         sources = conductor.runtime.directory.sources
         return Models(reach.listings, sources, reach.favourites, self._current, conductor.next_model)
 
+    def modes(self) -> list[str]:
+        """What must never be out of sight."""
+        is_spoken = bool(self.voice and self.voice.is_on)
+        return ["incognito"] * self._desk.current.runtime.launch.incognito + ["voice mode"] * is_spoken
+
     def standing(self) -> list[str]:
         """What the next turn may do, for the rule above the composer."""
         runtime, journal = self._desk.current.runtime, self._desk.current.journal
@@ -118,8 +128,9 @@ class Gauges:
         self.show_activity()
         status = self.show_figures()
         place = [conductor.journal.info.title, abbreviated(conductor.runtime.folder)]
+        hidden = [(" · ", MUTED), ("incognito", "bold $text-warning")] * conductor.runtime.launch.incognito
         self.header.show(
-            Content.assemble(("Tuffy", "bold"), *((f" · {one_line(part)}", MUTED) for part in place if part))
+            Content.assemble(("Tuffy", "bold"), *hidden, *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
         self.sidebar.show_changed(self._changed_files())
@@ -146,6 +157,8 @@ class Gauges:
     def show_activity(self) -> None:
         if self._is_asking():
             self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
+        elif self.voice and (line := self.voice.line(self.status_line.size.width)):
+            self.status_line.show_voice(line)
         elif self._desk.current.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
@@ -156,8 +169,12 @@ class Gauges:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
             self.status_line.show_rest(f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})")
+        elif self.voice and self.voice.is_on:
+            self.status_line.show_rest(f"{_talk_hint()} · /voice to leave", command="/dictate")
         elif quiet := self._background():
             self.status_line.show_rest(quiet, is_quiet=True)
+        elif self._current and not self.status_line.screen.classes.isdisjoint(("-slim", "-narrow")):
+            self.status_line.show_rest(_talk_hint(), is_quiet=True, command="/dictate")  # The hints have no room.
         else:
             self.status_line.show_rest(
                 ""
@@ -180,3 +197,7 @@ class Gauges:
             labels[_MOST_QUEUED_ROWS - 1 :] = [f"{len(labels) - _MOST_QUEUED_ROWS + 1} more"]
         self.queue.display = bool(labels)
         self.queue.show(Content("\n".join(f"… Next: {one_line(label)}" for label in labels)))
+
+
+def _talk_hint() -> str:
+    return f"{KEYS.label('dictate').lower()} to talk"

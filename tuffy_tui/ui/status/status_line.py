@@ -9,13 +9,21 @@ from textual.content import Content
 from tuffy_tui.core.status import Status
 from tuffy_tui.core.text import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
-from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spinner
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
+
+
+class _Activity(Readout):
+    command = ""
+
+    def on_click(self) -> None:
+        if self.command:
+            self.post_message(CommandChosen(self.command))
 
 
 class StatusLine(Horizontal):
     def __init__(self) -> None:
         super().__init__()
-        self._activity = Readout(id="activity")
+        self._activity = _Activity(id="activity")
         self._model = TextButton(id="model")
         self._since: float | None = None
         self._work: object = None
@@ -24,13 +32,19 @@ class StatusLine(Horizontal):
         yield self._activity
         yield self._model
 
-    def show_rest(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False) -> None:
+    def show_rest(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False, command: str = "") -> None:
+        self._activity.command = command
         self._since = self._since if is_a_pause else None
         self._activity.show(Content.styled(f"  {hint}", MUTED if is_quiet else "$text-primary"))
 
+    def show_voice(self, line: Content) -> None:
+        """A click on it does what the key for dictation does."""
+        self._since, self._activity.command = self._since or time.monotonic(), "/dictate"
+        self._activity.show(line)
+
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
         """The clock counts from when this `work` was first shown."""
-        now = time.monotonic()
+        now, self._activity.command = time.monotonic(), ""
         if self._since is None or work is not self._work:
             self._since, self._work = now, work
         elapsed = now - self._since

@@ -1,0 +1,1 @@
+"""Dictation and voice mode on the screen."""

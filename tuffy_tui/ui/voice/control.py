@@ -1,0 +1,227 @@
+"""Dictation, and voice mode's loop: listen, send, read the reply aloud, and listen again."""
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
+
+from textual import events
+from textual.content import Content
+from textual.timer import Timer
+from textual.worker import Worker
+
+from tuffy_tui.core.entries import Note, Prompt
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Event, Notice, Progress, Recorded, Result, TextDelta, ToolCalled
+from tuffy_tui.core.progress import describe
+from tuffy_tui.core.text import printable
+from tuffy_tui.core.voice_settings import VoiceSettings
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.voice import wording
+from tuffy_tui.ui.voice.narrator import Narrator
+from tuffy_tui.voice.dictation import Dictation, Heard, gap_between
+from tuffy_tui.voice.speech import Speech
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
+
+SPOKEN = Note("voice", "[Your reply will be read aloud. Keep it short, in plain sentences, without lists or code.]")
+_SECONDS_TO_KEEP_WARM = 300
+
+
+class VoiceControl:
+    """Voice mode `is_wanted` from the moment that it is asked for, and `is_on` once all that it needs is there."""
+
+    def __init__(self, screen: "ChatScreen") -> None:
+        self.is_wanted = self.is_on = False
+        self.was_hushed = False  # By the latest key.
+        self._screen = screen
+        self._speech = Speech(screen.conductor.runtime.paths, self._note_progress, self._tell)
+        self._narrator = Narrator(self._speech, self._run)
+        self._errand: Worker[None] | None = None  # Getting ready, and then listening.
+        self._dictation: Dictation | None = None
+        self._progress: Progress | None = None
+        self._chat = screen.conductor
+        self._listens_next = self._may_send = False
+        self._rest_timer: Timer | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        return bool(self._errand) or self._narrator.is_speaking
+
+    @property
+    def _settings(self) -> VoiceSettings:
+        return self._screen.conductor.runtime.settings.voice
+
+    def line(self, width: int) -> Content | None:
+        """For the status row."""
+        if self._dictation:
+            return wording.dictation_line(self._dictation, width)
+        if self._errand:
+            return wording.busy(describe(self._progress) if self._progress else "Getting ready", "esc to stop")
+        return wording.busy("Speaking", "any key stops it") if self._narrator.is_speaking else None
+
+    def dictate(self) -> None:
+        if self._dictation:
+            self._dictation.finish()
+        elif not self._errand:
+            self._start(lambda: self._speech.prepare_to_listen(self._settings))
+
+    def switch(self, is_wanted: bool) -> None:
+        if is_wanted == self.is_wanted:
+            return
+        self.stop()
+        self.is_wanted, self.is_on = is_wanted, False
+        if is_wanted:
+            self._start(self._switch_on)
+        else:
+            self._run(self._speech.close_reader)
+            self._screen.toast("Voice mode is off.")
+        self._screen.on_changed()
+
+    def stop(self) -> bool:
+        """Whether that was all that the key was for. If a turn is being read aloud, it is to stop as well."""
+        errand, self._errand, self._dictation, self._progress = self._errand, None, None, None
+        self.is_wanted = self.is_on
+        self._interrupt()
+        if errand:
+            errand.cancel()
+        return bool(errand) or (self.was_hushed and not self._screen.conductor.running)
+
+    def finish(self) -> None:
+        if self._dictation:
+            self._dictation.finish()
+
+    def notice_key(self, event: events.Key | events.Paste) -> None:
+        """The key goes on to do what it always does."""
+        action = KEYS.action(event.key) if isinstance(event, events.Key) else ""
+        self.was_hushed = self._narrator.is_speaking
+        if self.was_hushed and self._screen.asker.is_waiting:
+            self._narrator.hush()  # It answers the question, and what follows is still wanted.
+        elif self.was_hushed:
+            self._interrupt()
+        is_typing = not action and (isinstance(event, events.Paste) or event.is_printable)
+        is_sending = action == "send" and bool(self._screen.composer.text)
+        if (is_typing or is_sending) and self.is_on and self._dictation and not self._dictation.has_speech:
+            self.stop()
+
+    def take(self, event: Event) -> None:
+        if not self.is_on:
+            return
+        if isinstance(event, Result):
+            self._listens_next = event.outcome == "completed" and not self._narrator.is_muted
+        elif isinstance(event, TextDelta) and self._dictation and self._dictation.stage != "transcribing":
+            self._narrator.is_muted = True  # The user has the floor.
+        elif isinstance(event, ToolCalled) or (isinstance(event, Recorded) and isinstance(event.entry.body, Prompt)):
+            self._run(self._speech.warm_up)
+        self._narrator.take(event)
+
+    def note_question(self) -> None:
+        """It takes a key or a click. The microphone is not opened until the turn is over."""
+        if self.is_on and not self._errand:
+            self._narrator.announce("I need your answer on the screen.")
+
+    def follow(self) -> None:
+        """Called at each change of the chat's state."""
+        screen, chat = self._screen, self._screen.conductor
+        if chat is not self._chat:
+            self._set_note(self._chat, False)
+            self._chat, self._may_send = chat, False
+            self._interrupt()
+            self._narrator.is_muted = bool(chat.running and chat.running.is_a_turn)
+        self._set_note(chat, self.is_on)
+        if self._listens_next and not (self.is_busy or chat.running or chat.waiting):
+            self._listens_next = False
+            if screen.is_active and not screen.composer.text:
+                self.dictate()
+
+    async def close(self) -> None:
+        self.stop()
+        await self._speech.close()
+
+    def _interrupt(self) -> None:
+        running = self._screen.conductor.running
+        self._narrator.hush()
+        self._narrator.is_muted, self._listens_next = bool(running and running.is_a_turn), False
+
+    def _set_note(self, chat: Conductor, is_spoken: bool) -> None:
+        notes = chat.runtime.standing_notes
+        if (SPOKEN in notes) != is_spoken:
+            chat.runtime.standing_notes = (*notes, SPOKEN) if is_spoken else tuple(n for n in notes if n != SPOKEN)
+            chat.note_draft(chat.draft)  # The draft is counted, and read ahead, along with its notes.
+
+    def _start(self, prepare: Callable[[], Awaitable[None]]) -> None:
+        async def run() -> None:
+            try:
+                await prepare()
+                if self._progress:  # A download can take minutes, and the user may have turned away.
+                    self._tell(Notice("The speech models are ready.", f"{KEYS.label('dictate')} starts listening."))
+                else:
+                    await self._listen()
+            finally:
+                if self._errand is errand:
+                    self._errand = self._dictation = self._progress = None
+                    self.is_wanted = self.is_on
+
+        self._interrupt()
+        self._errand = errand = self._run(run)
+
+    async def _switch_on(self) -> None:
+        await self._speech.prepare_to_talk(self._settings)
+        self.is_on = True
+        self._screen.conductor.announce_change()
+
+    async def _listen(self) -> None:
+        self._dictation, self._may_send = self._speech.dictation(self._settings), True
+        if self.is_on:
+            self._run(self._speech.warm_up)
+        self._deliver(await self._dictation.run())
+
+    def _deliver(self, heard: Heard) -> None:
+        screen, composer, self._listens_next = self._screen, self._screen.composer, False
+        if (remark := wording.remark_on(heard)) and remark.level == "info":
+            screen.toast(f"{remark.text} {remark.remedy}")
+        elif remark:
+            self._tell(remark)
+        if not heard.text:
+            return
+        was_empty, place = not composer.text.strip(), composer.selection.end
+        line = composer.document.get_line(place[0])
+        text = printable(heard.text).lstrip("/! ")  # What is misheard must not become a command.
+        composer.history.checkpoint()
+        spaced = gap_between(line[: place[1]], text) + text + gap_between(text, line[place[1] :])
+        composer.move_cursor(composer.insert(spaced, place).end_location)
+        if self.is_on and not remark:
+            if was_empty and self._may_send and screen.is_active and not screen.conductor.is_asking:
+                composer.popup.offer(())
+                composer.submit()
+            else:
+                screen.toast(f"That is in the draft. {KEYS.label('send')} sends it.")
+
+    def _run(self, work: Callable[[], Awaitable[None]]) -> Worker[None]:
+        async def run() -> None:
+            try:
+                await work()
+            except TuffyError as error:
+                self._screen.conductor.report([error])
+                self.is_wanted = self.is_on = False  # Or each reply would meet the same failure.
+                self.stop()
+            finally:
+                self._screen.conductor.announce_change()
+
+        if self._rest_timer:
+            self._rest_timer.stop()
+        self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
+        self._screen.conductor.announce_change()
+        return self._screen.app.run_worker(run, group="voice", exit_on_error=False)
+
+    async def _rest(self) -> None:
+        if self.is_busy:
+            self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
+        else:
+            await self._speech.close()
+
+    def _note_progress(self, progress: Progress) -> None:
+        self._progress = progress
+
+    def _tell(self, notice: Notice) -> None:
+        self._screen.conductor.emit(notice)

@@ -1,0 +1,52 @@
+"""What dictation and voice mode say, on the status line and when a recording ends."""
+
+import time
+
+from textual.content import Content
+
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.text import one_line
+from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.widgets import MUTED, spinner
+from tuffy_tui.voice.dictation import Dictation, Heard
+from tuffy_tui.voice.limits import LONGEST_SECONDS
+
+_METER_CELLS, _SHORT_METER_CELLS = 12, 6
+_ROOMY = 64
+
+
+def dictation_key() -> str:
+    return KEYS.label("dictate").lower()
+
+
+def busy(activity: str, way_out: str) -> Content:
+    return Content.assemble((f"{spinner(time.monotonic())} ", "$text-primary"), activity, (f" · {way_out}", MUTED))
+
+
+def dictation_line(dictation: Dictation, width: int) -> Content:
+    if dictation.stage != "listening":
+        return busy("Transcribing" if dictation.stage == "transcribing" else "Opening the microphone", "esc cancels")
+    cells = _METER_CELLS if width >= _ROOMY else _SHORT_METER_CELLS
+    lit, (minutes, seconds) = round(cells * dictation.loudness), divmod(int(dictation.seconds), 60)
+    return Content.assemble(
+        ("● ", "$text-error"),
+        "Listening ",
+        ("█" * lit, "$text-success" if dictation.has_speech else "$text-primary"),
+        (f"{'░' * (cells - lit)} {minutes}:{seconds:02} · {dictation_key()} ends · esc cancels", MUTED),
+    )
+
+
+def remark_on(heard: Heard) -> Notice | None:
+    device = f"“{one_line(heard.device, 60)}”"
+    if heard.ending == "lost":
+        remedy = "What you had said is in the draft." if heard.text else "Check that it is connected."
+        return Notice(f"The microphone {device} stopped sending sound.", remedy, "warning")
+    if heard.is_dead:
+        remedy = "It gave no signal at all: unmute it, or allow this terminal to use the microphone."
+        return Notice(f"No speech was heard from {device}.", remedy, "warning")
+    if not heard.text:
+        return Notice(f"No speech was heard from {device}.", f"{KEYS.label('dictate')} listens again.")
+    if heard.ending == "length":
+        cause = f"A recording lasts {LONGEST_SECONDS // 60} minutes at most."
+        return Notice(cause, f"Its text is in the draft, and {KEYS.label('dictate')} adds more.", "warning")
+    return None

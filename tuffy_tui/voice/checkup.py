@@ -1,0 +1,39 @@
+"""What `tuffy doctor` says of speech. All of it is optional, so nothing that is missing counts as a problem."""
+
+import asyncio
+from pathlib import Path
+from typing import Any
+
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.voice_settings import VoiceSettings
+from tuffy_tui.voice.processes import device_names, sound_devices
+from tuffy_tui.voice.readers import find_piper, find_system_voice, no_reader_error
+from tuffy_tui.voice.shelf import has_whisper, require_voice
+
+_SECONDS_FOR_A_DEVICE = 20
+
+
+async def checkup(paths: Paths, settings: VoiceSettings) -> dict[str, Any]:
+    """The devices are listed, and not opened."""
+    reader = (settings.read_by != "system" and find_piper()) or find_system_voice()
+    found: dict[str, str] = {}
+    lacks, devices = [] if reader else [str(no_reader_error())], sound_devices(paths)
+    for kind in ("input", "output"):
+        try:
+            require_voice("Speech")
+            found |= await asyncio.wait_for(device_names(devices, settings.microphone, kind), _SECONDS_FOR_A_DEVICE)
+        except TuffyError as error:
+            lacks.append(str(error))
+        except TimeoutError:
+            lacks.append("The sound system does not answer.")
+            break
+    await devices.close()
+    return {
+        "microphone": found.get("input"),
+        "speaker": found.get("output"),
+        "whisper": settings.whisper,
+        "is_downloaded": has_whisper(paths, settings.whisper),
+        "read_by": Path(reader).stem if reader else None,
+        "lacks": list(dict.fromkeys(lacks)),
+    }

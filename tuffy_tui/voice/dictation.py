@@ -1,0 +1,94 @@
+"""One recording, from the microphone to its text. The sound passes through memory only."""
+
+import asyncio
+import re
+from contextlib import aclosing
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.core.voice_settings import VoiceSettings
+from tuffy_tui.engine.wire import Json
+from tuffy_tui.voice.processes import OnDemand
+
+_UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
+
+
+class Heard(NamedTuple):
+    """`ending` is `pause`, `key`, `nothing` (said), `length` or `lost` (the device). `is_dead`: it gave only zeros."""
+
+    text: str
+    ending: str
+    device: str
+    is_dead: bool
+
+
+class Dictation:
+    """`stage` is `opening`, `listening` or `transcribing`."""
+
+    def __init__(self, devices: OnDemand, whisper: OnDemand, model: Path, settings: VoiceSettings) -> None:
+        self.stage = "opening"
+        self.loudness = self.seconds = 0.0
+        self.has_speech = False
+        self._devices, self._whisper, self._settings = devices, whisper, settings
+        self._model = {"folder": str(model), "language": settings.language}
+        self._finishing = asyncio.Event()
+        self._tasks: list[asyncio.Task[Json]] = []
+        self._pieces: dict[int, asyncio.Task[Json]] = {}
+
+    def finish(self) -> None:
+        self._finishing.set()
+
+    async def run(self) -> Heard:
+        try:
+            end = await self._record()
+            self.stage = "transcribing"
+            texts = [(await piece)["text"] for _, piece in sorted(self._pieces.items())]
+        finally:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+        text = ""
+        for piece in filter(None, texts):
+            text += gap_between(text, piece) + piece
+        return Heard(text, end["ending"], end["device"], end["is_dead"])
+
+    async def _record(self) -> Json:
+        child, loading = await self._devices.get(), None
+        args = {"microphone": self._settings.microphone, "pause_seconds": self._settings.pause_seconds}
+        async with aclosing(child.stream("record", args, on_sent=self._note_request)) as events:
+            async for event in events:
+                loading = loading or self._ask_whisper("load", {})  # Only now, so as not to delay the microphone.
+                if loading.done():
+                    loading.result()  # Nobody should speak for minutes to a model that is not there.
+                if "loudness" in event:
+                    self.stage, self.has_speech = "listening", event["has_speech"]
+                    self.loudness, self.seconds = event["loudness"], event["seconds"]
+                elif "sound" in event:
+                    if stale := self._pieces.get(event["number"]):
+                        stale.cancel()
+                    self._pieces[event["number"]] = self._ask_whisper("transcribe", {"sound": event["sound"]})
+        if loading and self._pieces:
+            self.stage = "transcribing"
+            await loading
+        return event
+
+    def _note_request(self, request: int) -> None:
+        async def pass_on_finish() -> Json:
+            await self._finishing.wait()
+            return await (await self._devices.get()).call("finish", {"request": request}, at_once=True)
+
+        self._tasks.append(asyncio.create_task(pass_on_finish()))
+
+    def _ask_whisper(self, op: str, args: Json) -> asyncio.Task[Json]:
+        async def ask() -> Json:
+            return await (await self._whisper.get()).call(op, self._model | args)
+
+        self._tasks.append(asyncio.create_task(ask()))
+        return self._tasks[-1]
+
+
+def gap_between(before: str, after: str) -> str:
+    """A space, where the two would otherwise run together in a script that has spaces."""
+    left, right = before[-1:], after[:1]
+    is_apart = not (left.strip() and right.strip()) or left in "([{“‘" or right in ".,;:!?)]}”’"
+    return "" if is_apart or _UNSPACED.match(left) or _UNSPACED.match(right) else " "

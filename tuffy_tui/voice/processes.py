@@ -1,0 +1,34 @@
+"""The two child processes of speech. Each starts when it is first needed, and again if it has died."""
+
+import asyncio
+from functools import partial
+
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.process import ChildProcess
+
+
+class OnDemand:
+    def __init__(self, module: str, label: str, paths: Paths) -> None:
+        self._start = partial(ChildProcess.start, module, label, paths.logs / "voice.log")
+        self._child: ChildProcess | None = None
+        self._starting = asyncio.Lock()
+
+    async def get(self) -> ChildProcess:
+        async with self._starting:
+            if not (self._child and self._child.is_alive):
+                self._child = await self._start()
+            return self._child
+
+    async def close(self) -> None:
+        child, self._child = self._child, None
+        if child:
+            await child.stop()
+
+
+def sound_devices(paths: Paths) -> OnDemand:
+    return OnDemand("tuffy_tui.voice.child.devices", "The sound process", paths)
+
+
+async def device_names(devices: OnDemand, microphone: str, *kinds: str) -> dict[str, str]:
+    """By kind, `input` or `output`. The error for one that is missing says what to do."""
+    return await (await devices.get()).call("names", {"kinds": kinds, "microphone": microphone})

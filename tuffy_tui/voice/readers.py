@@ -1,0 +1,186 @@
+"""The programs that read text aloud. Each is a process of its own, and gets the text on its input and nowhere else."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import sys
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from tuffy_tui.core.errors import ModelFileError, ProviderError, UsageError
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.text import one_line
+
+PIPER_REMEDY = "Add Piper with: uv tool install piper-tts (or pipx install piper-tts), or install espeak-ng."
+_BLOCK_BYTES = 16_384
+_WAV_HEADER_BYTES = 44
+_POWERSHELL = (
+    "[Console]::InputEncoding = [Text.Encoding]::UTF8; Add-Type -AssemblyName System.Speech;"
+    " (New-Object System.Speech.Synthesis.SpeechSynthesizer).Speak([Console]::In.ReadToEnd())"
+)
+_SYSTEM_VOICES = {
+    **({"say": ("-f", "-")} if sys.platform == "darwin" else {}),
+    **({"powershell": ("-NoProfile", "-NonInteractive", "-Command", _POWERSHELL)} if os.name == "nt" else {}),
+    "espeak-ng": ("--stdin", "--stdout", "-b", "1"),
+    "espeak": ("--stdin", "--stdout", "-b", "1"),
+    "spd-say": ("--wait", "--pipe-mode"),
+}
+
+
+class Sound(NamedTuple):
+    """Mono, in 16 bits. It is empty where a program is about to play a sentence itself."""
+
+    rate: int
+    samples: bytes
+
+
+class Reader(Protocol):
+    async def warm_up(self) -> None: ...
+
+    def read(self, sentences: AsyncIterator[str]) -> AsyncGenerator[Sound, None]: ...
+
+    async def close(self) -> None: ...
+
+
+def find_piper() -> str | None:
+    """Beside Python first: on Linux, a program for gaming mice has the same name."""
+    return shutil.which("piper", path=Path(sys.executable).parent) or shutil.which("piper")
+
+
+def find_system_voice() -> str | None:
+    return next(filter(None, map(shutil.which, _SYSTEM_VOICES)), None)
+
+
+def no_reader_error() -> UsageError:
+    return UsageError("No program was found that can read replies aloud.", PIPER_REMEDY)
+
+
+class Piper:
+    """One process reads a whole reply, and is started ahead of it. Nothing but its exit marks the end of its sound."""
+
+    def __init__(self, program: str, voice: Path) -> None:
+        """It reads the voice's description, and so blocks."""
+        described = voice.with_name(f"{voice.name}.json")
+        try:
+            self._rate = int(json.loads(described.read_bytes())["audio"]["sample_rate"])
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise ModelFileError(f"{abbreviated(described)} describes no Piper voice.", "Get it again.") from error
+        self._command = (program, "--model", str(voice), "--output_raw")
+        self._ready: _Program | None = None
+        self._starting = asyncio.Lock()
+
+    async def warm_up(self) -> None:
+        async with self._starting:
+            self._ready = self._ready or await _Program.start(self._command)
+
+    async def read(self, sentences: AsyncIterator[str]) -> AsyncGenerator[Sound, None]:
+        await self.warm_up()
+        program, self._ready = self._ready, None
+        assert program
+
+        async def feed() -> None:
+            async for sentence in sentences:
+                program.write(sentence)
+            program.end_input()
+
+        feeding = asyncio.create_task(feed())
+        try:
+            async for samples in program.output():
+                yield Sound(self._rate, samples)
+        finally:
+            feeding.cancel()
+            await program.stop()
+
+    async def close(self) -> None:
+        async with self._starting:
+            program, self._ready = self._ready, None
+        if program:
+            await program.stop()
+
+
+class SystemVoice:
+    """A process for each sentence. eSpeak hands its sound over, and the others play it themselves."""
+
+    def __init__(self, program: str, language: str) -> None:
+        self._name = Path(program).stem.lower()
+        self._gives_sound = self._name.startswith("espeak")
+        self._command = [program, *_SYSTEM_VOICES[self._name]]
+        if language != "auto" and (self._gives_sound or self._name == "spd-say"):
+            self._command += ["-v" if self._gives_sound else "--language", language]
+
+    async def warm_up(self) -> None:
+        """These start in an instant."""
+
+    async def read(self, sentences: AsyncIterator[str]) -> AsyncGenerator[Sound, None]:
+        async for sentence in sentences:
+            program = await _Program.start(self._command)
+            try:
+                program.write(sentence)
+                program.end_input()
+                if not self._gives_sound:
+                    yield Sound(0, b"")
+                written = b"".join([block async for block in program.output()])
+            finally:
+                if await program.stop() and self._name == "spd-say":  # Its server would talk on.
+                    await (await _Program.start([self._command[0], "--stop"])).wait()
+            if self._gives_sound and (samples := written[_WAV_HEADER_BYTES:]):
+                yield Sound(int.from_bytes(written[24:28], "little"), samples)
+
+    async def close(self) -> None:
+        """Nothing outlives a sentence."""
+
+
+class _Program:
+    def __init__(self, process: asyncio.subprocess.Process, name: str) -> None:
+        assert process.stdin and process.stdout and process.stderr
+        self._process, self._name, self._input, self._output = process, name, process.stdin, process.stdout
+        self._complaints = asyncio.create_task(process.stderr.read())  # Not logged: they can quote the text.
+
+    @classmethod
+    async def start(cls, command: Sequence[str]) -> "_Program":
+        pipe, name = asyncio.subprocess.PIPE, Path(command[0]).stem
+        environment = os.environ | {"PYTHONIOENCODING": "utf-8"}
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment, start_new_session=True
+            )
+        except OSError as error:
+            raise ProviderError(f"{name} could not start: {error.strerror}.", "Install it again.") from error
+        return cls(process, name)
+
+    def write(self, sentence: str) -> None:
+        if not self._input.is_closing():
+            self._input.write(f"{sentence}\n".encode())
+
+    def end_input(self) -> None:
+        self._input.close()
+
+    async def output(self) -> AsyncIterator[bytes]:
+        """In whole samples."""
+        odd = b""
+        while block := await self._output.read(_BLOCK_BYTES):
+            block = odd + block
+            whole = len(block) // 2 * 2
+            odd = block[whole:]
+            yield block[:whole]
+        if status := await self._process.wait():
+            said = (await self._complaints).decode(errors="replace").strip().splitlines()
+            reason = one_line(said[-1], 200).rstrip(".") if said else f"status {status}"
+            raise ProviderError(f"{self._name} failed: {reason}.", "Check read_by and language in [voice].")
+
+    async def wait(self) -> None:
+        self.end_input()
+        await self._output.read()  # asyncio takes a process for ended only once its pipes are empty.
+        await self._process.wait()
+
+    async def stop(self) -> bool:
+        """Whether it was still running. Its whole group goes, in case the program is a wrapper."""
+        if was_running := self._process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL) if hasattr(os, "killpg") else self._process.kill()
+        await asyncio.shield(self.wait())
+        return was_running

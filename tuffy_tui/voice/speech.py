@@ -1,0 +1,82 @@
+"""All that speech needs, made ready on first use and let go when it rests."""
+
+import asyncio
+from collections.abc import Callable
+
+from tuffy_tui.core.errors import ChildDiedError, ProviderError, TuffyError
+from tuffy_tui.core.events import Notice, Progress
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.voice_settings import VoiceSettings
+from tuffy_tui.voice import shelf
+from tuffy_tui.voice.dictation import Dictation
+from tuffy_tui.voice.processes import OnDemand, device_names, sound_devices
+from tuffy_tui.voice.readers import Piper, Reader, SystemVoice, find_piper, find_system_voice, no_reader_error
+from tuffy_tui.voice.reading import Reading
+
+
+class Speech:
+    def __init__(self, paths: Paths, on_progress: Callable[[Progress], None], tell: Callable[[Notice], None]) -> None:
+        self._paths, self._on_progress, self._tell = paths, on_progress, tell
+        self._devices = sound_devices(paths)
+        self._whisper = OnDemand(shelf.WHISPER_PROCESS, "The speech model", paths)
+        self._reader: Reader | None = None
+        self._stand_in: Reader | None = None
+
+    async def prepare_to_listen(self, settings: VoiceSettings) -> None:
+        await asyncio.to_thread(shelf.require_voice, "Dictation")
+        if not await asyncio.to_thread(shelf.has_whisper, self._paths, settings.whisper):
+            await device_names(self._devices, settings.microphone, "input")  # With none, the download is of no use.
+            await shelf.get_whisper(self._paths, settings.whisper, self._on_progress)
+
+    async def prepare_to_talk(self, settings: VoiceSettings) -> None:
+        await asyncio.to_thread(shelf.require_voice, "Voice mode")
+        await device_names(self._devices, settings.microphone, "input", "output")
+        await self.close_reader()
+        piper, system = await asyncio.to_thread(lambda: (find_piper(), find_system_voice()))
+        self._reader = self._stand_in = SystemVoice(system, settings.language) if system else None
+        if piper and settings.read_by != "system":
+            try:
+                voice = await shelf.get_piper_voice(self._paths, settings.read_by, self._on_progress)
+                self._reader = await asyncio.to_thread(Piper, piper, voice)
+            except TuffyError as error:
+                self._fall_back(error)
+        if not self._reader:
+            raise no_reader_error()
+        await self.prepare_to_listen(settings)
+
+    def dictation(self, settings: VoiceSettings) -> Dictation:
+        return Dictation(self._devices, self._whisper, shelf.whisper_folder(self._paths, settings.whisper), settings)
+
+    def reading(self) -> Reading:
+        return Reading(self._devices)
+
+    async def warm_up(self) -> None:
+        if self._reader:
+            try:
+                await self._reader.warm_up()
+            except ProviderError as error:
+                self._fall_back(error)
+
+    async def read(self, reading: Reading) -> None:
+        assert self._reader
+        try:
+            await reading.run(self._reader)
+        except ProviderError as error:
+            if isinstance(error, ChildDiedError) or self._reader is self._stand_in:
+                raise
+            self._fall_back(error)
+            await reading.run(self._reader)
+
+    async def close_reader(self) -> None:
+        if self._reader:
+            await self._reader.close()
+
+    async def close(self) -> None:
+        """Whatever is needed later starts again."""
+        await asyncio.gather(self.close_reader(), self._whisper.close(), self._devices.close())
+
+    def _fall_back(self, error: TuffyError) -> None:
+        if not self._stand_in:
+            raise error
+        self._reader = self._stand_in
+        self._tell(Notice(f"{error.cause} The system's voice is used instead.", error.remedy, "warning"))
