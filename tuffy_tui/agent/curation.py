@@ -1,12 +1,14 @@
 """The user's own hand on the context: seeing it piece by piece, pinning, and editing or reverting a compaction."""
 
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context import repair
-from tuffy_tui.context.conversation import Conversation, Said
+from tuffy_tui.context.conversation import Said
 from tuffy_tui.context.history import UNCOMPACTED, in_force, pinned
+from tuffy_tui.context.sight import images_of
 from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
@@ -24,7 +26,7 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
     """Its pieces, whose tokens add up to the whole, and the whole as the model or its server gets it."""
     whole = exchange.conversation(exchange.additions_for(draft))
     bare, pins = whole.bare, pinned(exchange.journal.entries)
-    empty = Conversation(replace(whole.setup, system="", tools=()))
+    empty = replace(bare, setup=replace(whole.setup, system="", tools=()), think="default")
     nothing, plain = await exchange.count(empty), await exchange.count(bare.in_plain_words())
 
     async def piece(title: str, text: str) -> Piece:
@@ -36,13 +38,20 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
         described = "\n".join(f"{tool.name}: {tool.description}\n{tool.parameters}" for tool in tools)
         pieces.append(Piece(counted(len(tools), "tool"), await exchange.count(bare) - plain, described))
     pieces += [await piece(title, text) for title, text in (("Summary", whole.summary), ("Files", whole.files)) if text]
+    await exchange.fetch_pictures(whole)
+    fates = iter(whole.sight.outcome(whole.messages()))
     for said in whole.said:
         title = {"user": "You", "assistant": "Model", "tool": "Results"}[said.message.role]
         title = "Your draft" if said is whole.said[-1] else f"{title}, pinned" if said.entry in pins else title
         if text := repair.in_plain_words(said.message).text:
             pieces.append(await piece(title, text))
+        if shown := [image for image, fate in islice(fates, len(images_of([said.message]))) if fate == "shown"]:
+            message = Message("user", images=tuple(shown))
+            tokens = await exchange.count(empty.with_only([Said("", message)])) - nothing
+            sizes = ", ".join(f"{image.width}×{image.height}" for image in shown if image.width)
+            pieces.append(Piece(f"{title}: {counted(len(shown), 'picture')}", tokens, sizes))
     rest = await exchange.count(whole) - sum(each.tokens for each in pieces)
-    pieces.append(Piece("Framing, and any reasoning or images", rest, ""))
+    pieces.append(Piece("Framing, and any reasoning", rest, ""))
     return pieces, await exchange.provider.preview(whole.request())
 
 

@@ -11,8 +11,10 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
+from tuffy_tui.context.sight import Sight
 from tuffy_tui.context.tree import last_message
 from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -55,7 +57,8 @@ class Exchange:
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
         entries = self.journal.entries.plus(*additions)
-        return conversation_of(entries, self.provider.origin, sees_images=self.provider.abilities.images)
+        sight = Sight(self.provider.abilities.images, self.runtime.settings.vision.max_images, self.runtime.album.get)
+        return conversation_of(entries, self.provider.origin, sight)
 
     def after(self, compaction: Compaction) -> Conversation:
         return self.conversation([*self.due_setup(compaction), compaction])
@@ -64,7 +67,16 @@ class Exchange:
         return [body for body in self.additions_for("", *planned) if isinstance(body, Setup)]
 
     async def count(self, conversation: Conversation) -> int:
-        return await self.provider.count(conversation.request())
+        """From here on, its request has the bytes of its pictures."""
+        await self.fetch_pictures(conversation)
+        try:
+            return await self.provider.count(conversation.request())
+        except ImageRefusedError:  # The turn finds out which, and says so.
+            return await self.provider.count(replace(conversation, sight=Sight(sees=False)).request())
+
+    async def fetch_pictures(self, conversation: Conversation) -> None:
+        if shown := [image for image, fate in conversation.sight.plan(conversation.messages()) if fate == "shown"]:
+            await self.runtime.album.fetch(shown)
 
     async def measure(self, draft: str) -> ContextUse:
         """Each source counts as what it adds to the request, so the parts add up to the true total."""

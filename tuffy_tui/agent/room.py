@@ -2,6 +2,7 @@
 
 from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.seeing import check_pictures, review_pictures
 from tuffy_tui.context.conversation import Conversation
 from tuffy_tui.context.history import pinned
 from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, TuffyError
@@ -11,6 +12,7 @@ from tuffy_tui.core.text import counted
 
 async def check_message_fits(exchange: Exchange, conversation: Conversation) -> None:
     """Raises if no compaction could make room for the newest message, and says what is too big."""
+    await check_pictures(exchange, conversation)
     budget, bare = exchange.budget, conversation.bare
     if await exchange.count(conversation) <= budget.largest_request:
         return
@@ -30,9 +32,10 @@ async def check_message_fits(exchange: Exchange, conversation: Conversation) -> 
         cause = f"The system prompt and tools take {about}{system:,} tokens, which leaves no room in {window}."
         remedy = "Shorten the system prompt, switch tools off, or use a larger --context. Nothing was sent."
         raise ContextOverflowError(cause, remedy)
+    less = "Attach fewer pictures, lower max_side under [vision]" if conversation.said[-1].message.images else ""
     raise ContextOverflowError(
         f"This message has {about}{counted(size, 'token')}, and {window} has room for {room:,}.",
-        "Shorten it, send it in parts, or use a larger --context. Nothing was sent.",
+        f"{less or 'Shorten it, send it in parts'}, or use a larger --context. Nothing was sent.",
     )
 
 
@@ -47,6 +50,8 @@ class RoomMaker:
         self._emit = emit
 
     async def make_room(self, *, after_overflow: bool = False) -> None:
+        if not self._is_a_rehearsal:
+            await review_pictures(self._exchange, self._emit)
         budget, tokens = self._exchange.budget, await self._tokens()
         reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
         compactor = Compactor(self._exchange, reason, self._emit, within_turn=True, is_a_rehearsal=self._is_a_rehearsal)

@@ -7,6 +7,7 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
+from pathlib import Path
 
 from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.runtime import Runtime
@@ -14,13 +15,16 @@ from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Emit, Result
+from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.core.text import decode_file
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
 _EXIT_STATUSES = {
     "completed": console.EXIT_DONE,
@@ -35,7 +39,7 @@ _SECONDS_OF_SILENT_INPUT = 3
 def run_headless(launch: Launch, prompt: str, goal: str, *, as_json: bool) -> int:
     show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
-        return asyncio.run(_run(launch, _with_piped_input(prompt or goal), goal, show))
+        return asyncio.run(_run(launch, _with_piped_input(prompt or goal, may_be_empty=bool(launch.images)), goal, show))
     except TuffyError as error:
         show(Result("", "failed", error=error.cause, remedy=error.remedy))
         return console.exit_status_of(error)
@@ -44,7 +48,7 @@ def run_headless(launch: Launch, prompt: str, goal: str, *, as_json: bool) -> in
         return console.EXIT_INTERRUPTED
 
 
-def _with_piped_input(prompt: str) -> str:
+def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
     piped = ""
     if sys.stdin and not sys.stdin.isatty():
         if os.name == "posix" and not select.select([0], [], [], _SECONDS_OF_SILENT_INPUT)[0]:
@@ -56,7 +60,7 @@ def _with_piped_input(prompt: str) -> str:
         if "\0" in piped:
             raise UsageError("The piped input is not text.", "Convert it to text first.")
     text = "\n\n".join(part for part in (piped, prompt) if part.strip())
-    if not text:
+    if not text and not may_be_empty:
         raise UsageError("The message is empty.", "Give -p some text, or pipe some in.")
     return text
 
@@ -67,6 +71,8 @@ async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
     _on_stop_signal(main.cancel)
     try:
         journal, model = await open_unattended(runtime, show)
+        await asyncio.to_thread(delete_leftovers, runtime.paths)
+        text = await _with_pictures(runtime, text, show) if launch.images else text
         model = model or await _first_model(runtime)
         async with AgentSession(runtime, journal) as session:
             await session.switch_model(model, show)
@@ -85,6 +91,20 @@ async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
             print(f"tuffy: {line}", file=sys.stderr)
     assert isinstance(event, Result)
     return _EXIT_STATUSES[event.outcome]
+
+
+async def _with_pictures(runtime: Runtime, text: str, show: Emit) -> str:
+    """They are read before the model loads, so that a wrong path costs no wait."""
+    from tuffy_tui.tools.attaching.files import read_picture
+
+    attachments, typed = split(text)
+    for written in runtime.launch.images:
+        name, (image, has_more) = await read_picture(written, Path.cwd(), runtime.settings.vision.max_side)
+        await runtime.album.add([image])
+        attachments.append(as_attachment(name, image))
+        if has_more:
+            show(Notice(f"{name} has several frames, and only the first is attached."))
+    return joined(attachments, typed)
 
 
 def _on_stop_signal(stop: Callable[[], object]) -> None:

@@ -1,7 +1,7 @@
 """What a model is sent: a pure function of a branch of history and the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from tuffy_tui.context import repair
@@ -9,8 +9,10 @@ from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
-from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unsigned
+from tuffy_tui.context.sight import Sight, text_and_images
+from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
+from tuffy_tui.core.pictures import images_in
 from tuffy_tui.core.presets import EFFORTS
 
 _SUMMARY_ASKED = "Summarise our conversation so far."
@@ -36,6 +38,7 @@ class Conversation:
     said: tuple[Said, ...] = ()
     think: str = "default"
     files: str = ""
+    sight: Sight = field(default=Sight(), compare=False, repr=False)
 
     @property
     def bare(self) -> "Conversation":
@@ -49,14 +52,18 @@ class Conversation:
         said = tuple(each._replace(message=repair.in_plain_words(each.message)) for each in self.said)
         return replace(self, setup=replace(self.setup, tools=()), said=said)
 
+    def messages(self) -> list[Message]:
+        """Before those of one role are merged, and with all their images, which may lack their bytes."""
+        return [said.message for said in self.said]
+
     def request(self) -> Request:
         """One system message, then roles that alternate from user to user or results, which every template accepts."""
         messages = [Message("system", self.setup.system), Message("user", _SUMMARY_ASKED if self.summary else "")]
         if self.summary:
             # A turn of its own: inside the user's message, a small model takes it for a format to answer in.
             messages += [Message("assistant", self.summary), *[Message("user", self.files)] * bool(self.files)]
-        for said in self.said:
-            message, last = said.message if self.setup.tools else repair.in_plain_words(said.message), messages[-1]
+        for said in self.sight.applied(self.messages()):
+            message, last = said if self.setup.tools else repair.in_plain_words(said), messages[-1]
             if message.role == last.role:
                 joined = _joined(last.text, message.text)
                 messages[-1] = replace(message, text=joined, images=last.images + message.images, native="")
@@ -77,19 +84,20 @@ def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def conversation_of(entries: Sequence[Entry], origin: str, *, sees_images: bool = True) -> Conversation:
+def conversation_of(entries: Sequence[Entry], origin: str, sight: Sight | None = None) -> Conversation:
     """The branch must hold a setup."""
     setup, state = latest(Setup, entries), in_force(entries)
     assert setup
     files = "\n\n".join(
         f"[The file {file.path}, as it was when the summary was made:]\n{file.text}" for file in state.files
     )
-    said = _Reader(entries, state, origin, sees_images).said()
-    return Conversation(setup, state.summary, tuple(said), think_setting(entries), files)
+    reader = _Reader(entries, state, origin)
+    sight = (sight or Sight())._replace(refused=reader.refused() if latest(Unseen, entries) else frozenset())
+    return Conversation(setup, state.summary, tuple(reader.said()), think_setting(entries), files, sight)
 
 
 class _Reader:
-    def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str, sees_images: bool) -> None:
+    def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str) -> None:
         fixed = {*pinned(entries), *state.held}
         own = next((entry.id for entry in newest_first(entries, Compaction)), "")
         places = places_of(entries, (own, state.through, state.cleared_through, state.trimmed_through, *fixed))
@@ -109,7 +117,16 @@ class _Reader:
         self._held_image = next(
             (id for id in state.held if isinstance(entries[places.get(id, 0)].body, ToolResult)), ""
         )
-        self._origin, self._sees_images = origin, sees_images
+        self._origin = origin
+
+    def refused(self) -> frozenset[str]:
+        digests: set[str] = set()
+        for _, entry in self._kept:
+            if isinstance(entry.body, Unseen) and entry.body.origin == self._origin:
+                digests.update(entry.body.digests)
+            elif digests and isinstance(entry.body, Prompt):
+                digests.difference_update(image.digest for image in images_in(entry.body.text))
+        return frozenset(digests)
 
     def said(self) -> list[Said]:
         said: list[Said] = []
@@ -123,7 +140,7 @@ class _Reader:
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
                         body = replace(body, notes=body.notes or unanswered.notes)
                         said.pop()
-                    said.append(Said(entry.id, Message("user", self._text_of(body, place, entry.id)), body))
+                    said.append(Said(entry.id, self._message_of(body, place, entry.id), body))
                     unanswered = body if place >= self._start else None
                 case Reply() if is_answer(entry):
                     unanswered = None
@@ -139,12 +156,13 @@ class _Reader:
             said.append(Said(said[-1].entry, Message("user", CONTINUE)))
         return said
 
-    def _text_of(self, prompt: Prompt, place: int, entry: str) -> str:
+    def _message_of(self, prompt: Prompt, place: int, entry: str) -> Message:
+        text, images = text_and_images(prompt.text)
         notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
         if place < self._start and entry not in self._held:
-            return f"{_PINNED}\n{prompt.text}\n{_AFTER_PINNED}"
+            return Message("user", f"{_PINNED}\n{text}\n{_AFTER_PINNED}", images=images)
         recalled = self._recalled.get(entry)
-        return _joined(*notes, prompt.text, recalled_text(recalled) if recalled else "")
+        return Message("user", _joined(*notes, text, recalled_text(recalled) if recalled else ""), images=images)
 
     def _step(self, index: int, reply: Reply) -> list[Said]:
         place, entry = self._kept[index]
@@ -158,11 +176,11 @@ class _Reader:
             for at, id, result in found
         ]
         is_own = reply.origin == self._origin and place >= self._unsigned
-        return list(map(Said, (entry.id, last), repair.step(entry.id, reply, results, is_own, self._sees_images)))
+        return list(map(Said, (entry.id, last), repair.step(entry.id, reply, results, is_own)))
 
     def _image(self, entry: str, result: ToolResult) -> list[Said]:
         message = Message("user", f"[The latest image, from {result.name}]", images=result.images)
-        return [Said(entry, message)] * self._sees_images
+        return [Said(entry, message)]
 
     def _results_after(self, index: int) -> list[tuple[int, str, ToolResult]]:
         results = []

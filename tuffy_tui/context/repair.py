@@ -13,10 +13,9 @@ from tuffy_tui.core.tool_text import verb_and_subject
 _INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
 _CLEARED = "[This output is cleared, to save room. Call again if you need it.]"
 _SHORTER_THAN_A_STUB = 120
-_NO_IMAGE = "[An image is left out here, since this model cannot see.]"
 
 
-def step(entry: str, reply: Reply, results: Sequence[ToolResult], is_own: bool, sees_images: bool) -> list[Message]:
+def step(entry: str, reply: Reply, results: Sequence[ToolResult], is_own: bool) -> list[Message]:
     """A reply and, if it has calls, exactly one result for each.
 
     Only the model that wrote it gets its reasoning, its native form and the ids that it gave its calls.
@@ -28,8 +27,6 @@ def step(entry: str, reply: Reply, results: Sequence[ToolResult], is_own: bool, 
         arguments = call.arguments.strip() if call.parsed is not None else ""
         calls.append(ToolCall(id, _valid_name(call.name), arguments or "{}"))
         result = by_id.get(call.id) or ToolResult(id, call.name, _INTERRUPTED, "interrupted")
-        if result.images and not sees_images:
-            result = replace(result, text=f"{result.text}\n{_NO_IMAGE}".lstrip(), images=())
         answers.append(replace(result, call_id=id, name=calls[-1].name))
     is_native_valid = is_own and all(old.name == new.name for old, new in zip(reply.calls, calls, strict=True))
     text = reply.text if reply.text.strip() else ""

@@ -25,14 +25,19 @@ _IN_ITS_PLACE: dict[Fate, str] = {
 _Holder = TypeVar("_Holder", Message, ToolResult)
 
 
-def user_message(text: str) -> Message:
+def text_and_images(text: str) -> tuple[str, tuple[Image, ...]]:
     """Each `<image>` block becomes an image, and leaves its name, by which the user may refer to it."""
-    attachments, typed = split(text) if "<image" in text else ([], text)
+    return _parted(text) if "<image" in text else (text, ())
+
+
+@lru_cache(maxsize=512)  # Each key press asks, for each message in the context.
+def _parted(text: str) -> tuple[str, tuple[Image, ...]]:
+    attachments, typed = split(text)
     if not (pictures := [each for each in attachments if each.kind == "image"]):
-        return Message("user", text)
+        return text, ()
     names = "\n".join(f"[Image: {one_line(each.name)}]" for each in pictures)
     rest = joined((each for each in attachments if each.kind != "image"), typed)
-    return Message("user", "\n\n".join(filter(None, [names, rest])), images=tuple(map(image_of, pictures)))
+    return "\n\n".join(filter(None, [names, rest])), tuple(map(image_of, pictures))
 
 
 def images_of(messages: Sequence[Message]) -> list[tuple[int, Image]]:

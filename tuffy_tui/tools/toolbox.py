@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.core.pictures import identified
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import encodable
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
@@ -31,9 +32,10 @@ class Toolbox:
         text = encodable(output.text)
         if len(text) > job.room:
             text = await asyncio.to_thread(_fitted, text, job, call.name in _ENDS_MATTER)
+        images = await asyncio.to_thread(lambda: tuple(map(identified, output.images))) if output.images else ()
         seconds = round(time.monotonic() - started, 3)
         shown = encodable(output.outcome), encodable(output.diff)
-        return ToolResult(call.id, call.name, text, output.error, output.images, *shown, seconds)
+        return ToolResult(call.id, call.name, text, output.error, images, *shown, seconds)
 
     def _tool(self, name: str) -> Tool:
         if name not in self.tools:

@@ -29,9 +29,11 @@ def export(arguments: Namespace, paths: Paths) -> None:
     with opened(paths) as store:
         key = sealing_key(store) if format == "json" else ""
         if arguments.all:
-            pieces = exporting.several(_all(store), format, key)
+            pieces = exporting.several(_all(store), format, key, store.pictures.get)
         else:
-            pieces = exporting.one(_loaded(store, arguments.id), format, key)
+            session = _loaded(store, arguments.id)
+            pictures = store.pictures.get(exporting.pictures_of(session)) if format == "json" else {}
+            pieces = exporting.one(session, format, key, pictures)
         for piece in pieces:
             if sys.stdout.isatty():
                 write(piece)

@@ -47,6 +47,7 @@ def _add(store: Store, chat: Chat, report: Report) -> None:
     known = next(filter(None, (_find(store, id) for id in (chat.info.id, *chat.earlier_ids))), None)
     id = _place(store, chat, known) if known else chat.info.id
     is_new = not (known and known.id == id) and not _find(store, id)
+    store.pictures.put(chat.pictures)
     added = store.add_tree(replace(chat.info, id=id), chat.entries, chat.leaf)
     report.added += is_new
     report.updated += bool(added) and not is_new

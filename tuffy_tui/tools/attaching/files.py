@@ -3,7 +3,7 @@
 import asyncio
 import os
 import stat
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
@@ -12,11 +12,13 @@ from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.text import counted, encodable, one_line, short_size
 from tuffy_tui.tools.attaching.child import rows_from
 from tuffy_tui.tools.attaching.decoding import text_of
+from tuffy_tui.tools.attaching.spellings import readings
 from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.pictures.limits import LARGEST_FILE
+from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare, starts_like_a_picture, too_large
 
 LARGEST_TEXT, LARGEST_PDF = 2_000_000, 100_000_000
 _SECONDS_FOR_A_PDF = 120.0
-_PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".heic", ".tif", ".tiff")
 _DOCUMENTS = (".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".epub", ".pages")
 _NO_TEXT = "[This page has no text. It may be a picture.]"
 
@@ -54,8 +56,30 @@ async def read(written: str, folder: Path) -> Attachment:
     return Attachment("file", name, encodable(text.removesuffix("\n")))
 
 
-def _read_text(path: Path, name: str) -> str | None:
-    """`None` for a PDF."""
+def is_a_picture(path: Path) -> bool:
+    """By its name, or failing that by its first bytes. This blocks."""
+    with suppress(UsageError):
+        return has_picture_name(path.name) or starts_like_a_picture(_start_of(path, "", 32)[0])
+    return False
+
+
+async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, Prepared]:
+    """With its name."""
+    path = located(written, folder)
+    name = shown_path(Path(os.path.normpath(path)), str(folder))
+    if (await asyncio.to_thread(_start_of, path, name, 0))[1] > LARGEST_FILE:
+        raise too_large(name)
+    data, _ = await asyncio.to_thread(_start_of, path, name, LARGEST_FILE + 1)
+    return name, await prepare(data, name, max_side)
+
+
+def files_spelled(text: str, folder: Path) -> list[str]:
+    """The files that a command's argument or a drop stands for, if they all exist. This blocks."""
+    return next((paths for paths in readings(text) if all(is_file(located(each, folder)) for each in paths)), [])
+
+
+def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:
+    """With the whole file's size."""
     try:
         facts = path.stat()
         if stat.S_ISDIR(facts.st_mode):
@@ -63,20 +87,25 @@ def _read_text(path: Path, name: str) -> str | None:
         if not stat.S_ISREG(facts.st_mode):  # Reading a pipe or a device may never end.
             raise UsageError(f"{name} is not an ordinary file.", "Use !command to attach what a program prints.")
         with path.open("rb") as file:
-            data = file.read(LARGEST_TEXT + 1)
+            return file.read(most), facts.st_size
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise UsageError(f"There is no file {name}.", "Type @ to pick one.") from error
     except OSError as error:
         raise UsageError(f"{name} cannot be read: {error.strerror}.", "Check its permissions.") from error
+
+
+def _read_text(path: Path, name: str) -> str | None:
+    """`None` for a PDF."""
+    data, size = _start_of(path, name, LARGEST_TEXT + 1)
     if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
-        if facts.st_size > LARGEST_PDF:
-            cause = f"{name} is {short_size(facts.st_size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
+        if size > LARGEST_PDF:
+            cause = f"{name} is {short_size(size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
             raise UsageError(cause, "Save the pages that you need as a file of their own.")
         return None
     if (text := text_of(data[:LARGEST_TEXT])) is None:
-        kind = "a picture" if path.suffix.lower() in _PICTURES else "a binary file"
-        remedy = "Save it as text or PDF." if path.suffix.lower() in _DOCUMENTS else "Text and PDF can be attached."
-        raise UsageError(f"{name} is {kind}.", remedy)
+        is_a_document = path.suffix.lower() in _DOCUMENTS
+        remedy = "Save it as text or PDF." if is_a_document else "Text, PDF and pictures can be attached."
+        raise UsageError(f"{name} is a binary file.", remedy)
     if len(data) > LARGEST_TEXT:
         cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
         raise UsageError(cause, "Attach a part of it, with !head, !tail or !grep.")

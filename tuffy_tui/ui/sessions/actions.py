@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -84,14 +85,16 @@ async def export(screen: "ChatScreen", info: SessionInfo, typed: str = "") -> No
     key = ""
     with suppress(StoreError):
         key = await _stored(screen, native.sealing_key) if format == "json" else ""
+    pictures = await screen.conductor.runtime.album.data_of(exporting.pictures_of(session)) if format == "json" else {}
+    pieces = partial(exporting.one, session, format, key, pictures)
     try:
-        await asyncio.to_thread(exporting.write_file, path, exporting.one(session, format, key), may_replace=False)
+        await asyncio.to_thread(exporting.write_file, path, pieces(), may_replace=False)
     except FileExistsError:
         answers = ("Keep the file", "Replace it")
         question = ChoiceDialog("Replace this file?", f"{abbreviated(path)} exists.", answers)
         if await screen.app.push_screen_wait(question) != answers[1]:
             return
-        await asyncio.to_thread(exporting.write_file, path, exporting.one(session, format, key), may_replace=True)
+        await asyncio.to_thread(exporting.write_file, path, pieces(), may_replace=True)
     damage = f" {counted(session.skipped, 'damaged record')} could not be read." * bool(session.skipped)
     screen.toast(f"Exported to {abbreviated(path)}.{damage}")
 

@@ -1,0 +1,84 @@
+"""Seeing to it that the user knows of each picture that a model will not get, and why."""
+
+from collections import Counter
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.context.conversation import Conversation
+from tuffy_tui.context.sight import MOST_BYTES, images_of
+from tuffy_tui.core.attachments import label, split
+from tuffy_tui.core.entries import Unseen
+from tuffy_tui.core.errors import ImageRefusedError, UsageError
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.messages import Request
+from tuffy_tui.core.pictures import image_of
+from tuffy_tui.core.text import counted, one_line, short_size
+from tuffy_tui.providers.base import Provider
+
+
+def why_blind(provider: Provider) -> str:
+    """Empty if it sees."""
+    usual = f"{provider.name} cannot see pictures. Choose a model that is marked vision, with /model."
+    return "" if provider.abilities.images else provider.abilities.why_no_images or usual
+
+
+async def check_pictures(exchange: Exchange, conversation: Conversation) -> None:
+    """Raises unless the model can be shown all those of the newest message."""
+    prompt = conversation.said[-1].prompt if conversation.said else None
+    if not prompt or not conversation.said[-1].message.images:
+        return
+    if why := why_blind(exchange.provider):
+        raise UsageError(why, "Nothing was sent.")
+    pictures = {image_of(each): each for each in split(prompt.text)[0] if each.kind == "image"}
+    most, size = conversation.sight.most, sum(image.size for image in pictures)
+    if len(pictures) > most or size > MOST_BYTES:
+        has = f"This message has {counted(len(pictures), 'picture')}, of {short_size(size)} in all"
+        remedy = "Send them in parts, or change max_images or max_side under [vision]. Nothing was sent."
+        raise UsageError(f"{has}. A request takes {most}, of {short_size(MOST_BYTES)}.", remedy)
+    album = exchange.runtime.album
+    await album.fetch(pictures)
+    for image, attachment in pictures.items():
+        if not album.get(image.digest):
+            cause = f"The picture {one_line(label(attachment))} is no longer kept."
+            raise UsageError(cause, "Remove it, and attach it again. Nothing was sent.")
+
+
+async def review_pictures(exchange: Exchange, emit: Emit) -> None:
+    """Before a request. The engine refuses an image as soon as it is asked to count it."""
+    while images_of((chat := exchange.conversation()).messages()):
+        await exchange.fetch_pictures(chat)
+        try:
+            await exchange.provider.count(request := chat.request())
+        except ImageRefusedError as refusal:
+            await leave_out(exchange, request, refusal, emit)
+        else:
+            _tell_of_those_left_out(exchange, chat, emit)
+            return
+
+
+async def leave_out(exchange: Exchange, request: Request, refusal: ImageRefusedError, emit: Emit) -> frozenset[str]:
+    """Record the image as refused, and return its digest. If it is not known which, it is those that came last."""
+    if not (images := images_of(request.messages)):
+        raise refusal
+    named = [] if refusal.position is None else [image for _, image in images[refusal.position :][:1]]
+    suspects = named or [image for place, image in images if place == images[-1][0]]
+    digests = tuple(dict.fromkeys(image.digest for image in suspects))
+    await exchange.journal.add(Unseen(exchange.provider.origin, digests), emit=emit)
+    text = f"{exchange.provider.name} refused {counted(len(digests), 'picture')}, which it is sent no more."
+    emit(Notice(f"{text} {refusal.cause}", "To try again, attach it again.", "warning"))
+    return frozenset(digests)
+
+
+def _tell_of_those_left_out(exchange: Exchange, chat: Conversation, emit: Emit) -> None:
+    provider, told = exchange.provider, exchange.runtime.album.told
+    outcome = chat.sight.outcome(chat.messages())
+    counts = Counter(fate for _, fate in outcome)
+    latest: dict[str, str] = {fate: image.digest for image, fate in outcome}
+    some: dict[str, str] = {fate: counted(count, "picture") for fate, count in counts.items()}
+    for fate, text, remedy in (
+        ("blind", "{model} cannot see, so it gets a note in place of {some}.", "A model that sees gets them again."),
+        ("older", "To keep the request small, it leaves out the oldest: {some}.", "Attach one again to ask about it."),
+        ("lost", "The store no longer has {some} of this chat.", "The model is told so."),
+    ):
+        if fate in some and (key := (exchange.journal.info.id, provider.origin, fate, latest[fate])) not in told:
+            told.add(key)
+            emit(Notice(text.format(model=provider.name, some=some[fate]), remedy, "warning"))

@@ -1,0 +1,71 @@
+"""The picture on the clipboard, or the files that were copied to it."""
+
+import os
+import re
+import sys
+from base64 import b64decode
+from contextlib import suppress
+
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.tools.pictures import programs
+
+_SECONDS = 10
+_FILES = "text/uri-list"
+_WANTED = ("image/png", "image/jpeg", "image/webp", "image/gif", "image/tiff", "image/bmp", _FILES)
+_BY_PATH = "Save the picture, and use /image PATH."
+
+
+def _is_remote() -> bool:
+    return "SSH_CONNECTION" in os.environ or "SSH_TTY" in os.environ
+
+
+def readers() -> list[list[str]]:
+    """Over SSH, only a forwarded display has the user's own clipboard."""
+    found = [programs.powershell("$picture = [Windows.Forms.Clipboard]::GetImage()")] * programs.is_windows()
+    found += [["osascript", "-e"]] * (sys.platform == "darwin")
+    found = [] if _is_remote() else found
+    found += [["wl-paste", "--no-newline"]] * bool(os.environ.get("WAYLAND_DISPLAY"))
+    return found + [["xclip", "-selection", "clipboard", "-o"]] * bool(os.environ.get("DISPLAY"))
+
+
+async def copied() -> bytes | str:
+    """A picture's bytes, or paths with one on each line. Raises `UsageError` if there is neither."""
+    if not (known := readers()):
+        where = "Over SSH" if _is_remote() else "With no desktop"
+        raise UsageError(f"{where}, the clipboard is out of reach.", _BY_PATH)
+    if not (usable := await programs.installed(known)):
+        packages = " or ".join({"wl-paste": "wl-clipboard"}.get(command[0], command[0]) for command in known)
+        raise UsageError("No program for reading the clipboard was found.", f"Install {packages}. Or: {_BY_PATH}")
+    for command in usable:
+        read = {"powershell.exe": _on_windows, "osascript": _on_macos}.get(command[0], _by_type)
+        if found := await read(command):
+            return found
+    raise UsageError("There is no picture on the clipboard.", "Copy one, or use /image PATH.")
+
+
+async def _output(*command: str) -> bytes:
+    ran = await programs.run(command, _SECONDS)
+    return b"" if ran.problem else ran.output
+
+
+async def _by_type(command: list[str]) -> bytes | str:
+    listing = ["--list-types"] if command[0] == "wl-paste" else ["-t", "TARGETS"]
+    offered = (await _output(*command, *listing)).decode(errors="replace").split()
+    if not (kind := next((each for each in _WANTED if each in offered), None)):
+        return b""
+    data = await _output(*command, "-t", kind)
+    return "\n".join(re.findall(r"(?m)^file:[^\r\n]+", os.fsdecode(data))) if kind == _FILES else data
+
+
+async def _on_macos(command: list[str]) -> bytes | str:
+    """A file that is copied in the Finder comes with its icon as a picture, so files go first."""
+    if b"furl" in await _output(*command, "clipboard info"):
+        return os.fsdecode(await _output(*command, "POSIX path of (the clipboard as «class furl»)")).strip()
+    spelled = re.search(rb"PNGf((?:[0-9A-F]{2})++)", await _output(*command, "the clipboard as «class PNGf»"))
+    return bytes.fromhex(spelled[1].decode()) if spelled else b""
+
+
+async def _on_windows(command: list[str]) -> bytes:
+    with suppress(ValueError):
+        return b64decode(await _output(*command))
+    return b""

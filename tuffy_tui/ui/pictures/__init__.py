@@ -1,0 +1,1 @@
+"""Showing pictures in the terminal."""
