@@ -39,7 +39,9 @@ _SECONDS_OF_SILENT_INPUT = 3
 def run_headless(launch: Launch, prompt: str, goal: str, *, as_json: bool) -> int:
     show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
-        return asyncio.run(_run(launch, _with_piped_input(prompt or goal, may_be_empty=bool(launch.images)), goal, show))
+        return asyncio.run(
+            _run(launch, _with_piped_input(prompt or goal, may_be_empty=bool(launch.images)), goal, show)
+        )
     except TuffyError as error:
         show(Result("", "failed", error=error.cause, remedy=error.remedy))
         return console.exit_status_of(error)

@@ -50,7 +50,7 @@ def images_of(messages: Sequence[Message]) -> list[tuple[int, Image]]:
     ]
 
 
-_identified = lru_cache(maxsize=64)(identified)  # A chat from before there were digests.
+_identified = lru_cache(maxsize=256)(identified)  # A chat from before there were digests.
 
 
 class Sight(NamedTuple):

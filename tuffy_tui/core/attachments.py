@@ -28,6 +28,7 @@ from typing import Literal, NamedTuple, cast
 from tuffy_tui.core.text import counted
 
 Kind = Literal["file", "paste", "output", "image"]
+PICTURE_NAMES = r"(?i)\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[cf])\Z"
 
 _GAP = "\n\n"
 _NAME = r'"(?:[^"\\\n]|\\.)*+"'

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, suppress
 from itertools import islice
@@ -32,11 +33,11 @@ class PathIndex:
         self._is_listed.clear()
         return is_free
 
-    async def matches(self, query: str) -> AsyncGenerator[list[str], None]:
-        """The best so far, and again until the listing is complete."""
+    async def matches(self, query: str, names: str = "") -> AsyncGenerator[list[str], None]:
+        """The best so far, and again until the listing is complete. Files have to match the pattern `names`."""
         while True:
             is_last = self._is_listed.is_set()
-            yield await in_thread(self._best, query, tuple(self._paths))
+            yield await in_thread(self._best, query, tuple(self._paths), names)
             if is_last:
                 return
             with suppress(TimeoutError):
@@ -54,13 +55,18 @@ class PathIndex:
         finally:
             self._is_listed.set()
 
-    def _best(self, query: str, paths: Sequence[str]) -> list[str]:
+    def _best(self, query: str, paths: Sequence[str], names: str) -> list[str]:
+        def of_use(found: Sequence[str]) -> Sequence[str]:
+            return [path for path in found if path.endswith("/") or wanted.search(path)] if names else found
+
+        wanted = re.compile(names)
+        paths = of_use(paths)
         query = "~/" if query == "~" else query.removeprefix("./")
         way, name = query[: query.rfind("/") + 1], query.rpartition("/")[2]
         below = [path for path in paths if path.startswith(way) and path != way]
         if way and not below and is_folder(located(way, self.folder)):
             # It is outside, or ignored, or was not reached. Whoever names it wants to see into it.
-            found = [way + each for each in ranked(name, self._entries(way), _MOST_OFFERED)]
+            found = [way + each for each in ranked(name, of_use(self._entries(way)), _MOST_OFFERED)]
         elif name or not below:
             found = ranked(query, paths, _MOST_OFFERED)
         else:

@@ -50,8 +50,8 @@ def _in_eight_bits(picture: Image.Image) -> Image.Image:
     """Pillow's own conversion clips deeper values, which leaves a white sheet."""
     if picture.mode[0] in "IF":
         picture = picture.convert("F")
-        top = max(0, *picture.getextrema())  # type: ignore[type-var]
-        scale = 255 / top if top else 1  # type: ignore[operator]
+        top = max(0, *picture.getextrema())
+        scale = 255 / top if top else 1
         return picture.point(lambda value: value * scale).convert("L")
     wanted = "RGBA" if picture.has_transparency_data else picture.mode if picture.mode in ("L", "CMYK") else "RGB"
     return picture if picture.mode == wanted else picture.convert(wanted)

@@ -5,6 +5,7 @@ import json
 import re
 from typing import NamedTuple
 
+from tuffy_tui.core.attachments import PICTURE_NAMES
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.extras import require_extra
 from tuffy_tui.core.messages import Image
@@ -13,9 +14,9 @@ from tuffy_tui.core.text import one_line, short_size
 from tuffy_tui.tools.pictures import programs
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE, MOST_PIXELS, SECONDS_TO_DECODE
 
-_SUFFIX = re.compile(r"\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[cf])\Z", re.IGNORECASE)
 _SIGNATURE = re.compile(
-    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a.{0,12}\0|RIFF....WEBP|II\*\0|MM\0\*|\0...ftyp(avi[fs]|hei[cx]|mif1)", re.DOTALL
+    rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a.{0,12}\0|RIFF....WEBP|II\*\0|MM\0\*|\0...ftyp(avi[fs]|hei[cx]|mif1)",
+    re.DOTALL,
 )
 _SCALE_IT = "Scale it down or crop it first."
 
@@ -28,7 +29,7 @@ class Prepared(NamedTuple):
 
 
 def has_picture_name(name: str) -> bool:
-    return bool(_SUFFIX.search(name))
+    return bool(re.search(PICTURE_NAMES, name))
 
 
 def starts_like_a_picture(data: bytes) -> bool:

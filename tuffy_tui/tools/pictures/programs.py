@@ -12,7 +12,6 @@ from typing import NamedTuple
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 
-
 _KEPT_OF_COMPLAINTS = 20_000
 
 
@@ -25,8 +24,7 @@ class Ran(NamedTuple):
 
 
 def own_child(*arguments: object) -> list[str]:
-    """`-P` keeps the working folder out of the child's import path."""
-    return [sys.executable, "-P", "-m", f"{__package__}.child", *map(str, arguments)]
+    return [sys.executable, "-m", f"{__package__}.child", *map(str, arguments)]
 
 
 def powershell(script: str) -> list[str]:
@@ -50,7 +48,7 @@ async def installed(commands: Sequence[list[str]]) -> list[list[str]]:
 
 async def run(command: Sequence[str], seconds: float, given: bytes = b"") -> Ran:
     pipe = asyncio.subprocess.PIPE
-    try:
+    try:  # Python imports from where it starts, which must never be the workspace.
         child = await asyncio.create_subprocess_exec(
             *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=Path(__file__).parents[3]
         )

@@ -18,7 +18,9 @@ async def view_image(arguments: Arguments, job: Job, settings: VisionSettings) -
     try:
         data = await asyncio.to_thread(contents, place, LARGEST_FILE)
     except ToolError as error:
-        raise ToolError(*too_large(place.name).args, kind=error.kind) if error.kind == "too_large" else error from None
+        if error.kind == "too_large":  # Not by the setting that it names.
+            raise ToolError(str(too_large(place.name)), kind=error.kind) from error
+        raise
     if data is None:
         raise await missing(place)
     try:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import own_settings
 from tuffy_tui.context.history import out_of_context, pinned
@@ -34,12 +35,16 @@ from tuffy_tui.core.garbage import without_collections
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.ui.chat.illustrated import Easel
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
 from tuffy_tui.ui.chat.notes import SettingsItem, note_for, replaces, way_back
 from tuffy_tui.ui.chat.prompt_item import PromptItem
 from tuffy_tui.ui.chat.tool_items import ToolItem
 from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.keymap import KEYS
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.pictures.gallery import Gallery
 
 _MOST_IN_FLIGHT = 8
 _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
@@ -73,6 +78,10 @@ class Feed:
         self._grown: Item | None = None
         self._reasoning_since = 0.0
         self._next_draw = 0.0
+        self._easel: Easel | None = None
+
+    def show_pictures_from(self, gallery: "Gallery") -> None:
+        self._easel = Easel(gallery, self._transcript.redraw)
 
     @property
     def last_answer(self) -> str:
@@ -225,7 +234,9 @@ class Feed:
     def _tool_item(self, name: str, arguments: Mapping[str, object]) -> ToolItem:
         if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
             arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
-        return ToolItem(name, arguments, is_open=self._unfold_reasoning)
+        item = ToolItem(name, arguments, is_open=self._unfold_reasoning)
+        item.easel = self._easel
+        return item
 
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
@@ -287,7 +298,9 @@ class Feed:
     def _item_for(self, body: Body) -> Item | None:
         match body:
             case Prompt(kind="" | "steer"):
-                return PromptItem(body)
+                prompt = PromptItem(body)
+                prompt.easel = self._easel
+                return prompt
             case Reply():
                 self._calls = {call.id: call for call in body.calls}
                 is_silent = not (body.text.strip() or body.reasoning or body.problem) and body.outcome == "completed"

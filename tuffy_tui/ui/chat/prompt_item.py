@@ -4,8 +4,10 @@ from functools import cached_property
 
 from tuffy_tui.core.attachments import Attachment, label, size_of, split
 from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.pictures import image_of
 from tuffy_tui.core.text import counted, one_line
-from tuffy_tui.ui.chat.items import BLANK, GUTTER, Item, marked, text_span
+from tuffy_tui.ui.chat.illustrated import Illustrated
+from tuffy_tui.ui.chat.items import BLANK, GUTTER, marked, text_span
 from tuffy_tui.ui.chat.lines import Line, Span, Toggle, wrap
 from tuffy_tui.ui.chat.palette import Palette
 
@@ -13,7 +15,7 @@ _PROMPT_ROWS = 20
 _TYPED = -1
 
 
-class PromptItem(Item):
+class PromptItem(Illustrated):
     """The typed text and each attachment are parts that fold on their own. `is_open` stands for all of them."""
 
     def __init__(self, prompt: Prompt) -> None:
@@ -36,7 +38,8 @@ class PromptItem(Item):
     @property
     def words(self) -> list[str]:
         attachments, typed = self._parts
-        return [typed, *(text for each in attachments for text in (_heading(each), each.text)), *self._notes]
+        parts = ((_heading(each), "" if each.kind == "image" else each.text) for each in attachments)
+        return [typed, *(text for part in parts for text in part), *self._notes]
 
     def toggle(self, part: int) -> bool:
         self._open_parts ^= {part}
@@ -57,7 +60,9 @@ class PromptItem(Item):
             for row in marked(arrow, [text_span(heading, palette.muted, toggle)], width - GUTTER):
                 lines.append(row.behind(BLANK if lines else caret))
                 lines[-1].fill = palette.band
-            if is_open:
+            if attachment.kind == "image":
+                lines += self.preview(image_of(attachment), width, toggle, is_large=is_open)
+            elif is_open:
                 rule = Span(" " * GUTTER + "│ ", palette.muted, toggle)
                 lines += [row.behind(rule) for row in wrap([text_span(attachment.text)], width - len(rule.text))]
         for note in self._notes:

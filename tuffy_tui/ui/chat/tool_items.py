@@ -6,10 +6,11 @@ from collections.abc import Mapping
 from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 
-from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.messages import Image, ToolResult
 from tuffy_tui.core.text import counted, one_line, short_duration
 from tuffy_tui.core.tool_text import verb_and_subject
 from tuffy_tui.ui.chat.diff import diff_lines
+from tuffy_tui.ui.chat.illustrated import Illustrated
 from tuffy_tui.ui.chat.items import GUTTER, Item, text_span
 from tuffy_tui.ui.chat.lines import Line, Span, Toggle, wrap
 from tuffy_tui.ui.chat.palette import Palette
@@ -26,10 +27,11 @@ _NOT_RUN = {
     "held_back": "skipped",
     "cut_off": "cut off",
 }
+_DELETED = "The picture was deleted when that session ended."
 _COMMANDS = {"run_shell": "command", "run_python": "code"}
 
 
-class ToolItem(Item):
+class ToolItem(Illustrated):
     """`result` is `None` while the call runs. Reads stay folded; failures, commands and edits show their gist."""
 
     clings = True
@@ -53,7 +55,12 @@ class ToolItem(Item):
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         rule = Span(" " * GUTTER + "│ ", palette.muted)
-        return [self._heading(width, palette), *(line.behind(rule) for line in self._body(width - GUTTER - 2, palette))]
+        lines = [self._heading(width, palette), *(row.behind(rule) for row in self._body(width - GUTTER - 2, palette))]
+        for image in self.result.images if self.result else ():
+            if image.is_captured and not image.data:
+                lines += [row.behind(rule) for row in wrap([Span(_DELETED, palette.muted)], width - GUTTER - 2)]
+            lines += self.preview(image, width, Toggle(), is_large=self.is_open)
+        return lines
 
     def _heading(self, width: int, palette: Palette) -> Line:
         result = self.result
@@ -112,3 +119,14 @@ class TextItem(Item):
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         return diff_lines(self.text, width, palette) if self._is_diff else wrap([text_span(self.text)], width)
+
+
+class PictureItem(TextItem, Illustrated):
+    """A picture, for a page of its own."""
+
+    def __init__(self, image: Image) -> None:
+        super().__init__(f"It is sent at {image.width}×{image.height} pixels, in {-(-image.size // 1000):,} kB.")
+        self._image = image
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        return [*super().lines(width, palette), *self.preview(self._image, width, None, is_large=True)]

@@ -8,12 +8,16 @@ if TYPE_CHECKING:
 
 
 class Command(NamedTuple):
+    """If its argument is a path, `files` is a pattern for the names of those that are offered."""
+
     name: str
     help: str
     run: Callable[["ChatScreen", str], Awaitable[None]]
     key: str = ""
     argument: str = ""
     choices: Callable[["ChatScreen"], Iterable[str]] = lambda _: ()
+    files: str = ""
+    takes_folders: bool = False
 
     @property
     def usage(self) -> str:

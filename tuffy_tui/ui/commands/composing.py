@@ -13,11 +13,9 @@ if TYPE_CHECKING:
 
 
 async def attach(screen: "ChatScreen", path: str) -> None:
-    from tuffy_tui.ui.composer.mentions import unquoted
-
     composer = screen.composer
     if path:
-        screen.attacher.attach(unquoted(path))
+        screen.attacher.attach_named(path, screen.attacher.attach)
     else:
         composer.insert_at_cursor(" @" if composer.cursor_location[1] else "@")
 
@@ -68,7 +66,7 @@ async def pick_theme(screen: "ChatScreen", theme: str) -> None:
 
 
 WRITING = (
-    Command("attach", "Attach a text file or a PDF", attach, argument="PATH"),
+    Command("attach", "Attach a text file, a PDF or a picture", attach, argument="PATH", files="."),
     Command("attachments", "Read or remove what is attached", show_attachments, "f4", "N"),
     Command("editor", "Write the message in your own editor", open_editor, "ctrl+g"),
 )

@@ -70,5 +70,12 @@ COMMANDS = (
     Command("archive", "Hide this chat from the list, or bring it back", archive),
     Command("delete", "Delete this chat", delete),
     Command("export", "Save this chat as .md or .json", export, argument="PATH"),
-    Command("import", "Bring in chats from ChatGPT, Claude or a file", import_chats, argument="PATH"),
+    Command(
+        "import",
+        "Bring in chats from ChatGPT, Claude or a file",
+        import_chats,
+        argument="PATH",
+        files=r"(?i)\.(zip|jsonl?|ndjson)\Z",
+        takes_folders=True,
+    ),
 )

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,9 +12,13 @@ from tuffy_tui.core.attachments import Attachment, label
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.text import counted
 from tuffy_tui.ui.composer.burst import Packet
-from tuffy_tui.ui.composer.mentions import Mentions
+from tuffy_tui.ui.composer.errand import Errand, Outcome
+from tuffy_tui.ui.composer.mentions import Mentions, unquoted
 from tuffy_tui.ui.composer.pasting import Paster
+from tuffy_tui.ui.composer.paths import PathArgument, PathLookup
+from tuffy_tui.ui.composer.pictures import Pictures
 from tuffy_tui.ui.composer.tray import Tray
+from tuffy_tui.ui.pictures.gallery import Gallery
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -24,21 +27,16 @@ _SECONDS_BETWEEN_REPEATS = 0.2
 _SHOWN_WHILE_LIVE = 4000
 
 
-@dataclass(eq=False)
-class Errand:
-    """An attachment that is on its way. It has no `label` until it is known to be one."""
-
-    label: str
-    so_far: Callable[[], Attachment] | None = None
-    output: str = ""
-    worker: Worker[None] | None = None
-
-
 class Attacher:
     def __init__(self, screen: "ChatScreen") -> None:
         self._screen, self._composer = screen, screen.composer
         self.errands: list[Errand] = []
+        self.lookup = PathLookup(screen, self)
         self.mentions = Mentions(screen, self)
+        self.argument = PathArgument(screen, self.lookup)
+        self.pictures = Pictures(screen, self)
+        self.gallery = Gallery(screen)
+        screen.feed.show_pictures_from(self.gallery)
         self.tray = Tray(screen, self)
         self._paster = Paster(screen.composer)
         self._postponed: tuple[str, Callable[[], object]] | None = None
@@ -56,10 +54,26 @@ class Attacher:
         return self._screen.app.run_worker(run, group="attaching", exit_on_error=False)
 
     def attach(self, written: str) -> None:
-        self._send_off(errand := Errand(written), partial(self._read, errand, written, None))
+        self.send_off(errand := Errand(written), partial(self._read, errand, written, None))
+
+    def attach_named(self, argument: str, attach: Callable[[str], None]) -> None:
+        """For a command, whose argument may be several files that were dropped."""
+
+        async def look() -> Outcome:
+            await self.attach_spelled(argument, attach)
+            return None, ""
+
+        self.send_off(Errand(""), look)
+
+    async def attach_spelled(self, text: str, attach: Callable[[str], None] | None = None) -> None:
+        from tuffy_tui.tools.attaching.files import files_spelled
+
+        paths = await asyncio.to_thread(files_spelled, text, self._screen.conductor.runtime.launch.folder)
+        for path in paths or [unquoted(text)]:
+            (attach or self.attach)(path)
 
     def attach_if_a_file(self, written: str, *, only_inside: bool) -> None:
-        self._send_off(errand := Errand(""), partial(self._read, errand, written, only_inside))
+        self.send_off(errand := Errand(""), partial(self._read, errand, written, only_inside))
 
     def run_command(self, line: str) -> None:
         from tuffy_tui.tools.attaching.command import OwnCommand
@@ -75,7 +89,7 @@ class Attacher:
             await command.run(runtime.settings.tools.shell_timeout, show)
             return command.attachment, ""
 
-        self._send_off(errand, run)
+        self.send_off(errand, run)
 
     def stop(self, only: Errand | None = None) -> bool:
         """What a command has printed is attached, unless it alone was asked to go. False if nothing was going on."""
@@ -99,8 +113,14 @@ class Attacher:
 
     def paste(self, event: events.Paste) -> None:
         self.mentions.follow()
-        self._paster.paste(event)
+        in_the_box = self._paster.paste(event)
         self.mentions.follow(is_pasted=not isinstance(event, Packet))
+        if not isinstance(event, Packet):
+            self.argument.pass_over()
+        if not event.text:  # What some terminals send when the clipboard holds a picture.
+            self.pictures.paste()
+        elif not self._composer.holds_a_command:
+            self.pictures.take_if_dropped(in_the_box)
 
     def handle(self, event: events.Key) -> bool:
         """The keys that act on a path that is being typed, or on the attachments."""
@@ -112,6 +132,10 @@ class Attacher:
             self.mentions.dismiss(attaches=False)
         elif is_typing_a_path and key == "enter" and composer.popup.chosen:
             composer.submit()
+        elif key == "tab" and self.argument.follow():
+            self._accept_argument()
+        elif key == "escape" and composer.popup.chosen and self.argument.follow():
+            self.argument.pass_over()
         elif key == "ctrl+z" and self._removed and self._removed[-1][0] == composer.text:
             attachments = list(composer.attachments)
             for place, attachment in self._removed.pop()[1]:
@@ -137,6 +161,9 @@ class Attacher:
             self._postponed = self._composer.text, self._composer.submit
             self.tray.draw()
             return False
+        if obstacle := self.pictures.obstacle:
+            self._screen.toast(f"Nothing was sent. {obstacle}", "warning")
+            return False
         self.forget_removed()
         return True
 
@@ -151,7 +178,13 @@ class Attacher:
         else:
             self.mentions.accept()
 
-    def _send_off(self, errand: Errand, work: Callable[[], Awaitable[tuple[Attachment | None, str]]]) -> None:
+    def _accept_argument(self) -> None:
+        if self.lookup.is_looking:
+            self._postponed = self._composer.text, self._accept_argument
+        elif chosen := self._composer.popup.first_besides(self._composer.text.rstrip()):
+            self._composer.set_text(chosen.line, is_new=chosen.goes_on)
+
+    def send_off(self, errand: Errand, work: Callable[[], Awaitable[Outcome]]) -> None:
         async def run() -> None:
             attachment, warning = None, "It could not be attached."  # A bug is reported by the App.
             try:
@@ -165,7 +198,7 @@ class Attacher:
         errand.worker = self.start(run)
         self.tray.draw()
 
-    async def _read(self, errand: Errand, written: str, only_inside: bool | None) -> tuple[Attachment | None, str]:
+    async def _read(self, errand: Errand, written: str, only_inside: bool | None) -> Outcome:
         """`only_inside` is `None` for a file that was asked for, and not just mentioned."""
         from tuffy_tui.tools.attaching import files
 
@@ -177,6 +210,8 @@ class Attacher:
         is_secret = await asyncio.to_thread(files.may_hold_secrets, files.located(written, folder))
         if is_secret and only_inside is not None:
             raise UsageError(f"{written} may hold secrets, so it was not attached.", f"/attach {written} does it.")
+        if await asyncio.to_thread(files.is_a_picture, files.located(written, folder)):
+            return await self.pictures.read(written)
         attachment = await files.read(written, folder)
         if blank := files.pages_without_text(attachment):
             return attachment, f"{attachment.name} has {counted(blank, 'page')} with no text, which may be scanned."
@@ -188,6 +223,11 @@ class Attacher:
         self.errands.remove(errand)
         if attachment:
             self._add(attachment)
+        if attachment and errand.replaces:
+            before = self._composer.text
+            self._composer.cut_out(errand.replaces)
+            if self._postponed and self._postponed[0] == before:
+                self._postponed = self._composer.text, self._postponed[1]
         if warning:
             self._postponed = None
             self._screen.toast(warning, "warning")
@@ -195,10 +235,12 @@ class Attacher:
         self.resume()
 
     def _add(self, new: Attachment) -> None:
-        """A file that is attached again is brought up to date."""
-        attachments = [
-            new if new.kind == "file" and each[:2] == new[:2] else each for each in self._composer.attachments
-        ]
-        self._composer.set_attachments(
-            attachments if new.kind == "file" and new in attachments else [*attachments, new]
-        )
+        """A file that is attached again is brought up to date. The same picture is not attached twice."""
+
+        def is_replaced(old: Attachment) -> bool:
+            is_same = old.name == new.name if new.kind == "file" else new.kind == "image" and old.text == new.text
+            return is_same and old.kind == new.kind
+
+        attachments = self._composer.attachments
+        updated = [new if is_replaced(each) else each for each in attachments]
+        self._composer.set_attachments(updated if any(map(is_replaced, attachments)) else [*attachments, new])

@@ -11,9 +11,12 @@ from tuffy_tui.ui.widgets import MUTED
 
 
 class Completion(NamedTuple):
+    """One that `is_a_path` is for an `@`. One that `goes_on` ends in a folder, and is not run yet."""
+
     line: str
     help: str = ""
     is_a_path: bool = False
+    goes_on: bool = False
 
 
 class Completions(OptionList, can_focus=False):
@@ -24,6 +27,10 @@ class Completions(OptionList, can_focus=False):
     @property
     def chosen(self) -> Completion | None:
         return self._choices[self.highlighted or 0] if self._choices else None
+
+    def first_besides(self, line: str) -> Completion | None:
+        """From the highlighted one on."""
+        return next((choice for choice in self._choices[self.highlighted or 0 :] if choice.line != line), None)
 
     def offer(self, choices: Sequence[Completion]) -> None:
         if list(choices) == list(self._choices):

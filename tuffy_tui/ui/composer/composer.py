@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from textual import events
 from textual.message import Message
 from textual.widgets import TextArea
+from textual.widgets.text_area import Document
 
 from tuffy_tui.agent.drafts import put_before
 from tuffy_tui.core.attachments import Attachment, joined, split
@@ -73,10 +74,14 @@ class Composer(TextArea):
             self._attacher().mentions.follow(is_pasted=True)
         elif "@" in text:
             self._attacher().mentions.pass_over()
+        if text.startswith("/"):
+            self._attacher().argument.forget() if is_new else self._attacher().argument.pass_over()
 
     def set_attachments(self, attachments: Sequence[Attachment]) -> None:
         if tuple(attachments) != self.attachments:
-            self.attachments, self._blocks = tuple(attachments), joined(attachments, "")
+            # A picture that comes back with a draft may have been attached again meanwhile.
+            once = [each for at, each in enumerate(attachments) if each.kind != "image" or each not in attachments[:at]]
+            self.attachments, self._blocks = tuple(once), joined(once, "")
             self.post_message(self.Changed(self))
 
     def set_message(self, message: str) -> None:
@@ -129,9 +134,23 @@ class Composer(TextArea):
     def take(self, text: str) -> None:
         self.insert_at_cursor(as_typed(text))
 
+    def cut_out(self, piece: str) -> None:
+        """The cursor keeps its place in the rest."""
+        if (start := self.text.rfind(piece)) >= 0:
+            assert isinstance(self.document, Document)
+            self.history.checkpoint()
+            self.delete(*map(self.document.get_location_from_index, (start, start + len(piece))))
+
+    def action_paste(self) -> None:
+        """Text comes by the terminal's own key for pasting, so this one is for a picture, or for what was cut here."""
+        self._attacher().pictures.paste(otherwise=self.app.clipboard)
+
     def submit(self) -> None:
         """Run the command, take the path that is offered, or send the message once all of it is there."""
-        chosen = self.popup.chosen
+        is_stale = self._attacher().argument.follow() and self._attacher().lookup.is_looking
+        if (chosen := None if is_stale else self.popup.chosen) and chosen.goes_on:
+            self.set_text(chosen.line, is_new=True)
+            return
         line = chosen.line if chosen and not chosen.is_a_path else self.text
         if is_command(line) or is_shell_line(line):
             self._end_command(put_before(self._sent.add(line), self._blocks))
@@ -171,7 +190,7 @@ class Composer(TextArea):
             self._attacher().mentions.follow()
 
     def offer_completions(self) -> None:
-        if not self._attacher().mentions.follow():
+        if not any([self._attacher().mentions.follow(), self._attacher().argument.follow()]):
             text = self.text if self.document.line_count == 1 else ""
             self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
 

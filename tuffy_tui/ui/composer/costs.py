@@ -5,7 +5,9 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
+from tuffy_tui.agent.album import Album
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
+from tuffy_tui.context.sight import Sight, text_and_images
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import TuffyError
@@ -14,7 +16,7 @@ from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import short_count
 from tuffy_tui.providers.base import Provider
 
-_CHARACTERS_PER_TOKEN = 4
+_CHARACTERS_PER_TOKEN, _TOKENS_FOR_A_PICTURE = 4, 1000
 
 
 class Cost(NamedTuple):
@@ -33,7 +35,8 @@ class Costs:
         self._known: dict[Attachment, Cost] = {}
 
     def of(self, attachment: Attachment) -> Cost:
-        return self._known.get(attachment) or Cost(len(attachment.text) // _CHARACTERS_PER_TOKEN + 1)
+        guess = len(attachment.text) // _CHARACTERS_PER_TOKEN + 1
+        return self._known.get(attachment) or Cost(_TOKENS_FOR_A_PICTURE if attachment.kind == "image" else guess)
 
     def uncounted(self, attachments: Sequence[Attachment], provider: Provider | None) -> list[Attachment]:
         known = self._known if provider is self._provider else {}
@@ -41,14 +44,16 @@ class Costs:
         can_count = provider and (provider.is_ready or not provider.is_local)
         return [each for each in attachments if can_count and each not in self._known]
 
-    async def count(self, attachment: Attachment, provider: Provider) -> None:
-        async def size(text: str) -> int:
-            return await provider.count(Request((Message("user", text),), date.today().isoformat()))
+    async def count(self, attachment: Attachment, provider: Provider, album: Album) -> None:
+        async def size(message: Message) -> int:
+            sight = Sight(provider.abilities.images, look_up=album.get)
+            return await provider.count(Request(sight.applied([message]), date.today().isoformat()))
 
-        block, cost = joined([attachment], ""), self.of(attachment)
+        (block, images), cost = text_and_images(joined([attachment], "")), self.of(attachment)
+        await album.fetch(images)
         start = block[: MOST_CHARACTERS_PER_TOKEN * provider.window] or block  # More than that cannot fit anyway.
         with suppress(TuffyError):
-            tokens = await size(start) - await size("")
+            tokens = await size(Message("user", start, images=images)) - await size(Message("user"))
             cost = Cost(tokens * len(block) // len(start), provider.is_local and start == block)
         if provider is self._provider:
             self._known[attachment] = cost

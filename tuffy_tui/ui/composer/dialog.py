@@ -9,8 +9,10 @@ from textual.content import Content
 from textual.widgets import Button, OptionList
 
 from tuffy_tui.core.attachments import Attachment, label, size_of
+from tuffy_tui.core.pictures import image_of
 from tuffy_tui.core.text import counted, one_line
-from tuffy_tui.ui.chat.tool_items import TextItem
+from tuffy_tui.ui.chat.illustrated import Easel
+from tuffy_tui.ui.chat.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.tools.page import Page
@@ -72,6 +74,9 @@ class AttachmentsDialog(Dialog):
         if (place := self._place()) is None:
             return
         composer = self._chat.composer
+        if composer.attachments[place].kind == "image":
+            self._chat.toast("A picture cannot be edited as text.", "warning")
+            return
         if len(text := composer.attachments[place].text) > _MOST_IN_THE_BOX:
             self._chat.toast(f"The box takes {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
             return
@@ -87,7 +92,14 @@ class AttachmentsDialog(Dialog):
 
     def _turn_page(self) -> None:
         if self._listed:
-            self._page.turn_to(TextItem(self._listed[self._list.highlighted or 0].text))
+            chosen = self._listed[self._list.highlighted or 0]
+            self.query_one("#unfold").display = chosen.kind != "image"
+            self._page.turn_to(self._picture(chosen) if chosen.kind == "image" else TextItem(chosen.text))
+
+    def _picture(self, attachment: Attachment) -> PictureItem:
+        item = PictureItem(image_of(attachment))
+        item.easel = Easel(self._chat.attacher.gallery, lambda _: self._turn_page() if self.is_attached else None)
+        return item
 
     def _row(self, attachment: Attachment) -> Content:
         detail = f"  {size_of(attachment)} · {self._chat.attacher.tray.costs.of(attachment)}"

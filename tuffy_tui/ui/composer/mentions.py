@@ -1,17 +1,12 @@
 """`@path` in the text: offering paths for the one that is being typed, and noticing those that are finished."""
 
 import re
-from contextlib import aclosing
-from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.composer.completions import Completion
 
 if TYPE_CHECKING:
-    from textual.worker import Worker
-
-    from tuffy_tui.tools.attaching.index import PathIndex
     from tuffy_tui.ui.composer.attacher import Attacher
     from tuffy_tui.ui.screen import ChatScreen
 
@@ -54,13 +49,8 @@ def _path_of(match: re.Match[str]) -> str:
 
 
 class Mentions:
-    """While `is_looking`, what is in the list may be for an earlier state of the text."""
-
     def __init__(self, screen: "ChatScreen", attacher: "Attacher") -> None:
-        self.is_looking = False
-        self._screen, self._composer, self._attacher = screen, screen.composer, attacher
-        self._index: PathIndex | None = None
-        self._lookup: Worker[None] | None = None
+        self._composer, self._attacher, self._lookup = screen.composer, attacher, attacher.lookup
         self._typing: Mention | None = None
         self._dismissed: Mention | None = None
         self._seen: set[str] = set()
@@ -68,6 +58,10 @@ class Mentions:
     @property
     def is_typing(self) -> bool:
         return self._typing is not None
+
+    @property
+    def is_looking(self) -> bool:
+        return self.is_typing and self._lookup.is_looking
 
     def follow(self, *, is_pasted: bool = False) -> bool:
         """Take note of the text and the cursor. True if a path is being typed."""
@@ -124,30 +118,8 @@ class Mentions:
         return None
 
     def _look_up(self, mention: Mention | None) -> None:
-        is_new, self._typing, self.is_looking = not self._typing, mention, bool(mention)
-        if self._lookup:
-            self._lookup.cancel()
-        if mention is None:
-            self._composer.popup.offer(())
-            return
-        from tuffy_tui.tools.attaching.index import PathIndex
-
-        folder = self._screen.conductor.runtime.launch.folder
-        if not self._index or self._index.folder != folder:
-            self._index, is_new = PathIndex(folder), True
-        if is_new and self._index.claim_listing():
-            self._attacher.start(self._index.make_listing)
-        self._lookup = self._attacher.start(partial(self._offer, self._index, mention))
-
-    async def _offer(self, index: "PathIndex", mention: Mention) -> None:
-        async with aclosing(index.matches(mention.path)) as matches:
-            async for paths in matches:
-                self._screen.call_later(self._show, mention, paths, is_last=False)
-        self._screen.call_later(self._show, mention, paths, is_last=True)
-
-    def _show(self, mention: Mention, paths: list[str], *, is_last: bool) -> None:
-        if mention == self._typing:
-            self._composer.popup.offer([Completion(path, is_a_path=True) for path in paths])
-            if self.is_looking and (paths or is_last):
-                self.is_looking = False
-                self._attacher.resume()
+        self._typing = mention
+        if mention:
+            self._lookup.start(self, mention.path, lambda paths: [Completion(path, is_a_path=True) for path in paths])
+        else:
+            self._lookup.stop(self)

@@ -22,7 +22,8 @@ class Paster:
         self._in_the_box = ""
         self._folded: Attachment | None = None
 
-    def paste(self, event: events.Paste) -> None:
+    def paste(self, event: events.Paste) -> str:
+        """Returns all of it that is in the box."""
         composer, text = self._composer, as_typed(event.text)
         lead, goes_on = (event.lead, event.goes_on) if isinstance(event, Packet) else ("", False)
         folded = self._folded if goes_on and composer.attachments[-1:] == (self._folded,) else None
@@ -34,9 +35,10 @@ class Paster:
         if (rest and composer.holds_a_command) or not (folded or is_long):
             self._in_the_box, self._folded = whole, None
             composer.insert_at_cursor(text)
-            return
+            return whole
         if begun:
             start = rest.count("\n"), len(rest.rpartition("\n")[2])
             composer.move_cursor(composer.delete(start, composer.cursor_location).end_location)
         self._in_the_box, self._folded = "", Attachment("paste", "", (folded.text if folded else "") + whole)
         composer.set_attachments([*composer.attachments[: -1 if folded else None], self._folded])
+        return ""
