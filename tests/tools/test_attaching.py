@@ -44,7 +44,6 @@ async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
-        ("a.png", lambda path: path.write_bytes(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1\0"), "is a picture"),
         ("a.bin", lambda path: path.write_bytes(bytes(range(1, 256)) * 9), "is a binary file"),
         ("a.log", lambda path: path.write_text("x" * (files.LARGEST_TEXT + 1)), "more than the 2 MB"),
         ("a.txt", Path.touch, "is empty"),

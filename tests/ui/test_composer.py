@@ -146,7 +146,7 @@ async def test_every_command_is_in_the_help_and_the_palette(server):
         terms = {str(term.content) for term in user.app.screen.query(".term")}
         assert {command.usage for command in COMMANDS.values()} <= terms
         await user.press("escape", "ctrl+p")
-        await user.sees("/help ", "/permissions ")
+        await user.sees("/help ", "/new ")
         assert user.app.screen.query_one("CommandList").option_count == len(COMMANDS)
         await user.press(*"sidebar")
         await user.until(lambda: "/resume" not in user.screen and "/sidebar" in user.screen)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Image
@@ -40,12 +41,8 @@ class Gallery:
         key = image.digest, *shape_of(image, columns, rows), image.is_captured
         if key in self._drawn:
             return self._drawn[key]
-
-        async def draw() -> None:
-            await self._draw(image, key)
-
         if key not in self._waiting:
-            self._screen.app.run_worker(draw, group="previews", exit_on_error=False)
+            self._screen.attacher.start(partial(self._draw, image, key))
         self._waiting.setdefault(key, []).append(when_ready)
         return None
 
