@@ -29,6 +29,10 @@ _REMOTE_TOKENS = 1024  # A remote model may reason first, whatever it is told.
 _SYSTEM = Message("system", "You keep notes on chats.")
 
 
+class _NoRoomError(Exception):
+    """The work waits for a shorter chat."""
+
+
 async def learn(chat: Exchange, emit: Emit) -> None:
     """Raises `PreemptedError` if it had to give way. What is not finished stays in the queue."""
     runtime, provider = chat.runtime, chat.provider
@@ -45,6 +49,8 @@ async def learn(chat: Exchange, emit: Emit) -> None:
     for chore in due:
         try:
             await (_extract(chat, chore, emit) if chore.job == "facts" else _summarise(chat, chore))
+        except _NoRoomError:
+            continue
         except (StoreError, LimitReachedError):
             return
         except TuffyError:
@@ -75,10 +81,7 @@ async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
     for sentence in extraction.statements(text):
         if any(extraction.is_in_own_words(each.text, sentence) for each in known):  # The model has saved it already.
             continue
-        answer = await _ask(chat, extraction.question(sentence), extraction.grammar(sentence), extraction.MOST_TOKENS)
-        if answer is None:
-            return
-        if parts := extraction.verified(sentence, answer):
+        if parts := await judge(chat, sentence):
             fact = facts.fact_from(sentence, folder_for(folder, sentence), "noticed", chore.session, chore.entry, parts)
             found.append(fact._replace(created=created, updated=created))
 
@@ -95,10 +98,16 @@ async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
     await asyncio.shield(finish())  # What is saved is always told of.
 
 
+async def judge(chat: Exchange, sentence: str) -> tuple[str, str] | None:
+    """The subject and the value, if the model takes it for a lasting fact."""
+    answer = await _ask(chat, extraction.question(sentence), extraction.grammar(sentence), extraction.MOST_TOKENS)
+    return extraction.verified(sentence, answer)
+
+
 async def _summarise(chat: Exchange, chore: Chore) -> None:
     runtime = chat.runtime
     if not chat.provider.host and await _size_of(chat) > _LARGEST_CHAT_TO_SET_ASIDE:
-        return
+        raise _NoRoomError
 
     def read(db: Connection) -> list[episodes.Turn]:
         if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (chore.session,)).fetchall():
@@ -107,17 +116,16 @@ async def _summarise(chat: Exchange, chore: Chore) -> None:
         return episodes.unforgotten(db, episodes.turns_of(entries))
 
     turns = await runtime.store(lambda store: store.read(read))
-    answer: str | None = ""
+    answer = ""
     if is_wanted := episodes.is_worth_a_summary(turns):
         question = [episodes.summary_question(turns)]
         answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS, is_alone=True)
 
     def keep(db: Connection) -> None:
         if chores.finish(db, chore) and is_wanted:
-            episodes.keep_summary(db, catalog.find(db, chore.session), turns, episodes.summary_in(answer or "", turns))
+            episodes.keep_summary(db, catalog.find(db, chore.session), turns, episodes.summary_in(answer, turns))
 
-    if answer is not None:
-        await runtime.store(lambda store: store.write(keep))
+    await runtime.store(lambda store: store.write(keep))
 
 
 async def _size_of(chat: Exchange) -> int:
@@ -126,8 +134,8 @@ async def _size_of(chat: Exchange) -> int:
 
 async def _ask(
     chat: Exchange, messages: Sequence[Message], grammar: str, tokens: int, *, is_alone: bool = False
-) -> str | None:
-    """`None` if there is no room for it now. After a long chat it is put as more of that chat, which is cached."""
+) -> str:
+    """After a long chat it is put as more of that chat, which is cached."""
     provider = chat.provider
     request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
     is_set_aside = provider.is_local and await _size_of(chat) <= _LARGEST_CHAT_TO_SET_ASIDE
@@ -135,7 +143,7 @@ async def _ask(
         whole = chat.conversation()
         request = whole.with_only([*whole.said, *(Said("", message) for message in messages)]).request()
     if (size := await provider.count(request)) + tokens > provider.window:
-        return None
+        raise _NoRoomError
     if provider.is_local:
         request = replace(
             request, sampling=Sampling(0, max_tokens=tokens), think=False, grammar=grammar, may_call=False

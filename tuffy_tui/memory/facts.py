@@ -91,13 +91,15 @@ def save(db: Connection, fact: Memory) -> Saved:
     return Saved(kept, "replaced" if newer is fact else "known")
 
 
+def require_fact(memory: Memory) -> None:
+    if memory.kind != "fact":
+        raise UsageError("Only a fact can be changed, and this is an episode.", "Forget it, and add a fact instead.")
+
+
 def edit(db: Connection, wanted: str, text: str | None = None, folder: str | None = None) -> Memory:
     """A fact keeps its old wording as history, and takes in one that it now repeats or replaces."""
     old = memories.find(db, wanted)
-    if old.kind != "fact":
-        raise UsageError(
-            "Only a fact can be changed, and this is an episode.", "Forget it, and /remember what matters."
-        )
+    require_fact(old)
     new = old._replace(folder=old.folder if folder is None else folder)
     if text is not None and (worded := fact_from(text, new.folder, "user")).text != old.text:
         new = worded._replace(id=old.id, created=old.created, history=(*old.history, old.as_earlier))

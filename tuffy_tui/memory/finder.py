@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from tuffy_tui.memory import ranking
 from tuffy_tui.memory.ranking import Found
 from tuffy_tui.models.embedding import Embedder, can_read
+from tuffy_tui.store import memories
 from tuffy_tui.store.memories import Memory, scope_of
 from tuffy_tui.store.store import Store
 
@@ -36,6 +37,15 @@ class Finder:
         meaning = (await self._loaded(), embedded[0]) if embedded else None
         found = await self._read(lambda db: ranking.search(db, query, folder, meaning, but_for=but_for))
         return found, bool(meaning)
+
+    async def look_up(self, query: str, folder: str, *, facts: bool | None, is_here: bool, limit: int) -> list[Memory]:
+        """For the user: those that have the words, of any folder unless `is_here`, and then what would be recalled."""
+        place = folder if is_here else None
+        found = await self._read(lambda db: memories.listed(db, query, facts=facts, folder=place, limit=limit))
+        if query and len(found) != limit:
+            near = await self.recall(query, folder, is_asked=True)
+            found += (each for each in near if facts in (None, each.kind == "fact"))
+        return list({each.id: each for each in found}.values())[: limit if limit > 0 else None]
 
     async def warm_up(self) -> None:
         """What the first search would otherwise wait for."""

@@ -7,7 +7,7 @@ from tuffy_tui.cli.subcommand import Subcommands
 _ID = "its id, or the start of it"
 
 
-def _count(text: str) -> int:
+def count(text: str) -> int:
     if not (text.isdecimal() and len(text) < 10 and int(text)):
         raise ArgumentTypeError("must be a whole number above 0")
     return int(text)
@@ -20,12 +20,12 @@ def declare(commands: Subcommands) -> None:
     )
     add("--here", action="store_true", help="only this folder's")
     add("--archived", action="store_true", help="the archived ones, which are otherwise left out")
-    add("--limit", metavar="N", type=_count, default=-1, help="at most this many")
+    add("--limit", metavar="N", type=count, default=-1, help="at most this many")
 
     add = sessions.add("search", "find chats by their words", "sessions.commands:search", prints_json=True)
     add("words", metavar="WORD", nargs="+", help='all must be in one message or the title; "…" is a phrase')
     add("--here", action="store_true", help="only this folder's")
-    add("--limit", metavar="N", type=_count, default=50, help="at most this many (50)")
+    add("--limit", metavar="N", type=count, default=50, help="at most this many (50)")
 
     add = sessions.add("export", "print a chat as Markdown, or all of it as JSON", "sessions.files:export")
     add("id", metavar="ID", nargs="?", help=_ID)

@@ -40,7 +40,7 @@ def session_record(info: SessionInfo) -> Record:
 
 def list_sessions(arguments: Namespace, paths: Paths) -> None:
     with opened(paths) as store:
-        sessions = store.sessions(arguments.limit, folder=_folder(arguments), archived=arguments.archived)
+        sessions = store.sessions(arguments.limit, folder=folder_of(arguments), archived=arguments.archived)
     if arguments.json:
         write(json.dumps(list(map(session_record, sessions)), indent=2) + "\n")
     elif sessions:
@@ -58,7 +58,7 @@ def list_sessions(arguments: Namespace, paths: Paths) -> None:
 
 def search(arguments: Namespace, paths: Paths) -> None:
     with opened(paths) as store:
-        hits = store.search(" ".join(arguments.words), folder=_folder(arguments), limit=arguments.limit)
+        hits = store.search(" ".join(arguments.words), folder=folder_of(arguments), limit=arguments.limit)
     if arguments.json:
         records = [
             session_record(hit.info) | {"entry": hit.entry, "snippet": hit.snippet, "marks": hit.marks} for hit in hits
@@ -102,7 +102,7 @@ def _tell_all(notices: Sequence[Notice]) -> None:
         tell(f"{notice.text} {notice.remedy}".strip())
 
 
-def _folder(arguments: Namespace) -> str | None:
+def folder_of(arguments: Namespace) -> str | None:
     try:
         return str(Path.cwd()) if arguments.here else None
     except FileNotFoundError as error:

@@ -1,9 +1,9 @@
-"""A list of chats, two lines each. Only the lines on the screen are made, so that its length costs nothing."""
+"""A list of chats or memories, two lines each. Only the lines on the screen are made, so its length costs nothing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from rich.segment import Segment
 from textual import events
@@ -17,6 +17,8 @@ from textual.style import Style
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.widgets import MUTED
+
+R = TypeVar("R")
 
 _LINES = 2
 _ROWS_AHEAD = 50
@@ -60,7 +62,7 @@ def when(seconds: float) -> str:
     return moment.strftime("%H:%M" if days == 0 else "%a %H:%M" if 0 < days < 7 else "%Y-%m-%d")
 
 
-class ChatList(ScrollView, can_focus=False):
+class ChatList(ScrollView, Generic[R], can_focus=False):
     COMPONENT_CLASSES: ClassVar[set[str]] = {"chat-list--chosen"}
     ALLOW_SELECT = False
     DEFAULT_CSS = """
@@ -88,23 +90,23 @@ class ChatList(ScrollView, can_focus=False):
     class NearsEnd(Message):
         """More rows are wanted, if there are any."""
 
-    def __init__(self, draw: Callable[[Row, int], tuple[Content, Content]]) -> None:
+    def __init__(self, draw: Callable[[R, int], tuple[Content, Content]]) -> None:
         """`draw` makes a row's lines for a width."""
         super().__init__()
-        self.rows: Sequence[Row] = ()
+        self.rows: Sequence[R] = ()
         self.index: int | None = None
         self._draw = draw
         self._note = ""
 
     @property
-    def chosen(self) -> Row | None:
+    def chosen(self) -> R | None:
         return None if self.index is None else self.rows[self.index]
 
     @property
     def rows_per_page(self) -> int:
         return max(1, self.size.height // _LINES)
 
-    def show(self, rows: Sequence[Row], index: int | None, note: str = "") -> None:
+    def show(self, rows: Sequence[R], index: int | None, note: str = "") -> None:
         """`note` is for a list with no rows."""
         self.rows, self.index, self._note = rows, index if rows else None, note
         self.virtual_size = Size(0, _LINES * len(rows))

@@ -1,0 +1,162 @@
+"""Long-term memory: how fast and how well it recalls, and how well facts are picked out.
+
+`speed`, `recall` and `extraction` choose among those. `tune` prints the same for the tuning sets, with the floors
+that do best on them. The sets in `data/` are model-labelled.
+"""
+
+import asyncio
+import itertools
+import os
+import random
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import report
+from tests.support.models import real_model
+from tests.support.sessions import install_recall_model, recall_model
+from tuffy_tui.agent import learning
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.memory import extraction, facts, ranking
+from tuffy_tui.store import memories
+from tuffy_tui.store.memories import Memory
+
+STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+SIZE, FOLDER = 100_000, "/project"
+
+
+def rows(name):
+    lines = Path(__file__).with_name("data").joinpath(name).read_text().splitlines()
+    return [line.split("\t") for line in lines if not line.startswith("#")]
+
+
+@asynccontextmanager
+async def empty_home(embedder=None):
+    with tempfile.TemporaryDirectory() as home:
+        os.environ |= {"TUFFY_HOME": home, "TUFFY_PROBE": "0"}
+        if embedder:
+            install_recall_model(embedder)
+        runtime = Runtime(Launch(Path(home)))
+        try:
+            yield runtime
+        finally:
+            await runtime.close()
+
+
+async def tell(runtime, statements):
+    for text in statements:
+        fact = facts.fact_from(text, "", "user")
+        await runtime.store(lambda store, fact=fact: store.write(lambda db: memories.put(db, fact)))
+    for _ in statements:
+        await runtime.finder.embed_some()
+
+
+def fill(db, vocabulary, vectors):
+    """One in ten is a fact, and all are within reach. Words follow Zipf's law, and vectors are real ones with noise."""
+    chance, noise = random.Random(1), np.random.default_rng(1)
+    weights = list(itertools.accumulate(1 / rank for rank in range(1, len(vocabulary) + 1)))
+    for number in range(SIZE):
+        is_fact = number % 10 == 0
+        text = " ".join(chance.choices(vocabulary, cum_weights=weights, k=8 if is_fact else 60))
+        kind, folder = ("fact", "") if is_fact else ("turn", FOLDER)
+        memories.put(db, Memory(f"{number:x}", kind, folder, str(number), "", text, "chat", "s", "", number, number))
+        if vectors:
+            vector = np.frombuffer(chance.choice(vectors), np.int8) * 0.5 + noise.normal(0, 30, 384)
+            row = (memories.scope_of(is_fact, folder), vector.clip(-127, 127).astype(np.int8).tobytes())
+            db.execute("INSERT INTO memory_vectors SELECT NULL, max(number), ?, ? FROM memories", row)
+    db.execute("UPDATE memories SET is_embedded = 1")
+
+
+async def speed(embedder):
+    told, small_talk = rows("facts-report.tsv"), [text for (text,) in rows("filler.txt")]
+    words = dict.fromkeys(word for text in small_talk for word in text.lower().strip("?.").split() if len(word) > 4)
+    vocabulary = [*words, *(f"w{number}x" for number in range(50_000))]
+    queries = {
+        "questions": [question for _, question, _ in told],
+        "3 of the commonest words": [" ".join(vocabulary[at : at + 3]) for at in range(20)],
+        "12 of the commonest words": [" ".join(vocabulary[at : at + 12]) for at in range(20)],
+    }
+    async with empty_home(embedder) as runtime:
+        vectors = await runtime.embedder.vectors(small_talk)
+        await runtime.store(lambda store: store.write(lambda db: fill(db, vocabulary, vectors)))
+        await tell(runtime, [statement for statement, _, _ in told])
+        started, way = time.perf_counter(), "fused" if embedder else "FTS"
+        await runtime.finder.warm_up()
+        report(f"{way}: warming up, in the background", f"{1000 * (time.perf_counter() - started):.0f} ms")
+        for name, texts in queries.items():
+            times = []
+            for text in texts:
+                started = time.perf_counter()
+                await runtime.finder.recall(text, FOLDER, is_asked=False)
+                times.append(1000 * (time.perf_counter() - started))
+            report(f"{way}: {name}", f"median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms", "50 ms")
+        found = [(await runtime.finder.recall(ask, FOLDER, is_asked=False), fact) for fact, ask, _ in told]
+        hits = sum(fact in [each.text for each in some[:5]] for some, fact in found)
+        report(f"{way}: recall@5 among {SIZE:,} others", f"{hits} of {len(told)}")
+
+
+async def recall(embedder, part):
+    """Both sets of facts are in memory. Half of the small talk is for tuning, and half for the report."""
+    told, way = rows(f"facts-{part}.tsv"), "fused" if embedder else "FTS"
+    small_talk = [text for (text,) in rows("filler.txt")][part == "report" :: 2]
+    async with empty_home(embedder) as runtime:
+        await tell(runtime, [row[0] for each in ("tuning", "report") for row in rows(f"facts-{each}.tsv")])
+        found = {text: (await runtime.finder.search(text, FOLDER))[0] for text in [*small_talk, *(r[1] for r in told)]}
+
+    def tally(floors):
+        got = {text: ranking.above_the_floor(found[text], text, floors, is_asked=False)[:5] for text in found}
+        hits = sum(fact in [each.text for each in got[question]] for fact, question, _ in told)
+        return hits, sum(bool(got[text]) for text in small_talk), sum(len(got[row[1]]) for row in told)
+
+    hits, stray, attached = tally(ranking.FUSED if embedder else ranking.BY_WORDS)
+    report(f"{way}: recall@5", f"{hits} of {len(told)}, with {attached / len(told):.1f} attached")
+    report(f"{way}: small talk that recalls anything", f"{stray} of {len(small_talk)}")
+    if part == "tuning":
+        steps = [step / 20 for step in range(2, 19)]
+        tallies = {(floors := ranking.Floors(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])}
+        for floors in sorted(tallies, key=lambda it: np.dot(tallies[it], (-1, 1, 0.05)))[:4]:
+            report(f"  {tuple(floors)}", "hits {}, stray {}, attached {}".format(*tallies[floors]))
+
+
+async def extract(starter, part):
+    labelled, kept, gated, seconds = rows(f"statements-{part}.tsv"), [], [], []
+    async with empty_home(), await AgentSession.open(str(starter), context=4096) as session:
+        chat = Exchange(session._runtime, session._journal, session._runtime.slot.provider)
+        for message, label in labelled:
+            for sentence in extraction.statements(message)[:1]:
+                started = time.perf_counter()
+                parts = await learning.judge(chat, sentence)
+                seconds.append(time.perf_counter() - started)
+                gated.append(label)
+                kept += [label] * bool(parts)
+                if part == "tuning":
+                    print(f"  {label:<4}{message}  {parts}", flush=True)
+    wanted = sum(label == "yes" for _, label in labelled)
+    for name, labels in (("the gate alone", gated), ("with the 1.7B", kept)):
+        right = labels.count("yes")
+        report(f"extraction, {name}", f"precision {right}/{len(labels)}, recall {right}/{wanted}")
+    report("extraction, one sentence", f"{statistics.median(seconds):.1f} s")
+
+
+def main():
+    wanted = set(sys.argv[1:])
+    part, jobs = "tuning" if "tune" in wanted else "report", wanted - {"tune"} or {"speed", "recall", "extraction"}
+    for embedder in (None, recall_model()):
+        if "recall" in jobs:
+            asyncio.run(recall(embedder, part))
+        if "speed" in jobs:
+            asyncio.run(speed(embedder))
+    if "extraction" in jobs:
+        asyncio.run(extract(real_model(STARTER), part))
+
+
+if __name__ == "__main__":
+    main()
