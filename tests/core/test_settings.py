@@ -72,3 +72,32 @@ def test_one_stray_byte_leaves_the_other_accents_alone():
 
 def test_control_characters_are_shown_and_not_obeyed():
     assert printable("a\x1b[2J\x9b\x07\r\n\tb\u202e") == "a␛[2J\ufffd␇\n\tb\ufffd"
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "words"),
+    [
+        (GOOD, "utf-16-le", "Save it as UTF-8"),
+        ("{\\rtf1\\ansi " + GOOD, "utf-8", "it is rich text"),
+        (GOOD + "#" * 1_000_000, "utf-8", "larger than 1 MB"),
+        (GOOD + "seed = " + "9" * 5000, "utf-8", "huge number"),
+        (GOOD + "seed = " + "[" * 5000, "utf-8", "nests too deeply"),
+    ],
+    ids=["unmarked", "rich", "large", "number", "deep"],
+)
+def test_a_file_that_cannot_be_taken_as_it_was_saved_says_why(home, text, encoding, words):
+    (problem,) = read(home, text, encoding).problems
+    assert "config.toml" in problem.cause
+    assert words in str(problem)
+
+
+def test_a_second_byte_order_mark_is_no_fault(home):
+    assert read(home, "\ufeff" + GOOD, "utf-8-sig").default_model == "work"
+
+
+@pytest.mark.parametrize("name", ["config.toml.txt", "Config.TOML"])
+def test_a_file_with_nearly_the_right_name_is_read_or_pointed_out(home, name):
+    (home / name).write_text(GOOD, "utf-8")
+    settings = load_settings(home / "config.toml")
+    assert settings.default_model == "work" or f"{name} has the wrong name" in settings.problems[0].cause
+    assert read(home, GOOD).problems == ()

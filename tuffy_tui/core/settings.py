@@ -2,10 +2,13 @@
 
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
 from tuffy_tui.core.compaction_settings import COMPACTION_RULES, CompactionSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.memory_settings import MEMORY_RULES, MemorySettings
@@ -15,12 +18,13 @@ from tuffy_tui.core.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Pres
 from tuffy_tui.core.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.speed_settings import SPEED_RULES, SpeedSettings
-from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.text import decode_file, short_size, why_not_plain
 from tuffy_tui.core.tool_settings import MODES, Mode, ToolSettings
 from tuffy_tui.core.vision_settings import VISION_RULES, VisionSettings
 from tuffy_tui.core.voice_settings import VOICE_RULES, VoiceSettings
 
 MIN_CONTEXT = 256
+_MOST_PARTS_OF_A_NAME = 16
 
 
 @dataclass(frozen=True)
@@ -141,13 +145,28 @@ _SYNTAX_HINTS = (
 
 def load_settings(path: Path) -> Settings:
     try:
-        text = decode_file(path.read_bytes())
+        with path.open("rb") as file:
+            data = file.read(LARGEST_CONFIGURATION + 1)
     except (FileNotFoundError, NotADirectoryError):
-        return Settings()
+        return Settings(problems=_misnamed(path))
     except OSError as error:
         problem = UsageError(f"{abbreviated(path)} cannot be read: {error.strerror}.", "Check its permissions.")
         return Settings(problems=(problem,))
+    text, too_large = decode_file(data), (f"it is larger than {short_size(LARGEST_CONFIGURATION)}.", "Shorten it.")
+    if fault := too_large if len(data) > LARGEST_CONFIGURATION else why_not_plain(text):
+        return Settings(problems=(UsageError(f"{abbreviated(path)}: {fault[0]}", fault[1]),))
     return _Reader(path, text).read()
+
+
+def _misnamed(path: Path) -> tuple[UsageError, ...]:
+    """Notepad adds .txt to a name, and Explorer then hides it."""
+    with suppress(OSError):
+        for other in path.parent.iterdir():
+            if other.name != path.name and other.name.lower().removesuffix(".txt") == path.name:
+                return (
+                    UsageError(f"{abbreviated(other)} has the wrong name, and is not read.", f"Rename it {path.name}."),
+                )
+    return ()
 
 
 def suggestion(word: str, known: list[str]) -> str:
@@ -163,6 +182,10 @@ def _taken(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
     return {key: values.pop(key) for key in rules if key in values}
 
 
+def _bare(name: str) -> str:
+    return re.sub(r"[\"'\s]", "", name).strip(".")
+
+
 class _Reader:
     def __init__(self, path: Path, text: str) -> None:
         self._path = path
@@ -174,8 +197,11 @@ class _Reader:
 
         try:
             document = tomllib.loads(self._text)
-        except (tomllib.TOMLDecodeError, RecursionError) as error:
+        except tomllib.TOMLDecodeError as error:
             return Settings(problems=(self._syntax_problem(str(error)),))
+        except (ValueError, RecursionError):
+            cause = f"{abbreviated(self._path)}: it nests too deeply, or has a huge number."
+            return Settings(problems=(UsageError(cause, "Simplify it. No setting applies until then."),))
         top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
         limits = Limits(**_taken(top, LIMIT_RULES))
         for name, (kind, rules) in PLAIN_TABLES.items():
@@ -241,23 +267,21 @@ class _Reader:
         return UsageError(f"{abbreviated(self._path)}, line {line}, is not valid TOML: {reason}.", remedy)
 
     def _report(self, section: str, key: str, cause: str, remedy: str) -> None:
-        line = self._line_of(section, key)
+        line = self._lines.get(_bare(f"{section}.{key}"))
         self._problems.append(
             UsageError(f"{abbreviated(self._path)}{f', line {line}' if line else ''}: {cause}", remedy)
         )
 
-    def _line_of(self, section: str, key: str) -> int | None:
-        """tomllib keeps no positions, so look for the key's full name among the lines."""
-
-        def bare(name: str) -> str:
-            return re.sub(r"[\"'\s]", "", name).strip(".")
-
-        wanted, current = bare(f"{section}.{key}"), ""
+    @cached_property
+    def _lines(self) -> dict[str, int]:
+        """tomllib keeps no positions, so note the line on which each full name first comes."""
+        lines, current = dict[str, int](), ""
         for place, line in enumerate(self._text.split("\n"), 1):
             if header := re.match(r"\s*\[+([^\]]*)\]", line):
-                name = current = bare(header[1])
+                name = current = _bare(header[1])
             else:
-                name = bare(f"{current}.{line.partition('=')[0]}")
-            if name == wanted or name.startswith(f"{wanted}."):
-                return place
-        return None
+                name = _bare(f"{current}.{line.partition('=')[0]}")
+            parts = name.split(".", _MOST_PARTS_OF_A_NAME)
+            for count in range(len(parts)):
+                lines.setdefault(".".join(parts[: count + 1]), place)
+        return lines

@@ -48,7 +48,14 @@ def decode_file(data: bytes) -> str:
         # A stray byte in UTF-8 must not turn every other accent into two wrong letters.
         is_mostly_utf8 = not data.decode("utf-8", "ignore").isascii()
         text = data.decode(encoding if is_mostly_utf8 or encoding != "utf-8-sig" else "cp1252", "replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def why_not_plain(text: str) -> tuple[str, str] | None:
+    """A cause and a remedy, if a file that should be plain text was saved as something else."""
+    if text.startswith("{\\rtf"):
+        return "it is rich text.", "Save it as plain text. In TextEdit, that is Format > Make Plain Text."
+    return ("it is not plain text.", "Save it as UTF-8.") if "\0" in text else None
 
 
 def short_count(count: int) -> str:

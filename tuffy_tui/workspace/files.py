@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import decode_file, one_line
+from tuffy_tui.core.text import decode_file, one_line, short_size, why_not_plain
 
-MAX_BYTES = 1_000_000
 MAX_ENTRIES = 500
 
 
@@ -49,13 +49,13 @@ def read_text(path: Path) -> str:
     if not stat.S_ISREG(path.stat().st_mode):
         raise FileError("it is not an ordinary file.", "Replace it with a text file.")
     with os.fdopen(os.open(path, os.O_RDONLY | getattr(os, "O_NONBLOCK", 0)), "rb") as file:
-        data = file.read(MAX_BYTES + 1) or b""
-    if len(data) > MAX_BYTES:
-        raise FileError("it is larger than 1 MB.", "Shorten it.")
+        data = file.read(LARGEST_CONFIGURATION + 1) or b""
+    if len(data) > LARGEST_CONFIGURATION:
+        raise FileError(f"it is larger than {short_size(LARGEST_CONFIGURATION)}.", "Shorten it.")
     text = decode_file(data)
-    if "\0" in text:
-        raise FileError("it is not plain text.", "Save it as UTF-8.")
-    return text.lstrip("\ufeff")
+    if fault := why_not_plain(text):
+        raise FileError(*fault)
+    return text
 
 
 class Reader:
@@ -89,13 +89,21 @@ class Reader:
             self.gate(f"Link: {self.label(path)} leads to {abbreviated(real(path))}")
 
     def gate(self, line: str, *risk: object) -> None:
-        self.gated.append(one_line(line, MAX_BYTES))
+        self.gated.append(one_line(line, LARGEST_CONFIGURATION))
         self.risks.append(risk or line)
 
     def text(self, path: Path) -> str:
         self.note_link(path)
         self._texts[path] = read_text(path)
         return self._texts[path]
+
+    def find(self, folder: Path | None, *names: str) -> Path | None:
+        """Like `find`, but it speaks up if all there is has the .txt that Notepad adds and Explorer hides."""
+        found = find(folder, *names)
+        if not found and (other := find(folder, *(f"{name}.txt" for name in names))):
+            cause = f"{self.label(other)} has the wrong name, and is not read."
+            self.problems.append(UsageError(cause, f"Rename it {other.stem}."))
+        return found
 
     def entries(self, folder: Path | None) -> list[Path]:
         found: list[Path] = []

@@ -25,14 +25,14 @@ def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, i
     own, plain, project = Reader(), Reader(root), Reader(root)
     own_agents = find(home, ".agents")
 
-    whole = Workspace(mcp_servers=read_servers(find(paths.config, "mcp.json"), root, home, own))
+    whole = Workspace(mcp_servers=read_servers(own.find(paths.config, "mcp.json"), root, home, own))
     whole = _over(whole, _read_agents(own_agents, root, home, settings, own))
     instructions = _read_instructions([own_agents], own, is_trusted=True)
     between = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
     agents = None if root == home else find(root, ".agents")
     instructions += _read_instructions([agents, *between], plain, is_trusted)
 
-    theirs = Workspace(mcp_servers=read_servers(find(root, ".mcp.json"), root, home, project))
+    theirs = Workspace(mcp_servers=read_servers(project.find(root, ".mcp.json"), root, home, project))
     theirs = _over(theirs, _read_agents(agents, root, home, settings, project))
     gated = [*project.gated, *plain.gated]
     gated += [
@@ -64,7 +64,7 @@ def _root_of(folder: Path, home: Path) -> Path:
 def _read_instructions(folders: list[Path | None], reader: Reader, is_trusted: bool) -> list[tuple[str, str]]:
     found: dict[Path, tuple[str, str]] = {}
     for folder in folders:
-        if path := find(folder, "AGENTS.override.md", "AGENTS.md"):
+        if path := reader.find(folder, "AGENTS.override.md", "AGENTS.md"):
             with reader.reporting(path):
                 if not is_trusted and reader.leads_away(path):
                     reader.note_link(path)
@@ -76,11 +76,11 @@ def _read_instructions(folders: list[Path | None], reader: Reader, is_trusted: b
 
 def _read_agents(folder: Path | None, root: Path, home: Path, settings: Settings, reader: Reader) -> Workspace:
     persona = ""
-    if path := find(folder, "system-prompt.md"):
+    if path := reader.find(folder, "system-prompt.md"):
         with reader.reporting(path):
             persona = split_front_matter(reader.text(path))[1]
-    servers = read_servers(find(folder, "mcp.json"), root, home, reader)
-    presets, default = read_presets(find(folder, "models.json"), settings.limits, reader)
+    servers = read_servers(reader.find(folder, "mcp.json"), root, home, reader)
+    presets, default = read_presets(reader.find(folder, "models.json"), settings.limits, reader)
     profiles = read_profiles(find(folder, "agents"), settings.limits, reader)
     return Workspace(persona, (), presets, default, profiles, read_skills(find(folder, "skills"), reader), servers)
 

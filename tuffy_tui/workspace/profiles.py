@@ -112,7 +112,8 @@ def _names(fields: Fields, *keys: str) -> list[str] | None:
     written = " ".join(fields.texts(*keys)) if isinstance(value, list) else fields.text(*keys)
     # What follows a name in brackets, as in Bash(git:*), is a permission, which a profile cannot give.
     words = re.findall(r"[^\s,;\"'\[\]]+", re.sub(r"\([^()]*\)", "", written))
-    return ["*" if word in ("all", "true") else _our_name(word) for word in words if word not in ("none", "false")]
+    named = (word for word in words if word.lower() not in ("none", "false"))
+    return ["*" if word.lower() in ("all", "true") else _our_name(word) for word in named]
 
 
 def _our_name(name: str) -> str:

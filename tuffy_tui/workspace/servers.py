@@ -54,7 +54,7 @@ def _group(document: object) -> object:
         nested = Fields(inner, "mcp").get("servers")
         return inner if nested is None else nested
     bare = {key: value for key, value in top.items.values() if key not in ("inputs", "$schema")}
-    if not all(isinstance(entry, dict) and {"command", "url"} & entry.keys() for entry in bare.values()):
+    if not all(isinstance(entry, dict) and {"command", "url"} & {*map(squashed, entry)} for entry in bare.values()):
         raise FileError("it has no mcpServers.", 'Write {"mcpServers": {"NAME": {"command": "PROGRAM"}}}.')
     return bare
 

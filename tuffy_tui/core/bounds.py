@@ -1,0 +1,19 @@
+"""Bounds on input that more than one reader keeps to. docs/limits.md lists them with the others."""
+
+LARGEST_CONFIGURATION = 1_000_000
+LARGEST_PASTE = 2_000_000
+LARGEST_TEMPLATE = 1_000_000
+# Far below where Python runs out of stack, so that what has been read can be written again from anywhere.
+MOST_LEVELS = 100
+PASTE_TOO_LARGE = f"Nothing was pasted: a paste can have {LARGEST_PASTE:,} characters at most. Paste a part of it."
+
+
+def nests_too_deeply(value: object) -> bool:
+    """Whether lists and objects lie more than `MOST_LEVELS` deep in a value that was read as JSON."""
+    level = [value]
+    for _ in range(MOST_LEVELS + 1):
+        holders = [each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)]
+        if not holders:
+            return False
+        level = [inner for holder in holders for inner in holder]
+    return True
