@@ -1,0 +1,30 @@
+"""Prints each fault with the steps that led to it, and last a line of JSON with the counts."""
+
+import argparse
+import json
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from tests.support.random_user.run import Run
+from tests.support.random_user.seal import move_into, seal
+from tests.support.random_user.server import MoodyServer
+from tests.support.random_user.world import furnish
+from tuffy_tui.agent import retries
+
+parser = argparse.ArgumentParser()
+parser.add_argument("seed", type=int)
+parser.add_argument("actions", type=int)
+parser.add_argument("folder", type=Path, help="an empty one, for all that it writes")
+parser.add_argument("--steady", action="store_true")
+options = parser.parse_args()
+
+with MoodyServer(options.seed) as server:
+    root = options.folder.resolve()
+    move_into(root, server.root)
+    furnish(root, server)
+    seal(root, ("127.0.0.1", urlsplit(server.root).port))
+    retries._FIRST_WAIT = 0.1
+    run = Run(options.seed, options.actions, server, options.steady)
+    run.go()
+totals = {"actions": run.done, "messages": run.books.sent, "launches": run.launches, "faults": run.faults}
+print(json.dumps(totals | run.counts))

@@ -1,0 +1,111 @@
+"""What the app owes the user: each message that was sent, each draft left behind, and each reply that was shown."""
+
+import re
+import sqlite3
+from contextlib import ExitStack, closing
+from itertools import count
+from unittest.mock import patch
+
+from tests.store.support import assert_sound
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.ui.chat.items import ReplyItem
+from tuffy_tui.ui.composer.composer import Composer
+from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.desk import Desk
+from tuffy_tui.ui.messages import Opened, Returned
+
+_MARK = re.compile(r"[mr]\d+q")
+
+
+def marks_in(*texts):
+    return {mark for text in texts for mark in _MARK.findall(text)}
+
+
+class Books:
+    """A debt is paid once its mark is in the store, or back in the box, where the user may do anything to it."""
+
+    def __init__(self):
+        self.sent = 0
+        self._numbers = count()
+        self._owed = {}
+        self._kept = {}
+        self._deleted = set()
+        self._shown = ""
+
+    def new_mark(self):
+        return f"m{next(self._numbers)}q"
+
+    def listening(self):
+        send, forget = Conductor.send, Desk.forget
+
+        def noted_send(chat, text, **options):
+            self.sent += 1
+            self._owe(text, "sent", chat)
+            send(chat, text, **options)
+
+        async def noted_forget(desk, session):
+            self._deleted.add(session)
+            await forget(desk, session)
+
+        stack = ExitStack()
+        stack.enter_context(patch.object(Conductor, "send", noted_send))
+        stack.enter_context(patch.object(Desk, "forget", noted_forget))
+        return stack
+
+    def overhear(self, screen, message):
+        """Called ahead of the message's handlers."""
+        if isinstance(message, Composer.Submitted) and not message.is_a_command:
+            self._owe(message.text, "submitted", screen.conductor)
+        elif isinstance(message, Opened) and message.left_behind:
+            for mark in marks_in(screen.composer.draft):
+                self._owed.setdefault(mark, ("in a draft that was left", self._shown))
+        elif isinstance(message, Returned):
+            screen.call_next(self.look, screen)
+        if isinstance(message, Opened):
+            self._shown = screen.conductor.session.id
+
+    def look(self, screen):
+        for mark in marks_in(screen.composer.draft):
+            if mark.startswith("m"):
+                self._owed.pop(mark, None)
+        if screen.conductor.is_shown and screen.conductor.session.id == self._shown:
+            for item in screen.transcript.items[-4:]:
+                if isinstance(item, ReplyItem):
+                    self._owe(item.text, "shown", screen.conductor)
+
+    def note_quitting(self, screen):
+        self._owe(screen.composer.draft, "in the draft at the end", screen.conductor)
+
+    def unpaid(self):
+        """The marks that should be in the store and are not, each with what had become of it."""
+        with closing(_connect()) as db:
+            entries = db.execute("SELECT session, body FROM entries UNION ALL SELECT session, body FROM pending")
+            stored = {mark: session for session, body in entries for mark in marks_in(body)}
+            drafts = marks_in(*(text for (text,) in db.execute("SELECT text FROM drafts")))
+        vanished = {mark: ("stored", session) for mark, session in self._kept.items() if mark not in stored}
+        self._kept = stored
+        self._owed = {
+            mark: (state, session)
+            for mark, (state, session) in (self._owed | vanished).items()
+            if mark not in stored and mark not in drafts and session not in self._deleted
+        }
+        return {mark: state for mark, (state, _) in self._owed.items()}
+
+    def write_off(self):
+        self._owed.clear()
+
+    def _owe(self, text, state, chat):
+        self._owed.update(dict.fromkeys(marks_in(text), (state, chat.session.id)))
+
+
+def check_store():
+    assert_sound(Paths.for_user().store)
+    with closing(_connect()) as db:
+        entries = set(db.execute("SELECT session, id FROM entries"))
+        links = db.execute("SELECT session, parent FROM entries UNION SELECT id, leaf FROM sessions")
+        assert not [link for link in links if link[1] and link not in entries], "An entry points at nothing."
+        assert not db.execute("SELECT id FROM pending").fetchall(), "A reply was left unfinished in the store."
+
+
+def _connect():
+    return sqlite3.connect(f"{Paths.for_user().store.as_uri()}?mode=rw", uri=True, timeout=30, isolation_level=None)

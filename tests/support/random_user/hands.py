@@ -1,0 +1,166 @@
+"""What the random user does. Events reach the app as a terminal's driver posts them, with no wait in between."""
+
+import asyncio
+import contextlib
+import time
+
+import psutil
+from textual import events
+from textual.geometry import Size
+
+from tests.support.random_user.seal import HARMLESS
+from tests.support.random_user.world import MODELS
+from tests.support.sessions import engines
+from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.keymap import ACTIONS, KEYS
+
+_WEIGHTS = {
+    **dict.fromkeys(("send", "command", "key"), 18),
+    **dict.fromkeys(("shortcut", "click"), 12),
+    **dict.fromkeys(("write", "cancel", "switch_chat", "switch_model"), 4),
+    **dict.fromkeys(("drag", "scroll", "resize", "shell", "wait"), 2),
+}
+_IN_A_DIALOG = {"key": 12, "click": 8, "write": 2, "cancel": 4, "resize": 1, "scroll": 1, "shortcut": 1, "answer": 3}
+_KEYS = (
+    *("enter", "tab", "up", "down", "backspace") * 3,
+    *("shift+tab", "left", "right", "home", "end", "delete", "pageup", "pagedown", "shift+left", "ctrl+z", "ctrl+y"),
+    *("ctrl+u", "ctrl+w", "space", "a", "y", "1", "2", "/", "@", "é"),
+)
+_TEXTS = (
+    "hello",
+    "read @notes.md ",
+    "@src/",
+    "北京 👩‍👩‍👧",
+    "[b]x[/",
+    "two\nlines",
+    "a line\n" * 30,
+    "word " * 300,
+    '"a*',
+)
+_ARGUMENTS = ("1", "2", "0", "notes.md", "paper.pdf", "chat.json", "chat.md", "src", "[b]北京", "temperature 0.5")
+_SIZES = ((160, 45), (120, 40), *[(80, 24), (60, 20)] * 3, (40, 12), (12, 5))
+_SECONDS_BETWEEN_KEYS = 0.03  # Any closer, and they are taken for a paste.
+
+
+class Hands:
+    def __init__(self, app, dice, books, note):
+        self._app, self._chat, self._dice, self._books, self._note = app, app.chat, dice, books, note
+
+    async def act(self):
+        """Returns the kind of action."""
+        weights = _IN_A_DIALOG if self._app.screen is not self._chat else _WEIGHTS
+        if weights is _WEIGHTS and self._chat.asker.panel:
+            weights = weights | {"answer": 60}
+        provider = self._chat.conductor.runtime.slot.provider
+        if (self._chat.conductor.loading or (provider and provider.is_local)) and engines():
+            weights = weights | {"kill_engine": 3}
+        (kind,) = self._dice.choices(list(weights), list(weights.values()))
+        await getattr(self, kind)()
+        return kind
+
+    async def press(self, key):
+        self._note(f"press {key}")
+        self._app.post_message(events.Key(key, " " if key == "space" else key if len(key) == 1 else None))
+        if len(key) == 1 or key in ("space", "enter", "tab"):
+            await asyncio.sleep(_SECONDS_BETWEEN_KEYS)
+
+    async def send(self):
+        await self.write()
+        await self.press("enter")
+
+    async def write(self):
+        self._paste(f"{self._books.new_mark()} {self._dice.choice(_TEXTS)}")
+
+    async def command(self):
+        command = self._dice.choice(list(COMMANDS.values()))
+        own = list(command.choices(self._chat)) or _ARGUMENTS
+        arguments = self._dice.choice(([""], [""], own, own, _ARGUMENTS, [self._books.new_mark()]))
+        await self._enter(f"/{command.name} {self._dice.choice(arguments) * bool(command.argument)}".strip())
+
+    async def shortcut(self):
+        labels = [label for action in (*ACTIONS, *COMMANDS) if action != "quit" for label in KEYS.labels(action)]
+        await self.press(self._dice.choice(labels).lower().replace("pgup", "pageup").replace("pgdn", "pagedown"))
+
+    async def key(self):
+        own = [key for key, active in self._app.screen.active_bindings.items() if active.binding.action != "quit"]
+        await self.press(self._dice.choice(own if own and self._dice.random() < 0.3 else _KEYS))
+
+    async def answer(self):
+        if self._chat.asker.panel:
+            await asyncio.sleep(0.5)  # It is deaf at first.
+        for key in [*["down"] * self._dice.choice((0, 1, 1, 2, 4)), "enter"]:
+            await self.press(key)
+
+    async def click(self):
+        place = self._place()
+        self._point(*[events.MouseDown, events.MouseUp] * self._dice.choice((1, 1, 1, 2)), at=place)
+
+    async def drag(self):
+        self._point(events.MouseDown, at=self._place())
+        self._point(events.MouseMove, events.MouseUp, at=self._place())
+
+    async def scroll(self):
+        self._point(*[self._dice.choice((events.MouseScrollUp, events.MouseScrollDown))] * 3, at=self._place())
+
+    async def resize(self):
+        size = Size(*self._dice.choice(_SIZES))
+        self._note(f"resize to {size.width}x{size.height}")
+        self._app._driver._size = size  # As Pilot does it.
+        self._app.post_message(events.Resize(size, size))
+
+    async def cancel(self):
+        await self.press(self._dice.choice(("escape", "escape", "ctrl+c")))
+
+    async def switch_model(self):
+        await self._enter(f"/model {self._dice.choice(MODELS[:3] * 2 + MODELS)}")
+
+    async def switch_chat(self):
+        if self._dice.random() < 0.4:
+            await self.press("ctrl+n")
+        else:
+            await self.press("ctrl+r")
+            await asyncio.sleep(0.15)
+            await self.answer()
+
+    async def kill_engine(self):
+        for engine in engines()[:1]:
+            self._note(f"kill the engine, {engine.pid}")
+            with contextlib.suppress(psutil.NoSuchProcess):
+                engine.kill()
+
+    async def shell(self):
+        await self._enter(f"!{self._dice.choice(HARMLESS)}")
+
+    async def wait(self):
+        self._note("wait")
+        deadline = time.monotonic() + 1.2
+        while self._chat.conductor.running and not self._chat.asker.panel and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
+
+    async def _enter(self, line):
+        if self._chat.composer.text:
+            await self.press("f7")  # It selects all, for the line to take its place.
+        self._paste(line)
+        await self.press("enter")
+
+    def _paste(self, text):
+        self._note(f"paste {text[:40]!r}")
+        self._app.post_message(events.Paste(text))
+
+    def _place(self):
+        """Mostly a cell that shows something."""
+        rows = [strip.text for strip in self._app.screen._compositor.render_strips()]
+        cells = [(x, y) for y, row in enumerate(rows) for x, sign in enumerate(row) if sign.isalnum()]
+        if cells and self._dice.random() < 0.85:
+            x, y = self._dice.choice(cells)
+            self._note(f"point at {x},{y}: {rows[y][max(0, x - 8) : x + 8]!r}")
+            return x, y
+        x, y = (self._dice.randrange(extent) for extent in self._app.size)
+        self._note(f"point at {x},{y}")
+        return x, y
+
+    def _point(self, *kinds, at):
+        self._note(" ".join(kind.__name__ for kind in kinds))
+        for kind in kinds:
+            button = int(kind not in (events.MouseScrollUp, events.MouseScrollDown))
+            self._app.post_message(kind(None, *at, 0, 0, button, False, False, False, *at))

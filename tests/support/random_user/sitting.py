@@ -1,0 +1,110 @@
+"""From a launch to its end: the user acts, and now and then stops to see that all is as it should be."""
+
+import asyncio
+import faulthandler
+import sys
+import time
+from pathlib import Path
+
+from textual.worker import Worker, WorkerState
+
+from tests.support.random_user.hands import Hands
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.ui.app import TuffyApp
+from tuffy_tui.ui.chat.items import ReplyItem
+
+SECONDS_TO_A_HANG = 60
+_ACTIONS_BETWEEN_RESTS = 40
+_ACTIONS_IN_A_SITTING = (60, 600)
+
+
+class Sitting:
+    def __init__(self, run):
+        self._run, self._books, self._dice = run, run.books, run.dice
+
+    async def sit(self):
+        asyncio.get_running_loop().set_exception_handler(self._run.note_loop_error)
+        runtime = Runtime(Launch(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
+        await runtime.read_settings()
+        self._app = app = TuffyApp(runtime)
+        async with app.run_test(size=(80, 24), notifications=True, message_hook=self._overhear):
+            self._chat, self._hands = app.chat, Hands(app, self._dice, self._books, self._run.note)
+            try:
+                await self._use()
+            except AssertionError as error:
+                rows = (strip.text.rstrip() for strip in app.screen._compositor.render_strips())
+                self._run.fail("\n".join([str(error), *rows]))
+            self._books.note_quitting(self._chat)
+
+    @property
+    def _is_over(self):
+        return self._app.return_code is not None
+
+    async def _use(self):
+        run = self._run
+        last = min(run.actions, run.done + self._dice.randint(*_ACTIONS_IN_A_SITTING))
+        patience = 1 if run.is_steady else self._dice.choice((0.3, 0.5, 0.9))
+        if run.is_steady or not run.done:
+            await self._rest()
+        while run.done < last and not self._is_over and not run.has_failed:
+            faulthandler.dump_traceback_later(3 * SECONDS_TO_A_HANG, exit=True, file=sys.__stderr__)  # If it is stuck.
+            run.counts[await self._hands.act()] += 1
+            if self._dice.random() < patience:
+                await self._until(self._has_caught_up, "It stopped taking input.")
+            if self._is_over:
+                return
+            self._books.look(self._chat)
+            if run.done % _ACTIONS_BETWEEN_RESTS == 0:
+                await self._rest()
+        await self._until(self._has_caught_up, "It stopped taking input.")
+        run.note("quit")
+
+    def _overhear(self, message):
+        if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
+            self._run.note_error(message.worker.error)
+        if hasattr(self._app, "chat"):
+            self._books.overhear(self._app.chat, message)
+
+    async def _until(self, condition, complaint):
+        deadline = time.monotonic() + SECONDS_TO_A_HANG
+        await asyncio.sleep(0.005)
+        while not (self._is_over or condition()):
+            assert time.monotonic() < deadline, complaint
+            await asyncio.sleep(0.005)
+
+    def _has_caught_up(self):
+        return not any(node and node.message_queue_size for node in (self._app, self._app.screen, self._app.focused))
+
+    async def _rest(self):
+        """With the server calm and each question waved away, all work has to end by itself."""
+        self._run.note("rest")
+        self._run.server.calm.set()
+        deadline = time.monotonic() + SECONDS_TO_A_HANG
+        while not self._is_over and (complaint := self._unrest() or self._debts()):
+            assert time.monotonic() < deadline, complaint
+            if self._app.screen is not self._chat or self._chat.asker.panel:
+                await self._hands.press("escape")
+                await self._until(self._has_caught_up, "It stopped taking input.")
+            await asyncio.sleep(0.05)
+        self._run.server.calm.clear()
+
+    def _unrest(self):
+        screen, chat = self._chat, self._chat.conductor
+        signs = {
+            "a dialog": self._app.screen is not screen,
+            "an approval": screen.asker.is_waiting,
+            "the start": not chat.has_started,
+            "a chat being opened": chat.held is not None,
+            "a job": chat.running or chat.next_model or chat.is_at_work,
+            "another chat": "working" in screen.desk.background,
+            "an attachment": screen.attacher.errands,
+            "a command": any(worker.group == "command" and worker.is_running for worker in self._app.workers),
+            "a live reply": any(isinstance(item, ReplyItem) and not item.ending for item in screen.transcript.items),
+        }
+        return ", ".join(f"It never came to rest: {name}" for name, sign in signs.items() if sign)
+
+    def _debts(self):
+        self._books.look(self._chat)
+        unpaid = self._books.unpaid()
+        return unpaid and f"Lost: {unpaid}"
