@@ -3,12 +3,17 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.dialog import Closing
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, CommandChosen
+
+
+class Palette(CommandPalette, Closing[None]):
+    """Textual's own, which closes only once."""
 
 
 class SlashCommands(Provider):

@@ -1,10 +1,12 @@
 """What every dialog shares: a frame, a hint at its foot, and ways to close it."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import ClassVar, TypeVar
 
 from textual import events
 from textual.app import ComposeResult
+from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, Vertical, VerticalScroll
 from textual.content import Content
@@ -14,10 +16,29 @@ from textual.widgets import OptionList, Static
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.widgets import CommandChosen
 
+T = TypeVar("T")
 Sections = Mapping[str, Sequence[tuple[str, str]]]
 
 
-class Dialog(ModalScreen[str | None]):
+class Closing(ModalScreen[T]):
+    """Textual's `dismiss` closes whichever screen is on top, so that a double click closed two, or crashed."""
+
+    _on_resume: Callable[[], object] | None = None
+
+    def dismiss(self, result: T | None = None) -> AwaitComplete:
+        """One that is covered closes when it is uncovered."""
+        if self.is_active:
+            return super().dismiss(result)
+        self._on_resume = partial(self.dismiss, result)
+        return AwaitComplete.nothing()
+
+    def on_screen_resume(self) -> None:
+        close, self._on_resume = self._on_resume, None
+        if close:
+            close()
+
+
+class Dialog(Closing[str | None]):
     """It closes with the command line that was chosen in it, if any."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss", show=False, priority=True)]
@@ -33,7 +54,7 @@ class Dialog(ModalScreen[str | None]):
         raise NotImplementedError
 
     def on_click(self, event: events.Click) -> None:
-        if self.get_widget_at(*event.screen_offset)[0] is self and self.is_active:
+        if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:
             self.dismiss()
 
     def on_command_chosen(self, event: CommandChosen) -> None:
