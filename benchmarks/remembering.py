@@ -25,6 +25,7 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.messages import Request
 from tuffy_tui.memory import extraction, facts, ranking
 from tuffy_tui.store import memories
 from tuffy_tui.store.memories import Memory
@@ -118,23 +119,31 @@ async def recall(embedder, part):
 
     hits, stray, attached = tally(ranking.FUSED if embedder else ranking.BY_WORDS)
     report(f"{way}: recall@5", f"{hits} of {len(told)}, with {attached / len(told):.1f} attached")
+    ranked = sum(fact in [each.memory.text for each in found[question][:5]] for fact, question, _ in told)
+    report(f"{way}: recall@5 with no floor", f"{ranked} of {len(told)}")
     report(f"{way}: small talk that recalls anything", f"{stray} of {len(small_talk)}")
     if part == "tuning":
         steps = [step / 20 for step in range(2, 19)]
-        tallies = {(floors := ranking.Floors(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])}
+        tallies = {
+            (floors := ranking.Floors(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])
+        }
         for floors in sorted(tallies, key=lambda it: np.dot(tallies[it], (-1, 1, 0.05)))[:4]:
             report(f"  {tuple(floors)}", "hits {}, stray {}, attached {}".format(*tallies[floors]))
 
 
 async def extract(starter, part):
-    labelled, kept, gated, seconds = rows(f"statements-{part}.tsv"), [], [], []
+    labelled, kept, gated = rows(f"statements-{part}.tsv"), [], []
     async with empty_home(), await AgentSession.open(str(starter), context=4096) as session:
         chat = Exchange(session._runtime, session._journal, session._runtime.slot.provider)
+        started = time.perf_counter()
+        await learning.judge(chat, "I keep bees.")
+        report("extraction, one sentence", f"{time.perf_counter() - started:.1f} s")
+        # The examples are read once here, only to make this run shorter.
+        async for _ in chat.provider.read_ahead(Request((learning._SYSTEM, *extraction.question("")), "")):
+            pass
         for message, label in labelled:
             for sentence in extraction.statements(message)[:1]:
-                started = time.perf_counter()
                 parts = await learning.judge(chat, sentence)
-                seconds.append(time.perf_counter() - started)
                 gated.append(label)
                 kept += [label] * bool(parts)
                 if part == "tuning":
@@ -143,7 +152,6 @@ async def extract(starter, part):
     for name, labels in (("the gate alone", gated), ("with the 1.7B", kept)):
         right = labels.count("yes")
         report(f"extraction, {name}", f"precision {right}/{len(labels)}, recall {right}/{wanted}")
-    report("extraction, one sentence", f"{statistics.median(seconds):.1f} s")
 
 
 def main():

@@ -160,7 +160,9 @@ async def test_each_desktop_s_clipboard_is_read(tmp_path, monkeypatch):
         await clipboard.copied()
     file, folder = put("a.png"), tmp_path / "bin"
     stand_in(folder, monkeypatch, "wl-paste", f'case "$*" in *list*) echo image/png;; *image/png) cat {file};; esac')
-    stand_in(folder, monkeypatch, "xclip", f'case "$*" in *TARGETS) echo text/uri-list;; *) echo {file.as_uri()};; esac')
+    stand_in(
+        folder, monkeypatch, "xclip", f'case "$*" in *TARGETS) echo text/uri-list;; *) echo {file.as_uri()};; esac'
+    )
     stand_in(folder, monkeypatch, "powershell.exe", f"echo {base64.b64encode(plain()).decode()}")
     stand_in(folder, monkeypatch, "osascript", f"echo '«data PNGf{plain().hex().upper()}»'")
     for name, wanted in (("WAYLAND_DISPLAY", plain()), ("DISPLAY", file.as_uri()), ("WSL_DISTRO_NAME", plain())):

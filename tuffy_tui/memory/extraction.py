@@ -55,7 +55,7 @@ def statements(message: str) -> list[str]:
         if len(sentence) <= _LONGEST_SENTENCE
         and _IN_THE_FIRST_PERSON.match(plain := sentence.replace("’", "'"))
         and not _DOUBTFUL.search(plain)
-        and len(terms_in(sentence)) >= 2
+        and terms_in(sentence)
     ][:_MOST_SENTENCES]
 
 

@@ -21,9 +21,10 @@ _MOST_TERMS, _NEWEST_OF_A_TERM, _SHORTLIST, _MOST_FOUND = 12, 200, 120, 24
 _FEWEST_ROWS = 100  # In a small memory every word is rare, and its rarity says little.
 _USUAL_TERMS = 12
 _IS_PERSONAL = re.compile(
-    r"(?i)\b(my|mine|our|we|us|(am|do|did|was|have|will|should) i|about me|who i|i (told|said|mentioned|asked)"
+    r"(?i)\b(my|mine|our|we|us|(am|do|did|was|have|will|should) i|about me|(who|where|when) i|i (told|said|mentioned|asked)"
     r"|you (said|told|suggested)|earlier|last (time|week|chat)|remember|remind|this (project|repo))\b|我|私"
 )
+_ANYONE = re.compile(r"(?i)\bhow (do|can|should) (i|we)\b")  # As in "How do I boil an egg?"
 _IS_A_QUESTION = re.compile(r"(?i)[?？]|^(what|which|who|where|when|how)\b|\b(remind|recall|tell me|remember)\b")
 _IS_ABOUT_ONESELF = re.compile(r"(?i)\b(know|remember|recall) about (me|myself)\b|\bwho am i\b")
 
@@ -37,7 +38,7 @@ class Floors(NamedTuple):
 
 
 # Chosen on the tuning set by `benchmarks/remembering.py tune`.
-BY_WORDS, FUSED = Floors(0.25, 0.6, 0.25), Floors(0.35, 0.65, 0.15)
+BY_WORDS, FUSED = Floors(0.15, 0.6, 0.15), Floors(0.25, 0.65, 0.15)
 WEIGHT_OF_WORDS = 0.3
 _WEIGHT_WITH_NO_VECTOR, _BEHIND_FACTS = 0.9, 0.1
 
@@ -72,7 +73,7 @@ def search(
 
 def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_asked: bool) -> list[Memory]:
     """Unasked, an episode comes back only for a message that looks back."""
-    is_personal = is_asked or bool(_IS_PERSONAL.search(query) and _IS_A_QUESTION.search(query))
+    is_personal = is_asked or bool(_IS_PERSONAL.search(_ANYONE.sub("", query)) and _IS_A_QUESTION.search(query))
     eligible = [each for each in found if is_personal or each.memory.kind == "fact"]
     below_the_best = max((each.score for each in eligible), default=0) - floors.near_the_best * (1 + is_asked)
     floor = max(floors.personal if is_personal else floors.other, below_the_best)
@@ -110,7 +111,7 @@ def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]
         hits = [[row for (row,) in db.execute(query, (f'"{term}" AND {place}',))] for place in places]
         count = sum(len(each) * (rows / (rows - each[-1] + 1) if each[_NEWEST_OF_A_TERM - 1 :] else 1) for each in hits)
         weight = math.log(1 + max(rows, _FEWEST_ROWS) / max(count, 1))
-        whole += weight if count else weight / 2  # A word that is nowhere may be a synonym.
+        whole += weight
         weights |= {term: weight} if count else {}
         for own, scores in zip(hits, rough, strict=True):
             for row in own:

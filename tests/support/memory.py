@@ -1,0 +1,36 @@
+"""Short ways to put things into memory, and to see what it holds."""
+
+from tests.support.sessions import open_store
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.memory import facts, ranking
+from tuffy_tui.store import chores, memories
+
+
+def tell(text, folder="", source="user", session="", entry=""):
+    with open_store() as store:
+        return store.write(lambda db: facts.save(db, facts.fact_from(text, folder, source, session, entry)))
+
+
+def held(kind=None):
+    with open_store() as store:
+        return [each for each in store.read(memories.listed) if kind in (None, each.kind)]
+
+
+def texts(kind="fact"):
+    return [each.text for each in held(kind)]
+
+
+def queued():
+    with open_store() as store:
+        return [chore.job for chore in store.read(chores.due)]
+
+
+def recalled(query, folder="/somewhere"):
+    with open_store() as store:
+        found = store.read(lambda db: ranking.search(db, query, folder))
+    return [each.text for each in ranking.above_the_floor(found, query, ranking.BY_WORDS, is_asked=False)]
+
+
+def files_with(word):
+    files = (each for each in Paths.for_user().config.rglob("*") if each.is_file() and not each.is_symlink())
+    return [each.name for each in files if word.lower().encode() in each.read_bytes().lower()]
