@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tuffy_tui.core.errors import DownloadError, ModelFileError
-from tuffy_tui.models.convert import _read_index
+from tuffy_tui.models.convert import read_index
 
 
 def convert(source: Path, target: Path) -> None:
@@ -58,7 +58,7 @@ def _spec(source: Path) -> Any:
 
 class _Weights:
     def __init__(self, file: Path) -> None:
-        self._tensors = _read_index(file)
+        self._tensors = read_index(file)
 
     def fill(self, spec: Any) -> None:
         self._layer(spec.encoder.conv1, "encoder.conv1")

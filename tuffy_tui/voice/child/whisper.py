@@ -13,7 +13,6 @@ from tuffy_tui.core.errors import ModelFileError, UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.engine.wire import Job, Json, Server
 from tuffy_tui.models.machine import this_machine
-from tuffy_tui.voice.child.conversion import convert
 from tuffy_tui.voice.child.samples import RATE, Samples, unpacked
 
 _FOURIER, _HOP, _FRAMES = 400, 160, 3000
@@ -100,6 +99,8 @@ def transcribe(job: Job) -> Json:
 
 
 def _convert(job: Job) -> Json:
+    from tuffy_tui.voice.child.conversion import convert
+
     convert(Path(job.args["source"]), Path(job.args["target"]))
     return {}
 
