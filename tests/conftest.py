@@ -5,6 +5,7 @@ import pytest
 from tests.support.agents import model  # noqa: F401
 from tests.support.hub import Hub
 from tests.support.models import real_model, tiny_model
+from tests.support.pictures import eyes  # noqa: F401
 from tests.support.server import ChatServer, preset, sealed_off
 from tuffy_tui.core.errors import DownloadError
 

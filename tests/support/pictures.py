@@ -5,13 +5,32 @@ import io
 import os
 from pathlib import Path
 
+import pytest
 from PIL import Image as Pillow
 
+from tests.support.remote import preset_for
+from tests.support.services import fake
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.messages import Image
 from tuffy_tui.core.pictures import as_attachment, identified
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
+
+
+@pytest.fixture
+def eyes(configure, monkeypatch):
+    """`sees` does, `blind` does not, and of `unsure` nothing is known."""
+    monkeypatch.setenv("FAKE_KEY", "sk-test")
+    with fake("anthropic") as service, fake("vllm") as service.other:
+        presets = (
+            preset_for("sees", service),
+            preset_for("blind", service, model="plain"),
+            preset_for("unsure", service.other, model="plain"),
+        )
+        service.set = lambda *lines: configure('default_model = "sees"', *presets, *lines)
+        service.set()
+        yield service
+    assert service.refusals == []
 
 
 def encoded(picture, format="png", **options):

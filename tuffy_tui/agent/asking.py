@@ -3,7 +3,6 @@
 import asyncio
 import json
 import os
-import sys
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
@@ -12,8 +11,8 @@ from dataclasses import replace
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.retries import Retries
-from tuffy_tui.agent.seeing import leave_out
-from tuffy_tui.context.sight import Sight, images_of
+from tuffy_tui.agent.seeing import without, without_the_refused
+from tuffy_tui.context.sight import images_of
 from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
 from tuffy_tui.core.errors import ImageRefusedError, LimitReachedError, StaleReasoningError, TransientError, TuffyError
 from tuffy_tui.core.events import Emit, Event, Notice, Progress
@@ -64,8 +63,7 @@ class Asking:
                 elif isinstance(error, StaleReasoningError) and any(each.native for each in self._request.messages):
                     await self._drop_signed_reasoning()
                 elif isinstance(error, ImageRefusedError):
-                    refused = await leave_out(self._exchange, self._request, error, self._emit)
-                    self._request = self._seen_with(Sight(most=sys.maxsize, refused=refused))
+                    self._request = await without_the_refused(self._exchange, self._request, error, self._emit)
                 else:
                     raise
 
@@ -75,9 +73,6 @@ class Asking:
         await self._provider.learn_prices()
         spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
         await self._exchange.journal.add(*recorder.waste(), *spent, emit=self._emit)
-
-    def _seen_with(self, sight: Sight) -> Request:
-        return replace(self._request, messages=sight.applied(self._request.messages))
 
     def _expected_usage(self, tokens: int) -> Usage:
         """A server that cached the last request will have most of this one."""
@@ -115,8 +110,8 @@ class Asking:
             return
         name = f"{time.strftime('%Y%m%d-%H%M%S')}-{new_id()}.json"
         record = {"session": self._exchange.journal.info.id, "model": self._provider.id}
-        captured = frozenset(image.digest for _, image in images_of(self._request.messages) if image.is_captured)
-        request = self._seen_with(Sight(most=sys.maxsize, refused=captured))  # Those never reach the disk.
+        captured = (image.digest for _, image in images_of(self._request.messages) if image.is_captured)
+        request = without(self._request, captured)  # Those never reach the disk.
 
         def write() -> None:
             descriptor = open_private(runtime.paths.logs / "requests" / name, os.O_WRONLY)

@@ -14,7 +14,6 @@ from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.sight import Sight
 from tuffy_tui.context.tree import last_message
 from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
-from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
@@ -69,10 +68,7 @@ class Exchange:
     async def count(self, conversation: Conversation) -> int:
         """From here on, its request has the bytes of its pictures."""
         await self.fetch_pictures(conversation)
-        try:
-            return await self.provider.count(conversation.request())
-        except ImageRefusedError:  # The turn finds out which, and says so.
-            return await self.provider.count(replace(conversation, sight=Sight(sees=False)).request())
+        return await self.provider.count(conversation.request())
 
     async def fetch_pictures(self, conversation: Conversation) -> None:
         if shown := [image for image, fate in conversation.sight.plan(conversation.messages()) if fate == "shown"]:

@@ -1,10 +1,13 @@
 """Seeing to it that the user knows of each picture that a model will not get, and why."""
 
+import sys
 from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
 
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.context.sight import MOST_BYTES, images_of
+from tuffy_tui.context.sight import MOST_BYTES, Sight, images_of
 from tuffy_tui.core.attachments import label, split
 from tuffy_tui.core.entries import Unseen
 from tuffy_tui.core.errors import ImageRefusedError, UsageError
@@ -43,29 +46,33 @@ async def check_pictures(exchange: Exchange, conversation: Conversation) -> None
 
 
 async def review_pictures(exchange: Exchange, emit: Emit) -> None:
-    """Before a request. The engine refuses an image as soon as it is asked to count it."""
-    while images_of((chat := exchange.conversation()).messages()):
+    """Before a request. The store is offered the newest again: it may have been full, or have lost them to a delete."""
+    chat, album = exchange.conversation(), exchange.runtime.album
+    if images_of(chat.messages()):
         await exchange.fetch_pictures(chat)
-        try:
-            await exchange.provider.count(request := chat.request())
-        except ImageRefusedError as refusal:
-            await leave_out(exchange, request, refusal, emit)
-        else:
-            _tell_of_those_left_out(exchange, chat, emit)
-            return
+        await album.add(filter(None, (album.get(image.digest) for image in chat.said[-1].message.images)))
+        _tell_of_those_left_out(exchange, chat, emit)
 
 
-async def leave_out(exchange: Exchange, request: Request, refusal: ImageRefusedError, emit: Emit) -> frozenset[str]:
-    """Record the image as refused, and return its digest. If it is not known which, it is those that came last."""
-    if not (images := images_of(request.messages)):
+async def without_the_refused(exchange: Exchange, request: Request, refusal: ImageRefusedError, emit: Emit) -> Request:
+    """If it is not known which image it was, it is taken to be those that came last. Raises if nothing can be done."""
+    provider, images, last = exchange.provider, images_of(request.messages), request.messages[-1]
+    if not images or (not provider.abilities.images and last.images):  # An answer would be about nothing.
         raise refusal
+    if not provider.abilities.images:
+        _tell_of_those_left_out(exchange, exchange.conversation(), emit)
+        return replace(request, messages=Sight(sees=False).applied(request.messages))
     named = [] if refusal.position is None else [image for _, image in images[refusal.position :][:1]]
     suspects = named or [image for place, image in images if place == images[-1][0]]
     digests = tuple(dict.fromkeys(image.digest for image in suspects))
-    await exchange.journal.add(Unseen(exchange.provider.origin, digests), emit=emit)
-    text = f"{exchange.provider.name} refused {counted(len(digests), 'picture')}, which it is sent no more."
-    emit(Notice(f"{text} {refusal.cause}", "To try again, attach it again.", "warning"))
-    return frozenset(digests)
+    await exchange.journal.add(Unseen(provider.origin, digests), emit=emit)
+    text = f"{provider.name} refused {counted(len(digests), 'picture')}, which it is not sent again."
+    emit(Notice(f"{text} {refusal.cause}", refusal.remedy, "warning"))
+    return without(request, digests)
+
+
+def without(request: Request, digests: Iterable[str]) -> Request:
+    return replace(request, messages=Sight(most=sys.maxsize, refused=frozenset(digests)).applied(request.messages))
 
 
 def _tell_of_those_left_out(exchange: Exchange, chat: Conversation, emit: Emit) -> None:

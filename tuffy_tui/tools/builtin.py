@@ -49,4 +49,4 @@ def sight_tools(settings: VisionSettings) -> list[Tool]:
 
 
 def can_use(provider: "Provider", tool: Tool) -> bool:
-    return not tool.needs_sight or (provider.abilities.images and provider.is_local)
+    return not tool.needs_sight or (provider.abilities.images and not provider.abilities.guesses_images)
