@@ -4,7 +4,8 @@ root=$(CDPATH='' cd -- "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/.venv
 
 installed() {
-    [ "$venv/stamps/$1" -nt "$root/pyproject.toml" ] && read -r stamped <"$venv/stamps/$1" && [ "$stamped" = "$root" ]
+    [ "$venv/stamps/$1" -nt "$root/pyproject.toml" ] && [ "$venv/stamps/$1" -nt "$root/constraints.txt" ] &&
+        read -r stamped <"$venv/stamps/$1" && [ "$stamped" = "$root" ]
 }
 
 # prepare PART...: the parts are app, engine and dev.

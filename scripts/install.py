@@ -15,8 +15,11 @@ VENV = ROOT / ".venv"
 PYTHON = VENV / "bin" / "python"
 STAMPS = VENV / "stamps"
 LOG = VENV / "install.log"
+CONSTRAINTS = ROOT / "constraints.txt"
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
 ENGINE = next(need for need in PROJECT["dependencies"] if need.startswith("llama-cpp-python"))
+APP_NEEDS = [need for need in PROJECT["dependencies"] if need != ENGINE]
+DEV_NEEDS = [need for extra in PROJECT["optional-dependencies"].values() for need in extra]
 SKIP_HINT = "To use model servers only, skip the build: TUFFY_LOCAL=0 scripts/run"
 BUILD_STEP = re.compile(r"\s*\[(?:(\d+)/(\d+)|\s*(\d+)%)\]")  # Ninja counts steps, Make gives a percentage.
 
@@ -42,7 +45,7 @@ def make_venv() -> None:
         sys.exit("Python could not create .venv. On Debian or Ubuntu: sudo apt install python3-venv")
 
 
-def pip_install(*arguments: str, environment: dict[str, str] | None = None, hint: str = "") -> None:
+def pip_succeeds(*arguments: str, environment: dict[str, str] | None = None) -> bool:
     """Run pip with its output in the log, and show only how far a build has come."""
     started, shown = time.monotonic(), -10
     command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", *arguments]
@@ -63,9 +66,20 @@ def pip_install(*arguments: str, environment: dict[str, str] | None = None, hint
                 elif percent >= shown + 10:
                     print(report, flush=True)
                     shown = percent
-    if pip.returncode:
+    return pip.returncode == 0
+
+
+def pip_install(*arguments: str, environment: dict[str, str] | None = None, hint: str = "") -> None:
+    if not pip_succeeds(*arguments, environment=environment):
         tail = "\n".join(line[:200] for line in LOG.read_text(encoding="utf-8").splitlines()[-15:])
         sys.exit(f"\n{tail}\n\nThe installation failed. The whole log is {LOG}\n{hint}".rstrip())
+
+
+def install_tested_versions(needs: list[str]) -> None:
+    """The constraints come from one Python on one system, and another may have no wheel of some version."""
+    if not pip_succeeds("--only-binary", ":all:", "--constraint", str(CONSTRAINTS), *needs):
+        print("The versions in constraints.txt could not be installed here. Trying the newest that can.", flush=True)
+        pip_install("--prefer-binary", *needs)
 
 
 def require_compiler() -> None:
@@ -116,7 +130,7 @@ def install_engine() -> None:
 
 def install_app() -> None:
     print("Installing Tuffy and its Python packages", flush=True)
-    pip_install(*(need for need in PROJECT["dependencies"] if need != ENGINE))
+    install_tested_versions(APP_NEEDS)
     pip_install("--no-deps", "--editable", str(ROOT))
     # pip compiles what it copies, but not an editable checkout, and Python may be told to write no bytecode.
     succeeds(PYTHON, "-m", "compileall", "-q", ROOT / "tuffy_tui")
@@ -124,11 +138,11 @@ def install_app() -> None:
 
 def install_dev() -> None:
     print("Installing the test tools and the extras", flush=True)
-    pip_install(*(need for extra in PROJECT["optional-dependencies"].values() for need in extra))
+    install_tested_versions(DEV_NEEDS)
 
 
 def is_current(part: str) -> bool:
-    changed = (ROOT / "pyproject.toml").stat().st_mtime
+    changed = max(path.stat().st_mtime for path in (ROOT / "pyproject.toml", CONSTRAINTS))
     return stamped_root(part) == str(ROOT) and (STAMPS / part).stat().st_mtime > changed
 
 

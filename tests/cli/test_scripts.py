@@ -2,6 +2,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 
 import pytest
@@ -33,3 +34,39 @@ def test_a_local_model_without_llama_cpp_names_the_command_that_builds_it(monkey
     monkeypatch.setattr(client, "find_spec", lambda _: None)
     with pytest.raises(ProviderError, match="TUFFY_LOCAL=1 scripts/run"):
         client.require_llama_cpp()
+
+
+@pytest.fixture
+def install(tmp_path):
+    """scripts/install.py, in a copy of what it reads."""
+    shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
+    for name in ("pyproject.toml", "constraints.txt"):
+        os.utime(shutil.copy(ROOT / name, tmp_path), (1, 1))
+    spec = spec_from_file_location("install", tmp_path / "scripts" / "install.py")
+    spec.loader.exec_module(module := module_from_spec(spec))
+    return module
+
+
+@pytest.mark.parametrize("changed", ["pyproject.toml", "constraints.txt"])
+def test_both_scripts_notice_a_stale_environment(install, changed):
+    def verdicts():
+        check = ["bash", "-c", '. "$0" && installed app', install.ROOT / "scripts" / "environment.sh"]
+        return install.is_current("app"), subprocess.call(check) == 0
+
+    install.STAMPS.mkdir(parents=True)
+    (install.STAMPS / "app").write_text(f"{install.ROOT}\n")
+    os.utime(install.STAMPS / "app", (100, 100))
+    assert verdicts() == (True, True)
+    (install.ROOT / changed).touch()
+    assert verdicts() == (False, False)
+
+
+def test_constraints_that_cannot_be_met_do_not_stop_an_installation(install, capsys):
+    install.PYTHON.parent.mkdir(parents=True)
+    install.PYTHON.write_text('#!/bin/sh\necho "$*"\ncase "$*" in *constraints.txt*) exit 1; esac\n')
+    install.PYTHON.chmod(0o755)
+    install.install_tested_versions(["numpy>=2"])
+    first, second = install.LOG.read_text().splitlines()
+    assert first.endswith("constraints.txt numpy>=2")
+    assert second.endswith("--prefer-binary numpy>=2")
+    assert "Trying the newest" in capsys.readouterr().out

@@ -52,6 +52,15 @@ class Terminal:
         self.process.wait()
         os.close(self._master)
 
+    @property
+    def master(self):
+        return self._master
+
+    def hang_up(self):
+        """As closing the window does, but with no SIGHUP, which a shell may or may not pass on."""
+        with open(os.devnull, "r+b") as nothing:  # noqa: PTH123
+            os.dup2(nothing.fileno(), self._master)
+
     def type(self, text):
         data = text.encode()
         while data:  # In pieces, with reads between them, so that neither side waits on a full buffer.

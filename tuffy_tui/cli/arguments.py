@@ -10,6 +10,8 @@ from tuffy_tui.core.rules import Rule
 from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 from tuffy_tui.core.tool_settings import MODES
 
+_HOW_TO_COMPLETE = "save its output as tuffy, _tuffy or tuffy.fish in the shell's folder of completions"
+
 
 def _checked(convert: Callable[[str], float], rule: Rule) -> Callable[[str], float]:
     def parse(text: str) -> float:
@@ -28,18 +30,21 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "tuffy",
         description="Chat with language models, local ones first. With no arguments, the full-screen app opens.",
-        epilog="Exit status: 0 done, 1 failed, 2 usage or settings, 3 a limit was reached, 130 interrupted.",
+        usage="%(prog)s [OPTIONS]\n       %(prog)s [OPTIONS] -p TEXT\n       %(prog)s COMMAND ...",
+        epilog="Each command has its own --help. Exit status: 0 done, 1 failed, 2 usage or settings, 3 a limit was "
+        "reached, 130 interrupted. TUFFY_HOME moves the settings, chats and models to one folder.",
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("--version", action="version", version=f"tuffy {__version__}")
+    add("--version", action="version", version=f"tuffy {__version__}", help="print the version")
     add("--model", metavar="M", help="a preset, a model's name, a GGUF path or provider:model")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--continue", dest="latest", action="store_true", help="resume the latest chat")
     which.add_argument("--resume", metavar="ID", help="resume a chat by its id, or by the start of it")
     add("--context", metavar="N", type=_checked(int, PRESET_RULES["context"]), help="the context size, in tokens")
     add("--max-tokens", metavar="N", type=_checked(int, SAMPLING_RULES["max_tokens"]), help="the longest reply")
-    add("--temperature", metavar="T", type=_checked(float, SAMPLING_RULES["temperature"]), help="0 is repeatable")
+    temperature = _checked(float, SAMPLING_RULES["temperature"])
+    add("--temperature", metavar="T", type=temperature, help="how varied the replies are; 0 is repeatable")
     add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
     add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
     add("--no-tools", action="store_true", help="chat only, with no tools and no MCP servers")
@@ -61,4 +66,11 @@ def make_parser() -> argparse.ArgumentParser:
     sessions.declare(commands)
     memory.declare(commands)
     commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
+    _declare_completion(commands)
     return parser
+
+
+def _declare_completion(commands: Subcommands) -> None:
+    add = commands.add("completion", "print the script that gives a shell Tab completion", "completion:completion")
+    add("shell", choices=("bash", "zsh", "fish"), help=_HOW_TO_COMPLETE)
+    add("--names", choices=("models", "downloads", "chats"), help=argparse.SUPPRESS)  # For that script's own use.

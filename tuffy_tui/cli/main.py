@@ -26,6 +26,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")
+            if sys.platform == "win32" and not stream.isatty():  # It would get a legacy code page, and CRLF.
+                stream.reconfigure(encoding="utf-8", errors="replace", newline="\n")
     # httpx would import its own command line, and with it click and much of Rich. It does well without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
@@ -40,7 +42,22 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader has left, as `head` does. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILED
+    except Exception as error:  # noqa: BLE001
+        _tell_of_bug(error, as_event=arguments.json and arguments.prompt is not None)
+        return EXIT_FAILED
     return status
+
+
+def _tell_of_bug(error: Exception, *, as_event: bool) -> None:
+    from tuffy_tui.core.crashes import report_bug
+
+    bug = report_bug(error, Paths.for_user())
+    tell(f"tuffy: {bug}")
+    if as_event:  # A program that reads the events waits for a result.
+        from tuffy_tui.cli.printers import print_json
+        from tuffy_tui.core.events import Result
+
+        print_json(Result("", "failed", error=bug.cause, remedy=bug.remedy))
 
 
 def _run(arguments: Namespace) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 class Subcommands:
     def __init__(self, parser: argparse.ArgumentParser, *, required: bool = True) -> None:
-        self._choices = parser.add_subparsers(metavar="COMMAND", required=required)
+        self._choices = parser.add_subparsers(title="commands", prog=parser.prog, metavar="COMMAND", required=required)
 
     def group(self, name: str, text: str) -> "Subcommands":
         return Subcommands(self._parser(name, text))

@@ -1,11 +1,10 @@
 """Optional packages: whether they are here, and the command that adds them to this very installation."""
 
-import os
 import re
 import shlex
-import subprocess
 import sys
 from importlib.util import find_spec
+from pathlib import Path
 
 from tuffy_tui.core.errors import UsageError
 
@@ -26,8 +25,19 @@ def install_command(extra: str) -> str:
 
     marked = (re.fullmatch(rf"""(.*?) *; extra == ['"]{extra}['"]""", need) for need in requires("tuffy-tui") or ())
     packages = [match[1] for match in marked if match]
-    installer = [sys.executable, "-m", "pip", "install"]
-    if not has_modules("pip"):  # As under `uv tool` and pipx.
-        is_pipx = "pipx" in sys.prefix.split(os.sep)  # noqa: PTH206
-        installer = ["pipx", "inject", "tuffy-tui"] if is_pipx else ["uv", "pip", "install", "--python", sys.executable]
-    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([*installer, *packages])
+    return _line([*_installer(), *packages])
+
+
+def _installer() -> list[str]:
+    home = Path(sys.prefix)
+    if (home / "pipx_metadata.json").exists():  # What pipx injects outlasts a reinstall.
+        return ["pipx", "inject", home.name]
+    if has_modules("pip"):
+        return [sys.executable, "-m", "pip", "install"]
+    return ["uv", "pip", "install", "--python", sys.executable]
+
+
+def _line(words: list[str]) -> str:
+    if sys.platform == "win32":  # `subprocess.list2cmdline` would leave a range's > to the shell.
+        return " ".join(f'"{word}"' if re.search(r"[\s<>,;&|^()]", word) else word for word in words)
+    return shlex.join(words)

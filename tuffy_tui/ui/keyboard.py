@@ -1,15 +1,24 @@
-"""Two corrections to how Textual reads the terminal. There is no public hook, so this module uses a private one.
+"""Corrections to how Textual handles the terminal. There are no public hooks, so this module uses private ones.
 
 Textual takes escapes inside a paste for keys, which overtake the paste, so text with colour codes arrives out of
 order. And it notices that an Esc stands alone only at its next poll, 0.1 s later, whatever ESCDELAY says.
+It crashes on a byte that is not UTF-8, and hangs after a stray SIGCONT or once the terminal has gone.
 """
 
+import asyncio
+import codecs
+import os
 import re
 import select
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import IO
 
 from textual._xterm_parser import XTermParser
+from textual.app import App
 from textual.constants import ESCAPE_DELAY
 from textual.message import Message
 
@@ -55,8 +64,78 @@ class _Parser(XTermParser):
             select.select([0], [], [], ESCAPE_DELAY)  # The driver checks for a time-out after each feed.
 
 
-def install() -> None:
-    if sys.platform != "win32":
-        from textual.drivers import linux_driver
+class _Output:
+    """If a write failed, Textual's writing thread would die, and the app would wait for it for good."""
 
-        linux_driver.XTermParser = _Parser  # type: ignore[attr-defined]
+    def __init__(self, file: IO[str], on_loss: Callable[[], object]) -> None:
+        self._file = file
+        self._on_loss = on_loss
+        self.fileno = file.fileno
+
+    def write(self, text: str) -> None:
+        self._try(partial(self._file.write, text))
+
+    def flush(self) -> None:
+        self._try(self._file.flush)
+
+    def _try(self, step: Callable[[], object]) -> None:
+        try:
+            step()
+        except BlockingIOError:
+            pass  # A child has made the terminal non-blocking. That costs a frame.
+        except OSError:
+            with Path(os.devnull).open("wb") as nowhere:
+                os.dup2(nowhere.fileno(), self.fileno())
+            self._on_loss()
+
+
+def install(app: App[None]) -> None:
+    if sys.platform == "win32":  # Its driver is another, with no signals and no bytes to decode.
+        return
+    import termios
+
+    from textual.drivers import linux_driver
+
+    loop = asyncio.get_running_loop()
+
+    class Driver(linux_driver.LinuxDriver):
+        _has_terminal = False
+
+        def start_application_mode(self) -> None:
+            if not isinstance(self._file, _Output) and self._file:
+                self._file = _Output(self._file, partial(loop.call_soon_threadsafe, app.exit))  # type: ignore[assignment]
+            reader = self._key_thread
+            super().start_application_mode()  # type: ignore[no-untyped-call]
+            self._has_terminal = self._key_thread is not reader  # In the background, it does nothing.
+
+        def stop_application_mode(self) -> None:
+            self._has_terminal = False
+            super().stop_application_mode()
+
+        def resume_application_mode(self) -> None:
+            """Textual takes each SIGCONT for the end of a SIGTSTP, and would start a second reader of keys."""
+            if app.is_running and self._has_terminal and self._was_reset():
+                self.suspend_application_mode()
+            if app.is_running and not self._has_terminal:
+                super().resume_application_mode()
+                loop.call_soon_threadsafe(app.call_later, lambda: app.screen.refresh(layout=True))
+
+        def _was_reset(self) -> bool:
+            """As a shell does when its job gets a SIGSTOP."""
+            with suppress(termios.error):
+                return bool(termios.tcgetattr(self.fileno)[3] & termios.ICANON)
+            return False
+
+        def run_input_thread(self) -> None:
+            try:
+                super().run_input_thread()
+            except OSError:  # The terminal has gone.
+                loop.call_soon_threadsafe(app.exit)
+
+    if app.driver_class is linux_driver.LinuxDriver:
+        app.driver_class = Driver
+    vars(linux_driver).update(XTermParser=_Parser, getincrementaldecoder=_forgiving_decoder)
+
+
+def _forgiving_decoder(encoding: str) -> Callable[[], codecs.IncrementalDecoder]:
+    return partial(codecs.getincrementaldecoder(encoding), "replace")

@@ -1,14 +1,41 @@
-"""Starting the app, and ending it cleanly however it is told to end."""
+"""Starting the app, and ending it cleanly however it is told to end, or if it fails."""
 
 import asyncio
 import signal
 import sys
+import threading
 from contextlib import suppress
 
+from rich.console import RenderableType
+
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.text import printable
 from tuffy_tui.ui import keyboard
 from tuffy_tui.ui.app import TuffyApp
+
+
+class _GuardedApp(TuffyApp, inherit_bindings=False):
+    """Textual's own report of a crash fills the terminal with local variables, and so with keys and chats."""
+
+    bug: TuffyError | None = None
+
+    def note_bug(self, error: BaseException) -> None:
+        bug = report_bug(error, self._runtime.paths)
+        self.bug = self.bug or bug  # Later ones follow from the first.
+
+    def _handle_exception(self, error: Exception) -> None:
+        """A private method, but Textual has no public hook that gets the error."""
+        self.note_bug(error)
+        super().panic()
+
+    def panic(self, *renderables: RenderableType) -> None:
+        """Textual calls it itself only if the thread that reads the terminal fails."""
+        lines = (line for each in renderables for line in self.console.render_lines(each, pad=False))
+        self._handle_exception(RuntimeError("\n".join("".join(part.text for part in line) for line in lines)))
 
 
 def run_app(launch: Launch) -> int:
@@ -18,15 +45,51 @@ def run_app(launch: Launch) -> int:
 async def _run(launch: Launch) -> int:
     runtime = Runtime(launch)
     await runtime.read_settings()  # Before the first frame, which needs the theme.
-    keyboard.install()
-    app = TuffyApp(runtime)
-    with suppress(NotImplementedError, AttributeError):  # Windows has neither these handlers nor SIGHUP.
+    app = _GuardedApp(runtime)
+    keyboard.install(app)
+    _log_stray_errors(runtime.paths)
+    if sys.platform != "win32":  # There, Ctrl+C comes as a key, and a process is ended without notice.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit)
-    await app.run_async()
-    journal = app.chat.conductor.journal
-    way_back = [f"Resume this chat with: tuffy --resume {journal.info.id}"] * journal.is_saved
+    try:
+        await app.run_async()
+    except Exception as error:  # noqa: BLE001 - It failed while closing, perhaps before the chats were saved.
+        app.note_bug(error)
+        if hasattr(app, "chat"):
+            await _close_chats(app)
     with suppress(OSError):  # The terminal may be gone.
-        for line in runtime.farewells or way_back:
-            print(line, file=sys.stderr)
-    return app.return_code or 0
+        for line in _last_words(app, runtime):
+            print(printable(line), file=sys.stderr)
+    return 1 if app.bug else app.return_code or 0
+
+
+def _log_stray_errors(paths: Paths) -> None:
+    """Those of a bare task, a callback or a thread. The app can go on, and Textual would drop what Python prints."""
+
+    def log(error: object) -> None:
+        if isinstance(error, Exception):
+            report_bug(error, paths)
+
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: log(context.get("exception")))
+    threading.excepthook = lambda failure: log(failure.exc_value)
+
+
+async def _close_chats(app: _GuardedApp) -> None:
+    try:
+        await app.chat.desk.close()
+    except Exception as error:  # noqa: BLE001
+        app.note_bug(error)
+
+
+def _last_words(app: _GuardedApp, runtime: Runtime) -> list[str]:
+    lines = [f"tuffy: {app.bug}"] if app.bug else []
+    if runtime.farewells or not hasattr(app, "chat"):
+        return [*lines, *runtime.farewells]
+    chat = app.chat.conductor
+    if chat.journal.is_saved:
+        lines.append(f"Resume this chat with: tuffy --resume {chat.journal.info.id}")
+    if app.bug and chat.draft.strip() and not runtime.launch.incognito:
+        # Drafts are saved only once a chat has opened.
+        kept = "What you had typed will be there." if chat.journal.is_saved else "What you had typed is kept."
+        lines.append(kept if chat.has_started else f"You had typed:\n{chat.draft}")
+    return lines

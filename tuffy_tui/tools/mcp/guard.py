@@ -44,10 +44,9 @@ def main() -> None:
         ending.set()
 
     def watch() -> None:
-        while sys.platform == "linux" and (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)):
-            if ended.si_pid == server.pid:
-                break
-            os.waitpid(ended.si_pid, 0)  # An adopted orphan would otherwise stay a zombie.
+        if sys.platform == "linux":
+            while (ended := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)) and ended.si_pid != server.pid:
+                os.waitpid(ended.si_pid, 0)  # An adopted orphan would otherwise stay a zombie.
         server.wait()
         ending.set()
 
@@ -64,7 +63,8 @@ def _start(command: list[str], env: dict[str, str], cwd: str) -> "subprocess.Pop
     try:
         os.chdir(cwd)
         if len(command) == 1 and not shutil.which(command[0], path=env.get("PATH")):
-            command = shlex.split(command[0]) or command  # Cursor takes a whole command line here.
+            # Cursor takes a whole command line here. On Windows, a backslash is part of a path.
+            command = shlex.split(command[0].replace("\\", "\\\\") if os.name == "nt" else command[0]) or command
         program = shutil.which(command[0], path=env.get("PATH")) or command[0]
         return subprocess.Popen([program, *command[1:]], stdin=subprocess.PIPE, env=env, start_new_session=True)
     except (OSError, ValueError) as error:
@@ -85,8 +85,9 @@ def _end_all(group: int) -> None:
     # Killing twice catches a process that was forked during the first time.
     for how in (signal.SIGTERM, kill, kill):
         family = psutil.Process().children(recursive=True)
-        with suppress(OSError, AttributeError):
-            os.killpg(group, how)
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(group, how)
         for process in family:
             with suppress(psutil.Error):
                 process.send_signal(how)

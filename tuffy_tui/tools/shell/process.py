@@ -33,6 +33,8 @@ class Launch(NamedTuple):
 
 async def execute(launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]) -> int | None:
     """Return the exit status, which is negative for a signal, or `None` if time ran out."""
+    if sys.platform == "win32":
+        return await execute_unsupervised(launch, timeout, capture, show)
     output, sink = os.pipe()
     os.set_blocking(output, False)
     control, far_end = socket.socketpair()
@@ -63,6 +65,21 @@ async def execute(launch: Launch, timeout: float, capture: Capture, show: Callab
             else:
                 control.send(b".")
         os.close(output)
+        live.flush()
+
+
+async def execute_unsupervised(
+    launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]
+) -> int | None:
+    from tuffy_tui.tools.shell.unsupervised import run
+
+    live = _Live(show)
+    try:
+        return await run(
+            launch.arguments, launch.folder, launch.environment, timeout, lambda data: live.add(capture.feed(data))
+        )
+    finally:
+        live.add(capture.feed(b"", is_last=True))
         live.flush()
 
 

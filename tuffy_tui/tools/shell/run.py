@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.tools.base import Access, Arguments, Job, Output
 from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
@@ -28,7 +29,7 @@ DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "
 
 async def run_shell(arguments: Arguments, job: Job) -> Output:
     await job.permit(Access("shell", arguments["command"]))
-    return await _run(lambda: [shutil.which("bash") or "/bin/sh", "-c", "--", arguments["command"]], job)
+    return await _run(lambda: in_a_shell(arguments["command"]), job)
 
 
 async def run_python(arguments: Arguments, job: Job) -> Output:
@@ -36,7 +37,28 @@ async def run_python(arguments: Arguments, job: Job) -> Output:
     return await _run(lambda: [_python(job.folder), "-c", arguments["code"]], job)
 
 
+def in_a_shell(command: str) -> list[str]:
+    """The policy reads commands as bash does, so no other kind of shell will do."""
+    shell = _git_bash() if sys.platform == "win32" else shutil.which("bash") or "/bin/sh"
+    return [shell, "-c", "--", command]
+
+
+def _git_bash() -> str:
+    """On Windows, the bash on the PATH is usually WSL's, which sees other files. Python's search would also take a
+    program from the working folder."""
+    folders = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
+    roots = (
+        root for folder in folders if (folder / "git.exe").is_file() for root in (folder.parent, folder.parent.parent)
+    )
+    if found := next((root / "bin" / "bash.exe" for root in roots if (root / "bin" / "bash.exe").is_file()), None):
+        return str(found)
+    raise TuffyError("Commands need the bash of Git for Windows.", "Install it, and put git on the PATH.")
+
+
 def _python(folder: Path) -> str:
+    if sys.platform == "win32":  # There, python3 is often a link to the Store.
+        own = folder / ".venv" / "Scripts" / "python.exe"
+        return str(own) if own.is_file() else sys.executable
     return shutil.which(folder / ".venv" / "bin" / "python") or shutil.which("python3") or sys.executable
 
 

@@ -11,6 +11,8 @@ import sys
 import time
 from contextlib import suppress
 
+assert sys.platform != "win32"  # It has `unsupervised`.
+
 _CONTROL = 0
 _PR_SET_CHILD_SUBREAPER = 36
 _SECONDS_TO_TIDY_UP = 0.05
