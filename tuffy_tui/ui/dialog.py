@@ -14,13 +14,13 @@ from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
 from tuffy_tui.core.text import printable
-from tuffy_tui.ui.widgets import CommandChosen
+from tuffy_tui.ui.widgets import CommandChosen, SteadyScreen
 
 T = TypeVar("T")
 Sections = Mapping[str, Sequence[tuple[str, str]]]
 
 
-class Closing(ModalScreen[T]):
+class Closing(ModalScreen[T], SteadyScreen[T]):
     """Textual's `dismiss` closes whichever screen is on top, so that a double click closed two, or crashed."""
 
     _on_resume: Callable[[], object] | None = None
@@ -52,6 +52,10 @@ class Dialog(Closing[str | None]):
 
     def contents(self) -> ComposeResult:
         raise NotImplementedError
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        """A key that was pressed ahead of the dialog can get here before there is anything for it to act on."""
+        return self.is_mounted or action == "dismiss"
 
     def on_click(self, event: events.Click) -> None:
         if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:

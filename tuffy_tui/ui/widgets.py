@@ -1,12 +1,17 @@
 """Small parts that several panes use. They take `Content`, so outside text never meets the markup parser."""
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 from textual.containers import Vertical
 from textual.content import Content
+from textual.geometry import Offset
 from textual.message import Message
+from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
+T = TypeVar("T")
 MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
 # A question waits for a pause in the typing, and then ignores the keys that were already on their way.
 SECONDS_OF_QUIET, SECONDS_DEAF = 1.0, 0.5
@@ -19,6 +24,13 @@ class CommandChosen(Message):
     """A click stands for this command line."""
 
     line: str
+
+
+class SteadyScreen(Screen[T]):
+    def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
+        """A removed widget is on the map until the next layout, and Textual crashes if a selection starts on it."""
+        widget, offset = super().get_widget_and_offset_at(x, y)
+        return (widget, offset) if widget and widget.is_attached else (None, None)
 
 
 def spinner(seconds: float) -> str:
