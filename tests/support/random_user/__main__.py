@@ -1,6 +1,7 @@
 """Prints each fault with the steps that led to it, and last a line of JSON with the counts."""
 
 import argparse
+import gc
 import json
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ with MoodyServer(options.seed) as server:
     furnish(root, server)
     seal(root, ("127.0.0.1", urlsplit(server.root).port))
     retries._FIRST_WAIT = 0.1
+    gc.set_threshold(50_000)  # Drawing makes many small objects, which need no frequent collection.
     run = Run(options.seed, options.actions, server, options.steady)
     run.go()
 totals = {"actions": run.done, "messages": run.books.sent, "launches": run.launches, "faults": run.faults}

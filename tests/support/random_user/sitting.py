@@ -16,7 +16,7 @@ from tuffy_tui.ui.chat.items import ReplyItem
 
 SECONDS_TO_A_HANG = 60
 _ACTIONS_BETWEEN_RESTS = 40
-_ACTIONS_IN_A_SITTING = (60, 600)
+_ACTIONS_IN_A_SITTING = (20, 300)
 
 
 class Sitting:
@@ -57,8 +57,8 @@ class Sitting:
             self._books.look(self._chat)
             if run.done % _ACTIONS_BETWEEN_RESTS == 0:
                 await self._rest()
+        await self._hands.press("ctrl+q")  # If it asks first, it is ended as by a signal.
         await self._until(self._has_caught_up, "It stopped taking input.")
-        run.note("quit")
 
     def _overhear(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
