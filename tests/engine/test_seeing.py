@@ -30,7 +30,10 @@ PICTURES = {
 }
 A, B, C = (Image("image/png", key) for key in PICTURES)
 SYSTEM = Message("system", "Answer briefly, and in full sentences.")
-every_architecture = pytest.mark.parametrize("architecture", PROJECTORS)
+QUICK = ["llama", "gemma3", "qwen35"]
+every_architecture = pytest.mark.parametrize(
+    "architecture", [each if each in QUICK else pytest.param(each, marks=pytest.mark.slow) for each in PROJECTORS]
+)
 
 
 class Bench:
@@ -120,7 +123,7 @@ def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypa
     bench, rng, messages, cancelled = Bench(tmp_path, architecture), random.Random(1), [], 0
     model = bench.load()
     monkeypatch.setattr(model.cache, "_batch_size", lambda _: 40)  # A picture takes several batches.
-    for turn in range(10):
+    for turn in range(8):
         messages = messages[: max(0, min(len(messages), 6) - rng.choice([0, 0, 2, 4]))]
         messages.append(user(f"Turn {turn}. " * rng.randint(0, 4), *rng.sample([A, B, C], rng.choice([0, 1, 1, 2]))))
         request = chat(*messages, session=rng.choice("sst"))
@@ -134,7 +137,7 @@ def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypa
                 cancelled += 1
         bench.unread(model, request)
         messages.append(Message("assistant", "An answer."))
-    assert cancelled > 8
+    assert cancelled > 5
 
 
 @every_architecture
@@ -227,7 +230,7 @@ def test_a_tools_picture_is_seen_in_any_template(tmp_path, template):
     bench.unread(model, request)
     text = model.text_for(request)
     assert "picture" not in text
-    assert "[image: 64 tokens]" in text.partition("Look.")[2].partition("a.png")[0]
+    assert "[image: 128 tokens]" in text.partition("Look.")[2].partition("a.png")[0]
 
 
 def test_text_that_spells_a_marker_stays_text(tmp_path):

@@ -58,7 +58,7 @@ def seeing_model():
 
 
 def convert_idefics3(folder, model, projector, name):
-    """A picture is scaled to one tile, where the makers' setting is four by four. That is 17 times as quick."""
+    """A picture becomes one tile and an overview. The makers' setting, four by four tiles, is eight times slower."""
     config, preprocessor = (json.loads((folder / file).read_bytes()) for file in _SOURCES[:2])
     stored = read_index(folder / "model.safetensors")
     of_sight = {key for key in stored if key.startswith(("model.vision_model.", "model.connector."))}
@@ -68,6 +68,7 @@ def convert_idefics3(folder, model, projector, name):
     shape, names = config["vision_config"], gguf.get_tensor_name_map(gguf.MODEL_ARCH.MMPROJ, 128)
     writer = _projector_writer(projector, "idefics3", shape, config["text_config"]["hidden_size"], preprocessor)
     writer.add_vision_projector_scale_factor(config["scale_factor"])
+    writer.add_vision_preproc_image_size(shape["image_size"])
     for key in sorted(of_sight):
         values = stored[key].load()
         ours = names.get_name(key, try_suffixes=(".weight", ".bias"))
@@ -76,7 +77,7 @@ def convert_idefics3(folder, model, projector, name):
 
 
 def tiny_projector(path, architecture="llama", width=_WIDTH):
-    """For `tiny_model`. It makes 64 cells of any picture, or on a grid one for each 8 by 8 pixels."""
+    """For `tiny_model`. A tile has 64 cells, or on a grid one for each 8 by 8 pixels."""
     kind, inner, wide, patch = (
         PROJECTORS[architecture],
         _TINY["hidden_size"],
@@ -86,6 +87,7 @@ def tiny_projector(path, architecture="llama", width=_WIDTH):
     shape = _TINY | {"image_size": 64, "layer_norm_eps": 1e-6}
     writer = _projector_writer(path, kind, shape, width, {"image_mean": [0.5] * 3, "image_std": [0.5] * 3})
     writer.add_vision_projector_scale_factor(2)
+    writer.add_vision_preproc_image_size(64)
     shapes = {"v.patch_embd.weight": (inner, 3, patch, patch)}
     if kind == "qwen2vl_merger":
         shapes |= {"v.patch_embd.weight.1": (inner, 3, patch, patch), "mm.0.weight": (wide, 4 * inner)}

@@ -7,6 +7,7 @@ from tests.support.user import running
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.status import Health
+from tuffy_tui.models.catalog import entry_named
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.ui.status.advice import way_out
 
@@ -121,3 +122,21 @@ async def test_a_download_does_not_take_the_place_of_a_model_that_was_used_meanw
         await user.ask("Hi")
         hub.flowing.set()
         await user.sees("Tiny-Q8_0 is ready", "○ Tiny-Q8_0", "● alpha")
+
+
+async def test_the_picker_says_why_vision_is_off_and_gets_a_projector(server, hub, tmp_path):
+    entry = entry_named("qwen3.5-2b")
+    model = header_file(Paths.for_user().models / entry.repo.replace("/", "--") / entry.file)
+    hub.repos[entry.repo] = {entry.file: b"", "mmproj-F16.gguf": projector_file(tmp_path / "eye").read_bytes()}
+    header_file(header_file(in_lm_studio("Vast-Eye")).with_name("mmproj.gguf"), "clip", None, size=10**12)
+    async with running() as user:
+        await user.sees("○ Vast-Eye")
+        for name, words in (("Vast", "vision off: not enough memory"), ("Qwen3.5-2B", "vision off: no projector")):
+            await user.press("escape", "ctrl+l")
+            await user.sees("To download")
+            await user.paste(name)
+            await user.sees(words)
+        await user.sees("Add vision to Qwen3.5-2B")
+        await user.press("down", "enter")
+        await user.until(model.with_name("mmproj-F16.gguf").exists)
+    assert hub.fetched == ["mmproj-F16.gguf"]

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 
-from tuffy_tui.core.errors import ProviderError
+from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ProviderError
 from tuffy_tui.core.messages import Request
 from tuffy_tui.engine.gallery import Gallery
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -69,11 +69,16 @@ class Engine:
         That also has `encoded`: how many tiles of pictures the engine has encoded in its life.
         """
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
-        args = await self._args(request, is_strict=True)
+        args, encoding = await self._args(request, is_strict=True), None
         try:
             async with aclosing(self._locked("generate", args, urgency, chat)) as reports:
                 async for report in reports:
-                    yield report
+                    if not (encoding := report.get("encoding")):
+                        yield report
+        except (ChildDiedError, ImageRefusedError) as error:
+            if encoding:  # Or each later message would meet the same end.
+                raise self.gallery.refusal(request, encoding, error) from error
+            raise
         finally:
             self._counts = {}  # The model's own spelling of its reply counts from here on.
 
@@ -84,7 +89,7 @@ class Engine:
         urgency = Urgency.IDLE if is_idle else Urgency.AHEAD
         async with aclosing(self._locked("read_ahead", await self._args(request), urgency, chat)) as reports:
             async for report in reports:
-                if report:
+                if "read" in report:
                     yield report
         self._in_cache = request
 

@@ -32,16 +32,22 @@ class Gallery:
         if not (images := list(images_in(request))):
             return request
         keys = {}
-        for position, (image, shown) in enumerate(zip(images, self._show(images), strict=True)):
+        for image, shown in zip(images, self._show(images), strict=True):
             if not (refusal := await asyncio.shield(shown.refusal)):
                 keys[image] = Image(image.media_type, shown.key)
             elif isinstance(refusal, ChildDiedError):
                 raise ChildDiedError(refusal.cause, refusal.remedy)
             elif is_strict:
-                error = ImageRefusedError(refusal.cause, refusal.remedy)
-                error.position = position
-                raise error
+                raise self.refusal(request, shown.key, refusal)
         return with_images(request, keys.get)
+
+    def refusal(self, request: Request, key: str, error: TuffyError) -> ImageRefusedError:
+        """No one picture is at fault if the projector is."""
+        lead = "A picture could not be encoded. " * isinstance(error, ChildDiedError)
+        refusal = ImageRefusedError(lead + error.cause, error.remedy)
+        keys = [shown.key if (shown := self._shown.get(image)) else "" for image in images_in(request)]
+        refusal.position = keys.index(key) if key in keys and not self.blindness else None
+        return refusal
 
     def _show(self, images: list[Image]) -> list[_Shown]:
         shown = self._shown

@@ -45,6 +45,7 @@ class Encoder:
 
     def __init__(self) -> None:
         self.encoded = 0
+        self.on_start: Callable[[str], None] = lambda _: None
         self._kept: dict[str, Embeddings] = {}
         self._run: _Run | None = None
         self._abandoned: list[_Run] = []
@@ -67,6 +68,7 @@ class Encoder:
         while self._abandoned:
             _wait_for(self._abandoned[-1], is_cancelled)
             self._abandoned.pop()
+        self.on_start(name)
         run = self._run = self._run or _Run(name, work)
         run.is_waited_for.set()
         try:

@@ -122,6 +122,7 @@ class Model:
 
     def _read(self, request: Request, rendered: str, prompt: list[int], length: int, job: Job) -> None:
         tiles = dict(self.sight.tiles_in(rendered, prompt))
+        self.sight.encoder.on_start = lambda name: job.report(encoding=name.split()[0])
         if not (request.is_aside or length < len(prompt)):
             self.sight.encoder.abandon_unless([tile.name for tile in tiles.values()])
         self.cache.rewind_for(prompt)

@@ -27,13 +27,16 @@ _SECRET = f"picture{secrets.token_hex(12)}"
 _MARK = re.compile(f"{_SECRET}x([0-9a-f]+)x")
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
 _MOST_PIXELS = 50_000_000
-_SHRINKING, _SMALLEST_SIDE = 0.95, 128
+_SHRINKING, _SMALLEST_SIDE, _THINNEST = 0.95, 128, 50
 
 Size = tuple[int, int]
 
 
 class Tile:
-    """What is encoded at once: a picture, or one part of it. One that `is_whole` is never cut in the cache."""
+    """What is encoded at once: a picture, or one part of it. One that `is_whole` is never cut in the cache.
+
+    Its `name` starts with the picture's key.
+    """
 
     def __init__(self, sight: "Sight", picture: "_Picture", index: int) -> None:
         projector, count = sight.projector, picture.outline.size(index)
@@ -96,7 +99,8 @@ class Sight:
     def learn(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
         """Measure a picture, which is base64, and forget those that are not to `keep`. Nothing is encoded."""
         size, _ = _decode(content := _bytes_of(data))
-        size = self._affordable(size)
+        least = -(-max(size) // _THINNEST)  # Projectors scale a thinner one to nothing.
+        size = self._affordable((max(size[0], least), max(size[1], least)))
         picture = _Picture(self, f"{key} {size} {self.projector.identity}", content, size, is_captured)
         kept = {each: known for each, known in self._pictures.items() if keep is None or each in keep}
         self._pictures = kept | {key: picture}  # A new one, since a reply reads it from its thread.

@@ -30,9 +30,10 @@ class Reach:
         self.favourites = await self._runtime.favourites()
         at_hand = await self._runtime.listings()
         weighed = self.listings if self._weighed is None else self._weighed
-        fits, ids = {(each.id, each.size): each.fit for each in weighed}, {each.id for each in at_hand}
+        known, ids = {(each.id, each.size): each for each in weighed}, {each.id for each in at_hand}
         self.found = [each for each in weighed if each.is_found and each.id not in ids]
-        self.listings = [each._replace(fit=fits.get((each.id, each.size))) for each in at_hand]
+        pairs = ((each, known.get((each.id, each.size), each)) for each in at_hand)
+        self.listings = [each._replace(fit=before.fit, sight=before.sight) for each, before in pairs]
         self.listings += (each for each in self.found if each.should_load)
         self._on_change()
 
