@@ -139,7 +139,8 @@ async def extract(starter, part):
         await learning.judge(chat, "I keep bees.")
         report("extraction, one sentence", f"{time.perf_counter() - started:.1f} s")
         # The examples are read once here, only to make this run shorter.
-        async for _ in chat.provider.read_ahead(Request((learning._SYSTEM, *extraction.question("")), "")):
+        examples = Request((learning._SYSTEM, *extraction.question("")), time.strftime("%Y-%m-%d"))
+        async for _ in chat.provider.read_ahead(examples):
             pass
         for message, label in labelled:
             for sentence in extraction.statements(message)[:1]:

@@ -21,8 +21,8 @@ _MOST_TERMS, _NEWEST_OF_A_TERM, _SHORTLIST, _MOST_FOUND = 12, 200, 120, 24
 _FEWEST_ROWS = 100  # In a small memory every word is rare, and its rarity says little.
 _USUAL_TERMS = 12
 _IS_PERSONAL = re.compile(
-    r"(?i)\b(my|mine|our|we|us|(am|do|did|was|have|will|should) i|about me|(who|where|when) i|i (told|said|mentioned|asked)"
-    r"|you (said|told|suggested)|earlier|last (time|week|chat)|remember|remind|this (project|repo))\b|我|私"
+    r"(?i)\b(my|mine|our|we|us|(am|do|did|was|have|will|should|who|where|when) i|i (told|said|mentioned|asked)"
+    r"|about me|you (said|told|suggested)|earlier|last (time|week|chat)|remember|remind|this (project|repo))\b|我|私"
 )
 _ANYONE = re.compile(r"(?i)\bhow (do|can|should) (i|we)\b")  # As in "How do I boil an egg?"
 _IS_A_QUESTION = re.compile(r"(?i)[?？]|^(what|which|who|where|when|how)\b|\b(remind|recall|tell me|remember)\b")

@@ -27,6 +27,8 @@ def gate(folder: Path, *, alone: bool = False) -> Iterator[None]:
 
 
 def _lock(descriptor: int, alone: bool) -> None:
+    if sys.platform == "win32":
+        return
     import fcntl
 
     deadline = time.monotonic() + _PATIENCE_SECONDS
