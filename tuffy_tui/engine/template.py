@@ -1,16 +1,18 @@
 """A model's chat template. It comes with a downloaded file, so it runs in a sandbox."""
 
 import json
+import math
 import threading
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from dataclasses import replace
 from datetime import date
 from typing import Any, ClassVar, NoReturn
 
 import jinja2
-from jinja2 import ext, nodes, parser, sandbox
+from jinja2 import ext, nodes, parser, runtime, sandbox
 
+from tuffy_tui.core.bounds import LARGEST_TEMPLATE
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolSpec
 
@@ -20,6 +22,8 @@ _CHATML = (
 )
 REMEDY = 'Give the model a preset in config.toml, with chat_template = "chatml" or the path of a template file.'
 _SECONDS_TO_RENDER = 5
+LONGEST_PROMPT = 32_000_000
+_MOST_BITS = 4096
 _EFFORTS = {"minimal": "low", "max": "high"}
 PROBE_DATE = "2025-01-01"
 
@@ -37,25 +41,66 @@ class _GenerationTag(ext.Extension):
 class _Sandbox(sandbox.SandboxedEnvironment):
     """Not the immutable kind, since real templates append to lists. All they get is made for one rendering."""
 
+    intercepted_binops = frozenset({"*", "**"})
+
     def __init__(self) -> None:
         super().__init__(trim_blocks=True, lstrip_blocks=True, extensions=[ext.loopcontrols, _GenerationTag])
         self.clock = threading.local()
-        self.filters.update(tojson=_to_json, from_json=json.loads, _timed=self._timed)
+        self.filters.update(tojson=_to_json, from_json=json.loads, _timed=self._timed, _bounded=_bounded)
         self.globals["raise_exception"] = _refuse
 
     def compile_timed(self, source: str) -> jinja2.Template:
-        """Make every loop watch the clock, so that no template can hang the engine."""
+        """Make every loop and call watch the clock, and every variable its size, so that a runaway is stopped."""
         tree = self.parse(source)
         for loop in list(tree.find_all(nodes.For)):
             loop.iter = nodes.Filter(loop.iter, "_timed", [], [], None, None, lineno=loop.lineno)
+        for setting in list(tree.find_all(nodes.Assign)):
+            setting.node = nodes.Filter(setting.node, "_bounded", [], [], None, None, lineno=setting.lineno)
         return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
 
     @jinja2.pass_context  # Which keeps Jinja from running it while it compiles.
     def _timed(self, _context: object, items: Iterable[object]) -> Iterator[object]:
         for item in items:
-            if time.monotonic() > self.clock.deadline:
-                _refuse("it runs without end")
+            self._watch_the_clock()
             yield item
+
+    def call(self, context: runtime.Context, callee: Any, /, *arguments: Any, **options: Any) -> Any:
+        if isinstance(callee, runtime.Macro):  # One that calls itself is a loop too.
+            self._watch_the_clock()
+            for argument in arguments:
+                _bounded(argument)
+        return super().call(context, callee, *arguments, **options)
+
+    def call_binop(self, context: runtime.Context, operator: str, left: Any, right: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int):
+            if left.bit_length() * (right if operator == "**" else 1) > _MOST_BITS:
+                _refuse("it works out a huge number")
+        elif operator == "*":
+            _check_size(math.prod(len(each) if isinstance(each, Sized) else each for each in (left, right)))
+        return super().call_binop(context, operator, left, right)
+
+    def _watch_the_clock(self) -> None:
+        if time.monotonic() > self.clock.deadline:
+            _refuse("it runs without end")
+
+
+def _check_size(size: float) -> None:
+    if size > LONGEST_PROMPT:
+        _refuse(f"it makes a text of over {LONGEST_PROMPT:,} characters")
+
+
+def _bounded(value: object) -> object:
+    if isinstance(value, str | list):
+        _check_size(len(value))
+    return value
+
+
+def _joined(pieces: Iterable[str]) -> str:
+    kept, size = [], 0
+    for piece in pieces:
+        kept.append(piece)
+        _check_size(size := size + len(piece))
+    return "".join(kept)
 
 
 def _refuse(message: str) -> NoReturn:
@@ -76,9 +121,13 @@ class ChatTemplate:
         """`source` is Jinja, or the word `chatml` for that format."""
         self._sandbox = _Sandbox()
         self._tokens = {"bos_token": bos, "eos_token": eos}
+        if len(source) > LARGEST_TEMPLATE:
+            raise _unusable(ValueError(f"it has over {LARGEST_TEMPLATE:,} characters"))
         try:
             self._template = self._sandbox.compile_timed(_CHATML if source == "chatml" else source)
-        except (jinja2.TemplateError, RecursionError, SyntaxError) as error:
+        except (RecursionError, MemoryError, SyntaxError) as error:  # The last two are the limits of Python's compiler.
+            raise _unusable(ValueError("it nests too deeply")) from error
+        except (jinja2.TemplateError, ValueError) as error:
             raise _unusable(error) from error
         self._takes_system = True
         self._wants_parts = False
@@ -93,7 +142,7 @@ class ChatTemplate:
         tools = [_tool_as_mapping(tool) for tool in request.tools]
         self._sandbox.clock.deadline = time.monotonic() + _SECONDS_TO_RENDER
         try:
-            return self._template.render(
+            pieces = self._template.generate(
                 messages=[mapping for message in messages for mapping in self._as_mappings(message)],
                 add_generation_prompt=open_reply,
                 strftime_now=today.strftime,
@@ -105,6 +154,7 @@ class ChatTemplate:
                 **self._tokens,
                 **options,
             )
+            return _joined(pieces)
         except Exception as error:  # A template is a program, and can fail in any way that Python can.
             raise _unusable(error) from error
 

@@ -16,7 +16,9 @@ SPLIT_NAME = re.compile(r"-(\d{5})-of-(\d{5})\.gguf$", re.IGNORECASE)
 _SCALARS = {0: "B", 1: "b", 2: "H", 3: "h", 4: "I", 5: "i", 6: "f", 7: "?", 10: "Q", 11: "q", 12: "d"}
 _STRING, _ARRAY = 8, 9
 _LONGEST_KEPT_ARRAY = 4096
-_LONGEST_STRING = 64 * 2**20
+# A damaged count or length would otherwise be followed through gigabytes of weights.
+LARGEST_HEADER, MOST_VALUES, MOST_TOKENS = 64_000_000, 250_000, 10_000_000
+_LONGEST_NAME = 2**16
 _SKIPPED_AT_ONCE = 2**17
 _TOKENS = "tokenizer.ggml.tokens"
 _SAMPLING_KEYS = {
@@ -52,7 +54,9 @@ class Header(NamedTuple):
     @property
     def sampling(self) -> Sampling:
         found = {ours: self.values.get(f"general.sampling.{theirs}") for theirs, ours in _SAMPLING_KEYS.items()}
-        numbers: dict[str, Any] = {name: value for name, value in found.items() if isinstance(value, int | float)}
+        numbers: dict[str, Any] = {
+            name: value for name, value in found.items() if isinstance(value, int | float) and math.isfinite(value)
+        }
         return Sampling(**{name: int(value) if name == "top_k" else value for name, value in numbers.items()})
 
 
@@ -115,6 +119,7 @@ class _Reader:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._tensors = 0
+        self._values_left, self._text_left = MOST_VALUES, LARGEST_HEADER
         self._left = os.fstat(file.fileno()).st_size - file.tell()
 
     def metadata(self, depth: Depth) -> dict[str, Any]:
@@ -123,7 +128,7 @@ class _Reader:
         self._tensors = self._scalar("Q")
         values: dict[str, Any] = {}
         for _ in range(self._scalar("Q")):
-            key, kind = self._value(_STRING), self._scalar("I")
+            key, kind = self._text(_LONGEST_NAME), self._scalar("I")
             if (key, kind) != (_TOKENS, _ARRAY):
                 values[key] = self._value(kind)
                 continue
@@ -139,7 +144,7 @@ class _Reader:
     def _check_tensors(self, alignment: int, size_of: Callable[[int, int], int] | None) -> None:
         end = 0
         for _ in range(self._tensors):
-            self._value(_STRING)
+            self._text(_LONGEST_NAME)
             if (dimensions := self._scalar("I")) > 8:
                 raise ValueError("dimensions")
             elements = math.prod(self._scalar("Q") for _ in range(dimensions))
@@ -150,7 +155,8 @@ class _Reader:
 
     def _value(self, kind: int) -> Any:
         if kind == _STRING:
-            return self._take(self._scalar("Q")).decode(errors="replace")
+            return self._text(LARGEST_HEADER)
+        self._spend(0)
         if kind != _ARRAY:
             return self._scalar(_SCALARS[kind])
         item_kind, count = self._scalar("I"), self._scalar("Q")
@@ -159,7 +165,21 @@ class _Reader:
         self._skip(item_kind, count)
         return None
 
+    def _text(self, longest: int) -> str:
+        if (size := self._scalar("Q")) > longest:
+            raise ValueError("length")
+        self._spend(size)
+        return self._take(size).decode(errors="replace")
+
+    def _spend(self, size: int) -> None:
+        self._values_left -= 1
+        self._text_left -= size
+        if min(self._values_left, self._text_left) < 0:
+            raise ValueError("size")
+
     def _skip(self, kind: int, count: int) -> None:
+        if count > MOST_TOKENS:
+            raise ValueError("count")
         if count > self._left:
             raise EOFError
         if kind != _STRING:
@@ -186,8 +206,6 @@ class _Reader:
     def _take(self, size: int) -> bytes:
         if size > self._left:
             raise EOFError
-        if size > _LONGEST_STRING:
-            raise ValueError("length")
         self._left -= size
         if len(data := self._file.read(size)) < size:
             raise EOFError

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.core.bounds import LARGEST_TEMPLATE
 from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.presets import Preset
@@ -75,7 +76,12 @@ def _template_source(preset: Preset) -> str | None:
     if chosen in (None, "chatml"):
         return chosen
     try:
-        return decode_file(Path(str(chosen)).read_bytes())
+        with Path(str(chosen)).open("rb") as file:
+            data = file.read(LARGEST_TEMPLATE + 1)
     except OSError as error:
         cause = f"The chat template {abbreviated(str(chosen))} cannot be read: {error.strerror}."
         raise TemplateError(cause, "Correct chat_template in config.toml.") from error
+    if len(data) > LARGEST_TEMPLATE:
+        cause = f"{abbreviated(str(chosen))} is too large to be a chat template."
+        raise TemplateError(cause, "Correct chat_template in config.toml.")
+    return decode_file(data)

@@ -46,7 +46,7 @@ class ReplyReader:
         triggers = syntax.triggers(names) if syntax else set()
         in_reasoning = syntax.triggers_in_reasoning(names) if syntax else set()
         noise = {*noise, *framing.before_answer, *framing.after_answer}
-        self.call_text = ""
+        self._call: list[str] = []
         self._splitter = ReasoningSplitter(prompt_tail, framing)
         self._at_start = _Markers(triggers, noise)
         self._in_answer = _Markers(set(filter(is_marked, triggers)), noise)
@@ -55,11 +55,20 @@ class ReplyReader:
         self._is_at_start = True
         self._kind: type[Delta] = ReasoningDelta
         self._held = ""
+        self._holds_a_marker = False
+
+    @property
+    def is_calling(self) -> bool:
+        return bool(self._call)
+
+    @property
+    def call_text(self) -> str:
+        return "".join(self._call)
 
     def copy(self) -> Self:
         """One to try a token on."""
         twin = copy.copy(self)
-        twin._splitter = copy.copy(self._splitter)
+        twin._splitter, twin._call = copy.copy(self._splitter), self._call.copy()
         return twin
 
     def feed(self, text: str) -> list[Delta]:
@@ -67,16 +76,16 @@ class ReplyReader:
             return self._splitter.feed(text)
         deltas: list[Delta] = []
         # One character at a time, so that the splitter never sees past the start of a call.
-        for character in text:
-            if self.call_text:
-                self.call_text += character
-            else:
-                deltas += self._scan_all(self._splitter.feed(character))
+        for place, character in enumerate(text):
+            if self._call:
+                self._call.append(text[place:])
+                break
+            deltas += self._scan_all(self._splitter.feed(character))
         return [kind("".join(delta.text for delta in run)) for kind, run in groupby(deltas, type)]
 
     def finish(self, *, is_cut_off: bool = False) -> list[Delta]:
         """Release what was held back in case it began a marker, unless a limit stopped the model in mid-marker."""
-        deltas = [] if self.call_text else self._scan_all(self._splitter.finish())
+        deltas = [] if self._call else self._scan_all(self._splitter.finish())
         rest = self._held.strip()
         if rest in self._in_answer.whole or (is_cut_off and len(rest) > 1):
             self._held = ""
@@ -85,21 +94,23 @@ class ReplyReader:
     def _scan_all(self, deltas: Sequence[Delta]) -> list[Delta]:
         passed: list[Delta] = []
         for delta in deltas:
-            if self.call_text:
-                self.call_text += delta.text
+            if self._call:
+                self._call.append(delta.text)
                 continue
             if type(delta) is not self._kind:
                 passed += self._release()
                 self._kind = type(delta)
-            if text := self._scan(self._held + delta.text):
+            if delta.text.isspace() and not self._holds_a_marker:
+                self._held += delta.text  # A model that is stuck writes thousands of these.
+            elif text := self._scan(self._held + delta.text):
                 passed.append(self._kind(text))
-        if self.call_text:
-            self.call_text += self._splitter.held
+        if self._call:
+            self._call.append(self._splitter.held)
             self._splitter.held = ""
         return passed
 
     def _release(self) -> list[Delta]:
-        held, self._held = self._held, ""
+        held, self._held, self._holds_a_marker = self._held, "", False
         return [self._kind(held)] if held else []
 
     def _scan(self, text: str) -> str:
@@ -114,7 +125,7 @@ class ReplyReader:
             if marker is None:
                 break
             if marker in markers.triggers:
-                self.call_text, self._held = text[place:], ""
+                self._call, self._held = [text[place:]], ""
                 return text[:place].rstrip()
             if marker:
                 text = text[:place] + text[place + len(marker) :]
@@ -123,5 +134,5 @@ class ReplyReader:
             if is_answer:
                 self._is_at_start = bool(marker)
         shown = text[:place].rstrip()
-        self._held = text[len(shown) :]
+        self._held, self._holds_a_marker = text[len(shown) :], place < len(text)
         return shown

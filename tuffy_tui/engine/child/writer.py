@@ -56,7 +56,7 @@ class Writer:
 
     @property
     def is_calling(self) -> bool:
-        return bool(self._reader.call_text)
+        return self._reader.is_calling
 
     def write(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
         """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
@@ -80,7 +80,7 @@ class Writer:
 
     def calls(self) -> Json:
         """Nothing, or `calls` and `native`."""
-        if not self._reader.call_text:
+        if not self._reader.is_calling:
             return {}
         syntax = self._prompter.syntax
         calls, end = parse_calls(self._reader.call_text, syntax, self._tools)
@@ -115,11 +115,11 @@ class Writer:
 
     def _opens_well(self, token: int) -> bool:
         """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
-        if token in self._silent or self._reader.call_text:
+        if token in self._silent or self._reader.is_calling:
             return True
         trial = self._reader.copy()
         trial.feed((self._characters.getstate()[0] + self._vocabulary.piece(token)).decode(errors="ignore"))
-        if not trial.call_text:
+        if not trial.is_calling:
             return True
         if not self._may_call:
             return False

@@ -14,6 +14,7 @@ from tuffy_tui.providers.dialects.base import (
     Dialect,
     Reader,
     RemoteModel,
+    Texts,
     arguments_text,
     native_of,
     same,
@@ -167,7 +168,7 @@ def _blocks(message: Message) -> list[Json]:
 class _AnthropicReader(Reader):
     def __init__(self) -> None:
         self._blocks: dict[int, Json] = {}
-        self._arguments: dict[int, str] = {}
+        self._texts = Texts()
         self._counts: dict[str, int] = {}
         self._reason = ""
 
@@ -190,9 +191,11 @@ class _AnthropicReader(Reader):
                 self.stop = _STOPS.get(self._reason, "end")
 
     def calls(self) -> list[ToolCall]:
+        self._texts.settle()
         return [self._call(index) for index, block in self._blocks.items() if block.get("type") == "tool_use"]
 
     def native(self) -> list[Json] | None:
+        self._texts.settle()
         blocks = []
         for index, block in self._blocks.items():
             match block.get("type"):
@@ -208,17 +211,17 @@ class _AnthropicReader(Reader):
 
     def _call(self, index: int) -> ToolCall:
         block = self._blocks[index]
-        arguments = self._arguments.get(index) or arguments_text(block.get("input"))
+        arguments = text_at(block, "partial_json") or arguments_text(block.get("input"))
         return ToolCall(text_at(block, "id"), text_at(block, "name"), arguments)
 
     def _grow(self, index: int, delta: object) -> Iterator[Delta]:
         block = self._blocks.setdefault(index, {"type": "text"})
         for field, kind in (("thinking", ReasoningDelta), ("text", TextDelta)):
             if text := text_at(delta, field):
-                block[field] = text_at(block, field) + text
+                self._texts.add(block, field, text)
                 yield kind(text)
         block |= present(signature=text_at(delta, "signature"))
-        self._arguments[index] = self._arguments.get(index, "") + text_at(delta, "partial_json")
+        self._texts.add(block, "partial_json", text_at(delta, "partial_json"))
         yield CallDelta(text_at(delta, "partial_json"))
 
     def _count(self, usage: object) -> None:

@@ -11,7 +11,7 @@ from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
 from tuffy_tui.core.presets import Preset, Prices
 from tuffy_tui.core.services import Service
-from tuffy_tui.providers.remote.fields import Json
+from tuffy_tui.providers.remote.fields import Json, text_at
 from tuffy_tui.providers.remote.frames import event_data
 from tuffy_tui.providers.remote.link import Link
 
@@ -26,6 +26,22 @@ class CallDelta(NamedTuple):
 
 
 Delta = TextDelta | ReasoningDelta | CallDelta
+
+
+class Texts:
+    """Strings in JSON that grow a piece at a time. Adding to one in its place would copy all of it for each piece."""
+
+    def __init__(self) -> None:
+        self._growing: dict[tuple[int, str], tuple[Json, list[str]]] = {}
+
+    def add(self, holder: Json, key: str, piece: str) -> None:
+        self._growing.setdefault((id(holder), key), (holder, []))[1].append(piece)
+
+    def settle(self) -> None:
+        """Put the pieces so far into their places."""
+        for (_, key), (holder, pieces) in self._growing.items():
+            holder[key] = text_at(holder, key) + "".join(pieces)
+        self._growing.clear()
 
 
 class RemoteModel(NamedTuple):

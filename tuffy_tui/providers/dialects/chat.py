@@ -1,13 +1,22 @@
 """OpenAI's Chat Completions, and the many servers that speak it."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, ToolSpec, Usage
 from tuffy_tui.core.reasoning import ReasoningSplitter
-from tuffy_tui.providers.dialects.base import REASONING, CallDelta, Delta, Reader, arguments_text, data_url, native_of
+from tuffy_tui.providers.dialects.base import (
+    REASONING,
+    CallDelta,
+    Delta,
+    Reader,
+    Texts,
+    arguments_text,
+    data_url,
+    native_of,
+)
 from tuffy_tui.providers.dialects.openai_models import OpenAIListing
 from tuffy_tui.providers.dialects.quirks import QUIRKS, Quirks
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, objects_at, present, text_at
@@ -102,13 +111,22 @@ def _content(text: str, images: list[Image]) -> str | list[Json]:
     return [*parts, *[{"type": "text", "text": text}] * bool(text)] if images else text
 
 
-@dataclass
+@dataclasses.dataclass
 class _Call:
     id: str
     index: object
     name: str = ""
-    arguments: str = ""
     extra: object = None
+    pieces: list[str] = dataclasses.field(default_factory=list)
+
+    @property
+    def call(self) -> ToolCall:
+        return ToolCall(self.id, self.name, "".join(self.pieces))
+
+    @property
+    def is_whole(self) -> bool:
+        ending = next(filter(None, map(str.rstrip, reversed(self.pieces))), "")
+        return ending.endswith("}") and self.call.parsed is not None
 
 
 class _ChatReader(Reader):
@@ -120,6 +138,7 @@ class _ChatReader(Reader):
         self._field = ""
         self._details: list[Json] = []
         self._chunks: list[Json] = []
+        self._texts = Texts()
 
     def failure_in(self, event: Json) -> object:
         if (reason := text_at(event, "choices", 0, "finish_reason")) in _FAILURES and not event.get("error"):
@@ -156,9 +175,10 @@ class _ChatReader(Reader):
         return self._splitter.finish()
 
     def calls(self) -> list[ToolCall]:
-        return [ToolCall(call.id, call.name, call.arguments) for call in self._calls]
+        return [each.call for each in self._calls]
 
     def native(self) -> Json:
+        self._texts.settle()
         extras = [call.extra for call in self._calls]
         return present(field=self._field, details=self._details, chunks=self._chunks, extras=extras * any(extras))
 
@@ -176,13 +196,13 @@ class _ChatReader(Reader):
         """Some servers give no index, or 0 for every call, so a new id also opens a new call."""
         id, index, name = text_at(fragment, "id"), fragment.get("index"), text_at(fragment, "function", "name")
         call = next((call for call in reversed(self._calls) if index in (None, call.index)), None)
-        is_next = call and name and call.name and ToolCall("", "", call.arguments or "?").parsed is not None
+        is_next = call and name and call.name and call.is_whole
         if call is None or is_next or (id and call.id and id != call.id and (name or index is None)):
             self._calls.append(call := _Call(id, index))
         call.id, call.name = call.id or id, call.name or name
         call.extra = fragment.get("extra_content") or call.extra
         if (arguments := at(fragment, "function", "arguments")) is not None:
-            call.arguments += arguments_text(arguments)
+            call.pieces.append(arguments_text(arguments))
 
     def _join_detail(self, piece: Json) -> None:
         """The pieces of one block share a type and an index. Each encrypted one is whole."""
@@ -192,7 +212,7 @@ class _ChatReader(Reader):
             return
         for key, value in piece.items():
             if key in ("text", "summary"):
-                last[key] = text_at(last, key) + text_at(piece, key)
+                self._texts.add(last, key, text_at(piece, key))
             elif value:
                 last[key] = value
 
@@ -201,7 +221,7 @@ class _ChatReader(Reader):
             self._chunks.append({"type": "thinking", "thinking": [{"type": "text", "text": ""}]})
         self._chunks[-1] |= present(signature=text_at(chunk, "signature"))
         if text := "".join(text_at(part, "text") for part in objects_at(chunk, "thinking")):
-            self._chunks[-1]["thinking"][0]["text"] += text
+            self._texts.add(self._chunks[-1]["thinking"][0], "text", text)
             yield ReasoningDelta(text)
 
 

@@ -17,6 +17,7 @@ from tuffy_tui.providers.dialects.base import (
     Dialect,
     Reader,
     RemoteModel,
+    Texts,
     arguments_text,
     native_of,
 )
@@ -143,6 +144,7 @@ class _GeminiReader(Reader):
 
     def __init__(self) -> None:
         self._parts: list[Json] = []
+        self._texts = Texts()
 
     def read(self, event: Json) -> Iterator[Delta]:
         usage = event.get("usageMetadata")
@@ -168,6 +170,7 @@ class _GeminiReader(Reader):
         ]
 
     def native(self) -> list[Json] | None:
+        self._texts.settle()
         return self._parts if any(part.keys() - {"text"} for part in self._parts) else None
 
     def _keep(self, part: Json) -> None:
@@ -177,7 +180,7 @@ class _GeminiReader(Reader):
         elif (text := text_at(part, "text")) and not part.get("thought"):
             if not self._parts or self._parts[-1].keys() != {"text"}:
                 self._parts.append({"text": ""})
-            self._parts[-1]["text"] += text
+            self._texts.add(self._parts[-1], "text", text)
 
 
 DIALECT = GeminiDialect

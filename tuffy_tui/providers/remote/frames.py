@@ -34,7 +34,7 @@ async def json_lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[str]:
     async for lines in _lines(chunks):
         for line in lines:
             if line.strip():
-                yield line.decode(errors="replace")
+                yield line.decode("utf-8-sig", "replace")
 
 
 async def event_data(chunks: AsyncIterable[bytes]) -> AsyncIterator[str]:

@@ -8,6 +8,7 @@ from contextlib import aclosing
 
 import httpx
 
+from tuffy_tui.core.bounds import MOST_LEVELS, nests_too_deeply
 from tuffy_tui.core.errors import TransientError
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Request, ToolCall, Usage
@@ -109,6 +110,8 @@ class Incoming:
             if not self._events and not data.startswith(("{", "[")):
                 raise self._link.not_an_api(data) from error
             raise TransientError("The server sent a damaged or unfinished event.", TRY_AGAIN) from error
+        if data.count("[") + data.count("{") > MOST_LEVELS and nests_too_deeply(event):
+            raise TransientError(f"The server sent an event that nests over {MOST_LEVELS} levels deep.", TRY_AGAIN)
         self._events += 1
         if not isinstance(event := at(event, 0) or event, dict):  # Gemini may wrap an error in a list.
             return ()
