@@ -79,7 +79,7 @@ def the_usual_way(turns, window, recent):
             system = Message(
                 "system", f"{turn.request.messages[0].text}\n\n{listing}\n\nIt is {time.ctime(turn.sent)}."
             )
-            messages = [system, *examples, *history[max(len(history) - 2 * recent, 0) :]]
+            messages = [system, *prompted.before_the_chat(examples, ""), *history[max(len(history) - 2 * recent, 0) :]]
             messages.append(Message("user", turn.message))
             held, started = list(llama.input_ids[: llama.n_tokens]), time.monotonic()
             llama.create_chat_completion([{"role": each.role, "content": each.text} for each in messages], max_tokens=1)

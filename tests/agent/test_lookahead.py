@@ -65,7 +65,7 @@ async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_agai
         await session.unload_model()
         assert not engines()
         assert "Loading tiny" in await pause(session, "Go on, please.")
-        assert unread(await result_of(session, "Go on, please.")) < A_FEW
+        assert unread(await result_of(session, "Go on, please.")) == 1
     async with await start(resume=session.id) as resumed:
         assert unread(await result_of(resumed, "And?")) < 2 * A_FEW
 
@@ -137,7 +137,7 @@ async def test_the_user_goes_first_and_background_work_keeps_out_of_a_turn():
 
     async def use(name, urgency):
         told = asyncio.Event()
-        await lock.acquire(Claim(urgency, None, told.set))
+        await lock.acquire(Claim(urgency, None, lambda _: told.set()))
         order.append(name)
         if name == "title":
             await told.wait()

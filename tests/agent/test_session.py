@@ -33,7 +33,7 @@ async def test_each_request_starts_with_the_last_even_on_another_day(server, ses
     await result_of(session, "Two")
     await result_of(session, "Three")
     assert server.sent() == [*server.sent(0), "Fine.", "[Today is 2099-01-02.]\n\nTwo", "Fine.", "Three"]
-    for fact in ("Tuffy", "model alpha", "You can", "The user is on", "/work"):
+    for fact in ("Tuffy", "model alpha", "You can", "This chat is on", "/work"):
         assert fact in server.sent()[0]
 
 

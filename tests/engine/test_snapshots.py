@@ -11,7 +11,7 @@ import pytest
 
 from tests.engine.test_cache import ARCHITECTURES, TOLERANCE, after_calls, cold, logits
 from tests.support.models import REWRITING, tiny_model
-from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.core.messages import Message, Request, Sampling, ToolSpec
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
@@ -23,6 +23,8 @@ every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
 class Job:
+    is_winding_up = False
+
     def __init__(self, is_cancelled=bool):
         self.reports, self._is_cancelled = [], is_cancelled
 
@@ -238,3 +240,35 @@ def test_background_work_that_gave_way_goes_on_without_reading_again(bench):
         model.generate(replace(side, sampling=Sampling(0, max_tokens=40)), job)
     assert bench.unread(model, LATER) < OPENING + len("More?")
     assert bench.unread(model, replace(side, is_aside=False, written="So")) <= len("So")
+
+
+@every_architecture
+def test_a_draft_that_is_read_to_its_end_leaves_one_token_and_can_still_go_on(bench):
+    model = bench.load()
+    for draft, most in ((FIRST, 1), (f"{FIRST} And more.", OPENING + len(" And more.") + 13)):
+        model.read_ahead(chat(FIRST), Job())
+        model.read_ahead(chat(FIRST), Job(), is_whole=True)
+        assert bench.unread(model, chat(draft)) <= most
+
+
+@every_architecture
+def test_reading_that_winds_up_keeps_the_batch_in_hand_and_starts_no_other(bench):
+    class WindsUp(Job):
+        is_winding_up = property(lambda self: len(self.reports) > 1)
+
+    with pytest.raises(CancelledError):
+        (model := bench.load()).read_ahead(chat(FIRST), job := WindsUp())
+    assert [report["read"] for report in job.reports] == [0, 32]
+    assert bench.unread(model, chat(FIRST)) == len(model.tokens_for(chat(FIRST))) - 32
+
+
+@every_architecture
+def test_a_chat_in_another_folder_on_another_day_does_not_read_the_tools_again(bench):
+    def opening(situation, session):
+        messages = (Message("system", f"{SYSTEM.text}\n\n{situation}"), Message("user", "Hello."))
+        tools = (ToolSpec("get_time", "Tell the time.", "{}"),)
+        return replace(chat(session=session), messages=messages, tools=tools, situation=situation)
+
+    whole = bench.unread(model := bench.load(), opening("In /here, on Monday.", "one"))
+    assert model.keeper.save(bool)
+    assert bench.unread(bench.load(), opening("Over /there, on Friday.", "two")) < 120 < whole / 4

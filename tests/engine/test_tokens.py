@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from tests.support.models import generate
@@ -50,3 +52,13 @@ def test_characters_come_whole_and_reasoning_apart_whatever_the_tokens(tiny):
     assert (done["stop"], done["tokens"]) == ("end", 13)
     pieces = [(report["text"], report["reasoning"]) for report in reports if "text" in report]
     assert pieces == [("é", True), ("北", False), ("🙂", False)]
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_turns_that_are_tokenised_one_by_one_come_out_as_the_whole_prompt_does(is_real, tiny, small_model):
+    vocabulary, rng = load(small_model if is_real else tiny).vocabulary, random.Random(1)
+    parts = ["<|im_end|>", "<|im_start|>", "</s>", "<think>", "\n", "  ", " ab", "a", "<", "é", "12"]
+    assert len(vocabulary._turn_end.split("a<|im_end|>b")) == 2
+    for _ in range(300):
+        prompt = vocabulary.bos_text + "".join(rng.choices(parts, k=12))
+        assert vocabulary.encode(prompt) == vocabulary._tokenise(prompt)

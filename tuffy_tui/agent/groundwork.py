@@ -52,10 +52,11 @@ class Groundwork:
         else:
             await self._read(self._expected)
 
-    async def read_what_is_recalled(self) -> None:
-        """It follows the draft, so that the next word undoes it."""
-        if self.draft and await recall.attach_what_matches(self._expected, _unheard):
-            await self._read(self._expected)
+    async def read_to_the_end(self) -> None:
+        """What is recalled, and the reply's opening. They follow the draft, so the next word undoes them."""
+        if self.draft:
+            await recall.attach_what_matches(self._expected, _unheard)
+            await self._read(self._expected, is_whole=True)
 
     async def save(self) -> bool:
         if not self._chat.journal.has_begun and not self.draft:
@@ -89,7 +90,7 @@ class Groundwork:
             await self._read(later, is_idle=True, doing=_PREPARING)
             await self.model.save(is_idle=True)
             self._prepared = later.conversation().request()
-            await self._read(self._expected)
+            await self._read(self._expected, is_whole=bool(self.draft))
             await recall.warm_up(later)
 
     async def _begin_summary(self) -> bool:
@@ -114,12 +115,18 @@ class Groundwork:
         await early.keep(self._chat.runtime.paths.snapshots / self._chat.journal.info.id)
 
     async def _read(
-        self, exchange: Exchange, *, session: str = "", is_idle: bool = False, doing: str = "Reading ahead"
+        self,
+        exchange: Exchange,
+        *,
+        session: str = "",
+        is_idle: bool = False,
+        is_whole: bool = False,
+        doing: str = "Reading ahead",
     ) -> None:
         journal = self._chat.journal  # Until it has begun, nothing could delete a snapshot of its draft.
         request = replace(exchange.conversation().request(), session=journal.info.id if journal.has_begun else session)
         started = 0.0
-        async with aclosing(self.model.read_ahead(request, is_idle=is_idle)) as readings:
+        async with aclosing(self.model.read_ahead(request, is_idle=is_idle, is_whole=is_whole)) as readings:
             async for read, total, cached in readings:
                 started = started or time.monotonic()
                 is_long = total - cached >= _FEWEST_TOKENS_SHOWN or time.monotonic() - started > _SECONDS_UNSHOWN

@@ -22,6 +22,7 @@ _SECONDS_BETWEEN_READS = 0.15
 _SECONDS_FOR_A_SEND = 0.3  # A composer is emptied just before its message comes.
 _SECONDS_OF_A_PAUSE, _SECONDS_OF_A_LONG_PAUSE = 0.5, 2.5
 _SECONDS_BETWEEN_POWER_CHECKS = 30
+_SENTENCE_ENDS = tuple(".?!。？！")
 _SMALL_EDIT, _A_LINE_OR_TWO = 64, 200
 
 
@@ -46,6 +47,7 @@ class Lookahead:
         self._is_behind = False
         self._is_typing = False
         self._is_reading_draft = False
+        self._sentence_ended = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
         self._ending: set[asyncio.Task[None]] = set()
         self._groundwork: Groundwork | None = None
@@ -55,6 +57,7 @@ class Lookahead:
         """More typing lets a draft's reading, or a summary, go on. Anything else starts afresh from the cache."""
         before, self._draft, self._is_behind = self._draft, draft, True
         self._is_typing |= bool(draft) and draft != before
+        self._sentence_ended.set() if draft.endswith(_SENTENCE_ENDS) else self._sentence_ended.clear()
         is_emptied = bool(before and not draft)
         goes_on = not is_emptied and draft.startswith(before[:-_SMALL_EDIT])
         work = self._groundwork
@@ -130,10 +133,10 @@ class Lookahead:
             while self._is_behind:
                 self._is_behind = False
                 await groundwork.read_draft(self._draft)
-                await asyncio.sleep(_SECONDS_BETWEEN_READS)
+                await self._wait_for_a_sentence(_SECONDS_BETWEEN_READS)
             self._is_reading_draft = False
-            await asyncio.sleep(_SECONDS_OF_A_PAUSE - _SECONDS_BETWEEN_READS)
-            await groundwork.read_what_is_recalled()
+            await self._wait_for_a_sentence(_SECONDS_OF_A_PAUSE - _SECONDS_BETWEEN_READS)
+            await groundwork.read_to_the_end()
             await asyncio.sleep(_SECONDS_OF_A_LONG_PAUSE if self._draft else 0)
             is_saved = await groundwork.save()
             await groundwork.prepare_summary()
@@ -142,6 +145,12 @@ class Lookahead:
         except PreemptedError:
             return False
         return not self._is_behind
+
+    async def _wait_for_a_sentence(self, seconds: float) -> None:
+        """Enter often comes straight after the end of one."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._sentence_ended.wait()
 
     async def _is_allowed(self) -> bool:
         if isinstance(setting := self._runtime.settings.speed.background, bool):

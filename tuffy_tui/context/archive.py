@@ -24,7 +24,11 @@ _COMMON = frozenset(
     "earlier for from get give go going good got had has have he her here him his how i if in into is it its just know "
     "let like ll m make me mention mentioned more much my name named need no not now of ok on one or our out please re "
     "remember remind s said say she should so some t tell than thank thanks that the their them then there these they "
-    "this to told up us use ve want was we well were what when where which who why will with would yes you your".split()
+    "this to told up us use ve want was we well were what when where which who why will with would yes you your "
+    "above across after against along already always among another anything around because behind being below beside "
+    "best better between both down during each either else even ever every few less many may might most must never off "
+    "often once only onto other over own really same shall since something still such those though three through too "
+    "two under until upon very way whether while whose within without yet".split()
 )
 # Someone who asks about themselves or about the past is likely to mean something that they have said.
 _LOOKS_BACK = r"(?i)\b(i|my|mine|we|us|our|you said|earlier|before|again|remember|remind)\b|我|私"

@@ -76,8 +76,16 @@ class Conversation:
             messages.append(Message("user"))
         think = None if self.think == "default" else self.think != "off"
         effort = self.think if self.think in EFFORTS else None
-        tools = self.setup.tools
-        return Request(tuple(messages), self.setup.date, think=think, effort=effort, tools=tools, written=written)
+        setup = self.setup
+        return Request(
+            tuple(messages),
+            setup.date,
+            think=think,
+            effort=effort,
+            tools=setup.tools,
+            written=written,
+            situation=setup.situation,
+        )
 
 
 def _joined(*paragraphs: str) -> str:

@@ -5,7 +5,7 @@ from datetime import date
 from itertools import takewhile
 
 from tuffy_tui.context.history import in_context, latest
-from tuffy_tui.context.system_prompt import Briefing, system_prompt
+from tuffy_tui.context.system_prompt import Briefing, situation, system_prompt
 from tuffy_tui.core.entries import Entry, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.messages import ToolResult, ToolSpec
 from tuffy_tui.core.text import one_line
@@ -37,7 +37,7 @@ def entries_for_prompt(
     joined: list[str] = []
 
     def setup_on(day: str) -> Setup:
-        return Setup(system_prompt(briefing, day, has_tools=bool(tools)), day, tools)
+        return Setup(system_prompt(briefing, day, has_tools=bool(tools)), day, tools, situation(briefing, day))
 
     if setup is None or setup != setup_on(setup.date):
         joined = [tool.name for tool in tools if setup and setup.tools and tool.name not in _names(setup)]

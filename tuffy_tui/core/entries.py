@@ -17,11 +17,12 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Setup:
-    """What every request starts with, until the next setup."""
+    """What every request starts with, until the next setup. `system` ends with `situation`, the folder and date."""
 
     system: str
     date: str
     tools: tuple[ToolSpec, ...] = ()
+    situation: str = ""
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,7 @@ class Request:
 
     The rest is for local models too. One that `is_background` gives way to any other, and then raises
     `PreemptedError`. `session` says whose snapshots to use. The reply goes on from `written`, which it does not repeat.
+    `situation` is the end of the system text, and may be moved behind the tools so that chats share more of a cache.
     """
 
     messages: tuple[Message, ...]
@@ -143,6 +144,7 @@ class Request:
     is_background: bool = False
     session: str = ""
     written: str = ""
+    situation: str = ""
 
 
 @dataclass(frozen=True)

@@ -90,3 +90,9 @@ def dollars(amount: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def without_last_word(text: str) -> str:
+    """More typing may spell that word in other tokens. Some scripts have no spaces, so it has a greatest length."""
+    tail = text[-64:]
+    return text[: len(text) - len(tail)] + re.sub(r"\s{0,32}\S{0,12}\Z", "", tail, count=1)

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ProviderError
 from tuffy_tui.core.messages import Request
+from tuffy_tui.core.text import without_last_word
 from tuffy_tui.engine.gallery import Gallery
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
@@ -32,6 +33,27 @@ def require_llama_cpp() -> None:
         )
 
 
+@dataclass
+class _Reading:
+    """A reading ahead that the child is still at. `heirs` are those waiting who need the batch that it has in hand."""
+
+    id: int
+    request: Request
+    is_whole: bool
+    is_left: bool = False
+    heirs: list[Claim] = field(default_factory=list)
+
+    def serves(self, wanted: Request) -> bool:
+        *earlier, last = self.request.messages
+        if list(wanted.messages[: len(earlier)]) != earlier or len(wanted.messages) == len(earlier):
+            return False
+        settled = last.text if self.is_whole else without_last_word(last.text)
+        then = wanted.messages[len(earlier)]
+        if (wanted.session, wanted.tools, then.images) != (self.request.session, self.request.tools, last.images):
+            return False
+        return then.text == settled if self.is_whole else then.text.startswith(settled)
+
+
 class Engine:
     """`chat` is any object that stands for one. `unsaved_chat` is the one whose cache may not all be on disk."""
 
@@ -40,7 +62,8 @@ class Engine:
         self._lock = lock
         self.gallery = Gallery(child)
         self._counts: dict[Request, int] = {}
-        self._in_cache: Request | None = None
+        self._in_cache: tuple[Request, bool] | None = None
+        self._reading: _Reading | None = None
         self.unsaved_chat: object = None
 
     @classmethod
@@ -71,7 +94,7 @@ class Engine:
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
         args, encoding = await self._args(request, is_strict=True), None
         try:
-            async with aclosing(self._locked("generate", args, urgency, chat)) as reports:
+            async with aclosing(self._locked("generate", args, urgency, chat, request)) as reports:
                 async for report in reports:
                     if not (encoding := report.get("encoding")):
                         yield report
@@ -82,16 +105,22 @@ class Engine:
         finally:
             self._counts = {}  # The model's own spelling of its reply counts from here on.
 
-    async def read_ahead(self, request: Request, chat: object, *, is_idle: bool) -> AsyncGenerator[Json, None]:
-        """Yield `{read, total, cached}`, while the cache gets what any longer last message would start with too."""
-        if request == self._in_cache:
+    async def read_ahead(
+        self, request: Request, chat: object, *, is_idle: bool, is_whole: bool = False
+    ) -> AsyncGenerator[Json, None]:
+        """Yield `{read, total, cached}`, while the cache gets what any longer last message would start with too.
+
+        If the last message `is_whole`, it gets all but the last token.
+        """
+        if self._in_cache in ((request, is_whole), (request, True)):
             return
         urgency = Urgency.IDLE if is_idle else Urgency.AHEAD
-        async with aclosing(self._locked("read_ahead", await self._args(request), urgency, chat)) as reports:
+        args = {"request": await self._args(request), "is_whole": is_whole}
+        async with aclosing(self._locked("read_ahead", args, urgency, chat, request)) as reports:
             async for report in reports:
                 if "read" in report:
                     yield report
-        self._in_cache = request
+        self._in_cache = request, is_whole
 
     async def save(self, chat: object, *, is_idle: bool) -> bool:
         """Write a snapshot. True if all of the cache is now on disk."""
@@ -124,18 +153,41 @@ class Engine:
         return asdict(await self.gallery.keyed(request, is_strict=is_strict))
 
     async def _locked(
-        self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None
+        self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None, request: Request | None = None
     ) -> AsyncGenerator[Json, None]:
-        sent: list[int] = []
-        await self._lock.acquire(Claim(urgency, chat, lambda: self._child.cancel(sent[0])))
+        """An aborted batch is lost. So one that is read ahead may finish, as long as all who wait for it need it."""
+        sent, reading = 0, None
+
+        def note_sent(id: int) -> None:
+            nonlocal sent, reading
+            sent = id
+            if op == "read_ahead" and request:
+                reading = self._reading = _Reading(id, request, args["is_whole"])
+
+        def give_way(to: Claim) -> None:
+            self._child.cancel(sent, gently=reading is not None and to in reading.heirs)
+
+        def release() -> None:
+            self._reading = None
+            self._lock.release()
+
+        claim = Claim(urgency, chat, give_way)
+        if (earlier := self._reading) and request and earlier.serves(request):
+            earlier.heirs.append(claim)
+        elif earlier and earlier.is_left:
+            self._child.cancel(earlier.id)
+        await self._lock.acquire(claim)
         if op != "save":
-            if not (args.get("is_aside") and self._in_cache and self._in_cache.session == args["session"]):
+            if not (args.get("is_aside") and self._in_cache and self._in_cache[0].session == args["session"]):
                 self._in_cache = None
             self.unsaved_chat = chat
-        async with aclosing(
-            self._child.stream(op, args, on_sent=sent.append, on_settled=self._lock.release)
-        ) as messages:
-            async for message in messages:
-                if "cancelled" in message:
-                    raise PreemptedError
-                yield message
+        messages = self._child.stream(op, args, leaves_gently=op == "read_ahead", on_sent=note_sent, on_settled=release)
+        try:
+            async with aclosing(messages):
+                async for message in messages:
+                    if "cancelled" in message:
+                        raise PreemptedError
+                    yield message
+        finally:
+            if reading:
+                reading.is_left = True

@@ -18,11 +18,11 @@ class Urgency(IntEnum):
 
 
 class Claim(NamedTuple):
-    """`chat` is any object that stands for one. `give_way` is called when something more urgent is waiting."""
+    """`chat` is any object that stands for one. `give_way` is called with anything more urgent that is waiting."""
 
     urgency: Urgency
     chat: object
-    give_way: Callable[[], None]
+    give_way: Callable[["Claim"], None]
 
 
 class ModelLock:
@@ -52,7 +52,7 @@ class ModelLock:
         try:
             while self._holder or self._next() is not claim:
                 if self._holder and self._holder.urgency < claim.urgency:
-                    self._holder.give_way()
+                    self._holder.give_way(claim)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(self._seconds_until_calm(claim) or None):
                         await self._changed.wait()

@@ -62,6 +62,7 @@ class ChildProcess:
         args: Json,
         *,
         at_once: bool = False,
+        leaves_gently: bool = False,
         on_sent: Callable[[int], None] = lambda _: None,
         on_settled: Callable[[], None] = lambda: None,
     ) -> AsyncGenerator[Json, None]:
@@ -89,13 +90,14 @@ class ChildProcess:
             raise self._death()
         finally:
             del self._inboxes[request]
-            self.cancel(request)
+            self.cancel(request, gently=leaves_gently)
 
-    def cancel(self, request: int) -> None:
+    def cancel(self, request: int, *, gently: bool = False) -> None:
         """If the request has not ended yet, its result is `{cancelled}`."""
         if request in self._on_settled:
-            self._write({"id": request, "op": "cancel"})
-            asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, self._kill_if_stuck, request)
+            self._write({"id": request, "op": "cancel", "gently": gently})
+            insist = self.cancel if gently else self._kill_if_stuck
+            asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, insist, request)
 
     async def call(self, op: str, args: Json, *, at_once: bool = False) -> Json:
         async with aclosing(self.stream(op, args, at_once=at_once)) as messages:

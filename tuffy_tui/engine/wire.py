@@ -1,6 +1,7 @@
 """The child's end of the pipe to its parent: one JSON object a line, each with its request's id.
 
 A request is `{id, op, args}`. It is answered by any number of `{id, event}`, then `{id, done}` or `{id, error}`.
+The op `cancel` stops one at once or, if it is sent `gently`, once the piece of work in hand is done.
 """
 
 import json
@@ -34,6 +35,7 @@ class Job:
         self.op: str = request["op"]
         self.args: Json = request["args"]
         self.cancelled = False
+        self.is_winding_up = False
         self._send = send
 
     def report(self, **event: object) -> None:
@@ -74,7 +76,8 @@ class Server:
                     job = self._jobs[request["id"]] = Job(request, self._send)
                     (self._at_once if request.get("at_once") else self._in_turn).put(job)
                 elif running := self._jobs.get(request["id"]):
-                    running.cancelled = True
+                    running.is_winding_up = True
+                    running.cancelled |= not request.get("gently")
         finally:
             # The pipe closes however the parent ends, and native code may be too busy for a polite exit.
             os._exit(0)

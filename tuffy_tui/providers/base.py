@@ -114,8 +114,10 @@ class Provider(Protocol):
 class KeepsCache(Protocol):
     """A provider whose cache is in Tuffy's hands. Reading ahead, and saving that `is_idle`, raise `PreemptedError`."""
 
-    def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
-        """Get ready for `request`, or for one whose last message goes on further."""
+    def read_ahead(
+        self, request: Request, *, is_idle: bool = False, is_whole: bool = False
+    ) -> AsyncGenerator[Reading, None]:
+        """Get ready for `request`. Unless its last message `is_whole`, also for one in which that goes on further."""
 
     async def is_loaded_elsewhere(self) -> bool:
         """Whether another chat has its engine running, so that loading takes no time."""

@@ -87,10 +87,13 @@ class LocalProvider:
             self._is_saved = await self._running().save(self, is_idle=is_idle)
         return self._is_saved
 
-    async def read_ahead(self, request: Request, *, is_idle: bool = False) -> AsyncGenerator[Reading, None]:
+    async def read_ahead(
+        self, request: Request, *, is_idle: bool = False, is_whole: bool = False
+    ) -> AsyncGenerator[Reading, None]:
         self._session = request.session
         with self._watching_sight() as engine:
-            async with aclosing(engine.read_ahead(self._completed(request), self, is_idle=is_idle)) as reports:
+            reports = engine.read_ahead(self._completed(request), self, is_idle=is_idle, is_whole=is_whole)
+            async with aclosing(reports):
                 async for report in reports:
                     yield Reading(**report)
 

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from tuffy_tui.core.messages import Message, ToolCall, ToolResult, ToolSpec
@@ -39,10 +40,8 @@ _EXAMPLES = (
     _Example("Find where load is used", "search_files", {"pattern": "load"}, "What is 7 times 8?", "7 times 8 is 56."),
     _Example("What time is it?", "get_time", {}, "Write code to square x.", "```\nx * x\n```"),
 )
-_END_OF_EXAMPLES = (
-    Message("user", "Those were examples. Our chat starts now."),
-    Message("assistant", "Hello! How can I help?"),
-)
+_END_OF_EXAMPLES = "Those were examples. Our chat starts now."
+_GREETING = Message("assistant", "Hello! How can I help?")
 
 
 def introduction(tools: Sequence[ToolSpec]) -> tuple[str, list[Message]]:
@@ -55,7 +54,12 @@ def introduction(tools: Sequence[ToolSpec]) -> tuple[str, list[Message]]:
             turns += [Message("user", each.message), Message("assistant", each.answer)]
     if not turns:
         return listing(tools, SYNTAX.write([SAMPLE_CALL])), []
-    return "\n".join([_RULE, *map(_signature, tools)]), [*turns, *_END_OF_EXAMPLES]
+    return "\n".join([_RULE, *map(_signature, tools)]), turns
+
+
+def before_the_chat(examples: Sequence[Message], situation: str) -> list[Message]:
+    opening = " ".join(filter(None, (_END_OF_EXAMPLES * bool(examples), situation)))
+    return [*examples, Message("user", opening), _GREETING] if opening else []
 
 
 def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
@@ -68,6 +72,7 @@ def results_as_text(results: Sequence[ToolResult]) -> Message:
     return Message("user", "\n\n".join([*told, _AFTER_RESULTS]))
 
 
+@lru_cache(maxsize=1024)
 def _signature(tool: ToolSpec) -> str:
     """Shown a JSON Schema, a small model copies its keywords into the arguments."""
     root = tool.schema

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
@@ -24,8 +26,8 @@ _NO_ABORT = api.ggml_abort_callback()
 
 
 def shared_prefix(left: Sequence[int], right: Sequence[int]) -> int:
-    pairs = enumerate(zip(left, right, strict=False))
-    return next((index for index, (a, b) in pairs if a != b), min(len(left), len(right)))
+    differences = map(ne, left, right)
+    return next(compress(count(), differences), min(len(left), len(right)))
 
 
 class Parked(NamedTuple):
@@ -256,11 +258,12 @@ class Cache:
     def _batch_size(self, is_ahead: bool) -> int:
         """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes.
 
-        On a CPU, batches of 32 are read an eighth slower than those of 192.
+        On a CPU, batches of 32 are read an eighth slower than those of 192. An edit takes a recurrent state back to
+        the start of a batch.
         """
         if self._tokens_per_second is None:
             return min(_SMALLEST_BATCH * (1 if is_ahead else 4 if self._can_abort else 2), self._largest_batch)
-        seconds = (0.5 if is_ahead else 3) if self._can_abort else 0.1
+        seconds = (0.5 if is_ahead and self._is_recurrent else 3) if self._can_abort else 0.1
         steps = int(self._tokens_per_second * seconds) // _SMALLEST_BATCH
         return min(max(steps, 1) * _SMALLEST_BATCH, self._largest_batch)
 

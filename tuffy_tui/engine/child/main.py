@@ -65,7 +65,9 @@ def main() -> None:
             "count": lambda job: {"tokens": loaded[0].count(_request(job.args))},
             "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
             "generate": lambda job: loaded[0].generate(_request(job.args), job),
-            "read_ahead": lambda job: loaded[0].read_ahead(_request(job.args), job),
+            "read_ahead": lambda job: loaded[0].read_ahead(
+                _request(job.args["request"]), job, is_whole=job.args["is_whole"]
+            ),
             "save": lambda job: {"is_whole": loaded[0].keeper.save(lambda: job.cancelled)},
             "quantise": quantise,
         }

@@ -1,6 +1,5 @@
 """A loaded model. Nothing is ever freed: the process ends with the model."""
 
-import re
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
@@ -8,6 +7,7 @@ from itertools import groupby
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.core.text import without_last_word
 from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
@@ -20,10 +20,8 @@ from tuffy_tui.engine.child.sight import Sight
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Job, Json, Snapshots
+from tuffy_tui.engine.wire import CancelledError, Job, Json, Snapshots
 
-# What more typing may still spell in other tokens. Some scripts have no spaces, so a word has a greatest length.
-_LAST_WORD = re.compile(r"\s{0,32}\S{0,12}\Z")
 _ANY_TEXT = "\x01"
 
 
@@ -100,14 +98,14 @@ class Model:
                 if not (request.is_aside or request.is_background):
                     self.keeper.note_spelling(request.session, self.cache.tokens)
 
-    def read_ahead(self, request: Request, job: Job) -> Json:
-        """Read as much of the request as stays the same however its last message goes on."""
+    def read_ahead(self, request: Request, job: Job, *, is_whole: bool = False) -> Json:
+        """Read as much of the request as stays the same however its last message goes on, unless that `is_whole`."""
         self.keeper.meet(request.session)
         *earlier, last = request.messages
-        unfinished = _LAST_WORD.search(last.text, max(0, len(last.text) - 64))
-        going_on = replace(last, text=last.text[: unfinished.start() if unfinished else None] + _ANY_TEXT)
+        going_on = replace(last, text=without_last_word(last.text) + _ANY_TEXT)
         rendered = self._render(request)
-        prompt, longer = self._encode(rendered), self.tokens_for(replace(request, messages=(*earlier, going_on)))
+        prompt = self._encode(rendered)
+        longer = prompt if is_whole else self.tokens_for(replace(request, messages=(*earlier, going_on)))
         stable = cut_before(prompt, min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1))
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
         # What the cache has past that stays for now: a composer is emptied just before its message is sent.
@@ -131,6 +129,8 @@ class Model:
 
         def report(read: int) -> None:
             job.report(read=read, total=length, cached=cached)
+            if is_ahead and job.is_winding_up and read < length:
+                raise CancelledError
 
         report(cached)
         turning_points = self._turning_points(request, prompt, is_ahead=is_ahead)
@@ -153,7 +153,7 @@ class Model:
         return tokens
 
     def _turning_points(self, request: Request, prompt: list[int], *, is_ahead: bool) -> set[int]:
-        """Where the system prompt ends, and where a draft starts, or a message ends and the reply's opening starts.
+        """Where other chats part from this one, where a draft starts, and where the reply's opening starts.
 
         Templates often write that opening differently once the reply is history.
         """
@@ -166,6 +166,8 @@ class Model:
             self.tokens_for(replace(request, messages=(*system, other))),
             self.tokens_for(replace(request, messages=(*earlier, *([other] if is_ahead else longer)))),
         ]
+        if request.situation:
+            variants.append(self.tokens_for(_elsewhere(request)))
         if not is_ahead:
             variants.append(self.tokens_for(request, open_reply=False))
         return {cut_before(prompt, min(shared_prefix(prompt, variant), len(prompt) - 1)) for variant in variants}
@@ -176,3 +178,9 @@ class Model:
         if "<|im_start|>" in self.vocabulary.spellings:
             return "chatml"
         raise TemplateError("The model has no chat template, so it may not be made for chat.", template.REMEDY)
+
+
+def _elsewhere(request: Request) -> Request:
+    """The start of a chat in another folder, or on another day."""
+    system = request.messages[0].text.removesuffix(request.situation) + _ANY_TEXT
+    return replace(request, messages=(Message("system", system), Message("user", _ANY_TEXT)), situation=_ANY_TEXT)

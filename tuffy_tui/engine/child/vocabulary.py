@@ -3,12 +3,15 @@
 import ctypes
 import re
 from collections.abc import Sequence
+from itertools import chain
 
+from tuffy_tui.engine.child.cache import shared_prefix
 from tuffy_tui.engine.child.native import Pointer, api
 
 # A Unicode noncharacter. In a rendered prompt it marks a place that no token may span.
 BREAK = "\ufdd0"
 _LONGEST_RESPELLING = 64
+_MOST_CHARACTERS_KEPT = 2_000_000
 
 
 class Vocabulary:
@@ -26,6 +29,11 @@ class Vocabulary:
         self._lengths = sorted({len(spelling) for spelling in self.spellings})
         openers = "".join({re.escape(spelling[0]) for spelling in self.spellings})
         self._opener = re.compile(f"[{openers}{BREAK}]")
+        # No token spans the start of a special one, so each turn can be tokenised alone, and once.
+        ends = [re.escape(text) for token, text in self._specials.items() if self._ends_a_turn(token)]
+        self._turn_end = re.compile(f"(?={'|'.join(ends) or '(?!)'})")
+        self._turns: dict[str, list[int]] = {}
+        self._characters_kept = 0
         self._newline = self._tokenise("\n")
         self.bos_text = self._text_of(self._bos)
         self.eos: int = api.llama_vocab_eos(self.pointer)
@@ -49,7 +57,7 @@ class Vocabulary:
 
     def encode(self, prompt: str) -> list[int]:
         first, *rest = prompt.split(BREAK)
-        tokens = self._tokenise(first)
+        tokens = list(chain.from_iterable(map(self._tokenise_once, self._turn_end.split(first))))
         for part in rest:
             tokens += self.continuation(part)
         if self._wants_bos and tokens[:1] != [self._bos]:
@@ -79,7 +87,7 @@ class Vocabulary:
         A model does not always write a word in the tokens that the tokeniser would choose. Without this, its own
         reply would differ from the cache when it comes back as history, and be read again.
         """
-        ours = theirs = 0
+        ours = theirs = shared_prefix(tokens, known)
         while ours < len(tokens) and theirs < len(known):
             if tokens[ours] == known[theirs]:
                 ours, theirs = ours + 1, theirs + 1
@@ -116,6 +124,19 @@ class Vocabulary:
                 if len(spelling.strip().strip("▁")) > 1:
                     self._specials[token] = spelling
 
+    def _ends_a_turn(self, token: int) -> bool:
+        swallows_blanks = api.llama_vocab_get_attr(self.pointer, token) & api.LLAMA_TOKEN_ATTR_LSTRIP
+        within = (spelling for spelling in self.spellings if self._specials[token] in spelling)
+        return self.ends_reply(token) and not swallows_blanks and len(list(within)) == 1
+
+    def _tokenise_once(self, text: str) -> list[int]:
+        if (tokens := self._turns.get(text)) is None:
+            if self._characters_kept > _MOST_CHARACTERS_KEPT:
+                self._turns, self._characters_kept = {}, 0
+            tokens = self._turns[text] = self._tokenise(text)
+            self._characters_kept += len(text)
+        return tokens
+
     def _text_of(self, token: int) -> str:
         return str(api.llama_vocab_get_text(self.pointer, token).decode(errors="replace")) if token >= 0 else ""
 
@@ -124,7 +145,7 @@ class Vocabulary:
         capacity = len(data) + 8
         while True:
             buffer = (api.llama_token * capacity)()
-            count = api.llama_tokenize(self.pointer, data, len(data), buffer, capacity, False, True)
-            if count >= 0:
-                return list(buffer[:count])
-            capacity = -count
+            length = api.llama_tokenize(self.pointer, data, len(data), buffer, capacity, False, True)
+            if length >= 0:
+                return list(buffer[:length])
+            capacity = -length

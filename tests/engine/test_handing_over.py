@@ -1,0 +1,63 @@
+"""A batch that is being read ahead is finished for whoever needs it, and aborted for anyone else."""
+
+import asyncio
+from contextlib import aclosing
+
+import pytest
+
+from tests.support.sessions import until
+from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.process import ChildProcess
+
+
+class SilentChild(ChildProcess):
+    """It stays at its first request, as a real one does for the length of a batch."""
+
+    def __init__(self):
+        self.cancels = []
+        super().__init__(None, "The engine", None)
+
+    async def _read(self):
+        await asyncio.Event().wait()
+
+    def _write(self, message):
+        if message["op"] == "cancel":
+            self.cancels.append("gently" if message["gently"] else "at once")
+
+
+def draft(text, session="one"):
+    return Request((Message("system", "Be brief."), Message("user", text)), "2026-01-01", session=session)
+
+
+async def drain(reports):
+    async with aclosing(reports):
+        async for _ in reports:
+            pass
+
+
+@pytest.mark.parametrize("is_left", [False, True])
+@pytest.mark.parametrize(
+    ("is_whole", "sent", "how"),
+    [
+        (False, draft("Why is the sky blue?"), "gently"),
+        (False, draft("Why is the sea blue?"), "gently"),
+        (False, draft("How is the sky?"), "at once"),
+        (False, draft("Why is the sky", "another"), "at once"),
+        (True, draft("Why is the sky"), "gently"),
+        (True, draft("Why is the sky blue?"), "at once"),
+    ],
+)
+async def test_how_a_message_stops_the_reading_ahead(is_left, is_whole, sent, how):
+    engine = Engine(child := SilentChild(), lock := ModelLock())
+    reports = engine.read_ahead(draft("Why is the sky"), None, is_idle=False, is_whole=is_whole)
+    reading = asyncio.create_task(drain(reports))
+    await until(lambda: lock._holder)
+    if is_left:
+        reading.cancel()
+        await asyncio.wait([reading])
+    turn = asyncio.create_task(drain(engine.generate(sent)))
+    await until(lambda: lock._waiting)
+    assert child.cancels[-1] == how
+    for task in (turn, reading, child._reader):
+        task.cancel()
