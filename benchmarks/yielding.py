@@ -27,7 +27,11 @@ def asking(text, **options):
     return replace(CHAT, messages=(*CHAT.messages, Message("user", text)), **options)
 
 
-async def seconds_to_take_over(engine, work, sign, delay):
+def following(request):
+    return replace(request, messages=(*request.messages, Message("assistant", "Yes."), Message("user", "Never mind.")))
+
+
+async def seconds_to_take_over(engine, work, sign, delay, message):
     """The `work` is under way once a report has the key `sign`. `None` if it ended before it had to give way."""
     under_way = asyncio.Event()
 
@@ -46,10 +50,21 @@ async def seconds_to_take_over(engine, work, sign, delay):
     await under_way.wait()
     await asyncio.sleep(delay)
     started = time.monotonic()
-    async with aclosing(engine.generate(asking("Never mind."))) as reports:
+    async with aclosing(engine.generate(message)) as reports:
         await anext(reports)
         seconds = time.monotonic() - started
     return seconds if await background else None
+
+
+async def saving(engine, draft, folder):
+    """The chat is in the cache, and none of it on disk."""
+    async for _ in engine.generate(replace(draft, sampling=Sampling(max_tokens=1))):
+        pass
+    await asyncio.sleep(1)  # Idle work waits for a calm.
+    for file in folder.glob("snapshots/*/*"):
+        file.unlink()
+    yield {"saving": True}
+    await engine.save(None, is_idle=True)
 
 
 async def measure(arguments, folder):
@@ -60,11 +75,14 @@ async def measure(arguments, folder):
         options = LoadOptions(str(arguments.model), WINDOW, this_machine().cores)
         async for _ in engine.load(options, Snapshots(str(folder / "snapshots"), 10**9)):
             pass
-        for doing, sign, work in (
-            ("reading a draft", "read", lambda: engine.read_ahead(draft, None, is_idle=False)),
-            ("writing aside", "text", lambda: engine.generate(aside)),
+        for doing, sign, work, latest in (
+            ("reading a draft", "read", lambda: engine.read_ahead(draft, None, is_idle=False), 1),
+            ("writing aside", "text", lambda: engine.generate(aside), 1),
+            ("saving a snapshot", "saving", lambda: saving(engine, draft, folder), 0.05),
         ):
-            tries = [await seconds_to_take_over(engine, work(), sign, delays.uniform(0.1, 1)) for _ in range(TRIES)]
+            message = following(draft) if sign == "saving" else asking("Never mind.")
+            waits = (latest * delays.uniform(0.1, 1) for _ in range(TRIES))
+            tries = [await seconds_to_take_over(engine, work(), sign, wait, message) for wait in waits]
             results[doing] = tries = [1000 * seconds for seconds in tries if seconds is not None]
             record(arguments.folder, "yielding", results)
             figure = f"{max(tries):.0f} ms, median {median(tries):.0f} ms"

@@ -48,7 +48,7 @@ class Asking:
             try:
                 self._keep_within_cap()
                 yield waiting
-                await self._dump()
+                await dump(self._exchange, self._request)
                 async with aclosing(self._provider.stream(self._request)) as chunks:
                     async for chunk in chunks:
                         if event := recorder.take(chunk):
@@ -103,20 +103,21 @@ class Asking:
         await self._exchange.journal.add(Unsigned(self._provider.origin), emit=self._emit)
         self._emit(Notice(f"{self._provider.name} no longer accepts its earlier reasoning, so it goes on without it."))
 
-    async def _dump(self) -> None:
-        """Written before the request is sent, so that it is there whatever the outcome."""
-        runtime = self._exchange.runtime
-        if not runtime.launch.debug:
-            return
-        name = f"{time.strftime('%Y%m%d-%H%M%S')}-{new_id()}.json"
-        record = {"session": self._exchange.journal.info.id, "model": self._provider.id}
-        captured = (image.digest for _, image in images_of(self._request.messages) if image.is_captured)
-        request = without(self._request, captured)  # Those never reach the disk.
 
-        def write() -> None:
-            descriptor = open_private(runtime.paths.logs / "requests" / name, os.O_WRONLY)
-            with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
-                json.dump(record | self._provider.as_sent(request), file, ensure_ascii=False, indent=2)
+async def dump(exchange: Exchange, request: Request) -> None:
+    """For `--debug`. It is written before the request is sent, so that it is there whatever the outcome."""
+    runtime = exchange.runtime
+    if not runtime.launch.debug:
+        return
+    name = f"{time.strftime('%Y%m%d-%H%M%S')}-{new_id()}.json"
+    record = {"session": exchange.journal.info.id, "model": exchange.provider.id}
+    captured = (image.digest for _, image in images_of(request.messages) if image.is_captured)
+    request = without(request, captured)  # Those never reach the disk.
 
-        with suppress(OSError):
-            await asyncio.to_thread(write)
+    def write() -> None:
+        descriptor = open_private(runtime.paths.logs / "requests" / name, os.O_WRONLY)
+        with os.fdopen(descriptor, "w", encoding="utf-8", errors="replace") as file:
+            json.dump(record | exchange.provider.as_sent(request), file, ensure_ascii=False, indent=2)
+
+    with suppress(OSError):
+        await asyncio.to_thread(write)

@@ -10,6 +10,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from tuffy_tui.agent.asking import dump
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.summarising import summary_request
 from tuffy_tui.context.conversation import Conversation, Said
@@ -86,7 +87,8 @@ class EarlySummary:
         broken = _LAST_WORD.search(self.text)
         start, gap = (self.text[: broken.start()], broken[1]) if broken else (self.text, "")
         before, added = self.tokens * len(start) // max(len(self.text), 1), ""
-        async with aclosing(exchange.provider.stream(replace(request, written=start))) as chunks:
+        await dump(exchange, request := replace(request, written=start))
+        async with aclosing(exchange.provider.stream(request)) as chunks:
             async for chunk in chunks:
                 if isinstance(chunk, Piece) and chunk.is_reasoning:
                     self.needs_reasoning, before = True, -chunk.tokens

@@ -17,7 +17,7 @@ from textual.screen import Screen
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.events import Moved, Notice, Recorded, Result
+from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import printable
 from tuffy_tui.ui.chat.feed import Feed
@@ -85,6 +85,7 @@ class ChatScreen(Screen[None]):
         self.find_bar: FindBar | None = None
         self._is_filled_in = False
         self._frames = 0
+        self._is_reading = False  # Then only the spinner moves, and the model needs the processor.
         self._nudged = ""
         self._rule_title = ""
         self._interrupted_at = float("-inf")
@@ -146,6 +147,8 @@ class ChatScreen(Screen[None]):
 
     def _frame(self) -> None:
         self._frames += 1
+        if self._is_reading and self._frames % _FRAMES_PER_FIGURE:
+            return
         self.feed.draw()
         self.gauges.show_activity()
         if self._frames % _FRAMES_PER_FIGURE == 0:
@@ -158,6 +161,7 @@ class ChatScreen(Screen[None]):
             self.gauges.take(event)
             if self.voice:
                 self.voice.take(event)
+            self._is_reading = isinstance(event, Progress) and event.stage == "reading"
         if any(isinstance(event, Recorded | Moved | Result) for event in events):
             self.on_changed()
             self._find_again()
@@ -202,6 +206,7 @@ class ChatScreen(Screen[None]):
     def on_opened(self, message: Opened) -> None:
         self.feed.open(message.entries, message.others, message.folder)
         self.gauges.forget_activity()
+        self._is_reading = False
         if message.left_behind:
             self.composer.leave_behind(message.left_behind)
         if message.draft:
