@@ -35,25 +35,24 @@ async def seconds_to_take_over(engine, work, sign, delay, message):
     """The `work` is under way once a report has the key `sign`. `None` if it ended before it had to give way."""
     under_way = asyncio.Event()
 
-    async def has_to_give_way():
+    async def at_work():
         try:
             with suppress(PreemptedError):
                 async for event in work:
                     if sign in event:
                         under_way.set()
-                return False
-            return True
         finally:
             under_way.set()
 
-    background = asyncio.create_task(has_to_give_way())
+    background = asyncio.create_task(at_work())
     await under_way.wait()
     await asyncio.sleep(delay)
-    started = time.monotonic()
+    started, is_at_work = time.monotonic(), not background.done()
     async with aclosing(engine.generate(message)) as reports:
         await anext(reports)
         seconds = time.monotonic() - started
-    return seconds if await background else None
+    await background
+    return seconds if is_at_work else None
 
 
 async def saving(engine, draft, folder):

@@ -8,7 +8,7 @@ from tests.support.models import tiny_model
 from tests.support.sessions import engines, events_of, only, result_of, saved, until
 from tuffy_tui import AgentSession, Compacted, Progress
 from tuffy_tui.agent import lookahead, titles
-from tuffy_tui.core.entries import Compaction, Recalled
+from tuffy_tui.core.entries import Charge, Compaction, Recalled, Reply
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 
@@ -126,7 +126,9 @@ async def test_a_summary_from_the_pauses_survives_interruptions_and_is_swapped_i
         events = await events_of(resumed, PAGE * 2)
         assert [each.summary for each in only(Compacted, events)] == [early.text]
         assert not [each for each in only(Progress, events) if each.stage == "summarising"]
-        assert unread(events[-1]) < A_FEW
+        assert [charge.usage for charge in only(Charge, saved())] == [early.usage]
+        assert early.usage.input_tokens > 1000 > early.usage.output_tokens > 20
+        assert only(Reply, saved())[-1].usage.input_tokens - only(Reply, saved())[-1].usage.cached_tokens < A_FEW
         await pause(resumed, question := "What did I say my parrot is called?")
         assert unread(await result_of(resumed, question)) < A_FEW
         assert "Zebedee" in only(Recalled, saved())[-1].passages[0]

@@ -12,7 +12,7 @@ import pytest
 from tests.support.server import Say, preset
 from tests.support.sessions import events_of, only, open_store, result_of, saved, until
 from tuffy_tui import AgentSession, Notice, Result, TextDelta, TuffyError
-from tuffy_tui.agent import exchange, journal
+from tuffy_tui.agent import calendar, journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.launch import Launch
@@ -29,12 +29,22 @@ async def session(server):
 
 async def test_each_request_starts_with_the_last_even_on_another_day(server, session, monkeypatch):
     await result_of(session, "One")
-    monkeypatch.setattr(exchange, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    monkeypatch.setattr(calendar, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
     await result_of(session, "Two")
     await result_of(session, "Three")
     assert server.sent() == [*server.sent(0), "Fine.", "[Today is 2099-01-02.]\n\nTwo", "Fine.", "Three"]
     for fact in ("Tuffy", "model alpha", "You can", "This chat is on", "/work"):
         assert fact in server.sent()[0]
+
+
+async def test_a_draft_keeps_the_date_on_which_it_was_begun(server, session, monkeypatch):
+    await result_of(session, "One")
+    session.anticipate("T")
+    monkeypatch.setattr(calendar, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    await result_of(session, "Two")
+    monkeypatch.setattr(calendar, "_SECONDS_HELD", 0)
+    await result_of(session, "Three")
+    assert server.sent()[-3:] == ["Two", "Fine.", "[Today is 2099-01-02.]\n\nThree"]
 
 
 async def test_no_empty_session_is_saved_and_a_blank_start_is_no_bar(session):

@@ -9,7 +9,7 @@ from tuffy_tui.agent.recent_files import with_recent_files
 from tuffy_tui.agent.summarising import summariser_for
 from tuffy_tui.context.plan import Planner
 from tuffy_tui.context.summary import for_another_model, summarise
-from tuffy_tui.core.entries import Compaction
+from tuffy_tui.core.entries import Charge, Compaction
 from tuffy_tui.core.errors import ServerOverflowError
 from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, Summarising
 
@@ -64,6 +64,8 @@ class Compactor:
                 await early.write(
                     self._exchange, lambda text: self._emit(replace(shown, summary=text)), is_background=False
                 )
+            if early:
+                await self._exchange.journal.add(Charge(early.usage, 0.0), emit=self._emit)
             plan = replace(plan, summary=early.text) if early else await self._summarised(shown, focus)
             plan = await with_recent_files(self._exchange, plan, planner.size)
             compacted = await self._record(planner, plan, "summarise", must_shrink=not (focus and is_rewrite))

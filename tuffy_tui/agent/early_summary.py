@@ -18,9 +18,9 @@ from tuffy_tui.context.history import in_force
 from tuffy_tui.context.summary import instruction_for, without_loose_end
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.errors import ProviderError
-from tuffy_tui.core.messages import Request
+from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.text import encodable
-from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.base import Finish, Piece, Reading
 
 _FILE = "summary.json"
 _LAST_WORD = re.compile(r"(\s+)\S{0,24}\Z")
@@ -44,6 +44,13 @@ class EarlySummary:
     tokens: int = 0
     is_whole: bool = False
     needs_reasoning: bool = False
+    tokens_read: int = 0
+    tokens_cached: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        """It counts as one request, however often it was taken up again."""
+        return Usage(self.tokens_read, self.tokens_cached, self.tokens)
 
     def reach(self, state: Compaction, said: Sequence[Said]) -> int:
         """How many of the messages it stands for: none on another branch, or after another summary."""
@@ -90,7 +97,9 @@ class EarlySummary:
         await dump(exchange, request := replace(request, written=start))
         async with aclosing(exchange.provider.stream(request)) as chunks:
             async for chunk in chunks:
-                if isinstance(chunk, Piece) and chunk.is_reasoning:
+                if isinstance(chunk, Reading) and not self.text:
+                    self.tokens_read, self.tokens_cached = chunk.total, chunk.cached
+                elif isinstance(chunk, Piece) and chunk.is_reasoning:
                     self.needs_reasoning, before = True, -chunk.tokens
                 elif isinstance(chunk, Piece):
                     added += chunk.text

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import date
 
 from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.journal import Journal
@@ -41,7 +40,9 @@ class Exchange:
         switch, provider = self.unrecorded_switch(), self.provider
         entries = self.journal.entries.plus(*planned, *switch)
         tools = tuple(tool.spec for tool in self.outfit.offered(provider, entries))
-        *setup, prompt = entries_for_prompt(entries, text, self.outfit.briefing(provider), date.today(), tools)
+        *setup, prompt = entries_for_prompt(
+            entries, text, self.outfit.briefing(provider), self.runtime.calendar.today(), tools
+        )
         assert isinstance(prompt, Prompt)
         prompt = replace(prompt, notes=(*prompt.notes, *self.runtime.standing_notes))
         prompt = WRITE_ON if text == CONTINUE and self._can_write_on() else prompt

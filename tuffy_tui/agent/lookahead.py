@@ -58,6 +58,8 @@ class Lookahead:
         before, self._draft, self._is_behind = self._draft, draft, True
         self._is_typing |= bool(draft) and draft != before
         self._sentence_ended.set() if draft.endswith(_SENTENCE_ENDS) else self._sentence_ended.clear()
+        if draft and not before:
+            self._runtime.calendar.hold()
         is_emptied = bool(before and not draft)
         goes_on = not is_emptied and draft.startswith(before[:-_SMALL_EDIT])
         work = self._groundwork

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import own_settings
+from tuffy_tui.agent.calendar import Calendar
 from tuffy_tui.agent.commons import Commons
 from tuffy_tui.agent.slot import ModelSlot
 from tuffy_tui.agent.trust import load_as_trusted
@@ -46,6 +47,7 @@ class Runtime:
         self.store, self.lock = commons.store, commons.lock
         self.early_summary: EarlySummary | None = None
         self.standing_notes: tuple[Note, ...] = ()  # They ride on each new message.
+        self.calendar = Calendar()
         self.farewells = commons.farewells
         self.album = commons.album
         self.undecided_hosts, self.clear_scratch = commons.undecided_hosts, commons.clear_scratch
