@@ -23,7 +23,7 @@ def test_every_command_flag_setting_and_public_name_is_documented():
     rules |= settings.PRESET_RULES
     rules |= settings.LIMIT_RULES | settings.PRICE_RULES | settings.TOP_RULES | settings.TOOL_RULES
     for name, terms in {
-        "using": [command.usage for command in COMMANDS.values()],
+        "using": [command.usage.replace("|", r"\|") for command in COMMANDS.values()],
         "scripting": [*re.findall(r"--[a-z-]+", make_parser().format_help()), *tuffy_tui.__all__],
         "settings": list(rules),
     }.items():
