@@ -12,7 +12,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
-from tuffy_tui.ui.command_palette import SlashCommands
+from tuffy_tui.ui.command_palette import Palette, SlashCommands
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
@@ -74,6 +74,10 @@ class TuffyApp(App[None], inherit_bindings=False):
         if self.chat.voice:
             await self.chat.voice.close()
         await self.chat.desk.close()
+
+    def action_command_palette(self) -> None:
+        if not Palette.is_open(self):
+            self.push_screen(Palette(id="--command-palette"))
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
         if event.state == WorkerState.ERROR and event.worker.error:

@@ -12,7 +12,6 @@ from textual.containers import Horizontal
 from textual.content import Content
 from textual.events import Key
 from textual.notifications import SeverityLevel
-from textual.screen import Screen
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
@@ -47,7 +46,7 @@ from tuffy_tui.ui.messages import (
 from tuffy_tui.ui.shortcuts import Shortcuts
 from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
-from tuffy_tui.ui.widgets import Column, CommandChosen, Readout
+from tuffy_tui.ui.widgets import Column, CommandChosen, Readout, SteadyScreen
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.find import FindBar
@@ -60,7 +59,7 @@ _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
 
 
-class ChatScreen(Screen[None]):
+class ChatScreen(SteadyScreen[None]):
     BLANK = True
     AUTO_FOCUS = "Composer"
     HORIZONTAL_BREAKPOINTS = BREAKPOINTS

@@ -1,0 +1,31 @@
+"""Second clicks, which come when what the first one closed is gone but still on the screen."""
+
+from textual import events
+
+from tests.support.user import running
+
+
+def mouse(kind, x, y):
+    return kind(None, x, y, 0, 0, 1, False, False, False, x, y)
+
+
+async def test_a_double_click_beside_the_palette_closes_it(server):
+    async with running() as user:
+        await user.press("ctrl+p")
+        await user.sees("/help")
+        for kind in (events.MouseDown, events.MouseUp) * 2:
+            user.app.post_message(mouse(kind, 0, 39))
+        await user.until(lambda: user.app.screen is user.chat)
+        await user.ask("Still there?")
+        await user.sees("Fine.")
+
+
+async def test_a_press_on_a_toast_that_has_just_gone_selects_nothing(server):
+    async with running() as user:
+        user.chat.toast("Passing news. " * 20)
+        await user.sees("Passing news")
+        place = user.place_of("Passing news")
+        with user.app.batch_update():  # It holds back the next layout.
+            await user.chat.query_one("Toast").remove()
+            await user.app.on_event(mouse(events.MouseDown, *place))
+        assert not user.chat.get_selected_text()
