@@ -76,7 +76,7 @@ class TuffyApp(App[None], inherit_bindings=False):
         await self.chat.desk.close()
 
     def action_command_palette(self) -> None:
-        if not Palette.is_open(self):
+        if not isinstance(self.screen, Palette):
             self.push_screen(Palette(id="--command-palette"))
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:

@@ -30,7 +30,7 @@ class Closing(ModalScreen[T], SteadyScreen[T]):
         if self.is_active:
             return super().dismiss(result)
         self._on_resume = partial(self.dismiss, result)
-        return AwaitComplete.nothing()
+        return AwaitComplete()
 
     def on_screen_resume(self) -> None:
         close, self._on_resume = self._on_resume, None
