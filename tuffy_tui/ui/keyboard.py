@@ -20,7 +20,11 @@ from typing import IO
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.constants import ESCAPE_DELAY
+from textual.events import Paste
 from textual.message import Message
+from textual.notifications import Notification, Notify
+
+from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
 
 _START, _END = "\x1b[200~", "\x1b[201~"
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")
@@ -30,6 +34,8 @@ class PasteFilter:
     def __init__(self) -> None:
         self._recent = ""  # Either marker can straddle two reads.
         self._pasted: list[str] | None = None
+        self._size = 0
+        self.refusals = 0
 
     def filter(self, data: str) -> str:
         """Input as it came, but for a paste, which is held until its end and then has no escape in it."""
@@ -45,8 +51,12 @@ class PasteFilter:
                 self._pasted = None if found < 0 else []
                 continue
             self._pasted.append(piece)
+            self._size += len(piece)
+            if is_too_large := self._size > LARGEST_PASTE + len(_END):
+                self._pasted.clear()
             if found >= 0:
-                text, self._pasted = "".join(self._pasted).removesuffix(_END), None
+                self.refusals += is_too_large
+                text, self._pasted, self._size = "".join(self._pasted).removesuffix(_END), None, 0
                 passed += _COLOUR.sub("", text).replace("\x1b", "␛") + _END
         return passed
 
@@ -57,8 +67,12 @@ class _Parser(XTermParser):
         self._paste_filter = PasteFilter()
 
     def feed(self, data: str) -> Iterable[Message]:
-        passed = self._paste_filter.filter(data)
-        if passed or not data:  # An empty string means the end of input.
+        refusals, passed = self._paste_filter.refusals, self._paste_filter.filter(data)
+        if self._paste_filter.refusals > refusals:
+            yield Notify(Notification(PASTE_TOO_LARGE, severity="warning"))
+            # The empty paste that is left would stand for a picture on the clipboard.
+            yield from (event for event in super().feed(passed) if not isinstance(event, Paste) or event.text)
+        elif passed or not data:  # An empty string means the end of input.
             yield from super().feed(passed)
         if passed == "\x1b":
             select.select([0], [], [], ESCAPE_DELAY)  # The driver checks for a time-out after each feed.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from textual import events
 
 from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
 from tuffy_tui.ui.composer.burst import Packet
 from tuffy_tui.ui.composer.composer import as_typed
 
@@ -21,12 +22,21 @@ class Paster:
         self._composer = composer
         self._in_the_box = ""
         self._folded: Attachment | None = None
+        self._is_refused = False
 
     def paste(self, event: events.Paste) -> str:
         """Returns all of it that is in the box."""
-        composer, text = self._composer, as_typed(event.text)
+        composer = self._composer
         lead, goes_on = (event.lead, event.goes_on) if isinstance(event, Packet) else ("", False)
         folded = self._folded if goes_on and composer.attachments[-1:] == (self._folded,) else None
+        if self._is_refused and goes_on:
+            return ""
+        self._is_refused = len(folded.text if folded else "") + len(event.text) > LARGEST_PASTE
+        if self._is_refused:
+            composer.set_attachments(composer.attachments[: -1 if folded else None])
+            composer.notify(PASTE_TOO_LARGE, severity="warning")
+            return ""
+        text = as_typed(event.text)
         before_cursor = composer.get_text_range((0, 0), composer.cursor_location)
         begun = self._in_the_box * goes_on + lead
         begun = begun if before_cursor.endswith(begun) else ""
