@@ -4,6 +4,8 @@ import json
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Literal
 
+from tuffy_tui.core.bounds import nests_too_deeply
+
 Role = Literal["system", "user", "assistant", "tool"]
 StopReason = Literal[
     "end", "max_tokens", "window", "filtered", "max_cost", "max_tool_rounds", "max_turns", "repeating", "goal_paused"
@@ -56,7 +58,7 @@ class ToolCall:
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
         except (ValueError, RecursionError):
             return None
-        return value if isinstance(value, dict) else None
+        return value if isinstance(value, dict) and not nests_too_deeply(value) else None
 
 
 @dataclass(frozen=True)

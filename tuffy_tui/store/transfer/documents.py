@@ -5,6 +5,7 @@ import struct
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import accumulate
 from pathlib import Path, PurePosixPath
@@ -18,7 +19,11 @@ _LOCAL_HEADER = struct.Struct("<6xHH8xI4xHH")
 _HAS_DESCRIPTOR = 0x08
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip")
 # RuntimeError is how zipfile refuses an encrypted member, or a method that it lacks.
-_UNREADABLE = (OSError, EOFError, BadZipFile, zlib.error, RuntimeError, ValueError)
+_UNREADABLE: tuple[type[Exception], ...] = (OSError, EOFError, BadZipFile, zlib.error, RuntimeError, ValueError)
+with suppress(ImportError):  # Python can be built without it.
+    from lzma import LZMAError
+
+    _UNREADABLE += (LZMAError,)
 
 
 class _Member(NamedTuple):

@@ -13,6 +13,8 @@ from contextlib import suppress
 from itertools import chain
 from typing import Any
 
+from tuffy_tui.core.bounds import MOST_LEVELS
+
 Record = dict[str, Any]
 MOST_CHARACTERS = 256_000_000
 _AHEAD = 2**20
@@ -104,7 +106,10 @@ class Records:
                 is_unfinished = error.msg.startswith("Unterminated") or _HALF_A_TOKEN.match(self._text, error.pos)
                 if not is_unfinished or self._text[self._at] != "{":
                     return None, "not_json"
-            except (ValueError, RecursionError):
+            except ValueError:
+                return None, "not_json"
+            except RecursionError:
+                self._pass_openings()
                 return None, "not_json"
             else:
                 return value, ""
@@ -112,6 +117,16 @@ class Records:
                 return None, "too_large"
             if not self._read(min(max(held, _AHEAD), MOST_CHARACTERS - held)):
                 return None, "cut"
+
+    def _pass_openings(self) -> None:
+        """Lines that have all lost their ends nest in each other, and trying each in turn would read them all again."""
+        depth = 0
+        for token in _TOKEN.finditer(self._text, self._at):
+            mark = self._text[token.start()]
+            depth += (mark in "{[") - (mark in "}]")
+            if depth > 4 * MOST_LEVELS:
+                self._at = token.start()
+                return
 
     def _find_next(self) -> bool:
         """Go to an object that starts a line, or that opens as the faulty one did."""
@@ -126,13 +141,14 @@ class Records:
             is_new_array = found[0].startswith("[")
             self._at = found.end() - 1 if is_new_array else found.start()
             before = len(self._text) - self._at, self._text
+            starts_a_line = self._text[self._at - 1 : self._at] == "\n"
             value, fault = self._value()
             if not fault:  # It is read again by the caller. Reading more has moved its start to the front.
                 self._at = len(self._text) - before[0] if self._text is before[1] else 0
             if isinstance(value, dict) and self._is_wanted(value):
                 self._depth = 1 if is_new_array else self._depth
                 return True
-            if fault and self._text[self._at - 1 : self._at] == "\n":
+            if fault and starts_a_line:
                 self._skipped["not_json"] += 1
             self._at += 1
 
