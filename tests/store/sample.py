@@ -6,8 +6,10 @@ from contextlib import closing
 from pathlib import Path
 
 from tuffy_tui.core import entries
+from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.core.pictures import as_attachment, digest_of
 from tuffy_tui.store import chores, memories
 from tuffy_tui.store.memories import Earlier, Memory
 from tuffy_tui.store.store import Draft, Store
@@ -66,14 +68,26 @@ MEMORIES = [
     Memory("s1", "summary", "/somewhere", "summary abc123", "", "They counted.", "chat", "abc123", "", 4.0, 4.0),
     Memory("t1", "turn", "/somewhere", "turn e4", "", "User: Two?", "chat", "abc123", "e4", 3.0, 3.0),
 ]
-
-
-UNSEEN = Entry(entries.Unseen("local:a.gguf", ("0" * 64,)), None, "u0", 1.0)
+VECTOR = bytes(range(128)) * 3
+PICTURE_DATA = "R0lGODlhAQABAAAAACw="
+PICTURE = Image("image/gif", "", digest_of(PICTURE_DATA), 1, 1, 14)
+_SIGHT_BODIES = [
+    Setup("Be brief. In /somewhere.", "2026-01-01", situation=" In /somewhere."),
+    Prompt(joined([as_attachment("dot.gif", PICTURE)], "Is it my dog?"), (Note("voice", "[Spoken.]"),)),
+    entries.Recalled("u1", (), ("- My dog is called Zoë.",)),
+    Reply(calls=(ToolCall("c1", "recall", "{}"), ToolCall("c2", "view_image", "{}"))),
+    ToolResult("c1", "recall", "- My dog is called Zoë.", outcome="1 memory"),
+    ToolResult("c2", "view_image", "Seen.", images=(PICTURE, Image("image/png", "", "0" * 32, 2, 2, 9, True))),
+    entries.Unseen("local:a.gguf", (PICTURE.digest,)),
+]
+SIGHT = [Entry(body, f"u{n - 1}" if n else None, f"u{n}", float(n)) for n, body in enumerate(_SIGHT_BODIES)]
 
 
 def fill_memory(db):
     for memory in MEMORIES:
         memories.put(db, memory)
+    db.execute("INSERT INTO memory_vectors VALUES (NULL, 1, ?, ?)", (memories.scope_of(True, ""), VECTOR))
+    db.execute("UPDATE memories SET is_embedded = 1 WHERE number = 1")
     chores.add(db, "abc123", "summary", "", "", is_open=False)
     memories.mark_forgotten(db, ["a4"])
     db.execute("UPDATE chores SET queued = 4e9")
@@ -89,7 +103,10 @@ def fill(store):
     store.save_pending("0ff", UNFINISHED)
     store.replace_drafts([], [Draft("abc123", "Unsent")])
     store.write(fill_memory)
-    store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), [UNSEEN], "u0")
+    store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), SIGHT, SIGHT[-1].id)
+    store.pictures.put({PICTURE.digest: PICTURE_DATA})
+    store.set_state("memory:example.com", "recalled")
+    store.set_state(memories.SINCE, "0.5")
     store.set_state("last_model", "alpha")
     store.change_names("favourites", lambda _: ["groq:m"])
     store.change_names("grants:/somewhere", lambda _: ["shell:git commit"])
@@ -118,5 +135,6 @@ if __name__ == "__main__":
         with closing(Store(Path(folder, "sessions.db"))) as store:
             fill(store)
         with closing(sqlite3.connect(store.path, isolation_level=None)) as db:
-            db.execute("UPDATE pending SET owner = '1:0'")  # A process that is long gone.
+            for table in ("pending", "pictures"):
+                db.execute(f"UPDATE {table} SET owner = '1:0'")  # A process that is long gone.
             print(*dump(db), sep="\n")

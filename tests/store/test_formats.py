@@ -7,12 +7,22 @@ from typing import get_args
 
 import pytest
 
-from tests.store.sample import AGENT_BODIES, ENTRIES, MEMORIES, TREE, TREE_INFO, UNFINISHED
+from tests.store.sample import (
+    AGENT_BODIES,
+    ENTRIES,
+    MEMORIES,
+    PICTURE,
+    PICTURE_DATA,
+    SIGHT,
+    TREE,
+    TREE_INFO,
+    UNFINISHED,
+)
 from tests.store.support import add, assert_sound, chain, files_in, found, sample, sql
 from tests.support.sessions import open_store
 from tuffy_tui.core.entries import Body
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.store import chores, index, memories
+from tuffy_tui.store import chores, forgetting, index, memories
 from tuffy_tui.store.schema import FORMAT_VERSION
 from tuffy_tui.store.store import Store
 
@@ -44,6 +54,15 @@ def test_the_sample_of_each_format_opens_whole_and_can_be_used(store, version):
     assert_sound(store.path)
 
 
+@pytest.mark.parametrize("version", FORMATS[:-1])
+def test_an_older_sample_gets_the_tables_of_today(store, version):
+    sql(sample(version))
+    store.sessions()
+    with closing(sqlite3.connect(today := store.path.with_name("today.db"))) as db:
+        db.executescript(sample(FORMAT_VERSION))
+    assert layout(store.path) == layout(today)
+
+
 @pytest.mark.parametrize("version", FORMATS[1:])
 def test_a_sample_keeps_its_branches_marks_and_unfinished_reply(store, version):
     sql(sample(version))
@@ -64,11 +83,31 @@ def test_a_sample_keeps_its_memories_and_their_work_even_through_a_recovery(stor
     assert [chore[:2] for chore in store.read(chores.due)] == [("abc123", "summary")]
     assert [store.read(lambda db, id=id: memories.is_forgotten(db, id, 1)) for id in ("a4", "e4")] == [True, False]
     assert ["1 fact and 2 episodes" in remark.text for remark in store.take_remarks()] == [True] * is_damaged
+    assert store.state("memory:example.com") == "recalled"
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+@pytest.mark.parametrize("version", FORMATS[2:])
+def test_a_samples_pictures_and_recalled_copies_are_kept_until_they_are_deleted(store, version, is_damaged):
+    sql(sample(version))
+    if is_damaged:
+        store.path.write_bytes(bytes(4096) + store.path.read_bytes()[4096:])
+    store.pictures.sweep(own_too=True)
+    assert list(store.load("5ee").entries) == SIGHT
+    assert store.pictures.get([PICTURE.digest]) == {PICTURE.digest: PICTURE_DATA}
+    store.erase(lambda db: forgetting.forget(db, MEMORIES[:1]))
+    assert "Zoë" not in str(store.load("5ee").entries)
+    store.delete("5ee")
+    assert store.pictures.get([PICTURE.digest]) == {}
+    assert_sound(store.path)
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):
     """If not, an older Tuffy would misread what this one writes: add a format, with its step and its sample."""
     sql(sample(FORMAT_VERSION))
+    made = layout(store.path)
+    tables = [name for name in made if made[name].startswith("CREATETABLE")]
+    assert [name for name in tables if f"INTO {name} VALUES" not in sample(FORMAT_VERSION)] == []
     sessions = [store.load(info.id) for info in store.sessions()]
     assert {type(entry.body) for each in sessions for entry in (*each.entries, *each.others)} == set(get_args(Body))
     with closing(Store(tmp_path / "new.db")) as new:

@@ -40,6 +40,7 @@ _FORMAT_2 = (
     "CREATE INDEX prompts_by_time ON entries (created) WHERE kind = 'prompt'",
     "CREATE TABLE shards (number INTEGER PRIMARY KEY, size INTEGER NOT NULL)",
 )
+HOLDS_MEMORIES = """(kind = 'recalled' OR (kind = 'tool_result' AND instr(body, '"name":"recall"')))"""
 # `salvage` knows a row by the types of its columns, and takes an index of just two texts for that of `entries`.
 _FORMAT_3 = (
     """CREATE TABLE memories (
@@ -62,7 +63,7 @@ _FORMAT_3 = (
         host TEXT NOT NULL, owner TEXT NOT NULL, queued REAL NOT NULL, failures INTEGER NOT NULL,
         PRIMARY KEY (session, job, entry))""",
     "CREATE TABLE forgotten (entry TEXT PRIMARY KEY, since REAL NOT NULL)",
-    "CREATE INDEX recalled_entries ON entries (number) WHERE kind = 'recalled'",
+    f"CREATE INDEX recalled_entries ON entries (number) WHERE {HOLDS_MEMORIES}",
 )
 
 
