@@ -15,10 +15,10 @@ from tests.support.sessions import events_of, install_recall_model, only, recall
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.cli.main import main
-from tuffy_tui.core.entries import Charge, Recalled
+from tuffy_tui.core.entries import Charge, Recalled, Reply
 from tuffy_tui.core.errors import DownloadError, UsageError
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.messages import Sampling, ToolResult
 
 DOG, QUESTION = "My dog is called Waffles.", "What is my dog called?"
 _GREEDY = Sampling(0, max_tokens=24)
@@ -51,6 +51,9 @@ async def test_on_a_real_model_a_fact_is_recalled_in_the_next_chat_and_gone_afte
     async with running(**launch) as user:
         await user.ask(DOG)
         await user.sees(f"Remembered: {DOG}", seconds=300)
+        await user.ask("Thanks", 300)
+        first, second = (reply.usage for reply in only(Reply, saved()))
+        assert second.cached_tokens >= first.input_tokens + first.output_tokens - 2
     async with running(**launch) as user:
         await user.ask(QUESTION, 300)
         assert ("Recalled" in user.screen, "Waffles" in saved()[-1].text) == (True, True)
@@ -70,16 +73,20 @@ async def test_work_is_queued_at_quit_and_done_later_and_a_resume_updates_the_su
     assert (queued(), texts(), len(server.requests)) == (["facts", "summary"], [], 1)
     (first,) = held("summary")
     server.will("dog name: Waffles", "The user wanted a toy for Waffles.")
+    pauses()
     async with running(resume_latest=True) as user:
-        pauses()
-        user.chat.conductor.note_draft("a")
-        await user.until(lambda: not queued())
         await user.sees(f"Remembered: {DOG}")
-        assert texts("summary") == ["The user wanted a toy for Waffles."]
+        await user.until(lambda: user.chat.conductor.session._pastime._task.done())
+        # The server may have just one cache, so the question goes on from the chat, and the summary waits.
+        assert (server.sent(1)[:2], queued()) == (server.sent(0), ["summary"])
+        await user.send("/new")
+        await user.until(lambda: not queued())
+    assert texts("summary") == ["The user wanted a toy for Waffles."]
+    async with running(resume_latest=True) as user:
         await user.ask("Plan a trip to Lyon")
         assert only(Recalled, saved()) == []
-    ((summary),) = held("summary")
-    assert (summary.id, "Lyon" in summary.text, len(only(Charge, saved()))) == (first.id, True, 2)
+    (summary,) = held("summary")
+    assert (summary.id, "Lyon" in summary.text, len(only(Charge, saved()))) == (first.id, True, 1)
 
 
 async def test_a_message_and_a_switch_do_not_wait_for_memory_whose_work_is_done_afterwards(server, pauses):
@@ -91,6 +98,16 @@ async def test_a_message_and_a_switch_do_not_wait_for_memory_whose_work_is_done_
         await user.send("/model beta")
         await user.sees(f"Remembered: {DOG}")
     assert [request["model"] for request in server.requests] == ["alpha", "alpha", "beta"]
+
+
+async def test_nothing_is_learned_from_a_message_that_was_taken_back(server, pauses):
+    async with running() as user:
+        await user.ask(DOG)
+        await user.ask("/undo")
+        pauses()
+        await user.press("a")
+        await user.until(lambda: not queued())
+    assert (len(server.requests), texts()) == (1, [])
 
 
 @pytest.mark.parametrize("setting", ["[speed]\nbackground = false", "[memory]\nlearn = false"])
@@ -148,6 +165,8 @@ async def test_the_tool_saves_the_users_words_and_asks_about_any_others(model):
     async with await AgentSession.open() as session:
         await result_of(session, "Look it up")
     assert model.results()[-1] == f"- {told[0]}"
+    assert main(["memory", "purge", "--yes"]) == 0
+    assert [result.text for result in only(ToolResult, saved())] == ["(Forgotten.)"]
 
 
 async def test_a_remote_model_gets_memory_only_after_a_yes_and_never_a_local_chats_work(configure, monkeypatch, pauses):

@@ -50,7 +50,7 @@ class Commons:
         self.lock = ModelLock()
         self.album = Album(self.store)
         self.seen_models: dict[str, None] = {}
-        self.undecided_hosts: set[str] = set()  # Memory's question about them is not put again.
+        self.told: set[str] = set()  # The hosts that memory has asked about, and the hints that it has given.
         self.farewells: list[str] = []  # To be printed once the screen is gone.
         self.runtimes: list[Runtime] = []
         self.last_chosen: tuple[Path, Mode] | None = None

@@ -10,7 +10,7 @@ from sqlite3 import Connection
 from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.lookahead import is_on_battery
-from tuffy_tui.agent.remembering import EVERYTHING, allowance, folder_for
+from tuffy_tui.agent.remembering import EVERYTHING, allowance, folder_for, notice_of
 from tuffy_tui.context.conversation import Said
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.errors import LimitReachedError, StoreError, TuffyError
@@ -30,7 +30,7 @@ _SYSTEM = Message("system", "You keep notes on chats.")
 
 
 class _NoRoomError(Exception):
-    """The work waits for a shorter chat."""
+    """The work waits for a shorter chat, or a new one."""
 
 
 async def learn(chat: Exchange, emit: Emit) -> None:
@@ -42,8 +42,8 @@ async def learn(chat: Exchange, emit: Emit) -> None:
         each for each in await runtime.store(lambda store: store.read(chores.due)) if provider.host in ("", each.host)
     ]
     if due and (allowed := await allowance(runtime, provider)) != EVERYTHING:
-        if not allowed and (topic := f"learning from {provider.host}") not in runtime.undecided_hosts:
-            runtime.undecided_hosts.add(topic)
+        if not allowed and (topic := f"learning from {provider.host}") not in runtime.told:
+            runtime.told.add(topic)
             emit(Notice(f"Tuffy does not pick out facts with a model at {provider.host}.", "/memory remote allows it."))
         return
     for chore in due:
@@ -72,14 +72,15 @@ async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
     def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
         query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
         row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (chore.session, chore.entry)).fetchone()
-        body = codec.decode(*row[:2]) if row and not memories.is_forgotten(db, chore.entry, row[2]) else None
+        is_wanted = row and not memories.is_forgotten(db, chore.entry, row[2]) and chores.is_still_said(db, chore)
+        body = codec.decode(*row[:2]) if is_wanted else None
         known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", chore.session, chore.entry)
         return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
 
     text, created, folder, known = await runtime.store(lambda store: store.read(read))
     found = []
     for sentence in extraction.statements(text):
-        if any(extraction.is_in_own_words(each.text, sentence) for each in known):  # The model has saved it already.
+        if any(extraction.says(sentence, each.text) for each in known):  # The model has saved it already.
             continue
         if parts := await judge(chat, sentence):
             fact = facts.fact_from(sentence, folder_for(folder, sentence), "noticed", chore.session, chore.entry, parts)
@@ -88,12 +89,10 @@ async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
     def keep(db: Connection) -> list[Saved]:
         return [facts.save(db, fact) for fact in found] if chores.finish(db, chore) else []
 
-    def tell(saved: Sequence[Saved]) -> None:
-        for each in (each for each in saved if each.outcome != "known"):
-            emit(Notice(str(each), "/memory changes or forgets it."))
-
     async def finish() -> None:
-        tell(await runtime.store(lambda store: store.write(keep)))
+        for saved in await runtime.store(lambda store: store.write(keep)):
+            if saved.outcome != "known":
+                emit(await notice_of(runtime, saved))
 
     await asyncio.shield(finish())  # What is saved is always told of.
 
@@ -106,7 +105,7 @@ async def judge(chat: Exchange, sentence: str) -> tuple[str, str] | None:
 
 async def _summarise(chat: Exchange, chore: Chore) -> None:
     runtime = chat.runtime
-    if not chat.provider.host and await _size_of(chat) > _LARGEST_CHAT_TO_SET_ASIDE:
+    if await _would_lose_its_cache(chat):
         raise _NoRoomError
 
     def read(db: Connection) -> list[episodes.Turn]:
@@ -119,7 +118,7 @@ async def _summarise(chat: Exchange, chore: Chore) -> None:
     answer = ""
     if is_wanted := episodes.is_worth_a_summary(turns):
         question = [episodes.summary_question(turns)]
-        answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS, is_alone=True)
+        answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS)
 
     def keep(db: Connection) -> None:
         if chores.finish(db, chore) and is_wanted:
@@ -128,18 +127,18 @@ async def _summarise(chat: Exchange, chore: Chore) -> None:
     await runtime.store(lambda store: store.write(keep))
 
 
-async def _size_of(chat: Exchange) -> int:
-    return await chat.count(chat.conversation(chat.due_setup()))
+async def _would_lose_its_cache(chat: Exchange) -> bool:
+    """To a request of its own. A server on this machine may have just one cache, and cannot set it aside."""
+    if not chat.provider.is_local:
+        return not chat.provider.host and chat.journal.has_begun
+    return await chat.count(chat.conversation(chat.due_setup())) > _LARGEST_CHAT_TO_SET_ASIDE
 
 
-async def _ask(
-    chat: Exchange, messages: Sequence[Message], grammar: str, tokens: int, *, is_alone: bool = False
-) -> str:
-    """After a long chat it is put as more of that chat, which is cached."""
+async def _ask(chat: Exchange, messages: Sequence[Message], grammar: str, tokens: int) -> str:
+    """If need be it is put as more of the chat, which is cached."""
     provider = chat.provider
     request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
-    is_set_aside = provider.is_local and await _size_of(chat) <= _LARGEST_CHAT_TO_SET_ASIDE
-    if not (is_alone or is_set_aside or provider.host) and chat.journal.has_begun:
+    if chat.journal.has_begun and await _would_lose_its_cache(chat):
         whole = chat.conversation()
         request = whole.with_only([*whole.said, *(Said("", message) for message in messages)]).request()
     if (size := await provider.count(request)) + tokens > provider.window:

@@ -41,11 +41,13 @@ async def recall(runtime: Runtime, journal: Journal, arguments: Arguments, job: 
     found = (await _search(runtime, journal, query, only_if_clear=False))[:_MOST_ASKED]
     known = (await remembering.recalled(runtime, journal, query, is_asked=True))[:_MOST_ASKED]
     lines, room = [], job.room // (2 if found else 1)
-    if known and provider and await remembering.may_send(runtime, provider, lambda _: None):
+    if may_send := bool(known and provider and await remembering.may_send(runtime, provider, lambda _: None)):
         for line in (line_for(memory, query, 2 * EXCERPT) for memory in known):
             if len(line) < room:
                 lines.append(line)
                 room -= len(line) + 1
+    if known and not (found or may_send):
+        return Output("The user has not shared their other chats with you.", outcome="withheld")
     if not (found or lines):
         return Output("Nothing matches. Try other words.", outcome="nothing")
     of_memory = "\n".join(lines)

@@ -10,7 +10,7 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.branch import Branch, newest_first
 from tuffy_tui.context.history import in_context
-from tuffy_tui.core.entries import Entry, Prompt, Recalled
+from tuffy_tui.core.entries import Entry, Prompt
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
@@ -18,6 +18,7 @@ from tuffy_tui.memory import facts
 from tuffy_tui.memory.erasing import erase
 from tuffy_tui.memory.extraction import is_in_own_words
 from tuffy_tui.memory.facts import Saved
+from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.store.forgetting import without
 from tuffy_tui.store.memories import Memory
@@ -45,6 +46,15 @@ async def keep(runtime: Runtime, fact: Memory) -> Saved:
     saved = await runtime.store(lambda store: store.write(lambda db: facts.save(db, fact)))
     await runtime.finder.embed_some()
     return saved
+
+
+async def notice_of(runtime: Runtime, saved: Saved) -> Notice:
+    """Words alone miss most questions that are put another way, so the recall model is offered once a launch."""
+    remedy = "/memory changes or forgets it."
+    if embedding.ID not in runtime.told and not await asyncio.to_thread(embedding.is_installed, runtime.paths):
+        runtime.told.add(embedding.ID)
+        remedy += f" /get {embedding.ID} downloads a model ({embedding.SIZE}) that finds it by meaning too."
+    return Notice(str(saved), remedy)
 
 
 async def remember(runtime: Runtime, journal: Journal, arguments: Arguments, job: Job) -> Output:
@@ -92,10 +102,10 @@ async def allowance(runtime: Runtime, provider: Provider) -> str:
 async def may_send(runtime: Runtime, provider: Provider, emit: Emit | None) -> bool:
     """Without `emit` it is a rehearsal, in which nobody is asked."""
     allowed = await allowance(runtime, provider)
-    if not allowed and emit and runtime.choose and provider.host not in runtime.undecided_hosts:
+    if not allowed and emit and runtime.choose and provider.host not in runtime.told:
         allowed = await ask_about(runtime, provider)
-    elif not allowed and emit and provider.host not in runtime.undecided_hosts:
-        runtime.undecided_hosts.add(provider.host)
+    elif not allowed and emit and provider.host not in runtime.told:
+        runtime.told.add(provider.host)
         emit(Notice(f"Memory was not sent to {provider.host}.", "To allow that, use /memory remote in the app."))
     return allowed in (RECALLED, EVERYTHING)
 
@@ -110,7 +120,7 @@ async def ask_about(runtime: Runtime, provider: Provider) -> str:
     )
     answers = {"Keep memory here": NOTHING, "Send what is recalled": RECALLED, "Send it, and learn too": EVERYTHING}
     allowed = answers.get(await runtime.choose("Send memory to another machine?", text, list(answers)) or "", "")
-    runtime.undecided_hosts.add(provider.host)
+    runtime.told.add(provider.host)
     if allowed:
         with suppress(StoreError):
             await runtime.store(lambda store: store.set_state(f"memory:{provider.host}", allowed))
@@ -122,10 +132,7 @@ async def forget(runtime: Runtime, journals: Sequence[Journal], ids: Sequence[st
     gone, notice = await runtime.store(lambda store: erase(store, runtime.paths, ids))
     for journal in (each for each in journals if each.info.id in gone.rewritten):
         current, journal.others = (
-            [
-                replace(entry, body=without(entry.body, gone.is_copy)) if isinstance(entry.body, Recalled) else entry
-                for entry in entries
-            ]
+            [replace(entry, body=without(entry.body, gone.is_copy)) for entry in entries]
             for entries in (journal.entries, journal.others)
         )
         journal.entries = Branch(current)

@@ -50,7 +50,7 @@ class Runtime:
         self.calendar = Calendar()
         self.farewells = commons.farewells
         self.album = commons.album
-        self.undecided_hosts, self.clear_scratch = commons.undecided_hosts, commons.clear_scratch
+        self.told, self.clear_scratch = commons.told, commons.clear_scratch
         # Puts a heading, a text and answers to the user. There is none in a script.
         self.choose: Callable[[str, str, Sequence[str]], Awaitable[str | None]] | None = None
         self.settings = Settings()

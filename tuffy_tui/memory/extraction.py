@@ -28,6 +28,7 @@ _DOUBTFUL = re.compile(
     r"|understand|know|feel\w*|try\w*|tried|get\w*|got|looking|asking|can't|cannot|will|should)\b|\bi'(?:d|ll)\b"
     r"|\b(?:it|that|this|these|those)[.!]*$"
 )
+_WISH_TO_KEEP = re.compile(r"(?i)\b(?:remember|memori[sz]e|keep in mind|note that|make a note|from now on)\b")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
 _INSTRUCTION = (
     "Label each sentence. If it tells a lasting fact about the speaker's life, tastes or work, answer with "
@@ -55,7 +56,7 @@ def statements(message: str) -> list[str]:
         if len(sentence) <= _LONGEST_SENTENCE
         and _IN_THE_FIRST_PERSON.match(plain := sentence.replace("’", "'"))
         and not _DOUBTFUL.search(plain)
-        and terms_in(sentence)
+        and len(terms_in(sentence)) > plain.lower().startswith(("my ", "our "))  # "My dog" says nothing yet.
     ][:_MOST_SENTENCES]
 
 
@@ -91,12 +92,20 @@ def verified(sentence: str, answer: str) -> tuple[str, str] | None:
 
 
 def is_in_own_words(text: str, message: str) -> bool:
-    """Whether one sentence that the user typed says all that `text` does, and denies no more and no less."""
+    """Whether the user stated it, or asked to have it remembered. A task's words could be made into a standing rule."""
+    typed = list(_sentences(split(message)[1]))
+    wishes = [place for place, each in enumerate(typed) if _WISH_TO_KEEP.search(each)]
+    meant = [typed[place] for place in wishes]
+    # "Remember that." has no terms of its own, and means a sentence beside it.
+    meant += (each for at in wishes if not terms_in(typed[at]) for each in typed[max(at - 1, 0) : at + 2])
+    return any(says(each, text) for each in (*meant, *statements(message)))
+
+
+def says(sentence: str, text: str) -> bool:
+    """Whether it says all that `text` does, and denies no more and no less."""
     wanted = set(terms_in(text))
-    told = (each for each in _sentences(split(message)[1]) if "?" not in each or "remember" in each.lower())
-    return bool(wanted) and any(
-        wanted <= set(terms_in(each)) and bool(_NEGATION.search(each)) == bool(_NEGATION.search(text)) for each in told
-    )
+    is_as_negative = bool(_NEGATION.search(sentence)) == bool(_NEGATION.search(text))
+    return bool(wanted) and wanted <= set(terms_in(sentence)) and is_as_negative
 
 
 def _sentences(typed: str) -> Iterator[str]:

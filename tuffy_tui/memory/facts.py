@@ -81,6 +81,8 @@ def save(db: Connection, fact: Memory) -> Saved:
     alike = memories.where(db, "key = ? AND kind = 'fact' AND folder IN ('', ?)", fact.key, fact.folder)
     in_force = max(alike, key=lambda each: each.folder, default=None)
     if in_force and _says_the_same(in_force, fact):
+        if in_force.source == "noticed" != fact.source:  # Now that it is asked for, it outlasts its chat.
+            memories.put(db, in_force := in_force._replace(source=fact.source))
         return Saved(in_force, "known")
     if not in_force or in_force.folder != fact.folder:
         memories.put(db, fact)

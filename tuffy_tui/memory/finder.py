@@ -25,6 +25,7 @@ class Finder:
         self._store = store
         self._embedder = embedder
         self._vectors: Vectors | None = None
+        self._is_warm = False
 
     async def recall(self, query: str, folder: str, *, is_asked: bool, but_for: str = "") -> list[Memory]:
         query = query[:_LONGEST_QUERY]
@@ -49,7 +50,8 @@ class Finder:
 
     async def warm_up(self) -> None:
         """What the first search would otherwise wait for."""
-        if await self._has_vectors() and await self._embedder.vectors(["warm"]):
+        if self._is_warm or (await self._has_vectors() and await self._embedder.vectors(["warm"])):
+            self._is_warm = True
             vectors = await self._loaded()
             while not await self._read(lambda db: vectors.catch_up(db, _LOADED_AT_ONCE)):
                 pass

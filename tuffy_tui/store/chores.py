@@ -45,6 +45,15 @@ def due(db: Connection) -> list[Chore]:
     ]
 
 
+def is_still_said(db: Connection, chore: Chore) -> bool:
+    """False for a message that was taken back or edited, and so is no longer on its chat's branch."""
+    query = """WITH RECURSIVE branch (id) AS (
+        SELECT leaf FROM sessions WHERE id = ?1
+        UNION SELECT parent FROM entries JOIN branch USING (id) WHERE session = ?1)
+        SELECT 1 FROM branch WHERE id = ?2 LIMIT 1"""
+    return bool(db.execute(query, (chore.session, chore.entry)).fetchall())
+
+
 def finish(db: Connection, chore: Chore) -> bool:
     """False if its result is no longer wanted: it was done, forgotten or queued anew meanwhile."""
     return bool(db.execute(f"DELETE FROM chores WHERE {_THIS_ONE}", chore[:4]).rowcount)

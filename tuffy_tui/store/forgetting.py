@@ -7,9 +7,11 @@ from dataclasses import replace
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from tuffy_tui.core.entries import Recalled
+from tuffy_tui.core.entries import Body, Recalled
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.store import codec, index, memories
 from tuffy_tui.store.memories import INDEX, Memory
+from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.store.terms import terms_in
 from tuffy_tui.store.words import words_in
 
@@ -86,21 +88,30 @@ def purge(db: Connection) -> Forgotten:
 
 
 def forget_session(db: Connection, session: str) -> None:
-    """All that Tuffy took from a chat by itself. What it was asked to remember there stays."""
+    """All that Tuffy took from a chat by itself. A value that this had replaced holds again."""
     doomed = memories.where(db, "session = ? AND source IN ('chat', 'noticed')", session)
     texts = [each.text for each in doomed]
     memories.remove(db, [each.id for each in doomed])
-    for fact in memories.where(db, "kind = 'fact' AND instr(history, ?)", session):
-        gone = [each for each in fact.history if (each.session, each.source) == (session, "noticed")]
-        memories.put(db, fact._replace(history=tuple(each for each in fact.history if each not in gone)))
-        texts += (each.text for each in gone)
+    for fact in (*doomed, *memories.where(db, "kind = 'fact' AND instr(history, ?)", session)):
+        versions = (*fact.history, fact.as_earlier)
+        kept = [each for each in versions if each.session != session or each.source not in ("chat", "noticed")]
+        if kept:
+            memories.put(db, fact._replace(**kept[-1]._asdict(), history=tuple(kept[:-1])))
+        texts += (each.text for each in fact.history if each not in kept)
     if texts:
         _rewrite(db, lambda line: any(_LABEL.sub("", line) in text for text in texts))
         memories.clear_index(db)
 
 
-def without(recalled: Recalled, is_copy: Callable[[str], bool]) -> Recalled:
-    return replace(recalled, memories=tuple(line for line in recalled.memories if not is_copy(line)))
+def without(body: Body, is_copy: Callable[[str], bool]) -> Body:
+    """An entry less its copies of memories. In a result of the `recall` tool, they are the first paragraph."""
+    if isinstance(body, Recalled):
+        return replace(body, memories=tuple(line for line in body.memories if not is_copy(line)))
+    if isinstance(body, ToolResult) and body.name == "recall" and body.text.startswith("- "):
+        lines, gap, rest = body.text.partition("\n\n")
+        kept = "\n".join(line for line in lines.split("\n") if not is_copy(line))
+        return replace(body, text=f"{kept or '(Forgotten.)'}{gap}{rest}")
+    return body
 
 
 def _is_saved(db: Connection, session: str) -> bool:
@@ -110,12 +121,13 @@ def _is_saved(db: Connection, session: str) -> bool:
 def _rewrite(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[str, str]]:
     """Returns the sessions and messages that had a copy."""
     turns = set()
-    query = "SELECT number, session, body FROM entries WHERE kind = 'recalled' AND instr(body, '\"memories\"')"
-    for number, session, data in db.execute(query).fetchall():
-        body = codec.decode("recalled", data)
-        if isinstance(body, Recalled) and (kept := without(body, is_copy)) != body:
+    query = f"SELECT number, session, id, kind, body FROM entries WHERE {HOLDS_MEMORIES} AND instr(body, '\"- ')"
+    for number, session, entry, kind, data in db.execute(query).fetchall():
+        if (body := codec.decode(kind, data)) and (kept := without(body, is_copy)) != body:
             db.execute("UPDATE entries SET body = ? WHERE number = ?", (codec.encode(kept)[1], number))
-            turns.add((session, body.prompt))
+            turns.add(
+                (session, body.prompt if isinstance(body, Recalled) else _back_to_the_prompt(db, session, entry)[0])
+            )
     return turns
 
 

@@ -36,7 +36,7 @@ async def remember(screen: "ChatScreen", text: str) -> None:
         return
     fact = facts.fact_from(text.removeprefix("that "), "", "user", chat.journal.info.id * chat.journal.is_saved)
     folder = remembering.folder_for(runtime.folder, fact.text) if folder is None else folder
-    chat.emit(Notice(str(await remembering.keep(runtime, fact._replace(folder=folder)))))
+    chat.emit(await remembering.notice_of(runtime, await remembering.keep(runtime, fact._replace(folder=folder))))
 
 
 async def edit(screen: "ChatScreen", memory: Memory) -> None:

@@ -88,6 +88,9 @@ class MemoryDialog(Dialog):
         self._want(self._wish)
         self.run_worker(self._keep_up(), exit_on_error=False)
 
+    def on_resize(self) -> None:
+        self.call_after_refresh(self.action_move, 0)
+
     def on_input_changed(self) -> None:
         if (query := self._field.value.strip()) != self._wish.query:
             self._want(_Wish(query, self._wish.scope))
@@ -150,6 +153,8 @@ class MemoryDialog(Dialog):
         memory = self._list.chosen
         self._detail.update(_detail(memory, self._listed.query) if memory else "")
         self.query_one("#detail").scroll_home(animate=False)
+        for button in self.query("#edit, #place"):
+            button.set_class(not memory or memory.kind != "fact", "-idle")
         self.query_one("#place", KeyButton).relabel("Everywhere" if memory and memory.folder else "Only here")
 
     def _act_on_row(self, action: Callable[["ChatScreen", Memory], Awaitable[None]]) -> None:
