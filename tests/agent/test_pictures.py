@@ -9,15 +9,17 @@ import pytest
 
 from tests.support.agents import calling
 from tests.support.pictures import BLUE, GREEN, RED, colours_seen, image, plain, put, stand_in, with_pictures
-from tests.support.remote import chatting, kinds
+from tests.support.remote import chatting, kinds, preset_for
 from tests.support.services import Fail
-from tests.support.services.rules import Refused
+from tests.support.services.rules import Refused, tokens
 from tests.support.sessions import events_of, only, open_store, result_of, saved
 from tests.support.terminal import tuffy
-from tuffy_tui import AgentSession, Notice
+from tuffy_tui import AgentSession, Compacted, Notice
 from tuffy_tui.agent.branches import fork
 from tuffy_tui.context.sight import MOST_BYTES, Sight
 from tuffy_tui.core.attachments import joined
+from tuffy_tui.core.compaction_text import compaction_line
+from tuffy_tui.core.entries import Pinned, Prompt
 from tuffy_tui.core.messages import Image, Message, ToolResult
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.pictures import as_attachment
@@ -112,15 +114,46 @@ def test_no_request_passes_a_limit_and_what_has_gone_stays_gone():
         before = plan
 
 
-async def test_a_summary_is_made_from_the_pictures_and_then_stands_for_them(eyes):
-    async with chatting() as session:
-        for text in (await with_pictures(session, "Look " * 900, RED), "More " * 900, "And more"):
+async def test_a_summary_is_made_from_the_pictures_and_stands_for_all_but_the_newest(eyes):
+    async def after_a_summary(session, *texts):
+        for text in (*texts, "More " * 900, "And more"):
             await result_of(session, text)
-        eyes.will("You said that it is red.")
+        eyes.will("They were colours.")
         assert await session.compact()
-        assert colours_seen(eyes) == [RED]
+        summarised = colours_seen(eyes)
         await result_of(session, "Now?")
-    assert colours_seen(eyes) == []
+        assert "Look" not in str(kinds(eyes.heard(), "user"))
+        return summarised, colours_seen(eyes)
+
+    async with chatting() as session:
+        first = await with_pictures(session, "Look", RED, BLUE)
+        assert await after_a_summary(session, first) == ([RED, BLUE], [BLUE])
+    async with chatting(resume=session.id) as session:
+        assert await after_a_summary(session) == ([BLUE], [BLUE])
+        assert await after_a_summary(session, await with_pictures(session, "Look", GREEN)) == ([BLUE, GREEN], [GREEN])
+
+
+async def test_clearing_takes_older_pictures_but_not_the_pinned_or_the_last_turn_s(eyes, monkeypatch):
+    def with_a_price_on_images(messages):
+        return tokens(messages := list(messages)) + 1000 * sum(item[0] == "image" for each in messages for item in each)
+
+    monkeypatch.setattr("tests.support.services.base.tokens", with_a_price_on_images)
+    eyes.set(preset_for("small", eyes, context=10_000))
+    shades = [(shade, 0, 0) for shade in range(8)]
+    async with chatting("small") as session:
+        for number, shade in enumerate(shades):
+            events = await events_of(session, await with_pictures(session, f"Number {number}", shade))
+            if not number:
+                first = next(each for each in session._journal.entries if isinstance(each.body, Prompt))
+                await session._journal.add(Pinned(first.id, True), emit=lambda _: None)
+            if cleared := only(Compacted, events):
+                break
+        assert compaction_line(cleared[0]).startswith(f"Cleared {number - 2} pictures")
+        assert colours_seen(eyes) == [shades[0], *shades[number - 1 : number + 1]]
+        assert "Number 1\n[An older image is left out.]" in kinds(eyes.heard(), "user")[1]
+        before = eyes.heard()
+        await result_of(session, "Go on")
+        assert eyes.heard()[: len(before)] == before
 
 
 async def test_only_a_model_that_is_known_to_see_is_offered_the_tools(eyes):

@@ -41,7 +41,7 @@ async def go_back(journal: Journal, place: int, marker: Body, emit: Emit) -> Non
     earlier, state = journal.entries[:place], in_force(journal.entries)
     lasting = _lasting(journal.entries, earlier)
     ids = {"", *(entry.id for entry in earlier)}
-    if state is not in_force(earlier) and {state.through, state.cleared_through} <= ids:
+    if state is not in_force(earlier) and {state.through, state.cleared_through, state.pictures_through} <= ids:
         previous = next((entry.id for entry in reversed(earlier) if isinstance(entry.body, Compaction)), "")
         lasting.append(replace(state, held=tuple(filter(ids.__contains__, state.held)), previous=previous))
     await journal.move(earlier, [marker, *lasting], emit)

@@ -35,7 +35,7 @@ class Compactor:
     async def clear(self, *, down_to: int) -> Compacted | None:
         planner = self._planner()
         cleared = await planner.clearing(spares_recent=True)
-        is_enough = cleared.results_cleared and await planner.size(cleared) <= down_to
+        is_enough = (cleared.results_cleared or cleared.pictures_cleared) and await planner.size(cleared) <= down_to
         return await self._record(planner, cleared, "clear") if is_enough else None
 
     async def fall_back(self) -> Compacted | None:
@@ -139,9 +139,6 @@ class Compactor:
         # With memory off, the recall tool joins when something first leaves, while the cache is broken anyway.
         await exchange.journal.add(*(exchange.due_setup(done) if self._within_turn else ()), done, emit=self._emit)
         files = tuple(file.path for file in done.files) if tier == "summarise" else ()
-        self._emit(
-            compacted := Compacted(
-                tier, before, after, done.messages, done.summary, self._reason, done.results_cleared, files
-            )
-        )
+        cleared = done.results_cleared, files, done.pictures_cleared
+        self._emit(compacted := Compacted(tier, before, after, done.messages, done.summary, self._reason, *cleared))
         return compacted

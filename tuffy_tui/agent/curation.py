@@ -95,7 +95,7 @@ async def revert(exchange: Exchange, emit: Emit) -> None:
 
 async def _record(exchange: Exchange, state: Compaction, tier: str, emit: Emit) -> None:
     before, after = [await exchange.count(exchange.after(each)) for each in (in_force(exchange.journal.entries), state)]
-    done = replace(state, tier=tier, reason="", messages=0, results_cleared=0, tokens_before=before, tokens_after=after)
+    done = replace(state.uncounted(), tier=tier, reason="", tokens_before=before, tokens_after=after)
     await exchange.journal.add(done, emit=emit)
     if after > (exchange.budget.compacts_at or after):
         remedy = "To keep more, /pin it first, or pick a model with a larger context."

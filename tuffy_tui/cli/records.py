@@ -49,6 +49,7 @@ def event_record(event: Event) -> Record | None:
             return {
                 "type": "compaction",
                 **_fields(event, "tier tokens_before tokens_after messages summary reason results_cleared files"),
+                "pictures_cleared": event.pictures_cleared,
             }
         case Result():
             return {

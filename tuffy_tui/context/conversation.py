@@ -9,7 +9,7 @@ from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
-from tuffy_tui.context.sight import Sight, text_and_images
+from tuffy_tui.context.sight import IN_ITS_PLACE, Sight, last_picture_in, text_and_images
 from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
@@ -27,6 +27,7 @@ class Said(NamedTuple):
     message: Message
     prompt: Prompt | None = None
     is_unfinished: bool = False
+    is_only_an_image: bool = False
 
 
 @dataclass(frozen=True)
@@ -108,13 +109,15 @@ class _Reader:
     def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str) -> None:
         fixed = {*pinned(entries), *state.held}
         own = next((entry.id for entry in newest_first(entries, Compaction)), "")
-        places = places_of(entries, (own, state.through, state.cleared_through, state.trimmed_through, *fixed))
+        marks = state.cleared_through, state.trimmed_through, state.pictures_through
+        places = places_of(entries, (own, state.through, state.held_picture, *marks, *fixed))
         compacted = places.get(own, 0)
         # If the entry that it names was damaged, it stands for all before it.
         self._start = places.get(state.through, compacted) + 1 if state.through else 0
-        self._cleared, self._trimmed = (places.get(mark, -1) for mark in (state.cleared_through, state.trimmed_through))
-        self._held = state.held
-        earlier = sorted(place for id, place in places.items() if id in fixed and place < self._start)
+        self._cleared, self._trimmed, self._unpictured = (places.get(mark, -1) for mark in marks)
+        self._held, self._fixed = state.held, fixed
+        staying = {*fixed, state.held_picture} if places.get(state.held_picture, -1) > self._unpictured else fixed
+        earlier = sorted(place for id, place in places.items() if id in staying and place < self._start)
         self._kept = [(place, entries[place]) for place in (*earlier, *range(self._start, len(entries)))]
         # A note about a switch has done its work once it is answered, but can go only when the cache breaks anyway.
         self._answered = max(
@@ -144,6 +147,9 @@ class _Reader:
                 case Prompt() if body == WRITE_ON:
                     if said and said[-1].message.role == "assistant":
                         said[-1] = said[-1]._replace(is_unfinished=True)
+                case Prompt() if place < self._start and entry.id not in self._fixed:
+                    unanswered, (text, images) = None, last_picture_in(body.text)
+                    said.append(Said(entry.id, Message("user", text, images=images), is_only_an_image=True))
                 case Prompt():
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
                         body = replace(body, notes=body.notes or unanswered.notes)
@@ -166,6 +172,8 @@ class _Reader:
 
     def _message_of(self, prompt: Prompt, place: int, entry: str) -> Message:
         text, images = text_and_images(prompt.text)
+        if images and place <= self._unpictured and entry not in self._fixed:
+            text, images = f"{text}\n{IN_ITS_PLACE['older']}", ()
         notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
         if place < self._start and entry not in self._held:
             return Message("user", f"{_PINNED}\n{text}\n{_AFTER_PINNED}", images=images)
@@ -188,7 +196,7 @@ class _Reader:
 
     def _image(self, entry: str, result: ToolResult) -> list[Said]:
         message = Message("user", f"[The latest image, from {result.name}]", images=result.images)
-        return [Said(entry, message)]
+        return [Said(entry, message, is_only_an_image=True)]
 
     def _results_after(self, index: int) -> list[tuple[int, str, ToolResult]]:
         results = []

@@ -3,11 +3,13 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.budget import Budget, Count
 from tuffy_tui.context.conversation import Conversation, Said
 from tuffy_tui.context.history import in_context, in_force, pinned
 from tuffy_tui.core.entries import Compaction, Entry, Prompt
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.pictures import images_in
 
 DROPPED = "Some older messages were dropped without a summary."
 _MOST_HELD_STEERS = 3
@@ -27,6 +29,18 @@ async def largest(most: int, holds: Callable[[int], Awaitable[bool]]) -> int:
 
 def _start_of(text: str, length: int) -> str:
     return text[: text.rfind(". ", 0, length) + 1 or length]
+
+
+def _with_newest_image(entries: Sequence[Entry], refused: frozenset[str]) -> Entry | None:
+    """Of the results and prompts that are still in the context."""
+    state = in_force(entries)
+    present = {*state.held, state.held_picture, *(entry.id for entry in in_context(entries))}
+    for entry in newest_first(entries, Prompt, ToolResult):
+        assert isinstance(entry.body, Prompt | ToolResult)
+        images = images_in(entry.body.text) if isinstance(entry.body, Prompt) else entry.body.images
+        if images and images[-1].digest not in refused:
+            return entry if entry.id in present else None
+    return None
 
 
 class Planner:
@@ -49,14 +63,14 @@ class Planner:
         self._pins = pinned(entries)
         old = in_force(entries)
         previous = next((entry.id for entry in reversed(entries) if entry.body is old), "")
-        self.state = replace(old, previous=previous, messages=0, results_cleared=0)
-        self.said = view(self.state).said
+        self.state = replace(old.uncounted(), previous=previous)
+        whole = view(self.state)
+        self.said = whole.said
         openers = (place for place, said in enumerate(self.said) if said.prompt and not said.prompt.kind)
         self.live = max(openers, default=0) if within_turn else len(self.said)
-        with_images = (entry for entry in entries if isinstance(entry.body, ToolResult) and entry.body.images)
-        self._image = [entry.id for entry in with_images][-1:]
-        if self._image and self._image[0] not in {*old.held, *(entry.id for entry in in_context(entries))}:
-            self._image = []
+        newest = _with_newest_image(entries, whole.sight.refused)
+        self._image = [newest.id] if newest and isinstance(newest.body, ToolResult) else []
+        self._picture = newest.id if newest and isinstance(newest.body, Prompt) else ""
 
     async def size(self, compaction: Compaction) -> int:
         return await self._count(self._view(compaction))
@@ -67,9 +81,10 @@ class Planner:
         has_later_prompt = any(said.prompt for said in self.said[cut:])
         live = prompts[:1] + steers[-_MOST_HELD_STEERS:] + prompts[-1:] * (not has_later_prompt)
         held = tuple(dict.fromkeys([*(said.entry for said in live), *self._image]))
-        gone = [said for said in self.said[:cut] if said.entry not in {*self._pins, *(each.entry for each in live)}]
+        staying = {*self._pins, *(each.entry for each in live)}
+        gone = [said for said in self.said[:cut] if said.entry not in staying and not said.is_only_an_image]
         through = self._later(base.through, self.said[cut - 1].entry if cut else "")
-        return replace(base, through=through, held=held, messages=len(gone), files=())
+        return replace(base, through=through, held=held, held_picture=self._picture, messages=len(gone), files=())
 
     async def summary_cut(self) -> int:
         """As late turns stay as fit in a small share, so that the next compaction is a long way off."""
@@ -99,7 +114,7 @@ class Planner:
         return cuts[kept]
 
     async def clearing(self, *, spares_recent: bool) -> Compaction:
-        """Stubs for the results before the last steps, and for the steps of the finished turns among them."""
+        """Stubs for the results before the last steps, the steps of finished turns among them, and older pictures."""
         ends = [place for place, said in enumerate(self.said) if said.message.role == "tool"]
         if (
             ends
@@ -117,7 +132,7 @@ class Planner:
             )
 
         stale = ends[: len(ends) - (await largest(len(ends), is_recent) if spares_recent else 0)]
-        return self._cleared_to(stale[-1]) if stale else self.state
+        return self._without_older_pictures(self._cleared_to(stale[-1]) if stale else self.state, spares_recent)
 
     async def fallback(self) -> Compaction:
         """With no summary to be had: clear, then drop the oldest turns, and then whatever else it takes to fit."""
@@ -132,12 +147,13 @@ class Planner:
 
         evicted = self.leaving_at(cuts[await largest(len(cuts) - 1, fits)], noted)
         everything = self.leaving_at(len(self.said), noted)
-        no_image = replace(everything, held=tuple(id for id in everything.held if id not in self._image))
+        no_image = replace(everything, held=tuple(id for id in everything.held if id not in self._image), held_picture="")
         halves = (
             replace(no_image, summary=f"{_start_of(noted.summary, len(noted.summary) >> n)} {DROPPED}")
             for n in range(1, 6)
         )
-        stubs = self.leaving_at(cuts[0], replace(self._cleared_to(len(self.said) - 1), summary=noted.summary))
+        stubs = self._without_older_pictures(self._cleared_to(len(self.said) - 1), spares_recent=False)
+        stubs = self.leaving_at(cuts[0], replace(stubs, summary=noted.summary))
         for attempt in (evicted, stubs, everything, no_image, *halves, replace(no_image, summary="")):
             if await self.size(attempt) <= budget.largest_request:
                 return attempt
@@ -169,6 +185,17 @@ class Planner:
             held=tuple(dict.fromkeys([*self._image, *self.state.held])),
             results_cleared=sum(isinstance(entry.body, ToolResult) for entry in fresh),
         )
+
+    def _without_older_pictures(self, base: Compaction, spares_recent: bool) -> Compaction:
+        """Those that the user attached. A new one is often compared with the last turn's, so that counts as recent."""
+        openers = (place for place, said in enumerate(self.said[: self.live]) if said.prompt and not said.prompt.kind)
+        end = max(openers, default=self.live) if spares_recent else self.live
+        staying = {*self._pins, *self.state.held, self._picture, *self._image}
+        attached = (said for said in self.said[:end] if said.prompt or said.entry == self.state.held_picture)
+        if not (older := [said for said in attached if said.message.images and said.entry not in staying]):
+            return base
+        count = sum(len(said.message.images) for said in older)
+        return replace(base, pictures_through=self._later(base.pictures_through, older[-1].entry), pictures_cleared=count)
 
     def _later(self, one: str, other: str) -> str:
         return max(one, other, key=lambda id: self._places.get(id, -1))

@@ -15,7 +15,7 @@ from tuffy_tui.core.vision_settings import VisionSettings
 MOST_BYTES = 14_000_000  # In base64, that is just under the 20 MB which is the lowest limit of the large services.
 
 Fate = Literal["shown", "blind", "refused", "older", "captured", "lost"]
-_IN_ITS_PLACE: dict[Fate, str] = {
+IN_ITS_PLACE: dict[Fate, str] = {
     "blind": "[An image is left out here, since this model cannot see.]",
     "refused": "[An image is left out here, since it was not accepted.]",
     "older": "[An older image is left out.]",
@@ -38,6 +38,12 @@ def _parted(text: str) -> tuple[str, tuple[Image, ...]]:
     names = "\n".join(f"[Image: {one_line(each.name)}]" for each in pictures)
     rest = joined((each for each in attachments if each.kind != "image"), typed)
     return "\n\n".join(filter(None, [names, rest])), tuple(map(image_of, pictures))
+
+
+def last_picture_in(text: str) -> tuple[str, tuple[Image, ...]]:
+    """What stays of a message that a summary stands for. With its question, that would be answered again."""
+    name, images = text_and_images(joined([each for each in split(text)[0] if each.kind == "image"][-1:], ""))
+    return f"[The latest image, from an earlier message]\n{name}", images
 
 
 def images_of(messages: Sequence[Message]) -> list[tuple[int, Image]]:
@@ -112,5 +118,5 @@ def _told(holder: _Holder, fates: Iterator[tuple[Image, Fate]]) -> _Holder:
     if not holder.images:
         return holder
     own: list[tuple[Image, Fate]] = list(islice(fates, len(holder.images)))
-    text = "\n".join(filter(None, [holder.text, *dict.fromkeys(_IN_ITS_PLACE.get(fate) for _, fate in own)]))
+    text = "\n".join(filter(None, [holder.text, *dict.fromkeys(IN_ITS_PLACE.get(fate) for _, fate in own)]))
     return replace(holder, text=text, images=tuple(image for image, fate in own if fate == "shown"))

@@ -8,14 +8,15 @@ MARKERS = {"clear": "◈", "fallback": "!", "revert": "↶"}
 
 
 def compaction_line(done: Compaction | Compacted) -> str:
-    results, messages = counted(done.results_cleared, "tool result"), counted(done.messages, "message")
+    stubs = (done.results_cleared, "tool result"), (done.pictures_cleared, "picture")
+    cleared, messages = " and ".join(counted(*each) for each in stubs if each[0]), counted(done.messages, "message")
     what = {
-        "clear": f"Cleared {results}",
-        "fallback": f"Dropped {messages}" if done.messages else f"Cleared {results}" if done.results_cleared else "Cut",
+        "clear": f"Cleared {cleared}",
+        "fallback": f"Dropped {messages}" if done.messages else f"Cleared {cleared}" if cleared else "Cut",
         "edit": "You edited the summary",
         "revert": "Reverted a compaction",
     }.get(done.tier, f"Summarised {messages}")
     parts = [f"{what}: {done.tokens_before:,} → {done.tokens_after:,} tokens", done.reason]
-    parts += [f"{results} cleared"] * bool(done.results_cleared and done.messages)
+    parts += [f"{cleared} cleared"] * bool(cleared and done.messages)
     parts += [f"{counted(len(done.files), 'file')} kept"] * bool(done.files and done.tier == "summarise")
     return " · ".join(filter(None, parts))

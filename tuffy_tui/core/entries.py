@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec, Usage
@@ -95,6 +95,8 @@ class Compaction:
     those `held`: the live request, and the result with the newest image. Results up to `cleared_through` are stubs,
     and so are whole steps up to `trimmed_through`. `previous` is the entry that a revert goes back to.
     `tier` is `clear`, `summarise`, `fallback`, `edit` or `revert`.
+
+    Prompts up to `pictures_through` have lost their pictures. Of the prompt `held_picture`, the last picture stays.
     """
 
     summary: str
@@ -110,6 +112,13 @@ class Compaction:
     trimmed_through: str = ""
     results_cleared: int = 0
     previous: str = ""
+    held_picture: str = ""
+    pictures_through: str = ""
+    pictures_cleared: int = 0
+
+    def uncounted(self) -> "Compaction":
+        """The same state, as the start of another compaction."""
+        return replace(self, messages=0, results_cleared=0, pictures_cleared=0)
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ class GoalJudged:
 
 @dataclass(frozen=True)
 class Compacted:
-    """Older messages have left the context, or tool results are now stubs. `files` were put back afresh."""
+    """Older messages have left the context, or results or pictures are now stubs. `files` were put back afresh."""
 
     tier: str
     tokens_before: int
@@ -101,6 +101,7 @@ class Compacted:
     reason: str = ""
     results_cleared: int = 0
     files: tuple[str, ...] = ()
+    pictures_cleared: int = 0
 
 
 @dataclass(frozen=True)
