@@ -159,10 +159,12 @@ async def test_clearing_takes_older_pictures_but_not_the_pinned_or_the_last_turn
 async def test_only_a_model_that_is_known_to_see_is_offered_the_tools(eyes):
     put("a.png", GREEN)
     Path("b.png").write_text("no")
-    eyes.will(calling(*(("view_image", {"path": name}) for name in ("a.png", "b.png", "c.png"))))
+    looks = (("view_image", {"path": name}) for name in ("a.png", "b.png", "c.png"))
+    eyes.will(calling(*looks, ("read_file", {"path": "a.png"})))
     async with await AgentSession.open() as session:
         await result_of(session, "Look at them")
-    assert [result.error for result in only(ToolResult, saved())] == ["", "unreadable", "not_found"]
+    assert [result.error for result in only(ToolResult, saved())] == ["", "unreadable", "not_found", "binary"]
+    assert "view_image" in only(ToolResult, saved())[-1].text
     Path("a.png").unlink()
     async with await AgentSession.open(resume=session.id) as session:
         await result_of(session, "Again")
@@ -203,6 +205,7 @@ async def test_a_picture_lasts_as_long_as_a_chat_or_a_draft_has_it(eyes):
         await result_of(session, await with_pictures(session, "Look", RED, BLUE))
         copy = await fork(session._journal)
     with open_store() as store:
+        assert (store.search("bytes"), "[Picture: 1.png]" in store.search("Look png")[0].snippet) == ([], True)
         store.replace_drafts((), [Draft("/elsewhere", joined([as_attachment("b", image(BLUE))], ""))])
         store.delete(session.id)
         assert len(store.pictures.get([image(RED).digest, image(BLUE).digest])) == 2

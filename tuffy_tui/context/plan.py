@@ -147,7 +147,9 @@ class Planner:
 
         evicted = self.leaving_at(cuts[await largest(len(cuts) - 1, fits)], noted)
         everything = self.leaving_at(len(self.said), noted)
-        no_image = replace(everything, held=tuple(id for id in everything.held if id not in self._image), held_picture="")
+        no_image = replace(
+            everything, held=tuple(id for id in everything.held if id not in self._image), held_picture=""
+        )
         halves = (
             replace(no_image, summary=f"{_start_of(noted.summary, len(noted.summary) >> n)} {DROPPED}")
             for n in range(1, 6)
@@ -195,7 +197,9 @@ class Planner:
         if not (older := [said for said in attached if said.message.images and said.entry not in staying]):
             return base
         count = sum(len(said.message.images) for said in older)
-        return replace(base, pictures_through=self._later(base.pictures_through, older[-1].entry), pictures_cleared=count)
+        return replace(
+            base, pictures_through=self._later(base.pictures_through, older[-1].entry), pictures_cleared=count
+        )
 
     def _later(self, one: str, other: str) -> str:
         return max(one, other, key=lambda id: self._places.get(id, -1))

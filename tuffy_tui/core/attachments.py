@@ -37,6 +37,7 @@ _KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_FACTS}\n</image>)"
 _OPENS = rf"<(({_KIND})(?:-[0-9]{{1,9}})?)(?: (?:name|command)=({_NAME}))?>\n"
 _OPENING = re.compile(_OPENS)
 _LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
+_PICTURE = re.compile(rf"<image name=({_NAME})>\n{_FACTS}\n</image>")
 _PARAGRAPH_OPENING = re.compile(rf"(?:\A|(?<=\n\n)){_OPENS}")
 
 
@@ -78,6 +79,11 @@ def gist(message: str) -> str:
     """For a title or a list: what was typed, or failing that what was attached."""
     attachments, typed = split(message)
     return typed if typed.strip() else ", ".join(each.name or each.text[:200] for each in attachments)
+
+
+def with_pictures_by_name(message: str) -> str:
+    """For a search, which should neither match nor show a picture's size and digest."""
+    return _PICTURE.sub(lambda block: f"[Picture: {block[1][1:-1]}]", message) if "<image" in message else message
 
 
 def label(attachment: Attachment) -> str:

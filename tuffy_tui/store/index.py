@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
+from tuffy_tui.core.attachments import with_pictures_by_name
 from tuffy_tui.core.entries import Body, Prompt, Reply
 from tuffy_tui.store import codec
 
@@ -23,7 +24,9 @@ def table_of(shard: int) -> str:
 
 
 def text_of(body: Body | None) -> str:
-    return body.text if isinstance(body, Prompt | Reply) else ""
+    if isinstance(body, Prompt):
+        return with_pictures_by_name(body.text)
+    return body.text if isinstance(body, Reply) else ""
 
 
 def add(db: Connection, session: str, bodies: Iterable[tuple[int, Body | None]]) -> None:

@@ -2,12 +2,14 @@
 
 import asyncio
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.core.attachments import PICTURE_NAMES
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.tools.base import Job, ToolError
@@ -80,6 +82,8 @@ def contents(place: Place, limit: int | None) -> bytes | None:
 
 
 def not_text(place: Place) -> ToolError:
+    if re.search(PICTURE_NAMES, place.name):
+        return ToolError(f"{place.name} is a picture, not text.", "If you have view_image, that shows it.", "binary")
     return ToolError(f"{place.name} is a binary file, not text.", kind="binary")
 
 
