@@ -199,6 +199,18 @@ def test_stray_signals_and_bytes_that_are_not_utf_8_do_no_harm(server):
         assert_restored(terminal)
 
 
+def test_being_continued_on_the_way_to_a_stop_leaves_it_running(server):
+    with Terminal(TUFFY) as terminal:
+        be_in_mid_reply(terminal, server)
+        terminal.process.send_signal(signal.SIGTSTP)
+        terminal.wait_until(lambda: b"\x1b[?2004l" in terminal.output)  # The first step in giving the terminal back.
+        terminal.process.send_signal(signal.SIGCONT)
+        terminal.wait_until(lambda: b"compacts at" in terminal.output.partition(b"\x1b[?1049l")[2], 20)
+        terminal.type("\x11")
+        assert terminal.wait_for_exit() == 0
+        assert_restored(terminal)
+
+
 def test_the_log_hides_keys_stays_small_and_owns_up_if_it_cannot_be_written(tmp_path):
     paths = Paths.for_user()
     report_bug(ValueError("x" * 2**20), paths)

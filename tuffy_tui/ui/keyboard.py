@@ -2,7 +2,7 @@
 
 Textual takes escapes inside a paste for keys, which overtake the paste, so text with colour codes arrives out of
 order. And it notices that an Esc stands alone only at its next poll, 0.1 s later, whatever ESCDELAY says.
-It crashes on a byte that is not UTF-8, and hangs after a stray SIGCONT or once the terminal has gone.
+It crashes on a byte that is not UTF-8, and hangs after an ill-timed SIGTSTP or SIGCONT, or once the terminal has gone.
 """
 
 import asyncio
@@ -10,6 +10,7 @@ import codecs
 import os
 import re
 import select
+import signal
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -113,7 +114,33 @@ def install(app: App[None]) -> None:
     loop = asyncio.get_running_loop()
 
     class Driver(linux_driver.LinuxDriver):
-        _has_terminal = False
+        _has_terminal = _is_to_stop = False
+
+        def _sigtstp_application(self, *_: object) -> None:
+            self._note_signal(is_to_stop=True)
+
+        def _sigcont_application(self, *_: object) -> None:
+            self._note_signal(is_to_stop=False)
+
+        def _note_signal(self, *, is_to_stop: bool) -> None:
+            """A handler can run in the middle of a write or of another handler, where acting would deadlock."""
+            self._is_to_stop = is_to_stop
+            if not loop.is_closed():
+                loop.call_soon_threadsafe(self._follow_signal)
+
+        def _follow_signal(self) -> None:
+            if self._is_to_stop and self._has_terminal:
+                self.suspend_application_mode()
+            if self._is_to_stop:  # A SIGCONT may have come meanwhile.
+                self._is_to_stop = False
+                os.kill(os.getpid(), signal.SIGSTOP)
+            elif self._auto_restart:
+                self.resume_application_mode()
+
+        def write(self, data: str) -> None:
+            """While the terminal is another's, the queue has no reader, and would block once it was full."""
+            if self._writer_thread and self._writer_thread.is_alive():
+                super().write(data)
 
         def start_application_mode(self) -> None:
             if not isinstance(self._file, _Output) and self._file:
