@@ -80,6 +80,9 @@ def test_a_wait_is_read_wherever_it_is_given():
         ("<html><title>Fish &amp; chips</title><script>x</script>", "Fish & chips"),
         ('{"error": {"message": "Cut sh', ""),
         ('{"unknown": 1}', ""),
+        *((empty, "") for empty in ("null\n", "[]", '""', '{"error": "null"}')),
+        ('["Only a string"]', "Only a string"),
+        ('"model" is missing', '"model" is missing'),
     ],
 )
 def test_the_message_is_unwrapped(body, message):

@@ -94,12 +94,12 @@ def message_in(body: object) -> str:
             if text.startswith("<"):
                 title = re.search("<(?:title|h1)[^>]*>([^<]*)", text[:_LONGEST_DETAILS], re.IGNORECASE)
                 return unescape(title[1]) if title else ""
-            if not text.startswith(("{", "[{", "[\n")):
+            if not text.startswith(("{", "[{", "[\n", '["', '"')) and text not in ("null", "[]"):
                 return text
             try:
                 body = json.loads(text)
             except (ValueError, RecursionError):
-                return ""
+                return text if text.startswith('"') else ""
         elif isinstance(body, list):
             body = at(body, 0)
         elif isinstance(body, dict):
