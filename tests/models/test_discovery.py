@@ -137,6 +137,13 @@ def test_a_folder_that_hangs_is_left_behind_with_what_it_last_had(monkeypatch):
     assert [each.id for each in models.found(())] == ["lmstudio/One"]
 
 
+def test_a_file_that_is_used_by_its_path_and_by_a_link_is_listed_once(shelve, tmp_path):
+    shelve(linked := header_file(tmp_path / "Original.gguf"), "Linked")
+    (link := tmp_path / "Link.gguf").symlink_to(outside := header_file(tmp_path / "Outside.gguf"))
+    assert library().resolve(str(linked))[0] == "Linked"
+    assert [each.id for each in library().listings(map(str, (linked, outside, link)))] == ["Linked", str(link)]
+
+
 def test_a_file_is_listed_once_and_two_with_one_name_are_told_apart(shelve, tmp_path):
     shelve(header_file(in_lm_studio("Linked")), "Linked")
     for number, repo in enumerate(("a/x", "b/x"), 1):

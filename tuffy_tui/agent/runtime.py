@@ -203,7 +203,7 @@ class Runtime:
         return self._site.helpers.setdefault(wanted, provider)
 
     async def remember_model(self, model_id: str, *, for_next_launch: bool) -> None:
-        self._commons.seen_models[model_id] = None
+        self._commons.seen_models[model_id] = self._commons.seen_models.pop(model_id, None)  # The latest is last.
         if not for_next_launch:
             return
         with suppress(StoreError):  # The chat itself reports a store that cannot be written.

@@ -75,7 +75,7 @@ class Library:
 
     def listings(self, also: Iterable[str] = ()) -> list[Listing]:
         """The models at hand. `also` adds others, such as a favourite or a file named on the command line."""
-        found = {}
+        found, presets = {}, self._settings.models
         for model_id in (*self._settings.models, *self._files, *also):
             try:
                 model_id, preset = self.resolve(model_id, may_search=False)
@@ -83,8 +83,11 @@ class Library:
                 if model_id not in self._settings.models:
                     continue
                 preset = self._settings.models[model_id]  # It stays, so that a click says what is wrong with it.
-            found[model_id] = self.listing(model_id, preset)
-        presets = self._settings.models
+            key, listing = model_id, self.listing(model_id, preset)
+            if preset.provider == "local" and model_id not in presets and model_id not in self._files:
+                # Of several ways to one file, the last stands.
+                key = listing.find.facts.real_path if listing.find else _real(Path(preset.model))
+            found[key] = listing
         return [each for each in found.values() if not each.find or each.find.facts.is_for_chat or each.id in presets]
 
     def found(self, beside: Iterable[Listing]) -> list[Listing]:
@@ -170,8 +173,7 @@ class Library:
         path = Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 - Path raises for an unknown ~user.
         is_owner_and_name = here and wanted[0] not in "/.~" and not wanted.lower().endswith(".gguf")
         if _is_path(wanted) and wanted not in files and not (is_owner_and_name and not os.path.exists(path)):  # noqa: PTH110
-            model_id = next((name for name, known in files.items() if known == path), str(path))
-            return model_id, self._completed(Preset(model_name(path), str(path)), may_search)
+            return self._id_of(path), self._completed(Preset(model_name(path), str(path)), may_search)
         try:
             # With a server in use, a name is likelier one of its own than part of some file's.
             name = self._name_of(wanted, [*presets, *files], may_search and not here, in_part=not here)
@@ -182,6 +184,14 @@ class Library:
                 return f"{here}:{wanted}", self._remote(here, wanted)
             raise
         return self._local(name, may_search)
+
+    def _id_of(self, path: Path) -> str:
+        """A file in the library has its name there, by whichever link it is reached."""
+        if exact := [name for name, known in self._files.items() if known == path]:
+            return exact[0]
+        real = _real(path)
+        linked = [name for name, known in self._files.items() if _real(known) == real]
+        return linked[0] if len(linked) == 1 and linked[0] not in self._settings.models else str(path)
 
     def _local(self, model_id: str, may_search: bool) -> tuple[str, Preset]:
         find = None if model_id in self._files else self._elsewhere.get(model_id)

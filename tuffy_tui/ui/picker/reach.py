@@ -31,7 +31,9 @@ class Reach:
         at_hand = await self._runtime.listings()
         weighed = self.listings if self._weighed is None else self._weighed
         known, ids = {(each.id, each.size): each for each in weighed}, {each.id for each in at_hand}
-        self.found = [each for each in weighed if each.is_found and each.id not in ids]
+        files = {each.find.facts.identity for each in at_hand if each.find}
+        others = (each for each in weighed if each.is_found and each.id not in ids)
+        self.found = [each for each in others if not (each.find and each.find.facts.identity in files)]
         pairs = ((each, known.get((each.id, each.size), each)) for each in at_hand)
         self.listings = [each._replace(fit=before.fit, sight=before.sight) for each, before in pairs]
         self.listings += (each for each in self.found if each.should_load)
