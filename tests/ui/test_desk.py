@@ -45,6 +45,37 @@ async def test_a_turn_runs_on_while_another_chat_is_used_and_is_live_on_return(s
     assert [(each.text, each.outcome) for each in only(Reply, saved(first))] == [("Half an ans", "completed")]
 
 
+async def test_other_chats_are_a_click_away_and_no_dialog_hides_them_from_quitting(server):
+    server.will(slow := Say("Half an ans", hold=True))
+    async with running() as user:
+        await user.send("Slow question")
+        await user.sees("Half an ans")
+        await user.press("ctrl+n")
+        await user.click("1 other chat at work")
+        await user.sees("Half an ans")
+        await user.press("ctrl+n")
+        await user.sees("1 other chat at work")
+        await user.press("ctrl+p", "ctrl+q")
+        await user.click("Stay")
+        await user.sees("/help")
+        await user.press("escape")
+        await user.until(lambda: user.app.screen is user.chat)
+        slow.release.set()
+        await user.click("has finished")
+        await user.sees("Half an ans")
+
+
+async def test_the_key_that_quits_also_answers_the_question(server):
+    server.will(Say("Half an ans", hold=True))
+    async with running() as user:
+        await user.send("Slow question")
+        await user.sees("Half an ans")
+        await user.press("ctrl+n", "ctrl+q")
+        await user.sees("Quit?")
+        await user.press("ctrl+q")
+        await user.until(lambda: user.app.return_code == 0)
+
+
 async def test_an_approval_waits_with_its_own_chat(server):
     server.will(writes("note.txt"), "Written.")
     async with running() as user:

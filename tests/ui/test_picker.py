@@ -67,6 +67,22 @@ async def test_a_hidden_sidebar_stays_hidden_at_any_width(server):
             await user.until(lambda: "Health" not in user.screen)
 
 
+async def test_the_sidebar_is_as_it_was_left_but_for_a_look_in_a_narrow_window(server, home):
+    async with running() as user:
+        await user.press("f2")
+        await user.until(lambda: "sidebar = false" in (home / "config.toml").read_text())
+    async with running() as user:
+        assert "Health" not in user.screen
+        await user.press("f2")
+        await user.sees("Health")
+        await user.until(lambda: "sidebar" not in (home / "config.toml").read_text())
+        await user.pilot.resize_terminal(60, 24)
+        await user.until(lambda: "Health" not in user.screen)
+        await user.press("f2", "f2")
+        await user.pilot.resize_terminal(120, 24)
+        await user.sees("Health")
+
+
 async def test_a_killed_engine_leaves_the_app_the_draft_and_the_history(tiny):
     async with running(model=str(tiny)) as user:
         await user.send("One")

@@ -35,6 +35,7 @@ class Settings:
     theme: str | None = None
     probe: bool = True
     bell: bool = True
+    sidebar: bool = True
     permissions: Mode = "ask"
     system_prompt: str | None = None
     goal_model: str | None = None
@@ -103,6 +104,7 @@ TOP_RULES = {
     "theme": TEXT,
     "probe": SWITCH,
     "bell": SWITCH,
+    "sidebar": SWITCH,
     "permissions": one_of(*MODES),
     "system_prompt": TEXT,
     "goal_model": TEXT,

@@ -13,6 +13,7 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui.command_palette import Palette, SlashCommands
+from tuffy_tui.ui.commands.table import QUIT_QUESTION
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
@@ -92,8 +93,9 @@ class TuffyApp(App[None], inherit_bindings=False):
         if action and isinstance(event, events.Key) and event.is_printable:
             event.character = None  # Alt with a letter would also type it.
         if action == "quit" and self.screen is not self.chat:
-            self.exit()
-        elif isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
+            self.exit() if self.screen.id == QUIT_QUESTION else self.chat.action_command("/quit")
+            return
+        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
             if self._burst.ends_with(event):
                 await self._release_keys()
             was_holding = self._burst.is_holding

@@ -100,7 +100,8 @@ class Desk:
             self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
             if state != before and state in _NEWS:
                 title = one_line(chat.journal.info.title, 40)
-                self._screen.post_message(News(f"“{title}” {_NEWS[state]}. {KEYS.label('resume')} lists it."))
+                text = f"“{title}” {_NEWS[state]}. Click to go there, or use {KEYS.label('resume')}."
+                self._screen.post_message(News(text, chat.session.id))
         self._screen.post_message(message)
 
     async def _open_first(self, remarks: Sequence[Notice]) -> None:

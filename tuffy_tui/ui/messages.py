@@ -52,6 +52,7 @@ class News(Message, bubble=False):
     """Of a chat in the background."""
 
     text: str
+    session: str
 
 
 @dataclass(eq=False, repr=False)

@@ -10,8 +10,9 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.events import Key
+from textual.events import Key, MouseDown
 from textual.notifications import SeverityLevel
+from textual.style import Style
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
@@ -57,6 +58,7 @@ BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
 _FRAMES_PER_SECOND = 13
 _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
+_SECONDS_TO_REACH_A_TOAST = 8
 
 
 class ChatScreen(SteadyScreen[None]):
@@ -69,7 +71,7 @@ class ChatScreen(SteadyScreen[None]):
     ]
 
     def __init__(self, runtime: Runtime) -> None:
-        super().__init__()
+        super().__init__(classes="" if runtime.settings.sidebar else "-sidebar-hidden")
         self.desk: Desk = Desk(runtime, self, self._wind_up)
         self.downloads = Downloads(self.desk)
         self.asker = Asker(self)
@@ -86,7 +88,8 @@ class ChatScreen(SteadyScreen[None]):
         self._frames = 0
         self._is_reading = False  # Then only the spinner moves, and the model needs the processor.
         self._nudged = ""
-        self._rule_title = ""
+        self._rule = ("", "")
+        self._toast_command = ""
         self._interrupted_at = float("-inf")
 
     @property
@@ -191,9 +194,12 @@ class ChatScreen(SteadyScreen[None]):
     def on_transcript_moved(self) -> None:
         prompt, mode = self.query_one("#prompt"), self.conductor.runtime.mode
         below = [f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")] * self.transcript.has_more_below
-        parts = [*self.gauges.modes(), *below, *self.gauges.standing()]  # A narrow rule loses its last words.
-        if (title := " · ".join(parts)) != self._rule_title:
-            self._rule_title, prompt.border_title = title, Content(title)
+        others, command = self.gauges.elsewhere()
+        parts = [*self.gauges.modes(), *below, others, *self.gauges.standing()]  # A narrow rule loses its last words.
+        title = Content(" · ".join(filter(None, parts)))
+        if (title.plain, command) != self._rule:
+            start, link = title.plain.find(others), Style.from_meta({"command": command})
+            self._rule, prompt.border_title = (title.plain, command), title.stylize(link, start, start + len(others))
             prompt.set_classes(f"-{mode}")
 
     def _wind_up(self) -> None:
@@ -223,7 +229,7 @@ class ChatScreen(SteadyScreen[None]):
         self.transcript.reveal(message.entry, message.query)
 
     def on_news(self, message: News) -> None:
-        self.toast(message.text)
+        self.toast(message.text, command=f"/resume {message.session}")
         self.asker.ring_if_away()
 
     def on_taken_back(self, message: TakenBack) -> None:
@@ -277,6 +283,12 @@ class ChatScreen(SteadyScreen[None]):
         if not self.shortcuts.perform(message.line):
             self.action_command(message.line)
 
+    def on_mouse_down(self, event: MouseDown) -> None:
+        """A toast has gone before its click could get here."""
+        is_on_toast = any(toast.region.contains_point(event.screen_offset) for toast in self.query("Toast"))
+        if line := self._toast_command if is_on_toast else event.style.meta.get("command"):
+            self.action_command(line)
+
     def on_key(self, event: Key) -> None:
         if self.shortcuts.perform(KEYS.action(event.key)):
             event.stop()
@@ -303,12 +315,14 @@ class ChatScreen(SteadyScreen[None]):
 
         self.app.run_worker(run(), group="command", exit_on_error=False)
 
-    def toast(self, text: str, severity: SeverityLevel = "information") -> None:
-        """Passing news. There is one at a time, since they cover the chat."""
+    def toast(self, text: str, severity: SeverityLevel = "information", command: str = "") -> None:
+        """Passing news, which runs `command` if it is clicked. There is one at a time, since they cover the chat."""
+        self._toast_command = command
         self.app.clear_notifications()
         for rack in self.query("ToastRack"):  # It stays clear of the draft, however tall that is.
             rack.styles.margin = (0, 0, max(4, self.query_one("#prompt").outer_size.height + 2), 0)
-        self.notify(printable(text), severity=severity, timeout=max(2, len(text) / 15), markup=False)
+        seconds = max(_SECONDS_TO_REACH_A_TOAST if command else 2, len(text) / 15)
+        self.notify(printable(text), severity=severity, timeout=seconds, markup=False)
 
     def open_dialog(self, dialog: Dialog) -> None:
         if self.is_active:

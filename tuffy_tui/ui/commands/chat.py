@@ -1,5 +1,6 @@
 """The commands for the open chat and the screen."""
 
+import asyncio
 import re
 from typing import TYPE_CHECKING
 
@@ -85,9 +86,16 @@ async def copy(screen: "ChatScreen", which: str) -> None:
 
 
 async def sidebar(screen: "ChatScreen", _: str) -> None:
-    is_shown = screen.gauges.sidebar.display
-    screen.set_class(is_shown, "-sidebar-hidden")
-    screen.set_class(not is_shown and screen.has_class("-narrow"), "-sidebar-shown")
+    from tuffy_tui.core.config_file import set_values
+
+    if screen.has_class("-narrow"):  # There it is only for a look.
+        screen.toggle_class("-sidebar-shown")
+        return
+    screen.remove_class("-sidebar-shown").toggle_class("-sidebar-hidden").on_changed()
+    path, saved = screen.conductor.runtime.paths.settings, None
+    while saved != (is_hidden := screen.has_class("-sidebar-hidden")):  # Two writes can overtake each other.
+        await asyncio.to_thread(set_values, path, {"sidebar": False if is_hidden else None})
+        saved = is_hidden
 
 
 COMMANDS = (

@@ -26,6 +26,7 @@ from tuffy_tui.ui.composer.completions import Completion
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
 
+QUIT_QUESTION = "quit-question"  # The key that quits also answers it.
 # A second slash makes it a path, and so a message.
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
 _LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
@@ -44,7 +45,9 @@ async def _quit(screen: "ChatScreen", _: str) -> None:
 
     answers, busy = ("Stay", "Quit"), sum(state != "finished" for state in screen.desk.background)
     text = f"That stops the turn of {counted(busy, 'other chat')}. What has been written so far is kept."
-    if not busy or await screen.app.push_screen_wait(ChoiceDialog("Quit?", text, answers)) == answers[1]:
+    question = ChoiceDialog("Quit?", text, answers)
+    question.id = QUIT_QUESTION
+    if not busy or await screen.app.push_screen_wait(question) == answers[1]:
         screen.app.exit()
 
 

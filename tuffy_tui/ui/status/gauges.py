@@ -99,17 +99,19 @@ class Gauges:
         is_spoken = bool(self.voice and self.voice.is_on)
         return ["incognito"] * self._desk.current.runtime.launch.incognito + ["voice mode"] * is_spoken
 
+    def elsewhere(self) -> tuple[str, str]:
+        """The most pressing state of the other chats, if there are any, and the command that leads to them."""
+        desk = self._desk
+        for state, text in _ELSEWHERE.items():
+            if ids := [chat.session.id for chat in desk.chats if desk.state_of(chat.session.id) == state]:
+                return f"{counted(len(ids), 'other chat')} {text}", "/resume" if ids[1:] else f"/resume {ids[0]}"
+        return "", ""
+
     def standing(self) -> list[str]:
         """What the next turn may do, for the rule above the composer."""
         runtime, journal = self._desk.current.runtime, self._desk.current.journal
         outfit, provider = Outfit(runtime, journal), runtime.slot.provider
-        states = self._desk.background
-        parts = [
-            f"{counted(states.count(state), 'other chat')} {text}"
-            for state, text in _ELSEWHERE.items()
-            if state in states
-        ][:1]
-        parts += [one_line(outfit.profile.id, 24)] if outfit.profile else []
+        parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
         parts += ["goal"] * bool(open_goal(journal.entries))
         if not provider or not (tools := outfit.usable(provider)):
             return [*parts, "no tools"] if provider else parts
