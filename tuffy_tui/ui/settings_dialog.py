@@ -10,7 +10,7 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, Horizontal
 from textual.content import Content
-from textual.widgets import Button, Input, Label, Select, Static, TextArea
+from textual.widgets import Button, Input, Label, Select, Static
 
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.core.config_file import set_values
@@ -21,6 +21,7 @@ from tuffy_tui.core.text import printable
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
+from tuffy_tui.ui.text_box import TextBox
 from tuffy_tui.ui.widgets import MUTED
 
 _MEANINGS = {
@@ -61,7 +62,7 @@ class SettingsDialog(Dialog):
         settings = conductor.runtime.settings
         self._conductor, self._theme_before = conductor, theme
         self._theme = Select([(name, name) for name in themes], value=theme, allow_blank=False, compact=True)
-        self._prompt = TextArea(printable(settings.system_prompt or ""), compact=True, highlight_cursor_line=False)
+        self._prompt = TextBox(printable(settings.system_prompt or ""), compact=True, highlight_cursor_line=False)
         self._prompt.placeholder = "Empty for Tuffy's own"
         chosen = settings.sampling.chosen()
         self._fields = {

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
-from textual.widgets import Button, OptionList, Static, TextArea
+from textual.widgets import Button, OptionList, Static
 
 from tuffy_tui.agent.curation import Piece
 from tuffy_tui.context.budget import Budget
@@ -15,6 +15,7 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.ui.chat.tool_items import TextItem
 from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.text_box import TextBox
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.widgets import MUTED
 
@@ -57,7 +58,7 @@ class SummaryDialog(Dialog):
 
     def __init__(self, summary: str, save: Callable[[str], Awaitable[None]]) -> None:
         super().__init__()
-        self._text = TextArea(printable(summary), compact=True, highlight_cursor_line=False)
+        self._text = TextBox(printable(summary), compact=True, highlight_cursor_line=False)
         self._problem = Static(markup=False)
         self._save = save
 

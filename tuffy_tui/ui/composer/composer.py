@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 from textual import events
 from textual.message import Message
-from textual.widgets import TextArea
 from textual.widgets.text_area import Document
 
 from tuffy_tui.agent.drafts import put_before
@@ -16,12 +15,13 @@ from tuffy_tui.ui.commands.table import is_command, is_shell_line
 from tuffy_tui.ui.composer.completions import Completion, Completions
 from tuffy_tui.ui.composer.history import History
 from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.text_box import TextBox
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.composer.attacher import Attacher
 
 
-class Composer(TextArea):
+class Composer(TextBox):
     """`text` is what is in the box. A message is that with the attachments, in the form of `core/attachments.py`."""
 
     @dataclass(eq=False, repr=False)
