@@ -208,6 +208,10 @@ def test_the_deny_list(command, expected):
     assert verdict(command, "allow-all", shell_deny=("git push", "rm -rf", "npm run deploy*")) == expected
 
 
+def test_a_rule_that_was_copied_with_a_no_break_space_still_denies():
+    assert verdict("git push", "allow-all", shell_deny=("git\u00a0push",)) == "deny"
+
+
 @pytest.mark.parametrize(
     ("command", "expected"),
     [

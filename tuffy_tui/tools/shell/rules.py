@@ -1,5 +1,6 @@
 """Matching commands against the entries of `shell_allow` and `shell_deny`."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -11,6 +12,7 @@ from tuffy_tui.tools.shell.words import Word
 
 @lru_cache(256)
 def _patterns(entry: str) -> tuple[str, ...]:
+    entry = re.sub(r"\s", " ", entry)  # A no-break space, copied from a web page, would leave a rule matching nothing.
     try:
         patterns = shlex.split(entry)
     except ValueError:
