@@ -1,5 +1,6 @@
 """config.toml: read and checked."""
 
+import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -180,6 +181,19 @@ def suggestion(word: str, known: list[str]) -> str:
     return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
+def _mending(value: object, rule: Rule) -> str:
+    """The value itself is not repeated, since it may be a key."""
+    wanted = f"It must be {rule.wanted}."
+    if not isinstance(value, str):
+        return wanted
+    if not (word := value.strip().lower()):
+        return f"It is empty: fill it in, or remove its line. {wanted}"
+    with suppress(ValueError, RecursionError):
+        if rule.accepts(json.loads(word)):
+            return f"Remove its quotes. {wanted}"
+    return f"Write it in lower case, with no spaces. {wanted}" if rule.accepts(word) else wanted
+
+
 def _taken(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
     return {key: values.pop(key) for key in rules if key in values}
 
@@ -254,7 +268,7 @@ class _Reader:
                 remedy = suggestion(key, list(rules)) or f"The settings here are {', '.join(rules)}."
                 self._report(section, key, f"{key} is not a setting{f' of [{section}]' if section else ''}.", remedy)
             elif not rule.accepts(value):
-                self._report(section, key, f"{key} has a value that it cannot take.", f"It must be {rule.wanted}.")
+                self._report(section, key, f"{key} has a value that it cannot take.", _mending(value, rule))
             else:
                 good[key] = value.strip() if isinstance(value, str) else tuple(value) if type(value) is list else value
         return good
