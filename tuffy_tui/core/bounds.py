@@ -1,11 +1,22 @@
 """Bounds on input that more than one reader keeps to. docs/limits.md lists them with the others."""
 
+from contextlib import suppress
+
 LARGEST_CONFIGURATION = 1_000_000
 LARGEST_PASTE = 2_000_000
 LARGEST_TEMPLATE = 1_000_000
 # Far below where Python runs out of stack, so that what has been read can be written again from anywhere.
 MOST_LEVELS = 100
+MOST_MEMORY_TO_DECODE = 1_500_000_000
 PASTE_TOO_LARGE = f"Nothing was pasted: a paste can have {LARGEST_PASTE:,} characters at most. Paste a part of it."
+
+
+def bound_own_memory() -> None:
+    """For a child process that decodes a file, since a small one can stand for gigabytes."""
+    with suppress(ImportError, OSError, ValueError):  # Windows has no such limit, and macOS may refuse it.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_DATA, (MOST_MEMORY_TO_DECODE, MOST_MEMORY_TO_DECODE))
 
 
 def nests_too_deeply(value: object) -> bool:

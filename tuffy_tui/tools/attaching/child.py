@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Literal
 
+from tuffy_tui.core.bounds import bound_own_memory
+
 MOST_PATHS = 100_000
 _PATHS_IN_A_ROW = 500
 _LONGEST_ROW = 2**26
@@ -53,6 +55,7 @@ def _pdf(path: Path) -> Iterator[list[object]]:
     from pypdf import PdfReader
     from pypdf.errors import DependencyError
 
+    bound_own_memory()
     try:
         reader = PdfReader(path)
         # Many files are encrypted with an empty password, only to state what may be printed.
@@ -63,6 +66,8 @@ def _pdf(path: Path) -> Iterator[list[object]]:
             yield ["page", page.extract_text()]
     except DependencyError:
         yield ["encrypted"]
+    except MemoryError:
+        yield ["damaged", "it takes too much memory"]
     except Exception as error:  # noqa: BLE001 - A damaged file can fail anywhere in pypdf.
         yield ["damaged", str(error) or type(error).__name__]
 

@@ -10,10 +10,10 @@ from contextlib import suppress
 
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from tuffy_tui.core.bounds import bound_own_memory
 from tuffy_tui.tools.pictures.limits import LARGEST_SENT, MOST_PIXELS, SECONDS_TO_DECODE
 
 _FORMATS = ("PNG", "JPEG", "GIF", "WEBP", "AVIF", "BMP", "TIFF", "ICO", "PPM")  # Not EPS, which is a program.
-_MOST_MEMORY = 1_500_000_000
 _QUALITIES = (88, 75, 60)
 _LIGHT, _WHITE, _DARK = 200, (255, 255, 255), (32, 32, 32)
 
@@ -91,10 +91,7 @@ def _encoded(picture: Image.Image, is_a_photo: bool) -> tuple[Image.Image, str, 
 
 
 def _convert(max_side: int) -> None:
-    with suppress(ImportError, OSError, ValueError):  # Windows has no such limit, and macOS may refuse it.
-        import resource
-
-        resource.setrlimit(resource.RLIMIT_DATA, (_MOST_MEMORY, _MOST_MEMORY))
+    bound_own_memory()
     try:
         outcome = converted(sys.stdin.buffer.read(), max_side)
     except UnidentifiedImageError:
