@@ -102,6 +102,13 @@ def test_wrong_usage_and_settings_exit_with_2(server, configure):
     assert (status, "config.toml, line 1" in err) == (2, True)
 
 
+def test_piped_text_is_decoded_as_an_attached_file_is_and_has_a_limit(server):
+    tuffy("-p", "Read", piped="Un café, merci.".encode("utf-16-le"))
+    assert server.sent()[-1] == "Un café, merci.\n\nRead"
+    status, _, err = tuffy("-p", "Read", piped=b"x" * (2**24 + 1))
+    assert (status, "over 16 MB" in err) == (2, True)
+
+
 def test_an_interrupt_keeps_the_partial_reply(server):
     server.will(Say(["Half"], hold=True))
     with subprocess.Popen([*TUFFY, "-p", "Hi"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:

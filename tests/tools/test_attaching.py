@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.pdfs import write_pdf
+from tests.support.spoiling import allocating_under
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, OwnCommand
@@ -31,6 +32,11 @@ KOREAN = "오늘 회의는 오후 세 시에 시작합니다. 자료를 미리 �
 )
 def test_text_is_read_in_any_usual_encoding(text, encoding):
     assert text_of((text * 3).replace("\n", "\r\n").encode(encoding)) == text * 3
+
+
+def test_a_stray_zero_byte_does_not_make_a_text_binary():
+    assert text_of(f"{WESTERN}\0{WESTERN}".encode()) == f"{WESTERN}␀{WESTERN}"
+    assert text_of(b"a\0\0") is None
 
 
 async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
@@ -60,6 +66,24 @@ async def test_what_cannot_be_attached_is_refused_with_the_reason(name, make, ca
     with pytest.raises(UsageError, match=cause) as refusal:
         await files.read(name, Path.cwd())
     assert refusal.value.remedy
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"), [(b"%PDF-", "a PDF can be 100 MB"), (b"word " * 9000, "than the 2 MB")], ids=["pdf", "text"]
+)
+async def test_a_huge_file_is_refused_unread(start, cause):
+    with Path("huge").open("wb") as file:
+        file.write(start)
+        file.truncate(files.LARGEST_PDF + 1)
+    with allocating_under(20_000_000), pytest.raises(UsageError, match=cause):
+        await files.read("huge", Path.cwd())
+
+
+async def test_a_pdf_with_too_much_text_is_refused(monkeypatch):
+    write_pdf("a.pdf", *["Some words"] * 11)
+    monkeypatch.setattr(files, "LARGEST_TEXT", 100)
+    with pytest.raises(UsageError, match="of text that can be attached"):
+        await files.read("a.pdf", Path.cwd())
 
 
 async def test_a_pdf_that_takes_too_long_is_given_up(monkeypatch):

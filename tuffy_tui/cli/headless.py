@@ -24,6 +24,7 @@ from tuffy_tui.core.text import decode_file
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.tools.attaching.decoding import text_of
 from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
 _EXIT_STATUSES = {
@@ -58,7 +59,7 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
         data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
         if len(data) > _LARGEST_INPUT:
             raise UsageError("The piped input is over 16 MB.", "Send a part of it.")
-        piped = decode_file(data).strip("\n")
+        piped = (text_of(data) or decode_file(data)).strip("\n")
         if "\0" in piped:
             raise UsageError("The piped input is not text.", "Convert it to text first.")
     text = "\n\n".join(part for part in (piped, prompt) if part.strip())

@@ -17,7 +17,10 @@ def text_of(data: bytes) -> str | None:
     codec = None if data.startswith(_MARKS) else _unmarked_utf16(data) or _other_script(data)
     text = decode_file(data.decode(codec, "replace").encode() if codec else data)
     start = text[:_SAMPLE_BYTES]
-    return None if "\0" in start or len(_NEVER_IN_TEXT.findall(start)) > 2 + _MOST_STRAY * len(start) else text
+    most = _MOST_STRAY * len(start)
+    if start.count("\0") > most or len(_NEVER_IN_TEXT.findall(start)) > 2 + most:
+        return None
+    return text.replace("\0", "␀")  # Logs and fixed-width exports hold a few.
 
 
 def _unmarked_utf16(data: bytes) -> str | None:
