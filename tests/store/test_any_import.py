@@ -10,7 +10,7 @@ from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZIP_LZMA, ZIP_STORED
 import pytest
 
 from tests.support.exports import START, alternating, chatgpt, claude, openai, zipped
-from tests.support.spoiling import allocating_under, spoiled
+from tests.support.spoiling import allocating_under, hard_text, spoiled
 from tuffy_tui.core.bounds import MOST_LEVELS
 from tuffy_tui.core.messages import ToolCall
 from tuffy_tui.store.transfer import records
@@ -58,6 +58,20 @@ def test_lines_that_have_all_lost_their_ends_are_not_read_again_for_each_and_lat
     chats, skipped = read(b'{"messages": [{"content":\n' * 20_000 + b'{"a" 1}\n' + json.dumps(EXPORT[2]).encode())
     assert (chats, list(skipped)) == (SAID[2:], ["not_json"])
     assert decoder.raw_decode.call_count < 5000
+
+
+def test_messages_that_stand_alone_make_chats_of_a_bounded_length(monkeypatch):
+    monkeypatch.setattr("tuffy_tui.store.transfer.reading._MOST_LOOSE_MESSAGES", 4)
+    assert read(json.dumps(openai(*SAID[0], *SAID[1])).encode()) == (SAID[:2], {})
+
+
+def test_any_text_comes_back_from_each_apps_export_in_any_encoding():
+    chance = random.Random(9)
+    for _ in range(50):
+        said = [[hard_text(chance) for _ in range(chance.choice([2, 4]))] for _ in range(3)]
+        export = [chatgpt("a", alternating(*said[0])), claude("b", said[1]), {"messages": openai(*said[2])}]
+        text = json.dumps(export, ensure_ascii=chance.random() < 0.3, indent=chance.choice([None, 1]))
+        assert read(text.encode(chance.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"]))) == (said, {})
 
 
 def test_arguments_that_nest_too_deeply_are_never_sent_on():

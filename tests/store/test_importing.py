@@ -271,6 +271,7 @@ def with_every_kind(store):
         entries.Undone(("a",), (entries.Changed("/a", None, "0" * 64),)),
         entries.Cleared(),
         entries.Stepped(),
+        entries.Unseen("local:a.gguf", ("0" * 32,)),
         Prompt("北京 \x1b[2J", (Note("date", "Today"),)),
     ]
     assert {type(body) for body in bodies} == set(codec._KINDS.values())

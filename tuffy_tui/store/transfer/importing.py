@@ -37,6 +37,7 @@ def import_chats(store: Store, path: Path, report: Report, *, is_own: bool = Fal
             if time.monotonic() - rested > _SECONDS_OF_WORK:
                 time.sleep(_SECONDS_OF_REST)
                 rested = time.monotonic()
+        report.fraction = 1.0  # The sum of the parts can fall just short.
     except OSError as error:
         raise UsageError(f"{abbreviated(path)} cannot be read: {error.strerror}.", "Check the path.") from error
     if not report.chats:
