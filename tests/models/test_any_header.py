@@ -80,8 +80,9 @@ def test_a_damaged_header_is_read_or_refused_in_little_memory(tiny):
         struct.pack("<QQ", 2**40, 0),
         struct.pack("<QQQ", 0, 1, 60_000_000),
         struct.pack("<QQQIIQ", 0, 1, 0, 9, 8, 2**26),
+        struct.pack("<QQQIQ", 0, 1, 0, 8, 64_000_001),
     ],
-    ids=["keys", "tensors", "name", "tokens"],
+    ids=["keys", "tensors", "name", "tokens", "text"],
 )
 def test_a_wrong_count_is_not_followed_through_a_download_that_is_still_zeros(start, monkeypatch):
     monkeypatch.setattr("tuffy_tui.models.header.MOST_VALUES", 1000)

@@ -75,6 +75,8 @@ def test_servers_as_other_apps_write_them(load, monkeypatch, tmp_path):
         (SERVERS, "[" * 100_000, "nests too deeply"),
         (MODELS, str([[]] * 501), "more than 500 presets"),
         (PROFILE, f"---\ntools: {'a ' * 501}\n---", "more than 500 tools"),
+        (PROFILE, f"---\ndescription: {'a' * 32_000}\n---", "front matter is too long"),
+        (PROFILE, "a" * 1_000_001, "larger than 1 MB"),
         (PROFILE, "", "it is empty"),
         (MODELS, "7", "must be an object"),
         (PROFILE, "---\ntools: Read\nBody", "line 1: its front matter never ends"),
@@ -129,3 +131,9 @@ def test_a_profile_in_a_folder_can_have_an_endpoint_and_be_disabled(load):
     ]
     preset = Preset("p-profile", "m", "openai-chat", None, "http://x/v1", "K")
     assert profile == ("p", "D", "Hi", "p-profile", preset, None, False)
+
+
+def test_of_too_many_profiles_the_first_are_read(load, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.workspace.files.MAX_ENTRIES", 2)
+    space = load({f"work/.agents/agents/{name}.md": "Work." for name in "abc"})
+    assert (list(space.profiles), "only its first 2" in space.problems[0].cause) == (["a", "b"], True)

@@ -1,0 +1,44 @@
+"""docs/limits.md must give the figures that the code keeps to."""
+
+import pytest
+
+from tests.test_docs import page
+from tuffy_tui.cli import headless
+from tuffy_tui.context import sight
+from tuffy_tui.core import bounds
+from tuffy_tui.core.text import short_size as size
+from tuffy_tui.engine import template
+from tuffy_tui.models import header
+from tuffy_tui.providers.remote import frames
+from tuffy_tui.store.transfer import documents, reading, records
+from tuffy_tui.tools.attaching import command, files
+from tuffy_tui.tools.pictures import limits as pictures
+from tuffy_tui.workspace import syntax
+
+ROWS = {
+    "A paste": f"{bounds.LARGEST_PASTE:,} characters",
+    "An attached text": size(files.LARGEST_TEXT),
+    "An attached PDF": f"{size(files.LARGEST_PDF)}, {size(files.LARGEST_TEXT)} of text, {files._SECONDS_FOR_A_PDF:g} ",
+    "The output": f"{2 * command.KEPT_AT_EACH_END:,} characters",
+    "Text piped": f"{headless._LARGEST_INPUT >> 20} MB",
+    "A picture |": f"{size(pictures.LARGEST_FILE)}, {pictures.MOST_PIXELS // 10**6} megapixels",
+    "A picture as": size(pictures.LARGEST_SENT),
+    "The pictures": size(sight.MOST_BYTES),
+    "One record": f"{records.MOST_CHARACTERS:,} characters",
+    "Archives": f"{documents._MOST_NESTED} deep",
+    "Messages in a row": f"{reading._MOST_LOOSE_MESSAGES:,} ",
+    "One event": f"{frames._LONGEST_EVENT >> 20} MB, {bounds.MOST_LEVELS} levels",
+    "A tool call": f"{bounds.MOST_LEVELS} levels",
+    "A chat template": f"{bounds.LARGEST_TEMPLATE:,} characters",
+    "Rendering": f"{template._SECONDS_TO_RENDER} seconds, {template.LONGEST_PROMPT:,} characters",
+    "A GGUF": f"{size(header.LARGEST_HEADER)}, {header.MOST_VALUES:,} values, {header.MOST_TOKENS:,} tokens",
+    "`config.toml`": size(bounds.LARGEST_CONFIGURATION),
+    "Front matter": f"{syntax._MAX_FRONT_MATTER:,} characters",
+    "Servers or presets": f"{syntax.MAX_ENTRIES} ",
+}
+
+
+@pytest.mark.parametrize("start", ROWS)
+def test_a_row_gives_the_codes_figure(start):
+    (row,) = [line for line in page("limits").split("\n") if line.startswith(f"| {start}")]
+    assert f"| {ROWS[start]}" in row
