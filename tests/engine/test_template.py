@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.models import CHATML
 from tuffy_tui.core.errors import TemplateError
-from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.core.messages import Message, Request, ToolCall
 from tuffy_tui.engine import template
 from tuffy_tui.engine.template import ChatTemplate
 
@@ -54,3 +54,10 @@ def test_a_broken_template_gives_its_cause_and_the_override(source, cause, monke
     with pytest.raises(TemplateError, match=cause) as raised:
         ChatTemplate(source)
     assert "chat_template" in raised.value.remedy
+
+
+def test_a_past_calls_arguments_are_a_mapping_even_if_they_were_cut_off():
+    source = PLAIN.replace("{% endfor %}", "{% for c in m.tool_calls or [] %}{{ c.function.arguments.items() | list }}")
+    calls = (ToolCall("1", "note", '{"text": "é"}'), ToolCall("2", "note", '{"text": "cu'))
+    chat = Request((*CHAT.messages, Message("assistant", "", calls=calls)), "2026-03-04")
+    assert ChatTemplate(source + "{% endfor %}" * 2).render(chat).endswith("[('text', 'é')][]")
