@@ -1,7 +1,7 @@
 """Long-term memory: how fast and how well it recalls, and how well facts are picked out.
 
-`speed`, `recall` and `extraction` choose among those. `tune` prints the same for the tuning sets, with the floors
-that do best on them. The sets in `data/` are model-labelled.
+`speed`, `recall`, `extraction` and `yielding` choose among those. `tune` prints the same for the tuning sets, with the
+floors that do best on them. `small` takes 2,000 memories and the 135M model. The sets in `data/` are model-labelled.
 """
 
 import asyncio
@@ -13,13 +13,14 @@ import sys
 import tempfile
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import report
 from tests.support.models import real_model
-from tests.support.sessions import install_recall_model, recall_model
+from tests.support.sessions import install_recall_model, recall_model, result_of
 from tuffy_tui.agent import learning
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
@@ -31,7 +32,8 @@ from tuffy_tui.store import memories
 from tuffy_tui.store.memories import Memory
 
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
-SIZE, FOLDER = 100_000, "/project"
+IS_SMALL = "small" in sys.argv
+SIZE, FOLDER = 2000 if IS_SMALL else 100_000, "/project"
 
 
 def rows(name):
@@ -150,21 +152,44 @@ async def extract(starter, part):
                 if part == "tuning":
                     print(f"  {label:<4}{message}  {parts}", flush=True)
     wanted = sum(label == "yes" for _, label in labelled)
-    for name, labels in (("the gate alone", gated), ("with the 1.7B", kept)):
+    for name, labels in (("the gate alone", gated), ("with the model", kept)):
         right = labels.count("yes")
         report(f"extraction, {name}", f"precision {right}/{len(labels)}, recall {right}/{wanted}")
 
 
+async def give_way(model):
+    """The chat is nearly the longest whose cache is copied aside, which is the slowest to put back."""
+    waits, unread = {False: [], True: []}, []
+    async with empty_home(), await AgentSession.open(str(model), context=4096, max_tokens=1, tools=False) as session:
+        chat = Exchange(session._runtime, session._journal, session._runtime.slot.provider)
+        await result_of(session, "The river runs past the old mill and on to the sea. " * 85)
+        for is_at_work in (False, True) * 5:
+            work = asyncio.create_task(learning.judge(chat, "I keep bees.") if is_at_work else asyncio.sleep(0))
+            await asyncio.sleep(0.5)
+            started = time.perf_counter()
+            work.cancel()
+            usage = (await result_of(session, "Go on.")).usage
+            waits[is_at_work].append(1000 * (time.perf_counter() - started))
+            unread.append(usage.input_tokens - usage.cached_tokens)
+    for is_at_work, times in waits.items():
+        name = "during an extraction" if is_at_work else "with nothing else to do"
+        report(f"first token, {name}", f"{statistics.median(times):.0f} ms, {max(unread[is_at_work::2])} tokens read")
+
+
 def main():
     wanted = set(sys.argv[1:])
-    part, jobs = "tuning" if "tune" in wanted else "report", wanted - {"tune"} or {"speed", "recall", "extraction"}
+    part = "tuning" if "tune" in wanted else "report"
+    jobs = wanted - {"tune", "small"} or {"speed", "recall", "extraction", "yielding"}
+    model = real_model if IS_SMALL else partial(real_model, STARTER)
     for embedder in (None, recall_model()):
         if "recall" in jobs:
             asyncio.run(recall(embedder, part))
         if "speed" in jobs:
             asyncio.run(speed(embedder))
     if "extraction" in jobs:
-        asyncio.run(extract(real_model(STARTER), part))
+        asyncio.run(extract(model(), part))
+    if "yielding" in jobs:
+        asyncio.run(give_way(model()))
 
 
 if __name__ == "__main__":
