@@ -54,10 +54,27 @@ def test_a_repeat_adds_nothing_and_only_a_new_value_replaces_the_old(first, seco
     assert [(each.text, [old.text for old in each.history]) for each in held()] == wanted
 
 
+@pytest.mark.parametrize(("label", "outcome"), [("dog name", "replaced"), ("name", "new")])
+def test_a_models_label_replaces_a_fact_only_if_the_sentence_bears_it_out(store, label, outcome):
+    tell("My name is Zoë.")
+    tell("My dog is called Rex.")
+    fact = facts.fact_from("Our dog answers to Max.", "", "noticed", parts=(label, "Max"))
+    assert store.write(lambda db: facts.save(db, fact)).outcome == outcome
+
+
 def test_late_work_from_the_queue_does_not_undo_a_newer_value(store):
     tell("I live in Lyon.")
     store.write(lambda db: facts.save(db, facts.fact_from("I live in Porto.", "", "noticed")._replace(updated=1)))
     assert recalled("Where do I live?") == ["I live in Lyon."]
+
+
+def test_a_new_value_answers_the_old_question_and_silences_episodes_with_the_old_one(store):
+    add(store, "told", "I live in Porto.", "Noted.")
+    keep_episodes(store, "told")
+    assert "User: I live in Porto. Assistant: Noted." in recalled("Where do I live?")
+    tell("I live in Porto.")
+    tell("I moved to Lyon.")
+    assert recalled("Where do I live?") == ["I moved to Lyon."]
 
 
 def test_a_projects_fact_stays_there_and_overrides_a_global_one():

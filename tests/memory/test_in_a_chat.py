@@ -14,6 +14,8 @@ from tests.support.services import Answer, fake
 from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
 from tests.support.user import running
 from tuffy_tui import AgentSession
+from tuffy_tui.agent import learning
+from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.cli.main import main
 from tuffy_tui.core.entries import Charge, Recalled, Reply
 from tuffy_tui.core.errors import DownloadError, UsageError
@@ -65,6 +67,23 @@ async def test_on_a_real_model_a_fact_is_recalled_in_the_next_chat_and_gone_afte
         await user.ask(QUESTION, 300)
         assert (only(Recalled, saved()), "Waffles" in saved()[-1].text) == ([], False)
     assert not any("Waffles" in text for text in texts(None))
+
+
+@pytest.mark.parametrize("longest_set_aside", [0, 9999])
+async def test_recall_is_read_ahead_and_an_extraction_leaves_the_cache_as_it_was(
+    tiny, configure, monkeypatch, longest_set_aside
+):
+    configure("[speed]\nbackground = true\nunload_after_minutes = 0")
+    monkeypatch.setattr(learning, "_LARGEST_CHAT_TO_SET_ASIDE", longest_set_aside)
+    monkeypatch.setattr("tuffy_tui.agent.lookahead._SECONDS_OF_A_LONG_PAUSE", 0)
+    tell(DOG)
+    async with await AgentSession.open(str(tiny), context=2048, temperature=0, max_tokens=4, tools=False) as session:
+        await result_of(session, "Hello")
+        session.anticipate(QUESTION)
+        await session._lookahead._task
+        await learning.judge(Exchange(session._runtime, session._journal, session._runtime.slot.provider), DOG)
+        usage = (await result_of(session, QUESTION)).usage
+    assert (usage.input_tokens - usage.cached_tokens, only(Recalled, saved())[0].memories) == (1, (f"- {DOG}",))
 
 
 async def test_work_is_queued_at_quit_and_done_later_and_a_resume_updates_the_summary(server, pauses):

@@ -71,7 +71,9 @@ def fact_from(
         raise UsageError(cause, "Split it up, or put it in AGENTS.md.")
     subject, value = _subject_and_value(text)
     if not (key := _key(subject, value)) and parts[1]:
-        key, value = _key(parts[0], ""), parts[1]
+        # A small model calls many things a "name", and each would replace the last.
+        is_grounded = not set(terms_in(parts[0])).isdisjoint(terms_in(text))
+        key, value = _key(parts[0], "") * is_grounded, parts[1]
     now = time.time()
     return Memory(new_id(), "fact", folder, key or f"= {_plain(text)}", value, text, source, session, entry, now, now)
 

@@ -10,6 +10,7 @@ from sqlite3 import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.store import memories
+from tuffy_tui.store.forgetting import Trace
 from tuffy_tui.store.memories import INDEX, Memory, scope_of
 from tuffy_tui.store.terms import terms_in
 
@@ -68,7 +69,9 @@ def search(
         known = memories.listed(db, facts=True, folder=folder, limit=_MOST_FOUND)
         found = [Found(memory, 1) for memory in known] or found
     found.sort(key=lambda each: (-each.score, -each.memory.updated))
-    return [each for each in found[:_MOST_FOUND] if not _is_overridden(db, each.memory, folder)]
+    found = [each for each in found[:_MOST_FOUND] if not _is_overridden(db, each.memory, folder)]
+    changed = [each.memory for each in found if each.memory.value and each.memory.history]
+    return [each for each in found if not any(_is_outdated(each.memory, fact) for fact in changed)]
 
 
 def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_asked: bool) -> list[Memory]:
@@ -94,6 +97,13 @@ def line_for(memory: Memory, query: str, longest: int = EXCERPT) -> str:
 
 def _is_overridden(db: Connection, memory: Memory, folder: str) -> bool:
     return not memory.folder and bool(folder and memories.where(db, "key = ? AND folder = ?", memory.key, folder))
+
+
+def _is_outdated(memory: Memory, fact: Memory) -> bool:
+    """Whether it is an episode that tells an earlier value of the fact, and not the present one."""
+    earlier = (Trace.of(each.text, each.value) for each in fact.history if each.value)
+    tells_an_old_one = memory.kind != "fact" and any(trace.is_in(memory.text) for trace in earlier)
+    return tells_an_old_one and not set(terms_in(fact.value)) <= set(terms_in(memory.text))
 
 
 def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]) -> dict[int, float]:

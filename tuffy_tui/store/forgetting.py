@@ -29,7 +29,7 @@ class Forgotten(NamedTuple):
     is_copy: Callable[[str], bool]
 
 
-class _Trace(NamedTuple):
+class Trace(NamedTuple):
     """A text gives a fact away if it has all of the `value` and any of the `rest`."""
 
     spelled: str
@@ -37,7 +37,7 @@ class _Trace(NamedTuple):
     rest: frozenset[str]
 
     @classmethod
-    def of(cls, text: str, value: str) -> "_Trace":
+    def of(cls, text: str, value: str) -> "Trace":
         words = [text[start:end] for _, start, end in words_in(text) if terms_in(text[start:end])]
         names = [word for word in words if not (word.islower() or text.startswith(word))]
         spelled = value if terms_in(value) else " ".join(names or words[-1:])
@@ -51,7 +51,7 @@ class _Trace(NamedTuple):
 def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
     versions = [each for memory in chosen for each in (memory.as_earlier, *memory.history)]
     facts = [each for memory in chosen if memory.kind == "fact" for each in (memory.as_earlier, *memory.history)]
-    traces = [_Trace.of(each.text, each.value) for each in facts]
+    traces = [Trace.of(each.text, each.value) for each in facts]
     turns = {(each.session, each.entry) for each in versions if each.entry}
     turns.update(turn for trace in traces for turn in _turns_with(db, trace))
     for session in {each.session for each in chosen if each.kind == "summary"}:
@@ -137,7 +137,7 @@ def _episodes_of(db: Connection, turns: set[tuple[str, str]]) -> dict[str, Memor
     return {each.id: each for key in keys for each in memories.where(db, "key = ? AND kind != 'fact'", key)}
 
 
-def _episodes_with(db: Connection, trace: _Trace) -> list[Memory]:
+def _episodes_with(db: Connection, trace: Trace) -> list[Memory]:
     if not trace.value:
         return []
     matching = f"kind != 'fact' AND number IN (SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ?)"
@@ -145,7 +145,7 @@ def _episodes_with(db: Connection, trace: _Trace) -> list[Memory]:
     return [each for each in found if trace.is_in(each.text)]
 
 
-def _turns_with(db: Connection, trace: _Trace) -> Iterator[tuple[str, str]]:
+def _turns_with(db: Connection, trace: Trace) -> Iterator[tuple[str, str]]:
     """The saved turns that tell it, which are not episodes yet but may become some."""
     match = " ".join(f'"{word}"' for word, _, _ in words_in(trace.spelled))
     for (shard,) in db.execute("SELECT number FROM shards").fetchall() if match else ():

@@ -86,7 +86,9 @@ def find(db: Connection, wanted: str) -> Memory:
 def put(db: Connection, memory: Memory) -> None:
     """In place of any with its id. It gets a new number, so that numbers go by age, and is embedded anew."""
     remove(db, [memory.id])
-    words = " ".join((scope_of(memory.kind == "fact", memory.folder), *terms_in(memory.text)))
+    # "I moved to Lyon" is found by its subject too, as the sentence that it replaced was.
+    subject = memory.key.split() if memory.value and not memory.key.startswith("=") else []
+    words = " ".join(dict.fromkeys((scope_of(memory.kind == "fact", memory.folder), *terms_in(memory.text), *subject)))
     history = json.dumps(memory.history, ensure_ascii=False) if memory.history else ""
     row = (*memory[:-1], history, words)
     number = db.execute(f"INSERT INTO memories ({_COLUMNS}, words) VALUES ({', '.join('?' * len(row))})", row).lastrowid

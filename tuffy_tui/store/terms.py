@@ -15,6 +15,7 @@ _EMPTY = frozenset(
     "was we well were what when where which while who whom whose why will with won would yes you your".split()
 )
 _SAME = {"called": "name", "call": "name", "favorite": "favourite", "color": "colour", "children": "child"}
+_SAME |= dict.fromkeys(("live", "lives", "lived", "living"), "home")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|(?<![su])s)$")
 _DOUBLED = re.compile(r"(?<=..)([b-df-hj-np-tv-z])\1$")
 
