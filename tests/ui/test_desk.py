@@ -115,6 +115,23 @@ async def test_a_message_sent_while_a_chat_opens_goes_to_it_or_comes_back(server
     assert [each.text for each in only(Prompt, saved(first))] == ["One", "Two"]
 
 
+async def test_what_is_done_before_the_first_chat_opens_loses_nothing(server, monkeypatch):
+    async with running() as user:
+        await user.ask("One")
+    monkeypatch.setattr("tuffy_tui.ui.app._SECONDS_FOR_EARLY_KEYS", 3600)
+    async with running(wait=False, resume_latest=True) as user:
+        await user.press("ctrl+n")
+        await user.send("Two")
+        await user.app._start_work()
+        await user.until(lambda: len(server.requests) == 2)
+    async with running(wait=False) as user:
+        await user.press(*"Three")
+        await user.until(lambda: user.draft == "Three")
+    async with running(wait=False) as user:
+        await user.app._start_work()
+        await user.until(lambda: user.draft == "Three")
+
+
 async def test_a_resume_restores_the_chats_own_settings_and_never_wider_permissions(server):
     async with running(context=3000, sampling=Sampling(0.3), permissions="allow-all") as user:
         await user.ask("/set top_p .5")

@@ -113,7 +113,7 @@ class Conductor(Outlet):
         if self._titling:
             self._titling.cancel()
             await asyncio.wait([self._titling])
-        await self.save_draft()
+        await self._drafts.save(self._unsent(self.draft))  # Even if it has not started: it is now or never.
         await self.session.close()
         await self.runtime.close()
 

@@ -21,7 +21,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS
-from tuffy_tui.ui.messages import Changed, News, Sought, Withdrawn
+from tuffy_tui.ui.messages import Changed, News, Opened, Sought, Withdrawn
 
 _REMEMBERED_PROMPTS = 200
 _NEWS = {"asking": "needs your answer", "finished": "has finished"}
@@ -36,9 +36,11 @@ class Desk:
         self._launch = runtime.launch
         self._history: list[str] = []
         self.current = Conductor(runtime, Journal.new(runtime), self._deliver, self._history)
+        self.unseen_openings = 0  # `Opened` messages that the screen has yet to take.
         self._workers: dict[Conductor, list[Worker[None]]] = {self.current: []}
         self._states: dict[Conductor, str] = {}
         self._one_at_a_time = asyncio.Lock()
+        self._has_begun = asyncio.Event()  # Keys work before the first chat is opened, but no other may overtake it.
         if self._launch.resume or self._launch.resume_latest:
             self.current.held = []
 
@@ -95,6 +97,7 @@ class Desk:
         return self._screen.app.run_worker(work, group="desk", exit_on_error=False)
 
     def _deliver(self, message: Message) -> None:
+        self.unseen_openings += isinstance(message, Opened)
         for chat, before in self._states.items() if isinstance(message, Changed) else ():
             is_busy = chat.running or chat.is_at_work
             self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
@@ -106,6 +109,7 @@ class Desk:
 
     async def _open_first(self, remarks: Sequence[Notice]) -> None:
         async with self._one_at_a_time:
+            self._has_begun.set()
             first, runtime = self.current, self.current.runtime
             problems: list[TuffyError] = list(runtime.settings.problems)
             await runtime.read_workspace()
@@ -130,6 +134,7 @@ class Desk:
             self._release(first)
 
     async def _open(self, session: str | None, entry: str, query: str, asked_in: Conductor, draft: str) -> None:
+        await self._has_begun.wait()
         async with self._one_at_a_time:
             before = self.current
             try:

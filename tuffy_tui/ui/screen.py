@@ -217,6 +217,7 @@ class ChatScreen(SteadyScreen[None]):
         if message.draft:
             self.composer.put_back(message.draft)
         self.attacher.forget_removed()
+        self.desk.unseen_openings -= 1
         self.note_draft()
         self.on_changed()
         self._find_again()
@@ -258,7 +259,8 @@ class ChatScreen(SteadyScreen[None]):
 
     def note_draft(self) -> None:
         composer = self.composer
-        self.conductor.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
+        if not self.desk.unseen_openings:  # Otherwise the box does not hold this chat's draft yet.
+            self.conductor.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:
         self.note_draft()
