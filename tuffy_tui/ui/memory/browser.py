@@ -155,6 +155,7 @@ class MemoryDialog(Dialog):
         self.query_one("#detail").scroll_home(animate=False)
         for button in self.query("#edit, #place"):
             button.set_class(not memory or memory.kind != "fact", "-idle")
+        self.query_one("#source").set_class(not (memory and memory.session), "-idle")
         self.query_one("#place", KeyButton).relabel("Everywhere" if memory and memory.folder else "Only here")
 
     def _act_on_row(self, action: Callable[["ChatScreen", Memory], Awaitable[None]]) -> None:
