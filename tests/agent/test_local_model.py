@@ -6,6 +6,7 @@ import signal
 from itertools import pairwise
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.support.models import tiny_model
@@ -68,7 +69,10 @@ async def test_a_cancel_while_writing_keeps_the_partial_reply_and_the_next_turn_
     assert following.usage.cached_tokens >= stopped.usage.input_tokens
 
 
-@pytest.mark.parametrize(("number", "words"), [(signal.SIGKILL, "was killed"), (signal.SIGSEGV, "crashed (SIGSEGV)")])
+@pytest.mark.parametrize(
+    ("number", "words"),
+    [(signal.SIGKILL, "was killed"), (signal.SIGSEGV, "crashed (SIGSEGV)"), (signal.SIGILL, "processor lacks")],
+)
 async def test_an_engine_that_dies_is_explained_and_loads_again(session, number, words):
     (engine,) = engines()
     async for event in session.send(LONG):
@@ -156,6 +160,20 @@ async def test_a_cancelled_load_and_many_switches_leave_one_engine(tiny, shelve)
             assert await session.switch_model(name)
             assert len(engines()) == 1
     assert engines() == []
+
+
+@pytest.mark.slow
+async def test_ten_switches_bring_memory_back_to_where_it_was(tiny, shelve):
+    def held():
+        return sum(process.memory_info().rss for process in (psutil.Process(), *engines()))
+
+    shelve(tiny, "one")
+    shelve(tiny, "two")
+    async with await AgentSession.open("one") as session:
+        before = held()
+        for name in ("two", "one") * 5:
+            assert await session.switch_model(name)
+        assert (len(engines()), held() - before < 20_000_000) == (1, True)
 
 
 async def test_models_that_do_not_fit_together_take_turns_and_the_old_one_comes_back(tiny, tmp_path, monkeypatch):

@@ -1,4 +1,5 @@
 import pytest
+from textual import events
 
 from tests.support.server import Say
 from tests.support.sessions import only, open_store, saved
@@ -107,6 +108,11 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
         await user.sees("Q0?")
         await user.pilot.resize_terminal(70, 24)
         await user.sees("Q0?")
+        for event in (events.AppBlur(), events.AppFocus()):
+            user.app.post_message(event)
+            await user.pilot.pause()
+        await user.press("x")
+        assert user.draft == "x"
         assert len(user.chat.transcript._arrangement._lines) < 100
 
 
