@@ -10,6 +10,7 @@ import llama_cpp
 from llama_cpp._ggml import libggml
 
 from tuffy_tui.core.errors import ModelFileError
+from tuffy_tui.engine.child import amx
 
 # The binding's annotations describe neither its pointers nor its callbacks in a way that mypy can use.
 api: Any = llama_cpp
@@ -35,6 +36,7 @@ log_callback = api.llama_log_callback(_log)
 def start() -> None:
     api.llama_log_set(log_callback, None)
     api.llama_backend_init()
+    amx.avoid_if_broken()
 
 
 def forget_errors() -> None:

@@ -1,0 +1,31 @@
+"""Each case has a process of its own, since llama.cpp decides about AMX once."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.models import real_model
+from tuffy_tui.engine.child import amx
+
+pytestmark = pytest.mark.skipif(not amx.is_built_in(), reason="This processor has no AMX.")
+
+READING = """
+import os, signal, sys
+from tuffy_tui.engine.child import amx, loading, native, runner
+from tuffy_tui.engine.options import LoadOptions
+if sys.argv[2] == "miscompiled":
+    amx._multiply = lambda: os.kill(os.getpid(), signal.SIGILL)
+native.start()
+options = LoadOptions(sys.argv[1], 256, 1)
+runner.Runner(loading.load_weights(options, lambda _: True), options).lap(32, 1)
+print(bool(amx.buffer_type()))
+"""
+
+
+@pytest.mark.parametrize("build", ["as installed", "miscompiled"])
+def test_a_quantised_model_reads_on_tiles_unless_they_crash(build):
+    ran = subprocess.run([sys.executable, "-c", READING, real_model(), build], capture_output=True, check=True)
+    is_avoided = b"crashes on AMX" in ran.stderr
+    assert is_avoided or build != "miscompiled"
+    assert ran.stdout.strip() == (b"False" if is_avoided else b"True")
