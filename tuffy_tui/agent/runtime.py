@@ -16,6 +16,7 @@ from tuffy_tui.core.entries import Note
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit
 from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.paths import kind_of
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, load_settings
@@ -178,7 +179,8 @@ class Runtime:
             _, preset = await asyncio.to_thread(self.library.resolve, wanted)
         except UsageError:
             return None
-        return preset if preset.provider != "local" or await asyncio.to_thread(Path(preset.model).exists) else None
+        is_gone = preset.provider == "local" and not await asyncio.to_thread(kind_of, Path(preset.model))
+        return None if is_gone else preset
 
     async def favourites(self) -> list[str]:
         with suppress(StoreError):

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tuffy_tui.core.text import encodable
 
@@ -73,6 +73,15 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def kind_of(path: Path) -> Literal["file", "folder", ""]:
+    """For a path that a user gave. `Path.exists` raises if the name is too long, or in a folder that is closed."""
+    return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else ""  # noqa: PTH112, PTH113
+
+
+def expanded(path: str) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path raises for an unknown ~user.
 
 
 def abbreviated(path: Path | str) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, UsageError
 from tuffy_tui.core.events import Progress, Stage
-from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
 from tuffy_tui.engine.client import Engine, ModelLock, require_llama_cpp
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.wire import Json
@@ -104,11 +104,11 @@ class Installer:
 
     async def add(self, source: str, quantisation: str | None = None) -> Path:
         """Link a GGUF file, or convert a folder of safetensors or a hub repository."""
-        path = Path(source).expanduser().absolute()
-        if path.is_file():
+        path = expanded(source).absolute()
+        if kind_of(path) == "file":
             return await asyncio.to_thread(self._link, path)
         await asyncio.to_thread(require_llama_cpp)
-        if path.is_dir():
+        if kind_of(path) == "folder":
             name = _folder_model_name(path.resolve())
             async with self._workshop(name) as (child, folder):
                 return await self._convert(child, path, folder, self._paths.models / name, name, quantisation)

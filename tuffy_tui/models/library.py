@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.paths import Paths, expanded, kind_of
 from tuffy_tui.core.presets import PROVIDERS, Preset
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, suggestion
@@ -170,7 +170,7 @@ class Library:
             return wanted, self._remote(source, wanted.removeprefix(f"{source}:"))
         if wanted.startswith("local:"):
             return self.resolve(wanted.removeprefix("local:"), may_search=may_search)
-        path = Path(os.path.expanduser(wanted)).absolute()  # noqa: PTH111 - Path raises for an unknown ~user.
+        path = expanded(wanted).absolute()
         is_owner_and_name = here and wanted[0] not in "/.~" and not wanted.lower().endswith(".gguf")
         if _is_path(wanted) and wanted not in files and not (is_owner_and_name and not os.path.exists(path)):  # noqa: PTH110
             return self._id_of(path), self._completed(Preset(model_name(path), str(path)), may_search)
@@ -248,8 +248,8 @@ class Library:
             return preset
         files, find = self._files, None
         if _is_path(preset.model) and preset.model not in files and not self._is_an_id_elsewhere(preset.model):
-            path = self._paths.config / Path(preset.model).expanduser()
-            if not path.exists() and (shelved := self._paths.models / preset.model).exists():
+            path = self._paths.config / expanded(preset.model)
+            if not kind_of(path) and kind_of(shelved := self._paths.models / preset.model):
                 path = shelved
         elif (name := self._name_of(preset.model, list(files), may_search)) in files:
             path = files[name]
@@ -258,7 +258,7 @@ class Library:
             path = Path(find.facts.path)
         template = preset.chat_template
         if template and template != "chatml":
-            template = str(self._paths.config / Path(template).expanduser())
+            template = str(self._paths.config / expanded(template))
         entry = entry_for(model_name(path))
         think = entry.think if entry and preset.think is None else preset.think
         if self._options:
@@ -271,7 +271,7 @@ class Library:
         from tuffy_tui.models.projectors import projector_beside
 
         if preset.projector:
-            named = os.path.expanduser(preset.projector)  # noqa: PTH111 - Path raises for an unknown ~user.
+            named = expanded(preset.projector)
             return str((path.parent if os.path.exists(path.parent / named) else self._paths.config) / named)  # noqa: PTH110
         if find and find.place == "ollama":
             return find.projector or None

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.paths import abbreviated, expanded
 from tuffy_tui.core.text import decode_file, encodable
 
 _OLLAMA_SERVICE = "/usr/share/ollama/.ollama/models"
@@ -24,12 +24,8 @@ class Place(NamedTuple):
 
 def places(own_folders: Sequence[str], config: Path) -> list[Place]:
     """`own_folders` come first, and a relative one starts from `config`. Most of the rest do not exist."""
-    chosen = (_users_folder(config / _expanded(folder)) for folder in own_folders)
+    chosen = (_users_folder(config / expanded(folder)) for folder in own_folders)
     return list({place.folder: place for place in reversed([*chosen, *_usual_places()])}.values())[::-1]
-
-
-def _expanded(path: str) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111 - Path raises for an unknown ~user.
 
 
 def _users_folder(folder: Path, layout: Literal["tree", "flat"] = "tree") -> Place:
@@ -38,11 +34,11 @@ def _users_folder(folder: Path, layout: Literal["tree", "flat"] = "tree") -> Pla
 
 def _named_by(*variables: str) -> Path | None:
     value = next(filter(None, (os.environ.get(name, "").strip() for name in variables)), None)
-    return _expanded(value).absolute() if value else None
+    return expanded(value).absolute() if value else None
 
 
 def _usual_places() -> Iterator[Place]:
-    home = _expanded("~")
+    home = expanded("~")
     shared_cache = _named_by("XDG_CACHE_HOME") or home / ".cache"
     data, cache = _named_by("XDG_DATA_HOME") or home / ".local" / "share", shared_cache
     roaming = data
@@ -75,5 +71,5 @@ def _moved_lm_studio(home: Path) -> list[Path]:
     with suppress(OSError, ValueError):
         text = decode_file((home / ".lmstudio-home-pointer").read_bytes()).strip()
         if (folder := json.loads(text) if text.startswith('"') else text) and "\0" not in folder:
-            return [home / _expanded(folder)]
+            return [home / expanded(folder)]
     return []

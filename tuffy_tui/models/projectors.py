@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from tuffy_tui.core.errors import ModelFileError, UsageError
+from tuffy_tui.core.paths import kind_of
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.text import short_size
 from tuffy_tui.models.catalog import entry_for
@@ -61,7 +62,7 @@ def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0
 def checked(projector: Path, model: Header) -> Header:
     """A projector's header has no vocabulary, so it is quick to read."""
     remedy = "Set projector in the model's preset to its own mmproj file, or remove that line."
-    if not projector.is_file():
+    if kind_of(projector) != "file":
         raise ModelFileError(f"The projector {projector.name} does not exist.", remedy)
     header = read_any_header(projector, "keys")
     if header.architecture != "clip" or header.get("has_vision_encoder") is False:
@@ -95,7 +96,7 @@ def projectors_beside(model: Path) -> tuple[Path, ...]:
 
 def projector_beside(model: Path) -> str | None:
     with suppress(ModelFileError):
-        if (projectors := projectors_beside(model)) and model.is_file():
+        if (projectors := projectors_beside(model)) and kind_of(model) == "file":
             found = first_that_suits(projectors, read_any_header(model, "shape"))
             return str(found.path) if found else None
     return None
