@@ -1,7 +1,11 @@
 """Input that comes faster than the app acts on it."""
 
+import asyncio
+
 from tests.support.user import running
+from tuffy_tui.ui.chat.tool_items import TextItem
 from tuffy_tui.ui.choice import ChoiceDialog
+from tuffy_tui.ui.tools.page import Page
 
 
 async def test_a_dialog_closes_only_itself_and_only_once(server):
@@ -32,3 +36,23 @@ async def test_a_key_that_gets_to_a_dialog_before_its_contents_does_nothing(serv
         await mounting
         await user.press("f9")
         assert len(scrolled) == 1
+
+
+async def test_a_key_that_waits_for_rows_gives_up_when_the_memory_screen_closes(server, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.memory.finder.Finder.look_up", lambda *_, **__: asyncio.Event().wait())
+    async with running() as user:
+        await user.send("/memory")
+        await user.sees("Episodes")
+        await user.press("f8", "escape")
+        await user.until(lambda: not any(worker.group == "command" for worker in user.app.workers))
+
+
+async def test_a_page_with_no_room_can_be_turned(server):
+    async with running() as user:
+        await user.chat.query_one("#stage").mount(page := Page("One"))
+        await user.until(lambda: page.size.area)
+        page.styles.height = 0
+        await user.until(lambda: not page.size.area)
+        page.turn_to(TextItem("Two"))
+        page.styles.height = 1
+        await user.until(lambda: "Two" in page.render_line(0).text)

@@ -91,6 +91,9 @@ class MemoryDialog(Dialog):
     def on_resize(self) -> None:
         self.call_after_refresh(self.action_move, 0)
 
+    def on_unmount(self) -> None:
+        self._is_current.set()  # No rows will come now.
+
     def on_input_changed(self) -> None:
         if (query := self._field.value.strip()) != self._wish.query:
             self._want(_Wish(query, self._wish.scope))
@@ -161,7 +164,7 @@ class MemoryDialog(Dialog):
     def _act_on_row(self, action: Callable[["ChatScreen", Memory], Awaitable[None]]) -> None:
         async def run() -> None:
             await self._is_current.wait()  # A key that follows the typing closely is meant for the rows to come.
-            if memory := self._list.chosen:
+            if self._wish == self._listed and (memory := self._list.chosen):
                 await action(self._chat, memory)
 
         self.on_input_changed()

@@ -22,5 +22,6 @@ class Page(Transcript):
         self.call_later(self._fit)
 
     def _fit(self) -> None:
-        if self.size.width:
-            self.styles.height = len(self._arrangement.lines(0))
+        if self.size.area:  # Without any, nothing is laid out.
+            self._settle()
+            self.styles.height = max(1, len(self._arrangement.lines(0)))
