@@ -7,7 +7,7 @@ import sqlite3
 import sys
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -25,15 +25,17 @@ LOCAL = '[models.local]\nmodel = "tiny.gguf"\ncontext = 2048\nthreads = 1\nmax_t
 
 
 def actions(count=10_000, first_seed=1):
-    totals = Counter()
+    tables = defaultdict(Counter)
     for seed, start in enumerate(range(0, int(count), ACTIONS_FOR_A_SEED), int(first_seed)):
         with tempfile.TemporaryDirectory() as folder:
             counts, faults = let_loose(seed, min(ACTIONS_FOR_A_SEED, int(count) - start), Path(folder))
-        totals.update(counts | {"faults": counts.get("faults") or bool(faults)})
+        for name, table in counts.items():
+            tables[name].update(table)
+        tables["totals"]["faults"] += bool(faults) and not counts.get("totals", {}).get("faults")
         print(faults or f"Seed {seed}: no fault", flush=True)
-    faults = totals.pop("faults")
-    report(f"Faults in {totals.pop('actions', 0):,} actions", str(faults), "0")
-    print(", ".join(f"{name} {number:,}" for name, number in totals.items()))
+    report(f"Faults in {tables['totals']['actions']:,} actions", str(tables["totals"]["faults"]), "0")
+    for title, table in tables.items():
+        print(f"{title}: " + ", ".join(f"{name} {number:,}" for name, number in table.most_common()))
 
 
 def stored(home, query):

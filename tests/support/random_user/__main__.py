@@ -1,4 +1,4 @@
-"""Prints each fault with the steps that led to it, and last a line of JSON with the counts."""
+"""Prints each fault with the steps that led to it, and last a line of JSON with tables of counts."""
 
 import argparse
 import gc
@@ -10,7 +10,7 @@ from tests.support.random_user.run import Run
 from tests.support.random_user.seal import move_into, seal
 from tests.support.random_user.server import MoodyServer
 from tests.support.random_user.world import furnish
-from tuffy_tui.agent import retries
+from tuffy_tui.agent import pastime, retries
 
 parser = argparse.ArgumentParser()
 parser.add_argument("seed", type=int)
@@ -23,10 +23,10 @@ with MoodyServer(options.seed) as server:
     root = options.folder.resolve()
     move_into(root, server.root)
     furnish(root, server)
-    seal(root, ("127.0.0.1", urlsplit(server.root).port))
-    retries._FIRST_WAIT = 0.1
+    refusals = seal(root, ("127.0.0.1", urlsplit(server.root).port))
+    retries._FIRST_WAIT, pastime._SECONDS_OF_REST = 0.1, 0.5
     gc.set_threshold(50_000)  # Drawing makes many small objects, which need no frequent collection.
     run = Run(options.seed, options.actions, server, options.steady)
     run.go()
 totals = {"actions": run.done, "messages": run.books.sent, "launches": run.launches, "faults": run.faults}
-print(json.dumps(totals | run.counts))
+print(json.dumps({"totals": totals, "kinds": run.counts, "seen": run.seen, "refused": refusals}))

@@ -59,7 +59,7 @@ class Books:
         elif isinstance(message, Opened) and message.left_behind:
             for mark in marks_in(screen.composer.draft):
                 self._owed.setdefault(mark, ("in a draft that was left", self._shown))
-        elif isinstance(message, Returned):
+        if isinstance(message, Opened | Returned):  # Before the next key can wipe out what has come back.
             screen.call_next(self.look, screen)
         if isinstance(message, Opened):
             self._shown = screen.conductor.session.id

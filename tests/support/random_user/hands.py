@@ -3,13 +3,14 @@
 import asyncio
 import contextlib
 import time
+from pathlib import Path
 
 import psutil
 from textual import events
 from textual.geometry import Size
 
 from tests.support.random_user.seal import HARMLESS
-from tests.support.random_user.world import MODELS
+from tests.support.random_user.world import MODELS, PICTURES
 from tests.support.sessions import engines
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.keymap import ACTIONS, KEYS
@@ -18,7 +19,7 @@ _WEIGHTS = {
     **dict.fromkeys(("send", "command", "key"), 18),
     **dict.fromkeys(("shortcut", "click"), 12),
     **dict.fromkeys(("write", "cancel", "switch_chat", "switch_model"), 4),
-    **dict.fromkeys(("drag", "scroll", "resize", "shell", "wait"), 2),
+    **dict.fromkeys(("drag", "scroll", "resize", "shell", "wait", "picture", "memory"), 2),
 }
 _IN_A_DIALOG = {"key": 12, "click": 8, "write": 2, "cancel": 4, "resize": 1, "scroll": 1, "shortcut": 1, "answer": 3}
 _KEYS = (
@@ -36,8 +37,11 @@ _TEXTS = (
     "a line\n" * 30,
     "word " * 300,
     '"a*',
+    "Hi. My cat is called Pickle.",
 )
-_ARGUMENTS = ("1", "2", "0", "notes.md", "paper.pdf", "chat.json", "chat.md", "src", "[b]北京", "temperature 0.5")
+_PATHS = ("notes.md", "paper.pdf", "chat.json", "chat.md", "src", "shot.png")
+_ARGUMENTS = ("1", "2", "0", *_PATHS, "[b]北京", "temperature 0.5", "~nobody/a", "a/" + "long" * 80)
+_FACTS = ("I live in Lisbon.", "I live in 北京.", "My editor is [b]vim[/].", "--here We test with pytest.")
 _SIZES = ((160, 45), (120, 40), *[(80, 24), (60, 20)] * 3, (40, 12), (12, 5))
 _SECONDS_BETWEEN_KEYS = 0.03  # Any closer, and they are taken for a paste.
 
@@ -130,6 +134,17 @@ class Hands:
 
     async def shell(self):
         await self._enter(f"!{self._dice.choice(HARMLESS)}")
+
+    async def picture(self):
+        name = self._dice.choice(PICTURES)
+        if self._dice.random() < 0.5:
+            await self._enter(f"/image {name}")
+        else:
+            self._paste(f"'{Path.cwd() / name}' ")  # As a terminal spells a file that is dropped on it.
+
+    async def memory(self):
+        lines = (f"/remember {self._dice.choice(_FACTS)}", "/memory")
+        await self._enter(self._dice.choice((*lines * 2, "/forget live", "/memory on")))
 
     async def wait(self):
         self._note("wait")

@@ -18,7 +18,7 @@ from tests.support.random_user.books import Books, check_store
 from tests.support.random_user.sitting import SECONDS_TO_A_HANG, Sitting
 from tuffy_tui.core.paths import Paths
 
-_STEPS_SHOWN = 30
+_STEPS_SHOWN = 100
 
 
 class Run:
@@ -27,6 +27,7 @@ class Run:
     def __init__(self, seed, actions, server, is_steady):
         self.seed, self.actions, self.server, self.is_steady = seed, actions, server, is_steady
         self.dice, self.books, self.counts = Random(seed), Books(), Counter()
+        self.seen = Counter()
         self.launches = self.faults = 0
         self._steps = deque(maxlen=_STEPS_SHOWN)
         self._errors = []

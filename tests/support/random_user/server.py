@@ -94,6 +94,8 @@ class MoodyServer(Loopback):
                 ("fetch_url", {"url": f"{self.root}/page"}),
                 ("get_time", {}),
                 ("recall", {"query": "heading"}),
+                ("remember", {"text": "My cat is called Pickle."}),
+                ("view_image", {"path": "shot.png"}),
                 ("no_such_tool", {}),
                 ("read_file", '{"path": '),
             )

@@ -15,6 +15,7 @@ from tuffy_tui.ui.app import TuffyApp
 from tuffy_tui.ui.chat.items import ReplyItem
 
 SECONDS_TO_A_HANG = 60
+_SECONDS_FOR_AN_ENGINE = 4
 _ACTIONS_BETWEEN_RESTS = 40
 _ACTIONS_IN_A_SITTING = (20, 300)
 
@@ -55,10 +56,17 @@ class Sitting:
             if self._is_over:
                 return
             self._books.look(self._chat)
+            run.seen.update(self._sights())
             if run.done % _ACTIONS_BETWEEN_RESTS == 0:
                 await self._rest()
         await self._hands.press("ctrl+q")  # If it asks first, it is ended as by a signal.
         await self._until(self._has_caught_up, "It stopped taking input.")
+
+    def _sights(self):
+        """For telling how much of the app a run has reached."""
+        chat = self._chat
+        parts = (self._app.screen, chat.asker.panel, *chat.transcript.items[-3:])
+        return {type(part).__name__ for part in parts if part} | {each.kind for each in chat.composer.attachments}
 
     def _overhear(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
@@ -80,17 +88,27 @@ class Sitting:
         """With the server calm and each question waved away, all work has to end by itself."""
         self._run.note("rest")
         self._run.server.calm.set()
-        deadline = time.monotonic() + SECONDS_TO_A_HANG
+        started = time.monotonic()
         while not self._is_over and (complaint := self._unrest() or self._debts()):
-            assert time.monotonic() < deadline, complaint
+            waited = time.monotonic() - started
+            assert waited < SECONDS_TO_A_HANG, complaint
+            self._stop_slow_engines(waited)
             if self._app.screen is not self._chat or self._chat.asker.panel:
                 await self._hands.press("escape")
                 await self._until(self._has_caught_up, "It stopped taking input.")
-            await asyncio.sleep(0.05)
+            await asyncio.sleep(0.05 + waited / 10)
         self._run.server.calm.clear()
+
+    def _stop_slow_engines(self, waited):
+        """A model with random weights writes to its limit, which on a busy machine would pass for a hang."""
+        for chat in self._chat.desk.chats if waited > _SECONDS_FOR_AN_ENGINE else ():
+            if chat.running and (provider := chat.runtime.slot.provider) and provider.is_local:
+                self._run.note("stop a local model")
+                chat.stop()
 
     def _unrest(self):
         screen, chat = self._chat, self._chat.conductor
+        commands = [worker for worker in self._app.workers if worker.group == "command" and worker.is_running]
         signs = {
             "a dialog": self._app.screen is not screen,
             "an approval": screen.asker.is_waiting,
@@ -99,7 +117,7 @@ class Sitting:
             "a job": chat.running or chat.next_model or chat.is_at_work,
             "another chat": "working" in screen.desk.background,
             "an attachment": screen.attacher.errands,
-            "a command": any(worker.group == "command" and worker.is_running for worker in self._app.workers),
+            f"a command, in {list(map(_awaited_by, commands))}": commands,
             "a live reply": any(isinstance(item, ReplyItem) and not item.ending for item in screen.transcript.items),
         }
         return ", ".join(f"It never came to rest: {name}" for name, sign in signs.items() if sign)
@@ -108,3 +126,10 @@ class Sitting:
         self._books.look(self._chat)
         unpaid = self._books.unpaid()
         return unpaid and f"Lost: {unpaid}"
+
+
+def _awaited_by(worker):
+    step, names = worker._task.get_coro(), []
+    while hasattr(step, "cr_await"):
+        step, names = step.cr_await, [*names, step.__qualname__]
+    return names[-3:]

@@ -4,10 +4,13 @@ from pathlib import Path
 
 from tests.support.models import tiny_model
 from tests.support.pdfs import write_pdf
+from tests.support.pictures import put
 from tests.support.random_user.server import RETRYING
 from tests.support.server import preset
+from tests.support.sight import tiny_projector
 
 MODELS = ("plain", "cramped", RETRYING, "tiny", "hybrid")
+PICTURES = ("shot.png", "src/a wide one.png", "broken.png")
 _SETTINGS = """default_model = "plain"
 max_retries = 0
 max_turns = 6
@@ -18,6 +21,7 @@ max_tokens = 48
 search_url = "{server}"
 [models.tiny]
 model = "tiny.gguf"
+projector = "projector.gguf"
 context = 8192
 threads = 1
 [models.hybrid]
@@ -28,6 +32,7 @@ threads = 1
 _FILES = {
     "notes.md": "one\ntwo\nthree\n",
     "src/long name.py": "print('hello')\n" * 200,
+    "broken.png": "Not a picture.",
     "AGENTS.md": "Be brief.\n",
     ".agents/skills/tidy/SKILL.md": "---\nname: tidy\ndescription: Tidy up.\n---\nPut things away.\n",
 }
@@ -36,10 +41,11 @@ _FILES = {
 def furnish(root: Path, server):
     home, work = root / "home", root / "work"
     tiny_model(home / "tiny.gguf")
+    tiny_projector(home / "projector.gguf")
     tiny_model(home / "hybrid.gguf", "lfm2")
     remote = (
-        preset("plain", server, 16384),
-        preset("cramped", server, 2048),
+        preset("plain", server, 16384, vision=True),
+        preset("cramped", server, 2048, vision=False),
         preset(RETRYING, server, 4096, max_retries=2),
     )
     (home / "config.toml").write_text(_SETTINGS.format(server=server.root) + "".join(remote))
@@ -47,3 +53,5 @@ def furnish(root: Path, server):
         (work / name).parent.mkdir(parents=True, exist_ok=True)
         (work / name).write_text(text)
     write_pdf(work / "paper.pdf", "A page.")
+    put(work / PICTURES[0])
+    put(work / PICTURES[1], size=(900, 20))
