@@ -8,7 +8,7 @@ import tarfile
 import tomllib
 import zipfile
 from email import message_from_bytes
-from importlib.metadata import distribution, version
+from importlib.metadata import distribution, packages_distributions, version
 from pathlib import Path
 
 import pytest
@@ -117,6 +117,15 @@ def test_nothing_is_under_the_agpl_and_users_get_nothing_under_the_gpl():
     under_the_gpl = {name for name, text in everything.items() if re.search(r"\bGPL|GNU General", text)}
     assert "piper-tts" in under_the_gpl
     assert under_the_gpl & with_their_needs(FOR_USERS) == set()
+
+
+def test_users_get_exactly_what_the_source_imports():
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tuffy_tui").rglob("*.py"))
+    found = re.findall(r"(?m)^ *(?:from (\w+)[\w.]* import |import (\w+)[\w.]*(?:$| as |  #))", source)
+    modules, homes = set(map("".join, found)) - sys.stdlib_module_names - {"tuffy_tui"}, packages_distributions()
+    imported = {canonicalize_name(homes.get(module, [module])[0]) for module in modules}
+    declared = {canonicalize_name(Requirement(need).name) for need in FOR_USERS}
+    assert imported == declared - {"tzdata"}  # `zoneinfo` looks for that one itself.
 
 
 def test_the_constraints_are_plain_pins_within_every_range():
