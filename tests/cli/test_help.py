@@ -1,6 +1,7 @@
 """--version, --help and completion."""
 
 import argparse
+import re
 import shlex
 import shutil
 import subprocess
@@ -45,6 +46,15 @@ def test_names_are_completed_for_arguments_that_exist():
     assert set(_NAMES) <= {(name, action.dest) for name, parser in PARSERS.items() for action in parser._actions}
 
 
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_each_script_has_every_command_and_flag(shell, capsys):
+    assert main(["completion", shell]) == 0
+    words = {word.lstrip("-") for word in re.findall(r"[\w-]+", capsys.readouterr().out)}
+    shown = (action for parser in PARSERS.values() for action in parser._actions if action.help != argparse.SUPPRESS)
+    flags = {flag.lstrip("-") for action in shown for flag in action.option_strings}
+    assert {*flags, *" ".join(PARSERS).split()} - words == set()
+
+
 def test_a_name_that_a_shell_would_expand_is_not_offered(shelve, tiny, capsys, home):
     for name in ("plain-1.5", "$(echo x)", "two words"):
         shelve(tiny, name)
@@ -74,6 +84,8 @@ def test_tab_completes_in_a_real_shell(server, tmp_path, monkeypatch, shell, sta
     for name in ("holiday.png", "weights.gguf"):
         (work / name).touch()
     tuffy("-p", "Hello")
+    (work / ".agents" / "agents").mkdir(parents=True)
+    (work / ".agents" / "agents" / "reviewer.md").write_text("Review the change.")
     chat = subprocess.check_output([*TUFFY, "sessions", "list"], text=True).split()[0]
     with Terminal([sys.executable, "-c", WITH_JOB_CONTROL, shell, *start]) as terminal:
         terminal.type(f"{load}; echo loa''ded\r")
@@ -84,6 +96,8 @@ def test_tab_completes_in_a_real_shell(server, tmp_path, monkeypatch, shell, sta
             ("sessions list --arch", "ived"),
             ("--no-tools --perm", "issions"),
             ("models import x --quant F", "16"),
+            ("memory pur", "ge"),
+            ("--profile rev", "iewer"),
             ("--image hol", "iday.png"),
             ("--model cram", "ped"),
             ("--model wei", "ghts.gguf"),

@@ -35,30 +35,9 @@ def make_parser() -> argparse.ArgumentParser:
         "reached, 130 interrupted. TUFFY_HOME moves the settings, chats and models to one folder.",
         allow_abbrev=False,
     )
-    add = parser.add_argument
-    add("--version", action="version", version=f"tuffy {__version__}", help="print the version")
-    add("--model", metavar="M", help="a preset, a model's name, a GGUF path or provider:model")
-    which = parser.add_mutually_exclusive_group()
-    which.add_argument("--continue", dest="latest", action="store_true", help="resume the latest chat")
-    which.add_argument("--resume", metavar="ID", help="resume a chat by its id, or by the start of it")
-    add("--context", metavar="N", type=_checked(int, PRESET_RULES["context"]), help="the context size, in tokens")
-    add("--max-tokens", metavar="N", type=_checked(int, SAMPLING_RULES["max_tokens"]), help="the longest reply")
-    temperature = _checked(float, SAMPLING_RULES["temperature"])
-    add("--temperature", metavar="T", type=temperature, help="how varied the replies are; 0 is repeatable")
-    add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
-    add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
-    add("--no-tools", action="store_true", help="chat only, with no tools and no MCP servers")
-    add("--permissions", choices=MODES, help="what tools may do unasked; with -p, what would ask is denied")
-    add("--max-turns", metavar="N", type=_checked(int, LIMIT_RULES["max_turns"]), help="model requests for a message")
-    add("--profile", metavar="NAME", help="an agent from .agents/agents")
-    add("--trust", action="store_true", help="let this folder's .agents take effect, for this launch")
-    add("--incognito", action="store_true", help="save nothing: no chat, draft, memory or cache")
-    add("--image", metavar="FILE", dest="images", action="append", default=[], help="attach a picture; may be repeated")
-    add("--goal", metavar="TEXT", default="", help="with -p, work on until this is judged to be met")
-    add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
-    add("--debug", action="store_true", help="write each request to a private file in the logs folder")
-    add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
-    add("--json", action="store_true", help="with -p, print one JSON event a line")
+    parser.add_argument("--version", action="version", version=f"tuffy {__version__}", help="print the version")
+    for declare in (_declare_chat, _declare_model, _declare_tools, _declare_headless):
+        declare(parser)
 
     parser.set_defaults(run=None)
     commands = Subcommands(parser, required=False)
@@ -70,7 +49,57 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _declare_chat(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("the chat")
+    add, which = group.add_argument, group.add_mutually_exclusive_group()
+    which.add_argument("--continue", dest="latest", action="store_true", help="resume the latest chat")
+    which.add_argument("--resume", metavar="ID", help="resume a chat by its id, or by the start of it")
+    add("--incognito", action="store_true", help="save nothing: no chat, draft, memory or cache")
+    add("--image", metavar="FILE", dest="images", action="append", default=[], help="attach a picture; may be repeated")
+    add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
+    add("--debug", action="store_true", help="write each request to a private file in the logs folder")
+
+
+def _declare_model(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("the model").add_argument
+    add("--model", metavar="M", help="a preset, a model's name, a GGUF path or provider:model")
+    add("--context", metavar="N", type=_checked(int, PRESET_RULES["context"]), help="the context size, in tokens")
+    add(
+        "--max-tokens",
+        metavar="N",
+        type=_checked(int, SAMPLING_RULES["max_tokens"]),
+        help="the longest reply, in tokens",
+    )
+    temperature = _checked(float, SAMPLING_RULES["temperature"])
+    add("--temperature", metavar="T", type=temperature, help="how varied the replies are; 0 is repeatable")
+    add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
+    add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
+
+
+def _declare_tools(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tools").add_argument
+    add("--no-tools", action="store_true", help="chat only, with no tools and no MCP servers")
+    add("--permissions", choices=MODES, help="what tools may do unasked; with -p, what would ask is denied")
+    add(
+        "--max-turns",
+        metavar="N",
+        type=_checked(int, LIMIT_RULES["max_turns"]),
+        help="the most requests for one message",
+    )
+    add("--profile", metavar="NAME", help="an agent from .agents/agents")
+    add("--trust", action="store_true", help="let this folder's .agents take effect, for this launch")
+
+
+def _declare_headless(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("without the UI").add_argument
+    add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
+    add("--json", action="store_true", help="with -p, print one JSON event a line")
+    add("--goal", metavar="TEXT", default="", help="with -p, work on until this is judged to be met")
+
+
 def _declare_completion(commands: Subcommands) -> None:
     add = commands.add("completion", "print the script that gives a shell Tab completion", "completion:completion")
     add("shell", choices=("bash", "zsh", "fish"), help=_HOW_TO_COMPLETE)
-    add("--names", choices=("models", "downloads", "chats"), help=argparse.SUPPRESS)  # For that script's own use.
+    add(
+        "--names", choices=("models", "downloads", "chats", "profiles"), help=argparse.SUPPRESS
+    )  # For that script's own use.

@@ -4,16 +4,19 @@ import re
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Iterator
 from contextlib import closing, suppress
+from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser
 from tuffy_tui.cli.console import write
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.settings import load_settings
 
 _LATEST_CHATS = 50
 _PATH_METAVARS = {"FILE", "PATH", "SOURCE", "FOLDER"}
 _NAMES = {
     ("tuffy", "model"): "models",
+    ("tuffy", "profile"): "profiles",
     ("tuffy", "resume"): "chats",
     ("tuffy models pull", "name"): "downloads",
     ("tuffy models remove", "name"): "models",
@@ -27,7 +30,7 @@ _PLAIN_WORD = re.compile(r"\w[\w.:/+@-]*")
 
 def completion(arguments: Namespace, paths: Paths) -> None:
     if arguments.names:
-        with suppress(TuffyError):  # A message would land in the middle of the user's line.
+        with suppress(TuffyError, OSError):  # A message would land in the middle of the user's line.
             write("".join(f"{name}\n" for name in _names(arguments.names, paths) if _PLAIN_WORD.fullmatch(name)))
     else:
         write(_script(arguments.shell) + "\n")
@@ -72,10 +75,14 @@ def _names(kind: str, paths: Paths) -> list[str]:
 
         return [entry.id for entry in CATALOG]
     if kind == "models":
-        from tuffy_tui.core.settings import load_settings
         from tuffy_tui.models.library import Library
 
         return [each.id for each in Library(paths, load_settings(paths.settings)).listings()]
+    if kind == "profiles":
+        from tuffy_tui.workspace.load import load_workspace
+
+        # As if it were trusted, since only names are taken, and the line may go on with --trust.
+        return list(load_workspace(Path.cwd(), Path.home(), paths, load_settings(paths.settings), True).profiles)
     if not paths.store.exists():
         return []
     from tuffy_tui.store.store import Store

@@ -7,7 +7,7 @@ _ID = "its id, or the start of it"
 
 
 def declare(commands: Subcommands) -> None:
-    memory = commands.group("memory", "list, search, add, edit, forget, purge")
+    memory = commands.group("memory", "list, search, add, edit, forget or purge memories")
     add = memory.add("list", "list facts and then episodes, latest first", "memory.commands:show", prints_json=True)
     add("--facts", action="store_true", help="leave out the episodes")
     add("--here", action="store_true", help="only what is recalled in this folder")

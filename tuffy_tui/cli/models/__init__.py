@@ -4,7 +4,7 @@ from tuffy_tui.cli.subcommand import Subcommands
 
 
 def declare(commands: Subcommands) -> None:
-    models = commands.group("models", "list, pull, import, remove, tune")
+    models = commands.group("models", "list, pull, import, remove or tune models")
     models.add("list", "list the models at hand", "models.commands:list_models", prints_json=True)
     add = models.add("pull", "download a model, or resume a download", "models.commands:pull")
     add("name", nargs="?", metavar="M", help="an id from `models list`, or OWNER/NAME[:QUANT]; default: the best fit")

@@ -14,7 +14,7 @@ def count(text: str) -> int:
 
 
 def declare(commands: Subcommands) -> None:
-    sessions = commands.group("sessions", "list, search, export, import, delete")
+    sessions = commands.group("sessions", "list, search, export, import or delete saved chats")
     add = sessions.add(
         "list", "list the saved chats, latest first", "sessions.commands:list_sessions", prints_json=True
     )
