@@ -36,7 +36,8 @@ def programs(tmp_path, monkeypatch):
     folder = tmp_path / "bin"
     folder.mkdir()
     monkeypatch.setenv("PATH", str(folder))
-    monkeypatch.setattr("tuffy_tui.voice.readers.sys", SimpleNamespace(executable=os.fspath(folder / "python")))
+    elsewhere = SimpleNamespace(executable=os.fspath(folder / "python"), platform=sys.platform)
+    monkeypatch.setattr("tuffy_tui.voice.readers.sys", elsewhere)
 
     def make(name, code):
         (folder / name).write_text(f"#!{sys.executable} -S\nimport sys\n{code}\n")

@@ -181,6 +181,9 @@ class _Program:
         """Whether it was still running. Its whole group goes, in case the program is a wrapper."""
         if was_running := self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL) if hasattr(os, "killpg") else self._process.kill()
+                if sys.platform == "win32":
+                    self._process.kill()
+                else:
+                    os.killpg(self._process.pid, signal.SIGKILL)
         await asyncio.shield(self.wait())
         return was_running

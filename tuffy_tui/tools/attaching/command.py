@@ -1,14 +1,13 @@
 """A command that the user typed, run for its output. It is their own, so it needs no approval and has no sandbox."""
 
 import os
-import shutil
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
-from tuffy_tui.tools.shell.run import DROPPED, UNATTENDED
+from tuffy_tui.tools.shell.run import DROPPED, UNATTENDED, in_a_shell
 
 KEPT_AT_EACH_END = 50_000
 
@@ -31,7 +30,7 @@ class OwnCommand:
     async def run(self, seconds: float, show: Callable[[str], None]) -> None:
         environment = {name: value for name, value in os.environ.items() if name not in self._dropped}
         environment |= UNATTENDED | {"PWD": str(self._folder)}
-        launch = Launch([shutil.which("bash") or "/bin/sh", "-c", "--", self._line], self._folder, environment)
+        launch = Launch(in_a_shell(self._line), self._folder, environment)
         status = await execute(launch, seconds, self._capture, show)
         if status is None:
             self._ending = f"Stopped after {seconds:g} s, which is the shell_timeout."

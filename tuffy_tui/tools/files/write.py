@@ -3,6 +3,7 @@
 import errno
 import os
 import stat
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -74,8 +75,9 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         if status:
-            with suppress(OSError, AttributeError):  # Windows has no owners of this kind.
-                os.chown(temporary, status.st_uid, status.st_gid)
+            if sys.platform != "win32":
+                with suppress(OSError):
+                    os.chown(temporary, status.st_uid, status.st_gid)
             temporary.chmod(stat.S_IMODE(status.st_mode))
         stop_if_cancelled()
         temporary.replace(target)
