@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -98,6 +99,11 @@ def spoken(voice, text):
             kept.parent.mkdir(exist_ok=True)
             np.save(kept, Resampler(_PIPER_RATE, RATE)(np.frombuffer(raw, "<i2").astype(np.float32) / 65536))
         return np.load(kept)
+
+
+def words(text):
+    """Whisper's capitals and stops can differ with the processor."""
+    return " ".join(re.sub(r"[.,!?]", "", text).lower().split())
 
 
 def install_models(home, *kept):

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from tests.support.speech import MICROPHONE, SPEAKER, device, install_models
+from tests.support.speech import MICROPHONE, SPEAKER, device, install_models, words
 from tests.support.terminal import tuffy
 from tests.support.user import running
 from tuffy_tui.voice.child.samples import RATE
@@ -28,7 +28,7 @@ async def test_speech_lands_at_the_cursor_from_whichever_device_is_now_the_defau
         await user.paste("Before.After.")
         await user.press(*["left"] * 6)
         await user.click("^t Talk")
-        await user.until(lambda: user.draft == f"Before. {WEATHER} After.")
+        await user.until(lambda: words(user.draft) == words(f"Before. {WEATHER} After."))
         await user.press("ctrl+z")
         assert user.draft == "Before.After."
 
@@ -50,15 +50,15 @@ async def test_the_key_ends_it_and_escape_cancels_it(models, settle, room):
     room.will_hear(models.say("Yes."))
     async with running(size=(60, 20)) as user:
         await user.click("f9 to talk")
-        await user.sees("● Listening ██", "f9 ends")
+        await user.sees("● Listening ██", "f9 ends · esc cancels")
         await user.press("escape")
         await user.until(lambda: room.events[-1] == "input closed")
-        await user.sees("f9 to talk")
+        await user.sees("f9 to talk", "% of 4k")
         await user.press("f9")
         await user.until(lambda: room.events[-2:] == ["input opened", "speech ended"])
         await user.press("f9")
         await user.until(lambda: user.draft)
-        assert user.draft == "Yes."
+        assert words(user.draft) == "yes"
 
 
 async def test_each_lack_is_named_before_anything_is_downloaded(settle, room, hub, monkeypatch):
@@ -109,7 +109,7 @@ async def test_a_busy_or_unplugged_microphone_is_named_and_the_words_are_kept(mo
         room.set(devices=[MICROPHONE])
         await user.press("ctrl+t")
         await user.sees("“Desk Mic” stopped sending sound")
-        assert user.draft == WEATHER
+        assert words(user.draft) == words(WEATHER)
 
 
 @pytest.mark.slow

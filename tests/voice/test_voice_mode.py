@@ -11,13 +11,14 @@ import pytest
 
 from tests.support.server import Say
 from tests.support.sessions import until
-from tests.support.speech import install_models
+from tests.support.speech import install_models, words
 from tests.support.terminal import TUFFY, Terminal
 from tests.support.user import running
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.ui.voice.control import SPOKEN
+from tuffy_tui.ui.voice.wording import ENDINGS, QUESTION
 from tuffy_tui.voice.child.samples import RATE, packed
 from tuffy_tui.voice.processes import OnDemand
 from tuffy_tui.voice.readers import SystemVoice
@@ -55,19 +56,20 @@ async def test_it_listens_sends_speaks_while_the_reply_streams_and_listens_again
     settled, weather, programs, room, server
 ):
     programs("espeak-ng", SCRIBE)
+    room.set(noise=0)  # As behind a noise gate, which is not to be taken for a muted microphone.
     server.will(reply := Say(["It is **wet**. Tr", "y:\n```\nrain()\n```\nTake a", " coat."], "Hm. So.", hold=True))
     async with running() as user:
         await user.send("/voice")
         await user.until(lambda: "sound began" in room.events and len(said()) == 2)
         await user.sees("Speaking · any key stops it", "voice mode")
         reply.release.set()
-        await user.sees("No speech was heard", "ctrl+t to talk · /voice to leave")
+        await user.sees("No speech was heard", "listens again", "ctrl+t to talk · /voice to leave")
         assert said() == ["It is wet.", "Try:", "Take a coat."]
         assert [event for event in room.events if event.startswith(("input", "output"))] == [
             f"{kind} {change}" for kind in ("input", "output", "input") for change in ("opened", "closed")
         ]
         assert len(room.played) == pytest.approx(3 * RATE, rel=0.01)
-        assert WEATHER in (message := server.requests[0]["messages"][-1]["content"])
+        assert words(WEATHER) in words(message := server.requests[0]["messages"][-1]["content"])
         assert SPOKEN.text in message
 
         await user.send("/new")
@@ -97,24 +99,49 @@ async def test_a_key_silences_the_reply_and_is_typed_and_a_draft_is_not_sent(mod
         room.will_hear(models.say(WEATHER))
         await user.press("ctrl+t")
         await user.sees("That is in the draft.")
-        assert (user.draft, len(server.requests)) == (f"x {WEATHER}", 1)
+        assert (words(user.draft), len(server.requests)) == (words(f"x {WEATHER}"), 1)
+
+
+def writing_a_file():
+    call = {"index": 0, "id": "a", "function": {"name": "write_file", "arguments": '{"path": "a", "content": "b"}'}}
+    chunk = {"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}
+    return Say(raw=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode())
 
 
 @pytest.mark.slow
-async def test_an_approval_is_announced_and_never_answered_by_voice(models, settled, weather, programs, room, server):
+async def test_an_approval_and_a_failure_are_announced_with_the_microphone_shut(
+    settled, weather, programs, room, server
+):
     programs("espeak-ng", SCRIBE)
-    call = {"index": 0, "id": "a", "function": {"name": "write_file", "arguments": '{"path": "a", "content": "b"}'}}
-    chunk = {"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "tool_calls"}]}
-    server.will(Say(raw=f"data: {json.dumps(chunk)}\n\ndata: [DONE]\n\n".encode()), Say("Left alone."))
-    room.will_hear(models.say("Yes."))
+    server.will(writing_a_file(), Say(status=500, raw=b"Overloaded"))
     async with running() as user:
         await user.send("/voice")
-        await user.until(lambda: "output closed" in room.events)
+        await user.until(lambda: "output closed" in room.events and user.chat.asker.panel)
         await user.press("ctrl+t")
-        await user.until(lambda: user.draft == "Yes.")
-        assert user.chat.asker.is_waiting
+        await user.sees("Answer the question first.")
         await user.press("escape")
-        await user.until(lambda: said() == ["I need your answer on the screen.", "Left alone."])
+        await user.until(lambda: said() == [QUESTION, ENDINGS["failed"]], 15)
+        await user.sees("ctrl+t to talk")
+    assert room.events.count("input opened") == 1
+    assert not Path("a").exists()
+
+
+@pytest.mark.slow
+async def test_an_approval_waits_for_a_dictation_and_is_not_answered_by_it(models, settled, room, server):
+    server.will(writing_a_file())
+    room.set(speed=1)
+    room.will_hear(models.say("Yes."), then="again")
+    async with running() as user:
+        await user.press("ctrl+t")
+        await user.until(lambda: "speech ended" in room.events)
+        await user.send("Write it.")
+        await user.until(lambda: user.chat.asker.is_waiting)
+        await user.pilot.pause(0.3)
+        await user.sees("● Listening")
+        assert not user.chat.asker.panel
+        await user.press("enter")
+        await user.sees("Waiting for your approval", "esc denies")
+        assert "yes" in user.draft.lower()
     assert not Path("a").exists()
 
 
@@ -165,8 +192,8 @@ async def test_a_spoken_question_is_answered_aloud_by_real_models(models, small_
     room.will_hear(models.say("Tell me the name of the capital of France."))
     async with running(model=str(small_model), no_tools=True, sampling=Sampling(temperature=0, max_tokens=40)) as user:
         await user.send("/voice")
-        await user.until(lambda: room.events.count("input opened") == 2, 150)
-        await user.sees("Tell me the name of the capital of France.")
+        await user.until(lambda: room.events.count("input opened") == 2 or "✕" in user.screen, 150)
+        assert "the name of the capital of france" in words(user.screen)
         assert "Paris" in user.chat.conductor.last_result.text
     assert np.std(room.played) > 0.02
     whisper = OnDemand(WHISPER_PROCESS, "Whisper", Paths.for_user())

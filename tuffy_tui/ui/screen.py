@@ -75,7 +75,7 @@ class ChatScreen(SteadyScreen[None]):
         self.desk: Desk = Desk(runtime, self, self._wind_up)
         self.downloads = Downloads(self.desk)
         self.asker = Asker(self)
-        self.gauges = Gauges(self.desk, self.downloads, lambda: self.asker.is_waiting)
+        self.gauges = Gauges(self.desk, self.downloads, lambda: self.asker.is_waiting and not self.is_listening)
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, runtime.folder, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()
@@ -106,6 +106,10 @@ class ChatScreen(SteadyScreen[None]):
     def voice(self) -> "VoiceControl | None":
         """`None` until it is first asked for."""
         return self.gauges.voice
+
+    @property
+    def is_listening(self) -> bool:
+        return bool(self.voice and self.voice.is_listening)
 
     async def start_voice(self) -> "VoiceControl":
         module = await asyncio.to_thread(import_module, "tuffy_tui.ui.voice.control")

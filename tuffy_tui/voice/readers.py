@@ -14,6 +14,7 @@ from typing import NamedTuple, Protocol
 from tuffy_tui.core.errors import ModelFileError, ProviderError, UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line
+from tuffy_tui.voice.pacing import Pacer
 
 PIPER_REMEDY = "Add Piper with: uv tool install piper-tts (or pipx install piper-tts), or install espeak-ng."
 _BLOCK_BYTES = 16_384
@@ -87,12 +88,24 @@ class Piper:
                 program.write(sentence)
             program.end_input()
 
-        feeding = asyncio.create_task(feed())
+        async def collect() -> None:
+            """Not at the speaker's pace, or the gaps between sentences could not be seen."""
+            try:
+                async for samples in program.output():
+                    pacer.add(samples)
+            finally:
+                pacer.end()
+
+        pacer = Pacer(self._rate)
+        feeding, collecting = asyncio.create_task(feed()), asyncio.create_task(collect())
         try:
-            async for samples in program.output():
+            async for samples in pacer:
                 yield Sound(self._rate, samples)
+            await collecting
         finally:
             feeding.cancel()
+            collecting.cancel()
+            await asyncio.gather(collecting, return_exceptions=True)
             await program.stop()
 
     async def close(self) -> None:

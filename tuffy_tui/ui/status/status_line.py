@@ -11,6 +11,8 @@ from tuffy_tui.core.text import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
 
+_ROOM_FOR_VOICE_AND_MODEL = 84
+
 
 class _Activity(Readout):
     command = ""
@@ -35,12 +37,12 @@ class StatusLine(Horizontal):
     def show_rest(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False, command: str = "") -> None:
         self._activity.command = command
         self._since = self._since if is_a_pause else None
-        self._activity.show(Content.styled(f"  {hint}", MUTED if is_quiet else "$text-primary"))
+        self._show(Content.styled(f"  {hint}", MUTED if is_quiet else "$text-primary"))
 
     def show_voice(self, line: Content) -> None:
         """A click on it does what the key for dictation does."""
         self._since, self._activity.command = self._since or time.monotonic(), "/dictate"
-        self._activity.show(line)
+        self._show(line, wants_the_row=self.size.width < _ROOM_FOR_VOICE_AND_MODEL)
 
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
         """The clock counts from when this `work` was first shown."""
@@ -49,7 +51,12 @@ class StatusLine(Horizontal):
             self._since, self._work = now, work
         elapsed = now - self._since
         detail = f"{f' · {int(elapsed)}s' * shows_clock} · esc to stop"
-        self._activity.show(Content.assemble((f"{spinner(elapsed)} ", "$text-primary"), activity, (detail, MUTED)))
+        self._show(Content.assemble((f"{spinner(elapsed)} ", "$text-primary"), activity, (detail, MUTED)))
+
+    def _show(self, line: Content, *, wants_the_row: bool = False) -> None:
+        self._activity.show(line)
+        if self._model.display == wants_the_row:
+            self._model.display = not wants_the_row
 
     def show_model(self, status: Status) -> None:
         context = status.context

@@ -25,6 +25,9 @@ class Asker:
 
     @property
     def _is_typing(self) -> bool:
+        """Dictating counts."""
+        if self._screen.is_listening:
+            return True
         return bool(self._screen.composer.text) and time.monotonic() - self._last_typed < SECONDS_OF_QUIET
 
     def note_typing(self) -> None:

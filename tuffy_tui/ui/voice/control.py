@@ -24,7 +24,7 @@ from tuffy_tui.voice.speech import Speech
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
 
-SPOKEN = Note("voice", "[Your reply will be read aloud. Keep it short, in plain sentences, without lists or code.]")
+SPOKEN = Note("voice", "[Your reply will be read aloud. Use short, plain sentences.]")
 _SECONDS_TO_KEEP_WARM = 300
 
 
@@ -42,11 +42,16 @@ class VoiceControl:
         self._progress: Progress | None = None
         self._chat = screen.conductor
         self._listens_next = self._may_send = False
+        self._working_device = ""
         self._rest_timer: Timer | None = None
 
     @property
     def is_busy(self) -> bool:
         return bool(self._errand) or self._narrator.is_speaking
+
+    @property
+    def is_listening(self) -> bool:
+        return bool(self._dictation)
 
     @property
     def _settings(self) -> VoiceSettings:
@@ -63,6 +68,8 @@ class VoiceControl:
     def dictate(self) -> None:
         if self._dictation:
             self._dictation.finish()
+        elif self._screen.asker.panel:  # It hides the composer and the meter.
+            self._screen.toast("Answer the question first. That takes a key or a click.")
         elif not self._errand:
             self._start(lambda: self._speech.prepare_to_listen(self._settings))
 
@@ -113,12 +120,15 @@ class VoiceControl:
             self._narrator.is_muted = True  # The user has the floor.
         elif isinstance(event, ToolCalled) or (isinstance(event, Recorded) and isinstance(event.entry.body, Prompt)):
             self._run(self._speech.warm_up)
+        was_muted = self._narrator.is_muted
         self._narrator.take(event)
+        if isinstance(event, Result) and event.outcome in wording.ENDINGS and not (was_muted or self._errand):
+            self._narrator.announce(wording.ENDINGS[event.outcome])
 
     def note_question(self) -> None:
         """It takes a key or a click. The microphone is not opened until the turn is over."""
         if self.is_on and not self._errand:
-            self._narrator.announce("I need your answer on the screen.")
+            self._narrator.announce(wording.QUESTION)
 
     def follow(self) -> None:
         """Called at each change of the chat's state."""
@@ -154,7 +164,7 @@ class VoiceControl:
             try:
                 await prepare()
                 if self._progress:  # A download can take minutes, and the user may have turned away.
-                    self._tell(Notice("The speech models are ready.", f"{KEYS.label('dictate')} starts listening."))
+                    self._tell(wording.ready(self.is_on))
                 else:
                     await self._listen()
             finally:
@@ -178,6 +188,10 @@ class VoiceControl:
 
     def _deliver(self, heard: Heard) -> None:
         screen, composer, self._listens_next = self._screen, self._screen.composer, False
+        if heard.text:
+            self._working_device = heard.device
+        elif heard.device == self._working_device:  # Behind a noise gate, a quiet room is all zeros too.
+            heard = heard._replace(is_dead=False)
         if (remark := wording.remark_on(heard)) and remark.level == "info":
             screen.toast(f"{remark.text} {remark.remedy}")
         elif remark:

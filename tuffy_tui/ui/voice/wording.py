@@ -11,12 +11,16 @@ from tuffy_tui.ui.widgets import MUTED, spinner
 from tuffy_tui.voice.dictation import Dictation, Heard
 from tuffy_tui.voice.limits import LONGEST_SECONDS
 
+# These are spoken, for someone who is not looking at the screen.
+QUESTION = "I need your answer on the screen."
+ENDINGS = {"failed": "That failed. The reason is on the screen.", "limit": "I stopped at a limit."}
 _METER_CELLS, _SHORT_METER_CELLS = 12, 6
 _ROOMY = 64
 
 
-def dictation_key() -> str:
-    return KEYS.label("dictate").lower()
+def ready(is_voice_mode: bool) -> Notice:
+    what = "Voice mode" if is_voice_mode else "Dictation"
+    return Notice(f"{what} is ready.", f"{KEYS.label('dictate')} starts listening.")
 
 
 def busy(activity: str, way_out: str) -> Content:
@@ -28,12 +32,16 @@ def dictation_line(dictation: Dictation, width: int) -> Content:
         return busy("Transcribing" if dictation.stage == "transcribing" else "Opening the microphone", "esc cancels")
     cells = _METER_CELLS if width >= _ROOMY else _SHORT_METER_CELLS
     lit, (minutes, seconds) = round(cells * dictation.loudness), divmod(int(dictation.seconds), 60)
-    return Content.assemble(
+    meter = Content.assemble(
         ("● ", "$text-error"),
         "Listening ",
         ("█" * lit, "$text-success" if dictation.has_speech else "$text-primary"),
-        (f"{'░' * (cells - lit)} {minutes}:{seconds:02} · {dictation_key()} ends · esc cancels", MUTED),
+        (f"{'░' * (cells - lit)} {minutes}:{seconds:02}", MUTED),
     )
+    for hint in (f" · {KEYS.label('dictate').lower()} ends", " · esc cancels"):
+        if meter.cell_length + len(hint) <= width:
+            meter += Content.styled(hint, MUTED)
+    return meter
 
 
 def remark_on(heard: Heard) -> Notice | None:

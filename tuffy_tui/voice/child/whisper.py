@@ -19,7 +19,7 @@ _FOURIER, _HOP, _FRAMES = 400, 160, 3000
 _MOST_THREADS = 8
 _TOKENS_A_SECOND = 16  # More than anyone says, in any script. It ends a loop early.
 _NO_SPEECH, _UNSURE, _GUESSING = 0.6, -0.8, -1.5
-_REPETITIVE = 2.4
+_REPETITIVE, _HURRIED = 2.4, 7  # Times that the text can be compressed, and tokens a second.
 _CAPTION = re.compile(r"\[[^]]*]|^\s*\([^)]*\)\s*$|\*[^*]*\*|[♪♫]")
 
 
@@ -83,7 +83,7 @@ def transcribe(job: Job) -> Json:
     language = model.detect_language(encoded)[0][0][0] if language == "auto" else f"<|{language}|>"
     prompt = ["<|startoftranscript|>", language, "<|transcribe|>", "<|notimestamps|>"]
     # CTranslate2 writes at most half of this.
-    length = min(448, 2 * (16 + int(_TOKENS_A_SECOND * len(samples) / RATE)))
+    length = min(448, 2 * (16 + int(_TOKENS_A_SECOND * (seconds := len(samples) / RATE))))
     for search in ({"beam_size": 1}, {"beam_size": 5, "repetition_penalty": 1.2}):
         job.stop_if_cancelled()
         (result,) = model.generate(
@@ -92,10 +92,15 @@ def transcribe(job: Job) -> Json:
         text, confidence = tokeniser.decode(result.sequences_ids[0]), result.scores[0]
         if result.no_speech_prob > _NO_SPEECH and confidence < _UNSURE:
             break
-        if confidence > _GUESSING and len(text.encode()) / len(zlib.compress(text.encode())) < _REPETITIVE:
+        if confidence > _GUESSING and not _is_a_loop(text, len(result.sequences_ids[0]) / seconds):
             words = " ".join(_CAPTION.sub(" ", text).split())
             return {"text": words if any(map(str.isalnum, words)) else ""}
     return {"text": ""}
+
+
+def _is_a_loop(text: str, tokens_a_second: float) -> bool:
+    """People repeat themselves too, but not faster than they can speak."""
+    return tokens_a_second > _HURRIED and len(text.encode()) / len(zlib.compress(text.encode())) > _REPETITIVE
 
 
 def _convert(job: Job) -> Json:
