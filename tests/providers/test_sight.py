@@ -18,6 +18,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine import gallery
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.remote.estimate import Estimator
 from tuffy_tui.providers.remote.faults import refusal as error_for
 from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
 
@@ -144,6 +145,15 @@ async def test_a_preset_says_what_its_server_does_not(serve, vision, expected):
     serve("groq", vision=vision)
     async with provider_of() as provider:
         assert (provider.abilities.images, provider.abilities.guesses_images) == expected
+
+
+def test_a_photo_is_not_estimated_at_the_price_of_an_icon():
+    icon, photo = (Image("image/png", "", width=side, height=side) for side in (200, 1000))
+    estimator = Estimator()
+    estimator.learn(asking("?", icon), estimator.count(asking("?")) + 50, 8192)
+    assert [estimator.count(asking("?", each)) - estimator.count(asking("?")) for each in (icon, photo)] == [
+        pytest.approx(tokens, rel=0.05) for tokens in (50, 1250)
+    ]
 
 
 def test_some_names_tell_that_a_model_sees():

@@ -109,9 +109,10 @@ def claiming(width, height):
         (b"<html>Not found</html>", "not a picture"),
         (plain(size=(400, 400))[:-400], "a.png is damaged"),
         (b"\0\0\0\x18ftypheic" + bytes(40), "HEIC"),
+        (b"<?xml?><svg/>", "SVG drawing"),
         (claiming(20_000, 30_000), "20,000×30,000, and a picture can have 64 megapixels"),
     ],
-    ids=range(5),
+    ids=range(6),
 )
 async def test_what_cannot_be_sent_is_refused_with_the_reason(data, words):
     with pytest.raises(UsageError, match=words):

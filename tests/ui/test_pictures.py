@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -75,6 +76,18 @@ async def test_a_drop_is_sent_as_a_picture_even_if_enter_follows_at_once_and_a_d
         await user.paste(str(bad))
         await user.sees("bad.png is damaged")
         assert (user.attached, user.draft) == ([], str(bad))
+
+
+async def test_the_picker_marks_the_presets_that_see_and_a_search_shows_a_picture_by_its_name(eyes):
+    async with chatting() as session:
+        await result_of(session, await with_pictures(session, "Look", RED))
+    async with running() as user:
+        await user.press("ctrl+l")
+        await user.until(lambda: re.search(r"sees \(default\) +vision", user.screen))
+        assert not re.search(r"○ blind +vision", user.screen)
+        await user.press("escape", "ctrl+r")
+        await user.paste("png")
+        await user.sees("❯ [Picture: 0.png]")
 
 
 async def test_a_command_s_path_is_completed(eyes):

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuffy_tui.core.entries import Charge, Reply
 from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Usage
-from tuffy_tui.providers.base import Accepted, Calling, Chunk, Finish, Piece, Reading
+from tuffy_tui.providers.base import Accepted, Calling, Chunk, Finish, Looking, Piece, Reading
 
 _SHORTEST_TIMED_SECONDS = 0.02
 
@@ -61,6 +61,8 @@ class ReplyRecorder:
             case Reading(read, total, cached):
                 self.usage = Usage(total, cached)
                 return Progress("reading", "", read - cached, total - cached)
+            case Looking():
+                return Progress("reading", "a picture")
             case Calling(tokens):
                 self._note(tokens)
                 return Progress("calling", done=tokens)

@@ -89,15 +89,15 @@ class Engine:
     async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
         """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`.
 
-        That also has `encoded`: how many tiles of pictures the engine has encoded in its life.
+        That also has `encoded`: how many tiles of pictures the engine has encoded in its life. `{encoding}` starts one.
         """
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
         args, encoding = await self._args(request, is_strict=True), None
         try:
             async with aclosing(self._locked("generate", args, urgency, chat, request)) as reports:
                 async for report in reports:
-                    if not (encoding := report.get("encoding")):
-                        yield report
+                    encoding = report.get("encoding")
+                    yield report
         except (ChildDiedError, ImageRefusedError) as error:
             if encoding:  # Or each later message would meet the same end.
                 raise self.gallery.refusal(request, encoding, error) from error

@@ -10,7 +10,7 @@ from tuffy_tui.models.library import Listing
 
 def abilities(listing: Listing) -> list[str]:
     if not (find := listing.find):
-        return ["vision"] * listing.is_said_to_see
+        return ["vision"] * bool(listing.is_said_to_see)
     sees = not listing.sight.reason if listing.sight else find.has_vision
     return ["tools"] * find.facts.has_tools + ["vision"] * sees
 

@@ -36,8 +36,8 @@ class Listing(NamedTuple):
 
     `place` names a remote model's service or host, and `window` is 0 unless its server has said. A file has a `find`
     once its header has been read, and a `fit` once it has been weighed. One that `is_found` is in another program's
-    folder or the user's, and has not been asked for. A file's `sight` comes with its `fit`, and only a server says
-    that a model `is_said_to_see`.
+    folder or the user's, and has not been asked for. A file's `sight` comes with its `fit`, and a remote model
+    `is_said_to_see` by its preset or its server.
     """
 
     id: str
@@ -52,7 +52,7 @@ class Listing(NamedTuple):
     fit: "Fit | None" = None
     is_found: bool = False
     sight: "Sight | None" = None
-    is_said_to_see: bool = False
+    is_said_to_see: bool | None = None
 
     @property
     def summary(self) -> str:
@@ -283,7 +283,7 @@ class Library:
             if preset.provider != "local":
                 endpoint = endpoint_of(preset)
                 place = endpoint.title if endpoint.service else "server" if endpoint.is_here else "remote"
-                return listing._replace(place=place, is_here=endpoint.is_here)
+                return listing._replace(place=place, is_here=endpoint.is_here, is_said_to_see=preset.vision)
             if (find := self._finds.get(preset.model)) and find.place:
                 return listing._replace(size=find.facts.size, find=find)  # Its folder may be slow to ask.
             size = sum(part.stat().st_size for part in parts_of(Path(preset.model)))

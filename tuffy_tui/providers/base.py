@@ -17,6 +17,10 @@ class Reading(NamedTuple):
     cached: int
 
 
+class Looking(NamedTuple):
+    """A picture is being encoded, which can take longer than all the rest of the prompt."""
+
+
 class Piece(NamedTuple):
     """`tokens` counts the whole reply so far."""
 
@@ -47,7 +51,7 @@ class Calling(NamedTuple):
     tokens: int
 
 
-Chunk = Accepted | Calling | Reading | Piece | Finish | Notice
+Chunk = Accepted | Calling | Reading | Looking | Piece | Finish | Notice
 
 
 class Abilities(NamedTuple):

@@ -20,7 +20,7 @@ from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of
-from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Piece, Provider, Reading, with_defaults
+from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Looking, Piece, Provider, Reading, with_defaults
 from tuffy_tui.providers.local_loading import Loading, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 
@@ -113,6 +113,8 @@ class LocalProvider:
                         yield Piece(report["text"], report["reasoning"], report["tokens"])
                     elif "calling" in report:
                         yield Calling(report["calling"])
+                    elif "encoding" in report:
+                        yield Looking()
                     elif "read" in report:
                         usage = Usage(report["total"], report["cached"])
                         yield Reading(**report)

@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator
 
 from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.gallery import images_in
 
 _TOKENS_AROUND_A_MESSAGE = 4
-_TOKENS_FOR_AN_IMAGE = 1000
+_TOKENS_FOR_AN_IMAGE, _TOKENS_FOR_A_LARGE_IMAGE = 1000, 1600
 _BYTES_PER_TOKEN = 3.6  # Counting UTF-8 bytes puts a CJK character near one token, where it belongs.
 _MOST_CHARACTERS_PER_TOKEN = 7  # No tokeniser averages this on real text, in any language.
 _FEWEST_CHARACTERS_TO_JUDGE = 4000
@@ -40,20 +41,22 @@ class Estimator:
         self._scale = 1.0
         self._reasoning_share = 0.0
         self._image_share = 1.0
+        self._most_pixels = 0
         self._offset = 0.0
         self._last_guess = 0.0
 
     def count(self, request: Request) -> int:
         """What is new since the last report may be another kind of text, so it is never assumed to be cheap."""
         guess = _guess(request)
-        others = _reasoning(request) * self._reasoning_share + _images(request) * self._image_share
+        others = _reasoning(request) * self._reasoning_share + self._images(request)
         caution = max(0, guess - self._last_guess) * max(0, _SMALLEST_SCALE_OF_NEW_TEXT - self._scale)
         return max(1, math.ceil(guess * self._scale + caution + others + self._offset))
 
     def learn(self, request: Request, reported: float, window: int) -> None:
         """A difference goes to images, to reasoning, within reason to the tokeniser, and then to the server's text."""
         guess = self._last_guess = _guess(request)
-        if images := _images(request):
+        if images := _TOKENS_FOR_AN_IMAGE * len(pixels := _pixels(request)):
+            self._most_pixels = max(pixels)
             rest = guess * self._scale + self._offset + _reasoning(request) * self._reasoning_share
             self._image_share = min(max((reported - rest) / images, 0), 2)
             reported -= images * self._image_share
@@ -71,6 +74,12 @@ class Estimator:
         if at_least > self.count(request):
             self.learn(request, at_least, 0)
 
+    def _images(self, request: Request) -> float:
+        """Most servers charge by area, so an icon's price says little of a photo's."""
+        learnt, known = _TOKENS_FOR_AN_IMAGE * self._image_share, self._most_pixels
+        scaled = (learnt * pixels / known if known else 0 for pixels in _pixels(request))
+        return sum(max(learnt, min(each, _TOKENS_FOR_A_LARGE_IMAGE)) for each in scaled)
+
 
 def _reasoning(request: Request) -> float:
     return sum(max(guess_tokens(each.reasoning), len(each.native) / _ENCRYPTED_PER_TOKEN) for each in request.messages)
@@ -85,9 +94,9 @@ def _texts(request: Request) -> Iterator[str]:
         yield from (result.text for result in message.results)
 
 
-def _images(request: Request) -> int:
-    count = sum(len(message.images) + sum(len(each.images) for each in message.results) for message in request.messages)
-    return _TOKENS_FOR_AN_IMAGE * count
+def _pixels(request: Request) -> list[int]:
+    """Of each image. It is 0 where that is not known."""
+    return [image.width * image.height for image in images_in(request)]
 
 
 def _guess(request: Request) -> float:

@@ -65,6 +65,8 @@ async def prepare(data: bytes, name: str, max_side: int) -> Prepared:
             raise UsageError(f"{name} takes too much memory to decode.", _SCALE_IT)
         case "unknown" if data[4:8] == b"ftyp":
             raise UsageError(f"{name} is in the HEIC format or one like it.", "Export it as JPEG first.")
+        case "unknown" if b"<svg" in data[:2000]:
+            raise UsageError(f"{name} is an SVG drawing.", "Export it as PNG, or attach it as text with /attach.")
         case "unknown" if not starts_like_a_picture(data):
             cause = f"{name} is not a picture, or is damaged."
             raise UsageError(cause, "PNG, JPEG, GIF, WebP, AVIF, BMP and TIFF can be read.")

@@ -27,7 +27,7 @@ class Sections(NamedTuple):
 
     def rows(self) -> list[Row]:
         favourites = self.models.favourites
-        own = self._matching([each for each in self.models.own if not each.is_found])
+        own = self._matching([self._as_served(each) for each in self.models.own if not each.is_found])
         sections = [
             (Row("", "Favourites"), [self._row(each) for each in own if each.id in favourites]),
             (Row("", "Your models"), [self._row(each) for each in own if each.id not in favourites]),
@@ -36,6 +36,13 @@ class Sections(NamedTuple):
             (Row("", TO_DOWNLOAD), [row for row in self.downloads if self._has_words(f"{row.name} {row.command}")]),
         ]
         return [row for heading, rows in sections if rows for row in (heading, *rows, Row("", " "))]
+
+    def _as_served(self, own: Listing) -> Listing:
+        """A preset's model sees if its server lists it so."""
+        if own.provider == "local" or own.is_said_to_see is not None:
+            return own
+        served = (each for source in self.models.sources for each in source.models or () if each.is_said_to_see)
+        return own._replace(is_said_to_see=any((each.provider, each.model) == (own.provider, own.model) for each in served))
 
     def _on_the_disk(self) -> Iterator[_Section]:
         places: dict[tuple[str, str], list[Listing]] = {}
@@ -67,7 +74,8 @@ class Sections(NamedTuple):
 
     def _row(self, listing: Listing, detail: str | None = None) -> Row:
         find, fit, is_default = listing.find, listing.fit, listing.id == self.default
-        row = self.models.row(listing, standing(listing) if find else listing.summary if detail is None else detail)
+        detail = "  ".join([*abilities(listing), listing.summary]) if detail is None else detail
+        row = self.models.row(listing, standing(listing) if find else detail)
         about = (
             " · ".join(filter(None, (headline(listing), blindness(listing)))),
             caveat(listing) or (fit.sentence if fit else ""),

@@ -15,6 +15,7 @@ from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line, printable
 from tuffy_tui.models.library import model_name
+from tuffy_tui.store.index import text_of
 from tuffy_tui.store.matching import marks_in
 from tuffy_tui.ui.sessions.listing import Row, star, title, when
 from tuffy_tui.ui.widgets import MUTED, Readout
@@ -68,7 +69,7 @@ def _opening(body: Prompt | Reply) -> str:
 
 def _around_hit(body: Prompt | Reply, row: Row, query: str) -> str:
     """The snippet says where the hit is, but for its white space."""
-    text = body.text
+    text = text_of(body)
     if len(text) <= _AROUND and (marks := marks_in(text, query)):
         place = marks[0][0]
     else:
