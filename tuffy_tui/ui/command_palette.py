@@ -20,9 +20,8 @@ class SlashCommands(Provider):
     def _rows(self) -> Iterator[tuple[Content, Callable[[], object]]]:
         chat = self.app.screen_stack[0]
         for command in COMMANDS.values():
-            row = Content.assemble(
-                f"/{command.name:<13}{command.help}  ", (", ".join(KEYS.labels(command.name)), MUTED)
-            )
+            key = next(iter(KEYS.labels(command.name)), "")
+            row = Content.assemble(f"/{command.name:<12}", (f"{key:<10} ", MUTED), command.help)
             yield row, partial(chat.post_message, CommandChosen(f"/{command.name}"))
 
     async def discover(self) -> Hits:

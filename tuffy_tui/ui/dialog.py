@@ -42,6 +42,7 @@ class Dialog(Closing[str | None]):
     """It closes with the command line that was chosen in it, if any."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss", show=False, priority=True)]
+    HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-roomy")]  # noqa: RUF012
     heading = ""
     hint = "esc to close"
 
@@ -99,7 +100,7 @@ class TableDialog(Dialog):
     def contents(self) -> ComposeResult:
         with VerticalScroll():
             for title, rows in self._sections.items():
-                yield Static(Content(title), classes="section")
+                yield Static(Content(title), name=title, classes="section")
                 with Grid():
                     for name, meaning in rows:
                         yield Static(Content(name), classes="term")

@@ -1,6 +1,10 @@
 """The keys and the commands, by topic."""
 
 from textual import events
+from textual.app import ComposeResult
+from textual.containers import VerticalScroll
+from textual.content import Content
+from textual.widgets import Static
 
 from tuffy_tui.ui.commands.table import TOPICS
 from tuffy_tui.ui.dialog import Sections, TableDialog
@@ -12,7 +16,7 @@ _BEFORE_THE_COMMANDS: Sections = {
         ("send", "Send. During a turn, the model gets it at its next step"),
         ("newline", "New line. Some terminals cannot report Shift+Enter"),
         ("Up, Down", "Earlier messages"),
-        ("@PATH", "Attach a text file or a PDF"),
+        ("@PATH", "Attach a text file, a PDF or a picture"),
         ("!COMMAND", "Run it in this folder, and attach its output"),
         ("Backspace", "In an empty box, remove the last attachment"),
         ("Ctrl+Z", "Take back an edit, or the removal of an attachment"),
@@ -32,6 +36,11 @@ _BEFORE_THE_COMMANDS: Sections = {
     "Tools and goals": (("next_mode", "Next permission mode: ask, auto-edit, read-only"),),
     "The app": (("palette", "Commands, in a list to search"),),
 }
+_AFTER_THE_COMMANDS: Sections = {
+    "Memory": (("tuffy --incognito", "Start a chat of which nothing is saved"),),
+    "Pictures and voice": (("Drop a picture", "Attach it"), ("Any key", "Stop a reply that is being read aloud")),
+}
+_WIDEST_TERM = 20
 _HEALTH = (("● ✕ ▲", "Succeeded, the provider failed, out of memory"), ("□ ○", "Interrupted, empty answer"))
 
 
@@ -42,8 +51,12 @@ def _rows(topic: str) -> list[tuple[str, str]]:
     ]
     for command in TOPICS[topic]:
         keys = ", ".join(KEYS.labels(command.name))
-        rows.append((command.usage, command.help + (keys and f" ({keys})")))
-    return [row for row in rows if row[0]]
+        usage, meaning = command.usage, command.help
+        if len(usage) > _WIDEST_TERM and "|" in usage:
+            first, *others = command.argument.split("|")
+            usage, meaning = f"/{command.name} [{first}]", f"{meaning}. It also takes {', '.join(others)}"
+        rows.append((usage, meaning + (keys and f" ({keys})")))
+    return [row for row in (*rows, *_AFTER_THE_COMMANDS.get(topic, ())) if row[0]]
 
 
 class HelpDialog(TableDialog):
@@ -52,6 +65,16 @@ class HelpDialog(TableDialog):
 
     def __init__(self) -> None:
         super().__init__({topic: _rows(topic) for topic in TOPICS} | {"Health": _HEALTH})
+
+    def contents(self) -> ComposeResult:
+        """The topics come first, since most of them start several pages down."""
+        links = (f"[@click=screen.go_to('{topic}')]{topic}[/]" for topic in TOPICS)
+        yield Static(Content.from_markup(" · ".join(links)), id="topics")
+        yield from super().contents()
+
+    def action_go_to(self, topic: str) -> None:
+        heading = next(each for each in self.query(".section") if each.name == topic)
+        self.query_one(VerticalScroll).scroll_to(y=heading.virtual_region.y, animate=False)
 
     def on_key(self, event: events.Key) -> None:
         if KEYS.action(event.key) == "help" and self.is_active:

@@ -200,7 +200,7 @@ class ChatScreen(SteadyScreen[None]):
         below = [f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")] * self.transcript.has_more_below
         others, command = self.gauges.elsewhere()
         parts = [*self.gauges.modes(), *below, others, *self.gauges.standing()]  # A narrow rule loses its last words.
-        title = Content(" · ".join(filter(None, parts)))
+        title = Content(" · ".join(filter(None, parts))).pad(1, 1) if any(parts) else Content()
         if (title.plain, command) != self._rule:
             start, link = title.plain.find(others), Style.from_meta({"command": command})
             self._rule, prompt.border_title = (title.plain, command), title.stylize(link, start, start + len(others))

@@ -1,6 +1,8 @@
 """Tuffy's own themes. The first is the default."""
 
-from textual.theme import Theme
+from dataclasses import replace
+
+from textual.theme import BUILTIN_THEMES, Theme
 
 THEMES = (
     Theme(
@@ -24,10 +26,18 @@ THEMES = (
         warning="#9a6200",
         error="#c22f3d",
         success="#24783a",
-        foreground="#22262e",
+        foreground="#14171d",
         background="#fbfbf9",
         surface="#f0f0ed",
         panel="#e3e4e3",
         dark=False,
+    ),
+    # Most terminals' plain blue and red are too dark to read on black, and Textual's accent is its colour for success.
+    replace(
+        BUILTIN_THEMES["ansi-dark"],
+        primary="ansi_bright_blue",
+        secondary="ansi_blue",
+        accent="ansi_bright_magenta",
+        error="ansi_bright_red",
     ),
 )

@@ -80,7 +80,7 @@ class WelcomeItem(Item):
     def lines(self, width: int, palette: Palette) -> list[Line]:
         lines = marked(BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
         for key, meaning in self.hints:
-            hint = hanging(Span(f"{key:<7} ", palette.accent), wrap([text_span(meaning)], width - GUTTER - 8))
+            hint = hanging(Span(f"{key:<8} ", palette.accent), wrap([text_span(meaning)], width - GUTTER - 9))
             lines += [line.behind(BLANK) for line in hint]
         return lines
 

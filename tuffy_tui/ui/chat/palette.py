@@ -29,13 +29,14 @@ class Palette(NamedTuple):
 
 
 _FILLS = ("band", "panel", "selection", "added", "removed", "found", "current")
+_CHANGES = ("added", "removed")  # Where there are no tints, their text takes the colour.
 COMPONENTS = {f"transcript--{name}" for name in Palette._fields[1:]}
 
 
 def palette_of(widget: Widget) -> Palette:
     def style(name: str) -> Style:
         full = widget.get_component_rich_style(f"transcript--{name}")
-        attributes = full.without_color
-        return attributes + (Style(bgcolor=full.bgcolor) if name in _FILLS else Style(color=full.color))
+        is_fill = name in _FILLS and not (name in _CHANGES and widget.app.native_ansi_color)
+        return full.without_color + (Style(bgcolor=full.bgcolor) if is_fill else Style(color=full.color))
 
     return Palette(widget.rich_style, *map(style, Palette._fields[1:]))

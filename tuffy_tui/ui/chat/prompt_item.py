@@ -13,6 +13,15 @@ from tuffy_tui.ui.chat.palette import Palette
 
 _PROMPT_ROWS = 20
 _TYPED = -1
+_CARET = "❯ "
+
+
+def banded(text: str, width: int, palette: Palette) -> list[Line]:
+    """What the user typed."""
+    lines = marked(Span(_CARET, palette.accent), [text_span(text)], width)
+    for line in lines:
+        line.fill = palette.band
+    return lines
 
 
 class PromptItem(Illustrated):
@@ -50,10 +59,8 @@ class PromptItem(Illustrated):
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         attachments, typed = self._parts
-        caret = Span("❯ ", palette.accent)
-        lines = self._typed(caret, typed, width, palette) if typed or not attachments else []
-        for line in lines:
-            line.fill = palette.band
+        caret = Span(_CARET, palette.accent)
+        lines = self._typed(typed, width, palette) if typed or not attachments else []
         for part, attachment in enumerate(attachments):
             is_open, toggle = part in self._open_parts, Toggle(part)
             arrow, heading = Span("▾ " if is_open else "▸ ", palette.accent, toggle), _heading(attachment)
@@ -69,15 +76,18 @@ class PromptItem(Illustrated):
             lines += marked(BLANK, [text_span(note, palette.muted)], width)
         return lines
 
-    def _typed(self, caret: Span, typed: str, width: int, palette: Palette) -> list[Line]:
+    def _typed(self, typed: str, width: int, palette: Palette) -> list[Line]:
         is_open = _TYPED in self._open_parts
         text = typed if is_open else typed[: 2 * _PROMPT_ROWS * width]
-        lines = marked(caret, [text_span(text)], width)
+        lines = banded(text, width, palette)
         if len(lines) <= _PROMPT_ROWS and text == typed:
             return lines
         size = counted(typed.count("\n") + 1, "line") if "\n" in typed else counted(len(typed), "character")
         fold = Span("▾ Show less" if is_open else f"▸ Show all {size}", palette.muted, Toggle(_TYPED))
-        return [*(lines if is_open else lines[: _PROMPT_ROWS // 2]), Line((BLANK, fold), margin=None)]
+        return [
+            *(lines if is_open else lines[: _PROMPT_ROWS // 2]),
+            Line((BLANK, fold), margin=None, fill=palette.band),
+        ]
 
 
 def _heading(attachment: Attachment) -> str:

@@ -30,6 +30,7 @@ _ROWS_PER_ITEM = 2**24
 class Transcript(ScrollView, can_focus=False):
     COMPONENT_CLASSES = COMPONENTS
     ALLOW_MAXIMIZE = False
+    starts_at_the_top = False  # A short chat sits on its composer.
 
     @dataclass(eq=False, repr=False)
     class Chosen(Message):
@@ -144,6 +145,13 @@ class Transcript(ScrollView, can_focus=False):
         if self.is_mounted:
             self.call_later(self._settle)
 
+    def on_mount(self) -> None:
+        self.watch(self.vertical_scrollbar, "window_virtual_size", self._place_thumb, init=False)
+
+    def _place_thumb(self) -> None:
+        """A layout gives the scrollbar the true height, and so it needs the true position too."""
+        self.vertical_scrollbar.position = self.scroll_y
+
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         if not self._is_settling:
             self.is_following = round(new_value) >= self.max_scroll_y
@@ -175,7 +183,8 @@ class Transcript(ScrollView, can_focus=False):
             self.has_more_below = not self.has_more_below
             self.post_message(self.Moved())
         visible = layout.rows_from(top, height)
-        rows = [*[None] * (height - len(visible)), *visible]
+        spare = [None] * (height - len(visible))
+        rows = [*visible, *spare] if self.starts_at_the_top else [*spare, *visible]
         changed = [y for y, row in enumerate(rows) if self._rows[y : y + 1] != [row]]
         self._rows = rows
         if changed:

@@ -32,7 +32,7 @@ _MOST_ROWS, _OUTPUT_ROWS, _LONGEST_LABEL = 3, 5, 40
 _PREVIEW_ROWS, _SHARE_FOR_PREVIEWS = 6, 6  # A sixth of the screen at most.
 _CROSS = " ✕ "
 _ROOM_FOR_THE_REST = len(" 999 more ")
-_FILL = "on $secondary 25%"
+_FILL = "on $panel"
 
 
 class _Chip(NamedTuple):
@@ -79,7 +79,8 @@ class Tray(Readout):
             self._rows += [*[(chips, True)] * len(previews), (chips, False)]
         rows += self._notes(width)
         self.display = bool(rows)
-        self.show(Content("\n").join(rows))
+        self.show(shown := Content("\n").join(rows))
+        self.styles.height = shown.plain.count("\n") + 1  # An automatic height is left stale by a resize.
 
     def on_click(self, event: events.Click) -> None:
         if event.chain > 1:  # The second half of a double click would remove the chip that has moved up.

@@ -74,7 +74,7 @@ class MemoryDialog(Dialog):
         with Horizontal(id="scopes"):
             for scope, label in _SCOPES.items():
                 yield TextButton(Content(label), scope, id=f"scope-{scope}")
-            yield Readout(Content.styled("tab", MUTED), id="scope-key")
+            yield Readout(Content.styled("(tab)", MUTED), id="scope-key")
             yield Readout(id="count")
         with Container(id="panes"):
             yield self._list

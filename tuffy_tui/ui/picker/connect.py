@@ -55,7 +55,7 @@ class ConnectDialog(Dialog):
         self._emit = emit
         self._address = Input(
             address,
-            placeholder="127.0.0.1:8000, or a name such as anthropic",
+            placeholder="127.0.0.1:8000, or a name like anthropic",
             suggester=SuggestFromList(SERVICES, case_sensitive=False),
             compact=True,
         )

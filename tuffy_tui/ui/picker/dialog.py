@@ -28,7 +28,7 @@ _ADD = Row("+", "Add a server or a key…", command="/connect")
 
 class ModelsDialog(ListDialog):
     heading = "Models"
-    hint = "enter to use · ^o options · ^f favourite · esc to close"
+    hint = "enter uses · ^o options · ^f favourite · esc closes"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+f", "favourite", show=False, priority=True),
         Binding("ctrl+o", "more", show=False, priority=True),
@@ -49,7 +49,7 @@ class ModelsDialog(ListDialog):
         self._stopped: list[Unfinished] = []
 
     def contents(self) -> ComposeResult:
-        placeholder = "Type to filter, or a name, a path, or OWNER/NAME to download"
+        placeholder = "Filter, or give a name, a path or a hub's OWNER/NAME"
         yield Input(self._typed, placeholder=placeholder, compact=True, select_on_focus=False)
         yield self._models_list
         yield self._about

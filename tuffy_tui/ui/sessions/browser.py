@@ -10,9 +10,12 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal
 from textual.content import Content
 
+from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.store.matching import marks_in
+from tuffy_tui.ui.chat.lines import OpenLink
+from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.sessions import actions
 from tuffy_tui.ui.sessions.asking import SHEET, KeyButton, LineField
@@ -58,7 +61,7 @@ class SessionsDialog(Dialog):
         self._chat = chat
         self._list = ChatList(self._draw)
         self._field = LineField(placeholder="Search every message and title", longest=_LONGEST_QUERY)
-        self._preview = Preview()
+        self._preview = Preview(lambda error: report_bug(error, chat.conductor.runtime.paths))
         self._wish = Wish()
         self._listed: Wish | None = None
         self._previewed: tuple[Row | None, str] | None = None
@@ -72,7 +75,7 @@ class SessionsDialog(Dialog):
         with Horizontal(id="scopes"):
             for scope, label in _SCOPES.items():
                 yield TextButton(Content(label), scope, id=f"scope-{scope}")
-            yield Readout(Content.styled("tab", MUTED), id="scope-key")
+            yield Readout(Content.styled("(tab)", MUTED), id="scope-key")
             yield Readout(id="count")
         with Container(id="panes"):
             yield self._list
@@ -103,6 +106,10 @@ class SessionsDialog(Dialog):
             self._open()
         else:
             self._choose(event.index)
+
+    def on_transcript_chosen(self, event: Transcript.Chosen) -> None:
+        if isinstance(event.action, OpenLink):
+            self._chat.post_message(Transcript.Chosen(event.action))
 
     def on_chat_list_nears_end(self) -> None:
         if self._wish == self._listed and len(self._list.rows) == self._wish.limit:

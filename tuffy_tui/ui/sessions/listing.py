@@ -77,8 +77,8 @@ class ChatList(ScrollView, Generic[R], can_focus=False):
         scrollbar-background-hover: transparent;
         scrollbar-background-active: transparent;
 
-        & > .chat-list--chosen { background: $primary 25%; }
-        &:ansi > .chat-list--chosen { text-style: reverse; background: transparent; }
+        & > .chat-list--chosen { background: $primary 18%; }
+        &:ansi > .chat-list--chosen { color: $ansi-background; background: $ansi-foreground; }
         &:nocolor > .chat-list--chosen { text-style: underline; }
     }
     """
@@ -139,6 +139,8 @@ class ChatList(ScrollView, Generic[R], can_focus=False):
             content = Content.assemble((f"  {note[y]}", MUTED)) if y < len(note) else Content()
         fitted = content.truncate(width, ellipsis=True, pad=True)
         pieces = fitted.render(style, end="", parse_style=self._parsed)
+        if index == self.index and self.app.native_ansi_color:  # Few of the terminal's colours can be read on the bar.
+            pieces = [(text, each + style) for text, each in pieces]
         return Strip(Segment(text, each.rich_style) for text, each in pieces).adjust_cell_length(
             width, style.rich_style
         )

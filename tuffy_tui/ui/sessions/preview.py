@@ -1,14 +1,13 @@
 """A glimpse of a chat: its last messages, or those around a search's hit."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
 from textual.app import ComposeResult
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import Vertical
 from textual.content import Content, Span
-from textual.widgets import Static
 
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
@@ -17,6 +16,13 @@ from tuffy_tui.core.text import counted, one_line, printable
 from tuffy_tui.models.library import model_name
 from tuffy_tui.store.index import text_of
 from tuffy_tui.store.matching import marks_in
+from tuffy_tui.ui.chat.items import BLANK, GUTTER, Item
+from tuffy_tui.ui.chat.lines import Line
+from tuffy_tui.ui.chat.markdown.document import Document
+from tuffy_tui.ui.chat.marks import Marks, folded
+from tuffy_tui.ui.chat.palette import Palette
+from tuffy_tui.ui.chat.prompt_item import banded
+from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.sessions.listing import Row, star, title, when
 from tuffy_tui.ui.widgets import MUTED, Readout
 
@@ -25,6 +31,8 @@ _MARK = "bold underline $text-warning"
 _AROUND, _BEFORE_A_HIT, _AFTER_A_HIT = 500, 160, 1500
 _LINES_BEFORE_A_HIT = 3
 _CELLS_AFTER_A_MARK = 10
+_SIGNS = re.compile(r"`+|(?<![\w*])\*\*(?=\w)|(?<=\S)\*\*(?![\w*])|(?<!\S)##+ ")  # Of Markdown, in a snippet.
+_FENCE = re.compile(r"^ *(```+|~~~+)", re.MULTILINE)
 
 
 def marked(text: str, marks: Iterable[tuple[int, int]], style: str = "") -> Content:
@@ -42,7 +50,9 @@ def snippet(row: Row, width: int) -> Content:
     start, end = row.marks[0] if row.marks else (0, 0)
     room = width - _CELLS_AFTER_A_MARK
     cut = next((cut for cut in range(start) if cell_len(row.snippet[cut:end]) <= room), start)
-    return Content.styled("…", MUTED) + whole[cut:] if cut else whole
+    shown = Content.styled("…", MUTED) + whole[cut:] if cut else whole
+    edges = [0, *(edge for sign in _SIGNS.finditer(shown.plain) for edge in sign.span()), len(shown)]
+    return Content().join(shown[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
 
 
 def facts(info: SessionInfo) -> list[str]:
@@ -50,13 +60,29 @@ def facts(info: SessionInfo) -> list[str]:
     return [one_line(each) for each in (counted(info.messages, "message"), abbreviated(info.folder), model) if each]
 
 
-def excerpts(entries: Sequence[Entry], row: Row, query: str) -> list[tuple[Entry, Content]]:
+class Excerpt(Item):
+    """A part of a message, drawn as the chat would draw it, with nothing to click but its links."""
+
+    def __init__(self, text: str, query: str, *, is_prompt: bool, is_hit: bool) -> None:
+        self.text = text
+        self.is_hit = is_hit
+        self.terms = {folded(text[start:end]) for start, end in marks_in(text, query)}
+        self._is_prompt = is_prompt
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        if self._is_prompt:
+            return banded(self.text, width, palette)
+        return Document(BLANK, offers_copies=False).lines(self.text, width - GUTTER, palette)
+
+
+def excerpts(entries: Sequence[Entry], row: Row, query: str) -> list[Excerpt]:
     """What to show of each message. It can take a moment, since a message can be a whole book."""
     shown = []
     for entry in entries:
         if isinstance(body := entry.body, Prompt | Reply):
-            text = _around_hit(body, row, query) if entry.id == row.entry else _opening(body)
-            shown.append((entry, marked(text, marks_in(text, query))))
+            is_hit = entry.id == row.entry
+            if text := _around_hit(body, row, query) if is_hit else _opening(body):
+                shown.append(Excerpt(text, query, is_prompt=isinstance(body, Prompt), is_hit=is_hit))
     return shown
 
 
@@ -81,45 +107,40 @@ def _around_hit(body: Prompt | Reply, row: Row, query: str) -> str:
     start = max(0, place - _BEFORE_A_HIT)
     start = place - len("\n".join(text[start:place].split("\n")[-_LINES_BEFORE_A_HIT:]))
     end = place + _AFTER_A_HIT
-    return "…" * bool(start) + _cleaned(text[start:end]) + "…" * (end < len(text))
+    fences = _FENCE.findall(text, 0, start) if isinstance(body, Reply) else []
+    reopened = f"{fences[-1]}\n" if len(fences) % 2 else ""  # Or the code would be prose, and the prose after it code.
+    cut = "…\n" if text[start - 1 : start] == "\n" else "…" * bool(start)
+    return reopened + cut + _cleaned(text[start:end]) + "…" * (end < len(text))
 
 
 def _cleaned(text: str) -> str:
-    return printable(text.strip()).expandtabs(4)
+    return printable(text.rstrip().lstrip("\n")).expandtabs(4)
+
+
+class _Page(Transcript):
+    starts_at_the_top = True
 
 
 class Preview(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
         super().__init__()
         self._heading = Readout(id="heading")
-        self._page = VerticalScroll(can_focus=False)
-        self._messages = [Static(markup=False) for _ in range(MESSAGES)]
+        self._page = _Page(on_bug)
 
     def compose(self) -> ComposeResult:
         yield self._heading
-        with self._page:
-            yield from self._messages
+        yield self._page
 
-    def show(self, row: Row | None, messages: Sequence[tuple[Entry, Content]] = ()) -> None:
+    def show(self, row: Row | None, messages: Sequence[Excerpt] = ()) -> None:
         heading = Content()
         if row:
             details = " · ".join([when(row.info.updated), *facts(row.info), row.info.id])
             heading = Content.assemble(star(row.info), (title(row.info), "bold"), "\n", (details, MUTED))
         self._heading.show(heading)
-        for widget in self._messages[len(messages) :]:
-            widget.display = False
-        hit = None
-        for widget, (entry, content) in zip(self._messages, messages, strict=False):
-            is_prompt, is_hit = isinstance(entry.body, Prompt), bool(row and entry.id == row.entry)
-            widget.update(Content.assemble(("❯ " * is_prompt, "$text-primary"), content))
-            widget.set_classes(["-prompt"] * is_prompt + ["-hit"] * is_hit)
-            widget.display = True
-            hit = widget if is_hit else hit
-        self.call_after_refresh(self._reveal, hit)
+        self._page.reset(messages)
+        if hit := next((message for message in messages if message.is_hit), None):
+            terms = {term for message in messages for term in message.terms}
+            self._page.mark(Marks(hit, list(terms), everywhere=True))
 
     def scroll_lines(self, lines: int) -> None:
         self._page.scroll_relative(y=lines, animate=False)
-
-    def _reveal(self, hit: Static | None) -> None:
-        y = hit.virtual_region.y - self._page.size.height // 4 if hit else self._page.max_scroll_y
-        self._page.scroll_to(y=y, animate=False, immediate=True)

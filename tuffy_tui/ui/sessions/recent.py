@@ -26,6 +26,10 @@ class RecentPane(Widget):
 
         & > Readout { height: 1; padding-left: 1; }
         & > ChatList { height: 1fr; margin: 1 0 1 1; background: transparent; }
+
+        /* Its dot says which is shown. */
+        & > ChatList:ansi > .chat-list--chosen { color: $foreground; background: transparent; }
+        & > ChatList:nocolor > .chat-list--chosen { text-style: none; }
     }
     """
 

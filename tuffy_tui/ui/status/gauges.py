@@ -136,7 +136,8 @@ class Gauges:
         )
         self._show_queue()
         self.sidebar.show_changed(self._changed_files())
-        offered = [download_row(offer)] if self.needs_first_model and (offer := self._downloads.offer) else []
+        offer = self._downloads.offer if self.needs_first_model and not self._downloads.progress else None
+        offered = [download_row(offer)] if offer else []
         self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)
         advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))

@@ -144,7 +144,7 @@ def _health_rows(status: Status, width: int) -> list[Content]:
         status.memory_bytes,
     )
     figures = {
-        "speed": "–" if speed is None else f"{speed:.{0 if speed >= 10 else 1}f} tok/s",
+        "speed": "–" if speed is None else f"{speed:,.{0 if speed >= 10 else 1}f} tok/s",
         "first token": "–" if first is None else short_duration(first),
         "cache reuse": "–" if reuse is None else f"{reuse:.0%}",
     }

@@ -11,7 +11,8 @@ from tuffy_tui.core.text import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
 
-_ROOM_FOR_VOICE_AND_MODEL = 84
+_DOT = " · "
+_GAP = 2
 
 
 class _Activity(Readout):
@@ -29,6 +30,8 @@ class StatusLine(Horizontal):
         self._model = TextButton(id="model")
         self._since: float | None = None
         self._work: object = None
+        self._doing = self._model_name = self._fullness = Content()
+        self._wants_the_row = False
 
     def compose(self) -> ComposeResult:
         yield self._activity
@@ -42,7 +45,7 @@ class StatusLine(Horizontal):
     def show_voice(self, line: Content) -> None:
         """A click on it does what the key for dictation does."""
         self._since, self._activity.command = self._since or time.monotonic(), "/dictate"
-        self._show(line, wants_the_row=self.size.width < _ROOM_FOR_VOICE_AND_MODEL)
+        self._show(line, wants_the_row=True)
 
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
         """The clock counts from when this `work` was first shown."""
@@ -53,15 +56,22 @@ class StatusLine(Horizontal):
         detail = f"{f' · {int(elapsed)}s' * shows_clock} · esc to stop"
         self._show(Content.assemble((f"{spinner(elapsed)} ", "$text-primary"), activity, (detail, MUTED)))
 
-    def _show(self, line: Content, *, wants_the_row: bool = False) -> None:
-        self._activity.show(line)
-        if self._model.display == wants_the_row:
-            self._model.display = not wants_the_row
-
     def show_model(self, status: Status) -> None:
         context = status.context
         share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):.0%}"
-        fullness = f" · {share} of {short_window(context.window)}" if context.window else ""
-        # While there is activity to tell of, the name gives way to it.
-        name = one_line(status.model or "no model", max(8, self.size.width // (5 if self._since else 2)))
-        self._model.offer(Content.assemble((name, MUTED), (fullness, fullness_style(context))), "/model")
+        fullness = f"{share} of {short_window(context.window)}" if context.window else ""
+        self._fullness = Content.styled(fullness, fullness_style(context))
+        self._model_name = Content.styled(one_line(status.model or "no model", max(8, self.size.width // 2)), MUTED)
+        self._show(self._doing, wants_the_row=self._wants_the_row)
+
+    def _show(self, doing: Content, *, wants_the_row: bool = False) -> None:
+        """In a short row the model's name gives way to any activity, which then loses its last parts whole."""
+        self._doing, self._wants_the_row = doing, wants_the_row
+        width = self.size.width - _GAP
+        model = Content.styled(_DOT, MUTED).join(filter(None, (self._model_name, self._fullness)))
+        if self._since and 0 < width < doing.cell_length + model.cell_length:
+            model = Content() if wants_the_row else self._fullness
+        while 0 < width < doing.cell_length + model.cell_length and _DOT in doing.plain:
+            doing = doing[: doing.plain.rindex(_DOT)]
+        self._activity.show(doing)
+        self._model.offer(model, "/model")

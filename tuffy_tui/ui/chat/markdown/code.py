@@ -41,13 +41,13 @@ def _has_fill(palette: Palette) -> bool:
     return not (palette.panel.bgcolor and palette.panel.bgcolor.is_default)
 
 
-def code_header(language: str, copy: Copy, width: int, palette: Palette) -> Line:
+def code_header(language: str, copy: Copy | None, width: int, palette: Palette) -> Line:
     muted = palette.panel + palette.muted
     label = f" {printable(language)}"
     if not _has_fill(palette):
         label = f"╭─{label} ".replace("  ", "").ljust(width, "─")
-    label = set_cell_size(label, max(0, width - len(" copy ")))
-    return Line((Span(label, muted), Span(" copy ", muted, copy)), margin=None)
+    button = Span(" copy " if copy else "", muted, copy)
+    return Line((Span(set_cell_size(label, max(0, width - len(button.text))), muted), button), margin=None)
 
 
 def code_lines(code: str, language: str, width: int, palette: Palette) -> list[Line]:
@@ -58,7 +58,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
     room = max(width - 2, 2)
     bounds, joints, start = [], [], 0
     for text in code.split("\n"):
-        for row, piece in enumerate(chop_cells(text, room) if cell_len(text) > room else [text]):
+        for row, piece in enumerate(_pieces(text, room)):
             bounds.append((start, start + len(piece)))
             joints.append("" if row else "\n")
             start += len(piece)
@@ -78,6 +78,20 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
         Line(partial(spans, row), joint, margin=1, length=end - start)
         for row, (joint, (start, end)) in enumerate(zip(joints, bounds, strict=True))
     ]
+
+
+def _pieces(text: str, room: int) -> list[str]:
+    """A long line breaks after a space, if one is near. No character is left out."""
+    if cell_len(text) <= room:
+        return [text]
+    pieces, start = [], 0
+    while start < len(text):
+        piece = chop_cells(text[start : start + 2 * room], room)[0] or text[start]
+        if start + len(piece) < len(text) and (space := piece.rfind(" ", room * 2 // 3)) >= 0:
+            piece = piece[: space + 1]
+        pieces.append(piece)
+        start += len(piece)
+    return pieces
 
 
 def _highlight(code: str, language: str, palette: Palette) -> list[Span]:

@@ -26,7 +26,8 @@ def code_blocks(source: str) -> list[str]:
 class Document:
     """Closed blocks are drawn once for each width and theme. Only the open ones are drawn again."""
 
-    def __init__(self, gutter: Span) -> None:
+    def __init__(self, gutter: Span, *, offers_copies: bool = True) -> None:
+        self.offers_copies = offers_copies
         self._gutter = gutter
         self._splitter = Splitter()
         self._text = ""
@@ -102,7 +103,7 @@ class _Painter:
             case "fence" | "code_block":
                 copy = Copy("the code block", partial(self._document.code_block, self.code_blocks))
                 self.code_blocks += 1
-                header = code_header(_language(node), copy, width, palette)
+                header = code_header(_language(node), copy if self._document.offers_copies else None, width, palette)
                 return [header, *code_lines(node.content, _language(node), width, palette)]
             case "table":
                 return table_lines(Table.of(node, palette), None, width, palette)
