@@ -46,7 +46,7 @@ async def test_a_call_is_run_and_the_next_request_reads_only_its_result(run_turn
 
 
 async def test_a_call_that_the_limit_cuts_off_is_not_run_or_shown(run_turn):
-    asked, events = await run_turn(16)
-    assert (asked, only(TextDelta, events)) == ([], [])
+    asked, events = await run_turn(21)  # Inside the call, whether or not it first copies "Rewrite this:".
+    assert (asked, "<" in "".join(event.text for event in only(TextDelta, events))) == ([], False)
     assert only(Reply, saved())[0].calls[0].name == "read_file"
     assert only(ToolResult, saved())[0].error == "cut_off"

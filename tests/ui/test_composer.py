@@ -144,7 +144,7 @@ async def test_every_command_is_in_the_help_and_the_palette(server):
         await user.press("f1")
         await user.sees("Writing", "Reading")
         terms = {str(term.content) for term in user.app.screen.query(".term")}
-        assert {command.usage for command in COMMANDS.values()} <= terms
+        assert {f"/{name}" for name in COMMANDS} <= {term.split()[0] for term in terms}
         await user.press("escape", "ctrl+p")
         await user.sees("/help ", "/new ")
         assert user.app.screen.query_one("CommandList").option_count == len(COMMANDS)

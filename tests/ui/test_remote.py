@@ -112,7 +112,7 @@ async def test_the_dialog_tests_an_endpoint_and_saves_it(size):
             await user.sees("Address")
             await user.paste(service.url)
             await user.press("enter")
-            await user.sees("Check the key")
+            await user.sees("Invalid API Key")
             await user.press("tab")
             await user.paste("sk-test\n")
             await user.press("enter")

@@ -61,7 +61,7 @@ async def test_rebound_keys_work_and_are_shown(server, home):
         user.chat.action_command("/reload")
         await user.sees("F8 New")
         await user.press("alt+h")
-        await user.sees("Writing", "Ctrl+S               Send")
+        await user.sees("Writing", "Ctrl+S                Send")
         assert user.draft == ""
         await user.press("f10")
         assert user.app.return_code == 0

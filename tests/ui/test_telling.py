@@ -36,4 +36,5 @@ async def test_with_no_key_and_no_settings_the_app_starts_and_says_where_they_go
     async with running(size=(200, 50)) as user:
         await user.press("escape")
         await user.send("/settings")
-        await user.sees("config.toml")
+        await user.sees("These are for every chat")
+        assert "config.toml" in user.app.screen.query_one("#note").content.plain

@@ -159,4 +159,4 @@ def test_the_doctor_names_the_devices_and_takes_none_for_a_problem(settle, room)
 @pytest.mark.parametrize("width", [30, 120])
 async def test_incognito_is_in_the_header_and_on_the_rule(server, width):
     async with running(size=(width, 20), incognito=True) as user:
-        await user.sees("Tuffy · incognito", "─incognito")
+        await user.sees("Tuffy · incognito", "─ incognito")

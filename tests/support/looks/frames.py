@@ -83,12 +83,13 @@ def in_front(user):
 
 
 def faint_words(user, frame):
-    """Text with too little contrast, and its ratio. What a dialog has put in the shade does not count."""
-    area = in_front(user)
+    """Text with too little contrast, and its ratio. What a dialog has put in the shade does not count,
+    nor does a button that cannot be used."""
+    area, idle = in_front(user), " ".join(each.content.plain for each in user.app.screen.query(".-idle"))
     found = {}
     for row in frame[area.y : area.bottom]:
         for colours, cells in groupby(row[area.x : area.right], lambda cell: (cell.ink, cell.paper)):
             text = "".join(cell.text for cell in cells).strip()
-            if any(map(str.isalnum, text)) and (ratio := _contrast(*colours)) < _LEAST_CONTRAST:
+            if any(map(str.isalnum, text)) and text not in idle and (ratio := _contrast(*colours)) < _LEAST_CONTRAST:
                 found[text] = round(ratio, 1)
     return found

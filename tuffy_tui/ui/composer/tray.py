@@ -58,7 +58,7 @@ class Tray(Readout):
         self.draw()
 
     def on_resize(self) -> None:
-        self.draw()
+        self.call_after_refresh(self.draw)  # A change of height in the midst of a layout is lost.
 
     def follow(self, context: ContextUse) -> None:
         self._misfit = misfit(context)
@@ -79,8 +79,7 @@ class Tray(Readout):
             self._rows += [*[(chips, True)] * len(previews), (chips, False)]
         rows += self._notes(width)
         self.display = bool(rows)
-        self.show(shown := Content("\n").join(rows))
-        self.styles.height = shown.plain.count("\n") + 1  # An automatic height is left stale by a resize.
+        self.show(Content("\n").join(rows))
 
     def on_click(self, event: events.Click) -> None:
         if event.chain > 1:  # The second half of a double click would remove the chip that has moved up.
