@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tuffy_tui.core.attachments import Attachment, gathered, gist, joined, split
+from tuffy_tui.core.attachments import Attachment, gist, joined, split
 
 FILE, OUTPUT = Attachment("file", "my notes.txt", "one\ntwo"), Attachment("output", 'echo "hi"', "hi")
 STORED = '<file name="my notes.txt">\none\ntwo\n</file>\n\n<output command="echo \\"hi\\"">\nhi\n</output>\n\nWhy?'
@@ -33,12 +33,7 @@ def test_any_texts_come_back_exactly_and_typing_only_appends():
 
 @pytest.mark.parametrize("message", ["", "Plain", "<file>\nnever closed", '<file name="\\q">\nx\n</file>', "\\n"])
 def test_other_text_is_just_text(message):
-    assert split(message) == gathered(message) == ([], message)
-
-
-def test_messages_that_were_put_together_keep_their_attachments():
-    messages = ["First", joined([FILE], "Second"), joined([OUTPUT], ""), "Third"]
-    assert gathered("\n\n".join(messages)) == ([FILE, OUTPUT], "First\n\nSecond\n\nThird")
+    assert split(message) == ([], message)
 
 
 def test_the_gist_is_what_was_typed_or_else_what_was_attached():

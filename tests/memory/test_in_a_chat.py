@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import calling, read
+from tests.support.library import shelved
 from tests.support.memory import files_with, held, queued, tell, texts
 from tests.support.remote import far_away
 from tests.support.server import ChatServer, Say, preset
@@ -255,6 +256,60 @@ async def test_with_memory_off_nothing_is_recalled_offered_or_kept(model):
         await user.ask(f"I keep bees in Porto. {QUESTION}")
     assert ("Waffles" in json.dumps(model.requests), {"remember", "recall"} & set(model.offered())) == (False, set())
     assert (texts(None), queued()) == ([DOG], [])
+
+
+async def test_what_is_said_with_memory_off_stays_out_when_it_is_on_again(server):
+    async with running() as user:
+        await user.send("/memory off")
+        await user.sees("Memory is off")
+        await user.ask("I keep quokkas in Porto.")
+        await user.send("/memory on")
+        await user.sees("Memory is on")
+        await user.ask("Plan a trip to Lyon by train")
+    (summary,) = texts(None)
+    assert ("Lyon" in summary, "quokka" in summary) == (True, False)
+
+
+async def test_a_host_is_not_asked_to_summarise_turns_that_went_elsewhere(configure, monkeypatch, pauses):
+    with ChatServer() as here, fake("vllm") as there:
+        configure(preset("alpha", here), preset("there", far_away(there, monkeypatch), model="thinker"))
+        async with running(model="there") as user:
+            await user.ask("Plan a trip to Lyon by train")
+        async with await AgentSession.open("alpha", resume=user.chat.conductor.session.id) as session:
+            await result_of(session, "Where can quokkas be kept?")
+        pauses()
+        async with running(model="there") as user:
+            await user.send("/memory remote")
+            await user.click("Send it, and learn too")
+            await user.sees("Tuffy learns")
+            chat = user.chat.conductor
+            await learning.learn(Exchange(chat.runtime, chat.journal, chat.runtime.slot.provider), print)
+        assert (len(there.requests), queued()) == (1, ["summary"])
+
+
+async def test_deleting_a_chat_takes_its_memories_out_of_the_open_one(server, pauses):
+    told = shelved("Pets", "Hello", "Hi")
+    tell(DOG, source="noticed", session=told)
+    async with running() as user:
+        await user.ask(QUESTION)
+        await user.sees("Recalled 1 memory")
+        await user.press("ctrl+r", *"Pets", "f8")
+        await user.click("Delete it")
+        await user.sees("Deleted Pets")
+        await user.press("escape")
+        await user.ask("Go on")
+        assert ("Waffles" in user.screen, "Waffles" in str(server.sent()), files_with("waffl")) == (False, False, [])
+
+
+async def test_a_fact_that_is_too_long_stays_in_its_dialog(server):
+    async with running() as user:
+        await user.send("/remember")
+        await user.sees("One fact")
+        await user.paste("I keep " + "b" * 494)
+        await user.press("enter")
+        await user.sees("this has 501")
+        await user.press("end", "backspace", "enter")
+        await user.until(lambda: texts() == ["I keep " + "b" * 493])
 
 
 @pytest.mark.parametrize("has_a_store", [False, True])

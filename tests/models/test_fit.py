@@ -5,7 +5,7 @@ import pytest
 from tuffy_tui.core.errors import OutOfMemoryError
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.models.catalog import offers
-from tuffy_tui.models.fit import Footprint, cache_bytes, plan_for
+from tuffy_tui.models.fit import Footprint, cache_bytes, fit_to_load
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 
@@ -43,7 +43,7 @@ def test_only_layers_with_full_attention_grow_with_the_window(model, kib_per_tok
 
 
 def plan(ram, vram=0, **preset):
-    return plan_for(DENSE, Preset("m", "m", **preset), Machine(ram, ram, 6), Footprint(ram, vram))
+    return fit_to_load(DENSE, Preset("m", "m", **preset), Machine(ram, ram, 6), Footprint(ram, vram)).plan
 
 
 def test_the_default_window_shrinks_to_the_memory_that_is_free():

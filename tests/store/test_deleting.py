@@ -56,7 +56,7 @@ def test_snapshots_dumps_and_the_copy_in_a_backup_go_too(store):
         (paths.logs / "requests" / f"{session}.json").write_text(
             json.dumps({"session": session, "x": "abc123"}, indent=2)
         )
-    assert delete_session(store, paths, "abc123") == []
+    assert delete_session(store, paths, "abc123")[1] == []
     assert {each.stem for each in (*paths.snapshots.iterdir(), *(paths.logs / "requests").iterdir())} == {"def456"}
     assert not any(words in everything() for words in (b"It broke", b"Unsent", b"A title"))
     with closing(sqlite3.connect(store.health().backups[0])) as backup:
@@ -74,5 +74,5 @@ def test_the_user_is_told_where_words_may_remain(store, monkeypatch):
     with closing(sqlite3.connect(store.path, isolation_level=None)) as reader:
         reader.execute("BEGIN")
         reader.execute("SELECT * FROM entries").fetchall()
-        held, kept = delete_session(store, Paths.for_user(), "a")
+        _, (held, kept) = delete_session(store, Paths.for_user(), "a")
     assert ("is reading" in held.text, aside.name in kept.text, aside.read_bytes()) == (True, True, b"Hi")

@@ -9,7 +9,7 @@ from PIL import Image as Pillow
 from PIL import ImageCms, PngImagePlugin
 
 from tests.support.pictures import BLUE, RED, WHITE, encoded, opened, plain, put, stand_in
-from tuffy_tui.core.attachments import Attachment, gathered, joined, split
+from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store import owners
@@ -35,7 +35,7 @@ def is_near(colour, wanted):
 def test_only_an_exact_image_block_is_one():
     for name in ('a "cat".png', ""):
         message = joined(both := [Attachment("image", name, FACTS), Attachment("file", "a", "b")], "Look")
-        assert split(message) == gathered(message) == (both, "Look")
+        assert split(message) == (both, "Look")
         assert split(joined((), message)) == ([], message)
     for body in ("A cat.", FACTS + "\nmore", FACTS.replace("40x", "0x")):
         for typed in (f'<image name="a.png">\n{body}\n</image>', f'\\<image name="a.png">\n{body}\n</image>'):

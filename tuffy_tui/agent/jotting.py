@@ -1,17 +1,17 @@
 """What a chat leaves for memory as it goes and when it ends. It asks no model, so nothing waits long for it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.history import in_force, latest, out_of_context
-from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.memory import episodes
 from tuffy_tui.memory.extraction import statements
-from tuffy_tui.store import chores
+from tuffy_tui.store import chores, memories
 from tuffy_tui.store.store import Store
 
 
@@ -28,8 +28,20 @@ class Jotter:
     def note(self, since: int | None) -> None:
         """After a compaction, or a turn that began with `since` entries."""
         journal, entries = self._journal, self._journal.entries
-        if not (self._runtime.has_memory and journal.is_saved) or journal.is_behind:
+        if not journal.is_saved or self._runtime.launch.incognito:
             return
+        if not self._runtime.has_memory:
+            self._keep_out(entries[since:] if since is not None else [])
+        elif not journal.is_behind:
+            self._take_in(since)
+
+    def _keep_out(self, added: Sequence[Entry]) -> None:
+        """Or the chat's summary would take them in, once memory is on again."""
+        if said := [entry.id for entry in added if isinstance(entry.body, Prompt)]:
+            self._write(lambda db: memories.mark_forgotten(db, said))
+
+    def _take_in(self, since: int | None) -> None:
+        journal, entries = self._journal, self._journal.entries
         info, host, gone = journal.info, self._host(), []
         if self._through != (through := in_force(entries).through):
             left = {entry.id for entry in out_of_context(entries)} - self._kept

@@ -12,7 +12,7 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.lookahead import is_on_battery
 from tuffy_tui.agent.remembering import EVERYTHING, allowance, folder_for, notice_of
 from tuffy_tui.context.conversation import Said
-from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import LimitReachedError, StoreError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
@@ -29,8 +29,8 @@ _REMOTE_TOKENS = 1024  # A remote model may reason first, whatever it is told.
 _SYSTEM = Message("system", "You keep notes on chats.")
 
 
-class _NoRoomError(Exception):
-    """The work waits for a shorter chat, or a new one."""
+class _NotNowError(Exception):
+    """The work waits for a shorter chat, a new one, or another model."""
 
 
 async def learn(chat: Exchange, emit: Emit) -> None:
@@ -49,7 +49,7 @@ async def learn(chat: Exchange, emit: Emit) -> None:
     for chore in due:
         try:
             await (_extract(chat, chore, emit) if chore.job == "facts" else _summarise(chat, chore))
-        except _NoRoomError:
+        except _NotNowError:
             continue
         except (StoreError, LimitReachedError):
             return
@@ -106,15 +106,18 @@ async def judge(chat: Exchange, sentence: str) -> tuple[str, str] | None:
 async def _summarise(chat: Exchange, chore: Chore) -> None:
     runtime = chat.runtime
     if await _would_lose_its_cache(chat):
-        raise _NoRoomError
+        raise _NotNowError
 
-    def read(db: Connection) -> list[episodes.Turn]:
+    def read(db: Connection) -> tuple[list[episodes.Turn], set[str]]:
         if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (chore.session,)).fetchall():
-            return []
+            return [], set()
         entries = reading.branch(db, chore.session, reading.leaf_of(db, chore.session))
-        return episodes.unforgotten(db, episodes.turns_of(entries))
+        hosts = {entry.body.host for entry in entries if isinstance(entry.body, Reply)}
+        return episodes.unforgotten(db, episodes.turns_of(entries)), hosts
 
-    turns = await runtime.store(lambda store: store.read(read))
+    turns, hosts = await runtime.store(lambda store: store.read(read))
+    if chat.provider.host and hosts - {chat.provider.host}:  # It may never have seen the turns that went elsewhere.
+        raise _NotNowError
     answer = ""
     if is_wanted := episodes.is_worth_a_summary(turns):
         question = [episodes.summary_question(turns)]
@@ -142,7 +145,7 @@ async def _ask(chat: Exchange, messages: Sequence[Message], grammar: str, tokens
         whole = chat.conversation()
         request = whole.with_only([*whole.said, *(Said("", message) for message in messages)]).request()
     if (size := await provider.count(request)) + tokens > provider.window:
-        raise _NoRoomError
+        raise _NotNowError
     if provider.is_local:
         request = replace(
             request, sampling=Sampling(0, max_tokens=tokens), think=False, grammar=grammar, may_call=False

@@ -1,7 +1,6 @@
 """A chat's dealings with long-term memory: what it is told to keep, what it gets back, and who may be sent that."""
 
 import asyncio
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
@@ -15,12 +14,11 @@ from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.memory import facts
-from tuffy_tui.memory.erasing import erase
 from tuffy_tui.memory.extraction import is_in_own_words
 from tuffy_tui.memory.facts import Saved
 from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
-from tuffy_tui.store.forgetting import without
+from tuffy_tui.store.forgetting import Forgotten, without
 from tuffy_tui.store.memories import Memory
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 
@@ -127,13 +125,13 @@ async def ask_about(runtime: Runtime, provider: Provider) -> str:
     return allowed
 
 
-async def forget(runtime: Runtime, journals: Sequence[Journal], ids: Sequence[str] | None) -> Notice:
-    """With `None`, everything. The open `journals` lose their recalled copies, as the saved ones do."""
-    gone, notice = await runtime.store(lambda store: erase(store, runtime.paths, ids))
-    for journal in (each for each in journals if each.info.id in gone.rewritten):
-        current, journal.others = (
-            [replace(entry, body=without(entry.body, gone.is_copy)) for entry in entries]
-            for entries in (journal.entries, journal.others)
-        )
-        journal.entries = Branch(current)
-    return notice
+def drop_copies(journal: Journal, gone: Forgotten) -> bool:
+    """An open chat loses its recalled copies, as the saved one has. False if it had none."""
+    if journal.info.id not in gone.rewritten:
+        return False
+    current, journal.others = (
+        [replace(entry, body=without(entry.body, gone.is_copy)) for entry in entries]
+        for entries in (journal.entries, journal.others)
+    )
+    journal.entries = Branch(current)
+    return True

@@ -38,7 +38,6 @@ _OPENS = rf"<(({_KIND})(?:-[0-9]{{1,9}})?)(?: (?:name|command)=({_NAME}))?>\n"
 _OPENING = re.compile(_OPENS)
 _LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
 _PICTURE = re.compile(rf"<image name=({_NAME})>\n{_FACTS}\n</image>")
-_PARAGRAPH_OPENING = re.compile(rf"(?:\A|(?<=\n\n)){_OPENS}")
 
 
 class Attachment(NamedTuple):
@@ -61,18 +60,6 @@ def split(message: str) -> tuple[list[Attachment], str]:
         attachments.append(found[0])
         position = found[1]
     return attachments, _unescaped(message[position:])
-
-
-def gathered(messages: str) -> tuple[list[Attachment], str]:
-    """Like `split`, for several messages that were put together with blank lines between them."""
-    attachments, typed, start, position = [], [], 0, 0
-    while opening := _PARAGRAPH_OPENING.search(messages, position):
-        position = opening.end()
-        if found := _block_at(messages, opening.start()):
-            attachments.append(found[0])
-            typed.append(messages[start : opening.start()].removesuffix(_GAP))
-            start = position = found[1]
-    return attachments, _GAP.join(_unescaped(text) for text in [*typed, messages[start:]] if text)
 
 
 def gist(message: str) -> str:

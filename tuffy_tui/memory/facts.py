@@ -42,7 +42,7 @@ _OF_A_PROJECT = re.compile(
     r"(?:project|repo|repository|codebase|app|api|server|database|tests?|build|ci|staging|production|branch|deploy\w*"
     r"|backend|frontend|linter|port|module|package|service|framework)\b"
 )
-_POINT_OF_VIEW = frozenset({"i", "my", "the", "user", "s", "m", "am", "is", "a", "an"})
+_POINT_OF_VIEW = frozenset({"i", "my", "the", "user", "am", "is", "a", "an"})
 
 
 class Saved(NamedTuple):
@@ -135,7 +135,9 @@ def _key(subject: str, value: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join(word for word in map(_bare, re.findall(r"[\w+#]+", text)) if word not in _POINT_OF_VIEW)
+    """Without what only tells who speaks. A last word stays, as in "vitamin A"."""
+    words = [_bare(word) for word in re.findall(r"[\w+#]+", re.sub(r"(?i)['’][sm]\b", "", text))]
+    return " ".join([*(word for word in words[:-1] if word not in _POINT_OF_VIEW), *words[-1:]])
 
 
 def _bare(word: str) -> str:

@@ -214,10 +214,6 @@ def _fit_without_sight(header: Header, preset: Preset, machine: Machine, free: F
     return Fit("too big", chosen, free.ram, smaller)
 
 
-def plan_for(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Plan:
-    return fit_to_load(header, preset, machine, free).plan
-
-
 def fit_to_load(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
     """As `fit_of`, but a model that is too big is an error."""
     fit = fit_of(header, preset, machine, free, projector_size)

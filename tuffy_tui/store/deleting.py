@@ -6,26 +6,32 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.store import opening
 from tuffy_tui.store.store import Store
-from tuffy_tui.store.writing import delete_rows
+from tuffy_tui.store.writing import delete, delete_rows
+
+if TYPE_CHECKING:
+    from tuffy_tui.store.forgetting import Forgotten
 
 _HEAD_OF_A_DUMP = 1024
 
 
-def delete_session(store: Store, paths: Paths, session: str) -> list[Notice]:
-    """Delete the session with this whole id, and say where anything of it may remain."""
-    is_cleared = store.delete(session)
+def delete_session(store: Store, paths: Paths, session: str) -> tuple["Forgotten", list[Notice]]:
+    """Delete the session with this whole id. Returns what memory lost with it, and where anything of it may remain."""
+    gone, is_cleared = store.erase(lambda db: delete(db, session))
     remaining = [] if is_cleared else [Notice(
         "Another program is reading the store, so the session's words stay in its files for now.",
         "They go when every program has closed it.",
         "warning",
     )]  # fmt: skip
-    snapshots = [each for each in paths.snapshots.glob("*") if each.name == session]
-    for path in (*snapshots, *dumps_of(paths, session), *opening.copies(store.path, "backup")):
+    holders = {session, *gone.rewritten}  # The others had recalled a part of it.
+    snapshots = [each for each in paths.snapshots.glob("*") if each.name in holders]
+    dumps = [dump for each in holders for dump in dumps_of(paths, each)]
+    for path in (*snapshots, *dumps, *opening.copies(store.path, "backup")):
         try:
             if path in snapshots:
                 shutil.rmtree(path)
@@ -41,7 +47,7 @@ def delete_session(store: Store, paths: Paths, session: str) -> list[Notice]:
     for path in opening.copies(store.path, "damaged"):
         text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the session."
         remaining.append(Notice(text, "Delete that and its -wal file when you no longer need them."))
-    return remaining
+    return gone, remaining
 
 
 def dumps_of(paths: Paths, session: str) -> Iterator[Path]:

@@ -87,7 +87,7 @@ def purge(db: Connection) -> Forgotten:
     return Forgotten(facts, episodes, frozenset(), rewritten, bool)
 
 
-def forget_session(db: Connection, session: str) -> None:
+def forget_session(db: Connection, session: str) -> Forgotten:
     """All that Tuffy took from a chat by itself. A value that this had replaced holds again."""
     doomed = memories.where(db, "session = ? AND source IN ('chat', 'noticed')", session)
     texts = [each.text for each in doomed]
@@ -98,9 +98,16 @@ def forget_session(db: Connection, session: str) -> None:
         if kept:
             memories.put(db, fact._replace(**kept[-1]._asdict(), history=tuple(kept[:-1])))
         texts += (each.text for each in fact.history if each not in kept)
+
+    def is_copy(line: str) -> bool:
+        return any(_LABEL.sub("", line) in text for text in texts)
+
+    rewritten: frozenset[str] = frozenset()
     if texts:
-        _rewrite(db, lambda line: any(_LABEL.sub("", line) in text for text in texts))
+        rewritten = frozenset(each for each, _ in _rewrite(db, is_copy))
         memories.clear_index(db)
+    count = sum(each.kind == "fact" for each in doomed)
+    return Forgotten(count, len(doomed) - count, frozenset(), rewritten, is_copy)
 
 
 def without(body: Body, is_copy: Callable[[str], bool]) -> Body:

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import TYPE_CHECKING
 from sqlite3 import Connection, OperationalError
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.text import encodable
 from tuffy_tui.store import catalog, codec, index, owners, pictures, reading
 from tuffy_tui.store.records import SessionGoneError
+
+if TYPE_CHECKING:
+    from tuffy_tui.store.forgetting import Forgotten
 
 _ABANDONED = "Tuffy was closed before this reply was finished."
 _LARGEST_REWRITTEN = 64_000_000
@@ -115,13 +119,14 @@ def _insert(db: Connection, session: str, entries: Sequence[Entry]) -> None:
     index.add(db, session, ((number, entry.body) for number, entry in numbered))
 
 
-def delete(db: Connection, session: str) -> None:
+def delete(db: Connection, session: str) -> "Forgotten":
     from tuffy_tui.store.forgetting import forget_session
 
-    forget_session(db, session)
+    gone = forget_session(db, session)
     if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
         index.remove(db, session)
     delete_rows(db, session)
+    return gone
 
 
 def delete_rows(db: Connection, session: str) -> None:

@@ -6,6 +6,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.engine.wire import Json
 from tuffy_tui.voice.processes import OnDemand
@@ -20,6 +21,7 @@ class Heard(NamedTuple):
     ending: str
     device: str
     is_dead: bool
+    error: TuffyError | None = None  # With it, the text is only what could be saved.
 
 
 class Dictation:
@@ -39,18 +41,27 @@ class Dictation:
         self._finishing.set()
 
     async def run(self) -> Heard:
+        end: Json = {"ending": "lost", "device": "", "is_dead": False}
+        text, errors = "", []
         try:
-            end = await self._record()
+            try:
+                end = await self._record()
+            except TuffyError as error:
+                errors.append(error)
             self.stage = "transcribing"
-            texts = [(await piece)["text"] for _, piece in sorted(self._pieces.items())]
+            for _, piece in sorted(self._pieces.items()):
+                try:
+                    words = (await piece)["text"]
+                    text += gap_between(text, words) + words
+                except TuffyError as error:
+                    errors.append(error)
         finally:
             for task in self._tasks:
                 task.cancel()
             await asyncio.gather(*self._tasks, return_exceptions=True)
-        text = ""
-        for piece in filter(None, texts):
-            text += gap_between(text, piece) + piece
-        return Heard(text, end["ending"], end["device"], end["is_dead"])
+        if errors and not text:
+            raise errors[0]
+        return Heard(text, end["ending"], end["device"], end["is_dead"], errors[0] if errors else None)
 
     async def _record(self) -> Json:
         child, loading = await self._devices.get(), None

@@ -80,7 +80,7 @@ def delete(arguments: Namespace, paths: Paths) -> None:
             _confirm(list(doomed.values()), is_exact=doomed.keys() == set(arguments.ids))
         remaining: list[Notice] = []
         for info in doomed.values():
-            remaining += delete_session(store, paths, info.id)
+            remaining += delete_session(store, paths, info.id)[1]
             tell(f"Deleted {info.id}: {one_line(info.title)}")
         _tell_all(list(dict.fromkeys(remaining)))
 

@@ -10,7 +10,9 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Moved, Notice
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.memory import facts
+from tuffy_tui.memory.erasing import erase
 from tuffy_tui.store import memories
+from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.memories import Memory
 from tuffy_tui.ui.choice import ChoiceDialog
 from tuffy_tui.ui.sessions.asking import ask_line
@@ -32,7 +34,7 @@ async def remember(screen: "ChatScreen", text: str) -> None:
     first, _, rest = text.partition(" ")
     folder = {"--here": runtime.folder, "--everywhere": ""}.get(first)
     text = text if folder is None else rest
-    if not (text := text or await ask_line(screen.app, "Remember", "", "One fact, as a sentence.")):
+    if not (text := text or await _ask_for_a_fact(screen, "Remember", "", "One fact, as a sentence.")):
         return
     fact = facts.fact_from(text.removeprefix("that "), "", "user", chat.journal.info.id * chat.journal.is_saved)
     folder = remembering.folder_for(runtime.folder, fact.text) if folder is None else folder
@@ -41,9 +43,8 @@ async def remember(screen: "ChatScreen", text: str) -> None:
 
 async def edit(screen: "ChatScreen", memory: Memory) -> None:
     facts.require_fact(memory)
-    if text := await ask_line(
-        screen.app, "Edit", memory.text, "The old wording stays in its history until you forget it."
-    ):
+    note = "The old wording stays in its history until you forget it."
+    if text := await _ask_for_a_fact(screen, "Edit", memory.text, note):
         await _change(screen, memory, text=text)
 
 
@@ -111,9 +112,27 @@ async def _change(screen: "ChatScreen", memory: Memory, text: str | None = None,
 async def _erase(screen: "ChatScreen", ids: Sequence[str] | None) -> None:
     chat = screen.conductor
     chat.session.stop_anticipating()
-    before = chat.journal.entries
-    notice = await remembering.forget(chat.runtime, [each.journal for each in screen.desk.chats], ids)
-    if chat.journal.entries is not before and not chat.running:
-        chat.emit(Moved(tuple(chat.journal.entries), chat.journal.others))
+    gone, notice = await chat.runtime.store(lambda store: erase(store, chat.runtime.paths, ids))
+    await drop_from_open_chats(screen, gone)
     chat.emit(notice)
-    await chat.remeasure()
+
+
+async def drop_from_open_chats(screen: "ChatScreen", gone: Forgotten) -> None:
+    shown = screen.conductor
+    for chat in screen.desk.chats:
+        if remembering.drop_copies(chat.journal, gone):
+            chat.session.stop_anticipating()
+            if chat is shown and not chat.running:
+                chat.emit(Moved(tuple(chat.journal.entries), chat.journal.others))
+    await shown.remeasure()
+
+
+async def _ask_for_a_fact(screen: "ChatScreen", heading: str, text: str, note: str) -> str:
+    """Empty if the user cancels. A text that is refused stays in the dialog, with the reason."""
+    while text := await ask_line(screen.app, heading, text, note):
+        try:
+            facts.fact_from(text, "", "user")
+            break
+        except UsageError as error:
+            note = f"✕ {error.cause} {error.remedy}"
+    return text

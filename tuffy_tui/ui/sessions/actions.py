@@ -64,7 +64,12 @@ async def delete(screen: "ChatScreen", info: SessionInfo) -> None:
         return
     await screen.desk.forget(info.id)
     paths = screen.conductor.runtime.paths
-    for notice in await _stored(screen, lambda store: delete_session(store, paths, info.id)):
+    gone, remains = await _stored(screen, lambda store: delete_session(store, paths, info.id))
+    if gone.rewritten:
+        from tuffy_tui.ui.memory.actions import drop_from_open_chats
+
+        await drop_from_open_chats(screen, gone)
+    for notice in remains:
         screen.conductor.emit(notice)
     screen.recent.reread()
     screen.toast(f"Deleted {one_line(title(info), 40)}.")

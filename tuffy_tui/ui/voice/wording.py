@@ -46,6 +46,8 @@ def dictation_line(dictation: Dictation, width: int) -> Content:
 
 def remark_on(heard: Heard) -> Notice | None:
     device = f"“{one_line(heard.device, 60)}”"
+    if heard.error:
+        return Notice(heard.error.cause, "The draft has what was heard, but a part may be missing.", "warning")
     if heard.ending == "lost":
         remedy = "What you had said is in the draft." if heard.text else "Check that it is connected."
         return Notice(f"The microphone {device} stopped sending sound.", remedy, "warning")
