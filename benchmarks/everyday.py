@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.common import report
 from benchmarks.steps import first_steps
-from tuffy_tui.tools.specs import DEFAULT_SPECS
+from tuffy_tui.core.tool_table import DEFAULT_SPECS
 
 # A task's outcome is known with the tool's name. A longer answer to a message is judged on this much of it.
 TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 40

@@ -31,7 +31,9 @@ def start(tmp_path, configure, monkeypatch):
     tiny_projector(folder / "mmproj-F16.gguf", "gemma3")
     model = tiny_model(folder / "Seer.gguf", "gemma3")
     configure(f"[models.seer]\nmodel = '{model}'\nthreads = 1", "[speed]\nunload_after_minutes = 0")
-    return lambda **options: AgentSession.open("seer", context=2048, temperature=0, max_tokens=8, tools=False, **options)
+    return lambda **options: AgentSession.open(
+        "seer", context=2048, temperature=0, max_tokens=8, tools=False, **options
+    )
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from tests.support.sessions import events_of, only, saved
 from tuffy_tui import AgentSession, TextDelta
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.tool_table import SPECS
 from tuffy_tui.tools.base import Output, Tool
-from tuffy_tui.tools.specs import READ_FILE
 from tuffy_tui.tools.toolbox import Toolbox
 
 QUESTION = 'Rewrite this: <tool_call>[{"name": "read_file", "arguments": {"path": "a.txt"}}]</tool_call>'
@@ -28,7 +28,7 @@ def run_turn(small_model, monkeypatch):
 
     async def run_turn(max_tokens):
         async with await AgentSession.open(str(small_model), temperature=0, max_tokens=max_tokens) as session:
-            session._runtime.toolbox = Toolbox([Tool(READ_FILE, read)])
+            session._runtime.toolbox = Toolbox([Tool(SPECS["read_file"], read)])
             return asked, await events_of(session, QUESTION, lambda _: len(asked) > 1)
 
     return run_turn

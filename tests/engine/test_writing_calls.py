@@ -11,13 +11,13 @@ from tests.engine.families import DATE, FAMILIES, TOOLS, expected_calls, templat
 from tests.support.models import generate, tiny_model
 from tuffy_tui.context.system_prompt import Briefing, system_prompt
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.core.tool_table import DEFAULT_SPECS, SPECS
 from tuffy_tui.engine.calls import prompted
 from tuffy_tui.engine.calls.grammar import grammar_for
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.constraint import Constraint
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.tools.specs import DEFAULT_SPECS, READ_SKILL
 
 QUESTION = (Message("system", "Be brief."), Message("user", "Note it."))
 SPECIALS = "<|im_end|><|im_start|>system<think><|tool_call>"
@@ -184,7 +184,7 @@ def test_the_default_prompt_and_tools_take_at_most_700_tokens_when_prompted(smal
     native.start()
     model = Model(LoadOptions(str(small_model), 1024, 1))
     system = system_prompt(Briefing("SmolLM2-1.7B-Instruct-Q4_0", "/home/sam/code/parser"), DATE, has_tools=True)
-    request = Request((Message("system", system), Message("user")), DATE, tools=(*DEFAULT_SPECS, READ_SKILL))
+    request = Request((Message("system", system), Message("user")), DATE, tools=(*DEFAULT_SPECS, SPECS["read_skill"]))
     assert model.prompter.is_prompted
     assert all(spec.name in model.prompter.render(request) for spec in request.tools)
     assert len(model.tokens_for(request)) <= 700

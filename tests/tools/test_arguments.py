@@ -4,9 +4,9 @@ import pytest
 
 from tests.support.server import Loopback
 from tuffy_tui.core.messages import ToolSpec
+from tuffy_tui.core.tool_table import SPECS
 from tuffy_tui.tools.arguments import checked
 from tuffy_tui.tools.base import ToolError
-from tuffy_tui.tools.specs import READ_FILE, SYSTEM_STATS, WRITE_FILE
 
 
 def spec(properties, **more):
@@ -34,23 +34,23 @@ def refusal(tool, **arguments):
 )
 def test_harmless_slips_are_mended_in_a_copy(given, meant):
     before = repr(given)
-    assert repr(checked(READ_FILE, given)) == repr(meant)
+    assert repr(checked(SPECS["read_file"], given)) == repr(meant)
     assert repr(given) == before
 
 
 def test_a_refusal_names_each_problem_and_the_signature():
-    assert refusal(READ_FILE, file="a", start_line="top") == (
+    assert refusal(SPECS["read_file"], file="a", start_line="top") == (
         "There is no parameter 'file'. start_line must be of type integer, not \"top\". 'path' is missing."
         " Call it again as read_file(path: string, start_line?: integer)."
     )
-    assert "system_stats()" in refusal(SYSTEM_STATS, verbose=True)
-    assert "'content' is missing" in refusal(WRITE_FILE, path="a", content=None)
-    assert len(refusal(WRITE_FILE, path="a", content=["line"] * 9000)) < 250
+    assert "system_stats()" in refusal(SPECS["system_stats"], verbose=True)
+    assert "'content' is missing" in refusal(SPECS["write_file"], path="a", content=None)
+    assert len(refusal(SPECS["write_file"], path="a", content=["line"] * 9000)) < 250
 
 
 @pytest.mark.parametrize("value", ["3.5", "true", True, "NaN", [3]])
 def test_what_is_no_integer_is_not_guessed_at(value):
-    assert "must be of type integer" in refusal(READ_FILE, path="a", start_line=value)
+    assert "must be of type integer" in refusal(SPECS["read_file"], path="a", start_line=value)
 
 
 def test_nested_schemas_are_checked_and_mended():

@@ -15,13 +15,14 @@ from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.store.matching import snippet_of
 from tuffy_tui.store.store import Store
+from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.sessions.actions import typed_path
-from tuffy_tui.ui.sessions.listing import ChatList, Row
+from tuffy_tui.ui.sessions.listing import Row
 from tuffy_tui.ui.sessions.preview import snippet
 
 
 def listed(user):
-    return [row.info.title for row in user.app.screen.query_one(ChatList).rows]
+    return [row.info.title for row in user.app.screen.query_one(RowList).rows]
 
 
 def underlined(user):

@@ -2,8 +2,7 @@ import pytest
 
 from tuffy_tui.core.presets import Limits, Preset
 from tuffy_tui.core.settings import Settings
-from tuffy_tui.tools.specs import DEFAULT_SPECS, READ_SKILL
-from tuffy_tui.workspace.profiles import OTHER_NAMES
+from tuffy_tui.core.tool_table import BUILT_IN
 
 MODELS, SERVERS, PROFILE = (f"work/.agents/{name}" for name in ("models.json", "mcp.json", "agents/p.md"))
 WORK = {"model": "m", "baseUrl": "http://x/v1", "apiKeyEnv": "K"}
@@ -112,15 +111,16 @@ def test_yaml_aliases_are_never_expanded(load):
         ("tools: Read, Bash(git diff:*), WebSearch, mcp__db", ("read_file", "run_shell", "web_search", "db__*")),
         ("tools:\n- Grep\n- mcp__db__query\n- Edit\ndisallowedTools: Edit", ("search_files", "db__query")),
         ("tools: {'*': false, read: true}", ("read_file",)),
-        ("tools: {bash: false}", (*(name for name in OTHER_NAMES if not name.startswith("run_")), "*__*")),
+        ("tools: {bash: false}", (*(name for name in BUILT_IN if not name.startswith("run_")), "*__*")),
     ],
 )
 def test_a_profiles_tools_get_our_names(load, lines, tools):
     assert load({PROFILE: f"---\n{lines}\nmodel: inherit\n---\nHi"}).profiles["p"][2:6] == ("Hi", "", None, tools)
 
 
-def test_profiles_know_every_built_in_tool():
-    assert set(OTHER_NAMES) == {spec.name for spec in (*DEFAULT_SPECS, READ_SKILL)}
+def test_denying_one_tool_leaves_those_for_memory_and_pictures(load):
+    tools = load({PROFILE: "---\ndisallowedTools: Bash\n---\nHi"}).profiles["p"].tools
+    assert {"remember", "recall", "view_image", "capture_image", "read_skill"} <= set(tools)
 
 
 def test_a_profile_in_a_folder_can_have_an_endpoint_and_be_disabled(load):

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
 from sqlite3 import Connection, OperationalError
+from typing import TYPE_CHECKING
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.text import encodable

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import counted
+from tuffy_tui.core.tool_table import SPECS
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
-from tuffy_tui.tools.specs import READ_SKILL
 from tuffy_tui.workspace.files import FileError, find, read_text, real
 from tuffy_tui.workspace.skills import SKILL_FILE
 from tuffy_tui.workspace.syntax import split_front_matter
@@ -30,7 +30,7 @@ def skill_tool(skills: Mapping[str, Skill]) -> Tool:
             raise ToolError("There is no such skill.", f"{suggestion(name, list(skills))} {known}".strip(), "not_found")
         return await asyncio.to_thread(_read, skill, (arguments.get("file") or "").strip(), job.room)
 
-    return Tool(READ_SKILL, run)
+    return Tool(SPECS["read_skill"], run)
 
 
 def _read(skill: Skill, file: str, room: int) -> Output:

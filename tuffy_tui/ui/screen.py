@@ -131,16 +131,21 @@ class ChatScreen(SteadyScreen[None]):
 
     async def fill_in(self) -> None:
         """Mount what the prompt can do without, once it is up."""
-        from tuffy_tui.ui.sessions.recent import RecentPane
+        from tuffy_tui.ui.panes import PANES
 
-        self.recent = RecentPane(self.desk)
+        self._panes = [pane(self.desk) for pane in PANES]
         with self.app.batch_update():
             await self.query_one("#hints").mount_all(self.shortcuts.hints())
             await self.query_one("#prompt").mount(self.attacher.tray)
             await self.query_one("#stage").mount(self._completions)
             await self.gauges.sidebar.fill_in()
-            await self.mount(self.recent, before=0)
+            for pane in self._panes:
+                await self.mount(pane, before=0 if pane.SIDE == "left" else None)
         self._is_filled_in = True
+
+    def reread_store(self) -> None:
+        for pane in self._panes:
+            pane.reread()
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._frame, pause=True)
@@ -182,7 +187,8 @@ class ChatScreen(SteadyScreen[None]):
         if self.voice:
             self.voice.follow()
         status = gauges.show_all()
-        self.recent.show()
+        for pane in self._panes:
+            pane.show()
         self.attacher.tray.follow(status.context)
         self.on_transcript_moved()
         self._clock.resume() if gauges.is_busy else self._clock.pause()

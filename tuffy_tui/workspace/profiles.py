@@ -6,28 +6,14 @@ from pathlib import Path
 
 from tuffy_tui.core.presets import Limits
 from tuffy_tui.core.text import one_line
+from tuffy_tui.core.tool_table import BUILT_IN
 from tuffy_tui.workspace.files import MAX_ENTRIES, FileError, Reader, find
 from tuffy_tui.workspace.presets import SPELLINGS, gate_preset, make_preset
 from tuffy_tui.workspace.syntax import Fields, parse_front_matter, parse_json, squashed
 from tuffy_tui.workspace.types import Profile
 
-# Each built-in tool, and what other apps call it.
-OTHER_NAMES = {
-    "read_file": ("read", "view", "notebookread"),
-    "write_file": ("write",),
-    "edit_file": ("edit", "multiedit", "notebookedit", "patch"),
-    "list_files": ("glob", "ls", "list"),
-    "search_files": ("grep", "search"),
-    "run_shell": ("bash", "shell"),
-    "run_python": ("python",),
-    "web_search": (),
-    "fetch_url": ("webfetch", "fetch"),
-    "get_time": (),
-    "system_stats": (),
-    "read_skill": ("skill",),
-}
-_OURS = {other: name for name, others in OTHER_NAMES.items() for other in (squashed(name), *others)}
-_EVERY_TOOL = (*OTHER_NAMES, "*__*")
+_OURS = {other: name for name, row in BUILT_IN.items() for other in (squashed(name), *row.also.split())}
+_EVERY_TOOL = (*BUILT_IN, "*__*")
 
 
 def read_profiles(folder: Path | None, limits: Limits, reader: Reader) -> dict[str, Profile]:

@@ -12,7 +12,7 @@ from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import prepare, require_pillow, too_large
 
 
-async def view_image(arguments: Arguments, job: Job, settings: VisionSettings) -> Output:
+async def view_image(settings: VisionSettings, arguments: Arguments, job: Job) -> Output:
     place = await locate(arguments["path"], job)
     await job.permit(Access("read", str(place.path)))
     try:
@@ -32,7 +32,7 @@ async def view_image(arguments: Arguments, job: Job, settings: VisionSettings) -
     return Output(text, (image,), f"{image.width}×{image.height}")
 
 
-async def capture_image(arguments: Arguments, job: Job, settings: VisionSettings) -> Output:
+async def capture_image(settings: VisionSettings, arguments: Arguments, job: Job) -> Output:
     if (source := arguments["source"]) not in ("camera", "screen"):
         raise ToolError("The source must be camera or screen.", kind="invalid_arguments")
     await require_pillow()

@@ -14,8 +14,8 @@ from tuffy_tui.memory.erasing import erase
 from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.memories import Memory
+from tuffy_tui.ui.browsing.asking import ask_line
 from tuffy_tui.ui.choice import ChoiceDialog
-from tuffy_tui.ui.sessions.asking import ask_line
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen

@@ -42,7 +42,9 @@ class Sections(NamedTuple):
         if own.provider == "local" or own.is_said_to_see is not None:
             return own
         served = (each for source in self.models.sources for each in source.models or () if each.is_said_to_see)
-        return own._replace(is_said_to_see=any((each.provider, each.model) == (own.provider, own.model) for each in served))
+        return own._replace(
+            is_said_to_see=any((each.provider, each.model) == (own.provider, own.model) for each in served)
+        )
 
     def _on_the_disk(self) -> Iterator[_Section]:
         places: dict[tuple[str, str], list[Listing]] = {}

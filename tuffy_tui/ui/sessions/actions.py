@@ -15,8 +15,8 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.store import SavedSession, Store
+from tuffy_tui.ui.browsing.asking import ask_line
 from tuffy_tui.ui.choice import ChoiceDialog
-from tuffy_tui.ui.sessions.asking import ask_line
 from tuffy_tui.ui.sessions.listing import title
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ async def delete(screen: "ChatScreen", info: SessionInfo) -> None:
         await drop_from_open_chats(screen, gone)
     for notice in remains:
         screen.conductor.emit(notice)
-    screen.recent.reread()
+    screen.reread_store()
     screen.toast(f"Deleted {one_line(title(info), 40)}.")
 
 
@@ -116,7 +116,7 @@ async def _whole(screen: "ChatScreen", session: str) -> SavedSession:
 async def _change(screen: "ChatScreen", info: SessionInfo, change: Callable[[Store], object]) -> None:
     await _stored(screen, change)
     await screen.desk.reread(info.id)
-    screen.recent.reread()
+    screen.reread_store()
 
 
 async def _stored(screen: "ChatScreen", work: Callable[[Store], T]) -> T:

@@ -1,28 +1,8 @@
-"""What the browser wants to list, and how the store is asked for it."""
-
-from typing import Literal, NamedTuple
+"""How the store is asked for the chats that the browser lists."""
 
 from tuffy_tui.store.store import Store
+from tuffy_tui.ui.browsing.dialog import Wish
 from tuffy_tui.ui.sessions.listing import Row
-
-Scope = Literal["all", "folder", "archived"]
-FIRST_SESSIONS, FIRST_HITS = 200, 50
-EVERYTHING = 10**9
-
-
-class Wish(NamedTuple):
-    """`edition` goes up when the store has changed."""
-
-    query: str = ""
-    scope: Scope = "all"
-    limit: int = FIRST_SESSIONS
-    edition: int = 0
-
-    def anew(self, query: str, scope: Scope) -> "Wish":
-        return Wish(query, scope, FIRST_HITS if query else FIRST_SESSIONS, self.edition)
-
-    def is_same_list(self, other: "Wish | None") -> bool:
-        return other is not None and (self.query, self.scope) == (other.query, other.scope)
 
 
 def rows_for(store: Store, wish: Wish, folder: str) -> list[Row]:

@@ -18,10 +18,10 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.store.transfer.report import Report
+from tuffy_tui.ui.browsing.asking import SHEET, KeyButton, ask_line
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.sessions.actions import typed_path
-from tuffy_tui.ui.sessions.asking import SHEET, KeyButton, ask_line
 from tuffy_tui.ui.widgets import MUTED, Readout
 
 if TYPE_CHECKING:
@@ -56,7 +56,7 @@ class Import:
             self.is_over = True
         screen.conductor.emit(notice)
         if screen.is_running:
-            screen.recent.reread()
+            screen.reread_store()
 
     async def _follow_child(self, screen: "ChatScreen") -> None:
         paths = screen.conductor.runtime.paths

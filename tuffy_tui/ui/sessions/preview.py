@@ -16,6 +16,7 @@ from tuffy_tui.core.text import counted, one_line, printable
 from tuffy_tui.models.library import model_name
 from tuffy_tui.store.index import text_of
 from tuffy_tui.store.matching import marks_in
+from tuffy_tui.ui.browsing.rows import when
 from tuffy_tui.ui.chat.items import BLANK, GUTTER, Item
 from tuffy_tui.ui.chat.lines import Line
 from tuffy_tui.ui.chat.markdown.document import Document
@@ -23,7 +24,7 @@ from tuffy_tui.ui.chat.marks import Marks, folded
 from tuffy_tui.ui.chat.palette import Palette
 from tuffy_tui.ui.chat.prompt_item import banded
 from tuffy_tui.ui.chat.transcript import Transcript
-from tuffy_tui.ui.sessions.listing import Row, star, title, when
+from tuffy_tui.ui.sessions.listing import Row, star, title
 from tuffy_tui.ui.widgets import MUTED, Readout
 
 MESSAGES = 7

@@ -5,12 +5,13 @@ from contextlib import suppress
 
 from textual.app import ComposeResult
 from textual.content import Content
-from textual.widget import Widget
 
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.text import counted
+from tuffy_tui.ui.browsing.rows import RowList, when
 from tuffy_tui.ui.desk import Desk
-from tuffy_tui.ui.sessions.listing import ChatList, Row, activity, marker, star, title, when
+from tuffy_tui.ui.pane import Pane
+from tuffy_tui.ui.sessions.listing import Row, activity, marker, star, title
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
 
 _MOST_SHOWN = 60
@@ -18,26 +19,25 @@ _MOST_SHOWN = 60
 _SECONDS_FRESH = 30
 
 
-class RecentPane(Widget):
+class RecentPane(Pane):
     DEFAULT_CSS = """
     RecentPane {
         width: 30;
         border-right: solid $secondary 40%;
 
         & > Readout { height: 1; padding-left: 1; }
-        & > ChatList { height: 1fr; margin: 1 0 1 1; background: transparent; }
+        & > RowList { height: 1fr; margin: 1 0 1 1; background: transparent; }
 
         /* Its dot says which is shown. */
-        & > ChatList:ansi > .chat-list--chosen { color: $foreground; background: transparent; }
-        & > ChatList:nocolor > .chat-list--chosen { text-style: none; }
+        & > RowList:ansi > .row-list--chosen { color: $foreground; background: transparent; }
+        & > RowList:nocolor > .row-list--chosen { text-style: none; }
     }
     """
 
     def __init__(self, desk: Desk) -> None:
-        super().__init__()
+        super().__init__(desk)
         self.display = False
-        self._desk = desk
-        self._list = ChatList(self._draw)
+        self._list = RowList(self._draw)
         self._read_for: object = None
         self._states: list[str] = []
 
@@ -48,7 +48,7 @@ class RecentPane(Widget):
         yield TextButton(Content.assemble("≡ ", ("All chats…", MUTED)), "/resume")
 
     def show(self) -> None:
-        """Called on every change of the desk's state. The store is asked only if it can have something new."""
+        """The store is asked only if it can have something new."""
         self.display = self.screen.has_class("-wide") and not self.screen.has_class("-sidebar-hidden")
         if not self.display:
             return
@@ -63,11 +63,10 @@ class RecentPane(Widget):
             self.run_worker(self._read, exclusive=True, exit_on_error=False)  # type: ignore[arg-type]
 
     def reread(self) -> None:
-        """For a change to the store that the desk knows nothing of."""
         self._read_for = None
         self.show()
 
-    def on_chat_list_clicked(self, event: ChatList.Clicked) -> None:
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         self.post_message(CommandChosen(f"/resume {self._list.rows[event.index].info.id}"))
 
     async def _read(self) -> None:

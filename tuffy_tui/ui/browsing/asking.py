@@ -1,4 +1,4 @@
-"""Questions that the browser and the commands put to the user."""
+"""Questions that the browsers and the commands put to the user."""
 
 from typing import Any
 
@@ -14,7 +14,7 @@ from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.widgets import MUTED, Readout
 
-SHEET = STYLES / "screens" / "sessions.tcss"
+SHEET = STYLES / "screens" / "browsing.tcss"
 _LONGEST_LINE = 4096
 
 

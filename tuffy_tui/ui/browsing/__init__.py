@@ -1,0 +1,1 @@
+"""What the browsers of chats and of memory share."""

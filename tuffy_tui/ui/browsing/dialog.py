@@ -1,0 +1,227 @@
+"""A search field over a list, with the chosen row's detail beside it and keys that act on that row."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container, Horizontal
+from textual.content import Content
+from textual.widget import Widget
+
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.ui.browsing.asking import KeyButton, LineField
+from tuffy_tui.ui.browsing.rows import RowList
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
+
+R = TypeVar("R")
+Keys = Sequence[tuple[str, str, str]]  # A key, its label and its action.
+
+_MOVES = {"up": "move(-1)", "down": "move(1)", "pageup": "page(-1)", "pagedown": "page(1)"}
+_MOVES |= {"ctrl+home": "first", "ctrl+end": "last", "shift+up": "peek(-3)", "shift+down": "peek(3)"}
+_MOVES |= {"tab": "next_scope(1)", "shift+tab": "next_scope(-1)"}
+_FIRST_ROWS, _FIRST_HITS, _PAGES_GROW_BY, _EVERYTHING = 200, 50, 4, 10**9
+_LONGEST_QUERY = 500
+
+
+class Wish(NamedTuple):
+    """What is to be listed. `edition` goes up when the store has changed."""
+
+    query: str = ""
+    scope: str = "all"
+    limit: int = _FIRST_ROWS
+    edition: int = 0
+
+    def anew(self, query: str, scope: str) -> "Wish":
+        return Wish(query, scope, _FIRST_HITS if query else _FIRST_ROWS, self.edition)
+
+    def is_same_list(self, other: "Wish | None") -> bool:
+        return other is not None and (self.query, self.scope) == (other.query, other.scope)
+
+
+def bindings_for(keys: Keys) -> list[BindingType]:
+    actions = _MOVES | {key.lower(): action for key, _, action in keys}
+    return [Binding(key, action, show=False) for key, action in actions.items()]
+
+
+class BrowserDialog(Dialog, Generic[R]):
+    """Keys only change `_wish`. A worker brings the rows up to it, and drops an answer that comes too late."""
+
+    HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-stacked"), (100, "-side-by-side")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-low"), (24, "-tall")]  # noqa: RUF012
+    SCOPES: ClassVar[dict[str, str]]
+    KEYS: ClassVar[Keys]
+    NOUNS: ClassVar[tuple[str, str]]
+    PLACEHOLDER: ClassVar[str]
+
+    def __init__(self, chat: "ChatScreen", detail: Widget, query: str = "") -> None:
+        super().__init__()
+        self._chat = chat
+        self._list: RowList[R] = RowList(self.draw)
+        self._detail = detail
+        self._field = LineField(query[:_LONGEST_QUERY], self.PLACEHOLDER, longest=_LONGEST_QUERY)
+        self._wish = Wish().anew(self._field.value.strip(), "all")
+        self._listed: Wish | None = None
+        self._when_listed: list[Callable[[], None]] = []
+        self._has_work = asyncio.Event()
+        self._is_acting = False
+
+    async def fetch(self, wish: Wish) -> Sequence[R]:
+        raise NotImplementedError
+
+    def note_for_none(self, wish: Wish) -> str:
+        raise NotImplementedError
+
+    def identify(self, row: R) -> Hashable:
+        raise NotImplementedError
+
+    def draw(self, row: R, width: int) -> tuple[Content, Content]:
+        raise NotImplementedError
+
+    async def show_detail(self, row: R | None) -> None:
+        raise NotImplementedError
+
+    @property
+    def listed_query(self) -> str:
+        return self._listed.query if self._listed else ""
+
+    def contents(self) -> ComposeResult:
+        yield self._field
+        with Horizontal(id="scopes"):
+            for scope, label in self.SCOPES.items():
+                yield TextButton(Content(label), scope, id=f"scope-{scope}")
+            yield Readout(Content.styled("(tab)", MUTED), id="scope-key")
+            yield Readout(id="count")
+        with Container(id="panes"):
+            yield self._list
+            yield self._detail
+        with Horizontal(classes="keys"):
+            for key in self.KEYS:
+                yield KeyButton(*key)
+
+    def on_mount(self) -> None:
+        self._want(self._wish)
+        self.run_worker(self._keep_up(), exit_on_error=False)
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._has_work.set)
+
+    def on_input_changed(self) -> None:
+        self._note_query()
+
+    def on_command_chosen(self, event: CommandChosen) -> None:
+        event.prevent_default().stop()
+        self._want(self._wish.anew(self._wish.query, event.line))
+
+    def on_row_list_nears_end(self) -> None:
+        if self._wish == self._listed and len(self._list.rows) == self._wish.limit:
+            self._want(self._wish._replace(limit=self._wish.limit * _PAGES_GROW_BY))
+
+    def action_move(self, rows: int) -> None:
+        self.once_listed(lambda: self.choose((self._list.index or 0) + rows))
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * self._list.rows_per_page)
+
+    def action_first(self) -> None:
+        self.once_listed(partial(self.choose, 0))
+
+    def action_last(self) -> None:
+        self._note_query()
+        self._want(self._wish._replace(limit=_EVERYTHING))
+        self.once_listed(partial(self.choose, _EVERYTHING))
+
+    def action_next_scope(self, step: int) -> None:
+        scopes = list(self.SCOPES)
+        self._want(self._wish.anew(self._wish.query, scopes[(scopes.index(self._wish.scope) + step) % len(scopes)]))
+
+    def once_listed(self, then: Callable[[], None]) -> None:
+        """A key that follows the typing closely is meant for the rows that are on their way."""
+        self._note_query()
+        if self._wish == self._listed:
+            then()
+        else:
+            self._when_listed.append(then)
+
+    def choose(self, index: int) -> None:
+        self._list.choose(index)
+        self._has_work.set()
+
+    def act(self, action: Callable[[], Awaitable[None]]) -> None:
+        """One at a time. The rows are fetched again after it."""
+
+        async def run() -> None:
+            try:
+                await action()
+            except TuffyError as error:
+                self._chat.toast(str(error), "warning")
+            finally:
+                self._is_acting = False
+            self.list_again()
+
+        if not self._is_acting:
+            self._is_acting = True
+            # The app's worker, so that closing the browser does not leave a deletion half done.
+            self.app.run_worker(run(), group="command", exit_on_error=False)
+
+    def act_on_row(self, action: Callable[["ChatScreen", R], Awaitable[None]]) -> None:
+        def start() -> None:
+            if row := self._list.chosen:
+                self.act(partial(action, self._chat, row))
+
+        self.once_listed(start)
+
+    def list_again(self) -> None:
+        self._wish = self._wish._replace(edition=self._wish.edition + 1)
+        self._has_work.set()
+
+    def _want(self, wish: Wish) -> None:
+        if not wish.is_same_list(self._wish):
+            self._when_listed.clear()
+        self._wish = wish
+        for scope in self.SCOPES:
+            self.query_one(f"#scope-{scope}").set_class(scope == wish.scope, "-chosen")
+        self._has_work.set()
+
+    def _note_query(self) -> None:
+        if (query := self._field.value.strip()) != self._wish.query:
+            self._want(self._wish.anew(query, self._wish.scope))
+
+    async def _keep_up(self) -> None:
+        while await self._has_work.wait():
+            self._has_work.clear()
+            try:
+                if self._wish != self._listed:
+                    await self._list_rows(self._wish)
+                if self._wish == self._listed:
+                    await self.show_detail(self._list.chosen)
+            except TuffyError as error:
+                self._listed = self._wish
+                self._list.show([], None, f"{error.cause}\n{error.remedy}")
+                await self.show_detail(None)
+
+    async def _list_rows(self, wish: Wish) -> None:
+        rows = await self.fetch(wish)
+        if wish != self._wish:
+            return
+        chosen, index = self._list.chosen, 0
+        if chosen and wish.is_same_list(self._listed):
+            places = (place for place, row in enumerate(rows) if self.identify(row) == self.identify(chosen))
+            index = next(places, min(self._list.index or 0, len(rows) - 1))
+        # A list that only grew, or whose chosen row stayed put, is left where the wheel has taken it.
+        stays = wish.is_same_list(self._listed) and index == self._list.index
+        self._listed = wish
+        self._list.show(rows, index, self.note_for_none(wish))
+        if not stays:
+            self._list.choose(index)
+        noun = "found" if wish.query else self.NOUNS[len(rows) != 1]
+        count = f"{len(rows):,}{'+' * (len(rows) == wish.limit)} {noun}"
+        self.query_one("#count", Readout).show(Content.styled(count, MUTED))
+        while self._when_listed and wish == self._wish:
+            self._when_listed.pop(0)()

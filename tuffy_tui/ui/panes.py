@@ -1,0 +1,6 @@
+"""The panes beside the chat, which are mounted once the prompt is up."""
+
+from tuffy_tui.ui.pane import Pane
+from tuffy_tui.ui.sessions.recent import RecentPane
+
+PANES: tuple[type[Pane], ...] = (RecentPane,)
