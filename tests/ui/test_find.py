@@ -57,6 +57,15 @@ async def test_find_steps_through_a_very_long_chat_and_into_what_is_folded(serve
         assert (user.draft, marked(user), "The first heron" in user.screen) == ("Drafts", [], True)
 
 
+async def test_the_current_match_stays_in_view_when_the_window_shrinks(server):
+    async with running() as user:
+        user.chat.transcript.reset(long_chat(e297="A heron"))
+        await user.send("/find heron")
+        await user.sees("1 of 1")
+        await user.pilot.resize_terminal(60, 20)
+        await user.until(lambda: user.chat.transcript.size.height < 20 and marked(user) == ["heron"])
+
+
 async def test_find_counts_what_arrives_while_it_is_open(server):
     server.will(say := Say("One heron", hold=True))
     async with running() as user:

@@ -121,7 +121,7 @@ class Transcript(ScrollView, can_focus=False):
         row = pieces[0].row if pieces else min(1, len(layout.lines(index)) - 1)
         layout.lay_out(index - 1, -1, 2 * height)
         layout.lay_out(index, 1, row + 2 * height)
-        places = [each and each[0] for each in self._rows] if marks.everywhere else []
+        places = [each and each[0] for each in self._rows[:height]] if marks.everywhere else []
         return layout.top_of(index) + row - (places.index((index, row)) if (index, row) in places else height // 3)
 
     def jump(self, how: str) -> None:
@@ -135,8 +135,16 @@ class Transcript(ScrollView, can_focus=False):
         }
         self.scroll_to(y=rows[how], animate=False)
 
+    def _shows_the_match(self) -> bool:
+        if not (self._marks and self._marks.everywhere and self._marks.item in self.items):
+            return False
+        index = self.items.index(self._marks.item)
+        pieces = self._marks.current(self._arrangement.lines(index))
+        return bool(pieces) and any(row and row[0] == (index, pieces[0].row) for row in self._rows)
+
     def on_resize(self) -> None:
         self._brush = None
+        self._has_landed &= not self._shows_the_match()
         self._settle()
 
     def notify_style_update(self) -> None:
