@@ -65,7 +65,7 @@ async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_agai
         await session.unload_model()
         assert not engines()
         assert "Loading tiny" in await pause(session, "Go on, please.")
-        assert unread(await result_of(session, "Go on, please.")) == 1
+        assert unread(await result_of(session, "Go on, please.")) == 0
     async with await start(resume=session.id) as resumed:
         assert unread(await result_of(resumed, "And?")) < 2 * A_FEW
 

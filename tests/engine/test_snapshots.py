@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import stat
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -249,6 +250,23 @@ def test_a_draft_that_is_read_to_its_end_leaves_one_token_and_can_still_go_on(be
         model.read_ahead(chat(FIRST), Job())
         model.read_ahead(chat(FIRST), Job(), is_whole=True)
         assert bench.unread(model, chat(draft)) <= most
+
+
+def test_a_draft_that_was_read_to_its_end_is_answered_as_a_cold_one_is_with_nothing_left(tmp_path):
+    native.start()
+    bench, request = Bench(tmp_path, "llama"), replace(chat(FIRST), sampling=Sampling(0, max_tokens=8))
+    (fresh := bench.load()).generate(request, Job())
+    model, side = bench.load(most_bytes=0), replace(chat(words(3, 9)), is_aside=True)
+    for calls in (1, 30, 200, 10**6):
+        with suppress(CancelledError):
+            model.read_ahead(request, Job(after_calls(calls)), is_whole=True)
+        model.read_ahead(request, Job(), is_whole=True)
+        model.read_ahead(request, Job())
+        model.generate(side, Job())  # Its logits are the latest.
+        expected = cold(bench._reference, model.cache.tokens)
+        assert np.abs(model._foreseen.logits - expected).max() < TOLERANCE
+        assert (bench.unread(model, request), model.cache.tokens) == (0, fresh.cache.tokens)
+    assert (bench.unread(model, request), model.cache.tokens) == (1, fresh.cache.tokens)
 
 
 @every_architecture

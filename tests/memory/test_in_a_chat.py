@@ -84,7 +84,7 @@ async def test_recall_is_read_ahead_and_an_extraction_leaves_the_cache_as_it_was
         await session._lookahead._task
         await learning.judge(Exchange(session._runtime, session._journal, session._runtime.slot.provider), DOG)
         usage = (await result_of(session, QUESTION)).usage
-    assert (usage.input_tokens - usage.cached_tokens, only(Recalled, saved())[0].memories) == (1, (f"- {DOG}",))
+    assert (usage.input_tokens - usage.cached_tokens, only(Recalled, saved())[0].memories) == (0, (f"- {DOG}",))
 
 
 async def test_work_is_queued_at_quit_and_done_later_and_a_resume_updates_the_summary(server, pauses):

@@ -110,7 +110,7 @@ class Engine:
     ) -> AsyncGenerator[Json, None]:
         """Yield `{read, total, cached}`, while the cache gets what any longer last message would start with too.
 
-        If the last message `is_whole`, it gets all but the last token.
+        If the last message `is_whole`, it gets all of the request.
         """
         if self._in_cache in ((request, is_whole), (request, True)):
             return

@@ -96,12 +96,13 @@ class Cache:
         on_progress: Callable[[int], None],
         *,
         is_ahead: bool = False,
+        wants_logits: bool = True,
         tiles: Mapping[int, Tile] | None = None,
     ) -> None:
         """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
 
         Later prompts are likely to part from this one at `turning_points`, so checkpoints are taken there.
-        One that `is_ahead` needs no logits, and may be edited anywhere. `tiles` are its pictures, by their places.
+        One that `is_ahead` may be edited anywhere. `tiles` are its pictures, by their places.
         """
         stops, self._turning_points = sorted({*turning_points, len(prompt)}), turning_points
         tiles = tiles or {}
@@ -119,12 +120,12 @@ class Cache:
                 if prompt[start] < 0:
                     place = max(place for place in tiles if place <= start)
                     end = place + len(tiles[place].tokens) if tiles[place].is_whole else end
-                    size, is_last = self._batch_size(is_ahead), end == len(prompt) and not is_ahead
+                    size, is_last = self._batch_size(is_ahead), end == len(prompt) and wants_logits
                     self._read_tile(
                         tiles[place], range(start - place, end - place), size, is_cancelled, is_last=is_last
                     )
                 else:
-                    text, is_last = prompt[start:end], end == len(prompt) and not is_ahead
+                    text, is_last = prompt[start:end], end == len(prompt) and wants_logits
                     self._read_batch(text, partial(self._batches.text, text, self.position, wants_last=is_last))
                 on_progress(end)
         finally:

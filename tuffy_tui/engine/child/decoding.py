@@ -24,8 +24,13 @@ _LONGEST_UNBROKEN_SECONDS = 0.05
 _NO_ABORT = api.ggml_abort_callback()
 
 
-def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> Json:
-    """The cache holds the prompt, with the logits of its last token. It ends holding the reply too."""
+def logits_at(model: "Model", index: int) -> Any:
+    """A view, which the next batch overwrites."""
+    return np.ctypeslib.as_array(api.llama_get_logits_ith(model.context, index), (model.vocabulary.size,))
+
+
+def write_reply(model: "Model", request: Request, writer: Writer, job: Job, first_logits: Any = None) -> Json:
+    """The cache holds the prompt, and ends holding the reply too. Without `first_logits`, it has just been read."""
     stop, limit = "end", request.sampling.max_tokens
     room = min(model.window - len(model.cache.tokens), limit or model.window)
 
@@ -37,7 +42,8 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> J
         closing(Sampler(request.sampling, model.vocabulary, request.grammar)) as sampler,
         closing(_Stepper(model, job, is_background=request.is_background)) as stepper,
     ):
-        while (deltas := writer.write(sampler, stepper.logits())) is not None:
+        logits = stepper.logits() if first_logits is None else first_logits
+        while (deltas := writer.write(sampler, logits)) is not None:
             report(deltas)
             if writer.is_calling:
                 job.report(calling=len(writer.tokens))
@@ -46,6 +52,7 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job) -> J
             if len(writer.tokens) >= room:
                 stop = "max_tokens" if len(writer.tokens) == limit else "window"
                 break
+            logits = stepper.logits()
     report(writer.finish(is_cut_off=stop != "end"))
     return {"stop": stop, "tokens": len(writer.tokens), "drafted": stepper.drafted, **writer.calls()}
 
@@ -64,8 +71,7 @@ class _Stepper:
         self._ahead: deque[int] = deque()
 
     def logits(self) -> Any:
-        row = api.llama_get_logits_ith(self._model.context, -1 - len(self._ahead))
-        return np.ctypeslib.as_array(row, (self._model.vocabulary.size,))
+        return logits_at(self._model, -1 - len(self._ahead))
 
     def step(self, token: int, room: int) -> None:
         """`room` is how many tokens may follow this one."""

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby
+from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
@@ -12,7 +13,7 @@ from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.cells import cut_before
-from tuffy_tui.engine.child.decoding import write_reply
+from tuffy_tui.engine.child.decoding import logits_at, write_reply
 from tuffy_tui.engine.child.keeper import Keeper
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
@@ -23,6 +24,13 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError, Job, Json, Snapshots
 
 _ANY_TEXT = "\x01"
+
+
+class _Foreseen(NamedTuple):
+    """A prompt that was read ahead to its very end, and the logits of its reply's first token."""
+
+    prompt: list[int]
+    logits: Any
 
 
 class Model:
@@ -47,6 +55,7 @@ class Model:
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
         self._silent = self._controls_outside(markers)
         self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
+        self._foreseen: _Foreseen | None = None
 
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self._render(request, open_reply=open_reply))
@@ -73,7 +82,11 @@ class Model:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or raise --context.")
         self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=not request.is_background)
-        if not request.is_aside:
+        first_logits = None if request.is_aside else self._foreseen_logits(prompt)
+        if first_logits is not None:
+            self.keeper.history = self._foreseen = None
+            job.report(read=len(prompt), total=len(prompt), cached=len(prompt))
+        elif not request.is_aside:
             self.cache.rewind_for(prompt)
             self.keeper.history = None
         elif self.cache.is_too_large_to_set_aside(prompt):
@@ -81,7 +94,8 @@ class Model:
         tools = () if request.grammar else request.tools
         silent = self._silent_with_tools if tools else self._silent
         with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
-            self._read(request, rendered, prompt, len(prompt), job)
+            if first_logits is None:
+                self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
             writer = Writer(
                 self.vocabulary,
                 self.prompter,
@@ -92,7 +106,7 @@ class Model:
                 written=request.written,
             )
             try:
-                return write_reply(self, request, writer, job) | {"encoded": self.sight.encoder.encoded}
+                return write_reply(self, request, writer, job, first_logits) | {"encoded": self.sight.encoder.encoded}
             finally:
                 writer.close()
                 if not (request.is_aside or request.is_background):
@@ -114,18 +128,30 @@ class Model:
             self.keeper.save(lambda: job.cancelled)
         without_draft = replace(request, messages=(*earlier, replace(last, text=_ANY_TEXT, images=())))
         self.keeper.history = lambda: self.tokens_for(without_draft)
-        if kept < stable:
-            self._read(request, rendered, prompt, stable, job)
+        # A cache with checkpoints could not go back by one token, as another try at the reply would need.
+        if is_whole and stable == len(prompt) - 1 < self.window - 1 and not self.cache.needs_checkpoints:
+            if self._foreseen_logits(prompt) is None:
+                self._read(request, rendered, prompt, len(prompt), job, is_ahead=True)
+                self._foreseen = _Foreseen(prompt, logits_at(self, -1).copy())
+        elif kept < stable:
+            self._read(request, rendered, prompt, stable, job, is_ahead=True)
         return {}
 
-    def _read(self, request: Request, rendered: str, prompt: list[int], length: int, job: Job) -> None:
+    def _foreseen_logits(self, prompt: list[int]) -> Any:
+        """`None` unless the cache holds just this prompt, and its logits were kept."""
+        foreseen = self._foreseen
+        return foreseen.logits if foreseen and foreseen.prompt == prompt == self.cache.tokens else None
+
+    def _read(
+        self, request: Request, rendered: str, prompt: list[int], length: int, job: Job, *, is_ahead: bool
+    ) -> None:
         tiles = dict(self.sight.tiles_in(rendered, prompt))
         self.sight.encoder.on_start = lambda name: job.report(encoding=name.split()[0])
-        if not (request.is_aside or length < len(prompt)):
+        if not (request.is_aside or is_ahead):
             self.sight.encoder.abandon_unless([tile.name for tile in tiles.values()])
         self.cache.rewind_for(prompt)
         self.cache.take_up(prompt[: length + 1])
-        cached, is_ahead = len(self.cache.tokens), length < len(prompt)
+        cached = len(self.cache.tokens)
 
         def report(read: int) -> None:
             job.report(read=read, total=length, cached=cached)
@@ -134,7 +160,15 @@ class Model:
 
         report(cached)
         turning_points = self._turning_points(request, prompt, is_ahead=is_ahead)
-        self.cache.read(prompt[:length], turning_points, lambda: job.cancelled, report, is_ahead=is_ahead, tiles=tiles)
+        self.cache.read(
+            prompt[:length],
+            turning_points,
+            lambda: job.cancelled,
+            report,
+            is_ahead=is_ahead,
+            wants_logits=length == len(prompt),
+            tiles=tiles,
+        )
 
     def _controls_outside(self, markers: str) -> set[int]:
         spelled = markers.encode()

@@ -139,12 +139,8 @@ class Feed:
             case Retry():
                 self._setback = NoticeItem(Notice(event.reason, level="warning"))
                 self._transcript.add(self._setback)
-            case TextDelta(text):
-                self._live_reply().text += text
-            case ReasoningDelta(text):
-                reply = self._live_reply()
-                reply.reasoning += text
-                reply.reasoning_seconds = time.monotonic() - self._reasoning_since
+            case TextDelta() | ReasoningDelta():
+                self._grow_reply(event)
             case ToolCalled():
                 self._running = self._tool_item(event.name, event.arguments)
                 self._transcript.add(self._running)
@@ -239,6 +235,16 @@ class Feed:
         item = ToolItem(name, arguments, is_open=self._unfold_reasoning)
         item.easel = self._easel
         return item
+
+    def _grow_reply(self, delta: TextDelta | ReasoningDelta) -> None:
+        is_first, reply = self._reply is None, self._live_reply()
+        if isinstance(delta, TextDelta):
+            reply.text += delta.text
+        else:
+            reply.reasoning += delta.text
+            reply.reasoning_seconds = time.monotonic() - self._reasoning_since
+        if is_first:  # The user has been waiting for this one.
+            self.draw()
 
     def _live_reply(self) -> ReplyItem:
         if self._reply is None:
