@@ -4,6 +4,7 @@ import asyncio
 import json
 import sqlite3
 import stat
+import threading
 from contextlib import aclosing, closing
 from datetime import date
 
@@ -225,3 +226,17 @@ async def test_a_program_gets_only_public_events_and_errors(server, session):
         await result_of(session, "Two")
     with pytest.raises(TuffyError, match="temperature"):
         await AgentSession.open(temperature=-1)
+
+
+@pytest.mark.parametrize("steps", [1, 3, 9, 27])
+async def test_a_close_that_is_cancelled_halfway_is_finished_by_the_next(server, steps):
+    threads = set(threading.enumerate())
+    session = await AgentSession.open()
+    await result_of(session, "One")
+    first = asyncio.create_task(session.close())
+    for _ in range(steps):
+        await asyncio.sleep(0)
+    first.cancel()
+    await session.close()
+    assert not [each for each in set(threading.enumerate()) - threads if each.name.startswith("store")]
+    assert [reply.text for reply in only(Reply, saved())] == ["Fine."]

@@ -67,7 +67,7 @@ class Runtime:
         self._config = Settings()
         self._site = commons.enter(launch.folder, self._note_change)
         self.mcp = self._site.mcp
-        self._is_closed = False
+        self._closing: asyncio.Task[None] | None = None
         commons.runtimes.append(self)
         if launch.permissions and not commons.last_chosen:
             self.choose_mode(launch.permissions)
@@ -212,11 +212,15 @@ class Runtime:
             await self.store(lambda store: store.set_state(_LAST_MODEL, encodable(model_id)))
 
     async def close(self) -> None:
-        was_closed, self._is_closed = self._is_closed, True
-        if not was_closed:
+        """It goes on if its caller is cancelled, and the next caller waits for the same close."""
+        if not self._closing:
             self._commons.runtimes.remove(self)
-            await self.slot.close()
-            await self._commons.leave(self._site, self._note_change)
+            self._closing = asyncio.create_task(self._close())
+        await asyncio.shield(self._closing)
+
+    async def _close(self) -> None:
+        await self.slot.close()
+        await self._commons.leave(self._site, self._note_change)
 
     def _note_change(self) -> None:
         self.on_change()

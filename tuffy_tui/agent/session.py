@@ -60,7 +60,7 @@ class AgentSession:
         self._journal = journal
         self._for_transcript = for_transcript
         self._owns_runtime = False
-        self._is_closed = False
+        self._closing: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
         self._work: asyncio.Task[Any] | None = None
         self._permissions = permissions or Permissions(runtime, None)
@@ -153,7 +153,7 @@ class AgentSession:
         It returns at once. `on_change` is called whenever `status().background` changes.
         """
         self._on_background = on_change or self._on_background
-        if not self._is_closed and not self._one_at_a_time.locked():
+        if not self._closing and not self._one_at_a_time.locked():
             self._lookahead.follow(encodable(draft))
             self._pastime.follow(draft)
 
@@ -291,17 +291,19 @@ class AgentSession:
 
     async def close(self) -> None:
         """Stop any work, save what there is and unload the model."""
-        was_closed, self._is_closed = self._is_closed, True
+        self._closing = self._closing or asyncio.create_task(self._close())
         self.cancel()
+        await asyncio.shield(self._closing)  # A caller that is cancelled must not leave the chat half saved.
+
+    async def _close(self) -> None:
         async with self._one_at_a_time:
-            if not was_closed:
-                await self._lookahead.close()
-                await self._pastime.close()
-                await self._journal.close()
-                if self._jotter:
-                    self._jotter.end()
-                if self._owns_runtime:
-                    await self._runtime.close()
+            await self._lookahead.close()
+            await self._pastime.close()
+            await self._journal.close()
+            if self._jotter:
+                self._jotter.end()
+            if self._owns_runtime:
+                await self._runtime.close()
 
     async def __aenter__(self) -> Self:
         return self
@@ -314,7 +316,7 @@ class AgentSession:
     ) -> bool:
         """`run` is what a cancel stops, and `conclude` always follows it. False if it was cancelled."""
         async with self._one_at_a_time:
-            if self._is_closed:
+            if self._closing:
                 raise UsageError("This session is closed.", "Open another.")
             self.stop_anticipating()
             provider = self._runtime.slot.provider

@@ -1,4 +1,4 @@
-"""Second clicks, which come when what the first one closed is gone but still on the screen."""
+"""Clicks and keys that come before the screen has caught up with the last ones."""
 
 from textual import events
 
@@ -29,3 +29,20 @@ async def test_a_press_on_a_toast_that_has_just_gone_selects_nothing(server):
             await user.chat.query_one("Toast").remove()
             await user.app.on_event(mouse(events.MouseDown, *place))
         assert not user.chat.get_selected_text()
+
+
+async def test_paging_in_a_list_that_has_no_area_yet_does_nothing(server):
+    async with running() as user:
+        await user.press("ctrl+p")
+        await user.sees("/help")
+        commands = user.app.screen.query_one("CommandList")
+        commands.display = False
+        await user.until(lambda: not commands.scrollable_content_region)
+        commands.set_options(["one", "two"])
+        commands.highlighted = 1
+        commands.action_page_up()
+        assert commands.highlighted == 1
+        commands.display = True
+        await user.until(lambda: commands.scrollable_content_region)
+        commands.action_page_up()
+        assert commands.highlighted == 0
