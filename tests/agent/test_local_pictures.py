@@ -89,7 +89,8 @@ def test_smolvlm_tells_two_pictures_apart_from_the_command_line_and_after_a_resu
 
     for shape, colour in (("circle", "red"), ("square", "blue")):
         Path("it.png").write_bytes(b64decode(drawn(shape, colour).data))
-        first = ask("What shape is this?", "--image", "it.png")
+        # Asked more loosely, it gives the colour in some folders and on some days, which the system prompt names.
+        first = ask("Name the geometric shape in the image.", "--image", "it.png")
         assert [each for each in ("circle", "square") if each in first["text"].lower()] == [shape]
         Path("it.png").unlink()
         later = ask("What colour is it?", "--resume", first["session"])
