@@ -130,6 +130,16 @@ async def test_nothing_is_learned_from_a_message_that_was_taken_back(server, pau
     assert (len(server.requests), texts()) == (1, [])
 
 
+async def test_a_fact_can_be_judged_in_an_imported_chat_before_its_first_message(server):
+    shelved("From elsewhere", "Hello", "Hi.")
+    server.will("dog name: Waffles")
+    async with running(resume_latest=True) as user:
+        await user.sees("Hi.", "● alpha")
+        conductor = user.chat.conductor
+        chat = Exchange(conductor.runtime, conductor.journal, conductor.runtime.slot.provider)
+        assert await learning.judge(chat, DOG) == ("dog name", "Waffles")
+
+
 @pytest.mark.parametrize("setting", ["[speed]\nbackground = false", "[memory]\nlearn = false"])
 async def test_no_model_is_asked_if_the_settings_say_so(server, configure, pauses, setting):
     configure(preset("alpha", server), setting)

@@ -1,5 +1,6 @@
 """Clicks and keys that come before the screen has caught up with the last ones."""
 
+from rich.style import Style
 from textual import events
 
 from tests.support.user import running
@@ -46,3 +47,26 @@ async def test_paging_in_a_list_that_has_no_area_yet_does_nothing(server):
         await user.until(lambda: commands.scrollable_content_region)
         commands.action_page_up()
         assert commands.highlighted == 0
+
+
+async def test_a_search_in_a_palette_that_is_being_taken_down_is_no_crash(server):
+    async with running() as user:
+        await user.press("ctrl+p")
+        await user.sees("/help")
+        palette = user.app.screen
+        await palette.query_one("CommandList").remove()
+        search = palette._gather_commands("")
+        await user.until(lambda: search.is_finished)
+        assert (search.error is not None, user.app.return_code) == (True, None)
+
+
+async def test_a_click_on_a_row_that_has_just_gone_does_nothing(server):
+    async with running() as user:
+        await user.press("ctrl+p")
+        await user.sees("/help")
+        commands, click = user.app.screen.query_one("CommandList"), mouse(events.Click, 0, 0)
+        click.style = Style(meta={"option": commands.option_count})
+        commands.post_message(click)
+        await user.press("escape")
+        await user.ask("Still there?")
+        await user.sees("Fine.")

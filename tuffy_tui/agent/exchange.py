@@ -9,6 +9,7 @@ from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
+from tuffy_tui.context.history import latest
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.sight import Sight
 from tuffy_tui.context.tree import last_message
@@ -57,6 +58,8 @@ class Exchange:
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
         entries = self.journal.entries.plus(*additions)
+        if not latest(Setup, entries):  # An imported chat has none until its next message.
+            entries = entries.plus(*self.due_setup(*additions))
         sight = Sight(self.provider.abilities.images, self.runtime.settings.vision.max_images, self.runtime.album.get)
         return conversation_of(entries, self.provider.origin, sight)
 

@@ -12,7 +12,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
-from tuffy_tui.ui import paging
+from tuffy_tui.ui import list_guards
 from tuffy_tui.ui.command_palette import Palette, SlashCommands
 from tuffy_tui.ui.commands.table import QUIT_QUESTION
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
@@ -34,7 +34,7 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     def __init__(self, runtime: Runtime) -> None:
         super().__init__()
-        paging.install()
+        list_guards.install()
         self.use_command_palette = True
         self._runtime = runtime
         self._burst = Burst()

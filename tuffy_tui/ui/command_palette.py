@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import Any
 
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
+from textual.worker import Worker
 
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.dialog import Closing
@@ -14,6 +16,11 @@ from tuffy_tui.ui.widgets import MUTED, CommandChosen
 
 class Palette(CommandPalette, Closing[None]):
     """Textual's own, which closes only once."""
+
+    def run_worker(self, *args: Any, **options: Any) -> Worker[Any]:
+        """Its search looks for the list, which a quit may have taken away by then."""
+        options["exit_on_error"] = False
+        return super().run_worker(*args, **options)
 
 
 class SlashCommands(Provider):

@@ -22,6 +22,7 @@ from tuffy_tui.core.text import one_line
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.messages import Changed, News, Opened, Sought, Withdrawn
+from tuffy_tui.ui.workers import start_worker
 
 _REMEMBERED_PROMPTS = 200
 _NEWS = {"asking": "needs your answer", "finished": "has finished"}
@@ -55,15 +56,15 @@ class Desk:
 
     def start(self, remarks: Sequence[Notice]) -> None:
         """`remarks` are shown once the first chat is open."""
-        self._run(self._open_first(remarks))
-        self._run(self.current.reach.probe())
+        self._run(partial(self._open_first, remarks))
+        self._run(self.current.reach.probe)
 
     def open(self, session: str | None, entry: str = "", query: str = "") -> None:
         """Go to a saved chat, and to `entry` in it, or with `None` to a new one. What is sent meanwhile goes there."""
         if session != self.current.session.id:
             self._on_leaving()
         self.current.held = self.current.held or []
-        self._run(self._open(session, entry, query, self.current, self.current.draft))
+        self._run(partial(self._open, session, entry, query, self.current, self.current.draft))
 
     def state_of(self, session: str) -> str:
         """`shown`, or for a chat in the background `working`, `asking` or `finished`. Otherwise empty."""
@@ -93,8 +94,8 @@ class Desk:
     def _chat_of(self, session: str) -> Conductor | None:
         return next((chat for chat in (self.current, *self._states) if chat.session.id == session), None)
 
-    def _run(self, work: Awaitable[None]) -> Worker[None]:
-        return self._screen.app.run_worker(work, group="desk", exit_on_error=False)
+    def _run(self, work: Callable[[], Awaitable[None]]) -> Worker[None]:
+        return start_worker(self._screen.app, work, group="desk", exit_on_error=False)
 
     def _deliver(self, message: Message) -> None:
         self.unseen_openings += isinstance(message, Opened)
@@ -251,7 +252,11 @@ class Desk:
 
     def _set_to_work(self, chat: Conductor, start: Callable[[], Awaitable[None]]) -> None:
         self._workers[chat] = list(
-            map(self._run, (chat.work(start), chat.watch_draft(), chat.journal.keep_trying(chat.emit)))
+            (
+                self._run(partial(chat.work, start)),
+                self._run(chat.watch_draft),
+                self._run(partial(chat.journal.keep_trying, chat.emit)),
+            )
         )
 
     def _release(self, chat: Conductor, *, is_there: bool = True) -> None:

@@ -48,6 +48,7 @@ from tuffy_tui.ui.shortcuts import Shortcuts
 from tuffy_tui.ui.status.gauges import Gauges
 from tuffy_tui.ui.tools.asker import Asker
 from tuffy_tui.ui.widgets import Column, CommandChosen, Readout, SteadyScreen
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.find import FindBar
@@ -193,7 +194,7 @@ class ChatScreen(SteadyScreen[None]):
         self.on_transcript_moved()
         self._clock.resume() if gauges.is_busy else self._clock.pause()
         if gauges.needs_first_model and not self.downloads.machine:
-            self.app.run_worker(self.downloads.size_up_machine())
+            start_worker(self.app, self.downloads.size_up_machine)
         self.feed.welcome(status.model, abbreviated(self.conductor.runtime.folder), gauges.offer)
         if not gauges.is_busy and status.health.nudge != self._nudged:
             self._nudged = status.health.nudge
@@ -309,9 +310,9 @@ class ChatScreen(SteadyScreen[None]):
     def on_transcript_chosen(self, message: Transcript.Chosen) -> None:
         match message.action:
             case Copy(what, text):
-                self.run_worker(self.copy(text(), what))
+                start_worker(self, self.copy, text(), what)
             case OpenLink(url):
-                self.run_worker(self._open_link(url))
+                start_worker(self, self._open_link, url)
             case RunCommand(line):
                 self.action_command(line)
 
@@ -325,7 +326,7 @@ class ChatScreen(SteadyScreen[None]):
                 if was_typed and not self.composer.text:
                     self.composer.set_text(line)
 
-        self.app.run_worker(run(), group="command", exit_on_error=False)
+        start_worker(self.app, run, group="command", exit_on_error=False)
 
     def toast(self, text: str, severity: SeverityLevel = "information", command: str = "") -> None:
         """Passing news, which runs `command` if it is clicked. There is one at a time, since they cover the chat."""
@@ -352,7 +353,7 @@ class ChatScreen(SteadyScreen[None]):
 
     def action_interrupt(self) -> None:
         if selected := self.get_selected_text() or self.composer.selected_text:
-            self.run_worker(self.copy(selected, "the selection"))
+            start_worker(self, self.copy, selected, "the selection")
             self.clear_selection()
             self.composer.move_cursor(self.composer.cursor_location)
         elif self.gauges.is_busy or self.attacher.errands or (self.find_bar and self.find_bar.display):

@@ -23,6 +23,7 @@ from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.text_box import TextBox
 from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.workers import start_worker
 
 _MEANINGS = {
     "temperature": "Higher is more varied, and 0 always takes the likeliest token",
@@ -142,7 +143,7 @@ class SettingsDialog(Dialog):
                 self._complain(str(error))
                 self._fields[name].focus()
                 return
-        self.app.run_worker(self._save(typed, changes), group="settings", exit_on_error=False)
+        start_worker(self.app, self._save, typed, changes, group="settings", exit_on_error=False)
 
     async def _save(self, typed: dict[str, str], changes: Mapping[str, object | None]) -> None:
         conductor = self._conductor

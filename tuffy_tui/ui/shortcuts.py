@@ -9,6 +9,7 @@ from tuffy_tui.ui.commands.agent import next_mode
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.keymap import KEYS, Bound
 from tuffy_tui.ui.widgets import MUTED, TextButton
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -59,7 +60,7 @@ class Shortcuts:
         elif action == "unfold":
             screen.feed.toggle_folds()
         elif action == "next_mode" and not screen.asker.panel:  # The panel hides the rule that shows the mode.
-            screen.run_worker(next_mode(screen.conductor))
+            start_worker(screen, next_mode, screen.conductor)
         elif action == "palette":
             screen.app.action_command_palette()
         elif action in COMMANDS:

@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections import Counter, deque
 from contextlib import suppress
 from random import Random
@@ -56,6 +57,7 @@ class Run:
 
     def go(self):
         threading.excepthook = sys.unraisablehook = lambda report: self.note_error(report.exc_value)
+        warnings.filterwarnings("error", "coroutine .* was never awaited")  # It would show in the shell after a quit.
         threads = set(threading.enumerate())
         with self.books.listening():
             while self.done < self.actions and self.faults <= self.done:

@@ -16,6 +16,7 @@ from tuffy_tui.ui.browsing.asking import KeyButton, LineField
 from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -107,7 +108,7 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def on_mount(self) -> None:
         self._want(self._wish)
-        self.run_worker(self._keep_up(), exit_on_error=False)
+        start_worker(self, self._keep_up, exit_on_error=False)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._has_work.set)
@@ -168,7 +169,7 @@ class BrowserDialog(Dialog, Generic[R]):
         if not self._is_acting:
             self._is_acting = True
             # The app's worker, so that closing the browser does not leave a deletion half done.
-            self.app.run_worker(run(), group="command", exit_on_error=False)
+            start_worker(self.app, run, group="command", exit_on_error=False)
 
     def act_on_row(self, action: Callable[["ChatScreen", R], Awaitable[None]]) -> None:
         def start() -> None:

@@ -18,6 +18,7 @@ from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.text_box import TextBox
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.workers import start_worker
 
 
 class ContextDialog(Dialog):
@@ -81,7 +82,7 @@ class SummaryDialog(Dialog):
             else:
                 self.call_later(self._close)
 
-        self.run_worker(save(), exclusive=True, exit_on_error=False)
+        start_worker(self, save, exclusive=True, exit_on_error=False)
 
     def _close(self) -> None:
         if self.is_active:

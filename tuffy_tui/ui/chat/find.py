@@ -16,6 +16,7 @@ from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
 from tuffy_tui.ui.chat.items import Item
 from tuffy_tui.ui.chat.marks import Marks, folded, words_of
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -96,7 +97,7 @@ class FindBar(Horizontal):
         """Also for when the chat has changed. The view moves only if the text that is sought has."""
         if self.display:
             work = partial(self._count, list(self._transcript.items), self._term)
-            self.run_worker(work, group="find", exclusive=True, exit_on_error=False)  # type: ignore[arg-type]
+            start_worker(self, work, group="find", exclusive=True, exit_on_error=False)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         event.stop()

@@ -11,6 +11,7 @@ from tuffy_tui.models.catalog import CATALOG, CatalogEntry
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.downloads import STOP
 from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.models.hub_files import Reference
@@ -59,7 +60,7 @@ async def get(screen: "ChatScreen", wanted: str) -> None:
         from tuffy_tui.models.hub_files import download_named
 
         source = None if wanted == embedding.ID else download_named(wanted)
-        screen.app.run_worker(_download(screen, source), group="download", exit_on_error=False)
+        start_worker(screen.app, _download, screen, source, group="download", exit_on_error=False)
 
 
 async def _download(screen: "ChatScreen", source: "CatalogEntry | Reference | None") -> None:
@@ -100,7 +101,7 @@ async def options(screen: "ChatScreen", wanted: str) -> None:
         is_in_use = provider and provider.preset.model == sheet.listing.model
         screen.toast(f"Saved the options of {sheet.listing.name}.")
         await (conductor.apply_settings() if is_in_use else conductor.refresh_models())
-        screen.app.run_worker(conductor.reach.search(), exit_on_error=False)
+        start_worker(screen.app, conductor.reach.search, exit_on_error=False)
 
     screen.open_dialog(OptionsDialog(sheet, runtime.paths, runtime.own.get("context"), take_on))
 

@@ -19,6 +19,7 @@ from tuffy_tui.ui.composer.paths import PathArgument, PathLookup
 from tuffy_tui.ui.composer.pictures import Pictures
 from tuffy_tui.ui.composer.tray import Tray
 from tuffy_tui.ui.pictures.gallery import Gallery
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -48,10 +49,7 @@ class Attacher:
         return bool(self.errands) and self._postponed == (self._composer.text, self._composer.submit)
 
     def start(self, work: Callable[[], Awaitable[None]]) -> Worker[None]:
-        async def run() -> None:
-            await work()
-
-        return self._screen.app.run_worker(run, group="attaching", exit_on_error=False)
+        return start_worker(self._screen.app, work, group="attaching", exit_on_error=False)
 
     def attach(self, written: str) -> None:
         self.send_off(errand := Errand(written), partial(self._read, errand, written, None))

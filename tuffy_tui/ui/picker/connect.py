@@ -28,6 +28,7 @@ from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.providers.remote.discovery import list_models, try_model
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.workers import start_worker
 
 _MOST_SHOWN = 100
 _STYLES = {"✓": "$text-success", "✕": "$text-error", "…": MUTED}
@@ -137,7 +138,7 @@ class ConnectDialog(Dialog):
                 text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
                 self.post_message(_Progressed("✕", text))
 
-        self.run_worker(run(), exclusive=True)
+        start_worker(self, run, exclusive=True)
 
     async def _test(self, form: Form) -> None:
         preset, paths = form.preset(), self._runtime.paths

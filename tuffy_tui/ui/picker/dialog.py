@@ -22,6 +22,7 @@ from tuffy_tui.ui.picker.reach import Reach
 from tuffy_tui.ui.picker.rows import Models, Row, download_row, projector_row
 from tuffy_tui.ui.picker.sections import TO_DOWNLOAD, Sections
 from tuffy_tui.ui.widgets import CommandChosen, Readout
+from tuffy_tui.ui.workers import start_worker
 
 _ADD = Row("+", "Add a server or a key…", command="/connect")
 
@@ -56,8 +57,8 @@ class ModelsDialog(ListDialog):
 
     def on_mount(self) -> None:
         self._show()
-        self.run_worker(self._reach.ask_servers(lambda: self.call_later(self._show)), exit_on_error=False)
-        self.run_worker(self._read_disk(), exit_on_error=False)
+        start_worker(self, self._reach.ask_servers, lambda: self.call_later(self._show), exit_on_error=False)
+        start_worker(self, self._read_disk, exit_on_error=False)
 
     def on_input_changed(self, event: Input.Changed) -> None:
         if event.value != self._typed:
@@ -77,11 +78,11 @@ class ModelsDialog(ListDialog):
         self._about.show(Content("\n".join(one_line(line, 400) for line in row.about if line) if row else ""))
 
     def on_model_list_starred(self, event: ModelList.Starred) -> None:
-        self.run_worker(self._toggle(event.model))
+        start_worker(self, self._toggle, event.model)
 
     def action_favourite(self) -> None:
         if (row := self._models_list.highlighted_row) and row.model:
-            self.run_worker(self._toggle(row.model))
+            start_worker(self, self._toggle, row.model)
 
     def action_more(self) -> None:
         if (row := self._models_list.highlighted_row) and row.more and self.is_active:

@@ -17,6 +17,7 @@ from tuffy_tui.models.describing import caveat
 from tuffy_tui.models.options import Options
 from tuffy_tui.models.sheet import Sheet, number_typed
 from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.workers import start_worker
 
 _LABELS = {"context": "Context", "gpu_layers": "GPU layers", "cache_type": "Cache type", "cpu_experts": "Experts"}
 _CACHES = {"f16": "f16: exact", "q8_0": "q8_0: half the memory", "q4_0": "q4_0: a quarter, and less exact"}
@@ -85,13 +86,13 @@ class OptionsDialog(Dialog):
         self._weigh()
 
     def on_input_submitted(self) -> None:
-        self.run_worker(self._finish(None), exclusive=True)
+        start_worker(self, self._finish, None, exclusive=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         command, sheet = event.button.id, self._sheet
         line = f"/{command} {'none' if command == 'default' and sheet.is_default else sheet.listing.id}"
         if command != "remove":
-            self.run_worker(self._finish(None if command == "save" else line), exclusive=True)
+            start_worker(self, self._finish, None if command == "save" else line, exclusive=True)
         elif self.is_active:
             self.dismiss(line)
 

@@ -23,6 +23,7 @@ from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.sessions.actions import typed_path
 from tuffy_tui.ui.widgets import MUTED, Readout
+from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.screen import ChatScreen
@@ -38,7 +39,7 @@ class Import:
         self.report = Report()
         self.is_over = False
         self._is_own = is_own
-        self.worker = screen.app.run_worker(self._run(screen), group="import", exit_on_error=False)
+        self.worker = start_worker(screen.app, self._run, screen, group="import", exit_on_error=False)
 
     async def _run(self, screen: "ChatScreen") -> None:
         try:

@@ -13,6 +13,7 @@ from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.pane import Pane
 from tuffy_tui.ui.sessions.listing import Row, activity, marker, star, title
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.workers import start_worker
 
 _MOST_SHOWN = 60
 # Other windows change the store too, and say nothing of it.
@@ -60,7 +61,7 @@ class RecentPane(Pane):
         situation = (journal.info, journal.leaf, journal.is_saved, time.monotonic() // _SECONDS_FRESH)
         if situation != self._read_for:
             self._read_for = situation
-            self.run_worker(self._read, exclusive=True, exit_on_error=False)  # type: ignore[arg-type]
+            start_worker(self, self._read, exclusive=True, exit_on_error=False)
 
     def reread(self) -> None:
         self._read_for = None

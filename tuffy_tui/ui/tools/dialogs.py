@@ -14,6 +14,7 @@ from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.workers import start_worker
 
 
 class Choice(NamedTuple):
@@ -61,7 +62,7 @@ class MenuDialog(Dialog):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         value = self._shown[event.option_index].value
         if value and self._on_choice:
-            self.run_worker(self._on_choice(value), exit_on_error=False)
+            start_worker(self, self._on_choice, value, exit_on_error=False)
         elif value and self.is_active:
             self.dismiss(value)
 

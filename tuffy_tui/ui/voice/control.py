@@ -18,6 +18,7 @@ from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.voice import wording
 from tuffy_tui.ui.voice.narrator import Narrator
+from tuffy_tui.ui.workers import start_worker
 from tuffy_tui.voice.dictation import Dictation, Heard, gap_between
 from tuffy_tui.voice.speech import Speech
 
@@ -226,7 +227,7 @@ class VoiceControl:
             self._rest_timer.stop()
         self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
         self._screen.conductor.announce_change()
-        return self._screen.app.run_worker(run, group="voice", exit_on_error=False)
+        return start_worker(self._screen.app, run, group="voice", exit_on_error=False)
 
     async def _rest(self) -> None:
         if self.is_busy:
