@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 from pathlib import Path
 
@@ -234,6 +235,7 @@ async def test_a_real_model_titles_its_chat_and_a_new_chat_loads_nothing(small_m
     async with running(model=str(small_model), context=1024, sampling=Sampling(0, max_tokens=60)) as user:
         await user.ask("What is the capital of France?")
         await user.until(lambda: user.chat.conductor.journal.info.titled_by == "model")
+        assert re.search("France|Paris", user.chat.conductor.journal.info.title)
         engine = engines()
         await user.ask("And of Italy?")
         first, second = only(Reply, saved())

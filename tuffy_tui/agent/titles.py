@@ -10,7 +10,7 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import TITLE_LENGTH, Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.conversation import Said
-from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION
+from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION, TITLE_OF_A_TEXT
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import TuffyError
@@ -20,8 +20,8 @@ from tuffy_tui.core.text import one_line
 from tuffy_tui.engine.client import PreemptedError
 
 _SECONDS_OF_REST = 1.0
-_LOCAL_TOKENS, _REMOTE_TOKENS = 20, 1024  # A remote model may reason first, whatever it is told.
-_EXCERPT = 800
+_LOCAL_TOKENS, _REMOTE_TOKENS = 32, 1024  # A remote model may reason first, whatever it is told.
+_LOCAL_EXCERPT, _EXCERPT = 300, 800
 _MOST_WORDS = 12
 
 
@@ -68,14 +68,14 @@ def title_in(answer: str) -> str:
 
 def _request(exchange: Exchange) -> Request:
     """A local model has the chat in its cache, and reads only the question. A server is sent the least that will do."""
+    said = [entry.body for entry in exchange.journal.entries if isinstance(entry.body, Prompt | Reply)]
+    excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
     if exchange.provider.is_local:
-        whole = exchange.conversation()
-        request = whole.with_only([*whole.said, Said("", Message("user", TITLE_INSTRUCTION))]).request()
+        whole, question = exchange.conversation(), TITLE_OF_A_TEXT + "\n\n".join(excerpts)[:_LOCAL_EXCERPT]
+        request = whole.with_only([*whole.said, Said("", Message("user", question))]).request()
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
         request = replace(request, sampling=sampling, think=False, grammar=TITLE_GRAMMAR, may_call=False)
         return replace(request, is_aside=True, is_background=True)
-    said = [entry.body for entry in exchange.journal.entries if isinstance(entry.body, Prompt | Reply)]
-    excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
     text = "\n\n".join(["A chat starts like this:", *excerpts, TITLE_INSTRUCTION])
     messages = (Message("system", "You give chats their titles."), Message("user", text))
     return Request(messages, exchange.conversation().setup.date, Sampling(max_tokens=_REMOTE_TOKENS))

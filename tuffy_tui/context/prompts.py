@@ -13,7 +13,12 @@ from tuffy_tui.core.text import one_line
 JUDGE = "You check whether a worker has met a goal. You are strict and brief."
 VERDICT_GRAMMAR = r'root ::= ("Yes" | "No") [.,] " " [^\n.]{8,240} "."'
 TITLE_INSTRUCTION = "What is our chat about? Answer with only a title of two to six words."
-TITLE_GRAMMAR = r'root ::= [^\n"*#`.: ] [^\n"*#`:]{2,59}'
+# Asked about "our chat", a small model answers "Chat about chat", and left to start its answer, it calls a tool.
+TITLE_OF_A_TEXT = "Write a title of two to six words for this text:\n\n"
+TITLE_GRAMMAR = r"""
+root ::= "Title: \"" word (" " word){0,7} "\""
+word ::= [^\n"*#`:<> ]{1,20}
+"""
 CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
 _MOST_ERRORS_TOLD = 3
 
