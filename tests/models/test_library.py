@@ -60,3 +60,11 @@ def test_a_header_cut_anywhere_gives_a_clear_error(tiny, tmp_path):
         (tmp_path / "cut.gguf").write_bytes(start[:length])
         with pytest.raises(ModelFileError, match="cut short"):
             read_header(tmp_path / "cut.gguf")
+
+
+def test_the_limits_at_the_top_of_the_file_hold_for_a_model_however_it_is_named(tiny, shelve, configure):
+    shelve(tiny, "Plain")
+    configure('max_turns = 7\n[models.quick]\nmodel = "plain"')
+    library = Library(Paths.for_user(), load_settings(Paths.for_user().settings))
+    for wanted in ("quick", "Plain", str(tiny), "ollama:any"):
+        assert library.resolve(wanted)[1].limits.max_turns == 7, wanted

@@ -173,7 +173,7 @@ class Library:
         path = expanded(wanted).absolute()
         is_owner_and_name = here and wanted[0] not in "/.~" and not wanted.lower().endswith(".gguf")
         if _is_path(wanted) and wanted not in files and not (is_owner_and_name and not os.path.exists(path)):  # noqa: PTH110
-            return self._id_of(path), self._completed(Preset(model_name(path), str(path)), may_search)
+            return self._id_of(path), self._completed(self._usual(model_name(path), str(path)), may_search)
         try:
             # With a server in use, a name is likelier one of its own than part of some file's.
             name = self._name_of(wanted, [*presets, *files], may_search and not here, in_part=not here)
@@ -195,8 +195,11 @@ class Library:
 
     def _local(self, model_id: str, may_search: bool) -> tuple[str, Preset]:
         find = None if model_id in self._files else self._elsewhere.get(model_id)
-        preset = self._settings.models.get(model_id) or Preset(find.name if find else model_id, model_id)
+        preset = self._settings.models.get(model_id) or self._usual(find.name if find else model_id, model_id)
         return model_id, self._completed(preset, may_search)
+
+    def _usual(self, name: str, model: str) -> Preset:
+        return Preset(name, model, limits=self._settings.limits)
 
     def _is_an_id_elsewhere(self, wanted: str) -> bool:
         place, slash, _ = wanted.partition("/")
