@@ -1,11 +1,13 @@
 """Short ways to fill a store, and to look into its file."""
 
+import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.store.words import searchable
 
 
 def chain(*texts, parent=None, created=1.0):
@@ -49,7 +51,7 @@ def files_in(folder):
 
 
 def assert_sound(path):
-    """SQLite's checks pass, and the index has a row for each message with text, and no other."""
+    """SQLite's checks pass, and the index has a row for each message with a word, and no other."""
     with closing(sqlite3.connect(path, isolation_level=None)) as db:
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert db.execute("PRAGMA foreign_key_check").fetchall() == []
@@ -58,5 +60,7 @@ def assert_sound(path):
             db.execute(f"INSERT INTO words_{shard} (words_{shard}) VALUES ('integrity-check')")
             db.execute(f"CREATE VIRTUAL TABLE temp.seen_{shard} USING fts5vocab(main, words_{shard}, instance)")
             indexed |= {number for (number,) in db.execute(f"SELECT DISTINCT doc & 0xFFFFFFFFF FROM seen_{shard}")}
-        messages = "SELECT number FROM entries WHERE kind IN ('prompt', 'reply') AND body ->> 'text' != ''"
-        assert indexed == {number for (number,) in db.execute(messages)}
+        bodies = db.execute("SELECT number, body FROM entries WHERE kind IN ('prompt', 'reply')")
+        texts = {number: json.loads(body).get("text", "") for number, body in bodies}  # SQLite's `->>` stops at a NUL.
+        wanted = {number for number, text in texts.items() if searchable(text).strip()}
+        assert indexed == wanted, {number: texts.get(number) for number in indexed ^ wanted}

@@ -4,6 +4,7 @@ from rich.style import Style
 from textual import events
 
 from tests.support.user import running
+from tuffy_tui.ui.sessions.browser import SessionsDialog
 
 
 def mouse(kind, x, y):
@@ -70,3 +71,12 @@ async def test_a_click_on_a_row_that_has_just_gone_does_nothing(server):
         await user.press("escape")
         await user.ask("Still there?")
         await user.sees("Fine.")
+
+
+async def test_a_quit_while_a_dialog_opens_is_no_crash(server):
+    async with running() as user:
+        user.chat.open_dialog(dialog := SessionsDialog(user.chat))
+        user.app.exit()
+        await user.until(lambda: dialog.is_mounted)
+        assert not dialog.query("#scope-all")
+    assert user.app.return_code == 0

@@ -5,6 +5,7 @@ from functools import partial
 
 from textual import events
 from textual.app import App
+from textual.css.query import NoMatches
 from textual.screen import Screen
 from textual.worker import Worker, WorkerState
 
@@ -77,6 +78,15 @@ class TuffyApp(App[None], inherit_bindings=False):
         if self.chat.voice:
             await self.chat.voice.close()
         await self.chat.desk.close()
+
+    def _handle_exception(self, error: Exception) -> None:
+        """A private method, but Textual has no public hook that gets the error."""
+        # After a quit Textual mounts nothing more, so a dialog that was just opening misses its parts.
+        if not (self._exit and isinstance(error, NoMatches)):
+            self.crash(error)
+
+    def crash(self, error: Exception) -> None:
+        super()._handle_exception(error)
 
     def action_command_palette(self) -> None:
         if not isinstance(self.screen, Palette):

@@ -251,13 +251,11 @@ class Desk:
         return bool(others and preset and preset.provider == "local")
 
     def _set_to_work(self, chat: Conductor, start: Callable[[], Awaitable[None]]) -> None:
-        self._workers[chat] = list(
-            (
-                self._run(partial(chat.work, start)),
-                self._run(chat.watch_draft),
-                self._run(partial(chat.journal.keep_trying, chat.emit)),
-            )
-        )
+        self._workers[chat] = [
+            self._run(partial(chat.work, start)),
+            self._run(chat.watch_draft),
+            self._run(partial(chat.journal.keep_trying, chat.emit)),
+        ]
 
     def _release(self, chat: Conductor, *, is_there: bool = True) -> None:
         """Pass on what was sent while another chat was being opened, or hand it back if that came to nothing."""

@@ -27,15 +27,14 @@ class _GuardedApp(TuffyApp, inherit_bindings=False):
         bug = report_bug(error, self._runtime.paths)
         self.bug = self.bug or bug  # Later ones follow from the first.
 
-    def _handle_exception(self, error: Exception) -> None:
-        """A private method, but Textual has no public hook that gets the error."""
+    def crash(self, error: Exception) -> None:
         self.note_bug(error)
         super().panic()
 
     def panic(self, *renderables: RenderableType) -> None:
         """Textual calls it itself only if the thread that reads the terminal fails."""
         lines = (line for each in renderables for line in self.console.render_lines(each, pad=False))
-        self._handle_exception(RuntimeError("\n".join("".join(part.text for part in line) for line in lines)))
+        self.crash(RuntimeError("\n".join("".join(part.text for part in line) for line in lines)))
 
 
 def run_app(launch: Launch) -> int:

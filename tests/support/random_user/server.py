@@ -9,7 +9,8 @@ from random import Random
 from tests.support.random_user.seal import HARMLESS
 from tests.support.server import Loopback
 
-RETRYING = "retrying"  # The preset whose broken attempts are replaced by the next, and so carry no marks.
+# With any other model, a broken attempt may be replaced by the next, and so it carries no marks.
+NEVER_RETRIED = ("plain", "cramped")
 _MOODS = {"answer": 10, "call": 6, "slow": 3, "stall": 1, "break": 1, "refuse": 1, "garble": 0.4, "empty": 0.4}
 _BLOCKS = (
     "Some *plain* words, with `code` and a [link](https://example.invalid/page). ",
@@ -60,7 +61,7 @@ class MoodyServer(Loopback):
         return None
 
     def _events(self, dice, mood, body):
-        is_marked = body.get("model") != RETRYING or mood in ("answer", "call", "slow")
+        is_marked = body.get("model") in NEVER_RETRIED or mood in ("answer", "call", "slow")
         if dice.random() < 0.2:
             yield _delta(reasoning_content="Let me think. " * dice.randint(1, 9))
         for _ in range(0 if mood == "empty" else dice.randint(mood != "call", 12 if mood == "slow" else 4)):

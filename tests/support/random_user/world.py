@@ -5,11 +5,10 @@ from pathlib import Path
 from tests.support.models import tiny_model
 from tests.support.pdfs import write_pdf
 from tests.support.pictures import put
-from tests.support.random_user.server import RETRYING
 from tests.support.server import preset
 from tests.support.sight import tiny_projector
 
-MODELS = ("plain", "cramped", RETRYING, "tiny", "hybrid")
+MODELS = ("plain", "cramped", "retrying", "tiny", "hybrid")
 PICTURES = ("shot.png", "src/a wide one.png", "broken.png")
 _SETTINGS = """default_model = "plain"
 max_retries = 0
@@ -46,7 +45,7 @@ def furnish(root: Path, server):
     remote = (
         preset("plain", server, 16384, vision=True),
         preset("cramped", server, 2048, vision=False),
-        preset(RETRYING, server, 4096, max_retries=2),
+        preset("retrying", server, 4096, max_retries=2),
     )
     (home / "config.toml").write_text(_SETTINGS.format(server=server.root) + "".join(remote))
     for name, text in _FILES.items():

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -90,14 +90,14 @@ class ConnectDialog(Dialog):
         if event.input is self._model and self._choices.highlighted is not None:
             self._choices.action_select()
         else:
-            self._start(self._test(self._form))
+            self._start(self._test)
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         self._model.value = event.option_id or ""
-        self._start(self._test(self._form))
+        self._start(self._test)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self._start((self._test if event.button.id == "test" else self._save)(self._form))
+        self._start(self._test if event.button.id == "test" else self._save)
 
     def action_move(self, step: int) -> None:
         if self.focused is self._model and self._choices.option_count:
@@ -129,16 +129,16 @@ class ConnectDialog(Dialog):
         self._choices.set_options(Option(Content(one_line(name)), id=name) for name in found[:_MOST_SHOWN])
         self._choices.highlighted = 0 if found else None
 
-    def _start(self, work: Awaitable[None]) -> None:
-        async def run() -> None:
+    def _start(self, work: Callable[[Form], Awaitable[None]]) -> None:
+        async def run(form: Form) -> None:
             try:
-                await work
+                await work(form)
             except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
                 problem = error if isinstance(error, TuffyError) else report_bug(error, self._runtime.paths)
                 text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
                 self.post_message(_Progressed("✕", text))
 
-        start_worker(self, run, exclusive=True)
+        start_worker(self, run, self._form, exclusive=True)
 
     async def _test(self, form: Form) -> None:
         preset, paths = form.preset(), self._runtime.paths
