@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sys
 
 import pytest
 
@@ -9,8 +10,10 @@ from tests.support.remote import Weather, chatting, kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of, saved
-from tuffy_tui import Notice, TextDelta, ToolCalled, TuffyError
+from tuffy_tui import AgentSession, Notice, TextDelta, ToolCalled, TuffyError
+from tuffy_tui.core import settings
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.providers.dialects import chat
 
 OSLO = ("weather", {"city": "Oslo"})
 
@@ -243,3 +246,13 @@ async def test_a_content_filter_is_named(serve, name):
     async with chatting() as session:
         result = await result_of(session, "Hi")
     assert (result.outcome, result.stop_reason, result.text) == ("failed", "filtered", "It be")
+
+
+async def test_a_new_protocol_needs_only_its_module_and_its_name(monkeypatch, configure):
+    monkeypatch.setitem(sys.modules, "tuffy_tui.providers.dialects.acme", chat)
+    monkeypatch.setitem(settings.PRESET_RULES, "provider", settings.one_of("acme"))
+    with fake("vllm") as service:
+        configure(preset("new", service, provider="acme", model="thinker"))
+        service.will(Answer("Hello from Acme."))
+        async with await AgentSession.open("new") as session:
+            assert (await result_of(session, "Hello")).text == "Hello from Acme."

@@ -59,5 +59,7 @@ SERVICES = {
 
 
 def maker_of(provider: str) -> Service:
-    """The service whose own protocol this is."""
-    return SERVICES[provider.partition("-")[0]]
+    """The service whose own protocol this is. With none listed, it is a server that people run themselves."""
+    id = provider.partition("-")[0]
+    variables = f"{id.upper()}_BASE_URL", (f"{id.upper()}_API_KEY",)
+    return SERVICES.get(id) or Service(id, id, provider, ("http://127.0.0.1:8000",), *variables)
