@@ -1,9 +1,13 @@
 """Clicks and keys that come before the screen has caught up with the last ones."""
 
+import asyncio
+
 from rich.style import Style
 from textual import events
 
+from tests.support.library import shelved
 from tests.support.user import running
+from tuffy_tui.agent.journal import Journal
 from tuffy_tui.ui.sessions.browser import SessionsDialog
 
 
@@ -80,3 +84,30 @@ async def test_a_quit_while_a_dialog_opens_is_no_crash(server):
         await user.until(lambda: dialog.is_mounted)
         assert not dialog.query("#scope-all")
     assert user.app.return_code == 0
+
+
+async def test_a_key_that_the_chat_passes_on_does_not_reach_a_palette_that_is_opening(server):
+    async with running() as user:
+        (late := events.Key("shift+home", None))._set_forwarded()
+        with user.app._context():
+            user.app.action_command_palette()
+            await user.app.on_event(late)
+        await user.sees("/help")
+
+
+async def test_a_command_that_comes_before_a_resumed_chat_is_open_leaves_no_chat_at_work(server, monkeypatch):
+    shelved("Earlier", "Hello", "Hi.")
+    may_open, at_launch = asyncio.Event(), Journal.at_launch
+
+    async def slowly(runtime):
+        await may_open.wait()
+        return await at_launch(runtime)
+
+    monkeypatch.setattr(Journal, "at_launch", slowly)
+    async with running(resume_latest=True, wait=False) as user:
+        await user.send("/model beta")
+        await user.send("/retry")
+        await user.until(lambda: user.chat.conductor.waiting)
+        may_open.set()
+        await user.sees("Hi.", "● beta", "/retry came before the chat was open")
+        assert not user.chat.desk.background

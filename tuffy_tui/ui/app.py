@@ -99,6 +99,8 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
+        if isinstance(event, events.Key) and event.is_forwarded and not self.screen.is_mounted:
+            return  # The screen before had no use for it, and it would meet the bindings of one with no widgets yet.
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.chat.voice:
             self.chat.voice.notice_key(event)

@@ -124,6 +124,8 @@ class Desk:
                 problems.append(error)
             if chat:
                 chat.next_model = first.next_model
+                early, first.waiting = first.waiting, []  # These are bound to the stand-in, which never works.
+                problems += [UsageError(f"{job.label} came before the chat was open.", "Try again.") for job in early]
                 await self._show(chat, "")
             else:
                 await first.recover_draft()
