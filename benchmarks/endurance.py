@@ -74,7 +74,7 @@ def sit_through(case, count, server, home):
     arguments = ("--model", "local" if case == "local" else "remote", "--no-tools")
     app, engine = [], []
     with tuffy(*arguments, config=config, home=home) as terminal:
-        time_until(terminal, "Ask anything")
+        time_until(terminal, "lists the commands")
         for number in range(1, count + 1):
             server.requests.clear()
             server.will(REPLY.format(number))

@@ -50,7 +50,7 @@ def save(user, name):
 async def edit_a_file():
     Path("shopping.txt").write_text("apples\nmilk\nbread\n")
     async with running(model="1.7B", **LAUNCH | {"context": None}) as user:
-        await user.send("In shopping.txt, replace milk with oat milk.")
+        await user.send('Edit shopping.txt: replace "milk" with "oat milk"')
         await user.sees("Yes, once", seconds=SLOW)
         await user.pilot.pause(0.2)
         save(user, "approval")
