@@ -192,6 +192,15 @@ def test_a_file_is_read_as_people_save_it(store, encoding):
     assert chats(store) == [["Un café – merci", "Voilà"]]
 
 
+@pytest.mark.parametrize("make", [chatgpt, claude])
+def test_a_role_is_known_in_any_letter_case(store, make):
+    text = json.dumps([make("x", alternating("Hi", "Hello"))])
+    for role in ("user", "human", "assistant"):
+        text = text.replace(f'"{role}"', f'"{role.title()}"')
+    assert not bring(store, text.encode()).skipped
+    assert chats(store) == [["Hi", "Hello"]]
+
+
 def test_half_an_emoji_and_odd_times_cost_nothing(store):
     odd = chatgpt("x", alternating("Cut \ud83d", "\ude00 too")) | {"create_time": float("nan"), "update_time": 1e300}
     bring(store, [odd])

@@ -6,7 +6,17 @@ from typing import NamedTuple
 
 from tuffy_tui.core.entries import Body, Prompt, Reply
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.store.transfer.fields import arguments, derived_id, items, moment, name, paragraphs, record, text
+from tuffy_tui.store.transfer.fields import (
+    arguments,
+    derived_id,
+    items,
+    keyword,
+    moment,
+    name,
+    paragraphs,
+    record,
+    text,
+)
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree, parents_first
 
@@ -53,7 +63,8 @@ def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Ch
 
 def _bodies(id: str, message: Record, place: _Place, model: str, skipped: Counter[str]) -> tuple[list[Body], _Place]:
     author, content, metadata = (record(message.get(key)) for key in ("author", "content", "metadata"))
-    role, kind, recipient = author.get("role"), content.get("content_type"), text(message.get("recipient")) or "all"
+    role, kind = keyword(author.get("role")), content.get("content_type")
+    recipient = text(message.get("recipient")) or "all"
     if kind == "reasoning_recap":
         return [], place
     if kind == "thoughts":

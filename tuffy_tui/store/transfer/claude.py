@@ -6,7 +6,17 @@ from dataclasses import replace
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Body, Prompt, Reply
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.store.transfer.fields import arguments, derived_id, items, moment, name, paragraphs, record, text
+from tuffy_tui.store.transfer.fields import (
+    arguments,
+    derived_id,
+    items,
+    keyword,
+    moment,
+    name,
+    paragraphs,
+    record,
+    text,
+)
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree, parents_first
 
@@ -39,9 +49,9 @@ def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Ch
 
 def _bodies(id: str, message: Record, skipped: Counter[str]) -> list[Body]:
     blocks = [record(each) for each in items(message.get("content"))] or [{"type": "text", "text": message.get("text")}]
-    if message.get("sender") == "human":
+    if (sender := keyword(message.get("sender"))) == "human":
         return _prompt(message, blocks, skipped)
-    if message.get("sender") == "assistant":
+    if sender == "assistant":
         return _turn(id, blocks, skipped)
     skipped["unknown"] += 1
     return []

@@ -17,6 +17,11 @@ def text(value: object) -> str:
     return encodable(value) if isinstance(value, str) else ""
 
 
+def keyword(value: object) -> str:
+    """One of a format's own words, such as a role, in whichever letter case."""
+    return text(value).strip().lower()
+
+
 def record(value: object) -> Record:
     return value if isinstance(value, dict) else {}
 

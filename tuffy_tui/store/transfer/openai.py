@@ -4,7 +4,17 @@ from collections import Counter
 
 from tuffy_tui.core.entries import Body, Note, Prompt, Reply
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.store.transfer.fields import arguments, derived_id, items, moment, name, paragraphs, record, text
+from tuffy_tui.store.transfer.fields import (
+    arguments,
+    derived_id,
+    items,
+    keyword,
+    moment,
+    name,
+    paragraphs,
+    record,
+    text,
+)
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree
 
@@ -58,7 +68,7 @@ class _Reader:
             self._skipped["damaged"] += 1
             return []
         said = self._text_of(message.get("content")) or text(message.get("refusal"))
-        match text(message.get("role")).strip().lower():
+        match keyword(message.get("role")):
             case "system" | "developer":
                 # The chat takes Tuffy's own system prompt when it goes on, so this one rides on the next message.
                 self._notes += [Note("system", said)] * bool(said)
