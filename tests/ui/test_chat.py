@@ -114,6 +114,12 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
         await user.press("x")
         assert user.draft == "x"
         assert len(user.chat.transcript._arrangement._lines) < 100
+        layout = user.chat.transcript._arrangement
+        layout.lay_out(0, 1, 3000)
+        assert len(layout._lines) == 200
+        assert sum(getattr(item, "_document", None) is not None for item in layout.items) < 150
+        await user.pilot.resize_terminal(72, 24)
+        await user.sees("Q0?", "A0.")
 
 
 async def test_a_selection_copies_the_text_without_wrapping_or_decoration(server):

@@ -67,6 +67,9 @@ class Item:
     def lines(self, width: int, palette: Palette) -> list[Line]:
         return marked(BLANK, [text_span(self.text)], width)
 
+    def drop_rows(self) -> None:
+        """It is far from the viewport, and need not keep what makes drawing it again quick."""
+
     def guess_height(self, width: int) -> int:
         """Stands in until the item comes near the viewport."""
         return 1 + self.text.count("\n") + len(self.text) // width
@@ -150,6 +153,9 @@ class ReplyItem(Item):
         self.is_continued = False
         self._document: Document | None = None
         self._unfolded: tuple[object, list[Line]] = (None, [])
+
+    def drop_rows(self) -> None:
+        self._document, self._unfolded = None, (None, [])
 
     def guess_height(self, width: int) -> int:
         return super().guess_height(width) + 1 + 2 * bool(self.reasoning)

@@ -10,6 +10,7 @@ from tuffy_tui.ui.chat.palette import Palette
 from tuffy_tui.ui.chat.prompt_item import PromptItem
 
 Place = tuple[int, int]  # An item's index, and a row within it.
+_MOST_LAID_OUT = 200  # Items. Their rows take twenty times the memory of their text.
 
 
 def _controls(item: Item, width: int, palette: Palette) -> list[Line]:
@@ -55,14 +56,18 @@ class Layout:
     def lines(self, index: int) -> list[Line]:
         """An item's rows, the first of which is the gap above it, unless it clings or follows a prompt's own gap."""
         item = self.items[index]
-        if (lines := self._lines.get(item)) is None:
+        if (lines := self._lines.pop(item, None)) is None:
             assert self._look
             before = self.items[index - 1] if index else None
             has_gap = not (isinstance(before, PromptItem) or (item.clings and (not before or before.clings)))
-            lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
+            lines = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)
                 del self._tops[index + 1 :]
+        self._lines[item] = lines
+        if len(self._lines) > _MOST_LAID_OUT:
+            self.forget(oldest := next(iter(self._lines)))
+            oldest.drop_rows()
         return lines
 
     def _drawn(self, item: Item, width: int, palette: Palette) -> list[Line]:
