@@ -1,3 +1,4 @@
+import asyncio
 import json
 import re
 import shlex
@@ -12,6 +13,7 @@ from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.store.transfer.importing import import_chats
 from tuffy_tui.store.transfer.report import Report
+from tuffy_tui.ui.messages import ChoiceWanted
 
 
 def writes(name):
@@ -354,3 +356,16 @@ async def test_a_profile_from_the_command_line_is_every_new_chats(server):
         for line in ("One", "/new", "Two"):
             await user.ask(line)
         assert ("You review." in server.sent()[0], len(server.requests[-1]["tools"])) == (True, 1)
+
+
+async def test_a_question_says_that_it_waits_and_one_put_off_by_typing_goes_with_its_chat(server):
+    async with running() as user:
+        await user.sees("Ask anything")
+        asking = asyncio.create_task(user.chat.conductor.choose("Which one?", "Pick.", ("This", "That")))
+        await user.sees("Which one?", "Waiting for your answer")
+        await user.click("That")
+        assert await asking == "That"
+        withdrawn = asyncio.get_running_loop().create_future()
+        withdrawn.cancel()
+        user.chat.asker.choose(ChoiceWanted("Too late?", "Pick.", ("This", "That"), withdrawn))
+        assert user.app.screen is user.chat

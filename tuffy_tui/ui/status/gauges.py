@@ -162,6 +162,8 @@ class Gauges:
             self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
         elif self.voice and (line := self.voice.line(self.status_line.size.width)):
             self.status_line.show_voice(line)
+        elif self._desk.current.is_asking:
+            self.status_line.show_rest("Waiting for your answer", is_a_pause=True)
         elif self._desk.current.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"

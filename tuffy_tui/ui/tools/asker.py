@@ -45,6 +45,8 @@ class Asker:
             if not wanted.answer.done():
                 wanted.answer.set_result(choice)
 
+        if wanted.answer.done():
+            return
         if self._is_typing:
             self._screen.set_timer(0.1, lambda: self.choose(wanted))
         else:
