@@ -38,6 +38,15 @@ async def test_older_turns_are_summarised_while_the_live_request_and_the_last_tu
     assert not only(Compacted, await events_of(session, "And then?"))
 
 
+async def test_a_task_under_way_stays_word_for_word_and_the_summary_is_asked_what_is_done(server, session):
+    await events_of(session, task := f"Now rename the files. {FILLER * 8}")
+    (asked,) = filter(is_summary_request, server.requests)
+    for wanted in ("any wish of mine that still holds", "what is done", "what is still under way"):
+        assert wanted in asked["messages"][-1]["content"]
+    assert server.sent()[0] == server.sent(0)[0]  # The system prompt, where standing instructions are.
+    assert server.sent()[-1].endswith(task)
+
+
 @pytest.mark.parametrize("failure", [Say(status=500, raw=b"Down"), Say(""), Say("Half", finish=None)])
 async def test_a_failed_summary_changes_nothing_and_the_turn_goes_on(server, session, failure):
     server.summaries.append(failure)
