@@ -2,12 +2,15 @@
 
 import asyncio
 
+import pytest
 from rich.style import Style
 from textual import events
 
 from tests.support.library import shelved
 from tests.support.user import running
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.ui.composer.composer import Composer
+from tuffy_tui.ui.messages import Returned
 from tuffy_tui.ui.sessions.browser import SessionsDialog
 
 
@@ -111,3 +114,25 @@ async def test_a_command_that_comes_before_a_resumed_chat_is_open_leaves_no_chat
         may_open.set()
         await user.sees("Hi.", "● beta", "/retry came before the chat was open")
         assert not user.chat.desk.background
+
+
+async def test_a_click_outside_a_window_that_has_shrunk_leaves_a_dialog_open(server):
+    async with running() as user:
+        await user.press("f1")
+        await user.sees("Going back")
+        user.app.screen.on_click(mouse(events.Click, 500, 500))
+        assert user.app.screen is not user.chat
+
+
+@pytest.mark.parametrize("way", ["to the screen", "back to the box", "in a goal"])
+async def test_words_on_their_way_outlive_a_quit(server, way):
+    async with running() as user:
+        await user.paste({"to the screen": "Keep this", "in a goal": "/goal Keep this"}.get(way, "Go"))
+        user.chat.disable_messages(Composer.Submitted, Returned)
+        if way == "to the screen":
+            await user.press("enter")
+            assert user.draft == ""
+        elif way == "back to the box":
+            user.chat.conductor.give_back("Keep this")
+    async with running() as user:
+        assert user.draft.count("Keep this") == 1

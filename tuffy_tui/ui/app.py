@@ -75,6 +75,8 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def on_unmount(self) -> None:
         self.chat.note_draft()
+        for message in reversed(self.chat.composer.under_way):
+            self.chat.conductor.give_back(message.text)
         if self.chat.voice:
             await self.chat.voice.close()
         await self.chat.desk.close()

@@ -75,6 +75,7 @@ class Conductor(Outlet):
         self._opening_model: str | None = None
         self._has_suggested = False
         self._unsaved_prompt = ""
+        self._returns: list[Returned] = []  # A quit drops the messages that are on their way.
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
         runtime.on_change, runtime.choose = self._note_change, self.choose
@@ -223,8 +224,11 @@ class Conductor(Outlet):
 
     def give_back(self, text: str, message: Message | None = None) -> None:
         """Put text that was not sent in front of the draft. On the screen, another `message` may see to it."""
-        if self.is_shown:
-            self.post(message or Returned(text))
+        if self.is_shown and message:
+            self.post(message)
+        elif self.is_shown:
+            self._returns = [*(each for each in self._returns if not each.has_arrived), Returned(text)]
+            self.post(self._returns[-1])
         else:
             self.note_draft(put_before(text, self.draft))
 
@@ -303,7 +307,8 @@ class Conductor(Outlet):
 
     def _unsent(self, draft: str) -> str:
         held = (text for text, _ in self.held or ())
-        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, draft)
+        returning = (each.text for each in self._returns if not each.has_arrived)
+        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, draft)
 
     async def _rest(self) -> None:
         """A title is made in the pauses. A chat in the background lets go of its model once its work is done."""

@@ -1,6 +1,7 @@
 """What every dialog shares: a frame, a hint at its foot, and ways to close it."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar, TypeVar
 
@@ -10,6 +11,7 @@ from textual.await_complete import AwaitComplete
 from textual.binding import Binding, BindingType
 from textual.containers import Grid, Vertical, VerticalScroll
 from textual.content import Content
+from textual.errors import NoWidget
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
@@ -59,8 +61,9 @@ class Dialog(Closing[str | None]):
         return self.is_mounted or action == "dismiss"
 
     def on_click(self, event: events.Click) -> None:
-        if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:
-            self.dismiss()
+        with suppress(NoWidget):  # The window has shrunk since.
+            if self.is_active and self.get_widget_at(*event.screen_offset)[0] is self:
+                self.dismiss()
 
     def on_command_chosen(self, event: CommandChosen) -> None:
         event.stop()

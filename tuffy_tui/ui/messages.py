@@ -75,6 +75,7 @@ class Returned(Message, bubble=False):
     """Text that was not sent, and goes back to the composer."""
 
     text: str
+    has_arrived: bool = False
 
 
 @dataclass(eq=False, repr=False)

@@ -251,6 +251,7 @@ class ChatScreen(SteadyScreen[None]):
         self.composer.withdraw(message.text)
 
     def on_returned(self, message: Returned) -> None:
+        message.has_arrived = True
         self.composer.put_back(message.text)
 
     def on_choice_wanted(self, message: ChoiceWanted) -> None:
@@ -274,6 +275,8 @@ class ChatScreen(SteadyScreen[None]):
             self.conductor.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:
+        if message in self.composer.under_way:
+            self.composer.under_way.remove(message)
         self.note_draft()
         if message.is_a_command and commands.is_shell_line(message.text):
             self.attacher.run_command(message.text[1:].strip())

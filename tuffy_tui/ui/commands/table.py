@@ -76,6 +76,10 @@ def is_command(text: str) -> bool:
     return bool(_COMMAND_LINE.fullmatch(text) or _LONG_COMMAND.fullmatch(text))
 
 
+def carries_a_message(text: str) -> bool:
+    return bool(_LONG_COMMAND.fullmatch(text))
+
+
 def is_shell_line(text: str) -> bool:
     return bool(_SHELL_LINE.fullmatch(text))
 

@@ -11,7 +11,7 @@ from textual.widgets.text_area import Document
 from tuffy_tui.agent.drafts import put_before
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.text import printable
-from tuffy_tui.ui.commands.table import is_command, is_shell_line
+from tuffy_tui.ui.commands.table import carries_a_message, is_command, is_shell_line
 from tuffy_tui.ui.composer.completions import Completion, Completions
 from tuffy_tui.ui.composer.history import History
 from tuffy_tui.ui.keymap import KEYS
@@ -42,6 +42,7 @@ class Composer(TextBox):
         self.popup = popup
         self.attachments: tuple[Attachment, ...] = ()
         self.is_in_an_editor = False
+        self.under_way: list[Composer.Submitted] = []  # Until the screen has them, since a quit would drop them.
         self._blocks = ""
         self._aside = ""
         self._undone = ""
@@ -60,8 +61,12 @@ class Composer(TextBox):
 
     @property
     def draft(self) -> str:
-        """The message, one that waits for it, and any written on the way through earlier ones. Never a command."""
-        own = self._sent.unsent(self._blocks if self.holds_a_command else self.message)
+        """The message, one that waits for it, and any written on the way through earlier ones.
+
+        A command is none, unless it carries a message.
+        """
+        is_kept = not self.holds_a_command or carries_a_message(self.text)
+        own = self._sent.unsent(self.message if is_kept else self._blocks)
         waiting = [each for each in (self._undone * self._is_making_way, self._aside) if each]
         return put_before(own, *waiting) if waiting else own
 
@@ -160,7 +165,8 @@ class Composer(TextBox):
             message = self.message
             if message.strip():
                 self._restore_aside(put_before(self._sent.add(message), self._undone * self._is_making_way))
-            self.post_message(self.Submitted(message))
+            self.under_way.append(self.Submitted(message))
+            self.post_message(self.under_way[-1])
 
     def on_key(self, event: events.Key) -> None:
         """Not bindings: those run later, by way of the App, and keys typed meanwhile would overtake them."""
