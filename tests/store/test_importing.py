@@ -192,9 +192,9 @@ def test_a_file_is_read_as_people_save_it(store, encoding):
     assert chats(store) == [["Un café – merci", "Voilà"]]
 
 
-@pytest.mark.parametrize("make", [chatgpt, claude])
-def test_a_role_is_known_in_any_letter_case(store, make):
-    text = json.dumps([make("x", alternating("Hi", "Hello"))])
+@pytest.mark.parametrize("chat", [chatgpt("x", alternating("Hi", "Hello")), claude("x", ["Hi", "Hello"])])
+def test_a_role_is_known_in_any_letter_case(store, chat):
+    text = json.dumps([chat])
     for role in ("user", "human", "assistant"):
         text = text.replace(f'"{role}"', f'"{role.title()}"')
     assert not bring(store, text.encode()).skipped

@@ -358,13 +358,17 @@ async def test_a_profile_from_the_command_line_is_every_new_chats(server):
         assert ("You review." in server.sent()[0], len(server.requests[-1]["tools"])) == (True, 1)
 
 
-async def test_a_question_says_that_it_waits_and_one_put_off_by_typing_goes_with_its_chat(server):
+async def test_a_question_says_that_it_waits_and_a_withdrawn_one_is_not_asked(server):
     async with running() as user:
         await user.sees("Ask anything")
         asking = asyncio.create_task(user.chat.conductor.choose("Which one?", "Pick.", ("This", "That")))
-        await user.sees("Which one?", "Waiting for your answer")
+        await user.sees("Which one?")
+        await user.rests()
+        assert "Waiting for your answer" in str(user.chat.gauges.status_line._activity.content)
         await user.click("That")
-        assert await asking == "That"
+        await user.until(asking.done)
+        assert asking.result() == "That"
+        await user.until(lambda: "Waiting for your answer" not in user.screen)
         withdrawn = asyncio.get_running_loop().create_future()
         withdrawn.cancel()
         user.chat.asker.choose(ChoiceWanted("Too late?", "Pick.", ("This", "That"), withdrawn))

@@ -77,9 +77,8 @@ class Outlet:
         self.is_asking = True
         try:
             while True:
-                if not self.is_shown:
-                    self.announce_change()
-                    await self._shown.wait()
+                self.announce_change()
+                await self._shown.wait()
                 answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
                 left = asyncio.create_task(self._hidden.wait())
                 self.post(question(answer))
@@ -93,3 +92,4 @@ class Outlet:
                     return answer.result()
         finally:
             self.is_asking = False
+            self.announce_change()
