@@ -115,6 +115,8 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
         assert user.draft == "x"
         assert len(user.chat.transcript._arrangement._lines) < 100
         layout = user.chat.transcript._arrangement
+        layout.lay_out(400, 1, 3000)
+        user.chat.transcript.redraw(*layout.items)  # As a compaction does, when it dims them.
         layout.lay_out(0, 1, 3000)
         assert len(layout._lines) == 200
         assert sum(getattr(item, "_document", None) is not None for item in layout.items) < 150

@@ -277,6 +277,7 @@ class Feed:
             reply, self._reply = self._reply, None
             if (reply.text, reply.reasoning) == (body.text, body.reasoning):
                 reply.ending, reply.entry = body, entry.id
+                reply.text, reply.reasoning = body.text, body.reasoning  # So that memory holds one copy.
                 self._note_latest(body, reply)
                 transcript.redraw(reply)
                 return reply

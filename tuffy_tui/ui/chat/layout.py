@@ -31,6 +31,7 @@ class Layout:
         self.items: list[Item] = []
         self._look: tuple[int, Palette] | None = None
         self._lines: dict[Item, list[Line]] = {}
+        self._recent: dict[Item, None] = {}  # Oldest first. An item keeps rows of its own after `forget`.
         self._heights: list[int] = []
         self._tops = [0]  # One for each item up to the first whose height has changed, and then some.
 
@@ -56,19 +57,23 @@ class Layout:
     def lines(self, index: int) -> list[Line]:
         """An item's rows, the first of which is the gap above it, unless it clings or follows a prompt's own gap."""
         item = self.items[index]
-        if (lines := self._lines.pop(item, None)) is None:
+        self._note_seen(item)
+        if (lines := self._lines.get(item)) is None:
             assert self._look
             before = self.items[index - 1] if index else None
             has_gap = not (isinstance(before, PromptItem) or (item.clings and (not before or before.clings)))
-            lines = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
+            lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)
                 del self._tops[index + 1 :]
-        self._lines[item] = lines
-        if len(self._lines) > _MOST_LAID_OUT:
-            self.forget(oldest := next(iter(self._lines)))
-            oldest.drop_rows()
         return lines
+
+    def _note_seen(self, item: Item) -> None:
+        self._recent[item] = self._recent.pop(item, None)
+        if len(self._recent) > _MOST_LAID_OUT:
+            del self._recent[oldest := next(iter(self._recent))]
+            self.forget(oldest)
+            oldest.drop_rows()
 
     def _drawn(self, item: Item, width: int, palette: Palette) -> list[Line]:
         try:
