@@ -68,7 +68,7 @@ class Run:
                     self._check_what_is_left(threads)
                 except Exception as error:  # noqa: BLE001 - Any of them is a finding.
                     self.note_error(error)
-                self._report()
+                self.report()
         faulthandler.cancel_dump_traceback_later()
 
     def _check_what_is_left(self, threads_before):
@@ -90,7 +90,7 @@ class Run:
         check_store()
         assert not (unpaid := self.books.unpaid()), f"Lost: {unpaid}"
 
-    def _report(self):
+    def report(self):
         if self._bug_log.exists():
             self.fail(self._bug_log.read_text())
             self._bug_log.unlink()

@@ -29,6 +29,7 @@ class Sitting:
         runtime = Runtime(Launch(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
         await runtime.read_settings()
         self._app = app = TuffyApp(runtime)
+        self._watch = asyncio.create_task(self._tell_of_a_standstill())
         async with app.run_test(size=(80, 24), notifications=True, message_hook=self._overhear):
             self._chat, self._hands = app.chat, Hands(app, self._dice, self._books, self._run.note)
             try:
@@ -37,6 +38,15 @@ class Sitting:
                 rows = (strip.text.rstrip() for strip in app.screen._compositor.render_strips())
                 self._run.fail("\n".join([str(error), *rows]))
             self._books.note_quitting(self._chat)
+
+    async def _tell_of_a_standstill(self):
+        """The threads' stacks, which end a stuck run, do not say what a task is waiting for."""
+        done = None
+        while done != (done := self._run.done):
+            await asyncio.sleep(1.4 * SECONDS_TO_A_HANG)
+        for task in asyncio.all_tasks():
+            self._run.fail(f"{task.get_name()}: {' > '.join(_awaited_by(task))}")
+        self._run.report()
 
     @property
     def _is_over(self):
@@ -117,7 +127,7 @@ class Sitting:
             "a job": chat.running or chat.next_model or chat.is_at_work,
             "another chat": "working" in screen.desk.background,
             "an attachment": screen.attacher.errands,
-            f"a command, in {list(map(_awaited_by, commands))}": commands,
+            f"a command, in {[_awaited_by(each._task)[-3:] for each in commands]}": commands,
             "a live reply": any(isinstance(item, ReplyItem) and not item.ending for item in screen.transcript.items),
         }
         return ", ".join(f"It never came to rest: {name}" for name, sign in signs.items() if sign)
@@ -128,8 +138,8 @@ class Sitting:
         return unpaid and f"Lost: {unpaid}"
 
 
-def _awaited_by(worker):
-    step, names = worker._task.get_coro(), []
+def _awaited_by(task):
+    step, names = task.get_coro(), []
     while hasattr(step, "cr_await"):
         step, names = step.cr_await, [*names, step.__qualname__]
-    return names[-3:]
+    return names
