@@ -112,6 +112,24 @@ async def test_leaving_the_iterator_or_cancelling_its_task_keeps_the_partial_rep
     ]
 
 
+async def test_a_cancel_stops_the_turn_at_whichever_step_of_the_loop_it_comes(server, session, monkeypatch):
+    loop, steps_left = asyncio.get_running_loop(), 0
+    take_a_step = loop._run_once
+
+    def count_down():
+        nonlocal steps_left
+        if session._work and (steps_left := steps_left - 1) == 0:
+            session.cancel()
+        take_a_step()
+
+    monkeypatch.setattr(loop, "_run_once", count_down)
+    for step in range(1, 45):
+        server.will(Say("Never ends", hold=True))
+        steps_left, turn = step, asyncio.create_task(events_of(session, "Go"))
+        await until(turn.done, lambda step=step: f"The cancel at step {step} was lost.", 10)
+        assert only(Result, turn.result())[0].outcome == "interrupted"
+
+
 async def test_turns_asked_for_at_once_run_in_order(server, session):
     await asyncio.gather(*(result_of(session, text) for text in "abc"))
     assert server.sent()[1:] == ["a", "Fine.", "b", "Fine.", "c"]

@@ -87,8 +87,9 @@ class ChatServer(Loopback):
         if request.command != "POST":
             page = self.pages.get(request.path)
             return self.respond(request, 200 if page else 404, json.dumps(page).encode())
-        body = json.loads(request.rfile.read(int(request.headers["Content-Length"])))
-        self.requests.append(body)
+        if not (sent := request.rfile.read(int(request.headers["Content-Length"]))):
+            return None  # It was cancelled after the headers.
+        self.requests.append(body := json.loads(sent))
         self.headers.append(request.headers)
         if "Write only the summary" in body["messages"][-1]["content"]:
             say = self.summaries.popleft() if self.summaries else Say("- They talked.")

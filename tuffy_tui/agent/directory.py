@@ -126,7 +126,8 @@ async def _is_listening(address: str) -> bool:
     url = urlsplit(address)
     port = url.port or (443 if url.scheme == "https" else 80)
     try:
-        _, writer = await asyncio.wait_for(asyncio.open_connection(url.hostname, port), _SECONDS_TO_KNOCK)
+        async with asyncio.timeout(_SECONDS_TO_KNOCK):
+            _, writer = await asyncio.open_connection(url.hostname, port)
     except OSError:
         return False
     writer.close()

@@ -185,7 +185,8 @@ class Journal:
     async def _catch_up_promptly(self) -> None:
         """A write that has to wait for a lock goes on waiting, but the chat does not wait with it."""
         try:
-            await asyncio.wait_for(self.store(self._catch_up), 0.1 if self.is_behind else _SECONDS_TO_SAVE)
+            async with asyncio.timeout(0.1 if self.is_behind else _SECONDS_TO_SAVE):
+                await self.store(self._catch_up)
         except TimeoutError:
             raise StoreError("The session store is locked or very slow.", "Close any program that holds it.") from None
 

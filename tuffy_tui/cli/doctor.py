@@ -61,7 +61,8 @@ def _engine(paths: Paths, problems: list[str]) -> Section:
     async def free_gpu_memory() -> int:
         engine = await Engine.start(ModelLock(), paths.logs)
         try:
-            return await asyncio.wait_for(engine.free_gpu_memory(), _SECONDS_FOR_THE_ENGINE)
+            async with asyncio.timeout(_SECONDS_FOR_THE_ENGINE):
+                return await engine.free_gpu_memory()
         finally:
             await engine.stop()
 

@@ -75,7 +75,8 @@ class LocalProvider:
     async def unload(self) -> None:
         try:
             with suppress(TimeoutError, TuffyError):
-                await asyncio.wait_for(self.save(), _SECONDS_TO_SAVE_ON_LEAVING)
+                async with asyncio.timeout(_SECONDS_TO_SAVE_ON_LEAVING):
+                    await self.save()
         finally:
             shared, self._shared = self._shared, None
             if shared:

@@ -22,7 +22,8 @@ async def checkup(paths: Paths, settings: VoiceSettings) -> dict[str, Any]:
     for kind in ("input", "output"):
         try:
             require_voice("Speech")
-            found |= await asyncio.wait_for(device_names(devices, settings.microphone, kind), _SECONDS_FOR_A_DEVICE)
+            async with asyncio.timeout(_SECONDS_FOR_A_DEVICE):
+                found |= await device_names(devices, settings.microphone, kind)
         except TuffyError as error:
             lacks.append(str(error))
         except TimeoutError:

@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from tuffy_tui.core.errors import ProviderError, RejectedError, TransientError, TuffyError, UnreachableError, UsageError
+from tuffy_tui.core.sending import send
 from tuffy_tui.core.text import encodable, one_line, short_duration
 from tuffy_tui.models.endpoint import Endpoint
 from tuffy_tui.providers.remote.faults import TRY_AGAIN, message_in, refusal
@@ -119,7 +120,7 @@ class Link:
         headers = {"Content-Type": "application/json"} if content else {}
         request = self._client.build_request("POST" if content else "GET", url, content=content, headers=headers)
         with self._explained():
-            response = await self._client.send(request, stream=True)
+            response = await send(self._client, request)
             if response.is_success and "html" not in response.headers.get("content-type", ""):
                 return response
             text = await _text_of(response, _LONGEST_ERROR)

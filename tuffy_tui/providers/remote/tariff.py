@@ -36,7 +36,8 @@ async def look_up(price_list: str, model: str, paths: Paths) -> Tariff:
     with suppress(OSError, ValueError, TypeError, KeyError):
         return _parsed(await asyncio.to_thread(_todays, file))
     with suppress(OSError, ValueError, TypeError, KeyError):
-        data = await asyncio.wait_for(_ask_child(price_list, model), _SECONDS_TO_LOOK_UP)
+        async with asyncio.timeout(_SECONDS_TO_LOOK_UP):
+            data = await _ask_child(price_list, model)
         tariff = _parsed(data)
         with suppress(OSError):
             await asyncio.to_thread(write_whole, file, data)

@@ -41,7 +41,8 @@ class PathIndex:
             if is_last:
                 return
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._is_listed.wait(), _SECONDS_BETWEEN_OFFERS)
+                async with asyncio.timeout(_SECONDS_BETWEEN_OFFERS):
+                    await self._is_listed.wait()
 
     async def make_listing(self) -> None:
         fresh: list[str] = []

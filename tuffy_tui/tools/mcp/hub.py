@@ -81,7 +81,8 @@ class McpHub:
     async def settled(self, seconds: float) -> None:
         """Wait until no server is starting, or for this long."""
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._is_settled.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._is_settled.wait()
 
     async def restart(self, name: str) -> None:
         """Returns at once."""

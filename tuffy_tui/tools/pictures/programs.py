@@ -72,7 +72,8 @@ async def run(command: Sequence[str], seconds: float, given: bytes = b"") -> Ran
                 child.kill()
             await asyncio.wait([complaining])
             with suppress(TimeoutError):  # Something that it has started may hold its pipes open.
-                await asyncio.wait_for(child.communicate(), 1)
+                async with asyncio.timeout(1):
+                    await child.communicate()
     problem = one_line(complaints.rpartition("\n")[2], 160).rstrip(".") or f"it ended with status {status}"
     return Ran(output, problem if status else "", complaints)
 

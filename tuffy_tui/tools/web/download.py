@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import httpx
 
+from tuffy_tui.core.sending import send
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.base import ToolError
 
@@ -33,8 +34,8 @@ async def download(url: httpx.URL) -> Download:
     """Redirects are left to the caller, and what is not text is refused unread."""
     try:
         client = await asyncio.to_thread(_client, url)
-        async with asyncio.timeout(_SECONDS), client, client.stream("GET", url) as response:
-            return await _received(response)
+        async with asyncio.timeout(_SECONDS), client:
+            return await _received(await send(client, client.build_request("GET", url)))
     except TimeoutError as error:
         raise ToolError(f"{url.host} took more than {_SECONDS:g} seconds.", kind="timeout") from error
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError, zlib.error) as error:

@@ -51,7 +51,8 @@ async def _ask_searxng(address: str, query: str) -> list[_Result]:
 
 async def _ask_ddgs(query: str, count: int) -> list[_Result]:
     try:
-        return await asyncio.wait_for(asyncio.to_thread(_scrape, query, count), _SECONDS)
+        async with asyncio.timeout(_SECONDS):
+            return await asyncio.to_thread(_scrape, query, count)
     except TimeoutError as error:
         raise ToolError(f"The search took more than {_SECONDS:g} seconds.", kind="timeout") from error
 
