@@ -65,7 +65,7 @@ async def test_a_search_in_a_palette_that_is_being_taken_down_is_no_crash(server
         await palette.query_one("CommandList").remove()
         search = palette._gather_commands("")
         await user.until(lambda: search.is_finished)
-        assert (search.error is not None, user.app.return_code) == (True, None)
+        assert (search.error, user.app.return_code) == (None, None)
 
 
 async def test_a_click_on_a_row_that_has_just_gone_does_nothing(server):

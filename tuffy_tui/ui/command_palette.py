@@ -1,11 +1,13 @@
 """The slash commands in Textual's command palette."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from textual.command import CommandPalette, DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
+from textual.css.query import NoMatches
 from textual.worker import Worker
 
 from tuffy_tui.ui.commands.table import COMMANDS
@@ -17,10 +19,12 @@ from tuffy_tui.ui.widgets import MUTED, CommandChosen
 class Palette(CommandPalette, Closing[None]):
     """Textual's own, which closes only once."""
 
-    def run_worker(self, *args: Any, **options: Any) -> Worker[Any]:
-        """Its search looks for the list, which a quit may have taken away by then."""
-        options["exit_on_error"] = False
-        return super().run_worker(*args, **options)
+    def run_worker(self, work: Any, *args: Any, **options: Any) -> Worker[Any]:
+        async def search() -> None:
+            with suppress(NoMatches):  # It looks for the list, which a quit may have taken away by then.
+                await work()
+
+        return super().run_worker(search, *args, **options)
 
 
 class SlashCommands(Provider):
