@@ -43,6 +43,7 @@ def save(user, name):
     # The fonts would come from another site, which a README may not load.
     svg = re.sub(r"@font-face \{.*?\}\s*", "", user.app.export_screenshot(title="Tuffy"), flags=re.DOTALL)
     svg = svg.replace("Fira Code, monospace", "Fira Code, Menlo, DejaVu Sans Mono, Consolas, monospace")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)  # Or some viewers drop the spaces that align a row.
     (FOLDER / f"{name}.svg").write_text(svg, encoding="utf-8")
     print(name)
 
