@@ -136,3 +136,30 @@ async def test_words_on_their_way_outlive_a_quit(server, way):
             user.chat.conductor.give_back("Keep this")
     async with running() as user:
         assert user.draft.count("Keep this") == 1
+
+
+def in_one_packet(user, *inputs):
+    """As a slow link delivers them. A list holds keys, and a string is pasted."""
+    for each in inputs:
+        for event in [events.Key(key, None) for key in each] if isinstance(each, list) else [events.Paste(each)]:
+            user.app.post_message(event)
+
+
+@pytest.mark.parametrize("new_chat", [[["ctrl+n"]], ["/new", ["enter"]]], ids=["key", "command"])
+@pytest.mark.parametrize("is_sent", [False, True], ids=["draft", "sent"])
+async def test_words_right_behind_a_new_chat_belong_to_it(server, new_chat, is_sent):
+    async with running() as user:
+        await user.ask("First")
+        old = user.chat.conductor
+        count = len(old.journal.entries)
+        in_one_packet(user, *new_chat, "Second", ["enter"] * is_sent)
+        await user.until(lambda: user.chat.conductor is not old and not user.chat.desk.unseen_openings)
+        await user.sees("Second", *["Fine."] * is_sent, seconds=5)
+        assert (user.draft, old.draft, len(old.journal.entries)) == ("" if is_sent else "Second", "", count)
+
+
+async def test_words_right_behind_the_key_for_a_dialog_go_into_its_field(server):
+    async with running() as user:
+        in_one_packet(user, ["ctrl+r"], "rivers")
+        await user.sees("rivers", seconds=5)
+        assert (user.app.screen.query_one("Input").value, user.draft) == ("rivers", "")

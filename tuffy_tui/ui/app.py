@@ -1,6 +1,8 @@
 """The App: themes, workers, the palette, and the keyboard's first stop."""
 
+import asyncio
 import gc
+from contextlib import suppress
 from functools import partial
 
 from textual import events
@@ -15,7 +17,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui import list_guards
 from tuffy_tui.ui.command_palette import Palette, SlashCommands
-from tuffy_tui.ui.commands.table import QUIT_QUESTION
+from tuffy_tui.ui.commands.table import COMMANDS, QUIT_QUESTION
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
@@ -23,6 +25,7 @@ from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.themes import THEMES
 
 _SECONDS_FOR_EARLY_KEYS = 0.1
+_SECONDS_FOR_A_COMMAND_TO_BEGIN = 1
 _FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all rules, and none for the first frame.
 
 
@@ -121,7 +124,24 @@ class TuffyApp(App[None], inherit_bindings=False):
                 return
         elif isinstance(event, events.Paste) and not event.is_forwarded:
             await self._release_keys()
+        await self._pass_on(event)
+
+    async def _pass_on(self, event: events.Event) -> None:
+        """A command begins before the input behind it goes on, or what follows Ctrl+N could reach the old chat."""
+        action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
+        may_be_a_command = (action == "send" or action in COMMANDS) and self.screen is self.chat
         await super().on_event(event)
+        if may_be_a_command:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_SECONDS_FOR_A_COMMAND_TO_BEGIN):
+                    await self._follow_to_the_screen()
+
+    async def _follow_to_the_screen(self) -> None:
+        """Queue up behind the key in each widget that it bubbles through."""
+        for node in (self.chat.focused or self.chat).ancestors_with_self:
+            has_passed = asyncio.Event()
+            if node is not self and node.call_later(has_passed.set):
+                await has_passed.wait()
 
     def _watch_for_quiet(self) -> None:
         # By way of the message queue, so that keys which have arrived meanwhile are seen first.
@@ -135,4 +155,4 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def _release_keys(self) -> None:
         for event in self._burst.release():
-            await super().on_event(event)
+            await self._pass_on(event)
