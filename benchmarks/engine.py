@@ -24,7 +24,8 @@ def reuse(terminal):
         entries = store.load(store.sessions()[0].id).entries
     usages = [entry.body.usage for entry in entries if isinstance(entry.body, Reply)]
     again = [last.input_tokens + last.output_tokens - this.cached_tokens for last, this in pairwise(usages)]
-    report("tokens read again, turns 2 to 5", str(again), "0")
+    # Below zero, the start of the next message had been read ahead too.
+    report("tokens read again, turns 2 to 5", str([max(0, count) for count in again]), "0")
 
 
 def escape(terminal, message, state):
