@@ -6,7 +6,7 @@ from benchmarks.common import BARE, cpu_seconds, megabytes, pass_time, report, s
 from tests.support.models import real_model
 from tests.support.terminal import Terminal
 
-RUNS = 11
+RUNS = 31
 IDLE_SECONDS = 10
 
 

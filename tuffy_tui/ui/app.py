@@ -16,7 +16,6 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui import list_guards
-from tuffy_tui.ui.command_palette import Palette, SlashCommands
 from tuffy_tui.ui.commands.table import COMMANDS, QUIT_QUESTION
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
 from tuffy_tui.ui.keymap import KEYS
@@ -32,7 +31,6 @@ _FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all 
 class TuffyApp(App[None], inherit_bindings=False):
     TITLE = "Tuffy"
     CSS_PATH = sorted(set(STYLES.glob("*.tcss")).difference(_FOR_DIALOGS))
-    COMMANDS = {SlashCommands}  # noqa: RUF012
     ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
     PAUSE_GC_ON_SCROLL = True
 
@@ -94,8 +92,10 @@ class TuffyApp(App[None], inherit_bindings=False):
         super()._handle_exception(error)
 
     def action_command_palette(self) -> None:
+        from tuffy_tui.ui.command_palette import Palette, SlashCommands
+
         if not isinstance(self.screen, Palette):
-            self.push_screen(Palette(id="--command-palette"))
+            self.push_screen(Palette([SlashCommands], id="--command-palette"))
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
         if event.state == WorkerState.ERROR and event.worker.error:

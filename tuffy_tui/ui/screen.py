@@ -10,7 +10,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.events import Key, MouseDown
+from textual.events import Key, MouseDown, ScreenResume
 from textual.notifications import SeverityLevel
 from textual.style import Style
 
@@ -30,7 +30,6 @@ from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.desk import Desk
-from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.messages import (
@@ -53,6 +52,7 @@ from tuffy_tui.ui.workers import start_worker
 if TYPE_CHECKING:
     from tuffy_tui.ui.chat.find import FindBar
     from tuffy_tui.ui.composer.attacher import Attacher
+    from tuffy_tui.ui.dialog import Dialog
     from tuffy_tui.ui.voice.control import VoiceControl
 
 BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
@@ -151,7 +151,8 @@ class ChatScreen(SteadyScreen[None]):
     def on_mount(self) -> None:
         self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._frame, pause=True)
 
-    def on_screen_resume(self) -> None:
+    def on_screen_resume(self, event: ScreenResume) -> None:
+        event.refresh_styles &= bool(self.stack_updates)  # At launch, each widget has only just been styled.
         self.on_changed()
 
     def on_resize(self) -> None:
@@ -340,7 +341,7 @@ class ChatScreen(SteadyScreen[None]):
         seconds = max(_SECONDS_TO_REACH_A_TOAST if command else 2, len(text) / 15)
         self.notify(printable(text), severity=severity, timeout=seconds, markup=False)
 
-    def open_dialog(self, dialog: Dialog) -> None:
+    def open_dialog(self, dialog: "Dialog") -> None:
         if self.is_active:
             self.app.push_screen(dialog, lambda line: self.action_command(line) if line else None)
 
