@@ -54,7 +54,8 @@ def escape(terminal, message, state):
 def main(which="starter"):
     model = real_model({"starter": STARTER, "small": SMALL}[which])
     print(model.name)
-    with tuffy("--model", model, "--temperature", 0, "--max-tokens", 120) as terminal:
+    config = "[speed]\nbackground = false\nsnapshot_gb = 0"  # Or the work of a pause would follow each Esc.
+    with tuffy("--model", model, "--temperature", 0, "--max-tokens", 120, config=config) as terminal:
         terminal.wait_for("compacts at")
         reuse(terminal)
         terminal.type("\x0e")
