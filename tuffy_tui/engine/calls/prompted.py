@@ -13,7 +13,7 @@ from tuffy_tui.engine.calls.syntax import json_list
 SYNTAX = json_list("<tool_call>", "</tool_call>")
 SAMPLE_CALL = ToolCall("a1b2c3d4e", "tool_name", '{"key": "value"}')
 # A reply starts with a call if the model gives that at least this probability. Sampling would make it a matter of luck.
-CONFIDENCE = 0.4
+CONFIDENCE = 0.5
 _DEEPEST = 3
 _SHORT_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "array": "list"}
 _RULE = (
