@@ -2,8 +2,9 @@ import random
 
 import pytest
 
-from tests.engine.families import FAMILIES, TOOLS, expected_calls, template
+from tests.engine.families import DATE, FAMILIES, TOOLS, expected_calls, template
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine.calls.parse import parse_calls
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.calls.values import Cursor
@@ -106,3 +107,11 @@ def test_only_a_template_without_calls_is_prompted():
 )
 def test_values_are_read_in_each_notation(text, value):
     assert Cursor(text).value() == value
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_no_made_up_answer_comes_before_a_chat_that_has_no_example_of_a_call(name):
+    """One such turn took the starter from 35 right calls of 40 to 9."""
+    messages = (Message("system", "Be brief.\n\nIn /here."), Message("user", "Note it."))
+    prompt = prompter_for(name).render(Request(messages, DATE, tools=TOOLS, situation="In /here."))
+    assert (prompt.count("In /here."), prompt.count("How can I help?")) == (1, 0)

@@ -57,9 +57,8 @@ def introduction(tools: Sequence[ToolSpec]) -> tuple[str, list[Message]]:
     return "\n".join([_RULE, *map(_signature, tools)]), turns
 
 
-def before_the_chat(examples: Sequence[Message], situation: str) -> list[Message]:
-    opening = " ".join(filter(None, (_END_OF_EXAMPLES * bool(examples), situation)))
-    return [*examples, Message("user", opening), _GREETING] if opening else []
+def end_of_examples(situation: str) -> list[Message]:
+    return [Message("user", f"{_END_OF_EXAMPLES} {situation}".rstrip()), _GREETING]
 
 
 def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:

@@ -62,8 +62,8 @@ class Prompter:
     def _render(self, request: Request, traits: Traits, open_reply: bool) -> str:
         tools = tuple(map(self._guarded_tool, request.tools))
         messages = [self._guard_message(message) for message in request.messages]
-        if tools:
-            messages = self._introduced(messages, () if traits.lists_tools else tools, self._guard(request.situation))
+        if tools and not traits.lists_tools:
+            messages = self._introduced(messages, tools, self._guard(request.situation))
 
         def render(messages: Sequence[Message]) -> str:
             shaped = tuple(self._shaped(messages, traits))
@@ -90,16 +90,20 @@ class Prompter:
         return render(messages)
 
     def _introduced(self, messages: list[Message], tools: Sequence[ToolSpec], situation: str) -> list[Message]:
-        """With a listing of `tools`. The situation gets a turn of its own, behind that or the template's listing."""
+        """With a listing of `tools`. The situation moves behind it, and behind any examples."""
         system, rest = (messages[0].text, messages[1:]) if messages[0].role == "system" else ("", messages)
         situation = situation if system.endswith(situation) else ""
-        listing, examples = "", list[Message]()
-        if tools and self.is_prompted:
+        if self.is_prompted:
             listing, examples = prompted.introduction(tools)
-        elif tools:
-            listing = prompted.listing(tools, self._sample_call or self.syntax.write([prompted.SAMPLE_CALL]))
-        system = "\n\n".join(filter(None, (system.removesuffix(situation).rstrip() if situation else system, listing)))
-        return [*[Message("system", system)] * bool(system), *prompted.before_the_chat(examples, situation), *rest]
+        else:
+            sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
+            listing, examples = prompted.listing(tools, sample), []
+        parts = [system.removesuffix(situation).rstrip() if situation else system, listing]
+        if examples:
+            rest = [*examples, *prompted.end_of_examples(situation), *rest]
+        else:  # A turn of its own would be the only example, and would teach a small model not to call.
+            parts.append(situation)
+        return [Message("system", "\n\n".join(filter(None, parts))), *rest]
 
     def _shaped(self, messages: Sequence[Message], traits: Traits) -> list[Message]:
         shaped: list[Message] = []
