@@ -90,20 +90,21 @@ class Prompter:
         return render(messages)
 
     def _introduced(self, messages: list[Message], tools: Sequence[ToolSpec], situation: str) -> list[Message]:
-        """With a listing of `tools`. The situation moves behind it, and behind any examples."""
+        """With a listing of `tools`. Behind example turns the situation keeps no cache from being shared.
+
+        Without them it stays where it is: as a turn of its own, or behind the listing, it spoils a small model's calls.
+        """
         system, rest = (messages[0].text, messages[1:]) if messages[0].role == "system" else ("", messages)
-        situation = situation if system.endswith(situation) else ""
         if self.is_prompted:
             listing, examples = prompted.introduction(tools)
         else:
             sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
             listing, examples = prompted.listing(tools, sample), []
-        parts = [system.removesuffix(situation).rstrip() if situation else system, listing]
         if examples:
+            situation = situation if system.endswith(situation) else ""
+            system = system.removesuffix(situation).rstrip()
             rest = [*examples, *prompted.end_of_examples(situation), *rest]
-        else:  # A turn of its own would be the only example, and would teach a small model not to call.
-            parts.append(situation)
-        return [Message("system", "\n\n".join(filter(None, parts))), *rest]
+        return [Message("system", "\n\n".join(filter(None, (system, listing)))), *rest]
 
     def _shaped(self, messages: Sequence[Message], traits: Traits) -> list[Message]:
         shaped: list[Message] = []
