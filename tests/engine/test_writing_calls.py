@@ -180,6 +180,15 @@ def test_a_prompted_model_starts_with_a_call_only_if_it_is_sure_enough(small_mod
     assert (model.vocabulary.piece(model.cache.tokens[-1]).strip() == b"<") is first
 
 
+@pytest.mark.parametrize(("second", "written"), [("note", b"<tool"), ("html", b"<html"), ("no", b"<no")])
+def test_a_prompted_model_that_puts_a_tools_name_for_the_marker_is_steered_into_it(small_model, second, written):
+    native.start()
+    model = Model(LoadOptions(str(small_model), 1024, 1))
+    words = model.vocabulary
+    generate(model, asking(max_tokens=2), [*words.continuation("<"), *words.continuation(second)])
+    assert b"".join(map(words.piece, model.cache.tokens[-2:])) == written
+
+
 def test_the_default_prompt_and_tools_take_at_most_700_tokens_when_prompted(small_model):
     native.start()
     model = Model(LoadOptions(str(small_model), 1024, 1))

@@ -25,6 +25,7 @@ from tuffy_tui.engine.wire import Json
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
 _SHORTLIST = 256
+_SHORTEST_START_OF_A_NAME = 3  # Less could be HTML, as `<li` is.
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -72,6 +73,8 @@ class Writer:
                 break
             logits = logits.copy()
             logits[token] = -np.inf
+        if self._may_call and self._prompter.is_prompted and len(self.tokens) == 1 and not self._answer:
+            token = self._kept_to_the_marker(token)
         return self._take(token, sampler)
 
     def finish(self, *, is_cut_off: bool) -> list[Delta]:
@@ -112,6 +115,13 @@ class Writer:
         is_opener = np.isin(np.arange(len(logits)), openers)
         is_sure = self._may_call and weights[is_opener].sum() >= prompted.CONFIDENCE * weights.sum()
         return np.where(is_opener == is_sure, logits, -np.inf)
+
+    def _kept_to_the_marker(self, second: int) -> int:
+        """A small model often goes on from the `<` of `<tool_call>` with the name of the tool that it wants."""
+        piece, marker = self._vocabulary.piece, self._vocabulary.continuation(prompted.SYNTAX.openings[0])
+        start = piece(second).decode(errors="replace")
+        is_a_name = len(start) >= _SHORTEST_START_OF_A_NAME and any(tool.name.startswith(start) for tool in self._tools)
+        return marker[1] if is_a_name and marker[1:] and piece(self.tokens[0]).strip() == piece(marker[0]) else second
 
     def _opens_well(self, token: int) -> bool:
         """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
