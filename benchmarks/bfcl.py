@@ -90,7 +90,8 @@ def is_malformed(call, specs):
 async def measure(category, which, count):
     right = calls = malformed = cut_off = 0
     is_irrelevant = category == "irrelevance"
-    async with first_steps(MAX_TOKENS_IF_IRRELEVANT if is_irrelevant else MAX_TOKENS) as first_step:
+    max_tokens = MAX_TOKENS_IF_IRRELEVANT if is_irrelevant else MAX_TOKENS
+    async with first_steps(max_tokens, has_memory=False) as first_step:  # Its tools are no part of a case.
         for case, truth in cases(category, which, count):
             specs = [
                 ToolSpec(each["name"], each["description"], json.dumps(as_json_schema(each["parameters"])))

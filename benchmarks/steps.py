@@ -19,13 +19,13 @@ async def _idle(arguments, job):
 
 
 @asynccontextmanager
-async def first_steps(max_tokens):
+async def first_steps(max_tokens, *, has_memory=True):
     """Gives a function from a message and tools to the first `Reply`. It samples as usual, with a seed."""
     model = real_model(STARTER)
     with tempfile.TemporaryDirectory() as home:
         os.environ["TUFFY_HOME"] = home
         preset = f'[models."{model.stem}"]\nprovider = "local"\nmodel = "{model}"\nseed = 1\n'
-        Path(home, "config.toml").write_text(preset)
+        Path(home, "config.toml").write_text(f"{preset}[memory]\nenabled = {str(has_memory).lower()}\n")
         async with await AgentSession.open(model.stem, folder=home, max_tokens=max_tokens) as first:
             runtime = first._runtime  # The chats share it, so the model stays loaded and its cache warm.
 

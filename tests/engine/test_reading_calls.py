@@ -111,7 +111,7 @@ def test_values_are_read_in_each_notation(text, value):
 
 @pytest.mark.parametrize("name", FAMILIES)
 def test_no_made_up_answer_comes_before_a_chat_that_has_no_example_of_a_call(name):
-    """One such turn took the starter from 35 right calls of 40 to 9."""
+    """With one such turn, the starter answers most tasks without their tool."""
     messages = (Message("system", "Be brief.\n\nIn /here."), Message("user", "Note it."))
     prompt = prompter_for(name).render(Request(messages, DATE, tools=TOOLS, situation="In /here."))
     assert (prompt.count("Be brief.\n\nIn /here."), prompt.count("How can I help?")) == (1, 0)
