@@ -54,7 +54,8 @@ class Books:
 
     def overhear(self, screen, message):
         """Called ahead of the message's handlers."""
-        if isinstance(message, Composer.Submitted) and not message.is_a_command:
+        # It bubbles on to the App behind any input that waits there, and its text may have come back by then.
+        if isinstance(message, Composer.Submitted) and message in screen.composer.under_way:
             self._owe(message.text, "submitted", screen.conductor)
         elif isinstance(message, Opened) and message.left_behind:
             for mark in marks_in(screen.composer.draft):
