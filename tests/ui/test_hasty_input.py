@@ -163,3 +163,11 @@ async def test_words_right_behind_the_key_for_a_dialog_go_into_its_field(server)
         in_one_packet(user, ["ctrl+r"], "rivers")
         await user.sees("rivers", seconds=5)
         assert (user.app.screen.query_one("Input").value, user.draft) == ("rivers", "")
+
+
+async def test_input_that_was_queued_behind_a_quit_is_no_crash(server):
+    async with running() as user:
+        pass
+    for event in (events.Key("ctrl+q", None), events.Paste("late"), mouse(events.MouseDown, 0, 0)):
+        await user.app.on_event(event)
+    assert (user.app.screen_stack, user.app.return_code or 0) == ([], 0)

@@ -104,6 +104,8 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
+        if isinstance(event, events.InputEvent | events.Paste) and not self.screen_stack:
+            return  # It was queued behind a quit.
         if isinstance(event, events.Key) and event.is_forwarded and not self.screen.is_mounted:
             return  # The screen before had no use for it, and it would meet the bindings of one with no widgets yet.
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
@@ -155,4 +157,5 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def _release_keys(self) -> None:
         for event in self._burst.release():
-            await self._pass_on(event)
+            if self.screen_stack:  # One of them may have quit.
+                await self._pass_on(event)
