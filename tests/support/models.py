@@ -15,6 +15,7 @@ from tuffy_tui.models.install import Installer
 
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
+REASONER = "HuggingFaceTB/SmolLM3-3B"
 _KEPT_IN = user_cache_path("tuffy-tests")
 
 CHATML = (

@@ -8,6 +8,8 @@ from tuffy_tui.core.settings import suggestion
 from tuffy_tui.core.text import short_size
 from tuffy_tui.models.machine import Machine
 
+_Q4_SHARE = 0.29  # Of the size of the 16-bit weights.
+
 
 class CatalogEntry(NamedTuple):
     """`memory_class` is the machine, in GB, that it is meant for. With no `file`, it is converted from safetensors."""
@@ -43,7 +45,7 @@ class CatalogEntry(NamedTuple):
             return "slow on this machine"
         if self is offers(machine)[0]:
             return "best fit for this machine"
-        return "" if self.file else "converted here, to 1 GB"
+        return "" if self.file else f"converted here, to {short_size(self.download_gb * 1e9 * _Q4_SHARE)}"
 
 
 _QWEN = Sampling(temperature=1.0, top_p=0.95, top_k=20, min_p=0.0, presence_penalty=1.5)
@@ -53,6 +55,7 @@ _GEMMA = Sampling(temperature=1.0, top_p=0.95, top_k=64)
 _GPT_OSS = Sampling(temperature=1.0, top_p=1.0)
 _LFM = Sampling(temperature=0.1, top_k=50, repeat_penalty=1.1)
 _SMOL = Sampling(temperature=0.3, top_p=0.9, repeat_penalty=1.05)
+_SMOL3 = Sampling(temperature=0.6, top_p=0.95)
 
 # Largest class first, and within a class the first choice first.
 # fmt: off
@@ -73,6 +76,8 @@ CATALOG = (
                  "Qwen3.5-4B-Q4_K_M.gguf", 2.74, _QWEN),
     CatalogEntry("gemma-4-e2b", "Gemma 4 E2B", 8, "google/gemma-4-E2B-it-qat-q4_0-gguf",
                  "gemma-4-E2B_q4_0-it.gguf", 3.35, _GEMMA),
+    CatalogEntry("smollm3-3b", "SmolLM3 3B", 8, "HuggingFaceTB/SmolLM3-3B",
+                 None, 6.15, _SMOL3),
     CatalogEntry("qwen3.5-2b", "Qwen3.5 2B", 4, "unsloth/Qwen3.5-2B-GGUF",
                  "Qwen3.5-2B-Q4_K_M.gguf", 1.28, _QWEN_SMALL, think=False),
     CatalogEntry("lfm3-1.7b", "LFM3 1.7B", 4, "LiquidAI/LFM3-1.7B-GGUF",

@@ -1,4 +1,4 @@
-"""A Llama-architecture model from safetensors to an F16 GGUF file, without torch."""
+"""A Llama or SmolLM3 model from safetensors to an F16 GGUF file, without torch."""
 
 import json
 import math
@@ -54,7 +54,7 @@ def write_llama(
     on_progress: Callable[[int, int], None],
 ) -> int:
     """Write one tensor at a time, so that memory holds no more than the largest."""
-    writer = gguf.GGUFWriter(target, "llama")
+    writer = gguf.GGUFWriter(target, config.get("model_type", "llama"))
     try:
         tensors = _renamed(folder, stored, config["num_hidden_layers"])
         head_size = config.get("head_dim") or config["hidden_size"] // config["num_attention_heads"]

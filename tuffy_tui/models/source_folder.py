@@ -26,6 +26,10 @@ def read_json(path: Path) -> dict[str, Any]:
 def read_config(folder: Path) -> dict[str, Any]:
     """config.json, if it describes a model that can be converted."""
     config = read_json(folder / "config.json")
-    if (kind := config.get("model_type", "unknown")) != "llama":
-        raise ModelFileError(f"Tuffy converts only the Llama architecture, and this model's is {kind}.", FIND_A_GGUF)
+    if (kind := config.get("model_type", "unknown")) not in ("llama", "smollm3"):
+        cause = f"Tuffy converts only the Llama and SmolLM3 architectures, and this model's is {kind}."
+        raise ModelFileError(cause, FIND_A_GGUF)
+    # llama.cpp does not read this list: it leaves the rotary embedding out of every fourth layer.
+    if any(bool(has_rope) != (layer % 4 != 3) for layer, has_rope in enumerate(config.get("no_rope_layers") or ())):
+        raise ModelFileError("llama.cpp cannot run this model's pattern of no_rope_layers.", FIND_A_GGUF)
     return config
