@@ -1,6 +1,8 @@
-"""A fixed sample of the Berkeley Function Calling Leaderboard's cases, on the 1.7B starter.
+"""A fixed sample of the Berkeley Function Calling Leaderboard's cases.
 
-`python -m benchmarks.bfcl tuning [COUNT]` takes other cases than those that are reported.
+    python -m benchmarks.bfcl [smollm2|smollm3] [report|fresh|tuning] [COUNT] [CATEGORY…]
+
+The three samples share no case. Only the last may be used to choose wording and thresholds.
 """
 
 import asyncio
@@ -17,7 +19,7 @@ from benchmarks.outside import distribution
 from benchmarks.steps import first_steps
 from tuffy_tui.core.messages import ToolSpec
 
-CATEGORIES = {"simple_python": "70%", "multiple": "70%", "irrelevance": ""}
+CATEGORIES = {"simple_python": "80%", "multiple": "80%", "irrelevance": ""}
 SAMPLE = 40
 MAX_TOKENS = 200
 # Where any call is wrong, one that has opened need not be seen to its end.
@@ -35,7 +37,7 @@ def cases(category, which, count):
         answers = [] if category == "irrelevance" else lines_of(wheel, f"possible_answer/BFCL_v4_{category}.json")
     random.Random(0).shuffle(found)
     truths = {answer["id"]: answer["ground_truth"] for answer in answers}
-    start = {"report": 0, "tuning": SAMPLE}[which]
+    start = {"report": 0, "tuning": SAMPLE, "fresh": 4 * SAMPLE}[which]
     return [(case, truths.get(case["id"], [])) for case in found[start : start + count]]
 
 
@@ -87,11 +89,11 @@ def is_malformed(call, specs):
     return not spec or call.parsed is None or not jsonschema.Draft202012Validator(spec.schema).is_valid(call.parsed)
 
 
-async def measure(category, which, count):
+async def measure(model, category, which, count):
     right = calls = malformed = cut_off = 0
     is_irrelevant = category == "irrelevance"
     max_tokens = MAX_TOKENS_IF_IRRELEVANT if is_irrelevant else MAX_TOKENS
-    async with first_steps(max_tokens, has_memory=False) as first_step:  # Its tools are no part of a case.
+    async with first_steps(model, max_tokens, has_memory=False) as first_step:  # Its tools are no part of a case.
         for case, truth in cases(category, which, count):
             specs = [
                 ToolSpec(each["name"], each["description"], json.dumps(as_json_schema(each["parameters"])))
@@ -111,9 +113,9 @@ async def measure(category, which, count):
     report(f"{category}: malformed calls", f"{malformed} of {calls}" + f", {cut_off} stopped" * bool(cut_off), "0")
 
 
-async def main(which="report", count=SAMPLE, *categories):
+async def main(model="smollm3", which="report", count=SAMPLE, *categories):
     for category in categories or CATEGORIES:
-        await measure(category, which, int(count))
+        await measure(model, category, which, int(count))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """With the default tools: does plain chat stay plain, and does a task get the right tool?
 
+    python -m benchmarks.everyday [smollm2|smollm3] [report|tuning]
+
 Both sets are model-labelled. A line is the right tool, or `none`, then a tab and the message. An edit may start by
 reading the file. Only the tuning set may be used to choose wording and thresholds.
 """
@@ -16,9 +18,9 @@ from tuffy_tui.core.tool_table import DEFAULT_SPECS
 TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 40
 
 
-async def measure(name, cases, max_tokens, target):
+async def measure(model, name, cases, max_tokens, target):
     right = 0
-    async with first_steps(max_tokens) as first_step:
+    async with first_steps(model, max_tokens) as first_step:
         for label, message in cases:
             reply = await first_step(message, DEFAULT_SPECS)
             called = reply.calls[0].name if reply.calls else "none"
@@ -26,14 +28,15 @@ async def measure(name, cases, max_tokens, target):
                 right += 1
             else:
                 print(f"  {message!r}: {called}, not {label}", flush=True)
-    report(name, f"{right} of {len(cases)} ({right / len(cases):.0%})", target)
+    report(f"{model}: {name}", f"{right} of {len(cases)} ({right / len(cases):.0%})", target)
 
 
-async def main(which="report"):
+async def main(model="smollm3", which="report"):
     lines = Path(__file__).with_name("data").joinpath(f"everyday-{which}.tsv").read_text(encoding="utf-8").splitlines()
     cases = [line.split("\t") for line in lines]
-    await measure("tasks with the right tool", [each for each in cases if each[0] != "none"], TOKENS_FOR_A_TASK, "85%")
-    await measure("messages with no call", [each for each in cases if each[0] == "none"], TOKENS_FOR_A_MESSAGE, "90%")
+    tasks, messages = [each for each in cases if each[0] != "none"], [each for each in cases if each[0] == "none"]
+    await measure(model, "tasks with the right tool", tasks, TOKENS_FOR_A_TASK, "85%")
+    await measure(model, "messages with no call", messages, TOKENS_FOR_A_MESSAGE, "90%")
 
 
 if __name__ == "__main__":

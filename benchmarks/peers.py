@@ -75,11 +75,11 @@ def the_usual_way(turns, window, recent):
         llama = Llama(model, n_ctx=window, n_threads=cores, n_threads_batch=cores, verbose=False)
         llama.eval([llama.token_eos()])  # Paging the weights in is part of the load.
         for turn in run:
-            listing, examples = prompted.introduction(turn.request.tools)
+            listing = prompted.listing(turn.request.tools, prompted.SYNTAX.write([prompted.SAMPLE_CALL]))
             system = Message(
                 "system", f"{turn.request.messages[0].text}\n\n{listing}\n\nIt is {time.ctime(turn.sent)}."
             )
-            messages = [system, *prompted.before_the_chat(examples, ""), *history[max(len(history) - 2 * recent, 0) :]]
+            messages = [system, *history[max(len(history) - 2 * recent, 0) :]]
             messages.append(Message("user", turn.message))
             held, started = list(llama.input_ids[: llama.n_tokens]), time.monotonic()
             llama.create_chat_completion([{"role": each.role, "content": each.text} for each in messages], max_tokens=1)

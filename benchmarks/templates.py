@@ -104,12 +104,14 @@ def round_trip_failure(template, prompter):
 def main():
     everything = sources()
     chats = {name: source for name, source in everything.items() if not any(word in name for word in NOT_FOR_CHAT)}
-    plain, with_tools, trips, others = [], [], {}, []
+    plain, with_tools, trips, others, prompted = [], [], {}, [], {}
     for name, source in chats.items():
         try:
             template = ChatTemplate(source, "<s>", "</s>")
             prompter = Prompter(template)
             plain += [name] * renders(prompter, ())
+            if prompter.is_prompted:
+                prompted[name] = "lists tools and shows no call" if prompter.traits.lists_tools else "lists no tools"
             if replays(template):
                 trips[name] = round_trip_failure(template, prompter)
             else:
@@ -123,6 +125,9 @@ def main():
     report("render a chat with calls and results", f"{len(with_tools)} of {len(chats)}")
     report("round-trip, of those that replay calls", f"{passed} of {len(trips)} ({passed / len(trips):.0%})", "90%")
     for name, reason in failures.items():
+        print(f"  {name}: {reason}")
+    report("fall to the prompted format", f"{len(prompted)} of {len(chats)}")
+    for name, reason in prompted.items():
         print(f"  {name}: {reason}")
     print(
         "Leave something out:", ", ".join(name for name in chats if name not in set(plain) & set(with_tools)) or "none"

@@ -4,22 +4,37 @@ import pytest
 
 from tests.support.agents import model  # noqa: F401
 from tests.support.hub import Hub
-from tests.support.models import real_model, tiny_model
+from tests.support.models import REASONER, real_model, tiny_model
 from tests.support.pictures import eyes  # noqa: F401
 from tests.support.server import ChatServer, preset, sealed_off
+from tests.support.sight import seeing_model
 from tuffy_tui.core.errors import DownloadError
 
 _DESKTOP = ("DISPLAY", "WAYLAND_DISPLAY", "TMUX", "NO_COLOR")
 _MODEL_FOLDERS = ("HF_HOME", "HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE", "LLAMA_CACHE", "APPDATA", "LOCALAPPDATA")
 
 
+def fetched(name, fetch):
+    """For a session's fixture, which is set up before `home` takes the hub away."""
+    try:
+        return fetch()
+    except DownloadError as error:
+        pytest.skip(f"{name} is not to be had: {error.cause}")
+
+
 @pytest.fixture(scope="session")
 def small_model():
-    """The real 135M model. It is fetched before `home` takes the hub away."""
-    try:
-        return real_model()
-    except DownloadError as error:
-        pytest.skip(f"The 135M model is not to be had: {error.cause}")
+    return fetched("The 135M model", real_model)
+
+
+@pytest.fixture(scope="session")
+def smollm3():
+    return fetched("SmolLM3", lambda: real_model(REASONER))
+
+
+@pytest.fixture(scope="session")
+def smolvlm():
+    return fetched("SmolVLM", seeing_model)
 
 
 @pytest.fixture(scope="session")

@@ -30,7 +30,8 @@ async def test_older_turns_are_summarised_while_the_live_request_and_the_last_tu
     (compacted,) = only(Compacted, await events_of(session, live := FILLER * 8))
     assert compacted.tokens_before > 819 > 600 > compacted.tokens_after
     assert server.sent(-2)[:-1] == [*server.sent(-3), FILLER * 22]  # So the model has it all in its cache.
-    assert server.sent()[2] == "- They talked."
+    assert "need no answer:]\n- They talked.\n\n[End of the notes.]" in server.sent()[1]
+    assert not any("They talked" in each["content"] for each in server.requests[-1]["messages"][2:])
     assert server.sent()[-1].endswith(live)
     assert not any("Question 0" in text for text in server.sent())
     assert session.status().context.summary > 0
@@ -61,7 +62,7 @@ async def test_a_full_chat_whose_summary_fails_drops_its_oldest_turns(server, se
     events = await events_of(session, FILLER * 30)
     (dropped,) = only(Compacted, events)
     assert (dropped.tier, dropped.messages % 2, events[-1].outcome) == ("fallback", 0, "completed")
-    assert ("dropped without a summary" in server.sent()[2], sum(map(is_summary_request, server.requests))) == (True, 1)
+    assert ("dropped without a summary" in server.sent()[1], sum(map(is_summary_request, server.requests))) == (True, 1)
 
 
 async def test_a_cancelled_summary_changes_nothing(server, session):

@@ -61,7 +61,7 @@ class World:
             self.steps -= 1
             calls = [("look", {"at": self.text(5, 5, 900)[1:]}) for _ in range(self.rng.randint(1, 3))]
             return Answer(self.text(5, 400), "Hm.", calls)
-        return Answer(self.text(5, 200, 1200), "So.")
+        return Answer(self.text(5, 200, 980), "So.")
 
 
 @pytest.mark.parametrize("seed", range(6))

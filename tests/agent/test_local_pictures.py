@@ -9,13 +9,12 @@ import pytest
 from tests.support.models import tiny_model
 from tests.support.pictures import BLUE, RED, image, with_pictures
 from tests.support.sessions import events_of, open_store, result_of
-from tests.support.sight import drawn, seeing_model, tiny_projector
+from tests.support.sight import drawn, tiny_projector
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Progress
 from tuffy_tui.agent import lookahead
 from tuffy_tui.context.history import latest
 from tuffy_tui.core.entries import Compaction
-from tuffy_tui.core.errors import DownloadError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine
 
@@ -77,14 +76,9 @@ async def test_a_picture_is_encoded_once_from_its_draft_to_a_resume_and_goes_wit
 
 
 @pytest.mark.slow
-def test_smolvlm_tells_two_pictures_apart_from_the_command_line_and_after_a_resume():
-    try:
-        model = str(seeing_model())
-    except DownloadError as error:
-        pytest.skip(f"SmolVLM is not to be had: {error.cause}")
-
+def test_smolvlm_tells_two_pictures_apart_from_the_command_line_and_after_a_resume(smolvlm):
     def ask(question, *flags):
-        options = "--model", model, "--no-tools", "--temperature", "0", "--max-tokens", "20", "--json"
+        options = "--model", str(smolvlm), "--no-tools", "--temperature", "0", "--max-tokens", "20", "--json"
         return json.loads(tuffy("-p", question, *options, *flags)[1].splitlines()[-1])
 
     for shape, colour in (("circle", "red"), ("square", "blue")):

@@ -1,5 +1,8 @@
 """What requests hold, and where they go, as a chat is stopped, compacted and switched."""
 
+import re
+
+from tests.support.filler import varied
 from tests.support.memory import tell
 from tests.support.models import CHATML, tiny_model
 from tests.support.server import ChatServer, Say, preset
@@ -35,7 +38,7 @@ async def test_messages_tools_and_the_reply_fit_the_window_together(model):
 
 
 async def test_a_summary_takes_the_place_of_the_last_and_sets_off_no_turn(server):
-    server.will(*[FILLER * 60] * 6)
+    server.will(*[varied(FILLER * 60)] * 6)
     server.summaries.extend(Say(f"- Summary {number}.") for number in range(3))
     async with await AgentSession.open() as session:
         for number in range(3):
@@ -43,16 +46,16 @@ async def test_a_summary_takes_the_place_of_the_last_and_sets_off_no_turn(server
                 await result_of(session, f"Task {number}{half}")
             assert await session.compact()
             assert all(words in server.sent()[-1] for words in ("still holds", "what is done", "still under way"))
-            assert not number or f"- Summary {number - 1}." in server.sent()
+            assert not number or f"- Summary {number - 1}." in server.sent()[1]
         await result_of(session, "Last")
-    assert [text for text in server.sent() if "- Summary" in text] == ["- Summary 2."]
+    assert re.findall(r"- Summary \d", str(server.sent())) == ["- Summary 2"]
     assert (len(server.requests), len(only(Prompt, saved())), server.sent()[-1]) == (10, 7, "Last")
 
 
 async def test_a_template_that_takes_one_system_message_and_alternating_roles_takes_any_history(server, tmp_path):
     strict = str(tiny_model(tmp_path / "strict.gguf", template=STRICT))
     tell("My dog is called Waffles.")
-    server.will(FILLER * 90, "Short.", Say(status=500, raw=b"Down"), Say("", reasoning="Hm.", hold=True))
+    server.will(varied(FILLER * 90), "Short.", Say(status=500, raw=b"Down"), Say("", reasoning="Hm.", hold=True))
     async with await AgentSession.open(max_tokens=2, tools=False) as session:
         for text in ("One", "Two"):
             await result_of(session, text)
@@ -68,7 +71,7 @@ async def test_titles_and_summaries_go_to_the_chats_own_model_and_not_the_defaul
     monkeypatch.setattr("tuffy_tui.agent.titles._SECONDS_OF_REST", 0)
     with ChatServer() as own, ChatServer() as usual:
         configure('default_model = "usual"', preset("usual", usual), preset("own", own))
-        own.will(FILLER * 90, "Otters at sea")
+        own.will(varied(FILLER * 90), "Otters at sea")
         async with running(model="own") as user:
             await user.ask("One")
             await user.sees("Tuffy · Otters at sea")

@@ -10,6 +10,7 @@ from datetime import date
 
 import pytest
 
+from tests.support.filler import varied
 from tests.support.server import Say, preset
 from tests.support.sessions import events_of, only, open_store, result_of, saved, until
 from tuffy_tui import AgentSession, Notice, Result, TextDelta, TuffyError
@@ -67,7 +68,7 @@ async def test_a_resumed_session_has_its_history_model_and_totals(server, sessio
 
 
 async def test_several_switches_give_one_notice_which_goes_at_the_next_compaction(server, session):
-    server.will("Long. " * 900)
+    server.will(varied("Long. " * 900))
     await result_of(session, "One")
     for model in ("beta", "cramped", "beta"):
         await session.switch_model(model)
@@ -234,7 +235,7 @@ async def test_debug_dumps_each_request_privately_without_its_key(server, config
 async def test_a_program_gets_only_public_events_and_errors(server, session):
     import tuffy_tui
 
-    server.will("Long. " * 900)
+    server.will(varied("Long. " * 900))
     events = await events_of(session, "One")
     await session.compact(events.append)
     assert {type(event).__name__ for event in events} <= set(tuffy_tui.__all__)

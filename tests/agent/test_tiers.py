@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import calling, read, shell, write
+from tests.support.filler import varied
 from tests.support.remote import kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
@@ -151,7 +152,7 @@ YES = 'C1: yes "Answer 2. Some"\nC2: yes "plain words to fill"\nC3: yes "Answer 
 async def test_a_judge_compacts_early_only_on_quoted_yeses_and_never_fails_a_turn(model, verdict, compacts):
     model.set("[compaction]", "judge = true")
     probes = on_summary(model, verdict, marker="answer four questions")
-    model.will(*(f"Answer {number}. {WORDS * 85}" for number in range(3)), "They talked.")
+    model.will(*(f"Answer {number}. {varied(WORDS * 85)}" for number in range(3)), "They talked.")
     async with await AgentSession.open(tools=False) as session:
         turns = [await events_of(session, f"Question {number}") for number in range(4)]
     assert [each.reason for events in turns for each in only(Compacted, events)] == ["a clean break"] * compacts
@@ -162,7 +163,7 @@ async def test_a_judge_compacts_early_only_on_quoted_yeses_and_never_fails_a_tur
 async def test_stopping_the_judge_leaves_the_turn_completed(model):
     model.set("[compaction]", "judge = true")
     on_summary(model, Answer("C1", fault="stall"), marker="answer four questions")
-    model.will(*(f"Answer {number}. {WORDS * 85}" for number in range(3)))
+    model.will(*(f"Answer {number}. {varied(WORDS * 85)}" for number in range(3)))
     async with await AgentSession.open(tools=False) as session:
         for _ in range(3):
             result = await result_of(
@@ -257,7 +258,7 @@ def test_words_are_found_in_any_script_and_a_query_is_never_syntax(said, asked):
 
 async def test_a_pinned_request_is_not_taken_for_a_new_one(model):
     on_summary(model)
-    model.will("Deleted.", WORDS * 400)
+    model.will("Deleted.", varied(WORDS * 400))
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, "Delete the build folder.")
         journal = session._journal
@@ -270,7 +271,7 @@ async def test_a_pinned_request_is_not_taken_for_a_new_one(model):
 
 async def test_retrying_a_summarised_answer_goes_back_to_before_the_summary(model):
     on_summary(model)
-    model.will("Deleted.", WORDS * 400)
+    model.will("Deleted.", varied(WORDS * 400))
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, "Delete the build folder.")
         await result_of(session, "Write a poem")
@@ -282,8 +283,8 @@ async def test_retrying_a_summarised_answer_goes_back_to_before_the_summary(mode
 async def test_a_long_last_turn_stays_and_a_summary_is_rewritten_for_a_smaller_window(model):
     model.set(preset("small", model, 1024, model="thinker"), preset("large", model, 32768, model="thinker"))
     model.window = 32768
-    on_summary(model, Answer("Always French. " + WORDS * 200), *[Answer("Always French.")] * 30)
-    model.will(*[WORDS * 300] * 3, "The long answer. " + WORDS * 600)
+    on_summary(model, Answer("Always French. " + varied(WORDS * 200)), *[Answer("Always French.")] * 30)
+    model.will(*[varied(WORDS * 300)] * 3, "The long answer. " + varied(WORDS * 600))
     async with await AgentSession.open("large", tools=False) as session:
         for number in range(4):
             await result_of(session, f"Question {number}")

@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.filler import varied
 from tests.support.hub import llama_files
 from tests.support.server import Say, preset
 from tests.support.sessions import only, saved
@@ -32,7 +33,8 @@ def test_json_is_an_object_a_line_with_these_keys(server):
     assert (status, result["type"], result["outcome"], result["text"]) == (0, "result", "completed", "Four.")
     assert " ".join(result) == (
         "type session outcome stop_reason text model error remedy usage cost_usd seconds first_token_seconds summary "
-        "modified_files commands warnings requests longest_tool_streak limit count model_seconds tool_seconds totals"
+        "modified_files commands warnings requests longest_tool_streak limit count model_seconds tool_seconds "
+        "check check_passed work_report totals"
     )
     assert " ".join(result["usage"]) == "input_tokens cached_tokens cache_write_tokens output_tokens estimated"
     assert " ".join(result["totals"]) == (
@@ -61,10 +63,10 @@ def test_a_retry_repeats_nothing_on_a_terminal_and_is_an_event_in_json(server, c
 
 
 def test_a_chat_can_be_continued_compacted_listed_and_exported(server, tmp_path):
-    server.will("Some words to fill the window. " * 100)
+    server.will(varied("Some words to fill the window. " * 100))
     assert tuffy("--continue", "-p", "x")[0] == 2
     tuffy("--model", "cramped", "-p", "Summarise", piped="naïve\r\nnotes\r\n".encode("utf-16"))
-    assert server.sent()[-1] == "naïve\nnotes\n\nSummarise"
+    assert server.sent()[-1] == "<paste>\nnaïve\nnotes\n</paste>\n\nSummarise"
     compaction = json.loads(tuffy("--continue", "-p", "More", "--json")[1].splitlines()[0])
     assert (compaction["type"], compaction["tier"]) == ("compaction", "summarise")
     assert compaction["tokens_before"] > compaction["tokens_after"]
@@ -104,7 +106,7 @@ def test_wrong_usage_and_settings_exit_with_2(server, configure):
 
 def test_piped_text_is_decoded_as_an_attached_file_is_and_has_a_limit(server):
     tuffy("-p", "Read", piped="Un café, merci.".encode("utf-16-le"))
-    assert server.sent()[-1] == "Un café, merci.\n\nRead"
+    assert server.sent()[-1] == "<paste>\nUn café, merci.\n</paste>\n\nRead"
     status, _, err = tuffy("-p", "Read", piped=b"x" * (2**24 + 1))
     assert (status, "over 16 MB" in err) == (2, True)
 

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.reasoning import ReasoningSplitter
 
 HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Four."
@@ -22,6 +22,14 @@ HARMONY = "<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>
         ("<|start|>assistant", HARMONY, "Hm.", "Four."),
         ("", "Use <think> and </think> tags.", "", "Use <think> and </think> tags."),
         ("", " <b>Four</b>\n", "", " <b>Four</b>\n"),
+        ("", "Hm, 2 + 2.\n</think>\n\nFour.", "Hm, 2 + 2.", "Four."),
+        ("", "<|channel>thought\n<channel|>Four.<channel|>", "", "Four."),
+        ("", "<|channel>thought\nHm.<channel|><|channel>thought\nYes.<channel|>Four.", "Hm.\n\nYes.", "Four."),
+        ("", "<|channel|>final <|constrain|>json<|message|>Four.<|end|>", "", "Four."),
+        ("", "Four.<|end|><|start|>assistant<|channel|>analysis<|message|>Done.<|end|>", "Done.", "Four."),
+        ("", "It ends at `</think>`.\n```\n</think>\n```", "", "It ends at `</think>`.\n```\n</think>\n```"),
+        *(("", text, "", text) for text in ("Answer: <think> opens.", "Tags:\n- <think>\n- </think>\nNo more.")),
+        ("", "It closes with:\n\n</think>\n\nThat is all.", "", "It closes with:\n\n</think>\n\nThat is all."),
         ("", "[1, 2]", "", "[1, 2]"),
         ("", "<", "", "<"),
     ],
@@ -35,5 +43,10 @@ def test_reasoning_is_split_from_the_answer_at_any_chunking(tail, output, reason
             deltas += splitter.feed(rest[:size])
             rest = rest[size:]
         deltas += splitter.finish()
-        assert "".join(each.text for each in deltas if isinstance(each, ReasoningDelta)) == reasoning
-        assert "".join(each.text for each in deltas if isinstance(each, TextDelta)) == answer
+        shown = {ReasoningDelta: "", TextDelta: ""}
+        for delta in deltas:
+            if isinstance(delta, TextWasReasoning):
+                shown = {ReasoningDelta: shown[TextDelta].rstrip(), TextDelta: ""}
+            else:
+                shown[type(delta)] += delta.text
+        assert list(shown.values()) == [reasoning, answer]

@@ -108,6 +108,12 @@ FAMILIES = {
         _PYTHON,
     ),
     "lfm without replay": Family("{% if tools %}List of tools: {{ tools | tojson }}{% endif %}" + _PLAIN, _PYTHON),
+    "described, without replay": Family(
+        "{% if tools %}{{ tools | tojson }} Call one like this: "
+        '<tool_call>\n{"name": <its name>, "arguments": <an object>}\n</tool_call>{% endif %}' + _PLAIN,
+        f'<tool_call>\n{{"name": "note", "arguments": {_JSON}}}\n</tool_call>\n'
+        '<tool_call>\n{"name": "now", "arguments": {}}\n</tool_call>',
+    ),
     "harmony": Family(_HARMONY, f"<|channel|>commentary to=functions.note <|constrain|>json<|message|>{_JSON}", 1),
     "harmony, recipient first": Family(_HARMONY, f" to=functions.note<|channel|>analysis<|message|>{_JSON}", 1),
 }  # fmt: skip

@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from tests.support.models import real_model
 from tuffy_tui.engine.child import amx
 
 pytestmark = pytest.mark.skipif(not amx.is_built_in(), reason="This processor has no AMX.")
@@ -24,8 +23,8 @@ print(bool(amx.buffer_type()))
 
 
 @pytest.mark.parametrize("build", ["as installed", "miscompiled"])
-def test_a_quantised_model_reads_on_tiles_unless_they_crash(build):
-    ran = subprocess.run([sys.executable, "-c", READING, real_model(), build], capture_output=True, check=True)
+def test_a_quantised_model_reads_on_tiles_unless_they_crash(small_model, build):
+    ran = subprocess.run([sys.executable, "-c", READING, small_model, build], capture_output=True, check=True)
     is_avoided = b"crashes on AMX" in ran.stderr
     assert is_avoided or build != "miscompiled"
     assert ran.stdout.strip() == (b"False" if is_avoided else b"True")

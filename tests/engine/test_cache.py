@@ -101,6 +101,7 @@ def test_a_template_that_rewrites_the_reply_costs_only_the_reply(load, architect
     def generate(*messages):
         reports = []
         job = SimpleNamespace(report=lambda **event: reports.append(event), cancelled=False, stop_if_cancelled=list)
+        job.is_hurried = False
         request = Request(messages, "2026-01-01", Sampling(0, max_tokens=3 * SLIDING_WINDOW))
         model.generate(request, job)
         assert np.abs(logits(model) - cold(reference, model.cache.tokens)).max() < TOLERANCE

@@ -110,8 +110,15 @@ def test_values_are_read_in_each_notation(text, value):
 
 
 @pytest.mark.parametrize("name", FAMILIES)
-def test_no_made_up_answer_comes_before_a_chat_that_has_no_example_of_a_call(name):
-    """With one such turn, the starter answers most tasks without their tool."""
+def test_no_turn_is_made_up_and_the_situation_comes_behind_the_tools(name):
     messages = (Message("system", "Be brief.\n\nIn /here."), Message("user", "Note it."))
     prompt = prompter_for(name).render(Request(messages, DATE, tools=TOOLS, situation="In /here."))
-    assert (prompt.count("Be brief.\n\nIn /here."), prompt.count("How can I help?")) == (1, 0)
+    assert [prompt.count(each) for each in ("<|im_start|>user", "<|im_start|>assistant", "In /here.")] == [1, 1, 1]
+    assert prompt.index("Save a note") < prompt.index("In /here.")
+
+
+@pytest.mark.parametrize("fence", ["```json\n", "```\n", "```xml\n"])
+def test_a_call_in_a_code_fence_is_a_call_and_other_code_is_text(fence):
+    prompter, family, rng = prompter_for("hermes"), FAMILIES["hermes"], random.Random(0)
+    assert read(prompter, f"{fence}{family.output}\n```", rng) == ("", "", expected_calls(family))
+    assert read(prompter, code := f"{fence}<b>1</b>\n```", rng) == ("", code, [])

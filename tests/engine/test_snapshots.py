@@ -24,7 +24,7 @@ every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
 class Job:
-    is_winding_up = False
+    is_winding_up = is_hurried = False
 
     def __init__(self, is_cancelled=bool):
         self.reports, self._is_cancelled = [], is_cancelled

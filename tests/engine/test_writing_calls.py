@@ -171,15 +171,6 @@ def test_a_call_that_the_limit_cuts_off_comes_back_as_a_call(load):
     assert not [each for each in reports if "text" in each]
 
 
-@pytest.mark.parametrize(("confidence", "first"), [(1e-9, True), (1.1, False)])
-def test_a_prompted_model_starts_with_a_call_only_if_it_is_sure_enough(small_model, monkeypatch, confidence, first):
-    native.start()
-    monkeypatch.setattr(prompted, "CONFIDENCE", confidence)
-    model = Model(LoadOptions(str(small_model), 1024, 1))
-    generate(model, asking(max_tokens=1, temperature=2))
-    assert (model.vocabulary.piece(model.cache.tokens[-1]).strip() == b"<") is first
-
-
 @pytest.mark.parametrize(("second", "written"), [("note", b"<tool"), ("html", b"<html"), ("no", b"<no")])
 def test_a_prompted_model_that_puts_a_tools_name_for_the_marker_is_steered_into_it(small_model, second, written):
     native.start()

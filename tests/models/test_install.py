@@ -51,7 +51,11 @@ async def test_sentencepiece_merges_keep_their_order_and_llama_3_its_stretch(tmp
 @pytest.mark.parametrize(
     ("name", "change", "cause"),
     [
-        ("config.json", lambda data: data.replace(b'"llama"', b'"qwen3"'), "only the Llama and SmolLM3 architectures.*qwen3"),
+        (
+            "config.json",
+            lambda data: data.replace(b'"llama"', b'"qwen3"'),
+            "only the Llama and SmolLM3 architectures.*qwen3",
+        ),
         ("config.json", lambda data: data.replace(b"hidden_size", b"other"), "lack 'hidden_size'"),
         ("tokenizer.json", lambda data: data[:50], "tokenizer.json is not valid JSON"),
         ("tokenizer.json", lambda data: data.replace(b"ByteLevel", b"Whitespace"), "splits text"),

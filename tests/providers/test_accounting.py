@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.support.filler import varied
 from tests.support.remote import Weather, chatting
 from tests.support.server import preset
 from tests.support.services import Answer, Model
@@ -21,7 +22,7 @@ def priced(usage):
 
 async def test_every_request_is_counted_and_the_totals_survive_a_resume(serve):
     service = serve("anthropic", input_price=3, output_price=15, cached_price=0.3, cache_write_price=3.75)
-    service.will("Word. " * 400)
+    service.will(varied("Word. " * 400))
     reported = []
     async with chatting() as session:
         results = []
@@ -108,7 +109,7 @@ async def test_a_tariff_agrees_with_genai_prices_in_every_tier_and_at_every_hour
 async def test_a_spending_cap_stops_a_reply_and_then_any_request_but_a_free_one(serve):
     service = serve("groq", input_price=10, output_price=1000, max_cost=0.1)
     serve("vllm")
-    service.will("Word. " * 1000)
+    service.will(varied("Word. " * 1000))
     async with chatting() as session:
         stopped, refused = await result_of(session, "One"), await result_of(session, "Two")
     async with chatting("vllm", resume=session.id, max_cost=0.1) as session:

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.support.filler import varied
 from tests.support.oracles import sdk_accepts
 from tests.support.remote import PIXEL, Weather, chatting, kinds, preset_for
 from tests.support.services import Answer, Fail, Model
@@ -76,7 +77,9 @@ async def test_a_picture_goes_with_a_message(service):
 
 
 async def test_signed_reasoning_returns_unchanged_after_a_resume_and_a_compaction(service):
-    service.will(*[Answer("Word. " * 400, "Old.")] * 2, Answer("", "Signed.", [OSLO]), Answer("Sunny.", "Also signed."))
+    service.will(
+        *[Answer(varied("Word. " * 400), "Old.")] * 2, Answer("", "Signed.", [OSLO]), Answer("Sunny.", "Also signed.")
+    )
     async with chatting(weather=Weather()) as session:
         await result_of(session, "One")
         await result_of(session, "Two")

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.support.filler import varied
 from tests.support.remote import Weather, chatting, kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
@@ -70,7 +71,7 @@ async def test_reasoning_stays_with_its_endpoint_even_if_another_has_a_model_of_
 async def test_signatures_that_a_compaction_voids_are_dropped_once_and_for_good(serve):
     service = serve("anthropic", think=True)
     service.binds_prefix = True
-    service.will(Answer("Word. " * 500, "Old."), Answer("Kept.", "Bound."), "Summary.", Answer("Next.", "New."))
+    service.will(Answer(varied("Word. " * 500), "Old."), Answer("Kept.", "Bound."), "Summary.", Answer("Next.", "New."))
     async with chatting() as session:
         await result_of(session, "One")
         await result_of(session, "Two")
@@ -156,7 +157,7 @@ async def test_a_chain_lasts_through_a_resume_and_a_detour_and_ends_with_its_his
         assert kinds(service.heard(), "user")[-1].endswith(text)
         return "previous_response_id" in service.requests[-1], len(service.requests[-1]["input"])
 
-    service.will("Word. " * 500, Answer("", "Hm.", [OSLO]))
+    service.will(varied("Word. " * 500), Answer("", "Hm.", [OSLO]))
     async with chatting(weather=Weather()) as session:
         assert await items_sent(session, "One") == (False, 1)
         assert await items_sent(session, "Two") == (True, 1)

@@ -11,8 +11,8 @@ from tests.support.disk import projector_file
 from tests.support.models import tiny_model
 from tests.support.remote import PIXEL, chatting
 from tests.support.services import SERVICES
-from tests.support.sight import drawn, seeing_model, tiny_projector
-from tuffy_tui.core.errors import DownloadError, ImageRefusedError
+from tests.support.sight import drawn, tiny_projector
+from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.messages import Image, Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine import gallery
@@ -23,14 +23,6 @@ from tuffy_tui.providers.remote.faults import refusal as error_for
 from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
 
 RED, BLUE = drawn(), drawn("square", "blue")
-
-
-@pytest.fixture(scope="session")
-def smolvlm():
-    try:
-        return seeing_model()
-    except DownloadError as error:
-        pytest.skip(f"SmolVLM is not to be had: {error.cause}")
 
 
 @pytest.fixture

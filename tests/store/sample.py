@@ -82,6 +82,19 @@ _SIGHT_BODIES = [
 ]
 SIGHT = [Entry(body, f"u{n - 1}" if n else None, f"u{n}", float(n)) for n, body in enumerate(_SIGHT_BODIES)]
 
+# From format 4 on.
+WORK_BODIES = [
+    Setup("Be brief. Files: a.py", "2026-01-01", situation="Files: a.py", project="Files: a.py"),
+    Prompt("Fix a.py", (Note("file", "x = 1"),)),
+    Reply("x = 2", "Hm.", reasoning_cut="budget"),
+    entries.AutoCall(
+        ToolCall("c1", "run_shell", '{"command": "make"}'), ToolResult("c1", "run_shell", "No.", "failed")
+    ),
+    Prompt("[It fails.]", kind="feedback"),
+    entries.WorkReport(("a.py",), "make", False, True),
+]
+WORK = [Entry(body, f"w{n - 1}" if n else None, f"w{n}", float(n)) for n, body in enumerate(WORK_BODIES)]
+
 
 def fill_memory(db):
     for memory in MEMORIES:
@@ -104,6 +117,7 @@ def fill(store):
     store.replace_drafts([], [Draft("abc123", "Unsent")])
     store.write(fill_memory)
     store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), SIGHT, SIGHT[-1].id)
+    store.add_tree(SessionInfo("90b", "Work", "/somewhere", "alpha", 1.0, 1.0), WORK, WORK[-1].id)
     store.pictures.put({PICTURE.digest: PICTURE_DATA})
     store.set_state("memory:example.com", "recalled")
     store.set_state(memories.SINCE, "0.5")

@@ -17,6 +17,7 @@ from tests.store.sample import (
     TREE,
     TREE_INFO,
     UNFINISHED,
+    WORK,
 )
 from tests.store.support import add, assert_sound, chain, files_in, found, sample, sql
 from tests.support.sessions import open_store
@@ -82,7 +83,7 @@ def test_a_sample_keeps_its_memories_and_their_work_even_through_a_recovery(stor
     assert store.read(lambda db: memories.listed(db, "zoe")) == MEMORIES[:1]
     assert [chore[:2] for chore in store.read(chores.due)] == [("abc123", "summary")]
     assert [store.read(lambda db, id=id: memories.is_forgotten(db, id, 1)) for id in ("a4", "e4")] == [True, False]
-    assert ["1 fact and 2 episodes" in remark.text for remark in store.take_remarks()] == [True] * is_damaged
+    assert sum("1 fact and 2 episodes" in remark.text for remark in store.take_remarks()) == is_damaged
     assert store.state("memory:example.com") == "recalled"
 
 
@@ -100,6 +101,12 @@ def test_a_samples_pictures_and_recalled_copies_are_kept_until_they_are_deleted(
     store.delete("5ee")
     assert store.pictures.get([PICTURE.digest]) == {}
     assert_sound(store.path)
+
+
+@pytest.mark.parametrize("version", FORMATS[3:])
+def test_a_sample_keeps_what_tuffy_did_by_itself(store, version):
+    sql(sample(version))
+    assert list(store.load("90b").entries) == WORK
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):

@@ -9,7 +9,7 @@ from zipfile import ZIP_STORED, ZipFile
 
 import pytest
 
-from tests.store.sample import AGENT_BODIES
+from tests.store.sample import AGENT_BODIES, WORK_BODIES
 from tests.support.exports import (
     START,
     TOOL_USING_CHATGPT,
@@ -280,6 +280,7 @@ def with_every_kind(store):
         entries.Undone(("a",), (entries.Changed("/a", None, "0" * 64),)),
         entries.Cleared(),
         entries.Stepped(),
+        *(body for body in WORK_BODIES if isinstance(body, entries.AutoCall | entries.WorkReport)),
         entries.Unseen("local:a.gguf", ("0" * 32,)),
         Prompt("北京 \x1b[2J", (Note("date", "Today"),)),
     ]
@@ -322,8 +323,18 @@ def test_someone_elses_file_brings_its_words_and_no_powers(stores):
     saved = the_chat(mine)
     bodies = [entry.body for entry in saved.entries]
     gone = {type(entry.body).__name__ for entry in original.entries} - {type(body).__name__ for body in bodies}
-    assert gone == {"Setup", "Consent", "Changed", "Profiled", "ToolsOff", "OwnSettings", "Goal", "Judged"}
-    assert report.skipped == {"foreign": 1, "withheld": 8}
+    assert gone == {
+        "Setup",
+        "Consent",
+        "Changed",
+        "Profiled",
+        "ToolsOff",
+        "OwnSettings",
+        "Goal",
+        "Judged",
+        "WorkReport",
+    }
+    assert report.skipped == {"foreign": 1, "withheld": 9}
     assert saved.info == replace(original.info, folder="", model="", title="A title")
     assert not any(getattr(body, "reversals", ()) or getattr(body, "native", "") for body in bodies)
     assert [body.cost_usd for body in bodies if isinstance(body, entries.Charge)] == [None]

@@ -16,6 +16,7 @@ from tuffy_tui.models.install import Installer
 SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 REASONER = "HuggingFaceTB/SmolLM3-3B"
+MODELS = {"smollm2": STARTER, "smollm3": REASONER}
 _KEPT_IN = user_cache_path("tuffy-tests")
 
 CHATML = (
@@ -94,6 +95,7 @@ def generate(model, request, script=None):
         return np.ctypeslib.as_ctypes(logits)
 
     job = SimpleNamespace(report=lambda **event: reports.append(event), cancelled=False, stop_if_cancelled=list)
+    job.is_hurried = False
     with patch.object(api, "llama_get_logits_ith", true_logits if script is None else scripted_logits):
         return model.generate(request, job), reports
 

@@ -1,6 +1,7 @@
 import pytest
 from textual import events
 
+from tests.support.filler import varied
 from tests.support.server import Say
 from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
@@ -181,7 +182,7 @@ async def test_brackets_and_escapes_stay_text_everywhere(server, tiny, shelve):
 
 
 async def test_a_compaction_is_shown_live_and_ends_on_its_figures(server):
-    server.will(*["Some words to fill the window. " * 45] * 2)
+    server.will(*[varied("Some words to fill the window. " * 45)] * 2)
     server.summaries.append(summary := Say("- Counting was done.", hold=True))
     async with running(model="cramped") as user:
         await user.ask("One")
@@ -205,7 +206,7 @@ async def test_a_message_larger_than_the_window_goes_back_to_the_composer(server
 
 
 async def test_the_gauge_follows_the_draft_and_the_stream(server):
-    server.will(Say("word " * 400, hold=True))
+    server.will(Say(varied("word " * 400), hold=True))
     async with running() as user:
         await user.sees("draft 0", "~ is an estimate")
         await user.paste("x" * 360)

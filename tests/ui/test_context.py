@@ -37,7 +37,7 @@ async def test_a_summary_is_edited_and_reverted_and_what_it_stands_for_is_dimmed
         await user.ask("Next")
         await user.ask("/undo")
         await user.ask(" again")
-        assert server.sent()[2] == "Mine - They talked."
+        assert "\nMine - They talked.\n" in server.sent()[1]
     async with running(resume_latest=True) as user:
         assert dimmed(user)
         await user.ask("/summary revert")
@@ -54,7 +54,7 @@ async def test_a_pinned_message_stays_and_a_recalled_one_is_shown(server):
         await compacted(user, server)
         await user.ask("What is the gate code?")
         await user.sees("Recalled 1 passage", "/get recall")
-        assert ("Always answer in French." in server.sent()[3], "4719" in server.sent()[-1]) == (True, True)
+        assert ("Always answer in French." in server.sent()[1], "4719" in server.sent()[-1]) == (True, True)
         await user.send("/pin list")
         await user.click("Always answer in French.")
         await user.press("escape")

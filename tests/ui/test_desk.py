@@ -4,6 +4,7 @@ import re
 import shlex
 from pathlib import Path
 
+from tests.support.filler import varied
 from tests.support.server import Say, preset
 from tests.support.sessions import engines, only, open_store, saved
 from tests.support.terminal import tuffy
@@ -257,7 +258,7 @@ def limit_disk(user, pages):
 
 async def test_a_chat_that_was_left_unsaved_catches_up_by_itself(server, monkeypatch):
     monkeypatch.setattr("tuffy_tui.agent.journal._SECONDS_BETWEEN_TRIES", 0.05)
-    server.will("A1", "word " * 3000)
+    server.will("A1", varied("word " * 3000))
     async with running() as user:
         await user.ask("One")
         first = user.chat.conductor.journal
@@ -270,14 +271,14 @@ async def test_a_chat_that_was_left_unsaved_catches_up_by_itself(server, monkeyp
 
 
 async def test_a_chat_that_is_unsaved_at_the_end_goes_into_a_file_that_imports(server):
-    server.will("A1", "word " * 3000)
+    server.will("A1", varied("word " * 3000))
     async with running() as user:
         await user.ask("One")
         await limit_disk(user, 1)
         await user.ask("Two")
     (farewell,) = user.chat.conductor.runtime.farewells
     assert tuffy(*shlex.split(farewell.partition(": tuffy ")[2]))[0] == 0
-    assert [each.text for each in only(Reply, saved())] == ["A1", "word " * 3000]
+    assert [each.text for each in only(Reply, saved())] == ["A1", varied("word " * 3000)]
 
 
 async def test_no_way_into_a_saved_chat_widens_its_permissions(server, monkeypatch, tmp_path):

@@ -9,6 +9,7 @@ import numpy as np
 import psutil
 import pytest
 
+from tests.support.filler import varied
 from tests.support.server import Say
 from tests.support.sessions import until
 from tests.support.speech import install_models, words
@@ -207,7 +208,7 @@ async def test_a_spoken_question_is_answered_aloud_by_real_models(models, small_
 @pytest.mark.parametrize("ending", ["quit", "kill"])
 def test_nothing_is_left_running(settled, weather, room, server, ending):
     room.set(speed=1)
-    server.will(Say("This goes on for a long while. " * 50, hold=True))
+    server.will(Say(varied("This goes on for a long while. " * 50), hold=True))
     with Terminal(TUFFY) as terminal:
         terminal.wait_for("alpha")
         terminal.send("/voice")

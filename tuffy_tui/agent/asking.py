@@ -12,14 +12,16 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.retries import Retries
 from tuffy_tui.agent.seeing import without, without_the_refused
+from tuffy_tui.context.prompts import answer_now
 from tuffy_tui.context.sight import images_of
 from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
 from tuffy_tui.core.errors import ImageRefusedError, LimitReachedError, StaleReasoningError, TransientError, TuffyError
 from tuffy_tui.core.events import Emit, Event, Notice, Progress
-from tuffy_tui.core.messages import Request, Usage
+from tuffy_tui.core.loops import LoopDetector
+from tuffy_tui.core.messages import Message, Request, Usage
 from tuffy_tui.core.paths import open_private
 from tuffy_tui.core.text import dollars
-from tuffy_tui.providers.base import Calling, Piece, Provider
+from tuffy_tui.providers.base import Calling, EndsReasoning, Finish, Piece, Provider
 
 
 def blank_reply(provider: Provider) -> Reply:
@@ -35,7 +37,17 @@ class Asking:
         self._request = replace(request, session=exchange.journal.info.id) if provider.is_local else request
         self._emit = emit
         self._may_retry = may_retry
+        self._is_hurried = False
         self.recorder = ReplyRecorder(blank_reply(provider), self._expected_usage(tokens), provider.cost)
+
+    def answer_now(self) -> bool:
+        """End the model's reasoning. False if it is not reasoning."""
+        if not self.recorder.is_reasoning:
+            return False
+        self._is_hurried = True
+        if isinstance(self._provider, EndsReasoning):
+            self._provider.end_reasoning()
+        return True
 
     async def events(self, waiting: Progress) -> AsyncGenerator[Event, None]:
         """The reply's deltas and progress. `waiting` is reported at the start of each attempt."""
@@ -49,13 +61,17 @@ class Asking:
                 self._keep_within_cap()
                 yield waiting
                 await dump(self._exchange, self._request)
+                loops = None if isinstance(self._provider, EndsReasoning) else LoopDetector(self._request)
                 async with aclosing(self._provider.stream(self._request)) as chunks:
                     async for chunk in chunks:
                         if event := recorder.take(chunk):
                             yield event
                         if isinstance(chunk, Piece | Calling):
                             self._keep_within_cap()
-                return
+                        if loops and isinstance(chunk, Piece) and self._cuts_short(chunk, loops):
+                            break
+                if recorder.finish:
+                    return
             except TuffyError as error:
                 recorder.fail_attempt()
                 if isinstance(error, TransientError):
@@ -73,6 +89,25 @@ class Asking:
         await self._provider.learn_prices()
         spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
         await self._exchange.journal.add(*recorder.waste(), *spent, emit=self._emit)
+
+    def _cuts_short(self, piece: Piece, loops: LoopDetector) -> bool:
+        """A server cannot be told to close its reasoning, so it is asked again without, and shown what it had."""
+        recorder, request, is_looping = self.recorder, self._request, loops.is_looping_after(piece.text)
+        if not piece.is_reasoning or recorder.reasoning_cut or recorder.text:
+            if is_looping:
+                recorder.take(Finish("repeating", replace(recorder.usage, estimated=True)))
+            return is_looping
+        budget = request.sampling.over(self._provider.preset.sampling).reasoning_budget
+        why = (
+            "asked" if self._is_hurried else "budget" if budget and piece.tokens >= budget else "repeating" * is_looping
+        )
+        if why:
+            *earlier, last = request.messages
+            told = answer_now(recorder.reply().reasoning)
+            ending = [last, Message("user", told)] if last.results else [replace(last, text=f"{last.text}\n\n{told}")]
+            self._request = replace(request, messages=(*earlier, *ending), think=False, effort=None)
+            recorder.cut_reasoning(why)
+        return bool(why)
 
     def _expected_usage(self, tokens: int) -> Usage:
         """A server that cached the last request will have most of this one."""

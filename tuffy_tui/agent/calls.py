@@ -10,7 +10,7 @@ from pathlib import Path
 from tuffy_tui.agent.changes import change_of
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.permissions import Permissions
-from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.entries import AutoCall, Reply
 from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.text import encodable
@@ -45,6 +45,7 @@ class Calls:
         self._asking_seconds = 0.0
         self._is_asking = False
         self._counted: set[int] = set()
+        self._is_automatic = False
 
     def forget_repeats(self) -> None:
         self.repeats = 0
@@ -59,18 +60,24 @@ class Calls:
         self._counted.clear()
         while self._waiting:
             call = self._waiting[0]
-            self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
+            self._emit(ToolCalled(call.id, call.name, call.parsed or {}, self._is_automatic))
             if is_cut_off or self._is_steered() or self._permissions.was_refused:
                 result = _not_run(call, "cut_off" if is_cut_off else "skipped" if self._is_steered() else "held_back")
             else:
                 self._output, self._asking_seconds, self._is_asking = "", 0.0, False
                 result = await toolbox.run(call, self._job(exchange, call, room))
                 seconds = round(max(0.0, result.seconds - self._asking_seconds), 3)
-                result = self._noting_repeats(call, replace(result, seconds=seconds))
+                result = replace(result, seconds=seconds)
+                result = result if self._is_automatic else self._noting_repeats(call, result)
             await self._record(exchange, result)
 
     def expect(self, calls: Sequence[ToolCall]) -> None:
-        self._waiting = list(calls)
+        self._waiting, self._is_automatic = list(calls), False
+
+    async def run_automatically(self, exchange: Exchange, call: ToolCall) -> None:
+        """A call of Tuffy's own. It is recorded with its result, as an `AutoCall`."""
+        self._waiting, self._is_automatic = [call], True
+        await self.run(exchange, Reply(calls=(call,)), is_cut_off=False)
 
     async def settle(self, exchange: Exchange) -> None:
         """Give a result to each call that a stop has left without one."""
@@ -84,10 +91,10 @@ class Calls:
             await self._record(exchange, result)
 
     async def _record(self, exchange: Exchange, result: ToolResult) -> None:
-        del self._waiting[0]
+        call = self._waiting.pop(0)
         self._output, self.seconds = None, self.seconds + result.seconds
         self._emit(ToolFinished(result.call_id, result.name, result.text, result.error, result.outcome, result.seconds))
-        await exchange.journal.add(result, emit=self._emit)
+        await exchange.journal.add(AutoCall(call, result) if self._is_automatic else result, emit=self._emit)
 
     def _noting_repeats(self, call: ToolCall, result: ToolResult) -> ToolResult:
         key = hash((call.name, str(sorted((call.parsed or {}).items())), result.text))

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from tuffy_tui.core.entries import Changed, Entry
+from tuffy_tui.core.entries import AutoCall, Changed, Entry
 from tuffy_tui.core.messages import ToolResult
 
 
@@ -30,7 +30,7 @@ def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
     """Nor does this."""
     changes: dict[Path, list[Changed]] = {}
     last: list[Changed] = []
-    for body in (entry.body for entry in entries):
+    for body in (entry.body.result if isinstance(entry.body, AutoCall) else entry.body for entry in entries):
         if isinstance(body, Changed):
             (last := changes.setdefault(path_of(body), [])).append(body)
         elif isinstance(body, ToolResult) and last:

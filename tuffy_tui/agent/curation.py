@@ -5,11 +5,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness.opening import opening_for
 from tuffy_tui.context import repair
 from tuffy_tui.context.conversation import Said
 from tuffy_tui.context.history import UNCOMPACTED, in_force, pinned
 from tuffy_tui.context.sight import images_of
-from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply
+from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply, Setup
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Message
@@ -24,16 +25,19 @@ class Piece(NamedTuple):
 
 async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str]:
     """Its pieces, whose tokens add up to the whole, and the whole as the model or its server gets it."""
-    whole = exchange.conversation(exchange.additions_for(draft))
+    whole = exchange.conversation(await opening_for(exchange, draft, is_a_draft=True))
     bare, pins = whole.bare, pinned(exchange.journal.entries)
-    empty = replace(bare, setup=replace(whole.setup, system="", tools=()), think="default")
+    # Given no system text at all, a template may put in a long one of its own.
+    empty = replace(bare, setup=Setup(".", whole.setup.date))
     nothing, plain = await exchange.count(empty), await exchange.count(bare.in_plain_words())
 
     async def piece(title: str, text: str) -> Piece:
         tokens = await exchange.count(empty.with_only([Said("", Message("user", text))])) - nothing
         return Piece(title, max(1, tokens), text)
 
-    pieces = [Piece("System prompt", plain - nothing, whole.setup.system)]
+    project = [await piece("Files and git state", whole.setup.project)] if whole.setup.project else []
+    system = whole.setup.system.removesuffix(whole.setup.project).rstrip()
+    pieces = [Piece("System prompt", max(1, plain - nothing - sum(each.tokens for each in project)), system), *project]
     if tools := whole.setup.tools:
         described = "\n".join(f"{tool.name}: {tool.description}\n{tool.parameters}" for tool in tools)
         pieces.append(Piece(counted(len(tools), "tool"), await exchange.count(bare) - plain, described))
@@ -43,8 +47,13 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
     for said in whole.said:
         title = {"user": "You", "assistant": "Model", "tool": "Results"}[said.message.role]
         title = "Your draft" if said is whole.said[-1] else f"{title}, pinned" if said.entry in pins else title
-        if text := repair.in_plain_words(said.message).text:
-            pieces.append(await piece(title, text))
+        text = repair.in_plain_words(said.message).text
+        for note in said.prompt.notes if said.prompt else ():
+            if note.text in text:
+                text = text.replace(note.text, "", 1).lstrip("\n")
+                pieces.append(await piece("Tuffy: a file" if note.kind == "file" else "Tuffy", note.text))
+        if text:
+            pieces.append(await piece("Tuffy" if said.prompt and said.prompt.is_automatic else title, text))
         if shown := [image for image, fate in islice(fates, len(images_of([said.message]))) if fate == "shown"]:
             message = Message("user", images=tuple(shown))
             tokens = await exchange.count(empty.with_only([Said("", message)])) - nothing

@@ -18,6 +18,7 @@ from tuffy_tui.context.history import in_force
 from tuffy_tui.context.summary import instruction_for, without_loose_end
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.errors import ProviderError
+from tuffy_tui.core.events import TextWasReasoning
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Finish, Piece, Reading
@@ -101,6 +102,8 @@ class EarlySummary:
                     self.tokens_read, self.tokens_cached = chunk.total, chunk.cached
                 elif isinstance(chunk, Piece) and chunk.is_reasoning:
                     self.needs_reasoning, before = True, -chunk.tokens
+                elif isinstance(chunk, TextWasReasoning):
+                    added = ""
                 elif isinstance(chunk, Piece):
                     added += chunk.text
                     self.text = start + ("" if added[:1] in " \n.,;:!?" else gap) + added

@@ -25,6 +25,9 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
     if stop == "filtered":
         remedy = "Put it another way, or pick another model."
         return replace(reply, outcome="failed", problem="The service's content filter stopped this.", remedy=remedy)
+    if stop == "repeating":
+        remedy = "/retry asks again. A higher temperature or repeat_penalty may help."
+        return replace(reply, outcome="limit", problem="Stopped: the model was repeating itself.", remedy=remedy)
     if stop != "end":
         limit = "The context window filled up" if stop == "window" else "The limit on output was reached"
         if has_answer:

@@ -31,6 +31,9 @@ class Exchange:
         """It shrinks when a server turns out to have a smaller window."""
         return Budget(self.provider.window, self.runtime.settings.compaction, self.provider.preset.sampling.max_tokens)
 
+    def can_use(self, tool: str) -> bool:
+        return any(each.spec.name == tool for each in self.outfit.usable(self.provider))
+
     def unrecorded_switch(self) -> list[Switch]:
         """A switch counts once the chat has begun, and also when it is resumed on another model."""
         has_switched = self.journal.has_begun and self.journal.info.model != encodable(self.provider.id)
@@ -80,9 +83,10 @@ class Exchange:
 
     async def measure(self, draft: str) -> ContextUse:
         """Each source counts as what it adds to the request, so the parts add up to the true total."""
-        *additions, prompt = self.additions_for("")
-        assert isinstance(prompt, Prompt)
-        whole, budget = self.conversation([*additions, prompt]), self.budget
+        from tuffy_tui.agent.harness.opening import opening_for  # Not needed for the first frame.
+
+        budget = self.budget
+        whole = self.conversation(await opening_for(self, "", is_a_draft=True))
         bare = whole.bare
         system = await self.count(bare)
         tools = system - await self.count(bare.in_plain_words()) if bare.setup.tools else 0
@@ -90,7 +94,9 @@ class Exchange:
         so_far = await self.count(whole)
         # Of a draft that is far too large, only the start is counted: the engine's counts wait for each other.
         start = draft[: MOST_CHARACTERS_PER_TOKEN * budget.window]
-        total = await self.count(self.conversation([*additions, replace(prompt, text=start)])) if draft else so_far
+        total = (
+            await self.count(self.conversation(await opening_for(self, start, is_a_draft=True))) if draft else so_far
+        )
         parts = (
             system - tools,
             summarised - system,

@@ -29,12 +29,13 @@ def read_verdict(text: str) -> Judged:
     return Judged("met" if is_met else "unmet", one_line(match[2].rstrip('"}` \n'), 400) or "No reason was given.")
 
 
-async def judge(chat: Exchange, criteria: str, reply: str, emit: Emit) -> Judged:
+async def judge(chat: Exchange, criteria: str, reply: str, evidence: str, emit: Emit) -> Judged:
     runtime = chat.runtime
     try:
         provider = await runtime.helper(runtime.settings.goal_model, emit) or chat.provider
         await require_consent(chat.journal, provider, runtime.confirm, emit)
-        messages = (Message("system", JUDGE), Message("user", verdict_request(criteria, reply, provider.window)))
+        question = verdict_request(criteria, reply, evidence, provider.window)
+        messages = (Message("system", JUDGE), Message("user", question))
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS) if provider.is_local else Sampling(max_tokens=_REMOTE_TOKENS)
         think = False if provider.is_local else None
         request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True, grammar=VERDICT_GRAMMAR)

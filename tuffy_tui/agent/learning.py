@@ -147,9 +147,7 @@ async def _ask(chat: Exchange, messages: Sequence[Message], grammar: str, tokens
     if (size := await provider.count(request)) + tokens > provider.window:
         raise _NotNowError
     if provider.is_local:
-        request = replace(
-            request, sampling=Sampling(0, max_tokens=tokens), think=False, grammar=grammar, may_call=False
-        )
+        request = replace(request, sampling=Sampling(0, max_tokens=tokens), grammar=grammar, may_call=False)
         async with aclosing(provider.stream(replace(request, is_aside=True, is_background=True))) as chunks:
             return "".join([each.text async for each in chunks if isinstance(each, Piece) and not each.is_reasoning])
     request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))

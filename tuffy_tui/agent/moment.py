@@ -77,7 +77,7 @@ class Moment:
         request = whole.with_only([*said, rubric]).request()
         if provider.is_local:
             sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
-            request = replace(request, sampling=sampling, think=False, grammar=GRAMMAR, is_aside=not other)
+            request = replace(request, sampling=sampling, grammar=GRAMMAR, is_aside=not other)
         else:
             request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
         asking = Asking(judge, request, await provider.count(request), self._emit, may_retry=False)

@@ -76,7 +76,8 @@ class Outfit:
     def briefing(self, provider: Provider) -> Briefing:
         runtime, profile = self._runtime, self.profile
         persona = (profile and profile.prompt) or runtime.workspace.persona or runtime.settings.system_prompt or ""
-        return Briefing(provider.name, runtime.folder, persona, self._instructions(provider)[0])
+        project = runtime.overview if any(tool.spec.name == "list_files" for tool in self.usable(provider)) else None
+        return Briefing(provider.name, runtime.folder, persona, self._instructions(provider)[0], project)
 
     def cuts(self, provider: Provider) -> list[Notice]:
         return [Notice(text, level="warning") for text in self._instructions(provider)[1]]

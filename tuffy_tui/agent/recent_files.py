@@ -9,6 +9,7 @@ from pathlib import Path
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.history import in_force
+from tuffy_tui.context.prompts import files_shown_in
 from tuffy_tui.core.entries import Compaction, Entry, FileCopy, Reply
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import decode_file, encodable
@@ -27,7 +28,8 @@ async def with_recent_files(
     places = {entry.id: place for place, entry in enumerate(entries)}
     old = in_force(entries)
     start, end = places.get(old.through, -1) + 1, places.get(plan.through, -1) + 1
-    paths = [*_paths(entries[start:end], _FILE_TOOLS), *(file.path for file in old.files)]
+    paths = [*_paths(entries[start:end], _FILE_TOOLS), *reversed(files_shown_in(entries[start:end]))]
+    paths += [file.path for file in old.files]
     still_seen = _paths(entries[max(end, places.get(plan.cleared_through, -1) + 1) :], ("read_file", "write_file"))
     most = min(await size(plan) + budget.files, budget.aim)
     for copy in await asyncio.to_thread(_copies, exchange.runtime, paths, still_seen, budget.files * _BYTES_PER_TOKEN):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from tuffy_tui.core.entries import Charge, Reply
-from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta
+from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.providers.base import Accepted, Calling, Chunk, Finish, Looking, Piece, Reading
 
@@ -20,6 +20,7 @@ class ReplyRecorder:
         self.usage = expected
         self.finish: Finish | None = None
         self.changes = 0
+        self.reasoning_cut = ""
         self._blank = blank
         self._expected = expected
         self._price = price
@@ -77,9 +78,23 @@ class ReplyRecorder:
                 return TextDelta(text)
             case Finish():
                 self.finish, self.usage = chunk, chunk.usage
-            case Notice():
+                self.reasoning_cut = self.reasoning_cut or chunk.reasoning_cut
+            case TextWasReasoning():
+                self.changes += 1
+                self._reasoning, self._text, self._reasoned_until = [*self._reasoning, *self._text], [], self._last
+                return chunk
+            case Notice() | Progress():
                 return chunk
         return None
+
+    def cut_reasoning(self, why: str) -> None:
+        """The request is given up and charged for. Its reasoning stays, and another request brings the answer."""
+        self._discarded.append(replace(self.usage, estimated=True))
+        self.reasoning_cut, self.usage = why, self._expected
+
+    @property
+    def is_reasoning(self) -> bool:
+        return bool(self._reasoning) and self._reasoned_until == self._last and not self.finish
 
     @property
     def text(self) -> str:
@@ -109,10 +124,12 @@ class ReplyRecorder:
         finish, thought = self.finish, (self._reasoned_until or 0) - (self._first or 0)
         # A native form that ends in half a call or half a thought would be refused.
         is_whole = finish and (finish.stop == "end" or not finish.calls)
+        reasoning = "".join(self._reasoning)
         return replace(
             self._blank,
             text=self.text if finish else max(self.text, self._longest_discarded, key=len),
-            reasoning="".join(self._reasoning),
+            reasoning="" if reasoning == self.text else reasoning,
+            reasoning_cut=self.reasoning_cut,
             usage=self.usage,
             seconds=round(time.monotonic() - self._started, 3),
             first_token_seconds=self.first_token_seconds,

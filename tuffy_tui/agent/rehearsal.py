@@ -1,6 +1,7 @@
 """Going through what sending a draft would do, on a copy of the history, to learn what the model would be asked."""
 
 from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness.opening import opening_for
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.room import check_message_fits
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN
@@ -22,7 +23,8 @@ class _Copy(Journal):
 async def as_if_sent(chat: Exchange, draft: str) -> Exchange:
     """A draft that would be refused for its size counts as empty."""
     exchange = Exchange(chat.runtime, _Copy(chat.journal), chat.provider)
-    opening = exchange.additions_for(draft if len(draft) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window else "")
+    is_sendable = len(draft) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window
+    opening = await opening_for(exchange, draft if is_sendable else "", is_a_draft=True)
     try:
         await check_message_fits(exchange, exchange.conversation(opening))
     except ContextOverflowError:

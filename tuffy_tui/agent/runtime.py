@@ -1,6 +1,7 @@
 """What one chat runs with: its settings, its folder and its model."""
 
 import asyncio
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -48,6 +49,7 @@ class Runtime:
         self.store, self.lock = commons.store, commons.lock
         self.early_summary: EarlySummary | None = None
         self.standing_notes: tuple[Note, ...] = ()  # They ride on each new message.
+        self.overview, self.overview_time = "", -math.inf  # The folder's files and git state.
         self.calendar = Calendar()
         self.farewells = commons.farewells
         self.album = commons.album
@@ -56,7 +58,7 @@ class Runtime:
         self.choose: Callable[[str, str, Sequence[str]], Awaitable[str | None]] | None = None
         self.settings = Settings()
         self.own = own_settings.of_launch(launch)
-        self.slot = ModelSlot(self._provider_for)
+        self.slot = ModelSlot(self.provider_for)
         self.toolbox = Toolbox(builtin_tools())
         self.workspace = Workspace()
         self.is_trusted = True
@@ -197,7 +199,7 @@ class Runtime:
         """A model with a job of its own beside the chat's, loaded on first use. `None` if the chat's will do."""
         if not wanted:
             return None
-        provider = self._site.helpers.get(wanted) or await self._provider_for(wanted, as_helper=True)
+        provider = self._site.helpers.get(wanted) or await self.provider_for(wanted, as_helper=True)
         if self.slot.provider and provider.id == self.slot.provider.id:
             return None
         if not provider.is_ready:
@@ -231,7 +233,7 @@ class Runtime:
             raise UsageError(cause, "To agree to that, add --allow-remote (in Python, allow_remote=True).")
         return True
 
-    async def _provider_for(self, wanted: str, *, as_helper: bool = False) -> Provider:
+    async def provider_for(self, wanted: str, *, as_helper: bool = False) -> Provider:
         listed, current = self.directory.listings, None if as_helper else self.slot.provider
 
         def make() -> Provider:

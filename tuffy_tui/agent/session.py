@@ -180,6 +180,11 @@ class AgentSession:
             return True
         return False
 
+    def answer_now(self) -> bool:
+        """End the model's reasoning, so that it goes on to its answer. False if it is not reasoning."""
+        asking = self._task.turn.asking if self._task and self._task.turn else None
+        return bool(asking and asking.answer_now())
+
     async def _run_task(self, text: str | None, goal: str) -> AsyncGenerator[Event, None]:
         from tuffy_tui.agent.task import Task  # Not needed for the first frame.
 
@@ -230,6 +235,14 @@ class AgentSession:
                 await self._journal.add(*switch, emit=emit)
 
         return await self._perform(run, self._raise_or_remeasure)
+
+    async def check_model(self, model: str, on_event: Emit | None = None) -> None:
+        """Private to Tuffy. Try a model on a few requests, which are no part of the chat, and tell what works."""
+        from tuffy_tui.agent.model_check import report_check
+
+        await self._perform(
+            lambda: report_check(self._runtime, model, self._filtered(on_event)), self._raise_or_remeasure
+        )
 
     async def compact(self, on_event: Emit | None = None, *, focus: str = "") -> Compacted | None:
         """Summarise the older turns now, with an eye to `focus`. `None` if that was cancelled or would gain nothing."""

@@ -22,8 +22,8 @@ def summary_request(exchange: Exchange, conversation: Conversation, tokens: int,
     request = replace(conversation.request(), sampling=sampling)
     if not exchange.provider.is_local:  # A server may refuse the rest, or drop its cache for it.
         return request
-    sampling = replace(sampling, temperature=_TEMPERATURE, repeat_penalty=_REPEAT_PENALTY)
-    return replace(request, sampling=sampling, think=False, may_call=False)
+    sampling = replace(sampling, temperature=_TEMPERATURE, repeat_penalty=_REPEAT_PENALTY, reasoning_budget=0)
+    return replace(request, sampling=sampling, may_call=False)
 
 
 def summariser_for(exchange: Exchange, most: int, emit: Emit, show: Callable[[str], None]) -> Summariser:

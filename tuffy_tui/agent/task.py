@@ -13,6 +13,8 @@ from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.endings import ended, verdict
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.goals import judge
+from tuffy_tui.agent.harness.follow_up import FollowUp
+from tuffy_tui.agent.harness.opening import opening_for
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.ledger import totals_of
 from tuffy_tui.agent.moment import Moment
@@ -22,14 +24,15 @@ from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
 from tuffy_tui.context.history import open_goal
-from tuffy_tui.context.prompts import goal_note, nudge_towards
+from tuffy_tui.context.prompts import auto_notes, goal_note, nudge_towards
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Setup
+from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Setup, WorkReport
 from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
-from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, ToolFinished
+from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, SentBack, ToolFinished
 from tuffy_tui.core.messages import StopReason
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.text import one_line
+from tuffy_tui.core.tool_text import work_line
 
 _MOST_IDLE_TURNS = 3
 
@@ -50,27 +53,44 @@ class Task:
         self._is_answered = False
         self._is_a_retry = False
         self._warnings: list[str] = []
+        self._follow_up: tuple[FollowUp, Exchange] | None = None
+        self._ending: asyncio.Task[None] | None = None
 
     async def run(self, text: str | None, goal: str, on_resized: Callable[[], Awaitable[None]]) -> None:
         """With no `text`, the last question is asked again."""
         self._started = self._turn_started = time.monotonic()
         exchange, opening = await self._accept(text, goal)
         moment, idle = Moment(exchange, room := RoomMaker(exchange, self._emit), self._emit), 0
+        follow_up = FollowUp(exchange, self._calls, len(self._journal.entries))
+        self._follow_up = follow_up, exchange
         while True:
             room.has_given_up = False
             self._calls.forget_repeats()
             turn = self.turn = Turn(exchange, self._calls, self._pace, room, moment, self._emit)
             await turn.run(opening, self.steers, on_resized)
-            if not (criteria := open_goal(self._journal.entries)) and not exchange.budget.settings.judge:
+            criteria = open_goal(self._journal.entries)
+            has_follow_up = bool(turn.recorder and follow_up.may_have_work(turn.recorder.text))
+            if not (criteria or has_follow_up or exchange.budget.settings.judge):
                 return
-            await self._end_turn(None, time.monotonic())
+            self._ending = asyncio.create_task(self._end_turn(None, time.monotonic()))
+            await asyncio.shield(self._ending)  # A cancel must not cost the reply.
+            if self._reply.outcome != "completed" and not (has_follow_up and self._stop == "repeating"):
+                return
+            may_send_back = self._pace.requests < self._pace.limits.max_turns and not self.steers
+            if has_follow_up and (prompt := await follow_up.after(self._reply.text, may_send_back=may_send_back)):
+                self._emit(SentBack(prompt.kind, prompt.text))
+                opening, self._turn_started = [prompt], time.monotonic()
+                continue
             if self._reply.outcome != "completed":
                 return
             if not criteria:
                 self._is_answered = True
                 await moment.seize(within_turn=False)
                 return
-            judged = await judge(exchange, criteria, self._reply.text, self._emit)
+            work = await follow_up.work()
+            judged = await judge(exchange, criteria, self._reply.text, work.evidence(), self._emit)
+            if judged.verdict == "met" and work.report.check_passed is False:
+                judged = Judged("unmet", f"`{work.report.check}` fails.")
             if open_goal(self._journal.entries) != criteria:  # It was cleared meanwhile.
                 return
             await self._record(judged)
@@ -82,23 +102,32 @@ class Task:
             if (idle := 0 if turn.steps or self.steers else idle + 1) >= _MOST_IDLE_TURNS:
                 raise _paused(f"The model did no work with its tools for {idle} turns.")
             typed, self.steers[:] = [Prompt(each, kind="steer") for each in self.steers], []
-            opening = [*typed, Prompt(nudge_towards(criteria, judged.reason), kind="goal")]
+            opening = [
+                *typed,
+                Prompt(nudge_towards(criteria, judged.reason), tuple(auto_notes(self._journal.entries)), "goal"),
+            ]
             self._turn_started = time.monotonic()
 
     async def conclude(self, error: BaseException | None) -> Result:
         now = time.monotonic()
         if isinstance(error, Exception) and not isinstance(error, TuffyError):
             error = await asyncio.to_thread(report_bug, error, self._runtime.paths)
+        if self._ending:
+            await self._ending
         if self._is_answered:  # Only the tidying up afterwards was stopped.
             error = None
         elif self.turn:
             await self._end_turn(error, now)
         elif error:  # Before the first turn, or between two.
             self._reply = ended(self._reply, None, error)
-            last = self._journal.entries[-1].body if self.first_entry is not None else None
+            is_at_a_goal = self.first_entry is not None and open_goal(self._journal.entries)
+            last = self._journal.entries[-1].body if is_at_a_goal else None
             if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
                 await self._record(Judged("paused", error.cause))
+        work = await self._report_work()
         result = self._report(error, now)
+        if work:
+            result = replace(result, check=work.check, check_passed=work.check_passed, work_report=work_line(work))
         if self._is_a_retry:
             await give_up_retry(self._journal, self._emit)
         return result
@@ -115,7 +144,7 @@ class Task:
             await require_consent(self._journal, provider, self._runtime.confirm, self._emit)
             await ask_again(self._journal, place, self._emit)
             self._is_a_retry = True
-        *opening, prompt = exchange.additions_for(text or "")
+        *opening, prompt = await opening_for(exchange, text or "")
         assert isinstance(prompt, Prompt)
         if text is not None:
             opening += [replace(prompt, notes=(*prompt.notes, goal_note(goal, text))), Goal(goal)] if goal else [prompt]
@@ -133,6 +162,15 @@ class Task:
         self._stop = turn.stop
         has_goal = bool(open_goal(self._journal.entries))
         self._reply = await turn.end(error, now - self._turn_started, may_be_silent=has_goal)
+
+    async def _report_work(self) -> WorkReport | None:
+        if not self._follow_up:
+            return None
+        follow_up, exchange = self._follow_up
+        await self._calls.settle(exchange)  # A stop may have come during a call of Tuffy's own.
+        if report := await follow_up.report():
+            await self._journal.add(report, emit=self._emit)
+        return report
 
     async def _record(self, judged: Judged) -> None:
         self._emit(GoalJudged(judged.verdict, judged.reason))

@@ -74,7 +74,7 @@ def _request(exchange: Exchange) -> Request:
         whole, question = exchange.conversation(), TITLE_OF_A_TEXT + "\n\n".join(excerpts)[:_LOCAL_EXCERPT]
         request = whole.with_only([*whole.said, Said("", Message("user", question))]).request()
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
-        request = replace(request, sampling=sampling, think=False, grammar=TITLE_GRAMMAR, may_call=False)
+        request = replace(request, sampling=sampling, grammar=TITLE_GRAMMAR, may_call=False)
         return replace(request, is_aside=True, is_background=True)
     text = "\n\n".join(["A chat starts like this:", *excerpts, TITLE_INSTRUCTION])
     messages = (Message("system", "You give chats their titles."), Message("user", text))

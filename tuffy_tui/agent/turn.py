@@ -10,24 +10,30 @@ from tuffy_tui.agent.asking import Asking, blank_reply
 from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness.fences import printed_calls
 from tuffy_tui.agent.moment import Moment
 from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recall import attach_what_matches
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.room import RoomMaker
+from tuffy_tui.context.prompts import ASKS_FOR_CODE
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
 from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
 from tuffy_tui.core.events import Emit, Notice, Progress
-from tuffy_tui.core.messages import StopReason
+from tuffy_tui.core.messages import Request, StopReason
+from tuffy_tui.core.tool_cues import likely_tools
 from tuffy_tui.tools.index import LOAD_TOOLS
 
 _SECONDS_BETWEEN_SAVES = 0.4
+_NEEDLESS_WITH_THE_FILE = ("read_file", "edit_file", "write_file", "search_files", "list_files")
 
 
 class Turn:
     def __init__(
         self, exchange: Exchange, calls: Calls, pace: Pace, room: RoomMaker, moment: Moment, emit: Emit
     ) -> None:
+        self.asking: Asking | None = None
         self.recorder: ReplyRecorder | None = None
         self.stop: StopReason | None = None
         self.steps = 0
@@ -100,8 +106,9 @@ class Turn:
     async def _ask(self) -> Reply:
         exchange, provider = self._exchange, self._exchange.provider
         # A small model that has begun to repeat itself will not stop unless it has to answer.
-        request = replace(exchange.conversation().request(), may_call=self._calls.repeats < 2)
-        asking = Asking(exchange, request, await provider.count(request), self._emit)
+        request = replace((whole := exchange.conversation()).request(), may_call=self._calls.repeats < 2)
+        tokens, request = await provider.count(request), self._guided(request, whole.said[-1].prompt)
+        asking = self.asking = Asking(exchange, request, tokens, self._emit)
         self.recorder, self.stop, self._pace.was_asked = asking.recorder, None, True
         saver, started = asyncio.create_task(self._keep_saving(asking.recorder)), time.monotonic()
         try:
@@ -114,7 +121,22 @@ class Turn:
         assert asking.recorder.finish
         self.stop = asking.recorder.finish.stop
         await provider.learn_prices()
-        return asking.recorder.reply()
+        reply = asking.recorder.reply()
+        may_call = self.stop == "end" and request.may_call and not reply.calls
+        if may_call and (calls := printed_calls(reply.text, [tool.name for tool in request.tools])):
+            return replace(reply, text="", calls=calls, native="")
+        return reply
+
+    def _guided(self, request: Request, prompt: Prompt | None) -> Request:
+        """With what helps a local model to decide about calling a tool for a new message."""
+        if not (prompt and self._exchange.provider.is_local):
+            return request
+        if prompt.kind == "feedback" and any(each in prompt.text for each in ASKS_FOR_CODE):
+            return replace(request, may_call=False, ends_after_code=True)
+        attached, typed = split(prompt.text)
+        has_files = bool(attached) or any(note.kind == "file" for note in prompt.notes)
+        likely = tuple(name for name in likely_tools(typed) if not (has_files and name in _NEEDLESS_WITH_THE_FILE))
+        return request if prompt.is_automatic else replace(request, likely_tools=likely)
 
     def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:

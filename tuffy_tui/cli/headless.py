@@ -15,7 +15,7 @@ from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
-from tuffy_tui.core.attachments import joined, split
+from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.launch import Launch
@@ -62,8 +62,10 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
         piped = (text_of(data) or decode_file(data)).strip("\n")
         if "\0" in piped:
             raise UsageError("The piped input is not text.", "Convert it to text first.")
-    text = "\n\n".join(part for part in (piped, prompt) if part.strip())
-    if not text and not may_be_empty:
+    # As an attachment, piped text is material. Tuffy takes no command or path from it, as it does from a request.
+    has_both = piped.strip() and prompt.strip()
+    text = joined([Attachment("paste", "", piped)], prompt) if has_both else piped if piped.strip() else prompt
+    if not text.strip() and not may_be_empty:
         raise UsageError("The message is empty.", "Give -p some text, or pipe some in.")
     return text
 

@@ -16,13 +16,15 @@ from tuffy_tui.core.events import (
     ReasoningDelta,
     Result,
     Retry,
+    SentBack,
     TextDelta,
+    TextWasReasoning,
     ToolCalled,
     ToolFinished,
     ToolOutput,
 )
 from tuffy_tui.core.text import one_line, printable
-from tuffy_tui.core.tool_text import verb_and_subject
+from tuffy_tui.core.tool_text import SENT_BACK, verb_and_subject
 
 
 def print_json(event: Event) -> None:
@@ -62,6 +64,14 @@ class PlainPrinter:
             case ReasoningDelta(text) if self._verbose:
                 print(printable(text), end="", file=sys.stderr, flush=True)
                 self._is_mid_reasoning = True
+            case TextWasReasoning():
+                was_written, self._held = bool(self._written), ""
+                self._end_reply()
+                if was_written:
+                    self._tell("That was the model's reasoning. Its answer:")
+            case SentBack():
+                self._end_reply()
+                self._tell(f"· {SENT_BACK[event.reason]}")
             case Notice():
                 self._tell(f"{event.text} {event.remedy}")
             case Retry():
@@ -69,8 +79,12 @@ class PlainPrinter:
                 self._rewritten = "" if self._written else None
                 self._tell(f"{event.reason} Retry {event.attempt}/{event.max_retries} in {math.ceil(event.seconds)}s.")
             case ToolCalled():
+                if event.is_automatic:  # What is held was the answer, which the result brings.
+                    self._held = ""
                 self._end_reply()
-                self._tell(f"· {' '.join(verb_and_subject(event.name, event.arguments))}")
+                self._tell(
+                    f"· {' '.join(verb_and_subject(event.name, event.arguments))}{' (by Tuffy)' * event.is_automatic}"
+                )
             case ToolOutput(_, text) if self._verbose:
                 print(printable(text), end="", file=sys.stderr, flush=True)
             case ToolFinished() if event.error:
@@ -88,6 +102,8 @@ class PlainPrinter:
                 if event.error:
                     go_on = f"tuffy --resume {event.session} -p continue"
                     self._tell(f"tuffy: {event.error} {event.remedy}".replace('Send "continue"', f"Run `{go_on}`"))
+                if event.work_report:
+                    self._tell(event.work_report)
 
     def _end_reply(self) -> None:
         self._write("\n" * self._is_mid_line)

@@ -10,7 +10,9 @@ from tuffy_tui.core.events import (
     ReasoningDelta,
     Result,
     Retry,
+    SentBack,
     TextDelta,
+    TextWasReasoning,
     ToolCalled,
     ToolFinished,
 )
@@ -35,10 +37,14 @@ def event_record(event: Event) -> Record | None:
             return {"type": "text", "text": text}
         case ReasoningDelta(text):
             return {"type": "reasoning", "text": text}
+        case TextWasReasoning():
+            return {"type": "text_was_reasoning"}
+        case SentBack():
+            return {"type": "sent_back", **_fields(event, "reason text")}
         case Notice():
             return {"type": "notice", **_fields(event, "level text remedy")}
         case ToolCalled():
-            return {"type": "tool_call", **_fields(event, "id name arguments")}
+            return {"type": "tool_call", **_fields(event, "id name arguments is_automatic")}
         case ToolFinished():
             return {"type": "tool_result", **_fields(event, "id name text error outcome seconds")}
         case GoalJudged():
@@ -58,7 +64,7 @@ def event_record(event: Event) -> Record | None:
                 "usage": _fields(event.usage, _USAGE),
                 **_fields(event, "cost_usd seconds first_token_seconds"),
                 **_fields(event, "summary modified_files commands warnings requests longest_tool_streak limit count"),
-                **_fields(event, "model_seconds tool_seconds"),
+                **_fields(event, "model_seconds tool_seconds check check_passed work_report"),
                 "totals": {
                     **_fields(event.totals, "turns mean_turn_seconds longest_turn_seconds"),
                     "usage": _fields(event.totals.usage, _USAGE),

@@ -10,12 +10,13 @@ from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
 from tuffy_tui.context.sight import IN_ITS_PLACE, Sight, last_picture_in, text_and_images
-from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
+from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Note, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
 from tuffy_tui.core.presets import EFFORTS
 
-_SUMMARY_ASKED = "Summarise our conversation so far."
+_SUMMARY = "[Tuffy's notes on the earlier part of this chat. They are background, and need no answer:]"
+_AFTER_SUMMARY = "[End of the notes.]"
 # Its answer may be gone, and bare it would read as part of the next request.
 _PINNED, _AFTER_PINNED = "[Pinned from earlier. Keep it in mind, but do not answer it again:]", "[End of the pin.]"
 
@@ -59,10 +60,8 @@ class Conversation:
 
     def request(self) -> Request:
         """One system message, then roles that alternate from user to user or results, which every template accepts."""
-        messages = [Message("system", self.setup.system), Message("user", _SUMMARY_ASKED if self.summary else "")]
-        if self.summary:
-            # A turn of its own: inside the user's message, a small model takes it for a format to answer in.
-            messages += [Message("assistant", self.summary), *[Message("user", self.files)] * bool(self.files)]
+        notes = _joined(f"{_SUMMARY}\n{self.summary}", self.files, _AFTER_SUMMARY) if self.summary else ""
+        messages = [Message("system", self.setup.system), Message("user", notes)]
         for said in self.sight.applied(self.messages()):
             message, last = said if self.setup.tools else repair.in_plain_words(said), messages[-1]
             if message.role == last.role:
@@ -71,7 +70,7 @@ class Conversation:
             else:
                 messages.append(message)
         if len(messages) > 2 and not (messages[1].text or messages[1].images):
-            messages[1] = Message("user", "(The start of this chat is left out.)")
+            messages[1] = Message("user", "[The start of this chat is left out.]")
         written = messages.pop().text if self.said and self.said[-1].is_unfinished else ""
         if messages[-1].role == "assistant":
             messages.append(Message("user"))
@@ -91,6 +90,12 @@ class Conversation:
 
 def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _resent_notes(first: Prompt, again: Prompt) -> tuple[Note, ...]:
+    """A file that went with the first is not attached again, so it has to stay."""
+    files = (note for note in first.notes if note.kind == "file" and note not in again.notes)
+    return (*files, *again.notes) if again.notes else first.notes
 
 
 def conversation_of(entries: Sequence[Entry], origin: str, sight: Sight | None = None) -> Conversation:
@@ -152,7 +157,7 @@ class _Reader:
                     said.append(Said(entry.id, Message("user", text, images=images), is_only_an_image=True))
                 case Prompt():
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
-                        body = replace(body, notes=body.notes or unanswered.notes)
+                        body = replace(body, notes=_resent_notes(unanswered, body))
                         said.pop()
                     said.append(Said(entry.id, self._message_of(body, place, entry.id), body))
                     unanswered = body if place >= self._start else None

@@ -6,7 +6,8 @@ from itertools import takewhile
 
 from tuffy_tui.context.history import in_context, latest
 from tuffy_tui.context.system_prompt import Briefing, situation, system_prompt
-from tuffy_tui.core.entries import Entry, Note, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.attachments import Attachment, joined, split
+from tuffy_tui.core.entries import AutoCall, Entry, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.messages import ToolResult, ToolSpec
 from tuffy_tui.core.text import one_line
 
@@ -20,7 +21,18 @@ root ::= "Title: \"" word (" " word){0,7} "\""
 word ::= [^\n"*#`:<> ]{1,20}
 """
 CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
+# In turn, since a small model that is asked the same thing twice writes the same code twice.
+ASKS_FOR_CODE = (
+    "Say in a sentence what is wrong, then give the whole corrected function in a code block.",
+    "Forget the old code. Write the function again from scratch, in a different and simple way, in a code block.",
+)
+NUDGE_TO_ACT = "[Tuffy: nothing has been done yet. You have tools that work. Use one now, or give your final answer.]"
+NUDGE_TO_EDIT = (
+    "[Tuffy: no file has changed yet. Make the change now: call edit_file, or reply with the whole new function or "
+    "file in a code block, which is applied for you.]"
+)
 _MOST_ERRORS_TOLD = 3
+_OUTPUT_TOLD, _REASONING_TOLD = 1500, 6000
 
 
 def summary_instruction(words: int, focus: str) -> str:
@@ -39,13 +51,16 @@ def entries_for_prompt(
     """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
     day, setup = today.isoformat(), latest(Setup, entries)
     added: list[Setup | Prompt] = []
-    joined: list[str] = []
+    new_tools: list[str] = []
+    if setup and setup.tools and f"{briefing.folder}. " in setup.situation:  # A newer overview would break the cache.
+        briefing = briefing._replace(project=briefing.project if briefing.project is None else setup.project)
 
     def setup_on(day: str) -> Setup:
-        return Setup(system_prompt(briefing, day, has_tools=bool(tools)), day, tools, situation(briefing, day))
+        system = system_prompt(briefing, day, has_tools=bool(tools))
+        return Setup(system, day, tools, situation(briefing, day), briefing.project or "")
 
     if setup is None or setup != setup_on(setup.date):
-        joined = [tool.name for tool in tools if setup and setup.tools and tool.name not in _names(setup)]
+        new_tools = [tool.name for tool in tools if setup and setup.tools and tool.name not in _names(setup)]
         setup = setup_on(setup.date if setup else day)  # So that a switch back meets its snapshot on any day.
         added.append(setup)
     date_note = Note("date", f"[Today is {day}.]")
@@ -56,7 +71,8 @@ def entries_for_prompt(
     model = briefing.model
     switched = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
     notes = [Note("switch", switched)] * has_switched + [date_note] * (not knows_the_date)
-    notes += [Note("tools", f"[New tools: {', '.join(joined)}.]")] * bool(joined) + _trouble_notes(entries)
+    notes += [Note("tools", f"[New tools: {', '.join(new_tools)}.]")] * bool(new_tools)
+    notes += _trouble_notes(entries) + auto_notes(entries)
     return [*added, Prompt(text, tuple(notes), "continue" * (text == CONTINUE))]
 
 
@@ -79,6 +95,47 @@ def _trouble_notes(entries: Sequence[Entry]) -> list[Note]:
     return [Note("trouble", f"[Your last turn did not finish: {why.rstrip('.')}.{''.join(told)}]")]
 
 
+def auto_notes(entries: Sequence[Entry]) -> list[Note]:
+    """What Tuffy has done by itself since the last message."""
+    since = takewhile(lambda body: not isinstance(body, Prompt), (entry.body for entry in reversed(entries)))
+    return [Note("auto", _told(body)) for body in since if isinstance(body, AutoCall)][::-1]
+
+
+def _told(done: AutoCall) -> str:
+    arguments, result = done.call.parsed or {}, done.result
+    if "path" in arguments:
+        how = "could not put" if result.error else "put"
+        return f"[Tuffy {how} your code into {arguments['path']}.{f' {result.text}' * bool(result.error)}]"
+    output = result.text if len(result.text) <= _OUTPUT_TOLD else f"…{result.text[-_OUTPUT_TOLD:]}"
+    return f"[Tuffy ran `{arguments.get('command')}`" + (
+        f", and got:]\n{output}" if result.error else ", which passed.]"
+    )
+
+
+def file_note(file: Attachment) -> Note:
+    return Note("file", joined([file], ""))
+
+
+def files_shown_in(entries: Sequence[Entry]) -> list[str]:
+    """The names of those that the user attached, or Tuffy did."""
+    prompts = [entry.body for entry in entries if isinstance(entry.body, Prompt)]
+    texts = (
+        text for each in prompts for text in (each.text, *(note.text for note in each.notes if note.kind == "file"))
+    )
+    return [attachment.name for text in texts for attachment in split(text)[0] if attachment.kind == "file"]
+
+
+def feedback(problem: str, failed_check: str, retry: int, *, needs_code: bool) -> str:
+    """A model that `needs_code` has made no edit with a tool, and does better by printing its change."""
+    how = ASKS_FOR_CODE[retry % len(ASKS_FOR_CODE)] if needs_code else "Find the cause, and fix it."
+    parts = (problem, failed_check and f"`{failed_check}` fails.", how)
+    return f"[Tuffy: {' '.join(filter(None, parts))}]"
+
+
+def answer_now(reasoning: str) -> str:
+    return f"[Tuffy: your reasoning was stopped here. Answer now, with no more of it.]\n{reasoning[-_REASONING_TOLD:]}"
+
+
 def goal_note(criteria: str, text: str) -> Note:
     goal = "this is true" if criteria == text else f"this is true: {criteria}"
     return Note("goal", f"[Work until {goal}. Then say what you did, and what shows that it is so.]")
@@ -88,12 +145,13 @@ def nudge_towards(criteria: str, reason: str) -> str:
     return f"The goal is not met yet: {reason}\nKeep working on it. The goal: {criteria}"
 
 
-def verdict_request(criteria: str, reply: str, window: int) -> str:
+def verdict_request(criteria: str, reply: str, evidence: str, window: int) -> str:
     """A long reply loses its middle, so that the request fits."""
     reply = reply.strip() or "(It only ran tools, and wrote no reply.)"
     if len(reply) > window:
         reply = f"{reply[: window // 2]}\n[…]\n{reply[-window // 2 :]}"
     return (
         f"The goal:\n{criteria}\n\nThe worker's latest reply:\n{reply}"
-        "\n\nDoes that reply show that the goal is met? Answer yes or no, then give the reason in one sentence."
+        f"\n\nWhat really happened, which counts above the reply:\n{evidence[-window:]}"
+        "\n\nDoes that show that the goal is met? Answer yes or no, then give the reason in one sentence."
     )

@@ -5,12 +5,16 @@ from typing import NamedTuple
 
 
 class Briefing(NamedTuple):
-    """`persona` takes the place of the usual opening. `instructions` are the workspace's."""
+    """`persona` takes the place of the usual opening. `instructions` are the workspace's.
+
+    `project` is the overview of the folder, or `None` for a model that may not list files.
+    """
 
     model: str
     folder: str
     persona: str = ""
     instructions: str = ""
+    project: str | None = None
 
 
 def system_prompt(briefing: Briefing, day: str, *, has_tools: bool) -> str:
@@ -25,4 +29,5 @@ def system_prompt(briefing: Briefing, day: str, *, has_tools: bool) -> str:
 def situation(briefing: Briefing, day: str) -> str:
     """It comes last, since all before it is the same for a chat in another folder or on another day."""
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    return f"This chat is on {system}, in the folder {briefing.folder}. Today is {day}."
+    place = f"This chat is on {system}, in the folder {briefing.folder}. Today is {day}."
+    return "\n".join(filter(None, (place, briefing.project)))

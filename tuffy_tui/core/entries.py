@@ -17,18 +17,21 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Setup:
-    """What every request starts with, until the next setup. `system` ends with `situation`, the folder and date."""
+    """What every request starts with, until the next setup. `system` ends with `situation`: the folder, the date and
+    `project`, which is the folder's files and git state when the chat began.
+    """
 
     system: str
     date: str
     tools: tuple[ToolSpec, ...] = ()
     situation: str = ""
+    project: str = ""
 
 
 @dataclass(frozen=True)
 class Note:
-    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble`, `goal`
-    or `voice`.
+    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble`, `goal`,
+    `voice`, `file` (a file that the message names) or `auto` (what Tuffy did after the last reply).
     """
 
     kind: str
@@ -37,14 +40,19 @@ class Note:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A user's message. Its `kind` is `steer` if it came in mid-turn, and `goal` or `continue` if Tuffy wrote it.
+    """A user's message. Its `kind` is `steer` if it came in mid-turn, and else says why Tuffy wrote it.
 
+    That is `goal`, `continue`, `feedback` (an edit or a check failed) or `nudge` (a reply did not act).
     A `continue` with no text is not sent: the model writes on from the last word of its reply.
     """
 
     text: str
     notes: tuple[Note, ...] = ()
     kind: str = ""
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.kind not in ("", "steer")
 
 
 WRITE_ON = Prompt("", kind="continue")
@@ -56,6 +64,7 @@ class Reply:
 
     `problem` and `remedy` are for the user: no model is sent them. `model` is the name to show. `origin` says which
     model it was, since `reasoning` and `native` go back to that one alone. `host` is empty for this machine.
+    `reasoning_cut` says why Tuffy ended the reasoning, if it did: `asked`, `budget` or `repeating`.
     """
 
     text: str = ""
@@ -74,6 +83,7 @@ class Reply:
     native: str = ""
     host: str = ""
     cost_usd: float | None = None
+    reasoning_cut: str = ""
 
 
 @dataclass(frozen=True)
@@ -246,10 +256,32 @@ class Judged:
     reason: str
 
 
+@dataclass(frozen=True)
+class AutoCall:
+    """A tool that Tuffy ran by itself, to apply the code in a reply or to run the check. A note tells the model."""
+
+    call: ToolCall
+    result: ToolResult
+
+
+@dataclass(frozen=True)
+class WorkReport:
+    """The last line of a task: the files that changed, and how the `check` went after the last change.
+
+    If it `ran_commands`, more may have changed than Tuffy saw.
+    """
+
+    changed: tuple[str, ...] = ()
+    check: str = ""
+    check_passed: bool | None = None
+    ran_commands: bool = False
+
+
 Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
 Refusal = Unsigned | Unseen
-Body = Spoken | Choice | Charge | Retried | Refusal | Changed | Undone | Cleared | Stepped | Judged | Probed
+Work = Changed | AutoCall | WorkReport
+Body = Spoken | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
 
 
 @dataclass(frozen=True)

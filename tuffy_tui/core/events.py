@@ -8,7 +8,9 @@ from tuffy_tui.core.entries import Entry, Outcome, Verdict
 from tuffy_tui.core.messages import StopReason, Usage
 from tuffy_tui.core.status import Totals
 
-Stage = Literal["downloading", "converting", "loading", "reading", "waiting", "calling", "summarising", "judging"]
+Stage = Literal[
+    "downloading", "converting", "loading", "reading", "calibrating", "waiting", "calling", "summarising", "judging"
+]
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,11 @@ class ReasoningDelta:
     """The next piece of the model's reasoning."""
 
     text: str
+
+
+@dataclass(frozen=True)
+class TextWasReasoning:
+    """The reply's text so far has turned out to be reasoning, which its model closed without having opened it."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +63,15 @@ class Retry:
 
 @dataclass(frozen=True)
 class ToolCalled:
-    """A call's turn has come. A `ToolFinished` with its id follows, whether or not it is allowed to run."""
+    """A call's turn has come. A `ToolFinished` with its id follows, whether or not it is allowed to run.
+
+    One that `is_automatic` is made by Tuffy, and not by the model.
+    """
 
     id: str
     name: str
     arguments: Mapping[str, Any]
+    is_automatic: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,6 +92,14 @@ class ToolFinished:
     error: str
     outcome: str
     seconds: float
+
+
+@dataclass(frozen=True)
+class SentBack:
+    """Tuffy has given the model another turn. `reason` is `feedback` or `nudge`, and `text` is what it was told."""
+
+    reason: str
+    text: str
 
 
 @dataclass(frozen=True)
@@ -135,6 +154,9 @@ class Result:
     model_seconds: float = 0.0
     tool_seconds: float = 0.0
     unsent: tuple[str, ...] = ()
+    check: str = ""
+    check_passed: bool | None = None
+    work_report: str = ""
 
 
 @dataclass(frozen=True)
@@ -162,7 +184,8 @@ class Summarising:
 
 
 ToolEvent = ToolCalled | ToolOutput | ToolFinished
-PublicEvent = TextDelta | ReasoningDelta | ToolEvent | Progress | Notice | Retry | Compacted | GoalJudged | Result
+ReplyEvent = TextDelta | ReasoningDelta | TextWasReasoning
+PublicEvent = ReplyEvent | ToolEvent | Progress | Notice | Retry | Compacted | SentBack | GoalJudged | Result
 TranscriptEvent = Recorded | Moved | Summarising
 Event = PublicEvent | TranscriptEvent
 Emit = Callable[[Event], None]

@@ -102,6 +102,10 @@ class Message:
     native: str = ""
 
 
+# For templates and services that want a reply between results and the user's next message.
+NO_REPLY = "[No reply: the user wrote first.]"
+
+
 @dataclass(frozen=True)
 class Sampling:
     """How the next token is picked. `None` leaves the choice to whatever lies beneath."""
@@ -114,6 +118,7 @@ class Sampling:
     presence_penalty: float | None = None
     seed: int | None = None
     max_tokens: int | None = None
+    reasoning_budget: int | None = None
 
     def chosen(self) -> dict[str, float | int]:
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
@@ -132,6 +137,8 @@ class Request:
     The rest is for local models too. One that `is_background` gives way to any other, and then raises
     `PreemptedError`. `session` says whose snapshots to use. The reply goes on from `written`, which it does not repeat.
     `situation` is the end of the system text, and may be moved behind the tools so that chats share more of a cache.
+    `likely_tools` are those that the words of a new message point to. It is `None` for a turn's later steps.
+    A reply that `ends_after_code` is stopped at the end of its first new code block.
     """
 
     messages: tuple[Message, ...]
@@ -147,6 +154,8 @@ class Request:
     session: str = ""
     written: str = ""
     situation: str = ""
+    likely_tools: tuple[str, ...] | None = None
+    ends_after_code: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A model, and how to run it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,6 +9,11 @@ from tuffy_tui.core.messages import Sampling, Usage
 PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
 CACHE_TYPES = ("f16", "q8_0", "q4_0")
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def nearest_effort(wanted: str, accepted: Sequence[str]) -> str | None:
+    """The higher of two that are as near. `None` if none is accepted."""
+    return min(reversed(accepted), key=lambda each: abs(EFFORTS.index(each) - EFFORTS.index(wanted)), default=None)
 
 
 class Limits(NamedTuple):

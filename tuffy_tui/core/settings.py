@@ -64,6 +64,7 @@ SAMPLING_RULES = {
     "presence_penalty": number(-2, 2),
     "seed": whole(0, 2**32 - 2),
     "max_tokens": whole(1, 100_000_000),
+    "reasoning_budget": whole(1, 100_000_000),
 }
 LIMIT_RULES = {
     "max_retries": whole(0, 100),

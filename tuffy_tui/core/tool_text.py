@@ -1,11 +1,14 @@
-"""A tool call in a few words, the same on the screen and on stderr."""
+"""A tool call or a task's work in a few words, the same on the screen and on stderr."""
 
 from collections.abc import Mapping
 
+from tuffy_tui.core.entries import WorkReport
 from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_table import BUILT_IN
 
 _SHOWN = {name: row.shown.split() for name, row in BUILT_IN.items()} | {"load_tools": ["load", "names"]}
+_MOST_FILES_NAMED = 8
+SENT_BACK = {"feedback": "Sent back to fix it", "nudge": "Nudged to act"}
 
 
 def verb_and_subject(name: str, arguments: Mapping[str, object] | None) -> tuple[str, str]:
@@ -13,3 +16,12 @@ def verb_and_subject(name: str, arguments: Mapping[str, object] | None) -> tuple
     verb, *keys = _SHOWN.get(name) or (name.replace("__", " ", 1), *arguments)
     values = (str(value) for key in keys if isinstance(value := arguments.get(key), str | int | float))
     return one_line(verb, 60), one_line("  ".join(values).strip().replace("\n", " ⏎ "), 300)
+
+
+def work_line(report: WorkReport) -> str:
+    names, more = report.changed[:_MOST_FILES_NAMED], len(report.changed) - _MOST_FILES_NAMED
+    changed = f"Changed {', '.join(names)}" + f" and {more} more" * (more > 0)
+    unchanged = "No edit was made" if report.ran_commands else "No file was changed"
+    verdict = {True: "passed", False: "failed", None: "was not run"}[report.check_passed]
+    check = f"{one_line(report.check, 80)} {verdict}" if report.check else "not checked" * bool(names)
+    return " · ".join(filter(None, (changed if names else unchanged, check)))

@@ -64,6 +64,7 @@ class Engine:
         self._counts: dict[Request, int] = {}
         self._in_cache: tuple[Request, bool] | None = None
         self._reading: _Reading | None = None
+        self._latest: tuple[object, int] = (None, 0)
         self.unsaved_chat: object = None
 
     @classmethod
@@ -83,7 +84,7 @@ class Engine:
         return int((await self._child.call("gpu", {}))["free"])
 
     def load(self, options: LoadOptions, snapshots: Snapshots | None = None) -> AsyncGenerator[Json, None]:
-        """Yield `{loaded}`, a fraction, and last `{switches_reasoning}`."""
+        """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`."""
         return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
 
     async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
@@ -104,6 +105,11 @@ class Engine:
             raise
         finally:
             self._counts = {}  # The model's own spelling of its reply counts from here on.
+
+    def end_reasoning(self, chat: object) -> None:
+        """Have the reply that is being written for `chat` go on to its answer."""
+        if self._latest[0] is chat:
+            self._child.hurry(self._latest[1])
 
     async def read_ahead(
         self, request: Request, chat: object, *, is_idle: bool, is_whole: bool = False
@@ -160,7 +166,7 @@ class Engine:
 
         def note_sent(id: int) -> None:
             nonlocal sent, reading
-            sent = id
+            sent, self._latest = id, (chat, id)
             if op == "read_ahead" and request:
                 reading = self._reading = _Reading(id, request, args["is_whole"])
 

@@ -99,6 +99,9 @@ class ChildProcess:
             insist = self.cancel if gently else self._kill_if_stuck
             asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, insist, request)
 
+    def hurry(self, request: int) -> None:
+        self._write({"id": request, "op": "hurry"})
+
     async def call(self, op: str, args: Json, *, at_once: bool = False) -> Json:
         async with aclosing(self.stream(op, args, at_once=at_once)) as messages:
             return [message async for message in messages][-1]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence, Sized
@@ -24,7 +25,8 @@ REMEDY = 'Give the model a preset in config.toml, with chat_template = "chatml" 
 _SECONDS_TO_RENDER = 5
 LONGEST_PROMPT = 32_000_000
 _MOST_BITS = 4096
-_EFFORTS = {"minimal": "low", "max": "high"}
+# A Unicode noncharacter, which keeps a template from finding one of its switches in a message.
+_SPACER = "\ufdd1"
 PROBE_DATE = "2025-01-01"
 
 
@@ -132,8 +134,10 @@ class ChatTemplate:
         self._takes_system = True
         self._wants_parts = False
         self.wants_argument_text = False
+        self.source = source
+        # SmolLM3's template obeys and removes "/think" wherever it stands, as in the path agent/thinking.py.
+        self._switches = set(re.findall(r"""["']/(\w+)["']""", source))
         self._learn_traits()
-        self.switches_reasoning = self._heeds_reasoning_options()
 
     def render(self, request: Request, *, open_reply: bool = True) -> str:
         today = date.fromisoformat(request.date)
@@ -150,11 +154,11 @@ class ChatTemplate:
                 # Firefunction's names for the date and the tools.
                 datetime=today.strftime("%b %d %Y"),
                 functions=_to_json([tool["function"] for tool in tools]) if tools else "",
-                **({"tools": tools} if tools else {}),
+                **({"tools": tools, "xml_tools": tools} if tools else {}),  # The second is SmolLM3's older name.
                 **self._tokens,
                 **options,
             )
-            return _joined(pieces)
+            return _joined(pieces).replace(_SPACER, "")
         except Exception as error:  # A template is a program, and can fail in any way that Python can.
             raise _unusable(error) from error
 
@@ -179,18 +183,13 @@ class ChatTemplate:
         return [mapping]
 
     def _content(self, text: str) -> object:
+        for switch in self._switches:
+            text = text.replace(f"/{switch}", f"/{_SPACER}{switch}")
         return [{"type": "text", "text": text}] if self._wants_parts else text
 
     def _call_as_mapping(self, call: ToolCall) -> dict[str, object]:
         arguments = call.arguments if self.wants_argument_text else call.parsed or {}
         return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
-
-    def _heeds_reasoning_options(self) -> bool:
-        question = Request((Message("system", "sample"), Message("user", "sample")), PROBE_DATE)
-        try:
-            return self.render(replace(question, think=True)) != self.render(replace(question, think=False))
-        except TemplateError:
-            return False
 
     def _learn_traits(self) -> None:
         """Find a shape of messages that gets all of a sample chat into the prompt."""
@@ -219,13 +218,9 @@ def _tool_as_mapping(tool: ToolSpec) -> dict[str, object]:
 
 
 def _reasoning_options(request: Request) -> dict[str, object]:
-    """Each family has its own name for the switch. One that has only efforts gets its lowest for off."""
-    if request.think is None:
-        return {}
-    effort = _EFFORTS.get(request.effort or "", request.effort) if request.think else "low"
-    return {"enable_thinking": request.think, "thinking": request.think} | (
-        {"reasoning_effort": effort} if effort else {}
-    )
+    """Each family has its own name for the switch."""
+    options = {"enable_thinking": request.think, "thinking": request.think, "reasoning_effort": request.effort}
+    return {name: value for name, value in options.items() if value is not None}
 
 
 def _with_system_folded(messages: Sequence[Message]) -> Sequence[Message]:

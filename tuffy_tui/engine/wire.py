@@ -2,6 +2,7 @@
 
 A request is `{id, op, args}`. It is answered by any number of `{id, event}`, then `{id, done}` or `{id, error}`.
 The op `cancel` stops one at once or, if it is sent `gently`, once the piece of work in hand is done.
+The op `hurry` has a reply end its reasoning.
 """
 
 import json
@@ -36,6 +37,7 @@ class Job:
         self.args: Json = request["args"]
         self.cancelled = False
         self.is_winding_up = False
+        self.is_hurried = False
         self._send = send
 
     def report(self, **event: object) -> None:
@@ -72,10 +74,12 @@ class Server:
         try:
             for line in self._requests:
                 request = json.loads(line)
-                if request["op"] != "cancel":
+                if request["op"] not in ("cancel", "hurry"):
                     job = self._jobs[request["id"]] = Job(request, self._send)
                     (self._at_once if request.get("at_once") else self._in_turn).put(job)
-                elif running := self._jobs.get(request["id"]):
+                elif (running := self._jobs.get(request["id"])) and request["op"] == "hurry":
+                    running.is_hurried = True
+                elif running:
                     running.is_winding_up = True
                     running.cancelled |= not request.get("gently")
         finally:

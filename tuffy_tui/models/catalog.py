@@ -77,7 +77,7 @@ CATALOG = (
     CatalogEntry("gemma-4-e2b", "Gemma 4 E2B", 8, "google/gemma-4-E2B-it-qat-q4_0-gguf",
                  "gemma-4-E2B_q4_0-it.gguf", 3.35, _GEMMA),
     CatalogEntry("smollm3-3b", "SmolLM3 3B", 8, "HuggingFaceTB/SmolLM3-3B",
-                 None, 6.15, _SMOL3),
+                 None, 6.15, _SMOL3, think=False),
     CatalogEntry("qwen3.5-2b", "Qwen3.5 2B", 4, "unsloth/Qwen3.5-2B-GGUF",
                  "Qwen3.5-2B-Q4_K_M.gguf", 1.28, _QWEN_SMALL, think=False),
     CatalogEntry("lfm3-1.7b", "LFM3 1.7B", 4, "LiquidAI/LFM3-1.7B-GGUF",

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import NamedTuple, Protocol, runtime_checkable
 
-from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
 from tuffy_tui.core.presets import Preset
 
@@ -30,13 +30,14 @@ class Piece(NamedTuple):
 
 
 class Finish(NamedTuple):
-    """`cost_usd` is the server's own figure, if it gives one."""
+    """`cost_usd` is the server's own figure, if it gives one. `reasoning_cut` is as in a `Reply`."""
 
     stop: StopReason
     usage: Usage
     calls: tuple[ToolCall, ...] = ()
     native: str = ""
     cost_usd: float | None = None
+    reasoning_cut: str = ""
 
 
 class Accepted(NamedTuple):
@@ -51,17 +52,24 @@ class Calling(NamedTuple):
     tokens: int
 
 
-Chunk = Accepted | Calling | Reading | Looking | Piece | Finish | Notice
+Chunk = Accepted | Calling | Reading | Looking | Piece | Finish | Notice | Progress | TextWasReasoning
 
 
 class Abilities(NamedTuple):
-    """`why_no_images` gives a cause and a remedy, where one is known. One that `guesses_images` has not been told."""
+    """`why_no_images` gives a cause and a remedy, where one is known. One that `guesses_images` has not been told.
+
+    `reasons_by_default` is `None` if that is not known, and `efforts` are those that a local model tells apart.
+    One that `is_prompted` has no syntax of its own for calls.
+    """
 
     tools: bool = False
     images: bool = False
     switches_reasoning: bool = False
     why_no_images: str = ""
     guesses_images: bool = False
+    reasons_by_default: bool | None = None
+    efforts: tuple[str, ...] = ()
+    is_prompted: bool = False
 
 
 class Provider(Protocol):
@@ -128,6 +136,14 @@ class KeepsCache(Protocol):
 
     async def save(self, *, is_idle: bool = False) -> bool:
         """Write a snapshot of the chat's cache. True if it is all on disk."""
+
+
+@runtime_checkable
+class EndsReasoning(Protocol):
+    """A provider that can close a reasoning block in mid-reply. It sees to the budget and to loops itself."""
+
+    def end_reasoning(self) -> None:
+        """Have the reply that is streaming go on to its answer."""
 
 
 def with_defaults(request: Request, preset: Preset) -> Request:

@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, TuffyError
-from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.presets import Limits, Preset
@@ -61,8 +61,8 @@ class LocalProvider:
         key = await asyncio.to_thread(self._engine_key)
         shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
         before, self._shared, loaded = self._shared, shared, shared.loaded
-        why_not = self._blindness or loaded.why_no_images
-        self.abilities = Abilities(True, not why_not, loaded.switches_reasoning, why_not)
+        why_not = self._blindness or loaded.abilities.why_no_images
+        self.abilities = loaded.abilities._replace(images=not why_not, why_no_images=why_not)
         self.window, self._sampling = loaded.window, self.preset.sampling.over(loaded.sampling)
         if before:
             await before.let_go()
@@ -114,6 +114,10 @@ class LocalProvider:
                         yield Piece(report["text"], report["reasoning"], report["tokens"])
                     elif "calling" in report:
                         yield Calling(report["calling"])
+                    elif "was_reasoning" in report:
+                        yield TextWasReasoning()
+                    elif "calibrated" in report:
+                        yield Progress("calibrating", "tool calls, once", report["calibrated"], report["samples"])
                     elif "encoding" in report:
                         yield Looking()
                     elif "read" in report:
@@ -122,11 +126,16 @@ class LocalProvider:
                     else:
                         usage = replace(usage, output_tokens=report["tokens"])
                         calls = tuple(ToolCall(**call) for call in report.get("calls", ()))
-                        yield Finish(report["stop"], usage, calls, report.get("native", ""))
+                        yield Finish(
+                            report["stop"], usage, calls, report.get("native", ""), None, report["reasoning_cut"]
+                        )
         except ChildDiedError as error:
             raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
         finally:
             self._note_blindness(engine)
+
+    def end_reasoning(self) -> None:
+        self._running().end_reasoning(self)
 
     def as_sent(self, request: Request) -> dict[str, object]:
         return asdict(self._completed(request))
@@ -198,10 +207,15 @@ class LocalProvider:
             raise
         offered = entry_for(model_name(path))
         sampling = offered.sampling.over(header.sampling) if offered else header.sampling
-        switches_reasoning = report["switches_reasoning"]
-        return Loaded(
-            engine, plan.options.window, plan.footprint.vram, switches_reasoning, sampling, plan.why_no_images
+        abilities = Abilities(
+            tools=True,
+            why_no_images=plan.why_no_images,
+            switches_reasoning=report["switches_reasoning"],
+            reasons_by_default=report["reasons_by_default"],
+            efforts=tuple(report["efforts"]),
+            is_prompted=report["is_prompted"],
         )
+        return Loaded(engine, plan.options.window, plan.footprint.vram, abilities, sampling)
 
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Loading:
         """An outgoing model that another chat holds too makes no room."""

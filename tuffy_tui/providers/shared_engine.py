@@ -9,6 +9,7 @@ from tuffy_tui.core.events import Emit, Event
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.engine.client import Engine
 from tuffy_tui.engine.lock import ModelLock
+from tuffy_tui.providers.base import Abilities
 
 
 class Loaded(NamedTuple):
@@ -17,9 +18,8 @@ class Loaded(NamedTuple):
     engine: Engine
     window: int
     vram: int
-    switches_reasoning: bool
+    abilities: Abilities
     sampling: Sampling
-    why_no_images: str = ""
 
 
 Load = Callable[[Emit], Coroutine[Any, Any, Loaded]]

@@ -37,6 +37,8 @@ _KINDS: dict[str, type] = {
     "profile": entries.Profiled,
     "goal": entries.Goal,
     "judged": entries.Judged,
+    "auto_call": entries.AutoCall,
+    "work_report": entries.WorkReport,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _parse = json.JSONDecoder().raw_decode

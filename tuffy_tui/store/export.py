@@ -6,9 +6,22 @@ from html import escape
 
 from tuffy_tui.core.attachments import Attachment, size_of, split
 from tuffy_tui.core.compaction_text import compaction_line
-from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Goal, Judged, Prompt, Reply, Retried, Switch
+from tuffy_tui.core.entries import (
+    WRITE_ON,
+    AutoCall,
+    Body,
+    Compaction,
+    Goal,
+    Judged,
+    Prompt,
+    Reply,
+    Retried,
+    Switch,
+    WorkReport,
+)
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.core.tool_text import verb_and_subject, work_line
 from tuffy_tui.store.store import SavedSession
 
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
@@ -35,7 +48,7 @@ def as_markdown(session: SavedSession) -> str:
 
 def _speaker(body: Body) -> str:
     if isinstance(body, Prompt):
-        return "Tuffy" if body.kind == "goal" else "You"
+        return "Tuffy" if body.is_automatic else "You"
     return body.model or "Assistant" if isinstance(body, Reply) else ""
 
 
@@ -56,6 +69,11 @@ def _paragraphs(body: Body) -> list[str]:
             return [reasoning, _closed(body.text), *calls, ending and f"*{ending}*"]
         case ToolResult():
             return [_folded(f"{'Error' if body.error else 'Result'} of {escape(body.name)}", _fenced(body.text))]
+        case AutoCall(call, result):
+            action = escape(" ".join(verb_and_subject(call.name, call.parsed)))
+            return [_folded(f"By Tuffy: {action}", _fenced(result.diff or result.text))]
+        case WorkReport():
+            return [f"*{work_line(body)}*"]
         case Retried():
             return ["*Asked again.*"]
         case Switch():

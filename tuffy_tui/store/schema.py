@@ -87,7 +87,11 @@ def _to_format_3(db: Connection) -> None:
         db.execute(statement)
 
 
-_STEPS = (_to_format_1, _to_format_2, _to_format_3)
+def _to_format_4(_: Connection) -> None:
+    """It has two more kinds of entry, which an older Tuffy would take for damage."""
+
+
+_STEPS = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)
 FORMAT_VERSION = len(_STEPS)
 
 

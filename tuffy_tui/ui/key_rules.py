@@ -32,7 +32,7 @@ _FIXED = {
     "alt+b": "is the same as Ctrl+Left to a terminal",
     "alt+f": "is the same as Ctrl+Right to a terminal",
 }
-_YIELDING = ("dictate",)  # Its usual key is the one that every example of [keys] offers to other actions.
+_YIELDING = ("dictate", "answer")  # Their usual keys are ones that people have given to other actions.
 _EXAMPLES = 'Write it like "ctrl+t", "alt+up" or "f9".'
 
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from textual.message import Message
 
 from tuffy_tui.core.approval import Answer, Approval
-from tuffy_tui.core.entries import Compaction, Reply
+from tuffy_tui.core.entries import AutoCall, Compaction, Reply
 from tuffy_tui.core.events import Compacted, Event, Moved, Notice, Recorded, Result
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.ui.messages import ApprovalWanted, Changed, ChoiceWanted, Happened
@@ -33,7 +33,7 @@ class Outlet:
         if isinstance(event, Notice):
             self._missed += [event] * (not self.is_shown)
         elif isinstance(event, Result) or (
-            isinstance(event, Recorded) and isinstance(event.entry.body, Reply | ToolResult | Compaction)
+            isinstance(event, Recorded) and isinstance(event.entry.body, Reply | ToolResult | AutoCall | Compaction)
         ):
             self._unrecorded.clear()
         elif not isinstance(event, Recorded | Moved | Compacted):

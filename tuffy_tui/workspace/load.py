@@ -13,7 +13,7 @@ from tuffy_tui.workspace.presets import read_presets
 from tuffy_tui.workspace.profiles import read_profiles
 from tuffy_tui.workspace.servers import read_servers
 from tuffy_tui.workspace.skills import read_skills
-from tuffy_tui.workspace.syntax import split_front_matter
+from tuffy_tui.workspace.syntax import Fields, parse_json, split_front_matter
 from tuffy_tui.workspace.types import Workspace
 
 
@@ -64,7 +64,7 @@ def _root_of(folder: Path, home: Path) -> Path:
 def _read_instructions(folders: list[Path | None], reader: Reader, is_trusted: bool) -> list[tuple[str, str]]:
     found: dict[Path, tuple[str, str]] = {}
     for folder in folders:
-        if path := reader.find(folder, "AGENTS.override.md", "AGENTS.md"):
+        if path := reader.find(folder, "AGENTS.override.md", "AGENTS.md", "CLAUDE.md"):
             with reader.reporting(path):
                 if not is_trusted and reader.leads_away(path):
                     reader.note_link(path)
@@ -82,7 +82,12 @@ def _read_agents(folder: Path | None, root: Path, home: Path, settings: Settings
     servers = read_servers(reader.find(folder, "mcp.json"), root, home, reader)
     presets, default = read_presets(reader.find(folder, "models.json"), settings.limits, reader)
     profiles = read_profiles(find(folder, "agents"), settings.limits, reader)
-    return Workspace(persona, (), presets, default, profiles, read_skills(find(folder, "skills"), reader), servers)
+    skills, check = read_skills(find(folder, "skills"), reader), ""
+    if path := reader.find(folder, "settings.json"):
+        with reader.reporting(path):
+            if check := Fields(parse_json(reader.text(path)), "the file").text("check"):
+                reader.gate(f"Check after edits: {check}")
+    return Workspace(persona, (), presets, default, profiles, skills, servers, check)
 
 
 def _over(beneath: Workspace, above: Workspace) -> Workspace:
@@ -93,4 +98,5 @@ def _over(beneath: Workspace, above: Workspace) -> Workspace:
         profiles={**beneath.profiles, **above.profiles},
         skills={**beneath.skills, **above.skills},
         mcp_servers={**beneath.mcp_servers, **above.mcp_servers},
+        check=above.check or beneath.check,
     )

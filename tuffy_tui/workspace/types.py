@@ -52,7 +52,8 @@ class Workspace(NamedTuple):
     """`persona` replaces the base prompt. `instructions` are each AGENTS.md's name and text, the deepest last.
 
     `gated` says what takes effect only in a trusted project, whether or not this one is. `fingerprint` changes with
-    the parts of that which can start a program, or send a key or a chat elsewhere.
+    the parts of that which can start a program, or send a key or a chat elsewhere. `check` is the command that is run
+    after edits.
     """
 
     persona: str = ""
@@ -62,6 +63,7 @@ class Workspace(NamedTuple):
     profiles: Mapping[str, Profile] = MappingProxyType({})
     skills: Mapping[str, Skill] = MappingProxyType({})
     mcp_servers: Mapping[str, McpServer] = MappingProxyType({})
+    check: str = ""
     problems: tuple[UsageError, ...] = ()
     root: Path = Path()
     gated: tuple[str, ...] = ()

@@ -4,7 +4,7 @@ from tuffy_tui.cli.subcommand import Subcommands
 
 
 def declare(commands: Subcommands) -> None:
-    models = commands.group("models", "list, pull, import, remove or tune models")
+    models = commands.group("models", "list, pull, import, remove, check or tune models")
     models.add("list", "list the models at hand", "models.commands:list_models", prints_json=True)
     add = models.add("pull", "download a model, or resume a download", "models.commands:pull")
     add("name", nargs="?", metavar="M", help="an id from `models list`, or OWNER/NAME[:QUANT]; default: the best fit")
@@ -19,6 +19,8 @@ def declare(commands: Subcommands) -> None:
     )
     add = models.add("remove", "delete a model that Tuffy downloaded, converted or linked", "models.commands:remove")
     add("name", metavar="NAME", help="its whole name, or that of an unfinished download")
+    add = models.add("check", "try a model's chat, tool calls and reasoning", "models.check:check", prints_json=True)
+    add("name", nargs="?", metavar="M", help="a model; without one, the usual model")
     add = models.add("tune", "find a local model's fastest settings here", "models.tune:tune", prints_json=True)
     add("name", nargs="?", metavar="M", help="a local model; without one, the usual model")
     add("--forget", action="store_true", help="go back to the defaults")

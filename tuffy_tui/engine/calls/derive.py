@@ -72,7 +72,10 @@ class Prober:
             return Traits()
         step = _step(_CALLS[:1]) if replays else Message("assistant", _ANSWER)
         results = Message("tool", results=(ToolResult(_IDS[0], _NAMES[0], _RESULT),))
-        takes_results = _RESULT in self._render(step, results, open_reply=True)
+        with_results = self._render(step, results, open_reply=True)
+        # A result that the template shows exactly as a user's message would pass for one.
+        is_marked = with_results != self._render(step, Message("user", _RESULT), open_reply=True)
+        takes_results = _RESULT in with_results and is_marked
         is_lenient = _ANSWER in self._render(_step(_CALLS[:1]), results, Message("user", _ANSWER), open_reply=True)
         return Traits(syntax, lists, replays, takes_results, is_lenient)
 
@@ -93,6 +96,21 @@ class Prober:
             pairs = {opener: closer} if TAG.search(opener) and TAG.match(closer) else {}
             leading = between.strip().removeprefix(closer)
         return Framing(tuple(pairs.items()), _if_marked(leading), _if_marked(self._before_ending(after)))
+
+    def end_of_listing(self) -> str:
+        """From the end of the system turn to the first message, if the template lists tools behind the system text."""
+        request = Request((Message("system", _THOUGHT), Message("user", _QUESTION)), PROBE_DATE, tools=_TOOLS)
+        with suppress(TemplateError):
+            listing = self._template.render(request).partition(_THOUGHT)[2].partition(_QUESTION)[0]
+            _, lists, rest = listing.rpartition(_PURPOSE)
+            return rest.removeprefix(self._before_ending(rest)) if lists else ""
+        return ""
+
+    def end_of_answer(self) -> str:
+        return self._after_question(Message("assistant", _ANSWER)).partition(_ANSWER)[2]
+
+    def start_of_reply(self) -> str:
+        return self._after_question(open_reply=True, think=True).removeprefix(self._after_question(think=True))
 
     def sample(self, call: ToolCall) -> str:
         return self._before_ending(self._calls_alone([call])).strip()

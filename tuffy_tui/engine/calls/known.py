@@ -1,5 +1,6 @@
 """The syntaxes that comparing renderings cannot find."""
 
+import re
 from dataclasses import replace
 
 from tuffy_tui.engine.calls.patterns import GAP, NAME
@@ -26,6 +27,10 @@ _LFM = Syntax((f"<|tool_call_start|>{GAP}[{NAME}(",), "python", f"), {NAME}(", f
 _GRANITE = json_list("<|tool_call|>", "")
 _QWEN_FUNCTION = f"<function={NAME}>"
 _LLAMA = f'{{"name": "{NAME}", "parameters": '
+# The example of a call in a template's instructions, such as <tool_call>{"name": …, "arguments": …}</tool_call>.
+_DESCRIBED = re.compile(
+    r'(<[^<>\s]+>|\[[A-Z_]+\])(\s*)(\[?)\s*\{\s*"name":[^\n]*?"(arguments|parameters)":[^\n]*\}\]?(\s*)(<[^<>\s]+>)?'
+)
 
 
 def recognised(rendered_call: str) -> Syntax | None:
@@ -35,7 +40,13 @@ def recognised(rendered_call: str) -> Syntax | None:
 
 
 def unreplayed(prompt: str, specials: frozenset[str]) -> Syntax | None:
-    """For a template that lists tools and never shows a call."""
+    """For a template that lists tools and replays no call: what its instructions or its vocabulary show."""
+    if described := _DESCRIBED.search(prompt):
+        start, gap, is_list, key, last_gap, end = described.groups("")
+        if is_list:
+            return json_list(start, end)
+        opening, closing = f'{start}{gap or GAP}{{"name": "{NAME}", "{key}": ', f"{GAP}}}{last_gap or GAP}{end}"
+        return Syntax((opening,), "json", f"{closing}\n{opening}", closing)
     if "<|tool_call_start|>" in specials or "List of tools: " in prompt:
         return _LFM
     return _GRANITE if "<|tool_call|> followed by a JSON list" in prompt else None

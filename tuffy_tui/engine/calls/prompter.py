@@ -8,15 +8,14 @@ from functools import lru_cache
 from typing import Any
 
 from tuffy_tui.core.errors import TemplateError
-from tuffy_tui.core.messages import Message, Request, ToolSpec
+from tuffy_tui.core.messages import NO_REPLY, Message, Request, ToolSpec
 from tuffy_tui.engine.calls import prompted, replay
 from tuffy_tui.engine.calls.derive import Prober, Traits
 from tuffy_tui.engine.calls.patterns import TAG
 from tuffy_tui.engine.calls.reader import ReplyReader
+from tuffy_tui.engine.reasoning_switch import ReasoningSwitch
 from tuffy_tui.engine.template import ChatTemplate
 
-# For templates that want a reply between results and the user's next message.
-_ACKNOWLEDGEMENT = Message("assistant", "Noted.")
 _TAIL = 200
 
 
@@ -35,6 +34,12 @@ class Prompter:
         self.syntax = self.traits.syntax or prompted.SYNTAX
         self.is_prompted = self.traits.syntax is None
         self._sample_call = prober.sample(prompted.SAMPLE_CALL) if self.traits.replays_calls else ""
+        self.reasoning = ReasoningSwitch(template, self.framing)
+        self._end_of_listing = prober.end_of_listing()
+        self._end_of_answer = prober.end_of_answer().lstrip()
+        self._start_of_reply = prober.start_of_reply()
+        has_tags = specials.issuperset(prompted.RESULT_TAGS) and not self.is_prompted
+        self._results_as_message = prompted.results_in_tags if has_tags else prompted.results_as_text
         self._template = template
         self._guard = guard
         self._guarded_tool = lru_cache(maxsize=1024)(self._guard_tool)
@@ -43,13 +48,19 @@ class Prompter:
         self._noise |= {*TAG.findall(self.syntax.closing)[-1:], *self.syntax.interludes}
 
     def render(self, request: Request, *, open_reply: bool = True) -> str:
+        shaped = self.reasoning.for_template(request)
         try:
-            return self._render(request, self.traits, open_reply)
+            prompt = self._render(shaped, self.traits, open_reply)
         except TemplateError:
             if not (request.tools and self.traits.lists_tools):
                 raise
             # Templates that walk a schema fail on many a valid one.
-            return self._render(request, self.traits._replace(lists_tools=False), open_reply)
+            prompt = self._render(shaped, self.traits._replace(lists_tools=False), open_reply)
+        if not open_reply:
+            return prompt
+        if request.messages[-1].results and self._end_of_answer and prompt.endswith(self._end_of_answer):
+            prompt += self._start_of_reply  # Gemma 4 ends its turn after a step with text, and opens no other.
+        return self.reasoning.enforced(prompt, request)
 
     def reader(self, prompt: str, tools: Sequence[ToolSpec]) -> ReplyReader:
         if not tools:
@@ -62,21 +73,35 @@ class Prompter:
     def _render(self, request: Request, traits: Traits, open_reply: bool) -> str:
         tools = tuple(map(self._guarded_tool, request.tools))
         messages = [self._guard_message(message) for message in request.messages]
-        if tools and not traits.lists_tools:
-            messages = self._introduced(messages, tools, self._guard(request.situation))
+        system = messages[0].text if messages[0].role == "system" else None
+        situation = (
+            self._guard(request.situation) if system and request.messages[0].text.endswith(request.situation) else ""
+        )
+        # Ahead of the tools, the situation would have them read again for each folder.
+        is_moved = bool(tools and traits.lists_tools and situation and self._end_of_listing)
+        if is_moved:
+            messages[0] = Message("system", messages[0].text.removesuffix(situation).rstrip())
+        elif tools and not traits.lists_tools:
+            messages[: int(system is not None)] = [
+                Message("system", self._with_listing(system or "", tools, situation))
+            ]
 
         def render(messages: Sequence[Message]) -> str:
             shaped = tuple(self._shaped(messages, traits))
             listed = tools if traits.lists_tools else ()
-            return self._template.render(replace(request, messages=shaped, tools=listed), open_reply=open_reply)
+            prompt = self._template.render(replace(request, messages=shaped, tools=listed), open_reply=open_reply)
+            if not is_moved:
+                return prompt
+            listing, end, rest = prompt.partition(self._end_of_listing)
+            return f"{listing.rstrip()}\n\n{situation}{end}{rest}" if end else prompt
 
-        # What the listing has added at the start moves every later message along.
+        # A system message that was added for the listing moves every later message along.
         forms = enumerate(
             (replay.written_form(each, self.syntax) for each in request.messages), len(messages) - len(request.messages)
         )
         steps = {place: written for place, written in forms if written}
-        if any(messages[place].reasoning for place in steps):
-            # Where the template drops reasoning, so does Tuffy: the model was trained without it.
+        if traits.replays_calls and any(messages[place].reasoning for place in steps):
+            # Where the template drops a step's reasoning, so does Tuffy: the model was trained without it.
             marked = [
                 replace(each, reasoning=replay.mark(at)) if at in steps else each for at, each in enumerate(messages)
             ]
@@ -89,22 +114,10 @@ class Prompter:
                     return prompt
         return render(messages)
 
-    def _introduced(self, messages: list[Message], tools: Sequence[ToolSpec], situation: str) -> list[Message]:
-        """With a listing of `tools`. Behind example turns the situation keeps no cache from being shared.
-
-        Without them it stays where it is: as a turn of its own, or behind the listing, it spoils a small model's calls.
-        """
-        system, rest = (messages[0].text, messages[1:]) if messages[0].role == "system" else ("", messages)
-        if self.is_prompted:
-            listing, examples = prompted.introduction(tools)
-        else:
-            sample = self._sample_call or self.syntax.write([prompted.SAMPLE_CALL])
-            listing, examples = prompted.listing(tools, sample), []
-        if examples:
-            situation = situation if system.endswith(situation) else ""
-            system = system.removesuffix(situation).rstrip()
-            rest = [*examples, *prompted.end_of_examples(situation), *rest]
-        return [Message("system", "\n\n".join(filter(None, (system, listing)))), *rest]
+    def _with_listing(self, system: str, tools: Sequence[ToolSpec], situation: str) -> str:
+        """The situation comes last, so that chats in other folders share the cache up to it."""
+        listing = prompted.listing(tools, self._sample_call or self.syntax.write([prompted.SAMPLE_CALL]))
+        return "\n\n".join(filter(None, (system.removesuffix(situation).rstrip(), listing, situation)))
 
     def _shaped(self, messages: Sequence[Message], traits: Traits) -> list[Message]:
         shaped: list[Message] = []
@@ -114,11 +127,11 @@ class Prompter:
                 text = "\n".join(filter(None, (message.text, self.syntax.write(message.calls))))
                 message = Message("assistant", text, message.reasoning)
             elif message.results and not traits.takes_results:
-                message = prompted.results_as_text(message.results)
+                message = self._results_as_message(message.results)
             if message.role == last == "user":
                 message = Message("user", f"{shaped.pop().text}\n\n{message.text}")
             elif (last, message.role) == ("tool", "user") and not traits.takes_user_after_results:
-                shaped.append(_ACKNOWLEDGEMENT)
+                shaped.append(Message("assistant", NO_REPLY))
             shaped.append(message)
         return shaped
 

@@ -1,15 +1,16 @@
 """Splitting a model's output into reasoning, answer and the text of its calls, at any chunking."""
 
 import copy
+import re
 from collections.abc import Collection, Sequence
 from itertools import groupby
 from typing import Self
 
-from tuffy_tui.core.events import ReasoningDelta, TextDelta
-from tuffy_tui.core.reasoning import Framing, ReasoningSplitter
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
+from tuffy_tui.core.reasoning import Delta, Framing, ReasoningSplitter
 from tuffy_tui.engine.calls.syntax import Syntax, is_marked
 
-Delta = TextDelta | ReasoningDelta
+_OPENING_FENCE = re.compile(r"\s*(```[\w-]{0,12}\s*|`{1,2}\Z)")
 
 
 class _Markers:
@@ -47,15 +48,31 @@ class ReplyReader:
         in_reasoning = syntax.triggers_in_reasoning(names) if syntax else set()
         noise = {*noise, *framing.before_answer, *framing.after_answer}
         self._call: list[str] = []
-        self._splitter = ReasoningSplitter(prompt_tail, framing)
+        self._splitter = ReasoningSplitter(prompt_tail, framing, passes_calls=syntax is not None)
         self._at_start = _Markers(triggers, noise)
         self._in_answer = _Markers(set(filter(is_marked, triggers)), noise)
         self._in_reasoning = _Markers(set(filter(is_marked, in_reasoning)))
         self._has_markers = bool(self._at_start.whole)
         self._is_at_start = True
-        self._kind: type[Delta] = ReasoningDelta
+        self._kind: type[TextDelta | ReasoningDelta] = ReasoningDelta
         self._held = ""
         self._holds_a_marker = False
+        self._has_shown_text = False
+
+    @property
+    def closer(self) -> str | None:
+        """While the model is reasoning, the marker that would end it."""
+        return None if self._call else self._splitter.closer
+
+    @property
+    def has_reasoned(self) -> bool:
+        return self._splitter.has_reasoned
+
+    @property
+    def is_before_answer(self) -> bool:
+        """Whether the next token may be the first of an answer or of a call."""
+        is_holding = self._held.strip() or self._splitter.held.strip()
+        return not (self.closer or self._call or self._has_shown_text or is_holding)
 
     @property
     def is_calling(self) -> bool:
@@ -80,8 +97,9 @@ class ReplyReader:
             if self._call:
                 self._call.append(text[place:])
                 break
+            self._is_at_start |= self._splitter.is_after_marker
             deltas += self._scan_all(self._splitter.feed(character))
-        return [kind("".join(delta.text for delta in run)) for kind, run in groupby(deltas, type)]
+        return [_joined(list(run)) for _, run in groupby(deltas, type)]
 
     def finish(self, *, is_cut_off: bool = False) -> list[Delta]:
         """Release what was held back in case it began a marker, unless a limit stopped the model in mid-marker."""
@@ -94,6 +112,10 @@ class ReplyReader:
     def _scan_all(self, deltas: Sequence[Delta]) -> list[Delta]:
         passed: list[Delta] = []
         for delta in deltas:
+            if isinstance(delta, TextWasReasoning):
+                passed += [*self._release(), delta]
+                self._is_at_start, self._has_shown_text = True, False
+                continue
             if self._call:
                 self._call.append(delta.text)
                 continue
@@ -104,6 +126,7 @@ class ReplyReader:
                 self._held += delta.text  # A model that is stuck writes thousands of these.
             elif text := self._scan(self._held + delta.text):
                 passed.append(self._kind(text))
+                self._has_shown_text |= self._kind is TextDelta
         if self._call:
             self._call.append(self._splitter.held)
             self._splitter.held = ""
@@ -116,6 +139,8 @@ class ReplyReader:
     def _scan(self, text: str) -> str:
         """Returns what is safe to show. Blanks are held too, since those before a call belong to the call."""
         is_answer, place = self._kind is TextDelta, 0
+        if is_answer and not self._has_shown_text and self._takes_fence(text):
+            return ""
         while place < len(text):
             if text[place].isspace():
                 place += 1
@@ -136,3 +161,20 @@ class ReplyReader:
         shown = text[:place].rstrip()
         self._held, self._holds_a_marker = text[len(shown) :], place < len(text)
         return shown
+
+    def _takes_fence(self, text: str) -> bool:
+        """Hold back a code fence that opens the answer, and drop it if a call follows. False once none can."""
+        if not (self._at_start.triggers and (fence := _OPENING_FENCE.match(text))):
+            return False
+        marker = self._at_start.match(text, fence.end())
+        if marker is None:
+            self._held, self._holds_a_marker = text, True
+        elif marker in self._at_start.triggers:
+            self._call, self._held = [text[fence.end() :]], ""
+        return marker is None or self.is_calling
+
+
+def _joined(run: Sequence[Delta]) -> Delta:
+    """Of deltas of one kind."""
+    texts = [delta.text for delta in run if not isinstance(delta, TextWasReasoning)]
+    return run[0] if isinstance(run[0], TextWasReasoning) else type(run[0])("".join(texts))

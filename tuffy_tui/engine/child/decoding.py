@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.events import ReasoningDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request
+from tuffy_tui.core.reasoning import Delta
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.sampler import Sampler
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
 
 _LONGEST_UNBROKEN_SECONDS = 0.05
+_TOKENS_KEPT_FOR_THE_ANSWER = 1024
 _NO_ABORT = api.ggml_abort_callback()
 
 
@@ -33,10 +35,15 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job, firs
     """The cache holds the prompt, and ends holding the reply too. Without `first_logits`, it has just been read."""
     stop, limit = "end", request.sampling.max_tokens
     room = min(model.window - len(model.cache.tokens), limit or model.window)
+    # Reasoning always leaves some room for the answer.
+    budget = min(request.sampling.reasoning_budget or room, room - min(room // 4, _TOKENS_KEPT_FOR_THE_ANSWER))
 
-    def report(deltas: Iterable[TextDelta | ReasoningDelta]) -> None:
+    def report(deltas: Iterable[Delta]) -> None:
         for delta in deltas:
-            job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
+            if isinstance(delta, TextWasReasoning):
+                job.report(was_reasoning=True)
+            else:
+                job.report(text=delta.text, reasoning=isinstance(delta, ReasoningDelta), tokens=len(writer.tokens))
 
     with (
         closing(Sampler(request.sampling, model.vocabulary, request.grammar)) as sampler,
@@ -52,9 +59,15 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job, firs
             if len(writer.tokens) >= room:
                 stop = "max_tokens" if len(writer.tokens) == limit else "window"
                 break
+            if writer.is_looping:
+                stop = "repeating"
+                break
+            if job.is_hurried or len(writer.tokens) >= budget:
+                writer.end_reasoning("asked" if job.is_hurried else "budget")
             logits = stepper.logits()
     report(writer.finish(is_cut_off=stop != "end"))
-    return {"stop": stop, "tokens": len(writer.tokens), "drafted": stepper.drafted, **writer.calls()}
+    counts = {"tokens": len(writer.tokens), "drafted": stepper.drafted}
+    return {"stop": stop, **counts, "reasoning_cut": writer.reasoning_cut, **writer.calls()}
 
 
 class _Stepper:

@@ -45,7 +45,7 @@ class Keeper:
         self.spellings: dict[str, list[int]] = {}
         self._cache = cache
         self._window = options.window
-        self._shelf = Shelf(snapshots, _key(options)) if snapshots and snapshots.most_bytes else None
+        self._shelf = Shelf(snapshots, model_key(options)) if snapshots and snapshots.most_bytes else None
         self._owner = ""
         self._reader = ThreadPoolExecutor(1)
 
@@ -205,7 +205,7 @@ def _is_checkpoint(part: Part, digests: Digests) -> bool:
     return part.kind == CHECKPOINT and part.through == digests(part.end)
 
 
-def _key(options: LoadOptions) -> str:
+def model_key(options: LoadOptions) -> str:
     """A new option counts as changing the cache until it is listed as one that does not."""
     path = Path(options.path).resolve()
     file = path.stat()

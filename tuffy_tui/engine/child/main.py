@@ -46,7 +46,13 @@ def main() -> None:
 
         options, snapshots = LoadOptions(**job.args["options"]), job.args["snapshots"]
         loaded.append(model.Model(options, on_progress, snapshots and Snapshots(*snapshots)))
-        return {"switches_reasoning": loaded[0].template.switches_reasoning}
+        prompter = loaded[0].prompter
+        return {
+            "switches_reasoning": prompter.reasoning.can_switch,
+            "reasons_by_default": prompter.reasoning.default,
+            "efforts": prompter.reasoning.efforts,
+            "is_prompted": prompter.is_prompted,
+        }
 
     def learn(job: Job) -> Json:
         loaded[0].sight.learn(**job.args)

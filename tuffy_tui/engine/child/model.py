@@ -1,9 +1,10 @@
 """A loaded model. Nothing is ever freed: the process ends with the model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
@@ -12,9 +13,10 @@ from tuffy_tui.core.text import without_last_word
 from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
+from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.cells import cut_before
 from tuffy_tui.engine.child.decoding import logits_at, write_reply
-from tuffy_tui.engine.child.keeper import Keeper
+from tuffy_tui.engine.child.keeper import Keeper, model_key
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.sight import Sight
@@ -56,6 +58,8 @@ class Model:
         self._silent = self._controls_outside(markers)
         self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
         self._foreseen: _Foreseen | None = None
+        folder = Path(snapshots.folder).with_name("call-thresholds") if snapshots and snapshots.most_bytes else None
+        self._choice = CallChoice(vocabulary, self.prompter, f"{model_key(options)}{source}", folder)
 
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self._render(request, open_reply=open_reply))
@@ -91,20 +95,17 @@ class Model:
             self.keeper.history = None
         elif self.cache.is_too_large_to_set_aside(prompt):
             self.keeper.save(lambda: job.cancelled)
-        tools = () if request.grammar else request.tools
-        silent = self._silent_with_tools if tools else self._silent
+        silent = self._silent_with_tools if request.tools and not request.grammar else self._silent
         with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
             if first_logits is None:
                 self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
-            writer = Writer(
-                self.vocabulary,
-                self.prompter,
-                rendered,
-                tools,
-                silent,
-                may_call=request.may_call,
-                written=request.written,
-            )
+            threshold = None
+            if request.likely_tools is not None and request.may_call and not self._starts_by_reasoning(rendered):
+                first_logits = logits_at(self, -1).copy() if first_logits is None else first_logits
+                threshold = self._call_threshold(request, first_logits, job)
+                if self.cache.tokens != prompt:  # It was too large to set aside.
+                    self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
+            writer = Writer(self.vocabulary, self.prompter, self._choice, rendered, request, silent, threshold)
             try:
                 return write_reply(self, request, writer, job, first_logits) | {"encoded": self.sight.encoder.encoded}
             finally:
@@ -136,6 +137,24 @@ class Model:
         elif kept < stable:
             self._read(request, rendered, prompt, stable, job, is_ahead=True)
         return {}
+
+    def _starts_by_reasoning(self, rendered: str) -> bool:
+        return self.prompter.framing.closer_due(rendered) is not None
+
+    def _call_threshold(self, request: Request, logits: Any, job: Job) -> float | None:
+        """`None` for a model that needs no help to decide. Sample messages are read with the cache set aside."""
+
+        def logits_for(samples: list[Request]) -> Iterator[Any]:
+            prompts = list(map(self.tokens_for, samples))
+            shared = min(shared_prefix(prompts[0], other) for other in prompts[1:])
+            with self.cache.set_aside([*prompts[0][:shared], self.vocabulary.eos]):
+                for done, prompt in enumerate(prompts):
+                    job.report(calibrated=done, samples=len(prompts))
+                    self.cache.rewind_for(prompt)
+                    self.cache.read(prompt, {shared}, lambda: job.cancelled, lambda _: None)
+                    yield logits_at(self, -1)
+
+        return self._choice.threshold(request, logits_for) if self._choice.is_undecided(logits) else None
 
     def _foreseen_logits(self, prompt: list[int]) -> Any:
         """`None` unless the cache holds just this prompt, and its logits were kept."""

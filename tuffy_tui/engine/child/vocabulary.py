@@ -38,6 +38,9 @@ class Vocabulary:
         self.bos_text = self._text_of(self._bos)
         self.eos: int = api.llama_vocab_eos(self.pointer)
         self.eos_text = self._text_of(self.eos)
+        count = ctypes.c_int32()
+        listed = api.llama_vocab_get_suppress_tokens(self.pointer, ctypes.byref(count))
+        self.suppressed: list[int] = listed[: count.value] if count.value else []  # The model must never write these.
 
     def is_special(self, token: int) -> bool:
         return token in self._specials

@@ -1,22 +1,27 @@
 """Choosing a reply's tokens: freely, until a call opens, and from there within a grammar."""
 
 import codecs
+import math
+import re
 import secrets
 import string
-from collections.abc import Collection
+from collections import deque
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 
-from tuffy_tui.core.events import TextDelta
-from tuffy_tui.core.messages import ToolSpec
+from tuffy_tui.core.events import TextDelta, TextWasReasoning
+from tuffy_tui.core.loops import LoopDetector
+from tuffy_tui.core.messages import Request
+from tuffy_tui.core.reasoning import Delta
 from tuffy_tui.engine.calls import prompted, replay
 from tuffy_tui.engine.calls.grammar import grammar_for
 from tuffy_tui.engine.calls.parse import parse_calls
 from tuffy_tui.engine.calls.prompter import Prompter
-from tuffy_tui.engine.calls.reader import Delta
+from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.constraint import Candidates, Constraint
 from tuffy_tui.engine.child.sampler import Sampler, likeliest
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
@@ -25,7 +30,9 @@ from tuffy_tui.engine.wire import Json
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
 _SHORTLIST = 256
+_LIKELY_TOOL_BONUS = 3.0
 _SHORTEST_START_OF_A_NAME = 3  # Less could be HTML, as `<li` is.
+_CODE_BLOCK = re.compile(r"(?m)^```\w*\n((?:(?!```).*\n){2,})```\s*\Z")
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -34,45 +41,76 @@ class Writer:
         self,
         vocabulary: Vocabulary,
         prompter: Prompter,
+        choice: CallChoice,
         prompt: str,
-        tools: tuple[ToolSpec, ...],
+        request: Request,
         silent: Collection[int],
-        *,
-        may_call: bool,
-        written: str = "",
+        threshold: float | None = None,
     ) -> None:
-        """`silent` are the control tokens that are no marker, and so are left out of the text."""
+        """`silent` are the control tokens that are no marker, and so are left out of the text.
+
+        `threshold` is given if the model is undecided about starting with a call.
+        """
         self.tokens: list[int] = []
+        self.is_looping = False
+        self.reasoning_cut = ""
         self._vocabulary = vocabulary
         self._prompter = prompter
+        self._choice = choice
         self._lead = prompter.lead_of(prompt)
-        self._tools = tools
+        self._tools = () if request.grammar else request.tools
         self._silent = silent
-        self._may_call = may_call
-        self._reader = prompter.reader(prompt, tools)
+        self._may_call = request.may_call
+        self._ends_after_code, self._prompt = request.ends_after_code, prompt
+        self._threshold = threshold or 0.0
+        self._likely_tools = () if threshold is None else request.likely_tools or ()
+        self._must_reason = bool(prompter.reasoning.can_switch and prompter.reasoning.is_on(request))
+        self._may_reason = bool(request.grammar) or not prompter.reasoning.is_barred(request)
+        self._reader = prompter.reader(prompt, self._tools)
+        self._loops = LoopDetector(request)
         self._characters = _Decoder("replace")
         self._constraint: Constraint | None = None
+        self._forced: deque[int] = deque()
         self._answer = ""
-        self._noted(self._reader.feed(written))  # What follows it is no reply's start, and keeps its blanks.
+        self._noted(self._reader.feed(request.written))  # What follows it is no reply's start, and keeps its blanks.
 
     @property
     def is_calling(self) -> bool:
         return self._reader.is_calling
 
+    def end_reasoning(self, why: str = "") -> None:
+        """If the model is reasoning, the next tokens close the block."""
+        if (closer := self._reader.closer) and not self._forced:
+            gap = "\n" * (closer.startswith("</") and self._reader.has_reasoned)
+            self._forced += self._vocabulary.continuation(gap + closer)
+            self.reasoning_cut = self.reasoning_cut or why
+
     def write(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
         """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
+        if self._ends_after_code and self._has_written_new_code():
+            return None
+        if not self._may_reason:
+            self.end_reasoning()
+        if self._forced:
+            return self._take(self._forced.popleft(), sampler)
+        if self._vocabulary.suppressed:
+            logits = _without(logits, self._vocabulary.suppressed)
         if self._constraint:
-            fitting = self._within(self._constraint, sampler, logits)
+            fitting = self._within(self._constraint, sampler, self._favouring_likely_tools(logits))
             return None if fitting is None else self._take(fitting, sampler)
-        if self._tools and self._prompter.is_prompted and not (self.tokens or self._answer):
-            logits = self._decided(logits)
+        if self._tools and self._reader.is_before_answer:
+            logits = self._choice.decided(logits, self._threshold if self._may_call else math.inf)
+        elif (closer := self._reader.closer) and self._must_reason and not self._reader.has_reasoned:
+            logits = _without(logits, self._vocabulary.continuation(closer)[:1])
         for _ in range(_MOST_FALSE_STARTS):
             if self._vocabulary.ends_reply(token := sampler.sample(logits)):
-                return None
+                if self._answer.strip() or not self._reader.closer:
+                    return None
+                self.end_reasoning()  # Or the reply would have no answer.
+                return self.write(sampler, logits)
             if not self._tools or self._opens_well(token):
                 break
-            logits = logits.copy()
-            logits[token] = -np.inf
+            logits = _without(logits, [token])
         if self._may_call and self._prompter.is_prompted and len(self.tokens) == 1 and not self._answer:
             token = self._kept_to_the_marker(token)
         return self._take(token, sampler)
@@ -100,21 +138,35 @@ class Writer:
         self.tokens.append(token)
         if token in self._silent:
             return []
-        return self._noted(self._reader.feed(self._characters.decode(self._vocabulary.piece(token))))
+        text = self._characters.decode(self._vocabulary.piece(token))
+        if self._loops.is_looping_after(text):
+            self.is_looping = not self._reader.closer
+            self.end_reasoning("repeating")
+        return self._noted(self._reader.feed(text))
 
     def _noted(self, deltas: list[Delta]) -> list[Delta]:
-        self._answer += "".join(delta.text for delta in deltas if isinstance(delta, TextDelta))
+        for delta in deltas:
+            if isinstance(delta, TextDelta):
+                self._answer += delta.text
+            elif isinstance(delta, TextWasReasoning):
+                self._answer = ""
         return deltas
 
-    def _decided(self, logits: Any) -> Any:
-        """The reply starts with a call if the model is sure enough of that, and otherwise does not."""
-        trigger = prompted.SYNTAX.openings[0]
-        openers = list({self._vocabulary.continuation(blank + trigger)[0] for blank in ("", " ")})
-        openers = [token for token in openers if self._vocabulary.piece(token).strip()]
-        weights = np.exp(logits - logits.max())
-        is_opener = np.isin(np.arange(len(logits)), openers)
-        is_sure = self._may_call and weights[is_opener].sum() >= prompted.CONFIDENCE * weights.sum()
-        return np.where(is_opener == is_sure, logits, -np.inf)
+    def _has_written_new_code(self) -> bool:
+        """A first block that is in the prompt only quotes the fault."""
+        if not (self._answer.rstrip().endswith("```") and (block := _CODE_BLOCK.search(self._answer))):
+            return False
+        return self._answer.count("```") > 2 or "".join(block[1].split()) not in "".join(self._prompt.split())
+
+    def _favouring_likely_tools(self, logits: Any) -> Any:
+        """Until the call has named its tool."""
+        if not self._likely_tools or any(tool.name in self._reader.call_text for tool in self._tools):
+            return logits
+        favoured = logits.copy()
+        for rank, name in reversed(list(enumerate(self._likely_tools, 1))):
+            tokens = self._vocabulary.continuation(name)
+            favoured[tokens] = logits[tokens] + _LIKELY_TOOL_BONUS / rank
+        return favoured
 
     def _kept_to_the_marker(self, second: int) -> int:
         """A small model often goes on from the `<` of `<tool_call>` with the name of the tool that it wants."""
@@ -169,6 +221,12 @@ class Writer:
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
             runs.append(text if is_special else vocabulary.guard(text))
         return BREAK.join([*runs, ""])
+
+
+def _without(logits: Any, tokens: Sequence[int]) -> Any:
+    logits = logits.copy()
+    logits[tokens] = -np.inf
+    return logits
 
 
 def _new_id() -> str:

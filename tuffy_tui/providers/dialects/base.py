@@ -7,7 +7,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Seq
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
-from tuffy_tui.core.events import ReasoningDelta, TextDelta
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
 from tuffy_tui.core.presets import Preset, Prices
 from tuffy_tui.core.services import Service
@@ -25,7 +25,7 @@ class CallDelta(NamedTuple):
     text: str
 
 
-Delta = TextDelta | ReasoningDelta | CallDelta
+Delta = TextDelta | ReasoningDelta | TextWasReasoning | CallDelta
 
 
 class Texts:
@@ -105,6 +105,7 @@ class Dialect(ABC):
         self.model = RemoteModel(preset.model)
         self.refused: set[str] = set()
         self.refused_with: dict[tuple[bool | None, str | None], set[str]] = {}
+        self.omits_opener_with: set[bool | None] = set()  # The settings of `think` that have had only a closer.
 
     def headers(self, key: str, key_name: str) -> dict[str, str]:
         return {"Authorization": f"Bearer {key}"} if key else {}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tuffy_tui.core.events import ReasoningDelta
-from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, ToolSpec, Usage
+from tuffy_tui.core.messages import NO_REPLY, Image, Message, Request, StopReason, ToolCall, ToolSpec, Usage
 from tuffy_tui.core.reasoning import ReasoningSplitter
 from tuffy_tui.providers.dialects.base import (
     REASONING,
@@ -83,7 +83,7 @@ class ChatDialect(OpenAIListing):
                 sent = [{"role": message.role, "content": _content(message.text, list(message.images))}]
             for each in sent:
                 if (last_role, each["role"]) == ("tool", "user") and self._quirks.wants_answer_after_results:
-                    yield {"role": "assistant", "content": "I have the results."}
+                    yield {"role": "assistant", "content": NO_REPLY}
                 last_role = each["role"]
                 yield each
 
@@ -172,7 +172,7 @@ class _ChatReader(Reader):
             yield CallDelta(text_at(fragment, "function", "arguments"))
 
     def rest(self) -> Sequence[Delta]:
-        return self._splitter.finish()
+        return self._splitter.finish(has_calls=bool(self._calls))
 
     def calls(self) -> list[ToolCall]:
         return [each.call for each in self._calls]

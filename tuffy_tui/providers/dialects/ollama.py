@@ -126,7 +126,7 @@ class _OllamaReader(Reader):
                 self.usage = Usage(read, output_tokens=count_at(event, "eval_count"))
 
     def rest(self) -> Sequence[Delta]:
-        return self._splitter.finish()
+        return self._splitter.finish(has_calls=bool(self._calls))
 
     def calls(self) -> list[ToolCall]:
         return self._calls

@@ -10,7 +10,7 @@ import httpx
 
 from tuffy_tui.core.bounds import MOST_LEVELS, nests_too_deeply
 from tuffy_tui.core.errors import TransientError
-from tuffy_tui.core.events import ReasoningDelta
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.text import short_duration
 from tuffy_tui.providers.base import Accepted, Calling, Finish, Piece
@@ -36,13 +36,18 @@ class Incoming:
         self._limits = dialect.preset.limits
         self._reader = dialect.reader(request)
         self._used_ids = {call.id for message in request.messages for call in message.calls}
+        self._think = request.think
+        # From a server known to leave out the opener, text counts as reasoning until the closer comes.
+        self._before_closer: list[str] | None = [] if request.think in dialect.omits_opener_with else None
         self._guessed = 0.0
         self._half = ""
         self._events = 0
         self._is_done = False
         self._last_event = time.monotonic()
 
-    async def pieces(self, response: httpx.Response) -> AsyncGenerator[Accepted | Calling | Piece, None]:
+    async def pieces(
+        self, response: httpx.Response
+    ) -> AsyncGenerator[Accepted | Calling | Piece | TextWasReasoning, None]:
         """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
         try:
             async with aclosing(self._data(response)) as events:
@@ -58,6 +63,9 @@ class Incoming:
             yield piece
         if not self._reader.stop:
             raise TransientError("The server ended its stream before the reply was complete.", TRY_AGAIN)
+        if self._before_closer and self._reader.stop == "end":  # This time it was the answer.
+            self._dialect.omits_opener_with.discard(self._think)
+            yield Piece(_whole("".join(self._before_closer)), False, math.ceil(self._guessed))
 
     def finish(self, estimated_input: int) -> Finish:
         reader = self._reader
@@ -121,8 +129,21 @@ class Incoming:
             self._last_event = time.monotonic()
         return reader.read(event)
 
-    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece]:
-        for delta in filter(lambda delta: delta.text, deltas):
+    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece | TextWasReasoning]:
+        for delta in deltas:
+            if isinstance(delta, TextWasReasoning):
+                self._dialect.omits_opener_with.add(self._think)
+                if self._before_closer is None:
+                    yield delta
+                self._before_closer = None
+                continue
+            if not delta.text:
+                continue
+            if self._before_closer is not None and isinstance(delta, TextDelta):
+                self._before_closer.append(delta.text)
+                delta = ReasoningDelta(delta.text)
+            elif not self._before_closer and isinstance(delta, ReasoningDelta):
+                self._before_closer = None
             if isinstance(delta, CallDelta):
                 self._guessed += guess_tokens(delta.text)
                 yield Calling(math.ceil(self._guessed))

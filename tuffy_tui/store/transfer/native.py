@@ -36,6 +36,7 @@ _HARMLESS = (
     entries.Prompt,
     entries.Reply,
     ToolResult,
+    entries.AutoCall,
     entries.Switch,
     entries.Compaction,
     entries.Pinned,

@@ -3,16 +3,18 @@
 import heapq
 import re
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 
 from tuffy_tui.core.text import encodable
 from tuffy_tui.tools.base import ToolError
+from tuffy_tui.tools.files.definitions import indentation
 from tuffy_tui.tools.files.diffs import shared_ends
 from tuffy_tui.tools.files.encoding import Encoding, is_binary
 from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _ENDING = re.compile(r"\r\n?|\n")
 _MOST_PLACES, _MOST_CANDIDATES, _MOST_COMPARED, _LEAST_LIKENESS = 8, 50, 2000, 0.2
+_MOST_WORDS = 5000
 
 
 def rewritten(before: bytes | None, content: str) -> bytes:
@@ -49,12 +51,43 @@ def _replaced(raw: str, old: str, new: str, room: int) -> str:
     if raw and not old:
         remedy = "To add text, give a line beside it as old, and repeat that line in new."
         raise ToolError("old is empty.", remedy, kind="invalid_arguments")
+    if old not in _as_shown(raw):
+        old, new = _despite_whitespace(_as_shown(raw), old, new)
     at = _only_place(_as_shown(raw), old, room)
     # What the two share is left alone, with its own line endings and stray bytes.
     head, tail = shared_ends(old, new)
     start, end = _raw_offset(raw, at + head), _raw_offset(raw, at + len(old) - tail)
     ending = _ENDING.search(raw, start) or _ENDING.search(raw)
     return raw[:start] + new[head : len(new) - tail].replace("\n", ending[0] if ending else "\n") + raw[end:]
+
+
+def _despite_whitespace(text: str, old: str, new: str) -> tuple[str, str]:
+    """If one passage differs from `old` only in whitespace: that passage, and `new` with its indentation."""
+    words = re.findall(r"\w+|\S", old)
+    pattern = "".join(
+        (r"\s+" if (last[-1] + word[0]).replace("_", "a").isalnum() else r"\s*") + re.escape(word)
+        for last, word in pairwise(words)
+    )
+    if not 0 < len(words) <= _MOST_WORDS:
+        return old, new
+    pattern = r"\b" * bool(re.match(r"\w", words[0])) + re.escape(words[0]) + pattern + r"(?:(?<!\w)|(?!\w))"
+    if len(matches := list(islice(re.finditer(pattern, text), 2))) != 1:
+        return old, new
+    start, end = matches[0].span()
+    line_start = text.rfind("\n", 0, start) + 1
+    is_whole_line = not text[line_start:start].strip()
+    found = text[line_start if is_whole_line else start : end]
+    old_lines, found_lines = ([line for line in each.split("\n") if line.strip()] for each in (old, found))
+    pairs = set(zip(map(indentation, old_lines), map(indentation, found_lines), strict=False))
+    if len(margins := dict(pairs)) < len(pairs):  # The two are nested differently, which is more than whitespace.
+        return old, new
+
+    def reindented(line: str) -> str:
+        known = max((margin for margin in margins if line.startswith(margin)), key=len, default=None)
+        return line if known is None or not line.strip() else margins[known] + line[len(known) :]
+
+    new = "\n".join(map(reindented, new.strip("\n").rstrip().split("\n")))
+    return (found, new) if text.count(found) == 1 and found != new else (old, new)
 
 
 def _raw_offset(raw: str, offset: int) -> int:

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -18,7 +18,9 @@ _Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 _FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
 
 
-def walk(root: Path, workspace: Path, *, deep: bool = True) -> Iterator[os.DirEntry[str]]:
+def walk(
+    root: Path, workspace: Path, *, deep: bool = True, skips: Callable[[Path], bool] = lambda _: False
+) -> Iterator[os.DirEntry[str]]:
     """Shallow entries come first, in order of name. A link is an entry, and is never entered."""
     waiting = deque([(root, _rules_above(root, workspace))])
     while waiting:
@@ -32,7 +34,7 @@ def walk(root: Path, workspace: Path, *, deep: bool = True) -> Iterator[os.DirEn
         rules = _rules_in(folder, inherited)
         for entry in entries:
             path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name != ".git" and not _is_ignored(path, is_folder, rules):
+            if entry.name != ".git" and not skips(path) and not _is_ignored(path, is_folder, rules):
                 yield entry
                 if is_folder and deep:
                     waiting.append((path, rules))

@@ -7,12 +7,16 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tuffy_tui.core.text import decode_file
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, changed, contents, explained, locate, missing, not_text
 from tuffy_tui.tools.files.diffs import tally, unified
 from tuffy_tui.tools.files.editing import edited, rewritten
 from tuffy_tui.tools.files.encoding import is_binary
+from tuffy_tui.tools.files.syntax import new_syntax_error
 from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
+
+SYNTAX_ERROR = "It now has a syntax error:"
 
 
 async def write_file(arguments: Arguments, job: Job) -> Output:
@@ -48,7 +52,10 @@ async def _change(place: Place, before: bytes | None, after: bytes, job: Job) ->
     await job.remember(place.path, before, after)
     with explained(place, "write"):
         await in_thread(write_atomically, place.path, after)
-    return Output(f"{'Created' if before is None else 'Changed'} {place.name}.", outcome=outcome, diff=diff)
+    text = f"{'Created' if before is None else 'Changed'} {place.name}."
+    if error := await in_thread(lambda: new_syntax_error(place.name, decode_file(before or b""), decode_file(after))):
+        text, outcome = f"{text} {SYNTAX_ERROR} {error}", f"{outcome} · syntax error"
+    return Output(text, outcome=outcome, diff=diff)
 
 
 def _check_as_it_was(place: Place, before: bytes | None) -> None:

@@ -9,6 +9,7 @@ from tuffy_tui.context.history import out_of_context, pinned
 from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
     WRITE_ON,
+    AutoCall,
     Body,
     Compaction,
     Entry,
@@ -28,6 +29,7 @@ from tuffy_tui.core.events import (
     Retry,
     Summarising,
     TextDelta,
+    TextWasReasoning,
     ToolCalled,
     ToolOutput,
 )
@@ -141,8 +143,11 @@ class Feed:
                 self._transcript.add(self._setback)
             case TextDelta() | ReasoningDelta():
                 self._grow_reply(event)
+            case TextWasReasoning() if reply := self._reply:
+                reply.reasoning, reply.text, self._grown = reply.reasoning + reply.text, "", reply
+                reply.drop_rows()
             case ToolCalled():
-                self._running = self._tool_item(event.name, event.arguments)
+                self._running = self._tool_item(event.name, event.arguments, is_automatic=event.is_automatic)
                 self._transcript.add(self._running)
             case ToolOutput(_, text) if self._running:
                 self._running.grow(text)
@@ -229,10 +234,10 @@ class Feed:
                 waiting = None
         return changed
 
-    def _tool_item(self, name: str, arguments: Mapping[str, object]) -> ToolItem:
+    def _tool_item(self, name: str, arguments: Mapping[str, object], *, is_automatic: bool = False) -> ToolItem:
         if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
             arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
-        item = ToolItem(name, arguments, is_open=self._unfold_reasoning)
+        item = ToolItem(name, arguments, is_open=self._unfold_reasoning, is_automatic=is_automatic)
         item.easel = self._easel
         return item
 
@@ -283,9 +288,9 @@ class Feed:
                 return reply
             transcript.discard(reply)  # An earlier attempt had come further.
             self._grown = None
-        if isinstance(body, ToolResult) and self._running:
+        if isinstance(body, ToolResult | AutoCall) and self._running:
             call, self._running = self._running, None
-            call.finish(body)
+            call.finish(body.result if isinstance(body, AutoCall) else body)
             call.entry = entry.id
             transcript.redraw(call)
             return call
@@ -318,6 +323,10 @@ class Feed:
                 call = self._calls.get(body.call_id)
                 item = self._tool_item(body.name, (call and call.parsed) or {})
                 item.finish(body)
+                return item
+            case AutoCall(made, result):
+                item = self._tool_item(made.name, made.parsed or {}, is_automatic=True)
+                item.finish(result)
                 return item
             case OwnSettings():
                 before, self._settings = self._settings, own_settings.described(own_settings.values_of(body))

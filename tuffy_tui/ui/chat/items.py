@@ -20,6 +20,11 @@ GUTTER = 2
 BLANK = Span(" " * GUTTER)
 _LIVE_ROWS = 10
 _ITALIC = Style(italic=True)
+_REASONING_CUTS = {
+    "asked": " · you asked for the answer",
+    "budget": " · stopped at its budget",
+    "repeating": " · stopped, since it was repeating itself",
+}
 
 
 def text_span(text: str, style: Style = PLAIN, action: Action | None = None) -> Span:
@@ -119,6 +124,14 @@ class FoldItem(Item):
         return lines
 
 
+class WorkItem(FoldItem):
+    """The last line of a task that changed files or ran its check."""
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        style = {"✓": palette.string, "✕": palette.error}.get(self.marker, palette.accent)
+        return marked(Span(f"{self.marker} ", style), [text_span(self.heading)], width)
+
+
 class NoticeItem(Item):
     def __init__(self, notice: Notice, button: tuple[str, Action] | None = None) -> None:
         self.text = f"{notice.text} {notice.remedy}".strip()
@@ -186,7 +199,8 @@ class ReplyItem(Item):
         is_live = not self.ending and not self.text
         seconds = self.ending.reasoning_seconds if self.ending else self.reasoning_seconds
         label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}" if seconds >= 0.1 else "Thought"
-        heading = f"{'▾' if self.is_open or is_live else '▸'} {label}"
+        detail = _REASONING_CUTS.get(self.ending.reasoning_cut, "") if self.ending else ""
+        heading = f"{'▾' if self.is_open or is_live else '▸'} {label}{detail}"
         lines = [Line((BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
         if not self.is_open:
             return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])

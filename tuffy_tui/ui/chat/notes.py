@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+from tuffy_tui.context.prompts import files_shown_in
 from tuffy_tui.context.recalled import amounts
 from tuffy_tui.core.compaction_text import MARKERS, compaction_line
 from tuffy_tui.core.entries import (
     Body,
     Compaction,
+    Entry,
     Goal,
     Judged,
     Profiled,
@@ -17,10 +19,12 @@ from tuffy_tui.core.entries import (
     Think,
     ToolsOff,
     Undone,
+    WorkReport,
 )
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.text import counted, one_line
-from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem
+from tuffy_tui.core.tool_text import SENT_BACK, work_line
+from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, WorkItem
 
 
 class _LatestOnly(FoldItem):
@@ -63,8 +67,13 @@ def note_for(body: Body) -> Item | None:
             tools = "".join(f"\n\n{tool.name}: {tool.description}\n{tool.parameters}" for tool in body.tools)
             heading = f"System prompt and {counted(len(body.tools), 'tool')}" if tools else "System prompt"
             return FoldItem("◇", heading, body.system + tools)
-        case Prompt(kind="goal"):
-            return FoldItem("◎", "Sent back to work", body.text)
+        case Prompt(kind="goal" | "feedback" | "nudge"):
+            told = "\n\n".join([*(note.text for note in body.notes), body.text])
+            files = ", ".join(files_shown_in([Entry(body)]))
+            heading = SENT_BACK.get(body.kind, "Sent back to work") + (files and f", with {files}")
+            return FoldItem("◎" if body.kind == "goal" else "↪", heading, told)
+        case WorkReport(check_passed=passed):
+            return WorkItem({True: "✓", False: "✕", None: "±"}[passed], work_line(body))
         case Prompt(text) if text:
             return FoldItem("↪", "Asked for the rest", body.text)
         case Goal(criteria):

@@ -29,12 +29,14 @@ class PromptItem(Illustrated):
 
     def __init__(self, prompt: Prompt) -> None:
         self.text = prompt.text
-        self._notes = [f"Sent with it: {note.text}" for note in prompt.notes]
+        self._notes = [f"Sent with it: {note.text}" for note in prompt.notes if note.kind != "file"]
+        self._named_files = [file for note in prompt.notes if note.kind == "file" for file in split(note.text)[0]]
         self._open_parts: frozenset[int] = frozenset()
 
     @cached_property
     def _parts(self) -> tuple[list[Attachment], str]:
-        return split(self.text)
+        attachments, typed = split(self.text)
+        return [*attachments, *self._named_files], typed
 
     @property
     def is_open(self) -> bool:
@@ -64,6 +66,7 @@ class PromptItem(Illustrated):
         for part, attachment in enumerate(attachments):
             is_open, toggle = part in self._open_parts, Toggle(part)
             arrow, heading = Span("▾ " if is_open else "▸ ", palette.accent, toggle), _heading(attachment)
+            heading += " · added by Tuffy" * (attachment in self._named_files)
             for row in marked(arrow, [text_span(heading, palette.muted, toggle)], width - GUTTER):
                 lines.append(row.behind(BLANK if lines else caret))
                 lines[-1].fill = palette.band

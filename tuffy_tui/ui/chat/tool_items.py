@@ -36,8 +36,11 @@ class ToolItem(Illustrated):
 
     clings = True
 
-    def __init__(self, name: str, arguments: Mapping[str, object] | None, *, is_open: bool) -> None:
+    def __init__(
+        self, name: str, arguments: Mapping[str, object] | None, *, is_open: bool, is_automatic: bool = False
+    ) -> None:
         self.is_open = is_open
+        self._is_automatic = is_automatic
         self.result: ToolResult | None = None
         self._name = name
         self._verb, self._subject = verb_and_subject(name, arguments)
@@ -72,6 +75,7 @@ class ToolItem(Illustrated):
             marker = Span("✕ ", palette.error) if result.error else Span("✓ ", palette.string)
             took = short_duration(result.seconds) if result.seconds >= 1 else ""
             outcome = " · ".join(filter(None, [one_line(result.outcome, width // 3), took]))
+        outcome = " · ".join(filter(None, ["by Tuffy" * self._is_automatic, outcome]))
         verb = one_line(self._verb, max(8, width // 2)).ljust(5)
         room = max(1, width - GUTTER - cell_len(verb) - cell_len(outcome) - 2)
         subject = self._subject if cell_len(self._subject) <= room else set_cell_size(self._subject, room - 1) + "…"
@@ -96,7 +100,8 @@ class ToolItem(Illustrated):
         if result and result.diff:
             lines = diff_lines(result.diff, width, palette)
             hidden = 0 if self.is_open else max(0, len(lines) - _DIFF_ROWS)
-            return lines[: len(lines) - hidden] + (more(counted(hidden, "more row")) if hidden else [])
+            remark = wrap([text_span(text.partition(". ")[2], palette.warning)], width) * ("syntax" in result.outcome)
+            return lines[: len(lines) - hidden] + (more(counted(hidden, "more row")) if hidden else []) + remark
         if self.is_open and result:
             is_cut = "\n" in self._source or cell_len(self._source) > width - 30
             return (wrap([text_span(self._source)], width) if is_cut else []) + rows(text)

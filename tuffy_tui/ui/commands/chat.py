@@ -5,8 +5,7 @@ import re
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import own_settings
-from tuffy_tui.agent.thinking import THINK_SETTINGS, set_thinking
-from tuffy_tui.context.history import think_setting
+from tuffy_tui.agent.thinking import THINK_SETTINGS, reasoning_state, set_thinking
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.text import counted
 from tuffy_tui.ui.commands.command import Command
@@ -26,6 +25,11 @@ async def think(screen: "ChatScreen", setting: str) -> None:
         await conductor.remeasure()
 
     conductor.enqueue(f"/think {setting}".strip(), run)
+
+
+async def answer(screen: "ChatScreen", _: str) -> None:
+    if not screen.conductor.session.answer_now():
+        screen.toast("The model is not reasoning now.")
 
 
 async def set_own(screen: "ChatScreen", argument: str) -> None:
@@ -65,8 +69,8 @@ async def status(screen: "ChatScreen", _: str) -> None:
 
     conductor, journal = screen.conductor, screen.conductor.journal
     session = journal.info.id if journal.is_saved else "not saved yet"
-    think = think_setting(journal.entries)
     provider = conductor.runtime.slot.provider
+    think = reasoning_state(journal, provider) if provider else ""
     screen.open_dialog(StatusDialog(conductor.session.status(), provider, session, think, conductor.last_result))
 
 
@@ -100,6 +104,7 @@ async def sidebar(screen: "ChatScreen", _: str) -> None:
 
 COMMANDS = (
     Command("think", "Switch reasoning on or off", think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
+    Command("answer", "End the model's reasoning, and have it answer now", answer, "f6"),
     Command(
         "set", "Change a setting of this chat", set_own, argument="NAME VALUE", choices=lambda _: own_settings.RULES
     ),

@@ -106,6 +106,11 @@ async def options(screen: "ChatScreen", wanted: str) -> None:
     screen.open_dialog(OptionsDialog(sheet, runtime.paths, runtime.own.get("context"), take_on))
 
 
+async def check(screen: "ChatScreen", wanted: str) -> None:
+    conductor, model_id = screen.conductor, await _id_of(screen, wanted)
+    conductor.enqueue(f"/check {model_id}", lambda: conductor.session.check_model(model_id, conductor.emit))
+
+
 async def set_default(screen: "ChatScreen", wanted: str) -> None:
     from tuffy_tui.core.config_file import set_values
 
@@ -137,6 +142,7 @@ async def remove(screen: "ChatScreen", wanted: str) -> None:
 COMMANDS = (
     Command("model", "Switch to another model", pick_model, "ctrl+l", "NAME", model_ids),
     Command("options", "Show a model's details and options", options, argument="NAME", choices=model_ids),
+    Command("check", "Try a model's chat, tool calls and reasoning", check, argument="NAME", choices=model_ids),
     Command("default", "Start with this model from now on", set_default, argument="NAME", choices=model_ids),
     Command("connect", "Add a server or a key", connect, argument="URL"),
     Command(

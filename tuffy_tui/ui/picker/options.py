@@ -72,6 +72,7 @@ class OptionsDialog(Dialog):
             if sheet.has_options:
                 yield Button("Save", id="save", variant="primary", compact=True)
             yield Button("Use", id="model", compact=True)
+            yield Button("Check", id="check", compact=True)
             yield Button("Unset default" if sheet.is_default else "Set default", id="default", compact=True)
             if sheet.is_removable:
                 yield Button("Remove…", id="remove", compact=True)

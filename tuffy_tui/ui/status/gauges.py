@@ -9,6 +9,7 @@ from textual.content import Content
 
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.agent.thinking import reasoning_state
 from tuffy_tui.context.history import latest, open_goal
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Changed
@@ -84,7 +85,7 @@ class Gauges:
             case TextDelta():
                 self._activity = "Writing"
             case ReasoningDelta():
-                self._activity = "Thinking"
+                self._activity = f"Thinking · {KEYS.label('answer').lower()} to answer now"
 
     def forget_activity(self) -> None:
         self._activity, self._retry = "", None
@@ -113,6 +114,8 @@ class Gauges:
         outfit, provider = Outfit(runtime, journal), runtime.slot.provider
         parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
         parts += ["goal"] * bool(open_goal(journal.entries))
+        if provider and (state := reasoning_state(journal, provider)):
+            parts.append(f"reasoning {state}")
         if not provider or not (tools := outfit.usable(provider)):
             return [*parts, "no tools"] if provider else parts
         runs_commands = any(tool.spec.name in ("run_shell", "run_python") for tool in tools)

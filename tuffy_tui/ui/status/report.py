@@ -46,6 +46,7 @@ def _model(status: Status, provider: Provider, think: str) -> Sections:
     context, health, preset = status.context, status.health, provider.preset
     speed, memory = status.tokens_per_second, status.memory_bytes
     protocol = "llama.cpp" if provider.is_local else provider.origin.partition(":")[0]
+    fixed = f"{think}, and cannot be switched" if think else "cannot be switched"
     rows = [
         (
             "Name",
@@ -55,7 +56,7 @@ def _model(status: Status, provider: Provider, think: str) -> Sections:
         ),
         ("Runs on", f"{provider.host or 'this machine'}, through {protocol}"),
         ("Context", f"{'' if context.exact else '~'}{context.used:,} of {context.window:,} tokens"),
-        ("Reasoning", think if provider.abilities.switches_reasoning else "cannot be switched"),
+        ("Reasoning", (think or "as the model prefers") if provider.abilities.switches_reasoning else fixed),
         ("Health", f"{health.succeeded}/{len(health.outcomes)} succeeded" if health.outcomes else "no turns yet"),
         ("Speed", _UNKNOWN if speed is None else f"{speed:,.1f} tokens a second"),
         ("First token", _seconds(status.first_token_seconds)),
@@ -89,6 +90,7 @@ def _task(result: Result) -> dict[str, list[tuple[str, str]]]:
         ("Outcome", " · ".join(filter(None, [result.outcome, result.stop_reason, result.error]))),
         ("Summary", result.summary),
         ("Modified files", "\n".join(result.modified_files)),
+        ("Work", result.work_report),
         ("Commands", "\n".join(one_line(command) for command in result.commands)),
         ("Warnings", "\n".join(result.warnings)),
         ("Requests", f"{result.requests}, with at most {counted(result.longest_tool_streak, 'tool round')} in a row"),

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from textual.worker import Worker
 
 from tuffy_tui.core.entries import Prompt, Reply
-from tuffy_tui.core.events import Event, Recorded, Result, Retry, TextDelta
+from tuffy_tui.core.events import Event, Recorded, Result, Retry, TextDelta, TextWasReasoning
 from tuffy_tui.voice.reading import Reading
 from tuffy_tui.voice.sentences import Sentences
 from tuffy_tui.voice.speech import Speech
@@ -31,7 +31,7 @@ class Narrator:
         match event:
             case TextDelta() if not self.is_muted:
                 self.say(self._sentences.add(event.text))
-            case Retry():  # The reply starts afresh.
+            case Retry() | TextWasReasoning():  # The answer starts afresh.
                 self.hush()
             case Recorded() if isinstance(event.entry.body, Prompt):
                 self.is_muted = False

@@ -1,0 +1,189 @@
+"""After a model's answer: applying the code that it printed, running the check, and sending it back if need be."""
+
+import asyncio
+import json
+from collections.abc import Sequence
+
+from tuffy_tui.agent.calls import Calls
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness import wording
+from tuffy_tui.agent.harness.fences import code_blocks
+from tuffy_tui.agent.harness.named_files import FileFinder
+from tuffy_tui.agent.harness.opening import file_notes
+from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
+from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
+from tuffy_tui.context import prompts
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.history import in_context, latest, open_goal
+from tuffy_tui.core.attachments import split
+from tuffy_tui.core.entries import Entry, Prompt, WorkReport, new_id
+from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.tools.files.write import SYNTAX_ERROR
+
+MOST_RETRIES = 3
+
+
+class FollowUp:
+    """For one task, whose entries begin at `start`. Its calls go through the same permissions as the model's."""
+
+    def __init__(self, exchange: Exchange, calls: Calls, start: int) -> None:
+        self._exchange = exchange
+        self._calls = calls
+        self._start = start
+        self._finder = FileFinder(exchange.runtime)
+        self._folder = exchange.runtime.launch.folder.resolve()
+        earlier = latest(WorkReport, exchange.journal.entries)
+        self._failing_check = earlier.check if earlier and earlier.check_passed is False else ""
+        self._retries = 0
+        self._has_nudged = False
+        self._has_edit_target = False
+
+    def may_have_work(self, reply: str) -> bool:
+        """It is quick, and false for ordinary chat."""
+        has_acted = any(step.call.name in (*EDIT_TOOLS, *COMMAND_TOOLS) for step in steps_in(self._entries))
+        has_tools = bool(self._exchange.outfit.usable(self._exchange.provider))
+        return has_tools and (has_acted or self._wants_change or wording.only_announces(reply))
+
+    async def after(self, reply: str, *, may_send_back: bool) -> Prompt | None:
+        """The message that sends the model back to work, if it has to go."""
+        problem = await self._apply_code(reply) if await self._may_apply_code() else ""
+        if any(step.result.error == "denied" for step in self._last_turn()):
+            return None
+        is_a_question = reply.rstrip().endswith("?") and not wording.asks_for_files(reply)
+        expects_change = self._wants_change and not is_a_question
+        work = await self._checked_work(even_unchanged=expects_change and not self._retries)
+        if not may_send_back or work.report.check_passed:
+            return None
+        has_failed = work.report.check_passed is False and (work.report.changed or expects_change)
+        if feedback := await self._feedback(reply, problem, work.check_run if has_failed else None):
+            return feedback
+        if self._retries or work.report.changed:
+            return None
+        return await self._nudge(reply, is_idle=expects_change and not self._last_turn())
+
+    async def work(self) -> Work:
+        return await asyncio.to_thread(Work, self._entries, self._folder, self._check)
+
+    async def report(self) -> WorkReport | None:
+        """`None` if nothing was changed or checked, and no change to a file was tried or asked for."""
+        steps = [step for step in steps_in(self._entries) if step.call.name in (*EDIT_TOOLS, *COMMAND_TOOLS)]
+        if not (steps or self._has_edit_target):
+            return None
+        report = (await self.work()).report
+        was_meant = self._has_edit_target or any(step.call.name in EDIT_TOOLS or step.is_automatic for step in steps)
+        return report if report.changed or (was_meant and (report.check or not report.ran_commands)) else None
+
+    @property
+    def _entries(self) -> Sequence[Entry]:
+        return self._exchange.journal.entries[self._start :]
+
+    @property
+    def _request(self) -> str:
+        """What the user typed for this task, with the goal. After a retry, that is from before the task's start."""
+        entries, typed = self._exchange.journal.entries, []
+        for entry in newest_first(entries, Prompt):
+            assert isinstance(entry.body, Prompt)
+            typed += [split(entry.body.text)[1]] * (entry.body.kind in ("", "steer"))
+            if not entry.body.kind:
+                break
+        return "\n".join(dict.fromkeys([open_goal(entries), *reversed(typed)])).strip()
+
+    @property
+    def _wants_change(self) -> bool:
+        may_edit = self._exchange.runtime.mode != "read-only" and self._exchange.can_use("edit_file")
+        return may_edit and wording.asks_for_a_change(self._request)
+
+    @property
+    def _check(self) -> str:
+        return wording.named_check(self._request) or self._exchange.runtime.workspace.check or self._failing_check
+
+    def _last_turn(self) -> list[Step]:
+        entries = self._entries
+        starts = (at for at, each in enumerate(entries) if isinstance(each.body, Prompt) and each.body.kind != "steer")
+        return list(steps_in(entries[max(starts, default=0) :]))
+
+    async def _may_apply_code(self) -> bool:
+        """A model that has changed files by itself prints code to show what it did, or what was there before."""
+        turn = self._last_turn()
+        if not self._wants_change or any(step.result.error == "denied" or step.result.diff for step in turn):
+            return False
+        return not (any(step.call.name in COMMAND_TOOLS for step in turn) and (await self.work()).touched)
+
+    async def _checked_work(self, *, even_unchanged: bool) -> Work:
+        """Runs the check, unless it has run since the last change."""
+        work = await self.work()
+        is_due = (work.report.changed or even_unchanged) and not work.check_run
+        if not (is_due and self._check and self._exchange.can_use("run_shell")):
+            return work
+        await self._run(ToolCall(new_id(), "run_shell", json.dumps({"command": self._check})))
+        return await self.work()
+
+    async def _apply_code(self, reply: str) -> str:
+        """Returns why nothing was applied, if the reply had code for a file."""
+        targets = await asyncio.to_thread(self._targets)
+        blocks = await asyncio.to_thread(code_blocks, reply) if "```" in reply else []
+        calls, problem = await asyncio.to_thread(edits_for, blocks, targets, self._finder)
+        if not (calls or problem) and self._exchange.can_use("write_file"):
+            calls = await asyncio.to_thread(new_file_for, blocks, self._request, self._folder)
+        for call in calls:
+            if (await self._run(call)).result.error == "denied":
+                break
+        return problem
+
+    def _targets(self) -> list[str]:
+        """The files that the model has seen. Tests are spared, or one could be made to agree with a bug."""
+        finder, entries = self._finder, in_context(self._exchange.journal.entries)
+        read = ((step.call.parsed or {}).get("path") for step in steps_in(entries) if step.call.name == "read_file")
+        shown = [*prompts.files_shown_in(entries), *(path for path in read if isinstance(path, str))]
+        seen = self._editable(list(dict.fromkeys(map(finder.name_of, shown))))
+        named = finder.named_in(self._request.replace(self._check, "") if self._check else self._request)
+        checks = finder.named_in(self._check)
+        self._has_edit_target |= bool(named)
+        others = [name for name in seen if name in named or not (name in checks or "test" in name.lower())]
+        return others or [name for name in seen if name in checks and len(seen) == 1]
+
+    def _editable(self, names: list[str]) -> list[str]:
+        """Without those that the user said to leave alone."""
+        spared = self._finder.named_in(wording.prohibitions(self._request))
+        return [name for name in names if name not in spared]
+
+    async def _run(self, call: ToolCall) -> Step:
+        await self._calls.run_automatically(self._exchange, call)
+        return self._last_turn()[-1]
+
+    async def _feedback(self, reply: str, problem: str, failure: Step | None) -> Prompt | None:
+        """With the files that the failure points to, if the model has yet to change any. One that gives up is let be."""
+        edits = [step for step in self._last_turn() if step.call.name in EDIT_TOOLS]
+        if edits and SYNTAX_ERROR in edits[-1].result.text and not failure:
+            problem = edits[-1].result.text
+        has_given_up = self._retries and not (edits or problem or "```" in reply)
+        if not (failure or problem) or has_given_up or self._retries >= MOST_RETRIES:
+            return None
+        self._retries += 1
+        output, names = failure.result.text if failure else "", []
+        if failure and not any(step.result.diff for step in steps_in(self._entries)):
+            text = f"{self._request}\n{output}"
+            names = await asyncio.to_thread(lambda: self._finder.with_imports(self._finder.named_in(text)))
+        notes = (*await file_notes(self._exchange, names, output), *prompts.auto_notes(self._exchange.journal.entries))
+        needs_code = not any(step.result.diff and not step.is_automatic for step in steps_in(self._entries))
+        return Prompt(
+            prompts.feedback(problem, self._check if failure else "", self._retries - 1, needs_code=needs_code),
+            notes,
+            "feedback",
+        )
+
+    async def _nudge(self, reply: str, *, is_idle: bool) -> Prompt | None:
+        """Once, for a reply that only says what it will do, or that leaves undone a change to a file that is found."""
+        is_announcement = wording.only_announces(reply)
+        if self._has_nudged or not (is_announcement or is_idle):
+            return None
+        finder, request = self._finder, self._request
+        names = await asyncio.to_thread(finder.named_in, f"{request}\n{reply}" if is_announcement else request)
+        if is_idle and not names:
+            names = await asyncio.to_thread(finder.defining_names_in, request)
+        names = await asyncio.to_thread(self._editable, names)
+        if not (is_announcement or names):
+            return None
+        self._has_nudged, self._has_edit_target = True, self._has_edit_target or (is_idle and bool(names))
+        notes = await file_notes(self._exchange, names, request)
+        return Prompt(prompts.NUDGE_TO_EDIT if is_idle and names else prompts.NUDGE_TO_ACT, tuple(notes), "nudge")

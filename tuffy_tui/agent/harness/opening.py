@@ -1,0 +1,63 @@
+"""What goes along with a new message: the project's overview at a chat's start, and the files that it names."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness.named_files import FileFinder, paths_in
+from tuffy_tui.agent.harness.project import overview
+from tuffy_tui.agent.harness.wording import asks_for_a_change, named_check
+from tuffy_tui.context.history import latest
+from tuffy_tui.context.prompts import file_note
+from tuffy_tui.core.attachments import split
+from tuffy_tui.core.entries import Body, Note, Prompt, Setup
+
+_SECONDS_AN_OVERVIEW_LASTS = 30  # While a draft is typed.
+_MOST_FILES, _CHARACTERS_PER_TOKEN = 6, 3
+
+
+async def opening_for(exchange: Exchange, text: str, *, is_a_draft: bool = False) -> list[Body]:
+    """The entries that sending `text` adds."""
+    runtime, setup = exchange.runtime, latest(Setup, exchange.journal.entries)
+    is_stale = not is_a_draft or time.monotonic() - runtime.overview_time > _SECONDS_AN_OVERVIEW_LASTS
+    if (
+        is_stale
+        and exchange.can_use("list_files")
+        and not (setup and setup.tools and runtime.folder in setup.situation)
+    ):
+        runtime.overview = await asyncio.to_thread(overview, runtime.launch.folder.resolve())
+        runtime.overview_time = time.monotonic()
+    *opening, prompt = exchange.additions_for(text)
+    assert isinstance(prompt, Prompt)
+    attached, typed = split(text)
+    if not paths_in(typed):
+        return [*opening, prompt]
+    names = await asyncio.to_thread(_files_for, FileFinder(runtime), typed)
+    names = [name for name in names if name not in {each.name for each in attached}]
+    notes = await file_notes(exchange, names, typed)
+    longer = replace(prompt, notes=(*prompt.notes, *notes))
+    alone = (whole := exchange.conversation([*opening, longer])).bare.with_only(whole.said[-1:])
+    return [*opening, longer if notes and await exchange.count(alone) <= exchange.budget.aim else prompt]
+
+
+async def file_notes(exchange: Exchange, names: Sequence[str], text: str) -> list[Note]:
+    """For those files that the model does not already have as they are now, within about a quarter of the window."""
+    if not (names and exchange.can_use("read_file")):
+        return []
+    room = min(exchange.runtime.settings.tools.max_output, exchange.budget.window // 4 * _CHARACTERS_PER_TOKEN)
+    files = await asyncio.to_thread(FileFinder(exchange.runtime).attachments, names[:_MOST_FILES], text, room)
+    messages = exchange.conversation().messages()
+    seen = [
+        *(each.text for each in messages if each.role == "user"),
+        *(r.text for each in messages for r in each.results),
+    ]
+    return [file_note(file) for file in files if not any(file.text in each for each in seen)]
+
+
+def _files_for(finder: FileFinder, typed: str) -> list[str]:
+    """If all that a request for a change names is its check, the fault is in something that the check imports."""
+    names, check = finder.named_in(typed), named_check(typed)
+    only_the_check = check and set(names) <= set(finder.named_in(check))
+    return finder.with_imports(names) if only_the_check and asks_for_a_change(typed) else names

@@ -1,0 +1,89 @@
+"""A folder's files and git state, in the few lines that the system prompt has for them. All of it blocks."""
+
+import os
+import shutil
+import subprocess
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+from tuffy_tui.core.entries import new_id
+from tuffy_tui.core.text import encodable, one_line
+from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.files.walking import walk
+
+_MOST_ENTRIES = 5000
+_MOST_CHARACTERS, _MOST_CHANGES = 500, 6
+_GENERATED = {"__pycache__", "node_modules", "venv"}
+_SECONDS_FOR_GIT = 1
+
+
+def overview(folder: Path) -> str:
+    return encodable("\n".join(filter(None, (_file_list(folder), _git_state(folder)))))
+
+
+def project_files(folder: Path) -> Iterator[os.DirEntry[str]]:
+    """Shallow ones first, and a bounded number, without what is ignored, hidden, generated or secret."""
+    with suppress(OSError):
+        # A home folder is no project, and what lies deep in it is nobody's business.
+        entries = walk(folder, folder, deep=not Path.home().is_relative_to(folder), skips=_is_skipped)
+        yield from islice(entries, _MOST_ENTRIES)
+
+
+def _is_skipped(path: Path) -> bool:
+    return path.name.startswith(".") or path.name in _GENERATED or is_secret(path)
+
+
+def _file_list(folder: Path) -> str:
+    names: dict[str, None] = {}
+    for entry in project_files(folder):
+        path = Path(entry.path).relative_to(folder)
+        if sum(map(len, names)) + 2 * len(names) > _MOST_CHARACTERS:
+            return f"Files: {', '.join(sorted(names))}, and more"
+        names.pop(f"{path.parent.as_posix()}/", None)
+        names[one_line(path.as_posix(), 80) + "/" * entry.is_dir(follow_symlinks=False)] = None
+    return f"Files: {', '.join(sorted(names)) or 'none'}"
+
+
+def _git_state(folder: Path) -> str:
+    """A repository's own configuration can name programs for `git status` to run, so each kind is switched off."""
+    if not any(os.path.lexists(each / ".git") for each in (folder, *folder.parents) if each != Path.home()):
+        return ""
+    settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}
+    proof = f"tuffy.k{new_id()}"  # Before 2.31, git ignores settings from the environment.
+    try:
+        names = _git(folder, settings | {proof: ""}, "config", "--list", "--name-only", "-z").split("\0")
+        if proof not in names:
+            return ""
+        filters = {name.rpartition(".")[0] for name in names if name.startswith("filter.")}
+        settings |= {f"{each}.{key}": "" for each in filters for key in ("clean", "process", "required")}
+        options = "--short", "--branch", "--no-renames", "--ignore-submodules=all", "--untracked-files=no"
+        branch, *changes = _git(folder, settings | {"color.status": "false"}, "status", *options, ".").splitlines()
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return ""
+    changed = [one_line(line[3:], 80) for line in changes[:_MOST_CHANGES]] + ["more"] * (len(changes) > _MOST_CHANGES)
+    state = f"uncommitted changes in {', '.join(changed)}" if changed else "no uncommitted changes"
+    return f"Git: branch {one_line(branch[3:].removeprefix('No commits yet on ').partition('...')[0], 80)}, {state}"
+
+
+def _git(folder: Path, settings: dict[str, str], *arguments: str) -> str:
+    # Unlike -c, these take a name with an equals sign in it.
+    environment = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
+    for number, (key, value) in enumerate(settings.items()):
+        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    outside = (
+        each for each in os.get_exec_path() if Path(each).is_absolute() and not Path(each).is_relative_to(folder)
+    )
+    if not (git := shutil.which("git", path=os.pathsep.join(outside))):
+        raise FileNotFoundError("git")
+    done = subprocess.run(
+        [git, *arguments],
+        cwd=folder,
+        env=os.environ | environment | {"GIT_ALLOW_PROTOCOL": "none"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_SECONDS_FOR_GIT,
+        check=True,
+    )
+    return os.fsdecode(done.stdout)

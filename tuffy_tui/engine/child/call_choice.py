@@ -1,0 +1,107 @@
+"""Deciding whether a reply starts with a tool call. For a small model, sampling would leave that to luck."""
+
+import hashlib
+import math
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.engine.calls.prompter import Prompter
+from tuffy_tui.engine.child.vocabulary import Vocabulary
+
+# All figures are log-odds of a call. Beyond this, the model has made up its mind, and nothing tips it.
+_SURE = 6.0
+_SURE_OF_A_CALL = 4.0
+_CUE_WEIGHT = 1.5
+_HIGHEST_THRESHOLD = 0.4
+_FEWEST_PROBES = 3
+# A tool, a task that needs it, and a message that needs none.
+_PROBES = (
+    ("read_file", "What does plan.md say?", "What is the capital of Peru?"),
+    ("run_shell", "Run make lint.", "What does ls do?"),
+    ("write_file", "Save a limerick as fun.txt", "Write a limerick about a cat."),
+    ("search_files", "Find where load is used.", "Write code to square a number."),
+    ("web_search", "Who won the match last night?", "Why do leaves turn red?"),
+    ("system_stats", "Is my disk full?", "Good afternoon!"),
+)
+_PROBE_SITUATION = "This chat is on Linux, in the folder /home/user/app.\nFiles: README.md, plan.md, src/main.py"
+
+
+class CallChoice:
+    """Models differ widely in how readily they call, so each gets its own threshold, measured when first needed."""
+
+    def __init__(self, vocabulary: Vocabulary, prompter: Prompter, model_key: str, folder: Path | None) -> None:
+        """Thresholds are kept in `folder`."""
+        spellings = [
+            vocabulary.continuation(blank + each) for each in prompter.syntax.triggers(()) for blank in ("", " ")
+        ]
+        # Where a call's first token also starts other things, its odds say nothing.
+        firsts = {tokens[0] for tokens in spellings if len(tokens) == 1 or prompter.is_prompted}
+        self._openers = [token for token in firsts if vocabulary.piece(token).strip()]
+        self._vocabulary = vocabulary
+        self._model_key = model_key
+        self._folder = folder
+        self._thresholds: dict[str, float] = {}
+
+    def log_odds(self, logits: Any) -> float:
+        if not self._openers:
+            return -math.inf
+        others = np.delete(logits, self._openers)
+        return float(_log_sum(logits[self._openers]) - _log_sum(others))
+
+    def is_undecided(self, logits: Any) -> bool:
+        return -_SURE < self.log_odds(logits) < _SURE_OF_A_CALL
+
+    def decided(self, logits: Any, threshold: float) -> Any:
+        """The logits with only a call left in them, or with none. Blanks may come before either."""
+        if not self._openers or not self._vocabulary.piece(int(logits.argmax())).strip():
+            return logits
+        is_opener = np.zeros(len(logits), bool)
+        is_opener[self._openers] = True
+        return np.where(is_opener == (self.log_odds(logits) >= threshold), logits, -np.inf)
+
+    def threshold(self, request: Request, logits_for: Callable[[list[Request]], Iterator[Any]]) -> float:
+        """Midway between the model's odds on sample tasks and on sample chat, then tipped by the message's words.
+
+        With tools that there are no samples for, it is even odds.
+        """
+        names = {tool.name for tool in request.tools}
+        probes = [probe for probe in _PROBES if probe[0] in names]
+        if len(probes) < _FEWEST_PROBES or request.messages[0].role != "system":
+            return 0.0
+        system = request.messages[0].text.removesuffix(request.situation)
+        key = hashlib.sha256(ascii((self._model_key, system, request.tools, _PROBES)).encode()).hexdigest()[:32]
+        if (middle := self._recall(key)) is None:
+            start = Message("system", system + _PROBE_SITUATION)
+            samples = [
+                replace(request, messages=(start, Message("user", text)), situation=_PROBE_SITUATION)
+                for _, *texts in probes
+                for text in texts
+            ]
+            middle = fmean(min(max(self.log_odds(each), -_SURE), _SURE) for each in logits_for(samples))
+            self._keep(key, middle)
+        return min(middle + (-_CUE_WEIGHT if request.likely_tools else _CUE_WEIGHT), _HIGHEST_THRESHOLD)
+
+    def _recall(self, key: str) -> float | None:
+        if key not in self._thresholds and self._folder:
+            with suppress(OSError, ValueError):
+                self._thresholds[key] = float((self._folder / key).read_bytes())
+        return self._thresholds.get(key)
+
+    def _keep(self, key: str, threshold: float) -> None:
+        self._thresholds[key] = threshold
+        if self._folder:
+            with suppress(OSError):
+                self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+                (self._folder / key).write_text(f"{threshold:.3f}")
+
+
+def _log_sum(logits: Any) -> Any:
+    peak = logits.max()
+    return peak + np.log(np.exp(logits - peak).sum()) if np.isfinite(peak) else peak

@@ -1,0 +1,75 @@
+"""Finding the functions and classes in source code: Python's by its parser, and other languages' by indentation."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tuffy_tui.tools.files.syntax import parse_python
+
+_KEYWORD = r"(?:function\*?|func|fn|fun|def|sub|class|struct|enum|interface|trait|module|impl(?: .* for)?)"
+_HEADER = re.compile(
+    rf"(?:[\w()]+ +)*?{_KEYWORD} +(?:\([^)]*\) *)?(?P<declared>[\w$.:]*[\w$])"
+    r"|(?:export +)?(?:const|let|var) +(?P<assigned>[\w$]+)[^=]*= *(?:async +)?(?:function\b|\([^)]*\)[^=]*=>|\w+ *=>)"
+    r"|(?!(?:if|else|for|while|switch|catch|return|new|await|throw|do|try)\b)"
+    r"(?:[\w<>\[\],*&:?]+ +)*[*&]*(?P<typed>[\w$]+)\([^;'\"]*(?:\)[^;()=]*\{|\)|,|\() *$"
+)
+_CLOSING = re.compile(r"[})\]]|end\b")
+_LONGEST_HEADER = 300
+
+
+class Definition(NamedTuple):
+    """It spans the lines from `start` up to `end`, counted from 0. `owner` is the class or function around it."""
+
+    name: str
+    owner: str
+    start: int
+    end: int
+
+
+def definitions_in(source: str, file_name: str) -> list[Definition]:
+    """In order of their starts. For Python that does not parse, indentation has to do."""
+    if file_name.endswith((".py", ".pyi")) and (tree := parse_python(source)):
+        return list(_in_python(tree.body, ""))
+    return list(_by_indentation(source.split("\n")))
+
+
+def indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip())]
+
+
+def _in_python(body: Sequence[ast.stmt], owner: str) -> Iterator[Definition]:
+    for node in body:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            start = min(each.lineno for each in (node, *node.decorator_list)) - 1
+            yield Definition(node.name, owner, start, node.end_lineno or start)
+            if isinstance(node, ast.ClassDef):
+                yield from _in_python(node.body, node.name)
+
+
+def _by_indentation(lines: Sequence[str]) -> Iterator[Definition]:
+    around: list[Definition] = []
+    for start, line in enumerate(lines):
+        if len(line) > _LONGEST_HEADER or not (header := _HEADER.match(line.strip())):
+            continue
+        end = _end_of_block(lines, start)
+        if header["typed"] and not lines[end - 1].strip().endswith("}"):  # It is a call.
+            continue
+        around = [each for each in around if each.end > start]
+        found = Definition(header[header.lastgroup or 0], around[-1].name if around else "", start, end)
+        around.append(found)
+        yield found
+
+
+def _end_of_block(lines: Sequence[str], start: int) -> int:
+    depth, end = len(indentation(lines[start])), start + 1
+    for place in range(start + 1, len(lines)):
+        if not (text := lines[place].strip()):
+            continue
+        is_inside = len(indentation(lines[place])) > depth or text == "{"
+        if not is_inside and (len(indentation(lines[place])) < depth or not _CLOSING.match(text)):
+            break
+        end = place + 1
+        if not is_inside and not text.endswith(("{", ":")):  # Those end a header of several lines.
+            break
+    return end
