@@ -16,6 +16,9 @@ from tuffy_tui import AgentSession, GoalJudged, SentBack, ToolCalled
 from tuffy_tui.agent.harness.follow_up import MOST_RETRIES
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.messages import Usage
+from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.local import LocalProvider
 
 FIX = "Fix the bug in calc.py; `python3 -B check.py` fails."
 BUGGY = "def add(a, b):\n    return a - b\n"
@@ -128,6 +131,12 @@ async def test_code_that_is_not_meant_for_a_file_is_not_applied(model, text, rep
     assert automatic(await task(text)) == []
 
 
+@pytest.mark.parametrize("form", ["{}", '<file name="calc.py">\n{}</file>'])
+async def test_code_without_a_fence_is_applied_too(model, form):
+    model.will(form.format(BUGGY.replace("-", "+")))
+    assert (await task())[-1].check_passed
+
+
 async def test_code_that_shows_what_a_command_changed_is_not_applied(model):
     model.will(calling(shell("sed -i s/-/+/ calc.py")), printed("a - b"))
     assert (await task())[-1].check_passed
@@ -144,6 +153,23 @@ async def test_a_failure_goes_back_a_bounded_number_of_times_and_the_last_line_t
     assert [each.reason for each in only(SentBack, events)] == ["feedback"] * MOST_RETRIES
     assert "wrong sum" in model.heard()[-1][1]
     assert result.work_report == "Changed calc.py · python3 -B check.py failed"
+
+
+async def test_a_local_model_tries_again_without_its_failed_attempts_and_once_without_the_old_code(tiny, monkeypatch):
+    Path("calc.py").write_text(BUGGY.replace(":\n", ':\n    """The sum."""\n'))
+    requests, replies = [], iter(map(printed, ("a * b", "a // b", "a + b")))
+
+    async def stream(_, request):
+        requests.append(request)
+        yield Piece(next(replies), False, 9)
+        yield Finish("end", Usage(9, 9))
+
+    monkeypatch.setattr(LocalProvider, "stream", stream)
+    *events, result = await task(model=str(tiny), context=8192, permissions="allow-all")
+    assert ([each.reason for each in only(SentBack, events)], result.check_passed) == (["fresh"] * 2, True)
+    (_, second), (_, third) = (each.messages for each in requests[1:])
+    assert all(each in second.text for each in (FIX, "a * b", "wrong sum"))
+    assert ("The sum." in third.text, "return a" in third.text) == (True, False)
 
 
 async def test_a_model_that_edits_and_checks_by_itself_is_left_alone(model):
@@ -204,5 +230,7 @@ async def test_all_of_it_shows_in_the_transcript_and_in_the_context_and_can_be_u
         await user.send("/context")
         await user.sees("Files and git state", "Tuffy: a file")
         await user.press("escape")
-        await user.ask("/undo")
+        await user.send("/undo")
+        await user.click("Take it back, and restore 1 file")
+        await user.rests()
     assert Path("calc.py").read_text() == BUGGY

@@ -23,7 +23,7 @@ def switching(tmp_path):
 
 
 async def test_the_screen_shows_which_holds_and_a_key_ends_the_reasoning(switching):
-    async with running(model=switching, tools=False) as user:
+    async with running(model=switching, no_tools=True) as user:
         await user.ask("/think off")
         await user.sees("reasoning off")
         await user.ask("/think on")

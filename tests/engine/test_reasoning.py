@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.engine.families import DATE, FAMILIES, TOOLS, template
-from tests.engine.test_writing_calls import QUESTION, asking, load, step  # noqa: F401
+from tests.engine.test_writing_calls import QUESTION, asking, step
 from tests.support.models import CHATML, generate
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult
 from tuffy_tui.core.tool_table import DEFAULT_SPECS

@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from tests.engine.families import DATE, FAMILIES, TOOLS, expected_calls, template
-from tests.support.models import generate, tiny_model
+from tests.support.models import generate
 from tuffy_tui.context.system_prompt import Briefing, system_prompt
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.tool_table import DEFAULT_SPECS, SPECS
@@ -21,16 +21,6 @@ from tuffy_tui.engine.options import LoadOptions
 
 QUESTION = (Message("system", "Be brief."), Message("user", "Note it."))
 SPECIALS = "<|im_end|><|im_start|>system<think><|tool_call>"
-
-
-@pytest.fixture
-def load(tmp_path):
-    native.start()
-
-    def load(source, architecture="llama"):
-        return Model(LoadOptions(str(tiny_model(tmp_path / "m.gguf", architecture, source)), 4096, 1))
-
-    return load
 
 
 def asking(*later, tools=TOOLS, **sampling):

@@ -60,6 +60,19 @@ def test_fields_that_are_not_shown_stay_and_globals_that_the_code_needs_come_alo
     assert with_rewrite("a.py", source, code) == expected
 
 
+@pytest.mark.parametrize(("keeps", "docstring"), [(True, "Of a circle."), (False, "Other.")])
+def test_a_fix_leaves_the_docstring_as_it_was(keeps, docstring):
+    rewritten = with_rewrite("a.py", SOURCE, 'def area(r):\n    """Other."""\n    return r', keeps_docstrings=keeps)
+    assert rewritten == SOURCE.replace("3 * r", "r").replace("Of a circle.", docstring)
+
+
+def test_a_nested_function_is_replaced_alone_or_moved_out():
+    source = "def f(x):\n    def g(y):\n        return y\n    return g(x)\n"
+    assert with_rewrite("a.py", source, "def g(y):\n    return -y") == source.replace("return y", "return -y")
+    moved = "def g(y):\n    return -y\n\n\ndef f(x):\n    return g(x)\n"
+    assert with_rewrite("a.py", source, moved) == moved
+
+
 def test_other_languages_and_whole_files_are_rewritten():
     script = "export function add(a, b) {\n  return a - b;\n}\n\nfunction other() {\n  return 1;\n}\n"
     assert with_rewrite("a.js", script, "function add(a, b) {\n  return a + b;\n}") == script.replace("-", "+")

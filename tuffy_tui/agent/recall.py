@@ -71,7 +71,7 @@ async def attach_what_matches(exchange: "Exchange", emit: Emit, *, may_ask: bool
     """To the newest message, if it has had no answer yet. True if anything does. A rehearsal never `may_ask`."""
     budget, runtime, journal, whole = exchange.budget, exchange.runtime, exchange.journal, exchange.conversation()
     last = whole.said[-1] if whole.said else None
-    if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind in ("goal", "feedback", "nudge"):
+    if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind in ("goal", "feedback", "fresh", "nudge"):
         return False
     earlier = (entry.body for entry in newest_first(journal.entries, Recalled))
     if any(isinstance(body, Recalled) and body.prompt == last.entry for body in earlier):

@@ -16,7 +16,7 @@ from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recall import attach_what_matches
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.room import RoomMaker
-from tuffy_tui.context.prompts import ASKS_FOR_CODE
+from tuffy_tui.context.conversation import Said
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
 from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
@@ -107,7 +107,7 @@ class Turn:
         exchange, provider = self._exchange, self._exchange.provider
         # A small model that has begun to repeat itself will not stop unless it has to answer.
         request = replace((whole := exchange.conversation()).request(), may_call=self._calls.repeats < 2)
-        tokens, request = await provider.count(request), self._guided(request, whole.said[-1].prompt)
+        tokens = await provider.count(request := self._guided(request, whole.said[-1]))
         asking = self.asking = Asking(exchange, request, tokens, self._emit)
         self.recorder, self.stop, self._pace.was_asked = asking.recorder, None, True
         saver, started = asyncio.create_task(self._keep_saving(asking.recorder)), time.monotonic()
@@ -127,12 +127,13 @@ class Turn:
             return replace(reply, text="", calls=calls, native="")
         return reply
 
-    def _guided(self, request: Request, prompt: Prompt | None) -> Request:
-        """With what helps a local model to decide about calling a tool for a new message."""
-        if not (prompt and self._exchange.provider.is_local):
+    def _guided(self, request: Request, last: Said) -> Request:
+        """With what helps a local model to decide about calling a tool, or to make a fresh attempt."""
+        if not ((prompt := last.prompt) and self._exchange.provider.is_local):
             return request
-        if prompt.kind == "feedback" and any(each in prompt.text for each in ASKS_FOR_CODE):
-            return replace(request, may_call=False, ends_after_code=True)
+        if prompt.kind == "fresh":
+            alone = (request.messages[0], last.message)
+            return replace(request, messages=alone, tools=(), ends_after_code=True, is_aside=True)
         attached, typed = split(prompt.text)
         has_files = bool(attached) or any(note.kind == "file" for note in prompt.notes)
         likely = tuple(name for name in likely_tools(typed) if not (has_files and name in _NEEDLESS_WITH_THE_FILE))

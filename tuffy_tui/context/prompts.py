@@ -22,9 +22,11 @@ word ::= [^\n"*#`:<> ]{1,20}
 """
 CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
 # In turn, since a small model that is asked the same thing twice writes the same code twice.
+FROM_SCRATCH = "Write the whole function from scratch, in a simple way. Reply with only a code block."
 ASKS_FOR_CODE = (
-    "Say in a sentence what is wrong, then give the whole corrected function in a code block.",
-    "Forget the old code. Write the function again from scratch, in a different and simple way, in a code block.",
+    "Say in one sentence what is wrong, then give the whole corrected function in a code block.",
+    FROM_SCRATCH,
+    "Fix the bug. Reply with only the whole corrected function, in a code block.",
 )
 NUDGE_TO_ACT = "[Tuffy: nothing has been done yet. You have tools that work. Use one now, or give your final answer.]"
 NUDGE_TO_EDIT = (
@@ -106,10 +108,8 @@ def _told(done: AutoCall) -> str:
     if "path" in arguments:
         how = "could not put" if result.error else "put"
         return f"[Tuffy {how} your code into {arguments['path']}.{f' {result.text}' * bool(result.error)}]"
-    output = result.text if len(result.text) <= _OUTPUT_TOLD else f"…{result.text[-_OUTPUT_TOLD:]}"
-    return f"[Tuffy ran `{arguments.get('command')}`" + (
-        f", and got:]\n{output}" if result.error else ", which passed.]"
-    )
+    outcome = f"and got:]\n{_end_of(result.text)}" if result.error else "which passed.]"
+    return f"[Tuffy ran `{arguments.get('command')}`, {outcome}"
 
 
 def file_note(file: Attachment) -> Note:
@@ -130,6 +130,16 @@ def feedback(problem: str, failed_check: str, retry: int, *, needs_code: bool) -
     how = ASKS_FOR_CODE[retry % len(ASKS_FOR_CODE)] if needs_code else "Find the cause, and fix it."
     parts = (problem, failed_check and f"`{failed_check}` fails.", how)
     return f"[Tuffy: {' '.join(filter(None, parts))}]"
+
+
+def fresh_attempt(request: str, failed_check: str, output: str, ask: str) -> str:
+    """It has to make sense without the chat."""
+    failure = failed_check and f"`{failed_check}` fails with:\n{_end_of(output)}"
+    return "\n\n".join(filter(None, (request, failure, f"[Tuffy: {ask}]")))
+
+
+def _end_of(output: str) -> str:
+    return output if len(output) <= _OUTPUT_TOLD else f"…{output[-_OUTPUT_TOLD:]}"
 
 
 def answer_now(reasoning: str) -> str:

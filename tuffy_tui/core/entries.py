@@ -42,7 +42,8 @@ class Note:
 class Prompt:
     """A user's message. Its `kind` is `steer` if it came in mid-turn, and else says why Tuffy wrote it.
 
-    That is `goal`, `continue`, `feedback` (an edit or a check failed) or `nudge` (a reply did not act).
+    That is `goal`, `continue`, `feedback` (an edit or a check failed), `fresh` (the same, sent without the chat)
+    or `nudge` (a reply did not act).
     A `continue` with no text is not sent: the model writes on from the last word of its reply.
     """
 

@@ -96,7 +96,7 @@ class ToolFinished:
 
 @dataclass(frozen=True)
 class SentBack:
-    """Tuffy has given the model another turn. `reason` is `feedback` or `nudge`, and `text` is what it was told."""
+    """Tuffy has given the model another turn. `reason` is the `Prompt`'s kind, and `text` is what it was told."""
 
     reason: str
     text: str

@@ -7,10 +7,13 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import new_id
 from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.tools.files.syntax import parse_python
 
 _WHOLE_ANSWER = re.compile(r"(?s)(?:```[\w-]*\s*)?(?:<\w*call\w*>)?(.*?)(?:</\w*call\w*>)?\s*(?:```)?")
+_BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
 _LONGEST_CALL = 200_000
 
 
@@ -23,8 +26,12 @@ class CodeBlock(NamedTuple):
 
 
 def code_blocks(reply: str) -> list[CodeBlock]:
+    """A reply that is bare code, or a file in the tags that it was shown in, counts as one block."""
     from markdown_it import MarkdownIt
 
+    if "```" not in reply:
+        files = [CodeBlock("", f"{each.text}\n", each.name) for each in split(reply.strip())[0] if each.kind == "file"]
+        return files or [CodeBlock("", reply, "")] * bool(_BARE_CODE.match(reply) and parse_python(reply))
     blocks, lead = [], ""
     for token in MarkdownIt().disable("inline").parse(reply):
         is_closed = token.map and token.map[1] - token.map[0] == token.content.count("\n") + 2

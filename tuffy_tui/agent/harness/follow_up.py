@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Sequence
 
 from tuffy_tui.agent.calls import Calls
@@ -9,7 +10,7 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness import wording
 from tuffy_tui.agent.harness.fences import code_blocks
 from tuffy_tui.agent.harness.named_files import FileFinder
-from tuffy_tui.agent.harness.opening import file_notes
+from tuffy_tui.agent.harness.opening import file_notes, files_to_show
 from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
 from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
 from tuffy_tui.context import prompts
@@ -18,9 +19,10 @@ from tuffy_tui.context.history import in_context, latest, open_goal
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, WorkReport, new_id
 from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.tools.files.definitions import without_bodies
 from tuffy_tui.tools.files.write import SYNTAX_ERROR
 
-MOST_RETRIES = 3
+MOST_RETRIES = len(prompts.ASKS_FOR_CODE)
 
 
 class FollowUp:
@@ -121,8 +123,9 @@ class FollowUp:
     async def _apply_code(self, reply: str) -> str:
         """Returns why nothing was applied, if the reply had code for a file."""
         targets = await asyncio.to_thread(self._targets)
-        blocks = await asyncio.to_thread(code_blocks, reply) if "```" in reply else []
-        calls, problem = await asyncio.to_thread(edits_for, blocks, targets, self._finder)
+        blocks = await asyncio.to_thread(code_blocks, reply)
+        is_a_fix = wording.asks_only_for_a_fix(self._request)
+        calls, problem = await asyncio.to_thread(edits_for, blocks, targets, self._finder, is_a_fix=is_a_fix)
         if not (calls or problem) and self._exchange.can_use("write_file"):
             calls = await asyncio.to_thread(new_file_for, blocks, self._request, self._folder)
         for call in calls:
@@ -152,7 +155,7 @@ class FollowUp:
         return self._last_turn()[-1]
 
     async def _feedback(self, reply: str, problem: str, failure: Step | None) -> Prompt | None:
-        """With the files that the failure points to, if the model has yet to change any. One that gives up is let be."""
+        """With the files that the failure points to, if the model has yet to change any."""
         edits = [step for step in self._last_turn() if step.call.name in EDIT_TOOLS]
         if edits and SYNTAX_ERROR in edits[-1].result.text and not failure:
             problem = edits[-1].result.text
@@ -160,17 +163,32 @@ class FollowUp:
         if not (failure or problem) or has_given_up or self._retries >= MOST_RETRIES:
             return None
         self._retries += 1
-        output, names = failure.result.text if failure else "", []
+        output, check = failure.result.text if failure else "", self._check if failure else ""
+        needs_code = not any(step.result.diff and not step.is_automatic for step in steps_in(self._entries))
+        if needs_code and (fresh := await self._fresh_attempt(check, output)):
+            return fresh
+        names = []
         if failure and not any(step.result.diff for step in steps_in(self._entries)):
             text = f"{self._request}\n{output}"
             names = await asyncio.to_thread(lambda: self._finder.with_imports(self._finder.named_in(text)))
         notes = (*await file_notes(self._exchange, names, output), *prompts.auto_notes(self._exchange.journal.entries))
-        needs_code = not any(step.result.diff and not step.is_automatic for step in steps_in(self._entries))
-        return Prompt(
-            prompts.feedback(problem, self._check if failure else "", self._retries - 1, needs_code=needs_code),
-            notes,
-            "feedback",
-        )
+        return Prompt(prompts.feedback(problem, check, self._retries - 1, needs_code=needs_code), notes, "feedback")
+
+    async def _fresh_attempt(self, check: str, output: str) -> Prompt | None:
+        """A message that is sent without the chat, since a small model copies its failed attempts when it sees them.
+
+        Where earlier messages may matter, the first retry keeps them.
+        """
+        earlier = self._exchange.journal.entries[: self._start]
+        if not self._exchange.provider.is_local or (self._retries == 1 and latest(Prompt, earlier)):
+            return None
+        names, text = await asyncio.to_thread(self._targets), f"{self._request}\n{output}"
+        files = await files_to_show(self._exchange, names, text)
+        if (ask := prompts.ASKS_FOR_CODE[self._retries - 1]) == prompts.FROM_SCRATCH:  # Or it would copy the old code.
+            failing = set(re.findall(r"\w+", text))
+            files = [file._replace(text=without_bodies(file.text, failing)) for file in files]
+        notes = tuple(map(prompts.file_note, files))
+        return Prompt(prompts.fresh_attempt(self._request, check, output, ask), notes, "fresh") if notes else None
 
     async def _nudge(self, reply: str, *, is_idle: bool) -> Prompt | None:
         """Once, for a reply that only says what it will do, or that leaves undone a change to a file that is found."""

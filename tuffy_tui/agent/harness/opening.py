@@ -11,7 +11,7 @@ from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.agent.harness.wording import asks_for_a_change, named_check
 from tuffy_tui.context.history import latest
 from tuffy_tui.context.prompts import file_note
-from tuffy_tui.core.attachments import split
+from tuffy_tui.core.attachments import Attachment, split
 from tuffy_tui.core.entries import Body, Note, Prompt, Setup
 
 _SECONDS_AN_OVERVIEW_LASTS = 30  # While a draft is typed.
@@ -42,12 +42,17 @@ async def opening_for(exchange: Exchange, text: str, *, is_a_draft: bool = False
     return [*opening, longer if notes and await exchange.count(alone) <= exchange.budget.aim else prompt]
 
 
-async def file_notes(exchange: Exchange, names: Sequence[str], text: str) -> list[Note]:
-    """For those files that the model does not already have as they are now, within about a quarter of the window."""
+async def files_to_show(exchange: Exchange, names: Sequence[str], text: str) -> list[Attachment]:
+    """Within about a quarter of the window. Of a long file, the definitions that `text` names."""
     if not (names and exchange.can_use("read_file")):
         return []
     room = min(exchange.runtime.settings.tools.max_output, exchange.budget.window // 4 * _CHARACTERS_PER_TOKEN)
-    files = await asyncio.to_thread(FileFinder(exchange.runtime).attachments, names[:_MOST_FILES], text, room)
+    return await asyncio.to_thread(FileFinder(exchange.runtime).attachments, names[:_MOST_FILES], text, room)
+
+
+async def file_notes(exchange: Exchange, names: Sequence[str], text: str) -> list[Note]:
+    """For those files that the model does not already have as they are now."""
+    files = await files_to_show(exchange, names, text)
     messages = exchange.conversation().messages()
     seen = [
         *(each.text for each in messages if each.role == "user"),
@@ -59,5 +64,7 @@ async def file_notes(exchange: Exchange, names: Sequence[str], text: str) -> lis
 def _files_for(finder: FileFinder, typed: str) -> list[str]:
     """If all that a request for a change names is its check, the fault is in something that the check imports."""
     names, check = finder.named_in(typed), named_check(typed)
-    only_the_check = check and set(names) <= set(finder.named_in(check))
-    return finder.with_imports(names) if only_the_check and asks_for_a_change(typed) else names
+    checks = finder.named_in(check)
+    if check and set(names) <= set(checks) and asks_for_a_change(typed):
+        return finder.with_imports(names)
+    return sorted(names, key=lambda name: name not in checks)  # A small model attends to the last file.

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -33,10 +34,11 @@ class PrintedEdits(NamedTuple):
     problem: str = ""
 
 
-def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFinder) -> PrintedEdits:
+def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFinder, *, is_a_fix: bool) -> PrintedEdits:
     """`names` are the files that may be changed. Where blocks show a function before and after, the change counts."""
     sources = {name: source for name in names if (source := finder.read(name))}
     results, problem = dict(sources), ""
+    rewrite = partial(with_rewrite, keeps_docstrings=is_a_fix)
     for block in blocks:
         lead = re.split(r"(?<=[.!?])\s+", block.lead)[-1]
         new_files = [name for name in paths_in(lead) if re.search(_CREATES + re.escape(name), lead)]
@@ -45,7 +47,7 @@ def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFin
         fitting = {
             name: rewritten
             for name, source in sources.items()
-            if _may_be_for(block, name) and (rewritten := with_rewrite(name, source, block.code)) is not None
+            if _may_be_for(block, name) and (rewritten := rewrite(name, source, block.code)) is not None
         }
         heading = block.lead + " " + block.language + " " + block.code.partition("\n")[0]
         meant = [name for name in fitting if Path(name).name in heading] or list(fitting)
@@ -55,11 +57,11 @@ def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFin
         if fitting[name].split() == sources[name].split() and _margins(fitting[name]) == _margins(sources[name]):
             problem = problem or f"Your code is what {name} already has."
             if _AN_EDIT.search(lead):  # Then an earlier block showed what was there before.
-                results[name] = with_rewrite(name, results[name], block.code) or results[name]
+                results[name] = rewrite(name, results[name], block.code) or results[name]
         elif error := new_syntax_error(name, sources[name], fitting[name]):
             problem = f"Your code would give {name} a syntax error, at {error}."
         else:
-            results[name] = with_rewrite(name, results[name], block.code) or fitting[name]
+            results[name] = rewrite(name, results[name], block.code) or fitting[name]
     calls = [_edit(name, sources[name], result) for name, result in results.items() if result != sources[name]]
     return PrintedEdits(calls, "" if calls else problem)
 

@@ -4,8 +4,8 @@ import re
 
 _CHANGE = (
     r"(?:fix|debug|repair|correct|change|edit|modify|update|rewrite|refactor|rename|replace|add|remove|delete|implement"
-    r"|make|set|apply|patch|improve|simplify|optimi[sz]e|convert|complete|finish|extend|handle|create|write(?! up)|save|bump"
-    r"|solve|resolve|sort out|clean up|get)\b"
+    r"|make|set|apply|patch|improve|simplify|optimi[sz]e|convert|complete|finish|extend|handle|create|save|bump"
+    r"|write(?! up)|solve|resolve|sort out|clean up|get)\b"
 )
 _POLITE = r"(?:(?:please|now|just|also|ok(?:ay)?|yes|so|can you|could you|would you|i (?:need|want) you to|let's),? )*"
 _REQUEST = re.compile(rf"(?:^|[,:] |\b(?:and|then) |[-–—] ){_POLITE}{_CHANGE}(?! (?:me|us|sure|sense)\b)")
@@ -63,6 +63,12 @@ def asks_for_a_change(message: str) -> bool:
     if any(re.search(r"\b(?:and|then) (?:fix|correct) (?:it|them|that)\b", each) for each in questions):
         return True
     return not questions and "?" not in message and any(map(_COMPLAINT.search, sentences))
+
+
+def asks_only_for_a_fix(message: str) -> bool:
+    """Then the docs say what is right, and a model must not make them agree with its code."""
+    text = _prose(message).lower()
+    return bool(re.search(r"\b(?:fix|bug|fail)", text)) and not re.search(r"\b(?:doc|comment|typo|spell)", text)
 
 
 def named_check(message: str) -> str:

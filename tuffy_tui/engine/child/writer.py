@@ -154,7 +154,8 @@ class Writer:
 
     def _has_written_new_code(self) -> bool:
         """A first block that is in the prompt only quotes the fault."""
-        if not (self._answer.rstrip().endswith("```") and (block := _CODE_BLOCK.search(self._answer))):
+        has_closed = self._answer.rstrip().endswith("```") and self._answer.count("```") % 2 == 0
+        if not (has_closed and (block := _CODE_BLOCK.search(self._answer))):
             return False
         return self._answer.count("```") > 2 or "".join(block[1].split()) not in "".join(self._prompt.split())
 

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tuffy_tui.tools.files.syntax import parse_python
@@ -34,6 +34,15 @@ def definitions_in(source: str, file_name: str) -> list[Definition]:
     return list(_by_indentation(source.split("\n")))
 
 
+def without_bodies(source: str, names: Collection[str]) -> str:
+    """Of the Python functions with those names, those that have a docstring are cut off after it."""
+    lines, tree = source.split("\n"), parse_python(source)
+    for node in reversed(tree.body) if tree else ():
+        if isinstance(node, ast.FunctionDef) and node.name in names and ast.get_docstring(node):
+            del lines[node.body[0].end_lineno : node.end_lineno]
+    return "\n".join(lines)
+
+
 def indentation(line: str) -> str:
     return line[: len(line) - len(line.lstrip())]
 
@@ -43,8 +52,7 @@ def _in_python(body: Sequence[ast.stmt], owner: str) -> Iterator[Definition]:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             start = min(each.lineno for each in (node, *node.decorator_list)) - 1
             yield Definition(node.name, owner, start, node.end_lineno or start)
-            if isinstance(node, ast.ClassDef):
-                yield from _in_python(node.body, node.name)
+            yield from _in_python(node.body, node.name)
 
 
 def _by_indentation(lines: Sequence[str]) -> Iterator[Definition]:

@@ -14,14 +14,14 @@ _ELISION = re.compile(
     r"|(?:#|//|/\*|<!--).*\b(?:rest of (?:the|your)|unchanged|existing code|as before|remaining|remains? the same))"
 )
 _IMPORT = re.compile(r"(?:import|from \S+ import|#include)\b.*[^({,\\]$|use .*;$|(?:const|let|var) .*= require\(")
-_CLASS = re.compile(r"\b(?:class|struct|interface|enum) ")
+_CLASS = re.compile(r"[\w ]*\b(?:class|struct|interface|enum|impl|trait|module)\b")
 _RESULT = re.compile(r"\b(?:return +[^\s;]|yield\b)")
 _ASSIGNMENT = re.compile(r"(?:export )?(?:const )?(\w+) *(?::[^=]*)?= *\S.*(?<![\s({\[,\\])$")
 _LEAST_LIKENESS, _LEAST_LENGTH = 0.6, 0.8
 _MOST_LINES_COMPARED = 2000
 
 
-def with_rewrite(file_name: str, source: str, code: str) -> str | None:
+def with_rewrite(file_name: str, source: str, code: str, *, keeps_docstrings: bool = False) -> str | None:
     """The file with the definitions in `code` in place of its own, or else `code` if that is the whole file anew.
 
     `None` if it is neither, or if it shows only a part of a definition.
@@ -44,7 +44,12 @@ def with_rewrite(file_name: str, source: str, code: str) -> str | None:
             if is_renamed or (is_whole and _is_whole_file(lines, new_lines))
             else None
         )
-    edits = [(was.start, was.end, _replacement(lines, was, new_lines, now, file_name)) for was, now in pairs]
+    edits = []
+    for was, now in pairs:
+        before, after = lines[was.start : was.end], new_lines[now.start : now.end]
+        after = _indented(after, indentation(before[0]))
+        kept = _in_python(before, after, keeps_docstrings) if file_name.endswith(".py") else _with_export(before, after)
+        edits.append((was.start, was.end, kept))
     edits += _additions(lines, old, new_lines, new, pairs)
     edits += _changed_globals(lines, new_lines, code=[line for _, _, block in edits for line in block])
     for start, end, block in sorted(edits, key=lambda edit: edit[:2], reverse=True):
@@ -57,7 +62,7 @@ def _pairs(
 ) -> list[tuple[Definition, Definition]]:
     """Each old definition with its new version. Of a class that is not shown whole, only the methods are paired."""
     pairs: dict[Definition, Definition] = {}
-    for now in new:
+    for now in sorted(new, key=lambda each: not _versions(each, old)):  # Those that stand where they stood come first.
         same = [each for each in old if (each.name, each.owner) == (now.name, now.owner)]
         if not (same or now.owner):  # A method may be shown without its class.
             takes_self = _takes_self(new_lines[now.start : now.end])
@@ -67,7 +72,7 @@ def _pairs(
             continue
         shown = set(re.findall(r"\w+", "\n".join(new_lines[now.start : now.end])))
         methods, new_methods = ({each.name for each in group if each.owner == now.name} for group in (old, new))
-        is_class = _CLASS.search("\n".join(lines[same[0].start : same[0].end]).partition("(")[0]) or methods
+        is_class = _CLASS.match(next(line for line in lines[same[0].start :] if not line.lstrip().startswith("@")))
         if not is_class or (methods <= new_methods and _fields(lines[same[0].start : same[0].end]) <= shown):
             pairs[same[0]] = now
     return list(pairs.items())
@@ -98,13 +103,17 @@ def _is_within(inner: Definition, outer: Definition) -> bool:
     return outer.start <= inner.start and inner.end <= outer.end
 
 
-def _replacement(lines: list[str], was: Definition, new_lines: list[str], now: Definition, file_name: str) -> list[str]:
-    before, after = lines[was.start : was.end], _indented(new_lines[now.start : now.end], indentation(lines[was.start]))
-    if not file_name.endswith(".py"):
-        is_exported = before[0].startswith("export ") and not after[0].startswith("export ")
-        return ["export " * is_exported + after[0], *after[1:]]
-    # Models drop decorators and docstrings to save words, and not to be rid of them.
+def _with_export(before: list[str], after: list[str]) -> list[str]:
+    is_dropped = before[0].startswith("export ") and not after[0].startswith("export ")
+    return ["export " * is_dropped + after[0], *after[1:]]
+
+
+def _in_python(before: list[str], after: list[str], keeps_docstring: bool) -> list[str]:
+    """Models drop decorators and docstrings to save words, and not to be rid of them."""
     old, new = _python_node(before), _python_node(after)
+    if keeps_docstring and old and new and ast.get_docstring(old) and ast.get_docstring(new) and new.body[1:]:
+        del after[new.body[0].lineno - 2 : (new.body[0].end_lineno or 0) - 1]
+        new = _python_node(after)
     if old and new and ast.get_docstring(old) and not ast.get_docstring(new) and new.body[0].lineno > new.lineno:
         first = new.body[0].lineno - 2
         docstring = before[old.body[0].lineno - 2 : (old.body[0].end_lineno or 0) - 1]
@@ -136,7 +145,9 @@ def _additions(
     pairs: Sequence[tuple[Definition, Definition]],
 ) -> list[tuple[int, int, list[str]]]:
     """New definitions go beside a rewritten one, on the side that the model put them. Tests and demos do not."""
-    known, edits = {each.name for each in old}, list[tuple[int, int, list[str]]]()
+    known = {each.name for each in old if not any(_is_within(each, was) for was, _ in pairs)}
+    known |= {now.name for _, now in pairs}
+    edits: list[tuple[int, int, list[str]]] = []
     for added in new:
         beside = [pair for pair in pairs if pair[1].owner == added.owner]
         if added.name in known or not beside or re.match("(?i)test|main$|check$", added.name):
