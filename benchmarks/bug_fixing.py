@@ -126,7 +126,7 @@ def main():
         "--legs", nargs="+", choices=("direct", "tuffy", "unnamed", "aider"), default=["direct", "tuffy"]
     )
     parser.add_argument("--set", choices=("report", "tuning"), default="report")
-    parser.add_argument("--count", type=int)
+    parser.add_argument("--count", type=int, default=30)
     parser.add_argument("--transcripts", type=Path)
     parser.add_argument("--peer", help="aider's command line, with its model and its options for testing")
     options = parser.parse_args()

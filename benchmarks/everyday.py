@@ -15,7 +15,7 @@ from benchmarks.steps import first_steps
 from tuffy_tui.core.tool_table import DEFAULT_SPECS
 
 # A task's outcome is known with the tool's name. A longer answer to a message is judged on this much of it.
-TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 40
+TOKENS_FOR_A_TASK, TOKENS_FOR_A_MESSAGE = 16, 24
 
 
 async def measure(model, name, cases, max_tokens, target):
@@ -23,11 +23,12 @@ async def measure(model, name, cases, max_tokens, target):
     async with first_steps(model, max_tokens) as first_step:
         for label, message in cases:
             reply = await first_step(message, DEFAULT_SPECS)
-            called = reply.calls[0].name if reply.calls else "none"
-            if called in label.split("|"):
-                right += 1
-            else:
-                print(f"  {message!r}: {called}, not {label}", flush=True)
+            is_unfinished_call = '"name"' in reply.text  # It was cut off before Tuffy could take it for one.
+            called = reply.calls[0].name if reply.calls else "a printed call" if is_unfinished_call else "none"
+            right += (is_right := called in label.split("|"))
+            if not (is_right and reply.calls):  # Answers are printed to be read: one can be plain and still be poor.
+                verdict = "" if is_right else f"{called}, not {label} "
+                print(f"  {message!r}: {verdict}{reply.text!r}", flush=True)
     report(f"{model}: {name}", f"{right} of {len(cases)} ({right / len(cases):.0%})", target)
 
 

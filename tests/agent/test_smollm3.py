@@ -45,3 +45,9 @@ async def test_it_reasons_when_that_is_on_and_answers_at_its_budget(opened):
         True,
         False,
     )
+
+
+async def test_its_tools_do_not_keep_it_from_answering_what_it_knows(opened):
+    async with await opened() as session:
+        result = await result_of(session, "Who wrote Hamlet?")
+    assert ("Shakespeare" in result.text, result.requests) == (True, 1)

@@ -106,8 +106,8 @@ def test_a_template_that_ends_its_turn_after_anothers_call_is_given_a_new_one():
         assert Prompter(ChatTemplate(source)).render(request).endswith(ending)
 
 
-@pytest.mark.parametrize("bias", [-3.0, -1.0])
-def test_the_threshold_for_a_call_is_measured_once_for_each_model(load, bias):
+@pytest.mark.parametrize(("bias", "is_tipped"), [(-3.0, True), (-1.0, True), (1.0, False)])
+def test_the_threshold_for_a_call_is_measured_once_and_a_cue_tips_only_an_unreliable_model(load, bias, is_tipped):
     model, measured = load(CHATML), []
     choice = model._choice
 
@@ -125,10 +125,6 @@ def test_the_threshold_for_a_call_is_measured_once_for_each_model(load, bias):
         decided = choice.decided(logits(odds), choice.threshold(request, logits_for))
         return model.vocabulary.piece(int(decided.argmax())) == b"<"
 
-    assert [calls(2, ()), calls(0, ()), calls(0, ("read_file",)), calls(-2, ("read_file",))] == [
-        True,
-        False,
-        True,
-        False,
-    ]
+    assert [calls(2, ()), calls(-2, ()), calls(-6, ("read_file",))] == [True, False, False]
+    assert calls(-2, ("read_file",)) is is_tipped
     assert len(measured) == 1

@@ -7,18 +7,23 @@ _FILE = (
     r"|\b(?:readme|license|makefile|dockerfile|changelog)\b|\b(?:the|a|new|that|this) file\b)"
 )
 _OWN = r"\b(?:here|(?:this|my|our|the|current) (?:\w+ )?(?:project|repo\w*|code\w*|folder|dir\w*|files|source))\b"
+_PROGRAM = r"(?:npm|npx|pnpm|yarn|pip3?|uv|cargo|docker|kubectl|pytest|mvn|gradle|dotnet|ls|du|df|ping|chmod|tar)"
 _CUES = {
     "fetch_url": r"https?://|\bwww\.",
     "run_python": r"(?=.*\b(?:python|print\())(?=.*\b(?:run\w*|execute|use|using|with|evaluate|compute|calculate)\b)",
     "run_shell": (
-        r"^(?:\w+ ){0,3}(?:run|execute|install|uninstall|build|compile|commit|lint|kill|unzip)\b|\binstalled\b"
-        r"|\bgit\b|\b(?:make|create|delete|remove) (?:\w+ ){0,2}(?:folder|directory)\b"
+        r"(?:^(?:\w+ ){0,3}|\b(?:please|and|so|then|you) )(?:(?:re)?run|execute|(?:un)?install|kick off|kill|unzip) \S"
+        r"|^(?:\w+ ){0,3}(?:build|compile|commit|lint|stash|push|pull)\b|\binstalled\b"
+        r"|\b(?:branch|uncommitted)\b.*\bi\b"
+        rf"|^(?:\w+ ){{0,3}}{_PROGRAM} [\w-]|\bgit\b"
+        r"|\b(?:make|create|delete|remove) (?:\w+ ){0,2}(?:folder|directory)\b"
     ),
-    "write_file": rf"(?=.*{_FILE})(?=.*\b(?:create|save|write|put|store|new|make)\b)",
+    "write_file": rf"(?=.*{_FILE})(?=.*\b(?:create|saved?|write|put|store|new|make)\b)",
     "edit_file": rf"(?=.*{_FILE})(?=.*\b(?:change|replace|edit|rename|update|fix|remove|delete|add|set|bump|swap)\b)",
     "search_files": (
         rf"\bgrep\b|\bwhere\b.*\b(?:defined|used|called|declared|imported)\b|\b(?:todo|fixme)s?\b(?!\.)"
-        rf"|(?=.*(?:{_OWN}|\bfiles?\b))(?=.*\b(?:search|find|mention\w*|contain\w*|references?|occurrences?|uses?)\b)"
+        rf"|(?=.*(?:{_OWN}|\b(?:files?|folder)\b))"
+        r"(?=.*\b(?:search|find|mention\w*|contain\w*|references?|occurrences?|uses?|imports?|the (?:word|phrase))\b)"
     ),
     "list_files": rf"\b(?:folders?|director(?:y|ies))\b|(?=.*\bfiles\b)(?=.*(?:{_OWN}|\b(?:list|what|which|show)\b))",
     "read_file": _FILE,
@@ -28,10 +33,12 @@ _CUES = {
     ),
     "get_time": (
         r"\b(?:time|date|day) is it\b|\b(?:current|today's|local) (?:time|date)\b|\bthe time (?:in|now|right)\b"
+        r"|\b(?:what'?s|what is|got|have|know) the (?:time|date)\b(?! (?:complexity|of|signature))"
     ),
     "web_search": (
         r"\b(?:search|google|online|look up|the web|internet|news|headlines|latest|weather|forecast|price|current)\b"
-        r"|\b(?:today|tomorrow|tonight|yesterday|right now|this week\w*|last night)\b.*\?|\btoday's\b"
+        r"|(?=.*\?|(?:who|what|when|how|is|are|will|did|does|any)\w*\b).*\b(?:today|tomorrow|tonight|yesterday"
+        r"|right now|at the moment|newest|(?:this|last|next) (?:week\w*|night))|\btoday's\b"
     ),
 }
 # These ask for knowledge or for text, whatever they mention.

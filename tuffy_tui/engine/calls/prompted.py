@@ -1,10 +1,11 @@
-"""Offering tools to a model whose template has none, in few tokens. The wording is tuned on the 1.7B starter."""
+"""Tuffy's own words about tools, for what a template does not say. They are tuned on SmolLM2 and SmolLM3."""
 
 import json
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 
-from tuffy_tui.core.messages import Message, ToolCall, ToolResult, ToolSpec
+from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.tool_table import DEFAULT_SPECS
 from tuffy_tui.engine.calls import schemas
 from tuffy_tui.engine.calls.schemas import Schema
@@ -19,6 +20,11 @@ _RULE = (
     "Only to act on the user's files or computer, or for live information, use one of these tools:"
 )
 _RULE_FOR_OTHER_TOOLS = "If one of these tools does what the user asks, call it. If none does, answer in plain text."
+# Under a list of tools, a small model says that it cannot browse when it is asked who wrote Hamlet.
+_WHEN_TO_CALL = (
+    "You know a lot. When the user asks a question that you can answer, just answer it, and do not mention tools or "
+    "functions. When the user needs something from their files, their computer or the web, call a tool."
+)
 _AFTER_RESULTS = "[If that completes the request, give the answer or say what you did, in plain words.]"
 RESULT_TAGS = ("<tool_response>", "</tool_response>")
 
@@ -27,6 +33,16 @@ def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
     """For the system prompt. Example turns would teach more, but a small model takes them for part of the chat."""
     rule = _RULE if any(tool in DEFAULT_SPECS for tool in tools) else _RULE_FOR_OTHER_TOOLS
     return "\n".join([rule, *map(_signature, tools), "", f"To call a tool, reply with {sample_call}"])
+
+
+def with_advice(request: Request) -> Request:
+    """For any local model with the built-in tools. The advice leads the situation, and so comes behind the tools."""
+    first, *rest = request.messages
+    if not (any(tool in DEFAULT_SPECS for tool in request.tools) and request.situation and first.role == "system"):
+        return request
+    situation = f"{_WHEN_TO_CALL}\n\n{request.situation}"
+    system = replace(first, text=first.text.removesuffix(request.situation) + situation)
+    return replace(request, messages=(system, *rest), situation=situation)
 
 
 def results_as_text(results: Sequence[ToolResult]) -> Message:

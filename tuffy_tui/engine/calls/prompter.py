@@ -48,7 +48,7 @@ class Prompter:
         self._noise |= {*TAG.findall(self.syntax.closing)[-1:], *self.syntax.interludes}
 
     def render(self, request: Request, *, open_reply: bool = True) -> str:
-        shaped = self.reasoning.for_template(request)
+        shaped = self.reasoning.for_template(prompted.with_advice(request))
         try:
             prompt = self._render(shaped, self.traits, open_reply)
         except TemplateError:

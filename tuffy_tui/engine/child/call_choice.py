@@ -15,10 +15,11 @@ from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 
-# All figures are log-odds of a call. Beyond this, the model has made up its mind, and nothing tips it.
-_SURE = 6.0
-_SURE_OF_A_CALL = 4.0
-_CUE_WEIGHT = 1.5
+# All figures are log-odds of a call. Beyond these, the model has made up its mind, and nothing tips it.
+_SURE_OF_TEXT, _SURE_OF_TEXT_DESPITE_A_CUE, _SURE_OF_A_CALL = -6.0, -9.0, 4.0
+_LARGEST_COUNTED = 6.0
+_RELIABLE = 2.0  # A model that averages this on the sample tasks needs no help.
+_WITH_A_CUE, _WITHOUT_A_CUE = -5.0, 0.5
 _HIGHEST_THRESHOLD = 0.4
 _FEWEST_PROBES = 3
 # A tool, a task that needs it, and a message that needs none.
@@ -43,7 +44,10 @@ class CallChoice:
         ]
         # Where a call's first token also starts other things, its odds say nothing.
         firsts = {tokens[0] for tokens in spellings if len(tokens) == 1 or prompter.is_prompted}
-        self._openers = [token for token in firsts if vocabulary.piece(token).strip()]
+        self._markers = [token for token in firsts if vocabulary.piece(token).strip()]
+        # A small model often leaves the marker out, and starts with the call's JSON.
+        bare = [token for token in vocabulary.continuation('{"')[:1] if vocabulary.piece(token) == b'{"']
+        self._openers = self._markers + bare if self._markers and prompter.syntax.arguments == "json" else self._markers
         self._vocabulary = vocabulary
         self._model_key = model_key
         self._folder = folder
@@ -55,21 +59,24 @@ class CallChoice:
         others = np.delete(logits, self._openers)
         return float(_log_sum(logits[self._openers]) - _log_sum(others))
 
-    def is_undecided(self, logits: Any) -> bool:
-        return -_SURE < self.log_odds(logits) < _SURE_OF_A_CALL
+    def is_undecided(self, logits: Any, *, has_cue: bool) -> bool:
+        return (_SURE_OF_TEXT_DESPITE_A_CUE if has_cue else _SURE_OF_TEXT) < self.log_odds(logits) < _SURE_OF_A_CALL
 
-    def decided(self, logits: Any, threshold: float) -> Any:
-        """The logits with only a call left in them, or with none. Blanks may come before either."""
+    def decided(self, logits: Any, threshold: float, *, has_cue: bool = False) -> Any:
+        """The logits with only a call left in them, or with none. Blanks may come before either.
+
+        Without a cue, bare JSON stays possible, since the user may have asked for some.
+        """
         if not self._openers or not self._vocabulary.piece(int(logits.argmax())).strip():
             return logits
-        is_opener = np.zeros(len(logits), bool)
-        is_opener[self._openers] = True
-        return np.where(is_opener == (self.log_odds(logits) >= threshold), logits, -np.inf)
+        calls, is_opener = self.log_odds(logits) >= threshold, np.zeros(len(logits), bool)
+        is_opener[self._markers if calls and has_cue else self._openers] = True
+        return np.where(is_opener == calls, logits, -np.inf)
 
     def threshold(self, request: Request, logits_for: Callable[[list[Request]], Iterator[Any]]) -> float:
         """Midway between the model's odds on sample tasks and on sample chat, then tipped by the message's words.
 
-        With tools that there are no samples for, it is even odds.
+        It is even odds for a reliable model, and with tools that there are no samples for.
         """
         names = {tool.name for tool in request.tools}
         probes = [probe for probe in _PROBES if probe[0] in names]
@@ -84,9 +91,11 @@ class CallChoice:
                 for _, *texts in probes
                 for text in texts
             ]
-            middle = fmean(min(max(self.log_odds(each), -_SURE), _SURE) for each in logits_for(samples))
-            self._keep(key, middle)
-        return min(middle + (-_CUE_WEIGHT if request.likely_tools else _CUE_WEIGHT), _HIGHEST_THRESHOLD)
+            odds = np.clip([self.log_odds(each) for each in logits_for(samples)], -_LARGEST_COUNTED, _LARGEST_COUNTED)
+            self._keep(key, middle := math.inf if fmean(odds[::2]) >= _RELIABLE else fmean(odds))
+        if middle == math.inf:
+            return 0.0
+        return min(middle + (_WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE), _HIGHEST_THRESHOLD)
 
     def _recall(self, key: str) -> float | None:
         if key not in self._thresholds and self._folder:

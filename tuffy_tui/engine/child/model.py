@@ -154,7 +154,8 @@ class Model:
                     self.cache.read(prompt, {shared}, lambda: job.cancelled, lambda _: None)
                     yield logits_at(self, -1)
 
-        return self._choice.threshold(request, logits_for) if self._choice.is_undecided(logits) else None
+        is_undecided = self._choice.is_undecided(logits, has_cue=bool(request.likely_tools))
+        return self._choice.threshold(request, logits_for) if is_undecided else None
 
     def _foreseen_logits(self, prompt: list[int]) -> Any:
         """`None` unless the cache holds just this prompt, and its logits were kept."""

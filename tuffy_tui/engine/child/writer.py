@@ -99,7 +99,8 @@ class Writer:
             fitting = self._within(self._constraint, sampler, self._favouring_likely_tools(logits))
             return None if fitting is None else self._take(fitting, sampler)
         if self._tools and self._reader.is_before_answer:
-            logits = self._choice.decided(logits, self._threshold if self._may_call else math.inf)
+            threshold = self._threshold if self._may_call else math.inf
+            logits = self._choice.decided(logits, threshold, has_cue=bool(self._likely_tools))
         elif (closer := self._reader.closer) and self._must_reason and not self._reader.has_reasoned:
             logits = _without(logits, self._vocabulary.continuation(closer)[:1])
         for _ in range(_MOST_FALSE_STARTS):
@@ -170,11 +171,12 @@ class Writer:
         return favoured
 
     def _kept_to_the_marker(self, second: int) -> int:
-        """A small model often goes on from the `<` of `<tool_call>` with the name of the tool that it wants."""
+        """A small model often goes on from the `<` of `<tool_call>` with its own name for what it wants to do."""
         piece, marker = self._vocabulary.piece, self._vocabulary.continuation(prompted.SYNTAX.openings[0])
         start = piece(second).decode(errors="replace")
         is_a_name = len(start) >= _SHORTEST_START_OF_A_NAME and any(tool.name.startswith(start) for tool in self._tools)
-        return marker[1] if is_a_name and marker[1:] and piece(self.tokens[0]).strip() == piece(marker[0]) else second
+        has_begun = marker[1:] and piece(self.tokens[0]).strip() == piece(marker[0])
+        return marker[1] if has_begun and (is_a_name or self._likely_tools) else second
 
     def _opens_well(self, token: int) -> bool:
         """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
