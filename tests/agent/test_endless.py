@@ -84,7 +84,9 @@ async def test_every_request_fits_is_valid_and_holds_the_live_request_and_nothin
                 ]
                 if short and rng.random() < 0.1:
                     exchange = Exchange(session._runtime, journal, session._runtime.slot.provider)
+                    before = gone(journal)
                     await curation.toggle_pin(exchange, rng.choice(short), lambda _: None)
+                    evicted |= gone(journal) - before  # It was unpinned.
                 message = world.text(5, 5, 100, 500)
                 world.live = MARK.match(message)[0]
                 world.steps = rng.choice([0, 0, 1, 3, 9]) * (session.status().context.window >= 2048)

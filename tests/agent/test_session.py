@@ -79,7 +79,7 @@ async def test_several_switches_give_one_notice_which_goes_at_the_next_compactio
     assert server.sent()[3].count("switched") == 1
     assert await session.compact()
     await result_of(session, "Four")
-    assert server.sent()[2:4] == ["- They talked.", "Two"]
+    assert server.sent()[1].endswith("- They talked.\n\n[End of the notes.]\n\nTwo")
 
 
 async def test_prompt_and_reply_are_on_disk_while_the_reply_streams(server, session):

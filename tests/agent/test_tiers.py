@@ -82,7 +82,7 @@ async def test_one_long_task_outlives_its_window_with_its_request_and_fresh_file
         events = await events_of(session, "The live request")
     first = next(each for each in only(Compacted, events) if each.tier == "summarise")
     assert (events[-1].text, first.files, len(summaries) > 1, model.overflows) == ("Done.", ("a.txt",), True, [])
-    (opening,) = kinds(model.heard(), "user")[1:]
+    (opening,) = kinds(model.heard(), "user")
     assert ("fresh" in opening, opening.endswith("The live request"), "hush" in str(model.heard())) == (
         True,
         True,

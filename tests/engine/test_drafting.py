@@ -111,7 +111,7 @@ class CancelledAfter(Job):
     """It turns cancelled at the given look, be that between two tokens or inside a batch."""
 
     def __init__(self, looks):
-        self.looks, self.has_written = looks, False
+        self.looks, self.has_written, self.is_hurried = looks, False, False
 
     def report(self, **event):
         self.has_written |= "text" in event

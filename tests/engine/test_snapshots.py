@@ -284,7 +284,7 @@ def test_reading_that_winds_up_keeps_the_batch_in_hand_and_starts_no_other(bench
 def test_a_chat_in_another_folder_on_another_day_does_not_read_the_tools_again(bench):
     def opening(situation, session):
         messages = (Message("system", f"{SYSTEM.text}\n\n{situation}"), Message("user", "Hello."))
-        tools = (ToolSpec("get_time", "Tell the time.", "{}"),)
+        tools = (ToolSpec("get_time", "Tell the time. " * 12, "{}"),)
         return replace(chat(session=session), messages=messages, tools=tools, situation=situation)
 
     whole = bench.unread(model := bench.load(), opening("In /here, on Monday.", "one"))

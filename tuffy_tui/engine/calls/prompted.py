@@ -38,7 +38,8 @@ def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
 def with_advice(request: Request) -> Request:
     """For any local model with the built-in tools. The advice leads the situation, and so comes behind the tools."""
     first, *rest = request.messages
-    if not (any(tool in DEFAULT_SPECS for tool in request.tools) and request.situation and first.role == "system"):
+    has_situation = request.situation and first.text.endswith(request.situation)
+    if not (has_situation and any(tool in DEFAULT_SPECS for tool in request.tools)):
         return request
     situation = f"{_WHEN_TO_CALL}\n\n{request.situation}"
     system = replace(first, text=first.text.removesuffix(request.situation) + situation)
