@@ -131,7 +131,7 @@ async def test_code_that_is_not_meant_for_a_file_is_not_applied(model, text, rep
     assert automatic(await task(text)) == []
 
 
-@pytest.mark.parametrize("form", ["{}", '<file name="calc.py">\n{}</file>'])
+@pytest.mark.parametrize("form", ["{}", "<code>\n{}</code>", '<file name="calc.py">\n{}</file>'])
 async def test_code_without_a_fence_is_applied_too(model, form):
     model.will(form.format(BUGGY.replace("-", "+")))
     assert (await task())[-1].check_passed

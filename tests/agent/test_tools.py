@@ -88,7 +88,10 @@ def test_calls_and_limits_are_in_the_json(model):
     model.will(*[calling(("get_time", {}))] * 2)
     status, out, _ = tuffy("-p", "Work", "--json", "--max-turns", 1)
     call, finished, result = map(json.loads, out.splitlines())
-    assert (" ".join(call), " ".join(finished)) == ("type id name arguments is_automatic", "type id name text error outcome seconds")
+    assert (" ".join(call), " ".join(finished)) == (
+        "type id name arguments is_automatic",
+        "type id name text error outcome seconds",
+    )
     assert (status, result["stop_reason"], result["limit"], result["count"]) == (3, "max_turns", 1, 1)
 
 

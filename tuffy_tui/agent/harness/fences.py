@@ -7,12 +7,12 @@ from collections.abc import Collection
 from contextlib import suppress
 from typing import NamedTuple
 
-from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import new_id
 from tuffy_tui.core.messages import ToolCall
 from tuffy_tui.tools.files.syntax import parse_python
 
 _WHOLE_ANSWER = re.compile(r"(?s)(?:```[\w-]*\s*)?(?:<\w*call\w*>)?(.*?)(?:</\w*call\w*>)?\s*(?:```)?")
+_TAGGED_CODE = re.compile(r'(?ms)^<(file|code|python)(?: name="(?P<name>[^"\n]*)")?>\n(?P<code>.*?\n)</\1>')
 _BARE_CODE = re.compile(r"\s*(?:def|class|import|from) ")
 _LONGEST_CALL = 200_000
 
@@ -26,12 +26,13 @@ class CodeBlock(NamedTuple):
 
 
 def code_blocks(reply: str) -> list[CodeBlock]:
-    """A reply that is bare code, or a file in the tags that it was shown in, counts as one block."""
+    """A reply that is bare Python, or code in a pair of tags, counts as one block."""
     from markdown_it import MarkdownIt
 
     if "```" not in reply:
-        files = [CodeBlock("", f"{each.text}\n", each.name) for each in split(reply.strip())[0] if each.kind == "file"]
-        return files or [CodeBlock("", reply, "")] * bool(_BARE_CODE.match(reply) and parse_python(reply))
+        if tagged := [CodeBlock("", found["code"], found["name"] or "") for found in _TAGGED_CODE.finditer(reply)]:
+            return tagged
+        return [CodeBlock("", reply, "")] if _BARE_CODE.match(reply) and parse_python(reply) else []
     blocks, lead = [], ""
     for token in MarkdownIt().disable("inline").parse(reply):
         is_closed = token.map and token.map[1] - token.map[0] == token.content.count("\n") + 2

@@ -19,7 +19,7 @@ from tuffy_tui.engine.child.vocabulary import Vocabulary
 _SURE_OF_TEXT, _SURE_OF_TEXT_DESPITE_A_CUE, _SURE_OF_A_CALL = -6.0, -9.0, 4.0
 _LARGEST_COUNTED = 6.0
 _RELIABLE = 2.0  # A model that averages this on the sample tasks needs no help.
-_WITH_A_CUE, _WITHOUT_A_CUE = -5.0, 0.5
+_WITH_A_CUE, _WITHOUT_A_CUE = -5.5, 1.5
 _HIGHEST_THRESHOLD = 0.4
 _FEWEST_PROBES = 3
 # A tool, a task that needs it, and a message that needs none.

@@ -30,7 +30,7 @@ from tuffy_tui.engine.wire import Json
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
 _SHORTLIST = 256
-_LIKELY_TOOL_BONUS = 3.0
+_LIKELY_TOOL_BONUS = 6.0
 _SHORTEST_START_OF_A_NAME = 3  # Less could be HTML, as `<li` is.
 _CODE_BLOCK = re.compile(r"(?m)^```\w*\n((?:(?!```).*\n){2,})```\s*\Z")
 _Decoder = codecs.getincrementaldecoder("utf-8")
