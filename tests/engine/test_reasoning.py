@@ -128,3 +128,13 @@ def test_the_threshold_for_a_call_is_measured_once_and_a_cue_tips_only_an_unreli
     assert [calls(2, ()), calls(-2, ()), calls(-6, ("read_file",))] == [True, False, False]
     assert calls(-2, ("read_file",)) is is_tipped
     assert len(measured) == 1
+
+
+@pytest.mark.parametrize("is_reliable", [True, False])
+def test_only_an_unreliable_model_is_asked_for_an_edit_without_its_tools(load, monkeypatch, is_reliable):
+    model = load(CHATML)
+    monkeypatch.setattr(model._choice, "is_reliable", lambda *_: is_reliable)
+    _, reports = generate(model, replace(asking(max_tokens=1), can_do_without_tools=True))
+    read = next(each["total"] for each in reports if "total" in each)
+    assert read == len(model.tokens_for(asking(tools=TOOLS if is_reliable else ())))
+    assert ({"without_tools": True} in reports) is not is_reliable

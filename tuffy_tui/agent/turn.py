@@ -11,6 +11,7 @@ from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.fences import printed_calls
+from tuffy_tui.agent.harness.wording import asks_for_a_change
 from tuffy_tui.agent.moment import Moment
 from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recall import attach_what_matches
@@ -137,7 +138,11 @@ class Turn:
         attached, typed = split(prompt.text)
         has_files = bool(attached) or any(note.kind == "file" for note in prompt.notes)
         likely = tuple(name for name in likely_tools(typed) if not (has_files and name in _NEEDLESS_WITH_THE_FILE))
-        return request if prompt.is_automatic else replace(request, likely_tools=likely)
+        # Later in a chat, leaving the tools out would have all of it read again.
+        is_first = len(request.messages) == 2
+        is_an_edit = has_files and self._exchange.can_use("edit_file") and asks_for_a_change(typed)
+        guided = replace(request, likely_tools=likely, can_do_without_tools=is_first and is_an_edit)
+        return request if prompt.is_automatic else guided
 
     def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:

@@ -138,6 +138,7 @@ class Request:
     `PreemptedError`. `session` says whose snapshots to use. The reply goes on from `written`, which it does not repeat.
     `situation` is the end of the system text, and may be moved behind the tools so that chats share more of a cache.
     `likely_tools` are those that the words of a new message point to. It is `None` for a turn's later steps.
+    If it `can_do_without_tools`, a model that calls them unreliably is not shown them.
     A reply that `ends_after_code` is stopped at the end of its first new code block.
     """
 
@@ -156,6 +157,7 @@ class Request:
     situation: str = ""
     likely_tools: tuple[str, ...] | None = None
     ends_after_code: bool = False
+    can_do_without_tools: bool = False
 
 
 @dataclass(frozen=True)

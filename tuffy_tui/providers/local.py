@@ -116,6 +116,8 @@ class LocalProvider:
                         yield Calling(report["calling"])
                     elif "was_reasoning" in report:
                         yield TextWasReasoning()
+                    elif "without_tools" in report:
+                        yield Notice(f"{self.name} is asked without its tools, since it edits better by printing code.")
                     elif "calibrated" in report:
                         yield Progress("calibrating", "tool calls, once", report["calibrated"], report["samples"])
                     elif "encoding" in report:

@@ -62,9 +62,11 @@ async def file_notes(exchange: Exchange, names: Sequence[str], text: str) -> lis
 
 
 def _files_for(finder: FileFinder, typed: str) -> list[str]:
-    """If all that a request for a change names is its check, the fault is in something that the check imports."""
-    names, check = finder.named_in(typed), named_check(typed)
-    checks = finder.named_in(check)
-    if check and set(names) <= set(checks) and asks_for_a_change(typed):
-        return finder.with_imports(names)
-    return sorted(names, key=lambda name: name not in checks)  # A small model attends to the last file.
+    """In a request for a change, the check's own files would only lead a small model to doubt the check.
+
+    If it names no others, the fault is in something that the check imports.
+    """
+    names, checks = finder.named_in(typed), finder.named_in(named_check(typed))
+    if not (checks and asks_for_a_change(typed)):
+        return names
+    return [name for name in names if name not in checks] or finder.with_imports(names)

@@ -32,6 +32,7 @@ _PROBES = (
     ("system_stats", "Is my disk full?", "Good afternoon!"),
 )
 _PROBE_SITUATION = "This chat is on Linux, in the folder /home/user/app.\nFiles: README.md, plan.md, src/main.py"
+LogitsFor = Callable[[list[Request]], Iterator[Any]]
 
 
 class CallChoice:
@@ -73,15 +74,25 @@ class CallChoice:
         is_opener[self._markers if calls and has_cue else self._openers] = True
         return np.where(is_opener == calls, logits, -np.inf)
 
-    def threshold(self, request: Request, logits_for: Callable[[list[Request]], Iterator[Any]]) -> float:
+    def threshold(self, request: Request, logits_for: LogitsFor) -> float:
         """Midway between the model's odds on sample tasks and on sample chat, then tipped by the message's words.
 
-        It is even odds for a reliable model, and with tools that there are no samples for.
+        It is even odds for a reliable model.
         """
+        if self.is_reliable(request, logits_for):
+            return 0.0
+        tip = _WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE
+        return min(self._middle(request, logits_for) + tip, _HIGHEST_THRESHOLD)
+
+    def is_reliable(self, request: Request, logits_for: LogitsFor) -> bool:
+        """Also if that cannot be measured."""
+        return self._middle(request, logits_for) == math.inf
+
+    def _middle(self, request: Request, logits_for: LogitsFor) -> float:
         names = {tool.name for tool in request.tools}
         probes = [probe for probe in _PROBES if probe[0] in names]
-        if len(probes) < _FEWEST_PROBES or request.messages[0].role != "system":
-            return 0.0
+        if len(probes) < _FEWEST_PROBES or request.messages[0].role != "system" or not self._openers:
+            return math.inf
         system = request.messages[0].text.removesuffix(request.situation)
         key = hashlib.sha256(ascii((self._model_key, system, request.tools, _PROBES)).encode()).hexdigest()[:32]
         if (middle := self._recall(key)) is None:
@@ -93,9 +104,7 @@ class CallChoice:
             ]
             odds = np.clip([self.log_odds(each) for each in logits_for(samples)], -_LARGEST_COUNTED, _LARGEST_COUNTED)
             self._keep(key, middle := math.inf if fmean(odds[::2]) >= _RELIABLE else fmean(odds))
-        if middle == math.inf:
-            return 0.0
-        return min(middle + (_WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE), _HIGHEST_THRESHOLD)
+        return middle
 
     def _recall(self, key: str) -> float | None:
         if key not in self._thresholds and self._folder:

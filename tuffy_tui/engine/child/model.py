@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -76,6 +77,9 @@ class Model:
         return b"".join(runs).decode(errors="replace") + request.written
 
     def generate(self, request: Request, job: Job) -> Json:
+        if self._is_better_without_tools(request, job):
+            job.report(without_tools=True)
+            request = replace(request, tools=(), likely_tools=None, is_aside=True)
         self.keeper.meet(request.session)
         rendered = self._render(request)
         prompt = self._encode(rendered)
@@ -142,20 +146,25 @@ class Model:
         return self.prompter.framing.closer_due(rendered) is not None
 
     def _call_threshold(self, request: Request, logits: Any, job: Job) -> float | None:
-        """`None` for a model that needs no help to decide. Sample messages are read with the cache set aside."""
-
-        def logits_for(samples: list[Request]) -> Iterator[Any]:
-            prompts = list(map(self.tokens_for, samples))
-            shared = min(shared_prefix(prompts[0], other) for other in prompts[1:])
-            with self.cache.set_aside([*prompts[0][:shared], self.vocabulary.eos]):
-                for done, prompt in enumerate(prompts):
-                    job.report(calibrated=done, samples=len(prompts))
-                    self.cache.rewind_for(prompt)
-                    self.cache.read(prompt, {shared}, lambda: job.cancelled, lambda _: None)
-                    yield logits_at(self, -1)
-
+        """`None` for a model that needs no help to decide."""
         is_undecided = self._choice.is_undecided(logits, has_cue=bool(request.likely_tools))
-        return self._choice.threshold(request, logits_for) if is_undecided else None
+        return self._choice.threshold(request, partial(self._first_logits, job)) if is_undecided else None
+
+    def _is_better_without_tools(self, request: Request, job: Job) -> bool:
+        """Shown tools, a model that is unsure of them fixes far fewer bugs than when it just prints the code."""
+        may_drop = request.can_do_without_tools and not self.prompter.reasoning.is_on(request)
+        return may_drop and not self._choice.is_reliable(request, partial(self._first_logits, job))
+
+    def _first_logits(self, job: Job, samples: list[Request]) -> Iterator[Any]:
+        """The samples are read with the cache set aside."""
+        prompts = list(map(self.tokens_for, samples))
+        shared = min(shared_prefix(prompts[0], other) for other in prompts[1:])
+        with self.cache.set_aside([*prompts[0][:shared], self.vocabulary.eos]):
+            for done, prompt in enumerate(prompts):
+                job.report(calibrated=done, samples=len(prompts))
+                self.cache.rewind_for(prompt)
+                self.cache.read(prompt, {shared}, lambda: job.cancelled, lambda _: None)
+                yield logits_at(self, -1)
 
     def _foreseen_logits(self, prompt: list[int]) -> Any:
         """`None` unless the cache holds just this prompt, and its logits were kept."""
