@@ -181,8 +181,8 @@ class FollowUp:
 
         Where earlier messages may matter, the first retry keeps them.
         """
-        earlier = self._exchange.journal.entries[: self._start]
-        if not self._exchange.provider.is_local or (self._retries == 1 and latest(Prompt, earlier)):
+        earlier = latest(Prompt, self._exchange.journal.entries[: self._start])
+        if not self._exchange.provider.is_local or (self._retries == 1 and earlier):
             return None
         names, text = await asyncio.to_thread(self._targets), f"{self._request}\n{output}"
         files = await files_to_show(self._exchange, names, text)
