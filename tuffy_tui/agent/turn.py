@@ -135,14 +135,15 @@ class Turn:
         if prompt.kind == "fresh":
             alone = (request.messages[0], last.message)
             return replace(request, messages=alone, tools=(), ends_after_code=True, is_aside=True)
+        if prompt.is_automatic:
+            return request
         attached, typed = split(prompt.text)
         has_files = bool(attached) or any(note.kind == "file" for note in prompt.notes)
         likely = tuple(name for name in likely_tools(typed) if not (has_files and name in _NEEDLESS_WITH_THE_FILE))
         # Later in a chat, leaving the tools out would have all of it read again.
         is_first = len(request.messages) == 2
         is_an_edit = has_files and self._exchange.can_use("edit_file") and asks_for_a_change(typed)
-        guided = replace(request, likely_tools=likely, can_do_without_tools=is_first and is_an_edit)
-        return request if prompt.is_automatic else guided
+        return replace(request, likely_tools=likely, can_do_without_tools=is_first and is_an_edit)
 
     def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:

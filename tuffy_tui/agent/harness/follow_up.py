@@ -37,7 +37,7 @@ class FollowUp:
         earlier = latest(WorkReport, exchange.journal.entries)
         self._failing_check = earlier.check if earlier and earlier.check_passed is False else ""
         self._retries = 0
-        self._has_nudged = self._was_fresh = False
+        self._has_nudged = False
         self._has_edit_target = False
 
     def may_have_work(self, reply: str) -> bool:
@@ -159,15 +159,14 @@ class FollowUp:
         edits = [step for step in self._last_turn() if step.call.name in EDIT_TOOLS]
         if edits and SYNTAX_ERROR in edits[-1].result.text and not failure:
             problem = edits[-1].result.text
-        has_given_up = self._retries and not (edits or problem or "```" in reply or self._was_fresh)
+        was_fresh = (asked := latest(Prompt, self._entries)) is not None and asked.kind == "fresh"
+        has_given_up = self._retries and not (edits or problem or "```" in reply or was_fresh)
         if not (failure or problem) or has_given_up or self._retries >= MOST_RETRIES:
             return None
         self._retries += 1
         output, check = failure.result.text if failure else "", self._check if failure else ""
         needs_code = not any(step.result.diff and not step.is_automatic for step in steps_in(self._entries))
-        fresh = await self._fresh_attempt(check, output) if needs_code else None
-        self._was_fresh = fresh is not None
-        if fresh:
+        if needs_code and (fresh := await self._fresh_attempt(check, output)):
             return fresh
         names = []
         if failure and not any(step.result.diff for step in steps_in(self._entries)):
