@@ -37,7 +37,7 @@ def cases(category, which, count):
         answers = [] if category == "irrelevance" else lines_of(wheel, f"possible_answer/BFCL_v4_{category}.json")
     random.Random(0).shuffle(found)
     truths = {answer["id"]: answer["ground_truth"] for answer in answers}
-    start = {"report": 0, "tuning": SAMPLE, "fresh": 4 * SAMPLE}[which]
+    start = {"report": 0, "tuning": SAMPLE, "fresh": 3 * SAMPLE}[which]
     return [(case, truths.get(case["id"], [])) for case in found[start : start + count]]
 
 

@@ -23,7 +23,7 @@ from tests.support.models import MODELS, real_model
 from tests.support.server import sealed_off
 from tests.support.terminal import TUFFY
 
-TUNING_TASKS, UNNAMED_TASKS = 30, 10
+TUNING_PLACES, UNNAMED_TASKS = {*range(12), *range(30, 60)}, 10
 NAMED = "Fix the bug in solution.py; `python3 check.py` fails."
 UNNAMED = "`python3 check.py` fails. Find the bug and fix it."
 DIRECT = "Fix the bug in solution.py, and reply with the fixed code.\n\n```python\n{}```"
@@ -34,7 +34,7 @@ SECONDS_FOR_A_CHECK, SECONDS_FOR_A_TASK = 10, 900
 def tasks_in(folder, which):
     tasks = [json.loads(line) for line in Path(folder, "humanevalfix-python.jsonl").read_text().splitlines()]
     random.Random(0).shuffle(tasks)
-    return tasks[:TUNING_TASKS] if which == "tuning" else tasks[TUNING_TASKS:]
+    return [task for place, task in enumerate(tasks) if (place in TUNING_PLACES) == (which == "tuning")]
 
 
 def check_for(task, module):

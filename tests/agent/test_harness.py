@@ -14,6 +14,7 @@ from tests.support.user import running
 from tests.support.workspaces import put
 from tuffy_tui import AgentSession, GoalJudged, SentBack, ToolCalled
 from tuffy_tui.agent.harness.follow_up import MOST_RETRIES
+from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import Usage
@@ -155,21 +156,39 @@ async def test_a_failure_goes_back_a_bounded_number_of_times_and_the_last_line_t
     assert result.work_report == "Changed calc.py · python3 -B check.py failed"
 
 
-async def test_a_local_model_tries_again_without_its_failed_attempts_and_once_without_the_old_code(tiny, monkeypatch):
-    Path("calc.py").write_text(BUGGY.replace(":\n", ':\n    """The sum."""\n'))
-    requests, replies = [], iter(map(printed, ("a * b", "a // b", "a + b")))
+@pytest.fixture
+def local_model(tiny, monkeypatch):
+    """Runs the task on a documented function with these replies, and gives the requests and the events."""
 
-    async def stream(_, request):
-        requests.append(request)
-        yield Piece(next(replies), False, 9)
-        yield Finish("end", Usage(9, 9))
+    async def run(*replies):
+        Path("calc.py").write_text(BUGGY.replace(":\n", ':\n    """The sum."""\n'))
+        requests, left = [], iter(replies)
 
-    monkeypatch.setattr(LocalProvider, "stream", stream)
-    *events, result = await task(model=str(tiny), context=8192, permissions="allow-all")
+        async def stream(_, request):
+            requests.append(request)
+            yield Piece(next(left), False, 9)
+            yield Finish("end", Usage(9, 9))
+
+        monkeypatch.setattr(LocalProvider, "stream", stream)
+        return requests, await task(model=str(tiny), context=8192, permissions="allow-all")
+
+    return run
+
+
+async def test_a_local_model_tries_again_without_its_failed_attempts_and_then_without_the_old_code(local_model):
+    requests, (*events, result) = await local_model(*map(printed, ("a * b", "a // b", "a + b")))
     assert ([each.reason for each in only(SentBack, events)], result.check_passed) == (["fresh"] * 2, True)
     (_, second), (_, third) = (each.messages for each in requests[1:])
     assert all(each in second.text for each in (FIX, "a * b", "wrong sum"))
     assert ("The sum." in third.text, "return a" in third.text) == (True, False)
+    assert requests[2].prefill == '```python\ndef add(a, b):\n    """The sum."""\n'
+
+
+async def test_rewrites_that_all_fail_are_taken_back(local_model):
+    requests, (*_, result) = await local_model(*(printed(f"a * {number}") for number in range(9)))
+    assert len(requests) == 1 + MOST_FRESH_RETRIES
+    assert Path("calc.py").read_text().endswith("return a * 1\n")
+    assert result.work_report == "Changed calc.py · python3 -B check.py failed"
 
 
 async def test_a_model_that_edits_and_checks_by_itself_is_left_alone(model):

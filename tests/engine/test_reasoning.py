@@ -138,3 +138,33 @@ def test_only_an_unreliable_model_is_asked_for_an_edit_without_its_tools(load, m
     read = next(each["total"] for each in reports if "total" in each)
     assert read == len(model.tokens_for(asking(tools=TOOLS if is_reliable else ())))
     assert ({"without_tools": True} in reports) is not is_reliable
+
+
+@pytest.mark.parametrize(("threshold", "first"), [(None, b"<"), (0.0, b"H")])
+def test_the_likeliest_token_decides_and_a_barred_call_gives_way_to_a_word(load, threshold, first):
+    model = load(CHATML)
+    logits = np.full(model.vocabulary.size, -50.0)
+    logits[model.vocabulary.spell_out("<[HI")] = 0, -0.1, -0.2, -0.3
+    left = np.flatnonzero(np.isfinite(model._choice.decided(logits, threshold)))
+    assert {model.vocabulary.piece(int(token)).strip() for token in left if logits[token] > -50} == {first}
+
+
+@pytest.mark.parametrize("think", [False, True])
+def test_a_reply_begins_with_its_prefill_unless_the_model_reasons(load, think):
+    model = load(DATED)
+    request = replace(asking(tools=(), max_tokens=20), think=think, prefill="It is ")
+    reasoning, answer = said(generate(model, request, model.vocabulary.spell_out("4."))[1])
+    assert (reasoning[:2], answer.startswith("It is 4."), "It is" in answer) == ("4." * think, not think, not think)
+
+
+def test_a_reply_that_ends_after_code_goes_past_a_snippet_and_stops_behind_a_definition(load):
+    model, wanted = load(CHATML), "See\n```\nx = 1\n```\nSo\n```js\nfunction f() {}\n```"
+    request = replace(asking(tools=(), max_tokens=200), ends_after_code=True)
+    assert said(generate(model, request, model.vocabulary.spell_out(f"{wanted}\nMore."))[1])[1] == wanted
+
+
+def test_a_reply_that_ends_after_code_and_has_none_is_bounded(load):
+    model = load(CHATML)
+    request = replace(asking(tools=(), max_tokens=1500), ends_after_code=True)
+    script = model.vocabulary.spell_out(" ".join(map(str, range(500))))
+    assert len(said(generate(model, request, script)[1])[1]) in range(1200, 1300)

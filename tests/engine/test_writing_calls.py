@@ -161,12 +161,15 @@ def test_a_call_that_the_limit_cuts_off_comes_back_as_a_call(load):
     assert not [each for each in reports if "text" in each]
 
 
-@pytest.mark.parametrize(("second", "written"), [("note", b"<tool"), ("html", b"<html"), ("no", b"<no")])
-def test_a_prompted_model_that_puts_a_tools_name_for_the_marker_is_steered_into_it(small_model, second, written):
+@pytest.mark.parametrize(
+    ("message", "second", "written"),
+    [("Save a note", "note", b"<tool"), ("Save a note", "p", b"<tool"), ("Write some HTML", "html", b"<html")],
+)
+def test_a_prompted_model_that_makes_up_a_marker_is_steered_into_the_right_one(small_model, message, second, written):
     native.start()
     model = Model(LoadOptions(str(small_model), 1024, 1))
-    words = model.vocabulary
-    generate(model, asking(max_tokens=2), [*words.continuation("<"), *words.continuation(second)])
+    words, request = model.vocabulary, replace(asking(max_tokens=2), messages=(Message("user", message),))
+    generate(model, request, [*words.continuation("<"), *words.continuation(second)])
     assert b"".join(map(words.piece, model.cache.tokens[-2:])) == written
 
 

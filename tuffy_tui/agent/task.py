@@ -61,7 +61,7 @@ class Task:
         self._started = self._turn_started = time.monotonic()
         exchange, opening = await self._accept(text, goal)
         moment, idle = Moment(exchange, room := RoomMaker(exchange, self._emit), self._emit), 0
-        follow_up = FollowUp(exchange, self._calls, len(self._journal.entries))
+        follow_up = FollowUp(exchange, self._calls, len(self._journal.entries), self._emit)
         self._follow_up = follow_up, exchange
         while True:
             room.has_given_up = False

@@ -11,7 +11,7 @@ from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.fences import printed_calls
-from tuffy_tui.agent.harness.wording import asks_for_a_change
+from tuffy_tui.agent.harness.wording import asks_for_a_change, asks_only_for_a_fix, named_check
 from tuffy_tui.agent.moment import Moment
 from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recall import attach_what_matches
@@ -22,7 +22,7 @@ from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
 from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
 from tuffy_tui.core.events import Emit, Notice, Progress
-from tuffy_tui.core.messages import Request, StopReason
+from tuffy_tui.core.messages import Message, Request, StopReason
 from tuffy_tui.core.tool_cues import likely_tools
 from tuffy_tui.tools.index import LOAD_TOOLS
 
@@ -133,8 +133,7 @@ class Turn:
         if not ((prompt := last.prompt) and self._exchange.provider.is_local):
             return request
         if prompt.kind == "fresh":
-            alone = (request.messages[0], last.message)
-            return replace(request, messages=alone, tools=(), ends_after_code=True, is_aside=True)
+            return self._without_the_chat(request, last.message, prompt.prefill)
         if prompt.is_automatic:
             return request
         attached, typed = split(prompt.text)
@@ -143,7 +142,17 @@ class Turn:
         # Later in a chat, leaving the tools out would have all of it read again.
         is_first = len(request.messages) == 2
         is_an_edit = has_files and self._exchange.can_use("edit_file") and asks_for_a_change(typed)
-        return replace(request, likely_tools=likely, can_do_without_tools=is_first and is_an_edit)
+        # The check will tell more than whatever follows the code, which is often another and worse version.
+        is_checked = bool(named_check(typed) or self._exchange.runtime.workspace.check) and asks_only_for_a_fix(typed)
+        alone = is_first and is_an_edit
+        return replace(request, likely_tools=likely, can_do_without_tools=alone, ends_after_code=alone and is_checked)
+
+    def _without_the_chat(self, request: Request, message: Message, prefill: str) -> Request:
+        """A fixed seed is varied, or each attempt would be the same."""
+        seed = request.sampling.over(self._exchange.provider.preset.sampling).seed
+        sampling = replace(request.sampling, seed=None if seed is None else seed + len(self._journal.entries))
+        alone = replace(request, messages=(request.messages[0], message), tools=(), is_aside=True)
+        return replace(alone, sampling=sampling, prefill=prefill, ends_after_code=True)
 
     def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:

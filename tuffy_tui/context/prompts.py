@@ -22,12 +22,12 @@ word ::= [^\n"*#`:<> ]{1,20}
 """
 CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
 # In turn, since a small model that is asked the same thing twice writes the same code twice.
-FROM_SCRATCH = "Write the whole function from scratch, in a simple way. Reply with only a code block."
 ASKS_FOR_CODE = (
     "Say in one sentence what is wrong, then give the whole corrected function in a code block.",
-    FROM_SCRATCH,
+    "Write the whole function from scratch, in a simple way. Reply with only a code block.",
     "Fix the bug. Reply with only the whole corrected function, in a code block.",
 )
+DIAGNOSIS = "The bug in the function is that"  # Left to start its reply, a small model blames the check.
 NUDGE_TO_ACT = "[Tuffy: nothing has been done yet. You have tools that work. Use one now, or give your final answer.]"
 NUDGE_TO_EDIT = (
     "[Tuffy: no file has changed yet. Make the change now: call edit_file, or reply with the whole new function or "
@@ -106,8 +106,8 @@ def auto_notes(entries: Sequence[Entry]) -> list[Note]:
 def _told(done: AutoCall) -> str:
     arguments, result = done.call.parsed or {}, done.result
     if "path" in arguments:
-        how = "could not put" if result.error else "put"
-        return f"[Tuffy {how} your code into {arguments['path']}.{f' {result.text}' * bool(result.error)}]"
+        how = "could not edit" if result.error else "edited"
+        return f"[Tuffy {how} {arguments['path']} for you.{f' {result.text}' * bool(result.error)}]"
     outcome = f"and got:]\n{_end_of(result.text)}" if result.error else "which passed.]"
     return f"[Tuffy ran `{arguments.get('command')}`, {outcome}"
 
@@ -132,10 +132,15 @@ def feedback(problem: str, failed_check: str, retry: int, *, needs_code: bool) -
     return f"[Tuffy: {' '.join(filter(None, parts))}]"
 
 
-def fresh_attempt(request: str, failed_check: str, output: str, ask: str) -> str:
+def diagnosis_request(request: str, failed_check: str, output: str) -> str:
     """It has to make sense without the chat."""
-    failure = failed_check and f"`{failed_check}` fails with:\n{_end_of(output)}"
-    return "\n\n".join(filter(None, (request, failure, f"[Tuffy: {ask}]")))
+    failure = failed_check and f"`{failed_check}` is right, and fails with:\n{_end_of(output)}"
+    ask = "Say in one sentence what is wrong, then give the whole corrected function in a code block."
+    return "\n\n".join(filter(None, (request, failure, ask)))
+
+
+def rewrite_request(request: str, function: str) -> str:
+    return f"{request}\n\nWrite the function `{function}`, in a simple way."
 
 
 def _end_of(output: str) -> str:

@@ -45,11 +45,13 @@ class Prompt:
     That is `goal`, `continue`, `feedback` (an edit or a check failed), `fresh` (the same, sent without the chat)
     or `nudge` (a reply did not act).
     A `continue` with no text is not sent: the model writes on from the last word of its reply.
+    A local model's reply begins with `prefill`.
     """
 
     text: str
     notes: tuple[Note, ...] = ()
     kind: str = ""
+    prefill: str = ""
 
     @property
     def is_automatic(self) -> bool:

@@ -139,7 +139,9 @@ class Request:
     `situation` is the end of the system text, and may be moved behind the tools so that chats share more of a cache.
     `likely_tools` are those that the words of a new message point to. It is `None` for a turn's later steps.
     If it `can_do_without_tools`, a model that calls them unreliably is not shown them.
-    A reply that `ends_after_code` is stopped at the end of its first new code block.
+    The reply begins with `prefill`, unless the model reasons first.
+    A reply that `ends_after_code` is stopped behind the first code block with a new definition, or once it is much
+    longer than the last message.
     """
 
     messages: tuple[Message, ...]
@@ -156,6 +158,7 @@ class Request:
     written: str = ""
     situation: str = ""
     likely_tools: tuple[str, ...] | None = None
+    prefill: str = ""
     ends_after_code: bool = False
     can_do_without_tools: bool = False
 

@@ -2,15 +2,15 @@
 
 import asyncio
 import json
-import re
 from collections.abc import Sequence
 
 from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness import wording
 from tuffy_tui.agent.harness.fences import code_blocks
+from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES, FreshAttempts
 from tuffy_tui.agent.harness.named_files import FileFinder
-from tuffy_tui.agent.harness.opening import file_notes, files_to_show
+from tuffy_tui.agent.harness.opening import file_notes
 from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
 from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
 from tuffy_tui.context import prompts
@@ -18,8 +18,8 @@ from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.history import in_context, latest, open_goal
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, WorkReport, new_id
+from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import ToolCall
-from tuffy_tui.tools.files.definitions import without_bodies
 from tuffy_tui.tools.files.write import SYNTAX_ERROR
 
 MOST_RETRIES = len(prompts.ASKS_FOR_CODE)
@@ -28,11 +28,13 @@ MOST_RETRIES = len(prompts.ASKS_FOR_CODE)
 class FollowUp:
     """For one task, whose entries begin at `start`. Its calls go through the same permissions as the model's."""
 
-    def __init__(self, exchange: Exchange, calls: Calls, start: int) -> None:
+    def __init__(self, exchange: Exchange, calls: Calls, start: int, emit: Emit) -> None:
         self._exchange = exchange
         self._calls = calls
         self._start = start
+        self._emit = emit
         self._finder = FileFinder(exchange.runtime)
+        self._fresh = FreshAttempts(exchange, self._finder)
         self._folder = exchange.runtime.launch.folder.resolve()
         earlier = latest(WorkReport, exchange.journal.entries)
         self._failing_check = earlier.check if earlier and earlier.check_passed is False else ""
@@ -53,13 +55,14 @@ class FollowUp:
             return None
         is_a_question = reply.rstrip().endswith("?") and not wording.asks_for_files(reply)
         expects_change = self._wants_change and not is_a_question
-        work = await self._checked_work(even_unchanged=expects_change and not self._retries)
-        if not may_send_back or work.report.check_passed:
+        work = await self._checked_work(even_unchanged=expects_change and (self._is_fresh or not self._retries))
+        if work.report.check_passed:
             return None
         has_failed = work.report.check_passed is False and (work.report.changed or expects_change)
-        if feedback := await self._feedback(reply, problem, work.check_run if has_failed else None):
+        if may_send_back and (feedback := await self._feedback(reply, problem, work.check_run if has_failed else None)):
             return feedback
-        if self._retries or work.report.changed:
+        await self._restore_rewritten_code()
+        if self._retries or work.report.changed or not may_send_back:
             return None
         return await self._nudge(reply, is_idle=expects_change and not self._last_turn())
 
@@ -98,6 +101,11 @@ class FollowUp:
     @property
     def _check(self) -> str:
         return wording.named_check(self._request) or self._exchange.runtime.workspace.check or self._failing_check
+
+    @property
+    def _is_fresh(self) -> bool:
+        """Whether the latest attempt was made without the chat."""
+        return (asked := latest(Prompt, self._entries)) is not None and asked.kind == "fresh"
 
     def _last_turn(self) -> list[Step]:
         entries = self._entries
@@ -159,9 +167,9 @@ class FollowUp:
         edits = [step for step in self._last_turn() if step.call.name in EDIT_TOOLS]
         if edits and SYNTAX_ERROR in edits[-1].result.text and not failure:
             problem = edits[-1].result.text
-        was_fresh = (asked := latest(Prompt, self._entries)) is not None and asked.kind == "fresh"
-        has_given_up = self._retries and not (edits or problem or "```" in reply or was_fresh)
-        if not (failure or problem) or has_given_up or self._retries >= MOST_RETRIES:
+        has_given_up = self._retries and not (edits or problem or "```" in reply or self._is_fresh)
+        most = MOST_FRESH_RETRIES if self._is_fresh else MOST_RETRIES
+        if not (failure or problem) or has_given_up or self._retries >= most:
             return None
         self._retries += 1
         output, check = failure.result.text if failure else "", self._check if failure else ""
@@ -176,20 +184,19 @@ class FollowUp:
         return Prompt(prompts.feedback(problem, check, self._retries - 1, needs_code=needs_code), notes, "feedback")
 
     async def _fresh_attempt(self, check: str, output: str) -> Prompt | None:
-        """A message that is sent without the chat, since a small model copies its failed attempts when it sees them.
-
-        Where earlier messages may matter, the first retry keeps them.
-        """
+        """Where earlier messages may matter, the first retry keeps the chat."""
         earlier = latest(Prompt, self._exchange.journal.entries[: self._start])
         if not self._exchange.provider.is_local or (self._retries == 1 and earlier):
             return None
-        names, text = await asyncio.to_thread(self._targets), f"{self._request}\n{output}"
-        files = await files_to_show(self._exchange, names, text)
-        if (ask := prompts.ASKS_FOR_CODE[self._retries - 1]) == prompts.FROM_SCRATCH:  # Or it would copy the old code.
-            failing = set(re.findall(r"\w+", text))
-            files = [file._replace(text=without_bodies(file.text, failing)) for file in files]
-        notes = tuple(map(prompts.file_note, files))
-        return Prompt(prompts.fresh_attempt(self._request, check, output, ask), notes, "fresh") if notes else None
+        names = await asyncio.to_thread(self._targets)
+        return await self._fresh.prompt(self._retries, names, self._request, check, output)
+
+    async def _restore_rewritten_code(self) -> None:
+        if calls := await asyncio.to_thread(self._fresh.restoring_calls):
+            self._emit(Notice("No rewrite passed the check, so the code from before them is put back."))
+            for call in calls:
+                await self._run(call)
+            await self._checked_work(even_unchanged=True)
 
     async def _nudge(self, reply: str, *, is_idle: bool) -> Prompt | None:
         """Once, for a reply that only says what it will do, or that leaves undone a change to a file that is found."""

@@ -62,7 +62,7 @@ def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFin
             problem = f"Your code would give {name} a syntax error, at {error}."
         else:
             results[name] = rewrite(name, results[name], block.code) or fitting[name]
-    calls = [_edit(name, sources[name], result) for name, result in results.items() if result != sources[name]]
+    calls = [edit_call(name, sources[name], result) for name, result in results.items() if result != sources[name]]
     return PrintedEdits(calls, "" if calls else problem)
 
 
@@ -93,7 +93,7 @@ def _margins(source: str) -> list[int]:
     return [len(line) - len(line.lstrip()) for line in source.split("\n") if line.strip()]
 
 
-def _edit(name: str, source: str, result: str) -> ToolCall:
+def edit_call(name: str, source: str, result: str) -> ToolCall:
     """Of the lines that differ, and as many around them as make them unique."""
     old, new = source.splitlines(keepends=True), result.splitlines(keepends=True)
     head, tail = shared_ends(old, new)

@@ -13,6 +13,7 @@ import numpy as np
 
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine.calls.prompter import Prompter
+from tuffy_tui.engine.child.sampler import likeliest
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 
 # All figures are log-odds of a call. Beyond these, the model has made up its mind, and nothing tips it.
@@ -22,6 +23,7 @@ _RELIABLE = 2.0  # A model that averages this on the sample tasks needs no help.
 _WITH_A_CUE, _WITHOUT_A_CUE = -5.5, 1.5
 _HIGHEST_THRESHOLD = 0.4
 _FEWEST_PROBES = 3
+_SHORTLIST = 32
 # A tool, a task that needs it, and a message that needs none.
 _PROBES = (
     ("read_file", "What does plan.md say?", "What is the capital of Peru?"),
@@ -63,30 +65,42 @@ class CallChoice:
     def is_undecided(self, logits: Any, *, has_cue: bool) -> bool:
         return (_SURE_OF_TEXT_DESPITE_A_CUE if has_cue else _SURE_OF_TEXT) < self.log_odds(logits) < _SURE_OF_A_CALL
 
-    def decided(self, logits: Any, threshold: float, *, has_cue: bool = False) -> Any:
+    def decided(self, logits: Any, threshold: float | None, *, has_cue: bool = False) -> Any:
         """The logits with only a call left in them, or with none. Blanks may come before either.
 
-        Without a cue, bare JSON stays possible, since the user may have asked for some.
+        With no `threshold`, the likeliest token decides. Without a cue, bare JSON stays possible, since the user may
+        have asked for some.
         """
-        if not self._openers or not self._vocabulary.piece(int(logits.argmax())).strip():
+        if not self._openers or not self._vocabulary.piece(best := int(logits.argmax())).strip():
             return logits
-        calls, is_opener = self.log_odds(logits) >= threshold, np.zeros(len(logits), bool)
-        is_opener[self._markers if calls and has_cue else self._openers] = True
-        return np.where(is_opener == calls, logits, -np.inf)
+        calls = best in self._openers if threshold is None else self.log_odds(logits) >= threshold
+        kept = np.zeros(len(logits), bool)
+        if calls:
+            kept[self._markers if has_cue else self._openers] = True
+        elif best in self._openers and (word := self._likeliest_word(logits)) is not None:
+            kept[word] = True  # The next best after a call is often another spelling of it.
+        else:
+            kept[self._openers] = True
+            kept = ~kept
+        return np.where(kept, logits, -np.inf)
 
-    def threshold(self, request: Request, logits_for: LogitsFor) -> float:
+    def threshold(self, request: Request, logits_for: LogitsFor) -> float | None:
         """Midway between the model's odds on sample tasks and on sample chat, then tipped by the message's words.
 
-        It is even odds for a reliable model.
+        A reliable model has none.
         """
         if self.is_reliable(request, logits_for):
-            return 0.0
+            return None
         tip = _WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE
         return min(self._middle(request, logits_for) + tip, _HIGHEST_THRESHOLD)
 
     def is_reliable(self, request: Request, logits_for: LogitsFor) -> bool:
         """Also if that cannot be measured."""
         return self._middle(request, logits_for) == math.inf
+
+    def _likeliest_word(self, logits: Any) -> int | None:
+        tokens = sorted(map(int, likeliest(logits, _SHORTLIST)), key=lambda token: -logits[token])
+        return next((token for token in tokens if self._vocabulary.piece(token).strip()[:1].isalnum()), None)
 
     def _middle(self, request: Request, logits_for: LogitsFor) -> float:
         names = {tool.name for tool in request.tools}

@@ -80,6 +80,8 @@ class Model:
         if self._is_better_without_tools(request, job):
             job.report(without_tools=True)
             request = replace(request, tools=(), likely_tools=None, is_aside=True)
+        if is_prefilled := bool(request.prefill) and not self.prompter.reasoning.is_on(request):
+            request = replace(request, written=request.prefill)
         self.keeper.meet(request.session)
         rendered = self._render(request)
         prompt = self._encode(rendered)
@@ -109,6 +111,8 @@ class Model:
                 threshold = self._call_threshold(request, first_logits, job)
                 if self.cache.tokens != prompt:  # It was too large to set aside.
                     self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
+            if is_prefilled:
+                job.report(text=request.prefill, reasoning=False, tokens=0)
             writer = Writer(self.vocabulary, self.prompter, self._choice, rendered, request, silent, threshold)
             try:
                 return write_reply(self, request, writer, job, first_logits) | {"encoded": self.sight.encoder.encoded}

@@ -30,9 +30,10 @@ from tuffy_tui.engine.wire import Json
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
 _SHORTLIST = 256
+_CHARACTERS_BESIDE_THE_CODE = 1200
 _LIKELY_TOOL_BONUS = 6.0
-_SHORTEST_START_OF_A_NAME = 3  # Less could be HTML, as `<li` is.
-_CODE_BLOCK = re.compile(r"(?m)^```\w*\n((?:(?!```).*\n){2,})```\s*\Z")
+_ABOUT_MARKUP = re.compile(r"(?i)<\w|\b(?:x?html?|xml|svg|[jt]sx|vue|markup|tags?|(?:web ?)?(?:page|site))\b")
+_DEFINITION = re.compile(r"\b(?:def|function|func|fn|fun|class) |\) *(?:=> *)?\{")
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
@@ -61,8 +62,9 @@ class Writer:
         self._tools = () if request.grammar else request.tools
         self._silent = silent
         self._may_call = request.may_call
-        self._ends_after_code, self._prompt = request.ends_after_code, prompt
-        self._threshold = threshold or 0.0
+        self._last_message = request.messages[-1].text
+        self._ends_after_code, self._prompt = request.ends_after_code and not request.tools, prompt
+        self._threshold = threshold
         self._likely_tools = () if threshold is None else request.likely_tools or ()
         self._must_reason = bool(prompter.reasoning.can_switch and prompter.reasoning.is_on(request))
         self._may_reason = bool(request.grammar) or not prompter.reasoning.is_barred(request)
@@ -87,7 +89,7 @@ class Writer:
 
     def write(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
         """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
-        if self._ends_after_code and self._has_written_new_code():
+        if self._ends_after_code and (self._has_written_new_code() or self._is_rambling()):
             return None
         if not self._may_reason:
             self.end_reasoning()
@@ -155,10 +157,15 @@ class Writer:
 
     def _has_written_new_code(self) -> bool:
         """A first block that is in the prompt only quotes the fault."""
-        has_closed = self._answer.rstrip().endswith("```") and self._answer.count("```") % 2 == 0
-        if not (has_closed and (block := _CODE_BLOCK.search(self._answer))):
+        if not self._answer.rstrip().endswith("```") or len(parts := self._answer.split("```")) % 2 == 0:
             return False
-        return self._answer.count("```") > 2 or "".join(block[1].split()) not in "".join(self._prompt.split())
+        code = parts[-2].partition("\n")[2]
+        is_a_quote = len(parts) == 3 and "".join(code.split()) in "".join(self._prompt.split())
+        return bool(_DEFINITION.search(code)) and not is_a_quote
+
+    def _is_rambling(self) -> bool:
+        """It has outgrown the message, which holds the code that it is to correct."""
+        return len(self._answer) > len(self._last_message) + _CHARACTERS_BESIDE_THE_CODE
 
     def _favouring_likely_tools(self, logits: Any) -> Any:
         """Until the call has named its tool."""
@@ -171,12 +178,14 @@ class Writer:
         return favoured
 
     def _kept_to_the_marker(self, second: int) -> int:
-        """A small model often goes on from the `<` of `<tool_call>` with its own name for what it wants to do."""
+        """A small model often goes on from the `<` of `<tool_call>` with its own name for what it wants to do.
+
+        `<think` is let be.
+        """
         piece, marker = self._vocabulary.piece, self._vocabulary.continuation(prompted.SYNTAX.openings[0])
-        start = piece(second).decode(errors="replace")
-        is_a_name = len(start) >= _SHORTEST_START_OF_A_NAME and any(tool.name.startswith(start) for tool in self._tools)
         has_begun = marker[1:] and piece(self.tokens[0]).strip() == piece(marker[0])
-        return marker[1] if has_begun and (is_a_name or self._likely_tools) else second
+        may_be_markup = not self._likely_tools and _ABOUT_MARKUP.search(self._last_message)
+        return marker[1] if has_begun and not (may_be_markup or piece(second).startswith(b"th")) else second
 
     def _opens_well(self, token: int) -> bool:
         """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""

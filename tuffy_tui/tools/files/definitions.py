@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from tuffy_tui.tools.files.syntax import parse_python
@@ -16,6 +16,7 @@ _HEADER = re.compile(
 )
 _CLOSING = re.compile(r"[})\]]|end\b")
 _LONGEST_HEADER = 300
+_LONGEST_BODY_HIDDEN = 40  # A longer one does more than its docstring says.
 
 
 class Definition(NamedTuple):
@@ -34,13 +35,23 @@ def definitions_in(source: str, file_name: str) -> list[Definition]:
     return list(_by_indentation(source.split("\n")))
 
 
-def without_bodies(source: str, names: Collection[str]) -> str:
-    """Of the Python functions with those names, those that have a docstring are cut off after it."""
+class Stub(NamedTuple):
+    """A function without its body: its `head`, which is the signature and the docstring, and its file's `source`."""
+
+    name: str
+    head: str
+    source: str
+
+
+def stub_of(source: str, names: Sequence[str]) -> Stub | None:
+    """Of the first of `names` that is a short Python function with a docstring."""
     lines, tree = source.split("\n"), parse_python(source)
-    for node in reversed(tree.body) if tree else ():
-        if isinstance(node, ast.FunctionDef) and node.name in names and ast.get_docstring(node):
-            del lines[node.body[0].end_lineno : node.end_lineno]
-    return "\n".join(lines)
+    functions = {node.name: node for node in (tree.body if tree else ()) if isinstance(node, ast.FunctionDef)}
+    for node in filter(None, map(functions.get, names)):
+        start, end = node.body[0].end_lineno or 0, node.end_lineno or 0
+        if ast.get_docstring(node) and end - start <= _LONGEST_BODY_HIDDEN:
+            return Stub(node.name, "\n".join(lines[node.lineno - 1 : start]), "\n".join(lines[:start] + lines[end:]))
+    return None
 
 
 def indentation(line: str) -> str:

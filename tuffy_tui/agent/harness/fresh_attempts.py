@@ -1,0 +1,59 @@
+"""Retries for a local model that are sent without the chat, since it would copy its failed attempts."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.harness.named_files import FileFinder
+from tuffy_tui.agent.harness.opening import files_to_show
+from tuffy_tui.agent.harness.printed_edits import edit_call
+from tuffy_tui.agent.harness.wording import asks_only_for_a_fix
+from tuffy_tui.context import prompts
+from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.tools.files.definitions import stub_of
+
+_RETRIES_THAT_REWRITE = (2, 3, 5)
+MOST_FRESH_RETRIES = 5
+
+
+class FreshAttempts:
+    """For one task. Some ask what is wrong, and some hide a function's body, so that it is written anew."""
+
+    def __init__(self, exchange: Exchange, finder: FileFinder) -> None:
+        self._exchange = exchange
+        self._finder = finder
+        self._before_rewrites: dict[str, str] = {}
+
+    async def prompt(self, retry: int, names: Sequence[str], request: str, check: str, output: str) -> Prompt | None:
+        """`retry` counts from 1. `check` is the command that failed, if one did. `None` if no file can be shown."""
+        if not (files := await files_to_show(self._exchange, names, f"{request}\n{output}")):
+            return None
+        if retry in _RETRIES_THAT_REWRITE and check and asks_only_for_a_fix(request):
+            suspects = await asyncio.to_thread(self._suspects, request, check, output)
+            stubs = [(stub, file) for file in files if (stub := stub_of(file.text, suspects))]
+            if stubs:
+                stub, file = min(stubs, key=lambda each: suspects.index(each[0].name))
+                self._before_rewrites.setdefault(file.name, await asyncio.to_thread(self._finder.read, file.name) or "")
+                note = prompts.file_note(file._replace(text=stub.source))
+                return Prompt(
+                    prompts.rewrite_request(request, stub.name), (note,), "fresh", f"```python\n{stub.head}\n"
+                )
+        notes = tuple(map(prompts.file_note, files))
+        return Prompt(
+            prompts.diagnosis_request(request, check, output), notes, "fresh", prompts.DIAGNOSIS * bool(check)
+        )
+
+    def restoring_calls(self) -> list[ToolCall]:
+        """They put back the code that was rewritten, for when no rewrite has passed. It blocks."""
+        before, self._before_rewrites = self._before_rewrites, {}
+        now = {name: self._finder.read(name) for name in before}
+        return [
+            edit_call(name, source, before[name]) for name, source in now.items() if source and source != before[name]
+        ]
+
+    def _suspects(self, request: str, check: str, output: str) -> list[str]:
+        """Words that may name the faulty function, the likeliest first. A check that timed out has named nothing."""
+        sources = (self._finder.read(name) or "" for name in self._finder.named_in(check))
+        return list(dict.fromkeys(re.findall(r"\w+", "\n".join([output, request, *sources]))))
