@@ -160,7 +160,7 @@ async def test_a_failure_goes_back_a_bounded_number_of_times_and_the_last_line_t
 def local_model(tiny, monkeypatch):
     """Runs the task on a documented function with these replies, and gives the requests and the events."""
 
-    async def run(*replies):
+    async def run(*replies, message=FIX):
         Path("calc.py").write_text(BUGGY.replace(":\n", ':\n    """The sum."""\n'))
         requests, left = [], iter(replies)
 
@@ -170,7 +170,7 @@ def local_model(tiny, monkeypatch):
             yield Finish("end", Usage(9, 9))
 
         monkeypatch.setattr(LocalProvider, "stream", stream)
-        return requests, await task(model=str(tiny), context=8192, permissions="allow-all")
+        return requests, await task(message, model=str(tiny), context=8192, permissions="allow-all")
 
     return run
 
@@ -182,6 +182,12 @@ async def test_a_local_model_tries_again_without_its_failed_attempts_and_then_wi
     assert all(each in second.text for each in (FIX, "a * b", "wrong sum"))
     assert ("The sum." in third.text, "return a" in third.text) == (True, False)
     assert requests[2].prefill == '```python\ndef add(a, b):\n    """The sum."""\n'
+
+
+@pytest.mark.parametrize(("rest", "is_enough"), [("", True), (", then run pytest", True), (" and commit it", False)])
+async def test_tools_may_be_left_out_only_if_an_edit_is_all_that_is_asked(local_model, rest, is_enough):
+    requests, _ = await local_model(*["Which line?"] * 9, message=f"Fix calc.py{rest}")
+    assert requests[0].can_do_without_tools is is_enough
 
 
 async def test_rewrites_that_all_fail_are_taken_back(local_model):

@@ -15,8 +15,6 @@ from tests.support.sessions import events_of, only, result_of
 from tests.support.terminal import TUFFY, tuffy
 from tuffy_tui import AgentSession, Denial, Progress, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolSpec
-from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import load_settings
 from tuffy_tui.tools.base import Output, Tool
 
 
@@ -63,6 +61,7 @@ async def test_a_denial_changes_nothing_and_its_reason_reaches_the_model(model):
 
 async def test_a_grant_lasts_for_its_session_or_its_project_and_no_further(model, tmp_path):
     async def asks(*answers, **options):
+        Path("a").unlink(missing_ok=True)
         model.will(calling(write("a", "1")), calling(write("a", "2")))
         async with await AgentSession.open(approve=(approver := Approver(*answers)), **options) as session:
             await result_of(session, "Write")
@@ -93,12 +92,6 @@ def test_calls_and_limits_are_in_the_json(model):
         "type id name text error outcome seconds",
     )
     assert (status, result["stop_reason"], result["limit"], result["count"]) == (3, "max_turns", 1, 1)
-
-
-async def test_a_typo_among_the_tool_settings_never_widens_what_runs(model):
-    model.set('permissions = "allow-all"', "[tools]", 'shell_deny = "touch"', 'shell_allow = ["*"]')
-    settings = load_settings(Paths.for_user().settings)
-    assert (settings.permissions, settings.tools.shell_allow, len(settings.problems)) == ("ask", (), 1)
 
 
 async def test_no_key_is_in_a_commands_environment(model, configure, monkeypatch):

@@ -14,7 +14,16 @@ class Bench:
         self.asked, self.shown, self.changes = [], [], []
         self._allows = allows
         hooks = (self._permit, self.shown.append, self._remember)
-        self.job = Job(Path.cwd(), Paths.for_user(), ToolSettings(**settings), room, *hooks, frozenset(secrets))
+        self.job = Job(
+            Path.cwd(),
+            Paths.for_user(),
+            ToolSettings(**settings),
+            room,
+            *hooks,
+            frozenset(secrets),
+            lambda *_: True,
+            "chat",
+        )
 
     async def run(self, tool, /, **arguments):
         return await tool.run(arguments, self.job)

@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import Bench
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.tools.base import Access, ToolError
 from tuffy_tui.tools.files.read import read_file
-from tuffy_tui.tools.files.secrets import is_secret
 
 
 @pytest.mark.parametrize("codec", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])

@@ -6,7 +6,7 @@ import pytest
 from tests.support.jobs import Bench
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.files.read import read_file
-from tuffy_tui.tools.paging import fitted, outputs_folder
+from tuffy_tui.tools.paging import fitted
 
 NOTE = re.compile(r'\n?\[[^\[]*read_file\(path="(.+)", start_line=(\d+)\)\]$')
 LINES = "".join(f"line {number}\n" for number in range(900))
@@ -15,7 +15,7 @@ LINES = "".join(f"line {number}\n" for number in range(900))
 def test_what_fits_is_left_alone():
     job = Bench(room=5).job
     assert fitted("12345", job) == "12345"
-    assert not outputs_folder(job.paths).exists()
+    assert not job.paths.outputs.exists()
 
 
 @pytest.mark.parametrize("text", [LINES, "é0123456789" * 700, "a\r\0b\n\n" * 900], ids=["lines", "one line", "odd"])
@@ -36,13 +36,13 @@ def test_the_end_can_be_kept_and_the_whole_is_private():
     start, left_out, end = re.fullmatch(r"(.*)\[Cut: ([\d,]+) .*\]\n(.*)", cut, re.DOTALL).groups()
     assert len(cut) <= 600 and start.startswith("line 0\n") and end.endswith("line 899\n")
     assert len(start) + int(left_out.replace(",", "")) + len(end) == len(LINES)
-    (saved,) = outputs_folder(job.paths).iterdir()
+    (saved,) = job.paths.outputs.iterdir()
     assert (saved.read_text(), saved.stat().st_mode & 0o777) == (LINES, 0o600)
 
 
 def test_old_and_surplus_outputs_are_pruned(monkeypatch):
     job = Bench(room=500).job
-    folder = outputs_folder(job.paths)
+    folder = job.paths.outputs
     fitted(LINES, job)
     (old,) = folder.iterdir()
     os.utime(old, (0, 0))
@@ -64,7 +64,7 @@ def test_a_failed_save_still_gives_the_start():
 async def test_a_link_among_the_outputs_is_no_way_round_the_permit(tmp_path):
     bench = Bench(allows=lambda access: False)
     (tmp_path / "private").write_text("private")
-    (folder := outputs_folder(bench.job.paths)).mkdir(parents=True)
+    (folder := bench.job.paths.outputs).mkdir(parents=True)
     (folder / "link.txt").symlink_to(tmp_path / "private")
     for path, complaint in (("link.txt", "denied"), ("../../config.toml", "denied"), ("gone.txt", "no longer kept")):
         with pytest.raises(ToolError, match=complaint):

@@ -1,5 +1,6 @@
 """Commands here are only judged, never run."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -173,6 +174,67 @@ def test_git_in_a_made_up_repository_asks():
     assert (verdict("git status"), verdict("cd src && git status")) == ("allow", "ask")
 
 
+def git(*arguments, folder="."):
+    identity = ("-c", "user.name=t", "-c", "user.email=t@example.com")
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def commit(*names, folder="."):
+    for command in (("init",), ("add", *names), ("commit", "-m", "A change")):
+        git(*command, folder=folder)
+
+
+@pytest.mark.parametrize(
+    "setting", ["core.fsmonitor", "diff.external", "diff.x.textconv", "filter.x.clean", "gpg.program"]
+)
+@pytest.mark.parametrize("folder", [".", "src"])
+def test_git_asks_if_the_repository_or_a_submodule_names_a_program(setting, folder):
+    commit("a.py", folder="src")
+    commit("notes.txt", "src")
+    assert verdict("git status && git diff") == "allow"
+    git("config", setting, "touch ran; false", folder=folder)
+    assert [verdict("git status"), verdict("git log"), verdict("git diff", "read-only")] == ["ask", "ask", "deny"]
+    assert not list(Path().rglob("ran"))
+
+
+def test_git_asks_if_a_hook_would_run():
+    commit("notes.txt")
+    git("config", "core.hooksPath", "src")
+    assert verdict("git status") == "allow"
+    Path("src/post-index-change").touch()
+    assert verdict("git status") == "ask"
+
+
+def test_git_shows_no_secret_that_it_tracks_or_once_tracked():
+    shows_history = ["git show", "git log -p", "git log -SKEY", "git diff HEAD~1", "git log --patch-with-stat"]
+    shows_changes = ["git diff", "git diff --staged", "git diff HEAD src", "git status -vv"]
+    shows_names = ["git status -sb", "git log --oneline --stat -5", "git ls-files", "git blame notes.txt"]
+    commit("notes.txt")
+    assert set(map(verdict, shows_history + shows_changes + shows_names)) == {"allow"}
+    assert verdict("git diff --no-index src keys") == "ask"
+    commit(".env")
+    Path(".env").write_text("KEY=1")
+    assert [set(map(verdict, each)) for each in (shows_changes, shows_names)] == [{"ask"}, {"allow"}]
+    git("rm", "-f", ".env")
+    commit("notes.txt")
+    assert [set(map(verdict, each)) for each in (shows_history, shows_changes)] == [{"ask"}, {"allow"}]
+
+
+@pytest.mark.parametrize("command", ["grep -ri key= .", "rg key", "grep -r key"])
+def test_a_search_of_the_home_folder_asks_for_its_dotfiles(command):
+    assert verdict(command, folder=Path.home()) == "allow"
+    (Path.home() / ".bashrc").touch()
+    assert verdict(command, folder=Path.home()) == "ask"
+
+
+@pytest.mark.parametrize("command", ["ls", "timeout 5 pwd"])
+def test_a_program_that_the_folder_supplies_asks(monkeypatch, command):
+    monkeypatch.setenv("PATH", f"src:{os.environ['PATH']}")
+    assert verdict(command) == "allow"
+    Path("src", command.split()[0]).touch()
+    assert verdict(command) == "ask"
+
+
 HIDING_PLACES = [
     *("ls; %", "ls && %", "ls || %", "ls | %", "ls & %", "ls\n%", "(%)", "{ %; }", "! %", "/usr/bin/%", "\\%"),
     *("echo $(%)", 'echo "`%`"', "cat <(%)", "ls > >(%)", "x=$(%)", "echo ${x:-$(%)}", "echo ${x:-`%`}", "A=1 %"),
@@ -244,6 +306,8 @@ def test_allowing_every_command_brings_no_prompts_back(command):
             "find . -exec rm {} +",
         ),
         *("git reset --hard", "git -C src clean -fd", "git push --force", "git push origin +main", "git restore ."),
+        *("git checkout notes.txt", "git checkout HEAD src", "cd src && git checkout a.py", "git checkout '*.py'"),
+        *("git checkout-index -af", "git read-tree -u --reset HEAD", "git merge --abort", "git diff | git apply -R"),
         *("git checkout -- .", "git branch -D x", "git stash drop", "dd of=x", "mkfs.ext4 x", "chmod -R 0 ."),
     ],
 )
@@ -255,7 +319,15 @@ def test_destructive_commands_ask_whatever_was_allowed(command):
 
 
 @pytest.mark.parametrize(
-    "command", ["rm a", "git reset --soft HEAD~", "git push -u origin x", "git clean -n", "git checkout -b fix"]
+    "command",
+    [
+        "rm a",
+        "git reset --soft HEAD~",
+        "git push -u origin x",
+        "git clean -n",
+        "git checkout -b fix",
+        "git checkout main",
+    ],
 )
 def test_their_mild_relatives_do_not(command):
     assert verdict(command, "allow-all") == "allow"

@@ -59,7 +59,7 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
 
 async def test_undo_never_writes_over_the_users_later_edits(model):
     Path("mine").write_text("0")
-    model.will(calling(write("mine", "1"), write("a/b/new", "1"), write("a/b/new", "2")))
+    model.will(calling(edit("mine", "0", "1"), write("a/b/new", "1"), write("a/b/new", "2")))
     async with running(permissions="auto-edit") as user:
         await user.ask("Write")
         Path("mine").write_text("edited by the user")

@@ -72,7 +72,7 @@ def test_instructions_run_from_home_and_the_root_down_to_the_folder(load, tmp_pa
     assert (tuple(text for _, text in space.instructions), space.root) == (names, tmp_path / "work")
 
 
-@pytest.mark.parametrize("target", ["private.md", "work/.env"])
+@pytest.mark.parametrize("target", ["private.md", "work/.env", "work/.npmrc", "work/prod.env", "work/notes.txt"])
 def test_an_untrusted_link_cannot_pull_in_a_private_file(load, tmp_path, target):
     Path("AGENTS.md").symlink_to(tmp_path / target)
     untrusted, trusted = load({target: "hunter2"}, is_trusted=False), load()

@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from dataclasses import replace
 
+from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.retries import Retries
@@ -35,6 +36,7 @@ class Asking:
         self._exchange = exchange
         self._provider = provider = exchange.provider
         self._request = replace(request, session=exchange.journal.info.id) if provider.is_local else request
+        self._limits = own_settings.over_preset(exchange.runtime.own, provider.preset).limits  # A helper has none.
         self._emit = emit
         self._may_retry = may_retry
         self._is_hurried = False
@@ -51,7 +53,7 @@ class Asking:
 
     async def events(self, waiting: Progress) -> AsyncGenerator[Event, None]:
         """The reply's deltas and progress. `waiting` is reported at the start of each attempt."""
-        limits, recorder = self._provider.preset.limits, self.recorder
+        limits, recorder = self._limits, self.recorder
         retries = Retries(limits.max_retries * self._may_retry, self._emit)
         if limits.max_cost is not None:
             await self._provider.learn_prices()
@@ -120,7 +122,7 @@ class Asking:
         return Usage(tokens, last.usage.input_tokens if is_continued else 0, estimated=True)
 
     def _keep_within_cap(self) -> None:
-        cap = self._provider.preset.limits.max_cost
+        cap = self._limits.max_cost
         if cap is None or (cost := self.recorder.cost) == 0:
             return
         spent = self._exchange.journal.totals.known_cost_usd + sum(each.cost_usd or 0 for each in self.recorder.waste())

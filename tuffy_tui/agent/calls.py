@@ -5,11 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from tuffy_tui.agent.changes import change_of
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.permissions import Permissions
+from tuffy_tui.agent.seen_files import has_seen
 from tuffy_tui.core.entries import AutoCall, Reply
 from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolCall, ToolResult
@@ -126,7 +128,8 @@ class Calls:
             await exchange.journal.add(await asyncio.to_thread(change_of, path, before, after), emit=self._emit)
 
         folder, secrets = runtime.launch.folder.resolve(), runtime.secret_variables
-        return Job(folder, runtime.paths, runtime.settings.tools, room, permit, show, remember, secrets)
+        seen, session = partial(has_seen, exchange.journal.entries), exchange.journal.info.id
+        return Job(folder, runtime.paths, runtime.settings.tools, room, permit, show, remember, secrets, seen, session)
 
 
 def _not_run(call: ToolCall, why: str) -> ToolResult:

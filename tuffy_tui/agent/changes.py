@@ -4,7 +4,7 @@ import base64
 import hashlib
 import os
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -38,6 +38,16 @@ def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
             del last[len(last) - (body.error not in ("", "interrupted")) :]
             last = []
     return {path: history for path, history in changes.items() if history}
+
+
+def versions_of(path: Path, data: bytes, entries: Iterable[Entry]) -> Iterator[bytes | None]:
+    """`data`, then what the file held before each change that led to it with no other in between."""
+    version: bytes | None = data
+    yield version
+    for change in reversed(changes_in(entries).get(path, [])):
+        if _digest(version) != change.after:
+            return
+        yield (version := _before(change))
 
 
 def diff_since(first: Changed, name: str) -> str:

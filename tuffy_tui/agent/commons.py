@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from tuffy_tui.agent.album import Album
 from tuffy_tui.agent.directory import Directory
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.core.settings import Settings
 from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.models.embedding import Embedder
@@ -54,6 +55,7 @@ class Commons:
         self.farewells: list[str] = []  # To be printed once the screen is gone.
         self.runtimes: list[Runtime] = []
         self.last_chosen: tuple[Path, Mode] | None = None
+        self.good_settings: Settings | None = None
         self._sites: dict[Path, Site] = {}
         self._store = Store(self.paths.store, is_incognito=is_incognito)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")

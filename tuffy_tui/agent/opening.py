@@ -72,6 +72,8 @@ async def store_remarks(runtime: Runtime) -> list[Notice]:
 
 def workspace_notices(runtime: Runtime, how_to_trust: str) -> list[Notice]:
     notices = [Notice(problem.cause, problem.remedy, "warning") for problem in runtime.workspace.problems]
+    if runtime.settings.is_restricted:
+        notices.append(Notice("Tools and paid models are off until config.toml is mended.", level="warning"))
     if runtime.sandbox_problem:
         notices.append(
             Notice("The sandbox does not work, so commands are refused.", runtime.sandbox_problem, "warning")

@@ -48,7 +48,7 @@ class Outfit:
     def all_tools(self) -> list[Tool]:
         """What the profile allows, switched on or not."""
         runtime, profile = self._runtime, self.profile
-        if runtime.launch.no_tools or runtime.own.get("tools") is False:
+        if runtime.launch.no_tools or runtime.settings.is_restricted or runtime.own.get("tools") is False:
             return []
         skills = []
         if runtime.workspace.skills:

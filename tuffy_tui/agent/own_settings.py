@@ -73,9 +73,13 @@ def changed(own: Own, name: str, typed: str) -> Own:
 
 
 def over_preset(own: Own, preset: Preset) -> Preset:
-    sampling = Sampling(**_among(own, settings.SAMPLING_RULES)).over(preset.sampling)
+    sampling = over_sampling(own, preset.sampling)
     limits = preset.limits._replace(**_among(own, settings.LIMIT_RULES))
     return replace(preset, context=own.get("context", preset.context), sampling=sampling, limits=limits)
+
+
+def over_sampling(own: Own, sampling: Sampling) -> Sampling:
+    return Sampling(**_among(own, settings.SAMPLING_RULES)).over(sampling)
 
 
 def over_compaction(own: Own, compaction: CompactionSettings) -> CompactionSettings:

@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -19,6 +20,7 @@ from tuffy_tui.core.events import Emit
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import kind_of
 from tuffy_tui.core.presets import Preset
+from tuffy_tui.core.secret_variables import secret_variables_in
 from tuffy_tui.core.services import SERVICES
 from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.core.text import encodable
@@ -117,10 +119,17 @@ class Runtime:
     def secret_variables(self) -> frozenset[str]:
         presets = (*self._config.models.values(), *self.settings.models.values())
         usual = (name for service in SERVICES.values() for name in service.key_variables)
-        return frozenset(filter(None, ("HF_TOKEN", *usual, *(preset.api_key_env for preset in presets))))
+        names = (*secret_variables_in(os.environ), *usual, *(preset.api_key_env for preset in presets))
+        return frozenset(filter(None, names)) - set(self.settings.tools.pass_env)
 
     async def read_settings(self) -> None:
-        self._config = await asyncio.to_thread(load_settings, self.paths.settings)
+        """A fault that may have lost a restriction leaves the last good settings in force."""
+        config, commons = await asyncio.to_thread(load_settings, self.paths.settings), self._commons
+        if not config.is_restricted:
+            commons.good_settings = config
+        elif commons.good_settings:
+            config = replace(commons.good_settings, problems=config.problems)
+        self._config = config
         self._tell_the_others()
 
     async def read_workspace(self) -> None:
@@ -241,7 +250,7 @@ class Runtime:
                 wanted, listed, *((current.id, current.neighbours) if current else ())
             )
             preset = replace(preset, sampling=preset.sampling.over(self.settings.sampling))
-            preset = own_settings.over_preset(self.own, preset)
+            preset = preset if as_helper else own_settings.over_preset(self.own, preset)  # Chats share a helper.
             return make_provider(model_id, preset, self._commons.lock, self.paths, self.settings.speed)
 
         return await asyncio.to_thread(make)

@@ -11,23 +11,20 @@ from tuffy_tui.agent.calls import Calls
 from tuffy_tui.agent.endings import ended
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.fences import printed_calls
-from tuffy_tui.agent.harness.wording import asks_for_a_change, asks_only_for_a_fix, named_check
+from tuffy_tui.agent.harness.guidance import guided
 from tuffy_tui.agent.moment import Moment
+from tuffy_tui.agent.own_settings import over_sampling
 from tuffy_tui.agent.pace import Pace
 from tuffy_tui.agent.recall import attach_what_matches
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.room import RoomMaker
-from tuffy_tui.context.conversation import Said
-from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
 from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
 from tuffy_tui.core.events import Emit, Notice, Progress
-from tuffy_tui.core.messages import Message, Request, StopReason
-from tuffy_tui.core.tool_cues import likely_tools
+from tuffy_tui.core.messages import StopReason
 from tuffy_tui.tools.index import LOAD_TOOLS
 
 _SECONDS_BETWEEN_SAVES = 0.4
-_NEEDLESS_WITH_THE_FILE = ("read_file", "edit_file", "write_file", "search_files", "list_files")
 
 
 class Turn:
@@ -108,7 +105,9 @@ class Turn:
         exchange, provider = self._exchange, self._exchange.provider
         # A small model that has begun to repeat itself will not stop unless it has to answer.
         request = replace((whole := exchange.conversation()).request(), may_call=self._calls.repeats < 2)
-        tokens = await provider.count(request := self._guided(request, whole.said[-1]))
+        if profile := exchange.outfit.profile:
+            request = replace(request, sampling=over_sampling(exchange.runtime.own, profile.sampling))
+        tokens = await provider.count(request := guided(request, whole.said[-1], exchange))
         asking = self.asking = Asking(exchange, request, tokens, self._emit)
         self.recorder, self.stop, self._pace.was_asked = asking.recorder, None, True
         saver, started = asyncio.create_task(self._keep_saving(asking.recorder)), time.monotonic()
@@ -127,32 +126,6 @@ class Turn:
         if may_call and (calls := printed_calls(reply.text, [tool.name for tool in request.tools])):
             return replace(reply, text="", calls=calls, native="")
         return reply
-
-    def _guided(self, request: Request, last: Said) -> Request:
-        """With what helps a local model to decide about calling a tool, or to make a fresh attempt."""
-        if not ((prompt := last.prompt) and self._exchange.provider.is_local):
-            return request
-        if prompt.kind == "fresh":
-            return self._without_the_chat(request, last.message, prompt.prefill)
-        if prompt.is_automatic:
-            return request
-        attached, typed = split(prompt.text)
-        has_files = bool(attached) or any(note.kind == "file" for note in prompt.notes)
-        likely = tuple(name for name in likely_tools(typed) if not (has_files and name in _NEEDLESS_WITH_THE_FILE))
-        # Later in a chat, leaving the tools out would have all of it read again.
-        is_first = len(request.messages) == 2
-        is_an_edit = has_files and self._exchange.can_use("edit_file") and asks_for_a_change(typed)
-        # The check will tell more than whatever follows the code, which is often another and worse version.
-        is_checked = bool(named_check(typed) or self._exchange.runtime.workspace.check) and asks_only_for_a_fix(typed)
-        alone = is_first and is_an_edit
-        return replace(request, likely_tools=likely, can_do_without_tools=alone, ends_after_code=alone and is_checked)
-
-    def _without_the_chat(self, request: Request, message: Message, prefill: str) -> Request:
-        """A fixed seed is varied, or each attempt would be the same."""
-        seed = request.sampling.over(self._exchange.provider.preset.sampling).seed
-        sampling = replace(request.sampling, seed=None if seed is None else seed + len(self._journal.entries))
-        alone = replace(request, messages=(request.messages[0], message), tools=(), is_aside=True)
-        return replace(alone, sampling=sampling, prefill=prefill, ends_after_code=True)
 
     def _tell_of(self, overflow: ServerOverflowError) -> None:
         if self.recorder and self.recorder.changes:

@@ -1,7 +1,7 @@
 """The command line."""
 
 import argparse
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from tuffy_tui import __version__
 from tuffy_tui.cli import memory, models, sessions
@@ -47,6 +47,18 @@ def make_parser() -> argparse.ArgumentParser:
     commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
     _declare_completion(commands)
     return parser
+
+
+def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
+    """Left to itself, argparse takes the value of an unknown flag for a command, and complains of that."""
+    flags = argparse.ArgumentParser(parser.prog, parser.usage, add_help=False, allow_abbrev=False)
+    for declare in (_declare_chat, _declare_model, _declare_tools, _declare_headless):
+        declare(flags)
+    if words and words[0].startswith("-"):
+        first = "".join(flags.parse_known_args(words)[1][:1])
+        if first.startswith("-") and first not in ("-h", "--help", "--version"):
+            parser.error(f"unrecognized arguments: {first}")
+    return parser.parse_args(words)
 
 
 def _declare_chat(parser: argparse.ArgumentParser) -> None:

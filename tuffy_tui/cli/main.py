@@ -8,7 +8,7 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuffy_tui.cli.arguments import make_parser
+from tuffy_tui.cli.arguments import make_parser, parse
 from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.launch import Launch
@@ -18,7 +18,7 @@ from tuffy_tui.core.paths import Paths
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = make_parser()
-    arguments = parser.parse_args(argv)
+    arguments = parse(parser, sys.argv[1:] if argv is None else argv)
     if arguments.json and arguments.prompt is None and not arguments.run:
         parser.error("--json goes with -p, or with a list command")
     if arguments.goal and arguments.prompt is None:

@@ -1,6 +1,7 @@
 """Where Tuffy keeps its files."""
 
 import os
+import zlib
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -45,6 +46,11 @@ class Paths(NamedTuple):
         return self.cache / "snapshots"
 
     @property
+    def outputs(self) -> Path:
+        """Tool results that were too long to send whole. Their names start with `output_prefix` of their session."""
+        return self.cache / "outputs"
+
+    @property
     def scratch(self) -> Path:
         """Each incognito window has its cache in here, in a folder that has its process id as its name."""
         return self.cache / "incognito"
@@ -52,6 +58,11 @@ class Paths(NamedTuple):
     @property
     def logs(self) -> Path:
         return self.cache / "logs"
+
+
+def output_prefix(session: str) -> str:
+    """An imported session's id may be any text."""
+    return f"{zlib.crc32(session.encode(errors='replace')):08x}-"
 
 
 def open_private(path: Path, flags: int) -> int:

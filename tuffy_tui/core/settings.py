@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -30,7 +30,10 @@ _MOST_PARTS_OF_A_NAME = 16
 
 @dataclass(frozen=True)
 class Settings:
-    """`problems` lists what was wrong in the file. All that was right in it applies."""
+    """`problems` lists what was wrong in the file. All that was right in it applies.
+
+    It `is_restricted` if a fault may have lost a rule for tools or spending. Then there are no tools, and no spending.
+    """
 
     default_model: str | None = None
     theme: str | None = None
@@ -53,6 +56,7 @@ class Settings:
     models: Mapping[str, Preset] = field(default_factory=dict)
     keys: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     problems: tuple[UsageError, ...] = ()
+    is_restricted: bool = False
 
 
 SAMPLING_RULES = {
@@ -120,6 +124,7 @@ TOOL_RULES = {
     "max_file_size": whole(1, 200_000_000),
     "shell_allow": TEXTS,
     "shell_deny": TEXTS,
+    "pass_env": TEXTS,
     "confirm_destructive": SWITCH,
     "sandbox": SWITCH,
     "search_url": PRESET_RULES["base_url"],
@@ -133,6 +138,7 @@ PLAIN_TABLES: dict[str, tuple[Callable[..., object], dict[str, Rule]]] = {
     "vision": (VisionSettings, VISION_RULES),
     "voice": (VoiceSettings, VOICE_RULES),
 }
+_RESTRICTIONS = ["permissions", "max_cost", "tools", "disabled", "shell_deny", "sandbox"]
 _TABLES = dict.fromkeys((*PLAIN_TABLES, "tools", "models", "keys"), TABLE)
 _KEYS = Rule(
     'a key in quotes such as "ctrl+t", a list of them, or [] for none',
@@ -155,11 +161,21 @@ def load_settings(path: Path) -> Settings:
         return Settings(problems=_misnamed(path))
     except OSError as error:
         problem = UsageError(f"{abbreviated(path)} cannot be read: {error.strerror}.", "Check its permissions.")
-        return Settings(problems=(problem,))
+        return _unreadable(problem)
     text, too_large = decode_file(data), (f"it is larger than {short_size(LARGEST_CONFIGURATION)}.", "Shorten it.")
     if fault := too_large if len(data) > LARGEST_CONFIGURATION else why_not_plain(text):
-        return Settings(problems=(UsageError(f"{abbreviated(path)}: {fault[0]}", fault[1]),))
+        return _unreadable(UsageError(f"{abbreviated(path)}: {fault[0]}", fault[1]))
     return _Reader(path, text).read()
+
+
+def _unreadable(problem: UsageError) -> Settings:
+    return _restricted(Settings(problems=(problem,), probe=False, memory=MemorySettings(enabled=False)))
+
+
+def _restricted(settings: Settings) -> Settings:
+    models = {name: replace(each, limits=each.limits._replace(max_cost=0)) for name, each in settings.models.items()}
+    limits = settings.limits._replace(max_cost=0)
+    return replace(settings, permissions="read-only", limits=limits, models=models, is_restricted=True)
 
 
 def _misnamed(path: Path) -> tuple[UsageError, ...]:
@@ -208,6 +224,7 @@ class _Reader:
         self._path = path
         self._text = text
         self._problems: list[UsageError] = []
+        self._has_lost_a_rule = False
 
     def read(self) -> Settings:
         import tomllib
@@ -215,10 +232,10 @@ class _Reader:
         try:
             document = tomllib.loads(self._text)
         except tomllib.TOMLDecodeError as error:
-            return Settings(problems=(self._syntax_problem(str(error)),))
+            return _unreadable(self._syntax_problem(str(error)))
         except (ValueError, RecursionError):
             cause = f"{abbreviated(self._path)}: it nests too deeply, or has a huge number."
-            return Settings(problems=(UsageError(cause, "Simplify it. No setting applies until then."),))
+            return _unreadable(UsageError(cause, "Simplify it."))
         top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
         limits = Limits(**_taken(top, LIMIT_RULES))
         for name, (kind, rules) in PLAIN_TABLES.items():
@@ -226,15 +243,11 @@ class _Reader:
         keys = top.pop("keys", {})  # Only the UI knows its actions, and checks them.
         keys = self._checked(keys, dict.fromkeys(keys, _KEYS), "keys")
         top["keys"] = {action: (key,) if isinstance(key, str) else key for action, key in keys.items()}
-        earlier = len(self._problems)
         top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
-        if len(self._problems) > earlier:  # The line that was left out may have been a deny list.
-            top["tools"] = top["tools"]._replace(shell_allow=())
-            top["permissions"] = "read-only" if top.get("permissions") == "read-only" else "ask"
         presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
-        problems = tuple(self._problems)
-        return Settings(**top, limits=limits, models=models, problems=problems)
+        settings = Settings(**top, limits=limits, models=models, problems=tuple(self._problems))
+        return _restricted(settings) if self._has_lost_a_rule else settings
 
     def _preset(self, name: str, table: object, limits: Limits) -> Preset | None:
         """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""
@@ -265,6 +278,9 @@ class _Reader:
         good = {}
         for key, value in table.items():
             rule = rules.get(key)
+            if not (rule and rule.accepts(value)) and not section.startswith("models."):  # Those are left out whole.
+                is_a_restriction = key in _RESTRICTIONS if rule else bool(suggestion(key, _RESTRICTIONS))
+                self._has_lost_a_rule |= is_a_restriction or (section == "tools" and not rule)
             if rule is None:
                 remedy = suggestion(key, list(rules)) or f"The settings here are {', '.join(rules)}."
                 self._report(section, key, f"{key} is not a setting{f' of [{section}]' if section else ''}.", remedy)
@@ -280,8 +296,7 @@ class _Reader:
         reason = message[: place.start()] if place else message
         written = "".join(self._text.split("\n")[line - 1 : line])
         hint = next((hint for pattern, hint in _SYNTAX_HINTS if re.search(pattern, written)), _USUAL_HINT)
-        remedy = f"{hint} No setting applies until then."
-        return UsageError(f"{abbreviated(self._path)}, line {line}, is not valid TOML: {reason}.", remedy)
+        return UsageError(f"{abbreviated(self._path)}, line {line}, is not valid TOML: {reason}.", hint)
 
     def _report(self, section: str, key: str, cause: str, remedy: str) -> None:
         line = self._lines.get(_bare(f"{section}.{key}"))

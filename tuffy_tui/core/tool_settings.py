@@ -15,6 +15,7 @@ class ToolSettings(NamedTuple):
     max_file_size: int = 5_000_000
     shell_allow: tuple[str, ...] = ()
     shell_deny: tuple[str, ...] = ()
+    pass_env: tuple[str, ...] = ()
     confirm_destructive: bool = True
     sandbox: bool = False
     search_url: str | None = None

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.paths import Paths, abbreviated, output_prefix
 from tuffy_tui.store import opening
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.writing import delete, delete_rows
@@ -31,11 +31,15 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple["Forgotten
     holders = {session, *gone.rewritten}  # The others had recalled a part of it.
     snapshots = [each for each in paths.snapshots.glob("*") if each.name in holders]
     dumps = [dump for each in holders for dump in dumps_of(paths, each)]
-    for path in (*snapshots, *dumps, *opening.copies(store.path, "backup")):
+    # One whose name tells no session may be this one's.
+    outputs = [
+        each for each in paths.outputs.glob("*") if each.name.startswith(output_prefix(session)) or "-" not in each.name
+    ]
+    for path in (*snapshots, *dumps, *outputs, *opening.copies(store.path, "backup")):
         try:
             if path in snapshots:
                 shutil.rmtree(path)
-            elif path.suffix == ".json":
+            elif path in (*dumps, *outputs):
                 path.unlink(missing_ok=True)
             else:
                 _delete_from_backup(path, session)

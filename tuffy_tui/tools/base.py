@@ -41,6 +41,7 @@ class Job(NamedTuple):
     `permit` returns once the access is allowed, which may take the user a while, and otherwise raises.
     `show` takes live output for the user. `remember` is awaited just before a file is changed, with its bytes before
     (`None` if it is new) and after. `secret_variables` name what no command's environment may hold.
+    `has_seen` tells whether the model knows all of a file with those bytes, and blocks.
     """
 
     folder: Path
@@ -50,7 +51,9 @@ class Job(NamedTuple):
     permit: Callable[[Access], Awaitable[None]]
     show: Callable[[str], None]
     remember: Callable[[Path, bytes | None, bytes], Awaitable[None]]
-    secret_variables: frozenset[str] = frozenset()
+    secret_variables: frozenset[str]
+    has_seen: Callable[[Path, bytes], bool]
+    session: str
 
 
 class Output(NamedTuple):

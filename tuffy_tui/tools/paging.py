@@ -10,16 +10,12 @@ from contextlib import suppress
 from itertools import accumulate
 from pathlib import Path
 
-from tuffy_tui.core.paths import Paths, abbreviated, write_whole
+from tuffy_tui.core.paths import abbreviated, output_prefix, write_whole
 from tuffy_tui.core.text import encodable
 from tuffy_tui.tools.base import Job
 
 _OLDEST_SECONDS, _MOST_BYTES = 7 * 24 * 3600, 100_000_000
 _ROW = re.compile(r"[^\n]{1,200}\n?|\n")
-
-
-def outputs_folder(paths: Paths) -> Path:
-    return paths.cache / "outputs"
 
 
 def rows_of(text: str) -> list[str]:
@@ -44,7 +40,7 @@ def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
     """This blocks. A room too small for the note gets the note alone."""
     if len(text) <= job.room:
         return text
-    saved, rows = _save(text, outputs_folder(job.paths)), rows_of(text)
+    saved, rows = _save(text, job.paths.outputs, job.session), rows_of(text)
 
     def note(left_out: int, start_line: int) -> str:
         way = f"To read them: {read_call(abbreviated(saved), start_line)}" if saved else "They could not be saved."
@@ -59,9 +55,9 @@ def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
     return f"{noted(start, note(len(text) - len(start) - len(end), count + 1))}\n{end}"
 
 
-def _save(text: str, folder: Path) -> Path | None:
+def _save(text: str, folder: Path, session: str) -> Path | None:
     """A full disk must not cost the model the start of its result as well."""
-    path = folder / f"{os.urandom(4).hex()}.txt"
+    path = folder / f"{output_prefix(session)}{os.urandom(4).hex()}.txt"
     with suppress(OSError):
         _prune(folder)
     try:

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_settings import Mode, ToolSettings
 from tuffy_tui.tools.base import Access
-from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.files.guard import SECRET, ReadGuard, real_path
 
 if TYPE_CHECKING:
     from tuffy_tui.tools.shell.parse import Script
@@ -47,7 +48,7 @@ def decide(
     access: Access, mode: Mode, folder: Path, paths: Paths, settings: ToolSettings, granted: Collection[str]
 ) -> Decision:
     """It looks at the disk, and so blocks."""
-    places = _Places(mode, _real(folder), paths, granted)
+    places = _Places(mode, real_path(folder), paths, granted)
     if access.kind == "shell":
         return _Line(access.target.strip(" \t\n"), places, settings).decide()
     if reason := _ALWAYS_ASKED.get(access.kind):
@@ -79,11 +80,6 @@ def _host(url: str) -> str:
         return ""
 
 
-def _real(path: Path | str) -> Path:
-    """Unlike `resolve`, it takes a loop of links or a null character."""
-    return Path(os.path.realpath(str(path).replace("\0", "")))
-
-
 def _named(path: Path) -> str:
     return one_line(abbreviated(path), 80)
 
@@ -93,23 +89,23 @@ class _Places:
 
     def __init__(self, mode: Mode, folder: Path, paths: Paths, granted: Collection[str]) -> None:
         self.mode, self.folder, self.granted = mode, folder, granted
-        self._home = _real(Path.home())
-        self._own = [_real(path) for path in (*paths, paths.settings)]
+        self._home = real_path(Path.home())
+        self._guard = ReadGuard(folder, (*paths, paths.settings))
         on_path = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
         powers = (folder / ".git", folder / ".agents", self._home / ".agents", *on_path)
-        self._powers = [path for path in map(_real, powers) if not folder.is_relative_to(path)]
+        self._powers = [path for path in map(real_path, powers) if not folder.is_relative_to(path)]
 
     def unless_granted(self, reason: str, grant: str, scope: str) -> Decision:
         return _ALLOW if grant in self.granted else Decision("ask", reason, (grant,), scope)
 
     def read(self, path: Path) -> Decision:
-        real = _real(path)
+        real = real_path(path)
         if guarded := self.guard(path, is_write=False):
             return guarded
         return _ALLOW if real.is_relative_to(self.folder) else self._outside("read", real)
 
     def write(self, path: Path) -> Decision:
-        real = _real(path)
+        real = real_path(path)
         if self.mode == "read-only":
             return _READ_ONLY
         if guarded := self.guard(path, is_write=True):
@@ -122,22 +118,20 @@ class _Places:
 
     def guard(self, path: Path, *, is_write: bool) -> Decision | None:
         """Why a path needs approval every time, if it does."""
-        real = _real(path)
+        real = real_path(path)
         base = self.folder if real.is_relative_to(self.folder) else Path("/")
         parts = [part.lower() for part in real.relative_to(base).parts]
-        if is_secret(path) or is_secret(real):
-            why = "may hold secrets"
-        elif any(map(real.is_relative_to, self._own)):
-            why = "is one of Tuffy's own files"
-        elif is_write and ({".git", ".agents"} & set(parts) or any(map(real.is_relative_to, self._powers))):
+        why = SECRET if is_secret(path) else self._guard.reason(real)
+        if not why and is_write and ({".git", ".agents"} & set(parts) or any(map(real.is_relative_to, self._powers))):
             why = "decides what runs later"
-        elif base == self.folder and self._home.is_relative_to(base) and any(part[0] == "." for part in parts):
-            why = "is a dotfile, and may hold settings or secrets"
-        elif base == self.folder == Path("/") and parts[:1] in (["proc"], ["dev"], ["sys"], ["etc"]):
-            why = "belongs to the system"
-        else:
-            return None
-        return Decision("ask", f"{self._shortest(real)} {why}.")
+        return Decision("ask", f"{self._shortest(real)} {why}.") if why else None
+
+    def supplies(self, program: str) -> bool:
+        """Whether a search of the PATH could find it in the working folder. A home folder's are the user's own."""
+        if self._home.is_relative_to(self.folder):
+            return False
+        folders = (real_path(self.folder / entry) for entry in os.get_exec_path())
+        return any(each.is_relative_to(self.folder) and os.path.lexists(each / program) for each in folders)
 
     def _shortest(self, real: Path) -> str:
         return _named(real.relative_to(self.folder) if self.folder in real.parents else real)
@@ -167,6 +161,7 @@ class _Line:
 
         script, settings, mode = parse(self._source), self._settings, self._places.mode
         commands = [*script.commands, *script.suspects]
+        folder = None if any(each.name in ("cd", "pushd") for each in commands) else self._places.folder
         for entry in settings.shell_deny:
             if any(denies(entry, command) for command in commands):
                 return Decision("deny", f'The user has forbidden commands that match "{entry}".')
@@ -174,8 +169,10 @@ class _Line:
             only_reads = all(command.is_transparent or is_read_only(command) for command in script.commands)
             if not only_reads or script.writes or script.is_opaque or script.is_unclear:
                 return _READ_ONLY
-        elif settings.confirm_destructive and (destroyer := next(filter(is_destructive, commands), None)):
-            return Decision("ask", f"This {one_line(destroyer.name, 40)} command can destroy work for good.")
+        elif settings.confirm_destructive and (
+            destroyers := [each for each in commands if is_destructive(each, folder)]
+        ):
+            return Decision("ask", f"This {one_line(destroyers[0].name, 40)} command can destroy work for good.")
         for entry in settings.shell_deny:
             if script.is_opaque or any(denies(entry, command, perhaps=True) for command in commands):
                 return Decision("ask", "This could turn out to be a command that you have forbidden.")
@@ -218,7 +215,10 @@ class _Line:
                     if len(folders) + len(entered) > _MOST_FOLDERS:
                         raise UnclearError
                     folders = list(dict.fromkeys([*folders, *entered]))
-                elif not command.is_transparent:
+                elif command.is_transparent:
+                    if self._places.supplies(command.name):
+                        raise UnclearError
+                else:
                     yield from self._command(command, folders)
             except UnclearError:
                 yield self._ask_exactly(_UNCLEAR)
@@ -227,12 +227,13 @@ class _Line:
                 try:
                     for path in (path for folder in folders for path in paths_of(word, folder)):
                         # The shell opens a connection for /dev/tcp, and no grant for a folder should cover that.
-                        is_device = _real(path).is_relative_to("/dev")
+                        is_device = real_path(path).is_relative_to("/dev")
                         yield Decision("ask", f"{_named(path)} is a device.") if is_device else judge(path)
                 except UnclearError:
                     yield self._ask_exactly(_UNCLEAR)
 
     def _command(self, command: "Command", folders: list[Path]) -> Iterator[Decision]:
+        from tuffy_tui.tools.shell.git import runs_nothing_of_its_own
         from tuffy_tui.tools.shell.operands import reached_by
         from tuffy_tui.tools.shell.programs import grantable_prefix, is_read_only, is_reconfigured
         from tuffy_tui.tools.shell.rules import allows
@@ -241,7 +242,13 @@ class _Line:
         reached = (path for folder in folders for path in reached_by(command, folder))
         if is_reconfigured(command) or (command.name == "git" and any(map(_is_in_bare_repository, folders))):
             yield self._ask_exactly("This gives git settings that can run other programs.")
+        if places.supplies(command.name) and (is_read_only(command) or command.name == "git"):
+            yield self._ask_exactly(f"This {name} comes from the working folder.")
+            return
         if is_read_only(command):
+            if command.name == "git" and not all(map(runs_nothing_of_its_own, folders)):
+                yield self._ask_exactly("This repository has settings or hooks that can run other programs.")
+                return
             for path in reached:
                 yield (decision := places.read(path))
                 if decision.verdict == "ask" and not decision.grants:
@@ -257,11 +264,11 @@ class _Line:
             for path in paths:
                 if guarded := places.guard(path, is_write=True):
                     yield guarded
-                elif not _real(path).is_relative_to(places.folder):
-                    yield self._ask_exactly(f"{_named(_real(path))} is outside the workspace.")
+                elif not real_path(path).is_relative_to(places.folder):
+                    yield self._ask_exactly(f"{_named(real_path(path))} is outside the workspace.")
 
 
 def _is_in_bare_repository(folder: Path) -> bool:
     """Plain edits can make one, and git would obey its settings."""
-    real = _real(folder)
+    real = real_path(folder)
     return any(all(os.path.lexists(place / name) for name in ("HEAD", "refs")) for place in (real, *real.parents))

@@ -9,9 +9,11 @@ from pathlib import Path
 from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import decode_file, one_line, short_size, why_not_plain
 
 MAX_ENTRIES = 500
+_INSTRUCTIONS = {"agents.md", "agents.override.md", "agent.md", "claude.md", "gemini.md", "copilot-instructions.md"}
 
 
 class FileError(UsageError):
@@ -76,11 +78,13 @@ class Reader:
         return one_line(path.relative_to(self._root).as_posix() if self._root and is_inside else abbreviated(path))
 
     def leads_away(self, path: Path) -> bool:
-        """Whether a link leads out of the project, or to the secrets that a user keeps inside it."""
+        """Whether a link leads out of the project, or to another kind of file than it passes for."""
         target = real(path)
         if self._root is None or target == path:
             return False
-        if not target.is_relative_to(self._root):
+        if not target.is_relative_to(self._root) or is_secret(target):
+            return True
+        if path.name.lower() in _INSTRUCTIONS and target.name.lower() not in _INSTRUCTIONS:
             return True
         return any(part == ".git" or part.startswith(".env") for part in target.relative_to(self._root).parts)
 

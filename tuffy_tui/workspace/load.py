@@ -68,7 +68,7 @@ def _read_instructions(folders: list[Path | None], reader: Reader, is_trusted: b
             with reader.reporting(path):
                 if not is_trusted and reader.leads_away(path):
                     reader.note_link(path)
-                    raise FileError("it is a link to a file that is not the project's.", "Use /trust to follow it.")
+                    raise FileError("it links to no instructions of the project's.", "Use /trust to follow it.")
                 if text := reader.text(path).strip():
                     found[real(path)] = (reader.label(path), text)
     return list(found.values())

@@ -4,7 +4,9 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.presets import Limits
+from tuffy_tui.core.settings import SAMPLING_RULES
 from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_table import BUILT_IN
 from tuffy_tui.workspace.files import MAX_ENTRIES, FileError, Reader, find
@@ -65,11 +67,20 @@ def _with_model(profile: Profile, fields: Fields, limits: Limits, reader: Reader
         preset = make_preset(f"{profile.id}-profile", settings, limits)
         gate_preset(f"Profile {profile.id}", preset, reader)
         return profile._replace(model=preset.name, preset=preset)
+    profile = profile._replace(sampling=_sampling(fields))
     model = fields.text("model", "modelId", "modelName")
     if model.lower() in ("", "inherit"):
         return profile
     reader.gate(f"Profile {profile.id}: the model {model}")
     return profile._replace(model=model)
+
+
+def _sampling(fields: Fields) -> Sampling:
+    values = {name: value for name in SAMPLING_RULES if (value := fields.get(name)) is not None}
+    for name, value in values.items():
+        if not SAMPLING_RULES[name].accepts(value):
+            raise FileError(f"{name} has a value that it cannot take.", f"It must be {SAMPLING_RULES[name].wanted}.")
+    return Sampling(**values)
 
 
 def _tools(fields: Fields) -> tuple[str, ...] | None:

@@ -6,6 +6,7 @@ from types import MappingProxyType
 from typing import Literal, NamedTuple
 
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.presets import Preset
 
 Transport = Literal["stdio", "http", "sse"]
@@ -30,6 +31,7 @@ class Profile(NamedTuple):
     preset: Preset | None = None
     tools: tuple[str, ...] | None = None
     is_enabled: bool = True
+    sampling: Sampling = Sampling()
 
 
 class McpServer(NamedTuple):

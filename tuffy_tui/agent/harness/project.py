@@ -1,22 +1,20 @@
 """A folder's files and git state, in the few lines that the system prompt has for them. All of it blocks."""
 
 import os
-import shutil
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 from tuffy_tui.core.entries import new_id
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import encodable, one_line
-from tuffy_tui.tools.files.secrets import is_secret
 from tuffy_tui.tools.files.walking import walk
+from tuffy_tui.tools.shell.git import GIT_ERRORS, git_output
 
 _MOST_ENTRIES = 5000
 _MOST_CHARACTERS, _MOST_CHANGES = 500, 6
 _GENERATED = {"__pycache__", "node_modules", "venv"}
-_SECONDS_FOR_GIT = 1
 
 
 def overview(folder: Path) -> str:
@@ -53,37 +51,16 @@ def _git_state(folder: Path) -> str:
     settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}
     proof = f"tuffy.k{new_id()}"  # Before 2.31, git ignores settings from the environment.
     try:
-        names = _git(folder, settings | {proof: ""}, "config", "--list", "--name-only", "-z").split("\0")
+        names = git_output(folder, "config", "--list", "--name-only", "-z", settings=settings | {proof: ""}).split("\0")
         if proof not in names:
             return ""
         filters = {name.rpartition(".")[0] for name in names if name.startswith("filter.")}
         settings |= {f"{each}.{key}": "" for each in filters for key in ("clean", "process", "required")}
         options = "--short", "--branch", "--no-renames", "--ignore-submodules=all", "--untracked-files=no"
-        branch, *changes = _git(folder, settings | {"color.status": "false"}, "status", *options, ".").splitlines()
-    except (OSError, ValueError, subprocess.SubprocessError):
+        settings["color.status"] = "false"
+        branch, *changes = git_output(folder, "status", *options, ".", settings=settings).splitlines()
+    except GIT_ERRORS:
         return ""
     changed = [one_line(line[3:], 80) for line in changes[:_MOST_CHANGES]] + ["more"] * (len(changes) > _MOST_CHANGES)
     state = f"uncommitted changes in {', '.join(changed)}" if changed else "no uncommitted changes"
     return f"Git: branch {one_line(branch[3:].removeprefix('No commits yet on ').partition('...')[0], 80)}, {state}"
-
-
-def _git(folder: Path, settings: dict[str, str], *arguments: str) -> str:
-    # Unlike -c, these take a name with an equals sign in it.
-    environment = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
-    for number, (key, value) in enumerate(settings.items()):
-        environment |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
-    outside = (
-        each for each in os.get_exec_path() if Path(each).is_absolute() and not Path(each).is_relative_to(folder)
-    )
-    if not (git := shutil.which("git", path=os.pathsep.join(outside))):
-        raise FileNotFoundError("git")
-    done = subprocess.run(
-        [git, *arguments],
-        cwd=folder,
-        env=os.environ | environment | {"GIT_ALLOW_PROTOCOL": "none"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        timeout=_SECONDS_FOR_GIT,
-        check=True,
-    )
-    return os.fsdecode(done.stdout)

@@ -9,11 +9,11 @@ from pathlib import Path
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import shown_path
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import counted, encodable, one_line, short_size
 from tuffy_tui.tools.attaching.child import rows_from
 from tuffy_tui.tools.attaching.decoding import text_of
 from tuffy_tui.tools.attaching.spellings import readings
-from tuffy_tui.tools.files.secrets import is_secret
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare, starts_like_a_picture, too_large
 

@@ -20,8 +20,8 @@ async def search_files(arguments: Arguments, job: Job) -> Output:
     if not (pattern := arguments["pattern"]):
         raise ToolError("pattern is empty.", "To find files by name, use list_files.", kind="invalid_arguments")
     place = await _permitted(arguments, job)
-    glob, largest = arguments.get("glob", ""), job.settings.max_file_size
-    found = await scan("search", place.path, place.workspace, pattern=pattern, glob=glob, largest=largest)
+    glob, largest, own = arguments.get("glob", ""), job.settings.max_file_size, (*job.paths, job.paths.settings)
+    found = await scan("search", place.path, place.workspace, pattern=pattern, glob=glob, largest=largest, own=own)
     count = len(found.lines)
     return Output(_written(found, "No matches.", job.room), outcome=f"{count:,} match{'' if count == 1 else 'es'}")
 

@@ -7,12 +7,12 @@ from tuffy_tui.core.text import counted, decode_file
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, contents, locate, missing, not_text
 from tuffy_tui.tools.files.encoding import is_binary
-from tuffy_tui.tools.paging import fitted, how_many_fit, noted, outputs_folder, read_call, rows_of
+from tuffy_tui.tools.paging import fitted, how_many_fit, noted, read_call, rows_of
 
 
 async def read_file(arguments: Arguments, job: Job) -> Output:
     place = await locate(arguments["path"], job)
-    is_saved_output = place.path.parent == await asyncio.to_thread(outputs_folder(job.paths).resolve)
+    is_saved_output = place.path.parent == await asyncio.to_thread(job.paths.outputs.resolve)
     if not is_saved_output:
         await job.permit(Access("read", str(place.path)))
     lines = await asyncio.to_thread(_lines, place, None if is_saved_output else job.settings.max_file_size)

@@ -15,7 +15,7 @@ from pathspec import GitIgnoreSpec
 
 from tuffy_tui.core.text import counted, decode_file, one_line
 from tuffy_tui.tools.files.encoding import SNIFFED_BYTES, is_binary
-from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.tools.files.guard import SECRET, ReadGuard
 from tuffy_tui.tools.files.walking import walk
 
 _MOST_LINES, _MOST_NAMES_COMPARED, _WIDTH = 1000, 5000, 160
@@ -28,6 +28,7 @@ class _Request(NamedTuple):
     pattern: str
     glob: str
     largest: int
+    own: list[str]
 
     def name(self, path: Path) -> str:
         """As other tools take it."""
@@ -93,10 +94,11 @@ def _search(request: _Request) -> Iterator[str]:
         regex = re.compile(request.pattern, flags)
     except (re.error, OverflowError, RecursionError):
         _report("note", "The pattern is no valid regex, and was taken as plain text.")
-    secret, large = [], []
+    secret, large, guard = [], [], ReadGuard(request.workspace, request.own)
+    approved = {"", guard.reason(request.root)} - {SECRET}
     for path in _files(request):
         name = request.name(path)
-        if is_secret(path):
+        if guard.reason(path) not in approved:
             secret.append(name)
         elif is_binary(data := _read(path, request.largest + 1)):
             continue

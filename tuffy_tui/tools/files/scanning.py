@@ -6,6 +6,7 @@ A regex, a glob or a line of `.gitignore` can backtrack for ever, and in a threa
 import asyncio
 import json
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -29,8 +30,10 @@ async def scan(
     pattern: str = "",
     glob: str = "",
     largest: int = 0,
+    own: Sequence[Path] = (),
 ) -> Findings:
-    request = json.dumps([task, _SECONDS[task], str(root), str(workspace), pattern, glob, largest])
+    """`own` are Tuffy's files and folders, which a search leaves out."""
+    request = json.dumps([task, _SECONDS[task], str(root), str(workspace), pattern, glob, largest, list(map(str, own))])
     command, pipe = (sys.executable, "-m", "tuffy_tui.tools.files.scanner"), asyncio.subprocess.PIPE
     # Python imports from where it starts, which must be our own folder and never the workspace.
     child = await asyncio.create_subprocess_exec(

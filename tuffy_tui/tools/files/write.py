@@ -26,7 +26,11 @@ async def write_file(arguments: Arguments, job: Job) -> Output:
     if await in_thread(os.path.lexists, place.path):
         await job.permit(Access("read", str(place.path)))
         before = await in_thread(contents, place, job.settings.max_file_size)
-    return await _change(place, before, await in_thread(rewritten, before, arguments["content"]), job)
+    after = await in_thread(rewritten, before, arguments["content"])
+    if before and before != after and not await in_thread(job.has_seen, place.path, before):
+        cause = f"{place.name} exists, and you have not seen all that it holds now, so nothing was written."
+        raise ToolError(cause, "Read it first, or change a part with edit_file.", kind="changed")
+    return await _change(place, before, after, job)
 
 
 async def edit_file(arguments: Arguments, job: Job) -> Output:
@@ -68,7 +72,10 @@ def _check_as_it_was(place: Place, before: bytes | None) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """This blocks. The mode and symbolic links stay, and so does the owner where that is allowed."""
+    """This blocks. The mode, owner, links and attributes stay.
+
+    Where a new file could not have them all, the old one is written in place, once a copy has shown that there is room.
+    """
     target = Path(os.path.realpath(path))
     status = target.stat() if target.exists() else None
     # A rename asks only the folder's leave, and so would replace a read-only file.
@@ -87,6 +94,22 @@ def write_atomically(path: Path, data: bytes) -> None:
                     os.chown(temporary, status.st_uid, status.st_gid)
             temporary.chmod(stat.S_IMODE(status.st_mode))
         stop_if_cancelled()
-        temporary.replace(target)
+        if status and _identity(temporary) != _identity(target):
+            with target.open("r+b") as file:
+                file.write(data)
+                file.truncate()
+                os.fsync(file.fileno())
+        else:
+            temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _identity(path: Path) -> object:
+    """What a rename would lose. Linux keeps ACLs among the extended attributes, and elsewhere Python sees neither."""
+    if sys.platform != "linux":
+        return path
+    status, attributes = path.stat(), {}
+    with suppress(OSError):
+        attributes = {name: os.getxattr(path, name) for name in os.listxattr(path)}
+    return status.st_nlink, status.st_uid, status.st_gid, attributes

@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from itertools import islice, pairwise
 from pathlib import Path
 
-from tuffy_tui.tools.files.secrets import is_secret
+from tuffy_tui.core.secret_files import is_secret
+from tuffy_tui.tools.shell import git
 from tuffy_tui.tools.shell.programs import Command, has_option, is_read_only
 from tuffy_tui.tools.shell.words import Word
 
@@ -20,6 +21,10 @@ _TAKE_SEPARATORS = {"cut", "sort", "paste", "column"}
 _SEARCHERS = {"grep", "egrep", "fgrep", "rg"}
 _RIPGREP_FLAGS = "acFHIilnoPqsvwx"
 _GREP_FLAGS = _RIPGREP_FLAGS + "Ehr"
+_GIT_OPTION_WITHOUT_TEXT = re.compile(
+    r"--|-n?\d*|-[sb]+|--(short|branch|porcelain|oneline|graph|all|decorate|reverse|count|no-merges|(short|num)?stat"
+    r"|name-(only|status)|no-color|follow|max-count|since|until|author|grep|date|format|pretty)(=.*)?"
+)
 
 
 class UnclearError(Exception):
@@ -69,9 +74,37 @@ def reached_by(command: Command, folder: Path) -> Iterator[Path]:
         with suppress(OSError):
             yield from (path for root in roots for path in root.iterdir())
     elif name == "rg" or (name in _SEARCHERS and has_option(arguments, "-r -d --recursive --directories")):
-        sees_hidden = name != "rg" or has_option(arguments, "-u -. -g --hidden --unrestricted --glob --iglob")
         for root in roots if _names_where_to_search(command) else [*roots, folder]:
-            yield from _secrets_under(root, sees_hidden)
+            yield from _guardable_under(root)
+    elif name == "git" and only_reads:
+        yield from _shown_by_git([each for each in arguments if each != "--no-pager"], folder, list(roots))
+
+
+def _shown_by_git(arguments: list[str], folder: Path, roots: list[Path]) -> Iterator[Path]:
+    """The files whose text it may show, beside those that it names."""
+    subcommand, *rest = arguments
+    options = [each for each in rest if each.startswith("-")]
+    shows_text = not all(map(_GIT_OPTION_WITHOUT_TEXT.fullmatch, options))
+    if not (subcommand in ("diff", "show") or (subcommand in ("status", "log", "rev-list") and shows_text)):
+        return
+    if subcommand == "diff":  # It also compares folders that git does not track.
+        yield from (path for root in roots if not _is_pathspec(root, folder, rest) for path in _guardable_under(root))
+    if not git.is_in_repository(folder):
+        return
+    revisions = [each for each in rest if each not in (*options, "HEAD") and not os.path.lexists(folder / each)]
+    is_about_changes = subcommand in ("diff", "status") and not revisions and not has_option(rest, "-C --find-copies")
+    try:
+        files = git.changed_files(folder) if is_about_changes else git.files_ever_tracked(folder)
+    except git.GIT_ERRORS as error:
+        raise UnclearError from error
+    if len(files) > _MOST_FILES_SEARCHED:
+        raise UnclearError
+    yield from sorted(files)
+
+
+def _is_pathspec(root: Path, folder: Path, arguments: list[str]) -> bool:
+    is_inside = all(Path(os.path.normpath(folder / each)).is_relative_to(folder) for each in (root, *arguments))
+    return is_inside and git.is_in_repository(folder) and not has_option(arguments, "--no-index")
 
 
 def _values_in(text: str, program: str) -> Iterator[str]:
@@ -93,14 +126,22 @@ def _names_where_to_search(command: Command) -> bool:
     return sum(not word.startswith("-") and bool(takes_no_value.fullmatch(before)) for before, word in pairs) > 1
 
 
-def _secrets_under(root: Path, sees_hidden: bool) -> Iterator[Path]:
+def _guardable_under(root: Path) -> Iterator[Path]:
+    """Its folders, and those files that may need approval where their folder does not.
+
+    Hidden files count for ripgrep too, since a line in an ignore file brings them back.
+    """
     count = 0
     for parent, folders, files in os.walk(root):
-        folders[:] = [name for name in folders if name != ".git" and (sees_hidden or not name.startswith("."))]
         count += len(files) + 1
         if count > _MOST_FILES_SEARCHED:
             raise UnclearError
-        yield from filter(is_secret, (Path(parent, name) for name in files if sees_hidden or not name.startswith(".")))
+        yield Path(parent)
+        paths = (Path(parent, name) for name in files)
+        yield from (path for path in paths if (path.name.startswith(".") or is_secret(path)) and not path.is_symlink())
+        if ".git" in folders:
+            folders.remove(".git")
+            yield Path(parent, ".git")
 
 
 def folders_after(command: Command, folder: Path) -> list[Path]:

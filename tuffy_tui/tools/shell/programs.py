@@ -1,7 +1,9 @@
 """What is known of common programs: which only read, which destroy, and how wide a grant for one may be."""
 
+import os
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.tools.shell.words import Word, texts
@@ -34,10 +36,15 @@ _GIT_LISTINGS = re.compile(
 _GIT_OPTIONS_WITH_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
 # Each subcommand with the options that make it lose work.
 _GIT_LOSSES = {
-    "reset": "--hard",
+    "reset": "--hard --merge",
     "push": "-f -d --force --force-with-lease --delete --mirror --prune",
     "branch": "-D -M -f --force",
-    "checkout": "-f --force",
+    "checkout": "-f -p --force --patch --ours --theirs --pathspec-from-file",
+    "checkout-index": "-f --force",
+    "read-tree": "--reset",
+    "apply": "-R --reverse",
+    **dict.fromkeys(["mv", "worktree", "submodule"], "-f --force"),
+    **dict.fromkeys(["merge", "rebase", "cherry-pick", "revert", "am"], "--abort --skip"),
     "switch": "-f --force --discard-changes",
     "rm": "-f --force",
 }
@@ -136,7 +143,8 @@ def is_read_only(command: Command) -> bool:
     return name in _READERS and not has_option(arguments, _READERS[name])
 
 
-def is_destructive(command: Command) -> bool:
+def is_destructive(command: Command, folder: Path | None) -> bool:
+    """`folder` is where it runs, if that is known."""
     name, arguments = command.name, command.arguments
     match name:
         case "rm":
@@ -154,10 +162,21 @@ def is_destructive(command: Command) -> bool:
         case "git" if rest := _split_git(arguments)[1]:
             if rest[0] == "clean":
                 return rest[1:2] not in (["-n"], ["-nd"], ["-ndx"], ["--dry-run"])
+            if rest[0] == "checkout" and _may_check_out_files(rest[1:], None if "-C" in arguments else folder):
+                return True
             if rest[0] == "restore":
                 return "--staged" not in rest or has_option(rest, "-W --worktree")
             return has_option(rest, _GIT_LOSSES.get(rest[0], "")) or bool(_GIT_WIPES.match(" ".join(rest)))
     return bool(_DESTROYERS.fullmatch(name))
+
+
+def _may_check_out_files(arguments: list[str], folder: Path | None) -> bool:
+    """A lone word is a branch, unless a file may have that name."""
+    operands = [each for each in arguments if not each.startswith("-")]
+    if not operands or has_option(arguments, "-b -B -t --orphan --track"):
+        return False
+    is_a_pattern = bool(re.search(r"[*?\[:$]", operands[0]))
+    return len(operands) > 1 or is_a_pattern or not folder or os.path.lexists(folder / operands[0])
 
 
 def grantable_prefix(command: Command) -> str:

@@ -1,0 +1,152 @@
+"""What the default settings must never leak, lose or widen."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.support.agents import calling, edit, read, shell, write
+from tests.support.sessions import result_of
+from tests.support.terminal import tuffy
+from tests.support.workspaces import put
+from tuffy_tui import AgentSession
+from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.launch import Launch
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.tools.files.write import write_atomically
+
+
+async def run(text="Go", **options):
+    async with await AgentSession.open(**{"permissions": "allow-all"} | options) as session:
+        return await result_of(session, text)
+
+
+async def test_a_search_of_the_home_folder_shows_no_dotfile_and_none_of_tuffys_own(model, home, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for path in (
+        tmp_path / ".bashrc",
+        tmp_path / ".config/app/settings",
+        home / "private.json",
+        tmp_path / "notes.txt",
+    ):
+        put(path, "needle=1")
+    model.will(calling(("search_files", {"pattern": "needle="})))
+    await run(folder=tmp_path, permissions="ask")
+    assert [line for line in model.results()[0].splitlines() if "needle" in line] == ["notes.txt:1: needle=1"]
+
+
+async def test_commands_get_no_secret_unless_it_is_passed_on(model, monkeypatch):
+    secret = ["XAI_API_KEY", "AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "PGPASSWORD", "MYSQL_PWD", "SENTRY_DSN", "db_pass"]
+    plain = ["GITHUB_TOKEN", "SSH_AUTH_SOCK", "TOKENIZERS_PARALLELISM", "GIT_AUTHOR_NAME", "KEYMAP", "SSL_KEY_FILE"]
+    for name in (*secret, *plain):
+        monkeypatch.setenv(name, "marked")
+    monkeypatch.setenv("DATABASE_URL", "postgres://me:marked@localhost/db")
+    model.set("[tools]", 'pass_env = ["GITHUB_TOKEN"]')
+    model.will(calling(shell("env | grep marked | cut -d= -f1")))
+    await run()
+    assert sorted(model.results()[0].split()) == sorted(plain)
+
+
+async def test_a_deleted_chat_takes_its_long_outputs_and_no_others(model):
+    chats = []
+    for word in ("first", "second"):
+        model.will(calling(shell(f"yes {word} | head -9000")), "Done.")
+        chats.append((await run()).session)
+    assert tuffy("sessions", "delete", chats[0], "--yes")[0] == 0
+    assert [path.read_text()[:6] for path in Paths.for_user().outputs.iterdir()] == ["second"]
+
+
+GOOD = 'permissions = "read-only"\nmax_cost = 1\n[tools]\nshell_deny = ["rm"]\nsandbox = true\n'
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        f'theme = "tuffy-light\n{GOOD}',
+        GOOD.replace("read-only", "readonly"),
+        GOOD.replace("= 1", '= "1"'),
+        GOOD.replace("[tools]", "[tool]"),
+        GOOD.replace("[tools]", ""),
+        GOOD.replace('["rm"]', '"rm"'),
+        GOOD.replace("sandbox", "sand_box"),
+        GOOD.replace("max_cost", "[sampling]\nmax_cost"),
+    ],
+)
+@pytest.mark.parametrize("was_good", [True, False])
+async def test_a_fault_in_the_settings_keeps_the_last_good_ones_or_else_the_narrowest(home, broken, was_good):
+    runtime = Runtime(Launch(Path.cwd()))
+    for text in [GOOD] * was_good + [broken]:
+        put(home / "config.toml", text)
+        await runtime.read_settings()
+    now = runtime.settings
+    await runtime.close()
+    assert now.problems
+    assert (now.permissions, now.limits.max_cost, now.is_restricted) == ("read-only", int(was_good), not was_good)
+    assert not was_good or (now.tools.shell_deny, now.tools.sandbox) == (("rm",), True)
+
+
+@pytest.mark.parametrize(("flags", "sent"), [((), 0.25), (("--temperature", "1"), 1)])
+def test_a_profiles_temperature_holds_without_a_model_and_gives_way_to_a_flag(model, flags, sent):
+    put(Path(".agents/agents/cool.md"), "---\ntemperature: 0.25\n---\nBe brief.")
+    assert tuffy("--trust", "--profile", "cool", *flags, "-p", "Hi")[0] == 0
+    assert model.requests[0]["temperature"] == sent
+
+
+@pytest.mark.parametrize(
+    ("steps", "is_written"),
+    [
+        ([], False),
+        ([read("todo.md")], True),
+        ([shell("cat todo.md")], True),
+        ([read("todo.md"), edit("todo.md", "milk", "tea")], True),
+        ([edit("todo.md", "milk", "tea")], False),
+        ([read("todo.md"), shell("echo jam >> todo.md")], False),
+        ([read("todo.md"), shell("echo milk > todo.md")], False),
+        ([read("todo.md"), shell("echo jam >> todo.md"), edit("todo.md", "milk", "tea")], False),
+        ([("read_file", {"path": "todo.md", "start_line": 2})], False),
+    ],
+)
+async def test_only_a_file_that_the_model_knows_as_it_is_can_be_overwritten(model, steps, is_written):
+    Path("todo.md").write_bytes(b"milk\r\neggs\r\n")
+    model.will(*map(calling, steps), calling(write("todo.md", "new")))
+    await run()
+    assert (Path("todo.md").read_text() == "new", "have not seen" in model.results()[-1]) == (
+        is_written,
+        not is_written,
+    )
+
+
+async def test_a_file_that_went_with_the_message_or_was_read_in_pages_can_be_overwritten(model):
+    Path("short.md").write_text("milk\n")
+    Path("long.md").write_text("".join(f"line {number:04}\n" for number in range(60)))
+    model.set("[tools]", "max_output = 500")
+    model.will(calling(read("long.md")), calling(write("short.md", "new"), write("long.md", "new")), "Done.")
+    async with await AgentSession.open(permissions="allow-all") as session:
+        await result_of(session, "See short.md")
+        assert (Path("short.md").read_text(), Path("long.md").read_text()[:4]) == ("new", "line")
+        rest = int(model.results()[0].rpartition("=")[2].rstrip(")]"))
+        model.will(calling(("read_file", {"path": "long.md", "start_line": rest})), calling(write("long.md", "new")))
+        await result_of(session, "Go on")
+    assert Path("long.md").read_text() == "new"
+
+
+def test_a_write_keeps_a_hard_link():
+    Path("a").write_text("old and long")
+    Path("b").hardlink_to("a")
+    write_atomically(Path("a"), b"new")
+    assert (Path("b").read_text(), sorted(path.name for path in Path().iterdir())) == ("new", ["a", "b"])
+
+
+def test_a_write_keeps_extended_attributes():
+    Path("a").write_text("old")
+    try:
+        os.setxattr("a", "user.tag", b"red")
+    except (AttributeError, OSError):
+        pytest.skip("This file system has no extended attributes.")
+    write_atomically(Path("a"), b"new")
+    assert (Path("a").read_text(), os.getxattr("a", "user.tag")) == ("new", b"red")
+
+
+def test_an_unknown_flag_is_named_and_not_its_value():
+    status, _, error = tuffy("--colour", "x", "-p", "hi")
+    assert (status, error.splitlines()[-1]) == (2, "tuffy: error: unrecognized arguments: --colour")

@@ -1,0 +1,36 @@
+"""The files that need approval to be read, even inside the working folder."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from tuffy_tui.core.secret_files import is_secret
+
+SECRET = "may hold secrets"
+
+
+def real_path(path: Path | str) -> Path:
+    """Unlike `resolve`, it takes a loop of links or a null character."""
+    return Path(os.path.realpath(str(path).replace("\0", "")))
+
+
+class ReadGuard:
+    """Every tool that shows a file's text goes by it. `own` are Tuffy's files and folders."""
+
+    def __init__(self, folder: Path, own: Iterable[Path | str]) -> None:
+        self._folder = folder
+        self._own = list(map(real_path, own))
+        self._holds_home = real_path(Path.home()).is_relative_to(folder)
+
+    def reason(self, real: Path) -> str:
+        """Why the path, whose links are resolved, needs approval. Empty if it does not."""
+        parts = real.relative_to(self._folder).parts if real.is_relative_to(self._folder) else ()
+        if is_secret(real):
+            return SECRET
+        if any(map(real.is_relative_to, self._own)):
+            return "is one of Tuffy's own files"
+        if self._holds_home and any(part.startswith(".") for part in parts):
+            return "is a dotfile, and may hold settings or secrets"
+        if self._folder == Path("/") and parts and parts[0].lower() in ("proc", "dev", "sys", "etc"):
+            return "belongs to the system"
+        return ""
