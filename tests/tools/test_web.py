@@ -146,6 +146,7 @@ async def test_ddgs_is_asked_otherwise(monkeypatch):
     with pytest.raises(ToolError, match="denied"):
         await web_search({"query": "tea"}, Bench(allows=lambda access: False).job)
     assert (await web_search({"query": "tea"}, Bench().job)).text == "Tea\naddress\nA drink"
-    assert (await web_search({"query": "tea"}, Bench().job)).text == "No results."
+    with pytest.raises(ToolError, match="may have blocked"):
+        await web_search({"query": "tea"}, Bench().job)
     with pytest.raises(ToolError, match="failed: Too many requests"):
         await web_search({"query": "tea"}, Bench().job)

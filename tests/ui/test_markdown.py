@@ -39,6 +39,7 @@ LINES = [
         ">",
     ),
     *("```", "```py", "  ```", "~~~", "| a | b |", "|---|:-:|", "a | b", "-|-", "[x]: /url", "<div>", "a\r", "x" * 50),
+    *("$$", "$$ x", "\\[", "\\]", "so $$"),
     *("[link](http://127.0.0.1/a)", "x" * 10 + " \u200b", "\x1b[31m &#27;", "e\u0301 🙂\ufe0f"),
 ]
 
@@ -132,3 +133,39 @@ def test_wrapped_rows_join_to_the_text_again():
         lines = wrap([Span(text[:7]), Span(text[7:])], rng.randint(2, 20))
         joined = "".join(line.joint + line.text for line in lines)[1:]
         assert [row.rstrip(" ") for row in joined.split("\n")] == [row.rstrip(" ") for row in text.split("\n")]
+
+
+AS_WRITTEN = [
+    *("2*3*4 = 24", "x**2 + y**2", "a*(b+c)*d", "m[0]*-1*k", "call __init__ or __main__", "n\\,k", "\\\\server\\share"),
+    *("$a_1 * b_2 *c*$", "\\(x_1\\;y_1\\)", "$$\\{a\\}$$", "$$\ny\n=\n- 3x\n+ 7\n$$", "\\[\n* 2\n> 1\n\\]"),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_formulas_and_operators_keep_every_character_wherever_they_stand(seed):
+    rng = random.Random(seed)
+    for _ in range(30):
+        pieces, margin = rng.choices(AS_WRITTEN, k=3), rng.choice(["", "> ", "  "])
+        text = "".join(f"{margin}{line}\n" for line in "\n".join(["**So**", *pieces]).split("\n"))
+        shown = "".join(rows("- Item\n" * (margin == "  ") + text, 80)).replace("▎", "")
+        assert "".join(shown.split()).endswith("So" + "".join("".join(pieces).split()))
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("**B**old, *it* and **2*3**", "Bold, it and 2*3"),
+        ("这是**重点**内容", "这是重点内容"),
+        ("**$5** or **$6**, $7 and *more* than US$ 8", "$5 or $6, $7 and more than US$ 8"),
+        ("\\*not\\* a\\_b", "*not* a_b"),
+    ],
+)
+def test_emphasis_and_escapes_still_work_beside_them(text, shown):
+    assert rows(text, 80) == [shown]
+
+
+@pytest.mark.parametrize("marker", ["- ", "> "])
+def test_deep_nesting_hides_nothing(marker):
+    lines = ["  " * depth + f"- w{depth}" if marker == "- " else marker * depth + f"w{depth}" for depth in range(120)]
+    shown = "".join(rows("\n".join(lines) + "\n\nThe end", 400))
+    assert all(word in shown for word in (*(f"w{depth}" for depth in range(120)), "The end"))

@@ -24,6 +24,8 @@ from tuffy_tui.core.paths import open_private
 from tuffy_tui.core.text import dollars
 from tuffy_tui.providers.base import Calling, EndsReasoning, Finish, Piece, Provider
 
+_MOST_WINDOWS_WRITTEN = 4  # More than one, since both the window and the count may be guesses.
+
 
 def blank_reply(provider: Provider) -> Reply:
     return Reply(model=provider.name, origin=provider.origin, host=provider.host, cost_usd=0.0)
@@ -70,6 +72,9 @@ class Asking:
                             yield event
                         if isinstance(chunk, Piece | Calling):
                             self._keep_within_cap()
+                            if chunk.tokens > _MOST_WINDOWS_WRITTEN * self._provider.window:
+                                recorder.take(Finish("window", replace(recorder.usage, estimated=True)))
+                                break
                         if loops and isinstance(chunk, Piece) and self._cuts_short(chunk, loops):
                             break
                 if recorder.finish:

@@ -91,7 +91,7 @@ class Incoming:
                 raise
 
     def _patience(self) -> tuple[float, str]:
-        """Keep-alives show that the connection is up, but not that the model is, so they do not help for ever."""
+        """Keep-alives and empty deltas show that the connection is up, but not the model, so they count for a while."""
         reader, limits = self._reader, self._limits
         if reader.stop:
             return _SECONDS_FOR_THE_USAGE if reader.has_more_after_stop and not self._is_done else _SECONDS_TO_CLOSE, ""
@@ -125,9 +125,11 @@ class Incoming:
             return ()
         if failure := reader.failure_in(event):
             raise self._link.refusal(failure)
-        if event.get("type") not in ("ping", "keepalive"):
+        deltas, kind = list(reader.read(event)), str(event.get("type", "delta"))
+        is_a_step = kind not in ("ping", "keepalive") and "delta" not in kind
+        if is_a_step or self._events == 1 or any(isinstance(each, TextWasReasoning) or each.text for each in deltas):
             self._last_event = time.monotonic()
-        return reader.read(event)
+        return deltas
 
     def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece | TextWasReasoning]:
         for delta in deltas:

@@ -11,6 +11,7 @@ from typing import Any
 import httpx
 
 from tuffy_tui.core.errors import ProviderError, RejectedError, TransientError, TuffyError, UnreachableError, UsageError
+from tuffy_tui.core.network import client_options
 from tuffy_tui.core.sending import send
 from tuffy_tui.core.text import encodable, one_line, short_duration
 from tuffy_tui.models.endpoint import Endpoint
@@ -34,9 +35,7 @@ class Link:
             self._client = httpx.AsyncClient(
                 headers={"User-Agent": "tuffy", **headers},
                 timeout=_TIMEOUT,
-                trust_env=not endpoint.is_here,
-                # Plain HTTP to this machine has no certificate to check, and so need not load the authorities.
-                verify=self._bases[0].scheme == "https" or not endpoint.is_here,
+                **client_options(self.base, is_here=endpoint.is_here),
             )
         except (httpx.InvalidURL, ValueError, ImportError, OSError) as error:
             cause = f"No connection to {self._host} can be set up: {one_line(str(error)).rstrip('.')}."

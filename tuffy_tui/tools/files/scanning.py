@@ -20,6 +20,7 @@ _SECONDS = {"list": 20.0, "search": 20.0, "near": 3.0}
 class Findings(NamedTuple):
     lines: list[str]
     notes: list[str]
+    is_timed_out: bool
 
 
 async def scan(
@@ -52,9 +53,9 @@ async def scan(
         found[kind].append(encodable(text))
     if found["error"]:
         raise ToolError(found["error"][0])
-    if b"Timeout (" in complaint:
+    if is_timed_out := b"Timeout (" in complaint:
         found["note"].append(f"Stopped after {_SECONDS[task]:g} seconds. Use a simpler pattern or a narrower path.")
     elif child.returncode:
         last_words = complaint.decode(errors="replace").strip().rpartition("\n")[2]
         raise ToolError(f"Looking through the files failed: {one_line(last_words) or child.returncode}.")
-    return Findings(found["line"], found["note"])
+    return Findings(found["line"], found["note"], is_timed_out)

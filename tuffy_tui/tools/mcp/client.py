@@ -16,6 +16,7 @@ from mcp.client.subscriptions import ListenNotSupportedError, SubscriptionLost
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from tuffy_tui.core.errors import ChildDiedError
+from tuffy_tui.core.network import client_options
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.base import Arguments, Output, ToolError
 from tuffy_tui.tools.mcp.log import Log
@@ -132,13 +133,14 @@ class Connection:
                 self._status = response.status_code
 
         url = self._server.url
-        # Loading the certificates takes a while, and no proxy can reach this computer's own ports.
+        is_here = urlsplit(url).hostname in ("localhost", "127.0.0.1", "::1")
+        options = await asyncio.to_thread(client_options, url, is_here=is_here)
         http = await asyncio.to_thread(
             httpx2.AsyncClient,
             headers=dict(self._server.headers),
             timeout=httpx2.Timeout(30, read=None),
             event_hooks={"response": [note]},
-            trust_env=urlsplit(url).hostname not in ("localhost", "127.0.0.1", "::1"),
+            **options,
         )
         if transport == "sse":
             async with sse_client(url, httpx_client_factory=lambda *_, **__: http) as streams:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import httpx
 
+from tuffy_tui.core.network import client_options
 from tuffy_tui.core.sending import send
 from tuffy_tui.core.text import one_line
 from tuffy_tui.tools.base import ToolError
@@ -47,8 +48,7 @@ def _client(url: httpx.URL) -> httpx.AsyncClient:
     """This loads certificates, which is too slow for the UI's thread."""
     import_module("anyio._backends._asyncio")  # httpx would do it on the event loop, at the first request.
     is_here = url.host in ("localhost", "127.0.0.1", "::1")
-    needs_authorities = url.scheme == "https" or not is_here
-    return httpx.AsyncClient(headers=_HEADERS, timeout=None, trust_env=not is_here, verify=needs_authorities)
+    return httpx.AsyncClient(headers=_HEADERS, timeout=None, **client_options(str(url), is_here=is_here))
 
 
 async def _received(response: httpx.Response) -> Download:

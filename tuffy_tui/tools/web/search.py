@@ -43,10 +43,15 @@ async def _ask_searxng(address: str, query: str) -> list[_Result]:
         page = await download(url.copy_merge_params({"q": query, "format": "json"}))
         if not page.response.is_success:
             raise ToolError(f"The search server answered {page.response.status_code}.", remedy, kind="http")
-        results = json.loads(page.body)["results"]
+        if not (results := (answer := json.loads(page.body))["results"]) and answer.get("unresponsive_engines"):
+            raise _no_answer("the server's search engines did not respond")
         return [_Result(*(str(each.get(key) or "") for key in ("title", "url", "content"))) for each in results]
     except (httpx.InvalidURL, ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise ToolError("search_url gave no list of results.", remedy) from error
+
+
+def _no_answer(why: str) -> ToolError:
+    return ToolError(f"The search brought nothing: {why}.", "It does not show that nothing exists.", kind="network")
 
 
 async def _ask_ddgs(query: str, count: int) -> list[_Result]:
@@ -64,7 +69,7 @@ def _scrape(query: str, count: int) -> list[_Result]:
     try:
         results = DDGS().text(query, max_results=count)
     except DDGSException as error:
-        if str(error).startswith("No results"):
-            return []
+        if str(error).startswith("No results"):  # ddgs says the same when every engine has refused it.
+            raise _no_answer("the search engines may have blocked it") from error
         raise ToolError(f"The search failed: {one_line(str(error), 120).rstrip('.')}.", kind="network") from error
     return [_Result(*(str(each.get(key) or "") for key in ("title", "href", "body"))) for each in results]

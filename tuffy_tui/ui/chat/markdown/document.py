@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 from markdown_it.tree import SyntaxTreeNode
 from rich.style import Style
 
+from tuffy_tui.core.text import printable
 from tuffy_tui.ui.chat.lines import PLAIN, Copy, Line, Span, hanging, wrap
 from tuffy_tui.ui.chat.markdown.code import code_header, code_lines
 from tuffy_tui.ui.chat.markdown.inline import inline_spans
@@ -97,6 +98,8 @@ class _Painter:
         match node.type:
             case "paragraph":
                 return _paragraph(node.children[0].content, width, palette, style)
+            case "verbatim":
+                return wrap((Span(printable(node.content).replace("\t", "    "), style),), width)
             case "heading":
                 heading = palette.heading if node.tag in ("h1", "h2") else Style(bold=True)
                 return _paragraph(node.children[0].content, width, palette, heading)

@@ -3,10 +3,13 @@
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from tuffy_tui.ui.chat.markdown.verbatim import MOST_NESTING, keep_verbatim
+
 
 def _dialect() -> MarkdownIt:
     # HTML and link definitions stay as written: they would hide text, and tie one block to another.
-    dialect = MarkdownIt("commonmark", {"html": False, "maxNesting": 100}).enable(["table", "strikethrough"])
+    dialect = MarkdownIt("commonmark", {"html": False, "maxNesting": MOST_NESTING}).enable(["table", "strikethrough"])
+    keep_verbatim(dialect)
     return dialect.disable("reference")
 
 

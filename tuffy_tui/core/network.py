@@ -1,0 +1,37 @@
+"""The proxy and the certificates for reaching an address, as the system and the environment set them."""
+
+import os
+import ssl
+from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+
+def client_options(url: str, *, is_here: bool) -> dict[str, Any]:
+    """For an httpx client. It may load certificates, which is too slow for the UI's thread.
+
+    No proxy can reach this computer's own ports, and plain HTTP to them has no certificate to check.
+    """
+    parts = urlsplit(url)
+    verify = _authorities() if parts.scheme == "https" or not is_here else False
+    is_direct = is_here or proxy_bypass(parts.netloc.rpartition("@")[2])
+    return {"trust_env": False, "verify": verify, "proxy": None if is_direct else _proxy_for(parts.scheme)}
+
+
+def _proxy_for(scheme: str) -> str | None:
+    """Desktops write a SOCKS proxy as `socks://`, which httpx does not know."""
+    proxies = getproxies()
+    if not (proxy := proxies.get(scheme) or proxies.get("all")):
+        return None
+    return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+
+
+def _authorities() -> ssl.SSLContext:
+    import certifi
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.load_verify_locations(
+        os.environ.get("SSL_CERT_FILE") or certifi.where(), os.environ.get("SSL_CERT_DIR") or None
+    )
+    return context

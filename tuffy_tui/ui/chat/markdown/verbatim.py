@@ -1,0 +1,69 @@
+"""Parser rules for text that Markdown would lose a part of: formulas, operators and very deep nesting."""
+
+import re
+
+from markdown_it import MarkdownIt
+from markdown_it.rules_block import StateBlock
+from markdown_it.rules_inline import StateInline
+
+MOST_NESTING = 100
+_CLOSERS = {"$$": "$$", "\\[": "\\]"}
+_INLINE = re.compile(
+    r"\$\$.{1,2000}?\$\$|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]"
+    # Prices are no formula: "$5 or **$6**".
+    r"|\$(?![\s*]|[\d.,]+[kKMB]?\**[ ,.;:/)-]+[A-Za-z*$]{2})[^$\n`]{1,500}(?<![\s(])(?<!\*\*)\$(?!\d)"
+    r"|(?<!\w)__[a-z][a-z_]*__(?!\w)"
+    r"|\\[\\,;:{}%&\"'/=@^?]",  # Nobody needs to escape these, so the backslash is meant.
+    re.DOTALL,
+)
+_OPERATOR = re.compile(r"(?<=[\w)\]])\*{1,2}(?=[-.]?\d|[\w(\[])", re.ASCII)
+
+
+def keep_verbatim(dialect: MarkdownIt) -> None:
+    dialect.block.ruler.before("table", "too_deep", _too_deep)
+    dialect.block.ruler.before("lheading", "formula", _formula, {"alt": ["paragraph", "blockquote"]})
+    dialect.inline.ruler.before("escape", "verbatim", _inline)
+
+
+def _too_deep(state: StateBlock, start: int, _end: int, is_silent: bool) -> bool:
+    """At its limit, the parser would drop the rest of the text."""
+    return state.level >= MOST_NESTING - 4 and (is_silent or _push(state, start, start + 1))
+
+
+def _formula(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
+    """One of several lines. It ends with its closer, or before a blank line."""
+    first = _line(state, start)
+    opener = next((each for each in _CLOSERS if first.startswith(each) or first.endswith(each)), None)
+    if opener is None or _CLOSERS[opener] in first.replace(opener, "", 1) or state.is_code_block(start):
+        return False
+    last = start + 1
+    while not is_silent and last < end and not state.isEmpty(last) and state.sCount[last] >= state.blkIndent:
+        last += 1
+        if _CLOSERS[opener] in _line(state, last - 1):
+            break
+    return is_silent or _push(state, start, last)
+
+
+def _line(state: StateBlock, number: int) -> str:
+    return state.src[state.bMarks[number] + state.tShift[number] : state.eMarks[number]].rstrip()
+
+
+def _push(state: StateBlock, start: int, end: int) -> bool:
+    token = state.push("verbatim", "", 0)
+    token.content, token.map = "\n".join(_line(state, number) for number in range(start, end)), [start, end]
+    state.line = end
+    return True
+
+
+def _inline(state: StateInline, is_silent: bool) -> bool:
+    found = _INLINE.match(state.src, state.pos, state.posMax)
+    if not found and (found := _OPERATOR.match(state.src, state.pos, state.posMax)):
+        length = len(found[0])
+        stars = sum(each.marker == ord("*") and each.length == length for each in state.delimiters)
+        found = None if stars // length % 2 else found  # Then it closes emphasis, as in **B**old.
+    if not found:
+        return False
+    if not is_silent:
+        state.pending += found[0]
+    state.pos = found.end()
+    return True
