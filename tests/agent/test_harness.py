@@ -190,6 +190,14 @@ async def test_tools_may_be_left_out_only_if_an_edit_is_all_that_is_asked(local_
     assert requests[0].can_do_without_tools is is_enough
 
 
+async def test_a_test_is_never_rewritten_from_its_docstring(local_model):
+    Path("check.py").write_text(
+        'from calc import add\ndef test_add():\n    """Adds."""\n    assert add(2, 3) == 5\ntest_add()\n'
+    )
+    requests, _ = await local_model(*map(printed, ("a * b", "a // b", "a + b")), message=f"{FIX} See check.py too.")
+    assert requests[2].prefill.startswith("```python\ndef add(")
+
+
 async def test_rewrites_that_all_fail_are_taken_back(local_model):
     requests, (*_, result) = await local_model(*(printed(f"a * {number}") for number in range(9)))
     assert len(requests) == 1 + MOST_FRESH_RETRIES

@@ -40,11 +40,13 @@ async def test_commands_get_no_secret_unless_it_is_passed_on(model, monkeypatch)
     plain = ["GITHUB_TOKEN", "SSH_AUTH_SOCK", "TOKENIZERS_PARALLELISM", "GIT_AUTHOR_NAME", "KEYMAP", "SSL_KEY_FILE"]
     for name in (*secret, *plain):
         monkeypatch.setenv(name, "marked")
+    Path("marked").touch()
+    monkeypatch.setenv("GOOGLE_APPLICATION_CREDENTIALS", str(Path("marked").resolve()))
     monkeypatch.setenv("DATABASE_URL", "postgres://me:marked@localhost/db")
     model.set("[tools]", 'pass_env = ["GITHUB_TOKEN"]')
     model.will(calling(shell("env | grep marked | cut -d= -f1")))
     await run()
-    assert sorted(model.results()[0].split()) == sorted(plain)
+    assert sorted(model.results()[0].split()) == sorted([*plain, "GOOGLE_APPLICATION_CREDENTIALS"])
 
 
 async def test_a_deleted_chat_takes_its_long_outputs_and_no_others(model):
@@ -67,6 +69,7 @@ GOOD = 'permissions = "read-only"\nmax_cost = 1\n[tools]\nshell_deny = ["rm"]\ns
         GOOD.replace("= 1", '= "1"'),
         GOOD.replace("[tools]", "[tool]"),
         GOOD.replace("[tools]", ""),
+        GOOD.replace("[tools]", '[models.b]\nmodel = "b"'),
         GOOD.replace('["rm"]', '"rm"'),
         GOOD.replace("sandbox", "sand_box"),
         GOOD.replace("max_cost", "[sampling]\nmax_cost"),
@@ -81,8 +84,8 @@ async def test_a_fault_in_the_settings_keeps_the_last_good_ones_or_else_the_narr
     now = runtime.settings
     await runtime.close()
     assert now.problems
-    assert (now.permissions, now.limits.max_cost, now.is_restricted) == ("read-only", int(was_good), not was_good)
-    assert not was_good or (now.tools.shell_deny, now.tools.sandbox) == (("rm",), True)
+    assert (now.permissions, now.is_restricted) == ("read-only", not was_good)
+    assert not was_good or (now.tools.shell_deny, now.tools.sandbox, now.limits.max_cost) == (("rm",), True, 1)
 
 
 @pytest.mark.parametrize(("flags", "sent"), [((), 0.25), (("--temperature", "1"), 1)])
@@ -124,7 +127,7 @@ async def test_a_file_that_went_with_the_message_or_was_read_in_pages_can_be_ove
     async with await AgentSession.open(permissions="allow-all") as session:
         await result_of(session, "See short.md")
         assert (Path("short.md").read_text(), Path("long.md").read_text()[:4]) == ("new", "line")
-        rest = int(model.results()[0].rpartition("=")[2].rstrip(")]"))
+        rest = int(model.results()[0].rpartition("=")[2].rstrip(")]")) - 1
         model.will(calling(("read_file", {"path": "long.md", "start_line": rest})), calling(write("long.md", "new")))
         await result_of(session, "Go on")
     assert Path("long.md").read_text() == "new"

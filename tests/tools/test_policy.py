@@ -147,7 +147,7 @@ def test_plain_reads_go_ahead(command):
         *("cat ~/c.txt", "cat ~root/x", "ls ..", "ls .*", "cat links/*/b.txt", "cat $HOME/c.txt", "cat $(echo x)"),
         *("cd .. && ls", "cd; ls", "cd links && cat plain", "cat 2>/dev/null .env", "cat $'\\x2eenv'", "echo $TOKEN"),
         *("grep -r KEY", "grep -r KEY .", "grep -rA 3 notes.txt", "grep -f.env notes.txt", "grep --file=../x a"),
-        *("rg x", "git show HEAD:.env", "echo ../*", "cat <<E\n$TOKEN\nE", "cat <<< $TOKEN", "env", "ls '"),
+        *("rg x", "rg -. x", "git show HEAD:.env", "echo ../*", "cat <<E\n$TOKEN\nE", "cat <<< $TOKEN", "env", "ls '"),
         *("sort -ro x notes.txt", "sort --out=x", "uniq notes.txt x", "sed -i 1p notes.txt", "sed -n '1w x' a"),
         *("find . -fprint x", "rg --pre x y src", "git diff --output=x", "git branch new", "date 0101", "./ls"),
         *("git -c core.pager=x log", "PATH=. ls", "PATH=.; ls", "export PATH=.; ls", "env LD_PRELOAD=x ls"),
@@ -197,9 +197,18 @@ def test_git_asks_if_the_repository_or_a_submodule_names_a_program(setting, fold
     assert not list(Path().rglob("ran"))
 
 
+def test_ripgrep_reaches_a_hidden_secret_only_through_an_ignore_file():
+    Path("src/.npmrc").touch()
+    Path(".gitignore").write_text("!.env.example\n")
+    assert verdict("rg x src") == "allow"
+    Path(".ignore").write_text("!.*rc\n")
+    assert verdict("rg x src") == "ask"
+
+
 def test_git_asks_if_a_hook_would_run():
     commit("notes.txt")
-    git("config", "core.hooksPath", "src")
+    for setting in ("core.hooksPath", "core.editor", "credential.helper"):
+        git("config", setting, "src")
     assert verdict("git status") == "allow"
     Path("src/post-index-change").touch()
     assert verdict("git status") == "ask"
@@ -209,6 +218,7 @@ def test_git_shows_no_secret_that_it_tracks_or_once_tracked():
     shows_history = ["git show", "git log -p", "git log -SKEY", "git diff HEAD~1", "git log --patch-with-stat"]
     shows_changes = ["git diff", "git diff --staged", "git diff HEAD src", "git status -vv"]
     shows_names = ["git status -sb", "git log --oneline --stat -5", "git ls-files", "git blame notes.txt"]
+    shows_names += ["git diff --stat HEAD", "git show --stat", "git show HEAD:notes.txt", "git log -p -- notes.txt"]
     commit("notes.txt")
     assert set(map(verdict, shows_history + shows_changes + shows_names)) == {"allow"}
     assert verdict("git diff --no-index src keys") == "ask"
@@ -220,7 +230,7 @@ def test_git_shows_no_secret_that_it_tracks_or_once_tracked():
     assert [set(map(verdict, each)) for each in (shows_history, shows_changes)] == [{"ask"}, {"allow"}]
 
 
-@pytest.mark.parametrize("command", ["grep -ri key= .", "rg key", "grep -r key"])
+@pytest.mark.parametrize("command", ["grep -ri key= .", "rg --hidden key", "grep -r key"])
 def test_a_search_of_the_home_folder_asks_for_its_dotfiles(command):
     assert verdict(command, folder=Path.home()) == "allow"
     (Path.home() / ".bashrc").touch()
@@ -307,6 +317,7 @@ def test_allowing_every_command_brings_no_prompts_back(command):
         ),
         *("git reset --hard", "git -C src clean -fd", "git push --force", "git push origin +main", "git restore ."),
         *("git checkout notes.txt", "git checkout HEAD src", "cd src && git checkout a.py", "git checkout '*.py'"),
+        *("ls | xargs git checkout", "git checkout `ls`", "git submodule foreach git reset --hard", "patch -R"),
         *("git checkout-index -af", "git read-tree -u --reset HEAD", "git merge --abort", "git diff | git apply -R"),
         *("git checkout -- .", "git branch -D x", "git stash drop", "dd of=x", "mkfs.ext4 x", "chmod -R 0 ."),
     ],
@@ -327,6 +338,7 @@ def test_destructive_commands_ask_whatever_was_allowed(command):
         "git clean -n",
         "git checkout -b fix",
         "git checkout main",
+        "cd src && git checkout main",
     ],
 )
 def test_their_mild_relatives_do_not(command):

@@ -136,6 +136,7 @@ def test_wrapped_rows_join_to_the_text_again():
 
 
 AS_WRITTEN = [
+    *("2*π*r", "n!*2*3", "src/*/a/*/b", "Sum: $$a\n- 3x$$", "\\begin{align}\n- 3x\n\\end{align}"),
     *("2*3*4 = 24", "x**2 + y**2", "a*(b+c)*d", "m[0]*-1*k", "call __init__ or __main__", "n\\,k", "\\\\server\\share"),
     *("$a_1 * b_2 *c*$", "\\(x_1\\;y_1\\)", "$$\\{a\\}$$", "$$\ny\n=\n- 3x\n+ 7\n$$", "\\[\n* 2\n> 1\n\\]"),
 ]
@@ -155,6 +156,7 @@ def test_formulas_and_operators_keep_every_character_wherever_they_stand(seed):
     ("text", "shown"),
     [
         ("**B**old, *it* and **2*3**", "Bold, it and 2*3"),
+        ("*Compute 2*3 first*", "Compute 2*3 first"),
         ("这是**重点**内容", "这是重点内容"),
         ("**$5** or **$6**, $7 and *more* than US$ 8", "$5 or $6, $7 and more than US$ 8"),
         ("\\*not\\* a\\_b", "*not* a_b"),
@@ -169,3 +171,8 @@ def test_deep_nesting_hides_nothing(marker):
     lines = ["  " * depth + f"- w{depth}" if marker == "- " else marker * depth + f"w{depth}" for depth in range(120)]
     shown = "".join(rows("\n".join(lines) + "\n\nThe end", 400))
     assert all(word in shown for word in (*(f"w{depth}" for depth in range(120)), "The end"))
+
+
+@pytest.mark.parametrize("line", ["Run echo $$", "$$"])
+def test_stray_dollars_leave_the_next_code_block_alone(line):
+    assert rows(f"{line}\n```\na\n\nb\n```\n**End**")[-1] == "End"

@@ -16,7 +16,14 @@ from tuffy_tui.agent.seeing import without, without_the_refused
 from tuffy_tui.context.prompts import answer_now
 from tuffy_tui.context.sight import images_of
 from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
-from tuffy_tui.core.errors import ImageRefusedError, LimitReachedError, StaleReasoningError, TransientError, TuffyError
+from tuffy_tui.core.errors import (
+    ImageRefusedError,
+    LimitReachedError,
+    StaleReasoningError,
+    TransientError,
+    TuffyError,
+    UsageError,
+)
 from tuffy_tui.core.events import Emit, Event, Notice, Progress
 from tuffy_tui.core.loops import LoopDetector
 from tuffy_tui.core.messages import Message, Request, Usage
@@ -127,6 +134,9 @@ class Asking:
         return Usage(tokens, last.usage.input_tokens if is_continued else 0, estimated=True)
 
     def _keep_within_cap(self) -> None:
+        provider = self._provider
+        if self._exchange.runtime.settings.is_restricted and provider.host and provider.cost(Usage(1, 0, 1)) != 0:
+            raise UsageError("Paid models are off, since config.toml may have lost its cap.", "Mend it, then /reload.")
         cap = self._limits.max_cost
         if cap is None or (cost := self.recorder.cost) == 0:
             return

@@ -40,8 +40,10 @@ def _texts_known(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def _is_made_of(text: str, pages: set[str]) -> bool:
-    while text.strip():
-        if not (page := max(filter(text.startswith, pages), key=len, default="")):
+    """The pages may overlap."""
+    known = 0
+    for start, end in sorted((at, at + len(page)) for page in pages if (at := text.find(page)) >= 0):
+        if text[known:start].strip():
             return False
-        text = text.removeprefix(page).lstrip("\n")
-    return True
+        known = max(known, end)
+    return not text[known:].strip()

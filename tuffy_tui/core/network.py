@@ -14,7 +14,9 @@ def client_options(url: str, *, is_here: bool) -> dict[str, Any]:
     """
     parts = urlsplit(url)
     verify = _authorities() if parts.scheme == "https" or not is_here else False
-    is_direct = is_here or proxy_bypass(parts.netloc.rpartition("@")[2])
+    exempt = {each.strip().rpartition("://")[2].strip("[]/").lower() for each in getproxies().get("no", "").split(",")}
+    host = parts.netloc.rpartition("@")[2]
+    is_direct = is_here or exempt & {"*", parts.hostname, host} or proxy_bypass(host)
     return {"trust_env": False, "verify": verify, "proxy": None if is_direct else _proxy_for(parts.scheme)}
 
 

@@ -173,9 +173,16 @@ def _unreadable(problem: UsageError) -> Settings:
 
 
 def _restricted(settings: Settings) -> Settings:
-    models = {name: replace(each, limits=each.limits._replace(max_cost=0)) for name, each in settings.models.items()}
-    limits = settings.limits._replace(max_cost=0)
-    return replace(settings, permissions="read-only", limits=limits, models=models, is_restricted=True)
+    return replace(settings, permissions="read-only", is_restricted=True)
+
+
+def _may_be_a_restriction(key: str, section: str, *, is_known: bool) -> bool:
+    """Of a line that is left out. A faulty preset is left out whole, so its own cap is no loss."""
+    from difflib import get_close_matches
+
+    if is_known:
+        return key in _RESTRICTIONS and not section.startswith("models.")
+    return section == "tools" or bool(get_close_matches(key.lower(), _RESTRICTIONS, cutoff=0.8))
 
 
 def _misnamed(path: Path) -> tuple[UsageError, ...]:
@@ -278,9 +285,8 @@ class _Reader:
         good = {}
         for key, value in table.items():
             rule = rules.get(key)
-            if not (rule and rule.accepts(value)) and not section.startswith("models."):  # Those are left out whole.
-                is_a_restriction = key in _RESTRICTIONS if rule else bool(suggestion(key, _RESTRICTIONS))
-                self._has_lost_a_rule |= is_a_restriction or (section == "tools" and not rule)
+            if not (rule and rule.accepts(value)):
+                self._has_lost_a_rule |= _may_be_a_restriction(key, section, is_known=bool(rule))
             if rule is None:
                 remedy = suggestion(key, list(rules)) or f"The settings here are {', '.join(rules)}."
                 self._report(section, key, f"{key} is not a setting{f' of [{section}]' if section else ''}.", remedy)

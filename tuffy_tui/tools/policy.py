@@ -161,7 +161,7 @@ class _Line:
 
         script, settings, mode = parse(self._source), self._settings, self._places.mode
         commands = [*script.commands, *script.suspects]
-        folder = None if any(each.name in ("cd", "pushd") for each in commands) else self._places.folder
+        folders = self._possible_folders(commands)
         for entry in settings.shell_deny:
             if any(denies(entry, command) for command in commands):
                 return Decision("deny", f'The user has forbidden commands that match "{entry}".')
@@ -170,7 +170,7 @@ class _Line:
             if not only_reads or script.writes or script.is_opaque or script.is_unclear:
                 return _READ_ONLY
         elif settings.confirm_destructive and (
-            destroyers := [each for each in commands if is_destructive(each, folder)]
+            destroyers := [each for each in commands if is_destructive(each, folders)]
         ):
             return Decision("ask", f"This {one_line(destroyers[0].name, 40)} command can destroy work for good.")
         for entry in settings.shell_deny:
@@ -179,6 +179,20 @@ class _Line:
         if mode == "allow-all" or (mode != "read-only" and "*" in settings.shell_allow):
             return _ALLOW
         return Decision("ask", _UNCLEAR) if script.is_opaque else self._combine(list(self._parts(script)))
+
+    def _possible_folders(self, commands: list["Command"]) -> list[Path]:
+        """Empty if they cannot be told."""
+        from tuffy_tui.tools.shell.operands import UnclearError, folders_after
+
+        folders = [self._places.folder]
+        for command in (each for each in commands if each.name in ("cd", "pushd")):
+            try:
+                folders = list({*folders, *(path for folder in folders for path in folders_after(command, folder))})
+            except UnclearError:
+                return []
+            if len(folders) > _MOST_FOLDERS:
+                return []
+        return folders
 
     def _combine(self, decisions: list[Decision]) -> Decision:
         asks = [decision for decision in decisions if decision.verdict == "ask"]

@@ -3,7 +3,9 @@
 import asyncio
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
+from tuffy_tui.agent.changes import versions_of
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.named_files import FileFinder
 from tuffy_tui.agent.harness.opening import files_to_show
@@ -12,6 +14,7 @@ from tuffy_tui.agent.harness.wording import asks_only_for_a_fix
 from tuffy_tui.context import prompts
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.core.text import decode_file
 from tuffy_tui.tools.files.definitions import stub_of
 
 _RETRIES_THAT_REWRITE = (2, 3, 5)
@@ -32,10 +35,13 @@ class FreshAttempts:
             return None
         if retry in _RETRIES_THAT_REWRITE and check and asks_only_for_a_fix(request):
             suspects = await asyncio.to_thread(self._suspects, request, check, output)
-            stubs = [(stub, file) for file in files if (stub := stub_of(file.text, suspects))]
+            stubs = [
+                (stub, file) for file in files if not _is_a_test(file.name) and (stub := stub_of(file.text, suspects))
+            ]
             if stubs:
                 stub, file = min(stubs, key=lambda each: suspects.index(each[0].name))
-                self._before_rewrites.setdefault(file.name, await asyncio.to_thread(self._finder.read, file.name) or "")
+                before = await asyncio.to_thread(self._finder.read, file.name)
+                self._before_rewrites.setdefault(file.name, before or "")
                 note = prompts.file_note(file._replace(text=stub.source))
                 return Prompt(
                     prompts.rewrite_request(request, stub.name), (note,), "fresh", f"```python\n{stub.head}\n"
@@ -46,14 +52,23 @@ class FreshAttempts:
         )
 
     def restoring_calls(self) -> list[ToolCall]:
-        """They put back the code that was rewritten, for when no rewrite has passed. It blocks."""
-        before, self._before_rewrites = self._before_rewrites, {}
-        now = {name: self._finder.read(name) for name in before}
-        return [
-            edit_call(name, source, before[name]) for name, source in now.items() if source and source != before[name]
-        ]
+        """They put back the code from before the rewrites, unless the user has edited it meanwhile. It blocks."""
+        calls, folder, entries = [], self._exchange.runtime.launch.folder, self._exchange.journal.entries
+        while self._before_rewrites:
+            name, before = self._before_rewrites.popitem()
+            with suppress(OSError):
+                path = (folder / name).resolve()
+                now, *earlier = (decode_file(each or b"") for each in versions_of(path, path.read_bytes(), entries))
+                calls += [edit_call(name, now, before)] if now and now != before and before in earlier else []
+        return calls
 
     def _suspects(self, request: str, check: str, output: str) -> list[str]:
         """Words that may name the faulty function, the likeliest first. A check that timed out has named nothing."""
         sources = (self._finder.read(name) or "" for name in self._finder.named_in(check))
-        return list(dict.fromkeys(re.findall(r"\w+", "\n".join([output, request, *sources]))))
+        words = dict.fromkeys(re.findall(r"\w+", "\n".join([output, request, *sources])))
+        return [word for word in words if not _is_a_test(word)]
+
+
+def _is_a_test(name: str) -> bool:
+    """Written anew, one would pass and prove nothing."""
+    return bool(re.search(r"(?i)(?:^|[/_.])(?:tests?|conftest|check)(?:$|[/.])|(?:^|/)test", name))

@@ -52,17 +52,17 @@ def _rules_above(root: Path, workspace: Path) -> _Rules:
 
 
 def _rules_in(folder: Path, inherited: _Rules) -> _Rules:
-    lines = _lines_of(folder / ".gitignore")
+    lines = lines_of(folder / ".gitignore")
     if os.path.lexists(git := folder / ".git"):
         # In a worktree or a submodule, `.git` is a file that says where the real one is.
-        git = folder / "".join(_lines_of(git) or [".git"]).removeprefix("gitdir: ")
-        git /= "".join(_lines_of(git / "commondir"))
-        inherited, lines = (), _lines_of(git / "info" / "exclude") + lines
+        git = folder / "".join(lines_of(git) or [".git"]).removeprefix("gitdir: ")
+        git /= "".join(lines_of(git / "commondir"))
+        inherited, lines = (), lines_of(git / "info" / "exclude") + lines
     usable = [pattern for pattern in map(_exact, lines) if pattern]
     return (*inherited, (folder, GitIgnoreSpec.from_lines(usable))) if usable else inherited
 
 
-def _lines_of(path: Path) -> list[str]:
+def lines_of(path: Path) -> list[str]:
     with suppress(OSError, ValueError):
         if path.is_file() and not path.is_symlink():
             return decode_file(path.read_bytes()).splitlines()

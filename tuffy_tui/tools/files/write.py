@@ -74,7 +74,7 @@ def _check_as_it_was(place: Place, before: bytes | None) -> None:
 def write_atomically(path: Path, data: bytes) -> None:
     """This blocks. The mode, owner, links and attributes stay.
 
-    Where a new file could not have them all, the old one is written in place, once a copy has shown that there is room.
+    Where a new file could not have them all, the old one is written in place.
     """
     target = Path(os.path.realpath(path))
     status = target.stat() if target.exists() else None
@@ -95,14 +95,25 @@ def write_atomically(path: Path, data: bytes) -> None:
             temporary.chmod(stat.S_IMODE(status.st_mode))
         stop_if_cancelled()
         if status and _identity(temporary) != _identity(target):
-            with target.open("r+b") as file:
-                file.write(data)
-                file.truncate()
-                os.fsync(file.fileno())
+            _write_in_place(target, data, status.st_size)
         else:
             temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def _write_in_place(path: Path, data: bytes, size: int) -> None:
+    """The file grows first, so that a full disk stops the write before any old byte is gone."""
+    try:
+        with path.open("ab") as file:
+            file.write(data[size:])
+    except OSError:
+        os.truncate(path, size)
+        raise
+    with path.open("r+b") as file:
+        file.write(data)
+        file.truncate()
+        os.fsync(file.fileno())
 
 
 def _identity(path: Path) -> object:

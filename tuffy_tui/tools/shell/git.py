@@ -11,11 +11,13 @@ GIT_ERRORS = (OSError, ValueError, subprocess.SubprocessError)
 _SECONDS = 1
 _SUBMODULE_MODE = "160000"
 _DEEPEST_SUBMODULE = 3
-# What init, clone and everyday work put in a repository's own configuration. None of it names a program.
+# What init, clone and everyday work put in a repository's own configuration. Reading runs none of it.
 _PLAIN_SETTING = re.compile(
     r"core\.(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf|eol"
-    r"|sparsecheckout\w*|hookspath|worktree)|(branch|user|pull|push|init|lfs|rerere|gui)\..*|gc\.auto|commit\.gpgsign"
-    r"|remote\..*\.(url|pushurl|fetch|tagopt|gh-resolved)|submodule\.(.*\.)?(url|active)"
+    r"|sparsecheckout\w*|hookspath|worktree|editor|sshcommand|untrackedcache|longpaths|quotepath)"
+    r"|(branch|user|pull|push|fetch|init|lfs|rerere|gui|gc|commit|tag|rebase|alias|advice|color|index|status)\..*"
+    r"|(http|credential|maintenance|includeif)\..*|include\.path|merge\.(ff|conflictstyle)|diff\.(algorithm|renames)"
+    r"|remote\..*\.(url|pushurl|fetch|push|prune|tagopt|gh-resolved)|submodule\.(.*\.)?(url|active)"
     r"|extensions\.(objectformat|worktreeconfig|refstorage)"
 )
 

@@ -6,10 +6,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from functools import partial
 from itertools import islice, pairwise
 from pathlib import Path
 
 from tuffy_tui.core.secret_files import is_secret
+from tuffy_tui.tools.files.walking import lines_of
 from tuffy_tui.tools.shell import git
 from tuffy_tui.tools.shell.programs import Command, has_option, is_read_only
 from tuffy_tui.tools.shell.words import Word
@@ -23,8 +25,11 @@ _RIPGREP_FLAGS = "acFHIilnoPqsvwx"
 _GREP_FLAGS = _RIPGREP_FLAGS + "Ehr"
 _GIT_OPTION_WITHOUT_TEXT = re.compile(
     r"--|-n?\d*|-[sb]+|--(short|branch|porcelain|oneline|graph|all|decorate|reverse|count|no-merges|(short|num)?stat"
-    r"|name-(only|status)|no-color|follow|max-count|since|until|author|grep|date|format|pretty)(=.*)?"
+    r"|name-(only|status)|no-color|follow|cached|staged|first-parent|merges|abbrev-commit|left-right|skip|"
+    r"max-count|since|until|author|grep|date|format|pretty)(=.*)?"
 )
+_GIT_SUMMARY = re.compile(r"-s|--((short|num)?stat|name-(only|status))(=.*)?")
+_IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 
 
 class UnclearError(Exception):
@@ -74,8 +79,11 @@ def reached_by(command: Command, folder: Path) -> Iterator[Path]:
         with suppress(OSError):
             yield from (path for root in roots for path in root.iterdir())
     elif name == "rg" or (name in _SEARCHERS and has_option(arguments, "-r -d --recursive --directories")):
+        sees_hidden = name != "rg" or has_option(
+            arguments, "-u -. -g -t --hidden --unrestricted --glob --iglob --type --ignore-file"
+        )
         for root in roots if _names_where_to_search(command) else [*roots, folder]:
-            yield from _guardable_under(root)
+            yield from _guardable_under(root, sees_hidden=sees_hidden)
     elif name == "git" and only_reads:
         yield from _shown_by_git([each for each in arguments if each != "--no-pager"], folder, list(roots))
 
@@ -87,23 +95,37 @@ def _shown_by_git(arguments: list[str], folder: Path, roots: list[Path]) -> Iter
     shows_text = not all(map(_GIT_OPTION_WITHOUT_TEXT.fullmatch, options))
     if not (subcommand in ("diff", "show") or (subcommand in ("status", "log", "rev-list") and shows_text)):
         return
+    operands = [each for each in rest if not each.startswith("-")]
+    is_a_summary = not shows_text and any(map(_GIT_SUMMARY.fullmatch, options))
+    if is_a_summary or (
+        subcommand == "show" and operands and all(re.match(r"[\w~^/.-]+:\w", each) for each in operands)
+    ):
+        return
     if subcommand == "diff":  # It also compares folders that git does not track.
         yield from (path for root in roots if not _is_pathspec(root, folder, rest) for path in _guardable_under(root))
     if not git.is_in_repository(folder):
         return
-    revisions = [each for each in rest if each not in (*options, "HEAD") and not os.path.lexists(folder / each)]
+    revisions = [each for each in operands if each != "HEAD" and not os.path.lexists(folder / each)]
     is_about_changes = subcommand in ("diff", "status") and not revisions and not has_option(rest, "-C --find-copies")
     try:
         files = git.changed_files(folder) if is_about_changes else git.files_ever_tracked(folder)
     except git.GIT_ERRORS as error:
         raise UnclearError from error
+    paths = rest[rest.index("--") + 1 :] if "--" in rest else []
+    if (
+        paths
+        and not re.search(r"[*?\[:]", "".join(paths))
+        and not has_option(rest, "-C -L --follow --full-diff --find-copies")
+    ):
+        wanted = [Path(os.path.realpath(folder / each)) for each in paths]
+        files = {file for file in files if any(map(file.is_relative_to, wanted))}
     if len(files) > _MOST_FILES_SEARCHED:
         raise UnclearError
     yield from sorted(files)
 
 
 def _is_pathspec(root: Path, folder: Path, arguments: list[str]) -> bool:
-    is_inside = all(Path(os.path.normpath(folder / each)).is_relative_to(folder) for each in (root, *arguments))
+    is_inside = all(Path(os.path.normpath(folder / each)).is_relative_to(folder) for each in (str(root), *arguments))
     return is_inside and git.is_in_repository(folder) and not has_option(arguments, "--no-index")
 
 
@@ -126,13 +148,19 @@ def _names_where_to_search(command: Command) -> bool:
     return sum(not word.startswith("-") and bool(takes_no_value.fullmatch(before)) for before, word in pairs) > 1
 
 
-def _guardable_under(root: Path) -> Iterator[Path]:
+def _guardable_under(root: Path, *, sees_hidden: bool = True) -> Iterator[Path]:
     """Its folders, and those files that may need approval where their folder does not.
 
-    Hidden files count for ripgrep too, since a line in an ignore file brings them back.
+    Without `sees_hidden`, a hidden one counts only if a line in an ignore file may bring it back.
     """
-    count = 0
+    count, brought_back = (
+        0,
+        ["*"] if sees_hidden else [each for up in root.resolve().parents for each in _negations(up)],
+    )
     for parent, folders, files in os.walk(root):
+        brought_back += [] if sees_hidden else _negations(Path(parent))
+        for names in (folders, files):
+            names[:] = [each for each in names if each[0] != "." or any(map(partial(fnmatchcase, each), brought_back))]
         count += len(files) + 1
         if count > _MOST_FILES_SEARCHED:
             raise UnclearError
@@ -142,6 +170,13 @@ def _guardable_under(root: Path) -> Iterator[Path]:
         if ".git" in folders:
             folders.remove(".git")
             yield Path(parent, ".git")
+
+
+def _negations(folder: Path) -> list[str]:
+    """The last parts of the patterns that start with `!` in its ignore files."""
+    lines = (line.strip() for name in _IGNORE_FILES for line in lines_of(Path(os.path.realpath(folder / name))))
+    names = (line[1:].rstrip("/").rpartition("/")[2] for line in lines if line.startswith("!"))
+    return ["*" if re.search(r"[{\\]", name) else name for name in names]
 
 
 def folders_after(command: Command, folder: Path) -> list[Path]:

@@ -50,6 +50,7 @@ _GIT_LOSSES = {
 }
 _GIT_WIPES = re.compile(
     r"filter-(branch|repo)|stash (drop|clear)|reflog (expire|delete)|checkout (.* )?(--|\.)( |$)|push (.* )?[+:]"
+    r"|submodule foreach .*\b(reset|clean|checkout|restore)\b"
 )
 _DESTROYERS = re.compile(r"dd|mkfs.*|mke2fs|mkswap|wipefs|shred|[cs]?fdisk|parted|truncate|shutdown|reboot|poweroff")
 _WITH_SUBCOMMANDS = {"git", "npm", "pnpm", "yarn", "cargo", "go", "pip", "pip3", "uv", "poetry", "dotnet", "brew"}
@@ -143,8 +144,8 @@ def is_read_only(command: Command) -> bool:
     return name in _READERS and not has_option(arguments, _READERS[name])
 
 
-def is_destructive(command: Command, folder: Path | None) -> bool:
-    """`folder` is where it runs, if that is known."""
+def is_destructive(command: Command, folders: Sequence[Path]) -> bool:
+    """`folders` are where it may run, if that is known."""
     name, arguments = command.name, command.arguments
     match name:
         case "rm":
@@ -157,12 +158,14 @@ def is_destructive(command: Command, folder: Path | None) -> bool:
             return "rm" in arguments
         case "rsync":
             return any(argument.startswith(("--del", "--remove-source")) for argument in arguments)
+        case "patch":
+            return has_option(arguments, "-R --reverse")
         case "crontab":
             return has_option(arguments, "-r")
         case "git" if rest := _split_git(arguments)[1]:
             if rest[0] == "clean":
                 return rest[1:2] not in (["-n"], ["-nd"], ["-ndx"], ["--dry-run"])
-            if rest[0] == "checkout" and _may_check_out_files(rest[1:], None if "-C" in arguments else folder):
+            if rest[0] == "checkout" and _may_check_out_files(command, rest[1:], () if "-C" in arguments else folders):
                 return True
             if rest[0] == "restore":
                 return "--staged" not in rest or has_option(rest, "-W --worktree")
@@ -170,13 +173,14 @@ def is_destructive(command: Command, folder: Path | None) -> bool:
     return bool(_DESTROYERS.fullmatch(name))
 
 
-def _may_check_out_files(arguments: list[str], folder: Path | None) -> bool:
-    """A lone word is a branch, unless a file may have that name."""
-    operands = [each for each in arguments if not each.startswith("-")]
-    if not operands or has_option(arguments, "-b -B -t --orphan --track"):
+def _may_check_out_files(command: Command, arguments: list[str], folders: Sequence[Path]) -> bool:
+    """A lone word is a branch, unless a file may have that name. With none, xargs may be adding some."""
+    operands = [each for each in arguments if each == "-" or not each.startswith("-")]
+    if has_option(arguments, "-b -B -t --orphan --track --detach"):
         return False
-    is_a_pattern = bool(re.search(r"[*?\[:$]", operands[0]))
-    return len(operands) > 1 or is_a_pattern or not folder or os.path.lexists(folder / operands[0])
+    if len(operands) != 1 or not folders or not all(word.is_known for word in command.words):
+        return True
+    return bool(re.search(r"^~|[*?\[:]", operands[0])) or any(os.path.lexists(each / operands[0]) for each in folders)
 
 
 def grantable_prefix(command: Command) -> str:

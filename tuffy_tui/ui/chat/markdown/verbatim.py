@@ -7,6 +7,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 
 MOST_NESTING = 100
+_OPENER = re.compile(r"(?:^|[:=] ?)(\$\$|\\\[|\\begin\{[\w*]+\})")
 _CLOSERS = {"$$": "$$", "\\[": "\\]"}
 _INLINE = re.compile(
     r"\$\$.{1,2000}?\$\$|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]"
@@ -16,7 +17,8 @@ _INLINE = re.compile(
     r"|\\[\\,;:{}%&\"'/=@^?]",  # Nobody needs to escape these, so the backslash is meant.
     re.DOTALL,
 )
-_OPERATOR = re.compile(r"(?<=[\w)\]])\*{1,2}(?=[-.]?\d|[\w(\[])", re.ASCII)
+# In Chinese and Japanese, emphasis has letters on both sides too.
+_OPERATOR = re.compile(r"(?<=[\wΑ-ω)\]!%/])\*{1,2}(?=-?[\wΑ-ω(\[/]|\.\w)", re.ASCII)
 
 
 def keep_verbatim(dialect: MarkdownIt) -> None:
@@ -31,15 +33,17 @@ def _too_deep(state: StateBlock, start: int, _end: int, is_silent: bool) -> bool
 
 
 def _formula(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
-    """One of several lines. It ends with its closer, or before a blank line."""
-    first = _line(state, start)
-    opener = next((each for each in _CLOSERS if first.startswith(each) or first.endswith(each)), None)
-    if opener is None or _CLOSERS[opener] in first.replace(opener, "", 1) or state.is_code_block(start):
+    """One of several lines. It ends with its closer, or before a blank line or a fence."""
+    if not (opener := _OPENER.search(first := _line(state, start))) or state.is_code_block(start):
         return False
-    last = start + 1
-    while not is_silent and last < end and not state.isEmpty(last) and state.sCount[last] >= state.blkIndent:
+    closer, last = _CLOSERS.get(opener[1]) or opener[1].replace("begin", "end", 1), start + 1
+    if closer in first[opener.end() :] or closer in first[: opener.start()]:
+        return False
+    while not is_silent and last < end and state.sCount[last] >= state.blkIndent:
+        if not (line := _line(state, last)) or line.startswith(("```", "~~~")):
+            break
         last += 1
-        if _CLOSERS[opener] in _line(state, last - 1):
+        if closer in line:
             break
     return is_silent or _push(state, start, last)
 
@@ -59,8 +63,10 @@ def _inline(state: StateInline, is_silent: bool) -> bool:
     found = _INLINE.match(state.src, state.pos, state.posMax)
     if not found and (found := _OPERATOR.match(state.src, state.pos, state.posMax)):
         length = len(found[0])
-        stars = sum(each.marker == ord("*") and each.length == length for each in state.delimiters)
-        found = None if stars // length % 2 else found  # Then it closes emphasis, as in **B**old.
+        stars = [each for each in state.delimiters if each.marker == ord("*") and (each.open or each.close)]
+        is_open = sum(each.length == length for each in stars) // length % 2
+        is_between_digits = (state.src[state.pos - 1] + state.src[found.end()]).isdigit()
+        found = None if is_open and not is_between_digits else found  # Then it closes emphasis, as in **B**old.
     if not found:
         return False
     if not is_silent:
