@@ -1,16 +1,19 @@
 """What the default settings must never leak, lose or widen."""
 
 import os
+import sys
 from pathlib import Path
 
 import pytest
 
+from tests.support import mcp_server
 from tests.support.agents import calling, edit, read, shell, write
-from tests.support.sessions import result_of
+from tests.support.sessions import events_of, only, result_of, saved
 from tests.support.terminal import tuffy
 from tests.support.workspaces import put
-from tuffy_tui import AgentSession
+from tuffy_tui import AgentSession, Notice
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.core.entries import Setup
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.files.write import write_atomically
@@ -153,3 +156,26 @@ def test_a_write_keeps_extended_attributes():
 def test_an_unknown_flag_is_named_and_not_its_value():
     status, _, error = tuffy("--colour", "x", "-p", "hi")
     assert (status, error.splitlines()[-1]) == (2, "tuffy: error: unrecognized arguments: --colour")
+
+
+async def test_a_server_gets_its_own_variables_and_its_instructions_reach_the_model(model):
+    arguments = [mcp_server.__file__, "${MODE}"]
+    servers = {
+        "s": {"command": sys.executable, "args": arguments, "env": {"MODE": "plain"}},
+        "far": {"command": "./mcp-remote", "args": ["Key:${AUTH_HEADER}"], "env": {"AUTH_HEADER": "sesame"}},
+    }
+    put(".agents/mcp.json", {"mcpServers": servers})
+    async with await AgentSession.open(trust=True) as session:
+        await result_of(session, "Hi")
+        assert session._runtime.workspace.mcp_servers["far"].args == ("Key:${AUTH_HEADER}",)
+    assert "Ask whoami first." in only(Setup, saved())[-1].system
+
+
+async def test_an_emptied_store_is_reported_and_a_new_one_is_not(model):
+    async def notices():
+        async with await AgentSession.open() as session:
+            return " ".join(each.text for each in only(Notice, await events_of(session, "Hi")))
+
+    assert "empty" not in await notices()
+    Paths.for_user().store.write_bytes(b"")
+    assert "was empty" in await notices()

@@ -308,3 +308,15 @@ async def test_recall_attaches_neither_a_withdrawn_reply_nor_a_tools_output(mode
         await session.compact()
         await result_of(session, "What is our staging port?")
     assert [recalled.passages for recalled in only(Recalled, saved())] == [("Assistant: The staging port is 2222.",)]
+
+
+async def test_only_the_end_of_a_huge_chat_is_summarised_and_that_is_said(model):
+    async with await AgentSession.open() as session:
+        await result_of(session, "Hi")
+        history = [each for number in range(1500) for each in (Prompt(f"Q{number}. {WORDS * 30}"), Reply("Yes."))]
+        await session._journal.add(*history, emit=lambda _: None)
+        events = await events_of(session, "Hello")
+    sent = json.dumps(model.requests)
+    assert (events[-1].outcome, "Q1480." in sent, "Q700." in sent) == ("completed", True, False)
+    assert len(sent) < 250_000
+    assert any("leaves out its first" in notice.text for notice in only(Notice, events))

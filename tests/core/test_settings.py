@@ -1,7 +1,8 @@
 import pytest
 
+from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.settings import load_settings
-from tuffy_tui.core.text import decode_file, printable
+from tuffy_tui.core.text import printable
 
 GOOD = """# Café notes
 default_model = "work"

@@ -12,6 +12,7 @@ from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of, saved
 from tuffy_tui import AgentSession, Notice, TextDelta, ToolCalled, TuffyError
+from tuffy_tui.agent.thinking import set_thinking
 from tuffy_tui.core import settings
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.dialects import chat
@@ -257,3 +258,24 @@ async def test_a_new_protocol_needs_only_its_module_and_its_name(monkeypatch, co
         service.will(Answer("Hello from Acme."))
         async with await AgentSession.open("new") as session:
             assert (await result_of(session, "Hello")).text == "Hello from Acme."
+
+
+async def test_reasoning_is_turned_off_in_the_way_that_the_model_takes_or_refused(serve):
+    between, never = serve("anthropic", reasoning_effort="none"), serve("anthropic", alias="never")
+    between.models[0].off, never.models[0].off = "between_tools", ""
+    async with chatting("anthropic") as session:
+        await result_of(session, "Hi")
+        await session.switch_model("never")
+        with pytest.raises(TuffyError, match="always reasons"):
+            await set_thinking(session._journal, session._runtime.slot.provider, "off", lambda _: None)
+    assert between.requests[0]["thinking"] == {"type": "between_tools"}
+
+
+async def test_lm_studios_window_is_learned_once_the_model_has_loaded(serve):
+    service = serve("lmstudio")
+    service.models[0].is_loaded, service.advertised = False, 4096
+    async with chatting() as session:
+        provider, service.models[0].is_loaded = session._runtime.slot.provider, True
+        assert provider.window != service.advertised
+        await result_of(session, "Hi")
+        assert provider.window == service.advertised

@@ -72,7 +72,10 @@ def serve_http():
 
 
 def serve_plainly(*habits):
-    """It pages its tools one at a time. `stubborn` outlives its input and SIGTERM, and `slow` waits for a file."""
+    """It pages its tools one at a time. `stubborn` outlives its input and SIGTERM, and `slow` waits for a file.
+
+    `fragile` dies at the newer handshake, as version 1.6 of the SDK does.
+    """
     if "stubborn" in habits:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if "slow" in habits:
@@ -86,9 +89,12 @@ def serve_plainly(*habits):
     for line in sys.stdin:
         request = json.loads(line)
         method, params, result = request["method"], request.get("params") or {}, None
+        if method == "server/discover" and "fragile" in habits:
+            sys.exit("ValidationError")
         if method == "initialize":
             about = {"name": "plain", "version": "1"}
             result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": about}
+            result["instructions"] = "Ask whoami first."
         elif method == "tools/list":
             at = int(params.get("cursor", 0))
             result = {"tools": [{"name": names[at], "inputSchema": {"type": "object"}}]}

@@ -9,34 +9,8 @@ from tests.support.spoiling import allocating_under
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, OwnCommand
-from tuffy_tui.tools.attaching.decoding import text_of
 from tuffy_tui.tools.attaching.index import PathIndex
 from tuffy_tui.tools.attaching.ranking import ranked
-
-WESTERN = "Le café coûte 3 €, größer als früher.\nÇa va, señor?\n"
-RUSSIAN = "Сегодня утром мы обсудили план работы на следующую неделю и решили перенести встречу.\n"
-JAPANESE = "今日の会議は午後三時から始まります。資料は事前に読んでおいてください。\n"
-CHINESE = "今天的会议将在下午三点开始，请大家提前阅读材料，并准备好自己的问题。\n"
-KOREAN = "오늘 회의는 오후 세 시에 시작합니다. 자료를 미리 읽고 질문을 준비해 주세요.\n"
-
-
-@pytest.mark.parametrize(
-    ("text", "encoding"),
-    [
-        *((WESTERN, each) for each in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")),
-        *((RUSSIAN, each) for each in ("utf-8", "cp1251", "koi8-r", "utf-16-le")),
-        *((JAPANESE, each) for each in ("utf-8", "utf-16", "shift-jis", "euc-jp")),
-        (CHINESE, "gbk"),
-        (KOREAN, "euc-kr"),
-    ],
-)
-def test_text_is_read_in_any_usual_encoding(text, encoding):
-    assert text_of((text * 3).replace("\n", "\r\n").encode(encoding)) == text * 3
-
-
-def test_a_stray_zero_byte_does_not_make_a_text_binary():
-    assert text_of(f"{WESTERN}\0{WESTERN}".encode()) == f"{WESTERN}␀{WESTERN}"
-    assert text_of(b"a\0\0") is None
 
 
 async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
@@ -50,7 +24,7 @@ async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
 @pytest.mark.parametrize(
     ("name", "make", "cause"),
     [
-        ("a.bin", lambda path: path.write_bytes(bytes(range(1, 256)) * 9), "is a binary file"),
+        ("a.bin", lambda path: path.write_bytes(bytes(range(256)) * 9), "is a binary file"),
         ("a.log", lambda path: path.write_text("x" * (files.LARGEST_TEXT + 1)), "more than the 2 MB"),
         ("a.txt", Path.touch, "is empty"),
         ("a", Path.mkdir, "is a folder"),

@@ -47,7 +47,6 @@ async def test_an_overwrite_asks_to_read_first_and_keeps_the_form():
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("utf-32"),
         lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-        lambda text: b"\xff" + text.encode(),
     ],
 )
 async def test_an_edit_leaves_the_rest_byte_for_byte(encode):
@@ -75,7 +74,6 @@ async def test_an_edit_keeps_the_mode_and_the_link():
         ("quite unlike", "", "Read the file"),
         ("", "more", "old is empty"),
         ("zzz", "zzz", "the same"),
-        ("zzz", "北", "cp1252, which has no '北'"),
         ("zzz", "z" * 200, "max_file_size"),
     ],
 )

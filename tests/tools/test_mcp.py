@@ -12,15 +12,18 @@ from pathlib import Path
 import psutil
 import pytest
 from jsonschema import Draft202012Validator
+from mcp import types
 
 from tests.support import mcp_server
 from tests.support.jobs import Bench
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.messages import Image
+from tuffy_tui.core.messages import Image, ToolCall
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access, ToolError
 from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.mcp.offers import offer, tool_name
+from tuffy_tui.tools.mcp.results import output_of
+from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import McpServer
 
 KEY = {"Authorization": "Bearer sesame"}
@@ -193,8 +196,8 @@ async def test_errors_long_results_denials_and_changed_lists(servers):
         await servers.call("s__refuse")
     with pytest.raises(ToolError, match="denied"):
         await servers.call("s__die", Bench(allows=lambda access: False))
-    text = (await servers.call("s__long", Bench(room=500))).text
-    assert len(text) == 500 and text.endswith("has 100,000 characters. Ask for less.]")
+    text = (await Toolbox(servers.tools).run(ToolCall("1", "s__long", "{}"), Bench(room=500).job)).text
+    assert len(text) <= 500 and "read_file" in text
     await servers.call("s__grow")
     await until(lambda: "s__sprout" in servers.named)
 
@@ -279,3 +282,54 @@ def test_schemas_become_plain_objects():
     bomb = {str(n): {"properties": {key: {"$ref": f"#/$defs/{n + 1}"} for key in "abcdefghij"}} for n in range(30)}
     assert len(str(simple({"$ref": "#/$defs/0", "$defs": bomb}))) < 50_000
     assert len(offer("t", "word " * 9999, {}, False).description) <= 1024
+
+
+async def test_a_server_that_dies_at_the_newer_handshake_is_started_the_older_way(servers):
+    await servers.start(script("s", "plain", "fragile"))
+    assert servers.seen == [["starting"], ["ready"]]
+
+
+def test_odd_parameter_names_are_offered_as_plain_ones_and_sent_as_they_were():
+    day = {"type": "string", "format": "date", "pattern": r"^\d{4}"}
+    names = ["$filter", "_filter", "page[size]", "page(size)", "é", "", "x" * 70]
+    made = offer(
+        "t", "", {"properties": {name: {"properties": {"a b": day}} for name in names}, "required": names}, False
+    )
+    schema = json.loads(made.parameters)
+    assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema["required"])
+    assert made.with_own_names({name: {"a_b": 1} for name in schema["properties"]}) == {
+        name: {"a b": 1} for name in names
+    }
+    shown = {"type": "string", "format": "date", "description": r"(Must match ^\d{4})"}
+    assert schema["properties"]["_filter"]["properties"] == {"a_b": shown}
+
+
+def text_block(text):
+    return {"type": "text", "text": text}
+
+
+def embedded(**fields):
+    return {"type": "resource", "resource": {"uri": "file:///a", **fields}}
+
+
+@pytest.mark.parametrize(
+    ("content", "structured", "text", "images"),
+    [
+        ([text_block("Found 1")], {"ids": [7]}, 'Found 1\n{"ids": [7]}', 0),
+        ([text_block('{ "ids": [7] }')], {"ids": [7]}, '{ "ids": [7] }', 0),
+        ([text_block("1"), text_block("2")], {"result": [1, 2]}, "1\n2", 0),
+        (
+            [{"type": "resource_link", "name": "a", "uri": "file:///a", "description": "Log"}],
+            None,
+            "[a: file:///a, Log]",
+            0,
+        ),
+        ([embedded(text="Hi"), embedded(blob="SGk=")], None, "[file:///a]\nHi\n[file:///a]\nHi", 0),
+        ([embedded(blob=mcp_server.PIXEL, mimeType="image/png")], None, "", 1),
+        ([embedded(blob="AAAA")], None, "[Left out: the binary file file:///a]", 0),
+        ([], None, "(no output)", 0),
+    ],
+)
+def test_no_part_of_a_result_is_dropped_or_doubled(content, structured, text, images):
+    output = output_of(types.CallToolResult.model_validate({"content": content, "structuredContent": structured}))
+    assert (output.text, len(output.images)) == (text, images)

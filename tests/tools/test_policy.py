@@ -345,6 +345,23 @@ def test_their_mild_relatives_do_not(command):
     assert verdict(command, "allow-all") == "allow"
 
 
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        *((each, "ask") for each in ("git wipe", "git co work.py", "git sh", "git -c alias.x='reset --hard' x")),
+        *((each, "ask") for each in ("git show HEAD:work.py > work.py", "git cat-file -p @:work.py | tee work.py")),
+        *((each, "ask") for each in ("rm work.py", "cp old/work.py .", "mv clean.py work.py", "git archive @ | tar x")),
+        *((each, "allow") for each in ("git co -b fix", "echo x >> work.py", "echo x > clean.py", "mv work.py b.py")),
+    ],
+)
+def test_discarding_uncommitted_work_asks_in_any_spelling(command, expected):
+    setup = """git init -q; echo a > work.py; echo a > clean.py; git add work.py clean.py
+    git -c user.name=a -c user.email=a@example.com commit -qm first; echo b > work.py
+    git config alias.wipe 'reset --hard'; git config alias.co checkout; git config alias.sh '!git wipe'"""
+    subprocess.run(["bash", "-ec", setup], check=True)
+    assert verdict(command, "allow-all") == expected
+
+
 def test_the_parser_is_imported_only_for_a_command():
     code = "import sys, tuffy_tui.tools.policy, tuffy_tui.tools.shell.run; print('tree_sitter' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], cwd=Path(__file__).parents[2]) == b"False\n"

@@ -7,7 +7,7 @@ from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.composer.burst import Burst
-from tuffy_tui.ui.keyboard import PasteFilter
+from tuffy_tui.ui.keyboard import PasteFilter, _Parser
 
 
 def through_burst(*packets, seconds_apart=1.0):
@@ -54,6 +54,10 @@ def test_escapes_inside_a_bracketed_paste_are_defused_at_any_chunking():
         paste_filter = PasteFilter()
         passed = "".join(paste_filter.filter(data[start : start + size]) for start in range(0, len(data), size))
         assert passed == "a\x1b[A\x1b[200~one two ␛[2J\x1b[201~\x1b\x1b[200~b\x1b[201~c"
+
+
+def test_alt_enter_is_known_when_it_is_spelled_escape_return():
+    assert [event.key for event in _Parser().feed("a\x1b\rb\r")] == ["a", "alt+enter", "b", "enter"]
 
 
 async def test_a_message_after_asking_for_a_new_chat_goes_there_alone(server):

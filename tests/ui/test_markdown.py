@@ -138,8 +138,35 @@ def test_wrapped_rows_join_to_the_text_again():
 AS_WRITTEN = [
     *("2*π*r", "n!*2*3", "src/*/a/*/b", "Sum: $$a\n- 3x$$", "\\begin{align}\n- 3x\n\\end{align}"),
     *("2*3*4 = 24", "x**2 + y**2", "a*(b+c)*d", "m[0]*-1*k", "call __init__ or __main__", "n\\,k", "\\\\server\\share"),
-    *("$a_1 * b_2 *c*$", "\\(x_1\\;y_1\\)", "$$\\{a\\}$$", "$$\ny\n=\n- 3x\n+ 7\n$$", "\\[\n* 2\n> 1\n\\]"),
+    *("$a_1 * \\odd{b} *c*$", "\\(x_1 & y_1\\)", "$$\n\\binom{n}{k}\n=\n- 3x\n+ 7\n$$", "$A=$B", "see \\[1\\]"),
 ]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        (r"$x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}$", ["x = (-b ± √(b² - 4ac))/(2a)"]),
+        (r"\(\sum_{i=1}^{n} a_{max} \le 5% \text{ of } \mathbb{R}\)", ["∑ᵢ₌₁ⁿ a_(max) ≤ 5% of ℝ"]),
+        (r"$$2\frac{1}{2}x + n\,k$$", ["2(1/2)x + n k"]),
+        ("$$\ny\n=\n- 3x\n+ 7\n$$", ["y", "=", "- 3x", "+ 7"]),
+        ("\\[\n* 2\n> 1\n\\]", ["* 2", "> 1"]),
+        (r"$\sqrt[3]{x}$, $\overline{AB}$ and $\frac{1}$", [r"$\sqrt[3]{x}$, $\overline{AB}$ and $\frac{1}$"]),
+    ],
+)
+def test_common_latex_is_drawn_and_the_rest_is_as_written(text, shown):
+    assert [" ".join(row.split()) for row in rows(text, 80)] == shown
+
+
+def test_cells_beyond_the_header_are_shown():
+    assert rows("| a | b |\n|---|---|\n| norm | `x || y` or |z| |\n", 80)[-1].split() == [
+        "norm",
+        "│",
+        "x",
+        "||",
+        "y",
+        "or",
+        "|z|",
+    ]
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -175,3 +175,13 @@ async def test_when_the_hub_refuses_the_next_is_offered_down_to_the_starter(hub)
         assert hub.fetched == []
         await user.press("enter")
         await user.sees("● SmolLM2-1.7B")
+
+
+async def test_a_message_after_a_failed_first_load_says_how_to_go_on(server, home):
+    (home / "junk.gguf").write_text("junk")
+    async with running(model=str(home / "junk.gguf"), wait=False) as user:
+        await user.sees("not a GGUF file")
+        await user.send("Hi")
+        await user.sees("Next: Hi", "No model is loaded. Pick one with /model")
+        await user.click("○ alpha")
+        await user.sees("Fine.")

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tuffy_tui.agent.changes import change_of
+from tuffy_tui.agent.checkpoints import Checkpoints
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.seen_files import has_seen
@@ -48,6 +49,8 @@ class Calls:
         self._is_asking = False
         self._counted: set[int] = set()
         self._is_automatic = False
+        self._checkpoints: Checkpoints | None = None
+        self._has_checkpoint = False
 
     def forget_repeats(self) -> None:
         self.repeats = 0
@@ -93,10 +96,13 @@ class Calls:
             await self._record(exchange, result)
 
     async def _record(self, exchange: Exchange, result: ToolResult) -> None:
-        call = self._waiting.pop(0)
+        checkpoints = self._checkpoints if self._has_checkpoint else None
+        changes = await asyncio.to_thread(checkpoints.compare) if checkpoints else None
+        call, self._has_checkpoint = self._waiting.pop(0), False
         self._output, self.seconds = None, self.seconds + result.seconds
         self._emit(ToolFinished(result.call_id, result.name, result.text, result.error, result.outcome, result.seconds))
-        await exchange.journal.add(AutoCall(call, result) if self._is_automatic else result, emit=self._emit)
+        recorded = AutoCall(call, result) if self._is_automatic else result
+        await exchange.journal.add(*([changes] if changes else []), recorded, emit=self._emit)
 
     def _noting_repeats(self, call: ToolCall, result: ToolResult) -> ToolResult:
         key = hash((call.name, str(sorted((call.parsed or {}).items())), result.text))
@@ -117,7 +123,10 @@ class Calls:
                 self._is_asking = False
             finally:
                 self._asking_seconds += time.monotonic() - started
-            self.commands += [access.target] * (access.kind in ("shell", "python"))
+            if access.kind in ("shell", "python"):
+                self.commands.append(access.target)
+                self._checkpoints = self._checkpoints or Checkpoints(folder, runtime.paths)
+                self._has_checkpoint = await asyncio.to_thread(self._checkpoints.take, access)
 
         def show(text: str) -> None:
             if self._output is not None:

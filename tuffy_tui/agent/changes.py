@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import os
+import stat
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -10,15 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
-from tuffy_tui.core.entries import AutoCall, Changed, Entry
+from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry
 from tuffy_tui.core.messages import ToolResult
 
 
-def change_of(path: Path, before: bytes | None, after: bytes | None) -> Changed:
+def change_of(
+    path: Path, before: bytes | None, after: bytes | None, mode: int = 0, new_folders: int | None = None
+) -> Changed:
+    """Without `new_folders`, the write has yet to happen."""
     packed = None if before is None else base64.b64encode(zlib.compress(before)).decode()
-    return Changed(
-        quote(os.fsencode(path), safe="/ "), packed, _digest(after), sum(not each.exists() for each in path.parents)
-    )
+    if new_folders is None:
+        new_folders = sum(not each.exists() for each in path.parents)
+    return Changed(quote(os.fsencode(path), safe="/ "), packed, _digest(after), new_folders, mode)
 
 
 def path_of(change: Changed) -> Path:
@@ -33,6 +37,10 @@ def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
     for body in (entry.body.result if isinstance(entry.body, AutoCall) else entry.body for entry in entries):
         if isinstance(body, Changed):
             (last := changes.setdefault(path_of(body), [])).append(body)
+        elif isinstance(body, Checkpoint):
+            last = []
+            for change in body.changes:
+                changes.setdefault(path_of(change), []).append(change)
         elif isinstance(body, ToolResult) and last:
             # After a stop, the write may have happened or not.
             del last[len(last) - (body.error not in ("", "interrupted")) :]
@@ -41,10 +49,11 @@ def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
 
 
 def versions_of(path: Path, data: bytes, entries: Iterable[Entry]) -> Iterator[bytes | None]:
-    """`data`, then what the file held before each change that led to it with no other in between."""
+    """`data`, then what the file held before each edit that led to it with no other change in between."""
     version: bytes | None = data
     yield version
-    for change in reversed(changes_in(entries).get(path, [])):
+    edits = changes_in(entry for entry in entries if not isinstance(entry.body, Checkpoint))
+    for change in reversed(edits.get(path, [])):
         if _digest(version) != change.after:
             return
         yield (version := _before(change))
@@ -65,18 +74,22 @@ class Restoration(NamedTuple):
     earlier: bytes | None
     is_partial: bool
     new_folders: int
+    current_mode: int
+    earlier_mode: int
 
     def as_change(self) -> Changed:
-        return change_of(self.path, self.current, self.earlier)
+        return change_of(self.path, self.current, self.earlier, self.current_mode)
 
     def carry_out(self) -> bool:
         """False if the file has changed since this was planned."""
         from tuffy_tui.tools.files.write import write_atomically
 
-        if _contents(self.path) != self.current:
+        # A link or a folder may have taken the place of a deleted file.
+        is_replaced = self.current is None and (os.path.lexists(self.path) or _is_behind_a_link(self.path))
+        if is_replaced or _contents(self.path) != self.current:
             return False
         if self.earlier is not None:
-            write_atomically(self.path, self.earlier)
+            write_atomically(self.path, self.earlier, self.earlier_mode)
             return True
         self.path.unlink()
         with suppress(OSError):  # It holds something else by now.
@@ -90,13 +103,15 @@ def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Pa
     possible, edited = [], []
     for path, changes in reversed(changes_in(entries).items()):  # So that a folder is emptied before it goes.
         current = earlier = _contents(path)
+        mode = 0
         for change in reversed(changes):
-            if earlier is not None and _digest(earlier) == change.after:
-                earlier = _before(change)
+            if _digest(earlier) == change.after:
+                earlier, mode = _before(change), change.mode or mode
             elif earlier != _before(change):  # If it is as it was before, that write never happened.
                 break
         if earlier != current:
-            possible.append(Restoration(path, current, earlier, earlier != _before(changes[0]), changes[0].new_folders))
+            is_partial, new_folders = earlier != _before(changes[0]), changes[0].new_folders
+            possible.append(Restoration(path, current, earlier, is_partial, new_folders, _mode(path), mode))
         elif current != _before(changes[0]):
             edited.append(path)
     return possible, edited
@@ -107,7 +122,7 @@ def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], lis
     possible, edited = [], []
     for change in reversed(reversals):
         if _digest(current := _contents(path := path_of(change))) == change.after:
-            possible.append(Restoration(path, current, _before(change), False, 0))
+            possible.append(Restoration(path, current, _before(change), False, change.new_folders, 0, change.mode))
         elif current != _before(change):
             edited.append(path)
     return possible, edited
@@ -121,8 +136,19 @@ def _before(change: Changed) -> bytes | None:
     return None if change.before is None else zlib.decompress(base64.b64decode(change.before))
 
 
+def _mode(path: Path) -> int:
+    try:
+        return stat.S_IMODE(path.stat().st_mode)
+    except OSError:
+        return 0
+
+
+def _is_behind_a_link(path: Path) -> bool:
+    return os.path.realpath(path) != str(path)
+
+
 def _contents(path: Path) -> bytes | None:
     try:
-        return path.read_bytes() if path.is_file() and not path.is_symlink() else None
+        return path.read_bytes() if path.is_file() and not _is_behind_a_link(path) else None
     except OSError:
         return None

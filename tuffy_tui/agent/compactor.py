@@ -8,11 +8,14 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recent_files import with_recent_files
 from tuffy_tui.agent.summarising import summariser_for
 from tuffy_tui.context.plan import Planner
-from tuffy_tui.context.summary import for_another_model, summarise
+from tuffy_tui.context.summary import for_another_model, summarise, too_old_to_read
 from tuffy_tui.core.entries import Charge, Compaction
 from tuffy_tui.core.errors import ServerOverflowError
 from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, Summarising
+from tuffy_tui.core.text import counted
 
+# Unless the window is larger. It bounds the wait and the cost for an imported chat, or one from a far larger model.
+_MOST_TOKENS_READ = 32_000
 _MOST_OVERFLOWS = 5  # A server that gives no figure has its window found by halving.
 
 
@@ -120,12 +123,17 @@ class Compactor:
             summariser = summariser_for(
                 writer, chat.budget.summary, self._emit, lambda text: self._emit(replace(shown, summary=text))
             )
+            unread = await too_old_to_read(past, cut, chat.count, max(chat.budget.window, _MOST_TOKENS_READ))
+            past = past.with_only(past.said[unread:])
             try:
-                summary = await summarise(for_another_model(past) if other else past, cut, focus, summariser)
+                summary = await summarise(for_another_model(past) if other else past, cut - unread, focus, summariser)
             except ServerOverflowError:
                 if (overflows := overflows + 1) > _MOST_OVERFLOWS:
                     raise
             else:
+                if unread:
+                    text = f"The chat is very long, so the summary leaves out its first {counted(unread, 'message')}."
+                    self._emit(Notice(text, "They stay in the transcript, and can still be recalled."))
                 return planner.leaving_at(cut, replace(planner.state, summary=summary))
 
     async def _record(

@@ -100,8 +100,9 @@ class Outfit:
         raise UsageError(f"The profile {name} is disabled." if found else f"There is no profile {name}.", remedy)
 
     def _instructions(self, provider: Provider) -> tuple[str, list[str]]:
-        can_read_skills = any(tool.spec.name == "read_skill" for tool in self.usable(provider))
-        return instructions_for(self._runtime.workspace, provider.window, has_skill_tool=can_read_skills)
+        runtime, names = self._runtime, {tool.spec.name for tool in self.usable(provider)}
+        of_servers = runtime.mcp.instructions_for(names)
+        return instructions_for(runtime.workspace, provider.window, of_servers, has_skill_tool="read_skill" in names)
 
 
 def matches(tool: Tool, patterns: Sequence[str]) -> bool:

@@ -24,7 +24,10 @@ async def set_thinking(journal: Journal, provider: Provider, setting: str, emit:
         has = f"the efforts {', '.join(abilities.efforts)}" if abilities.efforts else "no efforts, only on and off"
         emit(Notice(f"{provider.name} has {has}.", "/set reasoning_budget N limits how long it reasons."))
         setting = nearest_effort(setting, abilities.efforts) or "on"
-    await journal.add(Think(setting or ("off" if _is_thinking(journal, provider) else "on")), emit=emit)
+    setting = setting or ("off" if _is_thinking(journal, provider) else "on")
+    if setting == "off" and abilities.cannot_stop_reasoning:
+        raise UsageError(f"{provider.name} always reasons.", "/think low keeps that short.")
+    await journal.add(Think(setting), emit=emit)
 
 
 def reasoning_state(journal: Journal, provider: Provider) -> str:
@@ -36,6 +39,7 @@ def reasoning_state(journal: Journal, provider: Provider) -> str:
     request = with_defaults(chosen, provider.preset)
     think = abilities.reasons_by_default if request.think is None else request.think
     effort = setting if setting in EFFORTS else request.effort
+    think = True if abilities.cannot_stop_reasoning else think
     if think and effort:
         return (nearest_effort(effort, abilities.efforts) or "on") if provider.is_local else effort
     return {True: "on", False: "off", None: ""}[think]

@@ -9,25 +9,26 @@ from tuffy_tui.agent.changes import Restoration, plan_restoring, plan_reversing
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.context.history import in_force
 from tuffy_tui.context.tree import forks_of, open_end, tip_of
-from tuffy_tui.core.entries import (
-    Prompt,
-    Undone,
-)
+from tuffy_tui.core.entries import Changed, Checkpoint, Entry, Prompt, Undone
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import counted
+from tuffy_tui.core.text import counted, listed
 
 PARTLY = " (only as far back as your own edit)"
 
 
 class Undo(NamedTuple):
-    """`place` is where the turn starts in the branch. `edited` are files that have changed since, and stay."""
+    """`place` is where the turn starts in the branch. `edited` are files that have changed since, and stay.
+
+    `caveat` says what commands have changed that cannot be put back.
+    """
 
     place: int
     prompt: str
     restorations: Sequence[Restoration]
     edited: Sequence[str]
+    caveat: str
 
 
 async def plan_undo(journal: Journal, folder: str, entry: str = "") -> Undo:
@@ -39,14 +40,24 @@ async def plan_undo(journal: Journal, folder: str, entry: str = "") -> Undo:
             restorations, edited = await asyncio.to_thread(plan_restoring, entries[place:])
             later = () if entry else (each.body for each in entries[place + 1 :])
             typed = [body.text, *(each.text for each in later if isinstance(each, Prompt) and each.kind == "steer")]
-            return Undo(place, "\n\n".join(typed), restorations, [shown_path(path, folder) for path in edited])
+            names = [shown_path(path, folder) for path in edited]
+            return Undo(place, "\n\n".join(typed), restorations, names, _caveat(entries[place:]))
     raise UsageError("There is no turn to take back.")
+
+
+def _caveat(entries: Sequence[Entry]) -> str:
+    checkpoints = [entry.body for entry in entries if isinstance(entry.body, Checkpoint)]
+    names = list(dict.fromkeys(name for each in checkpoints for name in each.uncopied))
+    uncopied = f"A command also changed {listed(names)}, which cannot be put back." * bool(names)
+    too_large = "The folder is too large to copy whole, so commands may have changed more."
+    return " ".join(filter(None, (uncopied, too_large * any(each.is_partial for each in checkpoints))))
 
 
 async def carry_out(undo: Undo, journal: Journal, folder: str, emit: Emit, *, restores: bool, is_edit: bool) -> None:
     done, notices = await _restore(undo.restorations if restores else (), undo.edited, folder)
-    names = tuple(shown_path(each.path, folder) + PARTLY * each.is_partial for each in done)
-    reversals = tuple([await asyncio.to_thread(each.as_change) for each in done])
+    names = tuple(shown_path(each.path, folder) + PARTLY * each.is_partial for each, _ in done)
+    reversals = tuple(reversal for _, reversal in done)
+    notices += [Notice(undo.caveat, level="warning")] * bool(undo.caveat)
     state = in_force(journal.entries)
     await go_back(journal, undo.place, Undone(names, reversals, is_edit), emit)
     if in_force(journal.entries).through != state.through:
@@ -64,7 +75,7 @@ async def redo(journal: Journal, folder: str, emit: Emit) -> str:
     done, notices = await _restore(restorations, [shown_path(path, folder) for path in edited], folder)
     await go_to(journal, starts, emit)
     if done:
-        notices.insert(0, Notice(f"Changed again: {', '.join(shown_path(each.path, folder) for each in done)}."))
+        notices.insert(0, Notice(f"Changed again: {listed([shown_path(each.path, folder) for each, _ in done])}."))
     for notice in notices:
         emit(notice)
     return text
@@ -90,16 +101,20 @@ def _left_behind(journal: Journal) -> list[str]:
 
 async def _restore(
     restorations: Sequence[Restoration], edited: Sequence[str], folder: str
-) -> tuple[list[Restoration], list[Notice]]:
-    """Those that were carried out, and what the user should be told of the others."""
-    done, notices, edited = list[Restoration](), list[Notice](), list(edited)
+) -> tuple[list[tuple[Restoration, Changed]], list[Notice]]:
+    """Those that were carried out, each with its reversal, and what the user should be told of the others."""
+    done, notices, edited = list[tuple[Restoration, Changed]](), list[Notice](), list(edited)
     for restoration in restorations:
         name = shown_path(restoration.path, folder)
         try:
-            done.append(restoration) if await asyncio.to_thread(restoration.carry_out) else edited.append(name)
+            reversal = await asyncio.to_thread(restoration.as_change)
+            if await asyncio.to_thread(restoration.carry_out):
+                done.append((restoration, reversal))
+            else:
+                edited.append(name)
         except OSError as error:
             notices.append(Notice(f"{name} could not be restored: {error.strerror}.", level="error"))
     if edited:
-        text = f"{counted(len(edited), 'file')} changed after that turn, and so not restored: {', '.join(edited)}."
+        text = f"{counted(len(edited), 'file')} changed after that turn, and so not restored: {listed(edited)}."
         notices.append(Notice(text, level="warning"))
     return done, notices

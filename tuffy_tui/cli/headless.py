@@ -16,15 +16,14 @@ from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.core.attachments import Attachment, joined, split
+from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.pictures import as_attachment
-from tuffy_tui.core.text import decode_file
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
-from tuffy_tui.tools.attaching.decoding import text_of
 from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
 _EXIT_STATUSES = {
@@ -59,7 +58,7 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
         data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
         if len(data) > _LARGEST_INPUT:
             raise UsageError("The piped input is over 16 MB.", "Send a part of it.")
-        piped = (text_of(data) or decode_file(data)).strip("\n")
+        piped = decode_file(data).replace("\0", "␀").strip("\n")
         if "\0" in piped:
             raise UsageError("The piped input is not text.", "Convert it to text first.")
     # As an attachment, piped text is material. Tuffy takes no command or path from it, as it does from a request.

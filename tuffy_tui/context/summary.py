@@ -63,6 +63,20 @@ async def summarise(past: Conversation, leaving: int, focus: str, summariser: Su
     return past.summary
 
 
+async def too_old_to_read(past: Conversation, leaving: int, size: Count, most: int) -> int:
+    """How many of the first messages have to go unread, for the rest of the `leaving` ones to fit in `most` tokens."""
+
+    async def fits(count: int) -> bool:
+        return await size(past.with_only(past.said[leaving - count : leaving])) <= most
+
+    if await fits(leaving):
+        return 0
+    # What is read starts with a message of the user's, and so not between a call and its result.
+    starts = [place for place in range(leaving) if past.said[place].message.role == "user"]
+    kept = await largest(len(starts), lambda count: fits(leaving - starts[-count] if count else 0))
+    return starts[-max(kept, 1)] if starts else 0
+
+
 def for_another_model(chat: Conversation) -> Conversation:
     plain = chat.in_plain_words()
     said = (each._replace(message=Message(each.message.role, each.message.text)) for each in plain.said)

@@ -198,16 +198,29 @@ class Consent:
 
 @dataclass(frozen=True)
 class Changed:
-    """A file tool is about to write to `path`, which is percent-encoded, since a name need not be text.
+    """A write to `path`, which is percent-encoded, since a name need not be text. A file tool records it beforehand.
 
     `before` is the file's bytes, deflated and in base64, or `None` if it is new. `after` is the new bytes' SHA-256.
-    `new_folders` counts the folders above it that have to be made.
+    `new_folders` counts the folders above it that have to be made. `mode` is the file's, or 0 if that is not known.
     """
 
     path: str
     before: str | None
     after: str
     new_folders: int = 0
+    mode: int = 0
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """What a command did to the folder. It comes just before that command's result.
+
+    `uncopied` names what changed and cannot be put back. If it `is_partial`, the folder was too large to look through.
+    """
+
+    changes: tuple[Changed, ...] = ()
+    uncopied: tuple[str, ...] = ()
+    is_partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -283,7 +296,7 @@ class WorkReport:
 Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
 Refusal = Unsigned | Unseen
-Work = Changed | AutoCall | WorkReport
+Work = Changed | Checkpoint | AutoCall | WorkReport
 Body = Spoken | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
 
 

@@ -20,12 +20,16 @@ def client_options(url: str, *, is_here: bool) -> dict[str, Any]:
     return {"trust_env": False, "verify": verify, "proxy": None if is_direct else _proxy_for(parts.scheme)}
 
 
-def _proxy_for(scheme: str) -> str | None:
+def httpx_spelling(proxy: str) -> str:
     """Desktops write a SOCKS proxy as `socks://`, which httpx does not know."""
+    return proxy.replace("socks://", "socks5://", 1)
+
+
+def _proxy_for(scheme: str) -> str | None:
     proxies = getproxies()
     if not (proxy := proxies.get(scheme) or proxies.get("all")):
         return None
-    return proxy.replace("socks://", "socks5://", 1) if "://" in proxy else f"http://{proxy}"
+    return httpx_spelling(proxy) if "://" in proxy else f"http://{proxy}"
 
 
 def _authorities() -> ssl.SSLContext:

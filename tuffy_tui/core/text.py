@@ -1,17 +1,11 @@
 """Making outside text safe to store and show, and numbers easy to read."""
 
-import codecs
 import re
+from collections.abc import Sequence
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Control characters but for tab and newline, and the bidirectional overrides that reorder a terminal's row.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def encodable(text: str) -> str:
@@ -37,18 +31,6 @@ def printable(text: str) -> str:
 def one_line(text: str, limit: int = 200) -> str:
     line = printable(" ".join(text.lstrip()[: limit * 8].split()))
     return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"
-
-
-def decode_file(data: bytes) -> str:
-    """Read text as editors and shells save it: UTF-8 or UTF-16, with or without a mark, or Windows-1252."""
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8-sig")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        # A stray byte in UTF-8 must not turn every other accent into two wrong letters.
-        is_mostly_utf8 = not data.decode("utf-8", "ignore").isascii()
-        text = data.decode(encoding if is_mostly_utf8 or encoding != "utf-8-sig" else "cp1252", "replace")
-    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def why_not_plain(text: str) -> tuple[str, str] | None:
@@ -90,6 +72,10 @@ def dollars(amount: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def without_last_word(text: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from tuffy_tui.core.entries import WorkReport
-from tuffy_tui.core.text import one_line
+from tuffy_tui.core.text import listed, one_line
 from tuffy_tui.core.tool_table import BUILT_IN
 
 _SHOWN = {name: row.shown.split() for name, row in BUILT_IN.items()} | {"load_tools": ["load", "names"]}
@@ -19,8 +19,7 @@ def verb_and_subject(name: str, arguments: Mapping[str, object] | None) -> tuple
 
 
 def work_line(report: WorkReport) -> str:
-    names, more = report.changed[:_MOST_FILES_NAMED], len(report.changed) - _MOST_FILES_NAMED
-    changed = f"Changed {', '.join(names)}" + f" and {more} more" * (more > 0)
+    names, changed = report.changed, f"Changed {listed(report.changed, _MOST_FILES_NAMED)}"
     unchanged = "No edit was made" if report.ran_commands else "No file was changed"
     verdict = {True: "passed", False: "failed", None: "was not run"}[report.check_passed]
     check = f"{one_line(report.check, 80)} {verdict}" if report.check else "not checked" * bool(names)

@@ -9,7 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.text import decode_file, encodable
+from tuffy_tui.core.encoding import decode_file
+from tuffy_tui.core.text import encodable
 from tuffy_tui.models.names import family_of, is_model, is_projector, model_name
 from tuffy_tui.models.places import Place
 

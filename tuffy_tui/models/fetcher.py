@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tuffy_tui.core.errors import DownloadError, HubRefusedError
+from tuffy_tui.core.network import httpx_spelling
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.text import one_line, short_size
 from tuffy_tui.engine.wire import Job, Json, Server
@@ -132,4 +133,5 @@ def convert(job: Job) -> Json:
 if __name__ == "__main__":
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     os.environ["HF_HUB_DISABLE_PROGRESS_BARS"] = "1"
+    os.environ |= {name: httpx_spelling(value) for name, value in os.environ.items() if name.lower().endswith("_proxy")}
     Server().serve({each.__name__: each for each in (probe, list_files, download, download_source, convert)})

@@ -7,8 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.paths import abbreviated, expanded
-from tuffy_tui.core.text import decode_file, encodable
+from tuffy_tui.core.text import encodable
 
 _OLLAMA_SERVICE = "/usr/share/ollama/.ollama/models"
 

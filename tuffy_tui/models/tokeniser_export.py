@@ -7,8 +7,8 @@ from typing import Any
 
 import gguf
 
+from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import ModelFileError
-from tuffy_tui.core.text import decode_file
 from tuffy_tui.models.source_folder import FIND_A_GGUF, read_json
 
 _BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")

@@ -70,6 +70,7 @@ class Abilities(NamedTuple):
     reasons_by_default: bool | None = None
     efforts: tuple[str, ...] = ()
     is_prompted: bool = False
+    cannot_stop_reasoning: bool = False
 
 
 class Provider(Protocol):

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.core.bounds import LARGEST_TEMPLATE
+from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.speed_settings import SpeedSettings
-from tuffy_tui.core.text import decode_file
 from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.fit import Footprint, fit_to_load

@@ -29,6 +29,7 @@ _KINDS: dict[str, type] = {
     "think": entries.Think,
     "consent": entries.Consent,
     "changed": entries.Changed,
+    "checkpoint": entries.Checkpoint,
     "undone": entries.Undone,
     "cleared": entries.Cleared,
     "stepped": entries.Stepped,

@@ -77,7 +77,12 @@ def create_private(path: Path) -> None:
 
 def connect(path: Path) -> sqlite3.Connection:
     """For reading and writing, in the current format."""
-    create_private(path)
+    # Tells a file that a first launch is just making, or was killed making, from one that has been emptied.
+    being_made = beside(path, ".new")
+    if not path.exists():
+        create_private(being_made)
+        create_private(path)
+    was_emptied = not size_of(path) and not being_made.exists()
     if not os.access(path, os.W_OK):  # SQLite would make its other files read-only too, and they would stay so.
         raise PermissionError(0, "it is read-only")
     _look_first(path)
@@ -89,7 +94,8 @@ def connect(path: Path) -> sqlite3.Connection:
         db.execute("PRAGMA secure_delete = ON")
         db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
         if version < FORMAT_VERSION:
-            _migrate(db, path)
+            _migrate(db, path, was_emptied=was_emptied)
+            being_made.unlink(missing_ok=True)
     except BaseException:
         close_untouched(db, path)
         raise
@@ -205,13 +211,16 @@ def _use_write_ahead_log(db: sqlite3.Connection) -> None:
             return
 
 
-def _migrate(db: sqlite3.Connection, path: Path) -> None:
+def _migrate(db: sqlite3.Connection, path: Path, *, was_emptied: bool) -> None:
     with db:
         db.execute("BEGIN IMMEDIATE")
         if (version := format_of(db, path)) == FORMAT_VERSION:  # Another window was quicker.
             return
         backup = _back_up(path, version) if version else None
         upgrade(db, version)
+        if was_emptied:
+            text = f"{abbreviated(path)} was empty, so any chats that it held are gone. A new store has been started."
+            remarks.add(db, Notice(text, "If you have a backup, quit Tuffy and put it in that place.", "warning"))
         if backup:
             text = f"The session store was brought from format {version} to {FORMAT_VERSION}."
             remarks.add(db, Notice(text, f"A copy from before is {abbreviated(backup)}. Delete it when you like."))

@@ -155,24 +155,20 @@ class _Line:
         self._exact = f"command:{source}"
 
     def decide(self) -> Decision:
+        from tuffy_tui.tools.shell.losses import why_it_loses_work
         from tuffy_tui.tools.shell.parse import parse
-        from tuffy_tui.tools.shell.programs import is_destructive, is_read_only
         from tuffy_tui.tools.shell.rules import denies
 
         script, settings, mode = parse(self._source), self._settings, self._places.mode
         commands = [*script.commands, *script.suspects]
-        folders = self._possible_folders(commands)
         for entry in settings.shell_deny:
             if any(denies(entry, command) for command in commands):
                 return Decision("deny", f'The user has forbidden commands that match "{entry}".')
         if mode == "read-only":
-            only_reads = all(command.is_transparent or is_read_only(command) for command in script.commands)
-            if not only_reads or script.writes or script.is_opaque or script.is_unclear:
+            if not script.only_reads:
                 return _READ_ONLY
-        elif settings.confirm_destructive and (
-            destroyers := [each for each in commands if is_destructive(each, folders)]
-        ):
-            return Decision("ask", f"This {one_line(destroyers[0].name, 40)} command can destroy work for good.")
+        elif settings.confirm_destructive and (why := why_it_loses_work(script, self._possible_folders(commands))):
+            return Decision("ask", why)
         for entry in settings.shell_deny:
             if script.is_opaque or any(denies(entry, command, perhaps=True) for command in commands):
                 return Decision("ask", "This could turn out to be a command that you have forbidden.")

@@ -28,6 +28,7 @@ from textual.notifications import Notification, Notify
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
 
 _START, _END = "\x1b[200~", "\x1b[201~"
+_ALT_ENTER = "\x1b[13;3u"
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")
 
 
@@ -69,6 +70,7 @@ class _Parser(XTermParser):
 
     def feed(self, data: str) -> Iterable[Message]:
         refusals, passed = self._paste_filter.refusals, self._paste_filter.filter(data)
+        passed = passed.replace("\x1b\r", _ALT_ENTER)  # Textual would take that spelling for Enter.
         if self._paste_filter.refusals > refusals:
             yield Notify(Notification(PASTE_TOO_LARGE, severity="warning"))
             # The empty paste that is left would stand for a picture on the clipboard.

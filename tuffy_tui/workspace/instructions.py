@@ -1,5 +1,7 @@
 """What a workspace adds to the system prompt, within a share of the window."""
 
+from collections.abc import Sequence
+
 from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.workspace.types import Skill, Workspace
 
@@ -10,10 +12,14 @@ _MOST_INDEX_BYTES = 8000
 _INDEX_TITLE = "Skills. When one fits the task, first read it with read_skill:"
 
 
-def instructions_for(workspace: Workspace, window: int, *, has_skill_tool: bool) -> tuple[str, list[str]]:
+def instructions_for(
+    workspace: Workspace, window: int, of_servers: Sequence[tuple[str, str]] = (), *, has_skill_tool: bool
+) -> tuple[str, list[str]]:
     """The text, and sentences for the user about what had to be cut."""
     room = int(window * _BYTES_PER_TOKEN / 8)
-    parts, notes = _files(workspace.instructions, room)
+    # They come first, and so are the first to be cut.
+    from_servers = [(f"the MCP server {name}, about its tools", text) for name, text in of_servers]
+    parts, notes = _files((*from_servers, *workspace.instructions), room)
     if has_skill_tool and workspace.skills:
         skills = sorted(workspace.skills.values())
         lines = _index(skills, min(room // 2, _MOST_INDEX_BYTES))

@@ -89,6 +89,7 @@ def _summary(server: McpServer, env_file: str) -> str:
 def _resolved(server: McpServer, env_file: str, root: Path, home: Path) -> McpServer:
     known = {"workspaceFolder": root, "workspaceRoot": root, "workspaceFolderBasename": root.name, "userHome": home}
     known |= {"pathSeparator": os.sep, "/": os.sep}
+    variables = dict(os.environ)
 
     def value_of(found: re.Match[str]) -> str:
         if found[1] in known:
@@ -99,10 +100,10 @@ def _resolved(server: McpServer, env_file: str, root: Path, home: Path) -> McpSe
             name = re.sub(r"\W", "_", name.removeprefix("input:")).upper()
             remedy = f"Tuffy takes it from the variable {name}: set that before starting."
         if has_fallback:
-            return os.environ.get(name) or fallback
-        if name not in os.environ:
+            return variables.get(name) or fallback
+        if name not in variables:
             raise FileError(f"{found[0]} has no value.", remedy)
-        return os.environ[name]
+        return variables[name]
 
     def filled(text: str) -> str:
         return _PLACEHOLDER.sub(value_of, re.sub("^~(?=/|$)", "${userHome}", text))
@@ -112,13 +113,18 @@ def _resolved(server: McpServer, env_file: str, root: Path, home: Path) -> McpSe
 
     try:
         from_file = _variables_in(root / filled(env_file)) if env_file else {}
+        variables |= from_file
+        variables |= (env := from_file | all_filled(server.env))
+        if any("mcp-remote" in word for word in (server.command, *server.args)):
+            # It fills these in by itself, which keeps a key out of the list of processes.
+            variables |= {name: f"${{{name}}}" for name in env}
         url = filled(server.url)
         if server.url and not re.match(r"https?://\S+$", url, re.IGNORECASE):
             raise FileError("Its url is not an address.", "It must start with http:// or https://.")
         return server._replace(
             command=filled(server.command),
             args=tuple(map(filled, server.args)),
-            env=from_file | all_filled(server.env),
+            env=env,
             cwd=str(root / filled(server.cwd)) if server.cwd else "",
             url=url,
             headers=all_filled(server.headers),

@@ -85,7 +85,7 @@ def block_events(index, start, delta_type=None, key=None, pieces=(), *closing):
 
 
 def thinking_types(model):
-    return ("disabled", "enabled" if model.older else "adaptive") if model.reasons else ("disabled",)
+    return (*filter(None, [model.off]), "enabled" if model.older else "adaptive") if model.reasons else ("disabled",)
 
 
 class Anthropic(Service):
@@ -132,7 +132,9 @@ class Anthropic(Service):
         def support(names, supported):
             return {name: {"supported": supported} for name in names}
 
-        types = support(("adaptive", "between_tools", "enabled"), False) | support(thinking_types(model), True)
+        types = support(("adaptive", "between_tools", "disabled", "enabled"), False) | support(
+            thinking_types(model), True
+        )
         effort = "adaptive" in thinking_types(model)
         capabilities = {
             **support(("async_tools", "batch", "citations", "code_execution", "context_management"), False),
@@ -180,6 +182,7 @@ class Anthropic(Service):
         require(mode in thinking_types(model), f'"thinking.type.{mode}" is not supported for this model.')
         beta = "thinking-binding-controls-2026-08-01" in turn.headers.get("anthropic-beta", "")
         allowed = {"disabled": "", "enabled": "display budget_tokens", "adaptive": "display" + " block_binding" * beta}
+        allowed["between_tools"] = ""
         only(thinking, f"type {allowed[mode]}", f"thinking.{mode}.{EXTRA}")
         if mode == "enabled":
             require(thinking["budget_tokens"] >= 1024, "budget_tokens: Input should be greater than or equal to 1024")

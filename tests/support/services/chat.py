@@ -108,7 +108,7 @@ class Chat(Service):
             "type": "embedding" if model.embeds else "llm",
             "key": model.name,
             "max_context_length": TRAINED,
-            "loaded_instances": [{"id": model.name, "config": {"context_length": self.advertised}}],
+            "loaded_instances": [{"id": model.name, "config": {"context_length": self.advertised}}] * model.is_loaded,
             **({} if model.embeds else {"capabilities": abilities}),
         }
 

@@ -15,6 +15,8 @@ class Model:
     embeds: bool = False
     older: bool = False  # Anthropic and Gemini: thinks by budget only.
     max_output: int = 16384
+    off: str = "disabled"  # Anthropic: the type that turns thinking off, if any does.
+    is_loaded: bool = True  # LM Studio
 
 
 @dataclass

@@ -117,7 +117,9 @@ class FollowUp:
         turn = self._last_turn()
         if not self._wants_change or any(step.result.error == "denied" or step.result.diff for step in turn):
             return False
-        return not (any(step.call.name in COMMAND_TOOLS for step in turn) and (await self.work()).touched)
+        return not (
+            any(step.call.name in COMMAND_TOOLS for step in turn) and (await self.work()).has_changed_by_command
+        )
 
     async def _checked_work(self, *, even_unchanged: bool) -> Work:
         """Runs the check, unless it has run since the last change."""

@@ -1,13 +1,11 @@
 """What a task has really done, read from its entries and from the disk."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.agent.changes import changes_in, plan_restoring
-from tuffy_tui.agent.harness.project import project_files
-from tuffy_tui.core.entries import AutoCall, Changed, Entry, Reply, WorkReport
+from tuffy_tui.agent.changes import plan_restoring
+from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry, Reply, WorkReport
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.text import one_line
@@ -20,13 +18,12 @@ _MOST_CALLS_TOLD, _OUTPUT_TOLD = 8, 300
 
 
 class Step(NamedTuple):
-    """A call and its result. `place` and `time` are the result's."""
+    """A call and its result. `place` is the result's."""
 
     call: ToolCall
     result: ToolResult
     is_automatic: bool
     place: int
-    time: float
 
     @property
     def has_run(self) -> bool:
@@ -45,30 +42,37 @@ def steps_in(entries: Sequence[Entry]) -> Iterator[Step]:
             case Reply(calls=made):
                 calls = {call.id: call for call in made}
             case ToolResult() as result if result.call_id in calls:
-                yield Step(calls[result.call_id], result, False, place, entry.created)
+                yield Step(calls[result.call_id], result, False, place)
             case AutoCall(call, result):
-                yield Step(call, result, True, place, entry.created)
+                yield Step(call, result, True, place)
 
 
 class Work:
     """Making one blocks. `check_run` is the check's latest run, unless something has changed since.
 
-    `touched` has the files that were modified since the task began, if it ran a command other than the check.
+    What the check itself writes is no part of the work.
     """
 
     def __init__(self, entries: Sequence[Entry], folder: Path, check: str) -> None:
         self.steps = list(steps_in(entries))
-        commands = [step for step in self.steps if step.call.name in COMMAND_TOOLS and step.has_run]
-        others = [step for step in commands if not (check and step.runs(check))]
-        touched = self.touched = _modified_since(folder, entries[0].created) if others else {}
+        runs = [step for step in self.steps if check and step.runs(check)]
+        others = [step for step in self.steps if step.call.name in COMMAND_TOOLS and step.has_run and step not in runs]
+        before_runs = {step.place - 1 for step in runs}
+        own = {
+            place: entry
+            for place, entry in enumerate(entries)
+            if not (place in before_runs and isinstance(entry.body, Checkpoint))
+        }
+        checkpoints = [entry.body for entry in own.values() if isinstance(entry.body, Checkpoint)]
+        self.has_changed_by_command = any(each.changes or each.uncopied for each in checkpoints)
         # An edit that a later one has taken back is no change.
-        restorations, edited = plan_restoring(entries) if changes_in(entries) else ([], [])
-        paths = dict.fromkeys([*reversed([each.path for each in restorations]), *edited, *touched])
-        last_edit = max((place for place, entry in enumerate(entries) if isinstance(entry.body, Changed)), default=-1)
-        runs = [step for step in self.steps if check and step.runs(check) and step.place > last_edit]
-        self.check_run = runs[-1] if runs and runs[-1].time >= max(touched.values(), default=0) else None
+        restorations, edited = plan_restoring(list(own.values()))
+        names = [shown_path(path, str(folder)) for path in (*reversed([each.path for each in restorations]), *edited)]
+        names += [name for each in checkpoints for name in each.uncopied]
+        edits = (place for place, entry in own.items() if isinstance(entry.body, Changed | Checkpoint))
+        self.check_run = runs[-1] if runs and runs[-1].place > max(edits, default=-1) else None
         passed = not self.check_run.result.error if self.check_run and self.check_run.has_run else None
-        self.report = WorkReport(tuple(shown_path(path, str(folder)) for path in paths), check, passed, bool(others))
+        self.report = WorkReport(tuple(dict.fromkeys(names)), check, passed, bool(others))
 
     def evidence(self) -> str:
         """For a goal's judge."""
@@ -78,12 +82,3 @@ class Work:
             action = " ".join(verb_and_subject(step.call.name, step.call.parsed))
             lines.append(f"- {action} ({step.result.outcome or step.result.error or 'done'}) {output}".rstrip())
         return "\n".join([*(lines or ["No tool was used."]), work_line(self.report)])
-
-
-def _modified_since(folder: Path, start: float) -> dict[Path, float]:
-    modified = {}
-    for entry in project_files(folder):
-        with suppress(OSError):
-            if entry.is_file(follow_symlinks=False) and (time := entry.stat().st_mtime) >= start:
-                modified[Path(entry.path)] = time
-    return modified

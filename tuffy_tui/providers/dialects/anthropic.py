@@ -104,7 +104,9 @@ class AnthropicDialect(Dialect):
 
     def _thinking(self, request: Request, messages: Sequence[Json], cap: int) -> Json:
         think, ways = self.thinking(request), self.model.ways_to_think
-        always_thinks = "always" in ways and REASONING not in self.refused
+        always_thinks = bool({"always", "between_tools"} & ways) and REASONING not in self.refused
+        if think is False and "between_tools" in ways:
+            return {"type": "between_tools"}  # How these models spell off.
         if not (think or always_thinks):
             return {} if think is None else {"type": "disabled"}
         if "adaptive" not in self.refused and (not ways or "adaptive" in ways):
@@ -132,15 +134,15 @@ def _model(entry: Json) -> RemoteModel:
 
     ways = {way for way in ("adaptive", "enabled") if has("thinking", "types", way)}
     reasons = bool(ways) if at(entry, "capabilities", "thinking", "types") else has("thinking")
+    is_always_on = bool(ways) and has("thinking", "types", "disabled") is False
+    off = {"between_tools" if has("thinking", "types", "between_tools") else "always"}
     return RemoteModel(
         text_at(entry, "id"),
         count_at(entry, "max_input_tokens"),
         count_at(entry, "max_tokens"),
         images=has("image_input"),
         reasons=reasons,
-        ways_to_think=frozenset(
-            ways | ({"always"} if ways and has("thinking", "types", "disabled") is False else set())
-        ),
+        ways_to_think=frozenset(ways | off if is_always_on else ways),
     )
 
 

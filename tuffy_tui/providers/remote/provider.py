@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import AsyncGenerator
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import httpx
 
@@ -168,7 +168,19 @@ class RemoteProvider:
         finish, self._overflows_in_a_row = incoming.finish(self._estimator.count(request)), 0
         if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
             yield warning
+        if dialect.service is SERVICES["lmstudio"]:
+            await self._learn_loaded_window()
         yield finish
+
+    async def _learn_loaded_window(self) -> None:
+        """LM Studio picks a window when a request makes it load the model, and by default cuts what does not fit."""
+        assert self._link
+        with suppress(ProviderError):
+            listed = await self._dialect.models(self._link)
+            window = next((each.window for each in listed if each.name == self.preset.model), 0)
+            if window and window != self._dialect.model.window:
+                self._dialect.model = self._dialect.model._replace(window=window)
+                self.window = min(self.preset.context or window, window)
 
     def _connect(self, endpoint: Endpoint, dialect: Dialect) -> Link:
         return Link(endpoint, dialect.headers(*self._key), *self._key)
@@ -238,7 +250,7 @@ class RemoteProvider:
         is_a_guess = sees is None and not is_known_to_see(self.preset.model)
         self.abilities = Abilities(
             model.tools is not False, not why_not, model.reasons is not False, why_not, is_a_guess
-        )
+        )._replace(cannot_stop_reasoning="always" in model.ways_to_think)
 
     def _price_list(self) -> str:
         """Behind a gateway, only a name that is plainly the maker's own is priced as the maker's."""

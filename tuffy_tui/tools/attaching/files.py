@@ -7,12 +7,12 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import counted, encodable, one_line, short_size
 from tuffy_tui.tools.attaching.child import rows_from
-from tuffy_tui.tools.attaching.decoding import text_of
 from tuffy_tui.tools.attaching.spellings import readings
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare, starts_like_a_picture, too_large
@@ -102,14 +102,14 @@ def _read_text(path: Path, name: str) -> str | None:
             cause = f"{name} is {short_size(size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
             raise UsageError(cause, "Save the pages that you need as a file of their own.")
         return None
-    if (text := text_of(data[:LARGEST_TEXT])) is None:
+    if is_binary(data):
         is_a_document = path.suffix.lower() in _DOCUMENTS
         remedy = "Save it as text or PDF." if is_a_document else "Text, PDF and pictures can be attached."
         raise UsageError(f"{name} is a binary file.", remedy)
     if len(data) > LARGEST_TEXT:
         cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
         raise UsageError(cause, "Attach a part of it, with !head, !tail or !grep.")
-    if not text.strip():
+    if not (text := decode_file(data).replace("\0", "␀")).strip():
         raise UsageError(f"{name} is empty.", "If it is open in an editor, save it first.")
     return text
 

@@ -2,14 +2,14 @@
 
 import heapq
 import re
-from contextlib import suppress
 from itertools import islice, pairwise
 
+from tuffy_tui.core.encoding import is_binary
 from tuffy_tui.core.text import encodable
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.files.definitions import indentation
 from tuffy_tui.tools.files.diffs import shared_ends
-from tuffy_tui.tools.files.encoding import Encoding, is_binary
+from tuffy_tui.tools.files.encoding import EncodedText
 from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _ENDING = re.compile(r"\r\n?|\n")
@@ -18,34 +18,28 @@ _MOST_WORDS = 5000
 
 
 def rewritten(before: bytes | None, content: str) -> bytes:
-    """A model sees neither a file's encoding nor its line endings, so they stay if they can."""
+    """A model sees neither a file's encoding nor its line endings, so they stay."""
     content = encodable(content)
-    if before and not is_binary(before):
-        encoding = Encoding.of(before)
-        with suppress(UnicodeError):
-            if set(_ENDING.findall(encoding.decode(before))) == {"\r\n"}:
-                content = _ENDING.sub("\r\n", content)
-            return encoding.encode(content)
-    return content.encode()
+    if not before or is_binary(before):
+        return content.encode()
+    file = EncodedText(before)
+    if set(_ENDING.findall(file.text)) == {"\r\n"}:
+        content = _ENDING.sub("\r\n", content)
+    return file.with_span_replaced(0, len(file.text), content)
 
 
 def edited(before: bytes, old: str, new: str, room: int) -> bytes:
     """`old` is looked for in the text as `read_file` shows it. An error quotes at most `room` characters."""
-    encoding = Encoding.of(before)
-    try:
-        return encoding.encode(_replaced(encoding.decode(before), _as_shown(old), _as_shown(new), room))
-    except UnicodeDecodeError as error:
-        raise ToolError(f"The file is damaged {encoding.codec}, which an edit would harm further.") from error
-    except UnicodeEncodeError as error:
-        cause = f"The file is in {encoding.codec}, which has no {error.object[error.start]!r}."
-        raise ToolError(cause, "Do without that character.", kind="invalid_arguments") from error
+    file = EncodedText(before)
+    return file.with_span_replaced(*_replacement(file.text, _as_shown(old), _as_shown(new), room))
 
 
 def _as_shown(text: str) -> str:
     return encodable(text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _replaced(raw: str, old: str, new: str, room: int) -> str:
+def _replacement(raw: str, old: str, new: str, room: int) -> tuple[int, int, str]:
+    """The start and the end of what goes, and what takes its place."""
     if old == new:
         raise ToolError("old and new are the same.", "Put the changed text in new.", kind="invalid_arguments")
     if raw and not old:
@@ -58,7 +52,7 @@ def _replaced(raw: str, old: str, new: str, room: int) -> str:
     head, tail = shared_ends(old, new)
     start, end = _raw_offset(raw, at + head), _raw_offset(raw, at + len(old) - tail)
     ending = _ENDING.search(raw, start) or _ENDING.search(raw)
-    return raw[:start] + new[head : len(new) - tail].replace("\n", ending[0] if ending else "\n") + raw[end:]
+    return start, end, new[head : len(new) - tail].replace("\n", ending[0] if ending else "\n")
 
 
 def _despite_whitespace(text: str, old: str, new: str) -> tuple[str, str]:

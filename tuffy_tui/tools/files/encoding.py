@@ -1,41 +1,42 @@
-"""Telling text from other bytes, and decoding it so that it encodes back to the same bytes."""
+"""Changing a file's text so that every other byte stays as it is."""
 
-import codecs
-from typing import NamedTuple
+from tuffy_tui.core.encoding import encoding_of
+from tuffy_tui.tools.base import ToolError
 
-SNIFFED_BYTES = 8192
-# The mark of UTF-32 starts with that of UTF-16, and so comes first.
-_WIDE_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32-le",
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
+_MARK = "\ufeff"
 
 
-def is_binary(data: bytes) -> bool:
-    return data.startswith(b"%PDF-") or (b"\0" in data[:SNIFFED_BYTES] and not data.startswith(tuple(_WIDE_MARKS)))
+class EncodedText:
+    """`text` has the file's own line endings, and a surrogate for each stray byte."""
 
+    def __init__(self, data: bytes) -> None:
+        self._data, codec = data, encoding_of(data)
+        if codec in ("utf-16", "utf-32"):  # These would write the machine's byte order, and not the file's.
+            codec += "-le" if data.startswith(_MARK.encode(f"{codec}-le")) else "-be"
+        self._codec = codec
+        self._errors = "surrogatepass" if codec.endswith(("-le", "-be")) else "surrogateescape"
+        try:
+            whole = data.decode(codec, self._errors)
+        except UnicodeDecodeError as error:
+            raise self._damaged() from error
+        self.text = whole.removeprefix(_MARK)
+        self._mark = _MARK * (self.text != whole)
 
-class Encoding(NamedTuple):
-    """It is chosen as `decode_file` chooses, but line endings and stray bytes survive it."""
+    def with_span_replaced(self, start: int, end: int, new: str) -> bytes:
+        """The rest is copied and not encoded again, since some encodings have two spellings for a character."""
+        head, tail = self._mark + self.text[:start], self.text[end:]
+        head_size, tail_size = len(self._encode(head)), len(self._encode(tail))
+        data = self._data[:head_size] + self._encode(new) + self._data[len(self._data) - tail_size :]
+        if data.decode(self._codec, "replace") != self._encode(head + new + tail).decode(self._codec, "replace"):
+            raise self._damaged()
+        return data
 
-    codec: str = "utf-8"
-    mark: bytes = b""
+    def _encode(self, text: str) -> bytes:
+        try:
+            return text.encode(self._codec, self._errors)
+        except UnicodeEncodeError as error:
+            cause = f"The file is in {self._codec}, which has no {error.object[error.start]!r}."
+            raise ToolError(cause, "Do without that character.", kind="invalid_arguments") from error
 
-    @classmethod
-    def of(cls, data: bytes) -> "Encoding":
-        for mark, codec in (_WIDE_MARKS | {codecs.BOM_UTF8: "utf-8"}).items():
-            if data.startswith(mark):
-                return cls(codec, mark)
-        return cls("cp1252" if not data.isascii() and data.decode("utf-8", "ignore").isascii() else "utf-8")
-
-    def decode(self, data: bytes) -> str:
-        return data.removeprefix(self.mark).decode(self.codec, self._errors)
-
-    def encode(self, text: str) -> bytes:
-        return self.mark + text.encode(self.codec, self._errors)
-
-    @property
-    def _errors(self) -> str:
-        return "surrogatepass" if self.mark in _WIDE_MARKS else "surrogateescape"
+    def _damaged(self) -> ToolError:
+        return ToolError(f"The file is damaged {self._codec}, which an edit would harm further.")

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.encoding import decode_file
 
 # Each set of patterns with the folder that it is relative to, the strongest last.
-_Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 # Git matches a pattern with the entry alone, but pathspec also with its parents, so that `!src/` would take back all
 # that is in `src`. A last part that no real name can have pins each match to the entry.
 _FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
@@ -22,7 +22,7 @@ def walk(
     root: Path, workspace: Path, *, deep: bool = True, skips: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[os.DirEntry[str]]:
     """Shallow entries come first, in order of name. A link is an entry, and is never entered."""
-    waiting = deque([(root, _rules_above(root, workspace))])
+    waiting = deque([(root, rules_above(root, workspace))])
     while waiting:
         folder, inherited = waiting.popleft()
         try:
@@ -31,27 +31,27 @@ def walk(
             if folder == root:
                 raise
             continue
-        rules = _rules_in(folder, inherited)
+        rules = rules_in(folder, inherited)
         for entry in entries:
             path, is_folder = Path(entry.path), entry.is_dir(follow_symlinks=False)
-            if entry.name != ".git" and not skips(path) and not _is_ignored(path, is_folder, rules):
+            if entry.name != ".git" and not skips(path) and not is_ignored(path, is_folder, rules):
                 yield entry
                 if is_folder and deep:
                     waiting.append((path, rules))
 
 
-def _rules_above(root: Path, workspace: Path) -> _Rules:
+def rules_above(root: Path, workspace: Path) -> Rules:
     """They reach up to the repository's top, or else to the workspace's."""
     way = [root, *root.parents]
     top = next((folder for folder in way if os.path.lexists(folder / ".git")), workspace if workspace in way else root)
-    rules: _Rules = ()
+    rules: Rules = ()
     for folder in reversed(way[1 : way.index(top) + 1]):
-        rules = _rules_in(folder, rules)
+        rules = rules_in(folder, rules)
     # Whoever names an ignored folder wants to see into it.
-    return () if _is_ignored(root, True, rules) else rules
+    return () if is_ignored(root, True, rules) else rules
 
 
-def _rules_in(folder: Path, inherited: _Rules) -> _Rules:
+def rules_in(folder: Path, inherited: Rules) -> Rules:
     lines = lines_of(folder / ".gitignore")
     if os.path.lexists(git := folder / ".git"):
         # In a worktree or a submodule, `.git` is a file that says where the real one is.
@@ -84,7 +84,7 @@ def _exact(line: str) -> str | None:
     return pattern
 
 
-def _is_ignored(path: Path, is_folder: bool, rules: _Rules) -> bool:
+def is_ignored(path: Path, is_folder: bool, rules: Rules) -> bool:
     for base, patterns in reversed(rules):
         name = str(path)[len(str(base)) :].lstrip(os.sep) + (_FOLDER if is_folder else _FILE)
         if (verdict := patterns.check_file(name).include) is not None:

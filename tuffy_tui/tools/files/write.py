@@ -7,12 +7,11 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tuffy_tui.core.text import decode_file
+from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, changed, contents, explained, locate, missing, not_text
 from tuffy_tui.tools.files.diffs import tally, unified
 from tuffy_tui.tools.files.editing import edited, rewritten
-from tuffy_tui.tools.files.encoding import is_binary
 from tuffy_tui.tools.files.syntax import new_syntax_error
 from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
 
@@ -71,8 +70,8 @@ def _check_as_it_was(place: Place, before: bytes | None) -> None:
         raise changed(place)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """This blocks. The mode, owner, links and attributes stay.
+def write_atomically(path: Path, data: bytes, mode: int = 0) -> None:
+    """This blocks. The mode, owner, links and attributes stay. `mode` is for a file that does not exist.
 
     Where a new file could not have them all, the old one is written in place.
     """
@@ -84,15 +83,16 @@ def write_atomically(path: Path, data: bytes) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     temporary = target.with_name(f".tuffy-{os.urandom(4).hex()}")
     try:
-        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if status else 0o666)) as file:
+        first_mode = 0o600 if status or mode else 0o666
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, first_mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        if status:
-            if sys.platform != "win32":
-                with suppress(OSError):
-                    os.chown(temporary, status.st_uid, status.st_gid)
-            temporary.chmod(stat.S_IMODE(status.st_mode))
+        if status and sys.platform != "win32":
+            with suppress(OSError):
+                os.chown(temporary, status.st_uid, status.st_gid)
+        if status or mode:
+            temporary.chmod(stat.S_IMODE(status.st_mode) if status else mode)
         stop_if_cancelled()
         if status and _identity(temporary) != _identity(target):
             _write_in_place(target, data, status.st_size)

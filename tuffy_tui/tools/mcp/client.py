@@ -41,18 +41,23 @@ class Connection:
         self._news = asyncio.Event()
         self._is_lost = False
         self._status = 0
+        self._has_died = False
+        self.instructions = ""
 
     async def run(self) -> str:
         """Serve until cancelled, or return why the server failed."""
         transport = self._server.transport
-        reason = await self._attempt(transport)
+        reason = await self._attempt(transport, is_legacy=transport == "sse")
+        if self._has_died and self._client is None:
+            # Older servers crash at the request that starts the newer handshake.
+            return await self._attempt(transport, is_legacy=True)
         if transport == "http" and self._client is None and self._status in (400, 404, 405):
             # This is how a server that has only the older transport answers.
-            second = await self._attempt("sse")
+            second = await self._attempt("sse", is_legacy=True)
             return second if self._client else reason
         return reason
 
-    async def call(self, name: str, arguments: Arguments, room: int) -> Output:
+    async def call(self, name: str, arguments: Arguments) -> Output:
         assert self._client
         try:
             result = await self._client.call_tool(name, arguments)
@@ -61,9 +66,9 @@ class Connection:
             raise ToolError("The tool's server stopped during the call.", "Tell the user.", "unavailable") from None
         except Exception as error:  # noqa: BLE001 - a server can make the SDK raise nearly anything.
             raise ToolError(f"The tool's server answered with an error: {one_line(str(error), 1000)}") from None
-        return output_of(result, room)
+        return output_of(result)
 
-    async def _attempt(self, transport: str) -> str:
+    async def _attempt(self, transport: str, *, is_legacy: bool) -> str:
         self._is_lost = False
         client = Client(
             self._watched(self._open(transport)),
@@ -71,6 +76,7 @@ class Connection:
             client_info=types.Implementation(name="Tuffy", version=_VERSION),
             validate_tool_results=False,
             cache=None,
+            mode="legacy" if is_legacy else "auto",
         )
         try:
             async with asyncio.timeout(_SECONDS_TO_START) as patience, client:
@@ -112,7 +118,7 @@ class Connection:
             if not (cursor := page.next_cursor):
                 break
         offers = await asyncio.to_thread(lambda: [_offer(tools[name]) for name in sorted(tools)])
-        self._client = client
+        self._client, self.instructions = client, (client.instructions or "").strip()
         self._on_tools(offers)
 
     async def _hear(self, message: object) -> None:
@@ -172,6 +178,7 @@ class Connection:
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ChildDiedError):
+            self._has_died = True
             return str(error)
         if isinstance(error, TimeoutError):
             return f"It did not answer in {_SECONDS_TO_START} seconds. {self._log.last_line}".strip()

@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -53,6 +53,7 @@ class McpHub:
         self._on_change = on_change
         self._slots: dict[str, _Slot] = {}
         self._tools: tuple[Tool, ...] = ()
+        self._servers: dict[str, str] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._is_settled = asyncio.Event()
         self._is_settled.set()
@@ -66,6 +67,12 @@ class McpHub:
     @property
     def tools(self) -> tuple[Tool, ...]:
         return self._tools
+
+    def instructions_for(self, tool_names: Container[str]) -> list[tuple[str, str]]:
+        """What the servers of those tools say about using them, each with the server's name."""
+        servers = sorted({server for name, server in self._servers.items() if name in tool_names})
+        connections = ((name, self._slots[name].connection) for name in servers if name in self._slots)
+        return [(name, each.instructions) for name, each in connections if each and each.instructions]
 
     async def configure(self, servers: Mapping[str, McpServer]) -> None:
         """Returns at once. Servers whose entries are the same as before are left as they are."""
@@ -150,6 +157,7 @@ class McpHub:
             for offer in slot.offers:
                 spec = ToolSpec(tool_name(server, offer.name, tools), offer.description, offer.parameters)
                 tools[spec.name] = Tool(spec, partial(self._call, server, offer, spec.name))
+                self._servers[spec.name] = server
         self._tools = tuple(tools.values())
         if any(slot.state == "starting" for slot in self._slots.values()):
             self._is_settled.clear()
@@ -164,7 +172,7 @@ class McpHub:
             raise ToolError(f"The server {server} is not running.", "Do without it, or tell the user.", "unavailable")
         try:
             async with asyncio.timeout(seconds := job.settings.shell_timeout):
-                return await slot.connection.call(offer.name, arguments, job.room)
+                return await slot.connection.call(offer.name, offer.with_own_names(arguments))
         except TimeoutError:
             raise ToolError(f"{name} gave no answer in {seconds:g} seconds.", "Ask for less.", "timeout") from None
 

@@ -3,7 +3,7 @@
 import json
 import re
 import zlib
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
@@ -27,16 +27,23 @@ _BOUNDS = (
 
 
 class Offer(NamedTuple):
-    """`name` is the server's own for it."""
+    """`name` is the server's own for it. `renamed` has its own for each parameter that needed another."""
 
     name: str
     description: str
     parameters: str
     is_read_only: bool
+    renamed: Mapping[str, str]
+
+    def with_own_names(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self.renamed.get(key, key): self.with_own_names(each) for key, each in value.items()}
+        return list(map(self.with_own_names, value)) if isinstance(value, list) else value
 
 
 def offer(name: str, description: str, schema: Schema, is_read_only: bool) -> Offer:
-    return Offer(name, one_line(description or name, 1024), json.dumps(_Simplifier(schema).root()), is_read_only)
+    parameters = json.dumps((simplifier := _Simplifier(schema)).root())
+    return Offer(name, one_line(description or name, 1024), parameters, is_read_only, simplifier.renamed)
 
 
 def plain_name(text: str) -> str:
@@ -61,6 +68,8 @@ class _Simplifier:
     def __init__(self, document: Schema) -> None:
         self._document = document
         self._nodes = 0
+        self._spelled = json.dumps(document)
+        self.renamed: dict[str, str] = {}
 
     def root(self) -> Schema:
         schema = self._node(self._document, ())
@@ -91,8 +100,8 @@ class _Simplifier:
     def _children(self, node: Schema, trail: tuple[str, ...]) -> Schema:
         schema: Schema = {}
         if isinstance(properties := node.get("properties"), dict):
-            schema["properties"] = {name: self._node(each, trail) for name, each in properties.items()}
-            if required := [name for name in properties if name in _listed(node.get("required"))]:
+            schema["properties"] = {self._name(name): self._node(each, trail) for name, each in properties.items()}
+            if required := [self._name(name) for name in properties if name in _listed(node.get("required"))]:
                 schema["required"] = required
         for key in ("items", "additionalProperties"):
             if isinstance(node.get(key), dict) and not {"prefixItems", "patternProperties"} & node.keys():
@@ -100,6 +109,16 @@ class _Simplifier:
         if choices := _listed(node.get("anyOf") or node.get("oneOf")):
             schema["anyOf"] = [self._node(choice, trail) for choice in choices]
         return schema
+
+    def _name(self, own: str) -> str:
+        """One name that Claude does not take would fail every request."""
+        if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", own):
+            return own
+        name = plain_name(own)[:55]
+        if not name or f'"{name}"' in self._spelled or self.renamed.get(name, own) != own:
+            name = f"{name}_{digest(own)}"
+        self.renamed[name] = own
+        return name
 
     def _target(self, reference: str) -> Schema:
         """A reference to another document is never fetched, and so allows anything."""
@@ -116,6 +135,11 @@ def _leaf(node: Schema) -> Schema:
         schema["type"] = kinds if len(kinds) > 1 else kinds[0]
     if isinstance(node.get("description"), str):
         schema["description"] = one_line(node["description"], 500)
+    if isinstance(node.get("format"), str):
+        schema["format"] = node["format"]
+    if isinstance(node.get("pattern"), str):
+        # As a keyword, some servers would compile it to a grammar, and refuse the request if they could not.
+        schema["description"] = f"{schema.get('description', '')} (Must match {node['pattern'][:500]})".lstrip()
     if choices := [node["const"]] if "const" in node else _listed(node.get("enum")):
         schema["enum"] = choices
     if node.get("default") is not None:

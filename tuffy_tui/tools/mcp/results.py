@@ -1,9 +1,13 @@
 """A server's result, as a tool's output."""
 
+import base64
 import json
+from contextlib import suppress
+from typing import Any
 
 from mcp import types
 
+from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.messages import Image
 from tuffy_tui.core.text import counted
 from tuffy_tui.tools.base import Output
@@ -14,37 +18,61 @@ _MOST_IMAGE_CHARACTERS = 5_000_000
 _MOST_IMAGES = 8
 
 
-def output_of(result: types.CallToolResult, room: int) -> Output:
+def output_of(result: types.CallToolResult) -> Output:
     texts: list[str] = []
     images: list[Image] = []
     for block in result.content:
-        if isinstance(block, types.ImageContent) and _is_usable(block) and len(images) < _MOST_IMAGES:
-            images.append(Image(block.mime_type, block.data))
+        if (image := _image_in(block)) and len(images) < _MOST_IMAGES:
+            images.append(image)
         else:
             texts.append(_text_of(block))
-    # Servers are meant to repeat structured content as text, and it would be wasteful to send both.
-    if result.structured_content is not None and not any(block.type == "text" for block in result.content):
+    if result.structured_content is not None and not _is_repeated(result.structured_content, texts):
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
     text = "\n".join(texts)
     sizes = ((len(text.splitlines()), "line"), (len(images), "image"))
     outcome = ", ".join(counted(count, noun) for count, noun in sizes if count)
-    if len(text) > room:
-        notice = f"\n[Cut: the result has {len(text):,} characters. Ask for less.]"
-        text = text[: max(0, room - len(notice))] + notice
-    return Output(text, tuple(images), outcome, error="failed" if result.is_error else "")
+    return Output(text or "(no output)" * (not images), tuple(images), outcome, error="failed" * bool(result.is_error))
 
 
-def _is_usable(image: types.ImageContent) -> bool:
-    return image.mime_type in _IMAGE_TYPES and 0 < len(image.data) <= _MOST_IMAGE_CHARACTERS
+def _is_repeated(data: Any, texts: list[str]) -> bool:
+    """Servers are meant to give structured content as text too, but some give only a summary.
+
+    The SDK wraps a value that is no object in `result`, and writes a list as one block for each item.
+    """
+    inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+    said = [*texts, *map(_parsed, texts)]
+    return data in said or inner in said or (isinstance(inner, list) and inner in (texts, said[len(texts) :]))
+
+
+def _parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _image_in(block: types.ContentBlock) -> Image | None:
+    match block:
+        case types.ImageContent(mime_type=kind, data=data):
+            pass
+        case types.EmbeddedResource(resource=types.BlobResourceContents(mime_type=str(kind), blob=data)):
+            pass
+        case _:
+            return None
+    return Image(kind, data) if kind in _IMAGE_TYPES and 0 < len(data) <= _MOST_IMAGE_CHARACTERS else None
 
 
 def _text_of(block: types.ContentBlock) -> str:
     if isinstance(block, types.TextContent):
         return block.text
     if isinstance(block, types.ResourceLink):
-        return f"[{block.name}: {block.uri}]"
+        details = (block.uri, block.mime_type, block.description)
+        return f"[{block.title or block.name}: {', '.join(filter(None, details))}]"
     if not isinstance(block, types.EmbeddedResource):
         return f"[Left out: {block.mime_type}]"
-    if isinstance(block.resource, types.TextResourceContents):
-        return block.resource.text
-    return f"[Left out: the binary file {block.resource.uri}]"
+    if isinstance(file := block.resource, types.TextResourceContents):
+        return f"[{file.uri}]\n{file.text}"
+    with suppress(ValueError):
+        if not is_binary(data := base64.b64decode(file.blob)):
+            return f"[{file.uri}]\n{decode_file(data)}"
+    return f"[Left out: the binary file {file.uri}]"

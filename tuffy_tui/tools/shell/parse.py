@@ -8,7 +8,7 @@ from itertools import pairwise
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from tuffy_tui.tools.shell.programs import Command, is_harmless_variable
+from tuffy_tui.tools.shell.programs import Command, is_harmless_variable, is_read_only
 from tuffy_tui.tools.shell.words import Word, source_of, words_of
 from tuffy_tui.tools.shell.wrappers import unwrap
 
@@ -26,15 +26,22 @@ _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 class Script:
     """`is_opaque` means that it may run more than `commands`, and `is_unclear` that it depends on unknown values.
 
-    `suspects` are guesses at what else it runs, good enough to refuse it by but never to allow it.
+    `suspects` are guesses at what else it runs, good enough to refuse it by but never to allow it. `overwrites`
+    are the `writes` that do not append.
     """
 
     commands: list[Command] = field(default_factory=list)
     suspects: list[Command] = field(default_factory=list)
     reads: list[Word] = field(default_factory=list)
     writes: list[Word] = field(default_factory=list)
+    overwrites: list[Word] = field(default_factory=list)
     is_opaque: bool = False
     is_unclear: bool = False
+
+    @property
+    def only_reads(self) -> bool:
+        is_plain = not (self.writes or self.is_opaque or self.is_unclear)
+        return is_plain and all(command.is_transparent or is_read_only(command) for command in self.commands)
 
 
 @cache
@@ -143,6 +150,7 @@ class _Reader:
                 is_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", word.text)
                 if not is_descriptor and word.text not in _STREAMS and target.type != "process_substitution":
                     (self.script.writes if ">" in operator else self.script.reads).append(word)
+                    self.script.overwrites += [word] * (operator.count(">") == 1)
 
     def _add(self, words: list[Word]) -> None:
         if not words:

@@ -1,9 +1,7 @@
-"""What is known of common programs: which only read, which destroy, and how wide a grant for one may be."""
+"""What is known of common programs: which only read, and how wide a grant for one may be."""
 
-import os
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.tools.shell.words import Word, texts
@@ -28,31 +26,13 @@ _READERS = {
     "printf": "-v",
     "test": "-v -R",
 }
-_FIND_ACTIONS = re.compile(r"-(exec(dir)?|ok(dir)?|delete|fprint[0f]?|fls|follow|L|files0-from)")
+FIND_ACTIONS = re.compile(r"-(exec(dir)?|ok(dir)?|delete|fprint[0f]?|fls|follow|L|files0-from)")
 _GIT_READERS = {"status", "log", "diff", "show", "blame", "shortlog", "describe", "rev-parse", "rev-list", "ls-files"}
 _GIT_LISTINGS = re.compile(
     r"(branch|tag|remote)( (-[alrv]+|--(all|list|remotes|verbose|show-current)))*|(stash|worktree) list|--version"
 )
 _GIT_OPTIONS_WITH_VALUES = {"-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env"}
-# Each subcommand with the options that make it lose work.
-_GIT_LOSSES = {
-    "reset": "--hard --merge",
-    "push": "-f -d --force --force-with-lease --delete --mirror --prune",
-    "branch": "-D -M -f --force",
-    "checkout": "-f -p --force --patch --ours --theirs --pathspec-from-file",
-    "checkout-index": "-f --force",
-    "read-tree": "--reset",
-    "apply": "-R --reverse",
-    **dict.fromkeys(["mv", "worktree", "submodule"], "-f --force"),
-    **dict.fromkeys(["merge", "rebase", "cherry-pick", "revert", "am"], "--abort --skip"),
-    "switch": "-f --force --discard-changes",
-    "rm": "-f --force",
-}
-_GIT_WIPES = re.compile(
-    r"filter-(branch|repo)|stash (drop|clear)|reflog (expire|delete)|checkout (.* )?(--|\.)( |$)|push (.* )?[+:]"
-    r"|submodule foreach .*\b(reset|clean|checkout|restore)\b"
-)
-_DESTROYERS = re.compile(r"dd|mkfs.*|mke2fs|mkswap|wipefs|shred|[cs]?fdisk|parted|truncate|shutdown|reboot|poweroff")
+DESTROYERS = re.compile(r"dd|mkfs.*|mke2fs|mkswap|wipefs|shred|[cs]?fdisk|parted|truncate|shutdown|reboot|poweroff")
 _WITH_SUBCOMMANDS = {"git", "npm", "pnpm", "yarn", "cargo", "go", "pip", "pip3", "uv", "poetry", "dotnet", "brew"}
 _WITH_SUBCOMMANDS |= {"apt", "apt-get", "conda", "docker", "podman", "kubectl", "gh", "systemctl", "bundle", "pipx"}
 _OPEN_ENDED_SUBCOMMANDS = {"run", "exec", "x", "dlx", "tool", "config", "rebase", "bisect", "submodule", "api"}
@@ -104,7 +84,7 @@ def has_option(arguments: Sequence[str], options: str) -> bool:
     return False
 
 
-def _split_git(arguments: list[str]) -> tuple[list[str], list[str]]:
+def split_git(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Git's own options, and the subcommand with its arguments."""
     at = 0
     while at < len(arguments) and arguments[at].startswith("-") and arguments[at] != "--version":
@@ -116,7 +96,7 @@ def is_reconfigured(command: Command) -> bool:
     """Whether an option may make a trusted program run any other."""
     if command.name != "git":
         return False
-    options, rest = _split_git(command.arguments)
+    options, rest = split_git(command.arguments)
     is_set_up = has_option(options, "-c --config-env --exec-path --git-dir --work-tree")
     return is_set_up or has_option(rest, "--upload-pack --receive-pack --exec --extcmd --open-files-in-pager")
 
@@ -128,12 +108,12 @@ def is_read_only(command: Command) -> bool:
         return False
     match name:
         case "git":
-            options, rest = _split_git(arguments)
+            options, rest = split_git(arguments)
             if set(options) - {"--no-pager"} or has_option(rest, "--output --ext-diff --show-signature --help"):
                 return False
             return bool(rest) and (rest[0] in _GIT_READERS or bool(_GIT_LISTINGS.fullmatch(" ".join(rest))))
         case "find":
-            return not any(map(_FIND_ACTIONS.fullmatch, arguments))
+            return not any(map(FIND_ACTIONS.fullmatch, arguments))
         case "sed":
             is_plain = arguments[:1] == ["-n"] and operands == arguments[1:] != []
             return is_plain and bool(re.fullmatch(r"(\d+|\$)(,(\d+|\$))?p", operands[0]))
@@ -144,49 +124,10 @@ def is_read_only(command: Command) -> bool:
     return name in _READERS and not has_option(arguments, _READERS[name])
 
 
-def is_destructive(command: Command, folders: Sequence[Path]) -> bool:
-    """`folders` are where it may run, if that is known."""
-    name, arguments = command.name, command.arguments
-    match name:
-        case "rm":
-            return has_option(arguments, "-r -R --recursive") or any(word.glob for word in command.words)
-        case "chmod" | "chown" | "chgrp":
-            return has_option(arguments, "-R --recursive")
-        case "find":
-            return "-delete" in arguments or ("rm" in arguments and any(map(_FIND_ACTIONS.fullmatch, arguments)))
-        case "xargs":
-            return "rm" in arguments
-        case "rsync":
-            return any(argument.startswith(("--del", "--remove-source")) for argument in arguments)
-        case "patch":
-            return has_option(arguments, "-R --reverse")
-        case "crontab":
-            return has_option(arguments, "-r")
-        case "git" if rest := _split_git(arguments)[1]:
-            if rest[0] == "clean":
-                return rest[1:2] not in (["-n"], ["-nd"], ["-ndx"], ["--dry-run"])
-            if rest[0] == "checkout" and _may_check_out_files(command, rest[1:], () if "-C" in arguments else folders):
-                return True
-            if rest[0] == "restore":
-                return "--staged" not in rest or has_option(rest, "-W --worktree")
-            return has_option(rest, _GIT_LOSSES.get(rest[0], "")) or bool(_GIT_WIPES.match(" ".join(rest)))
-    return bool(_DESTROYERS.fullmatch(name))
-
-
-def _may_check_out_files(command: Command, arguments: list[str], folders: Sequence[Path]) -> bool:
-    """A lone word is a branch, unless a file may have that name. With none, xargs may be adding some."""
-    operands = [each for each in arguments if each == "-" or not each.startswith("-")]
-    if has_option(arguments, "-b -B -t --orphan --track --detach"):
-        return False
-    if len(operands) != 1 or not folders or not all(word.is_known for word in command.words):
-        return True
-    return bool(re.search(r"^~|[*?\[:]", operands[0])) or any(os.path.lexists(each / operands[0]) for each in folders)
-
-
 def grantable_prefix(command: Command) -> str:
     """The words that a grant may cover, or nothing if what follows them could do anything."""
     name, words = command.name, texts(command.words)
-    if _OPEN_ENDED.fullmatch(name) or _DESTROYERS.fullmatch(name) or (name in _READERS and command.is_standard):
+    if _OPEN_ENDED.fullmatch(name) or DESTROYERS.fullmatch(name) or (name in _READERS and command.is_standard):
         return ""
     length = 1
     if name in _WITH_SUBCOMMANDS:

@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import httpx
 
-from tuffy_tui.core.text import decode_file, encodable, one_line, short_count, short_size
+from tuffy_tui.core.encoding import decode_file, is_binary
+from tuffy_tui.core.text import encodable, one_line, short_count, short_size
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
-from tuffy_tui.tools.files.encoding import is_binary
 from tuffy_tui.tools.web.download import MOST_BYTES, Download, download
 
 _MOST_REDIRECTS = 5

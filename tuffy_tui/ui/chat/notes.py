@@ -22,7 +22,7 @@ from tuffy_tui.core.entries import (
     WorkReport,
 )
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.core.text import counted, listed, one_line
 from tuffy_tui.core.tool_text import SENT_BACK, work_line
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, WorkItem
 
@@ -51,7 +51,7 @@ def way_back(body: Body) -> Item:
     """For the undo, edit or clearing that a branch ends on."""
     heading, label = "Cleared. The earlier chat is kept as a branch", "bring it back"
     if isinstance(body, Undone):
-        names = ", ".join(body.restored)
+        names = listed(body.restored)
         heading, label = "Took back a turn" + (names and f", and restored {names}"), "redo"
         if body.is_edit:
             heading = "Editing your message below. Sending it starts a branch" + (names and f". Restored {names}")
@@ -83,7 +83,7 @@ def note_for(body: Body) -> Item | None:
         case Judged(verdict, reason):
             return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
         case Undone(restored) if restored:
-            return FoldItem("↶", f"Took back a turn, and restored {', '.join(restored)}")
+            return FoldItem("↶", f"Took back a turn, and restored {listed(restored)}")
         case Profiled(profile):
             return FoldItem("◇", f"Profile: {profile}")
         case ToolsOff(names):

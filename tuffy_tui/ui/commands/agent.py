@@ -132,7 +132,7 @@ async def diff(screen: "ChatScreen", name: str) -> None:
     if name in changed:
         screen.open_dialog(DiffDialog(name, await asyncio.to_thread(changes.diff_since, changed[name][0], name)))
     elif name or not changed:
-        raise UsageError(f"This chat's file tools have not changed {name or 'anything'}.")
+        raise UsageError(f"This chat has not changed {name or 'anything'}.")
     else:
         rows = [Choice("±", each, counted(len(edits), "change"), f"/diff {each}") for each, edits in changed.items()]
         screen.open_dialog(MenuDialog("Changed files", "see the diff", lambda: rows))

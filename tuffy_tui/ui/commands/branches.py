@@ -75,11 +75,13 @@ async def _take_back(conductor: Conductor, entry: str = "") -> None:
             shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
             for each in plan.restorations
         ]
-        heading, lead, verb = "Take back the last turn?", "Its file tools changed:", "Take it back"
+        heading, lead, verb = "Take back the last turn?", "It changed:", "Take it back"
         if entry:
-            heading, lead, verb = "Edit that message?", "Since then, the file tools changed:", "Edit it"
-        text = "\n".join([lead, *(f"  {name}" for name in names)])
-        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited)
+            heading, lead, verb = "Edit that message?", "Since then, this chat changed:", "Edit it"
+        more = [f"and {len(names) - _MOST_LISTED:,} more"] * (len(names) > _MOST_LISTED)
+        text = "\n".join([lead, *(f"  {name}" for name in [*names[:_MOST_LISTED], *more])])
+        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited[:_MOST_LISTED])
+        text += plan.caveat and f"\n{plan.caveat}"
         answers = (f"{verb}, and restore {counted(len(names), 'file')}", f"{verb}, and keep the files")
         if (answer := await conductor.choose(heading, text, answers)) is None:
             return

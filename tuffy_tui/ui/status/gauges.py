@@ -10,9 +10,10 @@ from textual.content import Content
 from tuffy_tui.agent.changes import changes_in
 from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.thinking import reasoning_state
-from tuffy_tui.context.history import latest, open_goal
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.history import open_goal
 from tuffy_tui.core.attachments import gist
-from tuffy_tui.core.entries import Changed
+from tuffy_tui.core.entries import Changed, Checkpoint
 from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
 from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
@@ -150,7 +151,7 @@ class Gauges:
     def _changed_files(self) -> list[str]:
         journal, folder = self._desk.current.journal, self._desk.current.runtime.folder
         if self._changed[0] != (state := (journal.leaf, folder)):
-            paths = changes_in(journal.entries) if latest(Changed, journal.entries) else ()
+            paths = changes_in(journal.entries) if any(newest_first(journal.entries, Changed, Checkpoint)) else ()
             self._changed = (state, [shown_path(path, folder) for path in paths])
         return self._changed[1]
 
@@ -204,7 +205,10 @@ class Gauges:
         if len(labels) > _MOST_QUEUED_ROWS:
             labels[_MOST_QUEUED_ROWS - 1 :] = [f"{len(labels) - _MOST_QUEUED_ROWS + 1} more"]
         self.queue.display = bool(labels)
-        self.queue.show(Content("\n".join(f"… Next: {one_line(label)}" for label in labels)))
+        rows = [f"… Next: {one_line(label)}" for label in labels]
+        if not (conductor.running or conductor.next_model or self._current or self._downloads.progress):
+            rows.append("  No model is loaded. Pick one with /model to send this, or press Esc to take it back.")
+        self.queue.show(Content("\n".join(rows)))
 
 
 def _talk_hint() -> str:

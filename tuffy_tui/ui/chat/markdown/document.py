@@ -10,6 +10,7 @@ from tuffy_tui.core.text import printable
 from tuffy_tui.ui.chat.lines import PLAIN, Copy, Line, Span, hanging, wrap
 from tuffy_tui.ui.chat.markdown.code import code_header, code_lines
 from tuffy_tui.ui.chat.markdown.inline import inline_spans
+from tuffy_tui.ui.chat.markdown.latex import drawn
 from tuffy_tui.ui.chat.markdown.parser import parse_blocks
 from tuffy_tui.ui.chat.markdown.splitter import Block, Splitter
 from tuffy_tui.ui.chat.markdown.table import Table, table_lines
@@ -99,7 +100,7 @@ class _Painter:
             case "paragraph":
                 return _paragraph(node.children[0].content, width, palette, style)
             case "verbatim":
-                return wrap((Span(printable(node.content).replace("\t", "    "), style),), width)
+                return wrap((Span(printable(drawn(node.content)).replace("\t", "    "), style),), width)
             case "heading":
                 heading = palette.heading if node.tag in ("h1", "h2") else Style(bold=True)
                 return _paragraph(node.children[0].content, width, palette, heading)

@@ -1,10 +1,14 @@
-"""Parser rules for text that Markdown would lose a part of: formulas, operators and very deep nesting."""
+"""Parser rules for text that Markdown would lose a part of: formulas, operators, extra cells and deep nesting."""
 
 import re
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock
+from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+from tuffy_tui.ui.chat.markdown.latex import drawn
 
 MOST_NESTING = 100
 _OPENER = re.compile(r"(?:^|[:=] ?)(\$\$|\\\[|\\begin\{[\w*]+\})")
@@ -17,12 +21,14 @@ _INLINE = re.compile(
     r"|\\[\\,;:{}%&\"'/=@^?]",  # Nobody needs to escape these, so the backslash is meant.
     re.DOTALL,
 )
+_VARIABLE = re.compile(r"\$[A-Za-z_{(]")
 # In Chinese and Japanese, emphasis has letters on both sides too.
 _OPERATOR = re.compile(r"(?<=[\wΑ-ω)\]!%/])\*{1,2}(?=-?[\wΑ-ω(\[/]|\.\w)", re.ASCII)
 
 
 def keep_verbatim(dialect: MarkdownIt) -> None:
     dialect.block.ruler.before("table", "too_deep", _too_deep)
+    dialect.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
     dialect.block.ruler.before("lheading", "formula", _formula, {"alt": ["paragraph", "blockquote"]})
     dialect.inline.ruler.before("escape", "verbatim", _inline)
 
@@ -30,6 +36,23 @@ def keep_verbatim(dialect: MarkdownIt) -> None:
 def _too_deep(state: StateBlock, start: int, _end: int, is_silent: bool) -> bool:
     """At its limit, the parser would drop the rest of the text."""
     return state.level >= MOST_NESTING - 4 and (is_silent or _push(state, start, start + 1))
+
+
+def _table(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
+    """Cells beyond the header's, as a bare | in a cell makes them, join the row's last."""
+    first = len(state.tokens)
+    if not table(state, start, end, is_silent):
+        return False
+    rows: dict[int, list[Token]] = {}
+    for token in state.tokens[first:]:
+        if token.type == "inline" and token.map:
+            rows.setdefault(token.map[0], []).append(token)
+    for number, cells in rows.items():
+        written = escapedSplit(_line(state, number).removeprefix("|"))
+        written = written if written[-1] else written[:-1]
+        if len(written) > len(cells):
+            cells[-1].content = "|".join(written[len(cells) - 1 :]).strip()
+    return True
 
 
 def _formula(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
@@ -70,6 +93,7 @@ def _inline(state: StateInline, is_silent: bool) -> bool:
     if not found:
         return False
     if not is_silent:
-        state.pending += found[0]
+        is_a_variable_next = _VARIABLE.match(state.src, found.end() - 1)  # As in $A=$B.
+        state.pending += found[0] if is_a_variable_next else drawn(found[0])
     state.pos = found.end()
     return True

@@ -1,0 +1,156 @@
+"""What commands do to the folder is undone and redone like an edit."""
+
+import asyncio
+import os
+import random
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from tests.support.agents import calling, shell
+from tests.support.sessions import result_of
+from tests.support.workspaces import put
+from tuffy_tui import AgentSession
+from tuffy_tui.agent import undo
+from tuffy_tui.agent.changes import changes_in, diff_since
+from tuffy_tui.core.events import Notice
+from tuffy_tui.tools.files import snapshot
+
+FILES = {"draft.txt": "draft\n", "src/a.py": "a = 1\n", "src/deep/b.py": "b = 2\n", "empty": "", "run.sh": "true\n"}
+
+
+@pytest.fixture
+async def chat(model):
+    for name, text in FILES.items():
+        put(Path(name), text)
+    Path("run.sh").chmod(0o750)
+    model.set("[tools]", "confirm_destructive = false")
+    async with await AgentSession.open(permissions="allow-all") as session:
+        yield Chat(model, session)
+
+
+class Chat:
+    def __init__(self, model, session):
+        self.model, self.session, self.journal, self.folder = model, session, session._journal, str(Path.cwd())
+
+    async def run(self, *commands):
+        self.model.will(*(calling(shell(command)) for command in commands), "Done.")
+        return await result_of(self.session, "Go")
+
+    async def undo(self):
+        events, plan = [], await undo.plan_undo(self.journal, self.folder)
+        await undo.carry_out(plan, self.journal, self.folder, events.append, restores=True, is_edit=False)
+        return " ".join(event.text for event in events if isinstance(event, Notice))
+
+    async def redo(self):
+        await undo.redo(self.journal, self.folder, lambda _: None)
+
+
+def tree():
+    return {str(path): path.is_dir() or (path.read_bytes(), path.stat().st_mode) for path in Path().rglob("*")}
+
+
+COMMANDS = [
+    "rm draft.txt run.sh empty",
+    "rm -r src",
+    "mv src lib",
+    "echo DRAFT > draft.txt",
+    "mkdir -p new/inner && echo x > new/inner/x && echo y > new/y",
+    "rm draft.txt; mkdir draft.txt; echo x > draft.txt/x",
+    "rm -r src; echo x > src",
+    "cp run.sh copy.sh; printf '\\0\\377' > $'odd\\377 name'",
+    "rm run.sh; false",
+]
+
+
+@pytest.mark.parametrize(
+    "commands", [[each] for each in COMMANDS] + [random.Random(n).sample(COMMANDS, 3) for n in range(4)]
+)
+async def test_undo_and_redo_give_back_every_byte_and_mode(chat, commands):
+    before = tree()
+    await chat.run(*commands)
+    after = tree()
+    assert after != before
+    assert await chat.undo() == ""
+    assert tree() == before
+    await chat.redo()
+    assert tree() == after
+
+
+async def test_the_report_and_the_diff_cover_a_command(chat):
+    result = await chat.run("rm draft.txt; echo 'a = 2' > src/a.py")
+    assert sorted(result.modified_files) == ["draft.txt", "src/a.py"]
+    assert result.work_report == "Changed draft.txt, src/a.py · not checked"
+    assert "-a = 1\n+a = 2\n" in diff_since(changes_in(chat.journal.entries)[Path("src/a.py").resolve()][0], "a.py")
+
+
+async def test_only_that_turn_is_restored_and_later_edits_stay(chat, tmp_path):
+    await chat.run("echo first > first.txt")
+    await chat.run("rm draft.txt run.sh empty; echo x > src/a.py")
+    put(Path("src/a.py"), "mine")
+    put(Path("draft.txt"), "new draft")
+    put(Path("src/deep/b.py"), "mine too")
+    Path("run.sh").symlink_to(outside := put(tmp_path / "outside", "outside"))
+    assert "3 files changed after that turn" in await chat.undo()
+    texts = [
+        Path(name).read_text() for name in ("first.txt", "src/a.py", "draft.txt", "src/deep/b.py", outside, "empty")
+    ]
+    assert texts == ["first\n", "mine", "new draft", "mine too", "outside", ""]
+
+
+async def test_git_is_left_alone_and_ignored_output_is_no_change(chat):
+    subprocess.run(["git", "init", "-q"], check=True)
+    for name, text in {".gitignore": "*.log\nbuild/\n.env\n", ".env": "A=1", "old.log": "old", "build/x": "x"}.items():
+        put(Path(name), text)
+    result = await chat.run("git add -A; echo x > new.log; rm old.log; echo B=2 > .env; rm -r build")
+    index = Path(".git/index").read_bytes()
+    assert sorted(result.modified_files) == [".env", "old.log"]
+    assert await chat.undo() == "A command also changed build, which cannot be put back."
+    assert (Path(".env").read_text(), Path("old.log").read_text()) == ("A=1", "old")
+    assert Path(".git/index").read_bytes() == index
+
+
+@pytest.mark.parametrize(
+    ("command", "named", "stays"),
+    [
+        ("mv big moved", "big, moved", "moved"),
+        ("ln -sf run.sh draft.txt", "draft.txt", "run.sh"),
+        ("mv ../outside.txt .", "outside.txt", "outside.txt"),
+        ("mv src lib; ln -s lib src", "lib/a.py", "lib/a.py"),
+        ("mkdir made; chmod 700 run.sh", "made, run.sh", "made"),
+    ],
+)
+async def test_what_cannot_be_put_back_is_named_and_nothing_is_lost(chat, monkeypatch, command, named, stays):
+    monkeypatch.setattr(snapshot, "LARGEST_FILE", 50)
+    put(Path("big"), "x" * 51)
+    put(Path("../outside.txt"), "the only copy")
+    for name in ("../outside.txt", *FILES):
+        os.utime(name, (1, 1))
+    await chat.run(command)
+    assert named in await chat.undo()
+    assert Path(stays).exists() and Path("run.sh").read_text() == "true\n"
+
+
+async def test_a_folder_that_is_too_large_says_so_and_loses_nothing(chat, monkeypatch):
+    monkeypatch.setattr(snapshot, "MOST_ENTRIES", 4)
+    await chat.run("rm draft.txt; touch src/a.py")
+    assert "too large" in await chat.undo()
+    assert all(Path(name).read_text() == text for name, text in FILES.items())
+
+
+async def test_a_stopped_command_is_covered(chat):
+    turn = asyncio.create_task(chat.run("rm draft.txt; sleep 60"))
+    while Path("draft.txt").exists():
+        await asyncio.sleep(0.01)
+    turn.cancel()
+    await asyncio.wait([turn])
+    await chat.undo()
+    assert Path("draft.txt").read_text() == "draft\n"
+
+
+async def test_a_home_folders_hidden_files_are_never_put_back(chat, monkeypatch):
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    put(Path(".browser/cookies"), "old")
+    result = await chat.run("echo new > .browser/cookies; echo ls > .bash_history; rm draft.txt")
+    assert result.modified_files == ("draft.txt",)

@@ -1,0 +1,184 @@
+"""A copy in memory of a folder's files, which tells later what a command did to them. All of it blocks."""
+
+import os
+import stat
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from operator import attrgetter
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.core.secret_files import is_secret
+from tuffy_tui.tools.files.walking import Rules, is_ignored, rules_above, rules_in
+
+MOST_ENTRIES, LARGEST_FILE, MOST_BYTES, MOST_SECONDS = 30_000, 8_000_000, 64_000_000, 2.0
+# Programs make these again, or keep them consistent by themselves.
+_NEVER_COPIED = {".git", ".hg", ".svn", ".jj", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_DEPENDENCIES = {"node_modules", ".venv", "site-packages"}
+_READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_signature = attrgetter("st_mode", "st_size", "st_ino", "st_mtime_ns", "st_ctime_ns")
+_SECOND_NS, _CLOCK_TICK_NS = 10**9, 2 * 10**7
+
+
+class FileChange(NamedTuple):
+    """`None` is no file. `mode` is the earlier one. `new_folders` counts the folders above it that were made."""
+
+    path: Path
+    before: bytes | None
+    after: bytes | None
+    mode: int
+    new_folders: int
+
+
+class _Listing:
+    """The status of each entry, by path, and the ignore rules of each folder that was entered.
+
+    Paths are strings here, since `Path` would take most of the time. With an `earlier` listing, the same folders are
+    entered as then, whatever the rules have become.
+    """
+
+    def __init__(self, root: str, is_private: Callable[[Path], bool], earlier: "_Listing | None" = None) -> None:
+        self.time_ns = time.time_ns()
+        self.statuses: dict[str, os.stat_result] = {}
+        self.folders: dict[str, Rules] = {}
+        most, deadline = MOST_ENTRIES + len(earlier.statuses if earlier else ()), time.monotonic() + MOST_SECONDS
+        waiting = deque([(root, rules_above(Path(root), Path(root)))])
+        while waiting and len(self.statuses) < most and time.monotonic() < deadline:
+            folder, inherited = waiting.popleft()
+            with suppress(OSError):
+                if len(names := os.listdir(folder)) > most:  # noqa: PTH208
+                    waiting.append((folder, inherited))
+                    break
+                statuses = _statuses(folder, names)
+                self.statuses |= statuses
+                has_rules = ".gitignore" in names or ".git" in names
+                rules = self.folders[folder] = rules_in(Path(folder), inherited) if has_rules else inherited
+                for path in (path for path, status in statuses.items() if stat.S_ISDIR(status.st_mode)):
+                    if earlier and _is_folder(earlier.statuses.get(path)):
+                        is_wanted = path in earlier.folders
+                    else:
+                        known = Path(path)
+                        is_wanted = not (known.name in _DEPENDENCIES or is_private(known))
+                        is_wanted = is_wanted and not is_ignored(known, True, rules)
+                    waiting += [(path, rules)] * is_wanted
+        self.is_partial = bool(waiting)
+
+    def is_unchanged(self, path: str, now: os.stat_result | None) -> bool:
+        """False for a file that had just been written, since a write in the same clock tick leaves no trace."""
+        if not (then := self.statuses.get(path)) or not now or _signature(then) != _signature(now):
+            return False
+        return self.time_ns - then.st_ctime_ns > (_CLOCK_TICK_NS if then.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS)
+
+    def lacks(self, path: str) -> bool:
+        """Whether the path is known not to exist. In a folder that was not entered, it is not known."""
+        if path in self.statuses or path in self.folders or (parent := os.path.dirname(path)) == path:  # noqa: PTH120
+            return False
+        if parent in self.statuses and not _is_folder(self.statuses[parent]):
+            return True
+        return parent in self.folders or self.lacks(parent)
+
+
+class Snapshot:
+    """Files that have not changed since the `previous` one are not read again. The newest are copied first.
+
+    Folders that are ignored or `is_private` are not entered.
+    """
+
+    def __init__(self, root: Path, is_private: Callable[[Path], bool], previous: "Snapshot | None" = None) -> None:
+        self._root, self._is_private = str(root), is_private
+        self._listing = _Listing(self._root, is_private)
+        self._copies: dict[str, bytes] = {}
+        self.is_partial = self._listing.is_partial
+        room, deadline = MOST_BYTES, time.monotonic() + MOST_SECONDS
+        for path, status in sorted(self._listing.statuses.items(), key=lambda each: -each[1].st_mtime_ns):
+            if not _fits(status, room):
+                continue
+            data = previous._copies.get(path) if previous and previous._listing.is_unchanged(path, status) else None
+            if data is None and time.monotonic() < deadline:
+                data = _read(path, status)
+            if data is not None:
+                self._copies[path] = data
+                room -= len(data)
+
+    def changes(self) -> tuple[list[FileChange], list[Path]]:
+        """What has changed since: the files that can be put back, deletions first, and the paths that cannot."""
+        then, now = self._listing, _Listing(self._root, self._is_private, self._listing)
+        self.is_partial = then.is_partial or now.is_partial
+        changes, uncopied, room = list[FileChange](), list[Path](), MOST_BYTES
+        differing = list(self._differing(now))
+        parents = set(map(os.path.dirname, differing))
+        for path in differing:
+            old, new, known = then.statuses.get(path), now.statuses.get(path), Path(path)
+            if _is_folder(old) or _is_folder(new):
+                uncopied += [known] * (path not in parents)  # Nothing in it is recorded.
+                old, new = (None if _is_folder(each) else each for each in (old, new))
+            if not (old or new):
+                continue
+            before, after = self._copies.get(path), _read(path, new) if new and _fits(new, room) else None
+            if (old and before is None) or (new and after is None) or known.parent != known.parent.resolve():
+                uncopied += [known] * (not (old and new) or _signature(old) != _signature(new))
+            elif before != after:
+                room -= len(after or b"")
+                made = [str(each) in then.folders for each in known.parents].index(True)
+                changes.append(FileChange(known, before, after, stat.S_IMODE(old.st_mode) if old else 0, made))
+            elif old and new and old.st_mode != new.st_mode:
+                uncopied.append(known)
+        # An old file at a new path was moved there. Unless it can go back, removing it could remove the only copy.
+        restorable, start = {each.before for each in changes}, then.time_ns - 2 * _SECOND_NS
+        created = (each for each in changes if each.before is None and each.after not in restorable)
+        moved_in = {each.path for each in created if now.statuses[str(each.path)].st_mtime_ns < start}
+        kept = sorted((each for each in changes if each.path not in moved_in), key=lambda each: each.after is not None)
+        return kept, sorted({*uncopied, *moved_in})
+
+    def _differing(self, now: _Listing) -> Iterator[str]:
+        """Ignored files are mostly output, so one counts only if it is deleted or holds secrets, as `.env` does."""
+        then = self._listing
+        for path in then.statuses | now.statuses:
+            old, new = then.statuses.get(path), now.statuses.get(path)
+            if then.is_unchanged(path, new) or not (old or then.lacks(path)) or not (new or now.lacks(path)):
+                continue
+            if self._is_private(known := Path(path)):
+                continue
+            if old and new and _is_folder(old) and _is_folder(new):
+                if path not in then.folders and not then.is_partial and _signature(old) != _signature(new):
+                    yield path
+            elif not new or _is_folder(new) or is_secret(known) or not self._is_ignored(known, now):
+                yield path
+
+    def _is_ignored(self, file: Path, now: _Listing) -> bool:
+        folder = str(file.parent)
+        return is_ignored(file, False, self._listing.folders.get(folder, now.folders[folder]))
+
+
+def _statuses(folder: str, names: list[str]) -> dict[str, os.stat_result]:
+    prefix, statuses = folder.rstrip(os.sep) + os.sep, {}
+    for name in names:
+        try:
+            if name not in _NEVER_COPIED:
+                statuses[prefix + name] = os.lstat(prefix + name)
+        except FileNotFoundError:
+            continue
+    return statuses
+
+
+def _is_folder(status: os.stat_result | None) -> bool:
+    return status is not None and stat.S_ISDIR(status.st_mode)
+
+
+def _fits(status: os.stat_result, room: int) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_size <= min(room, LARGEST_FILE)
+
+
+def _read(path: str, status: os.stat_result) -> bytes | None:
+    """`None` if it cannot be read, or is being written."""
+    try:
+        descriptor = os.open(path, _READING)
+        try:
+            data = os.read(descriptor, status.st_size + 1)
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return None
+    return data if len(data) == status.st_size else None

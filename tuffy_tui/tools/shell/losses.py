@@ -1,0 +1,139 @@
+"""Which commands can destroy work, and so ask even when they are allowed. All of it blocks."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from tuffy_tui.core.text import one_line
+from tuffy_tui.tools.files.guard import real_path
+from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, runs_nothing_of_its_own
+from tuffy_tui.tools.shell.operands import UnclearError, paths_of
+from tuffy_tui.tools.shell.parse import Script, parse
+from tuffy_tui.tools.shell.programs import DESTROYERS, FIND_ACTIONS, Command, has_option, is_read_only, split_git
+from tuffy_tui.tools.shell.words import Word
+
+_DEEPEST_ALIAS = 5
+# Each subcommand with the options that make it lose work.
+_GIT_LOSSES = {
+    "reset": "--hard --merge",
+    "push": "-f -d --force --force-with-lease --delete --mirror --prune",
+    "branch": "-D -M -f --force",
+    "checkout": "-f -p --force --patch --ours --theirs --pathspec-from-file",
+    "checkout-index": "-f --force",
+    "read-tree": "--reset",
+    "apply": "-R --reverse",
+    **dict.fromkeys(["mv", "worktree", "submodule"], "-f --force"),
+    **dict.fromkeys(["merge", "rebase", "cherry-pick", "revert", "am"], "--abort --skip"),
+    "switch": "-f --force --discard-changes",
+    "rm": "-f --force",
+}
+_GIT_WIPES = re.compile(
+    r"filter-(branch|repo)|stash (drop|clear)|reflog (expire|delete)|checkout (.* )?(--|\.)( |$)|push (.* )?[+:]"
+    r"|submodule foreach .*\b(reset|clean|checkout|restore)\b"
+)
+
+
+def why_it_loses_work(script: Script, folders: Sequence[Path], depth: int = 0) -> str:
+    """Empty if it does not. `folders` are where it may run, if that is known."""
+    commands = [*script.commands, *script.suspects]
+    for command in commands:
+        if _is_destructive(command, folders) or _unpacks_a_commit(command, commands):
+            return f"This {one_line(command.name, 40)} command can destroy work for good."
+        alias = _alias_for(command, folders) if depth < _DEEPEST_ALIAS else ""
+        if alias and (why := why_it_loses_work(parse(alias), folders, depth + 1)):
+            return why
+    for path in (path for folder in folders for path in _replaced_by(script, folder)):
+        if _may_have_uncommitted_changes(path):
+            return f"This can discard uncommitted changes to {one_line(path.name, 60)}."
+    return ""
+
+
+def _is_destructive(command: Command, folders: Sequence[Path]) -> bool:
+    """`folders` are where it may run, if that is known."""
+    name, arguments = command.name, command.arguments
+    match name:
+        case "rm":
+            return has_option(arguments, "-r -R --recursive") or any(word.glob for word in command.words)
+        case "chmod" | "chown" | "chgrp":
+            return has_option(arguments, "-R --recursive")
+        case "find":
+            return "-delete" in arguments or ("rm" in arguments and any(map(FIND_ACTIONS.fullmatch, arguments)))
+        case "xargs":
+            return "rm" in arguments
+        case "rsync":
+            return any(argument.startswith(("--del", "--remove-source")) for argument in arguments)
+        case "patch":
+            return has_option(arguments, "-R --reverse")
+        case "crontab":
+            return has_option(arguments, "-r")
+        case "git" if rest := split_git(arguments)[1]:
+            if rest[0] == "clean":
+                return rest[1:2] not in (["-n"], ["-nd"], ["-ndx"], ["--dry-run"])
+            if rest[0] == "checkout" and _may_check_out_files(command, rest[1:], () if "-C" in arguments else folders):
+                return True
+            if rest[0] == "restore":
+                return "--staged" not in rest or has_option(rest, "-W --worktree")
+            return has_option(rest, _GIT_LOSSES.get(rest[0], "")) or bool(_GIT_WIPES.match(" ".join(rest)))
+    return bool(DESTROYERS.fullmatch(name))
+
+
+def _may_check_out_files(command: Command, arguments: list[str], folders: Sequence[Path]) -> bool:
+    """A lone word is a branch, unless a file may have that name. With none, xargs may be adding some."""
+    operands = [each for each in arguments if each == "-" or not each.startswith("-")]
+    if has_option(arguments, "-b -B -t --orphan --track --detach"):
+        return False
+    if len(operands) != 1 or not folders or not all(word.is_known for word in command.words):
+        return True
+    return bool(re.search(r"^~|[*?\[:]", operands[0])) or any(os.path.lexists(each / operands[0]) for each in folders)
+
+
+def _unpacks_a_commit(command: Command, commands: Sequence[Command]) -> bool:
+    is_archive = command.name == "git" and split_git(command.arguments)[1][:1] == ["archive"]
+    return is_archive and any(each.name in ("tar", "unzip") and "-C" not in each.arguments for each in commands)
+
+
+def _alias_for(command: Command, folders: Sequence[Path]) -> str:
+    """The command line that a git alias stands for."""
+    options, rest = split_git(command.arguments)
+    if command.name != "git" or not rest or is_read_only(command):
+        return ""
+    try:
+        meaning = git_output(next(iter(folders), Path.home()), *options, "config", "--get", f"alias.{rest[0]}").strip()
+    except GIT_ERRORS:
+        return ""
+    return " ".join([meaning[1:] if meaning.startswith("!") else f"git {meaning}", *map(shlex.quote, rest[1:])])
+
+
+def _replaced_by(script: Script, folder: Path) -> Iterator[Path]:
+    """The files that it removes or overwrites whole."""
+
+    def paths(words: Sequence[Word]) -> Iterator[Path]:
+        for word in words:
+            with suppress(UnclearError):
+                yield from paths_of(word, folder)
+
+    yield from paths(script.overwrites)
+    for command in script.commands:
+        operands = [word for word in command.words[1:] if not word.text.startswith("-")]
+        if command.name in ("rm", "unlink") or (
+            command.name == "tee" and not has_option(command.arguments, "-a --append")
+        ):
+            yield from paths(operands)
+        elif command.name in ("cp", "mv", "ln", "install", "rsync"):
+            for target in paths(operands[-1:]):
+                yield target
+                yield from (target / source.name for source in paths(operands[:-1]))
+
+
+def _may_have_uncommitted_changes(path: Path) -> bool:
+    """For a file that git tracks. Where git cannot be asked safely, any file may."""
+    real = real_path(path)
+    if not (os.path.isfile(real) and is_in_repository(real.parent)):  # noqa: PTH113
+        return False
+    try:
+        return not runs_nothing_of_its_own(real.parent) or real in changed_files(real.parent)
+    except GIT_ERRORS:
+        return True
