@@ -10,6 +10,7 @@ import pytest
 
 from tests.support.agents import calling, shell
 from tests.support.sessions import result_of
+from tests.support.terminal import tuffy
 from tests.support.workspaces import put
 from tuffy_tui import AgentSession
 from tuffy_tui.agent import undo
@@ -61,6 +62,8 @@ COMMANDS = [
     "rm -r src; echo x > src",
     "cp run.sh copy.sh; printf '\\0\\377' > $'odd\\377 name'",
     "rm run.sh; false",
+    "echo false > t && mv t run.sh",
+    "mv draft.txt DRAFT.txt",
 ]
 
 
@@ -99,26 +102,29 @@ async def test_only_that_turn_is_restored_and_later_edits_stay(chat, tmp_path):
     assert texts == ["first\n", "mine", "new draft", "mine too", "outside", ""]
 
 
-async def test_git_is_left_alone_and_ignored_output_is_no_change(chat):
+async def test_ignored_files_are_covered_git_is_left_alone_and_no_secret_is_exported(chat):
     subprocess.run(["git", "init", "-q"], check=True)
     for name, text in {".gitignore": "*.log\nbuild/\n.env\n", ".env": "A=1", "old.log": "old", "build/x": "x"}.items():
         put(Path(name), text)
-    result = await chat.run("git add -A; echo x > new.log; rm old.log; echo B=2 > .env; rm -r build")
+    result = await chat.run("git add -A; echo x > old.log; echo B=2 > .env; touch build/y")
     index = Path(".git/index").read_bytes()
     assert sorted(result.modified_files) == [".env", "old.log"]
-    assert await chat.undo() == "A command also changed build, which cannot be put back."
+    assert await chat.undo() == "A command also changed build/, which cannot be put back."
     assert (Path(".env").read_text(), Path("old.log").read_text()) == ("A=1", "old")
     assert Path(".git/index").read_bytes() == index
+    exported = tuffy("sessions", "export", result.session, "--json")[1]
+    assert ("/old.log" in exported, "/.env" in exported) == (True, False)
 
 
 @pytest.mark.parametrize(
     ("command", "named", "stays"),
     [
+        ("tar czf a.tgz big; rm big; truncate -s 9 a.tgz", "a.tgz, big", "a.tgz"),
         ("mv big moved", "big, moved", "moved"),
         ("ln -sf run.sh draft.txt", "draft.txt", "run.sh"),
         ("mv ../outside.txt .", "outside.txt", "outside.txt"),
         ("mv src lib; ln -s lib src", "lib/a.py", "lib/a.py"),
-        ("mkdir made; chmod 700 run.sh", "made, run.sh", "made"),
+        ("mkdir made; chmod 700 run.sh", "made/, run.sh", "made"),
     ],
 )
 async def test_what_cannot_be_put_back_is_named_and_nothing_is_lost(chat, monkeypatch, command, named, stays):

@@ -162,12 +162,16 @@ async def test_a_server_gets_its_own_variables_and_its_instructions_reach_the_mo
     arguments = [mcp_server.__file__, "${MODE}"]
     servers = {
         "s": {"command": sys.executable, "args": arguments, "env": {"MODE": "plain"}},
-        "far": {"command": "./mcp-remote", "args": ["Key:${AUTH_HEADER}"], "env": {"AUTH_HEADER": "sesame"}},
+        "far": {
+            "command": "./mcp-remote",
+            "args": ["--header", "Key:${AUTH_HEADER}"],
+            "env": {"AUTH_HEADER": "sesame"},
+        },
     }
     put(".agents/mcp.json", {"mcpServers": servers})
     async with await AgentSession.open(trust=True) as session:
         await result_of(session, "Hi")
-        assert session._runtime.workspace.mcp_servers["far"].args == ("Key:${AUTH_HEADER}",)
+        assert session._runtime.workspace.mcp_servers["far"].args == ("--header", "Key:${AUTH_HEADER}")
     assert "Ask whoami first." in only(Setup, saved())[-1].system
 
 

@@ -65,9 +65,9 @@ async def test_text_that_the_encoding_cannot_hold_is_refused(tool):
 
 
 async def test_an_ascii_file_takes_new_text_as_utf_8():
-    Path("a.txt").write_text("old")
+    Path("a.txt").write_text("old <meta charset='gbk'>")
     await edit_file({"path": "a.txt", "old": "old", "new": "é北"}, Bench().job)
-    assert Path("a.txt").read_bytes() == "é北".encode()
+    assert Path("a.txt").read_bytes() == "é北 <meta charset='gbk'>".encode()
 
 
 def test_the_odd_null_byte_does_not_make_a_log_binary():

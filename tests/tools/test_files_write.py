@@ -43,7 +43,7 @@ async def test_an_overwrite_asks_to_read_first_and_keeps_the_form():
     [
         str.encode,
         lambda text: text.encode("utf-8-sig"),
-        lambda text: text.encode("cp1252") + b"\x81",
+        lambda text: text.encode("cp1252"),
         lambda text: text.encode("utf-16"),
         lambda text: text.encode("utf-32"),
         lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),

@@ -351,6 +351,8 @@ def test_their_mild_relatives_do_not(command):
         *((each, "ask") for each in ("git wipe", "git co work.py", "git sh", "git -c alias.x='reset --hard' x")),
         *((each, "ask") for each in ("git show HEAD:work.py > work.py", "git cat-file -p @:work.py | tee work.py")),
         *((each, "ask") for each in ("rm work.py", "cp old/work.py .", "mv clean.py work.py", "git archive @ | tar x")),
+        *((each, "ask") for each in ("rm $(git diff --name-only)", "cp -r old/. .", "cp -t . old/work.py")),
+        *((each, "ask") for each in ("rsync -a old/ .", 'cd "$(pwd)" && git show @:work.py > work.py')),
         *((each, "allow") for each in ("git co -b fix", "echo x >> work.py", "echo x > clean.py", "mv work.py b.py")),
     ],
 )

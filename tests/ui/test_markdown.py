@@ -136,6 +136,14 @@ def test_wrapped_rows_join_to_the_text_again():
 
 
 AS_WRITTEN = [
+    *(
+        "Use $$ for the PID, and kill $$ too",
+        r"sed s/\(foo\)/",
+        "make $<,$@",
+        "5$+3$",
+        r"$\href{a}{x}$",
+        r"$x^\sqrt{2}$",
+    ),
     *("2*π*r", "n!*2*3", "src/*/a/*/b", "Sum: $$a\n- 3x$$", "\\begin{align}\n- 3x\n\\end{align}"),
     *("2*3*4 = 24", "x**2 + y**2", "a*(b+c)*d", "m[0]*-1*k", "call __init__ or __main__", "n\\,k", "\\\\server\\share"),
     *("$a_1 * \\odd{b} *c*$", "\\(x_1 & y_1\\)", "$$\n\\binom{n}{k}\n=\n- 3x\n+ 7\n$$", "$A=$B", "see \\[1\\]"),
@@ -147,6 +155,8 @@ AS_WRITTEN = [
     [
         (r"$x = \frac{-b \pm \sqrt{b^2 - 4ac}}{2a}$", ["x = (-b ± √(b² - 4ac))/(2a)"]),
         (r"\(\sum_{i=1}^{n} a_{max} \le 5% \text{ of } \mathbb{R}\)", ["∑ᵢ₌₁ⁿ a_(max) ≤ 5% of ℝ"]),
+        (r"$6 \div \frac{2}{3} + \sqrt{2}x + e^{t}dt + 2^10$", ["6 ÷ (2/3) + √(2)x + e^(t)dt + 2¹⁰"]),
+        (r"$\left.2\boxed{x+1}\right|_0^1$", ["2(x+1)|₀¹"]),
         (r"$$2\frac{1}{2}x + n\,k$$", ["2(1/2)x + n k"]),
         ("$$\ny\n=\n- 3x\n+ 7\n$$", ["y", "=", "- 3x", "+ 7"]),
         ("\\[\n* 2\n> 1\n\\]", ["* 2", "> 1"]),

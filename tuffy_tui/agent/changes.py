@@ -5,7 +5,8 @@ import hashlib
 import os
 import stat
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -90,6 +91,8 @@ class Restoration(NamedTuple):
             return False
         if self.earlier is not None:
             write_atomically(self.path, self.earlier, self.earlier_mode)
+            if self.earlier_mode and self.earlier_mode != _mode(self.path):
+                self.path.chmod(self.earlier_mode)
             return True
         self.path.unlink()
         with suppress(OSError):  # It holds something else by now.
@@ -100,9 +103,10 @@ class Restoration(NamedTuple):
 
 def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Path]]:
     """What can go back, and the files that someone else has changed since, which stay as they are."""
-    possible, edited = [], []
-    for path, changes in reversed(changes_in(entries).items()):  # So that a folder is emptied before it goes.
-        current = earlier = _contents(path)
+    possible, edited, histories = [], [], changes_in(entries)
+    misspelled = _other_spellings(histories)
+    for path, changes in reversed(histories.items()):  # So that a folder is emptied before it goes.
+        current = earlier = None if path in misspelled else _contents(path)
         mode = 0
         for change in reversed(changes):
             if _digest(earlier) == change.after:
@@ -119,13 +123,25 @@ def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Pa
 
 def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], list[Path]]:
     """The same for an undo's own writes, of which each file has one."""
-    possible, edited = [], []
+    possible, edited, misspelled = [], [], _other_spellings([path_of(change) for change in reversals])
     for change in reversed(reversals):
-        if _digest(current := _contents(path := path_of(change))) == change.after:
+        current = None if (path := path_of(change)) in misspelled else _contents(path)
+        if _digest(current) == change.after:
             possible.append(Restoration(path, current, _before(change), False, change.new_folders, 0, change.mode))
         elif current != _before(change):
             edited.append(path)
     return possible, edited
+
+
+def _other_spellings(paths: Collection[Path]) -> set[Path]:
+    """After `mv a A` on a disk that ignores case, `a` seems to be there still."""
+    counts = Counter(str(path).casefold() for path in paths)
+    twins = (path for path in paths if counts[str(path).casefold()] > 1 and path.exists())
+    return {path for path in twins if not all(map(_is_listed, (path, *path.parents[:-1])))}
+
+
+def _is_listed(path: Path) -> bool:
+    return not os.access(path.parent, os.R_OK) or path in path.parent.iterdir()
 
 
 def _digest(data: bytes | None) -> str:

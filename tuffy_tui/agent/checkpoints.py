@@ -34,7 +34,7 @@ class Checkpoints:
         changes, uncopied = self._snapshot.changes()
         checkpoint = Checkpoint(
             tuple(change_of(each.path, each.before, each.after, each.mode, each.new_folders) for each in changes),
-            tuple(shown_path(path, str(self._folder)) for path in uncopied),
+            tuple(shown_path(path, str(self._folder)) + "/" * path.is_dir() for path in uncopied),
             self._snapshot.is_partial,
         )
         return None if checkpoint == Checkpoint() else checkpoint

@@ -16,7 +16,7 @@ from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.core.attachments import Attachment, joined, split
-from tuffy_tui.core.encoding import decode_file
+from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.launch import Launch
@@ -59,7 +59,7 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
         if len(data) > _LARGEST_INPUT:
             raise UsageError("The piped input is over 16 MB.", "Send a part of it.")
         piped = decode_file(data).replace("\0", "␀").strip("\n")
-        if "\0" in piped:
+        if is_binary(data):
             raise UsageError("The piped input is not text.", "Convert it to text first.")
     # As an attachment, piped text is material. Tuffy takes no command or path from it, as it does from a request.
     has_both = piped.strip() and prompt.strip()

@@ -11,7 +11,9 @@ SNIFFED_BYTES = 8192
 
 
 def encoding_of(data: bytes) -> str:
-    """A codec's name. Where nothing says otherwise, as in ASCII, it is UTF-8."""
+    """A codec's name. ASCII counts as UTF-8, so that an edit can add any text, whatever charset the file mentions."""
+    if data.isascii() and b"\0" not in data:
+        return "utf-8"
     import chardet
 
     found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)

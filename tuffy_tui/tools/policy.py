@@ -167,7 +167,9 @@ class _Line:
         if mode == "read-only":
             if not script.only_reads:
                 return _READ_ONLY
-        elif settings.confirm_destructive and (why := why_it_loses_work(script, self._possible_folders(commands))):
+        elif settings.confirm_destructive and (
+            why := why_it_loses_work(script, self._places.folder, self._possible_folders(commands))
+        ):
             return Decision("ask", why)
         for entry in settings.shell_deny:
             if script.is_opaque or any(denies(entry, command, perhaps=True) for command in commands):

@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
+from itertools import pairwise
 from pathlib import Path
 
 from tuffy_tui.core.text import one_line
@@ -115,15 +116,16 @@ def _resolved(server: McpServer, env_file: str, root: Path, home: Path) -> McpSe
         from_file = _variables_in(root / filled(env_file)) if env_file else {}
         variables |= from_file
         variables |= (env := from_file | all_filled(server.env))
-        if any("mcp-remote" in word for word in (server.command, *server.args)):
-            # It fills these in by itself, which keeps a key out of the list of processes.
-            variables |= {name: f"${{{name}}}" for name in env}
+        # mcp-remote fills in its headers by itself, which keeps a key out of the list of processes.
+        is_a_bridge = any("mcp-remote" in word for word in (server.command, *server.args))
+        headers = (value for option, value in pairwise(server.args) if option == "--header" and is_a_bridge)
+        left_to_it = {each for each in headers if set(_PLACEHOLDER.findall(each)) <= env.keys()}
         url = filled(server.url)
         if server.url and not re.match(r"https?://\S+$", url, re.IGNORECASE):
             raise FileError("Its url is not an address.", "It must start with http:// or https://.")
         return server._replace(
             command=filled(server.command),
-            args=tuple(map(filled, server.args)),
+            args=tuple(each if each in left_to_it else filled(each) for each in server.args),
             env=env,
             cwd=str(root / filled(server.cwd)) if server.cwd else "",
             url=url,

@@ -50,7 +50,7 @@ def steps_in(entries: Sequence[Entry]) -> Iterator[Step]:
 class Work:
     """Making one blocks. `check_run` is the check's latest run, unless something has changed since.
 
-    What the check itself writes is no part of the work.
+    What the check itself writes is no part of the work, and nor is a folder that is not copied, such as `build/`.
     """
 
     def __init__(self, entries: Sequence[Entry], folder: Path, check: str) -> None:
@@ -63,13 +63,17 @@ class Work:
             for place, entry in enumerate(entries)
             if not (place in before_runs and isinstance(entry.body, Checkpoint))
         }
-        checkpoints = [entry.body for entry in own.values() if isinstance(entry.body, Checkpoint)]
-        self.has_changed_by_command = any(each.changes or each.uncopied for each in checkpoints)
+        checkpoints = {place: each.body for place, each in own.items() if isinstance(each.body, Checkpoint)}
+        uncopied = {
+            place: [name for name in each.uncopied if not name.endswith("/")] for place, each in checkpoints.items()
+        }
+        by_commands = [place for place, each in checkpoints.items() if each.changes or uncopied[place]]
+        self.has_changed_by_command = bool(by_commands)
         # An edit that a later one has taken back is no change.
         restorations, edited = plan_restoring(list(own.values()))
         names = [shown_path(path, str(folder)) for path in (*reversed([each.path for each in restorations]), *edited)]
-        names += [name for each in checkpoints for name in each.uncopied]
-        edits = (place for place, entry in own.items() if isinstance(entry.body, Changed | Checkpoint))
+        names += [name for each in uncopied.values() for name in each]
+        edits = [*by_commands, *(place for place, entry in own.items() if isinstance(entry.body, Changed))]
         self.check_run = runs[-1] if runs and runs[-1].place > max(edits, default=-1) else None
         passed = not self.check_run.result.error if self.check_run and self.check_run.has_run else None
         self.report = WorkReport(tuple(dict.fromkeys(names)), check, passed, bool(others))

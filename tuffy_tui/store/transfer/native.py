@@ -12,12 +12,15 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import unquote
 
 from tuffy_tui.core import entries
 from tuffy_tui.core.entries import Body, Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import lasting_images
+from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.store import codec
 from tuffy_tui.store.pictures import is_sound
@@ -115,8 +118,19 @@ def read(whole: Record, default_time: float, skipped: Counter[str], key: str, *,
 
 
 def _entry_record(entry: Entry, parent: str) -> Record:
-    kind, body = codec.encode(entry.body)
+    kind, body = codec.encode(_without_secret_files(entry.body))
     return {"id": entry.id, "parent": parent or None, "created": entry.created, "kind": kind, "body": json.loads(body)}
+
+
+def _without_secret_files(body: Body) -> Body:
+    """A command can change a file such as `.env` that the chat never saw, and its copy for `/undo` stays here."""
+
+    def kept(changes: tuple[entries.Changed, ...]) -> tuple[entries.Changed, ...]:
+        return tuple(each for each in changes if not is_secret(Path(unquote(each.path))))
+
+    if isinstance(body, entries.Checkpoint):
+        return replace(body, changes=kept(body.changes))
+    return replace(body, reversals=kept(body.reversals)) if isinstance(body, entries.Undone) else body
 
 
 def _seal(whole: Record, key: str) -> str:

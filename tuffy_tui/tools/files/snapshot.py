@@ -10,7 +10,6 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.tools.files.walking import Rules, is_ignored, rules_above, rules_in
 
 MOST_ENTRIES, LARGEST_FILE, MOST_BYTES, MOST_SECONDS = 30_000, 8_000_000, 64_000_000, 2.0
@@ -125,31 +124,28 @@ class Snapshot:
                 changes.append(FileChange(known, before, after, stat.S_IMODE(old.st_mode) if old else 0, made))
             elif old and new and old.st_mode != new.st_mode:
                 uncopied.append(known)
-        # An old file at a new path was moved there. Unless it can go back, removing it could remove the only copy.
+        # An old file at a new path was moved there, and what is gone may have been packed into a new one. Unless the
+        # original can be put back, such a file may be the only copy.
         restorable, start = {each.before for each in changes}, then.time_ns - 2 * _SECOND_NS
         created = (each for each in changes if each.before is None and each.after not in restorable)
-        moved_in = {each.path for each in created if now.statuses[str(each.path)].st_mtime_ns < start}
+        is_anything_gone = any(str(path) not in now.statuses for path in uncopied)
+        moved_in = {
+            each.path for each in created if is_anything_gone or now.statuses[str(each.path)].st_mtime_ns < start
+        }
         kept = sorted((each for each in changes if each.path not in moved_in), key=lambda each: each.after is not None)
         return kept, sorted({*uncopied, *moved_in})
 
     def _differing(self, now: _Listing) -> Iterator[str]:
-        """Ignored files are mostly output, so one counts only if it is deleted or holds secrets, as `.env` does."""
         then = self._listing
         for path in then.statuses | now.statuses:
             old, new = then.statuses.get(path), now.statuses.get(path)
             if then.is_unchanged(path, new) or not (old or then.lacks(path)) or not (new or now.lacks(path)):
                 continue
-            if self._is_private(known := Path(path)):
+            is_same_folder = _is_folder(old) and _is_folder(new)
+            if is_same_folder and (path in then.folders or then.is_partial or _signature(old) == _signature(new)):
                 continue
-            if old and new and _is_folder(old) and _is_folder(new):
-                if path not in then.folders and not then.is_partial and _signature(old) != _signature(new):
-                    yield path
-            elif not new or _is_folder(new) or is_secret(known) or not self._is_ignored(known, now):
+            if not self._is_private(Path(path)):
                 yield path
-
-    def _is_ignored(self, file: Path, now: _Listing) -> bool:
-        folder = str(file.parent)
-        return is_ignored(file, False, self._listing.folders.get(folder, now.folders[folder]))
 
 
 def _statuses(folder: str, names: list[str]) -> dict[str, os.stat_result]:

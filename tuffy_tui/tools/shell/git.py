@@ -18,7 +18,7 @@ _PLAIN_SETTING = re.compile(
     r"|(branch|user|pull|push|fetch|init|lfs|rerere|gui|gc|commit|tag|rebase|alias|advice|color|index|status)\..*"
     r"|(http|credential|maintenance|includeif)\..*|include\.path|merge\.(ff|conflictstyle)|diff\.(algorithm|renames)"
     r"|remote\..*\.(url|pushurl|fetch|push|prune|tagopt|gh-resolved)|submodule\.(.*\.)?(url|active)"
-    r"|extensions\.(objectformat|worktreeconfig|refstorage)"
+    r"|(diff|merge)\.(gui)?tool|(diff|merge)tool\..*|extensions\.(objectformat|worktreeconfig|refstorage)"
 )
 
 

@@ -36,16 +36,16 @@ _GIT_WIPES = re.compile(
 )
 
 
-def why_it_loses_work(script: Script, folders: Sequence[Path], depth: int = 0) -> str:
-    """Empty if it does not. `folders` are where it may run, if that is known."""
+def why_it_loses_work(script: Script, start: Path, folders: Sequence[Path], depth: int = 0) -> str:
+    """Empty if it does not. `folders` are where it may go from the folder `start`, if that is known."""
     commands = [*script.commands, *script.suspects]
     for command in commands:
         if _is_destructive(command, folders) or _unpacks_a_commit(command, commands):
             return f"This {one_line(command.name, 40)} command can destroy work for good."
-        alias = _alias_for(command, folders) if depth < _DEEPEST_ALIAS else ""
-        if alias and (why := why_it_loses_work(parse(alias), folders, depth + 1)):
+        alias = _alias_for(command, next(iter(folders), start)) if depth < _DEEPEST_ALIAS else ""
+        if alias and (why := why_it_loses_work(parse(alias), start, folders, depth + 1)):
             return why
-    for path in (path for folder in folders for path in _replaced_by(script, folder)):
+    for path in (path for folder in folders or [start] for path in _replaced_by(script, folder)):
         if _may_have_uncommitted_changes(path):
             return f"This can discard uncommitted changes to {one_line(path.name, 60)}."
     return ""
@@ -95,20 +95,20 @@ def _unpacks_a_commit(command: Command, commands: Sequence[Command]) -> bool:
     return is_archive and any(each.name in ("tar", "unzip") and "-C" not in each.arguments for each in commands)
 
 
-def _alias_for(command: Command, folders: Sequence[Path]) -> str:
+def _alias_for(command: Command, folder: Path) -> str:
     """The command line that a git alias stands for."""
     options, rest = split_git(command.arguments)
     if command.name != "git" or not rest or is_read_only(command):
         return ""
     try:
-        meaning = git_output(next(iter(folders), Path.home()), *options, "config", "--get", f"alias.{rest[0]}").strip()
+        meaning = git_output(folder, *options, "config", "--get", f"alias.{rest[0]}").strip()
     except GIT_ERRORS:
         return ""
     return " ".join([meaning[1:] if meaning.startswith("!") else f"git {meaning}", *map(shlex.quote, rest[1:])])
 
 
 def _replaced_by(script: Script, folder: Path) -> Iterator[Path]:
-    """The files that it removes or overwrites whole."""
+    """The files that it removes or overwrites whole. Where it removes unknown ones, that is the folder."""
 
     def paths(words: Sequence[Word]) -> Iterator[Path]:
         for word in words:
@@ -118,22 +118,30 @@ def _replaced_by(script: Script, folder: Path) -> Iterator[Path]:
     yield from paths(script.overwrites)
     for command in script.commands:
         operands = [word for word in command.words[1:] if not word.text.startswith("-")]
-        if command.name in ("rm", "unlink") or (
-            command.name == "tee" and not has_option(command.arguments, "-a --append")
-        ):
-            yield from paths(operands)
+        if command.name in ("rm", "unlink"):
+            yield from filter(os.path.isfile, paths(operands))
+            yield from [folder] * (not all(word.is_known for word in operands))
+        elif command.name == "tee" and not has_option(command.arguments, "-a --append"):
+            yield from filter(os.path.isfile, paths(operands))
         elif command.name in ("cp", "mv", "ln", "install", "rsync"):
-            for target in paths(operands[-1:]):
-                yield target
-                yield from (target / source.name for source in paths(operands[:-1]))
+            place = 0 if command.name != "rsync" and "-t" in command.arguments else len(operands) - 1
+            for target in paths(operands[place : place + 1]):
+                yield from [target] * os.path.isfile(target)  # noqa: PTH113
+                for source in operands[:place] + operands[place + 1 :]:
+                    is_merged = source.text.endswith("/." if command.name != "rsync" else ("/", "/."))
+                    yield from (target if is_merged else target / path.name for path in paths([source]))
 
 
 def _may_have_uncommitted_changes(path: Path) -> bool:
-    """For a file that git tracks. Where git cannot be asked safely, any file may."""
+    """For a tracked file, or any in a folder. If git cannot be asked safely, every tracked file may."""
     real = real_path(path)
-    if not (os.path.isfile(real) and is_in_repository(real.parent)):  # noqa: PTH113
+    folder = real if os.path.isdir(real) else real.parent  # noqa: PTH112
+    if not (os.path.lexists(real) and is_in_repository(folder)):
         return False
     try:
-        return not runs_nothing_of_its_own(real.parent) or real in changed_files(real.parent)
+        if runs_nothing_of_its_own(folder):
+            return any(each.is_relative_to(real) for each in changed_files(folder))
+        listing = ("--literal-pathspecs", "ls-files", "--", str(real))
+        return bool(git_output(folder, *listing, settings={"core.fsmonitor": "false"}))
     except GIT_ERRORS:
         return True

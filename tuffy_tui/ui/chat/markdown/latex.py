@@ -6,14 +6,15 @@ from functools import cache, lru_cache
 from typing import Any
 
 _DELIMITED = re.compile(r"\$\$(.+)\$\$|\\\((.+)\\\)|\\\[(.+)\\\]|\$(.+)\$", re.DOTALL)
-# Dollars also stand before prices and variables, and brackets are escaped in prose.
-_SIGN_OF_MATHS = re.compile(r"[\\^=<>+]|_[\d{]|_[a-z]\b|^[A-Za-z](\([a-z]\))?$")
-_SCRIPT = re.compile(r"(?<!\\)([\^_])(\{|\\[A-Za-z]+|\w)")
+# The delimiters also stand for prices, variables, groups in a regex and escaped brackets.
+_SIGN_OF_MATHS = re.compile(r"\\[A-Za-z,;{]|[=<>]|\w\^|\S [+*/-] \S|\w\+\w|_[\d{]|_[a-z]\b|^ ?[A-Za-z](\([a-z]\))? ?$")
+_LOOSE_END = re.compile(r"^[+,|^<>=]|[+,^<>=]$")
+_SCRIPT = re.compile(r"(?<!\\)([\^_])(\{|\\[A-Za-z]+|\d+|\w)")
 _SCRIPTS = {
     "superscript": ("^", "0123456789+-=()inkxT∘", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁼⁽⁾ⁱⁿᵏˣᵀ°"),
     "subscript": ("_", "0123456789+-=()ijkmnx", "₀₁₂₃₄₅₆₇₈₉₊₋₌₍₎ᵢⱼₖₘₙₓ"),
 }
-_ENDS_IN_A_TERM, _TERM = re.compile(r"[\w)/]"), re.compile(r"[\w(]|\\(?!right|[,; ])")
+_BINDS_WHAT_FOLLOWS, _TERM = re.compile(r"([\w)]|[/÷] *)$"), re.compile(r"[\w(]|\\(?!right|[,; ])")
 _FRACTIONS, _PLAIN_TEXT = ("frac", "dfrac", "tfrac"), ("text", "textbf", "mathrm", "operatorname", "boxed")
 _STYLES = ("mathbb", "mathbf", "mathcal", "vec", "hat", "bar", "dot", "tilde")
 _SIZES = ("left", "right", "big", "Big", "displaystyle")
@@ -25,15 +26,17 @@ def drawn(formula: str) -> str:
     """`formula` includes its delimiters."""
     if len(formula) > _LONGEST or not (match := _DELIMITED.fullmatch(formula)) or not match.lastindex:
         return formula
-    if match.lastindex > 2 and not _SIGN_OF_MATHS.search(match[match.lastindex]):
+    body = match[match.lastindex]
+    is_a_number = match.lastindex <= 2 and re.fullmatch(r"\s*[\d.]+\s*", body)
+    if not (is_a_number or _SIGN_OF_MATHS.search(body)) or (match.lastindex == 4 and _LOOSE_END.search(body)):
         return formula
-    from pylatexenc.latexwalker import LatexWalker, LatexWalkerError
+    from pylatexenc.latexwalker import LatexWalker
 
-    source = _SCRIPT.sub(_as_macro, re.sub(r"(?<!\\)%", r"\\%", match[match.lastindex]))
+    source = _SCRIPT.sub(_as_macro, re.sub(r"(?<!\\)%", r"\\%", re.sub(r"\\(left|right)\.", "", body)))
     try:
         nodes = LatexWalker(source, _parsing_rules(), tolerant_parsing=False).get_latex_nodes()[0]
         return re.sub(" +", " ", _text(nodes)).strip() or formula
-    except (LatexWalkerError, ValueError, RecursionError):
+    except Exception:  # noqa: BLE001 - the library raises nearly anything at an odd macro.
         return formula
 
 
@@ -65,9 +68,8 @@ def _text(nodes: Sequence[Any]) -> str:
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         if hasattr(node, "macroname"):
             piece = _macro(node)
-            # Without brackets, 1/2x would seem to have x below the line.
-            is_touching = _ENDS_IN_A_TERM.search(text[-1:]) or (following and _TERM.match(following.latex_verbatim()))
-            text += f"({piece})" if node.macroname in _FRACTIONS and is_touching else piece
+            is_followed = bool(following and _TERM.match(following.latex_verbatim()))
+            text += _set_apart(piece, node.macroname, bool(_BINDS_WHAT_FOLLOWS.search(text[-8:])), is_followed)
         elif hasattr(node, "chars"):
             text += node.chars
         elif hasattr(node, "delimiters") and not hasattr(node, "displaytype"):
@@ -76,6 +78,14 @@ def _text(nodes: Sequence[Any]) -> str:
         else:
             raise ValueError(node)
     return text
+
+
+def _set_apart(piece: str, macro: str, is_preceded: bool, is_followed: bool) -> str:
+    """On one line, 1/2x or √2x would have another value."""
+    if macro in _FRACTIONS or (macro == "boxed" and not piece.isalnum()):
+        return f"({piece})" if is_preceded or is_followed else piece
+    is_open_ended = macro == "sqrt" or piece[:1] in ("^", "_")
+    return f"{piece[0]}({piece[1:]})" if is_open_ended and is_followed and piece[1:2] not in ("", "(") else piece
 
 
 def _macro(node: Any) -> str:
@@ -107,4 +117,6 @@ def _script(text: str, sign: str, usual: str, small: str) -> str:
 
 
 def _grouped(text: str) -> str:
+    if not text:
+        raise ValueError(text)
     return text if re.fullmatch(r"[\d.]+|d?[^\W\d]|\w[⁰-₎²³¹]+", text) else f"({text})"
