@@ -1,6 +1,5 @@
 import pytest
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.settings import load_settings
 from tuffy_tui.core.text import printable
 
@@ -70,8 +69,8 @@ def test_a_key_pasted_into_the_settings_is_not_repeated(home):
     assert "secret" not in str(problem)
 
 
-def test_one_stray_byte_leaves_the_other_accents_alone():
-    assert decode_file("café ".encode() + b"\xff") == "café \ufffd"
+def test_utf_16_needs_no_mark(home):
+    assert not read(home, GOOD, "utf-16-le").problems
 
 
 def test_control_characters_are_shown_and_not_obeyed():
@@ -81,13 +80,13 @@ def test_control_characters_are_shown_and_not_obeyed():
 @pytest.mark.parametrize(
     ("text", "encoding", "words"),
     [
-        (GOOD, "utf-16-le", "Save it as UTF-8"),
+        ("\0" * 9 + GOOD, "utf-8", "Save it as UTF-8"),
         ("{\\rtf1\\ansi " + GOOD, "utf-8", "it is rich text"),
         (GOOD + "#" * 1_000_000, "utf-8", "larger than 1 MB"),
         (GOOD + "seed = " + "9" * 5000, "utf-8", "huge number"),
         (GOOD + "seed = " + "[" * 5000, "utf-8", "nests too deeply"),
     ],
-    ids=["unmarked", "rich", "large", "number", "deep"],
+    ids=["binary", "rich", "large", "number", "deep"],
 )
 def test_a_file_that_cannot_be_taken_as_it_was_saved_says_why(home, text, encoding, words):
     (problem,) = read(home, text, encoding).problems

@@ -11,7 +11,7 @@ INSERT OR REPLACE INTO sessions VALUES('def456','An agent','/somewhere','work:ot
 INSERT OR REPLACE INTO sessions VALUES('789fed','Café branches','/elsewhere','beta',2.0,9.0,2,'t5',1,1,'user',' cafe branches ',3,1,4300623636);
 INSERT OR REPLACE INTO sessions VALUES('0ff','Cut off','/somewhere','alpha',1.0,1.0,1,'p0',0,0,'',' cut off ',4,1,1349374663);
 INSERT OR REPLACE INTO sessions VALUES('5ee','Sight','/somewhere','alpha',1.0,1.0,2,'u6',0,0,'',' sight ',5,1,69589248);
-INSERT OR REPLACE INTO sessions VALUES('90b','Work','/somewhere','alpha',1.0,1.0,3,'w5',0,0,'',' work ',6,1,6676944906);
+INSERT OR REPLACE INTO sessions VALUES('90b','Work','/somewhere','alpha',1.0,1.0,3,'w6',0,0,'',' work ',6,1,6676944906);
 CREATE TABLE entries (
         number INTEGER PRIMARY KEY, session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
         id TEXT NOT NULL, parent TEXT, kind TEXT NOT NULL, created REAL NOT NULL, body TEXT NOT NULL,
@@ -62,6 +62,7 @@ INSERT OR REPLACE INTO entries VALUES(43,'90b','w2','w1','reply',2.0,'{"text":"x
 INSERT OR REPLACE INTO entries VALUES(44,'90b','w3','w2','auto_call',3.0,'{"call":{"id":"c1","name":"run_shell","arguments":"{\"command\": \"make\"}"},"result":{"call_id":"c1","name":"run_shell","text":"No.","error":"failed"}}');
 INSERT OR REPLACE INTO entries VALUES(45,'90b','w4','w3','prompt',4.0,'{"text":"[It fails.]","kind":"feedback"}');
 INSERT OR REPLACE INTO entries VALUES(46,'90b','w5','w4','work_report',5.0,'{"changed":["a.py"],"check":"make","check_passed":false,"ran_commands":true}');
+INSERT OR REPLACE INTO entries VALUES(47,'90b','w6','w5','checkpoint',6.0,'{"changes":[{"path":"/somewhere/a.sh","before":"eJwrAQAAdQB1","after":"","mode":493}],"uncopied":["build/"],"is_partial":true}');
 CREATE TABLE pending (
         id TEXT PRIMARY KEY, session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
         parent TEXT, created REAL NOT NULL, body TEXT NOT NULL, owner TEXT NOT NULL);

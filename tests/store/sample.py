@@ -92,6 +92,7 @@ WORK_BODIES = [
     ),
     Prompt("[It fails.]", kind="feedback"),
     entries.WorkReport(("a.py",), "make", False, True),
+    entries.Checkpoint((entries.Changed("/somewhere/a.sh", "eJwrAQAAdQB1", "", 0, 0o755),), ("build/",), True),
 ]
 WORK = [Entry(body, f"w{n - 1}" if n else None, f"w{n}", float(n)) for n, body in enumerate(WORK_BODIES)]
 

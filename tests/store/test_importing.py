@@ -280,7 +280,7 @@ def with_every_kind(store):
         entries.Undone(("a",), (entries.Changed("/a", None, "0" * 64),)),
         entries.Cleared(),
         entries.Stepped(),
-        *(body for body in WORK_BODIES if isinstance(body, entries.AutoCall | entries.WorkReport)),
+        *(body for body in WORK_BODIES if isinstance(body, entries.Work)),
         entries.Unseen("local:a.gguf", ("0" * 32,)),
         Prompt("北京 \x1b[2J", (Note("date", "Today"),)),
     ]
@@ -327,6 +327,7 @@ def test_someone_elses_file_brings_its_words_and_no_powers(stores):
         "Setup",
         "Consent",
         "Changed",
+        "Checkpoint",
         "Profiled",
         "ToolsOff",
         "OwnSettings",
@@ -334,7 +335,7 @@ def test_someone_elses_file_brings_its_words_and_no_powers(stores):
         "Judged",
         "WorkReport",
     }
-    assert report.skipped == {"foreign": 1, "withheld": 9}
+    assert report.skipped == {"foreign": 1, "withheld": 10}
     assert saved.info == replace(original.info, folder="", model="", title="A title")
     assert not any(getattr(body, "reversals", ()) or getattr(body, "native", "") for body in bodies)
     assert [body.cost_usd for body in bodies if isinstance(body, entries.Charge)] == [None]

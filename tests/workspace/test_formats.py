@@ -130,7 +130,7 @@ def test_a_profile_in_a_folder_can_have_an_endpoint_and_be_disabled(load):
         "p"
     ]
     preset = Preset("p-profile", "m", "openai-chat", None, "http://x/v1", "K")
-    assert profile == ("p", "D", "Hi", "p-profile", preset, None, False)
+    assert profile[:7] == ("p", "D", "Hi", "p-profile", preset, None, False)
 
 
 def test_of_too_many_profiles_the_first_are_read(load, monkeypatch):

@@ -88,7 +88,7 @@ def _to_format_3(db: Connection) -> None:
 
 
 def _to_format_4(_: Connection) -> None:
-    """It has two more kinds of entry, which an older Tuffy would take for damage."""
+    """It has three more kinds of entry, which an older Tuffy would take for damage."""
 
 
 _STEPS = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)
