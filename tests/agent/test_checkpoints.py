@@ -160,3 +160,11 @@ async def test_a_home_folders_hidden_files_are_never_put_back(chat, monkeypatch)
     put(Path(".browser/cookies"), "old")
     result = await chat.run("echo new > .browser/cookies; echo ls > .bash_history; rm draft.txt")
     assert result.modified_files == ("draft.txt",)
+
+
+async def test_a_named_file_in_an_ignored_folder_is_covered(chat):
+    for name, text in {".gitignore": "data/", "data/raw/a.csv": "a", "data/b.csv": "b"}.items():
+        put(name, text)
+    before = tree()
+    await chat.run("rm data/raw/a.csv; echo gone > data/b.csv")
+    assert (await chat.undo(), tree()) == ("", before)

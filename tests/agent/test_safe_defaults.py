@@ -183,3 +183,20 @@ async def test_an_emptied_store_is_reported_and_a_new_one_is_not(model):
     assert "empty" not in await notices()
     Paths.for_user().store.write_bytes(b"")
     assert "was empty" in await notices()
+
+
+async def test_a_chat_whose_profile_breaks_has_no_tools(model):
+    path = put(".agents/agents/reader.md", "---\ntools: read_file\n---\nOnly read.")
+    async with await AgentSession.open(trust=True, profile="reader") as session:
+        await result_of(session, "Hi")
+        put(path, "---\ntools: [read_file\n---\nOnly read.")
+        await session._runtime.read_workspace()
+        await result_of(session, "Again")
+    assert [[tool.name for tool in setup.tools] for setup in only(Setup, saved())] == [["read_file"], []]
+
+
+async def test_a_shared_helper_model_has_none_of_a_chats_settings(model):
+    async with await AgentSession.open(temperature=1.7) as session:
+        runtime = session._runtime
+        own, helper = await runtime.provider_for("agent"), await runtime.provider_for("agent", as_helper=True)
+    assert (own.preset.sampling.temperature, helper.preset.sampling.temperature) == (1.7, None)

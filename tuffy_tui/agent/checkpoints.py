@@ -21,11 +21,15 @@ class Checkpoints:
 
     def take(self, access: Access) -> bool:
         """Copies the folder before a command. False if the command only reads, and so needs none."""
+        from tuffy_tui.tools.shell.losses import replaced_by
         from tuffy_tui.tools.shell.parse import parse
 
-        if access.kind == "shell" and parse(access.target).only_reads:
+        script = parse(access.target) if access.kind == "shell" else None
+        if script and script.only_reads:
             return False
-        self._snapshot = Snapshot(self._folder, self._is_private, self._snapshot)
+        at_risk = map(real_path, replaced_by(script, self._folder) if script else ())
+        holding_them = {folder for path in at_risk for folder in path.parents}
+        self._snapshot = Snapshot(self._folder, self._is_private, holding_them, self._snapshot)
         return True
 
     def compare(self) -> Checkpoint | None:

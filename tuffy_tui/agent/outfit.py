@@ -48,7 +48,8 @@ class Outfit:
     def all_tools(self) -> list[Tool]:
         """What the profile allows, switched on or not."""
         runtime, profile = self._runtime, self.profile
-        if runtime.launch.no_tools or runtime.settings.is_restricted or runtime.own.get("tools") is False:
+        is_restricted = runtime.settings.is_restricted or self._lost_profile
+        if runtime.launch.no_tools or is_restricted or runtime.own.get("tools") is False:
             return []
         skills = []
         if runtime.workspace.skills:
@@ -83,10 +84,9 @@ class Outfit:
         return [Notice(text, level="warning") for text in self._instructions(provider)[1]]
 
     def warnings(self) -> list[Notice]:
-        chosen = latest(Profiled, self._journal.entries)
-        if chosen and chosen.profile != MAIN_PROFILE and not self.profile:
-            text = f"This chat's profile, {chosen.profile}, is gone or disabled, so the main agent takes over."
-            return [Notice(text, level="warning")]
+        if name := self._lost_profile:
+            text = f"This chat's profile, {name}, is gone, broken or disabled, so the model has no tools."
+            return [Notice(text, f"Mend it and /reload, or go on with /profile {MAIN_PROFILE}.", "warning")]
         return []
 
     def profile_named(self, name: str) -> Profile | None:
@@ -98,6 +98,12 @@ class Outfit:
         if not self._runtime.is_trusted:
             remedy += " This folder's own need /trust, or --trust."
         raise UsageError(f"The profile {name} is disabled." if found else f"There is no profile {name}.", remedy)
+
+    @property
+    def _lost_profile(self) -> str:
+        """It may have forbidden tools that the main agent has."""
+        chosen = latest(Profiled, self._journal.entries)
+        return chosen.profile if chosen and chosen.profile != MAIN_PROFILE and not self.profile else ""
 
     def _instructions(self, provider: Provider) -> tuple[str, list[str]]:
         runtime, names = self._runtime, {tool.spec.name for tool in self.usable(provider)}

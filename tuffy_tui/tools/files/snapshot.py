@@ -4,7 +4,7 @@ import os
 import stat
 import time
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 from operator import attrgetter
 from pathlib import Path
@@ -38,7 +38,9 @@ class _Listing:
     entered as then, whatever the rules have become.
     """
 
-    def __init__(self, root: str, is_private: Callable[[Path], bool], earlier: "_Listing | None" = None) -> None:
+    def __init__(
+        self, root: str, is_private: Callable[[Path], bool], wanted: Container[Path], earlier: "_Listing | None" = None
+    ) -> None:
         self.time_ns = time.time_ns()
         self.statuses: dict[str, os.stat_result] = {}
         self.folders: dict[str, Rules] = {}
@@ -59,8 +61,8 @@ class _Listing:
                         is_wanted = path in earlier.folders
                     else:
                         known = Path(path)
-                        is_wanted = not (known.name in _DEPENDENCIES or is_private(known))
-                        is_wanted = is_wanted and not is_ignored(known, True, rules)
+                        is_output = known.name in _DEPENDENCIES or is_ignored(known, True, rules)
+                        is_wanted = (known in wanted or not is_output) and not is_private(known)
                     waiting += [(path, rules)] * is_wanted
         self.is_partial = bool(waiting)
 
@@ -82,12 +84,14 @@ class _Listing:
 class Snapshot:
     """Files that have not changed since the `previous` one are not read again. The newest are copied first.
 
-    Folders that are ignored or `is_private` are not entered.
+    A folder that `is_private` is not entered, and nor is an ignored one unless it is `wanted`.
     """
 
-    def __init__(self, root: Path, is_private: Callable[[Path], bool], previous: "Snapshot | None" = None) -> None:
+    def __init__(
+        self, root: Path, is_private: Callable[[Path], bool], wanted: Container[Path], previous: "Snapshot | None"
+    ) -> None:
         self._root, self._is_private = str(root), is_private
-        self._listing = _Listing(self._root, is_private)
+        self._listing = _Listing(self._root, is_private, wanted)
         self._copies: dict[str, bytes] = {}
         self.is_partial = self._listing.is_partial
         room, deadline = MOST_BYTES, time.monotonic() + MOST_SECONDS
@@ -103,7 +107,7 @@ class Snapshot:
 
     def changes(self) -> tuple[list[FileChange], list[Path]]:
         """What has changed since: the files that can be put back, deletions first, and the paths that cannot."""
-        then, now = self._listing, _Listing(self._root, self._is_private, self._listing)
+        then, now = self._listing, _Listing(self._root, self._is_private, (), self._listing)
         self.is_partial = then.is_partial or now.is_partial
         changes, uncopied, room = list[FileChange](), list[Path](), MOST_BYTES
         differing = list(self._differing(now))

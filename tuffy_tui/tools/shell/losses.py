@@ -45,7 +45,7 @@ def why_it_loses_work(script: Script, start: Path, folders: Sequence[Path], dept
         alias = _alias_for(command, next(iter(folders), start)) if depth < _DEEPEST_ALIAS else ""
         if alias and (why := why_it_loses_work(parse(alias), start, folders, depth + 1)):
             return why
-    for path in (path for folder in folders or [start] for path in _replaced_by(script, folder)):
+    for path in (path for folder in folders or [start] for path in replaced_by(script, folder)):
         if _may_have_uncommitted_changes(path):
             return f"This can discard uncommitted changes to {one_line(path.name, 60)}."
     return ""
@@ -107,7 +107,7 @@ def _alias_for(command: Command, folder: Path) -> str:
     return " ".join([meaning[1:] if meaning.startswith("!") else f"git {meaning}", *map(shlex.quote, rest[1:])])
 
 
-def _replaced_by(script: Script, folder: Path) -> Iterator[Path]:
+def replaced_by(script: Script, folder: Path) -> Iterator[Path]:
     """The files that it removes or overwrites whole. Where it removes unknown ones, that is the folder."""
 
     def paths(words: Sequence[Word]) -> Iterator[Path]:
