@@ -59,7 +59,7 @@ async def test_a_profile_replaces_the_base_prompt_alone_and_may_be_gone_on_resum
     assert model.offered() == ["read_file", "search_files"]
     profile.unlink()
     assert "critic, is gone" in tuffy("--continue", "-p", "And now?")[2]
-    assert (system(model).startswith("You are Tuffy"), len(model.offered())) == (True, 13)
+    assert (system(model).startswith("You are Tuffy"), model.offered()) == (True, [])  # It may have forbidden them.
 
 
 async def test_a_skill_is_indexed_and_its_body_comes_on_demand(model):
