@@ -12,10 +12,10 @@ import psutil
 
 from benchmarks.common import report
 from tests.support.models import SMALL, STARTER, real_model
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header

@@ -25,7 +25,7 @@ from tuffy_tui.agent import learning
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
-from tuffy_tui.core.launch import Launch
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.messages import Request
 from tuffy_tui.memory import extraction, facts, ranking
 from tuffy_tui.store import memories
@@ -47,7 +47,7 @@ async def empty_home(embedder=None):
         os.environ |= {"TUFFY_HOME": home, "TUFFY_PROBE": "0"}
         if embedder:
             install_recall_model(embedder)
-        runtime = Runtime(Launch(Path(home)))
+        runtime = Runtime(LaunchOptions(Path(home)))
         try:
             yield runtime
         finally:

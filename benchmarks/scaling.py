@@ -27,9 +27,9 @@ from tests.support import exports
 from tests.support.server import sealed_off
 from tests.support.services import Answer
 from tests.support.streams import wire_of
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.core.settings import load_settings
 from tuffy_tui.engine.calls.parse import parse_calls
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.template import ChatTemplate

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import tuffy_tui
 from tuffy_tui.cli.arguments import make_parser
-from tuffy_tui.core import settings
+from tuffy_tui.config import settings
 from tuffy_tui.ui.commands.table import COMMANDS
 
 ROOT = Path(__file__).parent.parent

@@ -6,11 +6,11 @@ from tests.test_docs import page
 from tuffy_tui.cli import headless
 from tuffy_tui.context import sight
 from tuffy_tui.core import bounds
-from tuffy_tui.core.text import short_size as size
 from tuffy_tui.engine import template
 from tuffy_tui.models import header
 from tuffy_tui.providers.remote import frames
 from tuffy_tui.store.transfer import documents, reading, records
+from tuffy_tui.text.formatting import short_size as size
 from tuffy_tui.tools.attaching import command, files
 from tuffy_tui.tools.pictures import limits as pictures
 from tuffy_tui.workspace import syntax

@@ -13,8 +13,8 @@ from tests.support.terminal import tuffy
 from tests.support.workspaces import put
 from tuffy_tui import AgentSession, Notice
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.entries import Setup
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.files.write import write_atomically
 
@@ -80,7 +80,7 @@ GOOD = 'permissions = "read-only"\nmax_cost = 1\n[tools]\nshell_deny = ["rm"]\ns
 )
 @pytest.mark.parametrize("was_good", [True, False])
 async def test_a_fault_in_the_settings_keeps_the_last_good_ones_or_else_the_narrowest(home, broken, was_good):
-    runtime = Runtime(Launch(Path.cwd()))
+    runtime = Runtime(LaunchOptions(Path.cwd()))
     for text in [GOOD] * was_good + [broken]:
         put(home / "config.toml", text)
         await runtime.read_settings()

@@ -16,8 +16,8 @@ from tests.support.sessions import events_of, only, open_store, result_of, saved
 from tuffy_tui import AgentSession, Notice, Result, TextDelta, TuffyError
 from tuffy_tui.agent import calendar, journal
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.entries import Prompt, Reply
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
 
 FAILURE = Say(status=500, raw=b'{"error": {"message": "Down"}}')
@@ -219,7 +219,7 @@ async def test_debug_dumps_each_request_privately_without_its_key(server, config
     monkeypatch.setenv("WORK_KEY", " sk-secret\n")
     configure(preset("keyed", server, api_key_env="WORK_KEY"))
     server.will(Say(status=401, raw=b'{"error": "sk-secret is no key"}'))
-    runtime = Runtime(Launch(tmp_path, debug=True))
+    runtime = Runtime(LaunchOptions(tmp_path, debug=True))
     await runtime.read_settings()
     async with AgentSession(runtime, journal.Journal.new(runtime)) as session:
         await session.switch_model("keyed")

@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tuffy_tui.core.config_file import dotted, set_values
+from tuffy_tui.config.writing import dotted, set_values
 from tuffy_tui.core.errors import UsageError
 
 WRITTEN = """# Mine

@@ -1,7 +1,7 @@
 import pytest
 
-from tuffy_tui.core.settings import load_settings
-from tuffy_tui.core.text import printable
+from tuffy_tui.config.settings import load_settings
+from tuffy_tui.text.formatting import printable
 
 GOOD = """# Café notes
 default_model = "work"

@@ -6,9 +6,9 @@ import pytest
 
 from tests.support.disk import header_file, in_lm_studio, library, projector_file, searched
 from tests.support.sessions import until
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.errors import DownloadError, ModelFileError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import load_settings
 from tuffy_tui.models import fetcher
 from tuffy_tui.models.hub_files import Reference, download_named, model_files
 from tuffy_tui.models.install import Installer

@@ -2,8 +2,8 @@ from pathlib import Path
 
 import pytest
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import OutOfMemoryError
-from tuffy_tui.core.presets import Preset
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.fit import Footprint, cache_bytes, fit_to_load
 from tuffy_tui.models.header import Header

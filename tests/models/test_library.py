@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.errors import ModelFileError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import load_settings
 from tuffy_tui.models.header import read_header
 from tuffy_tui.models.library import Library
 

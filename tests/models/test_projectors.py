@@ -2,10 +2,10 @@ import pytest
 
 from tests.models.test_fit import DENSE, GB
 from tests.support.disk import header_file, in_lm_studio, library, projector_file, put_in_ollama
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core import extras
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.models.fit import Footprint, fit_of
 from tuffy_tui.models.header import read_header
 from tuffy_tui.models.machine import Machine

@@ -11,10 +11,10 @@ import pytest
 
 from tests.support.terminal import tuffy
 from tuffy_tui.cli.models import tune
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import ChildDiedError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.trials import Lap
 from tuffy_tui.models.fit import Footprint

@@ -11,8 +11,8 @@ from tests.support.services import Answer, Model
 from tests.support.sessions import events_of, only, result_of
 from tuffy_tui import Notice, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import dollars
 from tuffy_tui.providers.remote import tariff
+from tuffy_tui.text.formatting import dollars
 
 
 def priced(usage):

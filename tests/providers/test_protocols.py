@@ -13,7 +13,7 @@ from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of, saved
 from tuffy_tui import AgentSession, Notice, TextDelta, ToolCalled, TuffyError
 from tuffy_tui.agent.thinking import set_thinking
-from tuffy_tui.core import settings
+from tuffy_tui.config import settings
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.dialects import chat
 

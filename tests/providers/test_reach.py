@@ -19,9 +19,9 @@ from tests.support.terminal import tuffy
 from tuffy_tui import TuffyError
 from tuffy_tui.agent.connecting import Form, save_endpoint
 from tuffy_tui.agent.directory import Directory
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.models.endpoint import endpoint_of
 
 VARIABLES = {"ollama": "OLLAMA_HOST", "lmstudio": "LMSTUDIO_BASE_URL", "llama-server": "LLAMA_SERVER_BASE_URL"}

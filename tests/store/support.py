@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.store.words import searchable
+from tuffy_tui.text.words import searchable
 
 
 def chain(*texts, parent=None, created=1.0):

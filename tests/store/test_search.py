@@ -6,7 +6,7 @@ import pytest
 from tests.store.support import add, assert_sound, chain, found
 from tuffy_tui.core.entries import Reply, SessionInfo
 from tuffy_tui.core.messages import ToolResult
-from tuffy_tui.store.matching import marks_in, snippet_of, terms_of
+from tuffy_tui.text.matching import marks_in, snippet_of, terms_of
 
 MATCHES = [
     ("The Parser fails", "pars", ["Pars"]),

@@ -9,8 +9,8 @@ from pathlib import Path
 import gguf
 
 from tests.support.models import CHATML
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import load_settings
 from tuffy_tui.models.library import Library
 
 WITH_TOOLS = "{% if tools %}{{ tools | tojson }}{% endif %}" + CHATML

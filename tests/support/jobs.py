@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from tuffy_tui.config.sections import ToolSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.tool_settings import ToolSettings
 from tuffy_tui.tools.base import Job, ToolError
 
 

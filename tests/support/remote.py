@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 from tests.support.server import preset
 from tuffy_tui import AgentSession
+from tuffy_tui.config.known_services import SERVICES
 from tuffy_tui.core.messages import Image, ToolSpec
-from tuffy_tui.core.services import SERVICES
 from tuffy_tui.tools.base import Output, Tool, ToolError
 from tuffy_tui.tools.toolbox import Toolbox
 

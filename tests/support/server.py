@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tuffy_tui.core.services import SERVICES
+from tuffy_tui.config.known_services import SERVICES
 
 
 @dataclass

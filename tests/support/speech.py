@@ -11,8 +11,8 @@ import numpy as np
 from filelock import FileLock
 
 from tests.support.models import _KEPT_IN
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.voice import shelf
 from tuffy_tui.voice.child.samples import RATE, Resampler
 from tuffy_tui.voice.readers import find_piper

@@ -8,7 +8,7 @@ from textual import events
 
 from tests.support.sessions import until
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.core.launch import Launch
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
 
 
@@ -81,7 +81,7 @@ class User:
 
 @asynccontextmanager
 async def running(size=(120, 40), wait=True, **launch):
-    runtime = Runtime(Launch(Path.cwd(), **launch))
+    runtime = Runtime(LaunchOptions(Path.cwd(), **launch))
     await runtime.read_settings()
     app = TuffyApp(runtime)
     async with app.run_test(size=size, notifications=True) as pilot:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import Bench
-from tuffy_tui.core.encoding import decode_file, is_binary
+from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.files.find import search_files

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from tuffy_tui.config.sections import MODES, ToolSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.tool_settings import MODES, ToolSettings
 from tuffy_tui.tools.base import Access
 from tuffy_tui.tools.policy import decide
 

@@ -13,8 +13,8 @@ from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.store.matching import snippet_of
 from tuffy_tui.store.store import Store
+from tuffy_tui.text.matching import snippet_of
 from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.sessions.actions import typed_path
 from tuffy_tui.ui.sessions.listing import Row

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support.user import running
-from tuffy_tui.core.settings import load_settings
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.keymap import ACTIONS, Keymap
 

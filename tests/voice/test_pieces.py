@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.ui.voice.wording import remark_on
 from tuffy_tui.voice.dictation import Dictation
 

@@ -15,9 +15,9 @@ from tests.support.sessions import until
 from tests.support.speech import install_models, words
 from tests.support.terminal import TUFFY, Terminal
 from tests.support.user import running
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.ui.voice.control import SPOKEN
 from tuffy_tui.ui.voice.wording import ENDINGS, QUESTION
 from tuffy_tui.voice.child.samples import RATE, packed

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import Settings
 from tuffy_tui.workspace.load import load_workspace
 
 

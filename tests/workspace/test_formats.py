@@ -1,7 +1,7 @@
 import pytest
 
-from tuffy_tui.core.presets import Limits, Preset
-from tuffy_tui.core.settings import Settings
+from tuffy_tui.config.presets import Limits, Preset
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.tool_table import BUILT_IN
 
 MODELS, SERVERS, PROFILE = (f"work/.agents/{name}" for name in ("models.json", "mcp.json", "agents/p.md"))

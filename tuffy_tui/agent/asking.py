@@ -28,8 +28,8 @@ from tuffy_tui.core.events import Emit, Event, Notice, Progress
 from tuffy_tui.core.loops import LoopDetector
 from tuffy_tui.core.messages import Message, Request, Usage
 from tuffy_tui.core.paths import open_private
-from tuffy_tui.core.text import dollars
 from tuffy_tui.providers.base import Calling, EndsReasoning, Finish, Piece, Provider
+from tuffy_tui.text.formatting import dollars
 
 _MOST_WINDOWS_WRITTEN = 4  # More than one, since both the window and the count may be guesses.
 

@@ -16,7 +16,7 @@ from tuffy_tui.agent.seen_files import has_seen
 from tuffy_tui.core.entries import AutoCall, Reply
 from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Access, Job
 from tuffy_tui.tools.toolbox import Toolbox
 

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from tuffy_tui.agent.album import Album
 from tuffy_tui.agent.directory import Directory
+from tuffy_tui.config.sections import Mode
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import Settings
-from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.providers.base import Provider

@@ -12,7 +12,7 @@ from tuffy_tui.context.summary import for_another_model, summarise, too_old_to_r
 from tuffy_tui.core.entries import Charge, Compaction
 from tuffy_tui.core.errors import ServerOverflowError
 from tuffy_tui.core.events import Compacted, Emit, Notice, Progress, Summarising
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 # Unless the window is larger. It bounds the wait and the cost for an imported chat, or one from a far larger model.
 _MOST_TOKENS_READ = 32_000

@@ -8,11 +8,11 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from tuffy_tui.core.config_file import add_preset
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.writing import add_preset
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.services import SERVICES
 from tuffy_tui.models.endpoint import endpoint_of, service_at
 from tuffy_tui.providers.remote.keys import clean_key, keep_key
 

@@ -14,7 +14,7 @@ from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply, Setup
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Message
-from tuffy_tui.core.text import counted, encodable
+from tuffy_tui.text.formatting import counted, encodable
 
 
 class Piece(NamedTuple):

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from urllib.parse import urlsplit
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.settings import Settings
-from tuffy_tui.core.text import encodable
 from tuffy_tui.models.endpoint import Endpoint, endpoint_of, preset_at
 from tuffy_tui.models.library import Listing
+from tuffy_tui.text.formatting import encodable
 
 _PROBED = ("ollama", "lmstudio", "llama-server")
 _SECONDS_TO_KNOCK = 0.3

@@ -7,8 +7,8 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.core.text import encodable
 from tuffy_tui.store.store import Draft, Store
+from tuffy_tui.text.formatting import encodable
 
 
 def put_before(*messages: str) -> str:

@@ -20,8 +20,8 @@ from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.events import TextWasReasoning
 from tuffy_tui.core.messages import Request, Usage
-from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Finish, Piece, Reading
+from tuffy_tui.text.formatting import encodable
 
 _FILE = "summary.json"
 _LAST_WORD = re.compile(r"(\s+)\S{0,24}\Z")

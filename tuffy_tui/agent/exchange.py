@@ -15,8 +15,8 @@ from tuffy_tui.context.sight import Sight
 from tuffy_tui.context.tree import last_message
 from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.status import ContextUse
-from tuffy_tui.core.text import encodable
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import encodable
 
 
 class Exchange:

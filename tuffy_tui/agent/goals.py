@@ -12,7 +12,7 @@ from tuffy_tui.core.entries import Judged
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 
 _LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, whatever it is told.
 _LEAD = r"\W*(?:json\W*)?(?:(?:verdict|answer|(?:goal )?met|yes/no)[\s\"*]*[:=?]\W*)?"

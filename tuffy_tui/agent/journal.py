@@ -14,8 +14,8 @@ from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Moved, Notice, Recorded
-from tuffy_tui.core.text import counted, encodable, one_line
 from tuffy_tui.store.store import SavedSession, SessionGoneError, Store
+from tuffy_tui.text.formatting import counted, encodable, one_line
 
 TITLE_LENGTH = 60
 _SECONDS_TO_SAVE = 3

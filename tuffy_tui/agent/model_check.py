@@ -16,10 +16,10 @@ from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolResult, Usage
-from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_cues import likely_tools
 from tuffy_tui.core.tool_table import DEFAULT_SPECS
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import one_line
 
 _QUESTION, _ANSWER = "What is the capital of France?", "Paris"
 _PUZZLE = "I have 3 boxes of 14 pens, and give away 5. How many are left?"

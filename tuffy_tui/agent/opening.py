@@ -10,11 +10,11 @@ from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.outfit import MAIN_PROFILE, Outfit
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.sections import narrowest
 from tuffy_tui.core.entries import Profiled
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import encodable
-from tuffy_tui.core.tool_settings import narrowest
+from tuffy_tui.text.formatting import encodable
 
 _SECONDS_FOR_MCP_SERVERS = 5
 

@@ -5,15 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from tuffy_tui.config import settings
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.rules import SWITCH
+from tuffy_tui.config.sections import COMPACTION_RULES, CompactionSettings
 from tuffy_tui.context.history import latest
-from tuffy_tui.core import settings
-from tuffy_tui.core.compaction_settings import COMPACTION_RULES, CompactionSettings
 from tuffy_tui.core.entries import Entry, OwnSettings
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.rules import SWITCH
 
 Own = Mapping[str, Any]
 _THRESHOLDS = {name: rule for name, rule in COMPACTION_RULES.items() if name.endswith("_at")}
@@ -27,7 +27,7 @@ RULES = {
 _STORED = RULES | {"permissions": settings.TOP_RULES["permissions"]}
 
 
-def of_launch(launch: Launch) -> Own:
+def of_launch(launch: LaunchOptions) -> Own:
     given = {"context": launch.context, "max_cost": launch.max_cost, "max_turns": launch.max_turns}
     given |= launch.sampling.chosen() | {"tools": False if launch.no_tools else None}
     return {name: value for name, value in given.items() if value is not None}

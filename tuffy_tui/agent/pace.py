@@ -1,11 +1,11 @@
 """How far a task has gone, against the limits on it."""
 
 from tuffy_tui.agent.calls import MOST_REPEATS
+from tuffy_tui.config.presets import Limits
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import LimitReachedError
 from tuffy_tui.core.messages import StopReason
-from tuffy_tui.core.presets import Limits
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 _GO_ON = 'Send "continue" to go on'
 

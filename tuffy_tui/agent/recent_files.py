@@ -10,10 +10,10 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.history import in_force
 from tuffy_tui.context.prompts import files_shown_in
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.entries import Compaction, Entry, FileCopy, Reply
 from tuffy_tui.core.messages import ToolResult
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Access
 
 _FILE_TOOLS = ("read_file", "write_file", "edit_file")

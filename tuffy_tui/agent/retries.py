@@ -5,7 +5,7 @@ from asyncio import sleep
 
 from tuffy_tui.core.errors import ProviderError, TransientError
 from tuffy_tui.core.events import Emit, Retry
-from tuffy_tui.core.text import counted, short_duration
+from tuffy_tui.text.formatting import counted, short_duration
 
 _FIRST_WAIT, _LONGEST_WAIT, _LONGEST_WAIT_ASKED = 1, 30, 60
 _JITTER = 0.25

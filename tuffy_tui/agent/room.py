@@ -7,7 +7,7 @@ from tuffy_tui.context.conversation import Conversation
 from tuffy_tui.context.history import pinned
 from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 
 async def check_message_fits(exchange: Exchange, conversation: Conversation) -> None:

@@ -14,20 +14,20 @@ from tuffy_tui.agent.calendar import Calendar
 from tuffy_tui.agent.commons import Commons
 from tuffy_tui.agent.slot import ModelSlot
 from tuffy_tui.agent.trust import load_as_trusted
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import Mode, narrowest
+from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.entries import Note
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import kind_of
-from tuffy_tui.core.presets import Preset
 from tuffy_tui.core.secret_variables import secret_variables_in
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.settings import Settings, load_settings
-from tuffy_tui.core.text import encodable
-from tuffy_tui.core.tool_settings import Mode, narrowest
 from tuffy_tui.models.library import Library, Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.builtin import builtin_tools
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import Workspace
@@ -42,7 +42,7 @@ _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 class Runtime:
     """`own` holds the chat's own settings. `helper` and `mcp` are shared with other chats in the same folder."""
 
-    def __init__(self, launch: Launch, commons: Commons | None = None) -> None:
+    def __init__(self, launch: LaunchOptions, commons: Commons | None = None) -> None:
         _refuse_what_would_save(launch)
         self._commons = commons = commons or Commons(is_incognito=launch.incognito)
         self.launch = launch
@@ -76,7 +76,7 @@ class Runtime:
         if launch.permissions and not commons.last_chosen:
             self.choose_mode(launch.permissions)
 
-    def sibling(self, launch: Launch) -> "Runtime":
+    def sibling(self, launch: LaunchOptions) -> "Runtime":
         """For another chat, with no model yet. It has the mode last chosen, unless that widens another folder's."""
         other = Runtime(launch, self._commons)
         other._learn_from(self)
@@ -256,7 +256,7 @@ class Runtime:
         return await asyncio.to_thread(make)
 
 
-def _refuse_what_would_save(launch: Launch) -> None:
+def _refuse_what_would_save(launch: LaunchOptions) -> None:
     if launch.incognito and (launch.resume or launch.resume_latest):
         raise UsageError(
             "An incognito chat cannot go on from a saved one.", "Leave out --incognito, or start a new chat."

@@ -14,8 +14,8 @@ from tuffy_tui.core.errors import ImageRefusedError, UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.pictures import image_of
-from tuffy_tui.core.text import counted, one_line, short_size
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import counted, one_line, short_size
 
 
 def why_blind(provider: Provider) -> str:

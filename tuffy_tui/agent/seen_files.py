@@ -7,9 +7,9 @@ from pathlib import Path
 from tuffy_tui.agent.changes import versions_of
 from tuffy_tui.context.history import in_context, in_force
 from tuffy_tui.core.attachments import split
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.text.encoding import decode_file
 
 _PAGE_NOTE = re.compile(r"\[(?:Lines \d|Cut: |You made this call)[^\n]*\]\Z")
 

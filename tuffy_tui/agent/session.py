@@ -16,17 +16,17 @@ from tuffy_tui.agent.opening import open_unattended
 from tuffy_tui.agent.pastime import Pastime
 from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.sections import Mode
+from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
 from tuffy_tui.core.approval import Approve
 from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Notice, TranscriptEvent
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES, TOP_RULES
 from tuffy_tui.core.status import ContextUse, Status
-from tuffy_tui.core.text import encodable, one_line
-from tuffy_tui.core.tool_settings import Mode
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import encodable, one_line
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.jotting import Jotter
@@ -103,7 +103,7 @@ class AgentSession:
             rule = (PRESET_RULES | SAMPLING_RULES | LIMIT_RULES | TOP_RULES)[name]
             if value is not None and not rule.accepts(value):
                 raise UsageError(f"{name} cannot be {value!r}.", f"It must be {rule.wanted}.")
-        launch = Launch(
+        launch = LaunchOptions(
             Path(folder or ".").absolute(),
             model=model,
             resume=resume,

@@ -31,8 +31,8 @@ from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, SentBack, ToolFinished
 from tuffy_tui.core.messages import StopReason
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_text import work_line
+from tuffy_tui.text.formatting import one_line
 
 _MOST_IDLE_TURNS = 3
 

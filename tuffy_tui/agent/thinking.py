@@ -1,13 +1,13 @@
 """Switching a chat's reasoning on and off, and telling which holds."""
 
 from tuffy_tui.agent.journal import Journal
+from tuffy_tui.config.presets import EFFORTS, nearest_effort
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.history import think_setting
 from tuffy_tui.core.entries import Reply, Think
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.messages import Request
-from tuffy_tui.core.presets import EFFORTS, nearest_effort
 from tuffy_tui.providers.base import Provider, with_defaults
 
 THINK_SETTINGS = ("on", "off", "default", *EFFORTS)

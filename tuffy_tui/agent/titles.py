@@ -16,8 +16,8 @@ from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
-from tuffy_tui.core.text import one_line
 from tuffy_tui.engine.client import PreemptedError
+from tuffy_tui.text.formatting import one_line
 
 _SECONDS_OF_REST = 1.0
 _LOCAL_TOKENS, _REMOTE_TOKENS = 32, 1024  # A remote model may reason first, whatever it is told.

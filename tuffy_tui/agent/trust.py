@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from tuffy_tui.core.launch import Launch
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import Settings
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.workspace.types import Workspace
 
 
@@ -21,7 +21,7 @@ def trust_value(workspace: Workspace) -> str:
 
 
 async def load_as_trusted(
-    launch: Launch, paths: Paths, settings: Settings, recall: Callable[[str], Awaitable[str]]
+    launch: LaunchOptions, paths: Paths, settings: Settings, recall: Callable[[str], Awaitable[str]]
 ) -> tuple[Workspace, bool]:
     """The workspace, and whether all of it is in effect."""
 

@@ -13,7 +13,7 @@ from tuffy_tui.core.entries import Changed, Checkpoint, Entry, Prompt, Undone
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import counted, listed
+from tuffy_tui.text.formatting import counted, listed
 
 PARTLY = " (only as far back as your own edit)"
 

@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from tuffy_tui import __version__
 from tuffy_tui.cli import memory, models, sessions
 from tuffy_tui.cli.subcommand import Subcommands
-from tuffy_tui.core.rules import Rule
-from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
-from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.config.rules import Rule
+from tuffy_tui.config.sections import MODES
+from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 
 _HOW_TO_COMPLETE = "save its output as tuffy, _tuffy or tuffy.fish in the shell's folder of completions"
 

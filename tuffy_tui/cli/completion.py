@@ -8,9 +8,9 @@ from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser
 from tuffy_tui.cli.console import write
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import load_settings
 
 _LATEST_CHATS = 50
 _PATH_METAVARS = {"FILE", "PATH", "SOURCE", "FOLDER"}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 
 if TYPE_CHECKING:
     from tuffy_tui.core.events import Progress

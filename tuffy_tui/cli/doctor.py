@@ -16,10 +16,10 @@ from typing import Any
 from tuffy_tui import __version__
 from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, write
 from tuffy_tui.cli.doctor_text import in_words
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.settings import Settings, load_settings
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.models.endpoint import Endpoint
 from tuffy_tui.models.library import Library

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import counted, one_line, short_size
+from tuffy_tui.text.formatting import counted, one_line, short_size
 
 
 def in_words(report: dict[str, Any]) -> str:

@@ -15,15 +15,15 @@ from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import Attachment, joined, split
-from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
 _EXIT_STATUSES = {
@@ -36,7 +36,7 @@ _LARGEST_INPUT = 2**24
 _SECONDS_OF_SILENT_INPUT = 3
 
 
-def run_headless(launch: Launch, prompt: str, goal: str, *, as_json: bool) -> int:
+def run_headless(launch: LaunchOptions, prompt: str, goal: str, *, as_json: bool) -> int:
     show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
         return asyncio.run(
@@ -69,7 +69,7 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
     return text
 
 
-async def _run(launch: Launch, text: str, goal: str, show: Emit) -> int:
+async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
     runtime, main = Runtime(launch), asyncio.current_task()
     assert main
     _on_stop_signal(main.cancel)

@@ -10,8 +10,8 @@ from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser, parse
 from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.errors import TuffyError, UsageError
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import Paths
 
@@ -82,12 +82,12 @@ def _run(arguments: Namespace) -> int:
     return run_app(_launch(arguments))
 
 
-def _launch(arguments: Namespace) -> Launch:
+def _launch(arguments: Namespace) -> LaunchOptions:
     try:
         folder = Path.cwd()
     except FileNotFoundError as error:
         raise UsageError("The current folder no longer exists.", "Change to another one.") from error
-    return Launch(
+    return LaunchOptions(
         folder,
         model=arguments.model,
         resume=arguments.resume,

@@ -23,8 +23,8 @@ from tuffy_tui.core.events import (
     ToolFinished,
     ToolOutput,
 )
-from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.core.tool_text import SENT_BACK, verb_and_subject
+from tuffy_tui.text.formatting import one_line, printable
 
 
 def print_json(event: Event) -> None:

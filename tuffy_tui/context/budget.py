@@ -3,8 +3,8 @@
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
+from tuffy_tui.config.sections import CompactionSettings
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.core.compaction_settings import CompactionSettings
 
 MOST_CHARACTERS_PER_TOKEN = 8  # Past this many times the window, a draft is too large without being counted.
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from tuffy_tui.config.presets import EFFORTS
 from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
@@ -13,7 +14,6 @@ from tuffy_tui.context.sight import IN_ITS_PLACE, Sight, last_picture_in, text_a
 from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Note, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
-from tuffy_tui.core.presets import EFFORTS
 
 _SUMMARY = "[Tuffy's notes on the earlier part of this chat. They are background, and need no answer:]"
 _AFTER_SUMMARY = "[End of the notes.]"

@@ -9,7 +9,7 @@ from tuffy_tui.context.system_prompt import Briefing, situation, system_prompt
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.entries import AutoCall, Entry, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.messages import ToolResult, ToolSpec
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 
 JUDGE = "You check whether a worker has met a goal. You are strict and brief."
 VERDICT_GRAMMAR = r'root ::= ("Yes" | "No") [.,] " " [^\n.]{8,240} "."'

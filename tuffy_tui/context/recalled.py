@@ -1,7 +1,7 @@
 """How a model is told what was recalled."""
 
 from tuffy_tui.core.entries import Recalled
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 _FROM_THIS_CHAT = "[From earlier in this chat, in case it helps:"
 _FROM_MEMORY = "[What I told you in other chats, in case it helps:"

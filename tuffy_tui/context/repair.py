@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.messages import Message, ToolCall, ToolResult
-from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_text import verb_and_subject
+from tuffy_tui.text.formatting import one_line
 
 _INTERRUPTED = "The call was interrupted, and may or may not have taken effect."
 _CLEARED = "[This output is cleared, to save room. Call again if you need it.]"

@@ -6,11 +6,11 @@ from functools import lru_cache
 from itertools import islice
 from typing import Literal, NamedTuple, TypeVar
 
+from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.messages import Image, Message, ToolResult
 from tuffy_tui.core.pictures import identified, image_of
-from tuffy_tui.core.text import one_line
-from tuffy_tui.core.vision_settings import VisionSettings
+from tuffy_tui.text.formatting import one_line
 
 MOST_BYTES = 14_000_000  # In base64, that is just under the 20 MB which is the lowest limit of the large services.
 

@@ -25,7 +25,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Literal, NamedTuple, cast
 
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 Kind = Literal["file", "paste", "output", "image"]
 PICTURE_NAMES = r"(?i)\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[cf])\Z"

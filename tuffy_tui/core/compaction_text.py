@@ -2,7 +2,7 @@
 
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.events import Compacted
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 MARKERS = {"clear": "◈", "fallback": "!", "revert": "↶"}
 

@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 
 
 class Paths(NamedTuple):

@@ -1,7 +1,7 @@
 """Progress in words, the same on the screen and on stderr."""
 
 from tuffy_tui.core.events import Progress
-from tuffy_tui.core.text import printable, short_size
+from tuffy_tui.text.formatting import printable, short_size
 
 
 def describe(progress: Progress) -> str:

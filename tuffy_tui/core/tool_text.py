@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 
 from tuffy_tui.core.entries import WorkReport
-from tuffy_tui.core.text import listed, one_line
 from tuffy_tui.core.tool_table import BUILT_IN
+from tuffy_tui.text.formatting import listed, one_line
 
 _SHOWN = {name: row.shown.split() for name, row in BUILT_IN.items()} | {"load_tools": ["load", "names"]}
 _MOST_FILES_NAMED = 8

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ProviderError
 from tuffy_tui.core.messages import Request
-from tuffy_tui.core.text import without_last_word
 from tuffy_tui.engine.gallery import Gallery
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.wire import Json, Snapshots
+from tuffy_tui.text.formatting import without_last_word
 
 __all__ = ["Engine", "ModelLock", "PreemptedError", "require_llama_cpp"]
 

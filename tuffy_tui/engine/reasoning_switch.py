@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
+from tuffy_tui.config.presets import EFFORTS, nearest_effort
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.core.presets import EFFORTS, nearest_effort
 from tuffy_tui.core.reasoning import Framing
 from tuffy_tui.engine.calls.replay import lead_of
 from tuffy_tui.engine.template import PROBE_DATE, ChatTemplate

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import counted
 from tuffy_tui.store import forgetting, memories
 from tuffy_tui.store.deleting import dumps_of
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.opening import copies
 from tuffy_tui.store.store import Store
+from tuffy_tui.text.formatting import counted
 
 _CHATS_NAMED = 3
 

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import short_size
 from tuffy_tui.models.machine import Machine
+from tuffy_tui.text.formatting import short_size
 
 _Q4_SHARE = 0.29  # Of the size of the 16-bit weights.
 

@@ -9,10 +9,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.encoding import decode_file
-from tuffy_tui.core.text import encodable
 from tuffy_tui.models.names import family_of, is_model, is_projector, model_name
 from tuffy_tui.models.places import Place
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
 
 _DEEPEST, _MOST_ENTRIES, _LARGEST_MANIFEST = 8, 100_000, 1_000_000
 _LAYER = "application/vnd.ollama.image."

@@ -6,9 +6,9 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
+from tuffy_tui.config.known_services import SERVICES, Service, maker_of
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.services import SERVICES, Service, maker_of
 
 _OPERATION = re.compile(r"/(chat/completions|responses|messages|models|api/chat|api/tags)$")
 _VERSION = re.compile(r"/v\d+[a-z0-9]*$")

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import ModelFileError
-from tuffy_tui.core.text import one_line
 from tuffy_tui.models.header import Header, parts_of, read_any_header
 from tuffy_tui.models.names import quantisation_in
+from tuffy_tui.text.formatting import one_line
 
 # llama.cpp's numbers for the types of files.
 _FILE_TYPES = dict(

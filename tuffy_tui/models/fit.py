@@ -3,12 +3,12 @@
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import OutOfMemoryError
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.text import short_size, short_window
 from tuffy_tui.engine.limits import BATCH, EMBEDDING_BYTES, SEQUENCES, cells_for, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
+from tuffy_tui.text.formatting import short_size, short_window
 
 _CPU_WINDOW, _GPU_WINDOW, _SMALLEST_DEFAULT_WINDOW = 16_384, 32_768, 2048
 _PROCESS_BYTES = 50_000_000  # Python and the libraries.

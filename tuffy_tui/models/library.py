@@ -9,17 +9,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import PROVIDERS, Preset
+from tuffy_tui.config.settings import Settings, suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths, expanded, kind_of
-from tuffy_tui.core.presets import PROVIDERS, Preset
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.settings import Settings, suggestion
-from tuffy_tui.core.text import short_size
 from tuffy_tui.models.catalog import CATALOG, entry_for
 from tuffy_tui.models.endpoint import endpoint_of, preset_at
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.names import is_model
 from tuffy_tui.models.names import model_name as model_name
+from tuffy_tui.text.formatting import short_size
 
 if TYPE_CHECKING:
     from tuffy_tui.models.fit import Fit

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from tuffy_tui.core.text import encodable
 from tuffy_tui.models.header import SPLIT_NAME
+from tuffy_tui.text.formatting import encodable
 
 _QUANTISATION = r"(?i)(?<![a-z0-9])([it]?q\d(?:_(?:[01kmsl]|nl|xx?[sl]))*|b?f16|f32|(?:mx|nv)fp4)(?![a-z0-9])"
 

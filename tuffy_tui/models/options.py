@@ -7,11 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from tuffy_tui.core.encoding import decode_file
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import PRESET_RULES
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths, abbreviated, write_whole
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.settings import PRESET_RULES
+from tuffy_tui.text.encoding import decode_file
 
 OPTIONS = ("context", "gpu_layers", "cache_type", "cpu_experts")
 Options = Mapping[str, Any]

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.paths import abbreviated, expanded
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
 
 _OLLAMA_SERVICE = "/usr/share/ollama/.ollama/models"
 

@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import ModelFileError, UsageError
 from tuffy_tui.core.paths import kind_of
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.text import short_size
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.header import Header, read_any_header
 from tuffy_tui.models.names import is_projector, model_name
+from tuffy_tui.text.formatting import short_size
 
 if TYPE_CHECKING:
     from tuffy_tui.models.fit import Fit

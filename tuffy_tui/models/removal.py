@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.config_file import set_values
+from tuffy_tui.config.settings import Settings
+from tuffy_tui.config.writing import set_values
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.settings import Settings
-from tuffy_tui.core.text import short_size
 from tuffy_tui.models import receipts
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.library import Library
 from tuffy_tui.models.options import save_options
+from tuffy_tui.text.formatting import short_size
 
 
 class Removal(NamedTuple):

@@ -5,11 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.config_file import dotted, set_values
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import PRESET_RULES, Settings, load_settings
+from tuffy_tui.config.writing import dotted, set_values
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.settings import PRESET_RULES, Settings, load_settings
 from tuffy_tui.models import receipts
 from tuffy_tui.models.describing import details
 from tuffy_tui.models.fit import Fit

@@ -4,8 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import ModelFileError
+from tuffy_tui.text.encoding import decode_file
 
 FIND_A_GGUF = "Look for a GGUF build of this model, and add that with: tuffy models import FILE"
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.core.paths import Paths, write_whole
-from tuffy_tui.core.text import encodable
 from tuffy_tui.models.discovery import Sighting, search
 from tuffy_tui.models.facts import Facts, facts_of
 from tuffy_tui.models.places import Place
 from tuffy_tui.models.projectors import first_that_suits, projectors_beside
+from tuffy_tui.text.formatting import encodable
 
 _VERSION = 2
 _REWRITTEN_BY_OLLAMA = ("gemma3", "gemma4", "gptoss", "qwen35", "qwen3next", "mistral3", "lfm2", "mllama", "llama4")

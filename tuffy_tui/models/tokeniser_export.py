@@ -7,9 +7,9 @@ from typing import Any
 
 import gguf
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import ModelFileError
 from tuffy_tui.models.source_folder import FIND_A_GGUF, read_json
+from tuffy_tui.text.encoding import decode_file
 
 _BYTE_TOKEN = re.compile("<0x[0-9A-F]{2}>")
 _NEVER_MERGED = -1e9

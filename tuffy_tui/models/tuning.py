@@ -9,10 +9,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import PRESET_RULES
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.paths import Paths, abbreviated, write_whole
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.settings import PRESET_RULES
 from tuffy_tui.models.machine import this_machine
 
 

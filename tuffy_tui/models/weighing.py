@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.presets import Preset
 from tuffy_tui.models.facts import Facts
 from tuffy_tui.models.fit import Fit, Footprint, fit_of
 from tuffy_tui.models.library import Library, Listing

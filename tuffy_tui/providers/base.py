@@ -4,9 +4,9 @@ from collections.abc import AsyncGenerator
 from dataclasses import replace
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
-from tuffy_tui.core.presets import Preset
 
 
 class Reading(NamedTuple):

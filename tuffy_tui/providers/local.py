@@ -6,13 +6,12 @@ from contextlib import aclosing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
+from tuffy_tui.config.presets import Limits, Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import ChildDiedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Limits, Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
-from tuffy_tui.core.text import encodable
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.engine.wire import Snapshots
 from tuffy_tui.models.catalog import entry_for
@@ -23,6 +22,7 @@ from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Looking, Piece, Provider, Reading, with_defaults
 from tuffy_tui.providers.local_loading import Loading, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
+from tuffy_tui.text.formatting import encodable
 
 _SECONDS_TO_SAVE_ON_LEAVING = 2  # What is written by then is kept.
 

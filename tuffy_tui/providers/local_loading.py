@@ -4,12 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.bounds import LARGEST_TEMPLATE
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.fit import Footprint, fit_to_load
@@ -17,6 +16,7 @@ from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.projectors import is_read_at_once, sight_of
 from tuffy_tui.models.tuning import Tuning, Tunings
+from tuffy_tui.text.encoding import decode_file
 
 _MOST_READING_THREADS = 64  # Reading is bound by arithmetic, so it has a use for more cores than writing has.
 

@@ -1,8 +1,8 @@
 """Which adapter serves a preset."""
 
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.client import ModelLock
 from tuffy_tui.providers.base import Provider
 

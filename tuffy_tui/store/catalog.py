@@ -5,8 +5,8 @@ from typing import Any
 
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.text import encodable
 from tuffy_tui.store.index import title_words
+from tuffy_tui.text.formatting import encodable
 
 INFO = "id, title, folder, model, created, updated, messages, is_pinned, is_archived, titled_by"
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 from tuffy_tui.core import entries
 from tuffy_tui.core.entries import Body
 from tuffy_tui.core.messages import Image, ToolResult
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 
 _KINDS: dict[str, type] = {
     "setup": entries.Setup,

@@ -20,9 +20,9 @@ from tuffy_tui.core.entries import (
     WorkReport,
 )
 from tuffy_tui.core.messages import ToolResult
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.core.tool_text import verb_and_subject, work_line
 from tuffy_tui.store.store import SavedSession
+from tuffy_tui.text.formatting import counted, one_line
 
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})([^`\n]*)$", re.MULTILINE)
 

@@ -13,7 +13,7 @@ from tuffy_tui.store import codec, index, memories
 from tuffy_tui.store.memories import INDEX, Memory
 from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.store.terms import terms_in
-from tuffy_tui.store.words import words_in
+from tuffy_tui.text.words import words_in
 
 _LONGEST_TURN = 400
 _LABEL = re.compile(r"^- (?:\(.*?\) )?…?|…$")

@@ -5,9 +5,9 @@ from contextlib import closing
 from pathlib import Path
 
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.core.text import one_line
 from tuffy_tui.store import opening
 from tuffy_tui.store.records import Health
+from tuffy_tui.text.formatting import one_line
 
 _DAMAGED = "It is damaged ({}). Tuffy sets it aside and recovers what it can when it meets the damage."
 

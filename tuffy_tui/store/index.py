@@ -65,13 +65,13 @@ def remove(db: Connection, session: str) -> None:
 
 
 def title_words(title: str) -> str:
-    from tuffy_tui.store.words import searchable
+    from tuffy_tui.text.words import searchable
 
     return searchable(title)
 
 
 def _rows(session: int, bodies: Iterable[tuple[int, Body | None]]) -> list[tuple[int, str]]:
-    from tuffy_tui.store.words import searchable
+    from tuffy_tui.text.words import searchable
 
     texts = ((number, text_of(body)[:_INDEXED_CHARACTERS]) for number, body in bodies)
     return [(session << ENTRY_BITS | number, searchable(text)) for number, text in texts if text]

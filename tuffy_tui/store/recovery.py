@@ -14,12 +14,12 @@ from pathlib import Path
 
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store import memories, opening, remarks
 from tuffy_tui.store.opening import beside
 from tuffy_tui.store.pages import Pages
 from tuffy_tui.store.salvage import Salvaged, salvage
 from tuffy_tui.store.schema import APPLICATION_ID, upgrade
+from tuffy_tui.text.formatting import counted, one_line
 
 _TITLES_NAMED = 5
 

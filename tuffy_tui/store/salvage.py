@@ -10,9 +10,9 @@ from sqlite3 import Connection
 from typing import Any
 
 from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
-from tuffy_tui.core.text import one_line
 from tuffy_tui.store import catalog, codec, index, memories, pictures, reading, writing
 from tuffy_tui.store.pages import Record
+from tuffy_tui.text.formatting import one_line
 
 # A record does not say which table it is from, but its columns do: `t` is text, `n` a number and `-` is null.
 _LETTERS = {str: "t", int: "n", float: "n", type(None): "-"}

@@ -6,8 +6,8 @@ from sqlite3 import Connection
 
 from tuffy_tui.store import catalog, codec
 from tuffy_tui.store.index import ENTRY_BITS, table_of, text_of
-from tuffy_tui.store.matching import Term, snippet_of, terms_of
 from tuffy_tui.store.records import Hit
+from tuffy_tui.text.matching import Term, snippet_of, terms_of
 
 _PROBES_BEFORE_A_SCAN = 3
 _ENTRY_MASK = (1 << ENTRY_BITS) - 1

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from tuffy_tui.store.words import is_open_ended, parts_of, words_in
+from tuffy_tui.text.words import is_open_ended, parts_of, words_in
 
 _EMPTY = frozenset(
     "a about after again all also always am an and any anything are aren as at back be because been before being but "  # noqa: SIM905

@@ -7,9 +7,9 @@ from sqlite3 import Connection, OperationalError
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
-from tuffy_tui.core.text import encodable
 from tuffy_tui.store import catalog, codec, index, owners, pictures, reading
 from tuffy_tui.store.records import SessionGoneError
+from tuffy_tui.text.formatting import encodable
 
 if TYPE_CHECKING:
     from tuffy_tui.store.forgetting import Forgotten

@@ -13,7 +13,7 @@ from jsonschema.exceptions import best_match
 from referencing import Registry
 
 from tuffy_tui.core.messages import ToolSpec
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, ToolError
 
 # With any of these, `properties` need not name every parameter.

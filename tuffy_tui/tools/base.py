@@ -4,10 +4,10 @@ from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from tuffy_tui.config.sections import ToolSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Image, ToolSpec
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.tool_settings import ToolSettings
 
 Arguments = dict[str, Any]
 

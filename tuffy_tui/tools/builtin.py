@@ -4,9 +4,9 @@ import asyncio
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.tool_table import BUILT_IN, SPECS
-from tuffy_tui.core.vision_settings import VisionSettings
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta, timezone, tzinfo
 from difflib import get_close_matches
 from zoneinfo import ZoneInfo, available_timezones
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Job, Output, ToolError
 
 _OFFSET = re.compile(r"(?:utc|gmt)?_?([+-])([01]?\d)(?::?([0-5]\d))?")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from tuffy_tui.core.messages import ToolSpec
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
 
 LOAD_TOOLS = "load_tools"

@@ -11,7 +11,7 @@ from itertools import accumulate
 from pathlib import Path
 
 from tuffy_tui.core.paths import abbreviated, output_prefix, write_whole
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Job
 
 _OLDEST_SECONDS, _MOST_BYTES = 7 * 24 * 3600, 100_000_000

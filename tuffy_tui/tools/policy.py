@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
 
+from tuffy_tui.config.sections import Mode, ToolSettings
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.core.text import one_line
-from tuffy_tui.core.tool_settings import Mode, ToolSettings
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Access
 from tuffy_tui.tools.files.guard import SECRET, ReadGuard, real_path
 

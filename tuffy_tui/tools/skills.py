@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.tool_table import SPECS
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
 from tuffy_tui.workspace.files import FileError, find, read_text, real
 from tuffy_tui.workspace.skills import SKILL_FILE

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import psutil
 
-from tuffy_tui.core.text import counted, one_line, short_size
+from tuffy_tui.text.formatting import counted, one_line, short_size
 from tuffy_tui.tools.base import Arguments, Job, Output
 
 _SAMPLE_SECONDS, _TOP = 0.3, 5

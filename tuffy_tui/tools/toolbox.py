@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Iterable
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.pictures import identified
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
 
 _ENDS_MATTER = ("run_shell", "run_python")

@@ -12,9 +12,9 @@ from textual.screen import Screen
 from textual.worker import Worker, WorkerState
 
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui import list_guards
 from tuffy_tui.ui.commands.table import COMMANDS, QUIT_QUESTION
 from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst

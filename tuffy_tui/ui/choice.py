@@ -9,7 +9,7 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import OptionList, Static
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import SECONDS_DEAF, SECONDS_OF_QUIET
 

@@ -18,7 +18,7 @@ from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.messages import Changed, News, Opened, Sought, Withdrawn

@@ -15,7 +15,7 @@ from textual.errors import NoWidget
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.widgets import CommandChosen, SteadyScreen
 
 T = TypeVar("T")

@@ -2,8 +2,8 @@
 
 import re
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.settings import suggestion
 from tuffy_tui.ui.keymap import Bound, spelled
 
 _MODIFIERS = ("alt", "ctrl", "shift", "super")  # In the order in which Textual names them.

@@ -9,11 +9,11 @@ from contextlib import suppress
 from rich.console import RenderableType
 
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui import keyboard
 from tuffy_tui.ui.app import TuffyApp
 
@@ -37,11 +37,11 @@ class _GuardedApp(TuffyApp, inherit_bindings=False):
         self.crash(RuntimeError("\n".join("".join(part.text for part in line) for line in lines)))
 
 
-def run_app(launch: Launch) -> int:
+def run_app(launch: LaunchOptions) -> int:
     return asyncio.run(_run(launch))
 
 
-async def _run(launch: Launch) -> int:
+async def _run(launch: LaunchOptions) -> int:
     runtime = Runtime(launch)
     await runtime.read_settings()  # Before the first frame, which needs the theme.
     app = _GuardedApp(runtime)

@@ -19,7 +19,7 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.chat.feed import Feed
 from tuffy_tui.ui.chat.items import NoticeItem
 from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand

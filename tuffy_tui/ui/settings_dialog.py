@@ -13,11 +13,11 @@ from textual.content import Content
 from textual.widgets import Button, Input, Label, Select, Static
 
 from tuffy_tui.agent.outfit import Outfit
-from tuffy_tui.core.config_file import set_values
+from tuffy_tui.config.settings import SAMPLING_RULES
+from tuffy_tui.config.writing import set_values
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.settings import SAMPLING_RULES
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES

@@ -4,9 +4,9 @@ import asyncio
 from pathlib import Path
 from typing import Any
 
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.voice.processes import device_names, sound_devices
 from tuffy_tui.voice.readers import find_piper, find_system_voice, no_reader_error
 from tuffy_tui.voice.shelf import has_whisper, require_voice

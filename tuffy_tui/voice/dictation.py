@@ -6,8 +6,8 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.engine.wire import Json
 from tuffy_tui.voice.processes import OnDemand
 

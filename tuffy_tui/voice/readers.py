@@ -13,7 +13,7 @@ from typing import NamedTuple, Protocol
 
 from tuffy_tui.core.errors import ModelFileError, ProviderError, UsageError
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.voice.pacing import Pacer
 
 PIPER_REMEDY = "Add Piper with: uv tool install piper-tts (or pipx install piper-tts), or install espeak-ng."

@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from tuffy_tui.config.sections import PIPER_VOICE
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Progress
 from tuffy_tui.core.extras import require_extra
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.voice_settings import PIPER_VOICE
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.models.install import Installer
 

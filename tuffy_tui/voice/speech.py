@@ -3,10 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import ChildDiedError, ProviderError, TuffyError
 from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.voice_settings import VoiceSettings
 from tuffy_tui.voice import shelf
 from tuffy_tui.voice.dictation import Dictation
 from tuffy_tui.voice.processes import OnDemand, device_names, sound_devices

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.core.text import one_line, short_size, why_not_plain
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import one_line, short_size, why_not_plain
 
 MAX_ENTRIES = 500
 _INSTRUCTIONS = {"agents.md", "agents.override.md", "agent.md", "claude.md", "gemini.md", "copilot-instructions.md"}

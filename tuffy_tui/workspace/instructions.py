@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.workspace.types import Skill, Workspace
 
 _BYTES_PER_TOKEN = 3.6

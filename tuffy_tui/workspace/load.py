@@ -5,9 +5,9 @@ import json
 import os
 from pathlib import Path
 
+from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import Settings
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.workspace.files import FileError, Reader, find, real
 from tuffy_tui.workspace.presets import read_presets
 from tuffy_tui.workspace.profiles import read_profiles

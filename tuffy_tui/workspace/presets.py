@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 from typing import Any
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import PROVIDERS, Limits, Preset, Prices
+from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, PRICE_RULES, SAMPLING_RULES, suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.presets import PROVIDERS, Limits, Preset, Prices
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.settings import LIMIT_RULES, PRESET_RULES, PRICE_RULES, SAMPLING_RULES, suggestion
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.workspace.files import FileError, Reader
 from tuffy_tui.workspace.syntax import Fields, Table, named_entries, parse_json, squashed

@@ -4,11 +4,11 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from tuffy_tui.config.presets import Limits
+from tuffy_tui.config.settings import SAMPLING_RULES
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.presets import Limits
-from tuffy_tui.core.settings import SAMPLING_RULES
-from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_table import BUILT_IN
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.workspace.files import MAX_ENTRIES, FileError, Reader, find
 from tuffy_tui.workspace.presets import SPELLINGS, gate_preset, make_preset
 from tuffy_tui.workspace.syntax import Fields, parse_front_matter, parse_json, squashed

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from itertools import pairwise
 from pathlib import Path
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.workspace.files import FileError, Reader, read_text
 from tuffy_tui.workspace.syntax import Fields, named_entries, parse_json, squashed
 from tuffy_tui.workspace.types import McpServer, Transport

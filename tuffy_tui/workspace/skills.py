@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.workspace.files import FileError, Reader, find
 from tuffy_tui.workspace.syntax import Fields, parse_front_matter
 from tuffy_tui.workspace.types import Skill

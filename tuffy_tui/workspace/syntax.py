@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.workspace.files import MAX_ENTRIES, FileError
 
 Table = dict[str, Any]

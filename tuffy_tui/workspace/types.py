@@ -5,9 +5,9 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Literal, NamedTuple
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.presets import Preset
 
 Transport = Literal["stdio", "http", "sse"]
 

@@ -9,7 +9,7 @@ from collections import Counter
 from pathlib import Path
 
 from tests.support.server import sealed_off
-from tuffy_tui.core.services import SERVICES
+from tuffy_tui.config.known_services import SERVICES
 
 HARMLESS = ("echo hello", "ls", "cat notes.md", "sleep 0.3", "seq 3000", "false", "sleep 600 & echo started")
 _PROGRAMS = ("sh", "bash", "ls", "cat", "sleep", "seq")

@@ -10,7 +10,7 @@ from textual.worker import Worker, WorkerState
 
 from tests.support.random_user.hands import Hands
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.core.launch import Launch
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
 from tuffy_tui.ui.chat.items import ReplyItem
 
@@ -26,7 +26,7 @@ class Sitting:
 
     async def sit(self):
         asyncio.get_running_loop().set_exception_handler(self._run.note_loop_error)
-        runtime = Runtime(Launch(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
+        runtime = Runtime(LaunchOptions(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
         await runtime.read_settings()
         self._app = app = TuffyApp(runtime)
         self._watch = asyncio.create_task(self._tell_of_a_standstill())

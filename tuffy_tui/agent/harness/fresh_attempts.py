@@ -12,9 +12,9 @@ from tuffy_tui.agent.harness.opening import files_to_show
 from tuffy_tui.agent.harness.printed_edits import edit_call
 from tuffy_tui.agent.harness.wording import asks_only_for_a_fix
 from tuffy_tui.context import prompts
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import ToolCall
+from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.tools.files.definitions import stub_of
 
 _RETRIES_THAT_REWRITE = (2, 3, 5)

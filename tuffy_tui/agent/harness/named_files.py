@@ -9,8 +9,8 @@ from pathlib import Path
 from tuffy_tui.agent.harness.project import project_files
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.attachments import Attachment
-from tuffy_tui.core.encoding import decode_file, is_binary
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Access
 from tuffy_tui.tools.files.definitions import definitions_in
 from tuffy_tui.tools.policy import decide

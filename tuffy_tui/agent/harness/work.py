@@ -8,8 +8,8 @@ from tuffy_tui.agent.changes import plan_restoring
 from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry, Reply, WorkReport
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import one_line
 from tuffy_tui.core.tool_text import verb_and_subject, work_line
+from tuffy_tui.text.formatting import one_line
 
 COMMAND_TOOLS = ("run_shell", "run_python")
 EDIT_TOOLS = ("edit_file", "write_file")

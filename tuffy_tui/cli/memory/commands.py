@@ -13,7 +13,6 @@ from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.cli.sessions.commands import folder_of, opened
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import counted, encodable, one_line
 from tuffy_tui.memory import facts
 from tuffy_tui.memory.describing import day_of, place_of
 from tuffy_tui.memory.erasing import erase
@@ -22,6 +21,7 @@ from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.store import memories
 from tuffy_tui.store.memories import Memory
 from tuffy_tui.store.store import Store
+from tuffy_tui.text.formatting import counted, encodable, one_line
 
 
 def show(arguments: Namespace, paths: Paths) -> None:

@@ -8,9 +8,9 @@ from pathlib import Path
 from tuffy_tui.agent.model_check import Probe, check_model
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, ProgressLine, write
+from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.errors import NoModelError
 from tuffy_tui.core.events import Event, Progress
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
 
 
@@ -22,7 +22,7 @@ def check(arguments: Namespace, _: Paths) -> int:
 
 
 async def _check(name: str | None, *, is_quiet: bool) -> tuple[str, list[Probe]]:
-    runtime, line, probes = Runtime(Launch(Path())), ProgressLine(), []
+    runtime, line, probes = Runtime(LaunchOptions(Path())), ProgressLine(), []
 
     def show(event: Event) -> None:
         if isinstance(event, Progress):

@@ -10,9 +10,8 @@ from tuffy_tui.agent.directory import Directory
 from tuffy_tui.cli.console import ProgressLine, tell, write, write_table
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record
+from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.settings import Settings, load_settings
-from tuffy_tui.core.text import one_line, short_size, short_window
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
 from tuffy_tui.models.describing import abilities, standing
@@ -24,6 +23,7 @@ from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.models.removal import plan_removal
 from tuffy_tui.models.weighing import weighed
+from tuffy_tui.text.formatting import one_line, short_size, short_window
 
 _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
 

@@ -10,12 +10,12 @@ import psutil
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.cli.console import ProgressLine, tell, write
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import NoModelError, UsageError
 from tuffy_tui.core.events import Progress
-from tuffy_tui.core.launch import Launch
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.speed_settings import SpeedSettings
 from tuffy_tui.engine.client import require_llama_cpp
 from tuffy_tui.engine.trials import Trials
 from tuffy_tui.models.fit import Footprint
@@ -54,7 +54,7 @@ def tune(arguments: Namespace, paths: Paths) -> None:
 
 
 async def _local_model(name: str | None) -> tuple[str, Preset]:
-    runtime = Runtime(Launch(Path()))
+    runtime = Runtime(LaunchOptions(Path()))
     try:
         await runtime.read_settings()
         if runtime.settings.problems:

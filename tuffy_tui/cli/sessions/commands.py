@@ -13,9 +13,9 @@ from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.store import Store
+from tuffy_tui.text.formatting import counted, one_line
 
 
 @contextmanager

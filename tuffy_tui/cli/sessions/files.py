@@ -12,12 +12,12 @@ from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, write
 from tuffy_tui.cli.sessions.commands import opened
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import counted, encodable
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.store.transfer import exporting
 from tuffy_tui.store.transfer.importing import import_chats
 from tuffy_tui.store.transfer.native import sealing_key
 from tuffy_tui.store.transfer.report import Report
+from tuffy_tui.text.formatting import counted, encodable
 
 _SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 2
 

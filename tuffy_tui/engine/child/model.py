@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.core.text import without_last_word
 from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
@@ -25,6 +24,7 @@ from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.wire import CancelledError, Job, Json, Snapshots
+from tuffy_tui.text.formatting import without_last_word
 
 _ANY_TEXT = "\x01"
 

@@ -7,10 +7,10 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Seq
 from importlib import import_module
 from typing import Any, ClassVar, NamedTuple
 
+from tuffy_tui.config.known_services import Service
+from tuffy_tui.config.presets import Preset, Prices
 from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
-from tuffy_tui.core.presets import Preset, Prices
-from tuffy_tui.core.services import Service
 from tuffy_tui.providers.remote.fields import Json, text_at
 from tuffy_tui.providers.remote.frames import event_data
 from tuffy_tui.providers.remote.link import Link

@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 from urllib.parse import quote
 
+from tuffy_tui.config.known_services import Service
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import StaleReasoningError, TransientError
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.services import Service
-from tuffy_tui.core.text import one_line
 from tuffy_tui.providers.dialects.base import (
     MOST_PAGES,
     REASONING,
@@ -24,6 +23,7 @@ from tuffy_tui.providers.dialects.base import (
 from tuffy_tui.providers.remote.faults import TRY_AGAIN
 from tuffy_tui.providers.remote.fields import Json, at, count_at, flag_at, names_at, objects_at, present, text_at
 from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.text.formatting import one_line
 
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
 _SAMPLING = {

@@ -4,9 +4,9 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import Prices
 from tuffy_tui.core.errors import ProviderError
-from tuffy_tui.core.presets import Prices
-from tuffy_tui.core.services import SERVICES
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel
 from tuffy_tui.providers.dialects.quirks import QUIRKS
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, flag_at, names_at, objects_at, text_at

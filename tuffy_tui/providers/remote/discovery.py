@@ -3,10 +3,10 @@
 import asyncio
 from contextlib import aclosing
 
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
 from tuffy_tui.providers.remote.keys import find_key

@@ -16,8 +16,8 @@ from tuffy_tui.core.errors import (
     TransientError,
     TuffyError,
 )
-from tuffy_tui.core.text import one_line
 from tuffy_tui.providers.remote.fields import at, count_at, text_at
+from tuffy_tui.text.formatting import one_line
 
 # 520 to 524 are Cloudflare's words for 502 and 504.
 _TRANSIENT_STATUSES = {408, 409, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 529}

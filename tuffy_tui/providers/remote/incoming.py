@@ -12,13 +12,13 @@ from tuffy_tui.core.bounds import MOST_LEVELS, nests_too_deeply
 from tuffy_tui.core.errors import TransientError
 from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request, ToolCall, Usage
-from tuffy_tui.core.text import short_duration
 from tuffy_tui.providers.base import Accepted, Calling, Finish, Piece
 from tuffy_tui.providers.dialects.base import CallDelta, Delta, Dialect, new_call_id
 from tuffy_tui.providers.remote.estimate import guess_tokens
 from tuffy_tui.providers.remote.faults import TRY_AGAIN
 from tuffy_tui.providers.remote.fields import at
 from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.text.formatting import short_duration
 
 # After the end marker. Reading on to the end of the body lets the connection be used again.
 _SECONDS_FOR_THE_USAGE, _SECONDS_TO_CLOSE = 3, 0.2

@@ -4,10 +4,10 @@ import json
 import os
 from contextlib import suppress
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths, abbreviated, write_whole
 from tuffy_tui.models.endpoint import Endpoint
+from tuffy_tui.text.encoding import decode_file
 
 _KEYRING_SERVICE = "tuffy"
 

@@ -13,10 +13,10 @@ import httpx
 from tuffy_tui.core.errors import ProviderError, RejectedError, TransientError, TuffyError, UnreachableError, UsageError
 from tuffy_tui.core.network import client_options
 from tuffy_tui.core.sending import send
-from tuffy_tui.core.text import encodable, one_line, short_duration
 from tuffy_tui.models.endpoint import Endpoint
 from tuffy_tui.providers.remote.faults import TRY_AGAIN, message_in, refusal
 from tuffy_tui.providers.remote.fields import Json, at
+from tuffy_tui.text.formatting import encodable, one_line, short_duration
 
 _TIMEOUT = httpx.Timeout(10, read=None, write=60)
 _SECONDS_TO_LOOK_UP = 8

@@ -8,6 +8,9 @@ from contextlib import aclosing, suppress
 
 import httpx
 
+from tuffy_tui.config.known_services import SERVICES, maker_of
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.settings import MIN_CONTEXT, suggestion
 from tuffy_tui.core.errors import (
     KeyRefusedError,
     ProviderError,
@@ -19,10 +22,6 @@ from tuffy_tui.core.errors import (
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.presets import Preset
-from tuffy_tui.core.services import SERVICES, maker_of
-from tuffy_tui.core.settings import MIN_CONTEXT, suggestion
-from tuffy_tui.core.text import encodable
 from tuffy_tui.models.endpoint import Endpoint, endpoint_of, service_at
 from tuffy_tui.providers.base import Abilities, Chunk, Provider, with_defaults
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
@@ -34,6 +33,7 @@ from tuffy_tui.providers.remote.keys import find_key
 from tuffy_tui.providers.remote.link import Link
 from tuffy_tui.providers.remote.negotiation import negotiate
 from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
+from tuffy_tui.text.formatting import encodable
 
 # Too large a guess is corrected by the first overflow. Too small a one never is.
 _WINDOW_OF_A_CLOUD, _WINDOW_OF_ANY_OTHER = 128_000, 32_768

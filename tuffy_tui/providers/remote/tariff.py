@@ -11,9 +11,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.config.presets import Prices
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.core.paths import Paths, write_whole
-from tuffy_tui.core.presets import Prices
 
 _SECONDS_TO_LOOK_UP = 20
 

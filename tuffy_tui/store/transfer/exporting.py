@@ -11,10 +11,10 @@ from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import lasting_images
-from tuffy_tui.core.text import encodable
 from tuffy_tui.store.export import as_markdown
 from tuffy_tui.store.store import SavedSession
 from tuffy_tui.store.transfer.native import as_record
+from tuffy_tui.text.formatting import encodable
 
 Format = Literal["markdown", "json"]
 _FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".txt": "markdown", ".json": "json"}

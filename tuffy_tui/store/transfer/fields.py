@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
-from tuffy_tui.core.text import encodable
 from tuffy_tui.store.transfer.records import Record
+from tuffy_tui.text.formatting import encodable
 
 _YEAR_5000 = 1e11
 

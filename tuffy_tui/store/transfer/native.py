@@ -21,13 +21,13 @@ from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import lasting_images
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.core.text import encodable, one_line
 from tuffy_tui.store import codec
 from tuffy_tui.store.pictures import is_sound
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.store.transfer.fields import derived_id, items, moment, record, text
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import TITLE_LENGTH, Chat, latest_leaf, parents_first
+from tuffy_tui.text.formatting import encodable, one_line
 
 FORMAT, VERSION = "tuffy-chat", 1
 _SEALING_KEY = "export_key"

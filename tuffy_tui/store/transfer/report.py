@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 
 # By reason: what is counted, and the explanation.
 REASONS = {

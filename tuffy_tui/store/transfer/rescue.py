@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.text import one_line
 from tuffy_tui.store.store import SavedSession
 from tuffy_tui.store.transfer import exporting
+from tuffy_tui.text.formatting import one_line
 
 
 def rescue(session: SavedSession, store: Path, pictures: Mapping[str, str] | None = None) -> str:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, SessionInfo
-from tuffy_tui.core.text import one_line
 from tuffy_tui.store.transfer.fields import derived_id
+from tuffy_tui.text.formatting import one_line
 
 TITLE_LENGTH = 200
 _OPENING_LENGTH = 60

@@ -7,11 +7,11 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
-from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.core.text import counted, encodable, one_line, short_size
+from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.formatting import counted, encodable, one_line, short_size
 from tuffy_tui.tools.attaching.child import rows_from
 from tuffy_tui.tools.attaching.spellings import readings
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from tuffy_tui.core.attachments import PICTURE_NAMES
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import encodable, one_line
+from tuffy_tui.text.formatting import encodable, one_line
 from tuffy_tui.tools.base import Job, ToolError
 from tuffy_tui.tools.files.scanning import scan
 

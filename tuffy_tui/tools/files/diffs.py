@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from difflib import Match, SequenceMatcher
 from itertools import accumulate
 
-from tuffy_tui.core.encoding import decode_file, is_binary
+from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _CONTEXT, _MOST_COMPARISONS = 2, 2_000_000

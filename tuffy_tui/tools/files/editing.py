@@ -4,8 +4,8 @@ import heapq
 import re
 from itertools import islice, pairwise
 
-from tuffy_tui.core.encoding import is_binary
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import is_binary
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.files.definitions import indentation
 from tuffy_tui.tools.files.diffs import shared_ends

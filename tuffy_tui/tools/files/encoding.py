@@ -1,6 +1,6 @@
 """Changing a file's text so that every other byte stays as it is."""
 
-from tuffy_tui.core.encoding import encoding_of
+from tuffy_tui.text.encoding import encoding_of
 from tuffy_tui.tools.base import ToolError
 
 _MARK = "\ufeff"

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, locate, missing, status_of
 from tuffy_tui.tools.files.scanning import Findings, scan

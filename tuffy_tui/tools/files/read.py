@@ -3,8 +3,8 @@
 import asyncio
 import io
 
-from tuffy_tui.core.encoding import decode_file, is_binary
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, contents, locate, missing, not_text
 from tuffy_tui.tools.paging import fitted, how_many_fit, noted, read_call, rows_of

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from tuffy_tui.core.encoding import SNIFFED_BYTES, decode_file, is_binary
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.encoding import SNIFFED_BYTES, decode_file, is_binary
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.tools.files.guard import SECRET, ReadGuard
 from tuffy_tui.tools.files.walking import walk
 

@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from tuffy_tui.core.text import encodable, one_line
+from tuffy_tui.text.formatting import encodable, one_line
 from tuffy_tui.tools.base import ToolError
 
 _SECONDS = {"list": 20.0, "search": 20.0, "near": 3.0}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from tuffy_tui.core.encoding import decode_file
+from tuffy_tui.text.encoding import decode_file
 
 # Each set of patterns with the folder that it is relative to, the strongest last.
 Rules = tuple[tuple[Path, GitIgnoreSpec], ...]

@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from tuffy_tui.core.encoding import decode_file, is_binary
+from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import Place, changed, contents, explained, locate, missing, not_text
 from tuffy_tui.tools.files.diffs import tally, unified

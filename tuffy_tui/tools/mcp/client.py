@@ -17,7 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 
 from tuffy_tui.core.errors import ChildDiedError
 from tuffy_tui.core.network import client_options
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Output, ToolError
 from tuffy_tui.tools.mcp.log import Log
 from tuffy_tui.tools.mcp.offers import Offer, offer

@@ -9,10 +9,10 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.settings import suggestion
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, Tool, ToolError
 from tuffy_tui.tools.mcp.offers import Offer, digest, plain_name, tool_name
 from tuffy_tui.workspace.types import McpServer

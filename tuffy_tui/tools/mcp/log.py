@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.core.paths import open_private
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 
 _LOG_BYTES = 2_000_000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")

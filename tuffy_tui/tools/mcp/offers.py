@@ -7,7 +7,7 @@ from collections.abc import Container, Mapping
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 
 Schema = dict[str, Any]
 

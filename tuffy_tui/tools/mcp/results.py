@@ -7,9 +7,9 @@ from typing import Any
 
 from mcp import types
 
-from tuffy_tui.core.encoding import decode_file, is_binary
 from tuffy_tui.core.messages import Image
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.tools.base import Output
 
 # What every provider takes.

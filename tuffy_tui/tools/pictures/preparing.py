@@ -10,7 +10,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.extras import require_extra
 from tuffy_tui.core.messages import Image
 from tuffy_tui.core.pictures import identified
-from tuffy_tui.core.text import one_line, short_size
+from tuffy_tui.text.formatting import one_line, short_size
 from tuffy_tui.tools.pictures import programs
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE, MOST_PIXELS, SECONDS_TO_DECODE
 

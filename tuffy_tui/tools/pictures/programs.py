@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 
 _KEPT_OF_COMPLAINTS = 20_000

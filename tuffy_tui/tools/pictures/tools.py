@@ -3,8 +3,8 @@
 import asyncio
 from dataclasses import replace
 
+from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.vision_settings import VisionSettings
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.files.access import contents, locate, missing
 from tuffy_tui.tools.pictures.capturing import capture, ways_to_capture

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.files.guard import real_path
 from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, runs_nothing_of_its_own
 from tuffy_tui.tools.shell.operands import UnclearError, paths_of

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.shell.process import Launch
 

@@ -9,7 +9,7 @@ import httpx
 
 from tuffy_tui.core.network import client_options
 from tuffy_tui.core.sending import send
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import ToolError
 
 MOST_BYTES = 2_000_000

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import httpx
 
-from tuffy_tui.core.encoding import decode_file, is_binary
-from tuffy_tui.core.text import encodable, one_line, short_count, short_size
+from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.formatting import encodable, one_line, short_count, short_size
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.web.download import MOST_BYTES, Download, download
 

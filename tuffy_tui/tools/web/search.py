@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import httpx
 
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.web.download import download
 

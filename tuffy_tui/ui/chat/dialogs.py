@@ -12,7 +12,7 @@ from textual.widgets import Button, OptionList, Static
 from tuffy_tui.agent.curation import Piece
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.text import one_line, printable
+from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.chat.tool_items import TextItem
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.text_box import TextBox

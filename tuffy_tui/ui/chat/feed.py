@@ -35,8 +35,8 @@ from tuffy_tui.core.events import (
 )
 from tuffy_tui.core.garbage import without_collections
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.core.text import counted
 from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.chat.illustrated import Easel
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
 from tuffy_tui.ui.chat.notes import SettingsItem, note_for, replaces, way_back

@@ -8,7 +8,7 @@ from rich.style import Style
 from tuffy_tui.context.tree import Fork
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import dollars, printable, short_duration
+from tuffy_tui.text.formatting import dollars, printable, short_duration
 from tuffy_tui.ui.chat.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
 from tuffy_tui.ui.chat.palette import Palette
 from tuffy_tui.ui.keymap import KEYS

@@ -22,8 +22,8 @@ from tuffy_tui.core.entries import (
     WorkReport,
 )
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import counted, listed, one_line
 from tuffy_tui.core.tool_text import SENT_BACK, work_line
+from tuffy_tui.text.formatting import counted, listed, one_line
 from tuffy_tui.ui.chat.items import FoldItem, Item, NoticeItem, WorkItem
 
 

@@ -5,7 +5,7 @@ from functools import cached_property
 from tuffy_tui.core.attachments import Attachment, label, size_of, split
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.pictures import image_of
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.chat.illustrated import Illustrated
 from tuffy_tui.ui.chat.items import BLANK, GUTTER, marked, text_span
 from tuffy_tui.ui.chat.lines import Line, Span, Toggle, wrap

@@ -7,8 +7,8 @@ from rich.cells import cell_len, set_cell_size
 from rich.style import Style
 
 from tuffy_tui.core.messages import Image, ToolResult
-from tuffy_tui.core.text import counted, one_line, short_duration
 from tuffy_tui.core.tool_text import verb_and_subject
+from tuffy_tui.text.formatting import counted, one_line, short_duration
 from tuffy_tui.ui.chat.diff import diff_lines
 from tuffy_tui.ui.chat.illustrated import Illustrated
 from tuffy_tui.ui.chat.items import GUTTER, Item, text_span

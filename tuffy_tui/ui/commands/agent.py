@@ -5,14 +5,14 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import changes, own_settings
 from tuffy_tui.agent.outfit import Outfit, matches, why_no_tools
+from tuffy_tui.config.sections import MODES
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.context.history import latest, open_goal
 from tuffy_tui.core.entries import Goal, Judged, ToolsOff
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
-from tuffy_tui.core.tool_settings import MODES
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 

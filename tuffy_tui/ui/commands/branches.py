@@ -10,7 +10,7 @@ from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Undone
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.commands.models import model_ids
 from tuffy_tui.ui.conductor import Conductor

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from tuffy_tui.agent import own_settings
 from tuffy_tui.agent.thinking import THINK_SETTINGS, reasoning_state, set_thinking
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.commands.command import Command
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ async def copy(screen: "ChatScreen", which: str) -> None:
 
 
 async def sidebar(screen: "ChatScreen", _: str) -> None:
-    from tuffy_tui.core.config_file import set_values
+    from tuffy_tui.config.writing import set_values
 
     if screen.has_class("-narrow"):  # There it is only for a look.
         screen.toggle_class("-sidebar-shown")

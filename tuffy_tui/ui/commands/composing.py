@@ -3,9 +3,9 @@
 import asyncio
 from typing import TYPE_CHECKING
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.commands.command import Command
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ async def show_settings(screen: "ChatScreen", _: str) -> None:
 
 
 async def pick_theme(screen: "ChatScreen", theme: str) -> None:
-    from tuffy_tui.core.config_file import set_values
+    from tuffy_tui.config.writing import set_values
 
     if not theme:
         await show_settings(screen, "")

@@ -8,7 +8,7 @@ from tuffy_tui.context.history import in_force, pinned
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS

@@ -112,7 +112,7 @@ async def check(screen: "ChatScreen", wanted: str) -> None:
 
 
 async def set_default(screen: "ChatScreen", wanted: str) -> None:
-    from tuffy_tui.core.config_file import set_values
+    from tuffy_tui.config.writing import set_values
 
     conductor = screen.conductor
     model_id = None if wanted == "none" else await _id_of(screen, wanted)

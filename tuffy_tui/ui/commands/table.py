@@ -3,9 +3,9 @@
 import re
 from typing import TYPE_CHECKING
 
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.commands import (
     agent,
     branches,

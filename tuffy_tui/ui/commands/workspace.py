@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from tuffy_tui.agent.opening import use_profile
 from tuffy_tui.agent.outfit import MAIN_PROFILE, Outfit
 from tuffy_tui.agent.trust import trust_key, trust_value
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.settings import suggestion
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.commands.command import Command
 from tuffy_tui.ui.conductor import Conductor
 

@@ -10,7 +10,7 @@ from textual.worker import Worker
 
 from tuffy_tui.core.attachments import Attachment, label
 from tuffy_tui.core.errors import TuffyError, UsageError
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.composer.burst import Packet
 from tuffy_tui.ui.composer.errand import Errand, Outcome
 from tuffy_tui.ui.composer.mentions import Mentions, unquoted

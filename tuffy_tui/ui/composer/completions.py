@@ -6,7 +6,7 @@ from typing import NamedTuple
 from textual.content import Content
 from textual.widgets import OptionList
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.widgets import MUTED
 
 

@@ -10,7 +10,7 @@ from textual.widgets.text_area import Document
 
 from tuffy_tui.agent.drafts import put_before
 from tuffy_tui.core.attachments import Attachment, joined, split
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.commands.table import carries_a_message, is_command, is_shell_line
 from tuffy_tui.ui.composer.completions import Completion, Completions
 from tuffy_tui.ui.composer.history import History

@@ -6,15 +6,15 @@ from datetime import date
 from typing import NamedTuple
 
 from tuffy_tui.agent.album import Album
+from tuffy_tui.config.sections import CompactionSettings
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.context.sight import Sight, text_and_images
 from tuffy_tui.core.attachments import Attachment, joined
-from tuffy_tui.core.compaction_settings import CompactionSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.status import ContextUse
-from tuffy_tui.core.text import short_count
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import short_count
 
 _CHARACTERS_PER_TOKEN, _TOKENS_FOR_A_PICTURE = 4, 1000
 

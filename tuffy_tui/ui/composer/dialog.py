@@ -10,7 +10,7 @@ from textual.widgets import Button, OptionList
 
 from tuffy_tui.core.attachments import Attachment, label, size_of
 from tuffy_tui.core.pictures import image_of
-from tuffy_tui.core.text import counted, one_line
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.chat.illustrated import Easel
 from tuffy_tui.ui.chat.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.dialog import Dialog

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING
 
 from textual.app import App, SuspendNotSupported
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.attaching.files import located
 
 if TYPE_CHECKING:

@@ -16,8 +16,8 @@ from tuffy_tui.core.messages import Image
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import image_of
 from tuffy_tui.core.status import ContextUse
-from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.commands.table import is_shell_line
 from tuffy_tui.ui.composer.costs import Costs, misfit
 from tuffy_tui.ui.keymap import KEYS

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import remembering
-from tuffy_tui.core.config_file import set_values
+from tuffy_tui.config.writing import set_values
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Moved, Notice
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.memory import facts
 from tuffy_tui.memory.erasing import erase
 from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.memories import Memory
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.browsing.asking import ask_line
 from tuffy_tui.ui.choice import ChoiceDialog
 

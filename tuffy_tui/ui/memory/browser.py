@@ -7,10 +7,10 @@ from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from tuffy_tui.core.text import one_line, printable
 from tuffy_tui.memory.describing import day_of, origin_of, place_of
-from tuffy_tui.store.matching import marks_in
 from tuffy_tui.store.memories import Memory
+from tuffy_tui.text.formatting import one_line, printable
+from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.asking import SHEET, KeyButton
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, Wish, bindings_for
 from tuffy_tui.ui.browsing.rows import RowList, when

@@ -17,15 +17,15 @@ from textual.widgets.option_list import Option
 
 from tuffy_tui.agent.connecting import Form, save_endpoint
 from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import PROVIDERS
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import KeyRefusedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.presets import PROVIDERS
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.text import counted, one_line, printable, short_duration
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.providers.remote.discovery import list_models, try_model
+from tuffy_tui.text.formatting import counted, one_line, printable, short_duration
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED
 from tuffy_tui.ui.workers import start_worker

@@ -11,10 +11,10 @@ from textual.widgets import Input
 
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.core.text import one_line, printable, short_size
 from tuffy_tui.models.catalog import CATALOG
 from tuffy_tui.models.hub_files import reference_in
 from tuffy_tui.models.receipts import Unfinished, unfinished
+from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.downloads import STOP, Downloads
 from tuffy_tui.ui.picker.model_list import ModelList

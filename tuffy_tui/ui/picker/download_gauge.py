@@ -6,7 +6,7 @@ from collections import deque
 from textual.content import Content
 
 from tuffy_tui.core.events import Progress
-from tuffy_tui.core.text import one_line, short_duration, short_size
+from tuffy_tui.text.formatting import one_line, short_duration, short_size
 from tuffy_tui.ui.widgets import MUTED, Readout, spread
 
 _SECONDS_FOR_A_RATE = 5

@@ -10,7 +10,7 @@ from textual.message import Message
 from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, spread
 

@@ -12,10 +12,10 @@ from textual.widgets import Button, Input, Select, Static
 
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.text import one_line, printable, short_size
 from tuffy_tui.models.describing import caveat
 from tuffy_tui.models.options import Options
 from tuffy_tui.models.sheet import Sheet, number_typed
+from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.workers import start_worker
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from tuffy_tui.agent.directory import Source
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import short_window
 from tuffy_tui.models.describing import abilities, blindness, caveat, headline, standing
 from tuffy_tui.models.library import Listing
+from tuffy_tui.text.formatting import short_window
 from tuffy_tui.ui.picker.rows import FEW, Models, Row
 
 TO_DOWNLOAD = "To download"

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from tuffy_tui.core.text import short_size
 from tuffy_tui.models.hub_files import Reference, Variant
 from tuffy_tui.models.weighing import Room
+from tuffy_tui.text.formatting import short_size
 from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
 
 

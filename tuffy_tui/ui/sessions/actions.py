@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, TypeVar
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.store import SavedSession, Store
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.browsing.asking import ask_line
 from tuffy_tui.ui.choice import ChoiceDialog
 from tuffy_tui.ui.sessions.listing import title

@@ -7,7 +7,7 @@ from textual.content import Content
 
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.store.matching import marks_in
+from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.asking import SHEET, KeyButton
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, Wish, bindings_for
 from tuffy_tui.ui.browsing.rows import RowList, when

@@ -15,9 +15,9 @@ from textual.content import Content
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import one_line
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.store.transfer.report import Report
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.browsing.asking import SHEET, KeyButton, ask_line
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.keymap import KEYS

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from textual.content import Content
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.widgets import MUTED
 
 _MARKERS = {

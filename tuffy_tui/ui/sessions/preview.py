@@ -12,10 +12,10 @@ from textual.content import Content, Span
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.text import counted, one_line, printable
 from tuffy_tui.models.library import model_name
 from tuffy_tui.store.index import text_of
-from tuffy_tui.store.matching import marks_in
+from tuffy_tui.text.formatting import counted, one_line, printable
+from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.rows import when
 from tuffy_tui.ui.chat.items import BLANK, GUTTER, Item
 from tuffy_tui.ui.chat.lines import Line

@@ -7,7 +7,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.core.text import counted
+from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.browsing.rows import RowList, when
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.pane import Pane

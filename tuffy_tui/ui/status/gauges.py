@@ -18,8 +18,8 @@ from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry
 from tuffy_tui.core.paths import abbreviated, shown_path
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import counted, one_line
 from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.keymap import KEYS

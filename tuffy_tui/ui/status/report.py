@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from tuffy_tui.core.entries import Judged
 from tuffy_tui.core.events import Result
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import counted, dollars, one_line, short_duration, short_size
 from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import counted, dollars, one_line, short_duration, short_size
 from tuffy_tui.ui.dialog import Sections, TableDialog
 from tuffy_tui.ui.status.sidebar import cost_in_words
 

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from textual.content import Content
 
 from tuffy_tui.core.status import ContextUse, Status, Totals
-from tuffy_tui.core.text import counted, dollars, short_count, short_duration, short_size, short_window
+from tuffy_tui.text.formatting import counted, dollars, short_count, short_duration, short_size, short_window
 from tuffy_tui.ui.picker.model_list import ModelList
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread

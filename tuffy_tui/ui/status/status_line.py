@@ -7,7 +7,7 @@ from textual.containers import Horizontal
 from textual.content import Content
 
 from tuffy_tui.core.status import Status
-from tuffy_tui.core.text import one_line, short_window
+from tuffy_tui.text.formatting import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
 

@@ -12,7 +12,7 @@ from textual.widgets import Input, OptionList, Static
 
 from tuffy_tui.core.approval import Answer, Approval, Denial
 from tuffy_tui.core.paths import shown_path
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.widgets import MUTED, SECONDS_DEAF, SECONDS_OF_QUIET

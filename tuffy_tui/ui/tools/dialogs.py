@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from tuffy_tui.core.text import one_line, printable
+from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.widgets import MUTED

@@ -8,12 +8,12 @@ from textual.content import Content
 from textual.timer import Timer
 from textual.worker import Worker
 
+from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.entries import Note, Prompt
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Event, Notice, Progress, Recorded, Result, TextDelta, ToolCalled
 from tuffy_tui.core.progress import describe
-from tuffy_tui.core.text import printable
-from tuffy_tui.core.voice_settings import VoiceSettings
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.voice import wording

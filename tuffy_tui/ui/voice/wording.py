@@ -5,7 +5,7 @@ import time
 from textual.content import Content
 
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.text import one_line
+from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, spinner
 from tuffy_tui.voice.dictation import Dictation, Heard

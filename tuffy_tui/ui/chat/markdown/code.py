@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.style import Style
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.chat.lines import PLAIN, Copy, Line, Span, slices
 from tuffy_tui.ui.chat.palette import Palette
 

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 from markdown_it.tree import SyntaxTreeNode
 from rich.style import Style
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.chat.lines import PLAIN, Copy, Line, Span, hanging, wrap
 from tuffy_tui.ui.chat.markdown.code import code_header, code_lines
 from tuffy_tui.ui.chat.markdown.inline import inline_spans

@@ -4,7 +4,7 @@ import re
 
 from rich.style import Style
 
-from tuffy_tui.core.text import printable
+from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.chat.lines import PLAIN, OpenLink, Span
 from tuffy_tui.ui.chat.markdown.parser import parse_inline
 from tuffy_tui.ui.chat.palette import Palette

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated, write_whole
-from tuffy_tui.core.text import encodable
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
 
 _SECONDS_FOR_THE_LOCK = 20
 

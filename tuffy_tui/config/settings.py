@@ -9,21 +9,30 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Preset, Prices
+from tuffy_tui.config.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
+from tuffy_tui.config.sections import (
+    COMPACTION_RULES,
+    MEMORY_RULES,
+    MODES,
+    SPEED_RULES,
+    VISION_RULES,
+    VOICE_RULES,
+    CompactionSettings,
+    MemorySettings,
+    Mode,
+    SpeedSettings,
+    ToolSettings,
+    VisionSettings,
+    VoiceSettings,
+)
 from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
-from tuffy_tui.core.compaction_settings import COMPACTION_RULES, CompactionSettings
-from tuffy_tui.core.encoding import decode_file
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.memory_settings import MEMORY_RULES, MemorySettings
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.core.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Preset, Prices
-from tuffy_tui.core.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
-from tuffy_tui.core.services import SERVICES
-from tuffy_tui.core.speed_settings import SPEED_RULES, SpeedSettings
-from tuffy_tui.core.text import short_size, why_not_plain
-from tuffy_tui.core.tool_settings import MODES, Mode, ToolSettings
-from tuffy_tui.core.vision_settings import VISION_RULES, VisionSettings
-from tuffy_tui.core.voice_settings import VOICE_RULES, VoiceSettings
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import short_size, why_not_plain
 
 MIN_CONTEXT = 256
 _MOST_PARTS_OF_A_NAME = 16

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from tuffy_tui.core.text import printable
-from tuffy_tui.store.words import Word, folded, is_open_ended, parts_of, words_in
+from tuffy_tui.text.formatting import printable
+from tuffy_tui.text.words import Word, folded, is_open_ended, parts_of, words_in
 
 Marks = tuple[tuple[int, int], ...]
 

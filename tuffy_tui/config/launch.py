@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.config.sections import Mode
 from tuffy_tui.core.messages import Sampling
-from tuffy_tui.core.tool_settings import Mode
 
 
-class Launch(NamedTuple):
+class LaunchOptions(NamedTuple):
     folder: Path
     model: str | None = None
     resume: str | None = None

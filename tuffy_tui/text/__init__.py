@@ -1,0 +1,1 @@
+"""Functions on plain text: decoding, formatting and searching."""
