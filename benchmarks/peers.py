@@ -14,7 +14,7 @@ from typing import NamedTuple
 import httpx
 from llama_cpp import Llama
 
-from tuffy_tui.context.conversation import Said, conversation_of
+from tuffy_tui.context.conversation import ContextMessage, conversation_of
 from tuffy_tui.context.prompts import summary_instruction
 from tuffy_tui.core.entries import Compaction, Prompt, Reply
 from tuffy_tui.core.messages import Message, Request
@@ -49,7 +49,7 @@ def turns_of(entries, sittings):
                 asked, request = entry, None
             case Compaction() if body.summary != summary:
                 past, summary = conversation_of(entries[:answered], origin), body.summary
-                instruction = Said("", Message("user", summary_instruction(len(summary.split()), "")))
+                instruction = ContextMessage("", Message("user", summary_instruction(len(summary.split()), "")))
                 summaries.append((past.with_only([*past.said, instruction]).request(), summary))
             case Reply():
                 origin, answered = body.origin, place + 1

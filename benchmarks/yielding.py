@@ -14,7 +14,7 @@ from benchmarks.sitting import DATA, WINDOW, parser_for, record
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.client import Engine, ModelLock, PreemptedError
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Snapshots
+from tuffy_tui.engine.protocol import Snapshots
 from tuffy_tui.models.machine import this_machine
 
 TRIES = 8

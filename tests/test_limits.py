@@ -4,7 +4,7 @@ import pytest
 
 from tests.test_docs import page
 from tuffy_tui.cli import headless
-from tuffy_tui.context import sight
+from tuffy_tui.context import images
 from tuffy_tui.core import bounds
 from tuffy_tui.engine import template
 from tuffy_tui.models import header
@@ -23,7 +23,7 @@ ROWS = {
     "Text piped": f"{headless._LARGEST_INPUT >> 20} MB",
     "A picture |": f"{size(pictures.LARGEST_FILE)}, {pictures.MOST_PIXELS // 10**6} megapixels",
     "A picture as": size(pictures.LARGEST_SENT),
-    "The pictures": size(sight.MOST_BYTES),
+    "The pictures": size(images.MOST_BYTES),
     "One record": f"{records.MOST_CHARACTERS:,} characters",
     "Archives": f"{documents._MOST_NESTED} deep",
     "Messages in a row": f"{reading._MOST_LOOSE_MESSAGES:,} ",

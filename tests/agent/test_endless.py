@@ -11,7 +11,7 @@ from tests.support.services import Answer, Fail, fake
 from tuffy_tui import Compacted
 from tuffy_tui.agent import curation
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.context.history import out_of_context, pinned
+from tuffy_tui.context.state import out_of_context, pinned
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.tools.base import Output, Tool

@@ -13,7 +13,7 @@ from tests.support.sight import drawn, tiny_projector
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Progress
 from tuffy_tui.agent import lookahead
-from tuffy_tui.context.history import latest
+from tuffy_tui.context.state import latest
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine

@@ -16,7 +16,7 @@ from tests.support.sessions import events_of, only, open_store, result_of, saved
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Compacted, Notice
 from tuffy_tui.agent.branches import fork
-from tuffy_tui.context.sight import MOST_BYTES, Sight
+from tuffy_tui.context.images import MOST_BYTES, ImageFilter
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.entries import Pinned, Prompt
@@ -99,7 +99,7 @@ async def test_older_pictures_give_way_in_large_steps(eyes):
 
 
 def test_no_request_passes_a_limit_and_what_has_gone_stays_gone():
-    chance, sight, messages, before = random.Random(3), Sight(most=12), [], []
+    chance, sight, messages, before = random.Random(3), ImageFilter(most=12), [], []
     for number in range(150):
         sizes = [chance.randrange(1, 3_000_000) for _ in range(chance.randrange(4))]
         images = tuple(Image(digest=f"{number}.{size}", size=size) for size in sizes)

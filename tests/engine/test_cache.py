@@ -11,7 +11,7 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import CancelledError
+from tuffy_tui.engine.protocol import CancelledError
 
 TOLERANCE = 0.01
 ARCHITECTURES = ["llama", "lfm2", "gemma3"]

@@ -16,7 +16,7 @@ from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.child.states import States
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import CancelledError, Job
+from tuffy_tui.engine.protocol import CancelledError, Job
 
 TOLERANCE = 0.01
 ARCHITECTURES = ["llama", "lfm2", "gemma3"]

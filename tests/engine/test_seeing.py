@@ -15,13 +15,13 @@ from tests.support.models import CHATML, REWRITING, generate, tiny_model
 from tests.support.sight import PROJECTORS, as_image, drawn, tiny_projector
 from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.messages import Image, Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
-from tuffy_tui.engine.child import encoder, keeper, native, sight
+from tuffy_tui.engine.child import encoder, native, prompt_images, snapshot_manager
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.projector import mtmd
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import CancelledError, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, Snapshots
 
 PICTURES = {
     "a": drawn(size=(96, 64)),
@@ -64,7 +64,7 @@ class Bench:
         api.llama_memory_clear(api.llama_get_memory(reference.context), True)
         projector, tiles = reference.sight.projector, {}
         for picture in model.sight._pictures.values():
-            chunks = projector.split(*sight._decode(picture.data, picture.size))
+            chunks = projector.split(*prompt_images._decode(picture.data, picture.size))
             tiles |= {tile.tokens[0]: (chunks, tile._index) for tile in picture.tiles}
         while place < len(tokens):
             if tokens[place] < 0:
@@ -119,7 +119,7 @@ def test_another_picture_of_the_same_size_is_not_taken_from_the_cache(tmp_path, 
 
 @every_architecture
 def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypatch):
-    monkeypatch.setattr(keeper, "_STRETCH_BYTES", 50_000)
+    monkeypatch.setattr(snapshot_manager, "_STRETCH_BYTES", 50_000)
     bench, rng, messages, cancelled = Bench(tmp_path, architecture), random.Random(1), [], 0
     model = bench.load()
     monkeypatch.setattr(model.cache, "_batch_size", lambda _: 40)  # A picture takes several batches.
@@ -142,7 +142,7 @@ def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypa
 
 @every_architecture
 def test_a_snapshot_brings_a_picture_back_without_encoding(tmp_path, architecture, monkeypatch):
-    monkeypatch.setattr(keeper, "_STRETCH_BYTES", 50_000)  # Less than a picture.
+    monkeypatch.setattr(snapshot_manager, "_STRETCH_BYTES", 50_000)  # Less than a picture.
     bench, first = Bench(tmp_path, architecture), user("What is this?", A, C)
     bench.unread(before := bench.load(), chat(first))
     assert before.keeper.save(bool)
@@ -258,7 +258,10 @@ def test_odd_shapes_and_formats_are_read(tmp_path, architecture):
 
 
 def test_what_is_transparent_is_seen_as_white():
-    assert sight._decode(sight._bytes_of(as_image(pillow.new("RGBA", (1, 1))).data)) == ((1, 1), b"\xff\xff\xff")
+    assert prompt_images._decode(prompt_images._bytes_of(as_image(pillow.new("RGBA", (1, 1))).data)) == (
+        (1, 1),
+        b"\xff\xff\xff",
+    )
 
 
 @pytest.mark.parametrize("data", ["", "é", "abc", "bm90IGEgcGljdHVyZQ==", PICTURES["a"].data[:200]])

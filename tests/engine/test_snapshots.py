@@ -16,7 +16,7 @@ from tuffy_tui.core.messages import Message, Request, Sampling, ToolSpec
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import CancelledError, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, Snapshots
 
 SYSTEM = Message("system", "Answer briefly, and in full sentences. " * 2)
 OPENING = len("<|im_end|>\n<|im_start|>assistant\n")
@@ -63,8 +63,10 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path, architecture, monkeypatch):
     native.start()
-    monkeypatch.setattr("tuffy_tui.engine.child.keeper._STRETCH_BYTES", 60_000)  # So that a chat takes several.
-    monkeypatch.setattr("tuffy_tui.engine.child.shelf._SPARE_DISK", 0)
+    monkeypatch.setattr(
+        "tuffy_tui.engine.child.snapshot_manager._STRETCH_BYTES", 60_000
+    )  # So that a chat takes several.
+    monkeypatch.setattr("tuffy_tui.engine.child.snapshot_store._SPARE_DISK", 0)
     return Bench(tmp_path, architecture)
 
 

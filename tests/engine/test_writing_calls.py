@@ -9,7 +9,7 @@ import pytest
 
 from tests.engine.families import DATE, FAMILIES, TOOLS, expected_calls, template
 from tests.support.models import generate
-from tuffy_tui.context.system_prompt import Briefing, system_prompt
+from tuffy_tui.context.system_prompt import SystemPromptParts, system_prompt
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.tool_table import DEFAULT_SPECS, SPECS
 from tuffy_tui.engine.calls import prompted
@@ -176,7 +176,9 @@ def test_a_prompted_model_that_makes_up_a_marker_is_steered_into_the_right_one(s
 def test_the_default_prompt_and_tools_take_at_most_700_tokens_when_prompted(small_model):
     native.start()
     model = Model(LoadOptions(str(small_model), 1024, 1))
-    system = system_prompt(Briefing("SmolLM2-1.7B-Instruct-Q4_0", "/home/sam/code/parser"), DATE, has_tools=True)
+    system = system_prompt(
+        SystemPromptParts("SmolLM2-1.7B-Instruct-Q4_0", "/home/sam/code/parser"), DATE, has_tools=True
+    )
     request = Request((Message("system", system), Message("user")), DATE, tools=(*DEFAULT_SPECS, SPECS["read_skill"]))
     assert model.prompter.is_prompted
     assert all(spec.name in model.prompter.render(request) for spec in request.tools)

@@ -9,7 +9,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import episodes, extraction, facts, ranking
 from tuffy_tui.memory.erasing import erase
-from tuffy_tui.store import chores, memories
+from tuffy_tui.store import memories, memory_jobs
 
 
 @pytest.fixture
@@ -181,11 +181,11 @@ def test_a_forgotten_fact_does_not_come_back_through_an_episode_or_the_queue(sto
     add(store, "other", "How do I bake waffles?", "With batter.")
     fact = tell("My dog is called Waffles.", session="told", entry=told[0].id).memory
     keep_episodes(store, "told")
-    store.write(lambda db: chores.add(db, "told", "facts", told[0].id, "", is_open=False))
-    (chore,) = store.read(chores.due)
+    store.write(lambda db: memory_jobs.add(db, "told", "facts", told[0].id, "", is_open=False))
+    (memory_job,) = store.read(memory_jobs.due)
     _, notice = erase(store, Paths.for_user(), [fact.id])
     assert (notice.text, "2 saved chats (asked, told)" in notice.remedy) == ("Forgot 1 fact and 2 episodes.", True)
-    assert not store.write(lambda db: chores.finish(db, chore))
+    assert not store.write(lambda db: memory_jobs.finish(db, memory_job))
     for session in ("told", "asked", "other"):
         keep_episodes(store, session)
     assert ([each.text for each in held() if "Waffles" in each.text], len(texts("turn"))) == ([], 2)
@@ -210,7 +210,7 @@ def test_deleting_a_chat_deletes_what_was_taken_from_it_but_not_what_was_asked_f
     tell("My editor is Xyzzy.", source="noticed", session="told")
     tell("I like tea.", source="noticed", session="told")
     tell("I like tea.")
-    store.write(lambda db: chores.add(db, "told", "summary", "", "", is_open=False))
+    store.write(lambda db: memory_jobs.add(db, "told", "summary", "", "", is_open=False))
     store.delete("told")
-    assert (texts(None), store.read(chores.due)) == (["I like tea.", "My editor is Helix.", "I live in Lyon."], [])
+    assert (texts(None), store.read(memory_jobs.due)) == (["I like tea.", "My editor is Helix.", "I live in Lyon."], [])
     assert files_with("quokka") == files_with("zzyzx") == files_with("xyzzy") == []

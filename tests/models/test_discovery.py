@@ -20,10 +20,10 @@ from tests.support.sessions import result_of
 from tuffy_tui import AgentSession
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.models import facts, survey
+from tuffy_tui.models import disk_scan, metadata
 from tuffy_tui.models.describing import abilities, caveat, details, standing
+from tuffy_tui.models.free_memory import weighed
 from tuffy_tui.models.names import quantisation_in
-from tuffy_tui.models.weighing import weighed
 
 
 def test_each_programs_models_are_found_where_they_lie(tmp_path, configure):
@@ -106,8 +106,8 @@ def test_a_projector_goes_to_the_model_that_it_was_made_for():
 
 
 def test_a_header_is_read_once_until_its_file_changes(monkeypatch):
-    file, read, truly = header_file(in_lm_studio("One")), [], facts.read_any_header
-    monkeypatch.setattr(facts, "read_any_header", lambda path, depth: read.append(path) or truly(path, depth))
+    file, read, truly = header_file(in_lm_studio("One")), [], metadata.read_any_header
+    monkeypatch.setattr(metadata, "read_any_header", lambda path, depth: read.append(path) or truly(path, depth))
     searched()
     assert (searched()["lmstudio/One"].find.facts.trained_window, read) == (32_768, [file])
     header_file(file, context_length=4096, size=10_000)
@@ -122,14 +122,14 @@ def test_a_header_is_read_once_until_its_file_changes(monkeypatch):
 def test_a_folder_that_hangs_is_left_behind_with_what_it_last_had(monkeypatch):
     header_file(in_lm_studio("One"))
     searched()
-    wakes, truly = threading.Event(), survey.search
+    wakes, truly = threading.Event(), disk_scan.search
 
     def search(place):
         if place.folder == Path.home() / ".lmstudio" / "models":
             wakes.wait(60)
         yield from truly(place)
 
-    monkeypatch.setattr(survey, "search", search)
+    monkeypatch.setattr(disk_scan, "search", search)
     models = library()
     slow = models.search(seconds=0.1).unfinished
     wakes.set()

@@ -11,7 +11,7 @@ from tests.support.services import Answer, Model
 from tests.support.sessions import events_of, only, result_of
 from tuffy_tui import Notice, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.providers.remote import tariff
+from tuffy_tui.providers.remote import prices
 from tuffy_tui.text.formatting import dollars
 
 
@@ -95,12 +95,12 @@ asyncio.run(main())"""
 async def test_a_tariff_agrees_with_genai_prices_in_every_tier_and_at_every_hour(monkeypatch, provider, model):
     import genai_prices
 
-    found = await tariff.look_up(provider, model, Paths.for_user())
-    monkeypatch.setattr(tariff, "_ask_child", None)
-    assert await tariff.look_up(provider, model, Paths.for_user()) == found
+    found = await prices.look_up(provider, model, Paths.for_user())
+    monkeypatch.setattr(prices, "_ask_child", None)
+    assert await prices.look_up(provider, model, Paths.for_user()) == found
     for hour, tokens in ((0, 1000), (9, 200_000), (20, 200_001)):
         moment = datetime.now(UTC).replace(hour=hour, minute=10)
-        monkeypatch.setattr(tariff.time, "time", moment.timestamp)
+        monkeypatch.setattr(prices.time, "time", moment.timestamp)
         usage = genai_prices.Usage(input_tokens=tokens, cache_read_tokens=300, cache_write_tokens=200, output_tokens=50)
         expected = genai_prices.calc_price(usage, model, provider_id=provider, genai_request_timestamp=moment)
         assert found.cost(Usage(tokens, 300, 50, 200)) == pytest.approx(float(expected.total_price))

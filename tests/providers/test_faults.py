@@ -6,7 +6,7 @@ import pytest
 
 from tuffy_tui.agent import retries
 from tuffy_tui.core.errors import KeyRefusedError, ProviderError, RejectedError, ServerOverflowError, TransientError
-from tuffy_tui.providers.remote.faults import message_in, refusal
+from tuffy_tui.providers.remote.http_errors import message_in, refusal
 
 
 def refused(status, message="", headers=None, **fields):

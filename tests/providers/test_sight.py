@@ -15,12 +15,12 @@ from tests.support.sight import drawn, tiny_projector
 from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.messages import Image, Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.engine import gallery
+from tuffy_tui.engine import image_registry
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.providers.base import Finish, Piece
 from tuffy_tui.providers.remote.estimate import Estimator
-from tuffy_tui.providers.remote.faults import refusal as error_for
-from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
+from tuffy_tui.providers.remote.http_errors import refusal as error_for
+from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, sees_none
 
 RED, BLUE = drawn(), drawn("square", "blue")
 
@@ -77,7 +77,7 @@ async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, 
             await answer(provider, damaged)
         assert (refusal.value.position, provider.abilities.images) == (1, True)
 
-        monkeypatch.setattr(gallery, "_MOST_CHARACTERS", 0)
+        monkeypatch.setattr(image_registry, "_MOST_CHARACTERS", 0)
         for image in (BLUE, RED):
             await answer(provider, asking("1", image))
         assert sum(RED.data in message for message in sent) == 2

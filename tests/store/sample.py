@@ -10,7 +10,7 @@ from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
 from tuffy_tui.core.pictures import as_attachment, digest_of
-from tuffy_tui.store import chores, memories
+from tuffy_tui.store import memories, memory_jobs
 from tuffy_tui.store.memories import Earlier, Memory
 from tuffy_tui.store.store import Draft, Store
 
@@ -102,7 +102,7 @@ def fill_memory(db):
         memories.put(db, memory)
     db.execute("INSERT INTO memory_vectors VALUES (NULL, 1, ?, ?)", (memories.scope_of(True, ""), VECTOR))
     db.execute("UPDATE memories SET is_embedded = 1 WHERE number = 1")
-    chores.add(db, "abc123", "summary", "", "", is_open=False)
+    memory_jobs.add(db, "abc123", "summary", "", "", is_open=False)
     memories.mark_forgotten(db, ["a4"])
     db.execute("UPDATE chores SET queued = 4e9")
     db.execute("UPDATE forgotten SET since = 5")

@@ -23,7 +23,7 @@ from tests.store.support import add, assert_sound, chain, files_in, found, sampl
 from tests.support.sessions import open_store
 from tuffy_tui.core.entries import Body
 from tuffy_tui.core.errors import StoreError
-from tuffy_tui.store import chores, forgetting, index, memories
+from tuffy_tui.store import forgetting, index, memories, memory_jobs
 from tuffy_tui.store.schema import FORMAT_VERSION
 from tuffy_tui.store.store import Store
 
@@ -81,9 +81,9 @@ def test_a_sample_keeps_its_memories_and_their_work_even_through_a_recovery(stor
         store.path.write_bytes(bytes(4096) + store.path.read_bytes()[4096:])
     assert store.read(memories.listed) == MEMORIES
     assert store.read(lambda db: memories.listed(db, "zoe")) == MEMORIES[:1]
-    assert [chore[:2] for chore in store.read(chores.due)] == [("abc123", "summary")]
+    assert [memory_job[:2] for memory_job in store.read(memory_jobs.due)] == [("abc123", "summary")]
     assert [store.read(lambda db, id=id: memories.is_forgotten(db, id, 1)) for id in ("a4", "e4")] == [True, False]
-    assert sum("1 fact and 2 episodes" in remark.text for remark in store.take_remarks()) == is_damaged
+    assert sum("1 fact and 2 episodes" in remark.text for remark in store.take_notices()) == is_damaged
     assert store.state("memory:example.com") == "recalled"
 
 
@@ -120,7 +120,7 @@ def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store
     with closing(Store(tmp_path / "new.db")) as new:
         add(new, "a", "Hi")
     assert layout(new.path) == layout(store.path)
-    assert (store.take_remarks(), store.health().backups) == ([], ())
+    assert (store.take_notices(), store.health().backups) == ([], ())
 
 
 def test_a_migration_is_backed_up_first_and_told_of_once_however_many_windows_start(store):
@@ -129,7 +129,7 @@ def test_a_migration_is_backed_up_first_and_told_of_once_however_many_windows_st
 
     def start(_):
         with open_store() as window:
-            return len(window.sessions()), window.take_remarks()
+            return len(window.sessions()), window.take_notices()
 
     with ThreadPoolExecutor(4) as pool:
         counts, remarks = zip(*pool.map(start, range(4)), strict=True)
@@ -165,7 +165,7 @@ def test_a_store_from_a_newer_version_is_refused_unchanged(store, has_crashed):
     for use in (store.sessions, lambda: add(store, "b", "Hi"), lambda: store.delete("a")):
         with pytest.raises(StoreError, match=r"newer Tuffy.*Update"):
             use()
-    assert ("newer Tuffy" in store.health().problem, store.take_remarks()) == (True, [])
+    assert ("newer Tuffy" in store.health().problem, store.take_notices()) == (True, [])
     store.close()
     assert files_in(store.path.parent) == before
 

@@ -77,10 +77,10 @@ def test_damage_to_all_but_the_records_loses_nothing(path, store, part):
     HARMLESS[part](path)
     damaged = path.read_bytes()
     assert read_all(store) == TEXTS
-    (remark,) = store.take_remarks()
+    (remark,) = store.take_notices()
     (aside,) = map(Path, store.health().set_aside)
     assert "6 sessions, 72 messages. No message is known to be missing" in remark.text
-    assert (aside.name in remark.remedy, aside.read_bytes() == damaged, store.take_remarks()) == (True, True, [])
+    assert (aside.name in remark.remedy, aside.read_bytes() == damaged, store.take_notices()) == (True, True, [])
     assert (store.info("s1").is_pinned, found(store, "said3x4"), store.state("last_model")) == (True, ["s3"], "alpha")
     assert [draft.text for draft in store.drafts("s1") + store.drafts("/somewhere")] == ["Unsent", "New"]
     assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o600}
@@ -95,7 +95,7 @@ def test_a_zeroed_page_costs_its_own_records_which_are_counted_and_named(path, s
         key: [text for text in texts if f'"{text.split()[0]} '.encode() not in page] for key, texts in TEXTS.items()
     }
     assert read_all(store) == left
-    text = store.take_remarks()[0].text
+    text = store.take_notices()[0].text
     assert f"at least {72 - sum(map(len, left.values()))} records of" in text
     assert [key for key in TEXTS if f"Title {key}" in text] == [key for key in TEXTS if left[key] != TEXTS[key]]
     assert store.load("s2").skipped == 0
@@ -105,28 +105,28 @@ def test_a_long_message_keeps_its_start(path, store):
     overwrite(path, page_with(path, "北京 words ".encode() * 300), bytes(PAGE))
     cut = read_all(store)["s0"][5]
     assert cut.startswith("said0x5 北京") and cut.endswith("lost to damage.]")
-    assert "the end of 1 message" in store.take_remarks()[0].text
+    assert "the end of 1 message" in store.take_notices()[0].text
 
 
 def test_sessions_are_rebuilt_from_their_messages(path, store):
     overwrite(path, root_of(path, "sessions"), bytes(PAGE))
     assert read_all(store) == TEXTS
     assert store.info("s4").title.startswith("said4x0")
-    assert "the title, folder and model of 6 sessions" in store.take_remarks()[0].text
+    assert "the title, folder and model of 6 sessions" in store.take_notices()[0].text
 
 
 def test_a_truncated_store_keeps_its_start(path, store):
     path.write_bytes(path.read_bytes()[: page_with(path, b'"said4x8 ') + 100])
     library = read_all(store)
     assert (library["s2"], library["s5"]) == (TEXTS["s2"], [])
-    assert "Title s5" in store.take_remarks()[0].text
+    assert "Title s5" in store.take_notices()[0].text
 
 
 def test_a_file_of_something_else_is_set_aside(store):
     store.path.parent.mkdir()
     store.path.write_text("Notes\n" * 999)
     assert store.sessions() == []
-    assert "Not recovered: any session" in store.take_remarks()[0].text
+    assert "Not recovered: any session" in store.take_notices()[0].text
 
 
 def test_a_damaged_store_of_format_1_is_recovered(store):
@@ -187,7 +187,7 @@ def test_windows_that_start_at_once_recover_once(path):
 
     def start(_):
         with open_store() as store:
-            return len(store.sessions()), len(store.take_remarks()), len(store.health().set_aside)
+            return len(store.sessions()), len(store.take_notices()), len(store.health().set_aside)
 
     with ThreadPoolExecutor(4) as pool:
         assert sorted(pool.map(start, range(4))) == [(6, 0, 1)] * 3 + [(6, 1, 1)]

@@ -3,7 +3,7 @@
 from tests.support.sessions import open_store
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import facts, ranking
-from tuffy_tui.store import chores, memories
+from tuffy_tui.store import memories, memory_jobs
 
 
 def tell(text, folder="", source="user", session="", entry=""):
@@ -22,7 +22,7 @@ def texts(kind="fact"):
 
 def queued():
     with open_store() as store:
-        return [chore.job for chore in store.read(chores.due)]
+        return [memory_job.job for memory_job in store.read(memory_jobs.due)]
 
 
 def recalled(query, folder="/somewhere"):

@@ -13,7 +13,7 @@ from filelock import FileLock
 from tests.support.models import _KEPT_IN
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.voice import shelf
+from tuffy_tui.voice import speech_models
 from tuffy_tui.voice.child.samples import RATE, Resampler
 from tuffy_tui.voice.readers import find_piper
 
@@ -81,11 +81,11 @@ def _fetched(get, name):
 
 
 def whisper(size="tiny"):
-    return _fetched(shelf.get_whisper, size)
+    return _fetched(speech_models.get_whisper, size)
 
 
 def piper_voice():
-    return _fetched(shelf.get_piper_voice, VoiceSettings().read_by)
+    return _fetched(speech_models.get_piper_voice, VoiceSettings().read_by)
 
 
 def spoken(voice, text):

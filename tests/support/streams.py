@@ -12,7 +12,7 @@ from tests.support.sessions import result_of
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.providers.base import Finish, Piece
-from tuffy_tui.providers.remote.incoming import Incoming
+from tuffy_tui.providers.remote.response_stream import ResponseStream
 
 _REQUEST = Request((Message("user", "Hi"),), "2026-01-01")
 
@@ -44,7 +44,7 @@ class Wire:
         return b"".join(e if isinstance(e, bytes) else frame(e).encode(errors="backslashreplace") for e in events)
 
     async def read(self, chunks):
-        incoming, texts = Incoming(self._provider._link, self._provider._dialect, _REQUEST), ([], [])
+        incoming, texts = ResponseStream(self._provider._link, self._provider._dialect, _REQUEST), ([], [])
         async for piece in incoming.pieces(httpx.Response(200, content=flowing(chunks))):
             if isinstance(piece, Piece):
                 texts[not piece.is_reasoning].append(piece.text)

@@ -21,8 +21,8 @@ from tuffy_tui.core.messages import Image, ToolCall
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access, ToolError
 from tuffy_tui.tools.mcp.hub import McpHub
-from tuffy_tui.tools.mcp.offers import offer, tool_name
 from tuffy_tui.tools.mcp.results import output_of
+from tuffy_tui.tools.mcp.tool_specs import offer, tool_name
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import McpServer
 

@@ -13,9 +13,9 @@ from tests.support.user import running
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.ui.commands.table import is_shell_line
-from tuffy_tui.ui.composer.burst import Burst
 from tuffy_tui.ui.composer.editor import editor_command
 from tuffy_tui.ui.composer.mentions import mentions_in, spelled, unquoted
+from tuffy_tui.ui.composer.paste_detection import PasteDetector
 
 NOTES = Attachment("file", "docs/my notes.txt", "The [b]word is heron.")
 LONG = "".join(f"line {number}\n" for number in range(40))
@@ -88,7 +88,7 @@ async def test_a_long_paste_folds_and_can_be_read_removed_and_unfolded(server):
 async def test_a_paste_without_brackets_folds_whole_however_it_is_cut(server):
     async with running() as user:
         await user.paste("Mine ")
-        burst = Burst()
+        burst = PasteDetector()
         for number, (start, end) in enumerate(pairwise([0, 37, 38, 39, 80, 200, 201, 202, len(LONG)])):
             passed = []
             for character in LONG[start:end]:

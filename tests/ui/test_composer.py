@@ -6,13 +6,13 @@ from tests.support.sessions import result_of
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.ui.commands.table import COMMANDS
-from tuffy_tui.ui.composer.burst import Burst
+from tuffy_tui.ui.composer.paste_detection import PasteDetector
 from tuffy_tui.ui.keyboard import PasteFilter, _Parser
 
 
 def through_burst(*packets, seconds_apart=1.0):
     """What the composer gets for keys that arrive in packets."""
-    burst, passed = Burst(), []
+    burst, passed = PasteDetector(), []
     for number, packet in enumerate(packets):
         for character in packet:
             key = events.Key({"\r": "enter", "\n": "ctrl+j", "\t": "tab"}.get(character, character), character)

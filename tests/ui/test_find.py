@@ -2,7 +2,7 @@ from tests.support.server import Say
 from tests.support.user import running
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Prompt
-from tuffy_tui.ui.chat.prompt_item import PromptItem
+from tuffy_tui.ui.transcript.prompt_item import PromptItem
 
 
 def long_chat(size=300, **texts):

@@ -3,9 +3,9 @@
 import asyncio
 
 from tests.support.user import running
-from tuffy_tui.ui.chat.tool_items import TextItem
 from tuffy_tui.ui.choice import ChoiceDialog
 from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.transcript.tool_items import TextItem
 
 
 async def test_a_dialog_closes_only_itself_and_only_once(server):
@@ -39,7 +39,7 @@ async def test_a_key_that_gets_to_a_dialog_before_its_contents_does_nothing(serv
 
 
 async def test_a_key_that_waits_for_rows_gives_up_when_the_memory_screen_closes(server, monkeypatch):
-    monkeypatch.setattr("tuffy_tui.memory.finder.Finder.look_up", lambda *_, **__: asyncio.Event().wait())
+    monkeypatch.setattr("tuffy_tui.memory.search.MemorySearch.look_up", lambda *_, **__: asyncio.Event().wait())
     async with running() as user:
         await user.send("/memory")
         await user.sees("Episodes")

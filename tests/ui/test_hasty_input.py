@@ -11,7 +11,7 @@ from tests.support.user import running
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.messages import Returned
-from tuffy_tui.ui.sessions.browser import SessionsDialog
+from tuffy_tui.ui.saved_chats.browser import SessionsDialog
 
 
 def mouse(kind, x, y):

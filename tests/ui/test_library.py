@@ -16,9 +16,9 @@ from tuffy_tui.core.errors import StoreError
 from tuffy_tui.store.store import Store
 from tuffy_tui.text.matching import snippet_of
 from tuffy_tui.ui.browsing.rows import RowList
-from tuffy_tui.ui.sessions.actions import typed_path
-from tuffy_tui.ui.sessions.listing import Row
-from tuffy_tui.ui.sessions.preview import snippet
+from tuffy_tui.ui.saved_chats.actions import typed_path
+from tuffy_tui.ui.saved_chats.listing import Row
+from tuffy_tui.ui.saved_chats.preview import snippet
 
 
 def listed(user):

@@ -4,11 +4,11 @@ import pytest
 from rich.cells import cell_len
 from rich.style import Style
 
-from tuffy_tui.ui.chat.lines import Copy, OpenLink, Span, wrap
-from tuffy_tui.ui.chat.markdown import code
-from tuffy_tui.ui.chat.markdown.document import Document
-from tuffy_tui.ui.chat.markdown.splitter import Splitter
-from tuffy_tui.ui.chat.palette import Palette
+from tuffy_tui.ui.transcript.lines import Copy, OpenLink, Span, wrap
+from tuffy_tui.ui.transcript.markdown import code
+from tuffy_tui.ui.transcript.markdown.document import Document
+from tuffy_tui.ui.transcript.markdown.splitter import Splitter
+from tuffy_tui.ui.transcript.palette import Palette
 
 PALETTE = Palette(*(Style(color=f"color({number})") for number in range(len(Palette._fields))))
 LONG_FENCE = "```python\n" + "".join(f"def f{n}():\n    return {n}\n\n" for n in range(700)) + "```"

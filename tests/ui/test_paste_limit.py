@@ -1,6 +1,6 @@
 from tests.support.user import running
 from tuffy_tui.core.bounds import LARGEST_PASTE
-from tuffy_tui.ui.composer.burst import Packet
+from tuffy_tui.ui.composer.paste_detection import Packet
 
 
 async def test_a_paste_past_the_limit_is_refused_whole_with_or_without_brackets(server):

@@ -84,7 +84,7 @@ async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, mon
         await user.until(lambda: user.chat.asker.is_waiting)
         await user.press(*"aft")
         assert "Yes, once" not in user.screen
-        monkeypatch.setattr("tuffy_tui.ui.tools.asker.SECONDS_OF_QUIET", 0)
+        monkeypatch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         await user.sees("Yes, once")
         await user.press("enter", "space", "1", "enter", "2")
         user.chat.asker.panel._deaf_until = 0
@@ -147,7 +147,7 @@ async def test_tools_and_modes_are_switched_and_a_bell_rings_for_someone_who_is_
         assert (model.offered()[0], rung) == ("edit_file", [])
         await user.ask("/tools off")
         await user.sees("no tools")
-        monkeypatch.setattr("tuffy_tui.ui.tools.asker._SECONDS_WORTH_A_BELL", 0)
+        monkeypatch.setattr("tuffy_tui.ui.questions._SECONDS_WORTH_A_BELL", 0)
         await user.ask("Hi")
     assert (model.offered(), rung) == ([], [1])
 

@@ -23,8 +23,8 @@ from tuffy_tui.ui.voice.wording import ENDINGS, QUESTION
 from tuffy_tui.voice.child.samples import RATE, packed
 from tuffy_tui.voice.processes import OnDemand
 from tuffy_tui.voice.readers import SystemVoice
-from tuffy_tui.voice.shelf import WHISPER_PROCESS
 from tuffy_tui.voice.speech import Speech
+from tuffy_tui.voice.speech_models import WHISPER_PROCESS
 
 WEATHER = "Tell me about the weather in London."
 # A second of a tone for each sentence, or a minute for one that asks for it.

@@ -13,8 +13,8 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.retries import Retries
 from tuffy_tui.agent.seeing import without, without_the_refused
+from tuffy_tui.context.images import images_of
 from tuffy_tui.context.prompts import answer_now
-from tuffy_tui.context.sight import images_of
 from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
 from tuffy_tui.core.errors import (
     ImageRefusedError,

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.context.history import in_force, latest, open_goal, pinned
+from tuffy_tui.context.state import in_force, latest, open_goal, pinned
 from tuffy_tui.context.tree import forks_of, is_blank, is_message, last_message, tip_of
 from tuffy_tui.core.entries import (
     Body,

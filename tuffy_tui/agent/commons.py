@@ -21,7 +21,7 @@ from tuffy_tui.tools.mcp.hub import McpHub
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.runtime import Runtime
-    from tuffy_tui.memory.finder import Finder
+    from tuffy_tui.memory.search import MemorySearch
 
 T = TypeVar("T")
 
@@ -61,10 +61,10 @@ class Commons:
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
 
     @cached_property
-    def finder(self) -> "Finder":
-        from tuffy_tui.memory.finder import Finder
+    def finder(self) -> "MemorySearch":
+        from tuffy_tui.memory.search import MemorySearch
 
-        return Finder(self.store, self.embedder)
+        return MemorySearch(self.store, self.embedder)
 
     def clear_scratch(self, *, own_too: bool = False) -> None:
         """What incognito windows have left by crashing. It blocks."""

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.opening import opening_for
 from tuffy_tui.context import repair
-from tuffy_tui.context.conversation import Said
-from tuffy_tui.context.history import UNCOMPACTED, in_force, pinned
-from tuffy_tui.context.sight import images_of
+from tuffy_tui.context.conversation import ContextMessage
+from tuffy_tui.context.images import images_of
+from tuffy_tui.context.state import UNCOMPACTED, in_force, pinned
 from tuffy_tui.core.entries import Compaction, Pinned, Prompt, Reply, Setup
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
@@ -32,7 +32,7 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
     nothing, plain = await exchange.count(empty), await exchange.count(bare.in_plain_words())
 
     async def piece(title: str, text: str) -> Piece:
-        tokens = await exchange.count(empty.with_only([Said("", Message("user", text))])) - nothing
+        tokens = await exchange.count(empty.with_only([ContextMessage("", Message("user", text))])) - nothing
         return Piece(title, max(1, tokens), text)
 
     project = [await piece("Files and git state", whole.setup.project)] if whole.setup.project else []
@@ -56,7 +56,7 @@ async def next_request(exchange: Exchange, draft: str) -> tuple[list[Piece], str
             pieces.append(await piece("Tuffy" if said.prompt and said.prompt.is_automatic else title, text))
         if shown := [image for image, fate in islice(fates, len(images_of([said.message]))) if fate == "shown"]:
             message = Message("user", images=tuple(shown))
-            tokens = await exchange.count(empty.with_only([Said("", message)])) - nothing
+            tokens = await exchange.count(empty.with_only([ContextMessage("", message)])) - nothing
             sizes = ", ".join(f"{image.width}×{image.height}" for image in shown if image.width)
             pieces.append(Piece(f"{title}: {counted(len(shown), 'picture')}", tokens, sizes))
     rest = await exchange.count(whole) - sum(each.tokens for each in pieces)

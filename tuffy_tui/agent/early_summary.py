@@ -13,8 +13,8 @@ from pathlib import Path
 from tuffy_tui.agent.asking import dump
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.summarising import summary_request
-from tuffy_tui.context.conversation import Conversation, Said
-from tuffy_tui.context.history import in_force
+from tuffy_tui.context.conversation import ContextMessage, Conversation
+from tuffy_tui.context.state import in_force
 from tuffy_tui.context.summary import instruction_for, without_loose_end
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.errors import ProviderError
@@ -53,7 +53,7 @@ class EarlySummary:
         """It counts as one request, however often it was taken up again."""
         return Usage(self.tokens_read, self.tokens_cached, self.tokens)
 
-    def reach(self, state: Compaction, said: Sequence[Said]) -> int:
+    def reach(self, state: Compaction, said: Sequence[ContextMessage]) -> int:
         """How many of the messages it stands for: none on another branch, or after another summary."""
         if (state.summary, state.through) != (self.old_summary, self.old_through):
             return 0

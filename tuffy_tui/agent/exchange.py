@@ -9,9 +9,9 @@ from tuffy_tui.agent.outfit import Outfit
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
-from tuffy_tui.context.history import latest
+from tuffy_tui.context.images import ImageFilter
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
-from tuffy_tui.context.sight import Sight
+from tuffy_tui.context.state import latest
 from tuffy_tui.context.tree import last_message
 from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.status import ContextUse
@@ -63,7 +63,9 @@ class Exchange:
         entries = self.journal.entries.plus(*additions)
         if not latest(Setup, entries):  # An imported chat has none until its next message.
             entries = entries.plus(*self.due_setup(*additions))
-        sight = Sight(self.provider.abilities.images, self.runtime.settings.vision.max_images, self.runtime.album.get)
+        sight = ImageFilter(
+            self.provider.abilities.images, self.runtime.settings.vision.max_images, self.runtime.album.get
+        )
         return conversation_of(entries, self.provider.origin, sight)
 
     def after(self, compaction: Compaction) -> Conversation:

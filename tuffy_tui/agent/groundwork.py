@@ -11,7 +11,7 @@ from tuffy_tui.agent.early_summary import EarlySummary, SummaryNeededError
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.rehearsal import as_if_sent
 from tuffy_tui.agent.room import RoomMaker
-from tuffy_tui.context.history import in_force
+from tuffy_tui.context.state import in_force
 from tuffy_tui.core.messages import Request
 from tuffy_tui.providers.base import KeepsCache
 

@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.protocol import Job, Json, Server
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.transfer.importing import import_chats
 from tuffy_tui.store.transfer.report import Report

@@ -6,12 +6,12 @@ from sqlite3 import Connection
 
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.history import in_force, latest, out_of_context
+from tuffy_tui.context.state import in_force, latest, out_of_context
 from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.memory import episodes
 from tuffy_tui.memory.extraction import statements
-from tuffy_tui.store import chores, memories
+from tuffy_tui.store import memories, memory_jobs
 from tuffy_tui.store.store import Store
 
 
@@ -55,7 +55,7 @@ class Jotter:
         def jot(db: Connection) -> None:
             episodes.keep_turns(db, info, gone)
             for job, entry in [*(("facts", entry) for entry in told), *[("summary", "")] * bool(said)]:
-                chores.add(db, info.id, job, entry, host, is_open=True)
+                memory_jobs.add(db, info.id, job, entry, host, is_open=True)
 
         if gone or said:
             self._write(jot)
@@ -66,8 +66,8 @@ class Jotter:
         def jot(db: Connection) -> None:
             if episodes.is_worth_a_summary(turns := episodes.unforgotten(db, episodes.turns_of(entries))):
                 episodes.keep_summary(db, info, turns)
-                chores.add(db, info.id, "summary", "", host, is_open=False)
-            chores.release(db, info.id)
+                memory_jobs.add(db, info.id, "summary", "", host, is_open=False)
+            memory_jobs.release(db, info.id)
 
         if self._has_spoken and self._runtime.has_memory and not self._journal.is_behind:
             self._write(jot)

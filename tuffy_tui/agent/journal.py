@@ -207,7 +207,7 @@ class Journal:
                 text = "Another window has added to this chat, so this one carries on in a branch"
                 self._untold.append(Notice(f"{text}: session {stored_in.id}.", "Both are kept.", "warning"))
                 store.add_tree(stored_in, self._saved_tree(), self._stored_leaf)
-            self._untold += store.take_remarks()
+            self._untold += store.take_notices()
 
     def _save_anew(self, store: Store, leaf: str | None) -> None:
         info = replace(self.info, id=new_id())

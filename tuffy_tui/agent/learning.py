@@ -11,7 +11,7 @@ from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.lookahead import is_on_battery
 from tuffy_tui.agent.remembering import EVERYTHING, allowance, folder_for, notice_of
-from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import LimitReachedError, StoreError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
@@ -19,9 +19,9 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.memory import episodes, extraction, facts
 from tuffy_tui.memory.facts import Saved
 from tuffy_tui.providers.base import Piece
-from tuffy_tui.store import catalog, chores, codec, memories, reading
-from tuffy_tui.store.chores import Chore
+from tuffy_tui.store import catalog, codec, memories, memory_jobs, reading
 from tuffy_tui.store.memories import Memory
+from tuffy_tui.store.memory_jobs import MemoryJob
 
 # A request of its own has the chat's cache copied aside, and put back when the user returns. That must stay quick.
 _LARGEST_CHAT_TO_SET_ASIDE = 1500
@@ -39,22 +39,24 @@ async def learn(chat: Exchange, emit: Emit) -> None:
     if not await _may_work(chat):
         return
     due = [
-        each for each in await runtime.store(lambda store: store.read(chores.due)) if provider.host in ("", each.host)
+        each
+        for each in await runtime.store(lambda store: store.read(memory_jobs.due))
+        if provider.host in ("", each.host)
     ]
     if due and (allowed := await allowance(runtime, provider)) != EVERYTHING:
         if not allowed and (topic := f"learning from {provider.host}") not in runtime.told:
             runtime.told.add(topic)
             emit(Notice(f"Tuffy does not pick out facts with a model at {provider.host}.", "/memory remote allows it."))
         return
-    for chore in due:
+    for memory_job in due:
         try:
-            await (_extract(chat, chore, emit) if chore.job == "facts" else _summarise(chat, chore))
+            await (_extract(chat, memory_job, emit) if memory_job.job == "facts" else _summarise(chat, memory_job))
         except _NotNowError:
             continue
         except (StoreError, LimitReachedError):
             return
         except TuffyError:
-            await runtime.store(lambda store, failed=chore: store.write(lambda db: chores.fail(db, failed)))  # type: ignore[misc]
+            await runtime.store(lambda store, failed=memory_job: store.write(lambda db: memory_jobs.fail(db, failed)))  # type: ignore[misc]
             return
         await runtime.finder.embed_some()
 
@@ -66,15 +68,21 @@ async def _may_work(chat: Exchange) -> bool:
     return setting is True or bool(chat.provider.host) or not await asyncio.to_thread(is_on_battery)
 
 
-async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
+async def _extract(chat: Exchange, memory_job: MemoryJob, emit: Emit) -> None:
     runtime = chat.runtime
 
     def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
         query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
-        row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (chore.session, chore.entry)).fetchone()
-        is_wanted = row and not memories.is_forgotten(db, chore.entry, row[2]) and chores.is_still_said(db, chore)
+        row = db.execute(
+            f"{query} WHERE session = ? AND entries.id = ?", (memory_job.session, memory_job.entry)
+        ).fetchone()
+        is_wanted = (
+            row
+            and not memories.is_forgotten(db, memory_job.entry, row[2])
+            and memory_jobs.is_still_said(db, memory_job)
+        )
         body = codec.decode(*row[:2]) if is_wanted else None
-        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", chore.session, chore.entry)
+        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", memory_job.session, memory_job.entry)
         return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
 
     text, created, folder, known = await runtime.store(lambda store: store.read(read))
@@ -83,11 +91,13 @@ async def _extract(chat: Exchange, chore: Chore, emit: Emit) -> None:
         if any(extraction.says(sentence, each.text) for each in known):  # The model has saved it already.
             continue
         if parts := await judge(chat, sentence):
-            fact = facts.fact_from(sentence, folder_for(folder, sentence), "noticed", chore.session, chore.entry, parts)
+            fact = facts.fact_from(
+                sentence, folder_for(folder, sentence), "noticed", memory_job.session, memory_job.entry, parts
+            )
             found.append(fact._replace(created=created, updated=created))
 
     def keep(db: Connection) -> list[Saved]:
-        return [facts.save(db, fact) for fact in found] if chores.finish(db, chore) else []
+        return [facts.save(db, fact) for fact in found] if memory_jobs.finish(db, memory_job) else []
 
     async def finish() -> None:
         for saved in await runtime.store(lambda store: store.write(keep)):
@@ -103,15 +113,15 @@ async def judge(chat: Exchange, sentence: str) -> tuple[str, str] | None:
     return extraction.verified(sentence, answer)
 
 
-async def _summarise(chat: Exchange, chore: Chore) -> None:
+async def _summarise(chat: Exchange, memory_job: MemoryJob) -> None:
     runtime = chat.runtime
     if await _would_lose_its_cache(chat):
         raise _NotNowError
 
     def read(db: Connection) -> tuple[list[episodes.Turn], set[str]]:
-        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (chore.session,)).fetchall():
+        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (memory_job.session,)).fetchall():
             return [], set()
-        entries = reading.branch(db, chore.session, reading.leaf_of(db, chore.session))
+        entries = reading.branch(db, memory_job.session, reading.leaf_of(db, memory_job.session))
         hosts = {entry.body.host for entry in entries if isinstance(entry.body, Reply)}
         return episodes.unforgotten(db, episodes.turns_of(entries)), hosts
 
@@ -124,8 +134,8 @@ async def _summarise(chat: Exchange, chore: Chore) -> None:
         answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS)
 
     def keep(db: Connection) -> None:
-        if chores.finish(db, chore) and is_wanted:
-            episodes.keep_summary(db, catalog.find(db, chore.session), turns, episodes.summary_in(answer, turns))
+        if memory_jobs.finish(db, memory_job) and is_wanted:
+            episodes.keep_summary(db, catalog.find(db, memory_job.session), turns, episodes.summary_in(answer, turns))
 
     await runtime.store(lambda store: store.write(keep))
 
@@ -143,7 +153,7 @@ async def _ask(chat: Exchange, messages: Sequence[Message], grammar: str, tokens
     request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
     if chat.journal.has_begun and await _would_lose_its_cache(chat):
         whole = chat.conversation()
-        request = whole.with_only([*whole.said, *(Said("", message) for message in messages)]).request()
+        request = whole.with_only([*whole.said, *(ContextMessage("", message) for message in messages)]).request()
     if (size := await provider.count(request)) + tokens > provider.window:
         raise _NotNowError
     if provider.is_local:

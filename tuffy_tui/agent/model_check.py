@@ -11,7 +11,7 @@ from tuffy_tui.agent.harness.fences import printed_calls
 from tuffy_tui.agent.recorder import ReplyRecorder
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context import repair
-from tuffy_tui.context.system_prompt import Briefing, situation, system_prompt
+from tuffy_tui.context.system_prompt import SystemPromptParts, situation, system_prompt
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
@@ -133,7 +133,7 @@ class _Probes:
     async def _ask(self, text: str, *later: Message, think: bool = False) -> Reply:
         provider, day = self._provider, date.today().isoformat()
         tools = DEFAULT_SPECS if self._abilities.tools and not think else ()
-        briefing = Briefing(provider.name, "/home/user/notes", project=f"Files: {_FILE}" if tools else None)
+        briefing = SystemPromptParts(provider.name, "/home/user/notes", project=f"Files: {_FILE}" if tools else None)
         request = Request(
             (Message("system", system_prompt(briefing, day, has_tools=bool(tools))), Message("user", text), *later),
             day,

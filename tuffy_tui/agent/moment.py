@@ -8,7 +8,7 @@ from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.consent import require_consent
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.room import RoomMaker
-from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.context.plan import largest
 from tuffy_tui.context.rubric import GRAMMAR, RUBRIC, says_compact
 from tuffy_tui.context.summary import for_another_model
@@ -64,7 +64,7 @@ class Moment:
         chat, runtime, wanted = self._exchange, self._exchange.runtime, self._exchange.budget.settings.judge
         other = await runtime.helper(wanted if isinstance(wanted, str) else None, self._emit)
         judge, whole = Exchange(runtime, chat.journal, other) if other else chat, chat.conversation()
-        rubric, provider = Said("", Message("user", RUBRIC)), judge.provider
+        rubric, provider = ContextMessage("", Message("user", RUBRIC)), judge.provider
         said = whole.said
         if other:
             await require_consent(chat.journal, other, runtime.confirm, self._emit)

@@ -67,7 +67,7 @@ async def first_model(runtime: Runtime, journal: Journal, emit: Emit) -> str | N
 
 async def store_remarks(runtime: Runtime) -> list[Notice]:
     await asyncio.to_thread(runtime.clear_scratch)
-    return await runtime.store(lambda store: store.take_remarks())
+    return await runtime.store(lambda store: store.take_notices())
 
 
 def workspace_notices(runtime: Runtime, how_to_trust: str) -> list[Notice]:

@@ -8,8 +8,8 @@ from tuffy_tui.agent.memory_tools import memory_tools
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import RECALL
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.history import latest
-from tuffy_tui.context.system_prompt import Briefing
+from tuffy_tui.context.state import latest
+from tuffy_tui.context.system_prompt import SystemPromptParts
 from tuffy_tui.core.entries import Compaction, Entry, Profiled, ToolsOff
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
@@ -74,11 +74,11 @@ class Outfit:
         tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
         return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 
-    def briefing(self, provider: Provider) -> Briefing:
+    def briefing(self, provider: Provider) -> SystemPromptParts:
         runtime, profile = self._runtime, self.profile
         persona = (profile and profile.prompt) or runtime.workspace.persona or runtime.settings.system_prompt or ""
         project = runtime.overview if any(tool.spec.name == "list_files" for tool in self.usable(provider)) else None
-        return Briefing(provider.name, runtime.folder, persona, self._instructions(provider)[0], project)
+        return SystemPromptParts(provider.name, runtime.folder, persona, self._instructions(provider)[0], project)
 
     def cuts(self, provider: Provider) -> list[Notice]:
         return [Notice(text, level="warning") for text in self._instructions(provider)[1]]

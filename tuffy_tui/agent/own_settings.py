@@ -10,7 +10,7 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.rules import SWITCH
 from tuffy_tui.config.sections import COMPACTION_RULES, CompactionSettings
-from tuffy_tui.context.history import latest
+from tuffy_tui.context.state import latest
 from tuffy_tui.core.entries import Entry, OwnSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling

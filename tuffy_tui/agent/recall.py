@@ -10,8 +10,8 @@ from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.archive import Passage
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.history import out_of_context
 from tuffy_tui.context.recalled import amounts
+from tuffy_tui.context.state import out_of_context
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Prompt, Recalled
 from tuffy_tui.core.events import Emit

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.history import in_force
 from tuffy_tui.context.prompts import files_shown_in
+from tuffy_tui.context.state import in_force
 from tuffy_tui.core.entries import Compaction, Entry, FileCopy, Reply
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.text.encoding import decode_file

@@ -8,7 +8,7 @@ from itertools import islice
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.context.branch import Branch, newest_first
-from tuffy_tui.context.history import in_context
+from tuffy_tui.context.state import in_context
 from tuffy_tui.core.entries import Entry, Prompt
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.events import Emit, Notice

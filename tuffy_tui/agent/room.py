@@ -4,7 +4,7 @@ from tuffy_tui.agent.compactor import Compactor
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.seeing import check_pictures, review_pictures
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.context.history import pinned
+from tuffy_tui.context.state import pinned
 from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice
 from tuffy_tui.text.formatting import counted

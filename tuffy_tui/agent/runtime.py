@@ -34,7 +34,7 @@ from tuffy_tui.workspace.types import Workspace
 
 if TYPE_CHECKING:
     from tuffy_tui.agent.early_summary import EarlySummary
-    from tuffy_tui.memory.finder import Finder
+    from tuffy_tui.memory.search import MemorySearch
 
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
 
@@ -99,7 +99,7 @@ class Runtime:
         return Library(self.paths, self.settings)
 
     @property
-    def finder(self) -> "Finder":
+    def finder(self) -> "MemorySearch":
         return self._commons.finder
 
     @property

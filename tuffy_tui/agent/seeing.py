@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.context.conversation import Conversation
-from tuffy_tui.context.sight import MOST_BYTES, Sight, images_of
+from tuffy_tui.context.images import MOST_BYTES, ImageFilter, images_of
 from tuffy_tui.core.attachments import label, split
 from tuffy_tui.core.entries import Unseen
 from tuffy_tui.core.errors import ImageRefusedError, UsageError
@@ -61,7 +61,7 @@ async def without_the_refused(exchange: Exchange, request: Request, refusal: Ima
         raise refusal
     if not provider.abilities.images:
         _tell_of_those_left_out(exchange, exchange.conversation(), emit)
-        return replace(request, messages=Sight(sees=False).applied(request.messages))
+        return replace(request, messages=ImageFilter(sees=False).applied(request.messages))
     named = [] if refusal.position is None else [image for _, image in images[refusal.position :][:1]]
     suspects = named or [image for place, image in images if place == images[-1][0]]
     digests = tuple(dict.fromkeys(image.digest for image in suspects))
@@ -72,7 +72,9 @@ async def without_the_refused(exchange: Exchange, request: Request, refusal: Ima
 
 
 def without(request: Request, digests: Iterable[str]) -> Request:
-    return replace(request, messages=Sight(most=sys.maxsize, refused=frozenset(digests)).applied(request.messages))
+    return replace(
+        request, messages=ImageFilter(most=sys.maxsize, refused=frozenset(digests)).applied(request.messages)
+    )
 
 
 def _tell_of_those_left_out(exchange: Exchange, chat: Conversation, emit: Emit) -> None:

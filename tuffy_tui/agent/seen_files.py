@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from tuffy_tui.agent.changes import versions_of
-from tuffy_tui.context.history import in_context, in_force
+from tuffy_tui.context.state import in_context, in_force
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.messages import ToolResult

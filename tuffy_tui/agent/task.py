@@ -23,8 +23,8 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.room import RoomMaker, check_message_fits
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.turn import Turn
-from tuffy_tui.context.history import open_goal
 from tuffy_tui.context.prompts import auto_notes, goal_note, nudge_towards
+from tuffy_tui.context.state import open_goal
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Setup, WorkReport
 from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError

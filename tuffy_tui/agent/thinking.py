@@ -3,7 +3,7 @@
 from tuffy_tui.agent.journal import Journal
 from tuffy_tui.config.presets import EFFORTS, nearest_effort
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.history import think_setting
+from tuffy_tui.context.state import think_setting
 from tuffy_tui.core.entries import Reply, Think
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice

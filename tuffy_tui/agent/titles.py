@@ -9,7 +9,7 @@ from tuffy_tui.agent.asking import Asking
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.journal import TITLE_LENGTH, Journal
 from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION, TITLE_OF_A_TEXT
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
@@ -72,7 +72,7 @@ def _request(exchange: Exchange) -> Request:
     excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
     if exchange.provider.is_local:
         whole, question = exchange.conversation(), TITLE_OF_A_TEXT + "\n\n".join(excerpts)[:_LOCAL_EXCERPT]
-        request = whole.with_only([*whole.said, Said("", Message("user", question))]).request()
+        request = whole.with_only([*whole.said, ContextMessage("", Message("user", question))]).request()
         sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
         request = replace(request, sampling=sampling, grammar=TITLE_GRAMMAR, may_call=False)
         return replace(request, is_aside=True, is_background=True)

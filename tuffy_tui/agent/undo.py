@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tuffy_tui.agent.branches import go_back, go_to, place_of
 from tuffy_tui.agent.changes import Restoration, plan_restoring, plan_reversing
 from tuffy_tui.agent.journal import Journal
-from tuffy_tui.context.history import in_force
+from tuffy_tui.context.state import in_force
 from tuffy_tui.context.tree import forks_of, open_end, tip_of
 from tuffy_tui.core.entries import Changed, Checkpoint, Entry, Prompt, Undone
 from tuffy_tui.core.errors import UsageError

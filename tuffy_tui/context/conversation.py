@@ -7,10 +7,10 @@ from typing import NamedTuple
 from tuffy_tui.config.presets import EFFORTS
 from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
-from tuffy_tui.context.history import in_force, is_answer, latest, pinned, think_setting
+from tuffy_tui.context.images import IN_ITS_PLACE, ImageFilter, last_picture_in, text_and_images
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
-from tuffy_tui.context.sight import IN_ITS_PLACE, Sight, last_picture_in, text_and_images
+from tuffy_tui.context.state import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Note, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
@@ -21,7 +21,7 @@ _AFTER_SUMMARY = "[End of the notes.]"
 _PINNED, _AFTER_PINNED = "[Pinned from earlier. Keep it in mind, but do not answer it again:]", "[End of the pin.]"
 
 
-class Said(NamedTuple):
+class ContextMessage(NamedTuple):
     """A message in the context, and the last entry that it comes from. `prompt` is set if it is one."""
 
     entry: str
@@ -37,16 +37,16 @@ class Conversation:
 
     setup: Setup
     summary: str = ""
-    said: tuple[Said, ...] = ()
+    said: tuple[ContextMessage, ...] = ()
     think: str = "default"
     files: str = ""
-    sight: Sight = field(default=Sight(), compare=False, repr=False)
+    sight: ImageFilter = field(default=ImageFilter(), compare=False, repr=False)
 
     @property
     def bare(self) -> "Conversation":
         return replace(self, summary="", said=(), files="")
 
-    def with_only(self, said: Sequence[Said]) -> "Conversation":
+    def with_only(self, said: Sequence[ContextMessage]) -> "Conversation":
         return replace(self, said=tuple(said))
 
     def in_plain_words(self) -> "Conversation":
@@ -98,7 +98,7 @@ def _resent_notes(first: Prompt, again: Prompt) -> tuple[Note, ...]:
     return (*files, *again.notes) if again.notes else first.notes
 
 
-def conversation_of(entries: Sequence[Entry], origin: str, sight: Sight | None = None) -> Conversation:
+def conversation_of(entries: Sequence[Entry], origin: str, sight: ImageFilter | None = None) -> Conversation:
     """The branch must hold a setup."""
     setup, state = latest(Setup, entries), in_force(entries)
     assert setup
@@ -106,7 +106,7 @@ def conversation_of(entries: Sequence[Entry], origin: str, sight: Sight | None =
         f"[The file {file.path}, as it was when the summary was made:]\n{file.text}" for file in state.files
     )
     reader = _Reader(entries, state, origin)
-    sight = (sight or Sight())._replace(refused=reader.refused() if latest(Unseen, entries) else frozenset())
+    sight = (sight or ImageFilter())._replace(refused=reader.refused() if latest(Unseen, entries) else frozenset())
     return Conversation(setup, state.summary, tuple(reader.said()), think_setting(entries), files, sight)
 
 
@@ -144,8 +144,8 @@ class _Reader:
                 digests.difference_update(image.digest for image in images_in(entry.body.text))
         return frozenset(digests)
 
-    def said(self) -> list[Said]:
-        said: list[Said] = []
+    def said(self) -> list[ContextMessage]:
+        said: list[ContextMessage] = []
         unanswered: Prompt | None = None
         for index, (place, entry) in enumerate(self._kept):
             match body := entry.body:
@@ -154,12 +154,12 @@ class _Reader:
                         said[-1] = said[-1]._replace(is_unfinished=True)
                 case Prompt() if place < self._start and entry.id not in self._fixed:
                     unanswered, (text, images) = None, last_picture_in(body.text)
-                    said.append(Said(entry.id, Message("user", text, images=images), is_only_an_image=True))
+                    said.append(ContextMessage(entry.id, Message("user", text, images=images), is_only_an_image=True))
                 case Prompt():
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
                         body = replace(body, notes=_resent_notes(unanswered, body))
                         said.pop()
-                    said.append(Said(entry.id, self._message_of(body, place, entry.id), body))
+                    said.append(ContextMessage(entry.id, self._message_of(body, place, entry.id), body))
                     unanswered = body if place >= self._start else None
                 case Reply() if is_answer(entry):
                     unanswered = None
@@ -172,7 +172,7 @@ class _Reader:
                     unanswered = None
                     said += self._image(entry.id, body)
         if said and said[-1].is_unfinished and not self._origin.startswith("local:"):  # A server has to be asked.
-            said.append(Said(said[-1].entry, Message("user", CONTINUE)))
+            said.append(ContextMessage(said[-1].entry, Message("user", CONTINUE)))
         return said
 
     def _message_of(self, prompt: Prompt, place: int, entry: str) -> Message:
@@ -185,23 +185,23 @@ class _Reader:
         recalled = self._recalled.get(entry)
         return Message("user", _joined(*notes, text, recalled_text(recalled) if recalled else ""), images=images)
 
-    def _step(self, index: int, reply: Reply) -> list[Said]:
+    def _step(self, index: int, reply: Reply) -> list[ContextMessage]:
         place, entry = self._kept[index]
         found = self._results_after(index) if reply.calls else []
         last = found[-1][1] if found else entry.id
         if reply.calls and place <= self._trimmed:
             images = [said for _, id, result in found if id == self._held_image for said in self._image(last, result)]
-            return [Said(last, repair.cleared_step(reply, [result for _, _, result in found])), *images]
+            return [ContextMessage(last, repair.cleared_step(reply, [result for _, _, result in found])), *images]
         results = [
             repair.cleared_result(result, keeps_images=id == self._held_image) if at <= self._cleared else result
             for at, id, result in found
         ]
         is_own = reply.origin == self._origin and place >= self._unsigned
-        return list(map(Said, (entry.id, last), repair.step(entry.id, reply, results, is_own)))
+        return list(map(ContextMessage, (entry.id, last), repair.step(entry.id, reply, results, is_own)))
 
-    def _image(self, entry: str, result: ToolResult) -> list[Said]:
+    def _image(self, entry: str, result: ToolResult) -> list[ContextMessage]:
         message = Message("user", f"[The latest image, from {result.name}]", images=result.images)
-        return [Said(entry, message, is_only_an_image=True)]
+        return [ContextMessage(entry, message, is_only_an_image=True)]
 
     def _results_after(self, index: int) -> list[tuple[int, str, ToolResult]]:
         results = []

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.budget import Budget, Count
-from tuffy_tui.context.conversation import Conversation, Said
-from tuffy_tui.context.history import in_context, in_force, pinned
+from tuffy_tui.context.conversation import ContextMessage, Conversation
+from tuffy_tui.context.state import in_context, in_force, pinned
 from tuffy_tui.core.entries import Compaction, Entry, Prompt
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import images_in
@@ -172,7 +172,7 @@ class Planner:
         return sorted({self.live, *filter(is_cut, range(1, len(roles)))}, reverse=True)
 
     def _cleared_to(self, place: int) -> Compaction:
-        stale: Sequence[Said] = self.said[: place + 1]
+        stale: Sequence[ContextMessage] = self.said[: place + 1]
         opened = max((at for at, said in enumerate(self.said) if isinstance(said.prompt, Prompt)), default=0)
         finished = [
             said.entry for said in stale[: opened if self.live < len(self.said) else None] if said.message.results

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from datetime import date
 from itertools import takewhile
 
-from tuffy_tui.context.history import in_context, latest
-from tuffy_tui.context.system_prompt import Briefing, situation, system_prompt
+from tuffy_tui.context.state import in_context, latest
+from tuffy_tui.context.system_prompt import SystemPromptParts, situation, system_prompt
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.entries import AutoCall, Entry, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.core.messages import ToolResult, ToolSpec
@@ -48,7 +48,7 @@ def summary_instruction(words: int, focus: str) -> str:
 
 
 def entries_for_prompt(
-    entries: Sequence[Entry], text: str, briefing: Briefing, today: date, tools: tuple[ToolSpec, ...] = ()
+    entries: Sequence[Entry], text: str, briefing: SystemPromptParts, today: date, tools: tuple[ToolSpec, ...] = ()
 ) -> list[Setup | Prompt]:
     """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
     day, setup = today.isoformat(), latest(Setup, entries)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tuffy_tui.context.budget import Count
-from tuffy_tui.context.conversation import Conversation, Said
+from tuffy_tui.context.conversation import ContextMessage, Conversation
 from tuffy_tui.context.plan import largest
 from tuffy_tui.context.prompts import summary_instruction
 from tuffy_tui.core.errors import ContextOverflowError
@@ -24,8 +24,8 @@ class Summariser(NamedTuple):
     ask: Callable[[Conversation], Awaitable[str | None]]
 
 
-def instruction_for(most: int, focus: str = "") -> Said:
-    return Said("", Message("user", summary_instruction(int(most * _WORDS_PER_TOKEN), focus)))
+def instruction_for(most: int, focus: str = "") -> ContextMessage:
+    return ContextMessage("", Message("user", summary_instruction(int(most * _WORDS_PER_TOKEN), focus)))
 
 
 async def summarise(past: Conversation, leaving: int, focus: str, summariser: Summariser) -> str:
@@ -36,10 +36,10 @@ async def summarise(past: Conversation, leaving: int, focus: str, summariser: Su
     """
     instruction = instruction_for(summariser.most, focus)
 
-    def asking(said: Sequence[Said]) -> Conversation:
+    def asking(said: Sequence[ContextMessage]) -> Conversation:
         return past.with_only([*said, instruction])
 
-    async def fits(said: Sequence[Said]) -> bool:
+    async def fits(said: Sequence[ContextMessage]) -> bool:
         return await summariser.size(asking(said)) + summariser.most <= summariser.window
 
     for said in (past.said, past.said[:leaving]):
@@ -51,7 +51,7 @@ async def summarise(past: Conversation, leaving: int, focus: str, summariser: Su
     past = for_another_model(past)
     waiting = list(past.said[:leaving])
     if past.summary and await summariser.size(asking(())) + 3 * summariser.most > summariser.window:
-        waiting.insert(0, Said("", Message("user", f"A summary of what came before: {past.summary}")))
+        waiting.insert(0, ContextMessage("", Message("user", f"A summary of what came before: {past.summary}")))
         past = replace(past, summary="")  # It was written for a larger window.
     while waiting:
         taken = await largest(len(waiting), lambda number: fits(waiting[:number]))
@@ -83,9 +83,11 @@ def for_another_model(chat: Conversation) -> Conversation:
     return Conversation(replace(plain.setup, system="You are a helpful assistant."), plain.summary, tuple(said))
 
 
-async def _split(said: Said, fits: Callable[[Sequence[Said]], Awaitable[bool]]) -> list[Said]:
-    def part(text: str) -> Said:
-        return Said(said.entry, Message(said.message.role, text))
+async def _split(
+    said: ContextMessage, fits: Callable[[Sequence[ContextMessage]], Awaitable[bool]]
+) -> list[ContextMessage]:
+    def part(text: str) -> ContextMessage:
+        return ContextMessage(said.entry, Message(said.message.role, text))
 
     text = said.message.text
     length = await largest(len(text), lambda length: fits([part(text[:length])]))

@@ -4,7 +4,7 @@ import platform
 from typing import NamedTuple
 
 
-class Briefing(NamedTuple):
+class SystemPromptParts(NamedTuple):
     """`persona` takes the place of the usual opening. `instructions` are the workspace's.
 
     `project` is the overview of the folder, or `None` for a model that may not list files.
@@ -17,7 +17,7 @@ class Briefing(NamedTuple):
     project: str | None = None
 
 
-def system_prompt(briefing: Briefing, day: str, *, has_tools: bool) -> str:
+def system_prompt(briefing: SystemPromptParts, day: str, *, has_tools: bool) -> str:
     reach = "Use a tool when the task needs one." if has_tools else "You cannot open files, run commands or browse."
     usual = (
         f"You are Tuffy, a helpful assistant in a terminal app, running on the model {briefing.model}. "
@@ -26,7 +26,7 @@ def system_prompt(briefing: Briefing, day: str, *, has_tools: bool) -> str:
     return "\n\n".join(filter(None, (briefing.persona or usual, briefing.instructions, situation(briefing, day))))
 
 
-def situation(briefing: Briefing, day: str) -> str:
+def situation(briefing: SystemPromptParts, day: str) -> str:
     """It comes last, since all before it is the same for a chat in another folder or on another day."""
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
     place = f"This chat is on {system}, in the folder {briefing.folder}. Today is {day}."

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ProviderError
 from tuffy_tui.core.messages import Request
-from tuffy_tui.engine.gallery import Gallery
+from tuffy_tui.engine.image_registry import ImageRegistry
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess
-from tuffy_tui.engine.wire import Json, Snapshots
+from tuffy_tui.engine.protocol import Json, Snapshots
 from tuffy_tui.text.formatting import without_last_word
 
 __all__ = ["Engine", "ModelLock", "PreemptedError", "require_llama_cpp"]
@@ -60,7 +60,7 @@ class Engine:
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
         self._child = child
         self._lock = lock
-        self.gallery = Gallery(child)
+        self.gallery = ImageRegistry(child)
         self._counts: dict[Request, int] = {}
         self._in_cache: tuple[Request, bool] | None = None
         self._reading: _Reading | None = None

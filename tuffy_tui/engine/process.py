@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import ChildDiedError, TuffyError, error_named
 from tuffy_tui.core.paths import abbreviated, open_private
-from tuffy_tui.engine.wire import Json
+from tuffy_tui.engine.protocol import Json
 
 _LOG_BYTES = 2_000_000
 _LINE_BYTES = 2**24

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.models.names import family_of, is_model, is_projector, model_name
-from tuffy_tui.models.places import Place
+from tuffy_tui.models.search_folders import SearchFolder
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import encodable
 
@@ -18,7 +18,7 @@ _DEEPEST, _MOST_ENTRIES, _LARGEST_MANIFEST = 8, 100_000, 1_000_000
 _LAYER = "application/vnd.ollama.image."
 
 
-class Sighting(NamedTuple):
+class FoundPath(NamedTuple):
     """`projectors` are the files that may be this model's, to go by their names."""
 
     name: str
@@ -26,7 +26,7 @@ class Sighting(NamedTuple):
     projectors: tuple[Path, ...] = ()
 
 
-def search(place: Place) -> Iterator[Sighting]:
+def search(place: SearchFolder) -> Iterator[FoundPath]:
     if place.layout == "ollama":
         yield from _in_ollama(place.folder)
         return
@@ -35,7 +35,7 @@ def search(place: Place) -> Iterator[Sighting]:
             # Jan calls each of its files model.gguf.
             title = model_name(Path(name))
             title = _folder_title(folder) if title.lower() in ("model", "ggml-model") else title
-            yield Sighting(title, folder / name, projectors_among(folder, names, name))
+            yield FoundPath(title, folder / name, projectors_among(folder, names, name))
 
 
 def projectors_among(folder: Path, names: list[str], model: str) -> tuple[Path, ...]:
@@ -84,7 +84,7 @@ def _is_passed_over(name: str, is_hub: bool) -> bool:
     return name.startswith(".") or name in ("node_modules", "site-packages", "__pycache__")
 
 
-def _in_ollama(top: Path) -> Iterator[Sighting]:
+def _in_ollama(top: Path) -> Iterator[FoundPath]:
     for folder, tags in _walk(top / "manifests", _DEEPEST, is_hub=False):
         name = folder.relative_to(top / "manifests").as_posix()
         name = name.removeprefix("registry.ollama.ai/").removeprefix("library/")
@@ -92,7 +92,7 @@ def _in_ollama(top: Path) -> Iterator[Sighting]:
             layers = _layers(folder / tag)
             if "model" in layers:
                 projectors = (top / "blobs" / layers["projector"],) if "projector" in layers else ()
-                yield Sighting(encodable(f"{name}:{tag}"), top / "blobs" / layers["model"], projectors)
+                yield FoundPath(encodable(f"{name}:{tag}"), top / "blobs" / layers["model"], projectors)
 
 
 def _layers(manifest: Path) -> dict[str, str]:

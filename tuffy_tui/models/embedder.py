@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.protocol import Job, Json, Server
 from tuffy_tui.models.embedding import FILES
 
 _MOST_TOKENS, _MOST_NEAREST = 256, 50

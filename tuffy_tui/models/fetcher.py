@@ -11,7 +11,7 @@ from pathlib import Path
 from tuffy_tui.core.errors import DownloadError, HubRefusedError
 from tuffy_tui.core.network import httpx_spelling
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.protocol import Job, Json, Server
 from tuffy_tui.models.source_folder import read_config
 from tuffy_tui.models.transfer import fetch, hub_file
 from tuffy_tui.text.formatting import one_line, short_size

@@ -13,7 +13,7 @@ from tuffy_tui.core.events import Progress, Stage
 from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
 from tuffy_tui.engine.client import Engine, ModelLock, require_llama_cpp
 from tuffy_tui.engine.process import ChildProcess
-from tuffy_tui.engine.wire import Json
+from tuffy_tui.engine.protocol import Json
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header

@@ -22,11 +22,11 @@ from tuffy_tui.models.names import model_name as model_name
 from tuffy_tui.text.formatting import short_size
 
 if TYPE_CHECKING:
+    from tuffy_tui.models.disk_scan import DiskScan, FoundFile
     from tuffy_tui.models.fit import Fit
     from tuffy_tui.models.options import Options
-    from tuffy_tui.models.places import Place
-    from tuffy_tui.models.projectors import Sight
-    from tuffy_tui.models.survey import Find, Survey
+    from tuffy_tui.models.projectors import VisionSupport
+    from tuffy_tui.models.search_folders import SearchFolder
 
 _SECONDS_TO_SEARCH, _SECONDS_TO_FIND_A_NAME = 30, 5
 
@@ -48,10 +48,10 @@ class Listing(NamedTuple):
     place: str = ""
     window: int = 0
     is_here: bool = True
-    find: "Find | None" = None
+    find: "FoundFile | None" = None
     fit: "Fit | None" = None
     is_found: bool = False
-    sight: "Sight | None" = None
+    sight: "VisionSupport | None" = None
     is_said_to_see: bool | None = None
 
     @property
@@ -101,9 +101,9 @@ class Library:
                 )
         return found
 
-    def search(self, also: Iterable[str] = (), seconds: float = _SECONDS_TO_SEARCH) -> "Survey":
+    def search(self, also: Iterable[str] = (), seconds: float = _SECONDS_TO_SEARCH) -> "DiskScan":
         """Look through every place, and read the headers of new and changed files."""
-        from tuffy_tui.models.survey import take_survey
+        from tuffy_tui.models.disk_scan import take_survey
 
         files = list(self._files.values())
         for model_id in (*self._settings.models, *also):
@@ -117,7 +117,7 @@ class Library:
 
     def first_choice(self) -> str | None:
         """For someone with no model at hand, the best that the disk has."""
-        from tuffy_tui.models.weighing import best_first, weighed
+        from tuffy_tui.models.free_memory import best_first, weighed
 
         self.search(seconds=_SECONDS_TO_FIND_A_NAME)
         return next((each.id for each in best_first(weighed(self, self.found(())))), None)
@@ -130,8 +130,8 @@ class Library:
         return ""
 
     @cached_property
-    def places(self) -> "list[Place]":
-        from tuffy_tui.models.places import places
+    def places(self) -> "list[SearchFolder]":
+        from tuffy_tui.models.search_folders import places
 
         return places(self._settings.model_folders, self._paths.config)
 
@@ -269,7 +269,7 @@ class Library:
         projector = self._projector(preset, path, find, may_search)
         return replace(preset, model=str(path), chat_template=template, think=think, projector=projector)
 
-    def _projector(self, preset: Preset, path: Path, find: "Find | None", may_search: bool) -> str | None:
+    def _projector(self, preset: Preset, path: Path, find: "FoundFile | None", may_search: bool) -> str | None:
         """A relative path is looked for beside the model first."""
         from tuffy_tui.models.projectors import projector_beside
 
@@ -304,17 +304,17 @@ class Library:
         return dict(sorted(files.items(), key=lambda item: item[0].lower()))
 
     @cached_property
-    def _survey(self) -> "Survey":
-        from tuffy_tui.models.survey import last_survey
+    def _survey(self) -> "DiskScan":
+        from tuffy_tui.models.disk_scan import last_survey
 
         return last_survey(self._paths)
 
     @cached_property
-    def _elsewhere(self) -> "dict[str, Find]":
+    def _elsewhere(self) -> "dict[str, FoundFile]":
         return self._survey.elsewhere()
 
     @cached_property
-    def _finds(self) -> "dict[str, Find]":
+    def _finds(self) -> "dict[str, FoundFile]":
         return self._survey.by_path()
 
     @cached_property

@@ -20,7 +20,7 @@ _SEEING_BOTH_WAYS = ("gemma3", "gemma4", "sensenova", "deepseek4")
 _ANOTHER = "pick a model that is marked vision, with /model"
 
 
-class Sight(NamedTuple):
+class VisionSupport(NamedTuple):
     """With a `reason`, which is a few words, the model cannot see. `why_not` then has the cause and the remedy."""
 
     projector: str = ""
@@ -28,11 +28,11 @@ class Sight(NamedTuple):
     reason: str = ""
     why_not: str = ""
 
-    def within(self, fit: "Fit | None", name: str) -> "Sight":
+    def within(self, fit: "Fit | None", name: str) -> "VisionSupport":
         if self.reason or not fit or not fit.sight_lacks:
             return self
         cause = f"There is not enough memory for {name} to see: that takes about {short_size(fit.sight_lacks)} more."
-        return Sight(
+        return VisionSupport(
             self.projector,
             0,
             "not enough memory",
@@ -40,11 +40,11 @@ class Sight(NamedTuple):
         )
 
 
-def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> Sight:
+def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> VisionSupport:
     """It reads the disk, unless the projector is the one that a search has `found`."""
     name, projector = preset.name, preset.projector or found
     if preset.vision is False:
-        return Sight(reason="switched off", why_not=f"{name} has vision = false. Remove that, or {_ANOTHER}.")
+        return VisionSupport(reason="switched off", why_not=f"{name} has vision = false. Remove that, or {_ANOTHER}.")
     if not projector:
         return _without_projector(name, model)
     from tuffy_tui.core.extras import require_extra
@@ -53,10 +53,10 @@ def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0
         size = found_size if projector == found else checked(Path(projector), model).size
         require_extra("vision", "Seeing with a local model", "PIL")
     except UsageError as error:
-        return Sight(projector, 0, "no vision extra", str(error))
+        return VisionSupport(projector, 0, "no vision extra", str(error))
     except ModelFileError as error:
-        return Sight(projector, 0, "unusable projector", str(error))
-    return Sight(projector, size)
+        return VisionSupport(projector, 0, "unusable projector", str(error))
+    return VisionSupport(projector, size)
 
 
 def checked(projector: Path, model: Header) -> Header:
@@ -117,14 +117,14 @@ def download_for(model: Path) -> str:
     return f"{entry.id} --vision" if entry and entry.sees and is_shelved else ""
 
 
-def _without_projector(name: str, model: Header) -> Sight:
+def _without_projector(name: str, model: Header) -> VisionSupport:
     if model.number("vision.block_count"):
         why_not = f"{name} keeps its encoder in a form that only Ollama reads. Use it there, as ollama:{name}."
-        return Sight(reason="only in Ollama", why_not=why_not)
+        return VisionSupport(reason="only in Ollama", why_not=why_not)
     if download := download_for(model.path):
         why_not = f"{name} needs its projector to see. Get that with: /get {download}"
     else:
         why_not = (
             f"{name} has no projector, so it cannot see. If it has an mmproj file, put that beside it. Or {_ANOTHER}."
         )
-    return Sight(reason="no projector", why_not=why_not)
+    return VisionSupport(reason="no projector", why_not=why_not)

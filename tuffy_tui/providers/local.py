@@ -13,7 +13,7 @@ from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine, ModelLock
-from tuffy_tui.engine.wire import Snapshots
+from tuffy_tui.engine.protocol import Snapshots
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from tuffy_tui.core.errors import StoreError, TuffyError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.store import opening
-from tuffy_tui.store.gate import gate
+from tuffy_tui.store.file_lock import gate
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]

@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
-from tuffy_tui.store import catalog, reading, remarks, writing
+from tuffy_tui.store import catalog, pending_notices, reading, writing
 from tuffy_tui.store.database import Database, Work
 from tuffy_tui.store.pictures import Pictures
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
@@ -111,11 +111,11 @@ class Store:
         """Remove it from this file; `deleting.delete_session` does the rest. False if a reader holds old pages."""
         return self.erase(lambda db: writing.delete(db, session))[1]
 
-    def take_remarks(self) -> list[Notice]:
+    def take_notices(self) -> list[Notice]:
         """What has happened to the store that no window has told of yet. It never fails."""
         with suppress(StoreError):
-            if self._file.read(remarks.waiting):
-                return self._file.write(remarks.take)
+            if self._file.read(pending_notices.waiting):
+                return self._file.write(pending_notices.take)
         return []
 
     def health(self) -> Health:

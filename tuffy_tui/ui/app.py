@@ -17,7 +17,7 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui import list_guards
 from tuffy_tui.ui.commands.table import COMMANDS, QUIT_QUESTION
-from tuffy_tui.ui.composer.burst import QUIET_SECONDS, Burst
+from tuffy_tui.ui.composer.paste_detection import QUIET_SECONDS, PasteDetector
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
@@ -39,7 +39,7 @@ class TuffyApp(App[None], inherit_bindings=False):
         list_guards.install()
         self.use_command_palette = True
         self._runtime = runtime
-        self._burst = Burst()
+        self._burst = PasteDetector()
         for theme in THEMES:
             self.register_theme(theme)
         # Assigning a theme parses every stylesheet again, which the default one can spare the launch.

@@ -19,8 +19,8 @@ from tuffy_tui.agent.permissions import Permissions
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.agent.session import AgentSession
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.history import in_force
 from tuffy_tui.context.prompts import CONTINUE
+from tuffy_tui.context.state import in_force
 from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped

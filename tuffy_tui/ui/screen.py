@@ -20,10 +20,6 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.chat.feed import Feed
-from tuffy_tui.ui.chat.items import NoticeItem
-from tuffy_tui.ui.chat.lines import Copy, OpenLink, RunCommand
-from tuffy_tui.ui.chat.transcript import Transcript
 from tuffy_tui.ui.commands import table as commands
 from tuffy_tui.ui.commands.branches import cancel_edit
 from tuffy_tui.ui.composer.completions import Completions
@@ -43,16 +39,20 @@ from tuffy_tui.ui.messages import (
     TakenBack,
     Withdrawn,
 )
+from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.shortcuts import Shortcuts
-from tuffy_tui.ui.status.gauges import Gauges
-from tuffy_tui.ui.tools.asker import Asker
+from tuffy_tui.ui.status.display import StatusDisplay
+from tuffy_tui.ui.transcript.feed import Feed
+from tuffy_tui.ui.transcript.items import NoticeItem
+from tuffy_tui.ui.transcript.lines import Copy, OpenLink, RunCommand
+from tuffy_tui.ui.transcript.widget import Transcript
 from tuffy_tui.ui.widgets import Column, CommandChosen, Readout, SteadyScreen
 from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
-    from tuffy_tui.ui.chat.find import FindBar
     from tuffy_tui.ui.composer.attacher import Attacher
     from tuffy_tui.ui.dialog import Dialog
+    from tuffy_tui.ui.transcript.find import FindBar
     from tuffy_tui.ui.voice.control import VoiceControl
 
 BREAKPOINTS = [(0, "-narrow"), (80, "-slim"), (110, "-normal"), (150, "-wide")]
@@ -75,8 +75,8 @@ class ChatScreen(SteadyScreen[None]):
         super().__init__(classes="" if runtime.settings.sidebar else "-sidebar-hidden")
         self.desk: Desk = Desk(runtime, self, self._wind_up)
         self.downloads = Downloads(self.desk)
-        self.asker = Asker(self)
-        self.gauges = Gauges(self.desk, self.downloads, lambda: self.asker.is_waiting and not self.is_listening)
+        self.asker = Questions(self)
+        self.gauges = StatusDisplay(self.desk, self.downloads, lambda: self.asker.is_waiting and not self.is_listening)
         self.transcript = Transcript(lambda error: report_bug(error, runtime.paths))
         self.feed = Feed(self.transcript, runtime.folder, unfold_reasoning=runtime.launch.verbose)
         self._completions = Completions()

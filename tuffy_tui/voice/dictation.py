@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.engine.wire import Json
+from tuffy_tui.engine.protocol import Json
 from tuffy_tui.voice.processes import OnDemand
 
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")

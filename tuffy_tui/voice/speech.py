@@ -7,7 +7,7 @@ from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import ChildDiedError, ProviderError, TuffyError
 from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.voice import shelf
+from tuffy_tui.voice import speech_models
 from tuffy_tui.voice.dictation import Dictation
 from tuffy_tui.voice.processes import OnDemand, device_names, sound_devices
 from tuffy_tui.voice.readers import Piper, Reader, SystemVoice, find_piper, find_system_voice, no_reader_error
@@ -18,25 +18,25 @@ class Speech:
     def __init__(self, paths: Paths, on_progress: Callable[[Progress], None], tell: Callable[[Notice], None]) -> None:
         self._paths, self._on_progress, self._tell = paths, on_progress, tell
         self._devices = sound_devices(paths)
-        self._whisper = OnDemand(shelf.WHISPER_PROCESS, "The speech model", paths)
+        self._whisper = OnDemand(speech_models.WHISPER_PROCESS, "The speech model", paths)
         self._reader: Reader | None = None
         self._stand_in: Reader | None = None
 
     async def prepare_to_listen(self, settings: VoiceSettings) -> None:
-        await asyncio.to_thread(shelf.require_voice, "Dictation")
-        if not await asyncio.to_thread(shelf.has_whisper, self._paths, settings.whisper):
+        await asyncio.to_thread(speech_models.require_voice, "Dictation")
+        if not await asyncio.to_thread(speech_models.has_whisper, self._paths, settings.whisper):
             await device_names(self._devices, settings.microphone, "input")  # With none, the download is of no use.
-            await shelf.get_whisper(self._paths, settings.whisper, self._on_progress)
+            await speech_models.get_whisper(self._paths, settings.whisper, self._on_progress)
 
     async def prepare_to_talk(self, settings: VoiceSettings) -> None:
-        await asyncio.to_thread(shelf.require_voice, "Voice mode")
+        await asyncio.to_thread(speech_models.require_voice, "Voice mode")
         await device_names(self._devices, settings.microphone, "input", "output")
         await self.close_reader()
         piper, system = await asyncio.to_thread(lambda: (find_piper(), find_system_voice()))
         self._reader = self._stand_in = SystemVoice(system, settings.language) if system else None
         if piper and settings.read_by != "system":
             try:
-                voice = await shelf.get_piper_voice(self._paths, settings.read_by, self._on_progress)
+                voice = await speech_models.get_piper_voice(self._paths, settings.read_by, self._on_progress)
                 self._reader = await asyncio.to_thread(Piper, piper, voice)
             except TuffyError as error:
                 self._fall_back(error)
@@ -45,7 +45,9 @@ class Speech:
         await self.prepare_to_listen(settings)
 
     def dictation(self, settings: VoiceSettings) -> Dictation:
-        return Dictation(self._devices, self._whisper, shelf.whisper_folder(self._paths, settings.whisper), settings)
+        return Dictation(
+            self._devices, self._whisper, speech_models.whisper_folder(self._paths, settings.whisper), settings
+        )
 
     def reading(self) -> Reading:
         return Reading(self._devices)

@@ -268,7 +268,7 @@ async def on_tour(name, folder, *, no_color=False):
             patch.setattr(f"tuffy_tui.agent.{module}._SECONDS_OF_REST", 3600)
         for module in ("tools.approval", "choice"):
             patch.setattr(f"tuffy_tui.ui.{module}.SECONDS_DEAF", 0)
-        patch.setattr("tuffy_tui.ui.tools.asker.SECONDS_OF_QUIET", 0)
+        patch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         async with aclosing(TOURS[name](patch)) as states:
             async for state in states:
                 yield state

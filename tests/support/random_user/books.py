@@ -8,11 +8,11 @@ from unittest.mock import patch
 
 from tests.store.support import assert_sound
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.ui.chat.items import ReplyItem
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.messages import Opened, Returned
+from tuffy_tui.ui.transcript.items import ReplyItem
 
 _MARK = re.compile(r"[mr]\d+q")
 

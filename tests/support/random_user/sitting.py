@@ -12,7 +12,7 @@ from tests.support.random_user.hands import Hands
 from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
-from tuffy_tui.ui.chat.items import ReplyItem
+from tuffy_tui.ui.transcript.items import ReplyItem
 
 SECONDS_TO_A_HANG = 60
 _SECONDS_FOR_AN_ENGINE = 4

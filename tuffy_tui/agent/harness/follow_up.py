@@ -15,7 +15,7 @@ from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
 from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
 from tuffy_tui.context import prompts
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.history import in_context, latest, open_goal
+from tuffy_tui.context.state import in_context, latest, open_goal
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, WorkReport, new_id
 from tuffy_tui.core.events import Emit, Notice

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.wording import asks_for_a_change, asks_only_for_a_fix, named_check
-from tuffy_tui.context.conversation import Said
+from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.tool_cues import likely_tools
@@ -13,7 +13,7 @@ from tuffy_tui.core.tool_cues import likely_tools
 _FILE_TOOLS = ("read_file", "edit_file", "write_file", "search_files", "list_files")
 
 
-def guided(request: Request, last: Said, exchange: Exchange) -> Request:
+def guided(request: Request, last: ContextMessage, exchange: Exchange) -> Request:
     """`last` is the request's last message."""
     if not ((prompt := last.prompt) and exchange.provider.is_local):
         return request

@@ -9,8 +9,8 @@ from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.named_files import FileFinder, paths_in
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.agent.harness.wording import asks_for_a_change, named_check
-from tuffy_tui.context.history import latest
 from tuffy_tui.context.prompts import file_note
+from tuffy_tui.context.state import latest
 from tuffy_tui.core.attachments import Attachment, split
 from tuffy_tui.core.entries import Body, Note, Prompt, Setup
 

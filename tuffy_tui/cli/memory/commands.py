@@ -16,7 +16,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import facts
 from tuffy_tui.memory.describing import day_of, place_of
 from tuffy_tui.memory.erasing import erase
-from tuffy_tui.memory.finder import Finder
+from tuffy_tui.memory.search import MemorySearch
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.store import memories
 from tuffy_tui.store.memories import Memory
@@ -95,13 +95,13 @@ def _confirm(lines: Sequence[str], question: str, remedy: str) -> None:
 
 
 @asynccontextmanager
-async def _finder(store: Store, paths: Paths) -> AsyncIterator[Finder]:
+async def _finder(store: Store, paths: Paths) -> AsyncIterator[MemorySearch]:
     async def at_once(work: Callable[[Store], Any]) -> Any:
         return work(store)
 
     embedder = Embedder(paths)
     try:
-        yield Finder(at_once, embedder)
+        yield MemorySearch(at_once, embedder)
     finally:
         await embedder.close()
 

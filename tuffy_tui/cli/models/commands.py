@@ -15,6 +15,7 @@ from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
 from tuffy_tui.models.describing import abilities, standing
+from tuffy_tui.models.free_memory import weighed
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.hub_files import download_named
 from tuffy_tui.models.install import Installer
@@ -22,7 +23,6 @@ from tuffy_tui.models.library import Library, Listing, model_name
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.models.removal import plan_removal
-from tuffy_tui.models.weighing import weighed
 from tuffy_tui.text.formatting import one_line, short_size, short_window
 
 _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")

@@ -25,7 +25,7 @@ def opened(paths: Paths) -> Iterator[Store]:
         try:
             yield store
         finally:
-            _tell_all(store.take_remarks())
+            _tell_all(store.take_notices())
 
 
 def session_record(info: SessionInfo) -> Record:

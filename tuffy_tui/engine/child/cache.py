@@ -11,12 +11,12 @@ from typing import NamedTuple
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.batches import Batches
-from tuffy_tui.engine.child.cells import cut_before, position_of
+from tuffy_tui.engine.child.image_tokens import cut_before, position_of
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.sight import Tile
+from tuffy_tui.engine.child.prompt_images import Tile
 from tuffy_tui.engine.child.states import CHAT, TRIAL, State, States
 from tuffy_tui.engine.limits import BATCH, checkpoints_kept
-from tuffy_tui.engine.wire import CancelledError
+from tuffy_tui.engine.protocol import CancelledError
 
 _SMALLEST_BATCH = 32
 _LARGEST_COPY = 2**30  # Past this, reading the chat again is safer than the memory that a copy takes.

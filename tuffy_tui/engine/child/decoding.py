@@ -11,12 +11,12 @@ import numpy as np
 from tuffy_tui.core.events import ReasoningDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.reasoning import Delta
+from tuffy_tui.engine.child.draft_rollback import DraftRollback
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.sampler import Sampler
-from tuffy_tui.engine.child.undo import Undo
 from tuffy_tui.engine.child.writer import Writer
-from tuffy_tui.engine.wire import CancelledError, Job, Json
+from tuffy_tui.engine.protocol import CancelledError, Job, Json
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model
@@ -78,7 +78,7 @@ class _Stepper:
         self._is_background = is_background
         self._model = model
         self._job = job
-        self._undo = None if model.cache.can_drop else Undo(model.cache, model.context)
+        self._undo = None if model.cache.can_drop else DraftRollback(model.cache, model.context)
         drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._undo is not None)
         self._drafter = drafter if model.options.drafting else None
         self._ahead: deque[int] = deque()

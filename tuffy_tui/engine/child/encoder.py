@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING
 
 from tuffy_tui.engine.limits import EMBEDDING_BYTES
-from tuffy_tui.engine.wire import CancelledError
+from tuffy_tui.engine.protocol import CancelledError
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.projector import Embeddings

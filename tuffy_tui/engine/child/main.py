@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from tuffy_tui.core.messages import Image, Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Job, Json, Server, Snapshots
+from tuffy_tui.engine.protocol import Job, Json, Server, Snapshots
 
 if TYPE_CHECKING:
     from tuffy_tui.engine.child.model import Model

@@ -14,16 +14,16 @@ from tuffy_tui.engine import template
 from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.call_choice import CallChoice
-from tuffy_tui.engine.child.cells import cut_before
 from tuffy_tui.engine.child.decoding import logits_at, write_reply
-from tuffy_tui.engine.child.keeper import Keeper, model_key
+from tuffy_tui.engine.child.image_tokens import cut_before
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.sight import Sight
+from tuffy_tui.engine.child.prompt_images import PromptImages
+from tuffy_tui.engine.child.snapshot_manager import SnapshotManager, model_key
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import CancelledError, Job, Json, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, Job, Json, Snapshots
 from tuffy_tui.text.formatting import without_last_word
 
 _ANY_TEXT = "\x01"
@@ -51,8 +51,8 @@ class Model:
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
         self.context = make_context(weights, options)
         self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
-        self.keeper = Keeper(self.cache, options, snapshots)
-        self.sight = Sight(weights, options)
+        self.keeper = SnapshotManager(self.cache, options, snapshots)
+        self.sight = PromptImages(weights, options)
         vocabulary = self.vocabulary
         self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])

@@ -2,7 +2,7 @@
 
 from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.protocol import Job, Json, Server
 
 
 def main() -> None:

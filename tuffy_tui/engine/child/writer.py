@@ -25,7 +25,7 @@ from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.constraint import Candidates, Constraint
 from tuffy_tui.engine.child.sampler import Sampler, likeliest
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
-from tuffy_tui.engine.wire import Json
+from tuffy_tui.engine.protocol import Json
 
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16

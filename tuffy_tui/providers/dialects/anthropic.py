@@ -19,9 +19,9 @@ from tuffy_tui.providers.dialects.base import (
     native_of,
     same,
 )
-from tuffy_tui.providers.remote.faults import TRY_AGAIN
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, at, count_at, flag_at, objects_at, present, text_at
-from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.providers.remote.http_errors import TRY_AGAIN
 
 # The older version, which the servers that imitate Anthropic also know.
 _VERSION = "2023-06-01"
@@ -51,7 +51,7 @@ class AnthropicDialect(Dialect):
         signed = super().headers(key, key_name) if key_name.endswith("AUTH_TOKEN") else present(**{"x-api-key": key})
         return {"anthropic-version": _VERSION, **signed}
 
-    async def models(self, link: Link) -> list[RemoteModel]:
+    async def models(self, link: HttpConnection) -> list[RemoteModel]:
         models, after = dict[str, RemoteModel](), ""
         for _ in range(MOST_PAGES):
             page = await link.look_up("models", None, **present(limit=1000, after_id=after))
@@ -60,7 +60,7 @@ class AnthropicDialect(Dialect):
                 break
         return [model for model in models.values() if model.name]
 
-    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         """An alias is listed under a name that ends in a date."""
         stem = re.sub("-(latest|0)$", "", self.preset.model)
         dated = (model for model in listed if re.sub(r"-\d{8}$", "", model.name) == stem)

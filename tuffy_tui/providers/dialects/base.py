@@ -11,9 +11,9 @@ from tuffy_tui.config.known_services import Service
 from tuffy_tui.config.presets import Preset, Prices
 from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, text_at
 from tuffy_tui.providers.remote.frames import event_data
-from tuffy_tui.providers.remote.link import Link
 
 MOST_PAGES = 50
 REASONING = "reasoning"
@@ -111,7 +111,7 @@ class Dialect(ABC):
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
-    async def models(self, link: Link) -> list[RemoteModel]:
+    async def models(self, link: HttpConnection) -> list[RemoteModel]:
         """The endpoint's chat models."""
 
     def first_impression(self, listed: Sequence[RemoteModel]) -> RemoteModel:
@@ -119,7 +119,7 @@ class Dialect(ABC):
         names = (self.preset.model, f"{self.preset.model}:latest")
         return next((model for model in listed if model.name in names), self.model)
 
-    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         """This model, or `None` if the server does not know it."""
         return next((model for model in listed if model.name == self.preset.model), None)
 

@@ -20,9 +20,9 @@ from tuffy_tui.providers.dialects.base import (
     arguments_text,
     native_of,
 )
-from tuffy_tui.providers.remote.faults import TRY_AGAIN
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, at, count_at, flag_at, names_at, objects_at, present, text_at
-from tuffy_tui.providers.remote.link import Link
+from tuffy_tui.providers.remote.http_errors import TRY_AGAIN
 from tuffy_tui.text.formatting import one_line
 
 _FOREIGN_SIGNATURE = "skip_thought_signature_validator"
@@ -51,7 +51,7 @@ class GeminiDialect(Dialect):
     def headers(self, key: str, key_name: str) -> dict[str, str]:
         return present(**{"x-goog-api-key": key})
 
-    async def models(self, link: Link) -> list[RemoteModel]:
+    async def models(self, link: HttpConnection) -> list[RemoteModel]:
         entries, token = [], ""
         for _ in range(MOST_PAGES):
             page = await link.look_up("models", None, **present(pageSize=1000, pageToken=token))
@@ -69,7 +69,7 @@ class GeminiDialect(Dialect):
             if "generateContent" in (names_at(entry, "supportedGenerationMethods") or ["generateContent"])
         ]
 
-    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         return next((model for model in listed if model.name == self._name), None)
 
     def body(self, request: Request, room: int) -> Json:

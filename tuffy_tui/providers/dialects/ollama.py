@@ -11,9 +11,9 @@ from tuffy_tui.core.messages import Message, Request, ToolCall, Usage
 from tuffy_tui.core.reasoning import ReasoningSplitter
 from tuffy_tui.providers.dialects.base import REASONING, Delta, Dialect, Reader, RemoteModel, arguments_text, same
 from tuffy_tui.providers.dialects.chat import function_tool
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, at, count_at, names_at, objects_at, present, text_at
 from tuffy_tui.providers.remote.frames import json_lines
-from tuffy_tui.providers.remote.link import Link
 
 _USUAL_WINDOW = 16_384
 _SAMPLING = same("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "presence_penalty", "seed")
@@ -24,7 +24,7 @@ class OllamaDialect(Dialect):
     path = "api/chat"
     OPTIONS = {"effort": "think value|think level", REASONING: "think"}  # noqa: RUF012
 
-    async def models(self, link: Link) -> list[RemoteModel]:
+    async def models(self, link: HttpConnection) -> list[RemoteModel]:
         page = await link.look_up("api/tags")
         if not (isinstance(page, dict) and "models" in page):
             raise link.not_an_api("")
@@ -32,7 +32,7 @@ class OllamaDialect(Dialect):
         names = ((text_at(entry, "name") or text_at(entry, "model"), _relay(entry)) for entry in entries)
         return [RemoteModel(name, relayed_to=relay) for name, relay in names if name and "embed" not in name]
 
-    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel:
+    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel:
         name = self.preset.model
         try:
             shown = await link.look_up("api/show", {"model": name})
@@ -48,7 +48,7 @@ class OllamaDialect(Dialect):
         tools, images, reasons = (None if abilities is None else bool(value) for value in has.values())
         return RemoteModel(name, min(window, trained or window), 0, tools, images, reasons, relayed_to=relay)
 
-    async def _usual_window(self, link: Link, shown: object) -> int:
+    async def _usual_window(self, link: HttpConnection, shown: object) -> int:
         """A model that is loaded with a large enough window keeps it, since another size would load it again."""
         own = re.search(r"^num_ctx\s+(\d{1,9})", text_at(shown, "parameters"), re.MULTILINE)
         sizes = [int(own[1]) if own else _USUAL_WINDOW]

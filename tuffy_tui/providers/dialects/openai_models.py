@@ -9,8 +9,8 @@ from tuffy_tui.config.presets import Prices
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel
 from tuffy_tui.providers.dialects.quirks import QUIRKS
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, flag_at, names_at, objects_at, text_at
-from tuffy_tui.providers.remote.link import Link
 
 _NOT_FOR_CHAT = re.compile(
     "embed|rerank|whisper|transcribe|(^|-)tts|realtime|dall-e|gpt-image|^sora|moderation|^(babbage|davinci)-"
@@ -22,7 +22,7 @@ _WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_le
 class OpenAIListing(Dialect):
     """Listing also sets `service`, if it was unknown and the list gives it away."""
 
-    async def models(self, link: Link) -> list[RemoteModel]:
+    async def models(self, link: HttpConnection) -> list[RemoteModel]:
         page = await link.look_up("models")
         if not isinstance(page, list) and not (isinstance(page, dict) and "data" in page):
             raise link.not_an_api("")
@@ -42,7 +42,7 @@ class OpenAIListing(Dialect):
                     models |= {each.name: each for each in _lm_studio_models(entry) if each.name in models}
         return list(models.values())
 
-    async def describe(self, link: Link, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         name = self.preset.model
         # OpenRouter takes a suffix such as :nitro, and llama-server answers to any name if it has one model.
         others = [each for each in listed if self._is("openrouter") and each.name == name.partition(":")[0]]

@@ -9,8 +9,8 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.keys import find_key
-from tuffy_tui.providers.remote.link import Link
 from tuffy_tui.providers.remote.provider import RemoteProvider
 
 _TRIAL = Request((Message("system", "Be brief."), Message("user", "Say OK.")), "", Sampling(max_tokens=16))
@@ -21,11 +21,11 @@ async def list_models(
 ) -> list[RemoteModel]:
     """With `is_guess`, some other program may be at that port, so the server has to show that it is the one meant."""
 
-    def connect() -> tuple[Dialect, Link]:
+    def connect() -> tuple[Dialect, HttpConnection]:
         endpoint = endpoint_of(preset)
         signed = find_key(endpoint, endpoint.title, paths) if key is None else (key, "the dialog")
         dialect = dialect_for(preset.provider, preset, endpoint.service)
-        return dialect, Link(endpoint, dialect.headers(*signed), *signed)
+        return dialect, HttpConnection(endpoint, dialect.headers(*signed), *signed)
 
     dialect, link = await asyncio.to_thread(connect)
     try:

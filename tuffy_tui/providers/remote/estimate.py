@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from tuffy_tui.core.messages import Request
-from tuffy_tui.engine.gallery import images_in
+from tuffy_tui.engine.image_registry import images_in
 
 _TOKENS_AROUND_A_MESSAGE = 4
 _TOKENS_FOR_AN_IMAGE, _TOKENS_FOR_A_LARGE_IMAGE = 1000, 1600

@@ -25,14 +25,14 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import Endpoint, endpoint_of, service_at
 from tuffy_tui.providers.base import Abilities, Chunk, Provider, with_defaults
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
-from tuffy_tui.providers.remote import tariff
+from tuffy_tui.providers.remote import prices
+from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.estimate import Estimator, was_cut
 from tuffy_tui.providers.remote.fields import Json
-from tuffy_tui.providers.remote.incoming import Incoming
 from tuffy_tui.providers.remote.keys import find_key
-from tuffy_tui.providers.remote.link import Link
 from tuffy_tui.providers.remote.negotiation import negotiate
-from tuffy_tui.providers.remote.sight import image_refusal, is_known_to_see, sees_none
+from tuffy_tui.providers.remote.response_stream import ResponseStream
+from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, sees_none
 from tuffy_tui.text.formatting import encodable
 
 # Too large a guess is corrected by the first overflow. Too small a one never is.
@@ -63,9 +63,9 @@ class RemoteProvider:
         self._endpoint = endpoint_of(preset)
         self._key = find_key(self._endpoint, preset.name, paths) if key is None else (key, "the dialog")
         self._dialect = dialect_for(preset.provider, preset, self._endpoint.service)
-        self._link: Link | None = None
+        self._link: HttpConnection | None = None
         self._estimator = Estimator()
-        self._tariff: asyncio.Task[tariff.Tariff] | None = None
+        self._tariff: asyncio.Task[prices.PriceSchedule] | None = None
         self._is_described = False
         self._has_failed_to_list = False
         self._overflows_in_a_row = 0
@@ -146,7 +146,7 @@ class RemoteProvider:
 
         try:
             response, notices = await negotiate(dialect, request, self._room(request), send, self.name)
-            incoming = Incoming(link, dialect, request)
+            incoming = ResponseStream(link, dialect, request)
             async with aclosing(response), aclosing(incoming.pieces(response)) as pieces:
                 for notice in notices:
                     yield notice
@@ -182,8 +182,8 @@ class RemoteProvider:
                 self._dialect.model = self._dialect.model._replace(window=window)
                 self.window = min(self.preset.context or window, window)
 
-    def _connect(self, endpoint: Endpoint, dialect: Dialect) -> Link:
-        return Link(endpoint, dialect.headers(*self._key), *self._key)
+    def _connect(self, endpoint: Endpoint, dialect: Dialect) -> HttpConnection:
+        return HttpConnection(endpoint, dialect.headers(*self._key), *self._key)
 
     async def _describe(self, emit: Emit) -> None:
         assert self._link
@@ -220,7 +220,7 @@ class RemoteProvider:
         self._take_stock()
         is_priced = self.preset.prices or model.prices
         if (price_list := self._price_list()) and not self._tariff and not (is_priced and (chosen or model.window)):
-            self._tariff = asyncio.create_task(tariff.look_up(price_list, self.preset.model, self._paths))
+            self._tariff = asyncio.create_task(prices.look_up(price_list, self.preset.model, self._paths))
         known = min(filter(None, (chosen, model.window)), default=0)
         if not known and self._tariff:
             known = (await asyncio.shield(self._tariff)).window

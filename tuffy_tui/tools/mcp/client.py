@@ -20,9 +20,9 @@ from tuffy_tui.core.network import client_options
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Output, ToolError
 from tuffy_tui.tools.mcp.log import Log
-from tuffy_tui.tools.mcp.offers import Offer, offer
 from tuffy_tui.tools.mcp.pipes import Streams, over_pipes
 from tuffy_tui.tools.mcp.results import output_of
+from tuffy_tui.tools.mcp.tool_specs import Offer, offer
 from tuffy_tui.workspace.types import McpServer
 
 _SECONDS_TO_START = 120  # npx and uvx download a server on first use.

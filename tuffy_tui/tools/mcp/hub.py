@@ -14,7 +14,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, Tool, ToolError
-from tuffy_tui.tools.mcp.offers import Offer, digest, plain_name, tool_name
+from tuffy_tui.tools.mcp.tool_specs import Offer, digest, plain_name, tool_name
 from tuffy_tui.workspace.types import McpServer
 
 if TYPE_CHECKING:

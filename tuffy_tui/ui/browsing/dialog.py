@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widget import Widget
 
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.ui.browsing.asking import KeyButton, LineField
+from tuffy_tui.ui.browsing.line_dialog import KeyButton, LineField
 from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
@@ -31,7 +31,7 @@ _FIRST_ROWS, _FIRST_HITS, _PAGES_GROW_BY, _EVERYTHING = 200, 50, 4, 10**9
 _LONGEST_QUERY = 500
 
 
-class Wish(NamedTuple):
+class ListQuery(NamedTuple):
     """What is to be listed. `edition` goes up when the store has changed."""
 
     query: str = ""
@@ -39,10 +39,10 @@ class Wish(NamedTuple):
     limit: int = _FIRST_ROWS
     edition: int = 0
 
-    def anew(self, query: str, scope: str) -> "Wish":
-        return Wish(query, scope, _FIRST_HITS if query else _FIRST_ROWS, self.edition)
+    def anew(self, query: str, scope: str) -> "ListQuery":
+        return ListQuery(query, scope, _FIRST_HITS if query else _FIRST_ROWS, self.edition)
 
-    def is_same_list(self, other: "Wish | None") -> bool:
+    def is_same_list(self, other: "ListQuery | None") -> bool:
         return other is not None and (self.query, self.scope) == (other.query, other.scope)
 
 
@@ -67,16 +67,16 @@ class BrowserDialog(Dialog, Generic[R]):
         self._list: RowList[R] = RowList(self.draw)
         self._detail = detail
         self._field = LineField(query[:_LONGEST_QUERY], self.PLACEHOLDER, longest=_LONGEST_QUERY)
-        self._wish = Wish().anew(self._field.value.strip(), "all")
-        self._listed: Wish | None = None
+        self._wish = ListQuery().anew(self._field.value.strip(), "all")
+        self._listed: ListQuery | None = None
         self._when_listed: list[Callable[[], None]] = []
         self._has_work = asyncio.Event()
         self._is_acting = False
 
-    async def fetch(self, wish: Wish) -> Sequence[R]:
+    async def fetch(self, wish: ListQuery) -> Sequence[R]:
         raise NotImplementedError
 
-    def note_for_none(self, wish: Wish) -> str:
+    def note_for_none(self, wish: ListQuery) -> str:
         raise NotImplementedError
 
     def identify(self, row: R) -> Hashable:
@@ -182,7 +182,7 @@ class BrowserDialog(Dialog, Generic[R]):
         self._wish = self._wish._replace(edition=self._wish.edition + 1)
         self._has_work.set()
 
-    def _want(self, wish: Wish) -> None:
+    def _want(self, wish: ListQuery) -> None:
         if not wish.is_same_list(self._wish):
             self._when_listed.clear()
         self._wish = wish
@@ -207,7 +207,7 @@ class BrowserDialog(Dialog, Generic[R]):
                 self._list.show([], None, f"{error.cause}\n{error.remedy}")
                 await self.show_detail(None)
 
-    async def _list_rows(self, wish: Wish) -> None:
+    async def _list_rows(self, wish: ListQuery) -> None:
         rows = await self.fetch(wish)
         if wish != self._wish:
             return

@@ -7,7 +7,7 @@ from tuffy_tui.agent import changes, own_settings
 from tuffy_tui.agent.outfit import Outfit, matches, why_no_tools
 from tuffy_tui.config.sections import MODES
 from tuffy_tui.config.settings import suggestion
-from tuffy_tui.context.history import latest, open_goal
+from tuffy_tui.context.state import latest, open_goal
 from tuffy_tui.core.entries import Goal, Judged, ToolsOff
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice

@@ -75,7 +75,7 @@ async def status(screen: "ChatScreen", _: str) -> None:
 
 
 async def copy(screen: "ChatScreen", which: str) -> None:
-    from tuffy_tui.ui.chat.markdown.document import code_blocks
+    from tuffy_tui.ui.transcript.markdown.document import code_blocks
 
     if not (answer := screen.feed.last_answer):
         raise UsageError("There is no reply to copy yet.")

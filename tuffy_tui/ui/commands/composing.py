@@ -37,7 +37,7 @@ async def open_editor(screen: "ChatScreen", _: str) -> None:
 
 
 async def find(screen: "ChatScreen", text: str) -> None:
-    from tuffy_tui.ui.chat.find import FindBar
+    from tuffy_tui.ui.transcript.find import FindBar
 
     if not (bar := screen.find_bar):
         bar = screen.find_bar = FindBar(screen)

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.agent import curation
 from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.context.history import in_force, pinned
+from tuffy_tui.context.state import in_force, pinned
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
@@ -31,7 +31,7 @@ async def compact(screen: "ChatScreen", focus: str) -> None:
 
 
 async def inspect(screen: "ChatScreen", _: str) -> None:
-    from tuffy_tui.ui.chat.dialogs import ContextDialog
+    from tuffy_tui.ui.transcript.dialogs import ContextDialog
 
     exchange = _exchange(screen.conductor)
     pieces, as_sent = await curation.next_request(exchange, screen.composer.draft.rstrip())
@@ -75,7 +75,7 @@ async def pin(screen: "ChatScreen", which: str) -> None:
 
 
 async def summary(screen: "ChatScreen", action: str) -> None:
-    from tuffy_tui.ui.chat.dialogs import SummaryDialog
+    from tuffy_tui.ui.transcript.dialogs import SummaryDialog
 
     conductor, state = screen.conductor, in_force(screen.conductor.journal.entries)
 

@@ -18,31 +18,31 @@ async def resume(screen: "ChatScreen", session: str) -> None:
     if session:
         screen.desk.open(session)
     else:
-        from tuffy_tui.ui.sessions.browser import SessionsDialog
+        from tuffy_tui.ui.saved_chats.browser import SessionsDialog
 
         screen.open_dialog(SessionsDialog(screen))
 
 
 async def rename(screen: "ChatScreen", title: str) -> None:
-    from tuffy_tui.ui.sessions import actions
+    from tuffy_tui.ui.saved_chats import actions
 
     await actions.rename(screen, await _this_chat(screen), title)
 
 
 async def archive(screen: "ChatScreen", _: str) -> None:
-    from tuffy_tui.ui.sessions import actions
+    from tuffy_tui.ui.saved_chats import actions
 
     await actions.archive(screen, await _this_chat(screen))
 
 
 async def delete(screen: "ChatScreen", _: str) -> None:
-    from tuffy_tui.ui.sessions import actions
+    from tuffy_tui.ui.saved_chats import actions
 
     await actions.delete(screen, await _this_chat(screen))
 
 
 async def export(screen: "ChatScreen", path: str) -> None:
-    from tuffy_tui.ui.sessions import actions
+    from tuffy_tui.ui.saved_chats import actions
 
     journal = screen.conductor.journal
     if not journal.has_begun:
@@ -51,7 +51,7 @@ async def export(screen: "ChatScreen", path: str) -> None:
 
 
 async def import_chats(screen: "ChatScreen", path: str) -> None:
-    from tuffy_tui.ui.sessions import importing
+    from tuffy_tui.ui.saved_chats import importing
 
     await importing.start(screen, path)
 

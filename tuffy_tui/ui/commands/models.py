@@ -65,7 +65,7 @@ async def get(screen: "ChatScreen", wanted: str) -> None:
 
 async def _download(screen: "ChatScreen", source: "CatalogEntry | Reference | None") -> None:
     """A repository with several models asks which, since their sizes differ so much."""
-    from tuffy_tui.models.weighing import room_now
+    from tuffy_tui.models.free_memory import free_memory_now
     from tuffy_tui.ui.picker.variants import variants_dialog
 
     downloads = screen.downloads
@@ -73,7 +73,7 @@ async def _download(screen: "ChatScreen", source: "CatalogEntry | Reference | No
         if (variants := await downloads.variants(source.repo)) is None:
             return
         if len(variants) > 1:
-            screen.open_dialog(variants_dialog(source, variants, await asyncio.to_thread(room_now)))
+            screen.open_dialog(variants_dialog(source, variants, await asyncio.to_thread(free_memory_now)))
             return
     await downloads.fetch(source)
 
@@ -89,12 +89,12 @@ async def _id_of(screen: "ChatScreen", wanted: str) -> str:
 
 
 async def options(screen: "ChatScreen", wanted: str) -> None:
-    from tuffy_tui.models.sheet import sheet_of
+    from tuffy_tui.models.details import details_of
     from tuffy_tui.ui.picker.options import OptionsDialog
 
     conductor, runtime = screen.conductor, screen.conductor.runtime
     model_id = await _id_of(screen, wanted)
-    sheet = await asyncio.to_thread(sheet_of, runtime.paths, runtime.settings, model_id)
+    sheet = await asyncio.to_thread(details_of, runtime.paths, runtime.settings, model_id)
 
     async def take_on() -> None:
         provider = runtime.slot.provider

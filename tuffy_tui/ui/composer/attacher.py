@@ -11,14 +11,14 @@ from textual.worker import Worker
 from tuffy_tui.core.attachments import Attachment, label
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.text.formatting import counted
-from tuffy_tui.ui.composer.burst import Packet
-from tuffy_tui.ui.composer.errand import Errand, Outcome
+from tuffy_tui.ui.composer.attachment_bar import AttachmentBar
 from tuffy_tui.ui.composer.mentions import Mentions, unquoted
+from tuffy_tui.ui.composer.paste_detection import Packet
 from tuffy_tui.ui.composer.pasting import Paster
 from tuffy_tui.ui.composer.paths import PathArgument, PathLookup
+from tuffy_tui.ui.composer.pending import Outcome, PendingAttachment
 from tuffy_tui.ui.composer.pictures import Pictures
-from tuffy_tui.ui.composer.tray import Tray
-from tuffy_tui.ui.pictures.gallery import Gallery
+from tuffy_tui.ui.pictures.previews import Previews
 from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
@@ -31,14 +31,14 @@ _SHOWN_WHILE_LIVE = 4000
 class Attacher:
     def __init__(self, screen: "ChatScreen") -> None:
         self._screen, self._composer = screen, screen.composer
-        self.errands: list[Errand] = []
+        self.errands: list[PendingAttachment] = []
         self.lookup = PathLookup(screen, self)
         self.mentions = Mentions(screen, self)
         self.argument = PathArgument(screen, self.lookup)
         self.pictures = Pictures(screen, self)
-        self.gallery = Gallery(screen)
+        self.gallery = Previews(screen)
         screen.feed.show_pictures_from(self.gallery)
-        self.tray = Tray(screen, self)
+        self.tray = AttachmentBar(screen, self)
         self._paster = Paster(screen.composer)
         self._postponed: tuple[str, Callable[[], object]] | None = None
         self._removed: list[tuple[str, list[tuple[int, Attachment]]]] = []
@@ -52,7 +52,7 @@ class Attacher:
         return start_worker(self._screen.app, work, group="attaching", exit_on_error=False)
 
     def attach(self, written: str) -> None:
-        self.send_off(errand := Errand(written), partial(self._read, errand, written, None))
+        self.send_off(errand := PendingAttachment(written), partial(self._read, errand, written, None))
 
     def attach_named(self, argument: str, attach: Callable[[str], None]) -> None:
         """For a command, whose argument may be several files that were dropped."""
@@ -61,7 +61,7 @@ class Attacher:
             await self.attach_spelled(argument, attach)
             return None, ""
 
-        self.send_off(Errand(""), look)
+        self.send_off(PendingAttachment(""), look)
 
     async def attach_spelled(self, text: str, attach: Callable[[str], None] | None = None) -> None:
         from tuffy_tui.tools.attaching.files import files_spelled
@@ -71,14 +71,14 @@ class Attacher:
             (attach or self.attach)(path)
 
     def attach_if_a_file(self, written: str, *, only_inside: bool) -> None:
-        self.send_off(errand := Errand(""), partial(self._read, errand, written, only_inside))
+        self.send_off(errand := PendingAttachment(""), partial(self._read, errand, written, only_inside))
 
     def run_command(self, line: str) -> None:
         from tuffy_tui.tools.attaching.command import OwnCommand
 
         runtime = self._screen.conductor.runtime
         command = OwnCommand(line, runtime.launch.folder, runtime.secret_variables)
-        errand = Errand(f"$ {line}", lambda: command.attachment)
+        errand = PendingAttachment(f"$ {line}", lambda: command.attachment)
 
         def show(text: str) -> None:
             errand.output = (errand.output + text)[-_SHOWN_WHILE_LIVE:]
@@ -89,7 +89,7 @@ class Attacher:
 
         self.send_off(errand, run)
 
-    def stop(self, only: Errand | None = None) -> bool:
+    def stop(self, only: PendingAttachment | None = None) -> bool:
         """What a command has printed is attached, unless it alone was asked to go. False if nothing was going on."""
         stopped = [only] if only else [*self.errands]
         for errand in stopped:
@@ -182,7 +182,7 @@ class Attacher:
         elif chosen := self._composer.popup.first_besides(self._composer.text.rstrip()):
             self._composer.set_text(chosen.line, is_new=chosen.goes_on)
 
-    def send_off(self, errand: Errand, work: Callable[[], Awaitable[Outcome]]) -> None:
+    def send_off(self, errand: PendingAttachment, work: Callable[[], Awaitable[Outcome]]) -> None:
         async def run() -> None:
             attachment, warning = None, "It could not be attached."  # A bug is reported by the App.
             try:
@@ -196,7 +196,7 @@ class Attacher:
         errand.worker = self.start(run)
         self.tray.draw()
 
-    async def _read(self, errand: Errand, written: str, only_inside: bool | None) -> Outcome:
+    async def _read(self, errand: PendingAttachment, written: str, only_inside: bool | None) -> Outcome:
         """`only_inside` is `None` for a file that was asked for, and not just mentioned."""
         from tuffy_tui.tools.attaching import files
 
@@ -215,7 +215,7 @@ class Attacher:
             return attachment, f"{attachment.name} has {counted(blank, 'page')} with no text, which may be scanned."
         return attachment, f"{attachment.name} may hold secrets, and the model will see them." * is_secret
 
-    def _finish(self, errand: Errand, attachment: Attachment | None, warning: str) -> None:
+    def _finish(self, errand: PendingAttachment, attachment: Attachment | None, warning: str) -> None:
         if errand not in self.errands:
             return
         self.errands.remove(errand)

@@ -13,7 +13,7 @@ from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.commands.table import carries_a_message, is_command, is_shell_line
 from tuffy_tui.ui.composer.completions import Completion, Completions
-from tuffy_tui.ui.composer.history import History
+from tuffy_tui.ui.composer.history import SentMessages
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.text_box import TextBox
 
@@ -48,7 +48,7 @@ class Composer(TextBox):
         self._undone = ""
         self._is_making_way = False
         self._complete = complete
-        self._sent = History(sent)
+        self._sent = SentMessages(sent)
         self._attacher = attacher
 
     @property

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tuffy_tui.agent.album import Album
 from tuffy_tui.config.sections import CompactionSettings
 from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN, Budget
-from tuffy_tui.context.sight import Sight, text_and_images
+from tuffy_tui.context.images import ImageFilter, text_and_images
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import Message, Request
@@ -46,7 +46,7 @@ class Costs:
 
     async def count(self, attachment: Attachment, provider: Provider, album: Album) -> None:
         async def size(message: Message) -> int:
-            sight = Sight(provider.abilities.images, look_up=album.get)
+            sight = ImageFilter(provider.abilities.images, look_up=album.get)
             return await provider.count(Request(sight.applied([message]), date.today().isoformat()))
 
         (block, images), cost = text_and_images(joined([attachment], "")), self.of(attachment)

@@ -11,11 +11,11 @@ from textual.widgets import Button, OptionList
 from tuffy_tui.core.attachments import Attachment, label, size_of
 from tuffy_tui.core.pictures import image_of
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.ui.chat.illustrated import Easel
-from tuffy_tui.ui.chat.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.transcript.illustrated import PreviewSource
+from tuffy_tui.ui.transcript.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.widgets import MUTED
 
 if TYPE_CHECKING:
@@ -98,7 +98,9 @@ class AttachmentsDialog(Dialog):
 
     def _picture(self, attachment: Attachment) -> PictureItem:
         item = PictureItem(image_of(attachment))
-        item.easel = Easel(self._chat.attacher.gallery, lambda _: self._turn_page() if self.is_attached else None)
+        item.easel = PreviewSource(
+            self._chat.attacher.gallery, lambda _: self._turn_page() if self.is_attached else None
+        )
         return item
 
     def _row(self, attachment: Attachment) -> Content:

@@ -3,7 +3,7 @@
 from tuffy_tui.agent.drafts import put_before
 
 
-class History:
+class SentMessages:
     def __init__(self, sent: list[str]) -> None:
         self._sent = sent
         self._steps_back = 0

@@ -6,8 +6,8 @@ from textual import events
 
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
-from tuffy_tui.ui.composer.burst import Packet
 from tuffy_tui.ui.composer.composer import as_typed
+from tuffy_tui.ui.composer.paste_detection import Packet
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.composer.composer import Composer

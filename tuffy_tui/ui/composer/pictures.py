@@ -11,7 +11,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.tools.attaching.spellings import is_spelled_as_dropped, readings
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare
-from tuffy_tui.ui.composer.errand import Errand, Outcome
+from tuffy_tui.ui.composer.pending import Outcome, PendingAttachment
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.composer.attacher import Attacher
@@ -55,7 +55,7 @@ class Pictures:
         self._attacher.start(tidy)
 
     def attach(self, written: str, folder: Path | None = None, *, dropped: str = "") -> None:
-        errand = Errand(Path(written).name or written, replaces=dropped)
+        errand = PendingAttachment(Path(written).name or written, replaces=dropped)
         self._attacher.send_off(errand, partial(self.read, written, folder))
 
     async def read(self, written: str, folder: Path | None = None) -> Outcome:
@@ -84,7 +84,7 @@ class Pictures:
                 self.attach(path, dropped=pasted * (path is paths[0]))
             return None, ""
 
-        self._attacher.send_off(Errand(""), look)
+        self._attacher.send_off(PendingAttachment(""), look)
 
     def paste(self, *, otherwise: str = "") -> None:
         """With no picture to be had, the text `otherwise` goes into the box, if there is any."""
@@ -109,7 +109,7 @@ class Pictures:
         if otherwise and not clipboard.readers():
             self._composer.take(otherwise)
         else:
-            self._attacher.send_off(errand := Errand(""), fetch)
+            self._attacher.send_off(errand := PendingAttachment(""), fetch)
 
     async def _kept(self, name: str, prepared: Prepared) -> tuple[Attachment, str]:
         await self._screen.conductor.runtime.album.add([prepared.image])

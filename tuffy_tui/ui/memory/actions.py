@@ -14,7 +14,7 @@ from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.memories import Memory
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.ui.browsing.asking import ask_line
+from tuffy_tui.ui.browsing.line_dialog import ask_line
 from tuffy_tui.ui.choice import ChoiceDialog
 
 if TYPE_CHECKING:

@@ -11,11 +11,11 @@ from tuffy_tui.memory.describing import day_of, origin_of, place_of
 from tuffy_tui.store.memories import Memory
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.text.matching import marks_in
-from tuffy_tui.ui.browsing.asking import SHEET, KeyButton
-from tuffy_tui.ui.browsing.dialog import BrowserDialog, Wish, bindings_for
+from tuffy_tui.ui.browsing.dialog import BrowserDialog, ListQuery, bindings_for
+from tuffy_tui.ui.browsing.line_dialog import SHEET, KeyButton
 from tuffy_tui.ui.browsing.rows import RowList, when
 from tuffy_tui.ui.memory import actions
-from tuffy_tui.ui.sessions.preview import marked
+from tuffy_tui.ui.saved_chats.preview import marked
 from tuffy_tui.ui.widgets import MUTED, spread
 
 if TYPE_CHECKING:
@@ -44,13 +44,13 @@ class MemoryDialog(BrowserDialog[Memory]):
         super().__init__(chat, VerticalScroll(self._text, id="detail", can_focus=False), query)
         self.heading = "Memory" if chat.conductor.runtime.has_memory else "Memory (off)"
 
-    async def fetch(self, wish: Wish) -> list[Memory]:
+    async def fetch(self, wish: ListQuery) -> list[Memory]:
         runtime = self._chat.conductor.runtime
         facts, is_here = {"facts": True, "episodes": False}.get(wish.scope), wish.scope == "folder"
         return await runtime.finder.look_up(wish.query, runtime.folder, facts=facts, is_here=is_here, limit=wish.limit)
 
-    def note_for_none(self, wish: Wish) -> str:
-        return _NONE_YET if wish.is_same_list(Wish()) else "Nothing matches."
+    def note_for_none(self, wish: ListQuery) -> str:
+        return _NONE_YET if wish.is_same_list(ListQuery()) else "Nothing matches."
 
     def identify(self, row: Memory) -> str:
         return row.id

@@ -13,8 +13,8 @@ from textual.widgets import Button, Input, Select, Static
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.describing import caveat
+from tuffy_tui.models.details import ModelDetails, number_typed
 from tuffy_tui.models.options import Options
-from tuffy_tui.models.sheet import Sheet, number_typed
 from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.workers import start_worker
@@ -38,7 +38,7 @@ class OptionsDialog(Dialog):
     ]
 
     def __init__(
-        self, sheet: Sheet, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
+        self, sheet: ModelDetails, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
     ) -> None:
         super().__init__()
         self.heading = Content(one_line(sheet.listing.name)).markup

@@ -66,7 +66,7 @@ class Reach:
 
 
 def _search(library: Library, ids: Sequence[str], context: int | None) -> tuple[Sequence[str], list[Listing]]:
-    from tuffy_tui.models.weighing import weighed
+    from tuffy_tui.models.free_memory import weighed
 
     slow = library.search(ids, _SECONDS_TO_SEARCH).unfinished
     at_hand = library.listings(ids)

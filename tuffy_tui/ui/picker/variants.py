@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from tuffy_tui.models.free_memory import FreeMemory
 from tuffy_tui.models.hub_files import Reference, Variant
-from tuffy_tui.models.weighing import Room
 from tuffy_tui.text.formatting import short_size
 from tuffy_tui.ui.tools.dialogs import Choice, MenuDialog
 
 
-def variants_dialog(source: Reference, variants: Sequence[Variant], room: Room) -> MenuDialog:
+def variants_dialog(source: Reference, variants: Sequence[Variant], room: FreeMemory) -> MenuDialog:
     def choice(variant: Variant) -> Choice:
         notes = (f"{short_size(variant.size):>8}", room.guess(variant.size), "the usual choice" * variant.is_usual)
         detail = " · ".join(filter(None, notes))

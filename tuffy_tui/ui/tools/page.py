@@ -2,8 +2,8 @@
 
 from textual import events
 
-from tuffy_tui.ui.chat.tool_items import TextItem
-from tuffy_tui.ui.chat.transcript import Transcript
+from tuffy_tui.ui.transcript.tool_items import TextItem
+from tuffy_tui.ui.transcript.widget import Transcript
 
 
 class Page(Transcript):

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.engine.wire import Job, Json, Server
+from tuffy_tui.engine.protocol import Job, Json, Server
 from tuffy_tui.voice.child.recording import Piece, Recording
 from tuffy_tui.voice.child.samples import RATE, Resampler, Samples, packed, unpacked
 

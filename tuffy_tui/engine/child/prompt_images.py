@@ -1,0 +1,192 @@
+"""The pictures that the engine has been shown, and the tokens that stand for each in a prompt."""
+
+import base64
+import io
+import re
+import secrets
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tuffy_tui.core.errors import ImageRefusedError, ProviderError
+from tuffy_tui.core.messages import Image, Message, Request
+from tuffy_tui.engine.child.encoder import Encoder
+from tuffy_tui.engine.child.image_tokens import cells_of
+from tuffy_tui.engine.child.native import Pointer
+from tuffy_tui.engine.limits import BATCH, picture_tokens
+from tuffy_tui.engine.options import LoadOptions
+
+if TYPE_CHECKING:
+    from tuffy_tui.engine.child.projector import Chunks, Embeddings, Projector
+
+# A mark goes through any template as text does. It never reaches the model, and no outside text can guess it.
+_SECRET = f"picture{secrets.token_hex(12)}"
+_MARK = re.compile(f"{_SECRET}x([0-9a-f]+)x")
+_FORMATS = ("PNG", "JPEG", "GIF", "WEBP")
+_MOST_PIXELS = 50_000_000
+_SHRINKING, _SMALLEST_SIDE, _THINNEST = 0.95, 128, 50
+
+Size = tuple[int, int]
+
+
+class Tile:
+    """What is encoded at once: a picture, or one part of it. One that `is_whole` is never cut in the cache.
+
+    Its `name` starts with the picture's key.
+    """
+
+    def __init__(self, sight: "PromptImages", picture: "_Picture", index: int) -> None:
+        projector, count = sight.projector, picture.outline.size(index)
+        self.name = f"{picture.identity} {index}"
+        self.is_causal = projector.is_causal
+        self.is_whole = projector.has_grid or not projector.is_causal
+        self.tokens = cells_of(
+            self.name, count, picture.outline.span(index), is_whole=self.is_whole, is_captured=picture.is_captured
+        )
+        self._sight, self._picture, self._index = sight, picture, index
+
+    def embeddings(self, is_cancelled: Callable[[], bool]) -> "Embeddings":
+        def encode(may_go_on: Callable[[], bool]) -> "Embeddings | None":
+            return self._sight.encode(self._picture, self._index, may_go_on)
+
+        return self._sight.encoder.embeddings(self.name, encode, is_cancelled)
+
+    def positions(self, origin: int, rows: range) -> NDArray[np.int32]:
+        if self._sight.projector.has_grid:
+            return self._picture.outline.grid(self._index, origin, rows)
+        return np.arange(origin + rows.start, origin + rows.stop, dtype=np.int32)
+
+
+class _Picture:
+    def __init__(self, sight: "PromptImages", identity: str, data: bytes, size: Size, is_captured: bool) -> None:
+        self.identity, self.data, self.size, self.is_captured = identity, data, size, is_captured
+        self.outline = sight.projector.split(size)
+        self.tokens: list[int] = []
+        self.tiles: list[Tile] = []
+        for index in range(len(self.outline)):
+            if (text := self.outline.text(index)) is None:
+                self.tiles.append(Tile(sight, self, index))
+            self.tokens += self.tiles[-1].tokens if text is None else text
+
+
+class PromptImages:
+    """In the engine an image's `data` is a key, by which `learn` has been given its bytes.
+
+    The projector is loaded for the first picture, so a chat without any has neither the wait nor the memory.
+    """
+
+    def __init__(self, weights: Pointer, options: LoadOptions) -> None:
+        self.encoder = Encoder()
+        self._weights = weights
+        self._options = options
+        self._projector: Projector | None = None
+        self._pictures: dict[str, _Picture] = {}
+        self._split: tuple[_Picture, Chunks] | None = None
+
+    @property
+    def projector(self) -> "Projector":
+        if not self._options.projector:
+            raise ImageRefusedError("The model was loaded without a projector.", "Pick one that sees, with /model.")
+        if self._projector is None:
+            from tuffy_tui.engine.child.projector import Projector
+
+            self._projector = Projector(self._weights, self._options)
+        return self._projector
+
+    def learn(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
+        """Measure a picture, which is base64, and forget those that are not to `keep`. Nothing is encoded."""
+        size, _ = _decode(content := _bytes_of(data))
+        least = -(-max(size) // _THINNEST)  # Projectors scale a thinner one to nothing.
+        size = self._affordable((max(size[0], least), max(size[1], least)))
+        picture = _Picture(self, f"{key} {size} {self.projector.identity}", content, size, is_captured)
+        kept = {each: known for each, known in self._pictures.items() if keep is None or each in keep}
+        self._pictures = kept | {key: picture}  # A new one, since a reply reads it from its thread.
+
+    def marked(self, request: Request) -> Request:
+        """With a mark for each image before the text that it belongs to."""
+        if not any(message.images or any(each.images for each in message.results) for message in request.messages):
+            return request
+        return replace(request, messages=tuple(map(_marked, request.messages)))
+
+    def parts(self, rendered: str) -> tuple[str, list[tuple[list[int], str]]]:
+        """The text before the first picture, and then each picture's tokens with the text that follows it."""
+        first, *rest = _MARK.split(rendered)
+        return first, [(self._picture(key).tokens, text) for key, text in zip(rest[::2], rest[1::2], strict=True)]
+
+    def tiles_in(self, rendered: str, prompt: Sequence[int]) -> Iterator[tuple[int, Tile]]:
+        """Each with its place in the prompt."""
+        place = 0
+        for tile in (tile for key in _MARK.findall(rendered) for tile in self._picture(key).tiles):
+            place = prompt.index(tile.tokens[0], place)
+            yield place, tile
+            place += len(tile.tokens)
+
+    def encode(self, picture: _Picture, index: int, may_go_on: Callable[[], bool]) -> "Embeddings | None":
+        if not self._split or self._split[0] is not picture:
+            self._split = None
+            self._split = picture, self.projector.split(*_decode(picture.data, picture.size))
+        chunks = self._split[1]
+        if len(chunks) != len(picture.outline) or chunks.size(index) != picture.outline.size(index):
+            raise ImageRefusedError("The projector measured a picture wrongly.", "Attach it in another size.")
+        if all(chunks.text(later) is not None for later in range(index + 1, len(chunks))):
+            self._split = None
+        return self.projector.encode(chunks, index, may_go_on)
+
+    def _picture(self, key: str) -> _Picture:
+        if picture := self._pictures.get(key):
+            return picture
+        raise ProviderError("The engine has let go of a picture in this chat.", "Send the message again.")
+
+    def _affordable(self, size: Size) -> Size:
+        """The largest size within the limit on tokens. Some projectors make as many of any, and get it as it is."""
+        projector, options = self.projector, self._options
+        limit = picture_tokens(options.window, on_gpu=options.projector_on_gpu)
+        # Cells that see each other have to be evaluated together.
+        limit_of_a_tile = limit if projector.is_causal else min(options.batch, BATCH)
+        costs, scale = dict[Size, int](), 1.0
+        while scale == 1 or max(size) * scale >= _SMALLEST_SIDE:
+            smaller = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
+            outline = projector.split(smaller)
+            tiles = [outline.size(index) for index in range(len(outline)) if outline.text(index) is None]
+            if sum(tiles) <= limit and max(tiles, default=0) <= limit_of_a_tile:
+                return smaller
+            costs[smaller], scale = sum(tiles), scale * _SHRINKING
+        return min(costs, key=costs.__getitem__)
+
+
+def _marked(message: Message) -> Message:
+    results = tuple(replace(each, text=_marks(each.images) + each.text, images=()) for each in message.results)
+    return replace(message, text=_marks(message.images) + message.text, images=(), results=results)
+
+
+def _marks(images: Sequence[Image]) -> str:
+    return "".join(f"{_SECRET}x{image.data}x" for image in images)
+
+
+def _bytes_of(data: str) -> bytes:
+    try:
+        return base64.b64decode(data)
+    except ValueError as error:
+        raise ImageRefusedError("A picture is damaged: it is not base64.", "Attach it again.") from error
+
+
+def _decode(data: bytes, size: Size | None = None) -> tuple[Size, bytes]:
+    """As rows of red, green and blue, on white where it is transparent. A tool's picture has had no check before."""
+    from PIL import Image as pillow
+
+    try:
+        with pillow.open(io.BytesIO(data), formats=_FORMATS) as opened:
+            if opened.width * opened.height > _MOST_PIXELS:
+                cause = f"A picture has {opened.width:,} by {opened.height:,} pixels, which is too many."
+                raise ImageRefusedError(cause, f"Scale it down to {_MOST_PIXELS:,} in all.")
+            picture = opened.convert("RGBA" if opened.has_transparency_data else "RGB")
+    except (OSError, ValueError, SyntaxError, pillow.DecompressionBombError) as error:
+        raise ImageRefusedError("A picture is damaged, or is no PNG, JPEG, GIF or WebP.", "Attach another.") from error
+    if picture.mode == "RGBA":
+        picture = pillow.alpha_composite(pillow.new("RGBA", picture.size, "white"), picture).convert("RGB")
+    if size and size != picture.size:
+        picture = picture.resize(size, pillow.Resampling.LANCZOS)
+    return picture.size, picture.tobytes()

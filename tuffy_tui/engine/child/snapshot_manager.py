@@ -1,0 +1,215 @@
+"""Whose chat the cache holds, saving what is new of it, and bringing back what the disk has of a prompt."""
+
+import hashlib
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import NamedTuple
+
+from tuffy_tui.engine.child.cache import Cache, shared_prefix
+from tuffy_tui.engine.child.image_tokens import before_captured, cut_after, cut_before
+from tuffy_tui.engine.child.native import api
+from tuffy_tui.engine.child.snapshot_store import CHECKPOINT, SPELLING, STRETCH, Digests, SnapshotFile, SnapshotStore
+from tuffy_tui.engine.child.states import State
+from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.protocol import CancelledError, Snapshots
+
+_FORMAT = 1
+# The window has a bearing: with LongRoPE it chooses the factors that keys are rotated by.
+_NO_BEARING_ON_THE_CACHE = {"path", "threads", "reading_threads", "batch", "chat_template", "drafting"}
+_NO_BEARING_ON_THE_CACHE |= {"projector", "projector_on_gpu"}  # A picture's tokens tell which projector it was.
+_STRETCH_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
+_LEAST_GAIN = 16
+_SECONDS_IN_THE_USERS_WAY = 0.1
+_MOST_SPELLINGS, _MOST_CHECKPOINTS, _MOST_WINDOWS = 8, 8, 2
+
+
+class Route(NamedTuple):
+    """Stretches, each with the position that it is good up to, and the checkpoint that ends them."""
+
+    length: int
+    stretches: list[tuple[SnapshotFile, int]]
+    checkpoint: SnapshotFile | None = None
+
+
+class SnapshotManager:
+    """`spellings` are chats' tokens as the model wrote them. A session of "" has no history yet, and is not saved.
+
+    While the cache may end in a draft, `history` gives the tokens before that. So erased words reach no file.
+    """
+
+    def __init__(self, cache: Cache, options: LoadOptions, snapshots: Snapshots | None) -> None:
+        self.history: Callable[[], Sequence[int]] | None = None
+        self.spellings: dict[str, list[int]] = {}
+        self._cache = cache
+        self._window = options.window
+        self._shelf = SnapshotStore(snapshots, model_key(options)) if snapshots and snapshots.most_bytes else None
+        self._owner = ""
+        self._reader = ThreadPoolExecutor(1)
+
+    def meet(self, session: str) -> None:
+        """Call it before a session's text is made into tokens."""
+        if session and session not in self.spellings and (shelf := self._shelf):
+            saved = (part for part in shelf.parts() if (part.session, part.kind) == (session, SPELLING))
+            read = next(filter(None, map(shelf.read, shelf.newest_first(saved))), None)
+            self.note_spelling(session, read[0] if read else [])
+
+    def note_spelling(self, session: str, tokens: Sequence[int]) -> None:
+        others = [each for each in self.spellings.items() if each[0] != session][1 - _MOST_SPELLINGS :]
+        self.spellings = dict([*others, (session, list(tokens))])  # A new one, since counts read it from their thread.
+
+    def fetch(self, session: str, prompt: Sequence[int], is_cancelled: Callable[[], bool], *, is_urgent: bool) -> None:
+        """Make the cache `session`'s, and as near to `prompt` as the disk can. What it gives up is saved first."""
+        cache, is_taking_over = self._cache, session != self._owner
+        if is_taking_over:
+            self.save(is_cancelled)
+            cache.rewind_for(prompt)  # No word of one chat may get into another's files.
+            self._owner, self.history = session, None
+        if self._shelf and session and (is_taking_over or is_urgent):
+            self._shelf.open(session)
+        tried: set[SnapshotFile] = set()
+        while route := self._route(prompt, tried):
+            if not tried and not is_taking_over and len(cache.tokens) - cache.landing(prompt) > _LEAST_GAIN:
+                self.save(is_cancelled, _SECONDS_IN_THE_USERS_WAY if is_urgent else math.inf)
+            cache.rewind_for(prompt)
+            tried.add(self._restore(prompt, route, is_cancelled))
+
+    def save(self, is_cancelled: Callable[[], bool], seconds: float = math.inf) -> bool:
+        """Write what the owner's folder lacks of the cache. True if it now has all. A cancel keeps what was written."""
+        cache, shelf, session, deadline = self._cache, self._shelf, self._owner, time.monotonic() + seconds
+        if not (shelf and session and cache.tokens):
+            return False
+        length = shared_prefix(cache.tokens, self.history()) if self.history else len(cache.tokens)
+        tokens = cache.tokens[: cut_before(cache.tokens, min(length, before_captured(cache.tokens)))]
+        size = cache.states.stretch_bytes() * len(tokens) // len(cache.tokens)
+        digests, parts, used = shelf.digests(tokens), shelf.parts(), list[SnapshotFile]()
+        own = [part for part in parts if part.session == session]
+        step = max(_STRETCH_BYTES * len(tokens) // max(size, 1), _LEAST_GAIN)
+
+        def put(kind: str, start: int, end: int, state: Callable[[], State | None]) -> SnapshotFile | None:
+            if is_cancelled():
+                raise CancelledError
+            part = SnapshotFile(session, kind, start, end, digests(start), digests(end))
+            if part in own or any(each[1:] == part[1:] and shelf.share(each, session) for each in parts):
+                return part
+            data = state() if time.monotonic() < deadline and shelf.has_room_for(size * end // len(tokens)) else None
+            return part if data is not None and shelf.write(part, tokens[start:end], data) else None
+
+        self._save_spelling(shelf, own)
+        reached = 0
+        try:
+            while reached < len(tokens):
+                part, end = self._furthest(own, tokens, digests, reached)
+                if part is None:
+                    ends = (each.end for each in parts if _is_whole_stretch(each, digests, reached, len(tokens)))
+                    end = max(ends, default=cut_after(tokens, min(reached + step, len(tokens))))
+                    part = put(STRETCH, reached, end, lambda: cache.stretch(reached, end))  # noqa: B023
+                if part is None:
+                    break
+                used.append(part)
+                reached = end
+            states = {end: state for end, state in cache.checkpoints_to_save().items() if end <= reached}
+            marks = [put(CHECKPOINT, end, end, lambda: states[end]) for end in reversed(states)]  # noqa: B023
+            earliest = sorted((each for each in own if _is_checkpoint(each, digests)), key=lambda each: each.end)[:1]
+            used = [*earliest, *filter(None, marks), *used]
+        finally:
+            shelf.touch(used)
+            if not set(used) <= set(own):
+                self._tidy(shelf, {*own, *used})
+        return reached == len(tokens) and all(marks)
+
+    def _save_spelling(self, shelf: SnapshotStore, own: Sequence[SnapshotFile]) -> None:
+        spelled = self.spellings.get(self._owner, [])
+        if tokens := spelled[: before_captured(spelled)]:
+            part = SnapshotFile(self._owner, SPELLING, 0, len(tokens), "0", shelf.digests(tokens)(len(tokens)))
+            if part in own or shelf.write(part, tokens):
+                shelf.remove(each for each in own if each.kind == SPELLING and each != part)
+                shelf.touch([part])
+
+    def _tidy(self, shelf: SnapshotStore, own: set[SnapshotFile]) -> None:
+        """A session keeps enough for its chat, and for that chat as it will be or was around a compaction."""
+        room = {STRETCH: _MOST_WINDOWS * self._window, CHECKPOINT: _MOST_CHECKPOINTS}
+        for part in shelf.newest_first(each for each in own if each.kind in room):
+            room[part.kind] -= max(part.end - part.start, 1)
+            if room[part.kind] < 0:
+                shelf.remove([part])
+        shelf.keep_within_budget()
+
+    def _route(self, prompt: Sequence[int], tried: set[SnapshotFile]) -> Route | None:
+        start, tokens = self._cache.landing(prompt), prompt[: cut_before(prompt, len(prompt) - 1)]
+        if not self._shelf or len(tokens) - start < _LEAST_GAIN:
+            return None
+        parts = [part for part in self._shelf.parts() if part not in tried]
+        digests, stretches, reached = self._shelf.digests(tokens), list[tuple[SnapshotFile, int]](), start
+        while (found := self._furthest(parts, tokens, digests, reached))[0]:
+            stretches.append((found[0], reached := found[1]))
+        checkpoint = None
+        if self._cache.needs_checkpoints:
+            within = (part for part in parts if part.end <= reached and _is_checkpoint(part, digests))
+            checkpoint = max(within, key=lambda part: part.end, default=None)
+            reached = checkpoint.end if checkpoint else 0
+        return Route(reached, stretches, checkpoint) if reached - start >= _LEAST_GAIN else None
+
+    def _furthest(
+        self, parts: Sequence[SnapshotFile], tokens: Sequence[int], digests: Digests, place: int
+    ) -> tuple[SnapshotFile | None, int]:
+        """The stretch that has the most of `tokens` from `place` on, and where it parts from them."""
+        assert self._shelf
+        best: tuple[SnapshotFile | None, int] = None, place
+        for part in parts:
+            if part.kind != STRETCH or not part.start <= place < min(part.end, len(tokens)) or part.end <= best[1]:
+                continue
+            if part.before == digests(part.start):
+                end = part.end
+                if part.through != digests(end):
+                    end = part.start + shared_prefix(self._shelf.tokens(part), tokens[part.start : end])
+                    end = cut_before(tokens, end)
+                best = (part, end) if end > best[1] else best
+        return best
+
+    def _restore(self, prompt: Sequence[int], route: Route, is_cancelled: Callable[[], bool]) -> SnapshotFile:
+        """Returns the last part that it tried, which is the one at fault if it fell short."""
+        shelf, tried = self._shelf, [route.checkpoint or route.stretches[0][0]]
+        assert shelf
+        checkpoint = shelf.read(route.checkpoint) if route.checkpoint else None
+        if route.checkpoint and not checkpoint:
+            return route.checkpoint
+        needed = next(place for place, (_, end) in enumerate(route.stretches, 1) if end >= route.length)
+        parts = [part for part, _ in route.stretches[:needed]]
+
+        def stretches() -> Iterator[tuple[State, int]]:
+            coming = self._reader.submit(shelf.read, parts[0])
+            for place, (part, end) in enumerate(route.stretches[:needed], 1):
+                if is_cancelled():
+                    raise CancelledError
+                tried.append(part)
+                read = coming.result()
+                if place < needed:  # It is read and checked while this one is copied in.
+                    coming = self._reader.submit(shelf.read, parts[place])
+                if not read or read[0][: end - part.start] != list(prompt[part.start : end]):
+                    return
+                yield read[1], min(end, route.length)
+
+        self._cache.graft(prompt[: route.length], stretches(), checkpoint[1] if checkpoint else None)
+        shelf.touch([*filter(None, [route.checkpoint]), *parts])
+        return tried[-1]
+
+
+def _is_whole_stretch(part: SnapshotFile, digests: Digests, start: int, most: int) -> bool:
+    return part.kind == STRETCH and part.start == start < part.end <= most and part.through == digests(part.end)
+
+
+def _is_checkpoint(part: SnapshotFile, digests: Digests) -> bool:
+    return part.kind == CHECKPOINT and part.through == digests(part.end)
+
+
+def model_key(options: LoadOptions) -> str:
+    """A new option counts as changing the cache until it is listed as one that does not."""
+    path = Path(options.path).resolve()
+    file = path.stat()
+    settings = {name: value for name, value in options._asdict().items() if name not in _NO_BEARING_ON_THE_CACHE}
+    settings["gpu_layers"] = bool(options.gpu_layers)
+    identity = (_FORMAT, api.__version__, str(path), file.st_size, file.st_mtime_ns, sorted(settings.items()))
+    return hashlib.blake2b(ascii(identity).encode(), digest_size=8).hexdigest()

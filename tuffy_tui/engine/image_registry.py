@@ -1,0 +1,110 @@
+"""Which pictures an engine has. Each crosses the pipe once, and a request then names it by a key."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ModelFileError, TuffyError
+from tuffy_tui.core.messages import Image, Request
+from tuffy_tui.engine.process import ChildProcess
+
+_MOST_CHARACTERS = 64_000_000
+
+
+class _Shown(NamedTuple):
+    key: str
+    refusal: "asyncio.Task[TuffyError | None]"
+
+
+class ImageRegistry:
+    """`blindness` is why the projector did not load, once that is known."""
+
+    def __init__(self, child: ChildProcess) -> None:
+        self.blindness: TuffyError | None = None
+        self._child = child
+        self._shown: dict[Image, _Shown] = {}
+        self._has_seen = False
+
+    async def keyed(self, request: Request, *, is_strict: bool) -> Request:
+        """A picture that the engine refuses is an error if it `is_strict`, and is otherwise left out."""
+        if not (images := list(images_in(request))):
+            return request
+        keys = {}
+        for image, shown in zip(images, self._show(images), strict=True):
+            if not (refusal := await asyncio.shield(shown.refusal)):
+                keys[image] = Image(image.media_type, shown.key)
+            elif isinstance(refusal, ChildDiedError):
+                raise ChildDiedError(refusal.cause, refusal.remedy)
+            elif is_strict:
+                raise self.refusal(request, shown.key, refusal)
+        return with_images(request, keys.get)
+
+    def refusal(self, request: Request, key: str, error: TuffyError) -> ImageRefusedError:
+        """No one picture is at fault if the projector is."""
+        lead = "A picture could not be encoded. " * isinstance(error, ChildDiedError)
+        refusal = ImageRefusedError(lead + error.cause, error.remedy)
+        keys = [shown.key if (shown := self._shown.get(image)) else "" for image in images_in(request)]
+        refusal.position = keys.index(key) if key in keys and not self.blindness else None
+        return refusal
+
+    def _show(self, images: list[Image]) -> list[_Shown]:
+        shown = self._shown
+        for image in images:
+            if not (known := shown.pop(image, None)):
+                key = hashlib.sha256(f"{image.is_captured} {image.data}".encode(errors="replace")).hexdigest()[:32]
+                known = _Shown(key, asyncio.create_task(self._send(key, image)))
+            shown[image] = known
+        while len(shown) > len(images) and sum(len(image.data) for image in shown) > _MOST_CHARACTERS:
+            del shown[next(iter(shown))]
+        return [shown[image] for image in images]
+
+    async def _send(self, key: str, image: Image) -> TuffyError | None:
+        try:
+            if not (self._has_seen or self.blindness):
+                await self._open_eyes()
+            if self.blindness:
+                return self.blindness
+            keep = [each.key for each in self._shown.values()]
+            picture = {"key": key, "data": image.data, "keep": keep, "is_captured": image.is_captured}
+            await self._child.call("picture", picture, at_once=True)
+        except TuffyError as error:
+            return error
+        return None
+
+    async def _open_eyes(self) -> None:
+        was_alive = self._child.is_alive
+        try:
+            await self._child.call("projector", {}, at_once=True)
+            self._has_seen = True
+        except ModelFileError as error:
+            self.blindness = error
+        except ChildDiedError as error:
+            if was_alive:
+                self.blindness = ModelFileError(f"The projector did not load. {error.cause}", error.remedy)
+            raise
+
+
+def images_in(request: Request) -> Iterator[Image]:
+    for message in request.messages:
+        yield from message.images
+        for result in message.results:
+            yield from result.images
+
+
+def with_images(request: Request, changed: Callable[[Image], Image | None]) -> Request:
+    def each_of(images: tuple[Image, ...]) -> tuple[Image, ...]:
+        return tuple(filter(None, map(changed, images)))
+
+    messages = (
+        replace(
+            message,
+            images=each_of(message.images),
+            results=tuple(replace(each, images=each_of(each.images)) for each in message.results),
+        )
+        if message.images or message.results
+        else message
+        for message in request.messages
+    )
+    return replace(request, messages=tuple(messages))

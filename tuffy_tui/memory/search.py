@@ -1,0 +1,91 @@
+"""Searching memory from the event loop, with the recall model if it is there, and keeping the vectors up to date."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from importlib import import_module
+from sqlite3 import Connection
+from typing import TYPE_CHECKING, Any
+
+from tuffy_tui.memory import ranking
+from tuffy_tui.memory.ranking import Found
+from tuffy_tui.models.embedding import Embedder, can_read
+from tuffy_tui.store import memories
+from tuffy_tui.store.memories import Memory, scope_of
+from tuffy_tui.store.store import Store
+
+if TYPE_CHECKING:
+    from tuffy_tui.memory.vectors import Vectors
+
+_LONGEST_QUERY = 1000
+_EMBEDDED_AT_ONCE, _LOADED_AT_ONCE = 4, 5000  # A message waits for one step at most.
+
+
+class MemorySearch:
+    def __init__(self, store: Callable[[Callable[[Store], Any]], Awaitable[Any]], embedder: Embedder) -> None:
+        self._store = store
+        self._embedder = embedder
+        self._vectors: Vectors | None = None
+        self._is_warm = False
+
+    async def recall(self, query: str, folder: str, *, is_asked: bool, but_for: str = "") -> list[Memory]:
+        query = query[:_LONGEST_QUERY]
+        found, is_fused = await self.search(query, folder, but_for=but_for)
+        return ranking.above_the_floor(found, query, ranking.FUSED if is_fused else ranking.BY_WORDS, is_asked=is_asked)
+
+    async def search(self, query: str, folder: str, *, but_for: str = "") -> tuple[list[Found], bool]:
+        """Also whether meaning had a part in the scores."""
+        embedded = await self._embedder.vectors([query]) if can_read(query) and await self._has_vectors() else []
+        meaning = (await self._loaded(), embedded[0]) if embedded else None
+        found = await self._read(lambda db: ranking.search(db, query, folder, meaning, but_for=but_for))
+        return found, bool(meaning)
+
+    async def look_up(self, query: str, folder: str, *, facts: bool | None, is_here: bool, limit: int) -> list[Memory]:
+        """For the user: those that have the words, of any folder unless `is_here`, and then what would be recalled."""
+        place = folder if is_here else None
+        found = await self._read(lambda db: memories.listed(db, query, facts=facts, folder=place, limit=limit))
+        if query and len(found) != limit:
+            near = await self.recall(query, folder, is_asked=True)
+            found += (each for each in near if facts in (None, each.kind == "fact"))
+        return list({each.id: each for each in found}.values())[: limit if limit > 0 else None]
+
+    async def warm_up(self) -> None:
+        """What the first search would otherwise wait for."""
+        if self._is_warm or (await self._has_vectors() and await self._embedder.vectors(["warm"])):
+            self._is_warm = True
+            vectors = await self._loaded()
+            while not await self._read(lambda db: vectors.catch_up(db, _LOADED_AT_ONCE)):
+                pass
+
+    async def embed_some(self) -> bool:
+        """The newest first. False if there are none left, or no model."""
+        query = (
+            f"SELECT number, text FROM memories WHERE is_embedded = 0 ORDER BY number DESC LIMIT {_EMBEDDED_AT_ONCE}"
+        )
+        rows = await self._read(lambda db: db.execute(query).fetchall())
+        if not (vectors := await self._embedder.vectors([text for _, text in rows])):
+            return False
+
+        def keep(db: Connection) -> None:
+            for (number, text), vector in zip(rows, vectors, strict=True):
+                done = "UPDATE memories SET is_embedded = 1 WHERE number = ? AND text = ? RETURNING kind, folder"
+                for kind, folder in db.execute(done, (number, text)).fetchall():
+                    row = (number, scope_of(kind == "fact", folder), vector)
+                    db.executemany(
+                        "INSERT OR IGNORE INTO memory_vectors VALUES (NULL, ?, ?, ?)", [row] * can_read(text)
+                    )
+
+        await self._store(lambda store: store.write(keep))
+        return True
+
+    def _read(self, work: Callable[[Connection], Any]) -> Awaitable[Any]:
+        return self._store(lambda store: store.read(work))
+
+    async def _has_vectors(self) -> bool:
+        return bool(await self._read(lambda db: db.execute("SELECT 1 FROM memory_vectors LIMIT 1").fetchall()))
+
+    async def _loaded(self) -> "Vectors":
+        if not self._vectors:  # It brings numpy along.
+            module = await asyncio.to_thread(import_module, "tuffy_tui.memory.vectors")
+            self._vectors = self._vectors or module.Vectors()
+        assert self._vectors
+        return self._vectors

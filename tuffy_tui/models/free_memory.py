@@ -1,0 +1,70 @@
+"""Which of the listed models the memory that is free now would hold."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.models.fit import Fit, Footprint, fit_of
+from tuffy_tui.models.library import Library, Listing
+from tuffy_tui.models.machine import Machine, backend, free_gpu_memory, held_by_engine, this_machine
+from tuffy_tui.models.metadata import ModelMetadata
+from tuffy_tui.models.projectors import VisionSupport, sight_of
+
+_READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
+_USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
+
+
+class FreeMemory(NamedTuple):
+    """`free` counts the memory of the model in use, which another would take the place of."""
+
+    machine: Machine
+    free: Footprint
+
+    def fit(self, facts: ModelMetadata, preset: Preset, sight: VisionSupport) -> Fit | None:
+        return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free, sight.size)
+
+    def guess(self, size: int) -> str:
+        """For a file whose header is not here yet."""
+        free = self.free.ram + (0 if self.machine.gpu_shares_memory else self.free.vram)
+        return "too big" if size > free else "tight" if size * _USUAL_OVERHEAD > free else "should fit"
+
+
+def free_memory_now() -> FreeMemory:
+    machine = this_machine()
+    vram = free_gpu_memory(machine, backend())
+    return FreeMemory(machine, Footprint(machine.free_memory + held_by_engine(), vram))
+
+
+def weighed(library: Library, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
+    """A `context` from the command line overrides each model's own."""
+    listings = list(listings)
+    if not any(listing.find for listing in listings):
+        return listings
+    room = free_memory_now()
+
+    def weigh(listing: Listing) -> Listing:
+        with suppress(UsageError):
+            if find := listing.find:
+                preset = library.resolve(listing.id, may_search=False)[1]
+                sight = sight_of(preset, find.facts.header, find.projector, find.projector_size)
+                fit = room.fit(find.facts, replace(preset, context=context or preset.context), sight)
+                return listing._replace(fit=fit, sight=sight.within(fit, listing.name))
+        return listing
+
+    return list(map(weigh, listings))
+
+
+def best_first(listings: Sequence[Listing]) -> list[Listing]:
+    """Those that should load: the largest that fit well and run at a fair speed, then the rest from the smallest."""
+
+    def rank(listing: Listing) -> tuple[bool, bool, int]:
+        assert listing.fit and listing.size is not None
+        plan = listing.fit.plan
+        is_slow = not plan.gpu_layers and listing.size > plan.threads * _READABLE_BYTES_PER_CORE
+        is_tight = listing.fit.verdict == "tight"
+        return is_tight, is_slow, listing.size if is_tight or is_slow else -listing.size
+
+    return sorted((each for each in listings if each.should_load), key=rank)

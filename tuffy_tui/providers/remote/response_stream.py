@@ -1,0 +1,157 @@
+"""One streamed response, from its events to a `Finish`."""
+
+import json
+import math
+import time
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+
+import httpx
+
+from tuffy_tui.core.bounds import MOST_LEVELS, nests_too_deeply
+from tuffy_tui.core.errors import TransientError
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
+from tuffy_tui.core.messages import Request, ToolCall, Usage
+from tuffy_tui.providers.base import Accepted, Calling, Finish, Piece
+from tuffy_tui.providers.dialects.base import CallDelta, Delta, Dialect, new_call_id
+from tuffy_tui.providers.remote.connection import HttpConnection
+from tuffy_tui.providers.remote.estimate import guess_tokens
+from tuffy_tui.providers.remote.fields import at
+from tuffy_tui.providers.remote.http_errors import TRY_AGAIN
+from tuffy_tui.text.formatting import short_duration
+
+# After the end marker. Reading on to the end of the body lets the connection be used again.
+_SECONDS_FOR_THE_USAGE, _SECONDS_TO_CLOSE = 3, 0.2
+
+
+def _whole(text: str) -> str:
+    """Join the halves of a character that JSON escapes have split, and replace any half that is alone."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+class ResponseStream:
+    def __init__(self, link: HttpConnection, dialect: Dialect, request: Request) -> None:
+        self._link = link
+        self._dialect = dialect
+        self._limits = dialect.preset.limits
+        self._reader = dialect.reader(request)
+        self._used_ids = {call.id for message in request.messages for call in message.calls}
+        self._think = request.think
+        # From a server known to leave out the opener, text counts as reasoning until the closer comes.
+        self._before_closer: list[str] | None = [] if request.think in dialect.omits_opener_with else None
+        self._guessed = 0.0
+        self._half = ""
+        self._events = 0
+        self._is_done = False
+        self._last_event = time.monotonic()
+
+    async def pieces(
+        self, response: httpx.Response
+    ) -> AsyncGenerator[Accepted | Calling | Piece | TextWasReasoning, None]:
+        """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
+        try:
+            async with aclosing(self._data(response)) as events:
+                async for data in events:
+                    was_silent, pieces = not self._events, list(self._pieces(self._read(data)))
+                    if was_silent and self._events:
+                        yield Accepted(self._reader.usage)
+                    for piece in pieces:
+                        yield piece
+        finally:
+            await response.aclose()
+        for piece in self._pieces(self._reader.rest()):
+            yield piece
+        if not self._reader.stop:
+            raise TransientError("The server ended its stream before the reply was complete.", TRY_AGAIN)
+        if self._before_closer and self._reader.stop == "end":  # This time it was the answer.
+            self._dialect.omits_opener_with.discard(self._think)
+            yield Piece(_whole("".join(self._before_closer)), False, math.ceil(self._guessed))
+
+    def finish(self, estimated_input: int) -> Finish:
+        reader = self._reader
+        assert reader.stop
+        given, calls = reader.calls(), []
+        for call in given:
+            id = call.id if call.id and call.id not in self._used_ids else new_call_id()
+            self._used_ids.add(id)
+            calls.append(ToolCall(_whole(id), _whole(call.name), _whole(call.arguments)))
+        written = math.ceil(max(self._guessed, sum(guess_tokens(call.arguments) for call in calls)))
+        usage = reader.usage or Usage(estimated_input, 0, written, estimated=True)
+        # The native form holds the server's ids, so it cannot be used if one of those had to be replaced.
+        kept_ids = all(old.id in ("", new.id) for old, new in zip(given, calls, strict=True))
+        native = reader.native() if kept_ids else None
+        return Finish(reader.stop, usage, tuple(calls), json.dumps(native) if native else "", reader.cost)
+
+    async def _data(self, response: httpx.Response) -> AsyncGenerator[str, None]:
+        try:
+            async for data in self._dialect.frames(self._link.read(response, self._patience)):
+                yield data
+        except TransientError:
+            if not self._reader.stop:
+                raise
+
+    def _patience(self) -> tuple[float, str]:
+        """Keep-alives and empty deltas show that the connection is up, but not the model, so they count for a while."""
+        reader, limits = self._reader, self._limits
+        if reader.stop:
+            return _SECONDS_FOR_THE_USAGE if reader.has_more_after_stop and not self._is_done else _SECONDS_TO_CLOSE, ""
+        longest = max(limits.first_token_timeout, limits.idle_timeout if self._guessed else 0)
+        left = longest - (time.monotonic() - self._last_event)
+        if self._guessed:
+            complaint = f"The reply stalled: nothing came for {short_duration(limits.idle_timeout)} (idle_timeout)."
+            return min(left, limits.idle_timeout), complaint
+        return left, f"The server sent no reply for {short_duration(longest)} (first_token_timeout)."
+
+    def _read(self, data: str) -> Iterable[Delta]:
+        reader, data = self._reader, data.strip()
+        if data == "[DONE]":
+            # A gateway sends this even when the stream behind it broke, but some small servers send nothing else.
+            may_be_whole = not self._dialect.service and not reader.calls()
+            self._is_done, reader.stop = True, reader.stop or ("end" if may_be_whole else None)
+        if self._is_done or not data:
+            return ()
+        try:
+            event = json.loads(data)
+        except (ValueError, RecursionError) as error:
+            if reader.stop:
+                return ()
+            if not self._events and not data.startswith(("{", "[")):
+                raise self._link.not_an_api(data) from error
+            raise TransientError("The server sent a damaged or unfinished event.", TRY_AGAIN) from error
+        if data.count("[") + data.count("{") > MOST_LEVELS and nests_too_deeply(event):
+            raise TransientError(f"The server sent an event that nests over {MOST_LEVELS} levels deep.", TRY_AGAIN)
+        self._events += 1
+        if not isinstance(event := at(event, 0) or event, dict):  # Gemini may wrap an error in a list.
+            return ()
+        if failure := reader.failure_in(event):
+            raise self._link.refusal(failure)
+        deltas, kind = list(reader.read(event)), str(event.get("type", "delta"))
+        is_a_step = kind not in ("ping", "keepalive") and "delta" not in kind
+        if is_a_step or self._events == 1 or any(isinstance(each, TextWasReasoning) or each.text for each in deltas):
+            self._last_event = time.monotonic()
+        return deltas
+
+    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece | TextWasReasoning]:
+        for delta in deltas:
+            if isinstance(delta, TextWasReasoning):
+                self._dialect.omits_opener_with.add(self._think)
+                if self._before_closer is None:
+                    yield delta
+                self._before_closer = None
+                continue
+            if not delta.text:
+                continue
+            if self._before_closer is not None and isinstance(delta, TextDelta):
+                self._before_closer.append(delta.text)
+                delta = ReasoningDelta(delta.text)
+            elif not self._before_closer and isinstance(delta, ReasoningDelta):
+                self._before_closer = None
+            if isinstance(delta, CallDelta):
+                self._guessed += guess_tokens(delta.text)
+                yield Calling(math.ceil(self._guessed))
+                continue
+            text = self._half + delta.text
+            self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
+            if text := _whole(text.removesuffix(self._half)):
+                self._guessed += guess_tokens(text)
+                yield Piece(text, isinstance(delta, ReasoningDelta), math.ceil(self._guessed))

@@ -1,0 +1,61 @@
+"""What is known of whether a remote model sees, and telling a refused image from other refusals."""
+
+import json
+import re
+
+from tuffy_tui.core.errors import ImageRefusedError, ProviderError, RejectedError, TransientError
+from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.image_registry import images_in
+from tuffy_tui.providers.remote.fields import Json, at
+
+_KNOWN_TO_SEE = (
+    r"(^|/)(gpt-4o(?!.*(audio|search))|gpt-4\.\d|gpt-[5-9]|chatgpt|o[13]\b(?!-mini|-preview)|o4|claude|gemini)"
+    r"|vision|llava|pixtral|[-.\d]vl\b"
+)
+_ABOUT_AN_IMAGE = r"image|multi-?modal|\bvision|mmproj|inline_?data|content\W* must be a string"
+_SEES_NONE = (
+    r"(not|n't|that) (support|accept|allow)s? (the )?(image|vision|multi)(?![\w ]*(format|type|size|larger|of ))"
+    r"|images?( inputs?)?( modality)? (is |are )?(not |un)(supported|enabled)|only supported by certain models"
+    r"|not a (multi-?modal|vision)|unknown variant .image_url|required for image input|mmproj|must be a string"
+    r"|at most 0 image"
+)
+_PLACE = r"\b(?:messages|input|contents)(?:\.\w+|\[\d+\])+"
+
+
+def is_known_to_see(model: str) -> bool:
+    return bool(re.search(_KNOWN_TO_SEE, model, re.IGNORECASE))
+
+
+def sees_none(refusal: ImageRefusedError) -> bool:
+    return bool(re.search(_SEES_NONE, refusal.cause, re.IGNORECASE))
+
+
+def image_refusal(error: ProviderError, request: Request, body: Json, model: str) -> ImageRefusedError | None:
+    """Servers that run models themselves answer 500 to an image that they cannot read."""
+    is_lasting = isinstance(error, RejectedError) or (
+        isinstance(error, TransientError) and re.match("The server (answered HTTP 500|reported an error)", error.cause)
+    )
+    said = f"{error.cause} {error.details if isinstance(error, RejectedError) else ''}".lower()
+    said = said.replace(model.lower(), "") if re.search(_ABOUT_AN_IMAGE, model, re.IGNORECASE) else said
+    images = list(images_in(request))
+    if not (images and is_lasting and re.search(_ABOUT_AN_IMAGE, said)) or re.search("rate.?limit|per min", said):
+        return None
+    refusal = ImageRefusedError(error.cause, "Attach it in another format or size, or pick another model.")
+    if sees_none(refusal):
+        return ImageRefusedError(error.cause, "Pick a model that is marked vision, with /model.")
+    named = _named_in(said, body)
+    suspects = [place for place, image in enumerate(images) if named is None or image.data in named]
+    refusal.position = suspects[0] if len(suspects) == 1 else None
+    return refusal
+
+
+def _named_in(said: str, body: Json) -> str | None:
+    """The part of the body at a path such as messages.2.content[0], as far as that leads."""
+    if not (path := re.search(_PLACE, said)):
+        return None
+    part: object = body
+    for step in re.findall(r"\w+", path[0]):
+        if (inner := at(part, int(step[:9]) if step.isdecimal() else step)) is None or isinstance(inner, str):
+            break
+        part = inner
+    return json.dumps(part)

@@ -1,0 +1,69 @@
+"""Previews. Each is read and drawn in the background when it is first in view, so a long chat opens as quickly."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING
+
+from tuffy_tui.core.messages import Image
+from tuffy_tui.ui.pictures.cells import HALF_BLOCK, Cells, cells_of, shape_of
+from tuffy_tui.ui.transcript.lines import Action, Line, Span
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.screen import ChatScreen
+
+_MOST_KEPT = 64
+_Key = tuple[str, int, int, bool]
+
+
+class Previews:
+    def __init__(self, screen: "ChatScreen") -> None:
+        self._screen = screen
+        self._drawn: dict[_Key, Cells] = {}
+        self._waiting: dict[_Key, list[Callable[[], object]]] = {}
+        self._one_at_a_time = asyncio.Lock()
+
+    @property
+    def can_draw(self) -> bool:
+        """Sixteen colours do not make a picture."""
+        app = self._screen.app
+        has_colours = not app.no_color and app.console.color_system in ("256", "truecolor")
+        return has_colours and self._screen.conductor.runtime.settings.vision.preview
+
+    @property
+    def most_rows(self) -> int:
+        return max(6, self._screen.size.height * 2 // 3 - 4)
+
+    def cells(self, image: Image, columns: int, rows: int, when_ready: Callable[[], object]) -> Cells | None:
+        """`None` until it is ready, and empty if there is none to show."""
+        if not (self.can_draw and image.digest) or (image.is_captured and not image.data):
+            return ()
+        key = image.digest, *shape_of(image, columns, rows), image.is_captured
+        if key in self._drawn:
+            return self._drawn[key]
+        if key not in self._waiting:
+            self._screen.attacher.start(partial(self._draw, image, key))
+        self._waiting.setdefault(key, []).append(when_ready)
+        return None
+
+    def lines(
+        self, image: Image, columns: int, rows: int, when_ready: Callable[[], object], action: Action | None = None
+    ) -> list[Line]:
+        """Blank rows hold its place until it is ready, so that the chat does not jump."""
+        if (cells := self.cells(image, columns, rows, when_ready)) is None:
+            return [Line(margin=None)] * shape_of(image, columns, rows)[1]
+        return [Line([Span(HALF_BLOCK, style, action) for style in row], margin=None) for row in cells]
+
+    async def _draw(self, image: Image, key: _Key) -> None:
+        async with self._one_at_a_time:
+            album = self._screen.conductor.runtime.album
+            data = image.data or (await album.data_of([image.digest])).get(image.digest)
+            cells = await asyncio.to_thread(cells_of, data, key[1], key[2]) if data else ()
+        self._screen.call_later(self._show, key, cells)
+
+    def _show(self, key: _Key, cells: Cells) -> None:
+        self._drawn[key] = cells
+        for when_ready in self._waiting.pop(key):
+            when_ready()
+        if len(self._drawn) > _MOST_KEPT:
+            del self._drawn[next(iter(self._drawn))]

@@ -1,0 +1,88 @@
+"""The wide layout's pane of recent chats."""
+
+import time
+from contextlib import suppress
+
+from textual.app import ComposeResult
+from textual.content import Content
+
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.text.formatting import counted
+from tuffy_tui.ui.browsing.rows import RowList, when
+from tuffy_tui.ui.desk import Desk
+from tuffy_tui.ui.pane import Pane
+from tuffy_tui.ui.saved_chats.listing import Row, activity, marker, star, title
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.workers import start_worker
+
+_MOST_SHOWN = 60
+# Other windows change the store too, and say nothing of it.
+_SECONDS_FRESH = 30
+
+
+class RecentPane(Pane):
+    DEFAULT_CSS = """
+    RecentPane {
+        width: 30;
+        border-right: solid $secondary 40%;
+
+        & > Readout { height: 1; padding-left: 1; }
+        & > RowList { height: 1fr; margin: 1 0 1 1; background: transparent; }
+
+        /* Its dot says which is shown. */
+        & > RowList:ansi > .row-list--chosen { color: $foreground; background: transparent; }
+        & > RowList:nocolor > .row-list--chosen { text-style: none; }
+    }
+    """
+
+    def __init__(self, desk: Desk) -> None:
+        super().__init__(desk)
+        self.display = False
+        self._list = RowList(self._draw)
+        self._read_for: object = None
+        self._states: list[str] = []
+
+    def compose(self) -> ComposeResult:
+        yield Readout(Content.styled("Recent", "bold"))
+        yield self._list
+        yield TextButton(Content.assemble("+ ", ("New chat", MUTED)), "/new")
+        yield TextButton(Content.assemble("≡ ", ("All chats…", MUTED)), "/resume")
+
+    def show(self) -> None:
+        """The store is asked only if it can have something new."""
+        self.display = self.screen.has_class("-wide") and not self.screen.has_class("-sidebar-hidden")
+        if not self.display:
+            return
+        journal = self._desk.current.journal
+        states = [self._desk.state_of(row.info.id) for row in self._list.rows]
+        if states != self._states:
+            self._states, self._read_for = states, None
+            self._show_rows(list(self._list.rows))
+        situation = (journal.info, journal.leaf, journal.is_saved, time.monotonic() // _SECONDS_FRESH)
+        if situation != self._read_for:
+            self._read_for = situation
+            start_worker(self, self._read, exclusive=True, exit_on_error=False)
+
+    def reread(self) -> None:
+        self._read_for = None
+        self.show()
+
+    def on_row_list_clicked(self, event: RowList.Clicked) -> None:
+        self.post_message(CommandChosen(f"/resume {self._list.rows[event.index].info.id}"))
+
+    async def _read(self) -> None:
+        with suppress(StoreError):  # The chat itself reports a store that cannot be used.
+            found = await self._desk.current.runtime.store(
+                lambda store: store.sessions(_MOST_SHOWN, archived=False, pinned_first=True)
+            )
+            self._states = [self._desk.state_of(info.id) for info in found]
+            self._show_rows([Row(info) for info in found])
+
+    def _show_rows(self, rows: list[Row]) -> None:
+        shown = self._states.index("shown") if "shown" in self._states else None
+        self._list.show(rows, shown, "No saved chats yet.")
+
+    def _draw(self, row: Row, _: int) -> tuple[Content, Content]:
+        info, state = row.info, self._desk.state_of(row.info.id)
+        facts = f"{when(info.updated)} · {counted(info.messages, 'message')}"
+        return marker(state) + star(info) + title(info), Content.assemble("  ", activity(state), (facts, MUTED))

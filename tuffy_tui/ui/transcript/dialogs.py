@@ -1,0 +1,89 @@
+"""Looking into the context, and editing its summary."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.content import Content
+from textual.widgets import Button, OptionList, Static
+
+from tuffy_tui.agent.curation import Piece
+from tuffy_tui.context.budget import Budget
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.text.formatting import one_line, printable
+from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.text_box import TextBox
+from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.transcript.tool_items import TextItem
+from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.workers import start_worker
+
+
+class ContextDialog(Dialog):
+    hint = "↑↓ pieces · pgup pgdn text · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("pageup", "scroll('page_up')", show=False, priority=True),
+        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
+    ]
+
+    def __init__(self, pieces: Sequence[Piece], as_sent: str, budget: Budget, *, is_exact: bool) -> None:
+        super().__init__()
+        total, self._about = sum(piece.tokens for piece in pieces), "" if is_exact else "~"
+        self.heading = f"The next request: {self._about}{total:,} of {budget.window:,} tokens"
+        self.heading += ", before it is compacted" * (total > (budget.compacts_at or total))
+        self._pieces = [*pieces, Piece("All of it, exactly as it is sent", total, as_sent)]
+        self._page = Page("")
+
+    def contents(self) -> ComposeResult:
+        yield OptionList(*map(self._row, self._pieces), compact=True)
+        with Vertical(id="piece"):
+            yield self._page
+
+    def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
+        self._page.turn_to(TextItem(self._pieces[event.option_index].text))
+
+    def action_scroll(self, how: str) -> None:
+        self._page.jump(how)
+
+    def _row(self, piece: Piece) -> Content:
+        gist = "" if piece is self._pieces[-1] else one_line(piece.text, 100)
+        return Content.assemble(f"{f'{self._about}{piece.tokens:,}':>7}  ", (piece.title, "bold"), (f"  {gist}", MUTED))
+
+
+class SummaryDialog(Dialog):
+    heading = "The summary that the model sees"
+    hint = "ctrl+s to save · esc to close"
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
+
+    def __init__(self, summary: str, save: Callable[[str], Awaitable[None]]) -> None:
+        super().__init__()
+        self._text = TextBox(printable(summary), compact=True, highlight_cursor_line=False)
+        self._problem = Static(markup=False)
+        self._save = save
+
+    def contents(self) -> ComposeResult:
+        yield self._text
+        yield self._problem
+        with Horizontal(id="buttons"):
+            yield Button("Save", id="save", variant="primary", compact=True)
+            yield Button("Revert this compaction", id="revert", compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.action_save() if event.button.id == "save" else self.dismiss("/summary revert")
+
+    def action_save(self) -> None:
+        async def save() -> None:
+            try:
+                await self._save(self._text.text)
+            except TuffyError as error:
+                self.call_later(self._problem.update, Content.styled(printable(str(error)), "$text-error"))
+            else:
+                self.call_later(self._close)
+
+        start_worker(self, save, exclusive=True, exit_on_error=False)
+
+    def _close(self) -> None:
+        if self.is_active:
+            self.dismiss()

@@ -1,0 +1,84 @@
+"""A unified diff as rows: line numbers, a sign column, tinted rows, and the changed part of a line in bold."""
+
+import re
+from collections.abc import Iterator
+from itertools import groupby
+from os.path import commonprefix
+from typing import NamedTuple
+
+from rich.cells import cell_len, chop_cells
+from rich.style import Style
+
+from tuffy_tui.text.formatting import printable
+from tuffy_tui.ui.transcript.lines import PLAIN, Line, Span, slices
+from tuffy_tui.ui.transcript.palette import Palette
+
+_HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_STRONG = Style(bold=True, underline=True)
+
+
+class _Row(NamedTuple):
+    sign: str
+    number: int
+    text: str
+    changed: tuple[int, int] = (0, 0)
+
+
+def diff_lines(diff: str, width: int, palette: Palette) -> list[Line]:
+    """A long line wraps, so that none of it is out of sight."""
+    rows = list(_with_changed_parts(_rows(diff)))
+    digits = len(str(max((row.number for row in rows), default=0)))
+    room, lines = max(width - digits - 3, 4), []
+    for row in rows:
+        if row.sign == "⋯":
+            lines.append(Line((Span(f"{'⋯':>{digits}} {row.text}", palette.muted),), margin=None))
+            continue
+        tint, mark = {"+": (palette.added, palette.string), "-": (palette.removed, palette.error)}.get(
+            row.sign, (PLAIN, PLAIN)
+        )
+        (start, end), text = row.changed, row.text
+        spans = [Span(text[:start], tint), Span(text[start:end], tint + _STRONG), Span(text[end:], tint)]
+        pieces, offset = chop_cells(text, room) if cell_len(text) > room else [text], 0
+        for place, piece in enumerate(pieces):
+            (body,) = slices(spans, [(offset, offset := offset + len(piece))])
+            lead = Span(f"{'' if place else row.number:>{digits}} ", palette.muted), Span(f"{row.sign} ", tint + mark)
+            padding = Span(" " * (room - cell_len(piece)), tint)
+            lines.append(Line((*lead, *body, padding), "" if place else "\n", digits + 3, length=len(piece)))
+    return lines
+
+
+def _rows(diff: str) -> Iterator[_Row]:
+    old = new = 0
+    has_begun = False
+    for line in diff.removesuffix("\n").split("\n"):
+        sign, text = line[:1], printable(line[1:]).expandtabs(4)
+        if hunk := _HUNK.match(line):
+            yield from [_Row("⋯", 0, "")] * has_begun
+            old, new, has_begun = int(hunk[1]), int(hunk[2]), True
+        elif has_begun and sign in ("+", "-", " "):
+            yield _Row(sign, old if sign == "-" else new, text)
+            old, new = old + (sign != "+"), new + (sign != "-")
+        elif line and not line.startswith(("--- ", "+++ ")):
+            yield _Row("⋯", 0, printable(line.removeprefix("\\ ")))
+
+
+def _with_changed_parts(rows: Iterator[_Row]) -> Iterator[_Row]:
+    for is_change, group in groupby(rows, lambda row: row.sign in "+-"):
+        run = list(group)
+        half = len(run) // 2
+        if is_change and [row.sign for row in run] == ["-"] * half + ["+"] * half:
+            pairs = [_marked(old, new) for old, new in zip(run[:half], run[half:], strict=True)]
+            run = [pair[side] for side in (0, 1) for pair in pairs]
+        yield from run
+
+
+def _marked(old: _Row, new: _Row) -> tuple[_Row, _Row]:
+    """The part between what the two lines start and end with, widened to whole words."""
+    head = re.sub(r"\w{1,80}$", "", commonprefix([old.text, new.text]))  # noqa: RUF071 - These are not paths.
+    tails = [row.text[len(head) :][::-1] for row in (old, new)]
+    tail = re.sub(r"\w{1,80}$", "", commonprefix(tails))  # noqa: RUF071
+    if not (head + tail).strip():
+        return old, new
+    return old._replace(changed=(len(head), len(old.text) - len(tail))), new._replace(
+        changed=(len(head), len(new.text) - len(tail))
+    )

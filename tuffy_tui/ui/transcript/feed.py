@@ -1,0 +1,335 @@
+"""Turning history and live events into the transcript's items."""
+
+import time
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from tuffy_tui.agent import own_settings
+from tuffy_tui.context.state import out_of_context, pinned
+from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
+from tuffy_tui.core.entries import (
+    WRITE_ON,
+    AutoCall,
+    Body,
+    Compaction,
+    Entry,
+    OwnSettings,
+    Pinned,
+    Prompt,
+    Reply,
+    Setup,
+)
+from tuffy_tui.core.events import (
+    Event,
+    Moved,
+    Notice,
+    ReasoningDelta,
+    Recorded,
+    Result,
+    Retry,
+    Summarising,
+    TextDelta,
+    TextWasReasoning,
+    ToolCalled,
+    ToolOutput,
+)
+from tuffy_tui.core.garbage import without_collections
+from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.text.formatting import counted
+from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.transcript.illustrated import PreviewSource
+from tuffy_tui.ui.transcript.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
+from tuffy_tui.ui.transcript.notes import SettingsItem, note_for, replaces, way_back
+from tuffy_tui.ui.transcript.prompt_item import PromptItem
+from tuffy_tui.ui.transcript.tool_items import ToolItem
+from tuffy_tui.ui.transcript.widget import Transcript
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.pictures.previews import Previews
+
+_MOST_IN_FLIGHT = 8
+_MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
+
+
+def _hints() -> Sequence[tuple[str, str]]:
+    newline = KEYS.label("newline")
+    return (
+        (KEYS.label("send"), f"sends, and {newline} adds a line" if newline else "sends"),
+        ("/", "lists the commands"),
+        ("@", "attaches a file or a picture"),
+        ("/memory", "shows what Tuffy remembers about you"),
+        (KEYS.label("resume"), "finds an earlier chat"),
+    )
+
+
+class Feed:
+    def __init__(self, transcript: Transcript, folder: str, *, unfold_reasoning: bool) -> None:
+        self._transcript = transcript
+        self._folder = folder
+        self._unfold_reasoning = unfold_reasoning
+        self._welcome: WelcomeItem | None = None
+        self._reply: ReplyItem | None = None
+        self._compaction: FoldItem | None = None
+        self._entries: list[Entry] = []
+        self._others: Sequence[Entry] = ()
+        self._settings = ""
+        self._latest: ReplyItem | None = None
+        self._unfinished: ReplyItem | None = None
+        self._setback: NoticeItem | None = None
+        self._running: ToolItem | None = None
+        self._calls: dict[str, ToolCall] = {}
+        self._grown: Item | None = None
+        self._reasoning_since = 0.0
+        self._next_draw = 0.0
+        self._easel: PreviewSource | None = None
+
+    def show_pictures_from(self, gallery: "Previews") -> None:
+        self._easel = PreviewSource(gallery, self._transcript.redraw)
+
+    @property
+    def last_answer(self) -> str:
+        replies = (item.text for item in reversed(self._transcript.items) if isinstance(item, ReplyItem))
+        return next(filter(None, replies), "")
+
+    @without_collections()
+    def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
+        self._welcome = None if others or last_message(entries) else WelcomeItem()
+        items: list[Item] = [self._welcome] if self._welcome else []
+        self._entries, self._others, self._folder = list(entries), others, folder or self._folder
+        self._latest = self._reply = self._compaction = self._setback = self._running = self._grown = None
+        self._settings, self._unfinished, end = "", None, open_end(entries)
+        for entry in entries:
+            body = entry.body
+            item = way_back(body) if entry is end else self._item_for(body)
+            if replaces(item, items):
+                items.pop()
+            if self._unfinished and isinstance(item, ReplyItem):
+                item.text = self._unfinished.text + item.text
+                items.remove(self._unfinished)
+            self._note_latest(body, item)
+            if item:
+                item.entry = entry.id
+                items.append(item)
+        self._mark(items)
+        self._mark_forks(items)
+        self._transcript.reset(items)
+
+    def toggle_folds(self) -> None:
+        self._unfold_reasoning = not self._unfold_reasoning
+        for item in self._transcript.items:
+            item.is_open = self._unfold_reasoning
+        self._transcript.redraw(*self._transcript.items)
+
+    def welcome(self, model: str, folder: str, offer: CatalogEntry | None) -> None:
+        facts, hints = f"{model or 'No model yet'} · {folder}", _hints()
+        if offer:
+            getting = f"downloads {offer.title} ({offer.download_size}, {offer.licence}), which suits this machine"
+            hints = (
+                (KEYS.label("send"), getting),
+                (KEYS.label("model"), "shows other models, and how to use your own"),
+            )
+        if self._welcome and (self._welcome.facts, self._welcome.hints) != (facts, hints):
+            self._welcome.facts, self._welcome.hints = facts, hints
+            self._transcript.redraw(self._welcome)
+
+    def take(self, event: Event) -> None:
+        """Deltas only grow an item. `draw` shows them, at the frame rate."""
+        if self._setback and isinstance(event, TextDelta | ReasoningDelta | Retry | Summarising | Recorded | Result):
+            self._end_setback(is_restart=isinstance(event, TextDelta | ReasoningDelta))
+        match event:
+            case Retry():
+                self._setback = NoticeItem(Notice(event.reason, level="warning"))
+                self._transcript.add(self._setback)
+            case TextDelta() | ReasoningDelta():
+                self._grow_reply(event)
+            case TextWasReasoning() if reply := self._reply:
+                reply.reasoning, reply.text, self._grown = reply.reasoning + reply.text, "", reply
+                reply.drop_rows()
+            case ToolCalled():
+                self._running = self._tool_item(event.name, event.arguments, is_automatic=event.is_automatic)
+                self._transcript.add(self._running)
+            case ToolOutput(_, text) if self._running:
+                self._running.grow(text)
+            case Summarising():
+                self._summarising(event)
+            case Moved(entries, others):
+                self.open(entries, others)
+            case Recorded(entry) if entry in self._entries[-_MOST_IN_FLIGHT:]:
+                self.open(self._entries, self._others)  # It was on its way when the chat came back on the screen.
+            case Recorded(entry):
+                changes_the_past = is_message(entry) and (self._unfinished or open_end(self._entries))
+                self._entries.append(entry)
+                item = self._recorded(entry)
+                if changes_the_past:
+                    self.open(self._entries, self._others)
+                elif item and self._others:
+                    self._transcript.redraw(*self._mark_forks(self._transcript.items))
+                if isinstance(entry.body, Compaction | Pinned):
+                    self._transcript.redraw(*self._mark(self._transcript.items))
+            case Notice():
+                self._transcript.add(NoticeItem(event))
+
+    def draw(self) -> None:
+        """A block that is slow to draw, such as one huge paragraph, gets fewer frames, so that keys stay quick."""
+        self._grown = self._running or self._grown  # Its spinner turns.
+        if self._grown and (started := time.monotonic()) >= self._next_draw:
+            cpu = time.thread_time()
+            self._transcript.redraw(self._grown)
+            self._grown = None
+            self._next_draw = started + (time.thread_time() - cpu) / _MOST_OF_THE_TIME_SPENT_DRAWING
+
+    def _end_setback(self, *, is_restart: bool) -> None:
+        """The text of a broken attempt stays on the screen until the next one has begun."""
+        assert self._setback
+        self._transcript.discard(self._setback)
+        self._setback = None
+        if is_restart and self._reply:
+            self._transcript.discard(self._reply)
+            self._reply = None
+
+    def _note_latest(self, body: Body, item: Item | None) -> ReplyItem | None:
+        """Only the newest reply offers to be tried again. Returns one that has just lost that offer."""
+        before = self._latest
+        if not isinstance(body, Prompt | Reply):
+            return None
+        self._latest = item if isinstance(item, ReplyItem) and isinstance(body, Reply) and not body.calls else None
+        if self._latest:
+            self._latest.is_latest = True
+        self._unfinished = before if body == WRITE_ON else None
+        if before:
+            before.is_latest, before.is_continued = False, isinstance(body, Prompt) and body.kind == "continue"
+        return before
+
+    def _mark(self, items: Sequence[Item]) -> list[Item]:
+        """Show what has left the context and what is pinned, and returns the items that this has changed."""
+        gone, pins = {entry.id for entry in out_of_context(self._entries)}, pinned(self._entries)
+        compactions = {entry.id: entry.body for entry in self._entries if isinstance(entry.body, Compaction)}
+        changed = []
+        for item in items:
+            if item.is_dimmed != (item.entry in gone) or item.is_pinned != (item.entry in pins):
+                item.is_dimmed, item.is_pinned = item.entry in gone, item.entry in pins
+                changed.append(item)
+            if (state := compactions.get(item.entry)) and isinstance(item, FoldItem):
+                can_revert = item.entry == next(reversed(compactions)) and (state.through or state.cleared_through)
+                buttons = [("edit", "/summary")] * bool(state.summary) + [("revert", "/summary revert")]
+                item.buttons = buttons if can_revert else ()
+                changed.append(item)
+        return changed
+
+    def _mark_forks(self, items: Sequence[Item]) -> list[Item]:
+        """A fork at a step that shows nothing goes to the next item. Returns the items that this has changed."""
+        if not (forks := forks_of(self._entries, self._others)):
+            return []
+        by_entry, changed = {item.entry: item for item in items}, []
+        if end := open_end(self._entries):
+            forks.pop(end.id, None)  # Nothing has been said on it yet.
+        waiting: Fork | None = None
+        for entry in self._entries:
+            waiting = forks.get(entry.id, waiting)
+            if item := by_entry.get(entry.id):
+                if item.fork != waiting:
+                    item.fork = waiting
+                    changed.append(item)
+                waiting = None
+        return changed
+
+    def _tool_item(self, name: str, arguments: Mapping[str, object], *, is_automatic: bool = False) -> ToolItem:
+        if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
+            arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
+        item = ToolItem(name, arguments, is_open=self._unfold_reasoning, is_automatic=is_automatic)
+        item.easel = self._easel
+        return item
+
+    def _grow_reply(self, delta: TextDelta | ReasoningDelta) -> None:
+        is_first, reply = self._reply is None, self._live_reply()
+        if isinstance(delta, TextDelta):
+            reply.text += delta.text
+        else:
+            reply.reasoning += delta.text
+            reply.reasoning_seconds = time.monotonic() - self._reasoning_since
+        if is_first:  # The user has been waiting for this one.
+            self.draw()
+
+    def _live_reply(self) -> ReplyItem:
+        if self._reply is None:
+            self._reply, self._reasoning_since = ReplyItem(is_open=self._unfold_reasoning), time.monotonic()
+            if self._unfinished:
+                self._reply.text = self._unfinished.text
+                if self._unfinished in self._transcript.items:  # An earlier attempt may have taken its place.
+                    self._transcript.discard(self._unfinished)
+            self._transcript.add(self._reply)
+        self._grown = self._reply
+        return self._reply
+
+    def _summarising(self, event: Summarising) -> None:
+        if self._compaction is None:
+            heading = f"Summarising {counted(event.messages, 'message')}: {event.tokens_before:,} → … tokens"
+            self._compaction = FoldItem("◆", heading, is_live=True)
+            self._transcript.add(self._compaction)
+        if event.summary is None:
+            self._end_compaction(self._compaction, "No summary was made.", "")
+        else:
+            self._compaction.text, self._grown = event.summary, self._compaction
+
+    def _end_compaction(self, item: FoldItem, heading: str, summary: str) -> None:
+        item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
+        self._transcript.redraw(item)
+
+    def _recorded(self, entry: Entry) -> Item | None:
+        transcript, body = self._transcript, entry.body
+        if isinstance(body, Reply) and self._reply:
+            reply, self._reply = self._reply, None
+            if (reply.text, reply.reasoning) == (body.text, body.reasoning):
+                reply.ending, reply.entry = body, entry.id
+                reply.text, reply.reasoning = body.text, body.reasoning  # So that memory holds one copy.
+                self._note_latest(body, reply)
+                transcript.redraw(reply)
+                return reply
+            transcript.discard(reply)  # An earlier attempt had come further.
+            self._grown = None
+        if isinstance(body, ToolResult | AutoCall) and self._running:
+            call, self._running = self._running, None
+            call.finish(body.result if isinstance(body, AutoCall) else body)
+            call.entry = entry.id
+            transcript.redraw(call)
+            return call
+        if isinstance(body, Compaction) and self._compaction:
+            transcript.discard(self._compaction)
+            self._compaction = None
+        if self._welcome and isinstance(body, Setup):
+            transcript.discard(self._welcome)
+            self._welcome = None
+        if replaces(item := self._item_for(body), transcript.items):
+            transcript.discard(transcript.items[-1])
+        if before := self._note_latest(body, item):
+            transcript.redraw(before)
+        if item:
+            item.entry = entry.id
+            transcript.add(item)
+        return item
+
+    def _item_for(self, body: Body) -> Item | None:
+        match body:
+            case Prompt(kind="" | "steer"):
+                prompt = PromptItem(body)
+                prompt.easel = self._easel
+                return prompt
+            case Reply():
+                self._calls = {call.id: call for call in body.calls}
+                is_silent = not (body.text.strip() or body.reasoning or body.problem) and body.outcome == "completed"
+                return None if is_silent else ReplyItem(body, is_open=self._unfold_reasoning)
+            case ToolResult():
+                call = self._calls.get(body.call_id)
+                item = self._tool_item(body.name, (call and call.parsed) or {})
+                item.finish(body)
+                return item
+            case AutoCall(made, result):
+                item = self._tool_item(made.name, made.parsed or {}, is_automatic=True)
+                item.finish(result)
+                return item
+            case OwnSettings():
+                before, self._settings = self._settings, own_settings.described(own_settings.values_of(body))
+                heading = f"This chat's settings: {self._settings or 'as in config.toml'}"
+                return None if before == self._settings else SettingsItem("◇", heading)
+        return note_for(body)

@@ -1,0 +1,237 @@
+"""What the transcript shows. Each item turns itself into rows, with its marker in a two-cell gutter."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from rich.style import Style
+
+from tuffy_tui.context.tree import Fork
+from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.events import Notice
+from tuffy_tui.text.formatting import dollars, printable, short_duration
+from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.transcript.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
+from tuffy_tui.ui.transcript.palette import Palette
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.transcript.markdown.document import Document
+
+GUTTER = 2
+BLANK = Span(" " * GUTTER)
+_LIVE_ROWS = 10
+_ITALIC = Style(italic=True)
+_REASONING_CUTS = {
+    "asked": " · you asked for the answer",
+    "budget": " · stopped at its budget",
+    "repeating": " · stopped, since it was repeating itself",
+}
+
+
+def text_span(text: str, style: Style = PLAIN, action: Action | None = None) -> Span:
+    return Span(printable(text).expandtabs(4), style, action)
+
+
+def marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
+    return hanging(marker, wrap(spans, width - GUTTER))
+
+
+def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Line]:
+    """Muted text under a heading. While it is being written, only its end is shown or measured."""
+    if is_live and len(text) > (shown := 2 * _LIVE_ROWS * width):
+        # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
+        start = text.rfind("\n", max(0, len(text) - 2 * shown), len(text) - shown) + 1
+        text = text[start or (len(text) // shown - 1) * shown :]
+    lines = marked(BLANK, [text_span(text.strip(), palette.muted + _ITALIC)], width)
+    return lines[-_LIVE_ROWS:] if is_live else lines
+
+
+class Item:
+    """After changing an item, pass it to `Transcript.redraw`."""
+
+    text = ""
+    is_open = False
+    clings = False
+    entry = ""
+    is_dimmed = False
+    is_pinned = False
+    fork: Fork | None = None
+    actions: Sequence[tuple[str, str]] = ()
+
+    def controls(self, palette: Palette) -> list[Span]:
+        """Steps between alternatives, then the `actions`, each a label and a command."""
+        spans = []
+        if self.fork:
+            starts, place = self.fork
+            back, on = (RunCommand(f"/{way} {starts[place]}") for way in ("previous", "next"))
+            count = Span(f"{place + 1}/{len(starts)}", palette.accent, on)
+            spans += [Span("‹ ", palette.accent, back), count, Span(" ›", palette.accent, on)]
+        for label, line in self.actions:
+            spans += [Span(" · ", palette.muted)] * bool(spans) + [Span(label, palette.link, RunCommand(line))]
+        return spans
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        return marked(BLANK, [text_span(self.text)], width)
+
+    def drop_rows(self) -> None:
+        """It is far from the viewport, and need not keep what makes drawing it again quick."""
+
+    def guess_height(self, width: int) -> int:
+        """Stands in until the item comes near the viewport."""
+        return 1 + self.text.count("\n") + len(self.text) // width
+
+
+class WelcomeItem(Item):
+    def __init__(self) -> None:
+        self.facts = ""
+        self.hints: Sequence[tuple[str, str]] = ()
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        lines = marked(BLANK, [Span("Tuffy", palette.heading), text_span(f"\n{self.facts}\n", palette.muted)], width)
+        for key, meaning in self.hints:
+            hint = hanging(Span(f"{key:<8} ", palette.accent), wrap([text_span(meaning)], width - GUTTER - 9))
+            lines += [line.behind(BLANK) for line in hint]
+        return lines
+
+
+class FoldItem(Item):
+    """A line that tells of something done to the context, and unfolds to the text that the model is given."""
+
+    def __init__(self, marker: str, heading: str, text: str = "", *, is_live: bool = False) -> None:
+        self.heading = heading
+        self.text = text
+        self.is_live = is_live
+        self.marker = marker
+        self.buttons: Sequence[tuple[str, str]] = ()
+
+    def guess_height(self, width: int) -> int:
+        return 1
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        can_fold = bool(self.text or self.buttons) and not self.is_live
+        toggle = Toggle() if can_fold else None
+        arrow = (" ▾" if self.is_open else " ▸") * can_fold
+        heading = text_span(self.heading + arrow, palette.accent if self.is_live else palette.muted, toggle)
+        lines = marked(
+            Span(f"{self.marker} ", palette.warning if self.marker == "!" else palette.accent, toggle), [heading], width
+        )
+        if self.text and (self.is_open or self.is_live):
+            lines += _aside(self.text, width, palette, is_live=self.is_live)
+        if self.is_open and self.buttons:
+            links = (
+                span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), BLANK)
+            )
+            lines.append(Line((BLANK, *links), margin=None))
+        return lines
+
+
+class WorkItem(FoldItem):
+    """The last line of a task that changed files or ran its check."""
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        style = {"✓": palette.string, "✕": palette.error}.get(self.marker, palette.accent)
+        return marked(Span(f"{self.marker} ", style), [text_span(self.heading)], width)
+
+
+class NoticeItem(Item):
+    def __init__(self, notice: Notice, button: tuple[str, Action] | None = None) -> None:
+        self.text = f"{notice.text} {notice.remedy}".strip()
+        self._notice = notice
+        self._button = button
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        notice = self._notice
+        marker, style = {
+            "info": ("· ", palette.muted),
+            "warning": ("! ", palette.warning),
+            "error": ("✕ ", palette.error),
+        }[notice.level]
+        spans = [text_span(notice.text, style)]
+        if notice.remedy:
+            spans.append(text_span(f"\n{notice.remedy}", palette.muted if notice.level == "info" else PLAIN))
+        if self._button:
+            spans += [Span("\n"), text_span(self._button[0], palette.link, self._button[1])]
+        return marked(Span(marker, style), spans, width)
+
+
+class ReplyItem(Item):
+    """`ending` is `None` while the reply streams."""
+
+    def __init__(self, ending: Reply | None = None, *, is_open: bool = False) -> None:
+        self.text = ending.text if ending else ""
+        self.reasoning = ending.reasoning if ending else ""
+        self.ending = ending
+        self.is_open = is_open
+        self.reasoning_seconds = 0.0
+        self.is_latest = False
+        self.is_continued = False
+        self._document: Document | None = None
+        self._unfolded: tuple[object, list[Line]] = (None, [])
+
+    def drop_rows(self) -> None:
+        self._document, self._unfolded = None, (None, [])
+
+    def guess_height(self, width: int) -> int:
+        return super().guess_height(width) + 1 + 2 * bool(self.reasoning)
+
+    def lines(self, width: int, palette: Palette) -> list[Line]:
+        thought = self._thought(width, palette) if self.reasoning else []
+        answer = self._answer(width, palette) if self.text.strip() else []
+        lines = thought + [Line()] * bool(thought and answer) + answer
+        if self.is_continued:
+            return lines
+        if self.ending and self.ending.problem:
+            notice = Notice(
+                self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
+            )
+            again = f"Try again ({KEYS.label('retry')})", "/retry"
+            way_on = ("Continue", "/continue") if self.ending.outcome == "limit" else again
+            button = (way_on[0], RunCommand(way_on[1])) if self.is_latest else None
+            lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
+        return lines + (self._usage(self.ending, width, palette) if self.ending and not self.ending.calls else [])
+
+    def _answer(self, width: int, palette: Palette) -> list[Line]:
+        from tuffy_tui.ui.transcript.markdown.document import Document
+
+        self._document = self._document or Document(BLANK)
+        return self._document.lines(self.text, width - GUTTER, palette)
+
+    def _thought(self, width: int, palette: Palette) -> list[Line]:
+        is_live = not self.ending and not self.text
+        seconds = self.ending.reasoning_seconds if self.ending else self.reasoning_seconds
+        label = "Thinking" if is_live else f"Thought for {short_duration(seconds)}" if seconds >= 0.1 else "Thought"
+        detail = _REASONING_CUTS.get(self.ending.reasoning_cut, "") if self.ending else ""
+        heading = f"{'▾' if self.is_open or is_live else '▸'} {label}{detail}"
+        lines = [Line((BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
+        if not self.is_open:
+            return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])
+        # All of it is shown, so the paragraphs that are finished are kept from one frame to the next.
+        finished, _, growing = self.reasoning.rpartition("\n\n")
+        if self._unfolded[0] != (look := (len(finished), width, palette)):
+            self._unfolded = (look, [*_aside(finished, width, palette, is_live=False), Line()] if finished else [])
+        return lines + self._unfolded[1] + _aside(growing, width, palette, is_live=False)
+
+    def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
+        usage, about = reply.usage, "~" * reply.usage.estimated
+        parts = ["□ Stopped"] if reply.outcome == "interrupted" and not reply.problem else []
+        if reply.outcome == "failed" and reply.text.strip():
+            parts.append("Incomplete")
+        elif parts and not reply.text.strip():
+            parts.append("your message goes along with the next")
+        if usage.output_tokens:
+            cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
+            parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]
+            parts += [about + dollars(reply.cost_usd)] if reply.cost_usd else []
+            parts += [f"{about}{reply.tokens_per_second:,.0f} tok/s"] if reply.tokens_per_second else []
+            parts.append(short_duration(reply.seconds))
+        buttons: dict[str, Action] = {"copy": Copy("the reply", lambda: self.text)} if self.text else {}
+        if reply.text and self.entry:
+            buttons |= {"retry": RunCommand(f"/retry {self.entry}"), "fork": RunCommand(f"/fork {self.entry}")}
+        if not parts and not buttons:
+            return []
+        while len(parts) > 2 and len(" · ".join([*parts, *buttons])) > width - GUTTER:
+            parts.pop()
+        words = [Span(part, palette.muted) for part in parts] + [
+            Span(label, palette.muted, action) for label, action in buttons.items()
+        ]
+        spans = [span for word in words for span in (Span(" · ", palette.muted), word)][1:]
+        return [Line(line.spans, margin=None) for line in marked(BLANK, spans, width)]
