@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 from benchmarks.common import report
-from tuffy_tui.agent.checkpoints import Checkpoints
+from tuffy_tui.agent.history.checkpoints import Checkpoints
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access
 

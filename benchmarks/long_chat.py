@@ -52,7 +52,7 @@ async def chat(model, turns, window, recalls, embedder):
     tally, sent, history, results = Counter(), [], [], []
     options = {"context": window, "temperature": 0, "max_tokens": REPLY_TOKENS, "tools": False}
     async with await AgentSession.open(str(model), **options) as session:
-        provider = session._runtime.slot.provider
+        provider = session.model.provider
         stream = provider.stream
         provider.stream = lambda request: sent.append(request) or stream(request)
         for message, answer in turns:
@@ -62,7 +62,7 @@ async def chat(model, turns, window, recalls, embedder):
             tally["compactions"] += sum(isinstance(event, Compacted) for event in events)
             tally["overflows"] += result.outcome == "failed" or result.stop_reason == "window"
             history.append((Message("user", message), Message("assistant", result.text)))
-        replies = [entry.body for entry in session._journal.entries if hasattr(entry.body, "reasoning")]
+        replies = [entry.body for entry in session.history.entries if hasattr(entry.body, "reasoning")]
         tally["breaks"] = sum(this.usage.cached_tokens < last.usage.input_tokens for last, this in pairwise(replies))
         baseline = await last_turns_alone(stream, sent[0], turns, history) if embedder else None
     return tally, baseline

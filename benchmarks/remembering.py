@@ -21,15 +21,14 @@ import numpy as np
 from benchmarks.common import report
 from tests.support.models import real_model
 from tests.support.sessions import install_recall_model, recall_model, result_of
-from tuffy_tui.agent import learning
-from tuffy_tui.agent.exchange import Exchange
-from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.agent.memory import learning
+from tuffy_tui.app.services import Services
+from tuffy_tui.app.session import AgentSession
 from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.messages import Request
 from tuffy_tui.memory import extraction, facts, ranking
 from tuffy_tui.store import memories
-from tuffy_tui.store.memories import Memory
 
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 IS_SMALL = "small" in sys.argv
@@ -47,19 +46,20 @@ async def empty_home(embedder=None):
         os.environ |= {"TUFFY_HOME": home, "TUFFY_PROBE": "0"}
         if embedder:
             install_recall_model(embedder)
-        runtime = Runtime(LaunchOptions(Path(home)))
+        services = Services()
+        config = services.join(LaunchOptions(Path(home)))
         try:
-            yield runtime
+            yield services
         finally:
-            await runtime.close()
+            await services.leave(config)
 
 
-async def tell(runtime, statements):
+async def tell(services, statements):
     for text in statements:
         fact = facts.fact_from(text, "", "user")
-        await runtime.store(lambda store, fact=fact: store.write(lambda db: memories.put(db, fact)))
+        await services.store(lambda store, fact=fact: store.write(lambda db: memories.put(db, fact)))
     for _ in statements:
-        await runtime.finder.embed_some()
+        await services.memory_search.embed_some()
 
 
 def fill(db, vocabulary, vectors):
@@ -87,21 +87,21 @@ async def speed(embedder):
         "3 of the commonest words": [" ".join(vocabulary[at : at + 3]) for at in range(20)],
         "12 of the commonest words": [" ".join(vocabulary[at : at + 12]) for at in range(20)],
     }
-    async with empty_home(embedder) as runtime:
-        vectors = await runtime.embedder.vectors(small_talk)
-        await runtime.store(lambda store: store.write(lambda db: fill(db, vocabulary, vectors)))
-        await tell(runtime, [statement for statement, _, _ in told])
+    async with empty_home(embedder) as services:
+        vectors = await services.embedder.vectors(small_talk)
+        await services.store(lambda store: store.write(lambda db: fill(db, vocabulary, vectors)))
+        await tell(services, [statement for statement, _, _ in told])
         started, way = time.perf_counter(), "fused" if embedder else "FTS"
-        await runtime.finder.warm_up()
+        await services.memory_search.warm_up()
         report(f"{way}: warming up, in the background", f"{1000 * (time.perf_counter() - started):.0f} ms")
         for name, texts in queries.items():
             times = []
             for text in texts:
                 started = time.perf_counter()
-                await runtime.finder.recall(text, FOLDER, is_asked=False)
+                await services.memory_search.recall(text, FOLDER, is_asked=False)
                 times.append(1000 * (time.perf_counter() - started))
             report(f"{way}: {name}", f"median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms", "50 ms")
-        found = [(await runtime.finder.recall(ask, FOLDER, is_asked=False), fact) for fact, ask, _ in told]
+        found = [(await services.memory_search.recall(ask, FOLDER, is_asked=False), fact) for fact, ask, _ in told]
         hits = sum(fact in [each.text for each in some[:5]] for some, fact in found)
         report(f"{way}: recall@5 among {SIZE:,} others", f"{hits} of {len(told)}")
 
@@ -110,9 +110,12 @@ async def recall(embedder, part):
     """Both sets of facts are in memory. Half of the small talk is for tuning, and half for the report."""
     told, way = rows(f"facts-{part}.tsv"), "fused" if embedder else "FTS"
     small_talk = [text for (text,) in rows("filler.txt")][part == "report" :: 2]
-    async with empty_home(embedder) as runtime:
-        await tell(runtime, [row[0] for each in ("tuning", "report") for row in rows(f"facts-{each}.tsv")])
-        found = {text: (await runtime.finder.search(text, FOLDER))[0] for text in [*small_talk, *(r[1] for r in told)]}
+    async with empty_home(embedder) as services:
+        await tell(services, [row[0] for each in ("tuning", "report") for row in rows(f"facts-{each}.tsv")])
+        found = {
+            text: (await services.memory_search.search(text, FOLDER))[0]
+            for text in [*small_talk, *(r[1] for r in told)]
+        }
 
     def tally(floors):
         got = {text: ranking.above_the_floor(found[text], text, floors, is_asked=False)[:5] for text in found}
@@ -136,7 +139,7 @@ async def recall(embedder, part):
 async def extract(starter, part):
     labelled, kept, gated = rows(f"statements-{part}.tsv"), [], []
     async with empty_home(), await AgentSession.open(str(starter), context=4096) as session:
-        chat = Exchange(session._runtime, session._journal, session._runtime.slot.provider)
+        chat = session.builder_for(session.model.provider)
         started = time.perf_counter()
         await learning.judge(chat, "I keep bees.")
         report("extraction, one sentence", f"{time.perf_counter() - started:.1f} s")
@@ -161,7 +164,7 @@ async def give_way(model):
     """The chat is nearly the longest whose cache is copied aside, which is the slowest to put back."""
     waits, unread = {False: [], True: []}, []
     async with empty_home(), await AgentSession.open(str(model), context=4096, max_tokens=1, tools=False) as session:
-        chat = Exchange(session._runtime, session._journal, session._runtime.slot.provider)
+        chat = session.builder_for(session.model.provider)
         await result_of(session, "The river runs past the old mill and on to the sea. " * 85)
         for is_at_work in (False, True) * 5:
             work = asyncio.create_task(learning.judge(chat, "I keep bees.") if is_at_work else asyncio.sleep(0))

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from tests.support.models import MODELS, real_model
 from tuffy_tui import AgentSession
-from tuffy_tui.agent.journal import Journal
+from tuffy_tui.agent.agent import Agent
+from tuffy_tui.agent.interaction import Interaction
+from tuffy_tui.app.startup import agent_parts, new_history
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.events import Recorded
 from tuffy_tui.tools.base import Output, Tool
@@ -33,11 +35,14 @@ async def first_steps(model_name, max_tokens, *, has_memory=True):
         preset = f'[models."{model.stem}"]\nprovider = "local"\nmodel = "{model}"\nseed = 1\n'
         Path(home, "config.toml").write_text(f"{preset}[memory]\nenabled = {str(has_memory).lower()}\n")
         async with await AgentSession.open(model.stem, folder=folder, max_tokens=max_tokens) as first:
-            runtime = first._runtime  # The chats share it, so the model stays loaded and its cache warm.
+            services, config = first.services, first.config
 
             async def first_step(text, specs):
-                runtime.toolbox = Toolbox([Tool(spec, _idle) for spec in specs])
-                session = AgentSession(runtime, await Journal.at_launch(runtime), for_transcript=True)
+                session = Agent(
+                    *agent_parts(services, config, new_history(services, config), first.models, Interaction())
+                )
+                session.model.provider = first.model.provider  # So the model stays loaded, and its cache warm.
+                session.toolset.built_in = Toolbox([Tool(spec, _idle) for spec in specs])
                 async with session, aclosing(session.send(text)) as events:
                     async for event in events:
                         if isinstance(event, Recorded) and isinstance(event.entry.body, Reply):

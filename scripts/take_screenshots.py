@@ -36,7 +36,7 @@ TRIP = (
 
 
 def is_summarising(user):
-    return getattr(user.chat.transcript.items[-1], "is_live", False)
+    return getattr(user.view.transcript.items[-1], "is_live", False)
 
 
 def save(user, name):
@@ -68,11 +68,11 @@ async def main():
         await user.press("ctrl+n")
         for question in TRIP:
             await user.send(f"{question} Two sentences.")
-            conductor = user.chat.conductor
+            conductor = user.chat
             await user.until(lambda c=conductor: not c.running or is_summarising(user), SLOW)
             if conductor.running:
                 await user.until(
-                    lambda: len(user.chat.transcript.items[-1].text) > 100 or not is_summarising(user), SLOW
+                    lambda: len(user.view.transcript.items[-1].text) > 100 or not is_summarising(user), SLOW
                 )
                 await user.pilot.pause(0.1)
                 save(user, "compaction")

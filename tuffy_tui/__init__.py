@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tuffy_tui.agent.session import AgentSession
+    from tuffy_tui.app.session import AgentSession
     from tuffy_tui.core.approval import Approval, Denial
     from tuffy_tui.core.errors import TuffyError
     from tuffy_tui.core.events import (
@@ -52,7 +52,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "AgentSession": "agent.session",
+    "AgentSession": "app.session",
     "Approval": "core.approval",
     "Denial": "core.approval",
     "ContextUse": "core.status",

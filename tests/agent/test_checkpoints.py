@@ -13,8 +13,8 @@ from tests.support.sessions import result_of
 from tests.support.terminal import tuffy
 from tests.support.workspaces import put
 from tuffy_tui import AgentSession
-from tuffy_tui.agent import undo
-from tuffy_tui.agent.changes import changes_in, diff_since
+from tuffy_tui.agent.history import undo
+from tuffy_tui.agent.history.file_changes import changes_in, diff_since
 from tuffy_tui.core.events import Notice
 from tuffy_tui.tools.files import snapshot
 
@@ -33,19 +33,19 @@ async def chat(model):
 
 class Chat:
     def __init__(self, model, session):
-        self.model, self.session, self.journal, self.folder = model, session, session._journal, str(Path.cwd())
+        self.model, self.session, self.history, self.folder = model, session, session.history, str(Path.cwd())
 
     async def run(self, *commands):
         self.model.will(*(calling(shell(command)) for command in commands), "Done.")
         return await result_of(self.session, "Go")
 
     async def undo(self):
-        events, plan = [], await undo.plan_undo(self.journal, self.folder)
-        await undo.carry_out(plan, self.journal, self.folder, events.append, restores=True, is_edit=False)
+        events, plan = [], await undo.plan_undo(self.history, self.folder)
+        await undo.carry_out(plan, self.history, self.folder, events.append, restores=True, is_edit=False)
         return " ".join(event.text for event in events if isinstance(event, Notice))
 
     async def redo(self):
-        await undo.redo(self.journal, self.folder, lambda _: None)
+        await undo.redo(self.history, self.folder, lambda _: None)
 
 
 def tree():
@@ -85,7 +85,7 @@ async def test_the_report_and_the_diff_cover_a_command(chat):
     result = await chat.run("rm draft.txt; echo 'a = 2' > src/a.py")
     assert sorted(result.modified_files) == ["draft.txt", "src/a.py"]
     assert result.work_report == "Changed draft.txt, src/a.py · not checked"
-    assert "-a = 1\n+a = 2\n" in diff_since(changes_in(chat.journal.entries)[Path("src/a.py").resolve()][0], "a.py")
+    assert "-a = 1\n+a = 2\n" in diff_since(changes_in(chat.history.entries)[Path("src/a.py").resolve()][0], "a.py")
 
 
 async def test_only_that_turn_is_restored_and_later_edits_stay(chat, tmp_path):

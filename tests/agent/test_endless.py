@@ -9,8 +9,7 @@ import pytest
 from tests.support.remote import PIXEL, chatting, preset_for
 from tests.support.services import Answer, Fail, fake
 from tuffy_tui import Compacted
-from tuffy_tui.agent import curation
-from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.compaction import manual
 from tuffy_tui.context.state import out_of_context, pinned
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import ToolSpec
@@ -75,7 +74,7 @@ async def test_every_request_fits_is_valid_and_holds_the_live_request_and_nothin
         for service in (large, small):
             world.serve(service)
         async with chatting("large", world) as session:
-            journal = session._journal
+            journal = session.history
             for _ in range(22):
                 if rng.random() < 0.15:
                     await session.switch_model(rng.choice(["large", "small"]))
@@ -83,9 +82,9 @@ async def test_every_request_fits_is_valid_and_holds_the_live_request_and_nothin
                     each.id for each in journal.entries if isinstance(each.body, Prompt) and len(each.body.text) < 99
                 ]
                 if short and rng.random() < 0.1:
-                    exchange = Exchange(session._runtime, journal, session._runtime.slot.provider)
+                    exchange = session.builder_for(session.model.provider)
                     before = gone(journal)
-                    await curation.toggle_pin(exchange, rng.choice(short), lambda _: None)
+                    await manual.toggle_pin(exchange, rng.choice(short), lambda _: None)
                     evicted |= gone(journal) - before  # It was unpinned.
                 message = world.text(5, 5, 100, 500)
                 world.live = MARK.match(message)[0]

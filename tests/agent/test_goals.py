@@ -9,7 +9,7 @@ from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, GoalJudged
-from tuffy_tui.agent.goals import read_verdict
+from tuffy_tui.agent.turn.goals import read_verdict
 
 
 async def pursued(session, goal="The tests pass"):

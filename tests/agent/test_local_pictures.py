@@ -12,7 +12,8 @@ from tests.support.sessions import events_of, open_store, result_of
 from tests.support.sight import drawn, tiny_projector
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Progress
-from tuffy_tui.agent import lookahead
+from tuffy_tui.agent.idle import Priority
+from tuffy_tui.agent.prefetch import prefetcher
 from tuffy_tui.context.state import latest
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.paths import Paths
@@ -24,8 +25,8 @@ A_TILE = 64
 @pytest.fixture
 def start(tmp_path, configure, monkeypatch):
     for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
-        monkeypatch.setattr(lookahead, name, 0)
-    monkeypatch.setattr(lookahead, "is_on_battery", bool)
+        monkeypatch.setattr(prefetcher, name, 0)
+    monkeypatch.setattr(prefetcher, "is_on_battery", bool)
     (folder := tmp_path / "seer").mkdir()
     tiny_projector(folder / "mmproj-F16.gguf", "gemma3")
     model = tiny_model(folder / "Seer.gguf", "gemma3")
@@ -57,14 +58,14 @@ async def test_a_picture_is_encoded_once_from_its_draft_to_a_resume_and_goes_wit
     async with await start() as session:
         message = await with_pictures(session, "What is it? " * 75, RED)
         session.anticipate(message)
-        await session._lookahead._task
+        await session.idle.tasks[Priority.PREFILL]
         expected = (await session.measure(message)).context.used
         first = await result_of(session, message)
         assert (first.usage.input_tokens, unread(first)) == (expected, 1)
         assert unread(await result_of(session, "Sure?")) < A_TILE
         assert await session.compact()
         await result_of(session, "Now?")
-        assert latest(Compaction, session._journal.entries).held_picture
+        assert latest(Compaction, session.history.entries).held_picture
         assert encoded[-1] == 1
     async with await start(resume=session.id) as resumed:
         assert (unread(await result_of(resumed, "Still?")) < A_TILE, encoded[-1]) == (True, 0)

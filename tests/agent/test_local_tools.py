@@ -28,7 +28,7 @@ def run_turn(small_model, monkeypatch):
 
     async def run_turn(max_tokens):
         async with await AgentSession.open(str(small_model), temperature=0, max_tokens=max_tokens) as session:
-            session._runtime.toolbox = Toolbox([Tool(SPECS["read_file"], read)])
+            session.toolset.built_in = Toolbox([Tool(SPECS["read_file"], read)])
             return asked, await events_of(session, QUESTION, lambda _: len(asked) > 1)
 
     return run_turn

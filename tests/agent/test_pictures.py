@@ -15,7 +15,7 @@ from tests.support.services.rules import Refused, tokens
 from tests.support.sessions import events_of, only, open_store, result_of, saved
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Compacted, Notice
-from tuffy_tui.agent.branches import fork
+from tuffy_tui.agent.history.branches import fork
 from tuffy_tui.context.images import MOST_BYTES, ImageFilter
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.compaction_text import compaction_line
@@ -144,8 +144,8 @@ async def test_clearing_takes_older_pictures_but_not_the_pinned_or_the_last_turn
         for number, shade in enumerate(shades):
             events = await events_of(session, await with_pictures(session, f"Number {number}", shade))
             if not number:
-                first = next(each for each in session._journal.entries if isinstance(each.body, Prompt))
-                await session._journal.add(Pinned(first.id, True), emit=lambda _: None)
+                first = next(each for each in session.history.entries if isinstance(each.body, Prompt))
+                await session.history.add(Pinned(first.id, True), emit=lambda _: None)
             if cleared := only(Compacted, events):
                 break
         assert compaction_line(cleared[0]).startswith(f"Cleared {number - 2} pictures")
@@ -188,13 +188,13 @@ async def test_a_capture_is_asked_for_and_never_reaches_the_disk(eyes, tmp_path,
         return answers.pop(0)
 
     async with await AgentSession.open(permissions="allow-all", approve=approve) as session:
-        session._runtime.launch = session._runtime.launch._replace(debug=True)
+        session.config.launch = session.config.launch._replace(debug=True)
         await result_of(session, "Look at me")
         assert not (tmp_path / "runs").exists()
         await result_of(session, "Now you may")
         assert (answers, colours_seen(eyes)) == ([], [BLUE])
         assert not is_on_disk(kinds(eyes.heard(), "image")[0][1])
-        assert "pictures" not in json.loads("".join(exporting.one(session._journal.whole(), "json", "")))
+        assert "pictures" not in json.loads("".join(exporting.one(session.history.whole(), "json", "")))
     async with await AgentSession.open(resume=session.id) as session:
         await result_of(session, "And now?")
     assert (colours_seen(eyes), "deleted when that session ended" in str(eyes.heard())) == ([], True)
@@ -203,7 +203,7 @@ async def test_a_capture_is_asked_for_and_never_reaches_the_disk(eyes, tmp_path,
 async def test_a_picture_lasts_as_long_as_a_chat_or_a_draft_has_it(eyes):
     async with chatting() as session:
         await result_of(session, await with_pictures(session, "Look", RED, BLUE))
-        copy = await fork(session._journal)
+        copy = await fork(session.history)
     with open_store() as store:
         assert (store.search("bytes"), "[Picture: 1.png]" in store.search("Look png")[0].snippet) == ([], True)
         store.replace_drafts((), [Draft("/elsewhere", joined([as_attachment("b", image(BLUE))], ""))])

@@ -12,7 +12,7 @@ from tests.support.sessions import events_of, only, result_of, saved
 from tests.support.terminal import tuffy
 from tests.support.workspaces import put
 from tuffy_tui import AgentSession, Notice
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.entries import Setup
 from tuffy_tui.core.paths import Paths
@@ -80,12 +80,12 @@ GOOD = 'permissions = "read-only"\nmax_cost = 1\n[tools]\nshell_deny = ["rm"]\ns
 )
 @pytest.mark.parametrize("was_good", [True, False])
 async def test_a_fault_in_the_settings_keeps_the_last_good_ones_or_else_the_narrowest(home, broken, was_good):
-    runtime = Runtime(LaunchOptions(Path.cwd()))
+    chats = ChatManager(LaunchOptions(Path.cwd()))
     for text in [GOOD] * was_good + [broken]:
         put(home / "config.toml", text)
-        await runtime.read_settings()
-    now = runtime.settings
-    await runtime.close()
+        await chats.read_settings()
+    now = chats.current.config.settings
+    await chats.close()
     assert now.problems
     assert (now.permissions, now.is_restricted) == ("read-only", not was_good)
     assert not was_good or (now.tools.shell_deny, now.tools.sandbox, now.limits.max_cost) == (("rm",), True, 1)
@@ -171,7 +171,7 @@ async def test_a_server_gets_its_own_variables_and_its_instructions_reach_the_mo
     put(".agents/mcp.json", {"mcpServers": servers})
     async with await AgentSession.open(trust=True) as session:
         await result_of(session, "Hi")
-        assert session._runtime.workspace.mcp_servers["far"].args == ("--header", "Key:${AUTH_HEADER}")
+        assert session.config.workspace.mcp_servers["far"].args == ("--header", "Key:${AUTH_HEADER}")
     assert "Ask whoami first." in only(Setup, saved())[-1].system
 
 
@@ -190,13 +190,12 @@ async def test_a_chat_whose_profile_breaks_has_no_tools(model):
     async with await AgentSession.open(trust=True, profile="reader") as session:
         await result_of(session, "Hi")
         put(path, "---\ntools: [read_file\n---\nOnly read.")
-        await session._runtime.read_workspace()
+        await session.services.read_workspace(session.config)
         await result_of(session, "Again")
     assert [[tool.name for tool in setup.tools] for setup in only(Setup, saved())] == [["read_file"], []]
 
 
 async def test_a_shared_helper_model_has_none_of_a_chats_settings(model):
     async with await AgentSession.open(temperature=1.7) as session:
-        runtime = session._runtime
-        own, helper = await runtime.provider_for("agent"), await runtime.provider_for("agent", as_helper=True)
+        own, helper = [await session.model.provider_for("agent", as_helper=is_one) for is_one in (False, True)]
     assert (own.preset.sampling.temperature, helper.preset.sampling.temperature) == (1.7, None)

@@ -14,8 +14,8 @@ from tests.support.filler import varied
 from tests.support.server import Say, preset
 from tests.support.sessions import events_of, only, open_store, result_of, saved, until
 from tuffy_tui import AgentSession, Notice, Result, TextDelta, TuffyError
-from tuffy_tui.agent import calendar, journal
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.agent.history import history
+from tuffy_tui.agent.model import prompt_inputs
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.paths import Paths
@@ -31,7 +31,7 @@ async def session(server):
 
 async def test_each_request_starts_with_the_last_even_on_another_day(server, session, monkeypatch):
     await result_of(session, "One")
-    monkeypatch.setattr(calendar, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    monkeypatch.setattr(prompt_inputs, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
     await result_of(session, "Two")
     await result_of(session, "Three")
     assert server.sent() == [*server.sent(0), "Fine.", "[Today is 2099-01-02.]\n\nTwo", "Fine.", "Three"]
@@ -42,9 +42,9 @@ async def test_each_request_starts_with_the_last_even_on_another_day(server, ses
 async def test_a_draft_keeps_the_date_on_which_it_was_begun(server, session, monkeypatch):
     await result_of(session, "One")
     session.anticipate("T")
-    monkeypatch.setattr(calendar, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    monkeypatch.setattr(prompt_inputs, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
     await result_of(session, "Two")
-    monkeypatch.setattr(calendar, "_SECONDS_HELD", 0)
+    monkeypatch.setattr(prompt_inputs, "_SECONDS_HELD", 0)
     await result_of(session, "Three")
     assert server.sent()[-3:] == ["Two", "Fine.", "[Today is 2099-01-02.]\n\nThree"]
 
@@ -187,7 +187,7 @@ async def test_two_windows_on_one_session_both_keep_their_work(session):
 
 async def test_on_a_full_disk_the_chat_goes_on_and_saving_catches_up(server, session):
     def limit(pages):
-        return session._runtime.store(
+        return session.services.store(
             lambda store: store._file.outside_transaction(
                 lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
             )
@@ -206,7 +206,7 @@ async def test_on_a_full_disk_the_chat_goes_on_and_saving_catches_up(server, ses
 
 async def test_a_locked_store_does_not_hold_up_the_chat(session, monkeypatch):
     await result_of(session, "One")
-    monkeypatch.setattr(journal, "_SECONDS_TO_SAVE", 0.1)
+    monkeypatch.setattr(history, "_SECONDS_TO_SAVE", 0.1)
     with closing(sqlite3.connect(Paths.for_user().store)) as db:
         db.execute("BEGIN IMMEDIATE")
         events = await events_of(session, "Two")
@@ -219,13 +219,11 @@ async def test_debug_dumps_each_request_privately_without_its_key(server, config
     monkeypatch.setenv("WORK_KEY", " sk-secret\n")
     configure(preset("keyed", server, api_key_env="WORK_KEY"))
     server.will(Say(status=401, raw=b'{"error": "sk-secret is no key"}'))
-    runtime = Runtime(LaunchOptions(tmp_path, debug=True))
-    await runtime.read_settings()
-    async with AgentSession(runtime, journal.Journal.new(runtime)) as session:
+    session, _ = await AgentSession.prepare(LaunchOptions(tmp_path, debug=True), print)
+    async with session:
         await session.switch_model("keyed")
         await result_of(session, "Hello")
-    await runtime.close()
-    (dump,) = (runtime.paths.logs / "requests").iterdir()
+    (dump,) = (session.config.paths.logs / "requests").iterdir()
     assert json.loads(dump.read_text())["messages"][-1]["content"] == "Hello"
     assert stat.S_IMODE(dump.stat().st_mode) == 0o600
     assert server.headers[0]["Authorization"] == "Bearer sk-secret"

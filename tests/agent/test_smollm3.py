@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.sessions import only, result_of, saved
 from tuffy_tui import AgentSession
-from tuffy_tui.agent.thinking import set_thinking
+from tuffy_tui.agent.model.reasoning import set_thinking
 from tuffy_tui.core.entries import Reply
 
 pytestmark = pytest.mark.slow
@@ -38,7 +38,7 @@ async def test_it_calls_a_tool_reads_only_the_result_and_goes_on_after_a_compact
 
 async def test_it_reasons_when_that_is_on_and_answers_at_its_budget(opened):
     async with await opened("reasoning_budget = 80") as session:
-        await set_thinking(session._journal, session._runtime.slot.provider, "on", lambda _: None)
+        await set_thinking(session.history, session.model.provider, "on", lambda _: None)
         result = await result_of(session, "What is 12 times 12?")
     assert (bool(only(Reply, saved())[0].reasoning), "144" in result.text, "think>" in result.text) == (
         True,

@@ -62,7 +62,7 @@ async def test_a_stream_with_only_a_closer_keeps_its_reasoning_out_of_the_answer
 async def test_a_new_day_reads_only_the_new_message_although_the_template_starts_with_the_date(switching):
     async with await AgentSession.open(switching, max_tokens=4, tools=False) as session:
         first = await result_of(session, "Hi")
-        session._runtime.calendar.today = lambda: date.today() + timedelta(1)
+        session.prompt_inputs.today = lambda: date.today() + timedelta(1)
         second = await result_of(session, "Morning")
     assert any(note.kind == "date" for body in saved() for note in getattr(body, "notes", ()))
     assert second.usage.cached_tokens >= first.usage.input_tokens - 20

@@ -180,7 +180,7 @@ async def test_a_local_judge_keeps_to_its_grammar_and_it_and_a_goal_leave_the_ca
     )
     configure("[compaction]\njudge = true")
     async with await AgentSession.open(str(small_model), context=1024, max_turns=1, temperature=0) as session:
-        provider, asides = session._runtime.slot.provider, []
+        provider, asides = session.model.provider, []
         stream = provider.stream
 
         async def watched(request):
@@ -261,7 +261,7 @@ async def test_a_pinned_request_is_not_taken_for_a_new_one(model):
     model.will("Deleted.", varied(WORDS * 400))
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, "Delete the build folder.")
-        journal = session._journal
+        journal = session.history
         await journal.add(Pinned(journal.entries[-2].id, True), emit=lambda _: None)
         await result_of(session, "Write a poem")
         await session.compact()
@@ -314,7 +314,7 @@ async def test_only_the_end_of_a_huge_chat_is_summarised_and_that_is_said(model)
     async with await AgentSession.open() as session:
         await result_of(session, "Hi")
         history = [each for number in range(1500) for each in (Prompt(f"Q{number}. {WORDS * 30}"), Reply("Yes."))]
-        await session._journal.add(*history, emit=lambda _: None)
+        await session.history.add(*history, emit=lambda _: None)
         events = await events_of(session, "Hello")
     sent = json.dumps(model.requests)
     assert (events[-1].outcome, "Q1480." in sent, "Q700." in sent) == ("completed", True, False)

@@ -231,7 +231,7 @@ async def test_many_tools_in_a_small_window_are_indexed_and_loaded_on_demand(mod
     model.window = 4096
     model.will(calling(("load_tools", {"names": "zebras"})), calling(("srv__t40", {})), "Done.")
     async with await AgentSession.open() as session:
-        session._runtime.toolbox.tools |= many
+        session.toolset.built_in.tools |= many
         await result_of(session, "Work")
         assert (await session.measure()).context.tools < 4096 * 0.4
     first = [tool["function"] for tool in model.requests[0]["tools"]]

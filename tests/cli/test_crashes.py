@@ -113,7 +113,7 @@ def test_a_bug_restores_the_terminal_keeps_everything_and_names_the_log(server, 
 @pytest.mark.parametrize(
     "plant",
     [
-        pytest.param("replace('tuffy_tui.agent.runtime.Runtime.read_settings')", marks=slow),
+        pytest.param("replace('tuffy_tui.agent.config.Runtime.read_settings')", marks=slow),
         pytest.param("replace('textual.css.stylesheet.Stylesheet.read_all')", marks=slow),
         pytest.param("replace('tuffy_tui.ui.screen.ChatScreen.__init__')", marks=slow),
         "replace('tuffy_tui.ui.screen.ChatScreen.compose')",
@@ -129,7 +129,7 @@ def test_so_does_one_at_the_start(plant):
 
 @slow
 def test_a_draft_from_before_any_chat_opened_is_printed():
-    plant = "replace('tuffy_tui.ui.desk.Desk.start', lambda *_: None); at_a_click(fail)"
+    plant = "replace('tuffy_tui.app.chats.ChatManager.start', lambda *_: None); at_a_click(fail)"
     with Terminal(planted(plant)) as terminal:
         terminal.wait_for("❯")
         terminal.type("early words")

@@ -31,7 +31,7 @@ def test_without_a_compiler_the_fix_and_the_way_round_are_named_at_once(tmp_path
 
 
 def test_a_local_model_without_llama_cpp_names_the_command_that_builds_it(monkeypatch):
-    monkeypatch.setattr(client, "find_spec", lambda _: None)
+    monkeypatch.setattr("tuffy_tui.core.extras.find_spec", lambda _: None)
     with pytest.raises(ProviderError, match="TUFFY_LOCAL=1 scripts/run"):
         client.require_llama_cpp()
 

@@ -69,7 +69,7 @@ def test_an_import_goes_on_after_a_bad_path_and_counts_what_it_skipped(sessions)
 
 def test_delete_asks_or_needs_a_whole_id_or_yes(sessions):
     kept, gone, asked = (shelved(title, "Q") for title in ("Kept", "Gone", "Asked"))
-    for arguments, reason in (([kept[:6]], "add --yes"), ([kept, "nothing"], "No session has the id nothing")):
+    for arguments, reason in (([kept[:6]], "add --yes"), ([kept, "nothing"], "No chat has the id nothing")):
         status, _, err = sessions("delete", *arguments)
         assert (status, reason in err) == (2, True)
     assert sessions("delete", gone[:6], "--yes")[0] == sessions("delete", shelved("Whole", "Q"))[0] == 0
@@ -105,7 +105,7 @@ def test_the_browser_works_by_keys_and_by_mouse_in_a_terminal(server):
         terminal.type("\r")
         terminal.wait_for("2/2")
         assert "Un martin-pêcheur" in terminal.screen
-        click(terminal, "^r Sessions")
+        click(terminal, "^r Chats")
         click(terminal, "Bread")
         terminal.wait_for("Knead it")
         click(terminal, "enter Open")

@@ -15,8 +15,8 @@ from tests.support.services import Answer, fake
 from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
 from tests.support.user import running
 from tuffy_tui import AgentSession
-from tuffy_tui.agent import learning
-from tuffy_tui.agent.exchange import Exchange
+from tuffy_tui.agent.idle import Priority
+from tuffy_tui.agent.memory import learning
 from tuffy_tui.cli.main import main
 from tuffy_tui.core.entries import Charge, Recalled, Reply
 from tuffy_tui.core.errors import DownloadError, UsageError
@@ -30,9 +30,9 @@ _GREEDY = Sampling(0, max_tokens=24)
 @pytest.fixture
 def pauses(monkeypatch):
     """Call it to have memory work in every pause from then on."""
-    monkeypatch.setattr("tuffy_tui.agent.learning.is_on_battery", lambda: False)
+    monkeypatch.setattr("tuffy_tui.agent.memory.learning.is_on_battery", lambda: False)
     monkeypatch.setattr("tuffy_tui.ui.choice.SECONDS_DEAF", 0)
-    return lambda: monkeypatch.setattr("tuffy_tui.agent.pastime._SECONDS_OF_REST", 0.01)
+    return lambda: monkeypatch.setattr("tuffy_tui.agent.memory.worker._SECONDS_OF_REST", 0.01)
 
 
 @pytest.fixture(scope="session")
@@ -76,13 +76,13 @@ async def test_recall_is_read_ahead_and_an_extraction_leaves_the_cache_as_it_was
 ):
     configure("[speed]\nbackground = true\nunload_after_minutes = 0")
     monkeypatch.setattr(learning, "_LARGEST_CHAT_TO_SET_ASIDE", longest_set_aside)
-    monkeypatch.setattr("tuffy_tui.agent.lookahead._SECONDS_OF_A_LONG_PAUSE", 0)
+    monkeypatch.setattr("tuffy_tui.agent.prefetch.prefetcher._SECONDS_OF_A_LONG_PAUSE", 0)
     tell(DOG)
     async with await AgentSession.open(str(tiny), context=2048, temperature=0, max_tokens=4, tools=False) as session:
         await result_of(session, "Hello")
         session.anticipate(QUESTION)
-        await session._lookahead._task
-        await learning.judge(Exchange(session._runtime, session._journal, session._runtime.slot.provider), DOG)
+        await session.idle.tasks[Priority.PREFILL]
+        await learning.judge(session.builder_for(session.model.provider), DOG)
         usage = (await result_of(session, QUESTION)).usage
     assert (usage.input_tokens - usage.cached_tokens, only(Recalled, saved())[0].memories) == (0, (f"- {DOG}",))
 
@@ -96,7 +96,7 @@ async def test_work_is_queued_at_quit_and_done_later_and_a_resume_updates_the_su
     pauses()
     async with running(resume_latest=True) as user:
         await user.sees(f"Remembered: {DOG}")
-        await user.until(lambda: user.chat.conductor.session._pastime._task.done())
+        await user.until(lambda: user.chat.agent.idle.tasks[Priority.MEMORY].done())
         # The server may have just one cache, so the question goes on from the chat, and the summary waits.
         assert (server.sent(1)[:2], queued()) == (server.sent(0), ["summary"])
         await user.send("/new")
@@ -135,8 +135,8 @@ async def test_a_fact_can_be_judged_in_an_imported_chat_before_its_first_message
     server.will("dog name: Waffles")
     async with running(resume_latest=True) as user:
         await user.sees("Hi.", "● alpha")
-        conductor = user.chat.conductor
-        chat = Exchange(conductor.runtime, conductor.journal, conductor.runtime.slot.provider)
+        conductor = user.chat
+        chat = conductor.agent.builder_for(conductor.provider)
         assert await learning.judge(chat, DOG) == ("dog name", "Waffles")
 
 
@@ -146,7 +146,7 @@ async def test_no_model_is_asked_if_the_settings_say_so(server, configure, pause
     pauses()
     async with running() as user:
         await user.ask(DOG)
-        await user.until(lambda: (task := user.chat.conductor.session._pastime._task) and task.done())
+        await user.until(lambda: (task := user.chat.agent.idle.tasks.get(Priority.MEMORY)) and task.done())
     assert (len(server.requests), texts()) == (1, [])
 
 
@@ -285,15 +285,15 @@ async def test_a_host_is_not_asked_to_summarise_turns_that_went_elsewhere(config
         configure(preset("alpha", here), preset("there", far_away(there, monkeypatch), model="thinker"))
         async with running(model="there") as user:
             await user.ask("Plan a trip to Lyon by train")
-        async with await AgentSession.open("alpha", resume=user.chat.conductor.session.id) as session:
+        async with await AgentSession.open("alpha", resume=user.chat.agent.id) as session:
             await result_of(session, "Where can quokkas be kept?")
         pauses()
         async with running(model="there") as user:
             await user.send("/memory remote")
             await user.click("Send it, and learn too")
             await user.sees("Tuffy learns")
-            chat = user.chat.conductor
-            await learning.learn(Exchange(chat.runtime, chat.journal, chat.runtime.slot.provider), print)
+            chat = user.chat
+            await learning.learn(chat.agent.builder_for(chat.provider), chat.agent.memory, print)
         assert (len(there.requests), queued()) == (1, ["summary"])
 
 
@@ -334,10 +334,10 @@ async def test_incognito_leaves_every_file_as_it_was(home, tiny, has_a_store):
     async with running(model=str(tiny), incognito=True, no_tools=True, sampling=_GREEDY) as user:
         await user.sees("Incognito: nothing is saved")
         await user.ask(f"I keep quokkas. {QUESTION}")
-        assert ("Recalled" in user.screen, user.chat.conductor.last_result.session) == (False, "")
+        assert ("Recalled" in user.screen, user.chat.last_result.session) == (False, "")
         await user.send("/remember I keep quokkas")
         await user.sees("Memory is not used")
-        await user.chat.conductor.runtime.slot.save()
+        await user.chat.agent.model.save()
         assert files_with("quokka") == []
     assert (files(), list((home / "cache" / "incognito").glob("*"))) == (before, [])
 
@@ -367,7 +367,7 @@ async def test_with_the_recall_model_other_words_find_a_fact_until_it_is_forgott
         for text in ("I drive an old Subaru.", beagle):
             await user.send(f"/remember {text}")
             await user.sees(f"Remembered: {text}")
-        finder = user.chat.conductor.runtime.finder
+        finder = user.chat.services.memory_search
         await user.ask("Good morning, how's it going?")
         await user.ask("Who is my dog?")
         assert [each.memories for each in only(Recalled, saved())] == [(f"- {beagle}",)]

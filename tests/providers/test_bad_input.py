@@ -211,6 +211,6 @@ async def test_each_setting_for_reasoning_is_refused_on_its_own(server):
     server.will(Say(status=400, raw=b'{"error": "reasoning_effort does not support none"}'))
     async with await AgentSession.open() as session:
         for setting in ("off", "high"):
-            await session._journal.add(Think(setting), emit=lambda _: None)
+            await session.history.add(Think(setting), emit=lambda _: None)
             await result_of(session, "Hi")
     assert [body.get("reasoning_effort") for body in server.requests] == ["none", None, "high"]

@@ -70,7 +70,7 @@ async def test_calls_run_and_their_results_errors_and_images_go_back(service):
 async def test_a_picture_goes_with_a_message(service):
     messages = Message("system", "Look."), Message("user", "What is it?", images=(PIXEL,))
     async with chatting() as session:
-        chunks = [chunk async for chunk in session._runtime.slot.provider.stream(Request(messages, ""))]
+        chunks = [chunk async for chunk in session.model.provider.stream(Request(messages, ""))]
     assert (only(Finish, chunks)[0].stop, kinds(service.heard(), "image")[0][1]) == ("end", PIXEL.data)
     if service.name in MAKERS:
         sdk_accepts(service.provider, service.requests[-1])
@@ -217,6 +217,6 @@ async def test_an_address_works_with_or_without_its_version(service, configure, 
 async def test_long_lists_come_whole_without_models_that_cannot_chat(service):
     service.models += [Model(f"model-{number}") for number in range(1100)]
     async with chatting() as session:
-        await session._runtime.directory.ask_all()
-        names = [listing.name.removesuffix(":latest") for listing in session._runtime.directory.listings]
+        await session.services.remote_models.ask_all()
+        names = [listing.name.removesuffix(":latest") for listing in session.services.remote_models.listings]
     assert names == [model.name for model in service.models if not model.embeds]

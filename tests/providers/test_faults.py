@@ -4,7 +4,7 @@ from email.utils import formatdate
 
 import pytest
 
-from tuffy_tui.agent import retries
+from tuffy_tui.agent.model import retries
 from tuffy_tui.core.errors import KeyRefusedError, ProviderError, RejectedError, ServerOverflowError, TransientError
 from tuffy_tui.providers.remote.http_errors import message_in, refusal
 

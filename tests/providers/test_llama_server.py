@@ -47,7 +47,7 @@ async def test_it_is_found_and_answers_from_its_cache(llama, monkeypatch):
     async with chatting(temperature=0, max_tokens=20) as session:
         first, second = await result_of(session, "What is the capital of France?"), await result_of(session, "Thanks")
         assert session.status().context.window == 1024
-        assert [source.title for source in session._runtime.directory.sources] == ["llama-server"]
+        assert [source.title for source in session.services.remote_models.sources] == ["llama-server"]
     assert ("Paris" in first.text, first.usage.estimated, first.cost_usd) == (True, False, 0)
     assert second.usage.cached_tokens >= first.usage.input_tokens
 

@@ -12,7 +12,7 @@ from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, only, result_of, saved
 from tuffy_tui import AgentSession, Notice, TextDelta, ToolCalled, TuffyError
-from tuffy_tui.agent.thinking import set_thinking
+from tuffy_tui.agent.model.reasoning import set_thinking
 from tuffy_tui.config import settings
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.dialects import chat
@@ -267,7 +267,7 @@ async def test_reasoning_is_turned_off_in_the_way_that_the_model_takes_or_refuse
         await result_of(session, "Hi")
         await session.switch_model("never")
         with pytest.raises(TuffyError, match="always reasons"):
-            await set_thinking(session._journal, session._runtime.slot.provider, "off", lambda _: None)
+            await set_thinking(session.history, session.model.provider, "off", lambda _: None)
     assert between.requests[0]["thinking"] == {"type": "between_tools"}
 
 
@@ -275,7 +275,7 @@ async def test_lm_studios_window_is_learned_once_the_model_has_loaded(serve):
     service = serve("lmstudio")
     service.models[0].is_loaded, service.advertised = False, 4096
     async with chatting() as session:
-        provider, service.models[0].is_loaded = session._runtime.slot.provider, True
+        provider, service.models[0].is_loaded = session.model.provider, True
         assert provider.window != service.advertised
         await result_of(session, "Hi")
         assert provider.window == service.advertised

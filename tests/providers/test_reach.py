@@ -17,8 +17,8 @@ from tests.support.services import Model, fake
 from tests.support.sessions import result_of
 from tests.support.terminal import tuffy
 from tuffy_tui import TuffyError
-from tuffy_tui.agent.connecting import Form, save_endpoint
-from tuffy_tui.agent.directory import Directory
+from tuffy_tui.app.endpoints import EndpointForm, save_endpoint
+from tuffy_tui.app.remote_models import RemoteModels
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.paths import Paths
@@ -39,7 +39,7 @@ def nearby(monkeypatch):
 
 
 async def probed(settings=Settings()):  # noqa: B008
-    directory = Directory(Paths.for_user())
+    directory = RemoteModels(Paths.for_user())
     directory.update(settings)
     await directory.probe()
     return directory
@@ -167,7 +167,9 @@ async def test_an_added_key_goes_to_the_keyring_or_a_private_file_and_nowhere_el
     paths, ring = Paths.for_user(), MemoryKeyring()
     monkeypatch.setattr(keyring.core, "_keyring_backend", ring if has_keyring else keyring.backends.fail.Keyring())
     with fake("mistral") as service:
-        name, _ = save_endpoint(Form(service.root.removeprefix("http://"), key=" sk-test\n", model="plain"), (), paths)
+        name, _ = save_endpoint(
+            EndpointForm(service.root.removeprefix("http://"), key=" sk-test\n", model="plain"), (), paths
+        )
         async with chatting(name) as session:
             assert (await result_of(session, "Hi")).outcome == "completed"
     holders = [file for file in home.rglob("*") if file.is_file() and b"sk-test" in file.read_bytes()]
@@ -182,7 +184,7 @@ def test_adding_presets_at_once_keeps_them_all_and_what_the_user_wrote(home, enc
     paths.settings.symlink_to(home / "linked.toml")
     names = ["a", "b.c", 'd"] x', "北京"]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda name: save_endpoint(Form("ollama", model='m"\n', name=name), (), paths), names))
+        list(pool.map(lambda name: save_endpoint(EndpointForm("ollama", model='m"\n', name=name), (), paths), names))
     settings = load_settings(paths.settings)
     assert (sorted(settings.models), settings.problems, paths.settings.is_symlink()) == (names, (), True)
     assert paths.settings.read_bytes().removeprefix(codecs.BOM_UTF8).startswith(written.encode())
@@ -191,7 +193,7 @@ def test_adding_presets_at_once_keeps_them_all_and_what_the_user_wrote(home, enc
 def test_a_config_with_a_typo_is_never_overwritten(configure):
     configure("theme = ")
     with pytest.raises(TuffyError, match="It was not changed"):
-        save_endpoint(Form("ollama", model="m"), (), Paths.for_user())
+        save_endpoint(EndpointForm("ollama", model="m"), (), Paths.for_user())
     assert Paths.for_user().settings.read_text() == "theme = "
 
 

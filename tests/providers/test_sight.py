@@ -35,7 +35,7 @@ def seer(tmp_path):
 @asynccontextmanager
 async def provider_of(model=None):
     async with chatting(model and str(model)) as session:
-        yield session._runtime.slot.provider
+        yield session.model.provider
 
 
 def asking(text, *images, before=(), tokens=2):

@@ -8,10 +8,10 @@ from pathlib import Path
 from tuffy_tui.core import entries
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
+from tuffy_tui.core.memories import Earlier, Memory
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
 from tuffy_tui.core.pictures import as_attachment, digest_of
 from tuffy_tui.store import memories, memory_jobs
-from tuffy_tui.store.memories import Earlier, Memory
 from tuffy_tui.store.store import Draft, Store
 
 INFO = SessionInfo("abc123", "A title", "/somewhere", "alpha", 1.0, 1.0)

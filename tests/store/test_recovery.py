@@ -79,7 +79,7 @@ def test_damage_to_all_but_the_records_loses_nothing(path, store, part):
     assert read_all(store) == TEXTS
     (remark,) = store.take_notices()
     (aside,) = map(Path, store.health().set_aside)
-    assert "6 sessions, 72 messages. No message is known to be missing" in remark.text
+    assert "6 chats, 72 messages. No message is known to be missing" in remark.text
     assert (aside.name in remark.remedy, aside.read_bytes() == damaged, store.take_notices()) == (True, True, [])
     assert (store.info("s1").is_pinned, found(store, "said3x4"), store.state("last_model")) == (True, ["s3"], "alpha")
     assert [draft.text for draft in store.drafts("s1") + store.drafts("/somewhere")] == ["Unsent", "New"]
@@ -112,7 +112,7 @@ def test_sessions_are_rebuilt_from_their_messages(path, store):
     overwrite(path, root_of(path, "sessions"), bytes(PAGE))
     assert read_all(store) == TEXTS
     assert store.info("s4").title.startswith("said4x0")
-    assert "the title, folder and model of 6 sessions" in store.take_notices()[0].text
+    assert "the title, folder and model of 6 chats" in store.take_notices()[0].text
 
 
 def test_a_truncated_store_keeps_its_start(path, store):
@@ -126,7 +126,7 @@ def test_a_file_of_something_else_is_set_aside(store):
     store.path.parent.mkdir()
     store.path.write_text("Notes\n" * 999)
     assert store.sessions() == []
-    assert "Not recovered: any session" in store.take_notices()[0].text
+    assert "Not recovered: any chat" in store.take_notices()[0].text
 
 
 def test_a_damaged_store_of_format_1_is_recovered(store):

@@ -29,7 +29,7 @@ def test_a_whole_id_wins_over_longer_ones(store):
     add(store, "ab", "Hi")
     add(store, "abc", "Hi")
     assert (store.info("ab").id, store.info("ABC").id) == ("ab", "abc")
-    with pytest.raises(UsageError, match="No session"):
+    with pytest.raises(UsageError, match="No chat"):
         store.info("")
 
 

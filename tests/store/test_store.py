@@ -85,7 +85,7 @@ def test_loading_leaves_the_garbage_collector_as_it_was(store):
 
 def test_an_id_must_name_exactly_one_session(store):
     store.append(SessionInfo("abd", "", "", "", 0, 0), ENTRIES[:1])
-    for wanted, cause in (("ab", "Several"), ("%", "No session"), ("zz", "No session")):
+    for wanted, cause in (("ab", "Several"), ("%", "No chat"), ("zz", "No session")):
         with pytest.raises(UsageError, match=cause):
             store.load(wanted)
 

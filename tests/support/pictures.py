@@ -58,7 +58,7 @@ def image(colour=RED):
 
 async def with_pictures(session, text, *colours):
     """A message, as the composer would make it."""
-    await session._runtime.album.add(images := [image(colour) for colour in colours])
+    await session.services.images.add(images := [image(colour) for colour in colours])
     return joined([as_attachment(f"{number}.png", each) for number, each in enumerate(images)], text)
 
 

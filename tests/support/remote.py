@@ -48,7 +48,7 @@ class Weather:
 @asynccontextmanager
 async def chatting(model=None, weather=None, **options):
     async with await AgentSession.open(model, **options) as session:
-        session._runtime.toolbox = weather.toolbox if weather else Toolbox()
+        session.toolset.built_in = weather.toolbox if weather else Toolbox()
         yield session
 
 

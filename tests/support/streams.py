@@ -59,4 +59,4 @@ async def wire_of(name):
         Paths.for_user().settings.write_text(preset_for("wired", service, api_key_env=None, think=think))
         async with chatting("wired", Weather()) as session:
             await result_of(session, "Hi")
-            yield Wire(service, session._runtime.slot.provider)
+            yield Wire(service, session.model.provider)

@@ -7,14 +7,18 @@ from rich.cells import cell_len
 from textual import events
 
 from tests.support.sessions import until
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
 
 
 class User:
     def __init__(self, app, pilot):
-        self.app, self.pilot, self.chat = app, pilot, app.chat
+        self.app, self.pilot, self.view, self.chats = app, pilot, app.chat_screen, app.chats
+
+    @property
+    def chat(self):
+        return self.chats.current
 
     @property
     def screen(self):
@@ -22,11 +26,11 @@ class User:
 
     @property
     def draft(self):
-        return self.chat.composer.text
+        return self.view.composer.text
 
     @property
     def attached(self):
-        return list(self.chat.composer.attachments)
+        return list(self.view.composer.attachments)
 
     async def until(self, condition, seconds=60):
         await until(condition, lambda: self.screen, seconds)
@@ -36,7 +40,7 @@ class User:
 
     async def rests(self, seconds=60):
         def is_at_rest():
-            chat = self.chat.conductor
+            chat = self.chat
             return chat.has_started and chat.held is None and not (chat.running or chat.next_model)
 
         await self.pilot.pause()
@@ -51,8 +55,8 @@ class User:
         await self.pilot.pause()
 
     async def send(self, text):
-        if self.app.focused is self.chat.composer and (len(text) > 1000 or text.count("\n") > 10):
-            self.chat.composer.take(text)  # As if it were typed: pasted, it would be an attachment.
+        if self.app.focused is self.view.composer and (len(text) > 1000 or text.count("\n") > 10):
+            self.view.composer.take(text)  # As if it were typed: pasted, it would be an attachment.
         else:
             await self.paste(text)
         await self.press("enter")
@@ -60,7 +64,7 @@ class User:
 
     async def ask(self, text, seconds=60):
         await self.send(text)
-        await self.until(lambda: not self.chat.conductor.waiting, seconds)
+        await self.until(lambda: not self.chat.waiting, seconds)
         await self.rests(seconds)
 
     def place_of(self, text):
@@ -81,13 +85,13 @@ class User:
 
 @asynccontextmanager
 async def running(size=(120, 40), wait=True, **launch):
-    runtime = Runtime(LaunchOptions(Path.cwd(), **launch))
-    await runtime.read_settings()
-    app = TuffyApp(runtime)
+    chats = ChatManager(LaunchOptions(Path.cwd(), **launch))
+    await chats.read_settings()
+    app = TuffyApp(chats)
     async with app.run_test(size=size, notifications=True) as pilot:
         user = User(app, pilot)
         if wait:
             await user.rests()
         yield user
-    bugs = runtime.paths.logs / "errors.log"
+    bugs = chats.services.paths.logs / "errors.log"
     assert not bugs.exists(), bugs.read_text()

@@ -10,9 +10,9 @@ from textual import events
 from tests.support.server import Say
 from tests.support.terminal import TUFFY, Terminal
 from tests.support.user import running
+from tuffy_tui.app.commands.command import is_shell_line
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.ui.commands.table import is_shell_line
 from tuffy_tui.ui.composer.editor import editor_command
 from tuffy_tui.ui.composer.mentions import mentions_in, spelled, unquoted
 from tuffy_tui.ui.composer.paste_detection import PasteDetector
@@ -44,16 +44,16 @@ async def test_a_file_is_picked_counted_sent_first_and_shown_under_the_message(s
         await user.sees("docs/my notes.txt  ~", "tokens ✕")
         await user.press("?")
         message = joined([NOTES], 'See @"docs/my notes.txt" ?')
-        await user.until(lambda: user.chat.conductor.draft == message)
+        await user.until(lambda: user.chat.draft == message)
         await user.press("enter")
         await user.sees("Fine.", "▸ docs/my notes.txt · 21 characters")
         assert (server.sent()[-1], user.attached, "heron" in user.screen) == (message, [], False)
         await user.click("▸ docs/my")
         await user.sees("│ The [b]word is heron.")
         await user.press("alt+up")
-        await user.until(lambda: user.chat.composer.message == message)
+        await user.until(lambda: user.view.composer.message == message)
         await user.press("escape")
-        await user.until(lambda: not user.chat.composer.message)
+        await user.until(lambda: not user.view.composer.message)
         await user.press("up")
         assert user.attached == [NOTES]
 
@@ -96,14 +96,14 @@ async def test_a_paste_without_brackets_folds_whole_however_it_is_cut(server):
                 key.time = number * 0.05
                 passed += [] if burst.hold(key) else [key]
             for event in passed + burst.release():
-                user.chat.composer.post_message(event)
+                user.view.composer.post_message(event)
         await user.until(lambda: (user.draft, user.attached) == ("Mine ", [Attachment("paste", "", LONG)]))
 
 
 async def test_attachments_outlive_a_command_a_switch_a_refused_send_and_the_app(server):
     async with running(model="cramped") as user:
         await user.ask("One")
-        first = user.chat.conductor.session.id
+        first = user.chat.agent.id
         await user.send(f"/attach {NOTES.name}")
         await user.until(lambda: user.attached)
         await user.paste(LONG * 20)
@@ -112,14 +112,14 @@ async def test_attachments_outlive_a_command_a_switch_a_refused_send_and_the_app
         await user.send("Why?")
         await user.sees("Nothing was sent")
         message = joined([NOTES, Attachment("paste", "", LONG * 20)], "Why?")
-        await user.until(lambda: user.chat.conductor.draft == message)
+        await user.until(lambda: user.chat.draft == message)
         await user.press("ctrl+n")
         await user.sees("lists the commands")
-        assert user.chat.composer.message == ""
-        user.chat.desk.open(first)
-        await user.until(lambda: user.chat.composer.message == message)
+        assert user.view.composer.message == ""
+        user.chats.open(first)
+        await user.until(lambda: user.view.composer.message == message)
     async with running(resume_latest=True) as user:
-        assert user.chat.composer.message == message
+        assert user.view.composer.message == message
 
 
 async def test_a_message_waits_for_its_command_and_escape_ends_one(server):

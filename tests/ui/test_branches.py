@@ -109,7 +109,7 @@ async def test_clear_keeps_the_chat_as_a_branch_and_fork_makes_a_session(server)
     async with running() as user:
         await user.ask("One")
         await user.ask("Two")
-        original = user.chat.conductor.session.id
+        original = user.chat.agent.id
         await user.ask("/clear")
         await user.sees("Cleared", "bring it back")
         await user.ask("Afresh")
@@ -143,7 +143,7 @@ async def test_a_search_hit_on_another_branch_is_landed_on(server):
     with open_store() as store:
         (hit,) = store.search("walruses")
     async with running() as user:
-        user.chat.desk.open(hit.info.id, hit.entry, "walruses")
+        user.chats.open(hit.info.id, hit.entry, "walruses")
         await user.sees("About walruses", "‹ 1/2 ›")
 
 
@@ -157,7 +157,7 @@ async def test_a_draft_waits_while_messages_are_edited(server):
             await user.until(lambda draft=draft: user.draft == draft)
             await user.rests()
         await user.press("alt+up")
-        await user.until(lambda: user.chat.conductor.draft == "Two\n\nMine")
+        await user.until(lambda: user.chat.draft == "Two\n\nMine")
         await user.ask(" again")
         assert (server.sent()[-1], user.draft) == ("Two again", "Mine")
 
@@ -187,5 +187,5 @@ async def test_a_local_model_writes_on_from_its_last_word(small_model):
         assert not second.text.startswith(first.text[:8])
         await user.sees((first.text + second.text)[:70])
         assert user.screen.count("The limit on output") == 1
-        said = conversation_of(user.chat.conductor.journal.entries, "elsewhere").said
+        said = conversation_of(user.chat.history.entries, "elsewhere").said
         assert [each.message.text for each in said[1:]] == [first.text + second.text]

@@ -87,7 +87,7 @@ async def test_the_view_stays_put_when_scrolled_up_and_follows_again_at_the_end(
         await user.sees("More.")
         await user.press("pageup", "pageup")
         await user.sees("more below")
-        transcript = user.chat.transcript
+        transcript = user.view.transcript
         top, height = [row[:80] for row in user.screen.split("\n")[1:30]], transcript.virtual_size.height
         await user.until(lambda: len(transcript.items[-1].text) > len(MANY_ROWS) + 7 * 80)
         assert [row[:80] for row in user.screen.split("\n")[1:30]] == top
@@ -114,10 +114,10 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
             await user.pilot.pause()
         await user.press("x")
         assert user.draft == "x"
-        assert len(user.chat.transcript._arrangement._lines) < 100
-        layout = user.chat.transcript._arrangement
+        assert len(user.view.transcript._arrangement._lines) < 100
+        layout = user.view.transcript._arrangement
         layout.lay_out(400, 1, 3000)
-        user.chat.transcript.redraw(*layout.items)  # As a compaction does, when it dims them.
+        user.view.transcript.redraw(*layout.items)  # As a compaction does, when it dims them.
         layout.lay_out(0, 1, 3000)
         assert len(layout._lines) == 200
         assert sum(getattr(item, "_document", None) is not None for item in layout.items) < 150
@@ -219,7 +219,7 @@ async def test_the_gauge_follows_the_draft_and_the_stream(server):
 async def test_another_theme_redraws_the_transcript(server, theme):
     async with running() as user:
         await user.ask("Hi")
-        before = user.chat.transcript.render_line(0)
+        before = user.view.transcript.render_line(0)
         await user.send(f"/theme {theme}")
-        await user.until(lambda: user.chat.transcript.render_line(0) != before)
+        await user.until(lambda: user.view.transcript.render_line(0) != before)
         await user.sees("Fine.")

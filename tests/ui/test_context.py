@@ -18,7 +18,7 @@ async def compacted(user, server):
 
 
 def dimmed(user):
-    return [item.text[:6] for item in user.chat.transcript.items if item.is_dimmed]
+    return [item.text[:6] for item in user.view.transcript.items if item.is_dimmed]
 
 
 async def test_a_summary_is_edited_and_reverted_and_what_it_stands_for_is_dimmed(server):
@@ -78,7 +78,7 @@ async def test_esc_ends_a_summary_and_changes_nothing(server):
 async def test_context_shows_the_next_request_piece_by_piece(tiny, size):
     async with running(size, model=str(tiny), no_tools=True, sampling=Sampling(max_tokens=3)) as user:
         await user.ask("A [b]question")
-        used = user.chat.conductor.session.status().context.used
+        used = user.chat.agent.status().context.used
         await user.send("/context")
         await user.sees(f"The next request: {used:,} of", "System prompt", "You  A [b]question")
         assert re.search(r"\b\d+  You", user.screen)

@@ -24,19 +24,19 @@ def unread(session):
 
 async def test_chats_share_one_engine_and_each_gets_its_cache_back():
     async with running(no_tools=True) as user:
-        (engine,), first = engines(), user.chat.conductor
+        (engine,), first = engines(), user.chat
         await user.ask("The river runs past the old mill and on to the sea. " * 3)
         first.enqueue("Hold", (may_end := asyncio.Event()).wait, is_a_turn=True)
         await user.press("ctrl+n")
         await user.sees("1 other chat at work")
         await user.ask("Hello")
-        assert unread(user.chat.conductor.session.id) < A_FEW
+        assert unread(user.chat.agent.id) < A_FEW
         may_end.set()
-        await user.until(lambda: not first.runtime.slot.provider.is_ready)
-        await user.send(f"/resume {first.session.id}")
-        await user.until(lambda: user.chat.conductor is first and first.runtime.slot.provider.is_ready)
+        await user.until(lambda: not first.provider.is_ready)
+        await user.send(f"/resume {first.agent.id}")
+        await user.until(lambda: user.chat is first and first.provider.is_ready)
         await user.ask("And then?")
-        assert unread(first.session.id) < A_FEW
+        assert unread(first.agent.id) < A_FEW
         assert engines() == [engine]
 
 
@@ -48,7 +48,7 @@ async def test_an_unloaded_model_comes_back_with_its_cache_when_typing_starts():
         await user.until(lambda: not engines())
         await user.send("/unload")
         await user.sees("no local model loaded")
-        user.chat.composer.set_text("Again")
+        user.view.composer.set_text("Again")
         await user.until(engines)
         await user.press("enter")
         await user.until(lambda: len(only(Reply, saved())) == 2)

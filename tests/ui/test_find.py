@@ -13,14 +13,14 @@ def long_chat(size=300, **texts):
 
 
 def marked(user, attribute="reverse"):
-    strips = user.app.screen._compositor.render_strips()[: user.chat.transcript.region.bottom]
+    strips = user.app.screen._compositor.render_strips()[: user.view.transcript.region.bottom]
     parts = [part for strip in strips for part in strip if any(map(str.isalnum, part.text))]
     return [part.text for part in parts if getattr(part.style, attribute)]
 
 
 async def test_an_entry_is_revealed_unfolded_and_marked(server):
     async with running() as user:
-        transcript = user.chat.transcript
+        transcript = user.view.transcript
         transcript.reset(long_chat(e40="filler\n" * 200 + "At the Café Noir\n" + "filler\n" * 200))
         assert transcript.reveal("e40", "noir cafe")
         await user.sees("▎  At the Café Noir")
@@ -36,7 +36,7 @@ async def test_an_entry_is_revealed_unfolded_and_marked(server):
 async def test_find_steps_through_a_very_long_chat_and_into_what_is_folded(server):
     attached = joined([Attachment("file", "a.txt", "x\n" * 90 + "a hidden Héron")], "Read it")
     async with running() as user:
-        user.chat.transcript.reset(long_chat(5000, e3="The first heron", e2000=attached, e4000="heron and HERON"))
+        user.view.transcript.reset(long_chat(5000, e3="The first heron", e2000=attached, e4000="heron and HERON"))
         await user.paste("Draft")
         await user.press("ctrl+f")
         await user.sees("Find in this chat")
@@ -59,11 +59,11 @@ async def test_find_steps_through_a_very_long_chat_and_into_what_is_folded(serve
 
 async def test_the_current_match_stays_in_view_when_the_window_shrinks(server):
     async with running() as user:
-        user.chat.transcript.reset(long_chat(e297="A heron"))
+        user.view.transcript.reset(long_chat(e297="A heron"))
         await user.send("/find heron")
         await user.sees("1 of 1")
         await user.pilot.resize_terminal(60, 20)
-        await user.until(lambda: user.chat.transcript.size.height < 20 and marked(user) == ["heron"])
+        await user.until(lambda: user.view.transcript.size.height < 20 and marked(user) == ["heron"])
 
 
 async def test_find_counts_what_arrives_while_it_is_open(server):

@@ -19,7 +19,7 @@ async def test_a_dialog_closes_only_itself_and_only_once(server):
         upper.dismiss("No")
         upper.dismiss("No")
         await user.until(lambda: len(answers) == 2)
-        assert (answers, user.app.screen) == (["No", "Yes"], user.chat)
+        assert (answers, user.app.screen) == (["No", "Yes"], user.view)
 
 
 async def test_a_key_that_gets_to_a_dialog_before_its_contents_does_nothing(server):
@@ -49,7 +49,7 @@ async def test_a_key_that_waits_for_rows_gives_up_when_the_memory_screen_closes(
 
 async def test_a_page_with_no_room_can_be_turned(server):
     async with running() as user:
-        await user.chat.query_one("#stage").mount(page := Page("One"))
+        await user.view.query_one("#stage").mount(page := Page("One"))
         await user.until(lambda: page.size.area)
         page.styles.height = 0
         await user.until(lambda: not page.size.area)

@@ -8,10 +8,10 @@ from textual import events
 
 from tests.support.library import shelved
 from tests.support.user import running
-from tuffy_tui.agent.journal import Journal
+from tuffy_tui.app import startup
+from tuffy_tui.app.updates import Returned
 from tuffy_tui.ui.composer.composer import Composer
-from tuffy_tui.ui.messages import Returned
-from tuffy_tui.ui.saved_chats.browser import SessionsDialog
+from tuffy_tui.ui.saved_chats.browser import ChatsDialog
 
 
 def mouse(kind, x, y):
@@ -24,20 +24,20 @@ async def test_a_double_click_beside_the_palette_closes_it(server):
         await user.sees("/help")
         for kind in (events.MouseDown, events.MouseUp) * 2:
             user.app.post_message(mouse(kind, 0, 39))
-        await user.until(lambda: user.app.screen is user.chat)
+        await user.until(lambda: user.app.screen is user.view)
         await user.ask("Still there?")
         await user.sees("Fine.")
 
 
 async def test_a_press_on_a_toast_that_has_just_gone_selects_nothing(server):
     async with running() as user:
-        user.chat.toast("Passing news. " * 20)
+        user.view.toast("Passing news. " * 20)
         await user.sees("Passing news")
         place = user.place_of("Passing news")
         with user.app.batch_update():  # It holds back the next layout.
-            await user.chat.query_one("Toast").remove()
+            await user.view.query_one("Toast").remove()
             await user.app.on_event(mouse(events.MouseDown, *place))
-        assert not user.chat.get_selected_text()
+        assert not user.view.get_selected_text()
 
 
 async def test_paging_in_a_list_that_has_no_area_yet_does_nothing(server):
@@ -82,7 +82,7 @@ async def test_a_click_on_a_row_that_has_just_gone_does_nothing(server):
 
 async def test_a_quit_while_a_dialog_opens_is_no_crash(server):
     async with running() as user:
-        user.chat.open_dialog(dialog := SessionsDialog(user.chat))
+        user.view.open_dialog(dialog := ChatsDialog(user.view))
         user.app.exit()
         await user.until(lambda: dialog.is_mounted)
         assert not dialog.query("#scope-all")
@@ -100,20 +100,20 @@ async def test_a_key_that_the_chat_passes_on_does_not_reach_a_palette_that_is_op
 
 async def test_a_command_that_comes_before_a_resumed_chat_is_open_leaves_no_chat_at_work(server, monkeypatch):
     shelved("Earlier", "Hello", "Hi.")
-    may_open, at_launch = asyncio.Event(), Journal.at_launch
+    may_open, at_launch = asyncio.Event(), startup.history_at_launch
 
-    async def slowly(runtime):
+    async def slowly(*arguments):
         await may_open.wait()
-        return await at_launch(runtime)
+        return await at_launch(*arguments)
 
-    monkeypatch.setattr(Journal, "at_launch", slowly)
+    monkeypatch.setattr(startup, "history_at_launch", slowly)
     async with running(resume_latest=True, wait=False) as user:
         await user.send("/model beta")
         await user.send("/retry")
-        await user.until(lambda: user.chat.conductor.waiting)
+        await user.until(lambda: user.chat.waiting)
         may_open.set()
         await user.sees("Hi.", "● beta", "/retry came before the chat was open")
-        assert not user.chat.desk.background
+        assert not user.chats.background
 
 
 async def test_a_click_outside_a_window_that_has_shrunk_leaves_a_dialog_open(server):
@@ -121,19 +121,19 @@ async def test_a_click_outside_a_window_that_has_shrunk_leaves_a_dialog_open(ser
         await user.press("f1")
         await user.sees("Going back")
         user.app.screen.on_click(mouse(events.Click, 500, 500))
-        assert user.app.screen is not user.chat
+        assert user.app.screen is not user.view
 
 
 @pytest.mark.parametrize("way", ["to the screen", "back to the box", "in a goal"])
 async def test_words_on_their_way_outlive_a_quit(server, way):
     async with running() as user:
         await user.paste({"to the screen": "Keep this", "in a goal": "/goal Keep this"}.get(way, "Go"))
-        user.chat.disable_messages(Composer.Submitted, Returned)
+        user.view.disable_messages(Composer.Submitted, Returned)
         if way == "to the screen":
             await user.press("enter")
             assert user.draft == ""
         elif way == "back to the box":
-            user.chat.conductor.give_back("Keep this")
+            user.chat.give_back("Keep this")
     async with running() as user:
         assert user.draft.count("Keep this") == 1
 
@@ -150,12 +150,12 @@ def in_one_packet(user, *inputs):
 async def test_words_right_behind_a_new_chat_belong_to_it(server, new_chat, is_sent):
     async with running() as user:
         await user.ask("First")
-        old = user.chat.conductor
-        count = len(old.journal.entries)
+        old = user.chat
+        count = len(old.history.entries)
         in_one_packet(user, *new_chat, "Second", ["enter"] * is_sent)
-        await user.until(lambda: user.chat.conductor is not old and not user.chat.desk.unseen_openings)
+        await user.until(lambda: user.chat is not old and not user.chats.unseen_openings)
         await user.sees("Second", *["Fine."] * is_sent, seconds=5)
-        assert (user.draft, old.draft, len(old.journal.entries)) == ("" if is_sent else "Second", "", count)
+        assert (user.draft, old.draft, len(old.history.entries)) == ("" if is_sent else "Second", "", count)
 
 
 async def test_words_right_behind_the_key_for_a_dialog_go_into_its_field(server):

@@ -11,13 +11,12 @@ from tests.support.library import shelved, titles
 from tests.support.server import Say
 from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
+from tuffy_tui.app.saved_chats import Row, typed_path
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.store.store import Store
 from tuffy_tui.text.matching import snippet_of
 from tuffy_tui.ui.browsing.rows import RowList
-from tuffy_tui.ui.saved_chats.actions import typed_path
-from tuffy_tui.ui.saved_chats.listing import Row
 from tuffy_tui.ui.saved_chats.preview import snippet
 
 
@@ -195,10 +194,10 @@ async def test_an_import_is_reported_and_its_chats_go_on(server):
     async with running((160, 45)) as user:
         await user.send("/import absent.zip")
         await user.sees("Check the path.")
-        await user.until(lambda: user.chat.is_active)
+        await user.until(lambda: user.view.is_active)
         await user.send("/import export.zip")
         await user.sees("Imported 1 chat.", "Skipped 1 chat: no messages.")
-        await user.until(lambda: user.chat.is_active)
+        await user.until(lambda: user.view.is_active)
         await user.click("Chat a")
         await user.sees("A heron")
         await user.ask("Another")
@@ -219,7 +218,7 @@ async def test_an_import_can_be_hidden_and_stopped(server):
         await user.send("/import")
         await user.click("s Stop")
         await user.sees("The import was stopped.")
-        await user.until(lambda: user.chat.is_active)
+        await user.until(lambda: user.view.is_active)
     os.close(pipe)
     assert titles() == ["Meanwhile"]
 

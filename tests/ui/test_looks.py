@@ -98,7 +98,7 @@ async def test_the_help_names_every_topic_on_its_first_page_and_a_click_goes_the
 async def test_the_tray_is_as_high_as_its_rows_after_each_resize(tmp_path):
     async with aclosing(on_tour("attaching", tmp_path)) as states:
         user, _ = await anext(states)
-        tray = user.chat.attacher.tray
+        tray = user.view.attacher.bar
         for size, rows in (((60, 20), 2), ((120, 40), 7)):
             await user.pilot.resize_terminal(*size)
             await user.until(lambda rows=rows: tray.size.height == len(tray.content.split()) == rows)

@@ -34,7 +34,7 @@ async def test_the_models_on_the_disk_appear_with_their_traits_and_fit(server):
     async with running() as user:
         await user.sees("○ Eye-Q8_0")
         assert "Vast" not in user.screen
-        assert way_out(Health(), "alpha", user.chat.conductor.reach.found)[0] == "Switch to Eye-Q8_0"
+        assert way_out(Health(), "alpha", user.chat.models.found)[0] == "Switch to Eye-Q8_0"
         await user.press("ctrl+l")
         await user.sees("LM Studio", "too big")
         assert re.search(r"Eye-Q8_0 +Q8_0 +32k +tools vision +100 MB +fits 16k", row_with(user, "tools vision"))

@@ -52,8 +52,8 @@ async def test_escape_cancels_a_load(server, home, shelve):
 
 async def test_a_first_load_that_was_stopped_starts_again_with_a_message(tiny):
     async with running(model=str(tiny), sampling=BRIEF, wait=False) as user:
-        await user.until(lambda: user.chat.conductor.has_started)
-        await user.app.run_action("stop", user.chat)
+        await user.until(lambda: user.chat.has_started)
+        await user.app.run_action("stop", user.view)
         await user.sees("Loading was stopped")
         await user.send("Hi")
         await user.sees("3 out")

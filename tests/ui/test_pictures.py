@@ -102,12 +102,12 @@ async def test_a_command_s_path_is_completed(eyes):
         assert "notes.txt" not in user.screen
         await user.press("enter")
         await user.until(lambda: names(user) == ["shots/my cat.png"])
-        user.chat.composer.set_text("/attach ", is_new=True)
+        user.view.composer.set_text("/attach ", is_new=True)
         await user.press("n", "o", "tab")
         await user.until(lambda: user.draft == "/attach shots/notes.txt")
-        user.chat.composer.set_text("/import shots/", is_new=True)
+        user.view.composer.set_text("/import shots/", is_new=True)
         await user.sees("/import shots/chats.json")
-        assert user.chat.composer.popup.chosen.line == "/import shots/"
+        assert user.view.composer.popup.chosen.line == "/import shots/"
 
 
 async def test_opening_a_chat_reads_only_the_pictures_in_view_or_in_the_next_request(eyes, monkeypatch):

@@ -32,7 +32,7 @@ async def test_a_key_brings_a_service_whose_models_filter_and_can_be_favourites(
         await user.press("down", "ctrl+f")
         await user.sees("Favourites")
         await user.click("☆")
-        await user.until(lambda: len(user.chat.conductor.reach.favourites) == 2)
+        await user.until(lambda: len(user.chat.models.favourites) == 2)
         await user.click("model-390")
         await user.rests()
         await user.ask("Hi")

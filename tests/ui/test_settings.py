@@ -58,7 +58,7 @@ async def test_rebound_keys_work_and_are_shown(server, home):
         await user.until(lambda: user.draft == "a\nb")
         await user.press("ctrl+c")
         path.write_text(path.read_text().replace("^t", "f8"))
-        user.chat.action_command("/reload")
+        user.view.action_command("/reload")
         await user.sees("F8 New")
         await user.press("alt+h")
         await user.sees("Writing", "Ctrl+S                Send")

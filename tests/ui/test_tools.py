@@ -39,7 +39,7 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
         await (user.click("± a.txt") if size[0] > 80 else user.send("/diff"))
         await user.sees("Changes in this chat", "2 + [b]2")
         await user.press("escape")
-        spent = user.chat.conductor.session.status().usage
+        spent = user.chat.agent.status().usage
     async with running(size, resume_latest=True) as user:
         await user.sees("✓ edit  a.txt")
         await user.send("/undo")
@@ -50,7 +50,7 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
             False,
             b"one\r\ntwo\r\n",
         )
-        assert user.chat.conductor.session.status().usage == spent
+        assert user.chat.agent.status().usage == spent
         await user.ask(" again")
     assert kinds(model.heard(), "user") == ["Hi", "Change it again"]
     with open_store() as store:
@@ -74,20 +74,20 @@ async def test_undo_never_writes_over_the_users_later_edits(model):
 
 
 async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, monkeypatch):
-    for name in ("asker.SECONDS_OF_QUIET", "approval.SECONDS_OF_QUIET", "approval.SECONDS_DEAF"):
-        monkeypatch.setattr(f"tuffy_tui.ui.tools.{name}", 600)
+    for name in ("questions.SECONDS_OF_QUIET", "tools.approval.SECONDS_OF_QUIET", "tools.approval.SECONDS_DEAF"):
+        monkeypatch.setattr(f"tuffy_tui.ui.{name}", 600)
     model.will(held := Answer("Wait.", calls=[shell("touch made")], fault="stall"))
     async with running() as user:
         await user.send("Go")
         await user.press(*"my dr")
         held.release.set()
-        await user.until(lambda: user.chat.asker.is_waiting)
+        await user.until(lambda: user.view.questions.is_waiting)
         await user.press(*"aft")
         assert "Yes, once" not in user.screen
         monkeypatch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         await user.sees("Yes, once")
         await user.press("enter", "space", "1", "enter", "2")
-        user.chat.asker.panel._deaf_until = 0
+        user.view.questions.panel._deaf_until = 0
         await user.press("enter", "2", "x", "enter", "backspace", "shift+tab")
         assert ("Yes, once" in user.screen, "my draft 122" in user.screen, Path("made").exists()) == (True, True, False)
         await user.press("escape")

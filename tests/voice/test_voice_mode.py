@@ -117,7 +117,7 @@ async def test_an_approval_and_a_failure_are_announced_with_the_microphone_shut(
     server.will(writing_a_file(), Say(status=500, raw=b"Overloaded"))
     async with running() as user:
         await user.send("/voice")
-        await user.until(lambda: "output closed" in room.events and user.chat.asker.panel)
+        await user.until(lambda: "output closed" in room.events and user.view.questions.panel)
         await user.press("ctrl+t")
         await user.sees("Answer the question first.")
         await user.press("escape")
@@ -136,10 +136,10 @@ async def test_an_approval_waits_for_a_dictation_and_is_not_answered_by_it(model
         await user.press("ctrl+t")
         await user.until(lambda: "speech ended" in room.events)
         await user.send("Write it.")
-        await user.until(lambda: user.chat.asker.is_waiting)
+        await user.until(lambda: user.view.questions.is_waiting)
         await user.pilot.pause(0.3)
         await user.sees("● Listening")
-        assert not user.chat.asker.panel
+        assert not user.view.questions.panel
         await user.press("enter")
         await user.sees("Waiting for your approval", "esc denies")
         assert "yes" in user.draft.lower()
@@ -150,8 +150,8 @@ async def test_with_no_program_to_read_it_stays_off(settled, programs, room):
     async with running() as user:
         await user.send("/voice")
         await user.sees("No program was found that can read replies aloud.", "piper-tts")
-        assert not user.chat.voice.is_wanted
-        assert not user.chat.conductor.runtime.standing_notes
+        assert not user.view.voice.is_wanted
+        assert not user.chat.agent.prompt_inputs.notes
 
 
 async def test_the_system_voice_takes_over_from_a_piper_that_fails(settled, programs, room):
@@ -195,7 +195,7 @@ async def test_a_spoken_question_is_answered_aloud_by_real_models(models, small_
         await user.send("/voice")
         await user.until(lambda: room.events.count("input opened") == 2 or "✕" in user.screen, 150)
         assert "the name of the capital of france" in words(user.screen)
-        assert "Paris" in user.chat.conductor.last_result.text
+        assert "Paris" in user.chat.last_result.text
     assert np.std(room.played) > 0.02
     whisper = OnDemand(WHISPER_PROCESS, "Whisper", Paths.for_user())
     args = {"folder": str(models.whisper), "language": "en", "sound": packed(room.played)}

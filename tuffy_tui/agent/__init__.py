@@ -1,1 +1,1 @@
-"""Sessions and their turns: the one door for the UI, the command line and programs."""
+"""The agent: one chat's turns, with their tools, compaction and memory."""

@@ -3,7 +3,7 @@
 import re
 from argparse import ArgumentParser, Namespace, _SubParsersAction
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser
@@ -85,7 +85,7 @@ def _names(kind: str, paths: Paths) -> list[str]:
         return list(load_workspace(Path.cwd(), Path.home(), paths, load_settings(paths.settings), True).profiles)
     if not paths.store.exists():
         return []
-    from tuffy_tui.store.store import Store
+    from tuffy_tui.app.offline_store import SavedChats, opened
 
-    with closing(Store(paths.store)) as store:
-        return [info.id for info in store.sessions(_LATEST_CHATS)]
+    with opened(SavedChats, paths) as chats:
+        return [info.id for info in chats.recent(_LATEST_CHATS)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
+from tuffy_tui.core.events import Notice
 from tuffy_tui.text.formatting import printable
 
 if TYPE_CHECKING:
@@ -61,3 +62,7 @@ class ProgressLine:
 def write_table(rows: Sequence[Sequence[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     write("".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows))
+
+
+def tell_notice(notice: Notice) -> None:
+    tell(f"{notice.text} {notice.remedy}".strip())

@@ -9,9 +9,7 @@ from collections.abc import Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
 
-from tuffy_tui.agent.opening import open_unattended
-from tuffy_tui.agent.runtime import Runtime
-from tuffy_tui.agent.session import AgentSession
+from tuffy_tui.app.session import AgentSession
 from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
@@ -19,6 +17,7 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
+from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
@@ -70,41 +69,39 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
 
 
 async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
-    runtime, main = Runtime(launch), asyncio.current_task()
+    main = asyncio.current_task()
     assert main
     _on_stop_signal(main.cancel)
+    session, model = await AgentSession.prepare(launch, show)
     try:
-        journal, model = await open_unattended(runtime, show)
-        await asyncio.to_thread(delete_leftovers, runtime.paths)
-        text = await _with_pictures(runtime, text, show) if launch.images else text
-        model = model or await _first_model(runtime)
-        async with AgentSession(runtime, journal) as session:
-            await session.switch_model(model, show)
-            if isinstance(show, PlainPrinter) and (provider := runtime.slot.provider):
-                show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
-            _on_stop_signal(session.cancel)
-            async with aclosing(session.send(text, goal=goal)) as events:
-                async for event in events:
-                    show(event)
-            if isinstance(event, Result) and event.outcome != "interrupted":
-                _on_stop_signal((saving := asyncio.create_task(runtime.slot.save())).cancel)
-                await asyncio.wait([saving])
+        await asyncio.to_thread(delete_leftovers, session.config.paths)
+        text = await _with_pictures(session, text, show) if launch.images else text
+        await session.switch_model(model or await _first_model(session.config.paths), show)
+        if isinstance(show, PlainPrinter) and (provider := session.model.provider):
+            show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
+        _on_stop_signal(session.cancel)
+        async with aclosing(session.send(text, goal=goal)) as events:
+            async for event in events:
+                show(event)
+        if isinstance(event, Result) and event.outcome != "interrupted":
+            _on_stop_signal((saving := asyncio.create_task(session.model.save())).cancel)
+            await asyncio.wait([saving])
     finally:
-        await runtime.close()
-        for line in runtime.farewells:
+        await session.close()
+        for line in session.services.exit_messages:
             print(f"tuffy: {line}", file=sys.stderr)
     assert isinstance(event, Result)
     return _EXIT_STATUSES[event.outcome]
 
 
-async def _with_pictures(runtime: Runtime, text: str, show: Emit) -> str:
+async def _with_pictures(session: AgentSession, text: str, show: Emit) -> str:
     """They are read before the model loads, so that a wrong path costs no wait."""
     from tuffy_tui.tools.attaching.files import read_picture
 
     attachments, typed = split(text)
-    for written in runtime.launch.images:
-        name, (image, has_more) = await read_picture(written, Path.cwd(), runtime.settings.vision.max_side)
-        await runtime.album.add([image])
+    for written in session.config.launch.images:
+        name, (image, has_more) = await read_picture(written, Path.cwd(), session.config.settings.vision.max_side)
+        await session.services.images.add([image])
         attachments.append(as_attachment(name, image))
         if has_more:
             show(Notice(f"{name} has several frames, and only the first is attached."))
@@ -117,9 +114,9 @@ def _on_stop_signal(stop: Callable[[], object]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
-async def _first_model(runtime: Runtime) -> str:
+async def _first_model(paths: Paths) -> str:
     if hub_is_off():
         remedy = "Unset it to download one, or add a file with: tuffy models import FILE"
         raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
     console.tell("There is no model yet.")
-    return str(await pull_first_served(runtime.paths, offers(this_machine())))
+    return str(await pull_first_served(paths, offers(this_machine())))

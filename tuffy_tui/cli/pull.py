@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tuffy_tui.cli.console import ProgressLine, tell
 from tuffy_tui.core.errors import HubRefusedError
+from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.engine.client import require_llama_cpp
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.install import Installer, hub_is_off, hub_off_error
 

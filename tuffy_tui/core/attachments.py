@@ -117,3 +117,12 @@ def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:
 
 def _unescaped(typed: str) -> str:
     return typed.removeprefix("\\") if _LOOKALIKE.match(typed) else typed
+
+
+def put_before(*messages: str) -> str:
+    """Several as one, with all their attachments in front."""
+    if len(written := [message for message in messages if message]) == 1:
+        return written[0]  # The usual case, at each key, and an attachment can have megabytes.
+    parts = [split(message) for message in messages]
+    attachments = [each for attached, _ in parts for each in attached]
+    return joined(attachments, "\n\n".join(typed for _, typed in parts if typed))

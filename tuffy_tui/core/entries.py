@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.text.formatting import one_line
 
 Outcome = Literal["completed", "limit", "interrupted", "failed"]
 Verdict = Literal["ok", "out_of_memory", "provider", "interrupted", "empty"]
@@ -322,3 +323,7 @@ class SessionInfo:
     is_pinned: bool = False
     is_archived: bool = False
     titled_by: str = ""
+
+
+def shown_title(info: SessionInfo) -> str:
+    return one_line(info.title) or "Untitled"

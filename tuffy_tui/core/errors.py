@@ -28,7 +28,7 @@ class NoModelError(TuffyError):
 
 
 class StoreError(TuffyError):
-    """The session store cannot be read or written."""
+    """The chat store cannot be read or written."""
 
 
 class ModelFileError(TuffyError):

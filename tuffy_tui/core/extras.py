@@ -6,7 +6,7 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.errors import ProviderError, UsageError
 
 
 def has_modules(*modules: str) -> bool:
@@ -41,3 +41,11 @@ def _line(words: list[str]) -> str:
     if sys.platform == "win32":  # `subprocess.list2cmdline` would leave a range's > to the shell.
         return " ".join(f'"{word}"' if re.search(r"[\s<>,;&|^()]", word) else word for word in words)
     return shlex.join(words)
+
+
+def require_llama_cpp() -> None:
+    if find_spec("llama_cpp") is None:
+        raise ProviderError(
+            "Local models need llama.cpp, which is not installed.",
+            "Build it with TUFFY_LOCAL=1 scripts/run, or add a server to config.toml.",
+        )

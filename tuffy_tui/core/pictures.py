@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tuffy_tui.core.attachments import Attachment, picture_facts, split
-from tuffy_tui.core.entries import Body, Prompt
+from tuffy_tui.core.attachments import Attachment, picture_facts, split, with_pictures_by_name
+from tuffy_tui.core.entries import Body, Prompt, Reply
 from tuffy_tui.core.messages import Image, ToolResult
 
 # How each kind starts in base64.
@@ -50,3 +50,10 @@ def lasting_images(bodies: Iterable[Body | None]) -> dict[str, Image]:
             found += body.images
     in_order = sorted(found, key=lambda image: bool(image.data))  # One that has its bytes wins.
     return {image.digest: image for image in in_order if image.digest and not image.is_captured}
+
+
+def text_of(body: Body | None) -> str:
+    """The text of a message as search sees it, with pictures by their names."""
+    if isinstance(body, Prompt):
+        return with_pictures_by_name(body.text)
+    return body.text if isinstance(body, Reply) else ""

@@ -1,9 +1,11 @@
 """How full a session's context is, and how well its model is doing."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from tuffy_tui.core.entries import Verdict
 from tuffy_tui.core.messages import Usage
+from tuffy_tui.text.formatting import dollars
 
 _REMEMBERED_TURNS = 10
 _FAILURES_BEFORE_A_NUDGE = 3
@@ -84,3 +86,17 @@ class Status(Totals):
     cache_reuse: float | None = None
     memory_bytes: int | None = None
     background: str = ""
+
+
+class RequestPart(NamedTuple):
+    """A part of the next request, as `/context` lists it."""
+
+    title: str
+    tokens: int
+    text: str
+
+
+def cost_in_words(totals: Totals) -> str:
+    if totals.cost_usd is not None:
+        return "~" * (totals.usage.estimated and totals.cost_usd > 0) + dollars(totals.cost_usd)
+    return f"{dollars(totals.known_cost_usd)} + unknown" if totals.known_cost_usd else "unknown"

@@ -4,10 +4,10 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
-from importlib.util import find_spec
 from pathlib import Path
 
-from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ProviderError
+from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError
+from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.messages import Request
 from tuffy_tui.engine.image_registry import ImageRegistry
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -23,14 +23,6 @@ _REMEMBERED_COUNTS = 32
 
 class PreemptedError(Exception):
     """Background work has given way. Nothing went wrong, and it can be asked for again."""
-
-
-def require_llama_cpp() -> None:
-    if find_spec("llama_cpp") is None:
-        raise ProviderError(
-            "Local models need llama.cpp, which is not installed.",
-            "Build it with TUFFY_LOCAL=1 scripts/run, or add a server to config.toml.",
-        )
 
 
 @dataclass

@@ -2,8 +2,8 @@
 
 from datetime import date
 
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.store.memories import Memory
 
 _SOURCES = {
     "user": "you wrote it",

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from tuffy_tui.core.attachments import label, split
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
+from tuffy_tui.core.memories import Kind, Memory
 from tuffy_tui.core.messages import Message
 from tuffy_tui.store import memories
-from tuffy_tui.store.memories import Kind, Memory
 from tuffy_tui.store.terms import terms_in
 from tuffy_tui.text.formatting import one_line
 

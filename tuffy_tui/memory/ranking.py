@@ -9,9 +9,10 @@ from datetime import date
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, NamedTuple
 
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Trace
-from tuffy_tui.store.memories import INDEX, Memory, scope_of
+from tuffy_tui.store.memories import INDEX, scope_of
 from tuffy_tui.store.terms import terms_in
 
 if TYPE_CHECKING:

@@ -6,12 +6,13 @@ from importlib import import_module
 from sqlite3 import Connection
 from typing import TYPE_CHECKING, Any
 
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.memory import ranking
 from tuffy_tui.memory.ranking import Found
 from tuffy_tui.models.embedding import Embedder, can_read
 from tuffy_tui.store import memories
-from tuffy_tui.store.memories import Memory, scope_of
-from tuffy_tui.store.store import Store
+from tuffy_tui.store.memories import scope_of
+from tuffy_tui.store.store import RunOnStore
 
 if TYPE_CHECKING:
     from tuffy_tui.memory.vectors import Vectors
@@ -21,7 +22,7 @@ _EMBEDDED_AT_ONCE, _LOADED_AT_ONCE = 4, 5000  # A message waits for one step at 
 
 
 class MemorySearch:
-    def __init__(self, store: Callable[[Callable[[Store], Any]], Awaitable[Any]], embedder: Embedder) -> None:
+    def __init__(self, store: RunOnStore, embedder: Embedder) -> None:
         self._store = store
         self._embedder = embedder
         self._vectors: Vectors | None = None

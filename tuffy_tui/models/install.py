@@ -10,8 +10,9 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, UsageError
 from tuffy_tui.core.events import Progress, Stage
+from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
-from tuffy_tui.engine.client import Engine, ModelLock, require_llama_cpp
+from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.protocol import Json
 from tuffy_tui.models import embedding

@@ -92,3 +92,12 @@ def memory_of(pid: int) -> tuple[int, int] | None:
     except psutil.Error:
         return None
     return memory.rss, memory.rss - getattr(memory, "shared", 0)
+
+
+def is_on_battery() -> bool:
+    import psutil
+
+    with suppress(AttributeError, OSError, RuntimeError, ValueError):
+        battery = psutil.sensors_battery()
+        return battery is not None and battery.power_plugged is False
+    return False

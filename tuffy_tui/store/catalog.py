@@ -26,7 +26,7 @@ def find(db: Connection, wanted: str) -> SessionInfo:
         query = f"SELECT {INFO} FROM sessions WHERE id BETWEEN ? AND ? LIMIT 2"
         rows = db.execute(query, (wanted.lower(), wanted.lower() + "\U0010ffff")).fetchall()
     if len(rows) != 1:
-        cause = f"Several sessions start with {wanted}." if rows else f"No session has the id {wanted}."
+        cause = f"Several chats start with {wanted}." if rows else f"No chat has the id {wanted}."
         raise UsageError(cause, "See the ids with: tuffy sessions list")
     return info_from(rows[0])
 

@@ -142,7 +142,7 @@ def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
         remedy = "Free some disk space."
     elif code == sqlite3.SQLITE_BUSY or isinstance(error, TimeoutError):
         remedy = "Wait for the program that holds it locked, or close it."
-    return StoreError(f"The session store {abbreviated(path)} cannot be used: {reason}.", remedy)
+    return StoreError(f"The chat store {abbreviated(path)} cannot be used: {reason}.", remedy)
 
 
 def _is_full(folder: Path) -> bool:

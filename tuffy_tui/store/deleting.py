@@ -24,7 +24,7 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple["Forgotten
     """Delete the session with this whole id. Returns what memory lost with it, and where anything of it may remain."""
     gone, is_cleared = store.erase(lambda db: delete(db, session))
     remaining = [] if is_cleared else [Notice(
-        "Another program is reading the store, so the session's words stay in its files for now.",
+        "Another program is reading the store, so the chat's words stay in its files for now.",
         "They go when every program has closed it.",
         "warning",
     )]  # fmt: skip
@@ -44,12 +44,10 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple["Forgotten
             else:
                 _delete_from_backup(path, session)
         except (OSError, sqlite3.Error) as error:
-            text = (
-                f"A part of the session may remain in {abbreviated(path)}: {getattr(error, 'strerror', None) or error}."
-            )
+            text = f"A part of the chat may remain in {abbreviated(path)}: {getattr(error, 'strerror', None) or error}."
             remaining.append(Notice(text, "Delete that yourself.", "warning"))
     for path in opening.copies(store.path, "damaged"):
-        text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the session."
+        text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the chat."
         remaining.append(Notice(text, "Delete that and its -wal file when you no longer need them."))
     return gone, remaining
 

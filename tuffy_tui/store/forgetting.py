@@ -8,9 +8,11 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from tuffy_tui.core.entries import Body, Recalled
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import codec, index, memories
-from tuffy_tui.store.memories import INDEX, Memory
+from tuffy_tui.store.memories import INDEX
 from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.store.terms import terms_in
 from tuffy_tui.text.words import words_in
@@ -173,7 +175,7 @@ def _back_to_the_prompt(db: Connection, session: str, entry: str | None) -> tupl
         if not (entry and (row := db.execute(query, (session, entry)).fetchone())):
             break
         if not texts or row[1] == "prompt":
-            texts.append(index.text_of(codec.decode(*row[1:])))
+            texts.append(text_of(codec.decode(*row[1:])))
         if row[1] == "prompt":
             return entry, "\n".join(texts)
         entry = row[0]

@@ -10,8 +10,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from sqlite3 import Connection
 
-from tuffy_tui.core.attachments import with_pictures_by_name
-from tuffy_tui.core.entries import Body, Prompt, Reply
+from tuffy_tui.core.entries import Body
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import codec
 
 ENTRY_BITS = 36
@@ -21,12 +21,6 @@ _INDEXED_CHARACTERS = 2_000_000
 
 def table_of(shard: int) -> str:
     return f"words_{shard:d}"
-
-
-def text_of(body: Body | None) -> str:
-    if isinstance(body, Prompt):
-        return with_pictures_by_name(body.text)
-    return body.text if isinstance(body, Reply) else ""
 
 
 def add(db: Connection, session: str, bodies: Iterable[tuple[int, Body | None]]) -> None:

@@ -6,51 +6,15 @@ import zlib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.memories import Earlier, Memory
 from tuffy_tui.store.terms import terms_in
 
-Kind = Literal["fact", "turn", "summary"]
-Source = Literal["user", "tool", "approved", "noticed", "chat"]
 INDEX = "words_of_memories"
 SINCE = "memory_since"
 _COLUMNS = "id, kind, folder, key, value, text, source, session, entry, created, updated, history"
-
-
-class Earlier(NamedTuple):
-    """What a fact said before, from `updated` on."""
-
-    text: str
-    value: str
-    source: str
-    session: str
-    entry: str
-    updated: float
-
-
-class Memory(NamedTuple):
-    """`folder` is empty for a fact that holds everywhere. `entry` is the message that it came from, if any.
-
-    Two memories with one `key` and folder are about the same thing. `value` is the part of a fact that can change.
-    """
-
-    id: str
-    kind: Kind
-    folder: str
-    key: str
-    value: str
-    text: str
-    source: Source
-    session: str
-    entry: str
-    created: float
-    updated: float
-    history: tuple[Earlier, ...] = ()
-
-    @property
-    def as_earlier(self) -> Earlier:
-        return Earlier(self.text, self.value, self.source, self.session, self.entry, self.updated)
 
 
 def scope_of(is_fact: bool, folder: str) -> str:

@@ -224,7 +224,7 @@ def _migrate(db: sqlite3.Connection, path: Path, *, was_emptied: bool) -> None:
                 db, Notice(text, "If you have a backup, quit Tuffy and put it in that place.", "warning")
             )
         if backup:
-            text = f"The session store was brought from format {version} to {FORMAT_VERSION}."
+            text = f"The chat store was brought from format {version} to {FORMAT_VERSION}."
             pending_notices.add(
                 db, Notice(text, f"A copy from before is {abbreviated(backup)}. Delete it when you like.")
             )

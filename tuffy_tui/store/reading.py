@@ -8,8 +8,8 @@ from typing import Any
 
 from tuffy_tui.core.entries import Entry, Prompt
 from tuffy_tui.core.garbage import without_collections
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec
-from tuffy_tui.store.index import text_of
 from tuffy_tui.store.records import SavedSession
 
 _Row = tuple[Any, ...]

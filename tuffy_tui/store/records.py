@@ -49,5 +49,5 @@ class Health(NamedTuple):
 class SessionGoneError(StoreError):
     """What a write builds on is no longer in the store: it was deleted, or lost to damage."""
 
-    def __init__(self, cause: str = "This session is no longer in the store.", remedy: str = "") -> None:
+    def __init__(self, cause: str = "This chat is no longer in the store.", remedy: str = "") -> None:
         super().__init__(cause, remedy)

@@ -89,17 +89,15 @@ def _account(
         names = [f"“{one_line(titles[each], 40)}”" for each, _ in outcome.lost.most_common() if each in titles]
         names = names[:_TITLES_NAMED]
         if rest := len(outcome.lost) - len(names):
-            names.append(counted(rest, "other session" if names else "session"))
+            names.append(counted(rest, "other chat" if names else "chat"))
         losses.append(f"at least {counted(outcome.lost.total(), 'record')} of {', '.join(names)}")
     if outcome.cut_short:
         losses.append(f"the end of {counted(outcome.cut_short, 'message')}")
     if outcome.untitled:
-        losses.append(f"the title, folder and model of {counted(outcome.untitled, 'session')}")
+        losses.append(f"the title, folder and model of {counted(outcome.untitled, 'chat')}")
     if not titles:
-        losses.append("any session that it held")
-    text = (
-        f"The session store was damaged. Recovered: {counted(len(titles), 'session')}, {counted(messages, 'message')}."
-    )
+        losses.append("any chat that it held")
+    text = f"The chat store was damaged. Recovered: {counted(len(titles), 'chat')}, {counted(messages, 'message')}."
     text += f" Not recovered: {'; '.join(losses)}." if losses else " No message is known to be missing."
     if any(kept := memories.counts(db)):
         text += f" Memory has {counted(kept[0], 'fact')} and {counted(kept[1], 'episode')}"

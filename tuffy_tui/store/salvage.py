@@ -10,6 +10,8 @@ from sqlite3 import Connection
 from typing import Any
 
 from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
+from tuffy_tui.core.memories import Memory
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec, index, memories, pictures, reading, writing
 from tuffy_tui.store.pages import Record
 from tuffy_tui.text.formatting import one_line
@@ -112,7 +114,7 @@ def _keep_pending(db: Connection, values: tuple[Any, ...]) -> None:
         db.execute("INSERT OR IGNORE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
-def _keep_memory(db: Connection, memory: memories.Memory) -> None:
+def _keep_memory(db: Connection, memory: Memory) -> None:
     """Its vector is made again."""
     is_known = memory.kind in ("fact", "turn", "summary")
     if is_known and not memories.where(db, "id = ? AND updated >= ?", memory.id, memory.updated):
@@ -127,9 +129,9 @@ def _adopt_orphans(db: Connection, outcome: Salvaged) -> None:
     ).fetchall()
     for session, created, updated in orphans:
         rows = db.execute("SELECT id, kind, body FROM entries WHERE session = ? ORDER BY number", (session,)).fetchall()
-        title = "Recovered session"
+        title = "Recovered chat"
         with suppress(StopIteration):
-            title = one_line(index.text_of(next(codec.decode(*row[1:]) for row in rows if row[1] == "prompt")), 60)
+            title = one_line(text_of(next(codec.decode(*row[1:]) for row in rows if row[1] == "prompt")), 60)
         catalog.insert(db, SessionInfo(session, title, "", "", created, updated))
         db.execute("UPDATE sessions SET leaf = ? WHERE id = ?", (rows[-1][0], session))
     outcome.untitled = len(orphans)

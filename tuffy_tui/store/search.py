@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from sqlite3 import Connection
 
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec
-from tuffy_tui.store.index import ENTRY_BITS, table_of, text_of
+from tuffy_tui.store.index import ENTRY_BITS, table_of
 from tuffy_tui.store.records import Hit
 from tuffy_tui.text.matching import Term, snippet_of, terms_of
 

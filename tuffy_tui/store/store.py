@@ -1,11 +1,11 @@
 """Sessions as append-only trees of entries. Every method blocks, and all are called from one thread."""
 
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from sqlite3 import Connection
-from typing import Literal, TypeVar
+from typing import Literal, Protocol, TypeVar
 
 from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
@@ -175,3 +175,9 @@ def _names(state: str) -> list[str]:
     with suppress(ValueError, TypeError):
         return [each for each in json.loads(state) if isinstance(each, str)]
     return []
+
+
+class RunOnStore(Protocol):
+    """Runs a function on the store's own thread."""
+
+    def __call__(self, work: Callable[[Store], T]) -> Awaitable[T]: ...

@@ -28,7 +28,7 @@ def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: st
         catalog.insert(db, info)
     elif found[0] != seen:
         if parent and not reading.has_entry(db, info.id, parent):
-            raise SessionGoneError("A part of this session is no longer in the store.")
+            raise SessionGoneError("A part of this chat is no longer in the store.")
         chain = [*reading.branch(db, info.id, parent), *entries]
         parents = [None, *(entry.id for entry in chain)]
         entries = [replace(entry, parent=parent) for entry, parent in zip(chain, parents, strict=False)]

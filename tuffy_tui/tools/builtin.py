@@ -2,15 +2,11 @@
 
 import asyncio
 from importlib import import_module
-from typing import TYPE_CHECKING
 
 from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.tool_table import BUILT_IN, SPECS
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool
-
-if TYPE_CHECKING:
-    from tuffy_tui.providers.base import Provider
 
 
 def lazy_tool(spec: ToolSpec, module: str, *first: object) -> Tool:
@@ -32,7 +28,3 @@ def sight_tools(settings: VisionSettings) -> list[Tool]:
     home = f"{__package__}.pictures.tools"
     tools = (lazy_tool(SPECS[name], home, settings) for name in ("view_image", "capture_image"))
     return [tool._replace(needs_sight=True) for tool in tools]
-
-
-def can_use(provider: "Provider", tool: Tool) -> bool:
-    return not tool.needs_sight or (provider.abilities.images and not provider.abilities.guesses_images)

@@ -11,17 +11,19 @@ from textual.css.query import NoMatches
 from textual.screen import Screen
 from textual.worker import Worker, WorkerState
 
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui import list_guards
-from tuffy_tui.ui.commands.table import COMMANDS, QUIT_QUESTION
+from tuffy_tui.ui.commands.general import QUIT_QUESTION
+from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.composer.paste_detection import QUIET_SECONDS, PasteDetector
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.themes import THEMES
+from tuffy_tui.ui.workers import start_worker
 
 _SECONDS_FOR_EARLY_KEYS = 0.1
 _SECONDS_FOR_A_COMMAND_TO_BEGIN = 1
@@ -34,19 +36,20 @@ class TuffyApp(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
     PAUSE_GC_ON_SCROLL = True
 
-    def __init__(self, runtime: Runtime) -> None:
+    def __init__(self, chats: ChatManager) -> None:
         super().__init__()
         list_guards.install()
         self.use_command_palette = True
-        self._runtime = runtime
-        self._burst = PasteDetector()
+        self.chats = chats
+        chats.start_worker = partial(start_worker, self, group="chats", exit_on_error=False)
+        self._paste_detector = PasteDetector()
         for theme in THEMES:
             self.register_theme(theme)
         # Assigning a theme parses every stylesheet again, which the default one can spare the launch.
         self.set_reactive(App.theme, THEMES[0].name)
         self.stylesheet.set_variables(self.get_css_variables())
         self._remarks: list[Notice] = []
-        if (wanted := runtime.settings.theme) and wanted in self.available_themes:
+        if (wanted := chats.current.config.settings.theme) and wanted in self.available_themes:
             self.theme = wanted
         elif wanted:
             remedy = suggestion(wanted, list(self.available_themes)) or "/theme lists them."
@@ -55,10 +58,10 @@ class TuffyApp(App[None], inherit_bindings=False):
             )
 
     def get_default_screen(self) -> Screen[None]:
-        self.chat = ChatScreen(self._runtime)
+        self.chat_screen = ChatScreen(self.chats, COMMANDS)
         # Textual would add this class after mounting, and style every widget a second time.
-        self.chat.add_class([name for width, name in BREAKPOINTS if width <= self.size.width][-1], update=False)
-        return self.chat
+        self.chat_screen.add_class([name for width, name in BREAKPOINTS if width <= self.size.width][-1], update=False)
+        return self.chat_screen
 
     def on_ready(self) -> None:
         """The first frame is up, and keys typed ahead of it come next. All else loads behind the prompt."""
@@ -67,20 +70,20 @@ class TuffyApp(App[None], inherit_bindings=False):
     async def _start_work(self) -> None:
         self.stylesheet.read_all(list(_FOR_DIALOGS))
         self.stylesheet.parse()
-        if self.screen is not self.chat:
+        if self.screen is not self.chat_screen:
             self.stylesheet.update(self.screen)
-        await self.chat.fill_in()
+        await self.chat_screen.fill_in()
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
         gc.enable()
-        self.chat.desk.start(self._remarks)
+        self.chats.start(self._remarks)
 
     async def on_unmount(self) -> None:
-        self.chat.note_draft()
-        for message in reversed(self.chat.composer.under_way):
-            self.chat.conductor.give_back(message.text)
-        if self.chat.voice:
-            await self.chat.voice.close()
-        await self.chat.desk.close()
+        self.chat_screen.note_draft()
+        for message in reversed(self.chat_screen.composer.under_way):
+            self.chats.current.give_back(message.text)
+        if self.chat_screen.voice:
+            await self.chat_screen.voice.close()
+        await self.chats.close()
 
     def _handle_exception(self, error: Exception) -> None:
         """A private method, but Textual has no public hook that gets the error."""
@@ -99,8 +102,8 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
         if event.state == WorkerState.ERROR and event.worker.error:
-            bug = report_bug(event.worker.error, self._runtime.paths)
-            self.chat.conductor.emit(Notice(bug.cause, bug.remedy, "error"))
+            bug = report_bug(event.worker.error, self.chats.services.paths)
+            self.chats.current.emit(Notice(bug.cause, bug.remedy, "error"))
 
     async def on_event(self, event: events.Event) -> None:
         """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
@@ -109,18 +112,18 @@ class TuffyApp(App[None], inherit_bindings=False):
         if isinstance(event, events.Key) and event.is_forwarded and not self.screen.is_mounted:
             return  # The screen before had no use for it, and it would meet the bindings of one with no widgets yet.
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
-        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.chat.voice:
-            self.chat.voice.notice_key(event)
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.chat_screen.voice:
+            self.chat_screen.voice.notice_key(event)
         if action and isinstance(event, events.Key) and event.is_printable:
             event.character = None  # Alt with a letter would also type it.
-        if action == "quit" and self.screen is not self.chat:
-            self.exit() if self.screen.id == QUIT_QUESTION else self.chat.action_command("/quit")
+        if action == "quit" and self.screen is not self.chat_screen:
+            self.exit() if self.screen.id == QUIT_QUESTION else self.chat_screen.action_command("/quit")
             return
-        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat:
-            if self._burst.ends_with(event):
+        if isinstance(event, events.Key) and not event.is_forwarded and self.screen is self.chat_screen:
+            if self._paste_detector.ends_with(event):
                 await self._release_keys()
-            was_holding = self._burst.is_holding
-            if self._burst.hold(event):
+            was_holding = self._paste_detector.is_holding
+            if self._paste_detector.hold(event):
                 if not was_holding:
                     self._watch_for_quiet()
                 return
@@ -131,7 +134,7 @@ class TuffyApp(App[None], inherit_bindings=False):
     async def _pass_on(self, event: events.Event) -> None:
         """A command begins before the input behind it goes on, or what follows Ctrl+N could reach the old chat."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
-        may_be_a_command = (action == "send" or action in COMMANDS) and self.screen is self.chat
+        may_be_a_command = (action == "send" or action in COMMANDS) and self.screen is self.chat_screen
         await super().on_event(event)
         if may_be_a_command:
             with suppress(TimeoutError):
@@ -140,7 +143,7 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     async def _follow_to_the_screen(self) -> None:
         """Queue up behind the key in each widget that it bubbles through."""
-        for node in (self.chat.focused or self.chat).ancestors_with_self:
+        for node in (self.chat_screen.focused or self.chat_screen).ancestors_with_self:
             has_passed = asyncio.Event()
             if node is not self and node.call_later(has_passed.set):
                 await has_passed.wait()
@@ -150,12 +153,12 @@ class TuffyApp(App[None], inherit_bindings=False):
         self.set_timer(QUIET_SECONDS, partial(self.call_later, self._release_if_quiet))
 
     async def _release_if_quiet(self) -> None:
-        if self._burst.is_quiet():
+        if self._paste_detector.is_quiet():
             await self._release_keys()
-        elif self._burst.is_holding:
+        elif self._paste_detector.is_holding:
             self._watch_for_quiet()
 
     async def _release_keys(self) -> None:
-        for event in self._burst.release():
+        for event in self._paste_detector.release():
             if self.screen_stack:  # One of them may have quit.
                 await self._pass_on(event)

@@ -1,6 +1,6 @@
 """What every dialog shares: a frame, a hint at its foot, and ways to close it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import ClassVar, TypeVar
@@ -15,11 +15,11 @@ from textual.errors import NoWidget
 from textual.screen import ModalScreen
 from textual.widgets import OptionList, Static
 
+from tuffy_tui.app.commands.views import Table
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.widgets import CommandChosen, SteadyScreen
 
 T = TypeVar("T")
-Sections = Mapping[str, Sequence[tuple[str, str]]]
 
 
 class Closing(ModalScreen[T], SteadyScreen[T]):
@@ -96,9 +96,9 @@ class ListDialog(Dialog):
 class TableDialog(Dialog):
     """Terms and their meanings, under headings."""
 
-    def __init__(self, sections: Sections) -> None:
+    def __init__(self, table: Table) -> None:
         super().__init__()
-        self._sections = sections
+        self.heading, self._sections = table
 
     def contents(self) -> ComposeResult:
         with VerticalScroll():

@@ -1,13 +1,17 @@
 """The keys and the commands, by topic."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
-from tuffy_tui.ui.commands.table import TOPICS
-from tuffy_tui.ui.dialog import Sections, TableDialog
+from tuffy_tui.app.commands.command import Command
+from tuffy_tui.app.commands.views import Sections, Table
+from tuffy_tui.ui.dialog import TableDialog
 from tuffy_tui.ui.keymap import ACTIONS, KEYS
 
 # A row starts with an action, which stands for its keys, or with what is shown.
@@ -44,12 +48,12 @@ _WIDEST_TERM = 20
 _HEALTH = (("● ✕ ▲", "Succeeded, the provider failed, out of memory"), ("□ ○", "Interrupted, empty answer"))
 
 
-def _rows(topic: str) -> list[tuple[str, str]]:
+def _rows(topic: str, commands: Sequence[Command[Any]]) -> list[tuple[str, str]]:
     rows = [
         (", ".join(KEYS.labels(term)) if term in ACTIONS else term, meaning)
         for term, meaning in _BEFORE_THE_COMMANDS.get(topic, ())
     ]
-    for command in TOPICS[topic]:
+    for command in commands:
         keys = ", ".join(KEYS.labels(command.name))
         usage, meaning = command.usage, command.help
         if len(usage) > _WIDEST_TERM and "|" in usage:
@@ -60,15 +64,16 @@ def _rows(topic: str) -> list[tuple[str, str]]:
 
 
 class HelpDialog(TableDialog):
-    heading = "Help"
     hint = "↑↓ to scroll · esc to close"
 
-    def __init__(self) -> None:
-        super().__init__({topic: _rows(topic) for topic in TOPICS} | {"Health": _HEALTH})
+    def __init__(self, topics: Mapping[str, Sequence[Command[Any]]]) -> None:
+        rows: Sections = {topic: _rows(topic, commands) for topic, commands in topics.items()}
+        super().__init__(Table("Help", {**rows, "Health": _HEALTH}))
+        self._topics = list(topics)
 
     def contents(self) -> ComposeResult:
         """The topics come first, since most of them start several pages down."""
-        links = (f"[@click=screen.go_to('{topic}')]{topic}[/]" for topic in TOPICS)
+        links = (f"[@click=screen.go_to('{topic}')]{topic}[/]" for topic in self._topics)
         yield Static(Content.from_markup(" · ".join(links)), id="topics")
         yield from super().contents()
 

@@ -4,7 +4,7 @@ import re
 
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.ui.keymap import Bound, spelled
+from tuffy_tui.ui.key_names import Bound, spelled
 
 _MODIFIERS = ("alt", "ctrl", "shift", "super")  # In the order in which Textual names them.
 _MOVES = ("up", "down", "left", "right", "home", "end")

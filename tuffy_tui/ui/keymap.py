@@ -1,10 +1,10 @@
 """Which key does what. A slash command's name is an action too, and its usual key is in the table of commands."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.ui.key_names import Bound, spelled
 
-Bound = Mapping[str, Sequence[str]]
 ACTIONS: Bound = {
     "send": ("enter",),
     "newline": ("ctrl+j", "shift+enter", "alt+enter"),
@@ -16,7 +16,6 @@ ACTIONS: Bound = {
     "top": ("ctrl+home",),
     "bottom": ("ctrl+end",),
 }
-_SHORT_NAMES = {"Pageup": "PgUp", "Pagedown": "PgDn"}
 
 
 class Keymap:
@@ -44,10 +43,6 @@ class Keymap:
     def label(self, action: str) -> str:
         """Its first key. For a command that has none, what to type."""
         return next(iter(self.labels(action)), "" if action in ACTIONS else f"/{action}")
-
-
-def spelled(key: str) -> str:
-    return "+".join(_SHORT_NAMES.get(part, part) for part in key.title().split("+"))
 
 
 KEYS = Keymap()  # A process has one keyboard, and hints all over the app name its keys.

@@ -1,23 +1,23 @@
-"""What the screen asks of a pane. `panes.py` lists them."""
+"""What the screen asks of a pane."""
 
 from typing import ClassVar, Literal
 
 from textual.widget import Widget
 
-from tuffy_tui.ui.desk import Desk
+from tuffy_tui.app.chats import ChatManager
 
 
 class Pane(Widget):
     SIDE: ClassVar[Literal["left", "right"]] = "left"
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, chats: ChatManager) -> None:
         super().__init__()
-        self._desk = desk
+        self._chats = chats
 
     def show(self) -> None:
-        """Called on every change of the desk's state, and so it must be quick."""
+        """Called on every change of the open chats, and so it must be quick."""
         raise NotImplementedError
 
     def reread(self) -> None:
-        """For a change to the store that the desk knows nothing of."""
+        """For a change to the store that the open chats know nothing of."""
         self.show()

@@ -2,31 +2,33 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from tuffy_tui.app.updates import ApprovalWanted, ChoiceWanted
 from tuffy_tui.core.approval import Answer
-from tuffy_tui.ui.messages import ApprovalWanted, ChoiceWanted
+from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.widgets import SECONDS_OF_QUIET
 
 if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
     from tuffy_tui.ui.tools.approval import ApprovalPanel
 
 _SECONDS_WORTH_A_BELL = 15
 
 
 class Questions:
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, screen: BaseChatScreen, is_dictating: Callable[[], bool]) -> None:
         self.panel: ApprovalPanel | None = None
         self.is_waiting = False
         self._screen = screen
+        self._is_dictating = is_dictating
         self._last_typed = float("-inf")
         self._last_heard = time.monotonic()
 
     @property
     def _is_typing(self) -> bool:
         """Dictating counts."""
-        if self._screen.is_listening:
+        if self._is_dictating():
             return True
         return bool(self._screen.composer.text) and time.monotonic() - self._last_typed < SECONDS_OF_QUIET
 
@@ -35,7 +37,7 @@ class Questions:
 
     def ring_if_away(self) -> None:
         app, is_long = self._screen.app, time.monotonic() - self._last_heard >= _SECONDS_WORTH_A_BELL
-        if self._screen.conductor.runtime.settings.bell and (is_long or not app.app_focus):
+        if self._screen.chat.config.settings.bell and (is_long or not app.app_focus):
             app.bell()
 
     def choose(self, wanted: ChoiceWanted) -> None:
@@ -74,7 +76,7 @@ class Questions:
                 wanted.answer.set_result(given)
 
         prompt = screen.query_one("#prompt")
-        self.panel = ApprovalPanel(wanted.approval, screen.conductor.runtime.folder, screen.composer, answer)
+        self.panel = ApprovalPanel(wanted.approval, screen.chat.config.folder, screen.composer, answer)
         prompt.display = False
         screen.mount(self.panel, before=prompt)
 

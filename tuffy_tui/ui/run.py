@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from rich.console import RenderableType
 
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
@@ -24,7 +24,7 @@ class _GuardedApp(TuffyApp, inherit_bindings=False):
     bug: TuffyError | None = None
 
     def note_bug(self, error: BaseException) -> None:
-        bug = report_bug(error, self._runtime.paths)
+        bug = report_bug(error, self.chats.services.paths)
         self.bug = self.bug or bug  # Later ones follow from the first.
 
     def crash(self, error: Exception) -> None:
@@ -42,11 +42,11 @@ def run_app(launch: LaunchOptions) -> int:
 
 
 async def _run(launch: LaunchOptions) -> int:
-    runtime = Runtime(launch)
-    await runtime.read_settings()  # Before the first frame, which needs the theme.
-    app = _GuardedApp(runtime)
+    chats = ChatManager(launch)
+    await chats.read_settings()  # Before the first frame, which needs the theme.
+    app = _GuardedApp(chats)
     keyboard.install(app)
-    _log_stray_errors(runtime.paths)
+    _log_stray_errors(chats.services.paths)
     if sys.platform != "win32":  # There, Ctrl+C comes as a key, and a process is ended without notice.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, app.exit)
@@ -54,10 +54,9 @@ async def _run(launch: LaunchOptions) -> int:
         await app.run_async()
     except Exception as error:  # noqa: BLE001 - It failed while closing, perhaps before the chats were saved.
         app.note_bug(error)
-        if hasattr(app, "chat"):
-            await _close_chats(app)
+        await _close_chats(app)
     with suppress(OSError):  # The terminal may be gone.
-        for line in _last_words(app, runtime):
+        for line in _exit_messages(app):
             print(printable(line), file=sys.stderr)
     return 1 if app.bug else app.return_code or 0
 
@@ -75,20 +74,20 @@ def _log_stray_errors(paths: Paths) -> None:
 
 async def _close_chats(app: _GuardedApp) -> None:
     try:
-        await app.chat.desk.close()
+        await app.chats.close()
     except Exception as error:  # noqa: BLE001
         app.note_bug(error)
 
 
-def _last_words(app: _GuardedApp, runtime: Runtime) -> list[str]:
+def _exit_messages(app: _GuardedApp) -> list[str]:
     lines = [f"tuffy: {app.bug}"] if app.bug else []
-    if runtime.farewells or not hasattr(app, "chat"):
-        return [*lines, *runtime.farewells]
-    chat = app.chat.conductor
-    if chat.journal.is_saved:
-        lines.append(f"Resume this chat with: tuffy --resume {chat.journal.info.id}")
-    if app.bug and chat.draft.strip() and not runtime.launch.incognito:
+    if rescues := app.chats.services.exit_messages:
+        return [*lines, *rescues]
+    chat = app.chats.current
+    if chat.history.is_saved:
+        lines.append(f"Resume this chat with: tuffy --resume {chat.history.info.id}")
+    if app.bug and chat.draft.strip() and not chat.config.launch.incognito:
         # Drafts are saved only once a chat has opened.
-        kept = "What you had typed will be there." if chat.journal.is_saved else "What you had typed is kept."
+        kept = "What you had typed will be there." if chat.history.is_saved else "What you had typed is kept."
         lines.append(kept if chat.has_started else f"You had typed:\n{chat.draft}")
     return lines

@@ -12,13 +12,12 @@ from textual.containers import Grid, Horizontal
 from textual.content import Content
 from textual.widgets import Button, Input, Label, Select, Static
 
-from tuffy_tui.agent.outfit import Outfit
+from tuffy_tui.app.chat import Chat
 from tuffy_tui.config.settings import SAMPLING_RULES
 from tuffy_tui.config.writing import set_values
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.conductor import Conductor
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.text_box import TextBox
@@ -58,10 +57,10 @@ class SettingsDialog(Dialog):
     hint = "tab to move · ctrl+s to save · esc to close"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
 
-    def __init__(self, conductor: Conductor, theme: str, themes: list[str]) -> None:
+    def __init__(self, chat: Chat, theme: str, themes: list[str]) -> None:
         super().__init__()
-        settings = conductor.runtime.settings
-        self._conductor, self._theme_before = conductor, theme
+        settings = chat.config.settings
+        self._chat, self._theme_before = chat, theme
         self._theme = Select([(name, name) for name in themes], value=theme, allow_blank=False, compact=True)
         self._prompt = TextBox(printable(settings.system_prompt or ""), compact=True, highlight_cursor_line=False)
         self._prompt.placeholder = "Empty for Tuffy's own"
@@ -146,21 +145,21 @@ class SettingsDialog(Dialog):
         start_worker(self.app, self._save, typed, changes, group="settings", exit_on_error=False)
 
     async def _save(self, typed: dict[str, str], changes: Mapping[str, object | None]) -> None:
-        conductor = self._conductor
+        chat = self._chat
         try:
             if changes:
-                await asyncio.to_thread(set_values, conductor.runtime.paths.settings, changes)
+                await asyncio.to_thread(set_values, chat.config.paths.settings, changes)
         except TuffyError as error:
             self.call_later(self._complain, str(error))
             return
         self._saved, self._theme_before = typed, typed["theme"]
         self.call_later(self._close, bool(changes))
         if changes.keys() - {"theme"}:
-            await conductor.apply_settings()
+            await chat.apply_settings()
 
     def _close(self, has_saved: bool) -> None:
         if has_saved:
-            self.notify(f"Saved in {abbreviated(self._conductor.runtime.paths.settings)}.", markup=False, timeout=3)
+            self.notify(f"Saved in {abbreviated(self._chat.config.paths.settings)}.", markup=False, timeout=3)
         if self.is_active:
             self.dismiss()
 
@@ -175,17 +174,17 @@ class SettingsDialog(Dialog):
 
     def _explain(self) -> None:
         """What the field under the cursor means, and what outranks it in this chat."""
-        runtime, name = self._conductor.runtime, self.focused.name if self.focused else None
-        meaning, outranked = f"These are for every chat, in {abbreviated(runtime.paths.settings)}.", ""
+        config, name = self._chat.config, self.focused.name if self.focused else None
+        meaning, outranked = f"These are for every chat, in {abbreviated(config.paths.settings)}.", ""
         if self.focused is self._prompt:
-            meaning, profile = "It applies from the next message.", Outfit(runtime, self._conductor.journal).profile
-            if (profile and profile.prompt) or runtime.workspace.persona:
+            meaning, profile = "It applies from the next message.", self._chat.agent.toolset.profile
+            if (profile and profile.prompt) or config.workspace.persona:
                 outranked = "Here, the prompt of the profile or of .agents is used instead."
         elif name in self._fields:
             meaning = f"{_MEANINGS[name]}: {SAMPLING_RULES[name].wanted.removeprefix('a number ')}."
-            preset = runtime.settings.models.get(runtime.slot.provider.id if runtime.slot.provider else "")
-            if name in runtime.own:
-                outranked = f"This chat has its own, {runtime.own[name]}: see /set."
+            preset = config.settings.models.get(self._chat.provider.id if self._chat.provider else "")
+            if name in config.own:
+                outranked = f"This chat has its own, {config.own[name]}: see /set."
             elif preset and name in preset.sampling.chosen():
                 outranked = f"The preset {preset.name} has its own, {preset.sampling.chosen()[name]}."
         self._note.remove_class("-problem")

@@ -51,10 +51,10 @@ def _configure(*lines):
 
 async def _visit(user, command, *texts):
     """Open a dialog, in place of the one that is open."""
-    while user.app.screen is not user.chat:
+    while user.app.screen is not user.view:
         await user.press("escape")
-    user.chat.action_command(command)
-    await user.until(lambda: user.app.screen is not user.chat)
+    user.view.action_command(command)
+    await user.until(lambda: user.app.screen is not user.view)
     await user.sees(*texts)
 
 
@@ -225,7 +225,7 @@ async def attaching(patch):
             await user.send("/attach parser.py")
             await user.until(lambda: len(user.attached) == 2)
             await user.paste("What are these?")
-            user.chat.toast("Copied the reply.")
+            user.view.toast("Copied the reply.")
             yield user, "attached"
             await _visit(user, "/attachments", "def parse")
             yield user, "attachments"
@@ -264,8 +264,8 @@ async def on_tour(name, folder, *, no_color=False):
         for variable, value in (variables | ({"NO_COLOR": 1} if no_color else {})).items():
             patch.setenv(variable, str(value))
         patch.chdir(home / "parser")
-        for module in ("titles", "pastime"):  # Their requests would take a scripted reply.
-            patch.setattr(f"tuffy_tui.agent.{module}._SECONDS_OF_REST", 3600)
+        for module in ("app.titles", "agent.memory.worker"):  # Their requests would take a scripted reply.
+            patch.setattr(f"tuffy_tui.{module}._SECONDS_OF_REST", 3600)
         for module in ("tools.approval", "choice"):
             patch.setattr(f"tuffy_tui.ui.{module}.SECONDS_DEAF", 0)
         patch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)

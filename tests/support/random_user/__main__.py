@@ -10,8 +10,9 @@ from tests.support.random_user.run import Run
 from tests.support.random_user.seal import move_into, seal
 from tests.support.random_user.server import MoodyServer
 from tests.support.random_user.world import furnish
-from tuffy_tui.agent import pastime, retries
-from tuffy_tui.agent.connecting import Form
+from tuffy_tui.agent.memory import worker
+from tuffy_tui.agent.model import retries
+from tuffy_tui.app.endpoints import EndpointForm
 from tuffy_tui.ui.picker import connect
 
 parser = argparse.ArgumentParser()
@@ -26,9 +27,9 @@ with MoodyServer(options.seed) as server:
     move_into(root, server.root)
     furnish(root, server)
     refusals = seal(root, ("127.0.0.1", urlsplit(server.root).port))
-    retries._FIRST_WAIT, pastime._SECONDS_OF_REST = 0.1, 0.5
+    retries._FIRST_WAIT, worker._SECONDS_OF_REST = 0.1, 0.5
     # Whatever is typed for an address stands for this server.
-    connect.Form = lambda address, *rest: Form(address and server.url, *rest)
+    connect.EndpointForm = lambda address, *rest: EndpointForm(address and server.url, *rest)
     gc.set_threshold(50_000)  # Drawing makes many small objects, which need no frequent collection.
     run = Run(options.seed, options.actions, server, options.steady)
     run.go()

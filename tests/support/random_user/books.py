@@ -7,11 +7,12 @@ from itertools import count
 from unittest.mock import patch
 
 from tests.store.support import assert_sound
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.chats import ChatManager
+from tuffy_tui.app.updates import ChatOpened, Returned
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.ui.composer.composer import Composer
-from tuffy_tui.ui.conductor import Conductor
-from tuffy_tui.ui.desk import Desk
-from tuffy_tui.ui.messages import Opened, Returned
+from tuffy_tui.ui.screen import ChatUpdated
 from tuffy_tui.ui.transcript.items import ReplyItem
 
 _MARK = re.compile(r"[mr]\d+q")
@@ -36,46 +37,47 @@ class Books:
         return f"m{next(self._numbers)}q"
 
     def listening(self):
-        send, forget = Conductor.send, Desk.forget
+        send, forget = Chat.submit, ChatManager.forget
 
-        def noted_send(chat, text, **options):
+        def noted_send(chat, message):
             self.sent += 1
-            self._owe(text, "sent", chat)
-            send(chat, text, **options)
+            self._owe(message.text, "sent", chat)
+            send(chat, message)
 
         async def noted_forget(desk, session):
             self._deleted.add(session)
             await forget(desk, session)
 
         stack = ExitStack()
-        stack.enter_context(patch.object(Conductor, "send", noted_send))
-        stack.enter_context(patch.object(Desk, "forget", noted_forget))
+        stack.enter_context(patch.object(Chat, "submit", noted_send))
+        stack.enter_context(patch.object(ChatManager, "forget", noted_forget))
         return stack
 
     def overhear(self, screen, message):
         """Called ahead of the message's handlers."""
+        message = message.update if isinstance(message, ChatUpdated) else message
         # It bubbles on to the App behind any input that waits there, and its text may have come back by then.
         if isinstance(message, Composer.Submitted) and message in screen.composer.under_way:
-            self._owe(message.text, "submitted", screen.conductor)
-        elif isinstance(message, Opened) and message.left_behind:
+            self._owe(message.text, "submitted", screen.chat)
+        elif isinstance(message, ChatOpened) and message.left_behind:
             for mark in marks_in(screen.composer.draft):
                 self._owed.setdefault(mark, ("in a draft that was left", self._shown))
-        if isinstance(message, Opened | Returned):  # Before the next key can wipe out what has come back.
+        if isinstance(message, ChatOpened | Returned):  # Before the next key can wipe out what has come back.
             screen.call_next(self.look, screen)
-        if isinstance(message, Opened):
-            self._shown = screen.conductor.session.id
+        if isinstance(message, ChatOpened):
+            self._shown = screen.chat.agent.id
 
     def look(self, screen):
         for mark in marks_in(screen.composer.draft):
             if mark.startswith("m"):
                 self._owed.pop(mark, None)
-        if screen.conductor.is_shown and screen.conductor.session.id == self._shown:
+        if screen.chat.is_shown and screen.chat.agent.id == self._shown:
             for item in screen.transcript.items[-4:]:
                 if isinstance(item, ReplyItem):
-                    self._owe(item.text, "shown", screen.conductor)
+                    self._owe(item.text, "shown", screen.chat)
 
     def note_quitting(self, screen):
-        self._owe(screen.composer.draft, "in the draft at the end", screen.conductor)
+        self._owe(screen.composer.draft, "in the draft at the end", screen.chat)
 
     def unpaid(self):
         """The marks that should be in the store and are not, each with what had become of it."""
@@ -96,7 +98,7 @@ class Books:
         self._owed.clear()
 
     def _owe(self, text, state, chat):
-        self._owed.update(dict.fromkeys(marks_in(text), (state, chat.session.id)))
+        self._owed.update(dict.fromkeys(marks_in(text), (state, chat.agent.id)))
 
 
 def check_store():

@@ -48,15 +48,15 @@ _SECONDS_BETWEEN_KEYS = 0.03  # Any closer, and they are taken for a paste.
 
 class Hands:
     def __init__(self, app, dice, books, note):
-        self._app, self._chat, self._dice, self._books, self._note = app, app.chat, dice, books, note
+        self._app, self._chat, self._dice, self._books, self._note = app, app.chat_screen, dice, books, note
 
     async def act(self):
         """Returns the kind of action."""
         weights = _IN_A_DIALOG if self._app.screen is not self._chat else _WEIGHTS
-        if weights is _WEIGHTS and self._chat.asker.panel:
+        if weights is _WEIGHTS and self._chat.questions.panel:
             weights = weights | {"answer": 60}
-        provider = self._chat.conductor.runtime.slot.provider
-        if (self._chat.conductor.loading or (provider and provider.is_local)) and engines():
+        provider = self._chat.chat.provider
+        if (self._chat.chat.loading or (provider and provider.is_local)) and engines():
             weights = weights | {"kill_engine": 3}
         (kind,) = self._dice.choices(list(weights), list(weights.values()))
         await getattr(self, kind)()
@@ -90,7 +90,7 @@ class Hands:
         await self.press(self._dice.choice(own if own and self._dice.random() < 0.3 else _KEYS))
 
     async def answer(self):
-        if self._chat.asker.panel:
+        if self._chat.questions.panel:
             await asyncio.sleep(0.5)  # It is deaf at first.
         for key in [*["down"] * self._dice.choice((0, 1, 1, 2, 4)), "enter"]:
             await self.press(key)
@@ -149,7 +149,7 @@ class Hands:
     async def wait(self):
         self._note("wait")
         deadline = time.monotonic() + 1.2
-        while self._chat.conductor.running and not self._chat.asker.panel and time.monotonic() < deadline:
+        while self._chat.chat.running and not self._chat.questions.panel and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
     async def _enter(self, line):

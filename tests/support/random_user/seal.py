@@ -16,7 +16,7 @@ _PROGRAMS = ("sh", "bash", "ls", "cat", "sleep", "seq")
 _DEVICES = ("sounddevice", "cv2", "mss")
 # A child is not sealed, so these are only such as start no program and reach no network.
 _OWN_CHILDREN = (
-    "tuffy_tui.agent.importer",
+    "tuffy_tui.app.import_process",
     "tuffy_tui.engine.child.main",
     "tuffy_tui.providers.remote.price_list",
     "tuffy_tui.tools.attaching.child",

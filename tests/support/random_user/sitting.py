@@ -9,7 +9,7 @@ from pathlib import Path
 from textual.worker import Worker, WorkerState
 
 from tests.support.random_user.hands import Hands
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
 from tuffy_tui.ui.transcript.items import ReplyItem
@@ -26,12 +26,12 @@ class Sitting:
 
     async def sit(self):
         asyncio.get_running_loop().set_exception_handler(self._run.note_loop_error)
-        runtime = Runtime(LaunchOptions(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
-        await runtime.read_settings()
-        self._app = app = TuffyApp(runtime)
+        chats = ChatManager(LaunchOptions(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
+        await chats.read_settings()
+        self._app = app = TuffyApp(chats)
         self._watch = asyncio.create_task(self._tell_of_a_standstill())
         async with app.run_test(size=(80, 24), notifications=True, message_hook=self._overhear):
-            self._chat, self._hands = app.chat, Hands(app, self._dice, self._books, self._run.note)
+            self._chat, self._hands = app.chat_screen, Hands(app, self._dice, self._books, self._run.note)
             try:
                 await self._use()
             except AssertionError as error:
@@ -75,14 +75,14 @@ class Sitting:
     def _sights(self):
         """For telling how much of the app a run has reached."""
         chat = self._chat
-        parts = (self._app.screen, chat.asker.panel, *chat.transcript.items[-3:])
+        parts = (self._app.screen, chat.questions.panel, *chat.transcript.items[-3:])
         return {type(part).__name__ for part in parts if part} | {each.kind for each in chat.composer.attachments}
 
     def _overhear(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
             self._run.note_error(message.worker.error)
         if hasattr(self._app, "chat"):
-            self._books.overhear(self._app.chat, message)
+            self._books.overhear(self._app.chat_screen, message)
 
     async def _until(self, condition, complaint):
         deadline = time.monotonic() + SECONDS_TO_A_HANG
@@ -103,7 +103,7 @@ class Sitting:
             waited = time.monotonic() - started
             assert waited < SECONDS_TO_A_HANG, complaint
             self._stop_slow_engines(waited)
-            if self._app.screen is not self._chat or self._chat.asker.panel:
+            if self._app.screen is not self._chat or self._chat.questions.panel:
                 await self._hands.press("escape")
                 await self._until(self._has_caught_up, "It stopped taking input.")
             await asyncio.sleep(0.05 + waited / 10)
@@ -111,22 +111,22 @@ class Sitting:
 
     def _stop_slow_engines(self, waited):
         """A model with random weights writes to its limit, which on a busy machine would pass for a hang."""
-        for chat in self._chat.desk.chats if waited > _SECONDS_FOR_AN_ENGINE else ():
-            if chat.running and (provider := chat.runtime.slot.provider) and provider.is_local:
+        for chat in self._chat.chats.chats if waited > _SECONDS_FOR_AN_ENGINE else ():
+            if chat.running and (provider := chat.provider) and provider.is_local:
                 self._run.note("stop a local model")
                 chat.stop()
 
     def _unrest(self):
-        screen, chat = self._chat, self._chat.conductor
+        screen, chat = self._chat, self._chat.chat
         commands = [worker for worker in self._app.workers if worker.group == "command" and worker.is_running]
         signs = {
             "a dialog": self._app.screen is not screen,
-            "an approval": screen.asker.is_waiting,
+            "an approval": screen.questions.is_waiting,
             "the start": not chat.has_started,
             "a chat being opened": chat.held is not None,
             "a job": chat.running or chat.next_model or chat.is_at_work,
-            "another chat": "working" in screen.desk.background,
-            "an attachment": screen.attacher.errands,
+            "another chat": "working" in screen.chats.background,
+            "an attachment": screen.attacher.queue.pending,
             f"a command, in {[_awaited_by(each._task)[-3:] for each in commands]}": commands,
             "a live reply": any(isinstance(item, ReplyItem) and not item.ending for item in screen.transcript.items),
         }

@@ -4,15 +4,15 @@ import asyncio
 import json
 from collections.abc import Sequence
 
-from tuffy_tui.agent.calls import Calls
-from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness import wording
 from tuffy_tui.agent.harness.fences import code_blocks
 from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES, FreshAttempts
 from tuffy_tui.agent.harness.named_files import FileFinder
-from tuffy_tui.agent.harness.opening import file_notes
+from tuffy_tui.agent.harness.new_message import file_notes
 from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
 from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.agent.turn.tool_runner import ToolRunner
 from tuffy_tui.context import prompts
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.state import in_context, latest, open_goal
@@ -28,15 +28,15 @@ MOST_RETRIES = len(prompts.ASKS_FOR_CODE)
 class FollowUp:
     """For one task, whose entries begin at `start`. Its calls go through the same permissions as the model's."""
 
-    def __init__(self, exchange: Exchange, calls: Calls, start: int, emit: Emit) -> None:
-        self._exchange = exchange
-        self._calls = calls
+    def __init__(self, builder: RequestBuilder, calls: ToolRunner, start: int, emit: Emit) -> None:
+        self._builder = builder
+        self._tool_runner = calls
         self._start = start
         self._emit = emit
-        self._finder = FileFinder(exchange.runtime)
-        self._fresh = FreshAttempts(exchange, self._finder)
-        self._folder = exchange.runtime.launch.folder.resolve()
-        earlier = latest(WorkReport, exchange.journal.entries)
+        self._finder = FileFinder(builder.config)
+        self._fresh = FreshAttempts(builder, self._finder)
+        self._folder = builder.config.launch.folder.resolve()
+        earlier = latest(WorkReport, builder.history.entries)
         self._failing_check = earlier.check if earlier and earlier.check_passed is False else ""
         self._retries = 0
         self._has_nudged = False
@@ -45,7 +45,7 @@ class FollowUp:
     def may_have_work(self, reply: str) -> bool:
         """It is quick, and false for ordinary chat."""
         has_acted = any(step.call.name in (*EDIT_TOOLS, *COMMAND_TOOLS) for step in steps_in(self._entries))
-        has_tools = bool(self._exchange.outfit.usable(self._exchange.provider))
+        has_tools = bool(self._builder.toolset.usable(self._builder.provider))
         return has_tools and (has_acted or self._wants_change or wording.only_announces(reply))
 
     async def after(self, reply: str, *, may_send_back: bool) -> Prompt | None:
@@ -80,12 +80,12 @@ class FollowUp:
 
     @property
     def _entries(self) -> Sequence[Entry]:
-        return self._exchange.journal.entries[self._start :]
+        return self._builder.history.entries[self._start :]
 
     @property
     def _request(self) -> str:
         """What the user typed for this task, with the goal. After a retry, that is from before the task's start."""
-        entries, typed = self._exchange.journal.entries, []
+        entries, typed = self._builder.history.entries, []
         for entry in newest_first(entries, Prompt):
             assert isinstance(entry.body, Prompt)
             typed += [split(entry.body.text)[1]] * (entry.body.kind in ("", "steer"))
@@ -95,12 +95,12 @@ class FollowUp:
 
     @property
     def _wants_change(self) -> bool:
-        may_edit = self._exchange.runtime.mode != "read-only" and self._exchange.can_use("edit_file")
+        may_edit = self._builder.config.mode != "read-only" and self._builder.can_use("edit_file")
         return may_edit and wording.asks_for_a_change(self._request)
 
     @property
     def _check(self) -> str:
-        return wording.named_check(self._request) or self._exchange.runtime.workspace.check or self._failing_check
+        return wording.named_check(self._request) or self._builder.config.workspace.check or self._failing_check
 
     @property
     def _is_fresh(self) -> bool:
@@ -125,7 +125,7 @@ class FollowUp:
         """Runs the check, unless it has run since the last change."""
         work = await self.work()
         is_due = (work.report.changed or even_unchanged) and not work.check_run
-        if not (is_due and self._check and self._exchange.can_use("run_shell")):
+        if not (is_due and self._check and self._builder.can_use("run_shell")):
             return work
         await self._run(ToolCall(new_id(), "run_shell", json.dumps({"command": self._check})))
         return await self.work()
@@ -136,7 +136,7 @@ class FollowUp:
         blocks = await asyncio.to_thread(code_blocks, reply)
         is_a_fix = wording.asks_only_for_a_fix(self._request)
         calls, problem = await asyncio.to_thread(edits_for, blocks, targets, self._finder, is_a_fix=is_a_fix)
-        if not (calls or problem) and self._exchange.can_use("write_file"):
+        if not (calls or problem) and self._builder.can_use("write_file"):
             calls = await asyncio.to_thread(new_file_for, blocks, self._request, self._folder)
         for call in calls:
             if (await self._run(call)).result.error == "denied":
@@ -145,7 +145,7 @@ class FollowUp:
 
     def _targets(self) -> list[str]:
         """The files that the model has seen. Tests are spared, or one could be made to agree with a bug."""
-        finder, entries = self._finder, in_context(self._exchange.journal.entries)
+        finder, entries = self._finder, in_context(self._builder.history.entries)
         read = ((step.call.parsed or {}).get("path") for step in steps_in(entries) if step.call.name == "read_file")
         shown = [*prompts.files_shown_in(entries), *(path for path in read if isinstance(path, str))]
         seen = self._editable(list(dict.fromkeys(map(finder.name_of, shown))))
@@ -161,7 +161,7 @@ class FollowUp:
         return [name for name in names if name not in spared]
 
     async def _run(self, call: ToolCall) -> Step:
-        await self._calls.run_automatically(self._exchange, call)
+        await self._tool_runner.run_automatically(self._builder, call)
         return self._last_turn()[-1]
 
     async def _feedback(self, reply: str, problem: str, failure: Step | None) -> Prompt | None:
@@ -182,13 +182,13 @@ class FollowUp:
         if failure and not any(step.result.diff for step in steps_in(self._entries)):
             text = f"{self._request}\n{output}"
             names = await asyncio.to_thread(lambda: self._finder.with_imports(self._finder.named_in(text)))
-        notes = (*await file_notes(self._exchange, names, output), *prompts.auto_notes(self._exchange.journal.entries))
+        notes = (*await file_notes(self._builder, names, output), *prompts.auto_notes(self._builder.history.entries))
         return Prompt(prompts.feedback(problem, check, self._retries - 1, needs_code=needs_code), notes, "feedback")
 
     async def _fresh_attempt(self, check: str, output: str) -> Prompt | None:
         """Where earlier messages may matter, the first retry keeps the chat."""
-        earlier = latest(Prompt, self._exchange.journal.entries[: self._start])
-        if not self._exchange.provider.is_local or (self._retries == 1 and earlier):
+        earlier = latest(Prompt, self._builder.history.entries[: self._start])
+        if not self._builder.provider.is_local or (self._retries == 1 and earlier):
             return None
         names = await asyncio.to_thread(self._targets)
         return await self._fresh.prompt(self._retries, names, self._request, check, output)
@@ -213,5 +213,5 @@ class FollowUp:
         if not (is_announcement or names):
             return None
         self._has_nudged, self._has_edit_target = True, self._has_edit_target or (is_idle and bool(names))
-        notes = await file_notes(self._exchange, names, request)
+        notes = await file_notes(self._builder, names, request)
         return Prompt(prompts.NUDGE_TO_EDIT if is_idle and names else prompts.NUDGE_TO_ACT, tuple(notes), "nudge")

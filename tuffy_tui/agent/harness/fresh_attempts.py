@@ -5,12 +5,12 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from tuffy_tui.agent.changes import versions_of
-from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.named_files import FileFinder
-from tuffy_tui.agent.harness.opening import files_to_show
+from tuffy_tui.agent.harness.new_message import files_to_show
 from tuffy_tui.agent.harness.printed_edits import edit_call
 from tuffy_tui.agent.harness.wording import asks_only_for_a_fix
+from tuffy_tui.agent.history.file_changes import versions_of
+from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context import prompts
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import ToolCall
@@ -24,14 +24,14 @@ MOST_FRESH_RETRIES = 5
 class FreshAttempts:
     """For one task. Some ask what is wrong, and some hide a function's body, so that it is written anew."""
 
-    def __init__(self, exchange: Exchange, finder: FileFinder) -> None:
-        self._exchange = exchange
+    def __init__(self, builder: RequestBuilder, finder: FileFinder) -> None:
+        self._builder = builder
         self._finder = finder
         self._before_rewrites: dict[str, str] = {}
 
     async def prompt(self, retry: int, names: Sequence[str], request: str, check: str, output: str) -> Prompt | None:
         """`retry` counts from 1. `check` is the command that failed, if one did. `None` if no file can be shown."""
-        if not (files := await files_to_show(self._exchange, names, f"{request}\n{output}")):
+        if not (files := await files_to_show(self._builder, names, f"{request}\n{output}")):
             return None
         if retry in _RETRIES_THAT_REWRITE and check and asks_only_for_a_fix(request):
             suspects = await asyncio.to_thread(self._suspects, request, check, output)
@@ -53,7 +53,7 @@ class FreshAttempts:
 
     def restoring_calls(self) -> list[ToolCall]:
         """They put back the code from before the rewrites, unless the user has edited it meanwhile. It blocks."""
-        calls, folder, entries = [], self._exchange.runtime.launch.folder, self._exchange.journal.entries
+        calls, folder, entries = [], self._builder.config.launch.folder, self._builder.history.entries
         while self._before_rewrites:
             name, before = self._before_rewrites.popitem()
             with suppress(OSError):

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from tuffy_tui.agent.exchange import Exchange
 from tuffy_tui.agent.harness.wording import asks_for_a_change, asks_only_for_a_fix, named_check
+from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.messages import Message, Request
@@ -13,12 +13,12 @@ from tuffy_tui.core.tool_cues import likely_tools
 _FILE_TOOLS = ("read_file", "edit_file", "write_file", "search_files", "list_files")
 
 
-def guided(request: Request, last: ContextMessage, exchange: Exchange) -> Request:
+def guided(request: Request, last: ContextMessage, builder: RequestBuilder) -> Request:
     """`last` is the request's last message."""
-    if not ((prompt := last.prompt) and exchange.provider.is_local):
+    if not ((prompt := last.prompt) and builder.provider.is_local):
         return request
     if prompt.kind == "fresh":
-        return _without_the_chat(request, last.message, prompt.prefill, exchange)
+        return _without_the_chat(request, last.message, prompt.prefill, builder)
     if prompt.is_automatic:
         return request
     attached, typed = split(prompt.text)
@@ -26,10 +26,10 @@ def guided(request: Request, last: ContextMessage, exchange: Exchange) -> Reques
         return replace(request, likely_tools=likely_tools(typed))
     request = replace(request, likely_tools=_other_tools(typed))
     is_first = len(request.messages) == 2  # Later in a chat, leaving the tools out would have all of it read again.
-    if not (is_first and exchange.can_use("edit_file") and asks_for_a_change(typed)) or _has_a_further_step(typed):
+    if not (is_first and builder.can_use("edit_file") and asks_for_a_change(typed)) or _has_a_further_step(typed):
         return request
     # The check will tell more than whatever follows the code, which is often another and worse version.
-    is_checked = bool(named_check(typed) or exchange.runtime.workspace.check) and asks_only_for_a_fix(typed)
+    is_checked = bool(named_check(typed) or builder.config.workspace.check) and asks_only_for_a_fix(typed)
     return replace(request, can_do_without_tools=True, ends_after_code=is_checked)
 
 
@@ -44,9 +44,9 @@ def _has_a_further_step(typed: str) -> bool:
     return any(_other_tools(step) for step in steps if not (check and check in step))
 
 
-def _without_the_chat(request: Request, message: Message, prefill: str, exchange: Exchange) -> Request:
+def _without_the_chat(request: Request, message: Message, prefill: str, builder: RequestBuilder) -> Request:
     """A fixed seed is varied, or each attempt would be the same."""
-    seed = request.sampling.over(exchange.provider.preset.sampling).seed
-    sampling = replace(request.sampling, seed=None if seed is None else seed + len(exchange.journal.entries))
+    seed = request.sampling.over(builder.provider.preset.sampling).seed
+    sampling = replace(request.sampling, seed=None if seed is None else seed + len(builder.history.entries))
     alone = replace(request, messages=(request.messages[0], message), tools=(), is_aside=True)
     return replace(alone, sampling=sampling, prefill=prefill, ends_after_code=True)

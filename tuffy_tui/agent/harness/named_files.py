@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.harness.project import project_files
-from tuffy_tui.agent.runtime import Runtime
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.text.formatting import encodable
@@ -33,18 +33,18 @@ def paths_in(text: str) -> list[str]:
 class FileFinder:
     """Names are relative to the working folder."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._folder = runtime.launch.folder.resolve()
+    def __init__(self, config: ChatConfig) -> None:
+        self._config = config
+        self._folder = config.launch.folder.resolve()
 
     def read(self, name: str) -> str | None:
         """`None` unless it is a text file that needs no approval, even in the mode that asks for the most."""
-        runtime = self._runtime
+        config = self._config
         with suppress(OSError, ValueError, RuntimeError):
             path = (self._folder / Path(name).expanduser()).resolve()
-            if path.is_file() and path.stat().st_size <= min(_LARGEST_FILE, runtime.settings.tools.max_file_size):
+            if path.is_file() and path.stat().st_size <= min(_LARGEST_FILE, config.settings.tools.max_file_size):
                 access = Access("read", str(self._folder / Path(name).expanduser()))
-                if decide(access, "ask", self._folder, runtime.paths, runtime.settings.tools, ()).verdict == "allow":
+                if decide(access, "ask", self._folder, config.paths, config.settings.tools, ()).verdict == "allow":
                     return None if is_binary(data := path.read_bytes()) else decode_file(data)
         return None
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.agent.changes import plan_restoring
+from tuffy_tui.agent.history.file_changes import plan_restoring
 from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry, Reply, WorkReport
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.paths import shown_path

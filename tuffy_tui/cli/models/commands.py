@@ -6,7 +6,7 @@ import shlex
 from argparse import Namespace
 from pathlib import Path
 
-from tuffy_tui.agent.directory import Directory
+from tuffy_tui.app.remote_models import RemoteModels
 from tuffy_tui.cli.console import ProgressLine, tell, write, write_table
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record
@@ -30,7 +30,7 @@ _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
 
 def list_models(arguments: Namespace, paths: Paths) -> None:
     settings = _sound_settings(paths)
-    directory, library = Directory(paths), Library(paths, settings)
+    directory, library = RemoteModels(paths), Library(paths, settings)
     directory.update(settings)
     asyncio.run(directory.ask_all())
     for source in directory.sources:

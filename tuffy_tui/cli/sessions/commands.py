@@ -3,29 +3,17 @@
 import json
 import sys
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
-from tuffy_tui.cli.console import tell, write, write_table
+from tuffy_tui.app.offline_store import SavedChats, opened
+from tuffy_tui.cli.console import tell, tell_notice, write, write_table
 from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.store.deleting import delete_session
-from tuffy_tui.store.store import Store
 from tuffy_tui.text.formatting import counted, one_line
-
-
-@contextmanager
-def opened(paths: Paths) -> Iterator[Store]:
-    """Afterwards, whatever the outcome, it tells of a repair or a migration."""
-    with closing(Store(paths.store)) as store:
-        try:
-            yield store
-        finally:
-            _tell_all(store.take_notices())
 
 
 def session_record(info: SessionInfo) -> Record:
@@ -39,8 +27,8 @@ def session_record(info: SessionInfo) -> Record:
 
 
 def list_sessions(arguments: Namespace, paths: Paths) -> None:
-    with opened(paths) as store:
-        sessions = store.sessions(arguments.limit, folder=folder_of(arguments), archived=arguments.archived)
+    with opened(SavedChats, paths, tell_notice) as chats:
+        sessions = chats.recent(arguments.limit, folder=folder_of(arguments), archived=arguments.archived)
     if arguments.json:
         write(json.dumps(list(map(session_record, sessions)), indent=2) + "\n")
     elif sessions:
@@ -57,8 +45,8 @@ def list_sessions(arguments: Namespace, paths: Paths) -> None:
 
 
 def search(arguments: Namespace, paths: Paths) -> None:
-    with opened(paths) as store:
-        hits = store.search(" ".join(arguments.words), folder=folder_of(arguments), limit=arguments.limit)
+    with opened(SavedChats, paths, tell_notice) as chats:
+        hits = chats.search(" ".join(arguments.words), folder=folder_of(arguments), limit=arguments.limit)
     if arguments.json:
         records = [
             session_record(hit.info) | {"entry": hit.entry, "snippet": hit.snippet, "marks": hit.marks} for hit in hits
@@ -74,15 +62,16 @@ def search(arguments: Namespace, paths: Paths) -> None:
 
 
 def delete(arguments: Namespace, paths: Paths) -> None:
-    with opened(paths) as store:
-        doomed = {info.id: info for info in map(store.info, arguments.ids)}
+    with opened(SavedChats, paths, tell_notice) as chats:
+        doomed = {info.id: info for info in map(chats.info, arguments.ids)}
         if not arguments.yes:
             _confirm(list(doomed.values()), is_exact=doomed.keys() == set(arguments.ids))
         remaining: list[Notice] = []
         for info in doomed.values():
-            remaining += delete_session(store, paths, info.id)[1]
+            remaining += chats.delete(info.id)
             tell(f"Deleted {info.id}: {one_line(info.title)}")
-        _tell_all(list(dict.fromkeys(remaining)))
+        for notice in dict.fromkeys(remaining):
+            tell_notice(notice)
 
 
 def _confirm(doomed: Sequence[SessionInfo], *, is_exact: bool) -> None:
@@ -95,11 +84,6 @@ def _confirm(doomed: Sequence[SessionInfo], *, is_exact: bool) -> None:
     print(f"Delete {counted(len(doomed), 'chat')} for good? [y/N] ", end="", file=sys.stderr, flush=True)
     if sys.stdin.readline().strip().lower() not in ("y", "yes"):
         raise DeclinedError("Nothing was deleted.")
-
-
-def _tell_all(notices: Sequence[Notice]) -> None:
-    for notice in notices:
-        tell(f"{notice.text} {notice.remedy}".strip())
 
 
 def folder_of(arguments: Namespace) -> str | None:

@@ -4,20 +4,13 @@ import json
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
-from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, write
-from tuffy_tui.cli.sessions.commands import opened
+from tuffy_tui.app.offline_store import Report, SavedChats, opened
+from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, tell_notice, write
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.store.store import SavedSession, Store
-from tuffy_tui.store.transfer import exporting
-from tuffy_tui.store.transfer.importing import import_chats
-from tuffy_tui.store.transfer.native import sealing_key
-from tuffy_tui.store.transfer.report import Report
-from tuffy_tui.text.formatting import counted, encodable
+from tuffy_tui.text.formatting import encodable
 
 _SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 2
 
@@ -25,43 +18,22 @@ _SECONDS_BETWEEN_UPDATES, _SECONDS_BETWEEN_LOG_LINES = 0.1, 2
 def export(arguments: Namespace, paths: Paths) -> None:
     if bool(arguments.id) == arguments.all:
         raise UsageError("Name one chat, or give --all.", "See the ids with: tuffy sessions list")
-    format: exporting.Format = "json" if arguments.json else "markdown"
-    with opened(paths) as store:
-        key = sealing_key(store) if format == "json" else ""
-        if arguments.all:
-            pieces = exporting.several(_all(store), format, key, store.pictures.get)
-        else:
-            session = _loaded(store, arguments.id)
-            pictures = store.pictures.get(exporting.pictures_of(session)) if format == "json" else {}
-            pieces = exporting.one(session, format, key, pictures)
-        for piece in pieces:
+    with opened(SavedChats, paths, tell_notice) as chats:
+        for piece in chats.export(arguments.id, tell, as_json=arguments.json):
             if sys.stdout.isatty():
                 write(piece)
             else:  # A file is UTF-8 whatever the locale, in which some of its text may have no spelling.
                 sys.stdout.buffer.write(encodable(piece).encode())
 
 
-def _all(store: Store) -> Iterator[SavedSession]:
-    for info in reversed(store.sessions()):
-        with suppress(UsageError):  # Another window has just deleted it.
-            yield _loaded(store, info.id)
-
-
-def _loaded(store: Store, id: str) -> SavedSession:
-    session = store.load(id)
-    if session.skipped:
-        tell(f"{counted(session.skipped, 'damaged record')} of {session.info.id} could not be read.")
-    return session
-
-
 def import_files(arguments: Namespace, paths: Paths) -> int:
     """A path that fails does not keep the others from being read."""
     total, status = Report(), EXIT_DONE
-    with opened(paths) as store:
+    with opened(SavedChats, paths, tell_notice) as chats:
         for path in map(Path, arguments.paths):
             report = Report()
             try:
-                _import(store, path, report, is_own=arguments.own)
+                _import(chats, path, report, is_own=arguments.own)
             except UsageError as error:
                 tell(f"tuffy: {error}")
                 status = exit_status_of(error)
@@ -77,10 +49,10 @@ def import_files(arguments: Namespace, paths: Paths) -> int:
     return status
 
 
-def _import(store: Store, path: Path, report: Report, *, is_own: bool) -> None:
+def _import(chats: SavedChats, path: Path, report: Report, *, is_own: bool) -> None:
     is_live, shown, has_warned = sys.stderr.isatty(), time.monotonic(), False
     try:
-        for _ in import_chats(store, path, report, is_own=is_own):
+        for _ in chats.import_file(path, report, is_own=is_own):
             if report.skipped["foreign"] and not has_warned:  # At once, since a long import is then best stopped.
                 tell("This export is from another store. If you made it, import it again with --own to keep all of it.")
                 has_warned = True

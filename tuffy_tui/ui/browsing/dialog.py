@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, Generic, NamedTuple, TypeVar
+from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,15 +11,13 @@ from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.widget import Widget
 
+from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.ui.browsing.line_dialog import KeyButton, LineField
 from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
 from tuffy_tui.ui.workers import start_worker
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 R = TypeVar("R")
 Keys = Sequence[tuple[str, str, str]]  # A key, its label and its action.
@@ -52,7 +50,7 @@ def bindings_for(keys: Keys) -> list[BindingType]:
 
 
 class BrowserDialog(Dialog, Generic[R]):
-    """Keys only change `_wish`. A worker brings the rows up to it, and drops an answer that comes too late."""
+    """Keys only change `_wanted`. A worker brings the rows up to it, and drops an answer that comes too late."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-stacked"), (100, "-side-by-side")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (24, "-tall")]  # noqa: RUF012
@@ -61,22 +59,22 @@ class BrowserDialog(Dialog, Generic[R]):
     NOUNS: ClassVar[tuple[str, str]]
     PLACEHOLDER: ClassVar[str]
 
-    def __init__(self, chat: "ChatScreen", detail: Widget, query: str = "") -> None:
+    def __init__(self, context: CommandContext, detail: Widget, query: str = "") -> None:
         super().__init__()
-        self._chat = chat
+        self._commands = context
         self._list: RowList[R] = RowList(self.draw)
         self._detail = detail
         self._field = LineField(query[:_LONGEST_QUERY], self.PLACEHOLDER, longest=_LONGEST_QUERY)
-        self._wish = ListQuery().anew(self._field.value.strip(), "all")
+        self._wanted = ListQuery().anew(self._field.value.strip(), "all")
         self._listed: ListQuery | None = None
         self._when_listed: list[Callable[[], None]] = []
         self._has_work = asyncio.Event()
         self._is_acting = False
 
-    async def fetch(self, wish: ListQuery) -> Sequence[R]:
+    async def fetch(self, listing: ListQuery) -> Sequence[R]:
         raise NotImplementedError
 
-    def note_for_none(self, wish: ListQuery) -> str:
+    def note_for_none(self, listing: ListQuery) -> str:
         raise NotImplementedError
 
     def identify(self, row: R) -> Hashable:
@@ -107,7 +105,7 @@ class BrowserDialog(Dialog, Generic[R]):
                 yield KeyButton(*key)
 
     def on_mount(self) -> None:
-        self._want(self._wish)
+        self._want(self._wanted)
         start_worker(self, self._keep_up, exit_on_error=False)
 
     def on_resize(self) -> None:
@@ -118,11 +116,11 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def on_command_chosen(self, event: CommandChosen) -> None:
         event.prevent_default().stop()
-        self._want(self._wish.anew(self._wish.query, event.line))
+        self._want(self._wanted.anew(self._wanted.query, event.line))
 
     def on_row_list_nears_end(self) -> None:
-        if self._wish == self._listed and len(self._list.rows) == self._wish.limit:
-            self._want(self._wish._replace(limit=self._wish.limit * _PAGES_GROW_BY))
+        if self._wanted == self._listed and len(self._list.rows) == self._wanted.limit:
+            self._want(self._wanted._replace(limit=self._wanted.limit * _PAGES_GROW_BY))
 
     def action_move(self, rows: int) -> None:
         self.once_listed(lambda: self.choose((self._list.index or 0) + rows))
@@ -135,17 +133,19 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def action_last(self) -> None:
         self._note_query()
-        self._want(self._wish._replace(limit=_EVERYTHING))
+        self._want(self._wanted._replace(limit=_EVERYTHING))
         self.once_listed(partial(self.choose, _EVERYTHING))
 
     def action_next_scope(self, step: int) -> None:
         scopes = list(self.SCOPES)
-        self._want(self._wish.anew(self._wish.query, scopes[(scopes.index(self._wish.scope) + step) % len(scopes)]))
+        self._want(
+            self._wanted.anew(self._wanted.query, scopes[(scopes.index(self._wanted.scope) + step) % len(scopes)])
+        )
 
     def once_listed(self, then: Callable[[], None]) -> None:
         """A key that follows the typing closely is meant for the rows that are on their way."""
         self._note_query()
-        if self._wish == self._listed:
+        if self._wanted == self._listed:
             then()
         else:
             self._when_listed.append(then)
@@ -161,7 +161,7 @@ class BrowserDialog(Dialog, Generic[R]):
             try:
                 await action()
             except TuffyError as error:
-                self._chat.toast(str(error), "warning")
+                self._commands.front_end.toast(str(error), "warning")
             finally:
                 self._is_acting = False
             self.list_again()
@@ -171,58 +171,58 @@ class BrowserDialog(Dialog, Generic[R]):
             # The app's worker, so that closing the browser does not leave a deletion half done.
             start_worker(self.app, run, group="command", exit_on_error=False)
 
-    def act_on_row(self, action: Callable[["ChatScreen", R], Awaitable[None]]) -> None:
+    def act_on_row(self, action: Callable[[CommandContext, R], Awaitable[None]]) -> None:
         def start() -> None:
             if row := self._list.chosen:
-                self.act(partial(action, self._chat, row))
+                self.act(partial(action, self._commands, row))
 
         self.once_listed(start)
 
     def list_again(self) -> None:
-        self._wish = self._wish._replace(edition=self._wish.edition + 1)
+        self._wanted = self._wanted._replace(edition=self._wanted.edition + 1)
         self._has_work.set()
 
-    def _want(self, wish: ListQuery) -> None:
-        if not wish.is_same_list(self._wish):
+    def _want(self, listing: ListQuery) -> None:
+        if not listing.is_same_list(self._wanted):
             self._when_listed.clear()
-        self._wish = wish
+        self._wanted = listing
         for scope in self.SCOPES:
-            self.query_one(f"#scope-{scope}").set_class(scope == wish.scope, "-chosen")
+            self.query_one(f"#scope-{scope}").set_class(scope == listing.scope, "-chosen")
         self._has_work.set()
 
     def _note_query(self) -> None:
-        if (query := self._field.value.strip()) != self._wish.query:
-            self._want(self._wish.anew(query, self._wish.scope))
+        if (query := self._field.value.strip()) != self._wanted.query:
+            self._want(self._wanted.anew(query, self._wanted.scope))
 
     async def _keep_up(self) -> None:
         while await self._has_work.wait():
             self._has_work.clear()
             try:
-                if self._wish != self._listed:
-                    await self._list_rows(self._wish)
-                if self._wish == self._listed:
+                if self._wanted != self._listed:
+                    await self._list_rows(self._wanted)
+                if self._wanted == self._listed:
                     await self.show_detail(self._list.chosen)
             except TuffyError as error:
-                self._listed = self._wish
+                self._listed = self._wanted
                 self._list.show([], None, f"{error.cause}\n{error.remedy}")
                 await self.show_detail(None)
 
-    async def _list_rows(self, wish: ListQuery) -> None:
-        rows = await self.fetch(wish)
-        if wish != self._wish:
+    async def _list_rows(self, listing: ListQuery) -> None:
+        rows = await self.fetch(listing)
+        if listing != self._wanted:
             return
         chosen, index = self._list.chosen, 0
-        if chosen and wish.is_same_list(self._listed):
+        if chosen and listing.is_same_list(self._listed):
             places = (place for place, row in enumerate(rows) if self.identify(row) == self.identify(chosen))
             index = next(places, min(self._list.index or 0, len(rows) - 1))
         # A list that only grew, or whose chosen row stayed put, is left where the wheel has taken it.
-        stays = wish.is_same_list(self._listed) and index == self._list.index
-        self._listed = wish
-        self._list.show(rows, index, self.note_for_none(wish))
+        stays = listing.is_same_list(self._listed) and index == self._list.index
+        self._listed = listing
+        self._list.show(rows, index, self.note_for_none(listing))
         if not stays:
             self._list.choose(index)
-        noun = "found" if wish.query else self.NOUNS[len(rows) != 1]
-        count = f"{len(rows):,}{'+' * (len(rows) == wish.limit)} {noun}"
+        noun = "found" if listing.query else self.NOUNS[len(rows) != 1]
+        count = f"{len(rows):,}{'+' * (len(rows) == listing.limit)} {noun}"
         self.query_one("#count", Readout).show(Content.styled(count, MUTED))
-        while self._when_listed and wish == self._wish:
+        while self._when_listed and listing == self._wanted:
             self._when_listed.pop(0)()

@@ -1,9 +1,7 @@
 """Questions that the browsers and the commands put to the user."""
 
-from typing import Any
-
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
@@ -50,12 +48,6 @@ class LineField(Input):
                 if binding.key == event.key and await self.app.run_action(binding.action, node):
                     event.stop().prevent_default()
                     return
-
-
-async def ask_line(app: App[Any], heading: str, value: str, note: str = "") -> str:
-    """Empty if the user cancels."""
-    answer = await app.push_screen_wait(LineDialog(heading, value, note))
-    return answer or ""
 
 
 class LineDialog(Dialog):

@@ -1,1 +1,1 @@
-"""The slash commands."""
+"""The slash commands that need this screen, and the table of all of them."""

@@ -4,29 +4,29 @@ import time
 from collections.abc import Callable
 from functools import lru_cache, partial
 from textwrap import wrap
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from textual import events
 from textual.content import Content
 from textual.style import Style
 from textual.timer import Timer
 
+from tuffy_tui.app.attachment_costs import AttachmentCosts, misfit
+from tuffy_tui.app.chat_status import why_no_pictures
+from tuffy_tui.app.commands.command import is_shell_line
 from tuffy_tui.core.attachments import Attachment, label, size_of
 from tuffy_tui.core.messages import Image
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import image_of
 from tuffy_tui.core.status import ContextUse
-from tuffy_tui.providers.base import Provider
 from tuffy_tui.text.formatting import one_line, printable
-from tuffy_tui.ui.commands.table import is_shell_line
-from tuffy_tui.ui.composer.costs import Costs, misfit
+from tuffy_tui.ui.base_screen import BaseChatScreen
+from tuffy_tui.ui.composer.pending import AttachmentQueue
+from tuffy_tui.ui.composer.pictures import Pictures
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.pictures.cells import HALF_BLOCK, Cells
+from tuffy_tui.ui.pictures.previews import Previews
 from tuffy_tui.ui.widgets import MUTED, Readout, spinner
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.composer.attacher import Attacher
-    from tuffy_tui.ui.screen import ChatScreen
 
 _MOST_ROWS, _OUTPUT_ROWS, _LONGEST_LABEL = 3, 5, 40
 _PREVIEW_ROWS, _SHARE_FOR_PREVIEWS = 6, 6  # A sixth of the screen at most.
@@ -43,10 +43,18 @@ class _Chip(NamedTuple):
 
 
 class AttachmentBar(Readout):
-    def __init__(self, screen: "ChatScreen", attacher: "Attacher") -> None:
+    def __init__(
+        self,
+        screen: BaseChatScreen,
+        queue: AttachmentQueue,
+        pictures: Pictures,
+        previews: Previews,
+        remove: Callable[[int], None],
+    ) -> None:
         super().__init__()
-        self.costs = Costs()
-        self._chat, self._attacher = screen, attacher
+        self.costs = AttachmentCosts()
+        self._screen, self._queue, self._pictures = screen, queue, pictures
+        self._preview_cache, self._remove_at = previews, remove
         self._rows: list[tuple[list[_Chip], bool]] = []  # For each row on the screen: its chips, or those under it.
         self._misfit = ""
         self._is_counting = False
@@ -54,7 +62,7 @@ class AttachmentBar(Readout):
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(0.1, self.draw, pause=True)
-        self._attacher.pictures.begin()
+        self._pictures.begin()
         self.draw()
 
     def on_resize(self) -> None:
@@ -67,12 +75,12 @@ class AttachmentBar(Readout):
     def draw(self) -> None:
         if not self._clock:
             return
-        self._clock.resume() if self._attacher.errands else self._clock.pause()
+        self._clock.resume() if self._queue.pending else self._clock.pause()
         self._count()
-        width = max(24, self._chat.transcript.size.width - 2)
+        width = max(24, self._screen.transcript.size.width - 2)
         rows, flowed = self._output(), _flowed(self._chips(width), width, partial(self._open, ""))
         self._rows = [([], False)] * len(rows)
-        height = min(_PREVIEW_ROWS, self._chat.size.height // (_SHARE_FOR_PREVIEWS * max(1, len(flowed))))
+        height = min(_PREVIEW_ROWS, self._screen.size.height // (_SHARE_FOR_PREVIEWS * max(1, len(flowed))))
         for chips in flowed:
             previews = self._previews(chips, height) if height > 1 else []
             rows += [*previews, Content(" ").join(chip.content for chip in chips)]
@@ -93,21 +101,21 @@ class AttachmentBar(Readout):
             x -= width + 1
 
     def _open(self, which: str) -> None:
-        self._chat.action_command(f"/attachments {which}")
+        self._screen.action_command(f"/attachments {which}")
 
     def _remove(self, attachment: Attachment, place: int) -> None:
-        if self._chat.composer.attachments[place : place + 1] == (attachment,):
-            self._attacher.remove(place)
+        if self._screen.composer.attachments[place : place + 1] == (attachment,):
+            self._remove_at(place)
 
     def _chips(self, width: int) -> list[_Chip]:
-        chips, attachments = [], self._chat.composer.attachments
-        for errand in self._attacher.errands:
-            if errand.label:
-                content = _chip(f"{spinner(time.monotonic())} {errand.label}", "esc to stop", width)
-                chips.append(_Chip(content, lambda: None, partial(self._attacher.stop, errand)))
+        chips, attachments = [], self._screen.composer.attachments
+        for pending in self._queue.pending:
+            if pending.label:
+                content = _chip(f"{spinner(time.monotonic())} {pending.label}", "esc to stop", width)
+                chips.append(_Chip(content, lambda: None, partial(self._queue.stop, pending)))
         for place, each in enumerate(attachments):
             image = image_of(each) if each.kind == "image" else None
-            cost = "not seen" if image and self._attacher.pictures.why_blind else str(self.costs.of(each))
+            cost = "not seen" if image and why_no_pictures(self._screen.chat) else str(self.costs.of(each))
             detail = f"{size_of(each)} · " * (each.kind in ("paste", "image")) + cost
             content = _chip(label(each), detail, width, keeps_the_end=each.kind in ("file", "image"))
             chips.append(_Chip(content, partial(self._open, str(place + 1)), partial(self._remove, each, place), image))
@@ -115,42 +123,42 @@ class AttachmentBar(Readout):
 
     def _previews(self, chips: list[_Chip], height: int) -> list[Content]:
         """Each picture stands on its chip."""
-        gallery, widths = self._attacher.gallery, tuple(chip.content.cell_length for chip in chips)
+        cache, widths = self._preview_cache, tuple(chip.content.cell_length for chip in chips)
         pictures = tuple(
-            (chip.image and gallery.cells(chip.image, width, height, self.draw)) or ()
+            (chip.image and cache.cells(chip.image, width, height, self.draw)) or ()
             for chip, width in zip(chips, widths, strict=True)
         )
         return _side_by_side(pictures, widths) if any(pictures) else []
 
     def _output(self) -> list[Content]:
         """The end of what the latest command has printed."""
-        running = [errand.output for errand in self._attacher.errands if errand.so_far]
-        finished = [each.text[-4000:] for each in self._chat.composer.attachments[-1:] if each.kind == "output"]
+        running = [pending.output for pending in self._queue.pending if pending.so_far]
+        finished = [each.text[-4000:] for each in self._screen.composer.attachments[-1:] if each.kind == "output"]
         text = (running or finished or [""])[-1].rstrip()
         lines = [line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n")[-_OUTPUT_ROWS:] if text]
         return [Content.styled(f"│ {printable(line[:300]).expandtabs(4)}", MUTED) for line in lines]
 
     def _notes(self, width: int) -> list[Content]:
-        composer = self._chat.composer
+        composer = self._screen.composer
         if is_shell_line(composer.text):
-            folder = one_line(abbreviated(self._chat.conductor.runtime.folder))
+            folder = one_line(abbreviated(self._screen.chat.config.folder))
             return [Content.styled(f"{KEYS.label('send')} runs this command in {folder}", "$text-warning")]
-        if self._attacher.is_send_waiting and any(errand.label for errand in self._attacher.errands):
+        if self._queue.is_send_waiting and any(pending.label for pending in self._queue.pending):
             return [Content.styled("The message is sent as soon as that is attached.", "$text-primary")]
-        if obstacle := self._attacher.pictures.obstacle:
+        if obstacle := self._pictures.obstacle:
             return [Content.styled(row, "$text-warning") for row in wrap(f"! {one_line(obstacle, 400)}", width)]
         has_draft = composer.text or composer.attachments
         return [Content.styled(f"! {self._misfit}", "$text-warning")] if self._misfit and has_draft else []
 
     def _count(self) -> None:
-        provider = self._chat.conductor.runtime.slot.provider
-        uncounted = self.costs.uncounted(self._chat.composer.attachments, provider)
+        provider = self._screen.chat.provider
+        uncounted = self.costs.uncounted(self._screen.composer.attachments, provider)
         if provider and uncounted and not self._is_counting:
             self._is_counting = True
-            self._attacher.start(partial(self._count_one, uncounted[0], provider))
+            self._queue.start(partial(self._count_one, uncounted[0]))
 
-    async def _count_one(self, attachment: Attachment, provider: Provider) -> None:
-        await self.costs.count(attachment, provider, self._chat.conductor.runtime.album)
+    async def _count_one(self, attachment: Attachment) -> None:
+        await self.costs.count(attachment, self._screen.chat)
         self._is_counting = False
         self.call_later(self.draw)
 

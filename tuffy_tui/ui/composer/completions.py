@@ -1,22 +1,13 @@
 """The list that floats above the composer while a command or a path is typed."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from textual.content import Content
 from textual.widgets import OptionList
 
+from tuffy_tui.app.commands.command import Completion
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.widgets import MUTED
-
-
-class Completion(NamedTuple):
-    """One that `is_a_path` is for an `@`. One that `goes_on` ends in a folder, and is not run yet."""
-
-    line: str
-    help: str = ""
-    is_a_path: bool = False
-    goes_on: bool = False
 
 
 class Completions(OptionList, can_focus=False):

@@ -2,23 +2,39 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from textual import events
 from textual.message import Message
 from textual.widgets.text_area import Document
 
-from tuffy_tui.agent.drafts import put_before
-from tuffy_tui.core.attachments import Attachment, joined, split
+from tuffy_tui.app.commands.command import Completion, carries_a_message, is_command, is_shell_line
+from tuffy_tui.core.attachments import Attachment, joined, put_before, split
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.commands.table import carries_a_message, is_command, is_shell_line
-from tuffy_tui.ui.composer.completions import Completion, Completions
+from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.history import SentMessages
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.text_box import TextBox
 
-if TYPE_CHECKING:
-    from tuffy_tui.ui.composer.attacher import Attacher
+
+class AttachmentHandler(Protocol):
+    """What the composer leaves to others: paths, pastes and pictures."""
+
+    def handle(self, event: events.Key) -> bool: ...
+
+    def paste(self, event: events.Paste) -> None: ...
+
+    def paste_picture(self, otherwise: str) -> None: ...
+
+    def note_text_set(self, text: str, *, is_new: bool) -> None: ...
+
+    def follow_cursor(self) -> None: ...
+
+    def offers_paths(self) -> bool: ...
+
+    def is_offer_stale(self) -> bool: ...
+
+    def lets_go(self) -> bool: ...
 
 
 class Composer(TextBox):
@@ -34,7 +50,7 @@ class Composer(TextBox):
         popup: Completions,
         complete: Callable[[str], Sequence[Completion]],
         sent: list[str],
-        attacher: Callable[[], "Attacher"],
+        attacher: Callable[[], AttachmentHandler],
     ) -> None:
         placeholder = "Ask anything · / commands · @ files · ! shell"
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=placeholder)
@@ -75,12 +91,8 @@ class Composer(TextBox):
         self.history.checkpoint()
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
-        if is_new:
-            self._attacher().mentions.follow(is_pasted=True)
-        elif "@" in text:
-            self._attacher().mentions.pass_over()
-        if text.startswith("/"):
-            self._attacher().argument.forget() if is_new else self._attacher().argument.pass_over()
+        if is_new or "@" in text or text.startswith("/"):  # The handler is not made until it is needed.
+            self._attacher().note_text_set(text, is_new=is_new)
 
     def set_attachments(self, attachments: Sequence[Attachment]) -> None:
         if tuple(attachments) != self.attachments:
@@ -121,12 +133,6 @@ class Composer(TextBox):
         undone, self._is_making_way = self._undone * self._is_making_way, False
         self.set_message(put_before(message, undone))
 
-    def take_attachments(self, text: str) -> str:
-        """For a command that sends `text` as a message."""
-        message = joined(self.attachments, text)
-        self.set_attachments(())
-        return message
-
     def leave_behind(self, message: str) -> None:
         """Only what was written after it stays, or a command."""
         rest = joined((), self.text) if self.holds_a_command else self.draft.removeprefix(message).lstrip("\n")
@@ -148,11 +154,11 @@ class Composer(TextBox):
 
     def action_paste(self) -> None:
         """Text comes by the terminal's own key for pasting, so this one is for a picture, or for what was cut here."""
-        self._attacher().pictures.paste(otherwise=self.app.clipboard)
+        self._attacher().paste_picture(self.app.clipboard)
 
     def submit(self) -> None:
         """Run the command, take the path that is offered, or send the message once all of it is there."""
-        is_stale = self._attacher().argument.follow() and self._attacher().lookup.is_looking
+        is_stale = self._attacher().is_offer_stale()
         if (chosen := None if is_stale else self.popup.chosen) and chosen.goes_on:
             self.set_text(chosen.line, is_new=True)
             return
@@ -193,10 +199,10 @@ class Composer(TextBox):
 
     def on_text_area_selection_changed(self) -> None:
         if "@" in self.text:
-            self._attacher().mentions.follow()
+            self._attacher().follow_cursor()
 
     def offer_completions(self) -> None:
-        if not any([self._attacher().mentions.follow(), self._attacher().argument.follow()]):
+        if not self._attacher().offers_paths():
             text = self.text if self.document.line_count == 1 else ""
             self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
 

@@ -1,6 +1,6 @@
 """Reading the draft's attachments in full."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -11,15 +11,14 @@ from textual.widgets import Button, OptionList
 from tuffy_tui.core.attachments import Attachment, label, size_of
 from tuffy_tui.core.pictures import image_of
 from tuffy_tui.text.formatting import counted, one_line
+from tuffy_tui.ui.base_screen import BaseChatScreen
+from tuffy_tui.ui.composer.attacher import Attacher
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.tools.page import Page
 from tuffy_tui.ui.transcript.illustrated import PreviewSource
 from tuffy_tui.ui.transcript.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.widgets import MUTED
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 _MOST_IN_THE_BOX = 200_000
 
@@ -35,10 +34,10 @@ class AttachmentsDialog(Dialog):
         Binding("e", "unfold", show=False),
     ]
 
-    def __init__(self, chat: "ChatScreen", place: int) -> None:
+    def __init__(self, screen: BaseChatScreen, attacher: Attacher, place: int) -> None:
         super().__init__()
-        self._chat, self._first = chat, place
-        self._listed = list(chat.composer.attachments)
+        self._chat_screen, self._attacher, self._first = screen, attacher, place
+        self._listed = list(screen.composer.attachments)
         self._list = OptionList(*map(self._row, self._listed), compact=True)
         self._page = Page("")
 
@@ -65,7 +64,7 @@ class AttachmentsDialog(Dialog):
     def action_remove(self) -> None:
         if (place := self._place()) is None:
             return
-        self._chat.attacher.remove(place)
+        self._attacher.remove(place)
         del self._listed[(row := self._list.highlighted or 0)]
         self._list.remove_option_at_index(row)
         self._turn_page() if self._listed else self.dismiss()
@@ -73,12 +72,12 @@ class AttachmentsDialog(Dialog):
     def action_unfold(self) -> None:
         if (place := self._place()) is None:
             return
-        composer = self._chat.composer
+        composer = self._chat_screen.composer
         if composer.attachments[place].kind == "image":
-            self._chat.toast("A picture cannot be edited as text.", "warning")
+            self._chat_screen.toast("A picture cannot be edited as text.", "warning")
             return
         if len(text := composer.attachments[place].text) > _MOST_IN_THE_BOX:
-            self._chat.toast(f"The box takes {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
+            self._chat_screen.toast(f"The box takes {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
             return
         composer.set_attachments([each for at, each in enumerate(composer.attachments) if at != place])
         composer.set_text("\n\n".join(filter(None, [text, composer.text])))
@@ -86,7 +85,7 @@ class AttachmentsDialog(Dialog):
 
     def _place(self) -> int | None:
         """Where the highlighted one is now: the draft can change behind this dialog."""
-        attachments = self._chat.composer.attachments
+        attachments = self._chat_screen.composer.attachments
         chosen = self._listed[self._list.highlighted or 0] if self._listed and self.is_active else None
         return next((place for place, each in enumerate(attachments) if each is chosen), None)
 
@@ -98,11 +97,11 @@ class AttachmentsDialog(Dialog):
 
     def _picture(self, attachment: Attachment) -> PictureItem:
         item = PictureItem(image_of(attachment))
-        item.easel = PreviewSource(
-            self._chat.attacher.gallery, lambda _: self._turn_page() if self.is_attached else None
+        item.preview_source = PreviewSource(
+            self._attacher.previews, lambda _: self._turn_page() if self.is_attached else None
         )
         return item
 
     def _row(self, attachment: Attachment) -> Content:
-        detail = f"  {size_of(attachment)} · {self._chat.attacher.tray.costs.of(attachment)}"
+        detail = f"  {size_of(attachment)} · {self._attacher.bar.costs.of(attachment)}"
         return Content.assemble(one_line(label(attachment)), (detail, MUTED))

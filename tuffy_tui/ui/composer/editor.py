@@ -10,7 +10,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from textual.app import App, SuspendNotSupported
 
@@ -18,16 +17,14 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.attaching.files import located
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
+from tuffy_tui.ui.base_screen import BaseChatScreen
 
 _USUAL_EDITORS = ("nano", "vim", "vi", "notepad")
 _SECONDS_TOO_SHORT_TO_EDIT = 1.0
 _REMEDY = "Set VISUAL or EDITOR to your editor's command, such as nano or code --wait."
 
 
-async def edit_draft(screen: "ChatScreen") -> None:
+async def edit_draft(screen: BaseChatScreen) -> None:
     if not screen.composer.is_in_an_editor:  # The key may have been pressed twice.
         screen.composer.is_in_an_editor = True
         try:
@@ -36,7 +33,7 @@ async def edit_draft(screen: "ChatScreen") -> None:
             screen.composer.is_in_an_editor = False
 
 
-async def _edit(screen: "ChatScreen") -> None:
+async def _edit(screen: BaseChatScreen) -> None:
     composer, before = screen.composer, screen.composer.text
     command = await asyncio.to_thread(editor_command)
     try:

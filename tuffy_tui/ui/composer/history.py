@@ -1,6 +1,6 @@
 """Stepping through what was sent before."""
 
-from tuffy_tui.agent.drafts import put_before
+from tuffy_tui.core.attachments import put_before
 
 
 class SentMessages:

@@ -1,14 +1,13 @@
 """`@path` in the text: offering paths for the one that is being typed, and noticing those that are finished."""
 
 import re
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+from tuffy_tui.app.commands.command import Completion
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.composer.completions import Completion
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.composer.attacher import Attacher
-    from tuffy_tui.ui.screen import ChatScreen
+from tuffy_tui.ui.composer.composer import Composer
+from tuffy_tui.ui.composer.paths import PathLookup
 
 _PATH = r""""([^"\n]*)("?)|'([^'\n]*)('?)|((?:\\ |\S)*)"""
 _MENTION = re.compile(rf"(?<![^\s(\[])@(?:{_PATH})")
@@ -49,8 +48,15 @@ def _path_of(match: re.Match[str]) -> str:
 
 
 class Mentions:
-    def __init__(self, screen: "ChatScreen", attacher: "Attacher") -> None:
-        self._composer, self._attacher, self._lookup = screen.composer, attacher, attacher.lookup
+    def __init__(
+        self,
+        composer: Composer,
+        lookup: PathLookup,
+        attach: Callable[[str], None],
+        attach_if_a_file: Callable[[str, bool], None],
+    ) -> None:
+        self._composer, self._lookup = composer, lookup
+        self._attach, self._attach_if_a_file = attach, attach_if_a_file
         self._typing: Mention | None = None
         self._dismissed: Mention | None = None
         self._seen: set[str] = set()
@@ -74,7 +80,7 @@ class Mentions:
         finished = dict.fromkeys(each.path for each in mentions if each != typing and each.path)
         for path in finished:
             if path not in self._seen:
-                self._attacher.attach_if_a_file(path, only_inside=is_pasted)
+                self._attach_if_a_file(path, is_pasted)
         self._seen = set(finished)
         if typing != self._typing:
             self._look_up(typing)
@@ -102,7 +108,7 @@ class Mentions:
         composer.move_cursor(edit.end_location)
         if not chosen.line.endswith("/"):
             self._seen.add(chosen.line)
-            self._attacher.attach(chosen.line)
+            self._attach(chosen.line)
         self.follow()
         return True
 

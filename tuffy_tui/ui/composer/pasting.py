@@ -1,16 +1,11 @@
 """Pastes: a short one goes into the box, and a long one becomes an attachment."""
 
-from typing import TYPE_CHECKING
-
 from textual import events
 
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
-from tuffy_tui.ui.composer.composer import as_typed
+from tuffy_tui.ui.composer.composer import Composer, as_typed
 from tuffy_tui.ui.composer.paste_detection import Packet
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.composer.composer import Composer
 
 _MOST_LINES, _MOST_CHARACTERS = 20, 2000
 
@@ -18,7 +13,7 @@ _MOST_LINES, _MOST_CHARACTERS = 20, 2000
 class Paster:
     """Without brackets a paste comes in pieces, and some are in the box before it turns out to be long."""
 
-    def __init__(self, composer: "Composer") -> None:
+    def __init__(self, composer: Composer) -> None:
         self._composer = composer
         self._in_the_box = ""
         self._folded: Attachment | None = None

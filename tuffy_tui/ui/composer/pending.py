@@ -1,11 +1,14 @@
-"""An attachment that is on its way."""
+"""Attachments that are on their way to the draft."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from textual.worker import Worker
 
 from tuffy_tui.core.attachments import Attachment
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.ui.base_screen import BaseChatScreen
+from tuffy_tui.ui.workers import start_worker
 
 Outcome = tuple[Attachment | None, str]  # With a warning, if there is one.
 
@@ -19,3 +22,81 @@ class PendingAttachment:
     output: str = ""
     replaces: str = ""
     worker: Worker[None] | None = None
+
+
+class AttachmentQueue:
+    """Reads attachments in workers, and adds each to the draft. A send can wait until they are all there."""
+
+    def __init__(self, screen: BaseChatScreen) -> None:
+        self.pending: list[PendingAttachment] = []
+        self.on_change: Callable[[], None] = lambda: None
+        self._screen, self._composer = screen, screen.composer
+        self._postponed: tuple[str, Callable[[], object]] | None = None
+
+    @property
+    def is_send_waiting(self) -> bool:
+        return bool(self.pending) and self._postponed == (self._composer.text, self._composer.submit)
+
+    def postpone(self, action: Callable[[], object]) -> None:
+        """Do it at `resume`, unless the text is edited first."""
+        self._postponed = self._composer.text, action
+
+    def start(self, work: Callable[[], Awaitable[None]]) -> Worker[None]:
+        return start_worker(self._screen.app, work, group="attaching", exit_on_error=False)
+
+    def add(self, pending: PendingAttachment, work: Callable[[], Awaitable[Outcome]]) -> None:
+        async def run() -> None:
+            attachment, warning = None, "It could not be attached."  # A bug is reported by the App.
+            try:
+                attachment, warning = await work()
+            except TuffyError as error:
+                warning = str(error)
+            finally:
+                self._screen.call_later(self._finish, pending, attachment, warning)
+
+        self.pending.append(pending)
+        pending.worker = self.start(run)
+        self.on_change()
+
+    def stop(self, only: PendingAttachment | None = None) -> bool:
+        """What a command has printed is attached, unless it alone was asked to go. False if nothing was going on."""
+        stopped = [only] if only else [*self.pending]
+        for pending in stopped:
+            assert pending.worker
+            pending.worker.cancel()
+            self._postponed = None
+            self._finish(pending, pending.so_far() if pending.so_far and not only else None, "")
+        return any(pending.label for pending in stopped)
+
+    def resume(self) -> None:
+        postponed, self._postponed = self._postponed, None
+        if postponed and postponed[0] == self._composer.text:
+            postponed[1]()
+
+    def _finish(self, pending: PendingAttachment, attachment: Attachment | None, warning: str) -> None:
+        if pending not in self.pending:
+            return
+        self.pending.remove(pending)
+        if attachment:
+            self._attach(attachment)
+        if attachment and pending.replaces:
+            before = self._composer.text
+            self._composer.cut_out(pending.replaces)
+            if self._postponed and self._postponed[0] == before:
+                self._postponed = self._composer.text, self._postponed[1]
+        if warning:
+            self._postponed = None
+            self._screen.toast(warning, "warning")
+        self.on_change()
+        self.resume()
+
+    def _attach(self, new: Attachment) -> None:
+        """A file that is attached again is brought up to date. The same picture is not attached twice."""
+
+        def is_replaced(old: Attachment) -> bool:
+            is_same = old.name == new.name if new.kind == "file" else new.kind == "image" and old.text == new.text
+            return is_same and old.kind == new.kind
+
+        attachments = self._composer.attachments
+        updated = [new if is_replaced(each) else each for each in attachments]
+        self._composer.set_attachments(updated if any(map(is_replaced, attachments)) else [*attachments, new])

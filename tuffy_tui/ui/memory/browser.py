@@ -1,25 +1,23 @@
 """What Tuffy remembers: to look through it, to search it, and to correct or forget it."""
 
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.containers import VerticalScroll
 from textual.content import Content
 from textual.widgets import Static
 
+from tuffy_tui.app import memories
+from tuffy_tui.app.commands.context import CommandContext
+from tuffy_tui.core.memories import Memory
 from tuffy_tui.memory.describing import day_of, origin_of, place_of
-from tuffy_tui.store.memories import Memory
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, ListQuery, bindings_for
 from tuffy_tui.ui.browsing.line_dialog import SHEET, KeyButton
 from tuffy_tui.ui.browsing.rows import RowList, when
-from tuffy_tui.ui.memory import actions
 from tuffy_tui.ui.saved_chats.preview import marked
 from tuffy_tui.ui.widgets import MUTED, spread
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 _NONE_YET = "Nothing is remembered yet.\nTell Tuffy about yourself, or use /remember."
 
@@ -39,18 +37,20 @@ class MemoryDialog(BrowserDialog[Memory]):
     NOUNS = ("memory", "memories")
     PLACEHOLDER = "Search facts and episodes"
 
-    def __init__(self, chat: "ChatScreen", query: str = "") -> None:
+    def __init__(self, context: CommandContext, query: str = "") -> None:
         self._text = Static()
-        super().__init__(chat, VerticalScroll(self._text, id="detail", can_focus=False), query)
-        self.heading = "Memory" if chat.conductor.runtime.has_memory else "Memory (off)"
+        super().__init__(context, VerticalScroll(self._text, id="detail", can_focus=False), query)
+        self.heading = "Memory" if context.chat.config.has_memory else "Memory (off)"
 
-    async def fetch(self, wish: ListQuery) -> list[Memory]:
-        runtime = self._chat.conductor.runtime
-        facts, is_here = {"facts": True, "episodes": False}.get(wish.scope), wish.scope == "folder"
-        return await runtime.finder.look_up(wish.query, runtime.folder, facts=facts, is_here=is_here, limit=wish.limit)
+    async def fetch(self, listing: ListQuery) -> list[Memory]:
+        chat = self._commands.chat
+        facts, is_here = {"facts": True, "episodes": False}.get(listing.scope), listing.scope == "folder"
+        return await chat.services.memory_search.look_up(
+            listing.query, chat.config.folder, facts=facts, is_here=is_here, limit=listing.limit
+        )
 
-    def note_for_none(self, wish: ListQuery) -> str:
-        return _NONE_YET if wish.is_same_list(ListQuery()) else "Nothing matches."
+    def note_for_none(self, listing: ListQuery) -> str:
+        return _NONE_YET if listing.is_same_list(ListQuery()) else "Nothing matches."
 
     def identify(self, row: Memory) -> str:
         return row.id
@@ -77,28 +77,28 @@ class MemoryDialog(BrowserDialog[Memory]):
         self._detail.scroll_relative(y=lines, animate=False)
 
     def action_add(self) -> None:
-        self.act(partial(actions.remember, self._chat, ""))
+        self.act(partial(memories.remember, self._commands, ""))
 
     def action_purge(self) -> None:
-        self.act(partial(actions.purge, self._chat))
+        self.act(partial(memories.purge, self._commands))
 
     def action_edit(self) -> None:
-        self.act_on_row(actions.edit)
+        self.act_on_row(memories.edit)
 
     def action_place(self) -> None:
-        self.act_on_row(actions.move)
+        self.act_on_row(memories.move)
 
     def action_forget(self) -> None:
-        self.act_on_row(actions.forget)
+        self.act_on_row(memories.forget)
 
     def action_source(self) -> None:
         self.once_listed(self._open_source)
 
     def _open_source(self) -> None:
         if (memory := self._list.chosen) and not memory.session:
-            self._chat.toast("This one comes from no saved chat.")
+            self._commands.front_end.toast("This one comes from no saved chat.")
         elif memory and self.is_active:
-            self._chat.desk.open(memory.session, memory.entry)
+            self._commands.chats.open(memory.session, memory.entry)
             self.dismiss()
 
 

@@ -1,7 +1,6 @@
 """Adding a server or a service's key, and testing it."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,17 +14,15 @@ from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input, OptionList, Select, Static
 from textual.widgets.option_list import Option
 
-from tuffy_tui.agent.connecting import Form, save_endpoint
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.endpoints import EndpointForm, save_endpoint, try_endpoint
 from tuffy_tui.config.known_services import SERVICES
 from tuffy_tui.config.presets import PROVIDERS
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import KeyRefusedError, TuffyError
-from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.models.endpoint import endpoint_of
-from tuffy_tui.providers.remote.discovery import list_models, try_model
-from tuffy_tui.text.formatting import counted, one_line, printable, short_duration
+from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.widgets import MUTED
 from tuffy_tui.ui.workers import start_worker
@@ -50,10 +47,10 @@ class ConnectDialog(Dialog):
         Binding("down", "move(1)", show=False),
     ]
 
-    def __init__(self, runtime: Runtime, emit: Emit, address: str) -> None:
+    def __init__(self, chat: Chat, address: str) -> None:
         super().__init__()
-        self._runtime = runtime
-        self._emit = emit
+        self._config = chat.config
+        self._emit = chat.emit
         self._address = Input(
             address,
             placeholder="127.0.0.1:8000, or a name like anthropic",
@@ -119,9 +116,9 @@ class ConnectDialog(Dialog):
             self.query_one("#save").focus()
 
     @property
-    def _form(self) -> Form:
+    def _form(self) -> EndpointForm:
         fields = (self._address, self._protocol, self._key, self._model, self._label)
-        return Form(*(str(field.value) for field in fields))
+        return EndpointForm(*(str(field.value) for field in fields))
 
     def _offer_models(self) -> None:
         typed = self._model.value.strip()
@@ -129,36 +126,24 @@ class ConnectDialog(Dialog):
         self._choices.set_options(Option(Content(one_line(name)), id=name) for name in found[:_MOST_SHOWN])
         self._choices.highlighted = 0 if found else None
 
-    def _start(self, work: Callable[[Form], Awaitable[None]]) -> None:
-        async def run(form: Form) -> None:
+    def _start(self, work: Callable[[EndpointForm], Awaitable[None]]) -> None:
+        async def run(form: EndpointForm) -> None:
             try:
                 await work(form)
             except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
-                problem = error if isinstance(error, TuffyError) else report_bug(error, self._runtime.paths)
+                problem = error if isinstance(error, TuffyError) else report_bug(error, self._config.paths)
                 text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
                 self.post_message(_Progressed("✕", text))
 
         start_worker(self, run, self._form, exclusive=True)
 
-    async def _test(self, form: Form) -> None:
-        preset, paths = form.preset(), self._runtime.paths
-        self.post_message(_Progressed("…", f"Asking {preset.model or 'for its models'}"))
-        if preset.model:
-            started = time.monotonic()
-            await try_model(preset, paths, form.typed_key)
-            took = short_duration(time.monotonic() - started)
-            endpoint = endpoint_of(preset)
-            is_exposed = form.typed_key and not endpoint.is_here and endpoint.bases[0].startswith("http:")
-            warning = " The key crosses the network unencrypted." * bool(is_exposed)
-            self.post_message(_Progressed("✓", f"{preset.model} answered in {took}.{warning}"))
-        else:
-            names = list(dict.fromkeys(model.name for model in await list_models(preset, paths, form.typed_key)))
-            next_step = "Pick one to test it." if names else "Type a model's name to test it."
-            self.post_message(_Progressed("✓", f"It lists {counted(len(names), 'model')}. {next_step}", names))
+    async def _test(self, form: EndpointForm) -> None:
+        self.post_message(_Progressed("…", f"Asking {form.preset().model or 'for its models'}"))
+        self.post_message(_Progressed("✓", *await try_endpoint(form, self._config.paths)))
 
-    async def _save(self, form: Form) -> None:
-        runtime = self._runtime
-        name, kept_in = await asyncio.to_thread(save_endpoint, form, runtime.settings.models, runtime.paths)
-        text = f"Added the preset {name} to {abbreviated(runtime.paths.settings)}."
+    async def _save(self, form: EndpointForm) -> None:
+        config = self._config
+        name, kept_in = await asyncio.to_thread(save_endpoint, form, config.settings.models, config.paths)
+        text = f"Added the preset {name} to {abbreviated(config.paths.settings)}."
         self._emit(Notice(text, kept_in and f"Its key is in {kept_in}."))
         self.post_message(_Progressed("✓", "", saved_as=name))

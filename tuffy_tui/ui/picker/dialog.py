@@ -1,7 +1,6 @@
 """Every model within reach, and the catalog."""
 
 import asyncio
-from collections.abc import Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,16 +8,15 @@ from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
-from tuffy_tui.agent.runtime import Runtime
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.downloads import STOP, Downloads
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.models.catalog import CATALOG
 from tuffy_tui.models.hub_files import reference_in
 from tuffy_tui.models.receipts import Unfinished, unfinished
 from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import ListDialog
-from tuffy_tui.ui.downloads import STOP, Downloads
-from tuffy_tui.ui.picker.model_list import ModelList
-from tuffy_tui.ui.picker.reach import Reach
+from tuffy_tui.ui.picker.model_list import ModelOptionList
 from tuffy_tui.ui.picker.rows import Models, Row, download_row, projector_row
 from tuffy_tui.ui.picker.sections import TO_DOWNLOAD, Sections
 from tuffy_tui.ui.widgets import CommandChosen, Readout
@@ -35,15 +33,11 @@ class ModelsDialog(ListDialog):
         Binding("ctrl+o", "more", show=False, priority=True),
     ]
 
-    def __init__(
-        self, runtime: Runtime, reach: Reach, models: Callable[[], Models], downloads: Downloads, query: str
-    ) -> None:
-        self._models_list = ModelList(is_brief=False)
+    def __init__(self, chat: Chat, downloads: Downloads, query: str) -> None:
+        self._models_list = ModelOptionList(is_brief=False)
         super().__init__(self._models_list)
         self._about = Readout(id="about")
-        self._runtime = runtime
-        self._reach = reach
-        self._models = models
+        self._chat = chat
         self._downloads = downloads
         self._typed = query
         self._default = ""
@@ -57,7 +51,7 @@ class ModelsDialog(ListDialog):
 
     def on_mount(self) -> None:
         self._show()
-        start_worker(self, self._reach.ask_servers, lambda: self.call_later(self._show), exit_on_error=False)
+        start_worker(self, self._chat.models.ask_servers, lambda: self.call_later(self._show), exit_on_error=False)
         start_worker(self, self._read_disk, exit_on_error=False)
 
     def on_input_changed(self, event: Input.Changed) -> None:
@@ -77,7 +71,7 @@ class ModelsDialog(ListDialog):
         row = self._models_list.highlighted_row
         self._about.show(Content("\n".join(one_line(line, 400) for line in row.about if line) if row else ""))
 
-    def on_model_list_starred(self, event: ModelList.Starred) -> None:
+    def on_model_option_list_starred(self, event: ModelOptionList.Starred) -> None:
         start_worker(self, self._toggle, event.model)
 
     def action_favourite(self) -> None:
@@ -89,22 +83,24 @@ class ModelsDialog(ListDialog):
             self.dismiss(row.more)
 
     async def _read_disk(self) -> None:
-        self._default = await asyncio.to_thread(self._runtime.library.default_id)
-        self._stopped = await asyncio.to_thread(unfinished, self._runtime.paths)
+        self._default = await asyncio.to_thread(self._chat.models.library.default_id)
+        self._stopped = await asyncio.to_thread(unfinished, self._chat.config.paths)
         self.call_later(self._show)
-        await self._reach.search()
+        await self._chat.models.search()
         self.call_later(self._show)
 
     async def _toggle(self, model: str) -> None:
         try:
-            await self._reach.toggle_favourite(model)
+            await self._chat.models.toggle_favourite(model)
         except StoreError as error:
             self.notify(printable(str(error)), severity="error", markup=False)
         await self._read_disk()  # One that is a favourite no longer goes back under its place.
 
     def _show(self, *, keeps_place: bool = True) -> None:
-        typed, reach = self._typed.strip(), self._reach
-        rows = Sections(self._models(), reach.found, reach.slow, self._download_rows(), self._default, typed).rows()
+        typed, models = self._typed.strip(), self._chat.models
+        rows = Sections(
+            Models.of(self._chat), models.found, models.slow, self._download_rows(), self._default, typed
+        ).rows()
         # Unless something is being looked for, it goes above the long list of downloads.
         added = next((place for place, row in enumerate(rows) if row.name == TO_DOWNLOAD and not typed), None)
         is_a_name = typed and not typed.endswith(":") and not any(typed in (row.name, row.model) for row in rows)
@@ -132,14 +128,14 @@ class ModelsDialog(ListDialog):
             for each in self._stopped
             if each.wanted != downloads.wanted
         ]
-        names = {listing.name for listing in (*self._reach.listings, *self._reach.found)}
+        names = {listing.name for listing in (*self._chat.models.listings, *self._chat.models.found)}
         begun = {downloads.wanted, *(each.wanted for each in self._stopped)}
         entries = [entry for entry in CATALOG if entry.model_name not in names and entry.id not in begun]
         entries.sort(key=lambda entry: (entry is not offer, max(entry.memory_class, offer.memory_class)))
         return [
             *running,
             *stopped,
-            *filter(None, map(projector_row, () if downloads.wanted else self._reach.listings)),
+            *filter(None, map(projector_row, () if downloads.wanted else self._chat.models.listings)),
             *(download_row(entry, entry.fit_note(machine)) for entry in entries),
         ]
 

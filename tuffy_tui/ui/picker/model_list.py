@@ -19,7 +19,7 @@ _ICON_CELLS = 3
 _ALARMS = {"tight": "$text-warning", "too big": "$text-error", "damaged": "$text-error", "missing": "$text-error"}
 
 
-class ModelList(OptionList, can_focus=False):
+class ModelOptionList(OptionList, can_focus=False):
     @dataclass(eq=False, repr=False)
     class Starred(Message):
         model: str

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.agent.directory import Source
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.remote_models import Source
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.library import Listing
 
@@ -57,6 +58,11 @@ class Models(NamedTuple):
     favourites: Sequence[str]
     current: str
     upcoming: str | None
+
+    @classmethod
+    def of(cls, chat: Chat) -> "Models":
+        sources, current = chat.services.remote_models.sources, chat.provider.id if chat.provider else ""
+        return cls(chat.models.listings, sources, chat.models.favourites, current, chat.next_model)
 
     def brief(self) -> list[Row]:
         """The disk and each server on this machine show their first models. A service is a row that opens its list."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from tuffy_tui.agent.directory import Source
+from tuffy_tui.app.remote_models import Source
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.models.describing import abilities, blindness, caveat, headline, standing
 from tuffy_tui.models.library import Listing

@@ -2,23 +2,23 @@
 
 import asyncio
 from collections.abc import Callable
-from functools import partial
-from typing import TYPE_CHECKING
 
+from textual.screen import Screen
+
+from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.core.messages import Image
 from tuffy_tui.ui.pictures.cells import HALF_BLOCK, Cells, cells_of, shape_of
 from tuffy_tui.ui.transcript.lines import Action, Line, Span
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
+from tuffy_tui.ui.workers import start_worker
 
 _MOST_KEPT = 64
 _Key = tuple[str, int, int, bool]
 
 
 class Previews:
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, screen: Screen[None], chats: ChatManager) -> None:
         self._screen = screen
+        self._chats = chats
         self._drawn: dict[_Key, Cells] = {}
         self._waiting: dict[_Key, list[Callable[[], object]]] = {}
         self._one_at_a_time = asyncio.Lock()
@@ -28,7 +28,7 @@ class Previews:
         """Sixteen colours do not make a picture."""
         app = self._screen.app
         has_colours = not app.no_color and app.console.color_system in ("256", "truecolor")
-        return has_colours and self._screen.conductor.runtime.settings.vision.preview
+        return has_colours and self._chats.current.config.settings.vision.preview
 
     @property
     def most_rows(self) -> int:
@@ -42,7 +42,7 @@ class Previews:
         if key in self._drawn:
             return self._drawn[key]
         if key not in self._waiting:
-            self._screen.attacher.start(partial(self._draw, image, key))
+            start_worker(self._screen.app, self._draw, image, key, group="attaching", exit_on_error=False)
         self._waiting.setdefault(key, []).append(when_ready)
         return None
 
@@ -56,7 +56,7 @@ class Previews:
 
     async def _draw(self, image: Image, key: _Key) -> None:
         async with self._one_at_a_time:
-            album = self._screen.conductor.runtime.album
+            album = self._chats.current.services.images
             data = image.data or (await album.data_of([image.digest])).get(image.digest)
             cells = await asyncio.to_thread(cells_of, data, key[1], key[2]) if data else ()
         self._screen.call_later(self._show, key, cells)

@@ -1,31 +1,34 @@
 """The saved chats: to find one by its words, to look into it, and to open or tidy it."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.content import Content
 
+from tuffy_tui.app import saved_chats
+from tuffy_tui.app.commands.context import CommandContext
+from tuffy_tui.app.saved_chats import Row
 from tuffy_tui.core.crashes import report_bug
-from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.entries import SessionInfo, shown_title
 from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, ListQuery, bindings_for
 from tuffy_tui.ui.browsing.line_dialog import SHEET, KeyButton
 from tuffy_tui.ui.browsing.rows import RowList, when
-from tuffy_tui.ui.saved_chats import actions
-from tuffy_tui.ui.saved_chats.finder import note_for_none, rows_for
-from tuffy_tui.ui.saved_chats.listing import Row, activity, marker, star, title
+from tuffy_tui.ui.saved_chats.listing import activity, marker, star
 from tuffy_tui.ui.saved_chats.preview import MESSAGES, Preview, excerpts, facts, marked, snippet
 from tuffy_tui.ui.transcript.lines import OpenLink
 from tuffy_tui.ui.transcript.widget import Transcript
 from tuffy_tui.ui.widgets import MUTED, spread
 
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
-
 _SECONDS_BETWEEN_LOOKS = 1
+_WHEN_EMPTY = {
+    "all": "No saved chats yet. One is saved with its first message.\n/import PATH brings chats from other apps.",
+    "folder": "No chat was started in this folder.",
+    "archived": "No chat is archived.",
+}
 
 
-class SessionsDialog(BrowserDialog[Row]):
+class ChatsDialog(BrowserDialog[Row]):
     CSS_PATH = SHEET
     SCOPES: ClassVar = {"all": "All", "folder": "This folder", "archived": "Archived"}
     KEYS = (
@@ -39,27 +42,32 @@ class SessionsDialog(BrowserDialog[Row]):
     BINDINGS = bindings_for(KEYS)
     NOUNS = ("chat", "chats")
     PLACEHOLDER = "Search every message and title"
-    heading = "Sessions"
+    heading = "Chats"
 
-    def __init__(self, chat: "ChatScreen") -> None:
-        self._preview = Preview(lambda error: report_bug(error, chat.conductor.runtime.paths))
-        super().__init__(chat, self._preview)
+    def __init__(self, context: CommandContext) -> None:
+        self._preview = Preview(lambda error: report_bug(error, context.chat.config.paths))
+        super().__init__(context, self._preview)
         self._previewed: tuple[Row | None, str] | None = None
         self._situation: object = None
 
-    async def fetch(self, wish: ListQuery) -> list[Row]:
-        runtime = self._chat.conductor.runtime
-        return await runtime.store(lambda store: rows_for(store, wish, runtime.folder))
+    async def fetch(self, listing: ListQuery) -> list[Row]:
+        chat = self._commands.chat
+        folder = chat.config.folder if listing.scope == "folder" else None
+        return await saved_chats.find(
+            chat.services, listing.query, folder, listing.limit, archived=listing.scope == "archived"
+        )
 
-    def note_for_none(self, wish: ListQuery) -> str:
-        return note_for_none(wish)
+    def note_for_none(self, listing: ListQuery) -> str:
+        if listing.query:
+            return "No chat matches." + "\nTab looks in the others." * (listing.scope != "all")
+        return _WHEN_EMPTY[listing.scope]
 
     def identify(self, row: Row) -> str:
         return row.info.id
 
     def draw(self, row: Row, width: int) -> tuple[Content, Content]:
-        info, state = row.info, self._chat.desk.state_of(row.info.id)
-        name = marked(title(info), marks_in(title(info), self.listed_query))
+        info, state = row.info, self._commands.chats.state_of(row.info.id)
+        name = marked(shown_title(info), marks_in(shown_title(info), self.listed_query))
         right = Content.styled("archived · " * info.is_archived + when(info.updated) + " ", MUTED)
         before = Content.assemble("  ", activity(state))
         detail = Content.styled(" · ".join(facts(info)), MUTED)
@@ -75,16 +83,16 @@ class SessionsDialog(BrowserDialog[Row]):
             return
         messages = []
         if row:
-            messages = await self._chat.conductor.runtime.store(
+            messages = await self._commands.chat.services.store(
                 lambda store: excerpts(store.peek(row.info.id, row.entry or None, MESSAGES), row, query)
             )
-        if (row, query) == (self._list.chosen, self._wish.query):
+        if (row, query) == (self._list.chosen, self._wanted.query):
             self._previewed = row, query
             self._preview.show(row, messages)
 
     def on_mount(self) -> None:
-        self._look_at_desk()
-        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_at_desk)
+        self._look_at_open_chats()
+        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_at_open_chats)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         """The first click shows a chat, and the second opens it."""
@@ -95,7 +103,7 @@ class SessionsDialog(BrowserDialog[Row]):
 
     def on_transcript_chosen(self, event: Transcript.Chosen) -> None:
         if isinstance(event.action, OpenLink):
-            self._chat.post_message(Transcript.Chosen(event.action))
+            self.app.screen_stack[0].post_message(Transcript.Chosen(event.action))
 
     def action_peek(self, lines: int) -> None:
         self._preview.scroll_lines(lines)
@@ -104,32 +112,32 @@ class SessionsDialog(BrowserDialog[Row]):
         self.once_listed(self._open)
 
     def action_rename(self) -> None:
-        self._act(actions.rename)
+        self._act(saved_chats.rename)
 
     def action_pin(self) -> None:
-        self._act(actions.pin)
+        self._act(saved_chats.pin)
 
     def action_archive(self) -> None:
-        self._act(actions.archive)
+        self._act(saved_chats.archive)
 
     def action_export(self) -> None:
-        self._act(actions.export)
+        self._act(saved_chats.export)
 
     def action_delete(self) -> None:
-        self._act(actions.delete)
+        self._act(saved_chats.delete)
 
     def _open(self) -> None:
         if (row := self._list.chosen) and self.is_active:
-            self._chat.desk.open(row.info.id, row.entry, self.listed_query if row.entry else "")
+            self._commands.chats.open(row.info.id, row.entry, self.listed_query if row.entry else "")
             self.dismiss()
 
-    def _act(self, action: Callable[["ChatScreen", SessionInfo], Awaitable[None]]) -> None:
-        self.act_on_row(lambda screen, row: action(screen, row.info))
+    def _act(self, action: Callable[[CommandContext, SessionInfo], Awaitable[None]]) -> None:
+        self.act_on_row(lambda context, row: action(context, row.info))
 
-    def _look_at_desk(self) -> None:
+    def _look_at_open_chats(self) -> None:
         """A turn that ends, or a title that is made meanwhile, changes a row."""
-        desk = self._chat.desk
-        situation = (desk.background, desk.current.journal.info.title, bool(desk.current.running))
+        chats = self._commands.chats
+        situation = (chats.background, chats.current.history.info.title, bool(chats.current.running))
         if situation != self._situation:
             self._situation = situation
             self.list_again()

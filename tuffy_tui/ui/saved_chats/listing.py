@@ -1,12 +1,8 @@
 """A chat as a row of a list."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from textual.content import Content
 
 from tuffy_tui.core.entries import SessionInfo
-from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.widgets import MUTED
 
 _MARKERS = {
@@ -17,15 +13,6 @@ _MARKERS = {
 }
 
 
-class Row(NamedTuple):
-    """A search also gives the `entry` that matched, and a `snippet` of it with the ranges to mark."""
-
-    info: SessionInfo
-    entry: str = ""
-    snippet: str = ""
-    marks: Sequence[tuple[int, int]] = ()
-
-
 def marker(state: str) -> Content:
     return Content.assemble(_MARKERS.get(state, "  "))
 
@@ -33,10 +20,6 @@ def marker(state: str) -> Content:
 def activity(state: str) -> Content:
     """What a chat in the background is doing, in a word."""
     return Content() if state in ("", "shown") else Content.assemble((state, _MARKERS[state][1]), (" · ", MUTED))
-
-
-def title(info: SessionInfo) -> str:
-    return one_line(info.title) or "Untitled"
 
 
 def star(info: SessionInfo) -> Content:

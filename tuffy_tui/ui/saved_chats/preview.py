@@ -9,15 +9,16 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.content import Content, Span
 
+from tuffy_tui.app.saved_chats import Row
 from tuffy_tui.core.attachments import split
-from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
+from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, shown_title
 from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.pictures import text_of
 from tuffy_tui.models.library import model_name
-from tuffy_tui.store.index import text_of
 from tuffy_tui.text.formatting import counted, one_line, printable
 from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.rows import when
-from tuffy_tui.ui.saved_chats.listing import Row, star, title
+from tuffy_tui.ui.saved_chats.listing import star
 from tuffy_tui.ui.transcript.items import BLANK, GUTTER, Item
 from tuffy_tui.ui.transcript.lines import Line
 from tuffy_tui.ui.transcript.markdown.document import Document
@@ -136,7 +137,7 @@ class Preview(Vertical):
         heading = Content()
         if row:
             details = " · ".join([when(row.info.updated), *facts(row.info), row.info.id])
-            heading = Content.assemble(star(row.info), (title(row.info), "bold"), "\n", (details, MUTED))
+            heading = Content.assemble(star(row.info), (shown_title(row.info), "bold"), "\n", (details, MUTED))
         self._heading.show(heading)
         self._page.reset(messages)
         if hit := next((message for message in messages if message.is_hit), None):

@@ -6,12 +6,14 @@ from contextlib import suppress
 from textual.app import ComposeResult
 from textual.content import Content
 
+from tuffy_tui.app.chats import ChatManager
+from tuffy_tui.app.saved_chats import Row, find
+from tuffy_tui.core.entries import shown_title
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.browsing.rows import RowList, when
-from tuffy_tui.ui.desk import Desk
 from tuffy_tui.ui.pane import Pane
-from tuffy_tui.ui.saved_chats.listing import Row, activity, marker, star, title
+from tuffy_tui.ui.saved_chats.listing import activity, marker, star
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
 from tuffy_tui.ui.workers import start_worker
 
@@ -35,8 +37,8 @@ class RecentPane(Pane):
     }
     """
 
-    def __init__(self, desk: Desk) -> None:
-        super().__init__(desk)
+    def __init__(self, chats: ChatManager) -> None:
+        super().__init__(chats)
         self.display = False
         self._list = RowList(self._draw)
         self._read_for: object = None
@@ -53,12 +55,12 @@ class RecentPane(Pane):
         self.display = self.screen.has_class("-wide") and not self.screen.has_class("-sidebar-hidden")
         if not self.display:
             return
-        journal = self._desk.current.journal
-        states = [self._desk.state_of(row.info.id) for row in self._list.rows]
+        history = self._chats.current.history
+        states = [self._chats.state_of(row.info.id) for row in self._list.rows]
         if states != self._states:
             self._states, self._read_for = states, None
             self._show_rows(list(self._list.rows))
-        situation = (journal.info, journal.leaf, journal.is_saved, time.monotonic() // _SECONDS_FRESH)
+        situation = (history.info, history.leaf, history.is_saved, time.monotonic() // _SECONDS_FRESH)
         if situation != self._read_for:
             self._read_for = situation
             start_worker(self, self._read, exclusive=True, exit_on_error=False)
@@ -72,17 +74,15 @@ class RecentPane(Pane):
 
     async def _read(self) -> None:
         with suppress(StoreError):  # The chat itself reports a store that cannot be used.
-            found = await self._desk.current.runtime.store(
-                lambda store: store.sessions(_MOST_SHOWN, archived=False, pinned_first=True)
-            )
-            self._states = [self._desk.state_of(info.id) for info in found]
-            self._show_rows([Row(info) for info in found])
+            rows = await find(self._chats.services, "", None, _MOST_SHOWN, archived=False)
+            self._states = [self._chats.state_of(row.info.id) for row in rows]
+            self._show_rows(rows)
 
     def _show_rows(self, rows: list[Row]) -> None:
         shown = self._states.index("shown") if "shown" in self._states else None
         self._list.show(rows, shown, "No saved chats yet.")
 
     def _draw(self, row: Row, _: int) -> tuple[Content, Content]:
-        info, state = row.info, self._desk.state_of(row.info.id)
+        info, state = row.info, self._chats.state_of(row.info.id)
         facts = f"{when(info.updated)} · {counted(info.messages, 'message')}"
-        return marker(state) + star(info) + title(info), Content.assemble("  ", activity(state), (facts, MUTED))
+        return marker(state) + star(info) + shown_title(info), Content.assemble("  ", activity(state), (facts, MUTED))

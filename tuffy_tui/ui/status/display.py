@@ -1,4 +1,4 @@
-"""Everything on the screen that shows the conductor's state, other than the transcript."""
+"""Everything on the screen that shows the chat's state, other than the transcript."""
 
 import math
 import time
@@ -7,21 +7,16 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from tuffy_tui.agent.changes import changes_in
-from tuffy_tui.agent.outfit import Outfit
-from tuffy_tui.agent.thinking import reasoning_state
-from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.state import open_goal
+from tuffy_tui.app.chat_status import ChangedFiles
+from tuffy_tui.app.chats import ChatManager
+from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.attachments import gist
-from tuffy_tui.core.entries import Changed, Checkpoint
 from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
-from tuffy_tui.core.paths import abbreviated, shown_path
+from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.ui.desk import Desk
-from tuffy_tui.ui.downloads import Downloads
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.picker.rows import Models, Row, download_row
 from tuffy_tui.ui.status.advice import way_out
@@ -37,30 +32,30 @@ _ELSEWHERE = {"asking": "waiting for you", "working": "at work", "finished": "fi
 
 
 class StatusDisplay:
-    def __init__(self, desk: Desk, downloads: Downloads, is_asking: Callable[[], bool]) -> None:
+    def __init__(self, chats: ChatManager, downloads: Downloads, is_asking: Callable[[], bool]) -> None:
         self.header = Readout(Content.styled("Tuffy", "bold"), id="header")
         self.queue = Readout(id="queue")
         self.status_line = StatusLine()
-        self.sidebar = Sidebar()
+        self.sidebar = Sidebar(downloads)
         self.voice: VoiceControl | None = None
-        self._desk = desk
-        self._changed: tuple[object, list[str]] = (None, [])
+        self._chats = chats
         self._downloads = downloads
+        self._changed_files = ChangedFiles()
         self._is_asking = is_asking
         self._activity = ""
         self._retry: tuple[Retry, float] | None = None
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._desk.current.running or self._downloads.progress or (self.voice and self.voice.is_busy))
+        return bool(self._chats.current.running or self._downloads.progress or (self.voice and self.voice.is_busy))
 
     @property
     def needs_first_model(self) -> bool:
-        conductor = self._desk.current
+        chat = self._chats.current
         # Someone who named a model, or whose preset has a typo, wants that one and not a download.
-        has_own = conductor.runtime.launch.model or conductor.runtime.settings.problems
-        return conductor.has_started and not (
-            has_own or conductor.reach.listings or conductor.next_model or conductor.deferred_model or self._current
+        has_own = chat.config.launch.model or chat.config.settings.problems
+        return chat.has_started and not (
+            has_own or chat.models.listings or chat.next_model or chat.deferred_model or self._current
         )
 
     @property
@@ -70,7 +65,7 @@ class StatusDisplay:
 
     @property
     def _current(self) -> str:
-        provider = self._desk.current.runtime.slot.provider
+        provider = self._chats.current.provider
         return provider.id if provider else ""
 
     def take(self, event: Event) -> None:
@@ -91,72 +86,45 @@ class StatusDisplay:
     def forget_activity(self) -> None:
         self._activity, self._retry = "", None
 
-    def models(self) -> Models:
-        conductor, reach = self._desk.current, self._desk.current.reach
-        sources = conductor.runtime.directory.sources
-        return Models(reach.listings, sources, reach.favourites, self._current, conductor.next_model)
-
     def modes(self) -> list[str]:
         """What must never be out of sight."""
         is_spoken = bool(self.voice and self.voice.is_on)
-        return ["incognito"] * self._desk.current.runtime.launch.incognito + ["voice mode"] * is_spoken
+        return ["incognito"] * self._chats.current.config.launch.incognito + ["voice mode"] * is_spoken
 
     def elsewhere(self) -> tuple[str, str]:
         """The most pressing state of the other chats, if there are any, and the command that leads to them."""
-        desk = self._desk
+        chats = self._chats
         for state, text in _ELSEWHERE.items():
-            if ids := [chat.session.id for chat in desk.chats if desk.state_of(chat.session.id) == state]:
+            if ids := [chat.agent.id for chat in chats.chats if chats.state_of(chat.agent.id) == state]:
                 return f"{counted(len(ids), 'other chat')} {text}", "/resume" if ids[1:] else f"/resume {ids[0]}"
         return "", ""
 
-    def standing(self) -> list[str]:
-        """What the next turn may do, for the rule above the composer."""
-        runtime, journal = self._desk.current.runtime, self._desk.current.journal
-        outfit, provider = Outfit(runtime, journal), runtime.slot.provider
-        parts = [one_line(outfit.profile.id, 24)] if outfit.profile else []
-        parts += ["goal"] * bool(open_goal(journal.entries))
-        if provider and (state := reasoning_state(journal, provider)):
-            parts.append(f"reasoning {state}")
-        if not provider or not (tools := outfit.usable(provider)):
-            return [*parts, "no tools"] if provider else parts
-        runs_commands = any(tool.spec.name in ("run_shell", "run_python") for tool in tools)
-        confined = "sandbox broken" if runtime.sandbox_problem else "sandboxed"
-        confinement = [confined if runtime.settings.tools.sandbox else "no sandbox"] * runs_commands
-        return [*parts, "ask first" if runtime.mode == "ask" else runtime.mode, *confinement]
-
     def way_out(self, status: Status) -> tuple[str, str]:
-        return way_out(status.health, self._current, self._desk.current.reach.listings)
+        return way_out(status.health, self._current, self._chats.current.models.listings)
 
     def show_all(self) -> Status:
-        conductor = self._desk.current
-        if not conductor.running:
+        chat = self._chats.current
+        if not chat.running:
             self.forget_activity()
         self.show_activity()
         status = self.show_figures()
-        place = [conductor.journal.info.title, abbreviated(conductor.runtime.folder)]
-        hidden = [(" · ", MUTED), ("incognito", "bold $text-warning")] * conductor.runtime.launch.incognito
+        place = [chat.history.info.title, abbreviated(chat.config.folder)]
+        hidden = [(" · ", MUTED), ("incognito", "bold $text-warning")] * chat.config.launch.incognito
         self.header.show(
             Content.assemble(("Tuffy", "bold"), *hidden, *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
-        self.sidebar.show_changed(self._changed_files())
+        self.sidebar.show_changed(self._changed_files.of(chat))
         offer = self._downloads.offer if self.needs_first_model and not self._downloads.progress else None
         offered = [download_row(offer)] if offer else []
-        self.sidebar.models.show([*self.models().brief(), *offered, Row("+", "Get a model…", command="/model")])
+        self.sidebar.models.show([*Models.of(chat).brief(), *offered, Row("+", "Get a model…", command="/model")])
         nudge, (label, command) = status.health.nudge, self.way_out(status)
         advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
         self.sidebar.nudge.offer(advice if nudge else Content(), command)
         return status
 
-    def _changed_files(self) -> list[str]:
-        journal, folder = self._desk.current.journal, self._desk.current.runtime.folder
-        if self._changed[0] != (state := (journal.leaf, folder)):
-            paths = changes_in(journal.entries) if any(newest_first(journal.entries, Changed, Checkpoint)) else ()
-            self._changed = (state, [shown_path(path, folder) for path in paths])
-        return self._changed[1]
-
     def show_figures(self) -> Status:
-        status = self._desk.current.session.status()
+        status = self._chats.current.agent.status()
         self.sidebar.show(status)
         self.status_line.show_model(status)
         return status
@@ -166,14 +134,14 @@ class StatusDisplay:
             self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
         elif self.voice and (line := self.voice.line(self.status_line.size.width)):
             self.status_line.show_voice(line)
-        elif self._desk.current.is_asking:
+        elif self._chats.current.is_asking:
             self.status_line.show_rest("Waiting for your answer", is_a_pause=True)
-        elif self._desk.current.running and self._retry:
+        elif self._chats.current.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
-            self.status_line.show_activity(text, self._desk.current.running, shows_clock=False)
-        elif self._desk.current.running:
-            self.status_line.show_activity(self._activity or "Working", self._desk.current.running)
+            self.status_line.show_activity(text, self._chats.current.running, shows_clock=False)
+        elif self._chats.current.running:
+            self.status_line.show_activity(self._activity or "Working", self._chats.current.running)
         elif self._downloads.progress:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
@@ -187,26 +155,26 @@ class StatusDisplay:
         else:
             self.status_line.show_rest(
                 ""
-                if self._current or self.needs_first_model or not self._desk.current.has_started
+                if self._current or self.needs_first_model or not self._chats.current.has_started
                 else f"{KEYS.label('model')} picks a model"
             )
 
     def _background(self) -> str:
-        conductor = self._desk.current
-        resting = "Unloaded · it loads again for your next message" * conductor.runtime.slot.is_resting
-        return one_line(conductor.session.status().background) or resting
+        chat = self._chats.current
+        resting = "Unloaded · it loads again for your next message" * chat.agent.model.is_resting
+        return one_line(chat.agent.status().background) or resting
 
     def _show_queue(self) -> None:
-        conductor = self._desk.current
-        labels = [f"switch to {conductor.next_model}"] if conductor.next_model else []
-        labels += [gist(job.label) for job in conductor.waiting]
-        if not conductor.running and self._current:
+        chat = self._chats.current
+        labels = [f"switch to {chat.next_model}"] if chat.next_model else []
+        labels += [gist(job.label) for job in chat.waiting]
+        if not chat.running and self._current:
             labels = []  # They start at once.
         if len(labels) > _MOST_QUEUED_ROWS:
             labels[_MOST_QUEUED_ROWS - 1 :] = [f"{len(labels) - _MOST_QUEUED_ROWS + 1} more"]
         self.queue.display = bool(labels)
         rows = [f"… Next: {one_line(label)}" for label in labels]
-        if not (conductor.running or conductor.next_model or self._current or self._downloads.progress):
+        if not (chat.running or chat.next_model or self._current or self._downloads.progress):
             rows.append("  No model is loaded. Pick one with /model to send this, or press Esc to take it back.")
         self.queue.show(Content("\n".join(rows)))
 

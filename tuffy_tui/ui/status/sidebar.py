@@ -2,19 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, cast
 
 from textual.containers import Vertical
 from textual.content import Content
 
-from tuffy_tui.core.status import ContextUse, Status, Totals
+from tuffy_tui.app.downloads import Downloads
+from tuffy_tui.core.status import ContextUse, Status, Totals, cost_in_words
 from tuffy_tui.text.formatting import counted, dollars, short_count, short_duration, short_size, short_window
-from tuffy_tui.ui.picker.model_list import ModelList
+from tuffy_tui.ui.picker.model_list import ModelOptionList
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
 _SOURCES = (
@@ -41,26 +38,21 @@ def fullness_style(context: ContextUse) -> str:
     return "$text-error" if share > 0.9 else "$text-warning" if share > 0.7 else MUTED
 
 
-def cost_in_words(totals: Totals) -> str:
-    if totals.cost_usd is not None:
-        return "~" * (totals.usage.estimated and totals.cost_usd > 0) + dollars(totals.cost_usd)
-    return f"{dollars(totals.known_cost_usd)} + unknown" if totals.known_cost_usd else "unknown"
-
-
 class _TotalsReadout(Readout):
     def on_click(self) -> None:
         self.post_message(CommandChosen("/status"))
 
 
 class Sidebar(Vertical):
-    def __init__(self) -> None:
+    def __init__(self, downloads: Downloads) -> None:
         super().__init__()
-        self.models = ModelList(is_brief=True)
+        self._downloads = downloads
+        self.models = ModelOptionList(is_brief=True)
         self.nudge = TextButton(id="nudge")
         self._gauge = Readout(id="context")
         self._health = Readout(id="health")
         self._totals = _TotalsReadout(id="totals")
-        self._changed = ModelList(is_brief=True)
+        self._changed = ModelOptionList(is_brief=True)
         self._changed.add_class("changed")
         self._changed.display = False
         self._status = Status()
@@ -91,7 +83,7 @@ class Sidebar(Vertical):
         if self.children and (width := self.content_size.width):
             self._gauge.show(Content("\n").join(_context_rows(status.context, width)))
             self._health.show(Content("\n").join(_health_rows(status, width)))
-            self._download.follow(cast("ChatScreen", self.screen).downloads.progress, width)
+            self._download.follow(self._downloads.progress, width)
             rows = _totals_rows(status, width)
             self._totals.show(Content("\n").join(rows if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else rows[:2]))
 

@@ -47,7 +47,7 @@ class ApprovalPanel(Vertical, can_focus=True):
         self._choices: list[tuple[str, Answer | None]] = [("Yes, once", "once")]
         if approval.scope:
             self._choices += [
-                (f"Yes, and for this session: {approval.scope}", "session"),
+                (f"Yes, and for this chat: {approval.scope}", "session"),
                 ("Yes, and always in this project", "project"),
             ]
         self._choices += [("No", False), ("No, and say why…", None)]

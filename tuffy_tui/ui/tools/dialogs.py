@@ -1,8 +1,8 @@
 """Lists of things to switch or to open: tools, permission modes, MCP servers, profiles, and a file's diff."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from textwrap import wrap
-from typing import ClassVar, NamedTuple
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -10,6 +10,7 @@ from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
+from tuffy_tui.app.commands.views import Choice, Menu
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.tools.page import Page
@@ -17,33 +18,13 @@ from tuffy_tui.ui.widgets import MUTED
 from tuffy_tui.ui.workers import start_worker
 
 
-class Choice(NamedTuple):
-    """`value` is a command line, or what the dialog's `on_choice` is given."""
-
-    marker: str
-    name: str
-    detail: str
-    value: str = ""
-
-
 class MenuDialog(Dialog):
-    """With `on_choice` it stays open, and follows what `choices` returns. Otherwise a choice is a command to run."""
-
     BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "choose", show=False)]
 
-    def __init__(
-        self,
-        heading: str,
-        verb: str,
-        choices: Callable[[], Sequence[Choice]],
-        note: str = "",
-        on_choice: Callable[[str], Awaitable[None]] | None = None,
-    ) -> None:
+    def __init__(self, menu: Menu) -> None:
         super().__init__()
-        self.heading, self.hint = heading, f"enter to {verb} · esc to close"
-        self._choices = choices
-        self._note = note
-        self._on_choice = on_choice
+        self.heading, verb, self._choices, self._note, self._on_choice = menu
+        self.hint = f"enter to {verb} · esc to close"
         self._shown: Sequence[Choice] = ()
         self._list = OptionList(compact=True)
 

@@ -1,6 +1,6 @@
 """Looking into the context, and editing its summary."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -9,9 +9,9 @@ from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Button, OptionList, Static
 
-from tuffy_tui.agent.curation import Piece
-from tuffy_tui.context.budget import Budget
+from tuffy_tui.app.commands.views import NextRequest
 from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.status import RequestPart
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.text_box import TextBox
@@ -28,12 +28,13 @@ class ContextDialog(Dialog):
         Binding("pagedown", "scroll('page_down')", show=False, priority=True),
     ]
 
-    def __init__(self, pieces: Sequence[Piece], as_sent: str, budget: Budget, *, is_exact: bool) -> None:
+    def __init__(self, request: NextRequest) -> None:
         super().__init__()
+        pieces, as_sent, budget, is_exact = request
         total, self._about = sum(piece.tokens for piece in pieces), "" if is_exact else "~"
         self.heading = f"The next request: {self._about}{total:,} of {budget.window:,} tokens"
         self.heading += ", before it is compacted" * (total > (budget.compacts_at or total))
-        self._pieces = [*pieces, Piece("All of it, exactly as it is sent", total, as_sent)]
+        self._pieces = [*pieces, RequestPart("All of it, exactly as it is sent", total, as_sent)]
         self._page = Page("")
 
     def contents(self) -> ComposeResult:
@@ -47,7 +48,7 @@ class ContextDialog(Dialog):
     def action_scroll(self, how: str) -> None:
         self._page.jump(how)
 
-    def _row(self, piece: Piece) -> Content:
+    def _row(self, piece: RequestPart) -> Content:
         gist = "" if piece is self._pieces[-1] else one_line(piece.text, 100)
         return Content.assemble(f"{f'{self._about}{piece.tokens:,}':>7}  ", (piece.title, "bold"), (f"  {gist}", MUTED))
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from tuffy_tui.agent import own_settings
+from tuffy_tui.config import chat_settings
 from tuffy_tui.context.state import out_of_context, pinned
 from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
@@ -84,8 +84,8 @@ class Feed:
         self._next_draw = 0.0
         self._easel: PreviewSource | None = None
 
-    def show_pictures_from(self, gallery: "Previews") -> None:
-        self._easel = PreviewSource(gallery, self._transcript.redraw)
+    def show_pictures_from(self, previews: "Previews") -> None:
+        self._easel = PreviewSource(previews, self._transcript.redraw)
 
     @property
     def last_answer(self) -> str:
@@ -238,7 +238,7 @@ class Feed:
         if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
             arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
         item = ToolItem(name, arguments, is_open=self._unfold_reasoning, is_automatic=is_automatic)
-        item.easel = self._easel
+        item.preview_source = self._easel
         return item
 
     def _grow_reply(self, delta: TextDelta | ReasoningDelta) -> None:
@@ -313,7 +313,7 @@ class Feed:
         match body:
             case Prompt(kind="" | "steer"):
                 prompt = PromptItem(body)
-                prompt.easel = self._easel
+                prompt.preview_source = self._easel
                 return prompt
             case Reply():
                 self._calls = {call.id: call for call in body.calls}
@@ -329,7 +329,7 @@ class Feed:
                 item.finish(result)
                 return item
             case OwnSettings():
-                before, self._settings = self._settings, own_settings.described(own_settings.values_of(body))
+                before, self._settings = self._settings, chat_settings.described(chat_settings.values_of(body))
                 heading = f"This chat's settings: {self._settings or 'as in config.toml'}"
                 return None if before == self._settings else SettingsItem("◇", heading)
         return note_for(body)

@@ -1,25 +1,23 @@
 """Finding text in the chat that is on the screen."""
 
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
+from textual.widget import Widget
 from textual.widgets import Input
 
 from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
 from tuffy_tui.ui.transcript.items import Item
 from tuffy_tui.ui.transcript.marks import Marks, folded, words_of
+from tuffy_tui.ui.transcript.widget import Transcript
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
 from tuffy_tui.ui.workers import start_worker
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 _STEPS = {"enter": -1, "up": -1, "shift+enter": 1, "down": 1}
 _BUTTONS = {"▲": "up", "▼": "down", "✕": "escape"}
@@ -53,9 +51,9 @@ class Matches:
 class FindBar(Horizontal):
     """It starts at the lowest match that is in or above the view, and Enter goes on upwards, into the past."""
 
-    def __init__(self, chat: "ChatScreen") -> None:
+    def __init__(self, transcript: Transcript, focus_after: Callable[[], Widget]) -> None:
         super().__init__()
-        self._chat, self._transcript = chat, chat.transcript
+        self._transcript, self._focus_after = transcript, focus_after
         self._field = Input(placeholder="Find in this chat", compact=True)
         self._tally = Readout(id="tally")
         self._matches, self._number = Matches(), 0
@@ -90,7 +88,7 @@ class FindBar(Horizontal):
         self.display = False
         self.remove_class("-open")
         self._transcript.mark(None)
-        self.screen.set_focus(self._chat.asker.panel or self._chat.composer)
+        self.screen.set_focus(self._focus_after())
         return True
 
     def search(self) -> None:

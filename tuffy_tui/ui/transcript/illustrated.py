@@ -15,18 +15,18 @@ _SMALL_COLUMNS, _SMALL_ROWS = 40, 6
 
 
 class PreviewSource(NamedTuple):
-    gallery: "Previews"
+    previews: "Previews"
     redraw: Callable[[Item], object]
 
 
 class Illustrated(Item):
-    easel: PreviewSource | None = None
+    preview_source: PreviewSource | None = None
 
     def preview(self, image: Image, width: int, toggle: Toggle | None, *, is_large: bool) -> list[Line]:
         """There is none for what has left the context, since dimming would take its colours."""
-        if not self.easel or self.is_dimmed:
+        if not self.preview_source or self.is_dimmed:
             return []
-        gallery, redraw = self.easel
+        previews, redraw = self.preview_source
         room = max(1, width - len(_INDENT.text))
-        size = (room, gallery.most_rows) if is_large else (min(room, _SMALL_COLUMNS), _SMALL_ROWS)
-        return [line.behind(_INDENT) for line in gallery.lines(image, *size, lambda: redraw(self), toggle)]
+        size = (room, previews.most_rows) if is_large else (min(room, _SMALL_COLUMNS), _SMALL_ROWS)
+        return [line.behind(_INDENT) for line in previews.lines(image, *size, lambda: redraw(self), toggle)]

@@ -27,7 +27,7 @@ _NOT_RUN = {
     "held_back": "skipped",
     "cut_off": "cut off",
 }
-_DELETED = "The picture was deleted when that session ended."
+_DELETED = "The picture was deleted when the chat was closed."
 _COMMANDS = {"run_shell": "command", "run_python": "code"}
 
 

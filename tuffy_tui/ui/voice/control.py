@@ -1,29 +1,27 @@
 """Dictation, and voice mode's loop: listen, send, read the reply aloud, and listen again."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
 
 from textual import events
 from textual.content import Content
 from textual.timer import Timer
 from textual.worker import Worker
 
+from tuffy_tui.app.chat import Chat
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.entries import Note, Prompt
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Event, Notice, Progress, Recorded, Result, TextDelta, ToolCalled
 from tuffy_tui.core.progress import describe
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.conductor import Conductor
+from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.voice import wording
 from tuffy_tui.ui.voice.narrator import Narrator
 from tuffy_tui.ui.workers import start_worker
 from tuffy_tui.voice.dictation import Dictation, Heard, gap_between
 from tuffy_tui.voice.speech import Speech
-
-if TYPE_CHECKING:
-    from tuffy_tui.ui.screen import ChatScreen
 
 SPOKEN = Note("voice", "[Your reply will be read aloud. Use short, plain sentences.]")
 _SECONDS_TO_KEEP_WARM = 300
@@ -32,23 +30,24 @@ _SECONDS_TO_KEEP_WARM = 300
 class VoiceControl:
     """Voice mode `is_wanted` from the moment that it is asked for, and `is_on` once all that it needs is there."""
 
-    def __init__(self, screen: "ChatScreen") -> None:
+    def __init__(self, screen: BaseChatScreen, questions: Questions) -> None:
         self.is_wanted = self.is_on = False
         self.was_hushed = False  # By the latest key.
         self._screen = screen
-        self._speech = Speech(screen.conductor.runtime.paths, self._note_progress, self._tell)
+        self._questions = questions
+        self._speech = Speech(screen.chat.config.paths, self._note_progress, self._tell)
         self._narrator = Narrator(self._speech, self._run)
-        self._errand: Worker[None] | None = None  # Getting ready, and then listening.
+        self._worker: Worker[None] | None = None  # Getting ready, and then listening.
         self._dictation: Dictation | None = None
         self._progress: Progress | None = None
-        self._chat = screen.conductor
+        self._chat = screen.chat
         self._listens_next = self._may_send = False
         self._working_device = ""
         self._rest_timer: Timer | None = None
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._errand) or self._narrator.is_speaking
+        return bool(self._worker) or self._narrator.is_speaking
 
     @property
     def is_listening(self) -> bool:
@@ -56,22 +55,22 @@ class VoiceControl:
 
     @property
     def _settings(self) -> VoiceSettings:
-        return self._screen.conductor.runtime.settings.voice
+        return self._screen.chat.config.settings.voice
 
     def line(self, width: int) -> Content | None:
         """For the status row."""
         if self._dictation:
             return wording.dictation_line(self._dictation, width)
-        if self._errand:
+        if self._worker:
             return wording.busy(describe(self._progress) if self._progress else "Getting ready", "esc to stop")
         return wording.busy("Speaking", "any key stops it") if self._narrator.is_speaking else None
 
     def dictate(self) -> None:
         if self._dictation:
             self._dictation.finish()
-        elif self._screen.asker.panel:  # It hides the composer and the meter.
+        elif self._questions.panel:  # It hides the composer and the meter.
             self._screen.toast("Answer the question first. That takes a key or a click.")
-        elif not self._errand:
+        elif not self._worker:
             self._start(lambda: self._speech.prepare_to_listen(self._settings))
 
     def switch(self, is_wanted: bool) -> None:
@@ -84,16 +83,16 @@ class VoiceControl:
         else:
             self._run(self._speech.close_reader)
             self._screen.toast("Voice mode is off.")
-        self._screen.on_changed()
+        self._screen.chat.announce_change()
 
     def stop(self) -> bool:
         """Whether that was all that the key was for. If a turn is being read aloud, it is to stop as well."""
-        errand, self._errand, self._dictation, self._progress = self._errand, None, None, None
+        worker, self._worker, self._dictation, self._progress = self._worker, None, None, None
         self.is_wanted = self.is_on
         self._interrupt()
-        if errand:
-            errand.cancel()
-        return bool(errand) or (self.was_hushed and not self._screen.conductor.running)
+        if worker:
+            worker.cancel()
+        return bool(worker) or (self.was_hushed and not self._screen.chat.running)
 
     def finish(self) -> None:
         if self._dictation:
@@ -103,7 +102,7 @@ class VoiceControl:
         """The key goes on to do what it always does."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) else ""
         self.was_hushed = self._narrator.is_speaking
-        if self.was_hushed and self._screen.asker.is_waiting:
+        if self.was_hushed and self._questions.is_waiting:
             self._narrator.hush()  # It answers the question, and what follows is still wanted.
         elif self.was_hushed:
             self._interrupt()
@@ -123,17 +122,17 @@ class VoiceControl:
             self._run(self._speech.warm_up)
         was_muted = self._narrator.is_muted
         self._narrator.take(event)
-        if isinstance(event, Result) and event.outcome in wording.ENDINGS and not (was_muted or self._errand):
+        if isinstance(event, Result) and event.outcome in wording.ENDINGS and not (was_muted or self._worker):
             self._narrator.announce(wording.ENDINGS[event.outcome])
 
     def note_question(self) -> None:
         """It takes a key or a click. The microphone is not opened until the turn is over."""
-        if self.is_on and not self._errand:
+        if self.is_on and not self._worker:
             self._narrator.announce(wording.QUESTION)
 
     def follow(self) -> None:
         """Called at each change of the chat's state."""
-        screen, chat = self._screen, self._screen.conductor
+        screen, chat = self._screen, self._screen.chat
         if chat is not self._chat:
             self._set_note(self._chat, False)
             self._chat, self._may_send = chat, False
@@ -150,14 +149,14 @@ class VoiceControl:
         await self._speech.close()
 
     def _interrupt(self) -> None:
-        running = self._screen.conductor.running
+        running = self._screen.chat.running
         self._narrator.hush()
         self._narrator.is_muted, self._listens_next = bool(running and running.is_a_turn), False
 
-    def _set_note(self, chat: Conductor, is_spoken: bool) -> None:
-        notes = chat.runtime.standing_notes
+    def _set_note(self, chat: Chat, is_spoken: bool) -> None:
+        notes = chat.agent.prompt_inputs.notes
         if (SPOKEN in notes) != is_spoken:
-            chat.runtime.standing_notes = (*notes, SPOKEN) if is_spoken else tuple(n for n in notes if n != SPOKEN)
+            chat.agent.prompt_inputs.notes = (*notes, SPOKEN) if is_spoken else tuple(n for n in notes if n != SPOKEN)
             chat.note_draft(chat.draft)  # The draft is counted, and read ahead, along with its notes.
 
     def _start(self, prepare: Callable[[], Awaitable[None]]) -> None:
@@ -169,17 +168,17 @@ class VoiceControl:
                 else:
                     await self._listen()
             finally:
-                if self._errand is errand:
-                    self._errand = self._dictation = self._progress = None
+                if self._worker is worker:
+                    self._worker = self._dictation = self._progress = None
                     self.is_wanted = self.is_on
 
         self._interrupt()
-        self._errand = errand = self._run(run)
+        self._worker = worker = self._run(run)
 
     async def _switch_on(self) -> None:
         await self._speech.prepare_to_talk(self._settings)
         self.is_on = True
-        self._screen.conductor.announce_change()
+        self._screen.chat.announce_change()
 
     async def _listen(self) -> None:
         self._dictation, self._may_send = self._speech.dictation(self._settings), True
@@ -206,7 +205,7 @@ class VoiceControl:
         spaced = gap_between(line[: place[1]], text) + text + gap_between(text, line[place[1] :])
         composer.move_cursor(composer.insert(spaced, place).end_location)
         if self.is_on and not remark:
-            if was_empty and self._may_send and screen.is_active and not screen.conductor.is_asking:
+            if was_empty and self._may_send and screen.is_active and not screen.chat.is_asking:
                 composer.popup.offer(())
                 composer.submit()
             else:
@@ -217,16 +216,16 @@ class VoiceControl:
             try:
                 await work()
             except TuffyError as error:
-                self._screen.conductor.report([error])
+                self._screen.chat.report([error])
                 self.is_wanted = self.is_on = False  # Or each reply would meet the same failure.
                 self.stop()
             finally:
-                self._screen.conductor.announce_change()
+                self._screen.chat.announce_change()
 
         if self._rest_timer:
             self._rest_timer.stop()
         self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
-        self._screen.conductor.announce_change()
+        self._screen.chat.announce_change()
         return start_worker(self._screen.app, run, group="voice", exit_on_error=False)
 
     async def _rest(self) -> None:
@@ -239,4 +238,4 @@ class VoiceControl:
         self._progress = progress
 
     def _tell(self, notice: Notice) -> None:
-        self._screen.conductor.emit(notice)
+        self._screen.chat.emit(notice)

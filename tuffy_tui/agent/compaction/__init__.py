@@ -1,0 +1,1 @@
+"""Shortening the context when it fills up."""

@@ -1,0 +1,113 @@
+"""Seeing to it that a turn's next request fits the window, by the gentlest tier that will do."""
+
+from tuffy_tui.agent.compaction.compactor import Compactor
+from tuffy_tui.agent.model.helpers import HelperModels
+from tuffy_tui.agent.model.images import check_pictures, review_pictures
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.conversation import Conversation
+from tuffy_tui.context.state import pinned
+from tuffy_tui.core.errors import ChildDiedError, ContextOverflowError, LimitReachedError, TuffyError
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.text.formatting import counted
+
+
+async def check_message_fits(builder: RequestBuilder, conversation: Conversation) -> None:
+    """Raises if no compaction could make room for the newest message, and says what is too big."""
+    await check_pictures(builder, conversation)
+    budget, bare = builder.budget, conversation.bare
+    if await builder.count(conversation) <= budget.largest_request:
+        return
+    pins = pinned(builder.history.entries)
+    kept = [said for said in conversation.said[:-1] if said.entry in pins]
+    system, fixed = await builder.count(bare), await builder.count(bare.with_only(kept))
+    size = await builder.count(bare.with_only([*kept, conversation.said[-1]])) - fixed
+    has_history = conversation.summary or len(conversation.said) > 1
+    room = max(0, budget.largest_request - fixed - (budget.summary_with_frame if has_history else 0))
+    if size <= room:
+        return
+    about, window = "" if builder.provider.is_local else "about ", f"a window of {budget.window:,}"
+    if fixed - system > size:
+        cause = f"The pinned messages take {about}{fixed - system:,} tokens, which leaves no room in {window}."
+        raise ContextOverflowError(cause, "Unpin some with /pin list, or use a larger --context. Nothing was sent.")
+    if system > budget.window // 2 and system > size:
+        cause = f"The system prompt and tools take {about}{system:,} tokens, which leaves no room in {window}."
+        remedy = "Shorten the system prompt, switch tools off, or use a larger --context. Nothing was sent."
+        raise ContextOverflowError(cause, remedy)
+    less = "Attach fewer pictures, lower max_side under [vision]" if conversation.said[-1].message.images else ""
+    raise ContextOverflowError(
+        f"This message has {about}{counted(size, 'token')}, and {window} has room for {room:,}.",
+        f"{less or 'Shorten it, send it in parts'}, or use a larger --context. Nothing was sent.",
+    )
+
+
+class CompactionPolicy:
+    """Once it `has_given_up`, because a summary failed or gained nothing, it asks for none until that is reset."""
+
+    def __init__(self, builder: RequestBuilder, helpers: HelperModels, emit: Emit, *, is_dry_run: bool = False) -> None:
+        self.has_given_up = False
+        self._is_dry_run = is_dry_run
+        self._has_warned = False
+        self._builder = builder
+        self._helpers = helpers
+        self._emit = emit
+
+    async def make_room(self, *, after_overflow: bool = False) -> None:
+        if not self._is_dry_run:
+            await review_pictures(self._builder, self._emit)
+        budget, tokens = self._builder.budget, await self._tokens()
+        reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
+        compactor = Compactor(
+            self._builder, self._helpers, reason, self._emit, within_turn=True, is_dry_run=self._is_dry_run
+        )
+
+        def is_past(threshold: int | None) -> bool:
+            return threshold is not None and (after_overflow or tokens > threshold)
+
+        # If a summary is due anyway, clearing first would only take the chat out of the summariser's cache.
+        enough = min(tokens - budget.worthwhile, budget.aim if is_past(budget.compacts_at) else tokens)
+        if is_past(budget.clears_at) and await compactor.clear(down_to=enough):
+            return
+        if is_past(budget.compacts_at) and not self.has_given_up:
+            is_forced = after_overflow or tokens > budget.largest_request
+            if await self.summarise(compactor, least_gain=0 if is_forced else budget.worthwhile):
+                tokens, after_overflow = await self._tokens(), False
+                await self._warn_if_crowded(tokens)
+                if tokens <= budget.largest_request:
+                    return
+        budget = self._builder.budget  # The summariser's server may have shown it to be smaller.
+        if is_past(budget.evicts_at) and (
+            self.has_given_up or not budget.compacts_at or tokens > budget.largest_request
+        ):
+            why = f"{reason}, and {'summarising did not help' if budget.compacts_at else 'summaries are off'}"
+            await Compactor(self._builder, self._helpers, why, self._emit, within_turn=True).fall_back()
+        if (tokens := await self._tokens()) > budget.largest_request:
+            cause = f"The chat has {tokens:,} tokens, which leaves no room to reply in a window of {budget.window:,}."
+            raise ContextOverflowError(cause, "Use /compact or /new, or pick a model with a larger context.")
+
+    async def summarise(self, compactor: Compactor, *, least_gain: int) -> bool:
+        try:
+            is_done = bool(await compactor.summarise(least_gain=least_gain))
+        except (ChildDiedError, LimitReachedError):
+            raise
+        except TuffyError as error:
+            self._emit(Notice(f"Summarising failed. {error.cause}", error.remedy, "warning"))
+            is_done = False
+        self.has_given_up = compactor.has_asked and not is_done
+        return is_done
+
+    async def _warn_if_crowded(self, tokens: int) -> None:
+        builder, budget = self._builder, self._builder.budget
+        if tokens <= (budget.compacts_at or 0) - budget.worthwhile or self._has_warned:
+            return
+        whole, pins = builder.conversation(), pinned(builder.history.entries)
+        fixed = await builder.count(whole.bare.with_only([said for said in whole.said if said.entry in pins]))
+        if fixed > budget.window // 2:
+            self._has_warned = True
+            share = f"{fixed / budget.window:.0%}"
+            text = f"The system prompt, tools and pins take {share} of the window, so summaries will be frequent."
+            self._emit(
+                Notice(text, "/context shows them. Shorten or unpin some, or use a larger --context.", "warning")
+            )
+
+    async def _tokens(self) -> int:
+        return await self._builder.count(self._builder.conversation())

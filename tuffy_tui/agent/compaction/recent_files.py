@@ -1,0 +1,66 @@
+"""Putting the files that a chat was working on back after a summary, as they are now."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.prompts import files_shown_in
+from tuffy_tui.context.state import in_force
+from tuffy_tui.core.entries import Compaction, Entry, FileCopy, Reply
+from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.text.encoding import decode_file
+from tuffy_tui.text.formatting import encodable
+from tuffy_tui.tools.base import Access
+
+_FILE_TOOLS = ("read_file", "write_file", "edit_file")
+_MOST_FILES, _MOST_TRIED = 5, 12
+_BYTES_PER_TOKEN = 5
+
+
+async def with_recent_files(
+    builder: RequestBuilder, plan: Compaction, size: Callable[[Compaction], Awaitable[int]]
+) -> Compaction:
+    """Whole files only, newest first, for as long as they fit their share and leave headroom."""
+    entries, budget = builder.history.entries, builder.budget
+    places = {entry.id: place for place, entry in enumerate(entries)}
+    old = in_force(entries)
+    start, end = places.get(old.through, -1) + 1, places.get(plan.through, -1) + 1
+    paths = [*_paths(entries[start:end], _FILE_TOOLS), *reversed(files_shown_in(entries[start:end]))]
+    paths += [file.path for file in old.files]
+    still_seen = _paths(entries[max(end, places.get(plan.cleared_through, -1) + 1) :], ("read_file", "write_file"))
+    most = min(await size(plan) + budget.files, budget.aim)
+    for copy in await asyncio.to_thread(_copies, builder.config, paths, still_seen, budget.files * _BYTES_PER_TOKEN):
+        larger = replace(plan, files=(*plan.files, copy))
+        if len(plan.files) < _MOST_FILES and await size(larger) <= most:
+            plan = larger
+    return plan
+
+
+def _paths(entries: Sequence[Entry], tools: Sequence[str]) -> list[str]:
+    """From the calls that worked, newest first, and never from anything that a model wrote about them."""
+    worked = {entry.body.call_id for entry in entries if isinstance(entry.body, ToolResult) and not entry.body.error}
+    calls = [call for entry in entries if isinstance(entry.body, Reply) for call in entry.body.calls]
+    paths = ((call.parsed or {}).get("path") for call in reversed(calls) if call.name in tools and call.id in worked)
+    return [path for path in paths if isinstance(path, str)]
+
+
+def _copies(config: ChatConfig, paths: Sequence[str], skipped: Iterable[str], most_bytes: int) -> list[FileCopy]:
+    """Nobody is asked, so only what may be read unasked is read."""
+    from tuffy_tui.tools.policy import decide
+
+    folder, copies = config.launch.folder.resolve(), list[FileCopy]()
+    seen = {folder / name for name in skipped}
+    for name in list(dict.fromkeys(paths))[:_MOST_TRIED]:
+        with suppress(OSError, ValueError, RuntimeError):
+            path = (folder / Path(name).expanduser()).resolve()
+            access = Access("read", str(path))
+            may_read = decide(access, "ask", folder, config.paths, config.settings.tools, ()).verdict == "allow"
+            if may_read and path not in seen and path.is_file() and 0 < path.stat().st_size <= most_bytes:
+                seen.add(path)
+                if "\0" not in (text := decode_file(path.read_bytes())):
+                    copies.append(FileCopy(encodable(name), text))
+    return copies

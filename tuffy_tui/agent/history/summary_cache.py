@@ -1,0 +1,80 @@
+"""A summary that was written before it was due, kept until a compaction uses it."""
+
+import asyncio
+import json
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from tuffy_tui.context.conversation import ContextMessage
+from tuffy_tui.core.entries import Compaction
+from tuffy_tui.core.messages import Usage
+from tuffy_tui.text.formatting import encodable
+
+_FILE = "summary.json"
+
+
+@dataclass
+class EarlySummary:
+    """It stands for the `old_summary`, which reached `old_through`, and for the messages up to the entry `through`."""
+
+    old_summary: str = ""
+    old_through: str = ""
+    through: str = ""
+    text: str = ""
+    tokens: int = 0
+    is_whole: bool = False
+    needs_reasoning: bool = False
+    tokens_read: int = 0
+    tokens_cached: int = 0
+
+    @property
+    def usage(self) -> Usage:
+        """It counts as one request, however often it was taken up again."""
+        return Usage(self.tokens_read, self.tokens_cached, self.tokens)
+
+    def reach(self, state: Compaction, said: Sequence[ContextMessage]) -> int:
+        """How many of the messages it stands for: none on another branch, or after another summary."""
+        if (state.summary, state.through) != (self.old_summary, self.old_through):
+            return 0
+        return next((place for place, each in enumerate(said, 1) if each.entry == self.through), 0)
+
+
+class EarlySummaryCache:
+    """Holds a chat's early summary. On disk it lies beside the chat's snapshots, and is deleted with them."""
+
+    def __init__(self, snapshots: Path) -> None:
+        self.summary: EarlySummary | None = None
+        self._snapshots = snapshots
+
+    async def load(self, session: str) -> EarlySummary:
+        """The one in memory, else the one on disk, else an empty one."""
+        if not self.summary:
+            self.summary = await asyncio.to_thread(_read, self._snapshots / session / _FILE)
+        return self.summary
+
+    async def save(self, session: str) -> None:
+        """It writes nothing for a chat that has no snapshots."""
+        if not (summary := self.summary):
+            return
+        path = self._snapshots / session / _FILE
+        with suppress(OSError):
+            await asyncio.to_thread(partial(_write, path, json.dumps(asdict(summary))) if summary.text else path.unlink)
+
+
+def _read(path: Path) -> EarlySummary:
+    with suppress(OSError, ValueError, TypeError, RecursionError):
+        kept = EarlySummary(**json.loads(path.read_bytes()))
+        if list(map(type, vars(kept).values())) == list(map(type, vars(EarlySummary()).values())):
+            return replace(kept, text=encodable(kept.text))
+    return EarlySummary()
+
+
+def _write(path: Path, record: str) -> None:
+    unfinished = path.with_name(f"{os.urandom(6).hex()}.part")
+    with open(unfinished, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(record)
+    unfinished.replace(path)

@@ -1,0 +1,1 @@
+"""Long-term memory and recall, as one chat uses them."""

@@ -1,0 +1,175 @@
+"""Working through memory's queue with the chat's model, in the pauses. It can be cancelled at any point."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from sqlite3 import Connection
+
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.agent.memory.remembering import EVERYTHING, allowance, folder_for, notice_of
+from tuffy_tui.agent.model.call import ModelCall
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.conversation import ContextMessage
+from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.errors import LimitReachedError, StoreError, TuffyError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.memories import Memory
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.memory import episodes, extraction, facts
+from tuffy_tui.memory.facts import Saved
+from tuffy_tui.models.machine import is_on_battery
+from tuffy_tui.providers.base import Piece
+from tuffy_tui.store import catalog, codec, memories, memory_jobs, reading
+from tuffy_tui.store.memory_jobs import MemoryJob
+
+# A request of its own has the chat's cache copied aside, and put back when the user returns. That must stay quick.
+_LARGEST_CHAT_TO_SET_ASIDE = 1500
+_REMOTE_TOKENS = 1024  # A remote model may reason first, whatever it is told.
+_SYSTEM = Message("system", "You keep notes on chats.")
+
+
+class _NotNowError(Exception):
+    """The work waits for a shorter chat, a new one, or another model."""
+
+
+async def learn(chat: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
+    """Raises `PreemptedError` if it had to give way. What is not finished stays in the queue."""
+    provider = chat.provider
+    if not await _may_work(chat):
+        return
+    due = [
+        each
+        for each in await chat.history.store(lambda store: store.read(memory_jobs.due))
+        if provider.host in ("", each.host)
+    ]
+    if due and (allowed := await allowance(memory, provider)) != EVERYTHING:
+        if not allowed and (topic := f"learning from {provider.host}") not in memory.shown_notices:
+            memory.shown_notices.add(topic)
+            emit(Notice(f"Tuffy does not pick out facts with a model at {provider.host}.", "/memory remote allows it."))
+        return
+    for memory_job in due:
+        try:
+            await (
+                _extract(chat, memory, memory_job, emit) if memory_job.job == "facts" else _summarise(chat, memory_job)
+            )
+        except _NotNowError:
+            continue
+        except (StoreError, LimitReachedError):
+            return
+        except TuffyError:
+            await _note_failure(chat, memory_job)
+            return
+        await memory.search().embed_some()
+
+
+async def _note_failure(chat: RequestBuilder, job: MemoryJob) -> None:
+    await chat.history.store(lambda store: store.write(lambda db: memory_jobs.fail(db, job)))
+
+
+async def _may_work(chat: RequestBuilder) -> bool:
+    setting = chat.config.settings.speed.background
+    if not (chat.provider.is_ready and chat.config.settings.memory.learn and setting):
+        return False
+    return setting is True or bool(chat.provider.host) or not await asyncio.to_thread(is_on_battery)
+
+
+async def _extract(chat: RequestBuilder, memory: ChatMemory, memory_job: MemoryJob, emit: Emit) -> None:
+    def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
+        query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
+        row = db.execute(
+            f"{query} WHERE session = ? AND entries.id = ?", (memory_job.session, memory_job.entry)
+        ).fetchone()
+        is_wanted = (
+            row
+            and not memories.is_forgotten(db, memory_job.entry, row[2])
+            and memory_jobs.is_still_said(db, memory_job)
+        )
+        body = codec.decode(*row[:2]) if is_wanted else None
+        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", memory_job.session, memory_job.entry)
+        return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
+
+    text, created, folder, known = await chat.history.store(lambda store: store.read(read))
+    found = []
+    for sentence in extraction.statements(text):
+        if any(extraction.says(sentence, each.text) for each in known):  # The model has saved it already.
+            continue
+        if parts := await judge(chat, sentence):
+            fact = facts.fact_from(
+                sentence, folder_for(folder, sentence), "noticed", memory_job.session, memory_job.entry, parts
+            )
+            found.append(fact._replace(created=created, updated=created))
+
+    def keep(db: Connection) -> list[Saved]:
+        return [facts.save(db, fact) for fact in found] if memory_jobs.finish(db, memory_job) else []
+
+    async def finish() -> None:
+        for saved in await chat.history.store(lambda store: store.write(keep)):
+            if saved.outcome != "known":
+                emit(await notice_of(memory, saved))
+
+    await asyncio.shield(finish())  # What is saved is always told of.
+
+
+async def judge(chat: RequestBuilder, sentence: str) -> tuple[str, str] | None:
+    """The subject and the value, if the model takes it for a lasting fact."""
+    answer = await _ask(chat, extraction.question(sentence), extraction.grammar(sentence), extraction.MOST_TOKENS)
+    return extraction.verified(sentence, answer)
+
+
+async def _summarise(chat: RequestBuilder, memory_job: MemoryJob) -> None:
+    if await _would_lose_its_cache(chat):
+        raise _NotNowError
+
+    def read(db: Connection) -> tuple[list[episodes.Turn], set[str]]:
+        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (memory_job.session,)).fetchall():
+            return [], set()
+        entries = reading.branch(db, memory_job.session, reading.leaf_of(db, memory_job.session))
+        hosts = {entry.body.host for entry in entries if isinstance(entry.body, Reply)}
+        return episodes.unforgotten(db, episodes.turns_of(entries)), hosts
+
+    turns, hosts = await chat.history.store(lambda store: store.read(read))
+    if chat.provider.host and hosts - {chat.provider.host}:  # It may never have seen the turns that went elsewhere.
+        raise _NotNowError
+    answer = ""
+    if is_wanted := episodes.is_worth_a_summary(turns):
+        question = [episodes.summary_question(turns)]
+        answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS)
+
+    def keep(db: Connection) -> None:
+        if memory_jobs.finish(db, memory_job) and is_wanted:
+            episodes.keep_summary(db, catalog.find(db, memory_job.session), turns, episodes.summary_in(answer, turns))
+
+    await chat.history.store(lambda store: store.write(keep))
+
+
+async def _would_lose_its_cache(chat: RequestBuilder) -> bool:
+    """To a request of its own. A server on this machine may have just one cache, and cannot set it aside."""
+    if not chat.provider.is_local:
+        return not chat.provider.host and chat.history.has_begun
+    return await chat.count(chat.conversation(chat.due_setup())) > _LARGEST_CHAT_TO_SET_ASIDE
+
+
+async def _ask(chat: RequestBuilder, messages: Sequence[Message], grammar: str, tokens: int) -> str:
+    """If need be it is put as more of the chat, which is cached."""
+    provider = chat.provider
+    request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
+    if chat.history.has_begun and await _would_lose_its_cache(chat):
+        whole = chat.conversation()
+        request = whole.with_only([*whole.said, *(ContextMessage("", message) for message in messages)]).request()
+    if (size := await provider.count(request)) + tokens > provider.window:
+        raise _NotNowError
+    if provider.is_local:
+        request = replace(request, sampling=Sampling(0, max_tokens=tokens), grammar=grammar, may_call=False)
+        async with aclosing(provider.stream(replace(request, is_aside=True, is_background=True))) as chunks:
+            return "".join([each.text async for each in chunks if isinstance(each, Piece) and not each.is_reasoning])
+    request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
+    model_call = ModelCall(chat, request, size, lambda _: None, may_retry=False)
+    try:
+        async with aclosing(model_call.events(Progress("waiting"))) as events:
+            async for _ in events:
+                pass
+    finally:
+        await model_call.charge()
+    return model_call.recorder.text

@@ -1,0 +1,111 @@
+"""Bringing back memories and what has left the context: when the model asks, or a new message clearly needs it."""
+
+import asyncio
+from collections.abc import Sequence
+from itertools import chain, zip_longest
+
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.memory import remembering
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.archive import Passage
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.recalled import amounts
+from tuffy_tui.context.state import out_of_context
+from tuffy_tui.core.attachments import split
+from tuffy_tui.core.entries import Prompt, Recalled
+from tuffy_tui.core.events import Emit
+from tuffy_tui.memory.ranking import EXCERPT, line_for
+from tuffy_tui.models.embedding import can_read
+from tuffy_tui.tools.base import Arguments, Job, Output
+
+_MOST_UNASKED, _MOST_MEMORIES, _MOST_ASKED = 4, 5, 8
+_LONGEST_QUERY = 1000
+
+
+async def _search(memory: ChatMemory, history: History, query: str, *, only_if_clear: bool) -> list[Passage]:
+    if not (gone := out_of_context(history.entries)):
+        return []
+    archive, start = history.archive, query[:_LONGEST_QUERY]
+    texts = await asyncio.to_thread(archive.texts, gone) if can_read(start) else []
+    cosines = await memory.embedder.similarities(start, texts)
+    return await asyncio.to_thread(archive.search, gone, query, cosines, only_if_clear=only_if_clear)
+
+
+async def recall(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
+    """The tool. Memory gets half of the room, or all of it if this chat has nothing."""
+    query, provider, history = arguments["query"], memory.model.provider, memory.history
+    found = (await _search(memory, history, query, only_if_clear=False))[:_MOST_ASKED]
+    known = (await remembering.recalled(memory, history, query, is_asked=True))[:_MOST_ASKED]
+    lines, room = [], job.room // (2 if found else 1)
+    if may_send := bool(known and provider and await remembering.may_send(memory, provider, lambda _: None)):
+        for line in (line_for(each, query, 2 * EXCERPT) for each in known):
+            if len(line) < room:
+                lines.append(line)
+                room -= len(line) + 1
+    if known and not (found or may_send):
+        return Output("The user has not shared their other chats with you.", outcome="withheld")
+    if not (found or lines):
+        return Output("Nothing matches. Try other words.", outcome="nothing")
+    of_memory = "\n".join(lines)
+    text = f"{of_memory}\n\n{_in_full(history, found, job.room - len(of_memory) - 2)}".strip()
+    return Output(text, outcome=amounts(len(lines), len(found)))
+
+
+def _in_full(history: History, found: Sequence[Passage], room: int) -> str:
+    """The best matches come as whole messages, while those fit."""
+    originals = {entry.id: getattr(entry.body, "text", "") for entry in history.entries}
+    texts: dict[str, None] = {}
+    for passage in found:
+        whole = passage._replace(text=originals[passage.entry]) if passage.text in originals[passage.entry] else passage
+        text = str(whole if len(whole.text) < room // 2 else passage)
+        if text not in texts and len(text) < room and not any(passage.text in each for each in texts):
+            texts[text], room = None, room - len(text) - 2
+    return "\n\n".join(texts)
+
+
+async def attach_what_matches(
+    builder: RequestBuilder, memory: ChatMemory, emit: Emit, *, may_ask: bool = False
+) -> bool:
+    """To the newest message, if it has had no answer yet. True if anything does. A dry run never `may_ask`."""
+    budget, history, whole = builder.budget, builder.history, builder.conversation()
+    last = whole.said[-1] if whole.said else None
+    if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind in ("goal", "feedback", "fresh", "nudge"):
+        return False
+    earlier = (entry.body for entry in newest_first(history.entries, Recalled))
+    if any(isinstance(body, Recalled) and body.prompt == last.entry for body in earlier):
+        return False
+    text, typed = last.prompt.text, "" if last.prompt.kind == "continue" else split(last.prompt.text)[1].strip()
+    typed = typed[-_LONGEST_QUERY:]
+    found = await _search(memory, history, text, only_if_clear=True) if budget.settings.recall else []
+    known = await remembering.recalled(memory, history, typed, is_asked=False) if typed else []
+    if not (found or known):
+        return False
+    in_sight = "\n".join(message.text for message in whole.request().messages)
+    lines = [line_for(each, typed) for each in known if each.text not in in_sight]
+    lines = [line for line in lines if line not in in_sight][:_MOST_MEMORIES]
+    if lines and not await remembering.may_send(memory, builder.provider, emit if may_ask else None):
+        lines = []
+    most = min(await builder.count(whole) + budget.recalled, budget.largest_request)
+    places = {entry.id: place for place, entry in enumerate(history.entries)}
+
+    def attached(chosen: Sequence[Passage | str]) -> Recalled:
+        """Passages in the chat's order, so that a correction comes after what it corrects."""
+        passages = sorted((each for each in chosen if isinstance(each, Passage)), key=lambda each: places[each.entry])
+        return Recalled(last.entry, tuple(map(str, passages)), tuple(each for each in chosen if isinstance(each, str)))
+
+    chosen: list[Passage | str] = []
+    passages = [each for each in found if each.text not in in_sight][:_MOST_UNASKED]
+    for wanted in filter(None, chain.from_iterable(zip_longest(passages, lines))):
+        assert isinstance(wanted, Passage | str)
+        if await builder.count(builder.conversation([attached([*chosen, wanted])])) <= most:
+            chosen.append(wanted)
+    if chosen:
+        await history.add(attached(chosen), emit=emit)
+    return bool(chosen)
+
+
+async def warm_up(builder: RequestBuilder, memory: ChatMemory) -> None:
+    """The first search indexes all that has left the context, which no message should wait for."""
+    if builder.budget.settings.recall:
+        await _search(memory, builder.history, "earlier", only_if_clear=True)

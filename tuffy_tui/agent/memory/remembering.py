@@ -1,0 +1,143 @@
+"""A chat's dealings with long-term memory: what it is told to keep, what it gets back, and who may be sent that."""
+
+import asyncio
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.context.branch import Branch, newest_first
+from tuffy_tui.context.state import in_context
+from tuffy_tui.core.entries import Entry, Prompt
+from tuffy_tui.core.errors import StoreError, UsageError
+from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.memories import Memory
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.memory import facts
+from tuffy_tui.memory.extraction import is_in_own_words
+from tuffy_tui.memory.facts import Saved
+from tuffy_tui.models import embedding
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.store.forgetting import Forgotten, without
+from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+
+# What a host may have: nothing, what is recalled, or also the requests by which Tuffy learns.
+NOTHING, RECALLED, EVERYTHING = "nothing", "recalled", "everything"
+_SECONDS_TO_RECALL = 5
+_RECENT_MESSAGES = 3
+
+
+def require_memory(memory: ChatMemory) -> None:
+    if memory.config.launch.incognito:
+        raise UsageError("Memory is not used while Tuffy is incognito.", "Start it without --incognito.")
+    if not memory.config.has_memory:
+        raise UsageError("Memory is off.", "/memory on turns it on.")
+
+
+def folder_for(told_in: str, text: str) -> str:
+    """The home folder is no project."""
+    return told_in if abbreviated(told_in) != "~" and facts.is_about_a_project(text) else ""
+
+
+async def keep(memory: ChatMemory, fact: Memory) -> Saved:
+    saved = await memory.history.store(lambda store: store.write(lambda db: facts.save(db, fact)))
+    await memory.search().embed_some()
+    return saved
+
+
+async def notice_of(memory: ChatMemory, saved: Saved) -> Notice:
+    """Words alone miss most questions that are put another way, so the recall model is offered once a launch."""
+    remedy = "/memory changes or forgets it."
+    if embedding.ID not in memory.shown_notices and not await asyncio.to_thread(
+        embedding.is_installed, memory.config.paths
+    ):
+        memory.shown_notices.add(embedding.ID)
+        remedy += f" /get {embedding.ID} downloads a model ({embedding.SIZE}) that finds it by meaning too."
+    return Notice(str(saved), remedy)
+
+
+async def remember(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
+    """The tool. Anything but the user's own words may come from a file or a page, and needs their approval."""
+    text, history = arguments["text"], memory.history
+    try:
+        fact = facts.fact_from(
+            text, folder_for(memory.config.folder, text[: facts.LONGEST_FACT]), "tool", history.info.id
+        )
+    except UsageError as error:
+        raise ToolError(error.cause, "Give one short sentence.", "invalid_arguments") from error
+    recent = list(islice(newest_first(history.entries, Prompt), _RECENT_MESSAGES))
+    told = next((each for each in recent if is_in_own_words(fact.text, _typed(memory, each))), None)
+    if not told:
+        await job.permit(Access("remember", fact.text))
+    saved = await keep(memory, fact._replace(entry=(told or recent[0]).id, source="tool" if told else "approved"))
+    outcome = {"new": "saved", "replaced": "updated", "known": "already known"}[saved.outcome]
+    return Output("Saved.", outcome=outcome + " for this folder" * bool(saved.memory.folder))
+
+
+def _typed(memory: ChatMemory, entry: Entry) -> str:
+    """In a script's message, piped text comes first, and nothing marks where it ends."""
+    text = entry.body.text if isinstance(entry.body, Prompt) and entry.body.kind in ("", "steer") else ""
+    return text if memory.choose else text.rpartition("\n\n")[2]
+
+
+async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked: bool) -> list[Memory]:
+    """A store that is stuck costs the message its memories, and no more."""
+    found = []
+    if memory.config.has_memory and not history.is_behind:
+        with suppress(StoreError, TimeoutError):
+            async with asyncio.timeout(_SECONDS_TO_RECALL):
+                found = await memory.search().recall(
+                    query, memory.config.folder, is_asked=is_asked, but_for=history.info.id
+                )
+    in_sight = {entry.id for entry in in_context(history.entries)} if found and not is_asked else set()
+    return [each for each in found if each.entry not in in_sight]
+
+
+async def allowance(memory: ChatMemory, provider: Provider) -> str:
+    """Empty if the user has not been asked about this host yet."""
+    if not provider.host:
+        return EVERYTHING
+    with suppress(StoreError):
+        return await memory.history.store(lambda store: store.state(f"memory:{provider.host}"))
+    return NOTHING
+
+
+async def may_send(memory: ChatMemory, provider: Provider, emit: Emit | None) -> bool:
+    """Without `emit` it is a dry run, in which nobody is asked."""
+    allowed = await allowance(memory, provider)
+    if not allowed and emit and memory.choose and provider.host not in memory.shown_notices:
+        allowed = await ask_about(memory, provider)
+    elif not allowed and emit and provider.host not in memory.shown_notices:
+        memory.shown_notices.add(provider.host)
+        emit(Notice(f"Memory was not sent to {provider.host}.", "To allow that, use /memory remote in the app."))
+    return allowed in (RECALLED, EVERYTHING)
+
+
+async def ask_about(memory: ChatMemory, provider: Provider) -> str:
+    """The answer holds for all chats. If there is none, the question waits for the next launch."""
+    assert memory.choose
+    text = (
+        f"{provider.name} runs at {provider.host}. Tuffy can send it what you said in other chats, where that fits "
+        "your message.\n\nIt can also have it pick out facts from the chats that you hold with it, and summarise "
+        "them. Those are small extra requests, which count towards the cost.\n\n/memory remote asks again."
+    )
+    answers = {"Keep memory here": NOTHING, "Send what is recalled": RECALLED, "Send it, and learn too": EVERYTHING}
+    allowed = answers.get(await memory.choose("Send memory to another machine?", text, list(answers)) or "", "")
+    memory.shown_notices.add(provider.host)
+    if allowed:
+        with suppress(StoreError):
+            await memory.history.store(lambda store: store.set_state(f"memory:{provider.host}", allowed))
+    return allowed
+
+
+def drop_copies(history: History, gone: Forgotten) -> bool:
+    """An open chat loses its recalled copies, as the saved one has. False if it had none."""
+    if history.info.id not in gone.rewritten:
+        return False
+    current, history.others = (
+        [replace(entry, body=without(entry.body, gone.is_copy)) for entry in entries]
+        for entries in (history.entries, history.others)
+    )
+    history.entries = Branch(current)
+    return True

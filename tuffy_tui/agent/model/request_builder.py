@@ -1,0 +1,86 @@
+"""A session's requests to one model: building them and counting them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.model.prompt_inputs import PromptInputs
+from tuffy_tui.agent.toolset import Toolset
+from tuffy_tui.context.budget import Budget
+from tuffy_tui.context.conversation import Conversation, conversation_of
+from tuffy_tui.context.images import ImageFilter
+from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
+from tuffy_tui.context.state import latest
+from tuffy_tui.context.tree import last_message
+from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.text.formatting import encodable
+
+
+@dataclass(frozen=True, eq=False)
+class RequestBuilder:
+    """Builds and counts the requests that a chat's history makes for one model."""
+
+    history: History
+    provider: Provider
+    toolset: Toolset
+    config: ChatConfig
+    inputs: PromptInputs
+
+    @property
+    def budget(self) -> Budget:
+        """It shrinks when a server turns out to have a smaller window."""
+        return Budget(self.provider.window, self.config.settings.compaction, self.provider.preset.sampling.max_tokens)
+
+    def can_use(self, tool: str) -> bool:
+        return any(each.spec.name == tool for each in self.toolset.usable(self.provider))
+
+    def unrecorded_switch(self) -> list[Switch]:
+        """A switch counts once the chat has begun, and also when it is resumed on another model."""
+        has_switched = self.history.has_begun and self.history.info.model != encodable(self.provider.id)
+        return [Switch(self.provider.name)] if has_switched else []
+
+    def additions_for(self, text: str, *planned: Body) -> list[Body]:
+        """The entries that sending `text` would add, now or after what is `planned`."""
+        switch, provider = self.unrecorded_switch(), self.provider
+        entries = self.history.entries.plus(*planned, *switch)
+        tools = tuple(tool.spec for tool in self.toolset.offered(provider, entries))
+        *setup, prompt = entries_for_prompt(
+            entries, text, self.toolset.system_prompt_parts(provider, self.inputs.overview), self.inputs.today(), tools
+        )
+        assert isinstance(prompt, Prompt)
+        prompt = replace(prompt, notes=(*prompt.notes, *self.inputs.notes))
+        prompt = WRITE_ON if text == CONTINUE and self._can_write_on() else prompt
+        return [*switch, *self.config.unrecorded(entries), *setup, prompt]
+
+    def _can_write_on(self) -> bool:
+        """Asked for the rest, a small model starts again. After reasoning, the text would be taken for more of it."""
+        reply = last.body if (last := last_message(self.history.entries)) else None
+        if not (isinstance(reply, Reply) and self.provider.is_local and reply.origin == self.provider.origin):
+            return False
+        return reply.outcome != "completed" and bool(reply.text.strip()) and not (reply.reasoning or reply.calls)
+
+    def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
+        entries = self.history.entries.plus(*additions)
+        if not latest(Setup, entries):  # An imported chat has none until its next message.
+            entries = entries.plus(*self.due_setup(*additions))
+        sight = ImageFilter(
+            self.provider.abilities.images, self.config.settings.vision.max_images, self.history.images.get
+        )
+        return conversation_of(entries, self.provider.origin, sight)
+
+    def after(self, compaction: Compaction) -> Conversation:
+        return self.conversation([*self.due_setup(compaction), compaction])
+
+    def due_setup(self, *planned: Body) -> list[Body]:
+        return [body for body in self.additions_for("", *planned) if isinstance(body, Setup)]
+
+    async def count(self, conversation: Conversation) -> int:
+        """From here on, its request has the bytes of its pictures."""
+        await self.fetch_pictures(conversation)
+        return await self.provider.count(conversation.request())
+
+    async def fetch_pictures(self, conversation: Conversation) -> None:
+        if shown := [image for image, fate in conversation.sight.plan(conversation.messages()) if fate == "shown"]:
+            await self.history.images.fetch(shown)

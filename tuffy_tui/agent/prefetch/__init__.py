@@ -1,0 +1,1 @@
+"""Preparing a local model's cache while the user types."""

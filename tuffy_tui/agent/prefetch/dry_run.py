@@ -1,0 +1,38 @@
+"""Going through what sending a draft would do, on a copy of the history, to learn what the model would be asked."""
+
+from dataclasses import replace
+
+from tuffy_tui.agent.compaction.policy import check_message_fits
+from tuffy_tui.agent.harness.new_message import entries_to_send
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.budget import MOST_CHARACTERS_PER_TOKEN
+from tuffy_tui.core.entries import Body, Entry
+from tuffy_tui.core.errors import ContextOverflowError
+from tuffy_tui.core.events import Emit
+
+
+class _Copy(History):
+    """What is added to it is neither saved nor shown."""
+
+    def __init__(self, original: History) -> None:
+        vars(self).update(vars(original), entries=original.entries.plus())
+
+    async def add(self, *bodies: Body, emit: Emit) -> None:
+        self.entries += map(Entry, bodies)
+
+
+async def as_if_sent(chat: RequestBuilder, draft: str) -> RequestBuilder:
+    """A draft that would be refused for its size counts as empty."""
+    builder = replace(chat, history=_Copy(chat.history))
+    is_sendable = len(draft) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window
+    opening = await entries_to_send(builder, draft if is_sendable else "", is_a_draft=True)
+    try:
+        await check_message_fits(builder, builder.conversation(opening))
+    except ContextOverflowError:
+        if not draft:
+            raise
+        return await as_if_sent(chat, "")
+    builder.history.use_model(chat.provider.id)
+    await builder.history.add(*opening, emit=lambda _: None)
+    return builder

@@ -1,0 +1,128 @@
+"""What a chat's model is equipped with: its profile, its instructions and its tools."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.context.archive import RECALL
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.state import latest
+from tuffy_tui.context.system_prompt import SystemPromptParts
+from tuffy_tui.core.entries import Compaction, Entry, Profiled, ToolsOff
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.tools.base import Tool
+from tuffy_tui.tools.builtin import builtin_tools, sight_tools
+from tuffy_tui.tools.index import LOAD_TOOLS, SMALLEST_WINDOW, on_offer
+from tuffy_tui.tools.mcp.hub import McpHub
+from tuffy_tui.tools.toolbox import Toolbox
+from tuffy_tui.workspace.instructions import instructions_for
+from tuffy_tui.workspace.types import Profile
+
+MAIN_PROFILE = "main"
+
+
+class Toolset:
+    """The tools that a chat offers its model, and the profile and instructions that go with them."""
+
+    def __init__(self, config: ChatConfig, history: History, mcp: McpHub, memory: ChatMemory) -> None:
+        self.built_in = Toolbox(builtin_tools())
+        self._config = config
+        self._history = history
+        self._mcp = mcp
+        self._memory = memory
+
+    @property
+    def profiles(self) -> dict[str, Profile]:
+        return {id: profile for id, profile in self._config.workspace.profiles.items() if profile.is_enabled}
+
+    @property
+    def profile(self) -> Profile | None:
+        chosen = latest(Profiled, self._history.entries)
+        return self.profiles.get(chosen.profile) if chosen else None
+
+    @property
+    def switched_off(self) -> tuple[str, ...]:
+        """Names, or patterns from the settings."""
+        chosen = latest(ToolsOff, self._history.entries)
+        return chosen.names if chosen else self._config.settings.tools.disabled
+
+    @property
+    def all_tools(self) -> list[Tool]:
+        """What the profile allows, switched on or not."""
+        config, profile = self._config, self.profile
+        is_restricted = config.settings.is_restricted or self._lost_profile
+        if config.launch.no_tools or is_restricted or config.own.get("tools") is False:
+            return []
+        skills = []
+        if config.workspace.skills:
+            from tuffy_tui.tools.skills import skill_tool
+
+            skills.append(skill_tool(config.workspace.skills))
+        tools = [*self.built_in.tools.values(), *skills, *self._mcp.tools]
+        tools += sight_tools(config.settings.vision) * bool(tools)
+        tools += self._memory.tools() * bool(tools)
+        return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
+
+    def usable(self, provider: Provider) -> list[Tool]:
+        if why_no_tools(provider):
+            return []
+        off, sees = self.switched_off, provider.abilities.images and not provider.abilities.guesses_images
+        return [tool for tool in self.all_tools if not matches(tool, off) and (sees or not tool.needs_sight)]
+
+    def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
+        bodies = (entry.body for entry in newest_first(entries, ToolResult))
+        loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
+        has_archive = latest(Compaction, entries) is not None or self._config.has_memory
+        tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
+        return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
+
+    def system_prompt_parts(self, provider: Provider, overview: str) -> SystemPromptParts:
+        config, profile = self._config, self.profile
+        persona = (profile and profile.prompt) or config.workspace.persona or config.settings.system_prompt or ""
+        project = overview if any(tool.spec.name == "list_files" for tool in self.usable(provider)) else None
+        return SystemPromptParts(provider.name, config.folder, persona, self._instructions(provider)[0], project)
+
+    def cuts(self, provider: Provider) -> list[Notice]:
+        return [Notice(text, level="warning") for text in self._instructions(provider)[1]]
+
+    def warnings(self) -> list[Notice]:
+        if name := self._lost_profile:
+            text = f"This chat's profile, {name}, is gone, broken or disabled, so the model has no tools."
+            return [Notice(text, f"Mend it and /reload, or go on with /profile {MAIN_PROFILE}.", "warning")]
+        return []
+
+    def profile_named(self, name: str) -> Profile | None:
+        """`None` is the main agent."""
+        found = {id.lower(): profile for id, profile in self._config.workspace.profiles.items()}.get(name.lower())
+        if name.lower() == MAIN_PROFILE or (found and found.is_enabled):
+            return found
+        remedy = f"The profiles are {', '.join([MAIN_PROFILE, *self.profiles])}."
+        if not self._config.is_trusted:
+            remedy += " This folder's own need /trust, or --trust."
+        raise UsageError(f"The profile {name} is disabled." if found else f"There is no profile {name}.", remedy)
+
+    @property
+    def _lost_profile(self) -> str:
+        """It may have forbidden tools that the main agent has."""
+        chosen = latest(Profiled, self._history.entries)
+        return chosen.profile if chosen and chosen.profile != MAIN_PROFILE and not self.profile else ""
+
+    def _instructions(self, provider: Provider) -> tuple[str, list[str]]:
+        config, names = self._config, {tool.spec.name for tool in self.usable(provider)}
+        of_servers = self._mcp.instructions_for(names)
+        return instructions_for(config.workspace, provider.window, of_servers, has_skill_tool="read_skill" in names)
+
+
+def matches(tool: Tool, patterns: Sequence[str]) -> bool:
+    return any(fnmatchcase(tool.spec.name, pattern) for pattern in patterns)
+
+
+def why_no_tools(provider: Provider) -> str:
+    if not provider.abilities.tools:
+        return f"{provider.name} cannot call tools."
+    return f"Tools need a context of {SMALLEST_WINDOW:,} tokens or more." if provider.window < SMALLEST_WINDOW else ""

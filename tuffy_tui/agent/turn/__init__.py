@@ -1,0 +1,1 @@
+"""Running a message: model requests and tool calls in a loop, within limits."""

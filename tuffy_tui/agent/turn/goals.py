@@ -1,0 +1,53 @@
+"""Judging whether a goal is met."""
+
+import re
+from contextlib import aclosing
+from datetime import date
+
+from tuffy_tui.agent.model.call import ModelCall
+from tuffy_tui.agent.model.helpers import HelperModels
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.prompts import JUDGE, VERDICT_GRAMMAR, verdict_request
+from tuffy_tui.core.entries import Judged
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.text.formatting import one_line
+
+_LOCAL_TOKENS, _REMOTE_TOKENS = 80, 4096  # A remote model may reason first, whatever it is told.
+_LEAD = r"\W*(?:json\W*)?(?:(?:verdict|answer|(?:goal )?met|yes/no)[\s\"*]*[:=?]\W*)?"
+_WORD = r"(yes|no|not met|unmet|met|true|false)[*\"]*(?:\s*[.,:;!—–}-]|[ \t]*\n|\s*$)"
+_MET = ("yes", "met", "true")
+
+
+def read_verdict(text: str) -> Judged:
+    match = re.match(rf"{_LEAD}{_WORD}(?:\W*reason)?\W*(.*)", text, re.IGNORECASE | re.DOTALL)
+    second = match and re.match(_WORD, match[2], re.IGNORECASE)
+    if not match or (second and (second[1].lower() in _MET) != (match[1].lower() in _MET)):
+        return Judged("paused", f"The evaluator gave no clear verdict: {one_line(text, 160) or 'it wrote nothing'}")
+    is_met = match[1].lower() in _MET
+    return Judged("met" if is_met else "unmet", one_line(match[2].rstrip('"}` \n'), 400) or "No reason was given.")
+
+
+async def judge(
+    chat: RequestBuilder, helpers: HelperModels, criteria: str, reply: str, evidence: str, emit: Emit
+) -> Judged:
+    try:
+        builder = await helpers.builder_for(chat.config.settings.goal_model, chat, emit)
+        provider = builder.provider
+        question = verdict_request(criteria, reply, evidence, provider.window)
+        messages = (Message("system", JUDGE), Message("user", question))
+        sampling = Sampling(0, max_tokens=_LOCAL_TOKENS) if provider.is_local else Sampling(max_tokens=_REMOTE_TOKENS)
+        think = False if provider.is_local else None
+        request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True, grammar=VERDICT_GRAMMAR)
+        model_call = ModelCall(builder, request, await provider.count(request), emit)
+        try:
+            async with aclosing(model_call.events(Progress("judging", "the goal"))) as events:
+                async for event in events:
+                    if isinstance(event, Notice):
+                        emit(event)
+        finally:
+            await model_call.charge()
+    except TuffyError as error:
+        return Judged("paused", f"The evaluator failed. {error}")
+    return read_verdict(model_call.recorder.text or model_call.recorder.reply().reasoning * provider.is_local)

@@ -1,0 +1,153 @@
+"""Running one step's calls in order, with each result on disk as it comes, so that none runs twice."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from tuffy_tui.agent.history.checkpoints import Checkpoints
+from tuffy_tui.agent.history.file_changes import change_of
+from tuffy_tui.agent.history.seen_files import has_seen
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.agent.turn.permissions import Permissions
+from tuffy_tui.core.entries import AutoCall, Reply
+from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
+from tuffy_tui.core.messages import ToolCall, ToolResult
+from tuffy_tui.text.formatting import encodable
+from tuffy_tui.tools.base import Access, Job
+from tuffy_tui.tools.toolbox import Toolbox
+
+MOST_REPEATS = 3
+_SMALLEST_ROOM = 600
+_KEPT_OF_A_STOPPED_CALL = 1000
+_REPEATED = "[You made this call before, and it gave the same result. Do something else, or answer.]"
+NOT_RUN = {
+    "cut_off": "The reply was cut off, so this call was not run. Make it again, shorter.",
+    "skipped": "This call was not run, since the user has sent a message.",
+    "held_back": "This call was not run, since the user denied the one before it.",
+    "interrupted": "The turn was stopped before this call was run.",
+}
+
+
+class ToolRunner:
+    """For one task. `repeats` is how often a call has given one result, with nothing new from any call in between."""
+
+    def __init__(self, permissions: Permissions, is_steered: Callable[[], bool], emit: Emit) -> None:
+        self.repeats = 0
+        self.commands: list[str] = []
+        self.seconds = 0.0
+        self._permissions = permissions
+        self._is_steered = is_steered
+        self._emit = emit
+        self._seen: Counter[int] = Counter()
+        self._waiting: list[ToolCall] = []
+        self._output: str | None = None
+        self._asking_seconds = 0.0
+        self._is_asking = False
+        self._counted: set[int] = set()
+        self._is_automatic = False
+        self._checkpoints: Checkpoints | None = None
+        self._has_checkpoint = False
+
+    def forget_repeats(self) -> None:
+        self.repeats = 0
+        self._seen.clear()
+
+    async def run(self, builder: RequestBuilder, reply: Reply, *, is_cut_off: bool) -> None:
+        """The reply has to be in the journal, or about to be."""
+        toolset, provider = builder.toolset, builder.provider
+        toolbox = Toolbox([*toolset.usable(provider), *toolset.offered(provider, builder.history.entries)])
+        room = _room(builder, reply)
+        self._permissions.was_refused = False
+        self._counted.clear()
+        while self._waiting:
+            call = self._waiting[0]
+            self._emit(ToolCalled(call.id, call.name, call.parsed or {}, self._is_automatic))
+            if is_cut_off or self._is_steered() or self._permissions.was_refused:
+                result = _not_run(call, "cut_off" if is_cut_off else "skipped" if self._is_steered() else "held_back")
+            else:
+                self._output, self._asking_seconds, self._is_asking = "", 0.0, False
+                result = await toolbox.run(call, self._job(builder, call, room))
+                seconds = round(max(0.0, result.seconds - self._asking_seconds), 3)
+                result = replace(result, seconds=seconds)
+                result = result if self._is_automatic else self._noting_repeats(call, result)
+            await self._record(builder, result)
+
+    def expect(self, calls: Sequence[ToolCall]) -> None:
+        self._waiting, self._is_automatic = list(calls), False
+
+    async def run_automatically(self, builder: RequestBuilder, call: ToolCall) -> None:
+        """A call of Tuffy's own. It is recorded with its result, as an `AutoCall`."""
+        self._waiting, self._is_automatic = [call], True
+        await self.run(builder, Reply(calls=(call,)), is_cut_off=False)
+
+    async def settle(self, builder: RequestBuilder) -> None:
+        """Give a result to each call that a stop has left without one."""
+        while self._waiting:
+            call, result = self._waiting[0], _not_run(self._waiting[0], "interrupted")
+            if self._output is None:
+                self._emit(ToolCalled(call.id, call.name, call.parsed or {}))
+            elif not self._is_asking:
+                so_far = self._output.strip() and f" Its last output:\n{self._output.strip()}"
+                result = replace(result, text=f"The user stopped this call, which may have had an effect.{so_far}")
+            await self._record(builder, result)
+
+    async def _record(self, builder: RequestBuilder, result: ToolResult) -> None:
+        checkpoints = self._checkpoints if self._has_checkpoint else None
+        changes = await asyncio.to_thread(checkpoints.compare) if checkpoints else None
+        call, self._has_checkpoint = self._waiting.pop(0), False
+        self._output, self.seconds = None, self.seconds + result.seconds
+        self._emit(ToolFinished(result.call_id, result.name, result.text, result.error, result.outcome, result.seconds))
+        recorded = AutoCall(call, result) if self._is_automatic else result
+        await builder.history.add(*([changes] if changes else []), recorded, emit=self._emit)
+
+    def _noting_repeats(self, call: ToolCall, result: ToolResult) -> ToolResult:
+        key = hash((call.name, str(sorted((call.parsed or {}).items())), result.text))
+        if key not in self._seen:
+            self._seen = Counter(dict.fromkeys(self._seen, 0))
+        self._seen[key] += key not in self._counted  # Within one step, the model has seen none of the results.
+        self._counted.add(key)
+        self.repeats = max(self._seen.values())
+        return replace(result, text=f"{result.text}\n{_REPEATED}") if self._seen[key] > 1 else result
+
+    def _job(self, builder: RequestBuilder, call: ToolCall, room: int) -> Job:
+        config = builder.config
+
+        async def permit(access: Access) -> None:
+            started, self._is_asking = time.monotonic(), True
+            try:
+                await self._permissions.require(call.name, access, self._emit)
+                self._is_asking = False
+            finally:
+                self._asking_seconds += time.monotonic() - started
+            if access.kind in ("shell", "python"):
+                self.commands.append(access.target)
+                self._checkpoints = self._checkpoints or Checkpoints(folder, config.paths)
+                self._has_checkpoint = await asyncio.to_thread(self._checkpoints.take, access)
+
+        def show(text: str) -> None:
+            if self._output is not None:
+                self._output = (self._output + encodable(text))[-_KEPT_OF_A_STOPPED_CALL:]
+                self._emit(ToolOutput(call.id, text))
+
+        async def remember(path: Path, before: bytes | None, after: bytes) -> None:
+            await builder.history.add(await asyncio.to_thread(change_of, path, before, after), emit=self._emit)
+
+        folder, secrets = config.launch.folder.resolve(), config.secret_variables
+        seen, session = partial(has_seen, builder.history.entries), builder.history.info.id
+        return Job(folder, config.paths, config.settings.tools, room, permit, show, remember, secrets, seen, session)
+
+
+def _not_run(call: ToolCall, why: str) -> ToolResult:
+    return ToolResult(call.id, call.name, NOT_RUN[why], why)
+
+
+def _room(builder: RequestBuilder, reply: Reply) -> int:
+    """Characters for each result: about a quarter of the window at most, and less if the step's would not all fit."""
+    budget = builder.budget
+    free = max(budget.largest_request - reply.usage.input_tokens - reply.usage.output_tokens, budget.window // 4)
+    shared = max(_SMALLEST_ROOM, min(budget.window * 3 // 4, 2 * free // len(reply.calls)))
+    return min(builder.config.settings.tools.max_output, shared)

@@ -1,0 +1,158 @@
+"""One turn: save the prompt, ask the model and run its calls until it answers, and record how that ended."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+
+from tuffy_tui.agent.compaction.judge import CompactionJudge
+from tuffy_tui.agent.compaction.policy import CompactionPolicy
+from tuffy_tui.agent.harness.fences import printed_calls
+from tuffy_tui.agent.harness.guidance import guided
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.agent.memory.recall import attach_what_matches
+from tuffy_tui.agent.model.call import ModelCall, blank_reply
+from tuffy_tui.agent.model.recorder import ReplyRecorder
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.agent.turn.endings import ended
+from tuffy_tui.agent.turn.run_limits import RunLimits
+from tuffy_tui.agent.turn.tool_runner import ToolRunner
+from tuffy_tui.config.chat_settings import over_sampling
+from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
+from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
+from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.messages import StopReason
+from tuffy_tui.tools.index import LOAD_TOOLS
+
+_SECONDS_BETWEEN_SAVES = 0.4
+
+
+class Turn:
+    def __init__(
+        self,
+        builder: RequestBuilder,
+        tool_runner: ToolRunner,
+        run_limits: RunLimits,
+        compaction: CompactionPolicy,
+        compaction_judge: CompactionJudge,
+        memory: ChatMemory,
+        emit: Emit,
+    ) -> None:
+        self.model_call: ModelCall | None = None
+        self.recorder: ReplyRecorder | None = None
+        self.stop: StopReason | None = None
+        self.steps = 0
+        self._builder = builder
+        self._history = builder.history
+        self._tool_runner = tool_runner
+        self._run_limits = run_limits
+        self._compaction = compaction
+        self._compaction_judge = compaction_judge
+        self._memory = memory
+        self._emit = emit
+        self._reply_id = new_id()
+
+    async def run(self, opening: Sequence[Body], steers: list[str], on_resized: Callable[[], Awaitable[None]]) -> None:
+        """`steers` may grow meanwhile. They are taken from it between one step and the next."""
+        await self._history.add(*opening, emit=self._emit)
+        while True:
+            reply = await self._ask_until_accepted(on_resized)
+            self._run_limits.note_reply(reply)
+            if not reply.calls:
+                return
+            self.steps += 1
+            self._tool_runner.expect(reply.calls)
+            await self._seal(reply)
+            await self._tool_runner.run(self._builder, reply, is_cut_off=self.stop != "end")
+            if self.stop != "end":
+                return
+            if steers:
+                self._run_limits.restart_streak()
+                self._tool_runner.forget_repeats()
+            self._run_limits.check_tool_loop(self._tool_runner.repeats)
+            self._run_limits.check_turns()
+            await self._compaction_judge.compact_at_a_break(within_turn=True)
+            loads = self._builder.due_setup() if any(call.name == LOAD_TOOLS for call in reply.calls) else []
+            typed, steers[:] = [Prompt(text, kind="steer") for text in steers], []
+            await self._history.add(*loads, *typed, emit=self._emit)
+
+    async def end(self, error: BaseException | None, seconds: float, *, may_be_silent: bool) -> Reply:
+        """Record the turn's end, whatever it was. `error` is what stopped it early."""
+        provider = self._builder.provider
+        await self._tool_runner.settle(self._builder)
+        if self.recorder:
+            await provider.learn_prices()
+        reply = self.recorder.reply() if self.recorder else blank_reply(provider)
+        if reply.calls:  # Stopped before any of them could run.
+            reply = replace(reply, calls=(), native="")
+        reply = ended(reply, self.stop, error, may_be_silent=may_be_silent and self.steps > 0)
+        await self._seal(reply := replace(reply, seconds=round(seconds, 3)))
+        return reply
+
+    async def _ask_until_accepted(self, on_resized: Callable[[], Awaitable[None]]) -> Reply:
+        """A server may turn out to have a smaller window, or to take no tools. Each is adapted to once."""
+        has_overflowed = must_shrink = False
+        while True:
+            await self._compaction.make_room(after_overflow=must_shrink)
+            await attach_what_matches(self._builder, self._memory, self._emit, may_ask=True)
+            await on_resized()
+            try:
+                return await self._ask()
+            except ServerOverflowError as overflow:
+                if has_overflowed:
+                    raise
+                self._tell_of(overflow)
+                has_overflowed = must_shrink = True
+            except ToolsRefusedError as refusal:
+                self.recorder, must_shrink = None, False
+                text = f"{self._builder.provider.name} takes no tools, so the chat goes on without them."
+                self._emit(Notice(text, refusal.cause, "warning"))
+                await self._history.add(*self._builder.due_setup(), emit=self._emit)
+
+    async def _ask(self) -> Reply:
+        builder, provider = self._builder, self._builder.provider
+        # A small model that has begun to repeat itself will not stop unless it has to answer.
+        request = replace((whole := builder.conversation()).request(), may_call=self._tool_runner.repeats < 2)
+        if profile := builder.toolset.profile:
+            request = replace(request, sampling=over_sampling(builder.config.own, profile.sampling))
+        tokens = await provider.count(request := guided(request, whole.said[-1], builder))
+        model_call = self.model_call = ModelCall(builder, request, tokens, self._emit)
+        self.recorder, self.stop, self._run_limits.was_asked = model_call.recorder, None, True
+        saver, started = asyncio.create_task(self._keep_saving(model_call.recorder)), time.monotonic()
+        try:
+            async with aclosing(model_call.events(Progress("waiting", provider.name))) as events:
+                async for event in events:
+                    self._emit(event)
+        finally:
+            saver.cancel()
+            self._run_limits.model_seconds += time.monotonic() - started
+        assert model_call.recorder.finish
+        self.stop = model_call.recorder.finish.stop
+        await provider.learn_prices()
+        reply = model_call.recorder.reply()
+        may_call = self.stop == "end" and request.may_call and not reply.calls
+        if may_call and (calls := printed_calls(reply.text, [tool.name for tool in request.tools])):
+            return replace(reply, text="", calls=calls, native="")
+        return reply
+
+    def _tell_of(self, overflow: ServerOverflowError) -> None:
+        if self.recorder and self.recorder.changes:
+            raise overflow  # It came in mid-reply, and what was written is worth more than a fresh start.
+        self.recorder, window = None, f"{self._builder.budget.window:,} tokens"
+        learnt = f"Its window is {window}" if overflow.window else f"Its window is taken to be {window}"
+        self._emit(Notice(f"The server found the request too long. {learnt}.", "", "warning"))
+
+    async def _seal(self, reply: Reply) -> None:
+        recorder, reply_id = self.recorder, self._reply_id
+        self.recorder, self._reply_id = None, new_id()
+        await self._history.seal(reply_id, reply, recorder.waste() if recorder else (), self._emit)
+
+    async def _keep_saving(self, recorder: ReplyRecorder) -> None:
+        saved = None
+        while True:
+            started = time.monotonic()
+            if recorder.changes != saved:
+                saved = recorder.changes
+                await self._history.save_pending(Entry(recorder.reply(), self._history.leaf, self._reply_id))
+            await asyncio.sleep(_SECONDS_BETWEEN_SAVES - (time.monotonic() - started))

@@ -1,0 +1,398 @@
+"""One open chat: its queue of jobs, its draft, its title and its model."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import aclosing
+from functools import partial
+from typing import NamedTuple
+
+from tuffy_tui.agent.agent import Agent
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.history.branches import ask_again, place_of, retry_place
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.idle import Priority
+from tuffy_tui.agent.interaction import Interaction
+from tuffy_tui.app import startup
+from tuffy_tui.app.channel import ChatChannel
+from tuffy_tui.app.drafts import DraftKeeper
+from tuffy_tui.app.model_list import ModelList
+from tuffy_tui.app.services import Services
+from tuffy_tui.app.updates import ChatOpened, Deliver, Returned, Reveal, TakenBack, Withdrawn
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.prompts import CONTINUE
+from tuffy_tui.context.state import in_force
+from tuffy_tui.core.attachments import joined, put_before, split
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
+from tuffy_tui.core.errors import DeclinedError, TuffyError
+from tuffy_tui.core.events import Notice, Recorded, Result
+from tuffy_tui.models import embedding
+from tuffy_tui.providers.base import Provider
+
+_SECONDS_BETWEEN_DRAFTS = 0.2
+
+
+class Job(NamedTuple):
+    """A message to send, with its `text`, or a command, with none."""
+
+    label: str
+    run: Callable[[], Awaitable[object]]
+    text: str = ""
+    is_a_turn: bool = False
+    steers: bool = False
+
+
+class Submission(NamedTuple):
+    """A message from the user. One that `may_steer` can join a running turn."""
+
+    text: str
+    goal: str = ""
+    may_steer: bool = True
+
+    @property
+    def as_typed(self) -> str:
+        return joined(split(self.text)[0], f"/goal {self.goal}") if self.goal else self.text
+
+
+class Chat(ChatChannel):
+    """Runs a chat's jobs one at a time. While `held` is a list, messages go there and are not sent."""
+
+    def __init__(self, services: Services, config: ChatConfig, history: History, deliver: Deliver) -> None:
+        super().__init__(deliver)
+        self.services, self.config, self.history = services, config, history
+        self.project = services.projects[config.launch.folder]
+        self.models = ModelList(services, config, self.announce_change)
+        interaction = Interaction(self._approve, self.choose, config.launch.allow_remote)
+        self.agent = Agent(*startup.agent_parts(services, config, history, self.models, interaction), self.emit)
+        self.waiting: list[Job] = []
+        self.held: list[Submission] | None = None
+        self.running: Job | None = None
+        self.next_model: str | None = None
+        self.deferred_model: str | None = None
+        self.loading: str | None = None
+        self.has_started = False
+        self.model_before_profile = ""
+        self.last_result: Result | None = None
+        self.draft = self._upcoming = ""
+        self._failed_servers = {state.name for state in self.project.mcp.states if state.state == "failed"}
+        self._drafts = DraftKeeper(config, history)
+        self._has_tried_title = False
+        self._is_stopped = False
+        self._opening_model: str | None = None
+        self._has_suggested = False
+        self._unsaved_prompt = ""
+        self._returns: list[Returned] = []  # A quit drops the messages that are on their way.
+        self._has_work = asyncio.Event()
+        self._draft_changed = asyncio.Event()
+        self.project.chats[config] = self._note_mcp_change
+
+    @property
+    def provider(self) -> Provider | None:
+        return self.agent.model.provider
+
+    @property
+    def is_at_work(self) -> bool:
+        """Whether leaving would cut off a turn. Messages that wait for the user to pick a model do not count."""
+        can_go_on = self.provider or self.running or self.next_model
+        return bool(can_go_on) and any(job and job.is_a_turn for job in (self.running, *self.waiting))
+
+    async def work(self, start: Callable[[], Awaitable[object]]) -> None:
+        job: Job | None = Job("Starting", start)
+        while True:
+            if job:
+                await self._run(job)
+            else:
+                await self._rest()
+            self._has_work.clear()
+            job = self._next_job()
+
+    async def watch_draft(self) -> None:
+        """Count and save what is being typed, a few times a second at most."""
+        while await self._draft_changed.wait():
+            self._draft_changed.clear()
+            await self.save_draft()
+            await self.agent.measure(self._upcoming)
+            if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
+                await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
+            if not self.running:
+                self.announce_change()
+            await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
+
+    async def close(self) -> None:
+        await self._drafts.save(self._unsent(self.draft))  # Even if it has not started: it is now or never.
+        await self.agent.close()
+        await self.services.leave(self.config, self.agent.model)
+
+    async def save_draft(self) -> None:
+        if self.has_started:
+            await self._drafts.save(self._unsent(self.draft))
+
+    async def recover_draft(self) -> None:
+        self.draft = await self._drafts.recover()
+
+    def show(self, left_behind: str) -> None:
+        history = self.history
+        self.post(ChatOpened(tuple(history.entries), history.others, self.config.folder, self.draft, left_behind))
+        self._catch_up()
+        if self.config.launch.incognito and not history.has_begun:
+            self.emit(
+                Notice("Incognito: nothing is saved, and memory is not used.", "This chat is gone when you leave it.")
+            )
+        self.note_draft(self.draft)
+
+    def begin(self, model: str | None) -> None:
+        self._opening_model = None if self.next_model else model
+        self.next_model, self.has_started = self.next_model or model, True
+        self._draft_changed.set()
+
+    def note_draft(self, draft: str, upcoming: str | None = None) -> None:
+        """All of `draft` is kept. `upcoming` is what Enter would send, if that is something else."""
+        self.draft, self._upcoming = draft, (draft if upcoming is None else upcoming).rstrip()
+        if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
+            self._draft_changed.set()
+        self._anticipate()
+
+    def hide(self) -> None:
+        super().hide()
+        self.agent.stop_anticipating()
+
+    def submit(self, message: Submission) -> None:
+        """Send a message. During a turn it waits. If the model takes it at its next step, it is not sent again."""
+        if self.held is not None:
+            self.held.append(message)
+            return
+        (text, goal, may_steer), typed = message, message.as_typed
+        self.next_model = self.next_model or self.deferred_model
+        is_next = may_steer and not goal and not self.next_model and all(job.steers for job in self.waiting)
+        steers = is_next and self.agent.steer(text)
+        self._enqueue(Job(typed, partial(self._turn, text, goal), typed, is_a_turn=True, steers=steers))
+
+    def retry(self, reply: str = "", model: str = "") -> None:
+        """Ask again in place of the entry `reply`, or of the last answer, with another model if one is named."""
+
+        async def run() -> None:
+            place = place_of(self.history, reply) if reply else retry_place(self.history)
+            if (wanted := model or self.deferred_model) and not await self._switch(wanted):
+                return
+            if reply:
+                await ask_again(self.history, place, self.emit)
+            await self._turn(None, "")
+
+        if not any(job and job.label == "/retry" for job in (self.running, *self.waiting)):
+            self._enqueue(Job("/retry", run, is_a_turn=True))
+
+    def enqueue(self, label: str, run: Callable[[], Awaitable[object]], *, is_a_turn: bool = False) -> None:
+        """A command that has to wait for what is running. One that `is_a_turn` goes on in the background."""
+        self._enqueue(Job(label, run, is_a_turn=is_a_turn))
+
+    def carry_on(self) -> None:
+        self.next_model = self.next_model or self.deferred_model
+        self._enqueue(Job("/continue", partial(self._turn, CONTINUE, ""), is_a_turn=True))
+
+    async def apply_settings(self) -> None:
+        """Read config.toml again, and have the model take on what it and the chat's own settings now say."""
+        await self.refresh_models()
+        if (provider := self.provider) and not self.next_model:
+            self.switch(provider.id)
+
+    async def record(self, choice: Body) -> None:
+        await self.history.add(choice, emit=self.emit)
+        await self.remeasure()
+        self.announce_change()
+
+    async def record_mode(self) -> None:
+        self.announce_change()
+        if self.history.has_begun:
+            await self.history.add(*self.config.unrecorded(self.history.entries), emit=self.emit)
+
+    async def remeasure(self) -> None:
+        await self.agent.measure(self._upcoming)
+        self._anticipate()
+
+    def switch(self, model: str) -> None:
+        """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
+        self.next_model = model
+        self._has_work.set()
+        self.announce_change()
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self.agent.cancel()
+        self.return_waiting()
+
+    def return_waiting(self) -> None:
+        texts = [job.text for job in self.waiting if job.text]
+        self.waiting = []
+        if texts:
+            self.give_back(put_before(*texts))
+        self.announce_change()
+
+    def give_back(self, text: str) -> None:
+        """Put text that was not sent in front of the draft."""
+        if self.is_shown:
+            self._returns = [*(each for each in self._returns if not each.has_arrived), Returned(text)]
+            self.post(self._returns[-1])
+        else:
+            self.note_draft(put_before(text, self.draft))
+
+    def take_back(self, text: str, *, is_edit: bool) -> None:
+        """Make a message that has left the history the draft."""
+        self.post(TakenBack(text, is_edit)) if self.is_shown else self.give_back(text)
+
+    def withdraw(self, text: str) -> None:
+        """The reverse of `take_back`. If the words have been changed, they stay."""
+        if self.is_shown:
+            self.post(Withdrawn(text))
+        elif text and f"{self.draft}\n\n".startswith(f"{text}\n\n"):
+            self.note_draft(self.draft[len(text) + 2 :])
+
+    def reveal(self, entry: str, query: str = "") -> None:
+        if self.is_shown:
+            self.post(Reveal(entry, query))
+
+    def report(self, errors: Sequence[TuffyError]) -> None:
+        for error in errors:
+            self.emit(Notice(error.cause, error.remedy, "info" if isinstance(error, DeclinedError) else "error"))
+
+    async def refresh_models(self) -> None:
+        """Read config.toml and the models folder again, so that a mended preset works without a restart."""
+        known = [str(problem) for problem in self.config.settings.problems]
+        await self.services.read_settings(self.config)
+        self.report([problem for problem in self.config.settings.problems if str(problem) not in known])
+        await self.models.refresh()
+
+    async def read_workspace(self) -> None:
+        await self.refresh_models()
+        await self.services.read_workspace(self.config)
+        await self.models.refresh()
+        self.tell_of_workspace()
+        await self.remeasure()
+
+    def tell_of_workspace(self) -> None:
+        for notice in startup.workspace_notices(self.agent, self.project, "/trust shows what they would do."):
+            self.emit(notice)
+
+    def _anticipate(self) -> None:
+        """Only for the chat on the screen, and for the model that will get the message."""
+        is_busy = self.running or self.waiting or self.next_model or self.deferred_model
+        if self.has_started and self.is_shown and not is_busy:
+            self.agent.anticipate(self._upcoming, self.announce_change)
+
+    def _note_mcp_change(self) -> None:
+        failed = {state.name: state.detail for state in self.project.mcp.states if state.state == "failed"}
+        for name in failed.keys() - self._failed_servers:
+            self.emit(Notice(f"The MCP server {name} has failed. {failed[name]}", "/mcp can restart it.", "warning"))
+        self._failed_servers = set(failed)
+        self.note_draft(self.draft, self._upcoming)  # Its tools are counted along with the draft.
+
+    def _enqueue(self, job: Job) -> None:
+        self.waiting.append(job)
+        self._has_work.set()
+        self.announce_change()
+
+    def _next_job(self) -> Job | None:
+        model, self.next_model = self.next_model, None
+        if model:
+            return Job(model, partial(self._switch, model))
+        # Messages wait for a model. Commands need not.
+        job = next((job for job in self.waiting if self.provider or not job.text), None)
+        if job:
+            self.waiting.remove(job)
+        return job
+
+    async def _run(self, job: Job) -> None:
+        self.running, self._is_stopped = job, False
+        self.agent.stop_anticipating()
+        self.announce_change()
+        try:
+            await job.run()
+        except Exception as error:  # noqa: BLE001 - A bug in one job must not take the chat and the draft with it.
+            self.report([error if isinstance(error, TuffyError) else report_bug(error, self.config.paths)])
+            self.return_waiting()
+        self.running = None
+        self.announce_change()
+
+    def _unsent(self, draft: str) -> str:
+        held = (each.as_typed for each in self.held or ())
+        returning = (each.text for each in self._returns if not each.has_arrived)
+        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, draft)
+
+    async def _rest(self) -> None:
+        """A title is made in the pauses. A chat in the background lets go of its model once its work is done."""
+        has_answered = self.last_result and self.last_result.outcome == "completed"
+        is_untitled = self.config.settings.titles and not self.history.info.titled_by
+        is_local = self.provider and self.provider.is_local
+        would_evict = is_local and not self.is_shown and not self.config.settings.speed.snapshot_gb
+        if has_answered and is_untitled and not self._has_tried_title and not would_evict:
+            self.agent.idle.start(Priority.TITLE, self._make_title)
+        elif is_local and not self.is_shown:
+            await self.agent.model.rest()
+        self._anticipate()
+        await self._has_work.wait()
+        self.agent.idle.cancel(Priority.TITLE)
+
+    async def _make_title(self) -> None:
+        from tuffy_tui.app.titles import make_title
+
+        await make_title(self.agent)
+        self._has_tried_title = True
+        self._has_work.set()
+        self.announce_change()
+
+    async def _suggest_recall_model(self) -> None:
+        """Once a launch, when there is first something to recall."""
+        if self._has_suggested or not (
+            in_force(self.history.entries).through and self.config.settings.compaction.recall
+        ):
+            return
+        self._has_suggested = True
+        if not await asyncio.to_thread(embedding.is_installed, self.config.paths):
+            remedy = f"/get {embedding.ID} downloads a model ({embedding.SIZE}) that finds them by meaning too."
+            self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
+
+    async def _switch(self, model: str) -> bool:
+        """Only opening a chat changes nothing in it: the model that it comes with is recorded with a message."""
+        change = self.agent.load_model if model == self._opening_model else self.agent.switch_model
+        self.deferred_model, self.loading, self._opening_model = None, model, None
+        try:
+            await self.refresh_models()
+            has_switched = not self._is_stopped and await change(model, self.emit)
+        finally:
+            self.loading = None
+        if has_switched:
+            provider = self.provider
+            assert provider
+            await self.models.note_use(provider.id, for_next_launch=not provider.is_unlisted)
+            await self.models.refresh()
+            return True
+        if not self.provider:
+            self.deferred_model = model
+            self.emit(Notice("Loading was stopped. It starts again when you send a message."))
+        return False
+
+    async def _turn(self, text: str | None, goal: str) -> None:
+        typed, leaf = "/continue" if text == CONTINUE else text or "", self.history.leaf
+        self._unsaved_prompt = Submission(typed, goal).as_typed
+        async with aclosing(self.agent.retry() if text is None else self.agent.send(text, goal=goal)) as events:
+            async for event in events:
+                self.emit(event)
+                if isinstance(event, Recorded) and isinstance(event.entry.body, Prompt):
+                    self._unsaved_prompt = ""
+                    self._draft_changed.set()
+                    if event.entry.body.kind == "steer" and self.waiting and self.waiting[0].steers:
+                        del self.waiting[0]
+        assert isinstance(event, Result)
+        self.last_result, provider = event, self.provider
+        self.waiting = [job._replace(steers=False) for job in self.waiting]
+        await self._suggest_recall_model()
+        if provider and provider.is_unlisted and event.outcome == "completed":
+            await self.models.note_use(provider.id, for_next_launch=True)
+        if event.outcome == "failed" or self._unsaved_prompt:
+            self.return_waiting()  # They were written to follow an answer.
+        if unsent := self._unsaved_prompt:
+            self._unsaved_prompt = ""
+            self.give_back(unsent)
+        ends = (each.body for each in newest_first(self.history.entries, Stepped, Prompt, Reply))
+        has_gone_back = isinstance(next(ends, None), Stepped)
+        if event.error and (self.history.leaf == leaf or has_gone_back):  # No reply is there to tell of it.
+            self.report([TuffyError(event.error, event.remedy)])

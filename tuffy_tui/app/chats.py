@@ -1,0 +1,330 @@
+"""The chats that are open: one on the screen, and any that were left in the middle of a turn, or not fully saved."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import Protocol
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.history.history import History
+from tuffy_tui.app import startup
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.services import Services
+from tuffy_tui.app.updates import BackgroundNews, ChatOpened, Deliver, StateChanged, Update
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.core.attachments import put_before
+from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.text.formatting import one_line
+
+_REMEMBERED_PROMPTS = 200
+_NEWS = {"asking": "needs your answer", "finished": "has finished"}
+
+
+class Worker(Protocol):
+    def cancel(self) -> object: ...
+
+
+StartWorker = Callable[[Callable[[], Awaitable[object]]], Worker]
+
+
+class ChatManager:
+    """Opens, switches and closes chats. `current` is the one shown. New ones work in the folder of the launch."""
+
+    def __init__(self, launch: LaunchOptions) -> None:
+        self.services = Services(is_incognito=launch.incognito)
+        self.sent_messages: list[str] = []  # Of all chats, oldest first.
+        self.unseen_openings = 0  # `ChatOpened` updates that the front end has yet to take.
+        self.start_worker: StartWorker = lambda work: asyncio.ensure_future(work())
+        self._listener: Deliver = lambda _: None
+        self._on_leaving: Callable[[], None] = lambda: None
+        self._launch = launch
+        self._probing: Worker | None = None
+        config = self.services.join(launch)
+        self.current = Chat(self.services, config, startup.new_history(self.services, config), self._deliver)
+        self._workers: dict[Chat, list[Worker]] = {self.current: []}
+        self._states: dict[Chat, str] = {}
+        self._one_at_a_time = asyncio.Lock()
+        self._has_begun = asyncio.Event()  # Keys work before the first chat is opened, but no other may overtake it.
+        if self._launch.resume or self._launch.resume_latest:
+            self.current.held = []
+
+    @property
+    def background(self) -> list[str]:
+        """The state of each chat that is not on the screen."""
+        return list(self._states.values())
+
+    @property
+    def chats(self) -> list[Chat]:
+        return list(self._workers)
+
+    def subscribe(self, listener: Deliver, on_leaving: Callable[[], None] = lambda: None) -> None:
+        """`listener` gets every update. `on_leaving` is called before a switch, to bring the draft up to date."""
+        self._listener, self._on_leaving = listener, on_leaving
+
+    async def read_settings(self) -> None:
+        await self.services.read_settings(self.current.config)
+
+    def start(self, remarks: Sequence[Notice]) -> None:
+        """Open the first chat, and show `remarks` in it."""
+        self.start_worker(partial(self._open_first, remarks))
+        self._probing = self.start_worker(self.current.models.probe)
+
+    def open(self, session: str | None, entry: str = "", query: str = "") -> None:
+        """Go to a saved chat, and to `entry` in it, or with `None` to a new one. What is sent meanwhile goes there."""
+        if session != self.current.agent.id:
+            self._on_leaving()
+        self.current.held = self.current.held or []
+        self.start_worker(partial(self._open, session, entry, query, self.current, self.current.draft))
+
+    def state_of(self, session: str) -> str:
+        """`shown`, or for a chat in the background `working`, `asking` or `finished`. Otherwise empty."""
+        chat = self._chat_of(session)
+        return "shown" if chat is self.current else self._states[chat] if chat else ""
+
+    async def forget(self, session: str) -> None:
+        """Stop and close a chat that is about to be deleted."""
+        if chat := self._chat_of(session):
+            chat.stop()
+            if chat is self.current:
+                await self._open(None, "", "", chat, chat.draft)
+            async with self._one_at_a_time:
+                await self._close(chat)
+            self.current.announce_change()
+
+    async def reread(self, session: str) -> None:
+        """Take note of a chat's new title, pin or archiving."""
+        if chat := self._chat_of(session):
+            await chat.history.reread_info()
+        self.current.announce_change()
+
+    async def close(self) -> None:
+        if self._probing:
+            self._probing.cancel()
+        for chat, workers in list(self._workers.items()):
+            for worker in workers:
+                worker.cancel()
+            await chat.close()
+
+    def _chat_of(self, session: str) -> Chat | None:
+        return next((chat for chat in (self.current, *self._states) if chat.agent.id == session), None)
+
+    def _deliver(self, update: Update) -> None:
+        self.unseen_openings += isinstance(update, ChatOpened)
+        for chat, before in self._states.items() if isinstance(update, StateChanged) else ():
+            is_busy = chat.running or chat.is_at_work
+            self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
+            if state != before and state in _NEWS:
+                text = f"“{one_line(chat.history.info.title, 40)}” {_NEWS[state]}."
+                self._listener(BackgroundNews(text, chat.agent.id))
+        self._listener(update)
+
+    async def _open_first(self, remarks: Sequence[Notice]) -> None:
+        async with self._one_at_a_time:
+            self._has_begun.set()
+            first, services = self.current, self.services
+            problems: list[TuffyError] = list(first.config.settings.problems)
+            await services.read_workspace(first.config)
+            with suppress(StoreError):
+                self.sent_messages[:0] = await services.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
+            try:
+                history = await startup.history_at_launch(services, first.config)
+                chat = await self._prepare(history) if history.is_saved else None
+            except TuffyError as error:
+                chat = None
+                problems.append(error)
+            if chat:
+                chat.next_model = first.next_model
+                early, first.waiting = first.waiting, []  # These are bound to the stand-in, which never works.
+                problems += [UsageError(f"{job.label} came before the chat was open.", "Try again.") for job in early]
+                await self._show(chat, "")
+            else:
+                await first.recover_draft()
+                first.show("")
+            self.current.report(problems)
+            for remark in (*remarks, *await startup.store_notices(services)):
+                self.current.emit(remark)
+            self._set_to_work(self.current, partial(_start_first, self.current))
+            self._release(first)
+
+    async def _open(self, session: str | None, entry: str, query: str, asked_in: Chat, draft: str) -> None:
+        await self._has_begun.wait()
+        async with self._one_at_a_time:
+            before = self.current
+            try:
+                await self._go_to(session, draft if before is asked_in else before.draft)
+            except TuffyError as error:
+                before.report([error])
+            finally:
+                is_there = self.current is not before or session in (None, before.agent.id)
+                self._release(before, is_there=is_there)
+            if entry and is_there:
+                await _seek(self.current, entry, query)
+
+    async def _go_to(self, session: str | None, draft: str) -> None:
+        before = self.current
+        if session is None and not (before.history.entries or before.is_at_work):
+            return
+        if session and not self._chat_of(session):  # It may be only the start of an id.
+            session = (await self.services.store(lambda store: store.info(str(session)))).id
+        if chat := self._chat_of(session or ""):
+            if chat is not before:
+                await self._show(chat, draft)
+            return
+        history = (
+            await startup.saved_history(self.services, session)
+            if session
+            else startup.new_history(self.services, before.config)
+        )
+        if chat := await self._prepare(history):
+            provider = before.provider
+            model = before.next_model or before.loading or before.deferred_model or (provider.id if provider else "")
+            await self._show(chat, draft, inherits=True)
+            self._set_to_work(chat, partial(self._start, chat, before.config, model))
+
+    async def _prepare(self, history: History) -> Chat | None:
+        """A chat that is not on the screen yet. `None` if the user would rather not open the chat."""
+        before, notices = self.current, [*history.notices]
+        folder = await self._folder_for(history, notices)
+        if folder is None:
+            return None
+        trust = self._launch.trust and folder == self._launch.folder
+        config = self.services.join(self._launch._replace(folder=folder, trust=trust))
+        startup.restore_settings(config, history, is_first=not before.has_started)
+        chat = Chat(self.services, config, history, self._deliver)
+        chat.hide()
+        chat.models.listings, chat.models.favourites = before.models.listings, before.models.favourites
+        self._workers[chat] = []
+        await self._recover_draft(chat)
+        if folder != before.config.launch.folder:
+            await self.services.read_workspace(config)
+        for notice in notices:
+            chat.emit(notice)
+        return chat
+
+    async def _recover_draft(self, chat: Chat) -> None:
+        """That of a chat with no message yet is filed under the folder, so it must not be an open chat's."""
+        others = () if chat.history.is_saved else (self.current, *self._states)
+        if all(each.history.is_saved for each in others):
+            for each in others:
+                await each.save_draft()
+            await chat.recover_draft()
+
+    async def _folder_for(self, history: History, notices: list[Notice]) -> Path | None:
+        home, before = self._launch.folder, self.current
+        if history.is_saved and history.info.folder == before.config.folder:
+            return before.config.launch.folder
+        if not history.is_saved or not (own := await startup.other_folder(home, history, notices.append)):
+            return home
+        answers = (f"Work in {abbreviated(own)}", f"Work here, in {abbreviated(home)}")
+        text = f"“{history.info.title}” was in another folder. Its tools read and write in the one that you choose."
+        answer = await before.choose("Which folder?", text, answers)
+        return (answer and (own if answer == answers[0] else home)) or None
+
+    async def _show(self, chat: Chat, draft: str, *, inherits: bool = False) -> None:
+        """`draft` is what the composer held when the user asked to leave. One that `inherits` gets an idle model."""
+        before, self.current = self.current, chat
+        self._states.pop(chat, None)
+        before.hide()
+        if draft != before.draft:  # It is still being written, so it stays under the user's hands.
+            before.note_draft(draft := "")
+        is_left_running = before.is_at_work or before.history.is_behind
+        if is_left_running:
+            self._states[before] = "working" if before.is_at_work else "finished"
+        elif inherits:
+            chat.agent.model.provider = before.provider
+        chat.show(draft)
+        self._release(before)
+        if not is_left_running:
+            await chat.agent.model.rejoin()  # Or the last hold on a model that both use would go with this chat.
+            chat.note_draft(chat.draft)
+            await self._close(before, chat if inherits else None)
+
+    async def _start(self, chat: Chat, before: ChatConfig, last_model: str) -> None:
+        if chat.config.folder != before.folder:
+            chat.tell_of_workspace()
+        else:
+            for notice in chat.agent.toolset.warnings():
+                chat.emit(notice)
+        if before.launch.profile and not chat.history.is_saved:
+            with suppress(UsageError):  # Another folder may not have it.
+                await startup.use_profile(chat.agent, before.launch.profile, chat.emit)
+        own = await startup.own_model(chat.models, chat.history, chat.emit)
+        model = own or last_model or await chat.models.usual_model()
+        is_alike = (before.own, before.folder) == (chat.config.own, chat.config.folder)
+        if chat.provider and chat.provider.id == model and is_alike:
+            model = None
+        elif model and await self._would_crowd(chat, model):
+            chat.deferred_model, model = model, None
+            chat.emit(Notice("Another chat is using another local model. This one's loads when you send a message."))
+        chat.begin(model or (chat.deferred_model if chat.waiting else None))
+        await chat.remeasure()
+
+    async def _would_crowd(self, opened: Chat, model: str) -> bool:
+        """Whether loading `model` would take memory and time from a turn that is running."""
+        busy = [chat.provider for chat in self._states if chat.running and chat.provider]
+        preset = await opened.models.preset_of(model) if busy else None
+        others = [each for each in busy if each.is_local and preset and each.preset.model != preset.model]
+        return bool(others and preset and preset.provider == "local")
+
+    def _set_to_work(self, chat: Chat, start: Callable[[], Awaitable[None]]) -> None:
+        self._workers[chat] = [
+            self.start_worker(partial(chat.work, start)),
+            self.start_worker(chat.watch_draft),
+            self.start_worker(partial(chat.history.keep_trying, chat.emit)),
+        ]
+
+    def _release(self, chat: Chat, *, is_there: bool = True) -> None:
+        """Pass on what was sent while another chat was being opened, or hand it back if that came to nothing."""
+        held, chat.held = chat.held or [], None
+        if held and not is_there:
+            chat.give_back(put_before(*(each.as_typed for each in held)))
+        for message in held if is_there else ():
+            self.current.submit(message)
+
+    async def _close(self, chat: Chat, heir: Chat | None = None) -> None:
+        self._states.pop(chat, None)
+        for worker in self._workers.get(chat, ()):
+            worker.cancel()
+        await chat.agent.close()
+        if heir:
+            heir.agent.model.take_over_from(chat.agent.model)
+        await chat.close()
+        self._workers.pop(chat, None)
+
+
+async def _start_first(chat: Chat) -> None:
+    chat.tell_of_workspace()
+    await chat.models.refresh()
+    try:
+        model = await startup.first_model(chat.agent, chat.models, chat.emit)
+    except UsageError as error:  # The profile is unknown, and the chat starts without it.
+        chat.report([error])
+        chat.config.launch = chat.config.launch._replace(profile=None)
+        model = await startup.first_model(chat.agent, chat.models, chat.emit)
+    chat.begin(model)
+
+
+async def _seek(chat: Chat, entry: str, query: str) -> None:
+    """A message on another branch is shown once nothing is being written on this one."""
+    from tuffy_tui.agent.history import undo
+    from tuffy_tui.agent.history.branches import go_to
+
+    def is_elsewhere() -> bool:
+        return any(each.id == entry for each in chat.history.others)
+
+    async def show() -> None:
+        if is_elsewhere() and (undone := undo.open_undo(chat.history)) and undone.reversals:
+            chat.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
+        if is_elsewhere():
+            await go_to(chat.history, [entry], chat.emit)
+            await chat.remeasure()
+        chat.reveal(entry, query)
+
+    if is_elsewhere():
+        chat.enqueue("Go to the branch of that message", show)
+    else:
+        await show()

@@ -1,0 +1,143 @@
+"""The commands that go back, and between the branches of a chat. A click names its message by the entry's id."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from tuffy_tui.agent.history import branches, undo
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.commands.command import Command
+from tuffy_tui.app.commands.context import CommandContext
+from tuffy_tui.app.commands.models import model_ids
+from tuffy_tui.app.commands.views import Choice, Menu
+from tuffy_tui.context.tree import last_message, open_end
+from tuffy_tui.core.attachments import gist
+from tuffy_tui.core.entries import Prompt, Undone
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import shown_path
+from tuffy_tui.text.formatting import counted, one_line
+
+_MOST_LISTED = 300
+
+
+def _when_at_rest(chat: Chat, label: str, move: Callable[[Chat], Awaitable[None]]) -> None:
+    async def run() -> None:
+        await move(chat)
+        await chat.remeasure()
+
+    chat.enqueue(label, run)
+
+
+async def retry(context: CommandContext, argument: str) -> None:
+    is_entry = any(entry.id == argument for entry in context.chat.history.entries)
+    context.chat.retry(*((argument, "") if is_entry else ("", argument)))
+    context.front_end.follow_reply()
+
+
+async def carry_on(context: CommandContext, _: str) -> None:
+    if not last_message(context.chat.history.entries):
+        raise UsageError("There is no answer to continue.", "Send a message.")
+    context.chat.carry_on()
+    context.front_end.follow_reply()
+
+
+async def edit(context: CommandContext, which: str) -> None:
+    entries = reversed(context.chat.history.entries)
+    own = {each.id: each.body for each in entries if isinstance(each.body, Prompt) and each.body.kind in ("", "steer")}
+    if not own:
+        raise UsageError("There is no message to edit yet.")
+    if which == "list":
+        listed = list(own.items())[:_MOST_LISTED]
+        rows = [
+            Choice("❯", str(len(own) - at), one_line(gist(body.text)), f"/edit {id}")
+            for at, (id, body) in enumerate(listed)
+        ]
+        context.front_end.present(
+            Menu("Edit a message", "edit", lambda: rows, "What followed it is kept, as a branch.")
+        )
+    elif which and which not in own:
+        raise UsageError("/edit takes list, or nothing for your last message.")
+    else:
+        _when_at_rest(context.chat, "/edit", partial(_take_back, entry=which or next(iter(own))))
+
+
+async def take_back(context: CommandContext, _: str) -> None:
+    _when_at_rest(context.chat, "/undo", _take_back)
+
+
+async def _take_back(chat: Chat, entry: str = "") -> None:
+    history, folder = chat.history, chat.config.folder
+    plan, restores = await undo.plan_undo(history, folder, entry), False
+    if plan.restorations:
+        names = [
+            shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
+            for each in plan.restorations
+        ]
+        heading, lead, verb = "Take back the last turn?", "It changed:", "Take it back"
+        if entry:
+            heading, lead, verb = "Edit that message?", "Since then, this chat changed:", "Edit it"
+        more = [f"and {len(names) - _MOST_LISTED:,} more"] * (len(names) > _MOST_LISTED)
+        text = "\n".join([lead, *(f"  {name}" for name in [*names[:_MOST_LISTED], *more])])
+        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited[:_MOST_LISTED])
+        text += plan.caveat and f"\n{plan.caveat}"
+        answers = (f"{verb}, and restore {counted(len(names), 'file')}", f"{verb}, and keep the files")
+        if (answer := await chat.choose(heading, text, answers)) is None:
+            return
+        restores = answer == answers[0]
+    chat.withdraw(undo.taken_back(history))
+    await undo.carry_out(plan, history, folder, chat.emit, restores=restores, is_edit=bool(entry))
+    chat.take_back(plan.prompt, is_edit=bool(entry))
+
+
+async def redo(context: CommandContext, _: str) -> None:
+    _when_at_rest(context.chat, "/redo", _redo)
+
+
+async def _redo(chat: Chat) -> None:
+    chat.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
+    if _is_editing(chat):
+        chat.take_back(undo.taken_back(chat.history), is_edit=True)
+
+
+def _is_editing(chat: Chat) -> bool:
+    return (undo.open_undo(chat.history) or Undone()).is_edit
+
+
+def cancel_edit(chat: Chat) -> None:
+    if not chat.running and _is_editing(chat):
+        _when_at_rest(chat, "/redo", _redo)
+
+
+async def _step(context: CommandContext, entry: str, by: int) -> None:
+    async def step(chat: Chat) -> None:
+        if open_end(chat.history.entries):  # Leaving it takes its files and its message back too.
+            await _redo(chat)
+            if not any(each.id == entry for each in chat.history.entries):
+                return
+        start = await branches.step(chat.history, entry, by, chat.emit)
+        later = chat.history.entries[branches.place_of(chat.history, start) + 1 :]
+        if any(isinstance(each.body, Prompt) for each in later):  # Otherwise it is at the end, which is in view.
+            chat.reveal(start)
+
+    _when_at_rest(context.chat, "/next" if by > 0 else "/previous", step)
+
+
+async def clear(context: CommandContext, _: str) -> None:
+    _when_at_rest(context.chat, "/clear", lambda chat: branches.clear(chat.history, chat.emit))
+
+
+async def fork(context: CommandContext, entry: str) -> None:
+    context.chats.open(await branches.fork(context.chat.history, entry))
+    context.front_end.toast("This is a copy. The chat that it came from is as it was.")
+
+
+COMMANDS = (
+    Command("edit", "Edit a message and send it again", edit, "alt+up", "list", lambda _: ["list"]),
+    Command("retry", "Try the last message again, or with another model", retry, "f5", "MODEL", model_ids),
+    Command("continue", "Ask for the rest of a cut-off answer", carry_on),
+    Command("undo", "Take back the last turn, and its edits", take_back),
+    Command("redo", "Bring back what was taken back or cleared", redo),
+    Command("previous", "Step to the previous branch", partial(_step, by=-1), "alt+left", "ID"),
+    Command("next", "Step to the next branch", partial(_step, by=1), "alt+right", "ID"),
+    Command("fork", "Go on in a copy of this chat", fork, argument="ID"),
+    Command("clear", "Start afresh, and keep the chat as a branch", clear),
+)

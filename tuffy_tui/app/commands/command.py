@@ -1,0 +1,107 @@
+"""Slash commands: declaring one, telling it from a message, and finding it in a table."""
+
+import re
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Generic, NamedTuple, TypeVar
+
+from tuffy_tui.config.settings import suggestion
+from tuffy_tui.core.errors import UsageError
+
+C = TypeVar("C")
+D = TypeVar("D")
+_ALIASES = {"sessions": "resume", "models": "model", "exit": "quit"}
+
+
+# A second slash makes it a path, and so a message.
+_COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
+
+
+_LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
+
+
+# Not an image in Markdown, nor a row of exclamation marks, nor several lines.
+_SHELL_LINE = re.compile(r"!(?![!\[=]) *\S.*+\s*")
+
+
+def is_command(text: str) -> bool:
+    return bool(_COMMAND_LINE.fullmatch(text) or _LONG_COMMAND.fullmatch(text))
+
+
+def carries_a_message(text: str) -> bool:
+    return bool(_LONG_COMMAND.fullmatch(text))
+
+
+def is_shell_line(text: str) -> bool:
+    return bool(_SHELL_LINE.fullmatch(text))
+
+
+class Completion(NamedTuple):
+    """One that `is_a_path` is for an `@`. One that `goes_on` ends in a folder, and is not run yet."""
+
+    line: str
+    help: str = ""
+    is_a_path: bool = False
+    goes_on: bool = False
+
+
+@dataclass(frozen=True)
+class Command(Generic[C]):
+    """`run` gets a context and the argument. If that is a path, `files` is a pattern for the names to offer."""
+
+    name: str
+    help: str
+    run: Callable[[C, str], Awaitable[None]]
+    key: str = ""
+    argument: str = ""
+    choices: Callable[[C], Iterable[str]] = lambda _: ()
+    files: str = ""
+    takes_folders: bool = False
+
+    @property
+    def usage(self) -> str:
+        return f"/{self.name} [{self.argument}]" if self.argument else f"/{self.name}"
+
+    def adapted(self, context_of: Callable[[D], C]) -> "Command[D]":
+        """The same command, for a caller that has another kind of context."""
+        return Command(
+            self.name,
+            self.help,
+            lambda given, argument: self.run(context_of(given), argument),
+            self.key,
+            self.argument,
+            lambda given: self.choices(context_of(given)),
+            self.files,
+            self.takes_folders,
+        )
+
+
+def parse(line: str, commands: Mapping[str, Command[C]]) -> tuple[Command[C], str]:
+    """The command that a line names, and its argument."""
+    match = _COMMAND_LINE.fullmatch(line) or _LONG_COMMAND.fullmatch(line)
+    name, argument = (match[1].lower(), match[2] or "") if match else (line, "")
+    command = commands.get(_ALIASES.get(name, name))
+    if command and (command.argument or not argument):
+        return command, argument
+    cause = f"/{name} takes nothing after it." if command else f"There is no command /{name}."
+    near = "" if command else suggestion(f"/{name}", [f"/{known}" for known in commands])
+    raise UsageError(cause, near or "To send it as a message, start with a space.")
+
+
+def complete(text: str, commands: Mapping[str, Command[C]], context: C) -> list[Completion]:
+    if not (match := _COMMAND_LINE.fullmatch(text)):
+        return []
+    name, typed = match[1].lower(), (match[2] or "").lower()
+    if match[2] is None:
+        names = sorted((known for known in commands if known.startswith(name)), key=lambda known: known != name)
+        names = names or [known for alias, known in _ALIASES.items() if alias.startswith(name)]
+        return [Completion(f"/{known}", commands[known].help) for known in names]
+    if not (command := commands.get(name)):
+        return []
+    choices = sorted(
+        (choice for choice in command.choices(context) if typed in choice.lower()),
+        key=lambda choice: choice.lower() != typed,
+    )
+    # With nothing typed, Enter still runs the bare command.
+    bare = [Completion(f"/{name}", command.help)] if choices and not typed else []
+    return bare + [Completion(f"/{name} {choice}") for choice in choices]

@@ -1,0 +1,73 @@
+"""What a command can ask the front end to show."""
+
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from tuffy_tui.app.importing import ChatImport
+from tuffy_tui.context.budget import Budget
+from tuffy_tui.core.status import RequestPart
+
+if TYPE_CHECKING:
+    from tuffy_tui.models.details import ModelDetails
+
+Sections = Mapping[str, Sequence[tuple[str, str]]]
+
+
+class Choice(NamedTuple):
+    """`value` is a command line, or what the menu's `on_choice` is given."""
+
+    marker: str
+    name: str
+    detail: str
+    value: str = ""
+
+
+class Menu(NamedTuple):
+    """With `on_choice` it stays open, and follows what `choices` returns. Otherwise a choice is a command to run."""
+
+    heading: str
+    verb: str
+    choices: Callable[[], Sequence[Choice]]
+    note: str = ""
+    on_choice: Callable[[str], Awaitable[None]] | None = None
+
+
+class Table(NamedTuple):
+    heading: str
+    sections: Sections
+
+
+class Diff(NamedTuple):
+    name: str
+    diff: str
+
+
+class NextRequest(NamedTuple):
+    parts: Sequence[RequestPart]
+    as_sent: str
+    budget: Budget
+    is_exact: bool
+
+
+class SummaryEditor(NamedTuple):
+    summary: str
+    save: Callable[[str], Awaitable[None]]
+
+
+class ModelOptions(NamedTuple):
+    details: "ModelDetails"
+    on_saved: Callable[[], Awaitable[None]]
+
+
+class Browser(NamedTuple):
+    """A list to search, starting with `query`."""
+
+    of: Literal["chats", "memories", "models"]
+    query: str = ""
+
+
+class ConnectForm(NamedTuple):
+    address: str
+
+
+View = Menu | Table | Diff | NextRequest | SummaryEditor | ModelOptions | Browser | ConnectForm | ChatImport

@@ -1,0 +1,132 @@
+"""The commands for `.agents`: trust, profiles, skills and MCP servers."""
+
+from functools import partial
+
+from tuffy_tui.agent.toolset import MAIN_PROFILE
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.commands.command import Command
+from tuffy_tui.app.commands.context import CommandContext
+from tuffy_tui.app.commands.views import Choice, Menu
+from tuffy_tui.app.project import set_trust
+from tuffy_tui.app.startup import use_profile
+from tuffy_tui.config.settings import suggestion
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Notice
+from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.text.formatting import counted
+
+_MARKERS = {"ready": "✓", "failed": "✕", "starting": "…", "disabled": "○"}
+
+
+async def reload(context: CommandContext, _: str) -> None:
+    context.chat.enqueue("/reload", partial(_reload, context.chat))
+
+
+async def _reload(chat: Chat) -> None:
+    await chat.read_workspace()
+    found = chat.config.workspace
+    sizes = (
+        len(found.instructions),
+        len(found.skills),
+        len(found.profiles),
+        len(found.presets),
+        len(found.mcp_servers),
+    )
+    nouns = ("AGENTS.md file", "skill", "profile", "preset", "MCP server")
+    counts = ", ".join(counted(size, noun) for size, noun in zip(sizes, nouns, strict=True) if size)
+    chat.emit(Notice(f"Settings reloaded{counts and f': {counts}'}."))
+
+
+async def trust(context: CommandContext, argument: str) -> None:
+    if argument not in ("", "off"):
+        raise UsageError("/trust takes off, or nothing.")
+    context.chat.enqueue("/trust", partial(_trust, context.chat, is_wanted=not argument))
+
+
+async def _trust(chat: Chat, *, is_wanted: bool) -> None:
+    config = chat.config
+    await chat.services.read_workspace(config)
+    seen = config.workspace
+    if is_wanted and not seen.gated:
+        chat.emit(Notice("This folder has nothing that needs your trust."))
+        return
+    if is_wanted:
+        text = "\n".join([f"Trusting {abbreviated(seen.root)} switches on:", *(f"  {line}" for line in seen.gated)])
+        answer = await chat.choose("Trust this folder?", text, ("Leave these off", "Trust it"))
+        if answer is None:
+            return
+        is_wanted = answer == "Trust it"
+    await set_trust(seen, chat.services.store, is_trusted=is_wanted)
+    await _reload(chat)
+
+
+def profile_names(context: CommandContext) -> list[str]:
+    return [MAIN_PROFILE, *context.chat.agent.toolset.profiles]
+
+
+async def profile(context: CommandContext, name: str) -> None:
+    chat = context.chat
+    toolset = chat.agent.toolset
+
+    async def switch() -> None:
+        provider, had_a_model = chat.provider, bool(toolset.profile and toolset.profile.model)
+        model = await use_profile(chat.agent, name, chat.emit)
+        if not had_a_model:
+            chat.model_before_profile = provider.id if provider else ""
+        elif not model:
+            model = chat.model_before_profile or chat.config.settings.default_model or ""
+            if provider and not model:
+                chat.emit(Notice(f"The model is still {provider.name}."))
+        if model:
+            chat.switch(model)
+        await chat.remeasure()
+
+    if name:
+        toolset.profile_named(name)
+        chat.enqueue(f"/profile {name}", switch)
+        return
+    described = {MAIN_PROFILE: "Tuffy's own", **{id: each.description for id, each in toolset.profiles.items()}}
+    current = toolset.profile.id if toolset.profile else MAIN_PROFILE
+    rows = [Choice("●" if id == current else "○", id, text, f"/profile {id}") for id, text in described.items()]
+    context.front_end.present(Menu("Profiles", "use", lambda: rows, "They are read from .agents/agents/NAME.md."))
+
+
+async def skills(context: CommandContext, argument: str) -> None:
+    known, (name, _, task) = context.chat.config.workspace.skills, argument.partition(" ")
+    if name in known:
+        context.chat.give_back(f"Use the skill {name}: {task}")
+    elif name:
+        raise UsageError(f"There is no skill {name}.", suggestion(name, list(known)) or "/skills lists them.")
+    else:
+        rows = [Choice("·", each.name, each.description, f"/skills {each.name}") for each in known.values()]
+        note = f"{'' if rows else 'There are none. '}They are read from .agents/skills/NAME/SKILL.md."
+        context.front_end.present(Menu("Skills", "ask for one", lambda: rows, note))
+
+
+async def mcp(context: CommandContext, _: str) -> None:
+    config, hub = context.chat.config, context.chat.project.mcp
+
+    def choices() -> list[Choice]:
+        return [
+            Choice(_MARKERS[state], name, counted(tools, "tool") if state == "ready" else f"{state} {detail}", name)
+            for name, state, detail, tools in hub.states
+        ]
+
+    places = f".agents/mcp.json and {abbreviated(config.paths.config / 'mcp.json')}"
+    note = f"{'' if choices() else 'There are none. '}They are read from {places}."
+    context.front_end.present(Menu("MCP servers", "restart", choices, note, hub.restart))
+
+
+COMMANDS = (
+    Command("profile", "Switch to another agent", profile, argument="NAME", choices=profile_names),
+    Command(
+        "skills",
+        "List the skills",
+        skills,
+        argument="NAME",
+        choices=lambda context: context.chat.config.workspace.skills,
+    ),
+    Command("mcp", "Show the MCP servers", mcp),
+    Command("trust", "Let this folder's .agents take effect", trust, argument="off"),
+    Command("reload", "Read the settings and .agents again", reload),
+)

@@ -1,0 +1,127 @@
+"""Downloading a model while the chat goes on."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tuffy_tui.app.chats import ChatManager, Worker
+from tuffy_tui.core.errors import HubRefusedError, TuffyError
+from tuffy_tui.core.events import Notice, Progress
+from tuffy_tui.models import embedding
+from tuffy_tui.models.catalog import CatalogEntry, offers
+from tuffy_tui.models.machine import Machine, this_machine
+from tuffy_tui.models.names import model_name
+
+if TYPE_CHECKING:
+    from tuffy_tui.models.hub_files import Reference, Variant
+    from tuffy_tui.models.install import Installer
+
+STOP = "stop"
+
+
+class Downloads:
+    """`wanted` is what `/get` was asked for, for as long as it is on its way."""
+
+    def __init__(self, chats: ChatManager) -> None:
+        self.progress: Progress | None = None
+        self.wanted = ""
+        self.machine: Machine | None = None
+        self._chats = chats
+        self._offers: list[CatalogEntry] = []
+        self._workers: list[Worker] = []
+
+    @property
+    def offer(self) -> CatalogEntry | None:
+        """The best fit that the hub has not refused."""
+        return self._offers[0] if self._offers else None
+
+    def start(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._workers.append(self._chats.start_worker(work))
+
+    def stop(self) -> None:
+        while self._workers:
+            self._workers.pop().cancel()
+
+    async def size_up_machine(self) -> None:
+        machine = self.machine or await asyncio.to_thread(this_machine)
+        if not self.machine:
+            self.machine, self._offers = machine, offers(machine)
+            self._chats.current.announce_change()
+
+    async def variants(self, repo: str) -> "list[Variant] | None":
+        """The models in a repository. `None` if the hub did not say, which the user has been told."""
+        self._begin(repo, Progress("waiting", f"the list of {repo}"))
+        try:
+            return await self._installer().variants(repo)
+        except TuffyError as error:
+            self._chats.current.report([error])
+            return None
+        finally:
+            self._end()
+
+    async def fetch(self, source: "CatalogEntry | Reference | None") -> None:
+        """With no `source`, the recall model."""
+        if isinstance(source, CatalogEntry):
+            self._begin(source.id, Progress("downloading", source.title))
+        else:
+            self._begin(str(source or embedding.ID), Progress("downloading", str(source or embedding.TITLE)))
+        try:
+            await self.size_up_machine()
+            await self._pull(source)
+        except TuffyError as error:
+            self._chats.current.report([error])
+        except asyncio.CancelledError:
+            self._chats.current.emit(Notice("The download was stopped.", f"/get {self.wanted} resumes it."))
+            raise
+        finally:
+            self._end()
+
+    def _begin(self, wanted: str, progress: Progress) -> None:
+        self.wanted, self.progress = wanted, progress
+        self._chats.current.announce_change()
+
+    def _end(self) -> None:
+        self.wanted, self.progress = "", None
+        self._chats.current.announce_change()
+
+    def _installer(self) -> "Installer":
+        from tuffy_tui.models.install import Installer
+
+        return Installer(self._chats.current.config.paths, self._note)
+
+    async def _pull(self, source: "CatalogEntry | Reference | None") -> None:
+        chat, installer = self._chats.current, self._installer()
+        if source is None:
+            await installer.pull_recall_model()
+            self._chats.current.emit(Notice("Recall now matches by meaning too."))
+            return
+        before = chat.last_result
+        model = await (self._from_catalog(source) if isinstance(source, CatalogEntry) else installer.pull_from(source))
+        if not model:
+            return
+        now = self._chats.current
+        # Someone who has gone on working with another model does not want it taken away.
+        if not now.provider or (now is chat and now.last_result is before and not now.is_at_work):
+            now.switch(str(model))
+        else:
+            now.emit(Notice(f"{model_name(model)} is ready.", f"/model {model_name(model)} switches to it."))
+        await now.models.search()
+
+    async def _from_catalog(self, entry: CatalogEntry) -> Path | None:
+        installer = self._installer()
+        try:
+            return await installer.pull(entry)
+        except HubRefusedError as error:
+            # The next one is offered and not fetched, since it may be larger than what was agreed to.
+            others = [other for other in self._offers if other is not entry]
+            served = await installer.first_served(others)
+            if served is None:
+                raise
+            self._offers = others[others.index(served) :]
+            remedy = f"The next best that it serves is {served.title} ({served.download_size})."
+            self._chats.current.emit(Notice(error.cause, remedy, "warning"))
+            return None
+
+    def _note(self, progress: Progress) -> None:
+        self.progress = progress

@@ -1,0 +1,85 @@
+"""One working folder: its workspace, whether the user trusts that, and what the chats in it share."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.core.errors import StoreError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.providers.base import Provider
+from tuffy_tui.store.store import RunOnStore
+from tuffy_tui.text.formatting import encodable
+from tuffy_tui.tools.mcp.hub import McpHub
+from tuffy_tui.workspace.types import Workspace
+
+
+class Project:
+    """`chats` maps each chat's settings to what hears of a change in the MCP servers."""
+
+    def __init__(self, paths: Paths, folder: Path) -> None:
+        self.chats: dict[ChatConfig, Callable[[], None]] = {}
+        self.helpers: dict[str, Provider] = {}
+        self.mcp = McpHub(paths, folder, self._notify)
+        self.sandbox_problem = ""
+        self._workspace, self._is_trusted = Workspace(), True
+
+    def add(self, config: ChatConfig) -> None:
+        self.chats[config] = lambda: None
+        self._share_workspace()
+
+    async def read_workspace(self, config: ChatConfig, store: RunOnStore) -> None:
+        self._workspace, self._is_trusted = await _load_as_trusted(config, store)
+        self._share_workspace()
+        self.sandbox_problem = await asyncio.to_thread(_sandbox_problem) if config.settings.tools.sandbox else ""
+
+    async def close(self) -> None:
+        await asyncio.gather(self.mcp.close(), *(each.unload() for each in self.helpers.values()))
+
+    def _share_workspace(self) -> None:
+        for config in self.chats:
+            config.is_trusted = self._is_trusted
+            config.update(workspace=self._workspace)
+
+    def _notify(self) -> None:
+        for listener in self.chats.values():
+            listener()
+
+
+async def set_trust(workspace: Workspace, store: RunOnStore, *, is_trusted: bool) -> None:
+    await store(lambda opened: opened.set_state(_trust_key(workspace), _trust_value(workspace) * is_trusted))
+
+
+def _trust_key(workspace: Workspace) -> str:
+    return encodable(f"trust:{workspace.root}")
+
+
+def _trust_value(workspace: Workspace) -> str:
+    """Trust is for the servers and endpoints that the user saw. If those change, it is asked for again."""
+    return f"yes:{workspace.fingerprint}"
+
+
+async def _load_as_trusted(config: ChatConfig, store: RunOnStore) -> tuple[Workspace, bool]:
+    """The workspace, and whether all of it is in effect. Until it is trusted, its files can only instruct."""
+
+    def load(is_trusted: bool) -> Workspace:
+        from tuffy_tui.workspace.load import load_workspace
+
+        return load_workspace(config.launch.folder, Path.home(), config.paths, config.file_settings, is_trusted)
+
+    limited = await asyncio.to_thread(load, config.launch.trust)
+    if config.launch.trust or not limited.gated:
+        return limited, True
+    with suppress(StoreError):
+        if (trusted := await store(lambda opened: opened.state(_trust_key(limited)))) == _trust_value(limited):
+            whole = await asyncio.to_thread(load, True)
+            if trusted == _trust_value(whole):  # The files may have changed between the two readings.
+                return whole, True
+    return limited, False
+
+
+def _sandbox_problem() -> str:
+    from tuffy_tui.tools.shell import sandbox
+
+    return sandbox.availability().problem

@@ -1,0 +1,146 @@
+"""What all the chats of one process share: the store, the model lock, the settings file and the open projects."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakKeyDictionary
+
+from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.history.history import Storage
+from tuffy_tui.agent.history.image_cache import ImageCache
+from tuffy_tui.agent.model.slot import ModelSlot
+from tuffy_tui.app.project import Project
+from tuffy_tui.app.remote_models import RemoteModels
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.sections import Mode, narrowest
+from tuffy_tui.config.settings import Settings, load_settings
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.lock import ModelLock
+from tuffy_tui.models.embedding import Embedder
+from tuffy_tui.store.store import Store
+
+if TYPE_CHECKING:
+    from tuffy_tui.memory.search import MemorySearch
+
+T = TypeVar("T")
+
+
+class Services:
+    """Chats `join` and `leave`. The last one to leave closes everything."""
+
+    def __init__(self, *, is_incognito: bool = False) -> None:
+        usual = Paths.for_user()
+        # Logs and long results have to be files. Incognito, they go with the process.
+        self.paths = usual._replace(cache=usual.scratch / str(os.getpid())) if is_incognito else usual
+        self.remote_models = RemoteModels(self.paths)
+        self.embedder = Embedder(self.paths)
+        self.lock = ModelLock()
+        self.images = ImageCache(self.store)
+        self.exit_messages: list[str] = []  # To be printed once the screen is gone.
+        self.storage = Storage(self.store, self.images, self.paths.snapshots, is_incognito, self.exit_messages)
+        self.used_models: dict[str, None] = {}  # The latest is last.
+        self.shown_notices: set[str] = set()
+        self.projects: dict[Path, Project] = {}
+        self._scratch = usual.scratch
+        self._file_settings = Settings()
+        self._good_settings: Settings | None = None
+        self._last_mode: tuple[Path, Mode] | None = None
+        self._leaving: WeakKeyDictionary[ChatConfig, asyncio.Task[None]] = WeakKeyDictionary()
+        self._store = Store(self.paths.store, is_incognito=is_incognito)
+        self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
+
+    @cached_property
+    def memory_search(self) -> "MemorySearch":
+        from tuffy_tui.memory.search import MemorySearch
+
+        return MemorySearch(self.store, self.embedder)
+
+    def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
+        """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
+        return asyncio.shield(asyncio.wrap_future(self._store_thread.submit(work, self._store)))
+
+    def join(self, launch: LaunchOptions) -> ChatConfig:
+        """The settings of a new chat. It has the mode last chosen, unless that would widen another folder's."""
+        _refuse_what_would_save(launch)
+        config = ChatConfig(self.paths, launch)
+        config.update(file_settings=self._file_settings)
+        project = self.projects[launch.folder] = self.projects.get(launch.folder) or Project(self.paths, launch.folder)
+        project.add(config)
+        if self._last_mode:
+            folder, mode = self._last_mode
+            carries_over = folder == launch.folder or mode == narrowest(mode, config.settings.permissions)
+            config.chosen_mode = mode if carries_over else None
+        elif launch.permissions:
+            self.choose_mode(config, launch.permissions)
+        return config
+
+    def choose_mode(self, config: ChatConfig, mode: Mode) -> None:
+        config.chosen_mode, self._last_mode = mode, (config.launch.folder, mode)
+
+    async def read_settings(self, config: ChatConfig) -> None:
+        """Read config.toml for all chats. A fault that may have lost a restriction leaves the last good settings."""
+        settings = await asyncio.to_thread(load_settings, self.paths.settings)
+        if not settings.is_restricted:
+            self._good_settings = settings
+        elif self._good_settings:
+            settings = replace(self._good_settings, problems=settings.problems)
+        self._file_settings = settings
+        for project in self.projects.values():
+            for each in project.chats:
+                each.update(file_settings=settings)
+        self.remote_models.update(config.settings)
+
+    async def read_workspace(self, config: ChatConfig) -> None:
+        """Read the workspace of the chat's folder, for all the chats in it, and start its MCP servers."""
+        project = self.projects[config.launch.folder]
+        await project.read_workspace(config, self.store)
+        self.remote_models.update(config.settings)
+        await project.mcp.configure({} if config.launch.no_tools else config.workspace.mcp_servers)
+
+    async def leave(self, config: ChatConfig, model: ModelSlot | None = None) -> None:
+        """Unload the chat's model and let go of its project. It goes on if its caller is cancelled."""
+        if config not in self._leaving:
+            self._leaving[config] = asyncio.create_task(self._leave(config, model))
+        await asyncio.shield(self._leaving[config])
+
+    def clear_scratch(self, *, own_too: bool = False) -> None:
+        """Delete what incognito windows have left by crashing. It blocks."""
+        for folder in (each for each in self._scratch.glob("*") if each.name.isdecimal() and len(each.name) < 10):
+            import shutil
+
+            import psutil
+
+            if (own_too and folder == self.paths.cache) or not psutil.pid_exists(int(folder.name)):
+                shutil.rmtree(folder, ignore_errors=True)
+
+    async def _leave(self, config: ChatConfig, model: ModelSlot | None) -> None:
+        if model:
+            await model.close()
+        project = self.projects[config.launch.folder]
+        del project.chats[config]
+        if project.chats:
+            return
+        del self.projects[config.launch.folder]
+        is_last = not self.projects
+        await project.close()
+        if is_last:
+            await self.embedder.close()
+            await self.images.close()
+            await self.store(Store.close)
+            await self.store(lambda _: self.clear_scratch(own_too=True))
+            self._store_thread.shutdown()
+
+
+def _refuse_what_would_save(launch: LaunchOptions) -> None:
+    if launch.incognito and (launch.resume or launch.resume_latest):
+        raise UsageError(
+            "An incognito chat cannot go on from a saved one.", "Leave out --incognito, or start a new chat."
+        )
+    if launch.incognito and launch.debug:
+        raise UsageError("--debug saves each request, and --incognito saves nothing.", "Leave out one of them.")

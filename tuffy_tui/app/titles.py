@@ -1,0 +1,81 @@
+"""Having the chat's own model name it, so that a local chat's words stay local."""
+
+import asyncio
+import re
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from tuffy_tui.agent.agent import Agent
+from tuffy_tui.agent.history.history import TITLE_LENGTH
+from tuffy_tui.agent.model.call import ModelCall
+from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.conversation import ContextMessage
+from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION, TITLE_OF_A_TEXT
+from tuffy_tui.core.attachments import gist
+from tuffy_tui.core.entries import Prompt, Reply
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Progress
+from tuffy_tui.core.messages import Message, Request, Sampling
+from tuffy_tui.engine.client import PreemptedError
+from tuffy_tui.text.formatting import one_line
+
+_SECONDS_OF_REST = 1.0
+_LOCAL_TOKENS, _REMOTE_TOKENS = 32, 1024  # A remote model may reason first, whatever it is told.
+_LOCAL_EXCERPT, _EXCERPT = 300, 800
+_MOST_WORDS = 12
+
+
+async def make_title(agent: Agent) -> None:
+    """Ask for a title and save it. If that fails, the start of the first message stays the title."""
+    await agent.idle.pause(_SECONDS_OF_REST)
+    provider, history = agent.model.provider, agent.history
+    replies = (entry.body for entry in reversed(history.entries) if isinstance(entry.body, Reply))
+    # Only the model that has just answered is sure to have been agreed to.
+    if not (provider and provider.is_ready) or next(replies, Reply()).origin != provider.origin:
+        return
+    builder = agent.builder_for(provider)
+    with suppress(TuffyError):
+        request = _request(builder)
+        while not (model_call := await _asked(builder, request)):
+            await asyncio.sleep(_SECONDS_OF_REST)
+        finish, title = model_call.recorder.finish, title_in(model_call.recorder.text)
+        if title and finish and finish.stop == "end":
+            await history.store(lambda store: store.rename(history.info.id, title, by="model"))
+            await history.reread_info()
+
+
+async def _asked(builder: RequestBuilder, request: Request) -> ModelCall | None:
+    """`None` if it had to give way to the user."""
+    model_call = ModelCall(builder, request, await builder.provider.count(request), lambda _: None, may_retry=False)
+    try:
+        async with aclosing(model_call.events(Progress("waiting"))) as events:
+            async for _ in events:
+                pass
+    except PreemptedError:
+        return None
+    finally:
+        if not builder.provider.is_local:
+            await model_call.charge()
+    return model_call
+
+
+def title_in(answer: str) -> str:
+    """Empty if the model went on chatting instead."""
+    line = re.sub(r"(?i)^\W*title\W*:", "", answer.strip()).strip().partition("\n")[0]
+    title = line.strip(" \t\"'“”‘’«»*_#`.。")
+    return one_line(title, TITLE_LENGTH) if len(title.split()) <= _MOST_WORDS else ""
+
+
+def _request(builder: RequestBuilder) -> Request:
+    """A local model has the chat in its cache, and reads only the question. A server is sent the least that will do."""
+    said = [entry.body for entry in builder.history.entries if isinstance(entry.body, Prompt | Reply)]
+    excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
+    if builder.provider.is_local:
+        whole, question = builder.conversation(), TITLE_OF_A_TEXT + "\n\n".join(excerpts)[:_LOCAL_EXCERPT]
+        request = whole.with_only([*whole.said, ContextMessage("", Message("user", question))]).request()
+        sampling = Sampling(0, max_tokens=_LOCAL_TOKENS)
+        request = replace(request, sampling=sampling, grammar=TITLE_GRAMMAR, may_call=False)
+        return replace(request, is_aside=True, is_background=True)
+    text = "\n\n".join(["A chat starts like this:", *excerpts, TITLE_INSTRUCTION])
+    messages = (Message("system", "You give chats their titles."), Message("user", text))
+    return Request(messages, builder.conversation().setup.date, Sampling(max_tokens=_REMOTE_TOKENS))

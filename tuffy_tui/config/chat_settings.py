@@ -1,0 +1,80 @@
+"""The settings that belong to one chat, under the names that config.toml uses. They are saved with it."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from tuffy_tui.config import settings
+from tuffy_tui.config.launch import LaunchOptions
+from tuffy_tui.config.presets import Preset
+from tuffy_tui.config.rules import SWITCH
+from tuffy_tui.config.sections import COMPACTION_RULES, CompactionSettings
+from tuffy_tui.core.entries import OwnSettings
+from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import Sampling
+
+Own = Mapping[str, Any]
+_THRESHOLDS = {name: rule for name, rule in COMPACTION_RULES.items() if name.endswith("_at")}
+RULES = {
+    "context": settings.PRESET_RULES["context"],
+    **settings.SAMPLING_RULES,
+    **settings.LIMIT_RULES,
+    **_THRESHOLDS,
+    "tools": SWITCH,
+}
+_STORED = RULES | {"permissions": settings.TOP_RULES["permissions"]}
+
+
+def of_launch(launch: LaunchOptions) -> Own:
+    given = {"context": launch.context, "max_cost": launch.max_cost, "max_turns": launch.max_turns}
+    given |= launch.sampling.chosen() | {"tools": False if launch.no_tools else None}
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def values_of(entry: OwnSettings) -> Own:
+    """A value that is damaged, or from a later version, is left out."""
+    try:
+        values = dict(json.loads(entry.values))
+    except (ValueError, TypeError, RecursionError):
+        return {}
+    return {name: value for name, value in values.items() if name in _STORED and _STORED[name].accepts(value)}
+
+
+def described(own: Own) -> str:
+    return " · ".join(f"{name} {json.dumps(value)}" for name, value in own.items() if name in RULES)
+
+
+def changed(own: Own, name: str, typed: str) -> Own:
+    """`default` gives a setting back to config.toml."""
+    if name not in RULES:
+        remedy = settings.suggestion(name, list(RULES)) or f"It can have {', '.join(RULES)}."
+        raise UsageError(f"A chat has no setting {name}.", remedy)
+    others = {key: value for key, value in own.items() if key != name}
+    if typed == "default":
+        return others
+    try:
+        value = json.loads({"on": "true", "off": "false"}.get(typed, "0" * typed.startswith(".") + typed))
+    except (ValueError, RecursionError):
+        value = None
+    if not RULES[name].accepts(value):
+        raise UsageError(f"{name} cannot be {typed or 'empty'}.", f"It must be {RULES[name].wanted}, or default.")
+    return others | {name: value}
+
+
+def over_preset(own: Own, preset: Preset) -> Preset:
+    sampling = over_sampling(own, preset.sampling)
+    limits = preset.limits._replace(**_among(own, settings.LIMIT_RULES))
+    return replace(preset, context=own.get("context", preset.context), sampling=sampling, limits=limits)
+
+
+def over_sampling(own: Own, sampling: Sampling) -> Sampling:
+    return Sampling(**_among(own, settings.SAMPLING_RULES)).over(sampling)
+
+
+def over_compaction(own: Own, compaction: CompactionSettings) -> CompactionSettings:
+    return compaction._replace(**_among(own, _THRESHOLDS))
+
+
+def _among(own: Own, names: Mapping[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in own.items() if name in names}

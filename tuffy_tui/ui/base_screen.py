@@ -1,0 +1,120 @@
+"""The part of the chat screen that its helpers work with: the transcript, the composer, toasts and dialogs."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from textual.events import MouseDown
+from textual.notifications import SeverityLevel
+
+from tuffy_tui.app.chat import Chat
+from tuffy_tui.app.chats import ChatManager
+from tuffy_tui.app.commands.command import Command, complete, parse
+from tuffy_tui.app.commands.context import CommandContext
+from tuffy_tui.app.commands.views import View
+from tuffy_tui.app.downloads import Downloads
+from tuffy_tui.core.attachments import joined
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.text.formatting import printable
+from tuffy_tui.ui.composer.completions import Completions
+from tuffy_tui.ui.composer.composer import AttachmentHandler, Composer
+from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.transcript.feed import Feed
+from tuffy_tui.ui.transcript.widget import Transcript
+from tuffy_tui.ui.widgets import SteadyScreen
+from tuffy_tui.ui.workers import start_worker
+
+if TYPE_CHECKING:
+    from tuffy_tui.ui.dialog import Dialog
+
+_SECONDS_TO_REACH_A_TOAST = 8
+
+
+class BaseChatScreen(SteadyScreen[None]):
+    """It is the `FrontEnd` of the slash commands. Each of `commands` takes the screen as its context."""
+
+    def __init__(self, chats: ChatManager, commands: Mapping[str, Command[Any]]) -> None:
+        config = chats.current.config
+        super().__init__(classes="" if config.settings.sidebar else "-sidebar-hidden")
+        self.chats = chats
+        self.commands = commands
+        self.downloads = Downloads(chats)
+        self.context = CommandContext(chats, self.downloads, self)
+        self.transcript = Transcript(lambda error: report_bug(error, config.paths))
+        self.feed = Feed(self.transcript, config.folder, unfold_reasoning=config.launch.verbose)
+        self.composer = Composer(
+            Completions(), lambda text: complete(text, commands, self), chats.sent_messages, lambda: self.attacher
+        )
+        self._toast_command = ""
+
+    @property
+    def chat(self) -> Chat:
+        return self.chats.current
+
+    @cached_property
+    def attacher(self) -> AttachmentHandler:
+        raise NotImplementedError
+
+    def reread_store(self) -> None:
+        raise NotImplementedError
+
+    def on_mouse_down(self, event: MouseDown) -> None:
+        """A toast has gone before its click could get here."""
+        is_on_toast = any(toast.region.contains_point(event.screen_offset) for toast in self.query("Toast"))
+        if line := self._toast_command if is_on_toast else event.style.meta.get("command"):
+            self.action_command(line)
+
+    def action_command(self, line: str, was_typed: bool = False) -> None:
+        async def run() -> None:
+            try:
+                command, argument = parse(line, self.commands)
+                await command.run(self, argument)
+            except TuffyError as error:
+                self.toast(str(error), "warning")
+                if was_typed and not self.composer.text:
+                    self.composer.set_text(line)
+
+        start_worker(self.app, run, group="command", exit_on_error=False)
+
+    def toast(self, text: str, severity: SeverityLevel = "information", command: str = "") -> None:
+        """Show a passing message, which runs `command` if it is clicked. It replaces the one before."""
+        self._toast_command = command
+        self.app.clear_notifications()
+        for rack in self.query("ToastRack"):  # It stays clear of the draft, however tall that is.
+            rack.styles.margin = (0, 0, max(4, self.query_one("#prompt").outer_size.height + 2), 0)
+        seconds = max(_SECONDS_TO_REACH_A_TOAST if command else 2, len(text) / 15)
+        self.notify(printable(text), severity=severity, timeout=seconds, markup=False)
+
+    def open_dialog(self, dialog: "Dialog") -> None:
+        if self.is_active:
+            self.app.push_screen(dialog, lambda line: self.action_command(line) if line else None)
+
+    def present(self, view: View) -> None:
+        from tuffy_tui.ui.views import dialog_for
+
+        self.open_dialog(dialog_for(view, self.context))
+
+    async def choose(self, heading: str, text: str, answers: Sequence[str]) -> str | None:
+        from tuffy_tui.ui.choice import ChoiceDialog
+
+        return await self.app.push_screen_wait(ChoiceDialog(heading, text, answers))
+
+    async def ask_line(self, heading: str, value: str, note: str = "") -> str:
+        from tuffy_tui.ui.browsing.line_dialog import LineDialog
+
+        return await self.app.push_screen_wait(LineDialog(heading, value, note)) or ""
+
+    def key_for(self, action: str) -> str:
+        return KEYS.label(action)
+
+    def draft_text(self) -> str:
+        return self.composer.draft
+
+    def with_attachments(self, text: str) -> str:
+        message = joined(self.composer.attachments, text)
+        self.composer.set_attachments(())
+        return message
+
+    def follow_reply(self) -> None:
+        self.transcript.follow()
