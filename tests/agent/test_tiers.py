@@ -15,7 +15,7 @@ from tests.support.services import Answer, Fail, fake
 from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
 from tuffy_tui import AgentSession, Compacted, Notice, Progress
 from tuffy_tui.context.archive import Archive
-from tuffy_tui.core.entries import Charge, Entry, Pinned, Prompt, Recalled, Reply
+from tuffy_tui.core.entries import Charge, Compaction, Entry, Pinned, Prompt, Recalled, Reply
 from tuffy_tui.core.errors import DownloadError
 
 WORDS = "Some plain words to fill it. "
@@ -253,7 +253,8 @@ async def test_with_the_recall_model_other_words_find_it_too(kept_recall_model, 
 )
 def test_words_are_found_in_any_script_and_a_query_is_never_syntax(said, asked):
     entries = [Entry(Prompt(text)) for text in ("Something else.", said, "x" * 5000)]
-    assert [each.text for each in Archive().search(entries, asked, {}, only_if_clear=False)] == [said]
+    (archive := Archive()).update([*entries, Entry(Compaction("Summary", entries[-1].id, 3, 0, 0))])
+    assert [each.text for each in archive.search(asked, {}, only_if_clear=False)] == [said]
 
 
 async def test_a_pinned_request_is_not_taken_for_a_new_one(model):

@@ -73,11 +73,15 @@ class Agent:
         self._indexer: MemoryIndexer | None = None
 
     def builder_for(self, provider: Provider) -> RequestBuilder:
+        """What builds this chat's requests for `provider`."""
         return RequestBuilder(self.history, provider, self.toolset, self.config, self.prompt_inputs)
 
     @property
     def id(self) -> str:
-        """What `resume` takes, once a message has been sent. It changes if another window makes the chat branch."""
+        """The id that `resume` takes, once a message has been sent.
+
+        It changes if another window makes the chat branch.
+        """
         return self.history.info.id
 
     def send(self, text: str, *, goal: str = "") -> AsyncGenerator[Event, None]:
@@ -169,6 +173,7 @@ class Agent:
         return await self.load_model(model, on_event, is_a_switch=True)
 
     async def load_model(self, model: str, on_event: Emit | None = None, *, is_a_switch: bool = False) -> bool:
+        """Load a model. Unless it `is_a_switch`, a change of model is recorded only with the next message."""
         emit = self._filtered(on_event)
 
         async def vet(provider: Provider) -> None:
@@ -271,7 +276,7 @@ class Agent:
     async def _perform(
         self, run: Callable[[], Coroutine[Any, Any, None]], conclude: Callable[[BaseException | None], Awaitable[None]]
     ) -> bool:
-        """`run` is what a cancel stops, and `conclude` always follows it. False if it was cancelled."""
+        """Do `run` once earlier work is over, and then always `conclude`. False if `run` was cancelled."""
         async with self._one_at_a_time:
             if self._closing:
                 raise UsageError("This session is closed.", "Open another.")

@@ -1,4 +1,4 @@
-"""What a chat's model is equipped with: its profile, its instructions and its tools."""
+"""The tools, profile and instructions that a chat gives its model."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -47,13 +47,13 @@ class Toolset:
 
     @property
     def switched_off(self) -> tuple[str, ...]:
-        """Names, or patterns from the settings."""
+        """The names of the tools that are off, or the patterns for them in the settings."""
         chosen = latest(ToolsOff, self._history.entries)
         return chosen.names if chosen else self._config.settings.tools.disabled
 
     @property
     def all_tools(self) -> list[Tool]:
-        """What the profile allows, switched on or not."""
+        """The tools that the profile allows, whether switched on or not."""
         config, profile = self._config, self.profile
         is_restricted = config.settings.is_restricted or self._lost_profile
         if config.launch.no_tools or is_restricted or config.own.get("tools") is False:
@@ -69,12 +69,14 @@ class Toolset:
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
     def usable(self, provider: Provider) -> list[Tool]:
+        """The tools that are switched on and that this model can use."""
         if why_no_tools(provider):
             return []
         off, sees = self.switched_off, provider.abilities.images and not provider.abilities.guesses_images
         return [tool for tool in self.all_tools if not matches(tool, off) and (sees or not tool.needs_sight)]
 
     def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
+        """The tools that a request declares. In a small window, some are only listed in an index."""
         bodies = (entry.body for entry in newest_first(entries, ToolResult))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
         has_archive = latest(Compaction, entries) is not None or self._config.has_memory
@@ -88,6 +90,7 @@ class Toolset:
         return SystemPromptParts(provider.name, config.folder, persona, self._instructions(provider)[0], project)
 
     def cuts(self, provider: Provider) -> list[Notice]:
+        """A notice for each instructions file that was shortened to fit the window."""
         return [Notice(text, level="warning") for text in self._instructions(provider)[1]]
 
     def warnings(self) -> list[Notice]:
@@ -97,7 +100,7 @@ class Toolset:
         return []
 
     def profile_named(self, name: str) -> Profile | None:
-        """`None` is the main agent."""
+        """The enabled profile of that name, or `None` for the main agent."""
         found = {id.lower(): profile for id, profile in self._config.workspace.profiles.items()}.get(name.lower())
         if name.lower() == MAIN_PROFILE or (found and found.is_enabled):
             return found
@@ -108,7 +111,7 @@ class Toolset:
 
     @property
     def _lost_profile(self) -> str:
-        """It may have forbidden tools that the main agent has."""
+        """The name of the chat's profile if that is missing. It may have forbidden tools, so none are given."""
         chosen = latest(Profiled, self._history.entries)
         return chosen.profile if chosen and chosen.profile != MAIN_PROFILE and not self.profile else ""
 

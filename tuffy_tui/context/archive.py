@@ -1,4 +1,4 @@
-"""Searching what has left the context. It blocks, and holds its index in memory."""
+"""Searching the messages that have left the context. It blocks, and holds its index in memory."""
 
 import math
 import re
@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from tuffy_tui.context.state import in_force, out_of_context, pinned
 from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.messages import ToolResult
 
@@ -50,7 +51,7 @@ class Passage(NamedTuple):
 
 
 def _terms(text: str) -> list[str]:
-    """A script without spaces is taken two characters at a time."""
+    """The search terms of a text. A script without spaces is taken two characters at a time."""
     words = re.findall(_WORD, re.sub(_CAMEL, " ", text).casefold())
     unspaced = re.compile(f"[{_IDEOGRAPHS}]")
     return [
@@ -76,7 +77,7 @@ def _passages(entry: Entry) -> Iterator[Passage]:
 
 
 def _pieces(text: str) -> Iterator[str]:
-    """Whole sentences where they fit, else whole words."""
+    """Cut a text into passages: whole sentences where they fit, else whole words."""
     piece, some = "", f".{{1,{_PASSAGE}}}"
     for part in re.findall(rf"{some}?(?:[.!?](?=\s)|[。\n]|$)|{some}(?:\s|\b)|{some}", text, re.DOTALL):
         if len(piece) + len(part) > _PASSAGE and piece.strip():
@@ -88,33 +89,45 @@ def _pieces(text: str) -> Iterator[str]:
 
 
 class Archive:
+    """A full-text index of the entries that have left the context. `update` comes before a search."""
+
     def __init__(self) -> None:
+        self.gone: set[str] = set()  # The entries that are out of the context now.
+        self.texts: list[str] = []  # Worth matching by meaning: the user's words and then the model's, newest first.
         self._passages: list[Passage] = []
+        self._handicaps: list[float] = []
+        self._rows_of_text: dict[str, list[int]] = defaultdict(list)
         self._indexed: set[str] = set()
-        self._searching = threading.Lock()  # A search that was cancelled may still be running.
+        self._state: object = None
+        self._lock = threading.Lock()  # A search that was cancelled may still be running.
         self._db: sqlite3.Connection | None = None
 
-    def texts(self, gone: Sequence[Entry]) -> list[str]:
-        """What is worth matching by meaning: the user's words and then the model's, newest first."""
-        with self._searching:
-            self._index(gone)
-            passages = self._passages[::-1]
-        return list(dict.fromkeys(each.text for who in SPEAKERS for each in passages if each.speaker == who))
+    def update(self, entries: Sequence[Entry]) -> None:
+        """Take in what has left the context of `entries`. That changes only with a compaction or a pin."""
+        compaction = in_force(entries)
+        marks = compaction.through, compaction.cleared_through, compaction.trimmed_through, compaction.held
+        with self._lock:
+            if self._state != (state := (marks, pinned(entries))):
+                self._index(gone := out_of_context(entries))
+                self._state, self.gone = state, {entry.id for entry in gone}
+                said = (each.text for who in SPEAKERS for each in reversed(self._passages) if each.speaker == who)
+                self.texts = list(dict.fromkeys(said))
 
-    def search(
-        self, gone: Sequence[Entry], query: str, cosines: Mapping[str, float], *, only_if_clear: bool
-    ) -> list[Passage]:
+    def search(self, query: str, cosines: Mapping[str, float], *, only_if_clear: bool) -> list[Passage]:
         """Best first, by words and by the `cosines` of passages that are near in meaning."""
-        with self._searching:
-            shares, passages = self._shares_of_words(self._index(gone), query, only_if_clear), self._passages[:]
-        wanted, scores = {entry.id for entry in gone}, dict[int, float]()
-        for row, passage in enumerate(passages):
+        with self._lock:
+            shares = self._shares_of_words(self._db, query, only_if_clear) if self._db else {}
+            near = [row for text in cosines for row in self._rows_of_text.get(text, ())]
+        passages, scores = self._passages, dict[int, float]()
+        least = _FLOOR_LOOKING_BACK / _ALL_WORDS if only_if_clear else 0  # A smaller share passes no floor.
+        for row in {*(row for row, share in shares.items() if share >= least), *near}:
+            passage = passages[row]
             by_words, by_meaning = shares.get(row, 0) * _ALL_WORDS, cosines.get(passage.text, 0)
             # A tool's output goes stale, and is no part of what the user says.
-            is_eligible = passage.entry in wanted and (passage.speaker in SPEAKERS or not only_if_clear)
+            is_eligible = passage.entry in self.gone and (passage.speaker in SPEAKERS or not only_if_clear)
             if is_eligible and (by_words or by_meaning > _FLOOR_LOOKING_BACK):
                 both = by_meaning + _BOTH_WAYS * by_words
-                scores[row] = max(both, by_words / 2 if cosines else by_words) - _handicap(passage)
+                scores[row] = max(both, by_words / 2 if cosines else by_words) - self._handicaps[row]
         # Of two that match alike, the later may correct the earlier.
         ranked = sorted(scores, key=lambda row: (-scores[row], -row))
         if only_if_clear and ranked:
@@ -127,7 +140,10 @@ class Archive:
         return list({passages[row].text: passages[row] for row in ranked}.values())
 
     def _shares_of_words(self, db: sqlite3.Connection, query: str, only_if_clear: bool) -> dict[int, float]:
-        """A clear match needs a rare word. One that is nowhere counts for little, since it may be a synonym."""
+        """The share of the query's words that each passage has, weighted by rarity.
+
+        A clear match needs a rare word. One that is nowhere counts for little, since it may be a synonym.
+        """
         terms = [term for term in dict.fromkeys(_terms(query[:4000])) if term not in _COMMON][:_MOST_TERMS]
         weights, whole, telling = defaultdict[int, float](float), 0.0, set[int]()
         for term in terms:
@@ -139,7 +155,7 @@ class Archive:
                 weights[row] += rarity
         return {row: weights[row] / whole for row in telling}
 
-    def _index(self, gone: Sequence[Entry]) -> sqlite3.Connection:
+    def _index(self, gone: Sequence[Entry]) -> None:
         if self._db is None:
             self._db = sqlite3.connect(":memory:", check_same_thread=False)
             tokeniser = "porter unicode61 remove_diacritics 2"
@@ -148,13 +164,14 @@ class Archive:
             self._indexed.add(entry.id)
             for passage in _passages(entry):
                 row = (len(self._passages), " ".join(_terms(passage.text)))
+                self._rows_of_text[passage.text].append(len(self._passages))
+                self._handicaps.append(_handicap(passage))
                 self._passages.append(passage)
                 self._db.execute("INSERT INTO passages (rowid, words) VALUES (?, ?)", row)
-        return self._db
 
 
 def _handicap(passage: Passage) -> float:
-    """What the user has stated is the likeliest to be asked for again."""
+    """What comes off a passage's score. What the user has stated is the likeliest to be asked for again."""
     is_only_a_question = passage.text.endswith(("?", "？")) and not re.search(r"[.!。]\s", passage.text)
     if is_only_a_question:
         return _BEHIND_A_QUESTION

@@ -1,4 +1,4 @@
-"""How a window is shared out."""
+"""How a context window is shared out, and the thresholds for compacting it. All figures are tokens."""
 
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
@@ -18,7 +18,7 @@ class Budget(NamedTuple):
 
     @property
     def largest_request(self) -> int:
-        """What leaves room for at least a short reply."""
+        """The most that still leaves room for a short reply."""
         return self.window - min(max(self.window // 16, 32), 1024)
 
     @property
@@ -31,7 +31,7 @@ class Budget(NamedTuple):
 
     @property
     def prepares_at(self) -> int | None:
-        """Early enough that a summary is ready when a pasted page or two make it due."""
+        """When to write a summary ahead: early enough that it is ready when a pasted page or two make it due."""
         return self.compacts_at and self.compacts_at - min(self.window // 4, 4096)
 
     @property
@@ -45,7 +45,7 @@ class Budget(NamedTuple):
 
     @property
     def worthwhile(self) -> int:
-        """The least that pays for reading the rest of the chat again."""
+        """The least that a compaction must free, to pay for the prefill that follows it."""
         return self.window * 15 // 100
 
     @property

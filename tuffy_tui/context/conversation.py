@@ -33,36 +33,37 @@ class ContextMessage(NamedTuple):
 
 @dataclass(frozen=True)
 class Conversation:
-    """`files` is the text of those that were put back after the summary."""
+    """The system prompt, summary and messages in the context. `files` are those put back after the summary."""
 
     setup: Setup
     summary: str = ""
     said: tuple[ContextMessage, ...] = ()
     think: str = "default"
     files: str = ""
-    sight: ImageFilter = field(default=ImageFilter(), compare=False, repr=False)
+    image_filter: ImageFilter = field(default=ImageFilter(), compare=False, repr=False)
 
     @property
     def bare(self) -> "Conversation":
+        """Only the system prompt and the tools."""
         return replace(self, summary="", said=(), files="")
 
     def with_only(self, said: Sequence[ContextMessage]) -> "Conversation":
         return replace(self, said=tuple(said))
 
     def in_plain_words(self) -> "Conversation":
-        """With no tools, and calls and results told as text, which any model takes and which can be cut anywhere."""
+        """A copy with no tools, and calls and results as text, which any model takes and can be cut anywhere."""
         said = tuple(each._replace(message=repair.in_plain_words(each.message)) for each in self.said)
         return replace(self, setup=replace(self.setup, tools=()), said=said)
 
     def messages(self) -> list[Message]:
-        """Before those of one role are merged, and with all their images, which may lack their bytes."""
+        """The messages before those of one role are merged, with all their images, which may lack their bytes."""
         return [said.message for said in self.said]
 
     def request(self) -> Request:
         """One system message, then roles that alternate from user to user or results, which every template accepts."""
         notes = _joined(f"{_SUMMARY}\n{self.summary}", self.files, _AFTER_SUMMARY) if self.summary else ""
         messages = [Message("system", self.setup.system), Message("user", notes)]
-        for said in self.sight.applied(self.messages()):
+        for said in self.image_filter.applied(self.messages()):
             message, last = said if self.setup.tools else repair.in_plain_words(said), messages[-1]
             if message.role == last.role:
                 joined = _joined(last.text, message.text)
@@ -93,21 +94,23 @@ def _joined(*paragraphs: str) -> str:
 
 
 def _resent_notes(first: Prompt, again: Prompt) -> tuple[Note, ...]:
-    """A file that went with the first is not attached again, so it has to stay."""
+    """The notes of a message that is sent twice. A file that went with the first is not attached again, so it stays."""
     files = (note for note in first.notes if note.kind == "file" and note not in again.notes)
     return (*files, *again.notes) if again.notes else first.notes
 
 
-def conversation_of(entries: Sequence[Entry], origin: str, sight: ImageFilter | None = None) -> Conversation:
-    """The branch must hold a setup."""
+def conversation_of(entries: Sequence[Entry], origin: str, image_filter: ImageFilter | None = None) -> Conversation:
+    """The conversation that a branch makes for the model `origin`. The branch must hold a setup."""
     setup, state = latest(Setup, entries), in_force(entries)
     assert setup
     files = "\n\n".join(
         f"[The file {file.path}, as it was when the summary was made:]\n{file.text}" for file in state.files
     )
     reader = _Reader(entries, state, origin)
-    sight = (sight or ImageFilter())._replace(refused=reader.refused() if latest(Unseen, entries) else frozenset())
-    return Conversation(setup, state.summary, tuple(reader.said()), think_setting(entries), files, sight)
+    image_filter = (image_filter or ImageFilter())._replace(
+        refused=reader.refused() if latest(Unseen, entries) else frozenset()
+    )
+    return Conversation(setup, state.summary, tuple(reader.said()), think_setting(entries), files, image_filter)
 
 
 class _Reader:

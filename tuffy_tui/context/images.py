@@ -26,7 +26,7 @@ _Holder = TypeVar("_Holder", Message, ToolResult)
 
 
 def text_and_images(text: str) -> tuple[str, tuple[Image, ...]]:
-    """Each `<image>` block becomes an image, and leaves its name, by which the user may refer to it."""
+    """Split a message into text and images. Each `<image>` block leaves its name, by which the user may refer to it."""
     return _parted(text) if "<image" in text else (text, ())
 
 
@@ -41,13 +41,13 @@ def _parted(text: str) -> tuple[str, tuple[Image, ...]]:
 
 
 def last_picture_in(text: str) -> tuple[str, tuple[Image, ...]]:
-    """What stays of a message that a summary stands for. With its question, that would be answered again."""
+    """The last picture of a summarised message, without its question, which would be answered again."""
     name, images = text_and_images(joined([each for each in split(text)[0] if each.kind == "image"][-1:], ""))
     return f"[The latest image, from an earlier message]\n{name}", images
 
 
 def images_of(messages: Sequence[Message]) -> list[tuple[int, Image]]:
-    """In order, each with its message's place."""
+    """The images of `messages` in order, each with its message's position."""
     return [
         (place, image if image.digest else _identified(image))
         for place, message in enumerate(messages)
@@ -60,7 +60,10 @@ _identified = lru_cache(maxsize=256)(identified)  # A chat from before there wer
 
 
 class ImageFilter(NamedTuple):
-    """`look_up` gives an image with its bytes, by its digest. `refused` are digests too."""
+    """Chooses the images that a request carries.
+
+    `look_up` finds one's bytes by its digest. `refused` are digests too.
+    """
 
     sees: bool = True
     most: int = VisionSettings().max_images
@@ -68,7 +71,7 @@ class ImageFilter(NamedTuple):
     refused: frozenset[str] = frozenset()
 
     def plan(self, messages: Sequence[Message]) -> list[tuple[Image, Fate]]:
-        """When a message passes a limit, older images go until half of it is free, so that the cache seldom breaks."""
+        """Each image's fate. Past a limit, older ones go until half of it is free, so that the cache seldom breaks."""
         images = images_of(messages)
         fates = [self._own_fate(image) for _, image in images]
         kept: list[int] = []
@@ -97,6 +100,7 @@ class ImageFilter(NamedTuple):
         return [found(image) if fate == "shown" else (image, fate) for image, fate in self.plan(messages)]
 
     def applied(self, messages: Sequence[Message]) -> tuple[Message, ...]:
+        """The messages with the bytes of the images that are shown, and a note in place of each other one."""
         if not (outcome := self.outcome(messages)):
             return tuple(messages)
         fates = iter(outcome)

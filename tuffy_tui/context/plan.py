@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
-from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.budget import Budget, Count
 from tuffy_tui.context.conversation import ContextMessage, Conversation
 from tuffy_tui.context.state import in_context, in_force, pinned
@@ -32,21 +32,28 @@ def _start_of(text: str, length: int) -> str:
 
 
 def _with_newest_image(entries: Sequence[Entry], refused: frozenset[str]) -> Entry | None:
-    """Of the results and prompts that are still in the context."""
+    """The prompt or result with the chat's newest image, if that is still in the context."""
     state = in_force(entries)
-    present = {*state.held, state.held_picture, *(entry.id for entry in in_context(entries))}
-    for entry in newest_first(entries, Prompt, ToolResult):
-        assert isinstance(entry.body, Prompt | ToolResult)
-        images = images_in(entry.body.text) if isinstance(entry.body, Prompt) else entry.body.images
-        if images and images[-1].digest not in refused:
-            return entry if entry.id in present else None
-    return None
+    held = [entries[place] for place in places_of(entries, (*state.held, state.held_picture)).values()]
+
+    def has_image(entry: Entry) -> bool:
+        body = entry.body
+        images = (
+            images_in(body.text) if isinstance(body, Prompt) else body.images if isinstance(body, ToolResult) else ()
+        )
+        return bool(images) and images[-1].digest not in refused
+
+    if not any(map(has_image, present := [*held, *in_context(entries)])):
+        return None
+    newest = next(filter(has_image, newest_first(entries, Prompt, ToolResult)))
+    return newest if any(entry.id == newest.id for entry in present) else None
 
 
 class Planner:
-    """A cut is a place in `said`: what is before it leaves, but for pins, the live request and the newest image.
+    """Plans compactions.
 
-    `view` gives the conversation as it would be after a compaction.
+    A cut is a position among the messages: those before it leave, except for pins, the live request and the newest
+    image. `view` gives the conversation as it would be after a compaction.
     """
 
     def __init__(
@@ -59,16 +66,16 @@ class Planner:
         within_turn: bool,
     ) -> None:
         self._view, self._count, self._budget = view, count, budget
-        self._entries, self._places = entries, {entry.id: place for place, entry in enumerate(entries)}
+        self._entries = entries
         self._pins = pinned(entries)
         old = in_force(entries)
-        previous = next((entry.id for entry in reversed(entries) if entry.body is old), "")
+        previous = next((entry.id for entry in newest_first(entries, Compaction)), "")
         self.state = replace(old.uncounted(), previous=previous)
         whole = view(self.state)
         self.said = whole.said
         openers = (place for place, said in enumerate(self.said) if said.prompt and not said.prompt.kind)
         self.live = max(openers, default=0) if within_turn else len(self.said)
-        newest = _with_newest_image(entries, whole.sight.refused)
+        newest = _with_newest_image(entries, whole.image_filter.refused)
         self._image = [newest.id] if newest and isinstance(newest.body, ToolResult) else []
         self._picture = newest.id if newest and isinstance(newest.body, Prompt) else ""
 
@@ -87,7 +94,7 @@ class Planner:
         return replace(base, through=through, held=held, held_picture=self._picture, messages=len(gone), files=())
 
     async def summary_cut(self) -> int:
-        """As late turns stay as fit in a small share, so that the next compaction is a long way off."""
+        """Where to cut for a summary. Only a few late turns stay, so that the next compaction is a long way off."""
         cuts, budget = self._cuts(), self._budget
         bare = replace(self.state, summary="…")
         sizes = [await self.size(self.leaving_at(cut, bare)) for cut in (0, self.live, len(self.said))]
@@ -114,7 +121,7 @@ class Planner:
         return cuts[kept]
 
     async def clearing(self, *, spares_recent: bool) -> Compaction:
-        """Stubs for the results before the last steps, the steps of finished turns among them, and older pictures."""
+        """A plan that puts stubs in place of older tool results, finished turns' steps, and older pictures."""
         ends = [place for place, said in enumerate(self.said) if said.message.role == "tool"]
         if (
             ends
@@ -135,7 +142,7 @@ class Planner:
         return self._without_older_pictures(self._cleared_to(stale[-1]) if stale else self.state, spares_recent)
 
     async def fallback(self) -> Compaction:
-        """With no summary to be had: clear, then drop the oldest turns, and then whatever else it takes to fit."""
+        """A plan without a summary: clear, then drop the oldest turns, and then whatever else it takes to fit."""
         budget, cleared = self._budget, await self.clearing(spares_recent=False)
         if await self.size(cleared) <= budget.aim:
             return cleared
@@ -162,7 +169,7 @@ class Planner:
         return self.state
 
     def _cuts(self) -> list[int]:
-        """Latest first. Between turns, or between the live turn's steps, and so never between a call and its result."""
+        """The possible cuts, latest first: between turns or steps, and so never between a call and its result."""
         roles = [said.message.role for said in self.said]
 
         def is_cut(place: int) -> bool:
@@ -178,8 +185,8 @@ class Planner:
             said.entry for said in stale[: opened if self.live < len(self.said) else None] if said.message.results
         ]
         cleared = self._later(self.state.cleared_through, stale[-1].entry if stale else "")
-        first = self._places.get(self._later(self.state.cleared_through, self.state.through), -1) + 1
-        fresh = self._entries[first : self._places.get(cleared, -1) + 1]
+        first = self._place(self._later(self.state.cleared_through, self.state.through)) + 1
+        fresh = self._entries[first : self._place(cleared) + 1]
         return replace(
             self.state,
             cleared_through=cleared,
@@ -189,7 +196,10 @@ class Planner:
         )
 
     def _without_older_pictures(self, base: Compaction, spares_recent: bool) -> Compaction:
-        """Those that the user attached. A new one is often compared with the last turn's, so that counts as recent."""
+        """Also clear older attached pictures.
+
+        The last turn's count as recent: new ones are often compared with them.
+        """
         openers = (place for place, said in enumerate(self.said[: self.live]) if said.prompt and not said.prompt.kind)
         end = max(openers, default=self.live) if spares_recent else self.live
         staying = {*self._pins, *self.state.held, self._picture, *self._image}
@@ -202,4 +212,7 @@ class Planner:
         )
 
     def _later(self, one: str, other: str) -> str:
-        return max(one, other, key=lambda id: self._places.get(id, -1))
+        return max(one, other, key=self._place)
+
+    def _place(self, id: str) -> int:
+        return places_of(self._entries, [id]).get(id, -1)

@@ -48,18 +48,18 @@ def summary_instruction(words: int, focus: str) -> str:
 
 
 def entries_for_prompt(
-    entries: Sequence[Entry], text: str, briefing: SystemPromptParts, today: date, tools: tuple[ToolSpec, ...] = ()
+    entries: Sequence[Entry], text: str, parts: SystemPromptParts, today: date, tools: tuple[ToolSpec, ...] = ()
 ) -> list[Setup | Prompt]:
-    """What a new message adds to the history. Whatever has changed rides in it, and leaves the prefix alone."""
+    """The entries for a new message. What has changed goes in its notes, so that the prefix stays cached."""
     day, setup = today.isoformat(), latest(Setup, entries)
     added: list[Setup | Prompt] = []
     new_tools: list[str] = []
-    if setup and setup.tools and f"{briefing.folder}. " in setup.situation:  # A newer overview would break the cache.
-        briefing = briefing._replace(project=briefing.project if briefing.project is None else setup.project)
+    if setup and setup.tools and f"{parts.folder}. " in setup.situation:  # A newer overview would break the cache.
+        parts = parts._replace(project=parts.project if parts.project is None else setup.project)
 
     def setup_on(day: str) -> Setup:
-        system = system_prompt(briefing, day, has_tools=bool(tools))
-        return Setup(system, day, tools, situation(briefing, day), briefing.project or "")
+        system = system_prompt(parts, day, has_tools=bool(tools))
+        return Setup(system, day, tools, situation(parts, day), parts.project or "")
 
     if setup is None or setup != setup_on(setup.date):
         new_tools = [tool.name for tool in tools if setup and setup.tools and tool.name not in _names(setup)]
@@ -70,7 +70,7 @@ def entries_for_prompt(
     knows_the_date = setup.date == day or any(date_note in prompt.notes for prompt in prompts)
     since_last_prompt = takewhile(lambda entry: not isinstance(entry.body, Prompt), reversed(entries))
     has_switched = any(isinstance(entry.body, Switch) for entry in since_last_prompt)
-    model = briefing.model
+    model = parts.model
     switched = f"[The user switched the model to you, {model}. Do not answer earlier messages again, only this one.]"
     notes = [Note("switch", switched)] * has_switched + [date_note] * (not knows_the_date)
     notes += [Note("tools", f"[New tools: {', '.join(new_tools)}.]")] * bool(new_tools)
@@ -83,7 +83,7 @@ def _names(setup: Setup) -> set[str]:
 
 
 def _trouble_notes(entries: Sequence[Entry]) -> list[Note]:
-    """If the last turn broke off among its calls: why, and which of them went wrong."""
+    """A note on why the last turn broke off among its calls, if it did, and which of them went wrong."""
     last_turn = takewhile(lambda body: not isinstance(body, Prompt), (entry.body for entry in reversed(entries)))
     bodies = [body for body in last_turn if isinstance(body, Reply | ToolResult)]
     end = bodies[0] if bodies and isinstance(bodies[0], Reply) and not bodies[0].calls else None
@@ -98,7 +98,7 @@ def _trouble_notes(entries: Sequence[Entry]) -> list[Note]:
 
 
 def auto_notes(entries: Sequence[Entry]) -> list[Note]:
-    """What Tuffy has done by itself since the last message."""
+    """A note for each call that Tuffy has made by itself since the last message."""
     since = takewhile(lambda body: not isinstance(body, Prompt), (entry.body for entry in reversed(entries)))
     return [Note("auto", _told(body)) for body in since if isinstance(body, AutoCall)][::-1]
 
@@ -117,7 +117,7 @@ def file_note(file: Attachment) -> Note:
 
 
 def files_shown_in(entries: Sequence[Entry]) -> list[str]:
-    """The names of those that the user attached, or Tuffy did."""
+    """The names of the files that the user or Tuffy attached."""
     prompts = [entry.body for entry in entries if isinstance(entry.body, Prompt)]
     texts = (
         text for each in prompts for text in (each.text, *(note.text for note in each.notes if note.kind == "file"))
@@ -126,14 +126,14 @@ def files_shown_in(entries: Sequence[Entry]) -> list[str]:
 
 
 def feedback(problem: str, failed_check: str, retry: int, *, needs_code: bool) -> str:
-    """A model that `needs_code` has made no edit with a tool, and does better by printing its change."""
+    """The message after a failed attempt. A model that `needs_code` does better by printing its change."""
     how = ASKS_FOR_CODE[retry % len(ASKS_FOR_CODE)] if needs_code else "Find the cause, and fix it."
     parts = (problem, failed_check and f"`{failed_check}` fails.", how)
     return f"[Tuffy: {' '.join(filter(None, parts))}]"
 
 
 def diagnosis_request(request: str, failed_check: str, output: str) -> str:
-    """It has to make sense without the chat."""
+    """A request to find a bug, which makes sense without the chat."""
     failure = failed_check and f"`{failed_check}` is right, and fails with:\n{_end_of(output)}"
     ask = "Say in one sentence what is wrong, then give the whole corrected function in a code block."
     return "\n\n".join(filter(None, (request, failure, ask)))
@@ -161,7 +161,7 @@ def nudge_towards(criteria: str, reason: str) -> str:
 
 
 def verdict_request(criteria: str, reply: str, evidence: str, window: int) -> str:
-    """A long reply loses its middle, so that the request fits."""
+    """The question for a goal's judge. A long reply loses its middle, so that the request fits."""
     reply = reply.strip() or "(It only ran tools, and wrote no reply.)"
     if len(reply) > window:
         reply = f"{reply[: window // 2]}\n[…]\n{reply[-window // 2 :]}"

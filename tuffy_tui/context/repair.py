@@ -49,7 +49,7 @@ def in_plain_words(message: Message) -> Message:
 
 
 def _valid_name(name: str) -> str:
-    """A model can call a tool by any name, but a service takes back only some."""
+    """A tool name that any service takes back, since a model can call a tool by any name."""
     name = re.sub("[^A-Za-z0-9_-]", "_", name)[:63] or "unnamed"
     return name if re.match("[A-Za-z_]", name) else f"_{name}"
 
@@ -62,7 +62,7 @@ def cleared_result(result: ToolResult, *, keeps_images: bool) -> ToolResult:
 
 
 def cleared_step(reply: Reply, results: Sequence[ToolResult]) -> Message:
-    """It is told in the user's turn: a model that saw itself write stubs would write more of them."""
+    """A stub for a cleared step. It is in the user's turn: a model that saw itself write stubs would write more."""
     outcomes = {result.call_id: result.outcome or result.error or "done" for result in results}
     subjects = (one_line(verb_and_subject(call.name, call.parsed)[1], 60) for call in reply.calls)
     calls = (

@@ -19,7 +19,10 @@ _SHORTEST_QUOTATION = 8
 
 
 def says_compact(answer: str, chat: Request) -> bool:
-    """A yes counts only with words that are really in the chat. N1 has to be no: a summary hides being stuck."""
+    """Whether the answers say to compact.
+
+    A yes counts only with words that are really in the chat. N1 has to be no, since a summary hides being stuck.
+    """
     texts = (text for message in chat.messages[1:] for text in (message.text, *(each.text for each in message.results)))
     history = _plain(" ".join(texts))
 

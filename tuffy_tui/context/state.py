@@ -20,7 +20,7 @@ def think_setting(entries: Sequence[Entry]) -> str:
 
 
 def open_goal(entries: Sequence[Entry]) -> str:
-    """The criteria, until they are met or cleared."""
+    """The goal's criteria, until they are met or cleared."""
     for body in (entry.body for entry in newest_first(entries, Goal, Judged)):
         if isinstance(body, Goal):
             return body.criteria
@@ -30,6 +30,7 @@ def open_goal(entries: Sequence[Entry]) -> str:
 
 
 def in_force(entries: Sequence[Entry]) -> Compaction:
+    """The latest compaction, which holds the whole compacted state."""
     return latest(Compaction, entries) or UNCOMPACTED
 
 

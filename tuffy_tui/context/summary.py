@@ -16,7 +16,7 @@ _WORDS_PER_TOKEN = 0.5
 
 
 class Summariser(NamedTuple):
-    """`most` is the summary's size in tokens. `ask` gives `None` if the model called a tool instead."""
+    """A model that summarises, in at most `most` tokens. `ask` gives `None` if it called a tool instead."""
 
     window: int
     most: int

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 
 class SystemPromptParts(NamedTuple):
-    """`persona` takes the place of the usual opening. `instructions` are the workspace's.
+    """What the system prompt is made of.
 
-    `project` is the overview of the folder, or `None` for a model that may not list files.
+    `persona` takes the place of the usual opening, and `instructions` are the workspace's. `project` is the folder's
+    overview, or `None` for a model that may not list files.
     """
 
     model: str
@@ -17,17 +18,17 @@ class SystemPromptParts(NamedTuple):
     project: str | None = None
 
 
-def system_prompt(briefing: SystemPromptParts, day: str, *, has_tools: bool) -> str:
+def system_prompt(parts: SystemPromptParts, day: str, *, has_tools: bool) -> str:
     reach = "Use a tool when the task needs one." if has_tools else "You cannot open files, run commands or browse."
     usual = (
-        f"You are Tuffy, a helpful assistant in a terminal app, running on the model {briefing.model}. "
+        f"You are Tuffy, a helpful assistant in a terminal app, running on the model {parts.model}. "
         f"You can answer, explain, write and code, in Markdown. {reach}"
     )
-    return "\n\n".join(filter(None, (briefing.persona or usual, briefing.instructions, situation(briefing, day))))
+    return "\n\n".join(filter(None, (parts.persona or usual, parts.instructions, situation(parts, day))))
 
 
-def situation(briefing: SystemPromptParts, day: str) -> str:
-    """It comes last, since all before it is the same for a chat in another folder or on another day."""
+def situation(parts: SystemPromptParts, day: str) -> str:
+    """The system, folder and date. They come last, so that all before them is cached for any folder and day."""
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    place = f"This chat is on {system}, in the folder {briefing.folder}. Today is {day}."
-    return "\n".join(filter(None, (place, briefing.project)))
+    place = f"This chat is on {system}, in the folder {parts.folder}. Today is {day}."
+    return "\n".join(filter(None, (place, parts.project)))

@@ -37,7 +37,7 @@ def open_end(branch: Sequence[Entry]) -> Entry | None:
 
 
 def forks_of(branch: Sequence[Entry], others: Sequence[Entry]) -> dict[str, Fork]:
-    """By the entry of the branch that has alternatives. `others` is the rest of the tree, parents first."""
+    """The alternatives of each entry of `branch` that has any. `others` is the rest of the tree, parents first."""
     if not others:
         return {}
     follows: dict[str | None, str] = {}
@@ -74,6 +74,6 @@ def tip_of(starts: Sequence[str], others: Sequence[Entry]) -> str:
 
 
 def is_blank(entry: Entry) -> bool:
-    """An attempt that failed before its first word is not worth stepping through."""
+    """Whether it is a reply that failed before its first word, and so is not worth stepping through."""
     body = entry.body
     return isinstance(body, Reply) and not (body.text.strip() or body.reasoning or body.calls)

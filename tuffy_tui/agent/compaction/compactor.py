@@ -1,4 +1,4 @@
-"""Running one compaction of any tier, and recording it if it helps. Until then, nothing has changed."""
+"""Running one compaction, and recording it if it helps. Until then, nothing has changed."""
 
 from dataclasses import replace
 
@@ -22,9 +22,10 @@ _MOST_OVERFLOWS = 5  # A server that gives no figure has its window found by hal
 
 
 class Compactor:
-    """Within a turn, the live request stays. `reason` is for the user.
+    """Clears, summarises or drops old messages.
 
-    One that `is_dry_run` asks no model, and raises `SummaryNeededError` instead.
+    `reason` is for the user. In a turn, the live request stays. A dry run asks no model, and raises
+    `SummaryNeededError` instead.
     """
 
     def __init__(
@@ -46,17 +47,19 @@ class Compactor:
         self._within_turn = within_turn
 
     async def clear(self, *, down_to: int) -> Compacted | None:
+        """Replace old tool results and pictures by stubs, if that gets the request `down_to` so many tokens."""
         planner = self._planner()
         cleared = await planner.clearing(spares_recent=True)
         is_enough = (cleared.results_cleared or cleared.pictures_cleared) and await planner.size(cleared) <= down_to
         return await self._record(planner, cleared, "clear") if is_enough else None
 
     async def fall_back(self) -> Compacted | None:
+        """Make the request fit without a summary."""
         planner = self._planner()
         return await self._record(planner, await planner.fallback(), "fallback")
 
     async def summarise(self, *, least_gain: int = 0, focus: str = "") -> Compacted | None:
-        """`least_gain` is how many tokens have to leave, the summary aside, for it to be worth asking for."""
+        """Summarise the older messages, unless fewer than `least_gain` tokens would leave."""
         planner = self._planner()
         cut = await planner.summary_cut()
         before, plan = await planner.size(planner.state), planner.leaving_at(cut, planner.state)
@@ -103,7 +106,7 @@ class Compactor:
         )
 
     async def _early(self, planner: Planner, cut: int) -> tuple[EarlySummary | None, int]:
-        """The summary from the pauses and its cut, if it makes room enough. All that came after it has to stay."""
+        """The early summary and its cut, if that makes room enough. All that came after it has to stay."""
         builder, budget = self._builder, self._builder.budget
         early = await builder.history.early_summary.load(builder.history.info.id)
         reach = early.reach(planner.state, planner.said)
@@ -119,7 +122,7 @@ class Compactor:
         return (early, cut) if has_all or size + to_come <= (budget.compacts_at or 0) else (None, 0)
 
     async def _summarised(self, shown: Summarising, focus: str) -> Compaction:
-        """If a server refuses a request as too long, more has to leave, and in smaller pieces."""
+        """Get a summary. If a server finds the request too long, more leaves, and in smaller pieces."""
         chat, overflows = self._builder, 0
         writer = await self._helpers.builder_for(chat.config.settings.compaction.summariser, chat, self._emit)
         while True:

@@ -1,4 +1,4 @@
-"""A summary that is written in the pauses, before it is due. It can be stopped at any word, and go on later."""
+"""Writing a summary while the user is idle, before it is due. It can stop at any word, and go on later."""
 
 import re
 from collections.abc import Callable

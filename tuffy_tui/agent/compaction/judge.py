@@ -24,7 +24,7 @@ _ONE_SUMMARY_WINDOW, _MOST_SUMMARIES = 32_768, 8
 
 
 class CompactionJudge:
-    """For one task. The smaller the window, the more early summaries it may have."""
+    """Asks a model whether to compact now. The smaller the window, the more early summaries a task may have."""
 
     def __init__(
         self, builder: RequestBuilder, helpers: HelperModels, compaction: CompactionPolicy, emit: Emit
@@ -36,7 +36,7 @@ class CompactionJudge:
         self._summaries_left = min(max(_ONE_SUMMARY_WINDOW // builder.provider.window, 1), _MOST_SUMMARIES)
 
     async def compact_at_a_break(self, *, within_turn: bool) -> None:
-        """Whatever goes wrong here, the turn is none the worse."""
+        """Summarise if the judge sees a clean break. A failure here is ignored."""
         builder = self._builder
         with suppress(TuffyError):
             if not await self._is_worth_asking():

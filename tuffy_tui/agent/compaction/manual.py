@@ -1,4 +1,4 @@
-"""The user's own hand on the context: seeing it piece by piece, pinning, and editing or reverting a compaction."""
+"""What the user can do with the context: inspect it, pin messages, and edit or revert a compaction."""
 
 from dataclasses import replace
 from itertools import islice
@@ -18,7 +18,7 @@ from tuffy_tui.text.formatting import counted, encodable
 
 
 async def next_request(builder: RequestBuilder, draft: str) -> tuple[list[RequestPart], str]:
-    """Its pieces, whose tokens add up to the whole, and the whole as the model or its server gets it."""
+    """The parts of the next request, whose tokens add up to the whole, and its text exactly as it is sent."""
     whole = builder.conversation(await entries_to_send(builder, draft, is_a_draft=True))
     bare, pins = whole.bare, pinned(builder.history.entries)
     # Given no system text at all, a template may put in a long one of its own.
@@ -40,7 +40,7 @@ async def next_request(builder: RequestBuilder, draft: str) -> tuple[list[Reques
         pieces.append(RequestPart(counted(len(tools), "tool"), await builder.count(bare) - plain, described))
     pieces += [await piece(title, text) for title, text in (("Summary", whole.summary), ("Files", whole.files)) if text]
     await builder.fetch_pictures(whole)
-    fates = iter(whole.sight.outcome(whole.messages()))
+    fates = iter(whole.image_filter.outcome(whole.messages()))
     for said in whole.said:
         title = {"user": "You", "assistant": "Model", "tool": "Results"}[said.message.role]
         title = "Your draft" if said is whole.said[-1] else f"{title}, pinned" if said.entry in pins else title
@@ -91,7 +91,7 @@ async def edit_summary(builder: RequestBuilder, summary: str, emit: Emit) -> Non
 
 
 async def revert(builder: RequestBuilder, emit: Emit) -> None:
-    """Back to before the compaction in force, edits and all."""
+    """Go back to before the compaction in force, including any edits of it."""
     entries = builder.history.entries
     if (state := in_force(entries)) is UNCOMPACTED or not (state.through or state.cleared_through or state.summary):
         raise UsageError("There is no compaction to revert.")

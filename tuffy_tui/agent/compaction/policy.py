@@ -1,4 +1,4 @@
-"""Seeing to it that a turn's next request fits the window, by the gentlest tier that will do."""
+"""Choosing the mildest compaction that makes a turn's next request fit the window."""
 
 from tuffy_tui.agent.compaction.compactor import Compactor
 from tuffy_tui.agent.model.helpers import HelperModels
@@ -12,7 +12,7 @@ from tuffy_tui.text.formatting import counted
 
 
 async def check_message_fits(builder: RequestBuilder, conversation: Conversation) -> None:
-    """Raises if no compaction could make room for the newest message, and says what is too big."""
+    """Raise, and say what is too big, if no compaction could make room for the newest message."""
     await check_pictures(builder, conversation)
     budget, bare = builder.budget, conversation.bare
     if await builder.count(conversation) <= budget.largest_request:
@@ -41,7 +41,10 @@ async def check_message_fits(builder: RequestBuilder, conversation: Conversation
 
 
 class CompactionPolicy:
-    """Once it `has_given_up`, because a summary failed or gained nothing, it asks for none until that is reset."""
+    """Compacts when a threshold is passed.
+
+    Once it `has_given_up` on summaries, it asks for none until that is reset.
+    """
 
     def __init__(self, builder: RequestBuilder, helpers: HelperModels, emit: Emit, *, is_dry_run: bool = False) -> None:
         self.has_given_up = False

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.branch import places_of
 from tuffy_tui.context.prompts import files_shown_in
 from tuffy_tui.context.state import in_force
 from tuffy_tui.core.entries import Compaction, Entry, FileCopy, Reply
@@ -24,10 +25,10 @@ _BYTES_PER_TOKEN = 5
 async def with_recent_files(
     builder: RequestBuilder, plan: Compaction, size: Callable[[Compaction], Awaitable[int]]
 ) -> Compaction:
-    """Whole files only, newest first, for as long as they fit their share and leave headroom."""
+    """The plan with copies of recent files: whole ones, newest first, while they fit their share."""
     entries, budget = builder.history.entries, builder.budget
-    places = {entry.id: place for place, entry in enumerate(entries)}
     old = in_force(entries)
+    places = places_of(entries, (old.through, plan.through, plan.cleared_through))
     start, end = places.get(old.through, -1) + 1, places.get(plan.through, -1) + 1
     paths = [*_paths(entries[start:end], _FILE_TOOLS), *reversed(files_shown_in(entries[start:end]))]
     paths += [file.path for file in old.files]
@@ -41,7 +42,7 @@ async def with_recent_files(
 
 
 def _paths(entries: Sequence[Entry], tools: Sequence[str]) -> list[str]:
-    """From the calls that worked, newest first, and never from anything that a model wrote about them."""
+    """The paths of the calls to `tools` that worked, newest first."""
     worked = {entry.body.call_id for entry in entries if isinstance(entry.body, ToolResult) and not entry.body.error}
     calls = [call for entry in entries if isinstance(entry.body, Reply) for call in entry.body.calls]
     paths = ((call.parsed or {}).get("path") for call in reversed(calls) if call.name in tools and call.id in worked)
@@ -49,7 +50,7 @@ def _paths(entries: Sequence[Entry], tools: Sequence[str]) -> list[str]:
 
 
 def _copies(config: ChatConfig, paths: Sequence[str], skipped: Iterable[str], most_bytes: int) -> list[FileCopy]:
-    """Nobody is asked, so only what may be read unasked is read."""
+    """Read the files that need no approval, since nobody is asked here."""
     from tuffy_tui.tools.policy import decide
 
     folder, copies = config.launch.folder.resolve(), list[FileCopy]()

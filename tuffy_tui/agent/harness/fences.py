@@ -18,7 +18,7 @@ _LONGEST_CALL = 200_000
 
 
 class CodeBlock(NamedTuple):
-    """`lead` is the paragraph before it, where a model says which file it is for."""
+    """A block of code in a reply. `lead` is the paragraph before it, where a model says which file it is for."""
 
     language: str
     code: str
@@ -26,7 +26,7 @@ class CodeBlock(NamedTuple):
 
 
 def code_blocks(reply: str) -> list[CodeBlock]:
-    """A reply that is bare Python, or code in a pair of tags, counts as one block."""
+    """The code blocks of a reply. Bare Python, or code in a pair of tags, counts as one."""
     from markdown_it import MarkdownIt
 
     if "```" not in reply:

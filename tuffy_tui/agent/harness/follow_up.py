@@ -26,7 +26,7 @@ MOST_RETRIES = len(prompts.ASKS_FOR_CODE)
 
 
 class FollowUp:
-    """For one task, whose entries begin at `start`. Its calls go through the same permissions as the model's."""
+    """Follows up the answers of one task, whose entries begin at `start`. Its calls need the usual permissions."""
 
     def __init__(self, builder: RequestBuilder, calls: ToolRunner, start: int, emit: Emit) -> None:
         self._builder = builder
@@ -43,7 +43,7 @@ class FollowUp:
         self._has_edit_target = False
 
     def may_have_work(self, reply: str) -> bool:
-        """It is quick, and false for ordinary chat."""
+        """A quick test of whether the reply needs following up. It is false for ordinary chat."""
         has_acted = any(step.call.name in (*EDIT_TOOLS, *COMMAND_TOOLS) for step in steps_in(self._entries))
         has_tools = bool(self._builder.toolset.usable(self._builder.provider))
         return has_tools and (has_acted or self._wants_change or wording.only_announces(reply))
@@ -70,7 +70,7 @@ class FollowUp:
         return await asyncio.to_thread(Work, self._entries, self._folder, self._check)
 
     async def report(self) -> WorkReport | None:
-        """`None` if nothing was changed or checked, and no change to a file was tried or asked for."""
+        """What the task changed and checked. `None` if it did neither, and no change was tried or asked for."""
         steps = [step for step in steps_in(self._entries) if step.call.name in (*EDIT_TOOLS, *COMMAND_TOOLS)]
         if not (steps or self._has_edit_target):
             return None
@@ -113,7 +113,7 @@ class FollowUp:
         return list(steps_in(entries[max(starts, default=0) :]))
 
     async def _may_apply_code(self) -> bool:
-        """A model that has changed files by itself prints code to show what it did, or what was there before."""
+        """Whether printed code is to be applied. A model that has edited by itself only prints code to show it."""
         turn = self._last_turn()
         if not self._wants_change or any(step.result.error == "denied" or step.result.diff for step in turn):
             return False
@@ -131,7 +131,7 @@ class FollowUp:
         return await self.work()
 
     async def _apply_code(self, reply: str) -> str:
-        """Returns why nothing was applied, if the reply had code for a file."""
+        """Apply the printed code as edits. Returns why nothing was applied, if the reply had code for a file."""
         targets = await asyncio.to_thread(self._targets)
         blocks = await asyncio.to_thread(code_blocks, reply)
         is_a_fix = wording.asks_only_for_a_fix(self._request)
@@ -156,7 +156,7 @@ class FollowUp:
         return others or [name for name in seen if name in checks and len(seen) == 1]
 
     def _editable(self, names: list[str]) -> list[str]:
-        """Without those that the user said to leave alone."""
+        """Those files, without the ones that the user said to leave alone."""
         spared = self._finder.named_in(wording.prohibitions(self._request))
         return [name for name in names if name not in spared]
 
@@ -165,7 +165,7 @@ class FollowUp:
         return self._last_turn()[-1]
 
     async def _feedback(self, reply: str, problem: str, failure: Step | None) -> Prompt | None:
-        """With the files that the failure points to, if the model has yet to change any."""
+        """The message about a failure, with the files that it points to if the model has yet to change any."""
         edits = [step for step in self._last_turn() if step.call.name in EDIT_TOOLS]
         if edits and SYNTAX_ERROR in edits[-1].result.text and not failure:
             problem = edits[-1].result.text
@@ -186,7 +186,7 @@ class FollowUp:
         return Prompt(prompts.feedback(problem, check, self._retries - 1, needs_code=needs_code), notes, "feedback")
 
     async def _fresh_attempt(self, check: str, output: str) -> Prompt | None:
-        """Where earlier messages may matter, the first retry keeps the chat."""
+        """A retry without the chat, if one is due. Where earlier messages may matter, the first keeps the chat."""
         earlier = latest(Prompt, self._builder.history.entries[: self._start])
         if not self._builder.provider.is_local or (self._retries == 1 and earlier):
             return None
@@ -201,7 +201,7 @@ class FollowUp:
             await self._checked_work(even_unchanged=True)
 
     async def _nudge(self, reply: str, *, is_idle: bool) -> Prompt | None:
-        """Once, for a reply that only says what it will do, or that leaves undone a change to a file that is found."""
+        """The one nudge for a reply that only says what it will do, or that leaves a known file unchanged."""
         is_announcement = wording.only_announces(reply)
         if self._has_nudged or not (is_announcement or is_idle):
             return None

@@ -22,7 +22,7 @@ MOST_FRESH_RETRIES = 5
 
 
 class FreshAttempts:
-    """For one task. Some ask what is wrong, and some hide a function's body, so that it is written anew."""
+    """Makes one task's retries. Some ask what is wrong, and some hide a function's body to have it written anew."""
 
     def __init__(self, builder: RequestBuilder, finder: FileFinder) -> None:
         self._builder = builder
@@ -30,7 +30,7 @@ class FreshAttempts:
         self._before_rewrites: dict[str, str] = {}
 
     async def prompt(self, retry: int, names: Sequence[str], request: str, check: str, output: str) -> Prompt | None:
-        """`retry` counts from 1. `check` is the command that failed, if one did. `None` if no file can be shown."""
+        """The prompt for a retry, counted from 1, after `check` has failed. `None` if no file can be shown."""
         if not (files := await files_to_show(self._builder, names, f"{request}\n{output}")):
             return None
         if retry in _RETRIES_THAT_REWRITE and check and asks_only_for_a_fix(request):
@@ -52,7 +52,7 @@ class FreshAttempts:
         )
 
     def restoring_calls(self) -> list[ToolCall]:
-        """They put back the code from before the rewrites, unless the user has edited it meanwhile. It blocks."""
+        """The calls that put back the code from before the rewrites, unless the user has edited it. It blocks."""
         calls, folder, entries = [], self._builder.config.launch.folder, self._builder.history.entries
         while self._before_rewrites:
             name, before = self._before_rewrites.popitem()
@@ -70,5 +70,5 @@ class FreshAttempts:
 
 
 def _is_a_test(name: str) -> bool:
-    """Written anew, one would pass and prove nothing."""
+    """Whether it is a test, which would pass and prove nothing if it were written anew."""
     return bool(re.search(r"(?i)(?:^|[/_.])(?:tests?|conftest|check)(?:$|[/.])|(?:^|/)test", name))

@@ -14,7 +14,7 @@ _FILE_TOOLS = ("read_file", "edit_file", "write_file", "search_files", "list_fil
 
 
 def guided(request: Request, last: ContextMessage, builder: RequestBuilder) -> Request:
-    """`last` is the request's last message."""
+    """The request, adapted for a local model to what its `last` message asks."""
     if not ((prompt := last.prompt) and builder.provider.is_local):
         return request
     if prompt.kind == "fresh":
@@ -39,13 +39,13 @@ def _other_tools(text: str) -> tuple[str, ...]:
 
 
 def _has_a_further_step(typed: str) -> bool:
-    """Such as "and commit it". The check is none, since Tuffy runs it."""
+    """Whether the message asks for more, such as "and commit it". The check does not count: Tuffy runs it."""
     check, (_, *steps) = named_check(typed), re.split(r"(?i)\b(?:and|then)\b", typed)
     return any(_other_tools(step) for step in steps if not (check and check in step))
 
 
 def _without_the_chat(request: Request, message: Message, prefill: str, builder: RequestBuilder) -> Request:
-    """A fixed seed is varied, or each attempt would be the same."""
+    """The request with only its last message. A fixed seed is varied, or each attempt would be the same."""
     seed = request.sampling.over(builder.provider.preset.sampling).seed
     sampling = replace(request.sampling, seed=None if seed is None else seed + len(builder.history.entries))
     alone = replace(request, messages=(request.messages[0], message), tools=(), is_aside=True)

@@ -23,7 +23,7 @@ _MOST_NAMES, _LONGEST_TEXT, _LARGEST_FILE, _MOST_SEARCHED = 40, 8000, 300_000, 5
 
 
 def paths_in(text: str) -> list[str]:
-    """Its words that look like paths, and what stands in quotes, since a name may have spaces."""
+    """The words of a text that look like paths, and what stands in quotes, since a name may have spaces."""
     text = text[-_LONGEST_TEXT:]
     quoted = (each for found in re.findall(r"""`([^`\n]+)`|"([^"\n]+)"|'([^'\n]+)'""", text) for each in found)
     words = [*(word.rstrip(".-") for word in _WORD.findall(text)), *(each for each in quoted if " " in each)]
@@ -31,14 +31,14 @@ def paths_in(text: str) -> list[str]:
 
 
 class FileFinder:
-    """Names are relative to the working folder."""
+    """Finds and reads files by names that are relative to the working folder."""
 
     def __init__(self, config: ChatConfig) -> None:
         self._config = config
         self._folder = config.launch.folder.resolve()
 
     def read(self, name: str) -> str | None:
-        """`None` unless it is a text file that needs no approval, even in the mode that asks for the most."""
+        """A file's text. `None` unless it needs no approval, even in the mode that asks for the most."""
         config = self._config
         with suppress(OSError, ValueError, RuntimeError):
             path = (self._folder / Path(name).expanduser()).resolve()
@@ -54,7 +54,7 @@ class FileFinder:
         return written
 
     def named_in(self, text: str) -> list[str]:
-        """A bare name also stands for the one file of that name in a folder below."""
+        """The files that a text names. A bare name also stands for the one file of that name in a folder below."""
         found = []
         for written in paths_in(text):
             below = [] if "/" in written or self.read(written) is not None else self._ending_in(written)
@@ -76,7 +76,7 @@ class FileFinder:
         return [name for name in self._files[:_MOST_SEARCHED] if defines.search(self.read(name) or "")]
 
     def attachments(self, names: Sequence[str], text: str, room: int) -> list[Attachment]:
-        """Within `room` characters. Of a file that is too long, only the definitions that `text` names."""
+        """The files as attachments, within `room` characters. Of a long one, the definitions that `text` names."""
         attached = []
         for name in names:
             source = self.read(name) or ""

@@ -39,7 +39,7 @@ async def entries_to_send(builder: RequestBuilder, text: str, *, is_a_draft: boo
 
 
 async def files_to_show(builder: RequestBuilder, names: Sequence[str], text: str) -> list[Attachment]:
-    """Within about a quarter of the window. Of a long file, the definitions that `text` names."""
+    """Read files, within about a quarter of the window. Of a long one, only the definitions that `text` names."""
     if not (names and builder.can_use("read_file")):
         return []
     room = min(builder.config.settings.tools.max_output, builder.budget.window // 4 * _CHARACTERS_PER_TOKEN)
@@ -47,7 +47,7 @@ async def files_to_show(builder: RequestBuilder, names: Sequence[str], text: str
 
 
 async def file_notes(builder: RequestBuilder, names: Sequence[str], text: str) -> list[Note]:
-    """For those files that the model does not already have as they are now."""
+    """A note for each of the files that the model does not already have as it is now."""
     files = await files_to_show(builder, names, text)
     messages = builder.conversation().messages()
     seen = [

@@ -28,14 +28,14 @@ _AN_EDIT = re.compile(r"(?i)\b(?:correct|fix|updat|revis|modifi|improv|rewrit|co
 
 
 class PrintedEdits(NamedTuple):
-    """`problem` says why code that is meant for a file changes nothing."""
+    """The edits that a reply's code makes. `problem` says why code that is meant for a file changes nothing."""
 
     calls: list[ToolCall]
     problem: str = ""
 
 
 def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFinder, *, is_a_fix: bool) -> PrintedEdits:
-    """`names` are the files that may be changed. Where blocks show a function before and after, the change counts."""
+    """The edits for the files `names`. Where blocks show a function before and after, the change counts."""
     sources = {name: source for name in names if (source := finder.read(name))}
     results, problem = dict(sources), ""
     rewrite = partial(with_rewrite, keeps_docstrings=is_a_fix)
@@ -67,7 +67,7 @@ def edits_for(blocks: Sequence[CodeBlock], names: Sequence[str], finder: FileFin
 
 
 def new_file_for(blocks: Sequence[CodeBlock], request: str, folder: Path) -> list[ToolCall]:
-    """If the request says to create one file, and the reply has one block that could be it."""
+    """The call that creates a file, if the request names one and the reply has one block that could be it."""
     wanted = [
         name for name in paths_in(request) if Path(name).suffix and re.search(_CREATES + re.escape(name), request)
     ]
@@ -78,7 +78,7 @@ def new_file_for(blocks: Sequence[CodeBlock], request: str, folder: Path) -> lis
 
 
 def _may_be_for(block: CodeBlock, name: str) -> bool:
-    """Unless its language is known, and is another than the file's."""
+    """Whether a block may be for that file, which it is not if it is known to be in another language."""
     from pygments.lexers import find_lexer_class_for_filename, get_all_lexers
 
     language, lexer = block.language.partition(" ")[0], find_lexer_class_for_filename(name)
@@ -94,7 +94,7 @@ def _margins(source: str) -> list[int]:
 
 
 def edit_call(name: str, source: str, result: str) -> ToolCall:
-    """Of the lines that differ, and as many around them as make them unique."""
+    """An edit of the lines that differ, and as many around them as make them unique."""
     old, new = source.splitlines(keepends=True), result.splitlines(keepends=True)
     head, tail = shared_ends(old, new)
     while not (passage := "".join(old[head : len(old) - tail])) or source.find(passage) != source.rfind(passage):

@@ -22,7 +22,7 @@ def overview(folder: Path) -> str:
 
 
 def project_files(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """Shallow ones first, and a bounded number, without what is ignored, hidden, generated or secret."""
+    """Some of the folder's files, shallow ones first, without what is ignored, hidden, generated or secret."""
     with suppress(OSError):
         # A home folder is no project, and what lies deep in it is nobody's business.
         entries = walk(folder, folder, deep=not Path.home().is_relative_to(folder), skips=_is_skipped)
@@ -45,7 +45,7 @@ def _file_list(folder: Path) -> str:
 
 
 def _git_state(folder: Path) -> str:
-    """A repository's own configuration can name programs for `git status` to run, so each kind is switched off."""
+    """The branch and the changed files. Programs that the repository names for `git status` are switched off."""
     if not any(os.path.lexists(each / ".git") for each in (folder, *folder.parents) if each != Path.home()):
         return ""
     settings = {"core.fsmonitor": "false", "core.hooksPath": os.devnull, "protocol.allow": "never"}

@@ -53,7 +53,7 @@ _LONGEST_MESSAGE, _LONGEST_ANNOUNCEMENT = 4000, 700
 
 
 def asks_for_a_change(message: str) -> bool:
-    """It says to change something, or that something is broken, and does not just ask about it."""
+    """Whether a message says to change something, or that something is broken, and does not just ask about it."""
     sentences = _sentences(message.lower())
     if any(map(_HANDS_OFF.search, sentences)):
         return False
@@ -66,7 +66,7 @@ def asks_for_a_change(message: str) -> bool:
 
 
 def asks_only_for_a_fix(message: str) -> bool:
-    """Then the docs say what is right, and a model must not make them agree with its code."""
+    """Whether it asks only to fix a bug. Then a model must not make the docs agree with its code."""
     text = _prose(message).lower()
     return bool(re.search(r"\b(?:fix|bug|fail)", text)) and not re.search(r"\b(?:doc|comment|typo|spell)", text)
 
@@ -92,12 +92,12 @@ def named_check(message: str) -> str:
 
 
 def prohibitions(message: str) -> str:
-    """The parts of it that say what is not to be changed."""
+    """The parts of a message that say what is not to be changed."""
     return "\n".join(re.findall(rf"(?i){_NO_CHANGE}.*?(?=[.;,!] |$)", " . ".join(_sentences(message))))
 
 
 def only_announces(reply: str) -> bool:
-    """It ends by saying what the model is about to do, or it asks for what a tool would get."""
+    """Whether a reply ends by saying what the model is about to do, or asks for what a tool would get."""
     if len(reply) > _LONGEST_ANNOUNCEMENT or reply.count("```") > 2:
         return False
     ending = _sentences(reply)[-1:]
@@ -109,7 +109,7 @@ def asks_for_files(reply: str) -> bool:
 
 
 def _prose(text: str) -> str:
-    """Without its code blocks and quoted lines."""
+    """A text without its code blocks and quoted lines."""
     return re.sub(r"(?ms)```.*?(?:```|\Z)|^>[^\n]*", "\n", text.replace("’", "'"))[-_LONGEST_MESSAGE:]
 
 

@@ -48,7 +48,7 @@ def steps_in(entries: Sequence[Entry]) -> Iterator[Step]:
 
 
 class Work:
-    """Making one blocks. `check_run` is the check's latest run, unless something has changed since.
+    """A task's edits and commands. `check_run` is the check's latest run, unless something has changed since.
 
     What the check itself writes is no part of the work, and nor is a folder that is not copied, such as `build/`.
     """
@@ -79,7 +79,7 @@ class Work:
         self.report = WorkReport(tuple(dict.fromkeys(names)), check, passed, bool(others))
 
     def evidence(self) -> str:
-        """For a goal's judge."""
+        """What really happened, in words for a goal's judge."""
         lines = []
         for step in self.steps[-_MOST_CALLS_TOLD:]:
             output = one_line(step.result.text[-_OUTPUT_TOLD:], _OUTPUT_TOLD) * (step.call.name not in EDIT_TOOLS)

@@ -48,13 +48,13 @@ async def go_back(history: History, place: int, marker: Body, emit: Emit) -> Non
 
 
 async def go_to(history: History, starts: Sequence[str], emit: Emit) -> None:
-    """To the branch through one of `starts` that the user was on last."""
+    """Move to the branch through one of `starts` that the user was on last."""
     branch = history.branch_to(tip_of(starts, history.others))
     await history.move(branch, [Stepped(), *_lasting(history.entries, branch)], emit)
 
 
 async def step(history: History, entry: str, by: int, emit: Emit) -> str:
-    """To a neighbour of `entry`, or of the last message with one on that side. Returns the one now on the branch."""
+    """Move to an alternative of `entry`, or of the last message that has one on that side, and return its id."""
     forks = forks_of(history.entries, history.others)
     passable = {id for id, (starts, place) in forks.items() if 0 <= place + by < len(starts)}
     entry = entry or next((each.id for each in reversed(history.entries) if each.id in passable), "")
@@ -72,7 +72,7 @@ async def clear(history: History, emit: Emit) -> None:
 
 
 def retry_place(history: History) -> int:
-    """Where the last answer starts. The tool work that led up to it is not done again."""
+    """The position of the last answer, which a retry replaces. The tool calls before it are not made again."""
     if (last := last_message(history.entries)) is None:
         raise UsageError("There is nothing to try again.", "Send a message.")
     is_answer = isinstance(last.body, Reply) and not last.body.calls
@@ -85,7 +85,7 @@ async def ask_again(history: History, place: int, emit: Emit) -> None:
 
 
 async def give_up_retry(history: History, emit: Emit) -> None:
-    """If asking again has brought nothing, the answer that was there comes back."""
+    """Go back to the earlier answer, if a retry has brought nothing."""
     last = last_message(history.entries)
     if last and is_blank(last) and (found := forks_of(history.entries, history.others).get(last.id)):
         await go_to(history, [start for start in found.starts if start != last.id], emit)
@@ -108,7 +108,7 @@ async def fork(history: History, through: str = "") -> str:
 
 
 def _lasting(left: Sequence[Entry], entered: Sequence[Entry]) -> list[Body]:
-    """What the user has set stays set, on whichever branch they go on."""
+    """The entries that carry the user's choices (model, reasoning, tools, pins) over to another branch."""
     kinds: tuple[type[Body], ...] = (Switch, Think, ToolsOff, Profiled, OwnSettings)
     lasting = [chosen for kind in kinds if (chosen := latest(kind, left)) and chosen != latest(kind, entered)]
     if not last_message(entered):

@@ -11,7 +11,7 @@ from tuffy_tui.tools.files.snapshot import Snapshot
 
 
 class Checkpoints:
-    """For one task, so that the copies take no memory while the chat is idle."""
+    """Copies the folder before each command of one task, and compares it afterwards."""
 
     def __init__(self, folder: Path, paths: Paths) -> None:
         self._folder = folder
@@ -44,6 +44,6 @@ class Checkpoints:
         return None if checkpoint == Checkpoint() else checkpoint
 
     def _is_private(self, path: Path) -> bool:
-        """Other programs write there all the time, and an undo must not put their files back."""
+        """Whether other programs write there all the time, so that an undo must not put their files back."""
         is_for_programs = path.name.startswith(".") or path.name in ("Library", "AppData", "snap")
         return path in self._own or (path.parent == self._home and is_for_programs) or path.parent == Path("/")

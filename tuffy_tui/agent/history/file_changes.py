@@ -1,4 +1,4 @@
-"""The files that a chat's tools have changed: what they were, and putting them back. All of it reads the disk."""
+"""The files that a chat has changed: what they held before, and putting that back."""
 
 import base64
 import hashlib
@@ -19,7 +19,7 @@ from tuffy_tui.core.messages import ToolResult
 def change_of(
     path: Path, before: bytes | None, after: bytes | None, mode: int = 0, new_folders: int | None = None
 ) -> Changed:
-    """Without `new_folders`, the write has yet to happen."""
+    """The entry that records a write. Without `new_folders`, the write has yet to happen."""
     packed = None if before is None else base64.b64encode(zlib.compress(before)).decode()
     if new_folders is None:
         new_folders = sum(not each.exists() for each in path.parents)
@@ -27,12 +27,12 @@ def change_of(
 
 
 def path_of(change: Changed) -> Path:
-    """This one reads nothing."""
+    """The path of the changed file."""
     return Path(os.fsdecode(unquote_to_bytes(change.path)))
 
 
 def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
-    """Nor does this."""
+    """The changes that `entries` record, by file and oldest first. It does not read the disk."""
     changes: dict[Path, list[Changed]] = {}
     last: list[Changed] = []
     for body in (entry.body.result if isinstance(entry.body, AutoCall) else entry.body for entry in entries):
@@ -61,7 +61,7 @@ def versions_of(path: Path, data: bytes, entries: Iterable[Entry]) -> Iterator[b
 
 
 def diff_since(first: Changed, name: str) -> str:
-    """From before a change to the file as it is now."""
+    """The diff from before the change `first` to the file as it is now."""
     from tuffy_tui.tools.files.diffs import unified
 
     return unified(name, _before(first), _contents(path_of(first)))
@@ -82,7 +82,7 @@ class Restoration(NamedTuple):
         return change_of(self.path, self.current, self.earlier, self.current_mode)
 
     def carry_out(self) -> bool:
-        """False if the file has changed since this was planned."""
+        """Restore the file. False, and nothing is written, if it has changed since this was planned."""
         from tuffy_tui.tools.files.write import write_atomically
 
         # A link or a folder may have taken the place of a deleted file.
@@ -102,7 +102,7 @@ class Restoration(NamedTuple):
 
 
 def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Path]]:
-    """What can go back, and the files that someone else has changed since, which stay as they are."""
+    """The restorations that undo `entries`, and the files that stay because someone else has changed them."""
     possible, edited, by_path = [], [], changes_in(entries)
     misspelled = _other_spellings(by_path)
     for path, changes in reversed(by_path.items()):  # So that a folder is emptied before it goes.
@@ -122,7 +122,7 @@ def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Pa
 
 
 def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], list[Path]]:
-    """The same for an undo's own writes, of which each file has one."""
+    """Like `plan_restoring`, for an undo's own writes, of which each file has one."""
     possible, edited, misspelled = [], [], _other_spellings([path_of(change) for change in reversals])
     for change in reversed(reversals):
         current = None if (path := path_of(change)) in misspelled else _contents(path)
@@ -134,7 +134,7 @@ def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], lis
 
 
 def _other_spellings(paths: Collection[Path]) -> set[Path]:
-    """After `mv a A` on a disk that ignores case, `a` seems to be there still."""
+    """The paths that only seem to exist, as `a` does after `mv a A` on a disk that ignores case."""
     counts = Counter(str(path).casefold() for path in paths)
     twins = (path for path in paths if counts[str(path).casefold()] > 1 and path.exists())
     return {path for path in twins if not all(map(_is_listed, (path, *path.parents[:-1])))}

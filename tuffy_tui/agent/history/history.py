@@ -1,4 +1,4 @@
-"""A session's tree in memory, kept in step with the store. If saving fails, the chat goes on and catches up."""
+"""A chat's tree of entries in memory, kept in step with the store. If saving fails, it catches up later."""
 
 import asyncio
 from collections.abc import Sequence
@@ -64,22 +64,24 @@ class History:
         self._stored_leaf = saved.leaf
         self._failing = asyncio.Event()
         self._storage = storage
-        self._untold: list[Notice] = []
+        self._pending_notices: list[Notice] = []
 
     async def add(self, *bodies: Body, emit: Emit) -> None:
+        """Append entries to the current branch, and save them."""
         for body in bodies:
             self._take(Entry(body, self.leaf), emit)
         if bodies:
             await self._save(emit)
 
     async def seal(self, pending_id: str, reply: Reply, charges: Sequence[Charge], emit: Emit) -> None:
+        """Append a finished reply, in place of the partial one that was saved as `pending_id`."""
         for charge in charges:
             self._take(Entry(charge, self.leaf), emit)
         self._take(Entry(reply, self.leaf, pending_id), emit)
         await self._save(emit)
 
     def branch_to(self, tip: str) -> list[Entry]:
-        """From the root to one of the `others`."""
+        """The entries from the root to `tip`, which is one of the `others`."""
         others, places = {each.id: each for each in self.others}, {each.id: at for at, each in enumerate(self.entries)}
         tail, wanted = list[Entry](), tip
         while entry := others.pop(wanted, None):
@@ -88,7 +90,7 @@ class History:
         return [*self.entries[: places.get(wanted, -1) + 1], *reversed(tail)]
 
     async def move(self, branch: Sequence[Entry], bodies: Sequence[Body], emit: Emit) -> None:
-        """Go on from the end of another branch with `bodies`. There must be one, to record the move."""
+        """Make `branch` the current one, and append `bodies`. There must be one, to record the move."""
         kept = {entry.id for entry in branch}
         self.others = [entry for entry in self._tree() if entry.id not in kept]
         self.entries, self.leaf = Branch(branch), branch[-1].id if branch else None
@@ -98,13 +100,15 @@ class History:
         await self._save(emit)
 
     def _tree(self) -> list[Entry]:
-        """Oldest first, and parents first even if a clock was set back or an import has no times."""
+        """All entries, oldest first. Parents come first even if a clock was set back or an import has no times."""
         since: dict[str | None, float] = {}
         for entry in (tree := [*self.entries, *self.others]):
             since[entry.id] = max(entry.created, since.get(entry.parent, 0))
         return sorted(tree, key=lambda entry: since[entry.id])
 
     async def save_pending(self, reply: Entry) -> None:
+        """Save a reply that is still being written."""
+
         def save(store: Store) -> None:
             self._catch_up(store)
             store.save_pending(self.info.id, reply)
@@ -113,7 +117,7 @@ class History:
             await self.store(save)
 
     async def close(self) -> None:
-        """A last try at whatever is not saved yet. Failing that, the chat goes into a file."""
+        """Save what is left. If the store will not take it, the chat goes into a file."""
         try:
             await self.store(self._catch_up)
         except StoreError:
@@ -126,13 +130,14 @@ class History:
 
     @property
     def is_behind(self) -> bool:
+        """Whether the last attempt to save failed."""
         return self._failing.is_set()
 
     def whole(self) -> SavedSession:
         return SavedSession(self.info, tuple(self.entries), self.leaf, others=tuple(self.others))
 
     async def keep_trying(self, emit: Emit) -> None:
-        """Catch up without waiting for the next message."""
+        """Retry a failed save every few seconds, for ever."""
         while await self._failing.wait():
             await asyncio.sleep(_SECONDS_BETWEEN_TRIES)
             await self._save(emit)
@@ -167,11 +172,11 @@ class History:
         if self.is_behind:
             self._failing.clear()
             emit(Notice("Saving works again, and the whole chat is saved."))
-        while self._untold:
-            emit(self._untold.pop(0))
+        while self._pending_notices:
+            emit(self._pending_notices.pop(0))
 
     async def _catch_up_promptly(self) -> None:
-        """A write that has to wait for a lock goes on waiting, but the chat does not wait with it."""
+        """Save, but wait only briefly. A write that needs a lock goes on waiting without the chat."""
         try:
             async with asyncio.timeout(0.1 if self.is_behind else _SECONDS_TO_SAVE):
                 await self.store(self._catch_up)
@@ -179,7 +184,7 @@ class History:
             raise StoreError("The chat store is locked or very slow.", "Close any program that holds it.") from None
 
     def _catch_up(self, store: Store) -> None:
-        """Runs on the store's thread, which alone takes from `_unsaved`. A move starts a new chain in it."""
+        """Write the unsaved entries. It runs on the store's thread, which alone takes from `_unsaved`."""
         while self.has_begun and not self._storage.is_incognito and (waiting := self._unsaved[:]):
             breaks = (place for place in range(1, len(waiting)) if waiting[place].parent != waiting[place - 1].id)
             chain = waiting[: next(breaks, None)]
@@ -193,16 +198,16 @@ class History:
             if stored_in.id != self.info.id:
                 self.info = stored_in
                 text = "Another window has added to this chat, so this one carries on in a branch"
-                self._untold.append(Notice(f"{text}: chat {stored_in.id}.", "Both are kept.", "warning"))
+                self._pending_notices.append(Notice(f"{text}: chat {stored_in.id}.", "Both are kept.", "warning"))
                 store.add_tree(stored_in, self._saved_tree(), self._stored_leaf)
-            self._untold += store.take_notices()
+            self._pending_notices += store.take_notices()
 
     def _save_anew(self, store: Store, leaf: str | None) -> None:
         info = replace(self.info, id=new_id())
         store.add_tree(info, self._saved_tree(), leaf)
         self.info, self._stored_leaf = info, leaf
         text = f"This chat was deleted or damaged in the store, and is saved again as chat {info.id}."
-        self._untold.append(Notice(text, level="warning"))
+        self._pending_notices.append(Notice(text, level="warning"))
 
     def _saved_tree(self) -> list[Entry]:
         tree = {entry.id: entry for entry in self._tree()}

@@ -1,4 +1,4 @@
-"""The pictures that are in use, in memory, in front of the store."""
+"""A cache in memory of the pictures in the store."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,21 +13,21 @@ _MOST_CHARACTERS = 64_000_000  # Three of the largest requests.
 
 
 class ImageCache:
-    """`told` is what the user has been told of pictures that were left out, so that it is said once."""
+    """Holds the pictures used last. `shown_notices` keeps the user from being told twice of one that was left out."""
 
     def __init__(self, store: RunOnStore) -> None:
-        self.told: set[tuple[object, ...]] = set()
+        self.shown_notices: set[tuple[object, ...]] = set()
         self._store = store
         self._held: dict[str, Image] = {}  # The one used last is last.
         self._unsaved: dict[str, str] = {}
         self._has_added = False
 
     def get(self, digest: str) -> Image | None:
-        """The same object each time, whose hash need not be worked out again."""
+        """A cached picture. It is the same object each time, so that its hash is not worked out again."""
         return self._held.get(digest)
 
     async def add(self, images: Iterable[Image]) -> None:
-        """If the store cannot take them now, it is offered them again with the next."""
+        """Cache pictures and save them. Those that the store refuses are offered again with the next."""
         for image in images:
             self._held.setdefault(image.digest, image)
             self._unsaved[image.digest], self._has_added = image.data, True
@@ -38,7 +38,7 @@ class ImageCache:
         self._make_room()
 
     async def fetch(self, images: Iterable[Image]) -> None:
-        """Have `get` give those of them that still exist."""
+        """Load pictures from the store, so that `get` finds those that still exist."""
         wanted = {image.digest: image for image in images if not image.data and not image.is_captured}
         for digest in wanted.keys() & self._held.keys():
             self._held[digest] = self._held.pop(digest)
@@ -48,7 +48,7 @@ class ImageCache:
             self._make_room()
 
     async def data_of(self, digests: Iterable[str]) -> dict[str, str]:
-        """Without pushing out what the next request needs."""
+        """The base64 data of pictures, read without caching them."""
         wanted = list(digests)
         found = {digest: self._held[digest].data for digest in wanted if digest in self._held}
         if lacking := [digest for digest in wanted if digest not in found]:
@@ -62,6 +62,7 @@ class ImageCache:
             await self.sweep(own_too=True)
 
     async def sweep(self, *, own_too: bool = False) -> None:
+        """Delete the stored pictures that nothing names."""
         with suppress(StoreError):
             await self._store(lambda store: store.pictures.sweep(own_too=own_too))
 

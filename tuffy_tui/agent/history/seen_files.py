@@ -15,7 +15,7 @@ _PAGE_NOTE = re.compile(r"\[(?:Lines \d|Cut: |You made this call)[^\n]*\]\Z")
 
 
 def has_seen(entries: Sequence[Entry], path: Path, data: bytes) -> bool:
-    """It has been shown all of this text, or all of a version that only its own changes have led from."""
+    """Whether the model was shown all of `data`, or all of a version that only its own edits have changed since."""
     texts = {text.strip("\n") for text in _texts_known(entries)} - {""}
     return any(
         version is None or _is_made_of(decode_file(version).strip("\n"), texts)
@@ -24,7 +24,7 @@ def has_seen(entries: Sequence[Entry], path: Path, data: bytes) -> bool:
 
 
 def _texts_known(entries: Sequence[Entry]) -> Iterator[str]:
-    """Of the running step, the model has yet to see the results."""
+    """The file texts in the context. Results of the running step are left out: the model has yet to see them."""
     yield from (file.text for file in in_force(entries).files)
     results: list[str] = []
     for entry in in_context(entries):
@@ -40,7 +40,7 @@ def _texts_known(entries: Sequence[Entry]) -> Iterator[str]:
 
 
 def _is_made_of(text: str, pages: set[str]) -> bool:
-    """The pages may overlap."""
+    """Whether `pages`, which may overlap, cover all of `text`."""
     known = 0
     for start, end in sorted((at, at + len(page)) for page in pages if (at := text.find(page)) >= 0):
         if text[known:start].strip():

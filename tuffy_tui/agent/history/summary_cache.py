@@ -19,7 +19,7 @@ _FILE = "summary.json"
 
 @dataclass
 class EarlySummary:
-    """It stands for the `old_summary`, which reached `old_through`, and for the messages up to the entry `through`."""
+    """A summary, perhaps unfinished, of `old_summary` and of the messages from `old_through` to `through`."""
 
     old_summary: str = ""
     old_through: str = ""
@@ -33,7 +33,7 @@ class EarlySummary:
 
     @property
     def usage(self) -> Usage:
-        """It counts as one request, however often it was taken up again."""
+        """Its tokens. It counts as one request, however often it was resumed."""
         return Usage(self.tokens_read, self.tokens_cached, self.tokens)
 
     def reach(self, state: Compaction, said: Sequence[ContextMessage]) -> int:
@@ -57,7 +57,7 @@ class EarlySummaryCache:
         return self.summary
 
     async def save(self, session: str) -> None:
-        """It writes nothing for a chat that has no snapshots."""
+        """Write it to disk, if the chat has a folder of snapshots."""
         if not (summary := self.summary):
             return
         path = self._snapshots / session / _FILE

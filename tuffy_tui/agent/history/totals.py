@@ -1,4 +1,4 @@
-"""What a chat has used, added up from its entries."""
+"""The tokens, cost and time that a chat has used, added up from its entries."""
 
 from collections.abc import Iterable
 

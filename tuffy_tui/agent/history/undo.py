@@ -19,9 +19,10 @@ PARTLY = " (only as far back as your own edit)"
 
 
 class UndoPlan(NamedTuple):
-    """`place` is where the turn starts in the branch. `edited` are files that have changed since, and stay.
+    """What an undo will do.
 
-    `caveat` says what commands have changed that cannot be put back.
+    `place` is where the turn starts in the branch. `edited` are files that have changed since, and stay. `caveat` says
+    what commands have changed that cannot be put back.
     """
 
     place: int
@@ -32,7 +33,7 @@ class UndoPlan(NamedTuple):
 
 
 async def plan_undo(history: History, folder: str, entry: str = "") -> UndoPlan:
-    """Back to before the message `entry`, or before the last turn."""
+    """Plan going back to before the message `entry`, or to before the last turn."""
     entries = history.entries
     places = [place_of(history, entry)] if entry else reversed(range(len(entries)))
     for place in places:
@@ -84,6 +85,7 @@ async def redo(history: History, folder: str, emit: Emit) -> str:
 
 
 def open_undo(history: History) -> Undone | None:
+    """The undo or edit that the branch ends on, until a message follows it."""
     end = open_end(history.entries)
     return end.body if end and isinstance(end.body, Undone) else None
 
@@ -104,7 +106,7 @@ def _left_behind(history: History) -> list[str]:
 async def _restore(
     restorations: Sequence[Restoration], edited: Sequence[str], folder: str
 ) -> tuple[list[tuple[Restoration, Changed]], list[Notice]]:
-    """Those that were carried out, each with its reversal, and what the user should be told of the others."""
+    """Restore files. Returns those that were, each with its reversal, and notices about the others."""
     done, notices, edited = list[tuple[Restoration, Changed]](), list[Notice](), list(edited)
     for restoration in restorations:
         name = shown_path(restoration.path, folder)

@@ -1,10 +1,11 @@
-"""What a chat leaves for memory as it goes and when it ends. It asks no model, so nothing waits long for it."""
+"""Saving a chat's episodes, and queueing it for learning. It asks no model, so nothing waits long for it."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from sqlite3 import Connection
 
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.context.branch import places_of
 from tuffy_tui.context.state import in_force, latest, out_of_context
 from tuffy_tui.core.entries import Entry, Prompt, Reply
 from tuffy_tui.core.errors import StoreError
@@ -15,7 +16,7 @@ from tuffy_tui.store.store import Store
 
 
 class MemoryIndexer:
-    """Only a chat that a person holds is learned from: a script's message may be a whole file."""
+    """Passes a chat on to memory. A script's chat is not learned from, since its message may be a whole file."""
 
     def __init__(self, memory: ChatMemory) -> None:
         self._config = memory.config
@@ -26,7 +27,7 @@ class MemoryIndexer:
         self._has_spoken = False
 
     def note(self, since: int | None) -> None:
-        """After a compaction, or a turn that began with `since` entries."""
+        """Take in a compaction, or a turn that began when the history had `since` entries."""
         history, entries = self._history, self._history.entries
         if not history.is_saved or self._config.launch.incognito:
             return
@@ -36,7 +37,7 @@ class MemoryIndexer:
             self._take_in(since)
 
     def _keep_out(self, added: Sequence[Entry]) -> None:
-        """Or the chat's summary would take them in, once memory is on again."""
+        """Mark messages as not for memory, or the chat's summary would take them in once it is on again."""
         if said := [entry.id for entry in added if isinstance(entry.body, Prompt)]:
             self._write(lambda db: memories.mark_forgotten(db, said))
 
@@ -45,7 +46,8 @@ class MemoryIndexer:
         info, host, gone = history.info, self._host(), []
         if self._through != (through := in_force(entries).through):
             left = {entry.id for entry in out_of_context(entries)} - self._kept
-            gone = [turn for turn in episodes.turns_of(entries) if turn.entry in left]
+            first = min(places_of(entries, left).values(), default=len(entries))
+            gone = [turn for turn in episodes.turns_of(entries[first:]) if turn.entry in left]
             self._through, self._kept = through, self._kept | left
         added = entries[since:] if since is not None and self._has_a_user else []
         said = {each.id: each.body for each in added if isinstance(each.body, Prompt)}
@@ -61,6 +63,7 @@ class MemoryIndexer:
             self._write(save)
 
     def end(self) -> None:
+        """Save a summary of the chat, which is closing, and release its queued jobs to other windows."""
         info, host, entries = self._history.info, self._host(), list(self._history.entries)
 
         def save(db: Connection) -> None:
@@ -76,7 +79,7 @@ class MemoryIndexer:
         return (latest(Reply, self._history.entries) or Reply()).host
 
     def _write(self, work: Callable[[Connection], None]) -> None:
-        """The store's thread does it in its turn, and before the store is closed."""
+        """Queue a write on the store's thread, which does it before the store is closed."""
 
         def write(store: Store) -> None:
             with suppress(StoreError):  # The chat itself reports a store that cannot be written.

@@ -1,4 +1,4 @@
-"""Working through memory's queue with the chat's model, in the pauses. It can be cancelled at any point."""
+"""Working through memory's queue with the chat's model, while the user is idle. It can be cancelled at any point."""
 
 import asyncio
 import time
@@ -35,7 +35,7 @@ class _NotNowError(Exception):
 
 
 async def learn(chat: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
-    """Raises `PreemptedError` if it had to give way. What is not finished stays in the queue."""
+    """Do the queued jobs. It raises `PreemptedError` if it had to give way, and the rest stays queued."""
     provider = chat.provider
     if not await _may_work(chat):
         return
@@ -49,17 +49,15 @@ async def learn(chat: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
             memory.shown_notices.add(topic)
             emit(Notice(f"Tuffy does not pick out facts with a model at {provider.host}.", "/memory remote allows it."))
         return
-    for memory_job in due:
+    for job in due:
         try:
-            await (
-                _extract(chat, memory, memory_job, emit) if memory_job.job == "facts" else _summarise(chat, memory_job)
-            )
+            await (_extract(chat, memory, job, emit) if job.job == "facts" else _summarise(chat, job))
         except _NotNowError:
             continue
         except (StoreError, LimitReachedError):
             return
         except TuffyError:
-            await _note_failure(chat, memory_job)
+            await _note_failure(chat, job)
             return
         await memory.search().embed_some()
 
@@ -75,19 +73,13 @@ async def _may_work(chat: RequestBuilder) -> bool:
     return setting is True or bool(chat.provider.host) or not await asyncio.to_thread(is_on_battery)
 
 
-async def _extract(chat: RequestBuilder, memory: ChatMemory, memory_job: MemoryJob, emit: Emit) -> None:
+async def _extract(chat: RequestBuilder, memory: ChatMemory, job: MemoryJob, emit: Emit) -> None:
     def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
         query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
-        row = db.execute(
-            f"{query} WHERE session = ? AND entries.id = ?", (memory_job.session, memory_job.entry)
-        ).fetchone()
-        is_wanted = (
-            row
-            and not memories.is_forgotten(db, memory_job.entry, row[2])
-            and memory_jobs.is_still_said(db, memory_job)
-        )
+        row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (job.session, job.entry)).fetchone()
+        is_wanted = row and not memories.is_forgotten(db, job.entry, row[2]) and memory_jobs.is_still_said(db, job)
         body = codec.decode(*row[:2]) if is_wanted else None
-        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", memory_job.session, memory_job.entry)
+        known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", job.session, job.entry)
         return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
 
     text, created, folder, known = await chat.history.store(lambda store: store.read(read))
@@ -96,13 +88,11 @@ async def _extract(chat: RequestBuilder, memory: ChatMemory, memory_job: MemoryJ
         if any(extraction.says(sentence, each.text) for each in known):  # The model has saved it already.
             continue
         if parts := await judge(chat, sentence):
-            fact = facts.fact_from(
-                sentence, folder_for(folder, sentence), "noticed", memory_job.session, memory_job.entry, parts
-            )
+            fact = facts.fact_from(sentence, folder_for(folder, sentence), "noticed", job.session, job.entry, parts)
             found.append(fact._replace(created=created, updated=created))
 
     def keep(db: Connection) -> list[Saved]:
-        return [facts.save(db, fact) for fact in found] if memory_jobs.finish(db, memory_job) else []
+        return [facts.save(db, fact) for fact in found] if memory_jobs.finish(db, job) else []
 
     async def finish() -> None:
         for saved in await chat.history.store(lambda store: store.write(keep)):
@@ -118,14 +108,14 @@ async def judge(chat: RequestBuilder, sentence: str) -> tuple[str, str] | None:
     return extraction.verified(sentence, answer)
 
 
-async def _summarise(chat: RequestBuilder, memory_job: MemoryJob) -> None:
+async def _summarise(chat: RequestBuilder, job: MemoryJob) -> None:
     if await _would_lose_its_cache(chat):
         raise _NotNowError
 
     def read(db: Connection) -> tuple[list[episodes.Turn], set[str]]:
-        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (memory_job.session,)).fetchall():
+        if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (job.session,)).fetchall():
             return [], set()
-        entries = reading.branch(db, memory_job.session, reading.leaf_of(db, memory_job.session))
+        entries = reading.branch(db, job.session, reading.leaf_of(db, job.session))
         hosts = {entry.body.host for entry in entries if isinstance(entry.body, Reply)}
         return episodes.unforgotten(db, episodes.turns_of(entries)), hosts
 
@@ -138,21 +128,24 @@ async def _summarise(chat: RequestBuilder, memory_job: MemoryJob) -> None:
         answer = await _ask(chat, question, episodes.SUMMARY_GRAMMAR, episodes.SUMMARY_TOKENS)
 
     def keep(db: Connection) -> None:
-        if memory_jobs.finish(db, memory_job) and is_wanted:
-            episodes.keep_summary(db, catalog.find(db, memory_job.session), turns, episodes.summary_in(answer, turns))
+        if memory_jobs.finish(db, job) and is_wanted:
+            episodes.keep_summary(db, catalog.find(db, job.session), turns, episodes.summary_in(answer, turns))
 
     await chat.history.store(lambda store: store.write(keep))
 
 
 async def _would_lose_its_cache(chat: RequestBuilder) -> bool:
-    """To a request of its own. A server on this machine may have just one cache, and cannot set it aside."""
+    """Whether a separate request would cost the chat its KV cache.
+
+    A server on this machine may have just one, and cannot set it aside.
+    """
     if not chat.provider.is_local:
         return not chat.provider.host and chat.history.has_begun
     return await chat.count(chat.conversation(chat.due_setup())) > _LARGEST_CHAT_TO_SET_ASIDE
 
 
 async def _ask(chat: RequestBuilder, messages: Sequence[Message], grammar: str, tokens: int) -> str:
-    """If need be it is put as more of the chat, which is cached."""
+    """Ask the model and return its text. If need be, the question follows the chat, which is cached."""
     provider = chat.provider
     request = Request((_SYSTEM, *messages), time.strftime("%Y-%m-%d"))
     if chat.history.has_begun and await _would_lose_its_cache(chat):

@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import chain, islice, zip_longest
 
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.archive import Passage
-from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.recalled import amounts
-from tuffy_tui.context.state import out_of_context
+from tuffy_tui.context.state import UNCOMPACTED, in_force
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Prompt, Recalled
 from tuffy_tui.core.events import Emit
@@ -24,12 +24,13 @@ _LONGEST_QUERY = 1000
 
 
 async def _search(memory: ChatMemory, history: History, query: str, *, only_if_clear: bool) -> list[Passage]:
-    if not (gone := out_of_context(history.entries)):
-        return []
+    """Search what has left this chat's context."""
     archive, start = history.archive, query[:_LONGEST_QUERY]
-    texts = await asyncio.to_thread(archive.texts, gone) if can_read(start) else []
-    cosines = await memory.embedder.similarities(start, texts)
-    return await asyncio.to_thread(archive.search, gone, query, cosines, only_if_clear=only_if_clear)
+    if in_force(history.entries) is UNCOMPACTED:
+        return []
+    await asyncio.to_thread(archive.update, history.entries.plus())
+    cosines = await memory.embedder.similarities(start, archive.texts if archive.gone and can_read(start) else [])
+    return await asyncio.to_thread(archive.search, query, cosines, only_if_clear=only_if_clear)
 
 
 async def recall(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
@@ -53,7 +54,7 @@ async def recall(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
 
 
 def _in_full(history: History, found: Sequence[Passage], room: int) -> str:
-    """The best matches come as whole messages, while those fit."""
+    """The passages as text. The best matches come as whole messages, while those fit."""
     originals = {entry.id: getattr(entry.body, "text", "") for entry in history.entries}
     texts: dict[str, None] = {}
     for passage in found:
@@ -67,7 +68,7 @@ def _in_full(history: History, found: Sequence[Passage], room: int) -> str:
 async def attach_what_matches(
     builder: RequestBuilder, memory: ChatMemory, emit: Emit, *, may_ask: bool = False
 ) -> bool:
-    """To the newest message, if it has had no answer yet. True if anything does. A dry run never `may_ask`."""
+    """Attach matching passages and memories to the newest message, unless it is answered. True if any are."""
     budget, history, whole = builder.budget, builder.history, builder.conversation()
     last = whole.said[-1] if whole.said else None
     if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind in ("goal", "feedback", "fresh", "nudge"):
@@ -87,7 +88,8 @@ async def attach_what_matches(
     if lines and not await remembering.may_send(memory, builder.provider, emit if may_ask else None):
         lines = []
     most = min(await builder.count(whole) + budget.recalled, budget.largest_request)
-    places = {entry.id: place for place, entry in enumerate(history.entries)}
+    candidates = list(islice((each for each in found if each.text not in in_sight), _MOST_UNASKED))
+    places = places_of(history.entries, (each.entry for each in candidates))
 
     def attached(chosen: Sequence[Passage | str]) -> Recalled:
         """Passages in the chat's order, so that a correction comes after what it corrects."""
@@ -95,8 +97,7 @@ async def attach_what_matches(
         return Recalled(last.entry, tuple(map(str, passages)), tuple(each for each in chosen if isinstance(each, str)))
 
     chosen: list[Passage | str] = []
-    passages = [each for each in found if each.text not in in_sight][:_MOST_UNASKED]
-    for wanted in filter(None, chain.from_iterable(zip_longest(passages, lines))):
+    for wanted in filter(None, chain.from_iterable(zip_longest(candidates, lines))):
         assert isinstance(wanted, Passage | str)
         if await builder.count(builder.conversation([attached([*chosen, wanted])])) <= most:
             chosen.append(wanted)
@@ -106,6 +107,6 @@ async def attach_what_matches(
 
 
 async def warm_up(builder: RequestBuilder, memory: ChatMemory) -> None:
-    """The first search indexes all that has left the context, which no message should wait for."""
+    """Index what has left the context now, so that no message has to wait for that."""
     if builder.budget.settings.recall:
         await _search(memory, builder.history, "earlier", only_if_clear=True)

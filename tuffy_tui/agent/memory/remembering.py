@@ -1,4 +1,4 @@
-"""A chat's dealings with long-term memory: what it is told to keep, what it gets back, and who may be sent that."""
+"""Saving facts from a chat, recalling memories for it, and which hosts may be sent those."""
 
 import asyncio
 from contextlib import suppress
@@ -36,7 +36,7 @@ def require_memory(memory: ChatMemory) -> None:
 
 
 def folder_for(told_in: str, text: str) -> str:
-    """The home folder is no project."""
+    """The folder in which a fact holds, or empty for everywhere. The home folder is no project."""
     return told_in if abbreviated(told_in) != "~" and facts.is_about_a_project(text) else ""
 
 
@@ -47,7 +47,7 @@ async def keep(memory: ChatMemory, fact: Memory) -> Saved:
 
 
 async def notice_of(memory: ChatMemory, saved: Saved) -> Notice:
-    """Words alone miss most questions that are put another way, so the recall model is offered once a launch."""
+    """The notice for a saved fact. Once a launch it offers the recall model, since words alone miss much."""
     remedy = "/memory changes or forgets it."
     if embedding.ID not in memory.shown_notices and not await asyncio.to_thread(
         embedding.is_installed, memory.config.paths
@@ -76,13 +76,13 @@ async def remember(memory: ChatMemory, arguments: Arguments, job: Job) -> Output
 
 
 def _typed(memory: ChatMemory, entry: Entry) -> str:
-    """In a script's message, piped text comes first, and nothing marks where it ends."""
+    """What the user typed of a message. In a script, piped text comes first, and nothing marks its end."""
     text = entry.body.text if isinstance(entry.body, Prompt) and entry.body.kind in ("", "steer") else ""
     return text if memory.choose else text.rpartition("\n\n")[2]
 
 
 async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked: bool) -> list[Memory]:
-    """A store that is stuck costs the message its memories, and no more."""
+    """The memories that match `query`. There are none if the store is stuck."""
     found = []
     if memory.config.has_memory and not history.is_behind:
         with suppress(StoreError, TimeoutError):
@@ -95,7 +95,7 @@ async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked
 
 
 async def allowance(memory: ChatMemory, provider: Provider) -> str:
-    """Empty if the user has not been asked about this host yet."""
+    """What the provider's host may be sent. Empty if the user has not been asked yet."""
     if not provider.host:
         return EVERYTHING
     with suppress(StoreError):
@@ -104,7 +104,7 @@ async def allowance(memory: ChatMemory, provider: Provider) -> str:
 
 
 async def may_send(memory: ChatMemory, provider: Provider, emit: Emit | None) -> bool:
-    """Without `emit` it is a dry run, in which nobody is asked."""
+    """Whether recalled memories may go to the provider. Without `emit` it is a dry run, and asks nobody."""
     allowed = await allowance(memory, provider)
     if not allowed and emit and memory.choose and provider.host not in memory.shown_notices:
         allowed = await ask_about(memory, provider)
@@ -115,7 +115,7 @@ async def may_send(memory: ChatMemory, provider: Provider, emit: Emit | None) ->
 
 
 async def ask_about(memory: ChatMemory, provider: Provider) -> str:
-    """The answer holds for all chats. If there is none, the question waits for the next launch."""
+    """Ask what a host may be sent, for all chats. Without an answer, the question waits for the next launch."""
     assert memory.choose
     text = (
         f"{provider.name} runs at {provider.host}. Tuffy can send it what you said in other chats, where that fits "
@@ -132,7 +132,7 @@ async def ask_about(memory: ChatMemory, provider: Provider) -> str:
 
 
 def drop_copies(history: History, gone: Forgotten) -> bool:
-    """An open chat loses its recalled copies, as the saved one has. False if it had none."""
+    """Take forgotten memories out of an open chat, as they were out of the saved one. False if it had none."""
     if history.info.id not in gone.rewritten:
         return False
     current, history.others = (

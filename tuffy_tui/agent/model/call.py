@@ -1,4 +1,4 @@
-"""One request, seen through to its end: retries, the spending cap, and the dump for `--debug`."""
+"""One request to a model, with its retries, the spending cap and the dump for `--debug`."""
 
 import asyncio
 import json
@@ -39,6 +39,8 @@ def blank_reply(provider: Provider) -> Reply:
 
 
 class ModelCall:
+    """Streams one request, and tries again after a failure that allows it. The reply builds up in `recorder`."""
+
     def __init__(
         self, builder: RequestBuilder, request: Request, tokens: int, emit: Emit, *, may_retry: bool = True
     ) -> None:
@@ -105,7 +107,10 @@ class ModelCall:
         await self._builder.history.add(*recorder.waste(), *spent, emit=self._emit)
 
     def _cuts_short(self, piece: Piece, loops: LoopDetector) -> bool:
-        """A server cannot be told to close its reasoning, so it is asked again without, and shown what it had."""
+        """Whether to stop a server's stream: it loops, or its reasoning has to end.
+
+        A server cannot be told to close its reasoning, so it is asked again without, and shown what it had.
+        """
         recorder, request, is_looping = self.recorder, self._request, loops.is_looping_after(piece.text)
         if not piece.is_reasoning or recorder.reasoning_cut or recorder.text:
             if is_looping:
@@ -124,7 +129,7 @@ class ModelCall:
         return bool(why)
 
     def _expected_usage(self, tokens: int) -> Usage:
-        """A server that cached the last request will have most of this one."""
+        """A guess at the request's usage. A server that cached the last request will have most of this one."""
         if self._provider.is_local:
             return Usage(tokens)
         replies = (entry.body for entry in reversed(self._builder.history.entries) if isinstance(entry.body, Reply))
@@ -149,7 +154,10 @@ class ModelCall:
             )
 
     async def _drop_signed_reasoning(self) -> None:
-        """A signature can be bound to a key, or to all that came before it, so a compaction may void it."""
+        """Leave out signed reasoning from now on.
+
+        A signature can be bound to a key, or to all that came before it, so a compaction may void it.
+        """
         messages = (replace(message, native="", reasoning="") for message in self._request.messages)
         self._request = replace(self._request, messages=tuple(messages))
         await self._builder.history.add(Unsigned(self._provider.origin), emit=self._emit)
@@ -157,7 +165,7 @@ class ModelCall:
 
 
 async def dump(builder: RequestBuilder, request: Request) -> None:
-    """For `--debug`. It is written before the request is sent, so that it is there whatever the outcome."""
+    """Write the request to a file for `--debug`, before it is sent."""
     if not builder.config.launch.debug:
         return
     name = f"{time.strftime('%Y%m%d-%H%M%S')}-{new_id()}.json"

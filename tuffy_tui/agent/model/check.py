@@ -39,7 +39,7 @@ class Probe(NamedTuple):
 
 
 async def check_model(provider: Provider) -> AsyncIterator[Probe]:
-    """The model has to be loaded. The requests are those of a new chat with the built-in tools."""
+    """Probe a loaded model, with the requests of a new chat that has the built-in tools."""
     probes = _Probes(provider)
     for name, probe in (
         ("chat", probes.chat),
@@ -55,7 +55,7 @@ async def check_model(provider: Provider) -> AsyncIterator[Probe]:
 
 
 async def report_check(model: ModelSlot, wanted: str, emit: Emit) -> None:
-    """For an open chat. Another model than its own is loaded for as long as this takes."""
+    """Probe a model from an open chat, and report in notices. Another model is loaded only meanwhile."""
     own = model.provider
     provider = await (model.ready(emit) if own and own.id == wanted else model.provider_for(wanted))
     try:
@@ -71,7 +71,7 @@ async def report_check(model: ModelSlot, wanted: str, emit: Emit) -> None:
 
 
 class _Probes:
-    """Each gives whether it works, or `None` if it does not apply, and a few words."""
+    """Each probe returns whether it works, or `None` if it does not apply, and a few words."""
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider

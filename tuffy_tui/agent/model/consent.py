@@ -1,4 +1,4 @@
-"""A chat that began on this machine goes to another only once the user has agreed, for each host."""
+"""Asking the user before a chat that began on this machine goes to another, once for each host."""
 
 from collections.abc import Sequence
 

@@ -10,6 +10,8 @@ from tuffy_tui.core.events import Emit
 
 
 class HelperModels:
+    """Loads the models that the settings name as summariser or judge."""
+
     def __init__(self, model: ModelSlot, interaction: Interaction) -> None:
         self._model = model
         self._interaction = interaction

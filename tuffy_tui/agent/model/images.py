@@ -1,4 +1,4 @@
-"""Seeing to it that the user knows of each picture that a model will not get, and why."""
+"""Checking a request's pictures, and telling the user of each that the model will not get."""
 
 import sys
 from collections import Counter
@@ -19,20 +19,20 @@ from tuffy_tui.text.formatting import counted, one_line, short_size
 
 
 def why_no_vision(provider: Provider) -> str:
-    """Empty if it sees."""
+    """Why the model cannot see pictures. Empty if it can."""
     usual = f"{provider.name} cannot see pictures. Choose a model that is marked vision, with /model."
     return "" if provider.abilities.images else provider.abilities.why_no_images or usual
 
 
 async def check_pictures(builder: RequestBuilder, conversation: Conversation) -> None:
-    """Raises unless the model can be shown all those of the newest message."""
+    """Raise unless the model can be shown all the pictures of the newest message."""
     prompt = conversation.said[-1].prompt if conversation.said else None
     if not prompt or not conversation.said[-1].message.images:
         return
     if why := why_no_vision(builder.provider):
         raise UsageError(why, "Nothing was sent.")
     pictures = {image_of(each): each for each in split(prompt.text)[0] if each.kind == "image"}
-    most, size = conversation.sight.most, sum(image.size for image in pictures)
+    most, size = conversation.image_filter.most, sum(image.size for image in pictures)
     if len(pictures) > most or size > MOST_BYTES:
         has = f"This message has {counted(len(pictures), 'picture')}, of {short_size(size)} in all"
         remedy = "Send them in parts, or change max_images or max_side under [vision]. Nothing was sent."
@@ -46,7 +46,10 @@ async def check_pictures(builder: RequestBuilder, conversation: Conversation) ->
 
 
 async def review_pictures(builder: RequestBuilder, emit: Emit) -> None:
-    """Before a request. The store is offered the newest again: it may have been full, or have lost them to a delete."""
+    """Tell of the pictures that a request leaves out.
+
+    The newest are saved again, since the store may have been full, or have lost them to a delete.
+    """
     chat, image_cache = builder.conversation(), builder.history.images
     if images_of(chat.messages()):
         await builder.fetch_pictures(chat)
@@ -57,7 +60,10 @@ async def review_pictures(builder: RequestBuilder, emit: Emit) -> None:
 async def without_the_refused(
     builder: RequestBuilder, request: Request, refusal: ImageRefusedError, emit: Emit
 ) -> Request:
-    """If it is not known which image it was, it is taken to be those that came last. Raises if nothing can be done."""
+    """The request without the picture that a server refused, or else without the last ones.
+
+    It raises if nothing can be done.
+    """
     provider, images, last = builder.provider, images_of(request.messages), request.messages[-1]
     if not images or (not provider.abilities.images and last.images):  # An answer would be about nothing.
         raise refusal
@@ -80,8 +86,8 @@ def without(request: Request, digests: Iterable[str]) -> Request:
 
 
 def _tell_of_those_left_out(builder: RequestBuilder, chat: Conversation, emit: Emit) -> None:
-    provider, told = builder.provider, builder.history.images.told
-    outcome = chat.sight.outcome(chat.messages())
+    provider, shown_notices = builder.provider, builder.history.images.shown_notices
+    outcome = chat.image_filter.outcome(chat.messages())
     counts = Counter(fate for _, fate in outcome)
     latest: dict[str, str] = {fate: image.digest for image, fate in outcome}
     some: dict[str, str] = {fate: counted(count, "picture") for fate, count in counts.items()}
@@ -90,6 +96,9 @@ def _tell_of_those_left_out(builder: RequestBuilder, chat: Conversation, emit: E
         ("older", "To keep the request small, it leaves out the oldest: {some}.", "Attach one again to ask about it."),
         ("lost", "The store no longer has {some} of this chat.", "The model is told so."),
     ):
-        if fate in some and (key := (builder.history.info.id, provider.origin, fate, latest[fate])) not in told:
-            told.add(key)
+        if (
+            fate in some
+            and (key := (builder.history.info.id, provider.origin, fate, latest[fate])) not in shown_notices
+        ):
+            shown_notices.add(key)
             emit(Notice(text.format(model=provider.name, some=some[fate]), remedy, "warning"))

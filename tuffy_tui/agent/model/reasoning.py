@@ -14,7 +14,7 @@ THINK_SETTINGS = ("on", "off", "default", *EFFORTS)
 
 
 async def set_thinking(history: History, provider: Provider, setting: str, emit: Emit) -> None:
-    """With no `setting`, the opposite of what holds now."""
+    """Record a reasoning setting. An empty one means the opposite of what holds now."""
     abilities = provider.abilities
     if not abilities.switches_reasoning and setting != "default":
         if abilities.reasons_by_default:

@@ -13,7 +13,7 @@ _SHORTEST_TIMED_SECONDS = 0.02
 
 
 class ReplyRecorder:
-    """What a failed attempt wrote stays until the next attempt has something to put in its place."""
+    """Collects a reply from its chunks. What a failed attempt wrote stays until the next one writes something."""
 
     def __init__(self, blank: Reply, expected: Usage, price: Callable[[Usage], float | None]) -> None:
         """`blank` names the model. `expected` is what is known of the request before the model says more."""
@@ -52,6 +52,7 @@ class ReplyRecorder:
             self.usage = Usage()  # A request that is refused costs nothing.
 
     def take(self, chunk: Chunk) -> Event | None:
+        """Add a chunk. Returns the event for it, if there is one."""
         if self._has_failed and isinstance(chunk, Calling | Piece | Finish):
             self._start_afresh()
         if self._unwritten and isinstance(chunk, Calling | Piece | Finish):
@@ -88,7 +89,7 @@ class ReplyRecorder:
         return None
 
     def cut_reasoning(self, why: str) -> None:
-        """The request is given up and charged for. Its reasoning stays, and another request brings the answer."""
+        """Give up the request, which is still paid for. Its reasoning stays, and another brings the answer."""
         self._discarded.append(replace(self.usage, estimated=True))
         self.reasoning_cut, self.usage = why, self._expected
 
@@ -118,6 +119,7 @@ class ReplyRecorder:
         return self._price(self.usage) if self.usage != Usage() else 0.0
 
     def waste(self) -> list[Charge]:
+        """The charges for attempts that were given up."""
         return [Charge(usage, self._price(usage)) for usage in self._discarded]
 
     def reply(self) -> Reply:

@@ -1,4 +1,4 @@
-"""A session's requests to one model: building them and counting them."""
+"""Building a chat's requests to one model, and counting their tokens."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -30,14 +30,14 @@ class RequestBuilder:
 
     @property
     def budget(self) -> Budget:
-        """It shrinks when a server turns out to have a smaller window."""
+        """How the window is shared out. It shrinks when a server turns out to have a smaller one."""
         return Budget(self.provider.window, self.config.settings.compaction, self.provider.preset.sampling.max_tokens)
 
     def can_use(self, tool: str) -> bool:
         return any(each.spec.name == tool for each in self.toolset.usable(self.provider))
 
     def unrecorded_switch(self) -> list[Switch]:
-        """A switch counts once the chat has begun, and also when it is resumed on another model."""
+        """The entry for a change of model, if the chat has begun on another one."""
         has_switched = self.history.has_begun and self.history.info.model != encodable(self.provider.id)
         return [Switch(self.provider.name)] if has_switched else []
 
@@ -55,32 +55,39 @@ class RequestBuilder:
         return [*switch, *self.config.unrecorded(entries), *setup, prompt]
 
     def _can_write_on(self) -> bool:
-        """Asked for the rest, a small model starts again. After reasoning, the text would be taken for more of it."""
+        """Whether a cut-off reply can be continued from its last word.
+
+        Asked for the rest, a small model starts again. After reasoning, the text would be taken for more of it.
+        """
         reply = last.body if (last := last_message(self.history.entries)) else None
         if not (isinstance(reply, Reply) and self.provider.is_local and reply.origin == self.provider.origin):
             return False
         return reply.outcome != "completed" and bool(reply.text.strip()) and not (reply.reasoning or reply.calls)
 
     def conversation(self, additions: Sequence[Body] = ()) -> Conversation:
+        """What the model would be sent, with `additions` appended to the history."""
         entries = self.history.entries.plus(*additions)
         if not latest(Setup, entries):  # An imported chat has none until its next message.
             entries = entries.plus(*self.due_setup(*additions))
-        sight = ImageFilter(
+        image_filter = ImageFilter(
             self.provider.abilities.images, self.config.settings.vision.max_images, self.history.images.get
         )
-        return conversation_of(entries, self.provider.origin, sight)
+        return conversation_of(entries, self.provider.origin, image_filter)
 
     def after(self, compaction: Compaction) -> Conversation:
         return self.conversation([*self.due_setup(compaction), compaction])
 
     def due_setup(self, *planned: Body) -> list[Body]:
+        """A new system prompt and list of tools, if those have changed."""
         return [body for body in self.additions_for("", *planned) if isinstance(body, Setup)]
 
     async def count(self, conversation: Conversation) -> int:
-        """From here on, its request has the bytes of its pictures."""
+        """The tokens of a conversation's request. It also loads the pictures that the request needs."""
         await self.fetch_pictures(conversation)
         return await self.provider.count(conversation.request())
 
     async def fetch_pictures(self, conversation: Conversation) -> None:
-        if shown := [image for image, fate in conversation.sight.plan(conversation.messages()) if fate == "shown"]:
+        if shown := [
+            image for image, fate in conversation.image_filter.plan(conversation.messages()) if fate == "shown"
+        ]:
             await self.history.images.fetch(shown)

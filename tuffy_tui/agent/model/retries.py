@@ -12,7 +12,7 @@ _JITTER = 0.25
 
 
 def backoff(attempt: int) -> float:
-    """The jitter keeps the clients of a server that has fallen over from all coming back at once."""
+    """The seconds before a retry. Jitter keeps a failed server's clients from all coming back at once."""
     return min(_FIRST_WAIT * 2.0 ** (attempt - 1), _LONGEST_WAIT) * random.uniform(1 - _JITTER, 1)
 
 
@@ -23,7 +23,7 @@ class Retries:
         self._made = 0
 
     async def wait_out(self, error: TransientError) -> None:
-        """Raises if there is to be no retry."""
+        """Wait before the next attempt, or raise if there is to be none."""
         if error.wait and error.wait > _LONGEST_WAIT_ASKED:
             remedy = f"It asks for a wait of {short_duration(error.wait)}. Try again then, or pick another model."
             raise ProviderError(error.cause, remedy) from error

@@ -1,4 +1,4 @@
-"""The model in use, how it is doing, and how another takes its place."""
+"""The model that a chat uses: loading it, switching to another, and its health."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -84,14 +84,14 @@ class ModelSlot:
         return self.provider
 
     async def rest(self) -> None:
-        """Let go of a local model, which stays the chat's and loads again when it is needed."""
+        """Unload a local model. It stays the chat's, and loads again when it is needed."""
         await self.stop_waking()
         if self.provider and self.provider.is_local:
             self.is_resting = True
             await self.provider.unload()
 
     async def wake(self) -> None:
-        """The loading outlasts a cancel, so that a turn can join it. If it fails, that turn will say why."""
+        """Load the model again. That outlasts a cancel, so that a turn can join it, and the turn reports a failure."""
 
         async def load() -> None:
             with suppress(TuffyError):
@@ -103,7 +103,7 @@ class ModelSlot:
         await asyncio.wait([self._waking])
 
     async def rejoin(self) -> None:
-        """Take hold of the model while another chat still has it loaded."""
+        """Attach to the model while another chat still has it loaded."""
         if self.is_resting and isinstance(self.provider, KeepsCache) and await self.provider.is_loaded_elsewhere():
             await self.wake()
 

@@ -13,7 +13,7 @@ from tuffy_tui.core.events import Emit
 
 
 class _Copy(History):
-    """What is added to it is neither saved nor shown."""
+    """A history whose additions are neither saved nor shown."""
 
     def __init__(self, original: History) -> None:
         vars(self).update(vars(original), entries=original.entries.plus())
@@ -23,7 +23,7 @@ class _Copy(History):
 
 
 async def as_if_sent(chat: RequestBuilder, draft: str) -> RequestBuilder:
-    """A draft that would be refused for its size counts as empty."""
+    """A builder on a copy of the history that ends with `draft`. One that is too large counts as empty."""
     builder = replace(chat, history=_Copy(chat.history))
     is_sendable = len(draft) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window
     opening = await entries_to_send(builder, draft if is_sendable else "", is_a_draft=True)

@@ -48,7 +48,7 @@ class Prefetcher:
         self._power: tuple[float, bool] | None = None
 
     def follow(self, draft: str) -> None:
-        """More typing lets a draft's reading, or a summary, go on. Anything else starts afresh from the cache."""
+        """Note a new draft. More typing lets a prefill or a summary go on, and anything else restarts it."""
         before, self._draft, self._is_behind = self._draft, draft, True
         self._is_typing |= bool(draft) and draft != before
         self._sentence_ended.set() if draft.endswith(_SENTENCE_ENDS) else self._sentence_ended.clear()
@@ -87,7 +87,7 @@ class Prefetcher:
             self._idle.on_change()
 
     async def _get_ready(self) -> bool:
-        """False if it had to give way, or if the draft has moved on."""
+        """Prefill, save and prepare a summary. False if it was preempted, or if the draft has moved on."""
         provider = self._model.provider
         assert provider and isinstance(provider, KeepsCache)
         try:
@@ -116,7 +116,7 @@ class Prefetcher:
         return not self._is_behind
 
     async def _wait_for_a_sentence(self, seconds: float) -> None:
-        """Enter often comes straight after the end of one."""
+        """Wait that long, or until the draft ends a sentence: Enter often comes straight after."""
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._sentence_ended.wait()

@@ -1,4 +1,4 @@
-"""What can be done for a draft before it is sent: reading it, recalling for it, and a compaction that it may need."""
+"""The steps that prepare a draft before it is sent: its prefill, its recall, and a compaction that it needs."""
 
 import time
 from collections.abc import Callable
@@ -18,17 +18,17 @@ from tuffy_tui.context.state import in_force
 from tuffy_tui.core.messages import Request
 from tuffy_tui.providers.base import KeepsCache
 
-_NO_CHAT_YET = "system-prompts"  # A folder of snapshots, like a session's.
+_NO_CHAT_YET = "system-prompts"  # A folder of snapshots, like a chat's.
 _FEWEST_TOKENS_SHOWN, _SECONDS_UNSHOWN = 100, 1
 _PREPARING = "Preparing a summary"
 
 
-def _unheard(_: object) -> None:
+def _ignore(_: object) -> None:
     """Nothing of a dry run is shown."""
 
 
 class Prefiller:
-    """Each step can be cancelled, or raise `PreemptedError`, and keeps what it has done. `show` gets a few words."""
+    """Does those steps. Each can be cancelled or preempted, and keeps what it has done. `show` gets a few words."""
 
     def __init__(
         self,
@@ -50,9 +50,9 @@ class Prefiller:
         self._prepared: Request | None = None
 
     async def read_draft(self, draft: str) -> None:
-        """If the draft makes a compaction due, it is the compacted chat that is read."""
+        """Prefill the chat and the draft. If the draft makes a compaction due, it is the compacted chat."""
         self.draft, self._expected = draft, await as_if_sent(self._chat, draft)
-        compaction = CompactionPolicy(self._expected, self._helpers, _unheard, is_dry_run=True)
+        compaction = CompactionPolicy(self._expected, self._helpers, _ignore, is_dry_run=True)
         try:
             await compaction.make_room()
         except SummaryNeededError as needed:
@@ -65,9 +65,9 @@ class Prefiller:
             await self._read(self._expected)
 
     async def read_to_the_end(self) -> None:
-        """What is recalled, and the reply's opening. They follow the draft, so the next word undoes them."""
+        """Also prefill what is recalled and the reply's opening. The next word typed undoes that."""
         if self.draft:
-            await recall.attach_what_matches(self._expected, self._memory, _unheard)
+            await recall.attach_what_matches(self._expected, self._memory, _ignore)
             await self._read(self._expected, is_whole=True)
 
     async def save(self) -> bool:
@@ -76,7 +76,7 @@ class Prefiller:
         return await self.model.save(is_idle=True)
 
     async def prepare_summary(self) -> None:
-        """If the threshold is near, and the draft has not crossed it."""
+        """Write an early summary, if the threshold is near and the draft has not crossed it."""
         expected, budget = self._expected, self._chat.budget
         self._compacted = None
         await recall.warm_up(expected, self._memory)
@@ -86,7 +86,7 @@ class Prefiller:
         if await expected.count(expected.conversation()) < budget.prepares_at:
             return
         later = await as_if_sent(self._chat, "")
-        compactor = Compactor(later, self._helpers, "", _unheard, within_turn=True, is_dry_run=True)
+        compactor = Compactor(later, self._helpers, "", _ignore, within_turn=True, is_dry_run=True)
         try:
             await compactor.summarise(least_gain=budget.worthwhile)
         except SummaryNeededError as needed:
@@ -97,7 +97,7 @@ class Prefiller:
         self._compacted = later if in_force(later.history.entries).through != through else None
 
     async def read_compacted(self) -> None:
-        """There is one cache, so the chat has to be saved first, and comes back from disk."""
+        """Prefill and save the chat as it will be once compacted. The chat's own cache has to be on disk."""
         if (later := self._compacted) and later.conversation().request() != self._prepared:
             await self._read(later, is_idle=True, doing=_PREPARING)
             await self.model.save(is_idle=True)
@@ -106,7 +106,7 @@ class Prefiller:
             await recall.warm_up(later, self._memory)
 
     async def _begin_summary(self) -> bool:
-        """False if there is no more to summarise than last time, or if that is another model's job."""
+        """Start an early summary. False if there is nothing new to summarise, or if a helper model does that."""
         cache = self._chat.history.early_summary
         early = None if self._chat.config.settings.compaction.summariser else await early_summary.begin(self._expected)
         old = cache.summary
@@ -121,7 +121,7 @@ class Prefiller:
         self._show(_PREPARING)
         self.is_summarising = not is_due
         try:
-            await early_summary.write(early, self._expected, _unheard, is_background=True, is_aside=not is_due)
+            await early_summary.write(early, self._expected, _ignore, is_background=True, is_aside=not is_due)
         finally:
             self.is_summarising = False
         await self._chat.history.early_summary.save(self._chat.history.info.id)

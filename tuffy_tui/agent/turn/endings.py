@@ -16,6 +16,7 @@ from tuffy_tui.core.messages import StopReason
 
 
 def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *, may_be_silent: bool = False) -> Reply:
+    """The reply with its outcome, and with a cause and a remedy if it did not complete."""
     if isinstance(error, TuffyError):
         is_limit = isinstance(error, LimitReachedError)
         return replace(reply, outcome="limit" if is_limit else "failed", problem=error.cause, remedy=error.remedy)
@@ -43,7 +44,7 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
 
 
 def verdict(reply: Reply, error: BaseException | None, *, was_asked: bool) -> Verdict | None:
-    """`None` if the turn says nothing about the model."""
+    """What the turn says of the model's health. `None` if it says nothing."""
     is_ours = isinstance(error, UsageError | NoModelError | ContextOverflowError | asyncio.CancelledError)
     if isinstance(error, LimitReachedError) or (is_ours and not was_asked):
         return None

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class Permissions:
-    """A session's grants end with it. A project's are in the store, where none of its files can reach them."""
+    """Decides each access. A chat's grants end with it. A project's are in the store, out of its files' reach."""
 
     def __init__(self, config: ChatConfig, store: RunOnStore, approve: Approve | None) -> None:
         self.for_session: set[str] = set()
@@ -36,6 +36,7 @@ class Permissions:
         await self._store(lambda store: store.change_names(self._key, lambda _: ()))
 
     async def require(self, tool: str, access: Access, emit: Emit) -> None:
+        """Return if the access is allowed, after asking if need be. Otherwise raise `ToolError`."""
         decision = await asyncio.to_thread(self._decide, access, {*self.for_session, *await self.for_project()})
         if decision.verdict == "allow":
             return

@@ -1,4 +1,4 @@
-"""How far a task has gone, against the limits on it."""
+"""The limits on a task's requests and tool rounds."""
 
 from tuffy_tui.agent.turn.tool_runner import MOST_REPEATS
 from tuffy_tui.config.presets import Limits
@@ -11,6 +11,8 @@ _GO_ON = 'Send "continue" to go on'
 
 
 class RunLimits:
+    """Counts a task's requests, and raises `LimitReachedError` when it has to stop."""
+
     def __init__(self) -> None:
         self.limits = Limits()
         self.was_asked = False

@@ -1,4 +1,4 @@
-"""All that one message sets off: a turn or, under a goal, turns until it is met. It ends with the report."""
+"""All the work for one message: a turn, or several under a goal or after a failed check."""
 
 import asyncio
 import time
@@ -80,7 +80,7 @@ class Task:
         goal: str,
         on_resized: Callable[[], Awaitable[None]],
     ) -> None:
-        """With no `text`, the last question is asked again."""
+        """Send `text`, and go on until the work is done. With no `text`, the last question is asked again."""
         self._started = self._turn_started = time.monotonic()
         if text is not None and not text.strip():
             raise UsageError("The message is empty.", "Write something to send.")
@@ -138,6 +138,7 @@ class Task:
             self._turn_started = time.monotonic()
 
     async def conclude(self, error: BaseException | None) -> Result:
+        """Record how the task ended, and return its result. `error` is what stopped it early."""
         now = time.monotonic()
         if isinstance(error, Exception) and not isinstance(error, TuffyError):
             error = await asyncio.to_thread(report_bug, error, self._config.paths)
@@ -162,7 +163,7 @@ class Task:
         return result
 
     async def _accept(self, builder: RequestBuilder, text: str | None, goal: str) -> list[Body]:
-        """What the first turn opens with, unless no request could ever hold it."""
+        """The entries that start the first turn. It raises if no request could ever hold the message."""
         provider = builder.provider
         self._reply, self._run_limits.limits = blank_reply(provider), provider.preset.limits
         if text is None:

@@ -1,4 +1,4 @@
-"""Running one step's calls in order, with each result on disk as it comes, so that none runs twice."""
+"""Running a step's tool calls in order. Each result is saved as it comes, so that no call runs twice."""
 
 import asyncio
 import time
@@ -33,7 +33,7 @@ NOT_RUN = {
 
 
 class ToolRunner:
-    """For one task. `repeats` is how often a call has given one result, with nothing new from any call in between."""
+    """Runs the calls of one task. `repeats` counts how often a call has given the same result with no news between."""
 
     def __init__(self, permissions: Permissions, is_steered: Callable[[], bool], emit: Emit) -> None:
         self.repeats = 0
@@ -57,7 +57,7 @@ class ToolRunner:
         self._seen.clear()
 
     async def run(self, builder: RequestBuilder, reply: Reply, *, is_cut_off: bool) -> None:
-        """The reply has to be in the journal, or about to be."""
+        """Run the calls that `expect` was given. Their reply has to be in the history, or about to be."""
         toolset, provider = builder.toolset, builder.provider
         toolbox = Toolbox([*toolset.usable(provider), *toolset.offered(provider, builder.history.entries)])
         room = _room(builder, reply)
@@ -80,7 +80,7 @@ class ToolRunner:
         self._waiting, self._is_automatic = list(calls), False
 
     async def run_automatically(self, builder: RequestBuilder, call: ToolCall) -> None:
-        """A call of Tuffy's own. It is recorded with its result, as an `AutoCall`."""
+        """Run a call of Tuffy's own, and record it with its result as an `AutoCall`."""
         self._waiting, self._is_automatic = [call], True
         await self.run(builder, Reply(calls=(call,)), is_cut_off=False)
 

@@ -54,7 +54,7 @@ class Turn:
         self._reply_id = new_id()
 
     async def run(self, opening: Sequence[Body], steers: list[str], on_resized: Callable[[], Awaitable[None]]) -> None:
-        """`steers` may grow meanwhile. They are taken from it between one step and the next."""
+        """Save `opening`, and loop until the model answers. Messages added to `steers` join at the next step."""
         await self._history.add(*opening, emit=self._emit)
         while True:
             reply = await self._ask_until_accepted(on_resized)
@@ -91,7 +91,7 @@ class Turn:
         return reply
 
     async def _ask_until_accepted(self, on_resized: Callable[[], Awaitable[None]]) -> Reply:
-        """A server may turn out to have a smaller window, or to take no tools. Each is adapted to once."""
+        """Get the next reply. If a server has a smaller window, or takes no tools, adapt once and ask again."""
         has_overflowed = must_shrink = False
         while True:
             await self._compaction.make_room(after_overflow=must_shrink)
