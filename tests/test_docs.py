@@ -10,8 +10,9 @@ from tuffy_tui.cli.arguments import make_parser
 from tuffy_tui.config import settings
 from tuffy_tui.ui.commands.table import COMMANDS
 
-ROOT = Path(__file__).parent.parent
-PAGES = {path: path.read_text(encoding="utf-8") for path in (ROOT / "README.md", *ROOT.glob("docs/*.md"))}
+ROOT = Path(__file__).resolve().parent.parent
+PATHS = (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md"))
+PAGES = {path: path.read_text(encoding="utf-8") for path in PATHS}
 
 
 def page(name):
@@ -23,11 +24,12 @@ def test_every_command_flag_setting_and_public_name_is_documented():
     rules |= settings.PRESET_RULES
     rules |= settings.LIMIT_RULES | settings.PRICE_RULES | settings.TOP_RULES | settings.TOOL_RULES
     for name, terms in {
-        "using": [command.usage.replace("|", r"\|") for command in COMMANDS.values()],
+        "using": [command.usage for command in COMMANDS.values()],
         "scripting": [*re.findall(r"--[a-z-]+", make_parser().format_help()), *tuffy_tui.__all__],
         "settings": list(rules),
     }.items():
-        assert [term for term in terms if f"`{term}" not in page(name)] == []
+        text = page(name).replace(r"\|", "|")  # A table escapes its cells' bars.
+        assert [term for term in terms if f"`{term}" not in text] == []
 
 
 def test_the_example_settings_are_valid(home):
@@ -49,6 +51,19 @@ def anchors(text):
 def test_links_lead_to_files_and_their_headings():
     for path, text in PAGES.items():
         for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
-            target = path.parent / name if name else path
+            target = (path.parent / name).resolve() if name else path
             assert target.exists(), (path.name, name)
             assert not anchor or anchor in anchors(PAGES[target]), (path.name, name, anchor)
+
+
+def test_the_readme_links_to_every_page():
+    readme = PAGES[ROOT / "README.md"]
+    names = [path.relative_to(ROOT).as_posix() for path in ROOT.glob("docs/**/*.md")]
+    assert [name for name in names if f"]({name})" not in readme] == []
+
+
+def test_the_internals_pages_name_code_that_exists():
+    text = "".join(PAGES[path] for path in ROOT.glob("docs/internals/*.md"))
+    names = re.findall(r"`((?!src/)(?:\w+/)+(?:\w+\.py)?)`", text)  # src/ is a user's project, in examples.
+    assert names
+    assert [name for name in names if not ((ROOT / name).exists() or (ROOT / "tuffy_tui" / name).exists())] == []
