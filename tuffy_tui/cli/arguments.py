@@ -2,24 +2,25 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from tuffy_tui import __version__
 from tuffy_tui.cli import memory, models, sessions
 from tuffy_tui.cli.subcommand import Subcommands
-from tuffy_tui.config.rules import Rule
 from tuffy_tui.config.sections import MODES
 from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 
 _HOW_TO_COMPLETE = "save its output as tuffy, _tuffy or tuffy.fish in the shell's folder of completions"
 
 
-def _checked(convert: Callable[[str], float], rule: Rule) -> Callable[[str], float]:
+def _checked(convert: Callable[[str], float], setting: str) -> Callable[[str], float]:
+    """An argparse type that holds a flag to the rule for the setting of that name."""
+    rule = (PRESET_RULES | SAMPLING_RULES | LIMIT_RULES)[setting]
+
     def parse(text: str) -> float:
-        try:
+        with suppress(ValueError):
             if rule.accepts(value := convert(text)):
                 return value
-        except ValueError:
-            pass
         raise argparse.ArgumentTypeError(f"must be {rule.wanted}")
 
     return parse
@@ -36,9 +37,7 @@ def make_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action="version", version=f"tuffy {__version__}", help="print the version")
-    for declare in (_declare_chat, _declare_model, _declare_tools, _declare_headless):
-        declare(parser)
-
+    _declare_flags(parser)
     parser.set_defaults(run=None)
     commands = Subcommands(parser, required=False)
     models.declare(commands)
@@ -52,8 +51,7 @@ def make_parser() -> argparse.ArgumentParser:
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
     """Left to itself, argparse takes the value of an unknown flag for a command, and complains of that."""
     flags = argparse.ArgumentParser(parser.prog, parser.usage, add_help=False, allow_abbrev=False)
-    for declare in (_declare_chat, _declare_model, _declare_tools, _declare_headless):
-        declare(flags)
+    _declare_flags(flags)
     if words and words[0].startswith("-"):
         first = "".join(flags.parse_known_args(words)[1][:1])
         if first.startswith("-") and first not in ("-h", "--help", "--version"):
@@ -61,7 +59,7 @@ def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Nam
     return parser.parse_args(words)
 
 
-def _declare_chat(parser: argparse.ArgumentParser) -> None:
+def _declare_flags(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("the chat")
     add, which = group.add_argument, group.add_mutually_exclusive_group()
     which.add_argument("--continue", dest="latest", action="store_true", help="resume the latest chat")
@@ -71,38 +69,22 @@ def _declare_chat(parser: argparse.ArgumentParser) -> None:
     add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
     add("--debug", action="store_true", help="write each request to a private file in the logs folder")
 
-
-def _declare_model(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--model", metavar="M", help="a preset, a model's name, a GGUF path or provider:model")
-    add("--context", metavar="N", type=_checked(int, PRESET_RULES["context"]), help="the context size, in tokens")
-    add(
-        "--max-tokens",
-        metavar="N",
-        type=_checked(int, SAMPLING_RULES["max_tokens"]),
-        help="the longest reply, in tokens",
-    )
-    temperature = _checked(float, SAMPLING_RULES["temperature"])
+    add("--context", metavar="N", type=_checked(int, "context"), help="the context size, in tokens")
+    add("--max-tokens", metavar="N", type=_checked(int, "max_tokens"), help="the longest reply, in tokens")
+    temperature = _checked(float, "temperature")
     add("--temperature", metavar="T", type=temperature, help="how varied the replies are; 0 is repeatable")
-    add("--max-cost", metavar="USD", type=_checked(float, LIMIT_RULES["max_cost"]), help="a spending cap for the chat")
+    add("--max-cost", metavar="USD", type=_checked(float, "max_cost"), help="a spending cap for the chat")
     add("--allow-remote", action="store_true", help="agree that a chat which was local may go to another machine")
 
-
-def _declare_tools(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("tools").add_argument
     add("--no-tools", action="store_true", help="chat only, with no tools and no MCP servers")
     add("--permissions", choices=MODES, help="what tools may do unasked; with -p, what would ask is denied")
-    add(
-        "--max-turns",
-        metavar="N",
-        type=_checked(int, LIMIT_RULES["max_turns"]),
-        help="the most requests for one message",
-    )
+    add("--max-turns", metavar="N", type=_checked(int, "max_turns"), help="the most requests for one message")
     add("--profile", metavar="NAME", help="an agent from .agents/agents")
     add("--trust", action="store_true", help="let this folder's .agents take effect, for this launch")
 
-
-def _declare_headless(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("without the UI").add_argument
     add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
     add("--json", action="store_true", help="with -p, print one JSON event a line")
@@ -112,6 +94,5 @@ def _declare_headless(parser: argparse.ArgumentParser) -> None:
 def _declare_completion(commands: Subcommands) -> None:
     add = commands.add("completion", "print the script that gives a shell Tab completion", "completion:completion")
     add("shell", choices=("bash", "zsh", "fish"), help=_HOW_TO_COMPLETE)
-    add(
-        "--names", choices=("models", "downloads", "chats", "profiles"), help=argparse.SUPPRESS
-    )  # For that script's own use.
+    # Only the completion script passes this.
+    add("--names", choices=("models", "downloads", "chats", "profiles"), help=argparse.SUPPRESS)

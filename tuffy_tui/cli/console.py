@@ -1,15 +1,13 @@
 """Output and exit statuses for everything that runs without the UI."""
 
+import json
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Notice
+from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.text.formatting import printable
-
-if TYPE_CHECKING:
-    from tuffy_tui.core.events import Progress
 
 EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT, EXIT_INTERRUPTED = 0, 1, 2, 3, 130
 _ERASE_LINE = "\r\x1b[K"
@@ -30,6 +28,26 @@ def write(text: str) -> None:
     sys.stdout.flush()
 
 
+def write_json(value: object) -> None:
+    write(json.dumps(value, indent=2) + "\n")
+
+
+def can_ask() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def confirm(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+def current_folder() -> Path:
+    try:
+        return Path.cwd()
+    except FileNotFoundError as error:
+        raise UsageError("The current folder no longer exists.", "Change to another one.") from error
+
+
 class ProgressLine:
     """One line that is rewritten on a terminal. A log gets a line for each tenth of a download instead."""
 
@@ -37,7 +55,13 @@ class ProgressLine:
         self._is_showing = False
         self._logged: object = None
 
-    def show(self, progress: "Progress") -> None:
+    def __enter__(self) -> "ProgressLine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()
+
+    def show(self, progress: Progress) -> None:
         from shutil import get_terminal_size
 
         from tuffy_tui.core.progress import describe

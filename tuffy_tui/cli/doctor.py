@@ -79,7 +79,7 @@ def _voice(voice: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _store(store: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    held = f"{counted(store['sessions'], 'session')} and {counted(store['messages'], 'message')}"
+    held = f"{counted(store['sessions'], 'chat')} and {counted(store['messages'], 'message')}"
     sound = f"sound, format {store['format']}, {held} in {short_size(store['size'])}"
     state = "has a problem" if store["problem"] else sound if store["size"] else "not made yet"
     yield "Store", f"{abbreviated(store['path'])}: {state}"

@@ -6,10 +6,9 @@ import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 from tuffy_tui.cli.arguments import make_parser, parse
-from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, exit_status_of, tell
+from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, current_folder, exit_status_of, tell
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.messages import Sampling
@@ -83,12 +82,8 @@ def _run(arguments: Namespace) -> int:
 
 
 def _launch(arguments: Namespace) -> LaunchOptions:
-    try:
-        folder = Path.cwd()
-    except FileNotFoundError as error:
-        raise UsageError("The current folder no longer exists.", "Change to another one.") from error
     return LaunchOptions(
-        folder,
+        current_folder(),
         model=arguments.model,
         resume=arguments.resume,
         resume_latest=arguments.latest,

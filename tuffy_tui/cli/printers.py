@@ -97,7 +97,7 @@ class PlainPrinter:
             case Compacted():
                 self._tell(compaction_line(event))
             case Result():
-                self._write(event.text * is_held)
+                self._write(event.text if is_held else "")
                 self._write("\n" * self._is_mid_line)
                 if event.error:
                     go_on = f"tuffy --resume {event.session} -p continue"

@@ -16,15 +16,13 @@ async def pull_first_served(paths: Paths, entries: Sequence[CatalogEntry], *, vi
     require_llama_cpp()
     if hub_is_off():
         raise hub_off_error()
-    line = ProgressLine()
     entry, *fallbacks = entries
     tell(f"Getting {entry.title}: a download of {entry.download_size}, under {entry.licence}.")
     try:
-        return await Installer(paths, line.show).pull(entry, vision=vision)
+        with ProgressLine() as line:
+            return await Installer(paths, line.show).pull(entry, vision=vision)
     except HubRefusedError as error:
         if not fallbacks:
             raise
         tell(error.cause)
-    finally:
-        line.clear()
     return await pull_first_served(paths, fallbacks, vision=vision)

@@ -1,14 +1,11 @@
 """`tuffy memory list`, `search`, `add`, `edit`, `forget` and `purge`."""
 
-import json
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
 from tuffy_tui.app.offline_store import SavedMemories, opened
-from tuffy_tui.cli.console import tell, tell_notice, write, write_table
+from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.records import Record, timestamp
-from tuffy_tui.cli.sessions.commands import folder_of
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.paths import Paths
@@ -19,13 +16,13 @@ from tuffy_tui.text.formatting import counted, encodable, one_line
 
 def show(arguments: Namespace, paths: Paths) -> None:
     query = encodable(" ".join(getattr(arguments, "words", ())))
-    folder = encodable(folder_of(Namespace(here=True)) or "")
+    folder = encodable(str(current_folder()))
     with opened(SavedMemories, paths, tell_notice) as memories:
         found = memories.look_up(
             query, folder, facts=arguments.facts or None, is_here=arguments.here, limit=arguments.limit
         )
     if arguments.json:
-        write(json.dumps(list(map(_record, found)), indent=2) + "\n")
+        write_json(list(map(_record, found)))
     elif found:
         write_table([(it.id, day_of(it.updated), it.kind, one_line(place_of(it)), one_line(it.text)) for it in found])
     else:
@@ -33,7 +30,9 @@ def show(arguments: Namespace, paths: Paths) -> None:
 
 
 def add(arguments: Namespace, paths: Paths) -> None:
-    fact = facts.fact_from(" ".join(arguments.words), encodable(folder_of(arguments) or ""), "user")
+    fact = facts.fact_from(
+        " ".join(arguments.words), encodable(str(current_folder())) if arguments.here else "", "user"
+    )
     with opened(SavedMemories, paths, tell_notice) as memories:
         saved = memories.add(fact)
     tell(str(saved))
@@ -49,7 +48,7 @@ def edit(arguments: Namespace, paths: Paths) -> None:
 def forget(arguments: Namespace, paths: Paths) -> None:
     with opened(SavedMemories, paths, tell_notice) as memories:
         doomed = {(it := memories.find(encodable(id))).id: it for id in arguments.ids}
-        if not (arguments.yes or (doomed.keys() == set(arguments.ids) and not _has_terminal())):
+        if not (arguments.yes or (doomed.keys() == set(arguments.ids) and not can_ask())):
             lines = [f"{each.id}  {one_line(each.text)}" for each in doomed.values()]
             _confirm(lines, "Forget that for good?", "Give whole ids, or add --yes.")
         tell_notice(memories.erase(list(doomed)))
@@ -63,17 +62,12 @@ def purge(arguments: Namespace, paths: Paths) -> None:
         tell_notice(memories.erase(None))
 
 
-def _has_terminal() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
-
-
 def _confirm(lines: Sequence[str], question: str, remedy: str) -> None:
-    if not _has_terminal():
+    if not can_ask():
         raise UsageError("Nobody can be asked whether to forget that.", remedy)
     for line in lines:
         tell(line)
-    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not confirm(question):
         raise DeclinedError("Nothing was forgotten.")
 
 

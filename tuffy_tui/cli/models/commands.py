@@ -1,13 +1,12 @@
 """`tuffy models …`."""
 
 import asyncio
-import json
 import shlex
 from argparse import Namespace
 from pathlib import Path
 
 from tuffy_tui.app.remote_models import RemoteModels
-from tuffy_tui.cli.console import ProgressLine, tell, write, write_table
+from tuffy_tui.cli.console import ProgressLine, tell, write, write_json, write_table
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record
 from tuffy_tui.config.settings import Settings, load_settings
@@ -41,7 +40,7 @@ def list_models(arguments: Namespace, paths: Paths) -> None:
     at_hand = library.listings()
     listings = weighed(library, at_hand + library.found(at_hand)) + directory.listings
     if arguments.json:
-        write(json.dumps(list(map(model_record, listings)), indent=2) + "\n")
+        write_json(list(map(model_record, listings)))
         return
     default = library.default_id()
     write_table([_COLUMNS, *(_row(each, default) for each in listings)] if listings else [("No models yet.",)])
@@ -62,12 +61,12 @@ def list_models(arguments: Namespace, paths: Paths) -> None:
 def _row(listing: Listing, default: str) -> tuple[str, ...]:
     name, find = one_line(listing.id) + " (default)" * (listing.id == default), listing.find
     window = find.facts.trained_window if find else listing.window
+    context = short_window(window) if window else ""
     if listing.provider != "local":
         where = listing.summary if listing.id.endswith(listing.model) else f"{listing.summary}: {listing.model}"
-        return name, "", "", short_window(window) if window else "", "", "", one_line(where)
+        return name, "", "", context, "", "", one_line(where)
     where = find.title if find and find.place else abbreviated(Path(listing.model).parent)
     quantisation, can = (find.facts.quantisation, ", ".join(abilities(listing))) if find else ("", "")
-    context = short_window(window) if window else ""
     return name, listing.summary, quantisation, context, can, standing(listing), one_line(where)
 
 
@@ -84,18 +83,17 @@ def pull(arguments: Namespace, paths: Paths) -> None:
         folder = asyncio.run(Installer(paths, lambda _: None).pull_recall_model())
         write(f"{folder}\n")
         return
-    wanted, line = download_named(arguments.name) if arguments.name else None, ProgressLine()
+    wanted = download_named(arguments.name) if arguments.name else None
     try:
         if wanted is None or isinstance(wanted, CatalogEntry):
             entries = [wanted] if wanted else offers(this_machine())
             model = asyncio.run(pull_first_served(paths, entries, vision=arguments.vision))
         else:
-            model = asyncio.run(Installer(paths, line.show).pull_from(wanted, vision=arguments.vision))
+            with ProgressLine() as line:
+                model = asyncio.run(Installer(paths, line.show).pull_from(wanted, vision=arguments.vision))
     except KeyboardInterrupt:
         tell("Stopped. The same command resumes the download.")
         raise
-    finally:
-        line.clear()
     _announce(model)
 
 
@@ -104,11 +102,8 @@ def remove(arguments: Namespace, paths: Paths) -> None:
 
 
 def import_model(arguments: Namespace, paths: Paths) -> None:
-    line = ProgressLine()
-    try:
+    with ProgressLine() as line:
         _announce(asyncio.run(Installer(paths, line.show).add(arguments.source, arguments.quant)))
-    finally:
-        line.clear()
 
 
 def _announce(model: Path) -> None:

@@ -18,14 +18,12 @@ def tune(arguments: Namespace, paths: Paths) -> None:
         said = f"{preset.name} is back to the defaults." if was_tuned else f"{preset.name} has not been tuned here."
         record: dict[str, object] = {"forgotten": was_tuned}
     else:
-        line = ProgressLine()
         try:
-            tuning, outcomes = asyncio.run(model_tools.tune(preset, paths, tell, line.show))
+            with ProgressLine() as line:
+                tuning, outcomes = asyncio.run(model_tools.tune(preset, paths, tell, line.show))
         except KeyboardInterrupt:
             tell("Stopped. Nothing was changed.")
             raise
-        finally:
-            line.clear()
         kept = ", ".join(model_tools.described(*each) for each in tuning.winners.items())
         said = f"From its next load, {preset.name} uses: {kept}." if kept else "Nothing clearly beat the defaults."
         record = {"winners": tuning.winners, "trials": [outcome._asdict() for outcome in outcomes]}

@@ -1,13 +1,10 @@
 """`tuffy sessions list`, `search` and `delete`."""
 
-import json
-import sys
 from argparse import Namespace
 from collections.abc import Sequence
-from pathlib import Path
 
 from tuffy_tui.app.offline_store import SavedChats, opened
-from tuffy_tui.cli.console import tell, tell_notice, write, write_table
+from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import DeclinedError, UsageError
@@ -28,9 +25,9 @@ def session_record(info: SessionInfo) -> Record:
 
 def list_sessions(arguments: Namespace, paths: Paths) -> None:
     with opened(SavedChats, paths, tell_notice) as chats:
-        sessions = chats.recent(arguments.limit, folder=folder_of(arguments), archived=arguments.archived)
+        sessions = chats.recent(arguments.limit, folder=_folder_filter(arguments), archived=arguments.archived)
     if arguments.json:
-        write(json.dumps(list(map(session_record, sessions)), indent=2) + "\n")
+        write_json(list(map(session_record, sessions)))
     elif sessions:
         write_table(
             [
@@ -39,19 +36,18 @@ def list_sessions(arguments: Namespace, paths: Paths) -> None:
             ]
         )
     else:
-        tell(
-            f"No {'archived' if arguments.archived else 'saved'} chats {'in this folder' if arguments.here else 'yet'}."
-        )
+        kind = "archived" if arguments.archived else "saved"
+        tell(f"No {kind} chats {'in this folder' if arguments.here else 'yet'}.")
 
 
 def search(arguments: Namespace, paths: Paths) -> None:
     with opened(SavedChats, paths, tell_notice) as chats:
-        hits = chats.search(" ".join(arguments.words), folder=folder_of(arguments), limit=arguments.limit)
+        hits = chats.search(" ".join(arguments.words), folder=_folder_filter(arguments), limit=arguments.limit)
     if arguments.json:
         records = [
             session_record(hit.info) | {"entry": hit.entry, "snippet": hit.snippet, "marks": hit.marks} for hit in hits
         ]
-        write(json.dumps(records, indent=2) + "\n")
+        write_json(records)
         return
     for hit in hits:
         write(f"{hit.info.id}  {_when(hit.info)}  {_title(hit.info)}\n" + f"    {hit.snippet}\n" * bool(hit.entry))
@@ -75,22 +71,18 @@ def delete(arguments: Namespace, paths: Paths) -> None:
 
 
 def _confirm(doomed: Sequence[SessionInfo], *, is_exact: bool) -> None:
-    if not (sys.stdin and sys.stdin.isatty()):
+    if not can_ask():
         if not is_exact:
             raise UsageError("Nobody can be asked whether that is the right chat.", "Give its whole id, or add --yes.")
         return
     for info in doomed:
         tell(f"{info.id}  {counted(info.messages, 'message')}  {_title(info)}")
-    print(f"Delete {counted(len(doomed), 'chat')} for good? [y/N] ", end="", file=sys.stderr, flush=True)
-    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+    if not confirm(f"Delete {counted(len(doomed), 'chat')} for good?"):
         raise DeclinedError("Nothing was deleted.")
 
 
-def folder_of(arguments: Namespace) -> str | None:
-    try:
-        return str(Path.cwd()) if arguments.here else None
-    except FileNotFoundError as error:
-        raise UsageError("The current folder no longer exists.", "Change to another one.") from error
+def _folder_filter(arguments: Namespace) -> str | None:
+    return str(current_folder()) if arguments.here else None
 
 
 def _when(info: SessionInfo) -> str:

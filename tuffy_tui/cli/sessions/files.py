@@ -1,13 +1,12 @@
 """`tuffy sessions export` and `import`."""
 
-import json
 import sys
 import time
 from argparse import Namespace
 from pathlib import Path
 
 from tuffy_tui.app.offline_store import Report, SavedChats, opened
-from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, tell_notice, write
+from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, tell_notice, write, write_json
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.text.formatting import encodable
@@ -43,7 +42,7 @@ def import_files(arguments: Namespace, paths: Paths) -> int:
             total += report
     if arguments.json:
         counts = {"added": total.added, "updated": total.updated, "unchanged": total.unchanged}
-        write(json.dumps(counts | {"skipped": +total.skipped}, indent=2) + "\n")
+        write_json(counts | {"skipped": +total.skipped})
     elif total.chats:
         write("".join(f"{line}\n" for line in (total.outcome, *total.explanations)))
     return status
