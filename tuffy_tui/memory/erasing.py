@@ -26,7 +26,7 @@ def erase(store: Store, paths: Paths, ids: Sequence[str] | None) -> tuple[Forgot
         for dump in list(dumps_of(paths, session)):
             dump.unlink(missing_ok=True)
     amounts = [counted(count, noun) for count, noun in ((gone.facts, "fact"), (gone.episodes, "episode")) if count]
-    remains = ["Saved chats keep their own messages, and memory takes nothing more from those."] * (ids is None)
+    remains = ["Saved chats keep their own messages, and memory takes nothing more from those."] if ids is None else []
     if chats := sorted(gone.chats):
         names = ", ".join(chats[:_CHATS_NAMED]) + ", …" * (len(chats) > _CHATS_NAMED)
         remains.append(f"It may still stand in the messages of {counted(len(chats), 'saved chat')} ({names}).")

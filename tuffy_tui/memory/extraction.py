@@ -56,7 +56,7 @@ def statements(message: str) -> list[str]:
         if len(sentence) <= _LONGEST_SENTENCE
         and _IN_THE_FIRST_PERSON.match(plain := sentence.replace("’", "'"))
         and not _DOUBTFUL.search(plain)
-        and len(terms_in(sentence)) > plain.lower().startswith(("my ", "our "))  # "My dog" says nothing yet.
+        and len(terms_in(sentence)) >= (2 if plain.lower().startswith(("my ", "our ")) else 1)  # "My dog" is no fact.
     ][:_MOST_SENTENCES]
 
 

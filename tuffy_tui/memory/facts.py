@@ -73,7 +73,8 @@ def fact_from(
     if not (key := _key(subject, value)) and parts[1]:
         # A small model calls many things a "name", and each would replace the last.
         is_grounded = not set(terms_in(parts[0])).isdisjoint(terms_in(text))
-        key, value = _key(parts[0], "") * is_grounded, parts[1]
+        key = _key(parts[0], "") if is_grounded else ""
+        value = parts[1]
     now = time.time()
     return Memory(new_id(), "fact", folder, key or f"= {_plain(text)}", value, text, source, session, entry, now, now)
 
@@ -83,7 +84,7 @@ def save(db: Connection, fact: Memory) -> Saved:
     alike = memories.where(db, "key = ? AND kind = 'fact' AND folder IN ('', ?)", fact.key, fact.folder)
     in_force = max(alike, key=lambda each: each.folder, default=None)
     if in_force and _says_the_same(in_force, fact):
-        if in_force.source == "noticed" != fact.source:  # Now that it is asked for, it outlasts its chat.
+        if in_force.source == "noticed" and fact.source != "noticed":  # Saved on request, it outlasts its chat.
             memories.put(db, in_force := in_force._replace(source=fact.source))
         return Saved(in_force, "known")
     if not in_force or in_force.folder != fact.folder:

@@ -71,9 +71,8 @@ class MemorySearch:
                 done = "UPDATE memories SET is_embedded = 1 WHERE number = ? AND text = ? RETURNING kind, folder"
                 for kind, folder in db.execute(done, (number, text)).fetchall():
                     row = (number, scope_of(kind == "fact", folder), vector)
-                    db.executemany(
-                        "INSERT OR IGNORE INTO memory_vectors VALUES (NULL, ?, ?, ?)", [row] * can_read(text)
-                    )
+                    if can_read(text):
+                        db.execute("INSERT OR IGNORE INTO memory_vectors VALUES (NULL, ?, ?, ?)", row)
 
         await self._store(lambda store: store.write(keep))
         return True

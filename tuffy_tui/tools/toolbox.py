@@ -11,6 +11,7 @@ from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.pictures import identified
 from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.paging import fitted
 
 _ENDS_MATTER = ("run_shell", "run_python")
 
@@ -31,7 +32,7 @@ class Toolbox:
             output = Output(str(told), error="failed")
         text = encodable(output.text)
         if len(text) > job.room:
-            text = await asyncio.to_thread(_fitted, text, job, call.name in _ENDS_MATTER)
+            text = await asyncio.to_thread(fitted, text, job, keep_end=call.name in _ENDS_MATTER)
         images = await asyncio.to_thread(lambda: tuple(map(identified, output.images))) if output.images else ()
         seconds = round(time.monotonic() - started, 3)
         shown = encodable(output.outcome), encodable(output.diff)
@@ -46,14 +47,8 @@ class Toolbox:
 
 
 def _checked(tool: Tool, call: ToolCall) -> Arguments:
-    from tuffy_tui.tools.arguments import checked
+    from tuffy_tui.tools.arguments import checked  # jsonschema is slow to load.
 
     if (arguments := call.parsed) is None:
         raise ToolError("The arguments are not one whole JSON object.", "Write the call again.", "invalid_arguments")
     return checked(tool.spec, arguments)
-
-
-def _fitted(text: str, job: Job, keep_end: bool) -> str:
-    from tuffy_tui.tools.paging import fitted
-
-    return fitted(text, job, keep_end=keep_end)

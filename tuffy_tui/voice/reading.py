@@ -44,7 +44,8 @@ class Reading:
                 raise
 
     async def _unsaid(self) -> AsyncIterator[str]:
-        self._taken *= self.has_sounded
+        if not self.has_sounded:  # A reader that failed before making a sound has spoken none of what it took.
+            self._taken = 0
         while self._taken < len(self._sentences) or not self._is_complete:
             if self._taken < len(self._sentences):
                 self._taken += 1

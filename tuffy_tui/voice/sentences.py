@@ -69,7 +69,7 @@ class Sentences:
         sentence = ""
         if self._ends_before(character):
             sentence, self._held, self._is_line_start = self._prose(), "", False
-        self._held += character * (len(self._held) <= _LONGEST_HELD)
+        self._held += character if len(self._held) <= _LONGEST_HELD else ""
         if self._held.endswith(_OPENERS) and self._prose() and "`" not in _CODE.sub("", self._held):
             opener = next(opener for opener in _OPENERS if self._held.endswith(opener))
             self._held, self._hidden_until = self._held.removesuffix(opener), _HIDDEN[opener]

@@ -1,6 +1,5 @@
 """The child process that lists a folder or reads a PDF. Either can take for ever, holding the interpreter's lock."""
 
-import asyncio
 import faulthandler
 import json
 import os
@@ -9,9 +8,11 @@ from collections.abc import AsyncGenerator, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from subprocess import DEVNULL
 from typing import Any, Literal
 
 from tuffy_tui.core.bounds import bound_own_memory
+from tuffy_tui.tools.children import child_process, module_command
 
 MOST_PATHS = 100_000
 _PATHS_IN_A_ROW = 500
@@ -20,24 +21,14 @@ _LONGEST_ROW = 2**26
 
 async def rows_from(task: Literal["paths", "pdf"], path: Path, seconds: float) -> AsyncGenerator[list[Any], None]:
     """What the child reports, as it comes. The last row is `["end"]` unless it ran out of time or crashed."""
-    child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", __name__, task, path, str(seconds)),
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.DEVNULL,
-        cwd=Path(__file__).parents[3],  # Python imports from where it starts, which must never be the workspace.
-        limit=_LONGEST_ROW,
-    )
-    assert child.stdout
-    try:
+    command = module_command(__name__, task, path, seconds)
+    async with child_process(command, stdin=DEVNULL, stderr=DEVNULL, limit=_LONGEST_ROW) as child:
+        assert child.stdout
         with suppress(ValueError):  # A row was cut off, or is over the limit.
             async for row in child.stdout:
                 yield json.loads(row)
-    finally:
-        if not child.stdout.at_eof():
-            with suppress(ProcessLookupError):
-                child.kill()
-        await child.communicate()
+        if child.stdout.at_eof():  # It is exiting, and a kill now could race with asyncio to reap it.
+            await child.wait()
 
 
 def _paths(folder: Path) -> Iterator[list[object]]:

@@ -1,13 +1,12 @@
 """A command that the user typed, run for its output. It is their own, so it needs no approval and has no sandbox."""
 
-import os
 from collections.abc import Callable, Collection
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.tools.shell.capture import Capture
-from tuffy_tui.tools.shell.process import Launch, execute
-from tuffy_tui.tools.shell.run import DROPPED, UNATTENDED, in_a_shell
+from tuffy_tui.tools.shell.process import execute
+from tuffy_tui.tools.shell.run import in_a_shell, unattended
 
 KEPT_AT_EACH_END = 50_000
 
@@ -18,7 +17,7 @@ class OwnCommand:
     def __init__(self, line: str, folder: Path, secret_variables: Collection[str]) -> None:
         self._line = line
         self._folder = folder
-        self._dropped = {*DROPPED, *secret_variables}
+        self._secret_variables = frozenset(secret_variables)
         self._capture = Capture(KEPT_AT_EACH_END)
         self._ending = "Stopped before its end."
 
@@ -28,9 +27,7 @@ class OwnCommand:
         return Attachment("output", self._line, "\n".join(filter(None, parts)) or "(no output)")
 
     async def run(self, seconds: float, show: Callable[[str], None]) -> None:
-        environment = {name: value for name, value in os.environ.items() if name not in self._dropped}
-        environment |= UNATTENDED | {"PWD": str(self._folder)}
-        launch = Launch(in_a_shell(self._line), self._folder, environment)
+        launch = unattended(in_a_shell(self._line), self._folder, self._secret_variables)
         status = await execute(launch, seconds, self._capture, show)
         if status is None:
             self._ending = f"Stopped after {seconds:g} s, which is the shell_timeout."

@@ -20,6 +20,7 @@ from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepa
 LARGEST_TEXT, LARGEST_PDF = 2_000_000, 100_000_000
 _SECONDS_FOR_A_PDF = 120.0
 _DOCUMENTS = (".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".epub", ".pages")
+_FEWER_PAGES = "Save the pages that you need as a file of their own."
 _NO_TEXT = "[This page has no text. It may be a picture.]"
 
 
@@ -100,15 +101,14 @@ def _read_text(path: Path, name: str) -> str | None:
     if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
         if size > LARGEST_PDF:
             cause = f"{name} is {short_size(size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
-            raise UsageError(cause, "Save the pages that you need as a file of their own.")
+            raise UsageError(cause, _FEWER_PAGES)
         return None
     if is_binary(data):
         is_a_document = path.suffix.lower() in _DOCUMENTS
         remedy = "Save it as text or PDF." if is_a_document else "Text, PDF and pictures can be attached."
         raise UsageError(f"{name} is a binary file.", remedy)
     if len(data) > LARGEST_TEXT:
-        cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
-        raise UsageError(cause, "Attach a part of it, with !head, !tail or !grep.")
+        raise _too_much_text(name, "Attach a part of it, with !head, !tail or !grep.")
     if not (text := decode_file(data).replace("\0", "␀")).strip():
         raise UsageError(f"{name} is empty.", "If it is open in an editor, save it first.")
     return text
@@ -116,7 +116,7 @@ def _read_text(path: Path, name: str) -> str | None:
 
 async def _read_pdf(path: Path, name: str) -> str:
     pages: list[str] = []
-    size, fewer_pages = 0, "Save the pages that you need as a file of their own."
+    size = 0
     async with aclosing(rows_from("pdf", path, _SECONDS_FOR_A_PDF)) as rows:
         async for kind, *values in rows:
             if kind == "end":
@@ -128,14 +128,17 @@ async def _read_pdf(path: Path, name: str) -> str:
                 raise UsageError(cause, "Download or export it again.")
             pages.append(values[0].replace("\0", "").strip())
             if (size := size + len(pages[-1])) > LARGEST_TEXT:
-                cause = f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached."
-                raise UsageError(cause, fewer_pages)
+                raise _too_much_text(name, _FEWER_PAGES)
         else:
             cause = f"Reading {name} was given up after {counted(len(pages), 'page')}."
-            raise UsageError(cause, f"A PDF gets {_SECONDS_FOR_A_PDF:g} seconds. {fewer_pages}")
+            raise UsageError(cause, f"A PDF gets {_SECONDS_FOR_A_PDF:g} seconds. {_FEWER_PAGES}")
     if not any(pages):
         raise UsageError(f"{name} has no text in it: it looks like a scan.", "Run it through an OCR program first.")
     return "\n\n".join(f"[Page {number}]\n{text or _NO_TEXT}" for number, text in enumerate(pages, 1))
+
+
+def _too_much_text(name: str, remedy: str) -> UsageError:
+    return UsageError(f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached.", remedy)
 
 
 def pages_without_text(attachment: Attachment) -> int:

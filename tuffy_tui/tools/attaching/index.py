@@ -72,7 +72,7 @@ class PathIndex:
             found = ranked(query, paths, _MOST_OFFERED)
         else:
             found = ranked("", [path for path in below if "/" not in path[len(way) : -1]], _MOST_OFFERED)
-        exact = [query] * is_file(located(query, self.folder))
+        exact = [query] if is_file(located(query, self.folder)) else []
         return list(dict.fromkeys(exact + found))
 
     def _entries(self, way: str) -> list[str]:

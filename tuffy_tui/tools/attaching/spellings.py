@@ -34,7 +34,7 @@ def readings(text: str) -> list[list[str]]:
 def _native(path: str) -> str:
     if address := re.fullmatch(r"file:(?://([^/]*))?(/.*)", path):
         is_shared = address[1] and address[1].startswith("wsl")
-        path = f"//{address[1]}" * bool(is_shared) + unquote(address[2], errors="surrogateescape")
+        path = (f"//{address[1]}" if is_shared else "") + unquote(address[2], errors="surrogateescape")
     if (drive := _DRIVE.fullmatch(path)) and os.name == "nt":
         return path.lstrip("/")
     if "WSL_DISTRO_NAME" in os.environ and os.name != "nt":

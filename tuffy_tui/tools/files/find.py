@@ -36,6 +36,7 @@ async def _permitted(arguments: Arguments, job: Job) -> Place:
 
 def _written(found: Findings, nothing: str, room: int) -> str:
     """Notes come first in a text that will lose its end."""
-    lines, notes = found.lines or [nothing] * (not found.is_timed_out), [f"[{note}]" for note in found.notes]
+    lines = found.lines or ([] if found.is_timed_out else [nothing])
+    notes = [f"[{note}]" for note in found.notes]
     text = "\n".join(lines + notes)
     return text if len(text) <= room else "\n".join(notes + lines)

@@ -37,13 +37,11 @@ def with_rewrite(file_name: str, source: str, code: str, *, keeps_docstrings: bo
     if any(_versions(now, new) > 1 for _, now in pairs):
         return None
     if not pairs:
-        is_whole = {each.name for each in old if not each.owner} <= {each.name for each in new}
-        is_renamed = len(old) == len(new) and _is_whole_file(lines, new_lines)
-        return (
-            code + "\n" * source.endswith("\n")
-            if is_renamed or (is_whole and _is_whole_file(lines, new_lines))
-            else None
-        )
+        keeps_every_name = {each.name for each in old if not each.owner} <= {each.name for each in new}
+        may_be_renamed = len(old) == len(new)
+        if (keeps_every_name or may_be_renamed) and _is_whole_file(lines, new_lines):
+            return code + "\n" * source.endswith("\n")
+        return None
     edits = []
     for was, now in pairs:
         before, after = lines[was.start : was.end], new_lines[now.start : now.end]

@@ -3,16 +3,14 @@
 A regex, a glob or a line of `.gitignore` can backtrack for ever, and in a thread it would hold the interpreter's lock.
 """
 
-import asyncio
 import json
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from tuffy_tui.text.formatting import encodable, one_line
 from tuffy_tui.tools.base import ToolError
+from tuffy_tui.tools.children import child_process, module_command
 
 _SECONDS = {"list": 20.0, "search": 20.0, "near": 3.0}
 
@@ -35,18 +33,8 @@ async def scan(
 ) -> Findings:
     """`own` are Tuffy's files and folders, which a search leaves out."""
     request = json.dumps([task, _SECONDS[task], str(root), str(workspace), pattern, glob, largest, list(map(str, own))])
-    command, pipe = (sys.executable, "-m", "tuffy_tui.tools.files.scanner"), asyncio.subprocess.PIPE
-    # Python imports from where it starts, which must be our own folder and never the workspace.
-    child = await asyncio.create_subprocess_exec(
-        *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=Path(__file__).parents[3]
-    )
-    try:
+    async with child_process(module_command(f"{__package__}.scanner")) as child:
         output, complaint = await child.communicate(request.encode())
-    finally:
-        if child.returncode is None:
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.wait()
     found: dict[str, list[str]] = {"line": [], "note": [], "error": []}
     for row in output.split(b"\n")[:-1]:
         kind, text = json.loads(row)

@@ -63,7 +63,7 @@ class _Listing:
                         known = Path(path)
                         is_output = known.name in _DEPENDENCIES or is_ignored(known, True, rules)
                         is_wanted = (known in wanted or not is_output) and not is_private(known)
-                    waiting += [(path, rules)] * is_wanted
+                    waiting += [(path, rules)] if is_wanted else []
         self.is_partial = bool(waiting)
 
     def is_unchanged(self, path: str, now: os.stat_result | None) -> bool:
@@ -115,13 +115,13 @@ class Snapshot:
         for path in differing:
             old, new, known = then.statuses.get(path), now.statuses.get(path), Path(path)
             if _is_folder(old) or _is_folder(new):
-                uncopied += [known] * (path not in parents)  # Nothing in it is recorded.
+                uncopied += [] if path in parents else [known]  # Nothing in it is recorded.
                 old, new = (None if _is_folder(each) else each for each in (old, new))
             if not (old or new):
                 continue
             before, after = self._copies.get(path), _read(path, new) if new and _fits(new, room) else None
             if (old and before is None) or (new and after is None) or known.parent != known.parent.resolve():
-                uncopied += [known] * (not (old and new) or _signature(old) != _signature(new))
+                uncopied += [] if old and new and _signature(old) == _signature(new) else [known]
             elif before != after:
                 room -= len(after or b"")
                 made = [str(each) in then.folders for each in known.parents].index(True)

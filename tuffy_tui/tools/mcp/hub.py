@@ -48,11 +48,11 @@ class McpHub:
     """`on_change` is called, on the event loop, when a state or the list of tools has changed."""
 
     def __init__(self, paths: Paths, folder: Path, on_change: Callable[[], None]) -> None:
+        self.tools: tuple[Tool, ...] = ()
         self._paths = paths
         self._folder = folder
         self._on_change = on_change
         self._slots: dict[str, _Slot] = {}
-        self._tools: tuple[Tool, ...] = ()
         self._servers: dict[str, str] = {}
         self._stopping: set[asyncio.Task[None]] = set()
         self._is_settled = asyncio.Event()
@@ -63,10 +63,6 @@ class McpHub:
     def states(self) -> list[ServerState]:
         slots = sorted(self._slots.items())
         return [ServerState(name, slot.state, slot.detail, len(slot.offers)) for name, slot in slots]
-
-    @property
-    def tools(self) -> tuple[Tool, ...]:
-        return self._tools
 
     def instructions_for(self, tool_names: Container[str]) -> list[tuple[str, str]]:
         """What the servers of those tools say about using them, each with the server's name."""
@@ -104,7 +100,7 @@ class McpHub:
     async def close(self) -> None:
         self._is_closed = True
         self._stop(list(self._slots))
-        self._tools = ()
+        self.tools = ()
         self._is_settled.set()
         await asyncio.gather(*self._stopping)
 
@@ -158,7 +154,7 @@ class McpHub:
                 spec = ToolSpec(tool_name(server, offer.name, tools), offer.description, offer.parameters)
                 tools[spec.name] = Tool(spec, partial(self._call, server, offer, spec.name))
                 self._servers[spec.name] = server
-        self._tools = tuple(tools.values())
+        self.tools = tuple(tools.values())
         if any(slot.state == "starting" for slot in self._slots.values()):
             self._is_settled.clear()
         else:

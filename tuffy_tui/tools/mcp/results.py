@@ -31,7 +31,8 @@ def output_of(result: types.CallToolResult) -> Output:
     text = "\n".join(texts)
     sizes = ((len(text.splitlines()), "line"), (len(images), "image"))
     outcome = ", ".join(counted(count, noun) for count, noun in sizes if count)
-    return Output(text or "(no output)" * (not images), tuple(images), outcome, error="failed" * bool(result.is_error))
+    text = text if text or images else "(no output)"
+    return Output(text, tuple(images), outcome, error="failed" if result.is_error else "")
 
 
 def _is_repeated(data: Any, texts: list[str]) -> bool:

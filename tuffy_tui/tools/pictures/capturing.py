@@ -74,7 +74,7 @@ async def _camera_commands(camera: str) -> list[list[str]]:
         return ["ffmpeg", "-nostdin", "-loglevel", "error", "-f", *source, *frame, "-"]
 
     if sys.platform == "darwin":
-        imagesnap = ["imagesnap", "-q", "-w", "1", *["-d", camera] * bool(camera), _FILE]
+        imagesnap = ["imagesnap", "-q", "-w", "1", *(["-d", camera] if camera else []), _FILE]
         return [ffmpeg("avfoundation", "-framerate", "30", "-i", f"{camera or 'default'}:none"), imagesnap]
     if os.name == "nt":
         listed = await programs.run(["ffmpeg", "-list_devices", "true", "-f", "dshow", "-i", "none"], _SECONDS)

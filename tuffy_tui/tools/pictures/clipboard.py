@@ -21,11 +21,16 @@ def _is_remote() -> bool:
 
 def readers() -> list[list[str]]:
     """Over SSH, only a forwarded display has the user's own clipboard."""
-    found = [programs.powershell("$picture = [Windows.Forms.Clipboard]::GetImage()")] * programs.is_windows()
-    found += [["osascript", "-e"]] * (sys.platform == "darwin")
-    found = [] if _is_remote() else found
-    found += [["wl-paste", "--no-newline"]] * bool(os.environ.get("WAYLAND_DISPLAY"))
-    return found + [["xclip", "-selection", "clipboard", "-o"]] * bool(os.environ.get("DISPLAY"))
+    found = []
+    if programs.is_windows() and not _is_remote():
+        found.append(programs.powershell("$picture = [Windows.Forms.Clipboard]::GetImage()"))
+    if sys.platform == "darwin" and not _is_remote():
+        found.append(["osascript", "-e"])
+    if os.environ.get("WAYLAND_DISPLAY"):
+        found.append(["wl-paste", "--no-newline"])
+    if os.environ.get("DISPLAY"):
+        found.append(["xclip", "-selection", "clipboard", "-o"])
+    return found
 
 
 async def copied() -> bytes | str:

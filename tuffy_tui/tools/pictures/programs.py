@@ -3,13 +3,11 @@
 import asyncio
 import os
 import shutil
-import sys
 from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.text.formatting import one_line
+from tuffy_tui.tools.children import child_process, module_command
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 
 _KEPT_OF_COMPLAINTS = 20_000
@@ -24,7 +22,7 @@ class Ran(NamedTuple):
 
 
 def own_child(*arguments: object) -> list[str]:
-    return [sys.executable, "-m", f"{__package__}.child", *map(str, arguments)]
+    return module_command(f"{__package__}.child", *arguments)
 
 
 def powershell(script: str) -> list[str]:
@@ -47,13 +45,14 @@ async def installed(commands: Sequence[list[str]]) -> list[list[str]]:
 
 
 async def run(command: Sequence[str], seconds: float, given: bytes = b"") -> Ran:
-    pipe = asyncio.subprocess.PIPE
-    try:  # Python imports from where it starts, which must never be the workspace.
-        child = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=pipe, cwd=Path(__file__).parents[3]
-        )
+    try:
+        async with child_process(command) as child:
+            return await _communicate(child, seconds, given)
     except OSError as error:
         return Ran(problem=f"it could not start: {error.strerror}")
+
+
+async def _communicate(child: asyncio.subprocess.Process, seconds: float, given: bytes) -> Ran:
     assert child.stdin
     child.stdin.write(given)
     child.stdin.close()
@@ -67,13 +66,7 @@ async def run(command: Sequence[str], seconds: float, given: bytes = b"") -> Ran
         return Ran(problem=f"it took over {seconds:g} seconds")
     finally:
         complaining.cancel()
-        if child.returncode is None:
-            with suppress(ProcessLookupError):
-                child.kill()
-            await asyncio.wait([complaining])
-            with suppress(TimeoutError):  # Something that it has started may hold its pipes open.
-                async with asyncio.timeout(1):
-                    await child.communicate()
+        await asyncio.wait([complaining])
     problem = one_line(complaints.rpartition("\n")[2], 160).rstrip(".") or f"it ended with status {status}"
     return Ran(output, problem if status else "", complaints)
 

@@ -84,9 +84,7 @@ def changed_files(folder: Path) -> set[Path]:
 
 
 def files_ever_tracked(folder: Path) -> set[Path]:
-    top, options = (
-        top_of(folder),
-        ("--all", "--reflog", "--root", "-m", "--no-renames", "--name-only", "--format=", "-z"),
-    )
+    top = top_of(folder)
+    options = ("--all", "--reflog", "--root", "-m", "--no-renames", "--name-only", "--format=", "-z")
     listed = git_output(top, "log", *options) + "\0" + git_output(top, "ls-files", "-z")
     return {top / name for name in {each.lstrip("\n") for each in listed.split("\0")} if name}

@@ -120,13 +120,13 @@ def replaced_by(script: Script, folder: Path) -> Iterator[Path]:
         operands = [word for word in command.words[1:] if not word.text.startswith("-")]
         if command.name in ("rm", "unlink"):
             yield from filter(os.path.isfile, paths(operands))
-            yield from [folder] * (not all(word.is_known for word in operands))
+            yield from [] if all(word.is_known for word in operands) else [folder]
         elif command.name == "tee" and not has_option(command.arguments, "-a --append"):
             yield from filter(os.path.isfile, paths(operands))
         elif command.name in ("cp", "mv", "ln", "install", "rsync"):
             place = 0 if command.name != "rsync" and "-t" in command.arguments else len(operands) - 1
             for target in paths(operands[place : place + 1]):
-                yield from [target] * os.path.isfile(target)  # noqa: PTH113
+                yield from filter(os.path.isfile, [target])
                 for source in operands[:place] + operands[place + 1 :]:
                     is_merged = source.text.endswith("/." if command.name != "rsync" else ("/", "/."))
                     yield from (target if is_merged else target / path.name for path in paths([source]))

@@ -153,10 +153,8 @@ def _guardable_under(root: Path, *, sees_hidden: bool = True) -> Iterator[Path]:
 
     Without `sees_hidden`, a hidden one counts only if a line in an ignore file may bring it back.
     """
-    count, brought_back = (
-        0,
-        ["*"] if sees_hidden else [each for up in root.resolve().parents for each in _negations(up)],
-    )
+    count = 0
+    brought_back = ["*"] if sees_hidden else [each for up in root.resolve().parents for each in _negations(up)]
     for parent, folders, files in os.walk(root):
         brought_back += [] if sees_hidden else _negations(Path(parent))
         for names in (folders, files):

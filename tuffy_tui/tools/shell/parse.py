@@ -150,7 +150,7 @@ class _Reader:
                 is_descriptor = operator.endswith("&") and re.fullmatch(r"\d+-?|-", word.text)
                 if not is_descriptor and word.text not in _STREAMS and target.type != "process_substitution":
                     (self.script.writes if ">" in operator else self.script.reads).append(word)
-                    self.script.overwrites += [word] * (operator.count(">") == 1)
+                    self.script.overwrites += [word] if operator.count(">") == 1 else []
 
     def _add(self, words: list[Word]) -> None:
         if not words:

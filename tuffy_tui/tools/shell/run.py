@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 from tuffy_tui.core.errors import TuffyError
@@ -14,7 +14,7 @@ from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
 from tuffy_tui.tools.shell.sandbox import confined
 
-UNATTENDED = {
+_UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
     "GIT_TERMINAL_PROMPT": "0",
@@ -24,7 +24,7 @@ UNATTENDED = {
     "PYTHONIOENCODING": "utf-8",
 }
 # These force colour, or make the shell read a command otherwise than the policy did.
-DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
+_DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
 
 
 async def run_shell(arguments: Arguments, job: Job) -> Output:
@@ -62,10 +62,15 @@ def _python(folder: Path) -> str:
     return shutil.which(folder / ".venv" / "bin" / "python") or shutil.which("python3") or sys.executable
 
 
-def _launch(arguments: list[str], job: Job) -> Launch:
-    dropped = DROPPED | job.secret_variables
+def unattended(arguments: list[str], folder: Path, secret_variables: Collection[str]) -> Launch:
+    """A launch whose environment has no secrets, and starts no pager, editor or prompt."""
+    dropped = {*_DROPPED, *secret_variables}
     environment = {name: value for name, value in os.environ.items() if name not in dropped}
-    launch = Launch(arguments, job.folder, environment | UNATTENDED | {"PWD": str(job.folder)})
+    return Launch(arguments, folder, environment | _UNATTENDED | {"PWD": str(folder)})
+
+
+def _launch(arguments: list[str], job: Job) -> Launch:
+    launch = unattended(arguments, job.folder, job.secret_variables)
     return confined(launch, job.paths) if job.settings.sandbox else launch
 
 

@@ -93,11 +93,8 @@ def _in_shell(command: Command) -> Inside:
     letters = "".join(option[1:] for option in options if option != "pipefail")
     if not operands or not operands[0].is_known or operands[0].glob or set(letters) - set("ceuxlo"):
         return Inside(is_opaque=command.arguments != ["--version"])
+    sets_other_option = letters.count("o") > options.count("pipefail")
     if "c" not in letters:
-        return Inside(is_opaque=operands[0].text.startswith("/dev/") or letters.count("o") > options.count("pipefail"))
+        return Inside(is_opaque=operands[0].text.startswith("/dev/") or sets_other_option)
     is_transparent = command.is_standard and command.name in ("sh", "bash", "dash") and "l" not in letters
-    return Inside(
-        source=operands[0].text,
-        is_transparent=is_transparent,
-        is_opaque=letters.count("o") > options.count("pipefail"),
-    )
+    return Inside(source=operands[0].text, is_transparent=is_transparent, is_opaque=sets_other_option)

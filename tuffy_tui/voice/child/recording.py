@@ -123,7 +123,7 @@ class Recording:
     def _offer(self, end: int, *, is_cut: bool = False) -> list[Piece]:
         vowels = np.flatnonzero(self._vowels[self._piece_start : end]) + self._piece_start
         if not len(vowels):  # If some of it was offered, that now belongs to the next piece.
-            return [Piece(self._number, SILENCE)] * bool(is_cut and self._offered_to)
+            return [Piece(self._number, SILENCE)] if is_cut and self._offered_to else []
         first, last = max(self._piece_start, vowels[0] - _MARGIN), min(end, int(vowels[-1]) + _MARGIN)
         if last == self._offered_to:
             return []
