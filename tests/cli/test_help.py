@@ -12,7 +12,7 @@ import pytest
 from tests.support.terminal import TUFFY, Terminal, tuffy
 from tuffy_tui import __version__
 from tuffy_tui.cli.arguments import make_parser
-from tuffy_tui.cli.completion import _NAMES, parsers_in
+from tuffy_tui.cli.completion import COMPLETED_NAMES, parsers_in
 from tuffy_tui.cli.main import main
 
 WITH_JOB_CONTROL = "import os, sys; os.login_tty(0); os.execvp(sys.argv[1], sys.argv[1:])"
@@ -43,7 +43,9 @@ def test_help_explains_the_command_and_each_of_its_arguments(command, capsys, mo
 
 
 def test_names_are_completed_for_arguments_that_exist():
-    assert set(_NAMES) <= {(name, action.dest) for name, parser in PARSERS.items() for action in parser._actions}
+    assert set(COMPLETED_NAMES) <= {
+        (name, action.dest) for name, parser in PARSERS.items() for action in parser._actions
+    }
 
 
 @pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])

@@ -22,7 +22,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access, ToolError
 from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.mcp.results import output_of
-from tuffy_tui.tools.mcp.tool_specs import offer, tool_name
+from tuffy_tui.tools.mcp.tool_specs import server_tool, tool_name
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.types import McpServer
 
@@ -266,7 +266,7 @@ def test_names_are_valid_and_unique():
 
 def test_schemas_become_plain_objects():
     def simple(schema):
-        made = json.loads(offer("t", "", schema, False).parameters)
+        made = json.loads(server_tool("t", "", schema, False).parameters)
         Draft202012Validator.check_schema(made)
         return made
 
@@ -281,7 +281,7 @@ def test_schemas_become_plain_objects():
     }
     bomb = {str(n): {"properties": {key: {"$ref": f"#/$defs/{n + 1}"} for key in "abcdefghij"}} for n in range(30)}
     assert len(str(simple({"$ref": "#/$defs/0", "$defs": bomb}))) < 50_000
-    assert len(offer("t", "word " * 9999, {}, False).description) <= 1024
+    assert len(server_tool("t", "word " * 9999, {}, False).description) <= 1024
 
 
 async def test_a_server_that_dies_at_the_newer_handshake_is_started_the_older_way(servers):
@@ -292,12 +292,12 @@ async def test_a_server_that_dies_at_the_newer_handshake_is_started_the_older_wa
 def test_odd_parameter_names_are_offered_as_plain_ones_and_sent_as_they_were():
     day = {"type": "string", "format": "date", "pattern": r"^\d{4}"}
     names = ["$filter", "_filter", "page[size]", "page(size)", "é", "", "x" * 70]
-    made = offer(
+    made = server_tool(
         "t", "", {"properties": {name: {"properties": {"a b": day}} for name in names}, "required": names}, False
     )
     schema = json.loads(made.parameters)
     assert all(re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", name) for name in schema["required"])
-    assert made.with_own_names({name: {"a_b": 1} for name in schema["properties"]}) == {
+    assert made.with_original_names({name: {"a_b": 1} for name in schema["properties"]}) == {
         name: {"a b": 1} for name in names
     }
     shown = {"type": "string", "format": "date", "description": r"(Must match ^\d{4})"}

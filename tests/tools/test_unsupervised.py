@@ -12,7 +12,7 @@ from tests.support.sessions import is_gone, until
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute_unsupervised
-from tuffy_tui.tools.shell.run import _git_bash
+from tuffy_tui.tools.shell.run import git_bash
 
 WITH_A_CHILD = "import subprocess, sys; child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])"
 
@@ -60,6 +60,6 @@ def test_the_shell_is_the_one_beside_git(tmp_path, monkeypatch):
         (tmp_path / name).touch()
     monkeypatch.setenv("PATH", str(tmp_path / "System32"))
     with pytest.raises(TuffyError, match="Git for Windows"):
-        _git_bash()
+        git_bash()
     monkeypatch.setenv("PATH", os.pathsep.join([str(tmp_path / "System32"), str(tmp_path / "Git" / "cmd")]))
-    assert _git_bash() == str(tmp_path / "Git" / "bin" / "bash.exe")
+    assert git_bash() == str(tmp_path / "Git" / "bin" / "bash.exe")

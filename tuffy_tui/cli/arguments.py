@@ -49,7 +49,7 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
-    """Left to itself, argparse takes the value of an unknown flag for a command, and complains of that."""
+    """Parse the command line, naming an unknown flag first: argparse would take its value for a command."""
     flags = argparse.ArgumentParser(parser.prog, parser.usage, add_help=False, allow_abbrev=False)
     _declare_flags(flags)
     if words and words[0].startswith("-"):

@@ -14,7 +14,7 @@ from tuffy_tui.core.paths import Paths
 
 _LATEST_CHATS = 50
 _PATH_METAVARS = {"FILE", "PATH", "SOURCE", "FOLDER"}
-_NAMES = {
+COMPLETED_NAMES = {
     ("tuffy", "model"): "models",
     ("tuffy", "profile"): "profiles",
     ("tuffy", "resume"): "chats",
@@ -49,7 +49,7 @@ def _script(shell: str) -> str:
     root = make_parser()
     for parser in parsers_in(root):
         for action in parser._actions:
-            if kind := _NAMES.get((parser.prog, action.dest)):
+            if kind := COMPLETED_NAMES.get((parser.prog, action.dest)):
                 vars(action)["complete"] = _completer(shell, kind, or_a_file=action.dest == "model")
             elif action.metavar in _PATH_METAVARS:
                 vars(action)["complete"] = shtab.FILE
@@ -57,7 +57,7 @@ def _script(shell: str) -> str:
 
 
 def _completer(shell: str, kind: str, *, or_a_file: bool) -> dict[str, object]:
-    """Not `shtab.cmd`, which adds no files, and in zsh would start Tuffy for every argument at the first Tab."""
+    """A shtab completer. `shtab.cmd` adds no files, and in zsh starts Tuffy for every argument at the first Tab."""
     ask, function = f"tuffy completion {shell} --names {kind}", f"_tuffy_{kind}{'_or_files' * or_a_file}"
     names, files = {
         "bash": (f'compgen -W "$({ask})" -- "$1";', ' compgen -f -X "!*.gguf" -- "$1"; compgen -d -- "$1";'),
@@ -69,7 +69,7 @@ def _completer(shell: str, kind: str, *, or_a_file: bool) -> dict[str, object]:
 
 
 def _names(kind: str, paths: Paths) -> list[str]:
-    """Only what is quick to find: no server is asked, and no other app's folder is searched."""
+    """The names to complete. To be quick, no server is asked and no other app's folder is searched."""
     if kind == "downloads":
         from tuffy_tui.models.catalog import CATALOG
 

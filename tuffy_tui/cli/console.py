@@ -18,12 +18,12 @@ def exit_status_of(error: TuffyError) -> int:
 
 
 def tell(text: str) -> None:
-    """A line on stderr, over any progress that is showing."""
+    """Print a line on stderr, replacing any progress line."""
     print(f"{_ERASE_LINE * sys.stderr.isatty()}{printable(text)}", file=sys.stderr, flush=True)
 
 
 def write(text: str) -> None:
-    """A pipe gets the text exactly. A terminal gets no control characters."""
+    """Write to stdout: exactly for a pipe, and without control characters for a terminal."""
     sys.stdout.write(printable(text) if sys.stdout.isatty() else text)
     sys.stdout.flush()
 
@@ -49,7 +49,7 @@ def current_folder() -> Path:
 
 
 class ProgressLine:
-    """One line that is rewritten on a terminal. A log gets a line for each tenth of a download instead."""
+    """Progress on stderr: one rewritten line on a terminal, or else a line for each tenth of a download."""
 
     def __init__(self) -> None:
         self._is_showing = False

@@ -13,11 +13,11 @@ from tuffy_tui.text.formatting import counted, one_line, short_size
 
 def doctor(arguments: Namespace, paths: Paths) -> int:
     report = examine(paths)
-    write(json.dumps(report, indent=2) + "\n" if arguments.json else in_words(report))
+    write(json.dumps(report, indent=2) + "\n" if arguments.json else _format_report(report))
     return EXIT_FAILED if report["problems"] else EXIT_DONE
 
 
-def in_words(report: dict[str, Any]) -> str:
+def _format_report(report: dict[str, Any]) -> str:
     lines = [f"{name:<12}{one_line(text, 1000)}" for name, text in _rows(report)]
     problems = [f"✕ {one_line(problem, 1000)}" for problem in report["problems"]]
     return "\n".join([*lines, "", *(problems or ["✓ No problems found."])]) + "\n"

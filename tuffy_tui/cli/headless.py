@@ -60,7 +60,7 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
         piped = decode_file(data).replace("\0", "␀").strip("\n")
         if is_binary(data):
             raise UsageError("The piped input is not text.", "Convert it to text first.")
-    # As an attachment, piped text is material. Tuffy takes no command or path from it, as it does from a request.
+    # Piped text becomes an attachment, so that Tuffy does not act on commands or paths in it as it does in a prompt.
     has_both = piped.strip() and prompt.strip()
     text = joined([Attachment("paste", "", piped)], prompt) if has_both else piped if piped.strip() else prompt
     if not text.strip() and not may_be_empty:
@@ -95,7 +95,7 @@ async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
 
 
 async def _with_pictures(session: AgentSession, text: str, show: Emit) -> str:
-    """They are read before the model loads, so that a wrong path costs no wait."""
+    """Attach the `--image` files. They are read before the model loads, so that a wrong path fails at once."""
     from tuffy_tui.tools.attaching.files import read_picture
 
     attachments, typed = split(text)

@@ -42,12 +42,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_FAILED
     except Exception as error:  # noqa: BLE001
-        _tell_of_bug(error, as_event=arguments.json and arguments.prompt is not None)
+        _report_bug(error, as_event=arguments.json and arguments.prompt is not None)
         return EXIT_FAILED
     return status
 
 
-def _tell_of_bug(error: Exception, *, as_event: bool) -> None:
+def _report_bug(error: Exception, *, as_event: bool) -> None:
     from tuffy_tui.core.crashes import report_bug
 
     bug = report_bug(error, Paths.for_user())
@@ -72,10 +72,10 @@ def _run(arguments: Namespace) -> int:
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal.", 'For pipes and scripts, use: tuffy -p "TEXT"')
 
-    # Textual paints on a fixed beat, and a key's echo waits for the next one. The beat stops when nothing changes.
+    # A key's echo waits for Textual's next frame. A high rate is free when idle, since the frame timer then stops.
     os.environ.setdefault("TEXTUAL_FPS", "200")
     os.environ.setdefault("ESCDELAY", "40")
-    gc.disable()  # Until the first frame: start-up makes much that lasts, and little garbage.
+    gc.disable()  # Until the first frame: start-up makes many lasting objects, and little garbage.
     from tuffy_tui.ui.run import run_app
 
     return run_app(_launch(arguments))

@@ -35,7 +35,7 @@ def print_json(event: Event) -> None:
 
 
 class PlainPrinter:
-    """Text cannot be taken back from a pipe or a file, so if the reply `may_restart`, those get it at its end."""
+    """Prints events as text. A pipe or file cannot be rewritten, so it gets a reply that `may_restart` at the end."""
 
     def __init__(self, *, verbose: bool) -> None:
         self.may_restart = False
@@ -79,7 +79,7 @@ class PlainPrinter:
                 self._rewritten = "" if self._written else None
                 self._tell(f"{event.reason} Retry {event.attempt}/{event.max_retries} in {math.ceil(event.seconds)}s.")
             case ToolCalled():
-                if event.is_automatic:  # What is held was the answer, which the result brings.
+                if event.is_automatic:  # The held text was the answer, which `Result` repeats.
                     self._held = ""
                 self._end_reply()
                 self._tell(
@@ -107,12 +107,12 @@ class PlainPrinter:
 
     def _end_reply(self) -> None:
         self._write("\n" * self._is_mid_line)
-        if self._held.strip():  # It was said on the way, and is not the answer.
+        if self._held.strip():  # It is an interim reply, and not the final answer.
             self._tell(self._held)
         self._written, self._held, self._rewritten = "", "", None
 
     def _unseen(self, text: str) -> str:
-        """After a retry, nothing is written for as long as the new reply repeats the old."""
+        """The part of a delta to print. After a retry, whatever repeats the printed reply is skipped."""
         if self._rewritten is None:
             return text
         again = self._rewritten = self._rewritten + text

@@ -75,7 +75,7 @@ def event_record(event: Event) -> Record | None:
 
 
 def model_record(listing: Listing) -> Record:
-    """What is not known of a model is null."""
+    """A model's record, with null for whatever is unknown."""
     find, fit = listing.find, listing.fit
     facts = find.facts if find and not find.facts.problem else None
     return _fields(listing, "id name provider model size") | {

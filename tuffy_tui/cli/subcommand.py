@@ -1,4 +1,4 @@
-"""Declaring sub-commands. What runs one is named and not imported, so that only the chosen one is loaded."""
+"""Declaring sub-commands. Their functions are given by name, so that only the chosen one is imported."""
 
 import argparse
 from collections.abc import Callable
@@ -12,7 +12,7 @@ class Subcommands:
         return Subcommands(self._parser(name, text))
 
     def add(self, name: str, text: str, run: str, *, prints_json: bool = False) -> Callable[..., object]:
-        """`run` is `module:function` in `cli`, and takes the arguments and the paths. Returns `add_argument`."""
+        """Add a command and return its `add_argument`. `run` is `module:function` in `cli`, given args and paths."""
         parser = self._parser(name, text)
         parser.set_defaults(run=f"tuffy_tui.cli.{run}")
         if prints_json:

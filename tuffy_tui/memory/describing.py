@@ -1,4 +1,4 @@
-"""A memory's facts in words, for the screen and the command line."""
+"""Descriptions of a memory's scope, origin and date, for the screen and the command line."""
 
 from datetime import date
 

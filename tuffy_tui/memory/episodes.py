@@ -1,4 +1,4 @@
-"""What is kept of a chat for other chats: the turns that left its context, and its summary."""
+"""Episodes, which let other chats recall this one: the turns that left its context, and its summary."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -23,17 +23,17 @@ _FEWEST_TERMS = 3
 class Turn(NamedTuple):
     entry: str
     created: float
-    asked: str
+    prompt: str
     answer: str = ""
 
-    def told(self, asked: int, answer: int) -> str:
-        """With so many characters of each side."""
+    def shortened(self, prompt: int, answer: int) -> str:
+        """The turn on one line, with each side cut to the given number of characters."""
         reply = f" Assistant: {one_line(self.answer, answer)}" if self.answer else ""
-        return f"User: {one_line(self.asked, asked)}{reply}"
+        return f"User: {one_line(self.prompt, prompt)}{reply}"
 
 
 def turns_of(entries: Iterable[Entry]) -> list[Turn]:
-    """Of an attachment only the name is kept, and of a tool's result nothing."""
+    """Pair prompts with their answers. Attachments are reduced to their names, and tool results are left out."""
     turns: list[Turn] = []
     for entry in entries:
         match entry.body:
@@ -52,25 +52,27 @@ def unforgotten(db: Connection, turns: Iterable[Turn]) -> list[Turn]:
 
 def keep_turns(db: Connection, info: SessionInfo, turns: Iterable[Turn]) -> None:
     for turn in unforgotten(db, turns):
-        _keep(db, info, "turn", turn.entry, turn.told(_LONGEST_SIDE, _LONGEST_SIDE), turn.created)
+        _save(db, info, "turn", turn.entry, turn.shortened(_LONGEST_SIDE, _LONGEST_SIDE), turn.created)
 
 
 def is_worth_a_summary(turns: Sequence[Turn]) -> bool:
-    return len(terms_in(" ".join(turn.asked[:200] for turn in turns[:20]))) >= _FEWEST_TERMS
+    return len(terms_in(" ".join(turn.prompt[:200] for turn in turns[:20]))) >= _FEWEST_TERMS
 
 
 def keep_summary(db: Connection, info: SessionInfo, turns: Sequence[Turn], written: str = "") -> None:
-    """Until a model has `written` one, it is the start of some of the turns."""
-    _keep(db, info, "summary", "", written or _digest(turns, _LONGEST_SUMMARY), turns[-1].created)
+    """Save the chat's summary. Until a model has `written` one, it is a digest of some turns."""
+    _save(db, info, "summary", "", written or _digest(turns, _LONGEST_SUMMARY), turns[-1].created)
 
 
 def summary_question(turns: Sequence[Turn]) -> Message:
-    wish = "Summarise that chat in two sentences: what the user told or wanted, with names and numbers, and the result."
-    return Message("user", f'A chat:\n\n{_digest(turns, _DIGEST)}\n\n{wish} Start with "{SUMMARY_START.strip()}".')
+    request = (
+        "Summarise that chat in two sentences: what the user told or wanted, with names and numbers, and the result."
+    )
+    return Message("user", f'A chat:\n\n{_digest(turns, _DIGEST)}\n\n{request} Start with "{SUMMARY_START.strip()}".')
 
 
 def summary_in(answer: str, turns: Sequence[Turn]) -> str:
-    """Empty if it strays from the chat, or has a name or a number that the chat does not."""
+    """The summary in a model's answer, or "" if it strays from the chat or invents a name or a number."""
     text = one_line(answer, _LONGEST_SUMMARY)
     text = whole[0] if (whole := re.match(r".*[.!?。](?=\s|$)", text)) else text
     known, terms = set(terms_in(_digest(turns, _DIGEST))), terms_in(text)
@@ -79,14 +81,14 @@ def summary_in(answer: str, turns: Sequence[Turn]) -> str:
 
 
 def _digest(turns: Sequence[Turn], room: int) -> str:
-    """Turns from all over the chat, with the first and the last among them."""
+    """The starts of evenly spaced turns, including the first and the last, in about `room` characters."""
     count = min(len(turns), room // 150)
-    chosen = [turns[place * (len(turns) - 1) // max(count - 1, 1)] for place in range(count)]
+    chosen = [turns[index * (len(turns) - 1) // max(count - 1, 1)] for index in range(count)]
     each = room // count
-    return " ".join(turn.told(each * 2 // 3, max(each // 3, each - len(turn.asked))) for turn in chosen)
+    return " ".join(turn.shortened(each * 2 // 3, max(each // 3, each - len(turn.prompt))) for turn in chosen)
 
 
-def _keep(db: Connection, info: SessionInfo, kind: Kind, entry: str, text: str, when: float) -> None:
+def _save(db: Connection, info: SessionInfo, kind: Kind, entry: str, text: str, when: float) -> None:
     key = f"{kind} {entry or info.id}"
     new = Memory(new_id(), kind, info.folder, key, "", text, "chat", info.id, entry, when, when)
     old = next(iter(memories.where(db, "key = ? AND kind = ?", key, kind)), None)

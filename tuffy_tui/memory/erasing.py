@@ -1,4 +1,4 @@
-"""Forgetting, in the store and in the caches beside it, and telling what has become of it."""
+"""Erasing memories from the store and from the caches beside it."""
 
 import shutil
 from collections.abc import Sequence
@@ -16,23 +16,25 @@ _CHATS_NAMED = 3
 
 
 def erase(store: Store, paths: Paths, ids: Sequence[str] | None) -> tuple[Forgotten, Notice]:
-    """With `None`, everything. It blocks."""
-    gone, is_cleared = store.erase(
+    """Erase these memories, or all with `None`. The notice says where copies may remain. Blocks."""
+    forgotten, is_cleared = store.erase(
         lambda db: forgetting.purge(db) if ids is None else forgetting.forget(db, [memories.find(db, i) for i in ids])
     )
-    for session in gone.rewritten:
+    for session in forgotten.rewritten:
         for folder in (each for each in paths.snapshots.glob("*") if each.name == session):
             shutil.rmtree(folder, ignore_errors=True)
         for dump in list(dumps_of(paths, session)):
             dump.unlink(missing_ok=True)
-    amounts = [counted(count, noun) for count, noun in ((gone.facts, "fact"), (gone.episodes, "episode")) if count]
-    remains = ["Saved chats keep their own messages, and memory takes nothing more from those."] if ids is None else []
-    if chats := sorted(gone.chats):
+    amounts = [
+        counted(count, noun) for count, noun in ((forgotten.facts, "fact"), (forgotten.episodes, "episode")) if count
+    ]
+    caveats = ["Saved chats keep their own messages, and memory takes nothing more from those."] if ids is None else []
+    if chats := sorted(forgotten.chats):
         names = ", ".join(chats[:_CHATS_NAMED]) + ", …" * (len(chats) > _CHATS_NAMED)
-        remains.append(f"It may still stand in the messages of {counted(len(chats), 'saved chat')} ({names}).")
-        remains.append("Memory takes nothing from those messages again. Deleting a chat removes them.")
+        caveats.append(f"It may still stand in the messages of {counted(len(chats), 'saved chat')} ({names}).")
+        caveats.append("Memory takes nothing from those messages again. Deleting a chat removes them.")
     if not is_cleared:
-        remains.append("Another program is reading the store, so the words stay in its files until that closes.")
+        caveats.append("Another program is reading the store, so the words stay in its files until that closes.")
     if copies(store.path, "damaged"):
-        remains.append("A damaged store that was set aside is never changed, and may hold a copy.")
-    return gone, Notice(f"Forgot {' and '.join(amounts) or 'nothing'}.", " ".join(remains))
+        caveats.append("A damaged store that was set aside is never changed, and may hold a copy.")
+    return forgotten, Notice(f"Forgot {' and '.join(amounts) or 'nothing'}.", " ".join(caveats))

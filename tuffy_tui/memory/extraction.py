@@ -28,7 +28,7 @@ _DOUBTFUL = re.compile(
     r"|understand|know|feel\w*|try\w*|tried|get\w*|got|looking|asking|can't|cannot|will|should)\b|\bi'(?:d|ll)\b"
     r"|\b(?:it|that|this|these|those)[.!]*$"
 )
-_WISH_TO_KEEP = re.compile(r"(?i)\b(?:remember|memori[sz]e|keep in mind|note that|make a note|from now on)\b")
+_ASKS_TO_REMEMBER = re.compile(r"(?i)\b(?:remember|memori[sz]e|keep in mind|note that|make a note|from now on)\b")
 _NEGATION = re.compile(r"(?i)\b(?:not|no|never|without)\b|n['’]t\b")
 _INSTRUCTION = (
     "Label each sentence. If it tells a lasting fact about the speaker's life, tastes or work, answer with "
@@ -45,7 +45,7 @@ _EXAMPLES = (
 
 
 def statements(message: str) -> list[str]:
-    """The sentences that are worth a model's time. Attachments, quotations, questions and secrets never are."""
+    """The sentences that may state a lasting fact. Attachments, quotations, questions and secrets never do."""
     typed = split(message)[1]
     if len(typed) > _LONGEST_MESSAGE or _TASK_ON_A_TEXT.search(typed):
         return []
@@ -61,16 +61,16 @@ def statements(message: str) -> list[str]:
 
 
 def question(sentence: str) -> list[Message]:
-    """From a user's message to a user's message, so that it can follow a system prompt or a whole chat."""
+    """Few-shot messages that ask for a sentence's label. They start and end with the user, to follow any prefix."""
     messages = []
-    for place, (example, label) in enumerate((*_EXAMPLES, (sentence, ""))):
-        start = "" if place else f"{_INSTRUCTION}\n\n"
+    for index, (example, label) in enumerate((*_EXAMPLES, (sentence, ""))):
+        start = "" if index else f"{_INSTRUCTION}\n\n"
         messages += [Message("user", f"{start}Sentence: {example}"), Message("assistant", label)]
     return messages[:-1]
 
 
 def grammar(sentence: str) -> str:
-    """The value can only be words that stand in the sentence."""
+    """A GBNF grammar for the label, whose value can only be words from the sentence."""
     words = [match.span() for match in re.finditer(r"\w(?:[^\s,;]*[\w+#])?", sentence)]
     spans = (
         sentence[start:end]
@@ -92,17 +92,17 @@ def verified(sentence: str, answer: str) -> tuple[str, str] | None:
 
 
 def is_in_own_words(text: str, message: str) -> bool:
-    """Whether the user stated it, or asked to have it remembered. A task's words could be made into a standing rule."""
+    """Whether the user stated the text or asked to have it remembered. A mere task must not become a standing rule."""
     typed = list(_sentences(split(message)[1]))
-    wishes = [place for place, each in enumerate(typed) if _WISH_TO_KEEP.search(each)]
-    meant = [typed[place] for place in wishes]
+    requests = [index for index, each in enumerate(typed) if _ASKS_TO_REMEMBER.search(each)]
+    requested = [typed[index] for index in requests]
     # "Remember that." has no terms of its own, and means a sentence beside it.
-    meant += (each for at in wishes if not terms_in(typed[at]) for each in typed[max(at - 1, 0) : at + 2])
-    return any(says(each, text) for each in (*meant, *statements(message)))
+    requested += (each for at in requests if not terms_in(typed[at]) for each in typed[max(at - 1, 0) : at + 2])
+    return any(says(each, text) for each in (*requested, *statements(message)))
 
 
 def says(sentence: str, text: str) -> bool:
-    """Whether it says all that `text` does, and denies no more and no less."""
+    """Whether the sentence has every term of `text`, and either both or neither are negated."""
     wanted = set(terms_in(text))
     is_as_negative = bool(_NEGATION.search(sentence)) == bool(_NEGATION.search(text))
     return bool(wanted) and wanted <= set(terms_in(sentence)) and is_as_negative

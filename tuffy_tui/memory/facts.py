@@ -1,4 +1,4 @@
-"""Saving a fact: what it is about, where it holds, and whether it repeats or replaces another."""
+"""Saving a fact: its subject, its scope, and whether it repeats or replaces another."""
 
 import re
 import time
@@ -16,8 +16,8 @@ from tuffy_tui.text.words import folded
 LONGEST_FACT = 500
 _MOST_HISTORY = 20
 _WHO = r"(?:i|we|(?:the )?user)(?: now| have| has|'ve| just| recently)*"
-# Each gives a subject and a value. The subject is the first group, if there is one, and then the words beside it.
-_SHAPES = (
+# Sentence patterns, each with a noun. The subject is the pattern's first group, if it has one, plus that noun.
+_PATTERNS = (
     (rf"{_WHO} (?:lives? in|moved to|(?:am|are|is) based in) (?P<value>.+)", "home"),
     (rf"{_WHO} works? (?:at|for) (?P<value>.+)", "employer"),
     (rf"{_WHO} works? as (?P<value>.+)", "job"),
@@ -27,7 +27,7 @@ _SHAPES = (
     (r"(.{1,60}?) (?:runs|listens|is|moved) (?:now )?(?:on|to) port (?P<value>\d+).*", "port"),
     (r"(.{1,60}?)(?: is| are| changed to|:| =) (?:now )?(?P<value>.+)", ""),
 )
-# What there is only one of at a time. One can have many allergies, and one's sister can be many things.
+# Subjects that have one value at a time. One can have many allergies, and one's sister can be many things.
 _SINGLE = frozenset(
     terms_in(
         "name age birthday anniversary home city address employer job title email phone number timezone favourite "
@@ -62,7 +62,7 @@ def is_about_a_project(text: str) -> bool:
 def fact_from(
     text: str, folder: str, source: Source, session: str = "", entry: str = "", parts: tuple[str, str] = ("", "")
 ) -> Memory:
-    """`parts` are the subject and the value as a model saw them, for a sentence of no known shape."""
+    """Build a fact from a sentence. `parts` are a model's subject and value, used if no known pattern matches."""
     text = " ".join(encodable(text).replace("\0", "").split())
     if not any(character.isalnum() for character in text):
         raise UsageError("There is nothing to remember in that.", "Write the fact as a sentence.")
@@ -80,19 +80,19 @@ def fact_from(
 
 
 def save(db: Connection, fact: Memory) -> Saved:
-    """Work from the queue can be older than what is there, and then goes into its history."""
-    alike = memories.where(db, "key = ? AND kind = 'fact' AND folder IN ('', ?)", fact.key, fact.folder)
-    in_force = max(alike, key=lambda each: each.folder, default=None)
-    if in_force and _says_the_same(in_force, fact):
-        if in_force.source == "noticed" and fact.source != "noticed":  # Saved on request, it outlasts its chat.
-            memories.put(db, in_force := in_force._replace(source=fact.source))
-        return Saved(in_force, "known")
-    if not in_force or in_force.folder != fact.folder:
+    """Store a fact, merged with one of the same key. A queued fact older than the stored one only joins its history."""
+    same_key = memories.where(db, "key = ? AND kind = 'fact' AND folder IN ('', ?)", fact.key, fact.folder)
+    current = max(same_key, key=lambda each: each.folder, default=None)
+    if current and _says_the_same(current, fact):
+        if current.source == "noticed" and fact.source != "noticed":  # Saved on request, it outlasts its chat.
+            memories.put(db, current := current._replace(source=fact.source))
+        return Saved(current, "known")
+    if not current or current.folder != fact.folder:
         memories.put(db, fact)
         return Saved(fact, "new")
-    older, newer = (in_force, fact) if in_force.updated <= fact.updated else (fact, in_force)
-    history = sorted((*in_force.history, older.as_earlier), key=lambda each: each.updated)[-_MOST_HISTORY:]
-    memories.put(db, kept := newer._replace(id=in_force.id, created=in_force.created, history=tuple(history)))
+    older, newer = (current, fact) if current.updated <= fact.updated else (fact, current)
+    history = sorted((*current.history, older.as_earlier), key=lambda each: each.updated)[-_MOST_HISTORY:]
+    memories.put(db, kept := newer._replace(id=current.id, created=current.created, history=tuple(history)))
     return Saved(kept, "replaced" if newer is fact else "known")
 
 
@@ -102,7 +102,7 @@ def require_fact(memory: Memory) -> None:
 
 
 def edit(db: Connection, wanted: str, text: str | None = None, folder: str | None = None) -> Memory:
-    """A fact keeps its old wording as history, and takes in one that it now repeats or replaces."""
+    """Reword or move a fact. The old wording joins its history, as does any fact that now has the same key."""
     old = memories.find(db, wanted)
     require_fact(old)
     new = old._replace(folder=old.folder if folder is None else folder)
@@ -118,14 +118,14 @@ def edit(db: Connection, wanted: str, text: str | None = None, folder: str | Non
 
 def _subject_and_value(text: str) -> tuple[str, str]:
     sentence = _NO_PART_OF_A_VALUE.sub("", _ASIDE.sub("", text.replace("’", "'")), count=1)
-    for shape, noun in _SHAPES:
-        if match := re.fullmatch(shape, sentence, re.IGNORECASE):
+    for pattern, noun in _PATTERNS:
+        if match := re.fullmatch(pattern, sentence, re.IGNORECASE):
             return f"{match[1] if match.re.groups > 1 else ''} {noun}", match["value"]
     return "", ""
 
 
 def _key(subject: str, value: str) -> str:
-    """Empty unless a new value surely replaces the old, since that takes the old one out of recall."""
+    """The key under which a new value replaces the old. Empty unless certain, since the old is no longer recalled."""
     terms = [term for term in terms_in(subject) if term not in ("new", "current")]
     is_a_name = len(value.split()) <= 3 and (value[:1].isupper() or value[:1].isdigit())
     if not terms or not (terms[-1] in _SINGLE or terms[0] in terms_in("favourite preferred default") or is_a_name):
@@ -136,7 +136,7 @@ def _key(subject: str, value: str) -> str:
 
 
 def _plain(text: str) -> str:
-    """Without what only tells who speaks. A last word stays, as in "vitamin A"."""
+    """Normalise a sentence by dropping words such as "I" and "my". The last word always stays, as in "vitamin A"."""
     words = [_bare(word) for word in re.findall(r"[\w+#]+", re.sub(r"(?i)['’][sm]\b", "", text))]
     return " ".join([*(word for word in words[:-1] if word not in _POINT_OF_VIEW), *words[-1:]])
 

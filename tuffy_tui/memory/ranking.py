@@ -1,4 +1,4 @@
-"""Which memories a text calls up: by its words and by its meaning, and only above a floor."""
+"""Ranking memories against a text by keywords and embeddings, and choosing those that score high enough."""
 
 import json
 import math
@@ -32,7 +32,7 @@ _IS_ABOUT_ONESELF = re.compile(r"(?i)\b(know|remember|recall) about (me|myself)\
 
 
 class Floors(NamedTuple):
-    """The least score for a question about oneself or the past, for any other message, and below the best."""
+    """Score thresholds: for a question about the user or the past, for other messages, and the gap below the best."""
 
     personal: float
     other: float
@@ -53,13 +53,15 @@ class Found(NamedTuple):
 def search(
     db: Connection, query: str, folder: str, meaning: "tuple[Vectors, bytes] | None" = None, *, but_for: str = ""
 ) -> list[Found]:
-    """Best first. The episodes of the session `but_for` are left out, since a chat searches its own past itself."""
+    """Memories that match, best first. Episodes of the chat `but_for` are left out: it searches its own past."""
     scopes = [scope_of(True, ""), scope_of(True, folder), scope_of(False, folder)]
-    scores = shares = _shares_of_words(db, terms_in(query), scopes)
+    scores = keyword_scores = _keyword_scores(db, terms_in(query), scopes)
     if meaning:
-        cosines = meaning[0].cosines(db, meaning[1], scopes, shares)
-        scores = {number: share * _WEIGHT_WITH_NO_VECTOR for number, share in shares.items()}
-        scores |= {number: cosine + WEIGHT_OF_WORDS * shares.get(number, 0) for number, cosine in cosines.items()}
+        cosines = meaning[0].cosines(db, meaning[1], scopes, keyword_scores)
+        scores = {number: share * _WEIGHT_WITH_NO_VECTOR for number, share in keyword_scores.items()}
+        scores |= {
+            number: cosine + WEIGHT_OF_WORDS * keyword_scores.get(number, 0) for number, cosine in cosines.items()
+        }
     rows = memories.numbered(db, sorted(scores, key=scores.__getitem__, reverse=True)[:_SHORTLIST])
     found = [
         Found(memory, scores[number] - _BEHIND_FACTS * (memory.kind != "fact"))
@@ -76,7 +78,7 @@ def search(
 
 
 def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_asked: bool) -> list[Memory]:
-    """Unasked, an episode comes back only for a message that looks back."""
+    """Keep those that pass the thresholds. Unless `is_asked`, episodes need a question about the user or the past."""
     is_personal = is_asked or bool(_IS_PERSONAL.search(_ANYONE.sub("", query)) and _IS_A_QUESTION.search(query))
     eligible = [each for each in found if is_personal or each.memory.kind == "fact"]
     below_the_best = max((each.score for each in eligible), default=0) - floors.near_the_best * (1 + is_asked)
@@ -85,7 +87,7 @@ def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_as
 
 
 def line_for(memory: Memory, query: str, longest: int = EXCERPT) -> str:
-    """As the model and the transcript get it. `store/forgetting.py` finds a copy by this shape."""
+    """A memory as the model and the transcript show it. `store/forgetting.py` finds copies by this format."""
     if memory.kind == "fact":
         return f"- {memory.text}"
     text, wanted = memory.text, set(terms_in(query))
@@ -101,25 +103,25 @@ def _is_overridden(db: Connection, memory: Memory, folder: str) -> bool:
 
 
 def _is_outdated(memory: Memory, fact: Memory) -> bool:
-    """Whether it is an episode that tells an earlier value of the fact, and not the present one."""
+    """Whether the memory is an episode that gives an earlier value of the fact, and not the current one."""
     earlier = (Trace.of(each.text, each.value) for each in fact.history if each.value)
-    tells_an_old_one = memory.kind != "fact" and any(trace.is_in(memory.text) for trace in earlier)
-    return tells_an_old_one and not set(terms_in(fact.value)) <= set(terms_in(memory.text))
+    has_old_value = memory.kind != "fact" and any(trace.is_in(memory.text) for trace in earlier)
+    return has_old_value and not set(terms_in(fact.value)) <= set(terms_in(memory.text))
 
 
-def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]) -> dict[int, float]:
-    """The share of the query that a memory has, with rare words counting most.
+def _keyword_scores(db: Connection, terms: Sequence[str], scopes: Sequence[str]) -> dict[int, float]:
+    """Score memories by the share of the query's terms that they have, with rare terms counting most.
 
-    Of a common word only the newest rows are read, so the time does not grow with the memory. Older ones are found
-    by a rarer word, or by having all of them.
+    Only the newest rows are read for a common term, so the time does not grow with the store. Older ones are found by a
+    rarer term, or by having all of them.
     """
     (rows,) = db.execute("SELECT ifnull(max(number), 0) FROM memories").fetchone()
     terms = sorted(terms, key=len, reverse=True)[:_MOST_TERMS] if rows else []
-    places = (f'("{scopes[0]}" OR "{scopes[1]}")', f'"{scopes[2]}"')
+    filters = (f'("{scopes[0]}" OR "{scopes[1]}")', f'"{scopes[2]}"')
     query = f"SELECT rowid FROM {INDEX} WHERE {INDEX} MATCH ? ORDER BY rowid DESC LIMIT {_NEWEST_OF_A_TERM}"
-    weights, whole, rough = dict[str, float](), 0.0, [defaultdict[int, float](float) for _ in places]
+    weights, whole, rough = dict[str, float](), 0.0, [defaultdict[int, float](float) for _ in filters]
     for term in terms:
-        hits = [[row for (row,) in db.execute(query, (f'"{term}" AND {place}',))] for place in places]
+        hits = [[row for (row,) in db.execute(query, (f'"{term}" AND {scope_filter}',))] for scope_filter in filters]
         count = sum(len(each) * (rows / (rows - each[-1] + 1) if each[_NEWEST_OF_A_TERM - 1 :] else 1) for each in hits)
         weight = math.log(1 + max(rows, _FEWEST_ROWS) / max(count, 1))
         whole += weight
@@ -127,8 +129,8 @@ def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]
         for own, scores in zip(hits, rough, strict=True):
             for row in own:
                 scores[row] += weight
-    for place, scores in zip(places, rough, strict=True) if len(weights) > 1 else ():
-        with_all = " AND ".join([*(f'"{term}"' for term in weights), place])
+    for scope_filter, scores in zip(filters, rough, strict=True) if len(weights) > 1 else ():
+        with_all = " AND ".join([*(f'"{term}"' for term in weights), scope_filter])
         scores.update((row, whole) for (row,) in db.execute(query, (with_all,)))
     shortlist = [row for each in rough for _, row in sorted(zip(each.values(), each, strict=True))[-_SHORTLIST:]]
     words = db.execute(
@@ -138,7 +140,7 @@ def _shares_of_words(db: Connection, terms: Sequence[str], scopes: Sequence[str]
 
 
 def _weight_in(words: str, weights: Mapping[str, float]) -> float:
-    """A long text has some of any query's words by chance."""
+    """The total weight of the terms in a text, discounted if it is long, since long texts match by chance."""
     words += " "
     weight = sum(weight for term, weight in weights.items() if f" {term} " in words)
     return weight / (1 + 0.15 * math.log(max(words.count(" ") / _USUAL_TERMS, 1)))

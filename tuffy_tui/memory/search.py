@@ -1,4 +1,4 @@
-"""Searching memory from the event loop, with the recall model if it is there, and keeping the vectors up to date."""
+"""Searching memory from the event loop, with embeddings if the recall model is there, and keeping those up to date."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -34,23 +34,23 @@ class MemorySearch:
         return ranking.above_the_floor(found, query, ranking.FUSED if is_fused else ranking.BY_WORDS, is_asked=is_asked)
 
     async def search(self, query: str, folder: str, *, but_for: str = "") -> tuple[list[Found], bool]:
-        """Also whether meaning had a part in the scores."""
+        """Return the scored matches, and whether embeddings had a part in the scores."""
         embedded = await self._embedder.vectors([query]) if can_read(query) and await self._has_vectors() else []
         meaning = (await self._loaded(), embedded[0]) if embedded else None
         found = await self._read(lambda db: ranking.search(db, query, folder, meaning, but_for=but_for))
         return found, bool(meaning)
 
     async def look_up(self, query: str, folder: str, *, facts: bool | None, is_here: bool, limit: int) -> list[Memory]:
-        """For the user: those that have the words, of any folder unless `is_here`, and then what would be recalled."""
-        place = folder if is_here else None
-        found = await self._read(lambda db: memories.listed(db, query, facts=facts, folder=place, limit=limit))
+        """The user's search: keyword matches, in any folder unless `is_here`, and then what recall would find."""
+        scope = folder if is_here else None
+        found = await self._read(lambda db: memories.listed(db, query, facts=facts, folder=scope, limit=limit))
         if query and len(found) != limit:
             near = await self.recall(query, folder, is_asked=True)
             found += (each for each in near if facts in (None, each.kind == "fact"))
         return list({each.id: each for each in found}.values())[: limit if limit > 0 else None]
 
     async def warm_up(self) -> None:
-        """What the first search would otherwise wait for."""
+        """Load the recall model and the vectors, so that the first search need not wait for them."""
         if self._is_warm or (await self._has_vectors() and await self._embedder.vectors(["warm"])):
             self._is_warm = True
             vectors = await self._loaded()
@@ -58,7 +58,7 @@ class MemorySearch:
                 pass
 
     async def embed_some(self) -> bool:
-        """The newest first. False if there are none left, or no model."""
+        """Embed a few memories, the newest first. Returns False if none are left, or there is no model."""
         query = (
             f"SELECT number, text FROM memories WHERE is_embedded = 0 ORDER BY number DESC LIMIT {_EMBEDDED_AT_ONCE}"
         )
@@ -66,7 +66,7 @@ class MemorySearch:
         if not (vectors := await self._embedder.vectors([text for _, text in rows])):
             return False
 
-        def keep(db: Connection) -> None:
+        def save(db: Connection) -> None:
             for (number, text), vector in zip(rows, vectors, strict=True):
                 done = "UPDATE memories SET is_embedded = 1 WHERE number = ? AND text = ? RETURNING kind, folder"
                 for kind, folder in db.execute(done, (number, text)).fetchall():
@@ -74,7 +74,7 @@ class MemorySearch:
                     if can_read(text):
                         db.execute("INSERT OR IGNORE INTO memory_vectors VALUES (NULL, ?, ?, ?)", row)
 
-        await self._store(lambda store: store.write(keep))
+        await self._store(lambda store: store.write(save))
         return True
 
     def _read(self, work: Callable[[Connection], Any]) -> Awaitable[Any]:
@@ -84,7 +84,7 @@ class MemorySearch:
         return bool(await self._read(lambda db: db.execute("SELECT 1 FROM memory_vectors LIMIT 1").fetchall()))
 
     async def _loaded(self) -> "Vectors":
-        if not self._vectors:  # It brings numpy along.
+        if not self._vectors:  # Imported late, since it loads numpy.
             module = await asyncio.to_thread(import_module, "tuffy_tui.memory.vectors")
             self._vectors = self._vectors or module.Vectors()
         assert self._vectors

@@ -1,4 +1,4 @@
-"""Finding memories by meaning. The signs of every vector are held in memory, and only the nearest are read in full."""
+"""Embedding search. Only each vector's sign bits are held in memory, and the nearest vectors are then read in full."""
 
 import json
 from collections.abc import Collection, Sequence
@@ -11,25 +11,25 @@ _WIDTH, _SHORTLIST, _AT_ONCE = 384, 150, 8192
 
 
 def _matrix(vectors: Sequence[bytes]) -> Any:
-    """A damaged one counts as near to nothing."""
-    sound = (each if isinstance(each, bytes) and len(each) == _WIDTH else bytes(_WIDTH) for each in vectors)
-    return np.frombuffer(b"".join(sound), np.int8).reshape(-1, _WIDTH)
+    """The vectors as rows of a matrix. A damaged one becomes zeros, which are near nothing."""
+    valid = (each if isinstance(each, bytes) and len(each) == _WIDTH else bytes(_WIDTH) for each in vectors)
+    return np.frombuffer(b"".join(valid), np.int8).reshape(-1, _WIDTH)
 
 
 def _signs(vectors: Sequence[bytes]) -> Any:
-    """A row for each 64 dimensions, and a column for each vector."""
+    """The packed sign bits: a row for each 64 dimensions, and a column for each vector."""
     return np.ascontiguousarray(np.packbits(_matrix(vectors) > 0, axis=1).view(np.uint64).T)
 
 
 class Vectors:
-    """For the store's thread. One that was deleted stays in the shortlists, and is not found when they are read."""
+    """The in-memory index, for the store's thread. A deleted vector stays in it, but is dropped when read in full."""
 
     def __init__(self) -> None:
         self._last: tuple[Any, ...] = (0,)
         self._scopes: dict[str, tuple[Any, Any]] = {}
 
     def catch_up(self, db: Connection, most: int = -1) -> bool:
-        """True if it now has them all."""
+        """Load up to `most` new vectors from the store. Returns True once all are loaded."""
         query = "SELECT number, memory, scope, vector FROM memory_vectors WHERE number"
         if db.execute(f"{query} = ?", self._last[:1]).fetchone() != self._last:  # Its number may be in use again.
             self._last, self._scopes = (0,), {}
@@ -48,7 +48,7 @@ class Vectors:
         return count != most
 
     def cosines(self, db: Connection, query: bytes, scopes: Sequence[str], also: Collection[int]) -> dict[int, float]:
-        """By number: those of the nearest memories in each scope, and of `also`."""
+        """Cosine similarities to the query, by memory number: for the nearest in each scope, and for `also`."""
         self.catch_up(db)
         wanted, own = set(also), _signs([query])
         for numbers, signs in filter(None, map(self._scopes.get, scopes)):

@@ -1,1 +1,1 @@
-"""What a model can do besides write."""
+"""The tools that a model can call, and the policy that permits each call."""

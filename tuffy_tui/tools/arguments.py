@@ -1,4 +1,4 @@
-"""Checking a call's arguments against its schema, and mending what plainly was meant."""
+"""Validating a call's arguments against its schema, and repairing obvious mistakes such as a number in quotes."""
 
 import json
 import math
@@ -24,19 +24,19 @@ _MOST_PROBLEMS, _MOST_PASSES = 4, 3
 
 
 def checked(spec: ToolSpec, arguments: Arguments) -> Arguments:
-    """This blocks. It returns a mended copy."""
+    """Return a repaired copy of the arguments, or raise a `ToolError` that says what is wrong. Blocks."""
     try:
         schema = spec.schema
-        mended, problems = _examine(schema, deepcopy(arguments))
-    except Exception:  # noqa: BLE001  A broken schema can raise anything, and then its server is the better judge.
+        repaired, problems = _validate(schema, deepcopy(arguments))
+    except Exception:  # noqa: BLE001  A broken schema can raise anything, so leave the check to its server.
         return arguments
     if problems:
         remedy = f"Call it again as {_signature(spec.name, schema)}."
         raise ToolError(" ".join(problems[:_MOST_PROBLEMS]), remedy, kind="invalid_arguments")
-    return mended
+    return repaired
 
 
-def _examine(schema: dict[str, Any], arguments: Arguments) -> tuple[Arguments, list[str]]:
+def _validate(schema: dict[str, Any], arguments: Arguments) -> tuple[Arguments, list[str]]:
     dialect: Any = validators.validator_for(schema, default=Draft202012Validator)
     dialect.check_schema(schema, format_checker=None)
     # A `pattern` is in JavaScript's dialect, and one that backtracks would freeze the app. The server checks those.
@@ -53,14 +53,14 @@ def _examine(schema: dict[str, Any], arguments: Arguments) -> tuple[Arguments, l
             arguments[name] = int(value)
     errors = list(validator.iter_errors(arguments))
     for _ in range(_MOST_PASSES):
-        if not sum(_mend(arguments, error) for error in _with_alternatives(errors)):
+        if not sum(_repair(arguments, error) for error in _with_alternatives(errors)):
             break
         errors = list(validator.iter_errors(arguments))
     return arguments, problems + [_explain(best_match([error])) for error in errors]
 
 
 def _with_alternatives(errors: Iterable[ValidationError]) -> Iterator[ValidationError]:
-    """An alternative is mended only for the value as a whole: inside it, the slip may be the choice of alternative."""
+    """The errors, plus those under `anyOf` or `oneOf` unless it is unclear which alternative was meant."""
     for error in errors:
         yield error
         context = error.context or []
@@ -71,38 +71,39 @@ def _with_alternatives(errors: Iterable[ValidationError]) -> Iterator[Validation
             yield from _with_alternatives(context)
 
 
-def _mend(arguments: Arguments, error: ValidationError) -> bool:
+def _repair(arguments: Arguments, error: ValidationError) -> bool:
+    """Repair the value that the error is about, in place. Returns whether anything changed."""
     if not error.absolute_path:
         return False
-    *way, key = error.absolute_path
+    *parents, key = error.absolute_path
     try:
-        holder: Any = reduce(getitem, way, arguments)  # type: ignore[arg-type]
-        value = holder[key]
+        container: Any = reduce(getitem, parents, arguments)  # type: ignore[arg-type]
+        value = container[key]
     except (LookupError, TypeError):
         return False
-    if value is not error.instance:  # It is mended already.
+    if value is not error.instance:  # It has been repaired already.
         return False
-    if isinstance(holder, dict) and (value is None or (value == "" and error.validator == "type")):
-        del holder[key]
+    if isinstance(container, dict) and (value is None or (value == "" and error.validator == "type")):
+        del container[key]
         return True
     if error.validator != "type":
         return False
     wanted: Any = error.validator_value
-    holder[key] = _converted(value, {wanted} if isinstance(wanted, str) else set(wanted))
-    return holder[key] is not value
+    container[key] = _converted(value, {wanted} if isinstance(wanted, str) else set(wanted))
+    return container[key] is not value
 
 
 def _converted(value: object, wanted: set[str]) -> object:
     if not isinstance(value, str):
         return json.dumps(value) if "string" in wanted and isinstance(value, int | float) else value
     try:
-        meant = json.loads(value.lower() if value in ("True", "False") else value)
+        parsed = json.loads(value.lower() if value in ("True", "False") else value)
     except (ValueError, RecursionError):
         return value
-    if isinstance(meant, float) and not math.isfinite(meant):
+    if isinstance(parsed, float) and not math.isfinite(parsed):
         return value
-    kind = _JSON_TYPES.get(type(meant))
-    return meant if kind in wanted or (kind == "integer" and "number" in wanted) else value
+    kind = _JSON_TYPES.get(type(parsed))
+    return parsed if kind in wanted or (kind == "integer" and "number" in wanted) else value
 
 
 def _explain(error: ValidationError) -> str:

@@ -13,7 +13,7 @@ Arguments = dict[str, Any]
 
 
 class ToolError(TuffyError):
-    """A failure in words for the model, which say how to mend the call. `kind` is one word for it."""
+    """A failed call, worded so that the model can correct it. `kind` is a one-word category."""
 
     def __init__(self, cause: str, remedy: str = "", kind: str = "failed") -> None:
         super().__init__(cause, remedy)
@@ -21,11 +21,10 @@ class ToolError(TuffyError):
 
 
 class Access(NamedTuple):
-    """Something that a call is about to do.
+    """An action that a call needs permission for.
 
-    `target` is a path with its links resolved, a command, a program, a URL, a query, an MCP tool's name, `camera`
-    or `screen`, or a fact.
-    `preview` is what else the user needs to judge it: a unified diff, or an MCP call's arguments.
+    `target` is a resolved path, a command, Python code, a URL, a query, an MCP tool's name, `camera`, `screen` or a
+    fact. `preview` is what else the user needs to judge it: a unified diff, or an MCP call's arguments.
     """
 
     kind: Literal["read", "write", "shell", "python", "fetch", "search", "mcp", "capture", "remember"]
@@ -35,13 +34,13 @@ class Access(NamedTuple):
 
 
 class Job(NamedTuple):
-    """One call's surroundings.
+    """The context of one tool call.
 
-    `room` is the most characters that its result may have, which is less than `max_output` in a small window.
-    `permit` returns once the access is allowed, which may take the user a while, and otherwise raises.
-    `show` takes live output for the user. `remember` is awaited just before a file is changed, with its bytes before
-    (`None` if it is new) and after. `secret_variables` name what no command's environment may hold.
-    `has_seen` tells whether the model knows all of a file with those bytes, and blocks.
+    `room` is the most characters that the result may have, which is less than `max_output` in a small context window.
+    `permit` returns once an access is allowed, which may mean waiting for the user, and raises if it is denied. `show`
+    sends live output to the user. `remember` is awaited just before a file changes, with its old bytes (`None` if it is
+    new) and its new ones. `secret_variables` are removed from every command's environment. `has_seen` says whether the
+    model has seen all of a file with these bytes, and blocks.
     """
 
     folder: Path
@@ -57,9 +56,9 @@ class Job(NamedTuple):
 
 
 class Output(NamedTuple):
-    """`text` and `images` go to the model. `outcome` (such as "212 lines" or "exit 1") and `diff` are for the user.
+    """A tool's result. `text` and `images` are for the model; `outcome` ("212 lines") and `diff` are for the user.
 
-    `error` is a word for a failure that still has output, such as a command's.
+    `error` is a one-word category for a failure that still has output, such as a command's.
     """
 
     text: str
@@ -70,7 +69,7 @@ class Output(NamedTuple):
 
 
 class Tool(NamedTuple):
-    """`run` gets arguments that fit the schema. It runs on the UI's event loop, so it must not block."""
+    """A tool's spec and function. `run` gets validated arguments, and must not block the event loop."""
 
     spec: ToolSpec
     run: Callable[[Arguments, Job], Awaitable[Output]]

@@ -10,7 +10,7 @@ from tuffy_tui.tools.base import Arguments, Job, Output, Tool
 
 
 def lazy_tool(spec: ToolSpec, module: str, *first: object) -> Tool:
-    """It runs the function of its name in `module`, which gets `first` before the arguments and the job."""
+    """A tool that imports `module` when called, and runs its function of that name as `f(*first, arguments, job)`."""
 
     async def run(arguments: Arguments, job: Job) -> Output:
         function = getattr(await asyncio.to_thread(import_module, module), spec.name)

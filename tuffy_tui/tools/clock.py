@@ -1,4 +1,4 @@
-"""The date and the time, here or elsewhere."""
+"""The `get_time` tool."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ async def get_time(arguments: Arguments, job: Job) -> Output:
 
 
 def _zone_named(name: str) -> tzinfo | None:
-    """Models also give cities and offsets. `None` is this computer's zone."""
+    """The time zone for an IANA name, a city or a UTC offset. `None` means the local one."""
     wanted = name.strip().lower().replace(" ", "_")
     if wanted in ("", "local"):
         return None

@@ -24,11 +24,14 @@ def _room(window: int) -> int:
 
 
 def on_offer(tools: Sequence[Tool], loaded: Sequence[str], window: int) -> list[Tool]:
-    """All of them if they fit in a quarter of the window. `loaded` are the names asked for, newest first."""
+    """The tools to send: all if they fit in a quarter of the window, and otherwise some plus `load_tools`.
+
+    `loaded` are the names that the model has asked for, newest first.
+    """
     room = _room(window)
     if sum(_size(tool.spec) for tool in tools) <= room and len(tools) <= _MOST_TOOLS:
         return list(tools)
-    # An MCP tool has its server in its name. Tuffy's own are small and always of use, so they come unasked.
+    # Only MCP tools have "__" in their names. Built-in ones are small and widely useful, so they need no loading.
     by_name = {tool.spec.name: tool for tool in tools}
     wanted = [name for name in loaded if name in by_name] + [name for name in by_name if "__" not in name]
     chosen: set[str] = set()

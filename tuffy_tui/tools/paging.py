@@ -1,4 +1,4 @@
-"""Cutting a result down to its room, and keeping all of it where `read_file` can page through it."""
+"""Truncating a long result, and saving all of it where `read_file` can page through it."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _ROW = re.compile(r"[^\n]{1,200}\n?|\n")
 
 
 def rows_of(text: str) -> list[str]:
-    """What `start_line` counts in a saved output: lines, with long ones in pieces, so that any part can be reached."""
+    """The rows that `start_line` counts in a saved output: lines, with long ones split so that all can be read."""
     return _ROW.findall(text)
 
 
@@ -32,19 +32,19 @@ def read_call(path: str, start_line: int) -> str:
 
 
 def noted(text: str, note: str) -> str:
-    """At most three characters longer than the two together."""
+    """Append a note in brackets, which adds at most three characters beyond the note itself."""
     return f"{text}[{note}]" if text.endswith("\n") or not text else f"{text}\n[{note}]"
 
 
 def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
-    """This blocks. A room too small for the note gets the note alone."""
+    """Truncate to `job.room`, with a note on how to read the rest. A tiny limit leaves only the note. Blocks."""
     if len(text) <= job.room:
         return text
     saved, rows = _save(text, job.paths.outputs, job.session), rows_of(text)
 
     def note(left_out: int, start_line: int) -> str:
-        way = f"To read them: {read_call(abbreviated(saved), start_line)}" if saved else "They could not be saved."
-        return f"Cut: {left_out:,} more characters. {way}"
+        how = f"To read them: {read_call(abbreviated(saved), start_line)}" if saved else "They could not be saved."
+        return f"Cut: {left_out:,} more characters. {how}"
 
     room = job.room - len(note(len(text), len(rows))) - 4
     count = how_many_fit(rows, room // 3 if keep_end else room)
@@ -56,7 +56,7 @@ def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
 
 
 def _save(text: str, folder: Path, session: str) -> Path | None:
-    """A full disk must not cost the model the start of its result as well."""
+    """Save the whole text. Returns `None` on failure, so that the model still gets the start if the disk is full."""
     path = folder / f"{output_prefix(session)}{os.urandom(4).hex()}.txt"
     with suppress(OSError):
         _prune(folder)

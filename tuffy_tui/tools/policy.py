@@ -1,4 +1,4 @@
-"""Whether an access goes ahead, needs the user's approval, or is refused.
+"""The permission policy: whether an access is allowed, needs the user's approval, or is denied.
 
 Grants are a stored format: `write`, `python`, `search`, `read:PATH`, `write:PATH`, `fetch:HOST`, `mcp:NAME`,
 `shell:FIRST WORDS` and `command:A WHOLE LINE`.
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class Decision(NamedTuple):
-    """`reason` is for the user if it asks, and for the model if it denies.
+    """The policy's answer. `reason` is shown to the user with "ask", and to the model with "deny".
 
     `grants` are what to store if the user allows this from now on, and `scope` says what they cover.
     """
@@ -47,16 +47,16 @@ _MOST_FOLDERS = 32
 def decide(
     access: Access, mode: Mode, folder: Path, paths: Paths, settings: ToolSettings, granted: Collection[str]
 ) -> Decision:
-    """It looks at the disk, and so blocks."""
-    places = _Places(mode, real_path(folder), paths, granted)
+    """Judge one access by the permission mode, the settings and the stored grants. Blocks, as it looks at the disk."""
+    path_rules = _PathRules(mode, real_path(folder), paths, granted)
     if access.kind == "shell":
-        return _Line(access.target.strip(" \t\n"), places, settings).decide()
+        return _ShellRules(access.target.strip(" \t\n"), path_rules, settings).decide()
     if reason := _ALWAYS_ASKED.get(access.kind):
         return Decision("ask", reason)
     if mode == "allow-all":
         return _ALLOW
     if access.kind in ("read", "write"):
-        return (places.read if access.kind == "read" else places.write)(folder / access.target)
+        return (path_rules.read if access.kind == "read" else path_rules.write)(folder / access.target)
     if mode == "read-only" and (access.kind == "python" or (access.kind == "mcp" and not access.is_read_only)):
         return _READ_ONLY
     match access.kind:
@@ -70,7 +70,7 @@ def decide(
             if not (host := _host(access.target)):
                 return Decision("ask", "This address has no clear host.")
             reason, grant, scope = f"This contacts {host}.", f"fetch:{host}", f"pages from {host}"
-    return places.unless_granted(reason, grant, scope)
+    return path_rules.unless_granted(reason, grant, scope)
 
 
 def _host(url: str) -> str:
@@ -80,11 +80,11 @@ def _host(url: str) -> str:
         return ""
 
 
-def _named(path: Path) -> str:
+def _shown(path: Path) -> str:
     return one_line(abbreviated(path), 80)
 
 
-class _Places:
+class _PathRules:
     """The rules for paths."""
 
     def __init__(self, mode: Mode, folder: Path, paths: Paths, granted: Collection[str]) -> None:
@@ -92,8 +92,8 @@ class _Places:
         self._home = real_path(Path.home())
         self._guard = ReadGuard(folder, (*paths, paths.settings))
         on_path = [Path(entry) for entry in os.get_exec_path() if entry.startswith("/")]
-        powers = (folder / ".git", folder / ".agents", self._home / ".agents", *on_path)
-        self._powers = [path for path in map(real_path, powers) if not folder.is_relative_to(path)]
+        executed = (folder / ".git", folder / ".agents", self._home / ".agents", *on_path)
+        self._executed = [path for path in map(real_path, executed) if not folder.is_relative_to(path)]
 
     def unless_granted(self, reason: str, grant: str, scope: str) -> Decision:
         return _ALLOW if grant in self.granted else Decision("ask", reason, (grant,), scope)
@@ -117,49 +117,49 @@ class _Places:
         return self.unless_granted(f"This changes {self._shortest(real)}.", "write", "edits in this folder")
 
     def guard(self, path: Path, *, is_write: bool) -> Decision | None:
-        """Why a path needs approval every time, if it does."""
+        """An "ask" that no grant can cover, if the path needs approval every time."""
         real = real_path(path)
         base = self.folder if real.is_relative_to(self.folder) else Path("/")
         parts = [part.lower() for part in real.relative_to(base).parts]
         why = SECRET if is_secret(path) else self._guard.reason(real)
-        if not why and is_write and ({".git", ".agents"} & set(parts) or any(map(real.is_relative_to, self._powers))):
+        if not why and is_write and ({".git", ".agents"} & set(parts) or any(map(real.is_relative_to, self._executed))):
             why = "decides what runs later"
         return Decision("ask", f"{self._shortest(real)} {why}.") if why else None
 
-    def supplies(self, program: str) -> bool:
-        """Whether a search of the PATH could find it in the working folder. A home folder's are the user's own."""
+    def could_supply(self, program: str) -> bool:
+        """Whether the PATH could find the program in the working folder. Never so if that holds the home folder."""
         if self._home.is_relative_to(self.folder):
             return False
         folders = (real_path(self.folder / entry) for entry in os.get_exec_path())
         return any(each.is_relative_to(self.folder) and os.path.lexists(each / program) for each in folders)
 
     def _shortest(self, real: Path) -> str:
-        return _named(real.relative_to(self.folder) if self.folder in real.parents else real)
+        return _shown(real.relative_to(self.folder) if self.folder in real.parents else real)
 
     def _outside(self, kind: str, real: Path) -> Decision:
         if any(f"{kind}:{place}" in self.granted for place in (real, *real.parents)):
             return _ALLOW
-        reason = f"{_named(real)} is outside the workspace."
+        reason = f"{_shown(real)} is outside the workspace."
         place = real if os.path.isdir(real) or self._home.is_relative_to(real.parent) else real.parent  # noqa: PTH112
         if self._home.is_relative_to(place) or real.is_relative_to("/proc"):
             return Decision("ask", reason)
-        scope = f"{'reading' if kind == 'read' else 'edits in'} {_named(place)}"
+        scope = f"{'reading' if kind == 'read' else 'edits in'} {_shown(place)}"
         return Decision("ask", reason, (f"{kind}:{place}",), scope)
 
 
-class _Line:
-    """The rules for a command line. The modules that read one are imported late, because they bring tree-sitter."""
+class _ShellRules:
+    """The rules for a shell command line. The shell modules are imported late, because they load tree-sitter."""
 
-    def __init__(self, source: str, places: _Places, settings: ToolSettings) -> None:
-        self._source, self._places, self._settings = source, places, settings
+    def __init__(self, source: str, path_rules: _PathRules, settings: ToolSettings) -> None:
+        self._source, self._path_rules, self._settings = source, path_rules, settings
         self._exact = f"command:{source}"
 
     def decide(self) -> Decision:
-        from tuffy_tui.tools.shell.losses import why_it_loses_work
+        from tuffy_tui.tools.shell.losses import why_destructive
         from tuffy_tui.tools.shell.parse import parse
         from tuffy_tui.tools.shell.rules import denies
 
-        script, settings, mode = parse(self._source), self._settings, self._places.mode
+        script, settings, mode = parse(self._source), self._settings, self._path_rules.mode
         commands = [*script.commands, *script.suspects]
         for entry in settings.shell_deny:
             if any(denies(entry, command) for command in commands):
@@ -168,7 +168,7 @@ class _Line:
             if not script.only_reads:
                 return _READ_ONLY
         elif settings.confirm_destructive and (
-            why := why_it_loses_work(script, self._places.folder, self._possible_folders(commands))
+            why := why_destructive(script, self._path_rules.folder, self._possible_folders(commands))
         ):
             return Decision("ask", why)
         for entry in settings.shell_deny:
@@ -179,10 +179,10 @@ class _Line:
         return Decision("ask", _UNCLEAR) if script.is_opaque else self._combine(list(self._parts(script)))
 
     def _possible_folders(self, commands: list["Command"]) -> list[Path]:
-        """Empty if they cannot be told."""
+        """Every folder that the commands could run in, after any `cd`. Empty if that is unknown."""
         from tuffy_tui.tools.shell.operands import UnclearError, folders_after
 
-        folders = [self._places.folder]
+        folders = [self._path_rules.folder]
         for command in (each for each in commands if each.name in ("cd", "pushd")):
             try:
                 folders = list({*folders, *(path for folder in folders for path in folders_after(command, folder))})
@@ -193,12 +193,13 @@ class _Line:
         return folders
 
     def _combine(self, decisions: list[Decision]) -> Decision:
+        """One decision for the whole line from those for its parts. The strictest wins."""
         asks = [decision for decision in decisions if decision.verdict == "ask"]
         if _READ_ONLY in decisions:
             return _READ_ONLY
         if once := next((ask for ask in asks if not ask.grants), None):
             return once
-        if not asks or (self._exact in self._places.granted and self._places.mode != "read-only"):
+        if not asks or (self._exact in self._path_rules.granted and self._path_rules.mode != "read-only"):
             return _ALLOW
         if exact := next((ask for ask in asks if self._exact in ask.grants), None):
             return exact
@@ -206,78 +207,79 @@ class _Line:
         return Decision("ask", asks[0].reason, grants, ", and ".join(dict.fromkeys(ask.scope for ask in asks)))
 
     def _ask_exactly(self, reason: str) -> Decision:
-        if self._places.mode == "read-only":
+        if self._path_rules.mode == "read-only":
             return _READ_ONLY
         if "\n" in self._source:
             return Decision("ask", reason)
         return Decision("ask", reason, (self._exact,), "this exact command")
 
     def _parts(self, script: "Script") -> Iterator[Decision]:
+        """Judge each command and each redirection."""
         from tuffy_tui.tools.shell.operands import UnclearError, folders_after, paths_of
 
         if script.is_unclear:
             yield self._ask_exactly(_UNCLEAR)
         # Any `cd` may fail or be in a subshell, so the rest is judged in every folder that it could run in.
-        folders = [self._places.folder]
+        folders = [self._path_rules.folder]
         for command in script.commands:
             try:
                 if command.name == "cd" and command.is_standard:
                     entered = [path for folder in folders for path in folders_after(command, folder)]
-                    yield from map(self._places.read, entered)
+                    yield from map(self._path_rules.read, entered)
                     if len(folders) + len(entered) > _MOST_FOLDERS:
                         raise UnclearError
                     folders = list(dict.fromkeys([*folders, *entered]))
                 elif command.is_transparent:
-                    if self._places.supplies(command.name):
+                    if self._path_rules.could_supply(command.name):
                         raise UnclearError
                 else:
                     yield from self._command(command, folders)
             except UnclearError:
                 yield self._ask_exactly(_UNCLEAR)
-        for words, judge in ((script.reads, self._places.read), (script.writes, self._places.write)):
+        for words, judge in ((script.reads, self._path_rules.read), (script.writes, self._path_rules.write)):
             for word in words:
                 try:
                     for path in (path for folder in folders for path in paths_of(word, folder)):
                         # The shell opens a connection for /dev/tcp, and no grant for a folder should cover that.
                         is_device = real_path(path).is_relative_to("/dev")
-                        yield Decision("ask", f"{_named(path)} is a device.") if is_device else judge(path)
+                        yield Decision("ask", f"{_shown(path)} is a device.") if is_device else judge(path)
                 except UnclearError:
                     yield self._ask_exactly(_UNCLEAR)
 
     def _command(self, command: "Command", folders: list[Path]) -> Iterator[Decision]:
-        from tuffy_tui.tools.shell.git import runs_nothing_of_its_own
+        from tuffy_tui.tools.shell.git import is_safe_to_read
         from tuffy_tui.tools.shell.operands import reached_by
         from tuffy_tui.tools.shell.programs import grantable_prefix, is_read_only, is_reconfigured
         from tuffy_tui.tools.shell.rules import allows
 
-        places, name = self._places, one_line(command.name, 40)
+        path_rules, name = self._path_rules, one_line(command.name, 40)
         reached = (path for folder in folders for path in reached_by(command, folder))
         if is_reconfigured(command) or (command.name == "git" and any(map(_is_in_bare_repository, folders))):
             yield self._ask_exactly("This gives git settings that can run other programs.")
-        if places.supplies(command.name) and (is_read_only(command) or command.name == "git"):
+        if path_rules.could_supply(command.name) and (is_read_only(command) or command.name == "git"):
             yield self._ask_exactly(f"This {name} comes from the working folder.")
             return
         if is_read_only(command):
-            if command.name == "git" and not all(map(runs_nothing_of_its_own, folders)):
+            if command.name == "git" and not all(map(is_safe_to_read, folders)):
                 yield self._ask_exactly("This repository has settings or hooks that can run other programs.")
                 return
             for path in reached:
-                yield (decision := places.read(path))
+                yield (decision := path_rules.read(path))
                 if decision.verdict == "ask" and not decision.grants:
                     return  # Nothing more can change the answer, and a search of the whole disk may be next.
             return
         if not any(allows(entry, command) for entry in self._settings.shell_allow):
             reason = f"{name} could change things."
             if prefix := grantable_prefix(command):
-                yield places.unless_granted(reason, f"shell:{prefix}", f"commands starting with {prefix}")
+                yield path_rules.unless_granted(reason, f"shell:{prefix}", f"commands starting with {prefix}")
             else:
                 yield self._ask_exactly(reason)
         for paths in (folders, reached):
             for path in paths:
-                if guarded := places.guard(path, is_write=True):
+                if guarded := path_rules.guard(path, is_write=True):
                     yield guarded
-                elif not real_path(path).is_relative_to(places.folder):
-                    yield self._ask_exactly(f"{_named(real_path(path))} is outside the workspace.")
+                elif not real_path(path).is_relative_to(path_rules.folder):
+                    yield self._ask_exactly(f"{_shown(real_path(path))} is outside the workspace.")
 
 
 def _is_in_bare_repository(folder: Path) -> bool:

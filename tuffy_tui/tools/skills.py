@@ -1,4 +1,4 @@
-"""read_skill: a skill's instructions and files, on demand."""
+"""The `read_skill` tool, which loads a skill's instructions and files on demand."""
 
 import asyncio
 import os
@@ -34,7 +34,7 @@ def skill_tool(skills: Mapping[str, Skill]) -> Tool:
 
 
 def _read(skill: Skill, file: str, room: int) -> Output:
-    """`FILE#2` is the second part of a file that is too long for one result."""
+    """Read one of the skill's files. `FILE#2` means the second part of one that is too long for a single result."""
     paged = re.fullmatch(r"(.*)#([1-9]\d{0,5})", file)
     file, part = (paged[1], int(paged[2])) if paged else (file, 1)
     file = file or SKILL_FILE

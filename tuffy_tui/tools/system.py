@@ -1,4 +1,4 @@
-"""How busy this computer is. Processes go by name alone, since a command line may hold a secret."""
+"""The `system_stats` tool. Processes are listed by name only, since a command line may hold a secret."""
 
 import asyncio
 import platform
@@ -15,7 +15,7 @@ from tuffy_tui.tools.base import Arguments, Job, Output
 _SAMPLE_SECONDS, _TOP = 0.3, 5
 
 
-class _Use(NamedTuple):
+class _Usage(NamedTuple):
     name: str
     cpu: float
     memory: int
@@ -26,13 +26,13 @@ async def system_stats(arguments: Arguments, job: Job) -> Output:
 
 
 def _report(folder: Path) -> Output:
-    # Use of the CPU is a difference between two readings, and asking for it here makes the first.
+    # CPU use is the difference between two readings, and this takes the first.
     processes = list(psutil.process_iter(["cpu_percent"]))
     cpu, memory, uses = psutil.cpu_percent(_SAMPLE_SECONDS), psutil.virtual_memory(), []
     for process in processes:
         with suppress(psutil.Error), process.oneshot():
             name = f"{one_line(process.name(), 30)} (pid {process.pid})"
-            uses.append(_Use(name, process.cpu_percent(), process.memory_info().rss))
+            uses.append(_Usage(name, process.cpu_percent(), process.memory_info().rss))
     hours = (time.time() - psutil.boot_time()) / 3600
     lines = [
         f"System: {platform.system()} {platform.machine()}, up {hours:.1f} hours",

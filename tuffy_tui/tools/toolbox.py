@@ -13,7 +13,7 @@ from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
 from tuffy_tui.tools.paging import fitted
 
-_ENDS_MATTER = ("run_shell", "run_python")
+_TOOLS_KEEPING_END = ("run_shell", "run_python")
 
 
 class Toolbox:
@@ -28,11 +28,13 @@ class Toolbox:
         except ToolError as error:
             output = Output(str(error), error=error.kind)
         except Exception as error:  # noqa: BLE001 - One call's bug must not end a long task.
-            told = error if isinstance(error, TuffyError) else await asyncio.to_thread(report_bug, error, job.paths)
-            output = Output(str(told), error="failed")
+            explained = (
+                error if isinstance(error, TuffyError) else await asyncio.to_thread(report_bug, error, job.paths)
+            )
+            output = Output(str(explained), error="failed")
         text = encodable(output.text)
         if len(text) > job.room:
-            text = await asyncio.to_thread(fitted, text, job, keep_end=call.name in _ENDS_MATTER)
+            text = await asyncio.to_thread(fitted, text, job, keep_end=call.name in _TOOLS_KEEPING_END)
         images = await asyncio.to_thread(lambda: tuple(map(identified, output.images))) if output.images else ()
         seconds = round(time.monotonic() - started, 3)
         shown = encodable(output.outcome), encodable(output.diff)

@@ -1,1 +1,1 @@
-"""Speech, in and out."""
+"""Dictation and reading aloud."""

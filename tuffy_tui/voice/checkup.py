@@ -1,4 +1,4 @@
-"""What `tuffy doctor` says of speech. All of it is optional, so nothing that is missing counts as a problem."""
+"""The voice section of `tuffy doctor`. Voice is optional, so nothing that is missing counts as a problem."""
 
 import asyncio
 from pathlib import Path
@@ -15,19 +15,19 @@ _SECONDS_FOR_A_DEVICE = 20
 
 
 async def checkup(paths: Paths, settings: VoiceSettings) -> dict[str, Any]:
-    """The devices are listed, and not opened."""
+    """Report on the audio devices, the speech model and the reader. Devices are listed but not opened."""
     reader = (settings.read_by != "system" and find_piper()) or find_system_voice()
     found: dict[str, str] = {}
-    lacks, devices = [] if reader else [str(no_reader_error())], sound_devices(paths)
+    missing, devices = [] if reader else [str(no_reader_error())], sound_devices(paths)
     for kind in ("input", "output"):
         try:
             require_voice("Speech")
             async with asyncio.timeout(_SECONDS_FOR_A_DEVICE):
                 found |= await device_names(devices, settings.microphone, kind)
         except TuffyError as error:
-            lacks.append(str(error))
+            missing.append(str(error))
         except TimeoutError:
-            lacks.append("The sound system does not answer.")
+            missing.append("The sound system does not answer.")
             break
     await devices.close()
     return {
@@ -36,5 +36,5 @@ async def checkup(paths: Paths, settings: VoiceSettings) -> dict[str, Any]:
         "whisper": settings.whisper,
         "is_downloaded": has_whisper(paths, settings.whisper),
         "read_by": Path(reader).stem if reader else None,
-        "lacks": list(dict.fromkeys(lacks)),
+        "lacks": list(dict.fromkeys(missing)),
     }

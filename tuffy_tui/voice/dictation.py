@@ -15,17 +15,20 @@ _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 
 class Heard(NamedTuple):
-    """`ending` is `pause`, `key`, `nothing` (said), `length` or `lost` (the device). `is_dead`: it gave only zeros."""
+    """A dictation's result. `is_dead` means that the microphone gave only zeros.
+
+    `ending` is `pause`, `key`, `nothing` (no speech), `length` or `lost` (the device failed).
+    """
 
     text: str
     ending: str
     device: str
     is_dead: bool
-    error: TuffyError | None = None  # With it, the text is only what could be saved.
+    error: TuffyError | None = None  # If set, the text may be incomplete.
 
 
 class Dictation:
-    """`stage` is `opening`, `listening` or `transcribing`."""
+    """Records and transcribes at the same time. `stage` is `opening`, `listening` or `transcribing`."""
 
     def __init__(self, devices: OnDemand, whisper: OnDemand, model: Path, settings: VoiceSettings) -> None:
         self.stage = "opening"
@@ -66,7 +69,7 @@ class Dictation:
     async def _record(self) -> Json:
         child, loading = await self._devices.get(), None
         args = {"microphone": self._settings.microphone, "pause_seconds": self._settings.pause_seconds}
-        async with aclosing(child.stream("record", args, on_sent=self._note_request)) as events:
+        async with aclosing(child.stream("record", args, on_sent=self._forward_finish_to)) as events:
             async for event in events:
                 loading = loading or self._ask_whisper("load", {})  # Only now, so as not to delay the microphone.
                 if loading.done():
@@ -83,7 +86,7 @@ class Dictation:
             await loading
         return event
 
-    def _note_request(self, request: int) -> None:
+    def _forward_finish_to(self, request: int) -> None:
         async def pass_on_finish() -> Json:
             await self._finishing.wait()
             return await (await self._devices.get()).call("finish", {"request": request}, at_once=True)

@@ -1,18 +1,18 @@
-"""Breaths between sentences. Piper leaves less time after a line than after a comma, and marks no line's end."""
+"""Pauses between sentences. Piper leaves less time after a line than after a comma, and marks no line's end."""
 
 import asyncio
 import time
 from array import array
 from collections.abc import AsyncIterator
 
-_SECONDS_OF_BREATH = 0.3
-_SECONDS_OF_LULL = 0.01
+_PAUSE_SECONDS = 0.3
+_GAP_SECONDS = 0.01
 _SECONDS_OF_TAIL = 0.06
 _FAINT = 1000  # Of 32,767.
 
 
 class Pacer:
-    """A sentence comes in one burst. It has ended where the bursts stop for a moment, and the sound has died away."""
+    """Inserts pauses in Piper's output. A sentence has ended when the output stops briefly and has faded out."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
@@ -21,10 +21,10 @@ class Pacer:
         self._added_at = self._plays_until = 0.0
 
     def add(self, samples: bytes) -> None:
-        """A breath goes before a sentence, since one after the last would keep the microphone shut."""
+        """Queue samples. A pause goes before a sentence, since one after the last would keep the microphone shut."""
         now = time.monotonic()
-        if self._added_at + _SECONDS_OF_LULL < now < self._plays_until and max(map(abs, self._tail)) < _FAINT:
-            samples = bytes(2 * int(self._rate * _SECONDS_OF_BREATH)) + samples
+        if self._added_at + _GAP_SECONDS < now < self._plays_until and max(map(abs, self._tail)) < _FAINT:
+            samples = bytes(2 * int(self._rate * _PAUSE_SECONDS)) + samples
         self._blocks.put_nowait(samples)
         self._tail = (self._tail + array("h", samples))[-int(self._rate * _SECONDS_OF_TAIL) :]
         self._added_at, self._plays_until = now, max(now, self._plays_until) + len(samples) / 2 / self._rate

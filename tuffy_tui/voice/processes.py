@@ -1,4 +1,4 @@
-"""The two child processes of speech. Each starts when it is first needed, and again if it has died."""
+"""The child processes for audio devices and Whisper."""
 
 import asyncio
 from functools import partial
@@ -8,6 +8,8 @@ from tuffy_tui.engine.process import ChildProcess
 
 
 class OnDemand:
+    """A child process that starts when it is first needed, and again if it has died."""
+
     def __init__(self, module: str, label: str, paths: Paths) -> None:
         self._start = partial(ChildProcess.start, module, label, paths.logs / "voice.log")
         self._child: ChildProcess | None = None
@@ -30,5 +32,5 @@ def sound_devices(paths: Paths) -> OnDemand:
 
 
 async def device_names(devices: OnDemand, microphone: str, *kinds: str) -> dict[str, str]:
-    """By kind, `input` or `output`. The error for one that is missing says what to do."""
+    """The name of the device for each kind, `input` or `output`. Raises with a remedy if one is missing."""
     return await (await devices.get()).call("names", {"kinds": kinds, "microphone": microphone})

@@ -1,4 +1,4 @@
-"""The programs that read text aloud. Each is a process of its own, and gets the text on its input and nowhere else."""
+"""Text-to-speech programs. Each runs as its own process, and gets the text only through its stdin."""
 
 import asyncio
 import json
@@ -33,7 +33,7 @@ _SYSTEM_VOICES = {
 
 
 class Sound(NamedTuple):
-    """Mono, in 16 bits. It is empty where a program is about to play a sentence itself."""
+    """Mono 16-bit audio. It is empty when a program is about to play a sentence itself."""
 
     rate: int
     samples: bytes
@@ -61,15 +61,15 @@ def no_reader_error() -> UsageError:
 
 
 class Piper:
-    """One process reads a whole reply, and is started ahead of it. Nothing but its exit marks the end of its sound."""
+    """Reads a whole reply in one process, started in advance. Only its exit marks the end of the sound."""
 
     def __init__(self, program: str, voice: Path) -> None:
-        """It reads the voice's description, and so blocks."""
-        described = voice.with_name(f"{voice.name}.json")
+        """Blocks, since it reads the voice's JSON file."""
+        description = voice.with_name(f"{voice.name}.json")
         try:
-            self._rate = int(json.loads(described.read_bytes())["audio"]["sample_rate"])
+            self._rate = int(json.loads(description.read_bytes())["audio"]["sample_rate"])
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise ModelFileError(f"{abbreviated(described)} describes no Piper voice.", "Get it again.") from error
+            raise ModelFileError(f"{abbreviated(description)} describes no Piper voice.", "Get it again.") from error
         self._command = (program, "--model", str(voice), "--output_raw")
         self._ready: _Program | None = None
         self._starting = asyncio.Lock()
@@ -89,7 +89,7 @@ class Piper:
             program.end_input()
 
         async def collect() -> None:
-            """Not at the speaker's pace, or the gaps between sentences could not be seen."""
+            """Read as fast as Piper writes. At the speaker's pace, the gaps between sentences could not be seen."""
             try:
                 async for samples in program.output():
                     pacer.add(samples)
@@ -116,7 +116,7 @@ class Piper:
 
 
 class SystemVoice:
-    """A process for each sentence. eSpeak hands its sound over, and the others play it themselves."""
+    """Starts a process for each sentence. eSpeak returns its sound, and the others play it themselves."""
 
     def __init__(self, program: str, language: str) -> None:
         self._name = Path(program).stem.lower()
@@ -126,7 +126,7 @@ class SystemVoice:
             self._command += ["-v" if self._gives_sound else "--language", language]
 
     async def warm_up(self) -> None:
-        """These start in an instant."""
+        """Nothing to do: these programs start instantly."""
 
     async def read(self, sentences: AsyncIterator[str]) -> AsyncGenerator[Sound, None]:
         async for sentence in sentences:
@@ -144,14 +144,14 @@ class SystemVoice:
                 yield Sound(int.from_bytes(written[24:28], "little"), samples)
 
     async def close(self) -> None:
-        """Nothing outlives a sentence."""
+        """Nothing to do: no process outlives its sentence."""
 
 
 class _Program:
     def __init__(self, process: asyncio.subprocess.Process, name: str) -> None:
         assert process.stdin and process.stdout and process.stderr
         self._process, self._name, self._input, self._output = process, name, process.stdin, process.stdout
-        self._complaints = asyncio.create_task(process.stderr.read())  # Not logged: they can quote the text.
+        self._errors = asyncio.create_task(process.stderr.read())  # Not logged: they can quote the text.
 
     @classmethod
     async def start(cls, command: Sequence[str]) -> "_Program":
@@ -173,7 +173,7 @@ class _Program:
         self._input.close()
 
     async def output(self) -> AsyncIterator[bytes]:
-        """In whole samples."""
+        """Yield the output in blocks of whole samples. Raises if the program fails."""
         odd = b""
         while block := await self._output.read(_BLOCK_BYTES):
             block = odd + block
@@ -181,8 +181,8 @@ class _Program:
             odd = block[whole:]
             yield block[:whole]
         if status := await self._process.wait():
-            said = (await self._complaints).decode(errors="replace").strip().splitlines()
-            reason = one_line(said[-1], 200).rstrip(".") if said else f"status {status}"
+            error_lines = (await self._errors).decode(errors="replace").strip().splitlines()
+            reason = one_line(error_lines[-1], 200).rstrip(".") if error_lines else f"status {status}"
             raise ProviderError(f"{self._name} failed: {reason}.", "Check read_by and language in [voice].")
 
     async def wait(self) -> None:
@@ -191,7 +191,7 @@ class _Program:
         await self._process.wait()
 
     async def stop(self) -> bool:
-        """Whether it was still running. Its whole group goes, in case the program is a wrapper."""
+        """Kill the process group, in case the program is a wrapper. Returns whether it was still running."""
         if was_running := self._process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 if sys.platform == "win32":

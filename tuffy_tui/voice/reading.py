@@ -11,7 +11,7 @@ from tuffy_tui.voice.readers import Reader
 
 
 class Reading:
-    """Cancelling `run` silences it at once. After a failure, `run` with another reader says what is still unsaid."""
+    """A queue of sentences to speak. A cancel silences `run` at once; after a failure, another reader can resume."""
 
     def __init__(self, devices: OnDemand) -> None:
         self.has_sounded = False
@@ -31,7 +31,7 @@ class Reading:
 
     async def run(self, reader: Reader) -> None:
         child = await self._devices.get()
-        async with aclosing(reader.read(self._unsaid())) as sounds:
+        async with aclosing(reader.read(self._unspoken())) as sounds:
             try:
                 async for rate, samples in sounds:
                     self.has_sounded = True
@@ -40,10 +40,10 @@ class Reading:
                 await child.call("drain", {})
             except BaseException:
                 with suppress(TuffyError):
-                    await child.call("hush", {})
+                    await child.call("stop", {})
                 raise
 
-    async def _unsaid(self) -> AsyncIterator[str]:
+    async def _unspoken(self) -> AsyncIterator[str]:
         if not self.has_sounded:  # A reader that failed before making a sound has spoken none of what it took.
             self._taken = 0
         while self._taken < len(self._sentences) or not self._is_complete:

@@ -1,6 +1,6 @@
-"""From a reply's Markdown, as it streams, to sentences that are worth saying.
+"""Splitting a reply's streamed Markdown into sentences to speak.
 
-It decides character by character, so the result is the same however the text was cut up.
+It decides character by character, so the result is the same however the text was chunked.
 """
 
 import html
@@ -49,7 +49,7 @@ class Sentences:
         self._hidden_until = self._hidden_tail = ""
 
     def add(self, text: str) -> list[str]:
-        return [said for character in text if (said := speakable(self._take(character)))]
+        return [spoken for character in text if (spoken := speakable(self._take(character)))]
 
     def finish(self) -> list[str]:
         self._hidden_until = ""
@@ -97,7 +97,7 @@ class Sentences:
         return not is_open or len(held) >= _LONGEST_HELD
 
     def _prose(self) -> str:
-        """What is held, less the marks that start a line. Empty for code and tables."""
+        """The buffered text without its leading Markdown marks. Empty for code and tables."""
         held = self._held
         if not self._is_line_start:
             return held
@@ -134,7 +134,7 @@ def _without_lead(line: str) -> str:
 
 
 def speakable(markdown: str) -> str:
-    """One line of plain words, or nothing. Of inline code, only a plain name is kept, which a sentence may need."""
+    """Reduce Markdown to one line of plain words, or "". Inline code is kept only if it is a plain name."""
     if not markdown:
         return ""
     text = _CODE.sub(lambda code: code[2] if _NAME.fullmatch(code[2]) else "", markdown)

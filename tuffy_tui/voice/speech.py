@@ -1,4 +1,4 @@
-"""All that speech needs, made ready on first use and let go when it rests."""
+"""The entry point for dictation and reading aloud, which starts their processes and models on first use."""
 
 import asyncio
 from collections.abc import Callable
@@ -15,12 +15,14 @@ from tuffy_tui.voice.reading import Reading
 
 
 class Speech:
-    def __init__(self, paths: Paths, on_progress: Callable[[Progress], None], tell: Callable[[Notice], None]) -> None:
-        self._paths, self._on_progress, self._tell = paths, on_progress, tell
+    def __init__(
+        self, paths: Paths, on_progress: Callable[[Progress], None], on_notice: Callable[[Notice], None]
+    ) -> None:
+        self._paths, self._on_progress, self._on_notice = paths, on_progress, on_notice
         self._devices = sound_devices(paths)
         self._whisper = OnDemand(speech_models.WHISPER_PROCESS, "The speech model", paths)
         self._reader: Reader | None = None
-        self._stand_in: Reader | None = None
+        self._fallback: Reader | None = None
 
     async def prepare_to_listen(self, settings: VoiceSettings) -> None:
         await asyncio.to_thread(speech_models.require_voice, "Dictation")
@@ -33,7 +35,7 @@ class Speech:
         await device_names(self._devices, settings.microphone, "input", "output")
         await self.close_reader()
         piper, system = await asyncio.to_thread(lambda: (find_piper(), find_system_voice()))
-        self._reader = self._stand_in = SystemVoice(system, settings.language) if system else None
+        self._reader = self._fallback = SystemVoice(system, settings.language) if system else None
         if piper and settings.read_by != "system":
             try:
                 voice = await speech_models.get_piper_voice(self._paths, settings.read_by, self._on_progress)
@@ -64,7 +66,7 @@ class Speech:
         try:
             await reading.run(self._reader)
         except ProviderError as error:
-            if isinstance(error, ChildDiedError) or self._reader is self._stand_in:
+            if isinstance(error, ChildDiedError) or self._reader is self._fallback:
                 raise
             self._fall_back(error)
             await reading.run(self._reader)
@@ -74,11 +76,11 @@ class Speech:
             await self._reader.close()
 
     async def close(self) -> None:
-        """Whatever is needed later starts again."""
+        """Stop all processes. They start again when they are next needed."""
         await asyncio.gather(self.close_reader(), self._whisper.close(), self._devices.close())
 
     def _fall_back(self, error: TuffyError) -> None:
-        if not self._stand_in:
+        if not self._fallback:
             raise error
-        self._reader = self._stand_in
-        self._tell(Notice(f"{error.cause} The system's voice is used instead.", error.remedy, "warning"))
+        self._reader = self._fallback
+        self._on_notice(Notice(f"{error.cause} The system's voice is used instead.", error.remedy, "warning"))

@@ -1,4 +1,4 @@
-"""The speech models: where they lie, and getting them."""
+"""Locating and downloading the Whisper and Piper models."""
 
 import asyncio
 import os
@@ -46,7 +46,7 @@ async def get_whisper(paths: Paths, size: str, on_progress: Callable[[Progress],
 
 
 async def get_piper_voice(paths: Paths, voice: str, on_progress: Callable[[Progress], None]) -> Path:
-    """`voice` is a name on the hub, or a file of the user's own."""
+    """The voice's model file. `voice` is a name on the hub, which is downloaded, or the user's own file."""
     if named := re.fullmatch(PIPER_VOICE, voice):
         locale, language, name, quality = named.groups()
         file, folder = f"{language}/{locale}/{name}/{quality}/{voice}.onnx", paths.models / f"piper--{voice}"

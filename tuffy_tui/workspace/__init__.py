@@ -1,1 +1,1 @@
-"""What a folder and the home folder tell an agent: `AGENTS.md` and `.agents/`."""
+"""The instructions and configuration in a project and in the home folder: `AGENTS.md` and `.agents/`."""

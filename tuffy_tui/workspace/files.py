@@ -18,7 +18,7 @@ _INSTRUCTIONS = {"agents.md", "agents.override.md", "agent.md", "claude.md", "ge
 
 
 class FileError(UsageError):
-    """What is wrong in a file, before the file is named. `near` is a key to look for if `line` is not known."""
+    """A fault in a file, whose name `Reader.reporting` adds. `near` is a key to look for if `line` is unknown."""
 
     def __init__(self, cause: str, remedy: str, line: int | None = None, near: str = "") -> None:
         super().__init__(cause, remedy)
@@ -43,7 +43,7 @@ def find(folder: Path | None, *names: str) -> Path | None:
 
 
 def real(path: Path) -> Path:
-    """Unlike `Path.resolve`, this does not raise on a loop of links."""
+    """Resolve links. Unlike `Path.resolve`, this does not raise on a link loop."""
     return Path(os.path.realpath(path))
 
 
@@ -62,9 +62,9 @@ def read_text(path: Path) -> str:
 
 
 class Reader:
-    """Reads one owner's files, and keeps what was wrong with them.
+    """Reads the user's files or a project's, and collects their `problems`.
 
-    For a project, `gated` is what trusting it switches on, and `risks` is what its fingerprint is made of.
+    For a project, `gated` lists what trusting it switches on, and `risks` is what its fingerprint is made of.
     """
 
     def __init__(self, root: Path | None = None) -> None:
@@ -79,7 +79,7 @@ class Reader:
         return one_line(path.relative_to(self._root).as_posix() if self._root and is_inside else abbreviated(path))
 
     def leads_away(self, path: Path) -> bool:
-        """Whether a link leads out of the project, or to another kind of file than it passes for."""
+        """Whether a link leads out of the project, or to a different kind of file than its name suggests."""
         target = real(path)
         if self._root is None or target == path:
             return False
@@ -94,6 +94,7 @@ class Reader:
             self.gate(f"Link: {self.label(path)} leads to {abbreviated(real(path))}")
 
     def gate(self, line: str, *risk: object) -> None:
+        """Record something that takes effect only in a trusted project."""
         self.gated.append(one_line(line, LARGEST_CONFIGURATION))
         self.risks.append(risk or line)
 
@@ -103,7 +104,7 @@ class Reader:
         return self._texts[path]
 
     def find(self, folder: Path | None, *names: str) -> Path | None:
-        """Like `find`, but it speaks up if all there is has the .txt that Notepad adds and Explorer hides."""
+        """Like `find`, but reports a match that has an extra .txt, which Notepad adds and Explorer hides."""
         found = find(folder, *names)
         if not found and (other := find(folder, *(f"{name}.txt" for name in names))):
             cause = f"{self.label(other)} has the wrong name, and is not read."
@@ -121,7 +122,7 @@ class Reader:
 
     @contextmanager
     def reporting(self, path: Path, near: str = "") -> Iterator[None]:
-        """A fault inside ends the block and becomes a problem, so that the rest still loads."""
+        """Turn a fault in the block into an entry in `problems`, so that the other files still load."""
         try:
             yield
         except FileError as error:
@@ -133,8 +134,8 @@ class Reader:
             self.problems.append(UsageError(f"{self.label(path)} cannot be read: {error.strerror}.", remedy))
 
     def _line_of(self, path: Path, *keys: str) -> int | None:
-        """Parsers keep no positions, so look for each key after the one before it."""
-        text, place = self._texts.get(path, ""), -1
+        """Guess a key's line by finding each key after the one before it, since the parsers keep no positions."""
+        text, offset = self._texts.get(path, ""), -1
         for key in filter(None, keys):
-            place = max(place, *(text.find(form, max(place, 0)) for form in (f'"{key}"', f"{key}:")))
-        return text.count("\n", 0, place) + 1 if place >= 0 else None
+            offset = max(offset, *(text.find(form, max(offset, 0)) for form in (f'"{key}"', f"{key}:")))
+        return text.count("\n", 0, offset) + 1 if offset >= 0 else None

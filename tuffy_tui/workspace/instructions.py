@@ -15,7 +15,7 @@ _INDEX_TITLE = "Skills. When one fits the task, first read it with read_skill:"
 def instructions_for(
     workspace: Workspace, window: int, of_servers: Sequence[tuple[str, str]] = (), *, has_skill_tool: bool
 ) -> tuple[str, list[str]]:
-    """The text, and sentences for the user about what had to be cut."""
+    """The text to add to the system prompt, and notices for the user about what had to be cut."""
     room = int(window * _BYTES_PER_TOKEN / 8)
     # They come first, and so are the first to be cut.
     from_servers = [(f"the MCP server {name}, about its tools", text) for name, text in of_servers]
@@ -50,7 +50,7 @@ def _files(instructions: tuple[tuple[str, str], ...], room: int) -> tuple[list[s
 
 
 def _index(skills: list[Skill], room: int) -> list[str]:
-    """Descriptions are shortened before any skill is left out."""
+    """A line for each skill. Descriptions are shortened before any skill is left out."""
     for limit in (1024, 300, 150, 70):
         lines = [f"- {skill.name}: {one_line(skill.description, limit)}" for skill in skills]
         if _size("\n".join(lines)) <= room:
@@ -65,5 +65,5 @@ def _start_of(text: str, size: int) -> str:
 
 
 def _size(text: str) -> int:
-    """Bytes follow tokens more closely than characters do, across scripts."""
+    """The size in bytes, which tracks tokens across scripts better than characters do."""
     return len(text.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Reading a workspace. The project beats the home folder, which beats the files beside config.toml."""
+"""Loading a workspace. The project overrides the home folder, which overrides the files beside config.toml."""
 
 import hashlib
 import json
@@ -18,31 +18,35 @@ from tuffy_tui.workspace.types import Workspace
 
 
 def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, is_trusted: bool) -> Workspace:
-    """It blocks. An untrusted project's files are read only to say what trusting them would do."""
+    """Load all layers. An untrusted project's files are read only to say what trusting them would do. Blocks."""
     folder, home = real(folder), real(home)
     root = _root_of(folder, home)
     is_trusted = is_trusted or root == home
-    own, plain, project = Reader(), Reader(root), Reader(root)
+    own, project_instructions, project = Reader(), Reader(root), Reader(root)
     own_agents = find(home, ".agents")
 
-    whole = Workspace(mcp_servers=read_servers(own.find(paths.config, "mcp.json"), root, home, own))
-    whole = _over(whole, _read_agents(own_agents, root, home, settings, own))
+    from_user = Workspace(mcp_servers=read_servers(own.find(paths.config, "mcp.json"), root, home, own))
+    from_user = _merged(from_user, _read_agents(own_agents, root, home, settings, own))
     instructions = _read_instructions([own_agents], own, is_trusted=True)
     between = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
     agents = None if root == home else find(root, ".agents")
-    instructions += _read_instructions([agents, *between], plain, is_trusted)
+    instructions += _read_instructions([agents, *between], project_instructions, is_trusted)
 
-    theirs = Workspace(mcp_servers=read_servers(project.find(root, ".mcp.json"), root, home, project))
-    theirs = _over(theirs, _read_agents(agents, root, home, settings, project))
-    gated = [*project.gated, *plain.gated]
+    from_project = Workspace(mcp_servers=read_servers(project.find(root, ".mcp.json"), root, home, project))
+    from_project = _merged(from_project, _read_agents(agents, root, home, settings, project))
+    gated = [*project.gated, *project_instructions.gated]
     gated += [
-        counted(len(group), noun) for group, noun in ((theirs.skills, "skill"), (theirs.profiles, "profile")) if group
+        counted(len(group), noun)
+        for group, noun in ((from_project.skills, "skill"), (from_project.profiles, "profile"))
+        if group
     ]
-    gated += ["A system prompt of its own"] if theirs.persona else []
+    gated += ["A system prompt of its own"] if from_project.persona else []
     # With nothing to trust the user is never asked, so this is the only chance to say that a file is broken.
-    problems = (*own.problems, *plain.problems, *(project.problems if is_trusted or not gated else ()))
-    risks = sorted(json.dumps(risk, sort_keys=True, default=dict) for risk in (*project.risks, *plain.risks))
-    return (_over(whole, theirs) if is_trusted else whole)._replace(
+    problems = (*own.problems, *project_instructions.problems, *(project.problems if is_trusted or not gated else ()))
+    risks = sorted(
+        json.dumps(risk, sort_keys=True, default=dict) for risk in (*project.risks, *project_instructions.risks)
+    )
+    return (_merged(from_user, from_project) if is_trusted else from_user)._replace(
         instructions=tuple(instructions),
         problems=problems,
         root=root,
@@ -52,7 +56,7 @@ def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, i
 
 
 def _root_of(folder: Path, home: Path) -> Path:
-    """A repository of dotfiles in the home folder does not make one project of everything below it."""
+    """The top of the folder's repository, or else the folder. A dotfiles repository in the home folder is ignored."""
     for each in (folder, *folder.parents):
         if each == home:
             break
@@ -90,13 +94,13 @@ def _read_agents(folder: Path | None, root: Path, home: Path, settings: Settings
     return Workspace(persona, (), presets, default, profiles, skills, servers, check)
 
 
-def _over(beneath: Workspace, above: Workspace) -> Workspace:
+def _merged(base: Workspace, override: Workspace) -> Workspace:
     return Workspace(
-        persona=above.persona or beneath.persona,
-        presets={**beneath.presets, **above.presets},
-        default_model=above.default_model or beneath.default_model,
-        profiles={**beneath.profiles, **above.profiles},
-        skills={**beneath.skills, **above.skills},
-        mcp_servers={**beneath.mcp_servers, **above.mcp_servers},
-        check=above.check or beneath.check,
+        persona=override.persona or base.persona,
+        presets={**base.presets, **override.presets},
+        default_model=override.default_model or base.default_model,
+        profiles={**base.profiles, **override.profiles},
+        skills={**base.skills, **override.skills},
+        mcp_servers={**base.mcp_servers, **override.mcp_servers},
+        check=override.check or base.check,
     )

@@ -11,10 +11,10 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.workspace.files import FileError, Reader
-from tuffy_tui.workspace.syntax import Fields, Table, named_entries, parse_json, squashed
+from tuffy_tui.workspace.syntax import Fields, Table, named_entries, normal_key, parse_json
 
 _RULES = PRESET_RULES | SAMPLING_RULES | LIMIT_RULES | PRICE_RULES
-SPELLINGS = {squashed(key): key for key in (*_RULES, "api_key")} | {
+KEY_ALIASES = {normal_key(key): key for key in (*_RULES, "api_key")} | {
     **dict.fromkeys(("url", "endpoint", "apibase", "apiurl"), "base_url"),
     **dict.fromkeys(("contextwindow", "contextlength", "contextsize"), "context"),
     **dict.fromkeys(("envkey", "keyenv", "apikeyenvvar"), "api_key_env"),
@@ -24,7 +24,7 @@ SPELLINGS = {squashed(key): key for key in (*_RULES, "api_key")} | {
 }
 _LABELS = ("id", "name", "title", "label", "displayname", "description", "default", "enabled", "disabled")
 _DEFAULT_KEYS = ("default", "defaultmodel", "defaultpreset")
-_PROVIDER_SPELLINGS = {"openai-compatible": "openai-chat", "google": "gemini"}
+_PROVIDER_ALIASES = {"openai-compatible": "openai-chat", "google": "gemini"}
 _VARIABLE = re.compile(r"\$(\w+)|\$?\{(?:env:)?(\w+)\}")
 
 
@@ -55,15 +55,15 @@ def read_presets(path: Path | None, limits: Limits, reader: Reader) -> tuple[dic
 
 
 def make_preset(name: str, fields: Fields, limits: Limits) -> Preset:
-    """One with any fault is refused whole: half of it could send a chat to the wrong server."""
-    values = _spelled_out(fields)
+    """Build a preset. Any fault rejects all of it, since half of one could send a chat to the wrong server."""
+    values = _normalised(fields)
     values.setdefault("model", fields.text("id"))
     if not (name and values["model"]):
         raise FileError(f"{fields.owner} names no model.", 'Add "model": "NAME".')
     for key, value in values.items():
         if not _RULES[key].accepts(value):
             cause = f"{key} in {fields.owner} has a value that it cannot take."
-            written = next((pair[0] for short, pair in fields.items.items() if SPELLINGS.get(short) == key), "")
+            written = next((pair[0] for short, pair in fields.items.items() if KEY_ALIASES.get(short) == key), "")
             raise FileError(cause, f"It must be {_RULES[key].wanted}.", near=written)
     sampling, own_limits, prices = (
         {key: values.pop(key) for key in rules if key in values} for rules in (SAMPLING_RULES, LIMIT_RULES, PRICE_RULES)
@@ -77,6 +77,7 @@ def make_preset(name: str, fields: Fields, limits: Limits) -> Preset:
 
 
 def gate_preset(title: str, preset: Preset, reader: Reader) -> None:
+    """Record where the preset sends a chat and which key it uses, for the user to see before trusting it."""
     where = "on this computer"
     if preset.provider != "local":
         try:
@@ -91,12 +92,12 @@ def gate_preset(title: str, preset: Preset, reader: Reader) -> None:
     reader.gate(f"{title}: {preset.model} {where}", *risk, routed)
 
 
-def _spelled_out(fields: Fields) -> Table:
+def _normalised(fields: Fields) -> Table:
     """The values under the names that config.toml has for them."""
     values: dict[str, Any] = {}
     for short, (written, value) in fields.items.items():
-        if short in SPELLINGS:
-            values[SPELLINGS[short]] = value.strip() if isinstance(value, str) else value
+        if short in KEY_ALIASES:
+            values[KEY_ALIASES[short]] = value.strip() if isinstance(value, str) else value
         elif short not in _LABELS:
             remedy = suggestion(written, list(_RULES)) or f"The settings are {', '.join(_RULES)}."
             raise FileError(f"{written} is not a setting of {fields.owner}.", remedy, near=written)
@@ -106,7 +107,7 @@ def _spelled_out(fields: Fields) -> Table:
             raise FileError(f"{fields.owner} holds a key, in a file that is often shared.", remedy, near="apiKey")
         values.setdefault("api_key_env", variable[1] or variable[2])
     if isinstance(provider := values.get("provider"), str):
-        provider = values["provider"] = _PROVIDER_SPELLINGS.get(provider.lower(), provider.lower())
+        provider = values["provider"] = _PROVIDER_ALIASES.get(provider.lower(), provider.lower())
         if provider in SERVICES and provider not in PROVIDERS:
             del values["provider"]
             # With an address, "openai" means the protocol that most servers copy.

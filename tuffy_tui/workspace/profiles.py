@@ -10,11 +10,11 @@ from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.tool_table import BUILT_IN
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.workspace.files import MAX_ENTRIES, FileError, Reader, find
-from tuffy_tui.workspace.presets import SPELLINGS, gate_preset, make_preset
-from tuffy_tui.workspace.syntax import Fields, parse_front_matter, parse_json, squashed
+from tuffy_tui.workspace.presets import KEY_ALIASES, gate_preset, make_preset
+from tuffy_tui.workspace.syntax import Fields, normal_key, parse_front_matter, parse_json
 from tuffy_tui.workspace.types import Profile
 
-_OURS = {other: name for name, row in BUILT_IN.items() for other in (squashed(name), *row.also.split())}
+_TOOL_ALIASES = {other: name for name, row in BUILT_IN.items() for other in (normal_key(name), *row.also.split())}
 _EVERY_TOOL = (*BUILT_IN, "*__*")
 
 
@@ -39,7 +39,7 @@ def read_profiles(folder: Path | None, limits: Limits, reader: Reader) -> dict[s
 
 
 def _read(name: str, prompt: Path | None, config: Path | None, limits: Limits, reader: Reader) -> Profile | None:
-    """One with any fault is left out, since half of it could have more tools than were meant."""
+    """Read a profile, or return `None` on any fault, since half of one could allow more tools than were meant."""
     fields, body, earlier = Fields({}, f"the profile {name}"), "", len(reader.problems)
     if prompt:
         with reader.reporting(prompt):
@@ -61,9 +61,9 @@ def _read(name: str, prompt: Path | None, config: Path | None, limits: Limits, r
 def _with_model(profile: Profile, fields: Fields, limits: Limits, reader: Reader) -> Profile:
     if isinstance(nested := fields.get("modelConfig", "model"), dict):
         fields = Fields(nested, fields.owner)
-    given = {SPELLINGS[short] for short in fields.items if short in SPELLINGS}
+    given = {KEY_ALIASES[short] for short in fields.items if short in KEY_ALIASES}
     if given & {"provider", "service", "base_url", "api_key_env", "api_key"}:
-        settings = Fields(dict(item for short, item in fields.items.items() if short in SPELLINGS), fields.owner)
+        settings = Fields(dict(item for short, item in fields.items.items() if short in KEY_ALIASES), fields.owner)
         preset = make_preset(f"{profile.id}-profile", settings, limits)
         gate_preset(f"Profile {profile.id}", preset, reader)
         return profile._replace(model=preset.name, preset=preset)
@@ -86,11 +86,11 @@ def _sampling(fields: Fields) -> Sampling:
 def _tools(fields: Fields) -> tuple[str, ...] | None:
     allowed, denied = _names(fields, "tools", "allowedTools"), _names(fields, "disallowedTools") or []
     if isinstance(switches := fields.get("tools"), dict):
-        denied += [_our_name(str(name)) for name, is_on in switches.items() if is_on is not True]
+        denied += [_canonical_name(str(name)) for name, is_on in switches.items() if is_on is not True]
         # OpenCode's map changes only the tools that it names, unless it starts from none.
         if "*" in denied:
             denied.remove("*")
-            allowed = [_our_name(str(name)) for name, is_on in switches.items() if is_on is True]
+            allowed = [_canonical_name(str(name)) for name, is_on in switches.items() if is_on is True]
     if allowed is None and not denied:
         return None
     if len(allowed or ()) + len(denied) > MAX_ENTRIES:
@@ -110,11 +110,11 @@ def _names(fields: Fields, *keys: str) -> list[str] | None:
     # What follows a name in brackets, as in Bash(git:*), is a permission, which a profile cannot give.
     words = re.findall(r"[^\s,;\"'\[\]]+", re.sub(r"\([^()]*\)", "", written))
     named = (word for word in words if word.lower() not in ("none", "false"))
-    return ["*" if word.lower() in ("all", "true") else _our_name(word) for word in named]
+    return ["*" if word.lower() in ("all", "true") else _canonical_name(word) for word in named]
 
 
-def _our_name(name: str) -> str:
+def _canonical_name(name: str) -> str:
     if name.startswith("mcp__"):
         rest = name.removeprefix("mcp__")
         return rest if "__" in rest else f"{rest}__*"
-    return _OURS.get(squashed(name), name)
+    return _TOOL_ALIASES.get(normal_key(name), name)

@@ -1,4 +1,4 @@
-"""mcp.json, in the forms that Claude, Cursor and VS Code write."""
+"""Reading mcp.json, in the forms that Claude, Cursor and VS Code write."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.workspace.files import FileError, Reader, read_text
-from tuffy_tui.workspace.syntax import Fields, named_entries, parse_json, squashed
+from tuffy_tui.workspace.syntax import Fields, named_entries, normal_key, parse_json
 from tuffy_tui.workspace.types import McpServer, Transport
 
 _PLACEHOLDER = re.compile(r"\$\{([^{}]*)\}")
@@ -32,7 +32,7 @@ def read_servers(path: Path | None, root: Path, home: Path, reader: Reader) -> d
     with reader.reporting(path):
         entries = named_entries(_group(parse_json(reader.text(path))), "server")
     for name, entry in entries:
-        # A faulty entry still hides one of the same name beneath it, which the user meant to replace.
+        # A faulty entry still overrides one of the same name in a lower layer, which the user meant to replace.
         server, earlier = McpServer(name, reader.label(path)), len(reader.problems)
         with reader.reporting(path, name):
             fields = Fields(entry, f"the server {name}")
@@ -55,7 +55,7 @@ def _group(document: object) -> object:
         nested = Fields(inner, "mcp").get("servers")
         return inner if nested is None else nested
     bare = {key: value for key, value in top.items.values() if key not in ("inputs", "$schema")}
-    if not all(isinstance(entry, dict) and {"command", "url"} & {*map(squashed, entry)} for entry in bare.values()):
+    if not all(isinstance(entry, dict) and {"command", "url"} & {*map(normal_key, entry)} for entry in bare.values()):
         raise FileError("it has no mcpServers.", 'Write {"mcpServers": {"NAME": {"command": "PROGRAM"}}}.')
     return bare
 
@@ -65,7 +65,7 @@ def _as_written(server: McpServer, fields: Fields) -> McpServer:
     command, *args = (*(words or ("",)), *fields.texts("args"))
     url = fields.text("url", "serverUrl", "httpUrl")
     usual = "stdio" if command or not url else "sse" if url.partition("?")[0].rstrip("/").endswith("/sse") else "http"
-    transport = _TRANSPORTS.get(squashed(fields.text("type", "transport") or usual))
+    transport = _TRANSPORTS.get(normal_key(fields.text("type", "transport") or usual))
     if transport is None:
         raise FileError(f"{fields.owner} has an unknown type.", "It must be stdio, http or sse.", near="type")
     if not (server.name and (command if transport == "stdio" else url)):
@@ -119,13 +119,13 @@ def _resolved(server: McpServer, env_file: str, root: Path, home: Path) -> McpSe
         # mcp-remote fills in its headers by itself, which keeps a key out of the list of processes.
         is_a_bridge = any("mcp-remote" in word for word in (server.command, *server.args))
         headers = (value for option, value in pairwise(server.args) if option == "--header" and is_a_bridge)
-        left_to_it = {each for each in headers if set(_PLACEHOLDER.findall(each)) <= env.keys()}
+        unexpanded = {each for each in headers if set(_PLACEHOLDER.findall(each)) <= env.keys()}
         url = filled(server.url)
         if server.url and not re.match(r"https?://\S+$", url, re.IGNORECASE):
             raise FileError("Its url is not an address.", "It must start with http:// or https://.")
         return server._replace(
             command=filled(server.command),
-            args=tuple(each if each in left_to_it else filled(each) for each in server.args),
+            args=tuple(each if each in unexpanded else filled(each) for each in server.args),
             env=env,
             cwd=str(root / filled(server.cwd)) if server.cwd else "",
             url=url,

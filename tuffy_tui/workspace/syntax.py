@@ -1,4 +1,4 @@
-"""JSON and front matter, as people write them."""
+"""Lenient parsing of hand-written JSON and YAML front matter."""
 
 import json
 import re
@@ -27,7 +27,7 @@ _SWITCHES = {"true": True, "yes": True, "on": True, "1": True, "false": False, "
 
 
 def parse_json(text: str) -> Any:
-    """Comments and trailing commas are allowed. An empty file is an empty object."""
+    """Parse JSON that may have comments and trailing commas. An empty file is an empty object."""
     bare = _COMMENT.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     try:
         return json.loads(_LAST_COMMA.sub(lambda found: found[1] or "", bare).rstrip() or "{}", strict=False)
@@ -85,19 +85,19 @@ def _yaml_table(text: str) -> Table | None:
     return {} if value is None else {str(key): each for key, each in value.items()} if isinstance(value, dict) else None
 
 
-def squashed(key: str) -> str:
-    """The same for baseUrl, base_url and Base-URL."""
+def normal_key(key: str) -> str:
+    """Normalise a key, so that baseUrl, base_url and Base-URL are equal."""
     return re.sub(r"[\s_-]", "", key).lower()
 
 
 class Fields:
-    """An object's values by any spelling of their keys. `owner` names it in errors."""
+    """Typed access to an object's values, by any spelling of their keys. `owner` names the object in errors."""
 
     def __init__(self, table: object, owner: str) -> None:
         if not isinstance(table, dict):
             raise FileError(f"{owner} must be an object.", 'Write it as {"name": "value"}.')
         self.owner = owner
-        self.items = {squashed(str(key)): (str(key), value) for key, value in table.items() if value is not None}
+        self.items = {normal_key(str(key)): (str(key), value) for key, value in table.items() if value is not None}
 
     def get(self, *names: str) -> Any:
         return self._item(names)[1]
@@ -129,7 +129,7 @@ class Fields:
         return _SWITCHES.get(word, usual)
 
     def _item(self, names: tuple[str, ...]) -> tuple[str, Any]:
-        return next((self.items[key] for key in map(squashed, names) if key in self.items), ("", None))
+        return next((self.items[key] for key in map(normal_key, names) if key in self.items), ("", None))
 
     def _scalar(self, key: str, value: object) -> str:
         if isinstance(value, dict | list | None):

@@ -19,9 +19,9 @@ class Skill(NamedTuple):
 
 
 class Profile(NamedTuple):
-    """`model` is what --model takes, or "". `preset` has that name, if the profile gives a provider or an endpoint.
+    """An agent profile. `model` is what --model takes, or "". `tools` are names or globs, or `None` for all.
 
-    `tools` are names or globs, and `None` means all of them.
+    If the profile gives a provider or an endpoint, `preset` is set and `model` is its name.
     """
 
     id: str
@@ -35,7 +35,7 @@ class Profile(NamedTuple):
 
 
 class McpServer(NamedTuple):
-    """`source` is the file that names it. Placeholders are resolved, and `problem` says so if one could not be."""
+    """A server's entry, from the file `source`. Placeholders are resolved; `problem` says if one could not be."""
 
     name: str
     source: str = ""
@@ -51,11 +51,11 @@ class McpServer(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """`persona` replaces the base prompt. `instructions` are each AGENTS.md's name and text, the deepest last.
+    """A loaded workspace. `persona` replaces the base prompt, and `check` is the command to run after edits.
 
-    `gated` says what takes effect only in a trusted project, whether or not this one is. `fingerprint` changes with
-    the parts of that which can start a program, or send a key or a chat elsewhere. `check` is the command that is run
-    after edits.
+    `instructions` are each AGENTS.md's name and text, the deepest last. `gated` lists what takes effect only in a
+    trusted project, whether or not this one is. `fingerprint` changes with the parts of that which can start a program,
+    or send a key or a chat elsewhere.
     """
 
     persona: str = ""

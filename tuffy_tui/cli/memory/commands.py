@@ -47,11 +47,11 @@ def edit(arguments: Namespace, paths: Paths) -> None:
 
 def forget(arguments: Namespace, paths: Paths) -> None:
     with opened(SavedMemories, paths, tell_notice) as memories:
-        doomed = {(it := memories.find(encodable(id))).id: it for id in arguments.ids}
-        if not (arguments.yes or (doomed.keys() == set(arguments.ids) and not can_ask())):
-            lines = [f"{each.id}  {one_line(each.text)}" for each in doomed.values()]
+        chosen = {(it := memories.find(encodable(id))).id: it for id in arguments.ids}
+        if not (arguments.yes or (chosen.keys() == set(arguments.ids) and not can_ask())):
+            lines = [f"{each.id}  {one_line(each.text)}" for each in chosen.values()]
             _confirm(lines, "Forget that for good?", "Give whole ids, or add --yes.")
-        tell_notice(memories.erase(list(doomed)))
+        tell_notice(memories.erase(list(chosen)))
 
 
 def purge(arguments: Namespace, paths: Paths) -> None:

@@ -28,17 +28,17 @@ _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
 
 
 def list_models(arguments: Namespace, paths: Paths) -> None:
-    settings = _sound_settings(paths)
-    directory, library = RemoteModels(paths), Library(paths, settings)
-    directory.update(settings)
-    asyncio.run(directory.ask_all())
-    for source in directory.sources:
+    settings = _valid_settings(paths)
+    remote, library = RemoteModels(paths), Library(paths, settings)
+    remote.update(settings)
+    asyncio.run(remote.ask_all())
+    for source in remote.sources:
         if source.problem:
             tell(f"The models of {source.title} are not listed. {source.problem}")
     for folder in library.search().unfinished:
         tell(f"{abbreviated(folder)} is slow to search, so some of its models may be missing.")
-    at_hand = library.listings()
-    listings = weighed(library, at_hand + library.found(at_hand)) + directory.listings
+    available = library.listings()
+    listings = weighed(library, available + library.found(available)) + remote.listings
     if arguments.json:
         write_json(list(map(model_record, listings)))
         return
@@ -70,7 +70,7 @@ def _row(listing: Listing, default: str) -> tuple[str, ...]:
     return name, listing.summary, quantisation, context, can, standing(listing), one_line(where)
 
 
-def _sound_settings(paths: Paths) -> Settings:
+def _valid_settings(paths: Paths) -> Settings:
     settings = load_settings(paths.settings)
     if settings.problems:
         raise settings.problems[0]
@@ -98,7 +98,7 @@ def pull(arguments: Namespace, paths: Paths) -> None:
 
 
 def remove(arguments: Namespace, paths: Paths) -> None:
-    tell(plan_removal(paths, _sound_settings(paths), arguments.name).carry_out())
+    tell(plan_removal(paths, _valid_settings(paths), arguments.name).carry_out())
 
 
 def import_model(arguments: Namespace, paths: Paths) -> None:

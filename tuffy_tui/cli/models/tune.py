@@ -15,7 +15,7 @@ def tune(arguments: Namespace, paths: Paths) -> None:
     model_id, preset = asyncio.run(model_tools.model_to_tune(arguments.name or arguments.model))
     if arguments.forget:
         was_tuned = Tunings(paths, Path(preset.model)).forget()
-        said = f"{preset.name} is back to the defaults." if was_tuned else f"{preset.name} has not been tuned here."
+        summary = f"{preset.name} is back to the defaults." if was_tuned else f"{preset.name} has not been tuned here."
         record: dict[str, object] = {"forgotten": was_tuned}
     else:
         try:
@@ -25,6 +25,6 @@ def tune(arguments: Namespace, paths: Paths) -> None:
             tell("Stopped. Nothing was changed.")
             raise
         kept = ", ".join(model_tools.described(*each) for each in tuning.winners.items())
-        said = f"From its next load, {preset.name} uses: {kept}." if kept else "Nothing clearly beat the defaults."
+        summary = f"From its next load, {preset.name} uses: {kept}." if kept else "Nothing clearly beat the defaults."
         record = {"winners": tuning.winners, "trials": [outcome._asdict() for outcome in outcomes]}
-    write(f"{json.dumps({'id': model_id, **record}, indent=2) if arguments.json else said}\n")
+    write(f"{json.dumps({'id': model_id, **record}, indent=2) if arguments.json else summary}\n")

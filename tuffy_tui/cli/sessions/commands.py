@@ -59,25 +59,25 @@ def search(arguments: Namespace, paths: Paths) -> None:
 
 def delete(arguments: Namespace, paths: Paths) -> None:
     with opened(SavedChats, paths, tell_notice) as chats:
-        doomed = {info.id: info for info in map(chats.info, arguments.ids)}
+        chosen = {info.id: info for info in map(chats.info, arguments.ids)}
         if not arguments.yes:
-            _confirm(list(doomed.values()), is_exact=doomed.keys() == set(arguments.ids))
+            _confirm(list(chosen.values()), is_exact=chosen.keys() == set(arguments.ids))
         remaining: list[Notice] = []
-        for info in doomed.values():
+        for info in chosen.values():
             remaining += chats.delete(info.id)
             tell(f"Deleted {info.id}: {one_line(info.title)}")
         for notice in dict.fromkeys(remaining):
             tell_notice(notice)
 
 
-def _confirm(doomed: Sequence[SessionInfo], *, is_exact: bool) -> None:
+def _confirm(chosen: Sequence[SessionInfo], *, is_exact: bool) -> None:
     if not can_ask():
         if not is_exact:
             raise UsageError("Nobody can be asked whether that is the right chat.", "Give its whole id, or add --yes.")
         return
-    for info in doomed:
+    for info in chosen:
         tell(f"{info.id}  {counted(info.messages, 'message')}  {_title(info)}")
-    if not confirm(f"Delete {counted(len(doomed), 'chat')} for good?"):
+    if not confirm(f"Delete {counted(len(chosen), 'chat')} for good?"):
         raise DeclinedError("Nothing was deleted.")
 
 

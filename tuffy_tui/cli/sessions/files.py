@@ -21,12 +21,12 @@ def export(arguments: Namespace, paths: Paths) -> None:
         for piece in chats.export(arguments.id, tell, as_json=arguments.json):
             if sys.stdout.isatty():
                 write(piece)
-            else:  # A file is UTF-8 whatever the locale, in which some of its text may have no spelling.
+            else:  # A file is UTF-8 whatever the locale, which may be unable to encode some of the text.
                 sys.stdout.buffer.write(encodable(piece).encode())
 
 
 def import_files(arguments: Namespace, paths: Paths) -> int:
-    """A path that fails does not keep the others from being read."""
+    """Import each path. One that fails does not stop the others."""
     total, status = Report(), EXIT_DONE
     with opened(SavedChats, paths, tell_notice) as chats:
         for path in map(Path, arguments.paths):

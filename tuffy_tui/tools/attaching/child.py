@@ -1,4 +1,4 @@
-"""The child process that lists a folder or reads a PDF. Either can take for ever, holding the interpreter's lock."""
+"""Listing a folder or reading a PDF in a child process, since either can hold the GIL indefinitely."""
 
 import faulthandler
 import json
@@ -20,7 +20,7 @@ _LONGEST_ROW = 2**26
 
 
 async def rows_from(task: Literal["paths", "pdf"], path: Path, seconds: float) -> AsyncGenerator[list[Any], None]:
-    """What the child reports, as it comes. The last row is `["end"]` unless it ran out of time or crashed."""
+    """Start the child and yield its rows as they come. The last is `["end"]` unless it timed out or crashed."""
     command = module_command(__name__, task, path, seconds)
     async with child_process(command, stdin=DEVNULL, stderr=DEVNULL, limit=_LONGEST_ROW) as child:
         assert child.stdout
@@ -38,8 +38,8 @@ def _paths(folder: Path) -> Iterator[list[object]]:
         return Path(entry.path).relative_to(folder).as_posix() + "/" * entry.is_dir(follow_symlinks=False)
 
     names = map(name, islice(walk(folder, folder), MOST_PATHS))
-    while some := list(islice(names, _PATHS_IN_A_ROW)):
-        yield ["paths", some]
+    while batch := list(islice(names, _PATHS_IN_A_ROW)):
+        yield ["paths", batch]
 
 
 def _pdf(path: Path) -> Iterator[list[object]]:
@@ -65,7 +65,7 @@ def _pdf(path: Path) -> Iterator[list[object]]:
 
 def main() -> None:
     task, path, seconds = sys.argv[1:]
-    # This watchdog needs neither the interpreter's lock nor a living parent.
+    # This watchdog needs neither the GIL nor a living parent.
     faulthandler.dump_traceback_later(float(seconds), exit=True)
     for row in {"paths": _paths, "pdf": _pdf}[task](Path(path)):
         print(json.dumps(row), flush=True)

@@ -1,4 +1,4 @@
-"""A command that the user typed, run for its output. It is their own, so it needs no approval and has no sandbox."""
+"""Running a `!command` to attach its output. The user typed it, so it needs no approval and has no sandbox."""
 
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -12,7 +12,7 @@ KEPT_AT_EACH_END = 50_000
 
 
 class OwnCommand:
-    """`attachment` holds what it has printed so far, so a run that was cancelled still has one."""
+    """One `!command`. `attachment` is its output so far, so even a cancelled run has one."""
 
     def __init__(self, line: str, folder: Path, secret_variables: Collection[str]) -> None:
         self._line = line

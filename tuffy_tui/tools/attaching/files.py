@@ -1,4 +1,4 @@
-"""A file as an attachment, or the reason why it cannot be one."""
+"""Reading a text file, PDF or picture as an attachment."""
 
 import asyncio
 import os
@@ -41,7 +41,7 @@ def may_hold_secrets(path: Path) -> bool:
 
 
 def file_named(written: str, folder: Path, *, only_inside: bool) -> str | None:
-    """The file that a word in a sentence names, which may end in the sentence's punctuation."""
+    """The file that a word names, with or without trailing punctuation. `None` if there is none."""
     for name in (written, written.rstrip(".,;:!?)]'\"")):
         if is_file(path := located(name, folder)):
             is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
@@ -58,14 +58,14 @@ async def read(written: str, folder: Path) -> Attachment:
 
 
 def is_a_picture(path: Path) -> bool:
-    """By its name, or failing that by its first bytes. This blocks."""
+    """Whether the file's name, or failing that its first bytes, is a picture's. Blocks."""
     with suppress(UsageError):
         return has_picture_name(path.name) or starts_like_a_picture(_start_of(path, "", 32)[0])
     return False
 
 
 async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, Prepared]:
-    """With its name."""
+    """Return the picture's display name and the picture, prepared for a model."""
     path = located(written, folder)
     name = shown_path(Path(os.path.normpath(path)), str(folder))
     if (await asyncio.to_thread(_start_of, path, name, 0))[1] > LARGEST_FILE:
@@ -75,20 +75,20 @@ async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, 
 
 
 def files_spelled(text: str, folder: Path) -> list[str]:
-    """The files that a command's argument or a drop stands for, if they all exist. This blocks."""
+    """The paths in a command's argument or a drag-and-drop, or none unless all of them exist. Blocks."""
     return next((paths for paths in readings(text) if all(is_file(located(each, folder)) for each in paths)), [])
 
 
 def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:
-    """With the whole file's size."""
+    """The first `most` bytes of a regular file, and the whole file's size."""
     try:
-        facts = path.stat()
-        if stat.S_ISDIR(facts.st_mode):
+        status = path.stat()
+        if stat.S_ISDIR(status.st_mode):
             raise UsageError(f"{name} is a folder.", "Attach the files in it one by one.")
-        if not stat.S_ISREG(facts.st_mode):  # Reading a pipe or a device may never end.
+        if not stat.S_ISREG(status.st_mode):  # Reading a pipe or a device may never end.
             raise UsageError(f"{name} is not an ordinary file.", "Use !command to attach what a program prints.")
         with path.open("rb") as file:
-            return file.read(most), facts.st_size
+            return file.read(most), status.st_size
     except (FileNotFoundError, NotADirectoryError, ValueError) as error:
         raise UsageError(f"There is no file {name}.", "Type @ to pick one.") from error
     except OSError as error:
@@ -96,7 +96,7 @@ def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:
 
 
 def _read_text(path: Path, name: str) -> str | None:
-    """`None` for a PDF."""
+    """A text file's contents, or `None` for a PDF."""
     data, size = _start_of(path, name, LARGEST_TEXT + 1)
     if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
         if size > LARGEST_PDF:

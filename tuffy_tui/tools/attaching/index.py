@@ -1,4 +1,4 @@
-"""The paths that `@` offers."""
+"""Path completion for `@` mentions."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ _SECONDS_BETWEEN_OFFERS = 0.25
 
 
 class PathIndex:
-    """A folder's files as git would see them, shallow ones first. The last listing serves while the next is made."""
+    """A folder's unignored files, shallow ones first. The old listing is used until the next one is complete."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -28,13 +28,13 @@ class PathIndex:
         self._is_listed.set()
 
     def claim_listing(self) -> bool:
-        """True unless one is being made. The caller then has to run `make_listing`."""
+        """Return True if no listing is in progress. The caller must then run `make_listing`."""
         is_free = self._is_listed.is_set()
         self._is_listed.clear()
         return is_free
 
     async def matches(self, query: str, names: str = "") -> AsyncGenerator[list[str], None]:
-        """The best so far, and again until the listing is complete. Files have to match the pattern `names`."""
+        """Yield the best matches repeatedly until the listing is complete. Files must match the regex `names`."""
         while True:
             is_last = self._is_listed.is_set()
             yield await in_thread(self._best, query, tuple(self._paths), names)
@@ -57,25 +57,25 @@ class PathIndex:
             self._is_listed.set()
 
     def _best(self, query: str, paths: Sequence[str], names: str) -> list[str]:
-        def of_use(found: Sequence[str]) -> Sequence[str]:
+        def filtered(found: Sequence[str]) -> Sequence[str]:
             return [path for path in found if path.endswith("/") or wanted.search(path)] if names else found
 
         wanted = re.compile(names)
-        paths = of_use(paths)
+        paths = filtered(paths)
         query = "~/" if query == "~" else query.removeprefix("./")
-        way, name = query[: query.rfind("/") + 1], query.rpartition("/")[2]
-        below = [path for path in paths if path.startswith(way) and path != way]
-        if way and not below and is_folder(located(way, self.folder)):
-            # It is outside, or ignored, or was not reached. Whoever names it wants to see into it.
-            found = [way + each for each in ranked(name, of_use(self._entries(way)), _MOST_OFFERED)]
+        parent, name = query[: query.rfind("/") + 1], query.rpartition("/")[2]
+        below = [path for path in paths if path.startswith(parent) and path != parent]
+        if parent and not below and is_folder(located(parent, self.folder)):
+            # The folder is outside, ignored or not listed yet. The user named it, so look inside anyway.
+            found = [parent + each for each in ranked(name, filtered(self._entries(parent)), _MOST_OFFERED)]
         elif name or not below:
             found = ranked(query, paths, _MOST_OFFERED)
         else:
-            found = ranked("", [path for path in below if "/" not in path[len(way) : -1]], _MOST_OFFERED)
+            found = ranked("", [path for path in below if "/" not in path[len(parent) : -1]], _MOST_OFFERED)
         exact = [query] if is_file(located(query, self.folder)) else []
         return list(dict.fromkeys(exact + found))
 
-    def _entries(self, way: str) -> list[str]:
-        with suppress(OSError), os.scandir(located(way, self.folder)) as entries:
+    def _entries(self, parent: str) -> list[str]:
+        with suppress(OSError), os.scandir(located(parent, self.folder)) as entries:
             return [entry.name + "/" * is_folder(Path(entry)) for entry in islice(entries, MOST_PATHS)]
         return []

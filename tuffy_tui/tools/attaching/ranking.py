@@ -1,4 +1,4 @@
-"""Putting paths in order of how well a few letters match them."""
+"""Fuzzy matching of paths."""
 
 import heapq
 import re
@@ -11,28 +11,28 @@ _PATHS_BETWEEN_CHECKS = 2000
 
 
 def ranked(query: str, paths: Sequence[str], most: int) -> list[str]:
-    """A folder's path ends in a slash. Letters in a row beat scattered ones, and the name beats the way to it."""
-    wanted, scored = _plain(query), []
+    """The best matches: adjacent letters beat scattered ones, and the name beats its folders. Folders end in `/`."""
+    wanted, scored = _folded(query), []
     # Each part stops at the first place of its letter, so that no query can make this backtrack.
     in_order = re.compile("".join(f"[^{letter}]*+{letter}" for letter in map(re.escape, wanted)))
     for number, path in enumerate(paths):
         if number % _PATHS_BETWEEN_CHECKS == 0:
             stop_if_cancelled()
-        if in_order.match(plain := _plain(path)):
-            name = plain.rstrip("/").rpartition("/")[2]
+        if in_order.match(folded := _folded(path)):
+            name = folded.rstrip("/").rpartition("/")[2]
             tests = (
-                wanted in (plain, name, name.rpartition(".")[0]),
-                name.startswith(wanted) or plain.startswith(wanted),
+                wanted in (folded, name, name.rpartition(".")[0]),
+                name.startswith(wanted) or folded.startswith(wanted),
                 wanted in name,
-                wanted in plain,
+                wanted in folded,
                 bool(in_order.match(name)),
                 True,
             )
-            scored.append((tests.index(True), "/." in f"/{plain}", len(path) if wanted else 0, plain, path))
+            scored.append((tests.index(True), "/." in f"/{folded}", len(path) if wanted else 0, folded, path))
     return [each[-1] for each in heapq.nsmallest(most, scored)]
 
 
-def _plain(text: str) -> str:
+def _folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     return "".join(part for part in unicodedata.normalize("NFD", text.casefold()) if not unicodedata.combining(part))

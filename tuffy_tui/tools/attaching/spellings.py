@@ -1,4 +1,4 @@
-"""Paths as people type them, and as terminals spell files that are dropped on them."""
+"""Parsing paths as people type them, and as terminals paste them when files are dropped."""
 
 import os
 import re
@@ -15,12 +15,12 @@ _STARTS_AS_DROPPED = re.compile(r"""(?:& )?["']?(?:/|~/|file:/|[A-Za-z]:[\\/]|\\
 
 
 def is_spelled_as_dropped(text: str) -> bool:
-    """A terminal always gives the whole path."""
+    """Whether the text could be a dropped file. Terminals always paste an absolute path."""
     return len(text) < _LONGEST and bool(_STARTS_AS_DROPPED.match(text.strip()))
 
 
 def readings(text: str) -> list[list[str]]:
-    """The lists of paths that the text could stand for, the most literal first."""
+    """Each way to read the text as a list of paths, the most literal first."""
     text = text.strip().removeprefix("& ")  # PowerShell's way to drop one.
     found = [[line.strip() for line in text.split("\n") if line.strip()]]
     if os.name == "nt" or _FOR_WINDOWS.search(text):

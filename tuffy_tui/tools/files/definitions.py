@@ -20,7 +20,7 @@ _LONGEST_BODY_HIDDEN = 40  # A longer one does more than its docstring says.
 
 
 class Definition(NamedTuple):
-    """It spans the lines from `start` up to `end`, counted from 0. `owner` is the class or function around it."""
+    """A function or class on the lines `[start:end]`, counted from 0. `owner` is the class or function around it."""
 
     name: str
     owner: str
@@ -29,14 +29,14 @@ class Definition(NamedTuple):
 
 
 def definitions_in(source: str, file_name: str) -> list[Definition]:
-    """In order of their starts. For Python that does not parse, indentation has to do."""
+    """The definitions in source order. Python that does not parse is read by indentation, like other languages."""
     if file_name.endswith((".py", ".pyi")) and (tree := parse_python(source)):
         return list(_in_python(tree.body, ""))
     return list(_by_indentation(source.split("\n")))
 
 
 class Stub(NamedTuple):
-    """A function without its body: its `head`, which is the signature and the docstring, and its file's `source`."""
+    """A function with its body hidden. `head` is its signature and docstring; `source` is the file without the body."""
 
     name: str
     head: str
@@ -44,7 +44,7 @@ class Stub(NamedTuple):
 
 
 def stub_of(source: str, names: Sequence[str]) -> Stub | None:
-    """Of the first of `names` that is a short Python function with a docstring."""
+    """The stub of the first of `names` that is a short Python function with a docstring."""
     lines, tree = source.split("\n"), parse_python(source)
     functions = {node.name: node for node in (tree.body if tree else ()) if isinstance(node, ast.FunctionDef)}
     for node in filter(None, map(functions.get, names)):
@@ -67,28 +67,28 @@ def _in_python(body: Sequence[ast.stmt], owner: str) -> Iterator[Definition]:
 
 
 def _by_indentation(lines: Sequence[str]) -> Iterator[Definition]:
-    around: list[Definition] = []
+    enclosing: list[Definition] = []
     for start, line in enumerate(lines):
         if len(line) > _LONGEST_HEADER or not (header := _HEADER.match(line.strip())):
             continue
         end = _end_of_block(lines, start)
         if header["typed"] and not lines[end - 1].strip().endswith("}"):  # It is a call.
             continue
-        around = [each for each in around if each.end > start]
-        found = Definition(header[header.lastgroup or 0], around[-1].name if around else "", start, end)
-        around.append(found)
+        enclosing = [each for each in enclosing if each.end > start]
+        found = Definition(header[header.lastgroup or 0], enclosing[-1].name if enclosing else "", start, end)
+        enclosing.append(found)
         yield found
 
 
 def _end_of_block(lines: Sequence[str], start: int) -> int:
     depth, end = len(indentation(lines[start])), start + 1
-    for place in range(start + 1, len(lines)):
-        if not (text := lines[place].strip()):
+    for index in range(start + 1, len(lines)):
+        if not (text := lines[index].strip()):
             continue
-        is_inside = len(indentation(lines[place])) > depth or text == "{"
-        if not is_inside and (len(indentation(lines[place])) < depth or not _CLOSING.match(text)):
+        is_inside = len(indentation(lines[index])) > depth or text == "{"
+        if not is_inside and (len(indentation(lines[index])) < depth or not _CLOSING.match(text)):
             break
-        end = place + 1
+        end = index + 1
         if not is_inside and not text.endswith(("{", ":")):  # Those end a header of several lines.
             break
     return end

@@ -10,11 +10,11 @@ from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _CONTEXT, _MOST_COMPARISONS = 2, 2_000_000
-_Step = tuple[str, int, int, int, int]
+_Opcode = tuple[str, int, int, int, int]
 
 
 def unified(name: str, before: bytes | None, after: bytes | None) -> str:
-    """This blocks. `None` is no file. Where matching would cost too much, the diff is true but not the shortest."""
+    """A unified diff, where `None` means no file. A very costly one is correct but not minimal. Blocks."""
     if before == after:
         return ""
     old_name, new_name = "/dev/null" if before is None else f"a/{name}", "/dev/null" if after is None else f"b/{name}"
@@ -26,28 +26,29 @@ def unified(name: str, before: bytes | None, after: bytes | None) -> str:
     old, new = ([] if is_binary(data) else list(io.StringIO(decode_file(data))) for data in (before, after))
     if old and old == new:
         return f"{header}Only the encoding or the line endings change.\n"
-    hunks = _ThriftyMatcher(old, new).get_grouped_opcodes(_CONTEXT)
-    return header + "".join(line for hunk in hunks for line in _written(hunk, old, new))
+    hunks = _BudgetedMatcher(old, new).get_grouped_opcodes(_CONTEXT)
+    return header + "".join(line for hunk in hunks for line in _hunk_lines(hunk, old, new))
 
 
 def tally(diff: str) -> str:
+    """The counts of added and removed lines, such as `+3 −1`."""
     signs = Counter(line[:1] for line in diff.split("\n")[2:])
     return f"+{signs['+']} −{signs['-']}"
 
 
 def shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
-    """How many items are the same at the start, and how many others at the end."""
+    """The lengths of the common prefix and the common suffix, which never overlap."""
     most = min(len(old), len(new))
     start = next((at for at in range(most) if old[at] != new[at]), most)
     return start, next((at for at in range(most - start) if old[-1 - at] != new[-1 - at]), most - start)
 
 
-class _ThriftyMatcher(SequenceMatcher[str]):
-    """It finds no more matches once its allowance is spent, and what is left then shows as replaced."""
+class _BudgetedMatcher(SequenceMatcher[str]):
+    """A matcher with a budget of comparisons. Once that is spent, the remaining lines show as replaced."""
 
     def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__(None, old, new, autojunk=False)
-        self._whole, self._allowance = (len(old), len(new)), _MOST_COMPARISONS
+        self._whole, self._budget = (len(old), len(new)), _MOST_COMPARISONS
         self._start, self._end = shared_ends(old, new)
         counts = Counter(new)
         self._costs = list(accumulate((counts[line] + 1 for line in old), initial=0))
@@ -58,13 +59,13 @@ class _ThriftyMatcher(SequenceMatcher[str]):
             return Match(0, 0, self._start)
         if self._end and (ahi, bhi) == self._whole:
             return Match(self._whole[0] - self._end, self._whole[1] - self._end, self._end)
-        if (cost := self._costs[ahi or -1] - self._costs[alo]) > self._allowance:
+        if (cost := self._costs[ahi or -1] - self._costs[alo]) > self._budget:
             return Match(alo, blo, 0)
-        self._allowance -= cost
+        self._budget -= cost
         return super().find_longest_match(alo, ahi, blo, bhi)
 
 
-def _written(hunk: Sequence[_Step], old: list[str], new: list[str]) -> Iterator[str]:
+def _hunk_lines(hunk: Sequence[_Opcode], old: list[str], new: list[str]) -> Iterator[str]:
     yield f"@@ -{_span(hunk[0][1], hunk[-1][2])} +{_span(hunk[0][3], hunk[-1][4])} @@\n"
     for tag, old_start, old_end, new_start, new_end in hunk:
         yield from _signed(" " if tag == "equal" else "-", old[old_start:old_end])

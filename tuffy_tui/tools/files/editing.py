@@ -1,4 +1,4 @@
-"""From a file's bytes and a model's text to the file's new bytes."""
+"""Computing a file's new bytes for `write_file` and `edit_file`."""
 
 import heapq
 import re
@@ -13,12 +13,12 @@ from tuffy_tui.tools.files.encoding import EncodedText
 from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _ENDING = re.compile(r"\r\n?|\n")
-_MOST_PLACES, _MOST_CANDIDATES, _MOST_COMPARED, _LEAST_LIKENESS = 8, 50, 2000, 0.2
+_MOST_MATCHES, _MOST_CANDIDATES, _MOST_COMPARED, _LEAST_SIMILARITY = 8, 50, 2000, 0.2
 _MOST_WORDS = 5000
 
 
 def rewritten(before: bytes | None, content: str) -> bytes:
-    """A model sees neither a file's encoding nor its line endings, so they stay."""
+    """Encode new content with the old file's encoding and line endings, since a model sees neither."""
     content = encodable(content)
     if not before or is_binary(before):
         return content.encode()
@@ -29,7 +29,7 @@ def rewritten(before: bytes | None, content: str) -> bytes:
 
 
 def edited(before: bytes, old: str, new: str, room: int) -> bytes:
-    """`old` is looked for in the text as `read_file` shows it. An error quotes at most `room` characters."""
+    """Replace `old`, matched against the text as `read_file` shows it. An error quotes at most `room` characters."""
     file = EncodedText(before)
     return file.with_span_replaced(*_replacement(file.text, _as_shown(old), _as_shown(new), room))
 
@@ -39,15 +39,15 @@ def _as_shown(text: str) -> str:
 
 
 def _replacement(raw: str, old: str, new: str, room: int) -> tuple[int, int, str]:
-    """The start and the end of what goes, and what takes its place."""
+    """The start and end of the span of `raw` to replace, and its new text."""
     if old == new:
         raise ToolError("old and new are the same.", "Put the changed text in new.", kind="invalid_arguments")
     if raw and not old:
         remedy = "To add text, give a line beside it as old, and repeat that line in new."
         raise ToolError("old is empty.", remedy, kind="invalid_arguments")
     if old not in _as_shown(raw):
-        old, new = _despite_whitespace(_as_shown(raw), old, new)
-    at = _only_place(_as_shown(raw), old, room)
+        old, new = _match_ignoring_whitespace(_as_shown(raw), old, new)
+    at = _unique_offset(_as_shown(raw), old, room)
     # What the two share is left alone, with its own line endings and stray bytes.
     head, tail = shared_ends(old, new)
     start, end = _raw_offset(raw, at + head), _raw_offset(raw, at + len(old) - tail)
@@ -55,8 +55,8 @@ def _replacement(raw: str, old: str, new: str, room: int) -> tuple[int, int, str
     return start, end, new[head : len(new) - tail].replace("\n", ending[0] if ending else "\n")
 
 
-def _despite_whitespace(text: str, old: str, new: str) -> tuple[str, str]:
-    """If one passage differs from `old` only in whitespace: that passage, and `new` with its indentation."""
+def _match_ignoring_whitespace(text: str, old: str, new: str) -> tuple[str, str]:
+    """Return the one passage that differs from `old` only in whitespace, and `new` indented to match it."""
     words = re.findall(r"\w+|\S", old)
     pattern = "".join(
         (r"\s+" if (last[-1] + word[0]).replace("_", "a").isalnum() else r"\s*") + re.escape(word)
@@ -85,34 +85,34 @@ def _despite_whitespace(text: str, old: str, new: str) -> tuple[str, str]:
 
 
 def _raw_offset(raw: str, offset: int) -> int:
-    """Each CRLF before a place is shown one character shorter."""
+    """Convert an offset in the shown text to one in the raw text, where each CRLF is a character longer."""
     at = -1
     while 0 <= (at := raw.find("\r\n", at + 1)) < offset:
         offset += 1
     return offset
 
 
-def _only_place(text: str, old: str, room: int) -> int:
+def _unique_offset(text: str, old: str, room: int) -> int:
     if (at := text.find(old)) < 0:
         raise ToolError("old is not in the file.", _nearest(text, old, room), kind="no_match")
     if (overlapping := text.find(old, at + 1)) < 0:
         return at
-    places = {at, overlapping, *(match.start() for match in islice(re.finditer(re.escape(old), text), _MOST_PLACES))}
-    count = max(text.count(old), len(places))
-    lines = ", ".join(map(str, sorted({text.count("\n", 0, place) + 1 for place in places})))
-    cause = f"old is in the file {count} times (lines {lines}{', …' if count > len(places) else ''})."
+    offsets = {at, overlapping, *(match.start() for match in islice(re.finditer(re.escape(old), text), _MOST_MATCHES))}
+    count = max(text.count(old), len(offsets))
+    lines = ", ".join(map(str, sorted({text.count("\n", 0, offset) + 1 for offset in offsets})))
+    cause = f"old is in the file {count} times (lines {lines}{', …' if count > len(offsets) else ''})."
     raise ToolError(cause, "Add nearby text to old and new, so that it matches once.", kind="ambiguous")
 
 
 def _nearest(text: str, old: str, room: int) -> str:
-    """Lines like the longest of `old` are the candidates, and the one with the likest neighbours wins."""
+    """A hint quoting the passage most like `old`. Candidates are the lines that resemble its longest line."""
     lines, wanted = text.split("\n"), old.strip("\n").split("\n")
     anchor = wanted.index(max(wanted, key=lambda line: len(line.strip())))
     longest, whole = _trigrams(wanted[anchor]), _trigrams(old)
-    best = heapq.nlargest(_MOST_CANDIDATES, range(len(lines)), key=lambda at: _likeness(longest, lines[at]))
+    best = heapq.nlargest(_MOST_CANDIDATES, range(len(lines)), key=lambda at: _similarity(longest, lines[at]))
     passages = {start: "\n".join(lines[start : start + len(wanted)]) for start in (max(at - anchor, 0) for at in best)}
-    start = max(passages, key=lambda at: _likeness(whole, passages[at]))
-    if _likeness(whole, passages[start]) < _LEAST_LIKENESS:
+    start = max(passages, key=lambda at: _similarity(whole, passages[at]))
+    if _similarity(whole, passages[start]) < _LEAST_SIMILARITY:
         return "Read the file, and copy old from it exactly."
     return f"Copy it exactly, spaces too. The nearest text, at line {start + 1}, is:\n{passages[start][:room]}"
 
@@ -122,8 +122,8 @@ def _trigrams(text: str) -> set[str]:
     return {spaced[at : at + 3] for at in range(len(spaced) - 2)}
 
 
-def _likeness(wanted: set[str], text: str) -> float:
-    """Mostly how much of what is wanted is there, since `old` may be a small part of a line."""
+def _similarity(wanted: set[str], text: str) -> float:
+    """Trigram similarity. Extra text counts little against it, since `old` may be a small part of a line."""
     stop_if_cancelled()
     found = _trigrams(text)
     return len(wanted & found) / (len(wanted) + len(found - wanted) / 10 or 1)

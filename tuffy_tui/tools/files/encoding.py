@@ -3,28 +3,28 @@
 from tuffy_tui.text.encoding import encoding_of
 from tuffy_tui.tools.base import ToolError
 
-_MARK = "\ufeff"
+_BOM = "\ufeff"
 
 
 class EncodedText:
-    """`text` has the file's own line endings, and a surrogate for each stray byte."""
+    """A file's bytes, decoded. `text` keeps its line endings, and has a surrogate for each undecodable byte."""
 
     def __init__(self, data: bytes) -> None:
         self._data, codec = data, encoding_of(data)
         if codec in ("utf-16", "utf-32"):  # These would write the machine's byte order, and not the file's.
-            codec += "-le" if data.startswith(_MARK.encode(f"{codec}-le")) else "-be"
+            codec += "-le" if data.startswith(_BOM.encode(f"{codec}-le")) else "-be"
         self._codec = codec
         self._errors = "surrogatepass" if codec.endswith(("-le", "-be")) else "surrogateescape"
         try:
             whole = data.decode(codec, self._errors)
         except UnicodeDecodeError as error:
             raise self._damaged() from error
-        self.text = whole.removeprefix(_MARK)
-        self._mark = _MARK * (self.text != whole)
+        self.text = whole.removeprefix(_BOM)
+        self._bom = _BOM * (self.text != whole)
 
     def with_span_replaced(self, start: int, end: int, new: str) -> bytes:
-        """The rest is copied and not encoded again, since some encodings have two spellings for a character."""
-        head, tail = self._mark + self.text[:start], self.text[end:]
+        """The bytes with `text[start:end]` replaced. The rest is copied, since re-encoding could change its bytes."""
+        head, tail = self._bom + self.text[:start], self.text[end:]
         head_size, tail_size = len(self._encode(head)), len(self._encode(tail))
         data = self._data[:head_size] + self._encode(new) + self._data[len(self._data) - tail_size :]
         if data.decode(self._codec, "replace") != self._encode(head + new + tail).decode(self._codec, "replace"):

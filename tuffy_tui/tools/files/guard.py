@@ -10,12 +10,12 @@ SECRET = "may hold secrets"
 
 
 def real_path(path: Path | str) -> Path:
-    """Unlike `resolve`, it takes a loop of links or a null character."""
+    """Resolve links. Unlike `Path.resolve`, this does not raise on a link loop or a null character."""
     return Path(os.path.realpath(str(path).replace("\0", "")))
 
 
 class ReadGuard:
-    """Every tool that shows a file's text goes by it. `own` are Tuffy's files and folders."""
+    """Decides which files need approval, for every tool that shows a file's text. `own` are Tuffy's own paths."""
 
     def __init__(self, folder: Path, own: Iterable[Path | str]) -> None:
         self._folder = folder
@@ -23,7 +23,7 @@ class ReadGuard:
         self._holds_home = real_path(Path.home()).is_relative_to(folder)
 
     def reason(self, real: Path) -> str:
-        """Why the path, whose links are resolved, needs approval. Empty if it does not."""
+        """Why the resolved path needs approval, or "" if it does not."""
         parts = real.relative_to(self._folder).parts if real.is_relative_to(self._folder) else ()
         if is_secret(real):
             return SECRET

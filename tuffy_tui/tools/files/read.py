@@ -1,4 +1,4 @@
-"""Reading a file, a page at a time."""
+"""The `read_file` tool, which returns a file a page at a time."""
 
 import asyncio
 import io
@@ -6,31 +6,31 @@ import io
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.text.formatting import counted
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
-from tuffy_tui.tools.files.access import Place, contents, locate, missing, not_text
+from tuffy_tui.tools.files.access import ResolvedPath, locate, not_found_error, not_text_error, read_bytes
 from tuffy_tui.tools.paging import fitted, how_many_fit, noted, read_call, rows_of
 
 
 async def read_file(arguments: Arguments, job: Job) -> Output:
-    place = await locate(arguments["path"], job)
-    is_saved_output = place.path.parent == await asyncio.to_thread(job.paths.outputs.resolve)
+    target = await locate(arguments["path"], job)
+    is_saved_output = target.path.parent == await asyncio.to_thread(job.paths.outputs.resolve)
     if not is_saved_output:
-        await job.permit(Access("read", str(place.path)))
-    lines = await asyncio.to_thread(_lines, place, None if is_saved_output else job.settings.max_file_size)
+        await job.permit(Access("read", str(target.path)))
+    lines = await asyncio.to_thread(_lines, target, None if is_saved_output else job.settings.max_file_size)
     if lines is None and is_saved_output:
         raise ToolError("That output is no longer kept.", "Make the call that gave it again.", kind="not_found")
     if lines is None:
-        raise await missing(place)
-    return await asyncio.to_thread(_page, lines, max(arguments.get("start_line", 1), 1), place.name, job)
+        raise await not_found_error(target)
+    return await asyncio.to_thread(_page, lines, max(arguments.get("start_line", 1), 1), target.name, job)
 
 
-def _lines(place: Place, limit: int | None) -> list[str] | None:
-    """Only saved outputs have no limit."""
-    if (data := contents(place, limit)) is None:
+def _lines(target: ResolvedPath, limit: int | None) -> list[str] | None:
+    """The file's lines, or `None` if it is missing. With no `limit` it is a saved output, and is split into rows."""
+    if (data := read_bytes(target, limit)) is None:
         return None
     if limit is None:
         return rows_of(data.decode(errors="replace"))
     if is_binary(data):
-        raise not_text(place)
+        raise not_text_error(target)
     return list(io.StringIO(decode_file(data)))
 
 

@@ -1,4 +1,4 @@
-"""Putting code that a model printed into the file that it is a new version of."""
+"""Applying a code block from a model's reply to the file that it rewrites."""
 
 import ast
 import re
@@ -17,14 +17,14 @@ _IMPORT = re.compile(r"(?:import|from \S+ import|#include)\b.*[^({,\\]$|use .*;$
 _CLASS = re.compile(r"[\w ]*\b(?:class|struct|interface|enum|impl|trait|module)\b")
 _RESULT = re.compile(r"\b(?:return +[^\s;]|yield\b)")
 _ASSIGNMENT = re.compile(r"(?:export )?(?:const )?(\w+) *(?::[^=]*)?= *\S.*(?<![\s({\[,\\])$")
-_LEAST_LIKENESS, _LEAST_LENGTH = 0.6, 0.8
+_LEAST_SIMILARITY, _LEAST_LENGTH = 0.6, 0.8
 _MOST_LINES_COMPARED = 2000
 
 
 def with_rewrite(file_name: str, source: str, code: str, *, keeps_docstrings: bool = False) -> str | None:
-    """The file with the definitions in `code` in place of its own, or else `code` if that is the whole file anew.
+    """The file with the definitions in `code` replacing its own, or `code` itself if that is a whole new version.
 
-    `None` if it is neither, or if it shows only a part of a definition.
+    `None` if it is neither, or if `code` shows only a part of a definition.
     """
     code = textwrap.dedent(code).strip("\n")
     if len(_ELISION.findall(code)) > len(_ELISION.findall(source)):
@@ -46,7 +46,11 @@ def with_rewrite(file_name: str, source: str, code: str, *, keeps_docstrings: bo
     for was, now in pairs:
         before, after = lines[was.start : was.end], new_lines[now.start : now.end]
         after = _indented(after, indentation(before[0]))
-        kept = _in_python(before, after, keeps_docstrings) if file_name.endswith(".py") else _with_export(before, after)
+        kept = (
+            _with_python_header(before, after, keeps_docstrings)
+            if file_name.endswith(".py")
+            else _with_export(before, after)
+        )
         edits.append((was.start, was.end, kept))
     edits += _additions(lines, old, new_lines, new, pairs)
     edits += _changed_globals(lines, new_lines, code=[line for _, _, block in edits for line in block])
@@ -58,7 +62,7 @@ def with_rewrite(file_name: str, source: str, code: str, *, keeps_docstrings: bo
 def _pairs(
     lines: list[str], old: Sequence[Definition], new_lines: list[str], new: Sequence[Definition]
 ) -> list[tuple[Definition, Definition]]:
-    """Each old definition with its new version. Of a class that is not shown whole, only the methods are paired."""
+    """Pair each old definition with its new version. For a class shown in part, only the methods are paired."""
     pairs: dict[Definition, Definition] = {}
     for now in sorted(new, key=lambda each: not _versions(each, old)):  # Those that stand where they stood come first.
         same = [each for each in old if (each.name, each.owner) == (now.name, now.owner)]
@@ -88,7 +92,7 @@ def _fields(definition: list[str]) -> set[str]:
 
 
 def _is_partial(before: list[str], after: list[str]) -> bool:
-    """Its body is a placeholder, or it stops short of returning anything."""
+    """Whether the new body is a placeholder, or no longer returns a value."""
     is_placeholder = re.search(r":\s*(?:\.\.\.|pass)\s*\Z", "\n".join(after)) and len(after) <= 2 < len(before)
     return bool(is_placeholder or (_RESULT.search("\n".join(before)) and not _RESULT.search("\n".join(after))))
 
@@ -106,8 +110,8 @@ def _with_export(before: list[str], after: list[str]) -> list[str]:
     return ["export " * is_dropped + after[0], *after[1:]]
 
 
-def _in_python(before: list[str], after: list[str], keeps_docstring: bool) -> list[str]:
-    """Models drop decorators and docstrings to save words, and not to be rid of them."""
+def _with_python_header(before: list[str], after: list[str], keeps_docstring: bool) -> list[str]:
+    """Restore the decorators and docstring of a Python definition. Models omit them for brevity, not to remove them."""
     old, new = _python_node(before), _python_node(after)
     if keeps_docstring and old and new and ast.get_docstring(old) and ast.get_docstring(new) and new.body[1:]:
         del after[new.body[0].lineno - 2 : (new.body[0].end_lineno or 0) - 1]
@@ -123,7 +127,7 @@ def _in_python(before: list[str], after: list[str], keeps_docstring: bool) -> li
 
 
 def _python_node(lines: list[str]) -> ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | None:
-    """Its line numbers are two more than the indexes of `lines`."""
+    """Parse one definition. Its line numbers are two more than the indexes of `lines`."""
     is_indented = bool(indentation(lines[0]))
     tree = parse_python("\n".join(["if 1:" * is_indented, *lines]))
     node = tree and (tree.body[0].body[0] if isinstance(tree.body[0], ast.If) else tree.body[0])
@@ -142,7 +146,7 @@ def _additions(
     new: Sequence[Definition],
     pairs: Sequence[tuple[Definition, Definition]],
 ) -> list[tuple[int, int, list[str]]]:
-    """New definitions go beside a rewritten one, on the side that the model put them. Tests and demos do not."""
+    """Edits that add new definitions beside a rewritten one, on the model's chosen side. Not tests or demos."""
     known = {each.name for each in old if not any(_is_within(each, was) for was, _ in pairs)}
     known |= {now.name for _, now in pairs}
     edits: list[tuple[int, int, list[str]]] = []
@@ -153,25 +157,25 @@ def _additions(
         was, now = next((pair for pair in beside if pair[1].start > added.start), beside[-1])
         block = _indented(new_lines[added.start : added.end], indentation(lines[was.start]))
         gap = [""] * (2 if lines[was.start].startswith("def ") else 1)
-        place = was.start if added.start < now.start else was.end
-        edits.insert(0, (place, place, [*block, *gap] if added.start < now.start else [*gap, *block]))
+        index = was.start if added.start < now.start else was.end
+        edits.insert(0, (index, index, [*block, *gap] if added.start < now.start else [*gap, *block]))
     return edits
 
 
 def _changed_globals(lines: list[str], new_lines: list[str], code: list[str]) -> list[tuple[int, int, list[str]]]:
-    """One-line globals, such as `RATE = 0.2`: changed in place, or added if the new `code` needs them.
+    """Edits that change one-line globals such as `RATE = 0.2`, or add those that the new `code` needs.
 
     One that the file computes is left alone, since a model that cannot see its value makes one up.
     """
     edits, read = [], _globals_read(new_lines)
-    places = {found[1]: place for place, line in enumerate(lines) if (found := _ASSIGNMENT.match(line))}
+    indexes = {found[1]: index for index, line in enumerate(lines) if (found := _ASSIGNMENT.match(line))}
     for line in new_lines:
         if not (found := _ASSIGNMENT.match(line)) or not (found[1].isupper() or found[1] in read):
             continue
         name = re.compile(rf"\b{found[1]}\b")
-        if (place := places.get(found[1])) is not None:
-            if not re.search(r"\w[(\[]", lines[place].partition("=")[2]) or "(" in line:
-                edits.append((place, place + 1, [line]))
+        if (index := indexes.get(found[1])) is not None:
+            if not re.search(r"\w[(\[]", lines[index].partition("=")[2]) or "(" in line:
+                edits.append((index, index + 1, [line]))
         elif any(map(name.search, code)) and not any(map(name.search, lines)):
             edits.append((_after_imports(lines), _after_imports(lines), [line]))
     return edits
@@ -189,7 +193,7 @@ def _globals_read(lines: list[str]) -> set[str]:
 
 
 def _with_imports(lines: list[str], new_lines: list[str]) -> list[str]:
-    """With those imports of the new code that the file lacks and now has a use for."""
+    """Add those imports of the new code that the file lacks and now uses."""
     body = "\n".join(line for line in lines if not _IMPORT.match(line))
     present = {word for line in lines if _IMPORT.match(line) for word in re.findall(r"\w+", line)}
     for line in filter(_IMPORT.match, new_lines):
@@ -202,18 +206,18 @@ def _with_imports(lines: list[str], new_lines: list[str]) -> list[str]:
 
 
 def _after_imports(lines: list[str]) -> int:
-    if imports := [place for place, line in enumerate(lines) if _IMPORT.match(line)]:
+    if imports := [index for index, line in enumerate(lines) if _IMPORT.match(line)]:
         return imports[-1] + 1
     heading = re.match(r'(?s)(?:(?:#|package )[^\n]*\n)*(?:""".*?"""\n)?', "\n".join(lines))
     return heading[0].count("\n") if heading else 0
 
 
 def _is_whole_file(lines: list[str], new_lines: list[str]) -> bool:
-    """It is about as long as the file, and mostly the same words."""
+    """Whether the new code is about as long as the file, and has mostly the same words."""
     old, new = ([line.strip() for line in each if line.strip()] for each in (lines, new_lines))
     if not old or len(old) > _MOST_LINES_COMPARED or len(new) < _LEAST_LENGTH * len(old):
         return False
     words, new_words = (re.findall(r"\w+", " ".join(each)) for each in (old, new))
     matcher = SequenceMatcher(None, words, new_words)
     kept = sum(block.size for block in matcher.get_matching_blocks())
-    return kept >= _LEAST_LIKENESS * len(words) and (len(new) >= len(old) or (new[0], new[-1]) == (old[0], old[-1]))
+    return kept >= _LEAST_SIMILARITY * len(words) and (len(new) >= len(old) or (new[0], new[-1]) == (old[0], old[-1]))

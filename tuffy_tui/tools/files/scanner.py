@@ -31,7 +31,7 @@ class _Request(NamedTuple):
     own: list[str]
 
     def name(self, path: Path) -> str:
-        """As other tools take it."""
+        """The path as the other tools take it: relative, if it is in the workspace."""
         return (path.relative_to(self.workspace) if path.is_relative_to(self.workspace) else path).as_posix()
 
 
@@ -40,7 +40,7 @@ def _report(kind: str, text: str) -> None:
 
 
 def _expanded(glob: str) -> list[str]:
-    """`*.{c,h}` is common, though git does not know it."""
+    """Expand braces as in `*.{c,h}`, which are common though gitignore patterns lack them."""
     if not (choices := _CHOICES.search(glob)):
         return [glob]
     start, end = glob[: choices.start()], glob[choices.end() :]
@@ -48,7 +48,7 @@ def _expanded(glob: str) -> list[str]:
 
 
 def _files(request: _Request) -> Iterator[Path]:
-    """A glob may start at the folder or at the workspace, as models write both."""
+    """The files that match the glob, relative to either the folder or the workspace, since models write both."""
     if not request.root.is_dir():
         yield request.root
         return
@@ -64,7 +64,7 @@ def _files(request: _Request) -> Iterator[Path]:
 
 
 def _read(path: Path, most: int) -> bytes:
-    """Links, devices, pipes and what cannot be read count as empty."""
+    """Up to `most` bytes of a file. Links, devices, pipes and unreadable files count as empty."""
     with suppress(OSError):
         if not path.is_symlink() and path.is_file():
             with path.open("rb") as file:
@@ -84,7 +84,7 @@ def _list(request: _Request) -> Iterator[str]:
         else:
             yield request.name(path) + "/" * entry.is_dir(follow_symlinks=False)
     if binaries:
-        _report("note", f"Also {counted(len(binaries), 'binary file')}, for a glob to list: {_some(binaries)}")
+        _report("note", f"Also {counted(len(binaries), 'binary file')}, for a glob to list: {_name_list(binaries)}")
 
 
 def _search(request: _Request) -> Iterator[str]:
@@ -111,11 +111,11 @@ def _search(request: _Request) -> Iterator[str]:
                     yield f"{name}:{number}: {_excerpt(line, match.start())}"
     for names, reason in ((secret, "they may hold secrets"), (large, "they are over max_file_size")):
         if names:
-            _report("note", f"Not searched, as {reason}: {_some(names)}")
+            _report("note", f"Not searched, as {reason}: {_name_list(names)}")
 
 
 def _near(request: _Request) -> Iterator[str]:
-    """The same name in another folder ranks high, and so does a slip in the name."""
+    """Up to three paths like a missing one: the same name in another folder, or a name with a typo."""
     wanted, scored = Path(request.pattern.lower()), []
     for entry in islice(walk(request.root, request.workspace), _MOST_NAMES_COMPARED):
         matcher = SequenceMatcher(None, entry.name.lower(), wanted.name)
@@ -131,13 +131,13 @@ def _excerpt(line: str, at: int) -> str:
     return "…" * bool(start) + text[:_WIDTH] + "…" * (len(text) > _WIDTH)
 
 
-def _some(names: list[str]) -> str:
+def _name_list(names: list[str]) -> str:
     return one_line(", ".join(names), _WIDTH)
 
 
 def main() -> None:
     task, seconds, root, workspace, *rest = json.load(sys.stdin)
-    # This watchdog needs neither the interpreter's lock nor a living parent.
+    # This watchdog needs neither the GIL nor a living parent.
     faulthandler.dump_traceback_later(seconds, exit=True)
     try:
         lines = {"list": _list, "search": _search, "near": _near}[task](_Request(Path(root), Path(workspace), *rest))

@@ -1,7 +1,4 @@
-"""Looking through folders in a child process.
-
-A regex, a glob or a line of `.gitignore` can backtrack for ever, and in a thread it would hold the interpreter's lock.
-"""
+"""Running `scanner` in a child process. In a thread, a regex, glob or `.gitignore` line could hold the GIL forever."""
 
 import json
 from collections.abc import Sequence
@@ -31,19 +28,19 @@ async def scan(
     largest: int = 0,
     own: Sequence[Path] = (),
 ) -> Findings:
-    """`own` are Tuffy's files and folders, which a search leaves out."""
+    """List or search files, or find names near `pattern`. A search leaves out `own`, Tuffy's files and folders."""
     request = json.dumps([task, _SECONDS[task], str(root), str(workspace), pattern, glob, largest, list(map(str, own))])
     async with child_process(module_command(f"{__package__}.scanner")) as child:
-        output, complaint = await child.communicate(request.encode())
+        output, errors = await child.communicate(request.encode())
     found: dict[str, list[str]] = {"line": [], "note": [], "error": []}
     for row in output.split(b"\n")[:-1]:
         kind, text = json.loads(row)
         found[kind].append(encodable(text))
     if found["error"]:
         raise ToolError(found["error"][0])
-    if is_timed_out := b"Timeout (" in complaint:
+    if is_timed_out := b"Timeout (" in errors:
         found["note"].append(f"Stopped after {_SECONDS[task]:g} seconds. Use a simpler pattern or a narrower path.")
     elif child.returncode:
-        last_words = complaint.decode(errors="replace").strip().rpartition("\n")[2]
-        raise ToolError(f"Looking through the files failed: {one_line(last_words) or child.returncode}.")
+        last_line = errors.decode(errors="replace").strip().rpartition("\n")[2]
+        raise ToolError(f"Looking through the files failed: {one_line(last_line) or child.returncode}.")
     return Findings(found["line"], found["note"], is_timed_out)

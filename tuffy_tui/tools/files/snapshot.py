@@ -1,4 +1,4 @@
-"""A copy in memory of a folder's files, which tells later what a command did to them. All of it blocks."""
+"""An in-memory copy of a folder's files, for finding out later what a command changed. Everything here blocks."""
 
 import os
 import stat
@@ -13,7 +13,7 @@ from typing import NamedTuple
 from tuffy_tui.tools.files.walking import Rules, is_ignored, rules_above, rules_in
 
 MOST_ENTRIES, LARGEST_FILE, MOST_BYTES, MOST_SECONDS = 30_000, 8_000_000, 64_000_000, 2.0
-# Programs make these again, or keep them consistent by themselves.
+# Their programs regenerate these, or keep them consistent.
 _NEVER_COPIED = {".git", ".hg", ".svn", ".jj", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _DEPENDENCIES = {"node_modules", ".venv", "site-packages"}
 _READING = os.O_RDONLY | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
@@ -22,7 +22,7 @@ _SECOND_NS, _CLOCK_TICK_NS = 10**9, 2 * 10**7
 
 
 class FileChange(NamedTuple):
-    """`None` is no file. `mode` is the earlier one. `new_folders` counts the folders above it that were made."""
+    """An undoable change. `None` means no file, `mode` is the old one, and `new_folders` counts new parents."""
 
     path: Path
     before: bytes | None
@@ -60,20 +60,20 @@ class _Listing:
                     if earlier and _is_folder(earlier.statuses.get(path)):
                         is_wanted = path in earlier.folders
                     else:
-                        known = Path(path)
-                        is_output = known.name in _DEPENDENCIES or is_ignored(known, True, rules)
-                        is_wanted = (known in wanted or not is_output) and not is_private(known)
+                        as_path = Path(path)
+                        is_output = as_path.name in _DEPENDENCIES or is_ignored(as_path, True, rules)
+                        is_wanted = (as_path in wanted or not is_output) and not is_private(as_path)
                     waiting += [(path, rules)] if is_wanted else []
         self.is_partial = bool(waiting)
 
     def is_unchanged(self, path: str, now: os.stat_result | None) -> bool:
-        """False for a file that had just been written, since a write in the same clock tick leaves no trace."""
+        """Whether the status is as listed. False for a file just written: a write in the same tick leaves no trace."""
         if not (then := self.statuses.get(path)) or not now or _signature(then) != _signature(now):
             return False
         return self.time_ns - then.st_ctime_ns > (_CLOCK_TICK_NS if then.st_ctime_ns % _SECOND_NS else 2 * _SECOND_NS)
 
     def lacks(self, path: str) -> bool:
-        """Whether the path is known not to exist. In a folder that was not entered, it is not known."""
+        """Whether the path is known not to exist. That is unknown inside a folder that was not entered."""
         if path in self.statuses or path in self.folders or (parent := os.path.dirname(path)) == path:  # noqa: PTH120
             return False
         if parent in self.statuses and not _is_folder(self.statuses[parent]):
@@ -82,7 +82,7 @@ class _Listing:
 
 
 class Snapshot:
-    """Files that have not changed since the `previous` one are not read again. The newest are copied first.
+    """Copies of a folder's files, newest first, up to a budget. Those unchanged since `previous` are not read again.
 
     A folder that `is_private` is not entered, and nor is an ignored one unless it is `wanted`.
     """
@@ -94,40 +94,40 @@ class Snapshot:
         self._listing = _Listing(self._root, is_private, wanted)
         self._copies: dict[str, bytes] = {}
         self.is_partial = self._listing.is_partial
-        room, deadline = MOST_BYTES, time.monotonic() + MOST_SECONDS
+        budget, deadline = MOST_BYTES, time.monotonic() + MOST_SECONDS
         for path, status in sorted(self._listing.statuses.items(), key=lambda each: -each[1].st_mtime_ns):
-            if not _fits(status, room):
+            if not _fits(status, budget):
                 continue
             data = previous._copies.get(path) if previous and previous._listing.is_unchanged(path, status) else None
             if data is None and time.monotonic() < deadline:
                 data = _read(path, status)
             if data is not None:
                 self._copies[path] = data
-                room -= len(data)
+                budget -= len(data)
 
     def changes(self) -> tuple[list[FileChange], list[Path]]:
-        """What has changed since: the files that can be put back, deletions first, and the paths that cannot."""
+        """What has changed since: the files that can be restored, deletions first, and the paths that cannot."""
         then, now = self._listing, _Listing(self._root, self._is_private, (), self._listing)
         self.is_partial = then.is_partial or now.is_partial
-        changes, uncopied, room = list[FileChange](), list[Path](), MOST_BYTES
+        changes, uncopied, budget = list[FileChange](), list[Path](), MOST_BYTES
         differing = list(self._differing(now))
         parents = set(map(os.path.dirname, differing))
         for path in differing:
-            old, new, known = then.statuses.get(path), now.statuses.get(path), Path(path)
+            old, new, as_path = then.statuses.get(path), now.statuses.get(path), Path(path)
             if _is_folder(old) or _is_folder(new):
-                uncopied += [] if path in parents else [known]  # Nothing in it is recorded.
+                uncopied += [] if path in parents else [as_path]  # Nothing in it is recorded.
                 old, new = (None if _is_folder(each) else each for each in (old, new))
             if not (old or new):
                 continue
-            before, after = self._copies.get(path), _read(path, new) if new and _fits(new, room) else None
-            if (old and before is None) or (new and after is None) or known.parent != known.parent.resolve():
-                uncopied += [] if old and new and _signature(old) == _signature(new) else [known]
+            before, after = self._copies.get(path), _read(path, new) if new and _fits(new, budget) else None
+            if (old and before is None) or (new and after is None) or as_path.parent != as_path.parent.resolve():
+                uncopied += [] if old and new and _signature(old) == _signature(new) else [as_path]
             elif before != after:
-                room -= len(after or b"")
-                made = [str(each) in then.folders for each in known.parents].index(True)
-                changes.append(FileChange(known, before, after, stat.S_IMODE(old.st_mode) if old else 0, made))
+                budget -= len(after or b"")
+                new_folders = [str(each) in then.folders for each in as_path.parents].index(True)
+                changes.append(FileChange(as_path, before, after, stat.S_IMODE(old.st_mode) if old else 0, new_folders))
             elif old and new and old.st_mode != new.st_mode:
-                uncopied.append(known)
+                uncopied.append(as_path)
         # An old file at a new path was moved there, and what is gone may have been packed into a new one. Unless the
         # original can be put back, such a file may be the only copy.
         restorable, start = {each.before for each in changes}, then.time_ns - 2 * _SECOND_NS
@@ -167,12 +167,12 @@ def _is_folder(status: os.stat_result | None) -> bool:
     return status is not None and stat.S_ISDIR(status.st_mode)
 
 
-def _fits(status: os.stat_result, room: int) -> bool:
-    return stat.S_ISREG(status.st_mode) and status.st_size <= min(room, LARGEST_FILE)
+def _fits(status: os.stat_result, budget: int) -> bool:
+    return stat.S_ISREG(status.st_mode) and status.st_size <= min(budget, LARGEST_FILE)
 
 
 def _read(path: str, status: os.stat_result) -> bytes | None:
-    """`None` if it cannot be read, or is being written."""
+    """The file's bytes, or `None` if it is unreadable or still being written."""
     try:
         descriptor = os.open(path, _READING)
         try:

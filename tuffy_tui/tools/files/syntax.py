@@ -20,13 +20,13 @@ def parse_python(source: str) -> ast.Module | None:
 
 
 def new_syntax_error(file_name: str, before: str, after: str) -> str:
-    """Empty if the file had one before, since it may be in a dialect that the parser does not know."""
+    """The syntax error that an edit introduced, or "". A file that already had one may be in an unknown dialect."""
     error = syntax_error(file_name, after)
     return "" if error and before.strip() and syntax_error(file_name, before) else error
 
 
 def syntax_error(file_name: str, source: str) -> str:
-    """Empty if there is none. For the C family, only brackets that do not pair up are found."""
+    """The file's first syntax error, or "". In C-like languages, only unpaired brackets are found."""
     suffix = PurePath(file_name).suffix.lower()
     if len(source) > _LARGEST_CHECKED:
         return ""
@@ -51,7 +51,7 @@ def syntax_error(file_name: str, source: str) -> str:
 
 
 def _python(source: str) -> ast.Module:
-    with warnings.catch_warnings(action="ignore"):  # Such as of an odd escape, which would be printed over the screen.
+    with warnings.catch_warnings(action="ignore"):  # A warning, such as for a bad escape, would garble the screen.
         return ast.parse(source)
 
 
@@ -69,13 +69,13 @@ def _unpaired_bracket(file_name: str, source: str) -> str:
     from pygments.lexers import get_lexer_for_filename
     from pygments.token import Operator, Punctuation, is_token_subtype
 
-    waiting: list[tuple[str, int]] = []
+    unclosed: list[tuple[str, int]] = []
     line = 1
     for kind, text in get_lexer_for_filename(file_name.lower(), stripnl=False).get_tokens(source):
         for character in text if is_token_subtype(kind, Punctuation) or is_token_subtype(kind, Operator) else "":
             if character in _PAIRS:
-                waiting.append((character, line))
-            elif character in _PAIRS.values() and (not waiting or _PAIRS[waiting.pop()[0]] != character):
+                unclosed.append((character, line))
+            elif character in _PAIRS.values() and (not unclosed or _PAIRS[unclosed.pop()[0]] != character):
                 return f"line {line}: unmatched {character!r}"
         line += text.count("\n")
-    return f"line {waiting[-1][1]}: {waiting[-1][0]!r} is never closed" if waiting else ""
+    return f"line {unclosed[-1][1]}: {unclosed[-1][0]!r} is never closed" if unclosed else ""

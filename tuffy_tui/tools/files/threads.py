@@ -1,4 +1,4 @@
-"""Work in a thread that ends when its call is cancelled."""
+"""Cancellable work in a thread."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,6 +12,7 @@ _cancelled: ContextVar[Event | None] = ContextVar("cancelled", default=None)
 
 
 async def in_thread(work: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+    """Like `asyncio.to_thread`, but after a cancel the work stops at its next `stop_if_cancelled()`."""
     event = Event()
     token = _cancelled.set(event)
     try:
@@ -22,6 +23,6 @@ async def in_thread(work: Callable[_P, _T], /, *args: _P.args, **kwargs: _P.kwar
 
 
 def stop_if_cancelled() -> None:
-    """Outside `in_thread` this does nothing."""
+    """Raise `CancelledError` if the surrounding `in_thread` call was cancelled. Does nothing outside one."""
     if (event := _cancelled.get()) and event.is_set():
         raise asyncio.CancelledError

@@ -1,4 +1,4 @@
-"""A folder's entries as git would see them."""
+"""Walking a folder, leaving out what git ignores."""
 
 import os
 import re
@@ -21,7 +21,7 @@ _FOLDER, _FILE, _EITHER = "/\0d", "/\0f", "/\0?"
 def walk(
     root: Path, workspace: Path, *, deep: bool = True, skips: Callable[[Path], bool] = lambda _: False
 ) -> Iterator[os.DirEntry[str]]:
-    """Shallow entries come first, in order of name. A link is an entry, and is never entered."""
+    """Yield entries breadth first, in order of name. A link is yielded but never followed."""
     waiting = deque([(root, rules_above(root, workspace))])
     while waiting:
         folder, inherited = waiting.popleft()
@@ -41,13 +41,16 @@ def walk(
 
 
 def rules_above(root: Path, workspace: Path) -> Rules:
-    """They reach up to the repository's top, or else to the workspace's."""
-    way = [root, *root.parents]
-    top = next((folder for folder in way if os.path.lexists(folder / ".git")), workspace if workspace in way else root)
+    """The ignore rules that `root` inherits, from as far up as the repository's top, or else the workspace's."""
+    ancestors = [root, *root.parents]
+    top = next(
+        (folder for folder in ancestors if os.path.lexists(folder / ".git")),
+        workspace if workspace in ancestors else root,
+    )
     rules: Rules = ()
-    for folder in reversed(way[1 : way.index(top) + 1]):
+    for folder in reversed(ancestors[1 : ancestors.index(top) + 1]):
         rules = rules_in(folder, rules)
-    # Whoever names an ignored folder wants to see into it.
+    # An ignored folder that is asked for by name is shown in full.
     return () if is_ignored(root, True, rules) else rules
 
 
@@ -70,7 +73,7 @@ def lines_of(path: Path) -> list[str]:
 
 
 def _exact(line: str) -> str | None:
-    """A line as a pattern for names that end in `_FOLDER` or `_FILE`, or `None` if git would not use it."""
+    """Turn a gitignore line into a pattern for names ending in `_FOLDER` or `_FILE`. `None` if git would skip it."""
     line = line if line.endswith("\\ ") else line.rstrip(" ")
     sign, body = "!" * line.startswith("!"), line.removeprefix("!").rstrip("/")
     if not body or line.startswith("#"):

@@ -1,1 +1,1 @@
-"""Tools from MCP servers. Only `client`, `pipes` and `results` import the SDK, which is slow to load."""
+"""Tools from MCP servers. Only `client`, `stdio` and `results` import the SDK, which is slow to load."""

@@ -20,9 +20,9 @@ from tuffy_tui.core.network import client_options
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Output, ToolError
 from tuffy_tui.tools.mcp.log import Log
-from tuffy_tui.tools.mcp.pipes import Streams, over_pipes
 from tuffy_tui.tools.mcp.results import output_of
-from tuffy_tui.tools.mcp.tool_specs import Offer, offer
+from tuffy_tui.tools.mcp.stdio import Streams, stdio_transport
+from tuffy_tui.tools.mcp.tool_specs import ServerTool, server_tool
 from tuffy_tui.workspace.types import McpServer
 
 _SECONDS_TO_START = 120  # npx and uvx download a server on first use.
@@ -32,13 +32,13 @@ _LOST = "The connection was lost."
 
 
 class Connection:
-    def __init__(self, server: McpServer, folder: Path, log: Log, on_tools: Callable[[list[Offer]], None]) -> None:
+    def __init__(self, server: McpServer, folder: Path, log: Log, on_tools: Callable[[list[ServerTool]], None]) -> None:
         self._server = server
         self._folder = folder
         self._log = log
         self._on_tools = on_tools
         self._client: Client | None = None
-        self._news = asyncio.Event()
+        self._has_changed = asyncio.Event()
         self._is_lost = False
         self._status = 0
         self._has_died = False
@@ -62,7 +62,7 @@ class Connection:
         try:
             result = await self._client.call_tool(name, arguments)
         except (ConnectionClosedError, SessionNotFoundError):
-            self._lose()
+            self._mark_lost()
             raise ToolError("The tool's server stopped during the call.", "Tell the user.", "unavailable") from None
         except Exception as error:  # noqa: BLE001 - a server can make the SDK raise nearly anything.
             raise ToolError(f"The tool's server answered with an error: {one_line(str(error), 1000)}") from None
@@ -72,44 +72,44 @@ class Connection:
         self._is_lost = False
         client = Client(
             self._watched(self._open(transport)),
-            message_handler=self._hear,
+            message_handler=self._on_message,
             client_info=types.Implementation(name="Tuffy", version=_VERSION),
             validate_tool_results=False,
             cache=None,
             mode="legacy" if is_legacy else "auto",
         )
         try:
-            async with asyncio.timeout(_SECONDS_TO_START) as patience, client:
-                await self._list(client)
-                patience.reschedule(None)
-                await self._follow(client)
+            async with asyncio.timeout(_SECONDS_TO_START) as start_timeout, client:
+                await self._list_tools(client)
+                start_timeout.reschedule(None)
+                await self._track_tools(client)
         except Exception as error:  # noqa: BLE001 - a server's failure must never be Tuffy's.
             return self._explain(error)
         return _LOST
 
-    async def _follow(self, client: Client) -> None:
+    async def _track_tools(self, client: Client) -> None:
         subscription = asyncio.create_task(self._subscribe(client))
         try:
-            while await self._news.wait() and not self._is_lost:
-                self._news.clear()
-                await self._list(client)
+            while await self._has_changed.wait() and not self._is_lost:
+                self._has_changed.clear()
+                await self._list_tools(client)
         finally:
             subscription.cancel()
 
     async def _subscribe(self, client: Client) -> None:
-        """Newer servers announce changes only when asked to."""
+        """Subscribe to changes in the list of tools, which newer servers announce only on request."""
         with suppress(ListenNotSupportedError, MCPError):
             while True:
                 with suppress(SubscriptionLost):
                     async with client.listen(tools_list_changed=True) as changes:
-                        self._news.set()  # One may have come since the list was read.
+                        self._has_changed.set()  # One may have come since the list was read.
                         async for _ in changes:
-                            self._news.set()
+                            self._has_changed.set()
                     return
-                self._news.set()
+                self._has_changed.set()
                 await asyncio.sleep(1)
 
-    async def _list(self, client: Client) -> None:
+    async def _list_tools(self, client: Client) -> None:
         tools: dict[str, types.Tool] = {}
         cursor = None
         for _ in range(_MOST_PAGES if client.server_capabilities.tools is not None else 0):
@@ -117,24 +117,28 @@ class Connection:
             tools |= {tool.name: tool for tool in page.tools}
             if not (cursor := page.next_cursor):
                 break
-        offers = await asyncio.to_thread(lambda: [_offer(tools[name]) for name in sorted(tools)])
+        server_tools = await asyncio.to_thread(lambda: [_converted(tools[name]) for name in sorted(tools)])
         self._client, self.instructions = client, (client.instructions or "").strip()
-        self._on_tools(offers)
+        self._on_tools(server_tools)
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
-            self._news.set()
+            self._has_changed.set()
 
-    def _lose(self) -> None:
+    def _mark_lost(self) -> None:
         self._is_lost = True
-        self._news.set()
+        self._has_changed.set()
 
     def _open(self, transport: str) -> AbstractAsyncContextManager[Streams]:
-        return over_pipes(self._server, self._folder, self._log) if transport == "stdio" else self._over_http(transport)
+        return (
+            stdio_transport(self._server, self._folder, self._log)
+            if transport == "stdio"
+            else self._over_http(transport)
+        )
 
     @asynccontextmanager
     async def _over_http(self, transport: str) -> AsyncIterator[Streams]:
-        async def note(response: httpx2.Response) -> None:
+        async def record_status(response: httpx2.Response) -> None:
             if response.request.method != "DELETE" and (transport == "sse" or response.request.method == "POST"):
                 self._status = response.status_code
 
@@ -145,7 +149,7 @@ class Connection:
             httpx2.AsyncClient,
             headers=dict(self._server.headers),
             timeout=httpx2.Timeout(30, read=None),
-            event_hooks={"response": [note]},
+            event_hooks={"response": [record_status]},
             **options,
         )
         if transport == "sse":
@@ -157,7 +161,7 @@ class Connection:
 
     @asynccontextmanager
     async def _watched(self, transport: AbstractAsyncContextManager[Streams]) -> AsyncIterator[Streams]:
-        """The SDK does not say when a connection ends, so its messages pass through here."""
+        """Relay a transport's messages in order to notice when it closes, which the SDK does not report."""
         async with transport as (incoming, outgoing):
             deliver, relayed = anyio.create_memory_object_stream[object]()
 
@@ -165,7 +169,7 @@ class Connection:
                 with deliver, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     async for message in incoming:
                         await deliver.send(message)
-                self._lose()
+                self._mark_lost()
 
             task = asyncio.create_task(relay())
             try:
@@ -174,7 +178,7 @@ class Connection:
                 task.cancel()
 
     def _explain(self, error: BaseException) -> str:
-        """An HTTP library's own words are not used, since they can quote an address or a header with a key in it."""
+        """Describe a failure without the HTTP library's message, which can quote a key in a URL or header."""
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
         if isinstance(error, ChildDiedError):
@@ -193,6 +197,6 @@ class Connection:
         return f"It cannot be reached ({kind}). Check its entry, and that it is running."
 
 
-def _offer(tool: types.Tool) -> Offer:
+def _converted(tool: types.Tool) -> ServerTool:
     is_read_only = bool(tool.annotations and tool.annotations.read_only_hint)
-    return offer(tool.name, tool.description or tool.title or "", tool.input_schema, is_read_only)
+    return server_tool(tool.name, tool.description or tool.title or "", tool.input_schema, is_read_only)

@@ -14,7 +14,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, Tool, ToolError
-from tuffy_tui.tools.mcp.tool_specs import Offer, digest, plain_name, tool_name
+from tuffy_tui.tools.mcp.tool_specs import ServerTool, digest, plain_name, tool_name
 from tuffy_tui.workspace.types import McpServer
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ _SECONDS_TO_STOP = 0.5
 
 
 class ServerState(NamedTuple):
-    """`detail` says why it failed, and otherwise which file names it."""
+    """A server's status. `detail` is why it failed, or otherwise the file that configures it."""
 
     name: str
     state: State
@@ -39,13 +39,13 @@ class _Slot:
     server: McpServer
     state: State
     detail: str
-    offers: list[Offer] = field(default_factory=list)
+    server_tools: list[ServerTool] = field(default_factory=list)
     connection: "Connection | None" = None
     task: asyncio.Task[None] | None = None
 
 
 class McpHub:
-    """`on_change` is called, on the event loop, when a state or the list of tools has changed."""
+    """Starts and stops servers. `on_change` is called on the event loop when a state or the list of tools changes."""
 
     def __init__(self, paths: Paths, folder: Path, on_change: Callable[[], None]) -> None:
         self.tools: tuple[Tool, ...] = ()
@@ -62,7 +62,7 @@ class McpHub:
     @property
     def states(self) -> list[ServerState]:
         slots = sorted(self._slots.items())
-        return [ServerState(name, slot.state, slot.detail, len(slot.offers)) for name, slot in slots]
+        return [ServerState(name, slot.state, slot.detail, len(slot.server_tools)) for name, slot in slots]
 
     def instructions_for(self, tool_names: Container[str]) -> list[tuple[str, str]]:
         """What the servers of those tools say about using them, each with the server's name."""
@@ -71,7 +71,7 @@ class McpHub:
         return [(name, each.instructions) for name, each in connections if each and each.instructions]
 
     async def configure(self, servers: Mapping[str, McpServer]) -> None:
-        """Returns at once. Servers whose entries are the same as before are left as they are."""
+        """Start and stop servers to match `servers`, without waiting for them. Unchanged ones keep running."""
         if self._is_closed:
             return
         stale = [name for name, slot in self._slots.items() if servers.get(name) != slot.server]
@@ -88,7 +88,7 @@ class McpHub:
                 await self._is_settled.wait()
 
     async def restart(self, name: str) -> None:
-        """Returns at once."""
+        """Restart a server, without waiting for it."""
         if name not in self._slots:
             known = f"The servers are {', '.join(sorted(self._slots))}." if self._slots else "Add one to mcp.json."
             raise UsageError(f"There is no MCP server named {name}.", suggestion(name, list(self._slots)) or known)
@@ -117,14 +117,14 @@ class McpHub:
         for name in names:
             if task := self._slots.pop(name).task:
                 task.cancel()
-                stopping = asyncio.create_task(_see_out(task))
+                stopping = asyncio.create_task(_await_stop(task))
                 self._stopping.add(stopping)
                 stopping.add_done_callback(self._stopping.discard)
 
     async def _serve(self, slot: _Slot) -> None:
-        def update(state: State, detail: str, offers: list[Offer]) -> None:
-            if slot in self._slots.values() and (state, offers) != (slot.state, slot.offers):
-                slot.state, slot.detail, slot.offers = state, detail, offers
+        def update(state: State, detail: str, server_tools: list[ServerTool]) -> None:
+            if slot in self._slots.values() and (state, server_tools) != (slot.state, slot.server_tools):
+                slot.state, slot.detail, slot.server_tools = state, detail, server_tools
                 self._changed()
 
         if self._stopping:  # The server that this one replaces may hold a port or a lock.
@@ -137,8 +137,8 @@ class McpHub:
         else:
             update("failed", await slot.connection.run(), [])
 
-    def _prepare(self, server: McpServer, on_tools: Callable[[list[Offer]], None]) -> "Connection":
-        """It runs in a thread, because importing the SDK takes over a second."""
+    def _prepare(self, server: McpServer, on_tools: Callable[[list[ServerTool]], None]) -> "Connection":
+        """Make a connection. This runs in a thread, because importing the SDK takes over a second."""
         from tuffy_tui.tools.mcp.client import Connection
         from tuffy_tui.tools.mcp.log import Log, divert_sdk_logging
 
@@ -150,9 +150,9 @@ class McpHub:
     def _changed(self) -> None:
         tools: dict[str, Tool] = {}
         for server, slot in sorted(self._slots.items()):
-            for offer in slot.offers:
-                spec = ToolSpec(tool_name(server, offer.name, tools), offer.description, offer.parameters)
-                tools[spec.name] = Tool(spec, partial(self._call, server, offer, spec.name))
+            for tool in slot.server_tools:
+                spec = ToolSpec(tool_name(server, tool.name, tools), tool.description, tool.parameters)
+                tools[spec.name] = Tool(spec, partial(self._call, server, tool, spec.name))
                 self._servers[spec.name] = server
         self.tools = tuple(tools.values())
         if any(slot.state == "starting" for slot in self._slots.values()):
@@ -161,20 +161,20 @@ class McpHub:
             self._is_settled.set()
         self._on_change()
 
-    async def _call(self, server: str, offer: Offer, name: str, arguments: Arguments, job: Job) -> Output:
-        await job.permit(Access("mcp", name, json.dumps(arguments, indent=2, ensure_ascii=False), offer.is_read_only))
+    async def _call(self, server: str, tool: ServerTool, name: str, arguments: Arguments, job: Job) -> Output:
+        await job.permit(Access("mcp", name, json.dumps(arguments, indent=2, ensure_ascii=False), tool.is_read_only))
         slot = self._slots.get(server)
         if not (slot and slot.connection and slot.state == "ready"):
             raise ToolError(f"The server {server} is not running.", "Do without it, or tell the user.", "unavailable")
         try:
             async with asyncio.timeout(seconds := job.settings.shell_timeout):
-                return await slot.connection.call(offer.name, offer.with_own_names(arguments))
+                return await slot.connection.call(tool.name, tool.with_original_names(arguments))
         except TimeoutError:
             raise ToolError(f"{name} gave no answer in {seconds:g} seconds.", "Ask for less.", "timeout") from None
 
 
-async def _see_out(task: asyncio.Task[None]) -> None:
-    """A second cancel ends a goodbye that a server does not answer. Its guard needs no more help by then."""
+async def _await_stop(task: asyncio.Task[None]) -> None:
+    """Wait briefly for a cancelled server, then cancel again if it hangs. Its supervisor finishes the cleanup."""
     await asyncio.wait([task], timeout=_SECONDS_TO_STOP)
     task.cancel()
     await asyncio.wait([task], timeout=_SECONDS_TO_STOP / 5)

@@ -21,7 +21,7 @@ class Log:
         self._tail = b""
 
     def write(self, data: bytes) -> None:
-        """It blocks."""
+        """Append to the log, rotating it when it is large. Blocks."""
         self._tail = (self._tail + data)[-4000:]
         text = _COLOUR.sub("", self._tail.decode(errors="replace")).strip()
         self.last_line = one_line(text.rpartition("\n")[2], 300)

@@ -36,13 +36,13 @@ def output_of(result: types.CallToolResult) -> Output:
 
 
 def _is_repeated(data: Any, texts: list[str]) -> bool:
-    """Servers are meant to give structured content as text too, but some give only a summary.
+    """Whether the structured content is also given as text. It is meant to be, but some servers give only a summary.
 
     The SDK wraps a value that is no object in `result`, and writes a list as one block for each item.
     """
     inner = data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
-    said = [*texts, *map(_parsed, texts)]
-    return data in said or inner in said or (isinstance(inner, list) and inner in (texts, said[len(texts) :]))
+    given = [*texts, *map(_parsed, texts)]
+    return data in given or inner in given or (isinstance(inner, list) and inner in (texts, given[len(texts) :]))
 
 
 def _parsed(text: str) -> Any:

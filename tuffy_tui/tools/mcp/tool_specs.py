@@ -26,8 +26,8 @@ _BOUNDS = (
 )
 
 
-class Offer(NamedTuple):
-    """`name` is the server's own for it. `renamed` has its own for each parameter that needed another."""
+class ServerTool(NamedTuple):
+    """A server's tool under the server's own `name`. `renamed` maps each renamed parameter back to its original."""
 
     name: str
     description: str
@@ -35,15 +35,15 @@ class Offer(NamedTuple):
     is_read_only: bool
     renamed: Mapping[str, str]
 
-    def with_own_names(self, value: Any) -> Any:
+    def with_original_names(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {self.renamed.get(key, key): self.with_own_names(each) for key, each in value.items()}
-        return list(map(self.with_own_names, value)) if isinstance(value, list) else value
+            return {self.renamed.get(key, key): self.with_original_names(each) for key, each in value.items()}
+        return list(map(self.with_original_names, value)) if isinstance(value, list) else value
 
 
-def offer(name: str, description: str, schema: Schema, is_read_only: bool) -> Offer:
+def server_tool(name: str, description: str, schema: Schema, is_read_only: bool) -> ServerTool:
     parameters = json.dumps((simplifier := _Simplifier(schema)).root())
-    return Offer(name, one_line(description or name, 1024), parameters, is_read_only, simplifier.renamed)
+    return ServerTool(name, one_line(description or name, 1024), parameters, is_read_only, simplifier.renamed)
 
 
 def plain_name(text: str) -> str:
@@ -63,12 +63,12 @@ def tool_name(server: str, tool: str, taken: Container[str]) -> str:
 
 
 class _Simplifier:
-    """Keeps the keywords that are widely understood. The server checks whatever is dropped."""
+    """Reduces a JSON schema to the keywords that are widely understood. The server checks whatever is dropped."""
 
     def __init__(self, document: Schema) -> None:
         self._document = document
         self._nodes = 0
-        self._spelled = json.dumps(document)
+        self._as_json = json.dumps(document)
         self.renamed: dict[str, str] = {}
 
     def root(self) -> Schema:
@@ -80,7 +80,7 @@ class _Simplifier:
         return {"type": "object", "properties": properties, **rest}
 
     def _node(self, node: object, trail: tuple[str, ...]) -> Schema:
-        """`trail` has an entry for each level above: the reference that was followed there, if one was."""
+        """Simplify one subschema. `trail` has an entry for each level above: the `$ref` followed there, or ""."""
         self._nodes += 1
         if not isinstance(node, dict):
             return {}
@@ -111,17 +111,17 @@ class _Simplifier:
         return schema
 
     def _name(self, own: str) -> str:
-        """One name that Claude does not take would fail every request."""
+        """A parameter name that Claude accepts. A single invalid one would fail every request."""
         if re.fullmatch(r"[A-Za-z0-9_.-]{1,64}", own):
             return own
         name = plain_name(own)[:55]
-        if not name or f'"{name}"' in self._spelled or self.renamed.get(name, own) != own:
+        if not name or f'"{name}"' in self._as_json or self.renamed.get(name, own) != own:
             name = f"{name}_{digest(own)}"
         self.renamed[name] = own
         return name
 
     def _target(self, reference: str) -> Schema:
-        """A reference to another document is never fetched, and so allows anything."""
+        """The schema that a `$ref` points to. Another document is never fetched, and so allows anything."""
         target: Any = self._document if reference == "#" or reference.startswith("#/") else None
         for step in reference.split("/")[1:]:
             steps = {str(index): each for index, each in enumerate(target)} if isinstance(target, list) else target

@@ -19,7 +19,7 @@ _LIGHT, _WHITE, _DARK = 200, (255, 255, 255), (32, 32, 32)
 
 
 def converted(data: bytes, max_side: int) -> dict[str, object]:
-    """What a viewer would show, as small as it has to be, and nothing else that the file holds."""
+    """Decode a picture as a viewer would show it, shrink it to fit, and encode it again without its metadata."""
     Image.MAX_IMAGE_PIXELS = None  # The check below knows that a JPEG can be decoded at a fraction of its size.
     Image.init()
     picture: Image.Image = Image.open(io.BytesIO(data), formats=[each for each in _FORMATS if each in Image.OPEN])
@@ -37,8 +37,8 @@ def converted(data: bytes, max_side: int) -> dict[str, object]:
     picture = _flattened(_in_srgb(picture, profile))
     picture.info.clear()
     picture, kind, sent = _encoded(picture, is_a_photo)
-    facts = {"width": picture.width, "height": picture.height, "has_more": has_more}
-    return facts | {"media_type": f"image/{kind}", "data": base64.b64encode(sent).decode()}
+    details = {"width": picture.width, "height": picture.height, "has_more": has_more}
+    return details | {"media_type": f"image/{kind}", "data": base64.b64encode(sent).decode()}
 
 
 def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
@@ -47,7 +47,7 @@ def _fitted(size: tuple[int, int], max_side: int) -> tuple[int, int]:
 
 
 def _in_eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deeper values, which leaves a white sheet."""
+    """Convert to 8 bits a channel. Deeper values are scaled, since Pillow's conversion would clip them to white."""
     if picture.mode[0] in "IF":
         picture = picture.convert("F")
         top = max(0, *picture.getextrema())
@@ -69,21 +69,21 @@ def _in_srgb(picture: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 def _flattened(picture: Image.Image) -> Image.Image:
-    """Models drop transparency in ways of their own. A light drawing gets a dark ground, and all else a white one."""
+    """Put a light drawing on a dark background and all else on white, since models drop transparency unpredictably."""
     if picture.mode != "RGBA":
         return picture.convert("RGB")
     opacity = picture.getchannel("A")
     shades = picture.convert("L").histogram(opacity)
     is_light = sum(shades[_LIGHT:]) > 0.9 * sum(shades)
-    ground = Image.new("RGB", picture.size, _DARK if is_light else _WHITE)
-    ground.paste(picture, mask=opacity)
-    return ground
+    background = Image.new("RGB", picture.size, _DARK if is_light else _WHITE)
+    background.paste(picture, mask=opacity)
+    return background
 
 
 def _encoded(picture: Image.Image, is_a_photo: bool) -> tuple[Image.Image, str, bytes]:
-    """PNG keeps small print sharp, so a screenshot stays one if it can."""
-    ways: list[tuple[str, dict[str, int]]] = [("jpeg", {"quality": quality}) for quality in _QUALITIES]
-    for kind, options in ways if is_a_photo else [("png", {"compress_level": 4}), *ways]:
+    """Encode within `LARGEST_SENT`, as PNG if it fits and is no photo, since PNG keeps small text sharp."""
+    encodings: list[tuple[str, dict[str, int]]] = [("jpeg", {"quality": quality}) for quality in _QUALITIES]
+    for kind, options in encodings if is_a_photo else [("png", {"compress_level": 4}), *encodings]:
         picture.save(file := io.BytesIO(), kind, **options)
         if file.tell() <= LARGEST_SENT:
             return picture, kind, file.getvalue()
@@ -111,6 +111,6 @@ def _grab_screen() -> None:
 
 
 if __name__ == "__main__":
-    # This watchdog needs neither the interpreter's lock nor a living parent.
+    # This watchdog needs neither the GIL nor a living parent.
     faulthandler.dump_traceback_later(SECONDS_TO_DECODE + 1, exit=True)
     _grab_screen() if sys.argv[1] == "screen" else _convert(int(sys.argv[2]))

@@ -20,7 +20,7 @@ def _is_remote() -> bool:
 
 
 def readers() -> list[list[str]]:
-    """Over SSH, only a forwarded display has the user's own clipboard."""
+    """The commands that could read the clipboard. Over SSH, only a forwarded display reaches the user's own."""
     found = []
     if programs.is_windows() and not _is_remote():
         found.append(programs.powershell("$picture = [Windows.Forms.Clipboard]::GetImage()"))
@@ -42,18 +42,18 @@ async def copied() -> bytes | str:
         packages = " or ".join({"wl-paste": "wl-clipboard"}.get(command[0], command[0]) for command in known)
         raise UsageError("No program for reading the clipboard was found.", f"Install {packages}. Or: {_BY_PATH}")
     for command in usable:
-        read = {"powershell.exe": _on_windows, "osascript": _on_macos}.get(command[0], _by_type)
+        read = {"powershell.exe": _on_windows, "osascript": _on_macos}.get(command[0], _on_linux)
         if found := await read(command):
             return found
     raise UsageError("There is no picture on the clipboard.", "Copy one, or use /image PATH.")
 
 
 async def _output(*command: str) -> bytes:
-    ran = await programs.run(command, _SECONDS)
-    return b"" if ran.problem else ran.output
+    finished = await programs.run(command, _SECONDS)
+    return b"" if finished.problem else finished.output
 
 
-async def _by_type(command: list[str]) -> bytes | str:
+async def _on_linux(command: list[str]) -> bytes | str:
     listing = ["--list-types"] if command[0] == "wl-paste" else ["-t", "TARGETS"]
     offered = (await _output(*command, *listing)).decode(errors="replace").split()
     if not (kind := next((each for each in _WANTED if each in offered), None)):
@@ -63,11 +63,11 @@ async def _by_type(command: list[str]) -> bytes | str:
 
 
 async def _on_macos(command: list[str]) -> bytes | str:
-    """A file that is copied in the Finder comes with its icon as a picture, so files go first."""
+    """Files are checked first, because a file copied in the Finder also offers its icon as a picture."""
     if b"furl" in await _output(*command, "clipboard info"):
         return os.fsdecode(await _output(*command, "POSIX path of (the clipboard as «class furl»)")).strip()
-    spelled = re.search(rb"PNGf((?:[0-9A-F]{2})++)", await _output(*command, "the clipboard as «class PNGf»"))
-    return bytes.fromhex(spelled[1].decode()) if spelled else b""
+    in_hex = re.search(rb"PNGf((?:[0-9A-F]{2})++)", await _output(*command, "the clipboard as «class PNGf»"))
+    return bytes.fromhex(in_hex[1].decode()) if in_hex else b""
 
 
 async def _on_windows(command: list[str]) -> bytes:

@@ -1,4 +1,4 @@
-"""How large a picture can be, on its way in and on its way to a model."""
+"""Size and time limits for reading a picture and for sending it to a model."""
 
 LARGEST_FILE = 50_000_000
 MOST_PIXELS = 64_000_000

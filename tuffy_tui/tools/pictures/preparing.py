@@ -1,4 +1,4 @@
-"""From a file's bytes to an image that any model takes, or the reason why there is none."""
+"""Converting a picture's bytes to an image that any model accepts, or explaining why that fails."""
 
 import asyncio
 import json
@@ -22,7 +22,7 @@ _SCALE_IT = "Scale it down or crop it first."
 
 
 class Prepared(NamedTuple):
-    """One that `has_more` is the first of several frames or pages."""
+    """A converted image. With `has_more`, it is the first of several frames or pages."""
 
     image: Image
     has_more: bool
@@ -50,16 +50,16 @@ async def prepare(data: bytes, name: str, max_side: int) -> Prepared:
     if not data:
         raise UsageError(f"{name} is empty.", "If it is still being saved or downloaded, wait for that.")
     await require_pillow()
-    ran = await programs.run(programs.own_child("convert", max_side), SECONDS_TO_DECODE, data)
-    if ran.problem:
-        raise UsageError(f"Decoding {name} was given up: {ran.problem}.", "Save it again as PNG or JPEG.")
-    made = json.loads(ran.output)
-    match made.get("fault"):
+    finished = await programs.run(programs.own_child("convert", max_side), SECONDS_TO_DECODE, data)
+    if finished.problem:
+        raise UsageError(f"Decoding {name} was given up: {finished.problem}.", "Save it again as PNG or JPEG.")
+    result = json.loads(finished.output)
+    match result.get("fault"):
         case None:
-            image = Image(made["media_type"], made["data"], width=made["width"], height=made["height"])
-            return Prepared(identified(image), made["has_more"])
+            image = Image(result["media_type"], result["data"], width=result["width"], height=result["height"])
+            return Prepared(identified(image), result["has_more"])
         case "large":
-            cause = f"{name} is {made['width']:,}×{made['height']:,}"
+            cause = f"{name} is {result['width']:,}×{result['height']:,}"
             raise UsageError(f"{cause}, and a picture can have {MOST_PIXELS // 10**6} megapixels at most.", _SCALE_IT)
         case "memory":
             raise UsageError(f"{name} takes too much memory to decode.", _SCALE_IT)
@@ -70,5 +70,5 @@ async def prepare(data: bytes, name: str, max_side: int) -> Prepared:
         case "unknown" if not starts_like_a_picture(data):
             cause = f"{name} is not a picture, or is damaged."
             raise UsageError(cause, "PNG, JPEG, GIF, WebP, AVIF, BMP and TIFF can be read.")
-    why = one_line(made.get("why", "its header cannot be read"), 80).rstrip(".")
+    why = one_line(result.get("why", "its header cannot be read"), 80).rstrip(".")
     raise UsageError(f"{name} is damaged: {why}.", "Download or export it again.")

@@ -1,4 +1,4 @@
-"""Running a program for the picture that it writes."""
+"""Running a program that writes a picture to its stdout."""
 
 import asyncio
 import os
@@ -10,15 +10,15 @@ from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.children import child_process, module_command
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 
-_KEPT_OF_COMPLAINTS = 20_000
+_MOST_ERROR_BYTES = 20_000
 
 
-class Ran(NamedTuple):
-    """`problem` is empty if the program ended well. `output` stops a little past `LARGEST_FILE`."""
+class ProgramResult(NamedTuple):
+    """A finished program's output. `problem` is empty on success. `output` is cut a little past `LARGEST_FILE`."""
 
     output: bytes = b""
     problem: str = ""
-    complaints: str = ""
+    errors: str = ""
 
 
 def own_child(*arguments: object) -> list[str]:
@@ -26,7 +26,7 @@ def own_child(*arguments: object) -> list[str]:
 
 
 def powershell(script: str) -> list[str]:
-    """It prints `$picture` in base64, since PowerShell would recode bytes."""
+    """A command that runs the script and prints its `$picture` in base64, since PowerShell would recode raw bytes."""
     script = (
         f"Add-Type -AssemblyName System.Windows.Forms, System.Drawing; {script}; if ($picture) {{"
         " $bytes = New-Object IO.MemoryStream; $picture.Save($bytes, [Drawing.Imaging.ImageFormat]::Png);"
@@ -36,7 +36,7 @@ def powershell(script: str) -> list[str]:
 
 
 def is_windows() -> bool:
-    """Or Linux inside it, which reaches its clipboard, its screen and its drives."""
+    """True on Windows and under WSL, which can reach Windows' clipboard, screen and drives."""
     return os.name == "nt" or "WSL_DISTRO_NAME" in os.environ
 
 
@@ -44,31 +44,31 @@ async def installed(commands: Sequence[list[str]]) -> list[list[str]]:
     return await asyncio.to_thread(lambda: [command for command in commands if shutil.which(command[0])])
 
 
-async def run(command: Sequence[str], seconds: float, given: bytes = b"") -> Ran:
+async def run(command: Sequence[str], seconds: float, stdin_data: bytes = b"") -> ProgramResult:
     try:
         async with child_process(command) as child:
-            return await _communicate(child, seconds, given)
+            return await _communicate(child, seconds, stdin_data)
     except OSError as error:
-        return Ran(problem=f"it could not start: {error.strerror}")
+        return ProgramResult(problem=f"it could not start: {error.strerror}")
 
 
-async def _communicate(child: asyncio.subprocess.Process, seconds: float, given: bytes) -> Ran:
+async def _communicate(child: asyncio.subprocess.Process, seconds: float, stdin_data: bytes) -> ProgramResult:
     assert child.stdin
-    child.stdin.write(given)
+    child.stdin.write(stdin_data)
     child.stdin.close()
-    complaining = asyncio.create_task(_read(child.stderr, _KEPT_OF_COMPLAINTS))
+    reading_errors = asyncio.create_task(_read(child.stderr, _MOST_ERROR_BYTES))
     try:
         async with asyncio.timeout(seconds):
             if len(output := await _read(child.stdout, LARGEST_FILE)) > LARGEST_FILE:
-                return Ran(output)
-            complaints, status = (await complaining).decode(errors="replace").strip(), await child.wait()
+                return ProgramResult(output)
+            errors, status = (await reading_errors).decode(errors="replace").strip(), await child.wait()
     except TimeoutError:
-        return Ran(problem=f"it took over {seconds:g} seconds")
+        return ProgramResult(problem=f"it took over {seconds:g} seconds")
     finally:
-        complaining.cancel()
-        await asyncio.wait([complaining])
-    problem = one_line(complaints.rpartition("\n")[2], 160).rstrip(".") or f"it ended with status {status}"
-    return Ran(output, problem if status else "", complaints)
+        reading_errors.cancel()
+        await asyncio.wait([reading_errors])
+    problem = one_line(errors.rpartition("\n")[2], 160).rstrip(".") or f"it ended with status {status}"
+    return ProgramResult(output, problem if status else "", errors)
 
 
 async def _read(stream: asyncio.StreamReader | None, most: int) -> bytes:

@@ -6,29 +6,29 @@ from dataclasses import replace
 from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
-from tuffy_tui.tools.files.access import contents, locate, missing
+from tuffy_tui.tools.files.access import locate, not_found_error, read_bytes
 from tuffy_tui.tools.pictures.capturing import capture, ways_to_capture
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import prepare, require_pillow, too_large
 
 
 async def view_image(settings: VisionSettings, arguments: Arguments, job: Job) -> Output:
-    place = await locate(arguments["path"], job)
-    await job.permit(Access("read", str(place.path)))
+    target = await locate(arguments["path"], job)
+    await job.permit(Access("read", str(target.path)))
     try:
-        data = await asyncio.to_thread(contents, place, LARGEST_FILE)
+        data = await asyncio.to_thread(read_bytes, target, LARGEST_FILE)
     except ToolError as error:
-        if error.kind == "too_large":  # Not by the setting that it names.
-            raise ToolError(str(too_large(place.name)), kind=error.kind) from error
+        if error.kind == "too_large":  # Its message names max_file_size, which does not apply to pictures.
+            raise ToolError(str(too_large(target.name)), kind=error.kind) from error
         raise
     if data is None:
-        raise await missing(place)
+        raise await not_found_error(target)
     try:
-        image, has_more = await prepare(data, place.name, settings.max_side)
+        image, has_more = await prepare(data, target.name, settings.max_side)
     except UsageError as error:
         raise ToolError(error.cause, error.remedy, "unreadable") from error
-    # The digest tells a file that has changed from one that is only looked at again.
-    text = f"{place.name}{', its first frame' * has_more} (version {image.digest[:6]})"
+    # The digest shows whether the file has changed since the last look.
+    text = f"{target.name}{', its first frame' * has_more} (version {image.digest[:6]})"
     return Output(text, (image,), f"{image.width}×{image.height}")
 
 

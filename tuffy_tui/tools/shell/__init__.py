@@ -1,1 +1,1 @@
-"""Reading, running and confining commands."""
+"""Parsing, running and sandboxing shell commands."""

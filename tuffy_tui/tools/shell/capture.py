@@ -10,7 +10,7 @@ _LONGEST_ESCAPE = 4096
 
 
 class Capture:
-    """Keeps the first and the last `keep` characters."""
+    """Decodes output and strips terminal escapes, keeping the first and the last `keep` characters."""
 
     def __init__(self, keep: int) -> None:
         self._keep = keep

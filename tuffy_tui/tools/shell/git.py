@@ -1,4 +1,4 @@
-"""Asking git about a repository that someone else may have set up. All of it blocks."""
+"""Querying git safely in a repository that someone else may have set up. Everything here blocks."""
 
 import os
 import re
@@ -23,7 +23,7 @@ _PLAIN_SETTING = re.compile(
 
 
 def git_output(folder: Path, *arguments: str, settings: Mapping[str, str] | None = None) -> str:
-    """It takes no lock, reaches no server, and raises one of `GIT_ERRORS`."""
+    """Run git without taking a lock or contacting a server, and return its output. Raises one of `GIT_ERRORS`."""
     settings = settings or {}
     # Unlike -c, these take a name with an equals sign in it.
     environment = {"GIT_CONFIG_COUNT": str(len(settings)), "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1"}
@@ -51,7 +51,7 @@ def is_in_repository(folder: Path) -> bool:
     return any(os.path.lexists(each / ".git") for each in (real, *real.parents))
 
 
-def runs_nothing_of_its_own(folder: Path, depth: int = 0) -> bool:
+def is_safe_to_read(folder: Path, depth: int = 0) -> bool:
     """Whether git can read this repository and its submodules without running a program that they name."""
     if not is_in_repository(folder):
         return True
@@ -70,7 +70,7 @@ def runs_nothing_of_its_own(folder: Path, depth: int = 0) -> bool:
         return False
     submodules = (top / entry.partition("\t")[2] for entry in entries if entry.startswith(_SUBMODULE_MODE))
     present = (each for each in submodules if os.path.lexists(each / ".git"))
-    return all(depth < _DEEPEST_SUBMODULE and runs_nothing_of_its_own(each, depth + 1) for each in present)
+    return all(depth < _DEEPEST_SUBMODULE and is_safe_to_read(each, depth + 1) for each in present)
 
 
 def top_of(folder: Path) -> Path:
@@ -78,7 +78,7 @@ def top_of(folder: Path) -> Path:
 
 
 def changed_files(folder: Path) -> set[Path]:
-    """Those that differ between the last commit, the index and the disk."""
+    """The tracked files that differ between the last commit, the index and the disk."""
     top, listed = top_of(folder), git_output(folder, "status", "--porcelain", "--no-renames", "-uno", "-z")
     return {top / entry[3:] for entry in listed.split("\0") if entry}
 

@@ -1,4 +1,4 @@
-"""Which commands can destroy work, and so ask even when they are allowed. All of it blocks."""
+"""Detecting commands that can destroy work, which need approval even when they are allowed. Everything here blocks."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.files.guard import real_path
-from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, runs_nothing_of_its_own
+from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, is_safe_to_read
 from tuffy_tui.tools.shell.operands import UnclearError, paths_of
 from tuffy_tui.tools.shell.parse import Script, parse
 from tuffy_tui.tools.shell.programs import DESTROYERS, FIND_ACTIONS, Command, has_option, is_read_only, split_git
@@ -36,14 +36,14 @@ _GIT_WIPES = re.compile(
 )
 
 
-def why_it_loses_work(script: Script, start: Path, folders: Sequence[Path], depth: int = 0) -> str:
-    """Empty if it does not. `folders` are where it may go from the folder `start`, if that is known."""
+def why_destructive(script: Script, start: Path, folders: Sequence[Path], depth: int = 0) -> str:
+    """Why the script could destroy work, or "". It begins in `start` and may run in `folders` (empty if unknown)."""
     commands = [*script.commands, *script.suspects]
     for command in commands:
         if _is_destructive(command, folders) or _unpacks_a_commit(command, commands):
             return f"This {one_line(command.name, 40)} command can destroy work for good."
         alias = _alias_for(command, next(iter(folders), start)) if depth < _DEEPEST_ALIAS else ""
-        if alias and (why := why_it_loses_work(parse(alias), start, folders, depth + 1)):
+        if alias and (why := why_destructive(parse(alias), start, folders, depth + 1)):
             return why
     for path in (path for folder in folders or [start] for path in replaced_by(script, folder)):
         if _may_have_uncommitted_changes(path):
@@ -52,7 +52,7 @@ def why_it_loses_work(script: Script, start: Path, folders: Sequence[Path], dept
 
 
 def _is_destructive(command: Command, folders: Sequence[Path]) -> bool:
-    """`folders` are where it may run, if that is known."""
+    """Whether the command is a known destructive one. `folders` are where it may run, or empty if that is unknown."""
     name, arguments = command.name, command.arguments
     match name:
         case "rm":
@@ -81,7 +81,7 @@ def _is_destructive(command: Command, folders: Sequence[Path]) -> bool:
 
 
 def _may_check_out_files(command: Command, arguments: list[str], folders: Sequence[Path]) -> bool:
-    """A lone word is a branch, unless a file may have that name. With none, xargs may be adding some."""
+    """Whether a checkout may overwrite files. One operand is a branch unless a file may match; xargs may add some."""
     operands = [each for each in arguments if each == "-" or not each.startswith("-")]
     if has_option(arguments, "-b -B -t --orphan --track --detach"):
         return False
@@ -101,14 +101,14 @@ def _alias_for(command: Command, folder: Path) -> str:
     if command.name != "git" or not rest or is_read_only(command):
         return ""
     try:
-        meaning = git_output(folder, *options, "config", "--get", f"alias.{rest[0]}").strip()
+        expansion = git_output(folder, *options, "config", "--get", f"alias.{rest[0]}").strip()
     except GIT_ERRORS:
         return ""
-    return " ".join([meaning[1:] if meaning.startswith("!") else f"git {meaning}", *map(shlex.quote, rest[1:])])
+    return " ".join([expansion[1:] if expansion.startswith("!") else f"git {expansion}", *map(shlex.quote, rest[1:])])
 
 
 def replaced_by(script: Script, folder: Path) -> Iterator[Path]:
-    """The files that it removes or overwrites whole. Where it removes unknown ones, that is the folder."""
+    """The files that the script deletes or overwrites whole. If it deletes unknown ones, the folder stands for them."""
 
     def paths(words: Sequence[Word]) -> Iterator[Path]:
         for word in words:
@@ -124,22 +124,22 @@ def replaced_by(script: Script, folder: Path) -> Iterator[Path]:
         elif command.name == "tee" and not has_option(command.arguments, "-a --append"):
             yield from filter(os.path.isfile, paths(operands))
         elif command.name in ("cp", "mv", "ln", "install", "rsync"):
-            place = 0 if command.name != "rsync" and "-t" in command.arguments else len(operands) - 1
-            for target in paths(operands[place : place + 1]):
+            index = 0 if command.name != "rsync" and "-t" in command.arguments else len(operands) - 1
+            for target in paths(operands[index : index + 1]):
                 yield from filter(os.path.isfile, [target])
-                for source in operands[:place] + operands[place + 1 :]:
+                for source in operands[:index] + operands[index + 1 :]:
                     is_merged = source.text.endswith("/." if command.name != "rsync" else ("/", "/."))
                     yield from (target if is_merged else target / path.name for path in paths([source]))
 
 
 def _may_have_uncommitted_changes(path: Path) -> bool:
-    """For a tracked file, or any in a folder. If git cannot be asked safely, every tracked file may."""
+    """Whether a tracked file at or under the path is modified. If git is unsafe to ask, any tracked one may be."""
     real = real_path(path)
     folder = real if os.path.isdir(real) else real.parent  # noqa: PTH112
     if not (os.path.lexists(real) and is_in_repository(folder)):
         return False
     try:
-        if runs_nothing_of_its_own(folder):
+        if is_safe_to_read(folder):
             return any(each.is_relative_to(real) for each in changed_files(folder))
         listing = ("--literal-pathspecs", "ls-files", "--", str(real))
         return bool(git_output(folder, *listing, settings={"core.fsmonitor": "false"}))

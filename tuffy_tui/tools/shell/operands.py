@@ -1,4 +1,4 @@
-"""The files that a command's words may reach."""
+"""Working out which files a command's arguments may reach."""
 
 import glob
 import os
@@ -33,11 +33,11 @@ _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 
 
 class UnclearError(Exception):
-    """What a word reaches cannot be told in advance."""
+    """Raised when the files that a word refers to cannot be known before the command runs."""
 
 
 def paths_of(word: Word, folder: Path) -> list[Path]:
-    """Their links are not resolved."""
+    """The paths that a word may name, with globs expanded but links not resolved."""
     if not word.is_known:
         raise UnclearError
     path = _path(word.text, folder)
@@ -59,7 +59,7 @@ def _path(text: str, folder: Path) -> Path:
 
 
 def reached_by(command: Command, folder: Path) -> Iterator[Path]:
-    """Any word may be a path, and so may the value of an option."""
+    """Every path that the command may touch. Any word may be a path, and so may the value of an option."""
     name, arguments, only_reads = command.name, command.arguments, is_read_only(command)
     words = list(command.words[1:])
     if only_reads and name in _TAKE_NO_FILES:
@@ -89,7 +89,7 @@ def reached_by(command: Command, folder: Path) -> Iterator[Path]:
 
 
 def _shown_by_git(arguments: list[str], folder: Path, roots: list[Path]) -> Iterator[Path]:
-    """The files whose text it may show, beside those that it names."""
+    """The files whose text a git command may show, besides those that it names."""
     subcommand, *rest = arguments
     options = [each for each in rest if each.startswith("-")]
     shows_text = not all(map(_GIT_OPTION_WITHOUT_TEXT.fullmatch, options))
@@ -141,7 +141,7 @@ def _values_in(text: str, program: str) -> Iterator[str]:
 
 
 def _names_where_to_search(command: Command) -> bool:
-    """Only if two words are surely not the values of options: the pattern, and a place."""
+    """Whether a search surely names a path: it has two words, pattern and path, that cannot be options' values."""
     flags = _RIPGREP_FLAGS if command.name == "rg" else _GREP_FLAGS
     takes_no_value = re.compile(rf"(?s)|[^-].*|-[{flags}]+|-[ABCm]\d+|--.*=.*")
     pairs = pairwise(["", *command.arguments])
@@ -149,16 +149,16 @@ def _names_where_to_search(command: Command) -> bool:
 
 
 def _guardable_under(root: Path, *, sees_hidden: bool = True) -> Iterator[Path]:
-    """Its folders, and those files that may need approval where their folder does not.
+    """The folders under `root`, and those files that may need approval even if their folder does not.
 
-    Without `sees_hidden`, a hidden one counts only if a line in an ignore file may bring it back.
+    Without `sees_hidden`, a hidden entry counts only if a `!` line in an ignore file may include it again.
     """
     count = 0
-    brought_back = ["*"] if sees_hidden else [each for up in root.resolve().parents for each in _negations(up)]
+    unignored = ["*"] if sees_hidden else [each for up in root.resolve().parents for each in _negations(up)]
     for parent, folders, files in os.walk(root):
-        brought_back += [] if sees_hidden else _negations(Path(parent))
+        unignored += [] if sees_hidden else _negations(Path(parent))
         for names in (folders, files):
-            names[:] = [each for each in names if each[0] != "." or any(map(partial(fnmatchcase, each), brought_back))]
+            names[:] = [each for each in names if each[0] != "." or any(map(partial(fnmatchcase, each), unignored))]
         count += len(files) + 1
         if count > _MOST_FILES_SEARCHED:
             raise UnclearError
@@ -171,14 +171,14 @@ def _guardable_under(root: Path, *, sees_hidden: bool = True) -> Iterator[Path]:
 
 
 def _negations(folder: Path) -> list[str]:
-    """The last parts of the patterns that start with `!` in its ignore files."""
+    """The last path component of each `!` pattern in the folder's ignore files."""
     lines = (line.strip() for name in _IGNORE_FILES for line in lines_of(Path(os.path.realpath(folder / name))))
     names = (line[1:].rstrip("/").rpartition("/")[2] for line in lines if line.startswith("!"))
     return ["*" if re.search(r"[{\\]", name) else name for name in names]
 
 
 def folders_after(command: Command, folder: Path) -> list[Path]:
-    """Where a `cd` may lead: it drops `..` before following links, or failing that, after."""
+    """The folders that a `cd` may lead to. The shell resolves `..` before following links or, failing that, after."""
     if len(command.words) != 2 or command.arguments[0].startswith("-"):
         raise UnclearError
     return [each for path in paths_of(command.words[1], folder) for each in (path, Path(os.path.normpath(path)))]

@@ -1,4 +1,4 @@
-"""Taking a command line apart into all that it would run, read and write."""
+"""Parsing a command line into everything that it would run, read and write."""
 
 import re
 from dataclasses import dataclass, field
@@ -24,10 +24,10 @@ _STREAMS = {"/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr"}
 
 @dataclass
 class Script:
-    """`is_opaque` means that it may run more than `commands`, and `is_unclear` that it depends on unknown values.
+    """A parsed command line. `is_opaque`: it may run more than `commands`. `is_unclear`: it depends on unknown values.
 
-    `suspects` are guesses at what else it runs, good enough to refuse it by but never to allow it. `overwrites`
-    are the `writes` that do not append.
+    `suspects` are guesses at what else it runs, good enough to deny it by but never to allow it. `overwrites` are the
+    `writes` that do not append.
     """
 
     commands: list[Command] = field(default_factory=list)
@@ -57,16 +57,16 @@ def parse(source: str) -> Script:
         script.is_opaque = True
     if script.is_opaque:
         for piece in re.split(r"[;|(){}`\n]|(?<![<>])&(?!>)", re.sub(r"\\\n|\$?['\"]|\\", "", source)):
-            script.suspects += _tails([Word(text) for text in piece.split()])
+            script.suspects += _suffixes([Word(text) for text in piece.split()])
     return script
 
 
-def _tails(words: list[Word]) -> list[Command]:
+def _suffixes(words: list[Word]) -> list[Command]:
     return [Command(tuple(words[start : start + 32])) for start in range(len(words))]
 
 
 def _is_misread(node: Node) -> bool:
-    """Whether it shows one of the ways in which the grammar splits or quotes text otherwise than bash does."""
+    """Whether the node is a known case in which the grammar splits or quotes text differently from bash."""
     text = node.text or b""
     if node.type in ("word", "regex", "extglob_pattern", "string_content"):
         hiding = rb"`|\$\(" + (rb"|\n" if node.type == "word" else b"")
@@ -100,26 +100,26 @@ class _Reader:
         self._visit(root)
 
     def _visit(self, node: Node, more_words: tuple[Word, ...] = ()) -> None:
-        """`more_words` came after a redirection, but belong to the last command in `node`."""
+        """Record a node and its children. `more_words` came after a redirection, but belong to its last command."""
         self.script.is_opaque |= _is_misread(node)
         self.script.is_unclear |= node.type in _COMPUTED
         reader = _Reader(self.script, self.depth, self.may_repeat or node.type in _REPEATED)
-        heir = None
+        recipient = None
         if node.type == "redirected_statement":
             more_words = (*(word for child in node.children for word in _stray_words(child)), *more_words)
-            heir = node.child_by_field_name("body")
+            recipient = node.child_by_field_name("body")
         elif node.type in ("list", "pipeline", "negated_command"):
-            heir = node.children[-1]
-        self.script.is_opaque |= bool(more_words) and heir is None and node.type != "command"
+            recipient = node.children[-1]
+        self.script.is_opaque |= bool(more_words) and recipient is None and node.type != "command"
         if node.type == "test_command" and node.children[0].type == "[":
             # To bash this is a plain command, in which > redirects.
             reader.read("test " + source_of(node)[1:-1])
             return
-        self._note(node, more_words)
+        self._record(node, more_words)
         for child in node.children:
-            reader._visit(child, more_words if child == heir else ())
+            reader._visit(child, more_words if child == recipient else ())
 
-    def _note(self, node: Node, more_words: tuple[Word, ...]) -> None:
+    def _record(self, node: Node, more_words: tuple[Word, ...]) -> None:
         match node.type:
             case "command":
                 parts = [*node.children_by_field_name("name"), *node.children_by_field_name("argument")]
@@ -159,16 +159,16 @@ class _Reader:
             self.script.is_opaque = True
             return
         command = Command(tuple(words))
-        inside = unwrap(command)
-        self.script.commands.append(command._replace(is_transparent=inside.is_transparent))
-        self.script.suspects += _tails(list(inside.suspects))
-        self.script.is_opaque |= inside.is_opaque
+        wrapped = unwrap(command)
+        self.script.commands.append(command._replace(is_transparent=wrapped.is_transparent))
+        self.script.suspects += _suffixes(list(wrapped.suspects))
+        self.script.is_opaque |= wrapped.is_opaque
         self.script.is_unclear |= self.may_repeat and command.name == "cd"
         reader = _Reader(self.script, self.depth + 1, self.may_repeat)
-        for inner in inside.commands:
+        for inner in wrapped.commands:
             reader._add(list(inner))
-        if inside.source:
-            reader.read(inside.source)
+        if wrapped.source:
+            reader.read(wrapped.source)
 
 
 def _files_taken(redirect: Node) -> int:
@@ -176,7 +176,7 @@ def _files_taken(redirect: Node) -> int:
 
 
 def _stray_words(redirect: Node) -> list[Word]:
-    """In `rm >log -r x` the grammar gives `-r x` to the redirection."""
+    """The arguments that the grammar wrongly gives to a redirection, such as `-r x` in `rm >log -r x`."""
     if redirect.type not in _REDIRECTS:
         return []
     destinations = redirect.children_by_field_name("destination")

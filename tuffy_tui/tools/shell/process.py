@@ -1,4 +1,4 @@
-"""Tuffy's end of a supervised command. `supervisor` is the other."""
+"""Running a command under `supervisor`, with a timeout and live output."""
 
 import asyncio
 import os
@@ -23,7 +23,7 @@ _CHARACTERS_IN_A_SHOW = 16_000
 
 
 class Launch(NamedTuple):
-    """`placeholders` are folders that have to exist while the command runs."""
+    """A command to start. `placeholders` are folders that have to exist while it runs."""
 
     arguments: list[str]
     folder: Path
@@ -37,12 +37,12 @@ async def execute(launch: Launch, timeout: float, capture: Capture, show: Callab
         return await execute_unsupervised(launch, timeout, capture, show)
     output, sink = os.pipe()
     os.set_blocking(output, False)
-    control, far_end = socket.socketpair()
+    control, supervisor_end = socket.socketpair()
     control.setblocking(False)
     # A thread, because what is left in the background may outlast this event loop.
-    ends = (sink, os.dup(output), far_end, control.dup())
-    threading.Thread(target=_keep, args=(launch, *ends), name="command", daemon=True).start()
-    live, status = _Live(show), None
+    ends = (sink, os.dup(output), supervisor_end, control.dup())
+    threading.Thread(target=_run_supervisor, args=(launch, *ends), name="command", daemon=True).start()
+    live, status = _LiveOutput(show), None
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
@@ -73,7 +73,7 @@ async def execute_unsupervised(
 ) -> int | None:
     from tuffy_tui.tools.shell.unsupervised import run
 
-    live = _Live(show)
+    live = _LiveOutput(show)
     try:
         return await run(
             launch.arguments, launch.folder, launch.environment, timeout, lambda data: live.add(capture.feed(data))
@@ -83,8 +83,8 @@ async def execute_unsupervised(
         live.flush()
 
 
-class _Live:
-    """Passes text on at a pace that a screen can follow, and only the newest of a flood."""
+class _LiveOutput:
+    """Throttles live output to a rate that a screen can follow. Of a flood, only the newest part is shown."""
 
     def __init__(self, show: Callable[[str], None]) -> None:
         self._show = show
@@ -119,18 +119,20 @@ async def _readable(*descriptors: int) -> None:
             loop.remove_reader(descriptor)
 
 
-def _keep(launch: Launch, sink: int, output: int, far_end: socket.socket, lifeline: socket.socket) -> None:
-    """Start the supervisor, and hold its lifeline for as long as it runs."""
+def _run_supervisor(
+    launch: Launch, sink: int, output: int, supervisor_end: socket.socket, lifeline: socket.socket
+) -> None:
+    """Run the supervisor to its end. It kills the command once `lifeline` closes, so that is held open until then."""
     made = []
     for folder in launch.placeholders:
         with suppress(OSError):
             folder.mkdir()
             made.append(folder)
-    with lifeline, far_end:
+    with lifeline, supervisor_end:
         try:
             subprocess.call(
                 [sys.executable, "-I", "-S", _SUPERVISOR, str(output), *launch.arguments],
-                stdin=far_end.fileno(),
+                stdin=supervisor_end.fileno(),
                 stdout=sink,
                 stderr=sink,
                 cwd=launch.folder,
@@ -141,7 +143,7 @@ def _keep(launch: Launch, sink: int, output: int, far_end: socket.socket, lifeli
         except (OSError, ValueError) as error:
             with suppress(OSError):
                 os.write(sink, f"The command could not start: {error}.".encode(errors="replace"))
-                far_end.send(b"126")
+                supervisor_end.send(b"126")
         finally:
             os.close(sink)
             os.close(output)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuffy_tui.tools.shell.words import Word, texts
 
-# Each with the options that make it write, run something, follow links or take file names from a file.
+# Read-only programs, each with the options that make it write, run something, follow links or read a list of files.
 _READERS = {
     **dict.fromkeys(["cat", "head", "tail", "nl", "tac", "rev", "cut", "paste", "comm", "cmp", "od", "stat"], ""),
     **dict.fromkeys(["basename", "dirname", "realpath", "readlink", "df", "fold", "column", "uniq", "tr", "cd"], ""),
@@ -48,7 +48,7 @@ _HARMLESS_VARIABLE = re.compile(r"LANG|LC_[A-Z]+|TZ|NO_COLOR|CI|COLUMNS|(?!npm_|
 
 
 class Command(NamedTuple):
-    """A transparent one only runs others, which are judged in its place."""
+    """A program and its arguments. A transparent one, such as `timeout`, only runs others, which are judged instead."""
 
     words: tuple[Word, ...]
     is_transparent: bool = False
@@ -72,7 +72,7 @@ def is_harmless_variable(name: str) -> bool:
 
 
 def has_option(arguments: Sequence[str], options: str) -> bool:
-    """Short options may be bundled, and long ones abbreviated."""
+    """Whether any of the space-separated `options` is given, even bundled with others or abbreviated."""
     for argument in arguments:
         name = argument.partition("=")[0]
         for option in options.split():
@@ -125,7 +125,7 @@ def is_read_only(command: Command) -> bool:
 
 
 def grantable_prefix(command: Command) -> str:
-    """The words that a grant may cover, or nothing if what follows them could do anything."""
+    """The leading words that a grant may cover, such as `npm test`. Empty if what follows could do anything."""
     name, words = command.name, texts(command.words)
     if _OPEN_ENDED.fullmatch(name) or DESTROYERS.fullmatch(name) or (name in _READERS and command.is_standard):
         return ""

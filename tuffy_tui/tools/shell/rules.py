@@ -31,9 +31,9 @@ def allows(entry: str, command: Command) -> bool:
 
 
 def denies(entry: str, command: Command, *, perhaps: bool = False) -> bool:
-    """Looser than `allows`: the program may be in any folder, and options anywhere, in any bundles.
+    """Whether a deny entry matches. Looser than `allows`: the program may be in any folder, and options anywhere.
 
-    With `perhaps`, a word that is not yet known matches anything.
+    With `perhaps`, a word whose value is not yet known matches anything.
     """
     patterns = _patterns(entry)
     if not patterns or not fnmatchcase(command.name.lower(), patterns[0].rpartition("/")[2].lower()):

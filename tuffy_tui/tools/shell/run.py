@@ -23,7 +23,7 @@ _UNATTENDED = {
     "PYTHONUNBUFFERED": "1",
     "PYTHONIOENCODING": "utf-8",
 }
-# These force colour, or make the shell read a command otherwise than the policy did.
+# These force colour, or make the shell interpret a command differently from the policy.
 _DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
 
 
@@ -38,14 +38,13 @@ async def run_python(arguments: Arguments, job: Job) -> Output:
 
 
 def in_a_shell(command: str) -> list[str]:
-    """The policy reads commands as bash does, so no other kind of shell will do."""
-    shell = _git_bash() if sys.platform == "win32" else shutil.which("bash") or "/bin/sh"
+    """The arguments that run a command in bash. The policy parses commands as bash does, so no other shell will do."""
+    shell = git_bash() if sys.platform == "win32" else shutil.which("bash") or "/bin/sh"
     return [shell, "-c", "--", command]
 
 
-def _git_bash() -> str:
-    """On Windows, the bash on the PATH is usually WSL's, which sees other files. Python's search would also take a
-    program from the working folder."""
+def git_bash() -> str:
+    """Git for Windows' bash. The one on the PATH is usually WSL's, and `which` would also search the working folder."""
     folders = [Path(folder) for folder in os.get_exec_path() if Path(folder).is_absolute()]
     roots = (
         root for folder in folders if (folder / "git.exe").is_file() for root in (folder.parent, folder.parent.parent)

@@ -25,7 +25,7 @@ _ISOLATION = ("--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/")
 
 
 class Availability(NamedTuple):
-    """`program` is "bubblewrap" or "sandbox-exec", or else empty, and then `problem` says why."""
+    """Which sandbox works here: "bubblewrap" or "sandbox-exec". If `program` is empty, `problem` says why."""
 
     program: str
     problem: str
@@ -33,7 +33,7 @@ class Availability(NamedTuple):
 
 @cache
 def availability() -> Availability:
-    """Found by trying, since containers and some distributions forbid the namespaces. The first call blocks."""
+    """Try the sandbox, since containers and some distributions forbid its namespaces. The first call blocks."""
     if sys.platform == "darwin":
         program, trial = "sandbox-exec", ["sandbox-exec", "-p", "(version 1)(allow default)(deny network*)"]
     else:
@@ -45,8 +45,8 @@ def availability() -> Availability:
     except (OSError, subprocess.TimeoutExpired) as error:
         return Availability("", f"{program} does not start: {error}.")
     if tried.returncode:
-        complaint = one_line(tried.stderr.decode(errors="replace")).rstrip(".") or f"exit {tried.returncode}"
-        return Availability("", f"{program} does not work here: {complaint}.")
+        reason = one_line(tried.stderr.decode(errors="replace")).rstrip(".") or f"exit {tried.returncode}"
+        return Availability("", f"{program} does not work here: {reason}.")
     return Availability(program, "")
 
 
@@ -96,7 +96,7 @@ def _temporary_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def _profile(folder: Path, guarded: list[Path], hidden: list[Path], temporary: str) -> str:
-    """The last rule that matches wins."""
+    """The profile for sandbox-exec, in which the last matching rule wins."""
 
     def matching(kind: str, *paths: Path | str) -> str:
         return " ".join(f"({kind} {json.dumps(str(path), ensure_ascii=False)})" for path in paths)

@@ -1,7 +1,7 @@
-"""A program that runs one command, and ends all that it started once Tuffy hangs up or dies.
+"""A script that runs one command, and kills all that it started once Tuffy disconnects or dies.
 
-Its input is a socket, on which it reports the command's status. A byte from Tuffy means that Tuffy has stopped
-reading the output. It starts before every command, so it imports little.
+Its stdin is a socket, on which it reports the command's status. A byte from Tuffy means that Tuffy has stopped reading
+the output. It starts before every command, so it imports little.
 """
 
 import os
@@ -11,7 +11,7 @@ import sys
 import time
 from contextlib import suppress
 
-assert sys.platform != "win32"  # It has `unsupervised`.
+assert sys.platform != "win32"  # Windows uses `unsupervised`.
 
 _CONTROL = 0
 _PR_SET_CHILD_SUBREAPER = 36
@@ -88,7 +88,7 @@ def _supervise(output: int, command: list[str]) -> None:
     try:
         while True:
             has_children = _reap(leader)
-            # Once the group is empty, its number can go to a stranger.
+            # Once the group is empty, its id can be reused by another process.
             has_group = has_group and _send(-leader, 0)
             if not has_children and not has_group:
                 return

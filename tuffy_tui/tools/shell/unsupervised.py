@@ -1,6 +1,6 @@
 """Running a command on Windows, which has no process groups or descriptors for `supervisor` to work with.
 
-It uses nothing of any one system. What the command leaves behind is not ended, nor is the command if Tuffy is killed.
+The code itself is portable. Background jobs that the command leaves are not killed, nor is the command if Tuffy is.
 """
 
 import asyncio
@@ -15,38 +15,38 @@ from pathlib import Path
 import psutil
 
 _CHUNK_BYTES = 65536
-_CHUNKS_IN_WAITING = 16
-_SECONDS_BETWEEN_LOOKS = 0.01
+_MOST_QUEUED_CHUNKS = 16
+_POLL_SECONDS = 0.01
 _SECONDS_FOR_LAST_OUTPUT = 0.2
 _NO_CONSOLE = getattr(subprocess, "CREATE_NO_WINDOW", 0)  # So that it cannot take over Tuffy's.
 
 
 async def run(
-    arguments: list[str], folder: Path, environment: dict[str, str], timeout: float, take: Callable[[bytes], None]
+    arguments: list[str], folder: Path, environment: dict[str, str], timeout: float, on_output: Callable[[bytes], None]
 ) -> int | None:
     """Return the exit status, or `None` if time ran out."""
-    chunks: queue.Queue[bytes] = queue.Queue(_CHUNKS_IN_WAITING)
+    chunks: queue.Queue[bytes] = queue.Queue(_MOST_QUEUED_CHUNKS)
     is_over = threading.Event()
     starting = asyncio.ensure_future(asyncio.to_thread(_start, arguments, folder, environment))
     try:
         process = await asyncio.shield(starting)
     except (OSError, ValueError) as error:
-        take(f"The command could not start: {error}.".encode(errors="replace"))
+        on_output(f"The command could not start: {error}.".encode(errors="replace"))
         return 126
     except asyncio.CancelledError:
         with suppress(OSError, ValueError):
-            await asyncio.to_thread(_end, await starting)
+            await asyncio.to_thread(_kill_tree, await starting)
         raise
     reader = threading.Thread(target=_read, args=(process, chunks, is_over), name="command", daemon=True)
     reader.start()
 
-    async def follow(goes_on: Callable[[], bool], seconds: float) -> None:
+    async def follow(condition: Callable[[], bool], seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
-                while goes_on():
+                while condition():
                     for _ in range(chunks.qsize()):
-                        take(chunks.get())
-                    await asyncio.sleep(_SECONDS_BETWEEN_LOOKS)
+                        on_output(chunks.get())
+                    await asyncio.sleep(_POLL_SECONDS)
 
     try:
         await follow(lambda: process.poll() is None, timeout)
@@ -57,7 +57,7 @@ async def run(
     finally:
         is_over.set()
         if process.poll() is None:
-            await asyncio.to_thread(_end, process)
+            await asyncio.to_thread(_kill_tree, process)
 
 
 def _start(arguments: list[str], folder: Path, environment: dict[str, str]) -> "subprocess.Popen[bytes]":
@@ -82,12 +82,12 @@ def _read(process: "subprocess.Popen[bytes]", chunks: queue.Queue[bytes], is_ove
                     break
 
 
-def _end(process: "subprocess.Popen[bytes]") -> None:
-    family = []
+def _kill_tree(process: "subprocess.Popen[bytes]") -> None:
+    descendants = []
     with suppress(psutil.Error):
-        family = psutil.Process(process.pid).children(recursive=True)
+        descendants = psutil.Process(process.pid).children(recursive=True)
     process.kill()
-    for each in family:
+    for each in descendants:
         with suppress(psutil.Error):
             each.kill()
     process.wait()

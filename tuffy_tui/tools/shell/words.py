@@ -15,7 +15,7 @@ _MOST_ALTERNATIVES = 64
 
 
 class Word(NamedTuple):
-    """`text` is as written if the value is not known before the command runs. `glob` matches all that it could."""
+    """One expanded word. Unless `is_known`, `text` is its source. `glob` matches at least every path that it could."""
 
     text: str
     is_known: bool = True
@@ -32,28 +32,28 @@ def texts(words: Sequence[Word]) -> list[str]:
 
 
 def words_of(node: Node) -> list[Word]:
-    """There are several if it has braces."""
+    """Expand a node into words: several, if it has braces."""
     value = _value(node)
-    spellings = [] if value is None else [value]
-    while 0 < len(spellings) <= _MOST_ALTERNATIVES and any(map(_BRACES.search, spellings)):
-        spellings = [each for spelling in spellings for each in _alternatives(spelling)]
-    if not 0 < len(spellings) <= _MOST_ALTERNATIVES or any(re.search(r"\{.*\.\..*\}|^~[^/]", s) for s in spellings):
+    variants = [] if value is None else [value]
+    while 0 < len(variants) <= _MOST_ALTERNATIVES and any(map(_BRACES.search, variants)):
+        variants = [each for variant in variants for each in _alternatives(variant)]
+    if not 0 < len(variants) <= _MOST_ALTERNATIVES or any(re.search(r"\{.*\.\..*\}|^~[^/]", s) for s in variants):
         return [Word(source_of(node), is_known=False, has_variable=_has_variable(node))]
-    return [_word(spelling) for spelling in spellings if spelling or len(spellings) == 1]
+    return [_word(variant) for variant in variants if variant or len(variants) == 1]
 
 
-def _alternatives(spelling: str) -> list[str]:
-    if not (braces := _BRACES.search(spelling)):
-        return [spelling]
-    return [spelling[: braces.start()] + choice + spelling[braces.end() :] for choice in braces[1].split(",")]
+def _alternatives(variant: str) -> list[str]:
+    if not (braces := _BRACES.search(variant)):
+        return [variant]
+    return [variant[: braces.start()] + choice + variant[braces.end() :] for choice in braces[1].split(",")]
 
 
-def _word(spelling: str) -> Word:
+def _word(variant: str) -> Word:
     # Python's bracket expressions are not the shell's, so a wider pattern stands in.
-    glob = re.sub(r"\[[^/]*\]", "*", spelling)
+    glob = re.sub(r"\[[^/]*\]", "*", variant)
     if not re.search(r"[*?]", glob):
-        return Word(spelling.translate(_UNQUOTE))
-    return Word(spelling.translate(_UNQUOTE), glob=glob.translate(_UNQUOTE).replace("[", "[[]"))
+        return Word(variant.translate(_UNQUOTE))
+    return Word(variant.translate(_UNQUOTE), glob=glob.translate(_UNQUOTE).replace("[", "[[]"))
 
 
 def _value(node: Node) -> str | None:

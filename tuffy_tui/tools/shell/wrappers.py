@@ -31,8 +31,11 @@ _RUNNERS = {"npx", "bunx", "uvx", "strace", "ltrace", "chroot", "unshare", "nsen
 _UNKNOWN = Word("…", is_known=False)
 
 
-class Inside(NamedTuple):
-    """A transparent wrapper adds nothing to what its `commands` or `source` do. A command may start in `suspects`."""
+class Wrapped(NamedTuple):
+    """What a wrapper runs: `commands`, or shell `source`. Any of the words in `suspects` may start another command.
+
+    A transparent wrapper adds nothing to what those do.
+    """
 
     commands: tuple[tuple[Word, ...], ...] = ()
     source: str = ""
@@ -41,38 +44,40 @@ class Inside(NamedTuple):
     is_opaque: bool = False
 
 
-def unwrap(command: Command) -> Inside:
+def unwrap(command: Command) -> Wrapped:
     name, arguments = command.name, command.words[1:]
     if name == "command" and command.arguments[:1] in (["-v"], ["-V"]):
-        return Inside(is_transparent=command.is_standard)
+        return Wrapped(is_transparent=command.is_standard)
     if name in _PREFIXES:
         return _after_options(command)
     if name in _SHELLS:
         return _in_shell(command)
     if name == "eval":
         is_literal = all(word.is_known and not word.glob for word in arguments) and command.arguments[:1] != ["--"]
-        return Inside(source=" ".join(command.arguments), is_transparent=True) if is_literal else Inside(is_opaque=True)
+        return (
+            Wrapped(source=" ".join(command.arguments), is_transparent=True) if is_literal else Wrapped(is_opaque=True)
+        )
     if name == "find":
         starts = [at + 1 for at, word in enumerate(arguments) if re.fullmatch(r"-(exec|ok)(dir)?", word.text)]
         actions = (takewhile(lambda word: word.text not in (";", "+"), arguments[start:]) for start in starts)
-        return Inside(tuple(_filled(tuple(action), "{}") for action in actions))
+        return Wrapped(tuple(_filled(tuple(action), "{}") for action in actions))
     if name in _RUNNERS or command.arguments[:1] in (["run"], ["exec"]):
-        return Inside(suspects=arguments if name in _RUNNERS else arguments[1:])
-    return Inside(is_opaque=name in _OPAQUE)
+        return Wrapped(suspects=arguments if name in _RUNNERS else arguments[1:])
+    return Wrapped(is_opaque=name in _OPAQUE)
 
 
 def _filled(words: tuple[Word, ...], placeholder: str) -> tuple[Word, ...]:
     return tuple(word._replace(is_known=False) if placeholder in word.text else word for word in words)
 
 
-def _after_options(command: Command) -> Inside:
+def _after_options(command: Command) -> Wrapped:
     name, rest = command.name, list(command.words[1:])
     flags, valued = _PREFIXES[name]
     options: dict[str, str] = {}
     while rest and rest[0].text.startswith("-") and (option := rest.pop(0).text) != "--":
         letters = option[1:].lstrip(flags)
         if letters and letters[0] not in valued:
-            return Inside(is_opaque=True)
+            return Wrapped(is_opaque=True)
         options[letters[:1]] = letters[1:] or (rest.pop(0).text if letters and rest else "")
     is_transparent = name in _ALWAYS_TRANSPARENT or (name in _TRANSPARENT_WITHOUT_OPTIONS and not options)
     while rest and "=" in rest[0].text:
@@ -84,17 +89,17 @@ def _after_options(command: Command) -> Inside:
     # After `time`, the grammar reads a loop or a group as plain words.
     is_compound = texts(inner[:1]) in (["{"], ["!"], ["for"], ["while"], ["until"], ["if"])
     is_transparent &= is_literal and command.is_standard and bool(inner)
-    return Inside((inner,), is_transparent=is_transparent, is_opaque=is_compound)
+    return Wrapped((inner,), is_transparent=is_transparent, is_opaque=is_compound)
 
 
-def _in_shell(command: Command) -> Inside:
+def _in_shell(command: Command) -> Wrapped:
     options = list(takewhile(lambda text: text.startswith(("-", "+")) or text == "pipefail", command.arguments))
     operands = command.words[1 + len(options) :]
     letters = "".join(option[1:] for option in options if option != "pipefail")
     if not operands or not operands[0].is_known or operands[0].glob or set(letters) - set("ceuxlo"):
-        return Inside(is_opaque=command.arguments != ["--version"])
+        return Wrapped(is_opaque=command.arguments != ["--version"])
     sets_other_option = letters.count("o") > options.count("pipefail")
     if "c" not in letters:
-        return Inside(is_opaque=operands[0].text.startswith("/dev/") or sets_other_option)
+        return Wrapped(is_opaque=operands[0].text.startswith("/dev/") or sets_other_option)
     is_transparent = command.is_standard and command.name in ("sh", "bash", "dash") and "l" not in letters
-    return Inside(source=operands[0].text, is_transparent=is_transparent, is_opaque=sets_other_option)
+    return Wrapped(source=operands[0].text, is_transparent=is_transparent, is_opaque=sets_other_option)

@@ -23,7 +23,7 @@ _TEXT_ENDINGS = ("json", "xml", "javascript", "yaml", "toml", "/x-sh")
 
 
 class Download(NamedTuple):
-    """`media_type` is empty if the server names none. `body` is empty unless the request succeeded."""
+    """A response and its body. `media_type` is empty if the server gave none, and `body` if the request failed."""
 
     response: httpx.Response
     media_type: str
@@ -32,11 +32,11 @@ class Download(NamedTuple):
 
 
 async def download(url: httpx.URL) -> Download:
-    """Redirects are left to the caller, and what is not text is refused unread."""
+    """GET the URL. Redirects are left to the caller, and anything but text is refused unread."""
     try:
         client = await asyncio.to_thread(_client, url)
         async with asyncio.timeout(_SECONDS), client:
-            return await _received(await send(client, client.build_request("GET", url)))
+            return await _read_body(await send(client, client.build_request("GET", url)))
     except TimeoutError as error:
         raise ToolError(f"{url.host} took more than {_SECONDS:g} seconds.", kind="timeout") from error
     except (httpx.HTTPError, httpx.InvalidURL, OSError, ValueError, ImportError, zlib.error) as error:
@@ -45,13 +45,13 @@ async def download(url: httpx.URL) -> Download:
 
 
 def _client(url: httpx.URL) -> httpx.AsyncClient:
-    """This loads certificates, which is too slow for the UI's thread."""
+    """Make a client. This loads certificates, which is too slow for the event loop."""
     import_module("anyio._backends._asyncio")  # httpx would do it on the event loop, at the first request.
     is_here = url.host in ("localhost", "127.0.0.1", "::1")
     return httpx.AsyncClient(headers=_HEADERS, timeout=None, **client_options(str(url), is_here=is_here))
 
 
-async def _received(response: httpx.Response) -> Download:
+async def _read_body(response: httpx.Response) -> Download:
     media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     if not response.is_success:
         return Download(response, media_type)

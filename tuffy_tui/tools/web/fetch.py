@@ -1,4 +1,4 @@
-"""Reading a web page."""
+"""The `fetch_url` tool."""
 
 import asyncio
 import re
@@ -12,15 +12,15 @@ from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
 from tuffy_tui.tools.web.download import MOST_BYTES, Download, download
 
 _MOST_REDIRECTS = 5
-# In less room, the addresses of links would crowd out the text.
+# In a shorter result, the URLs of links would crowd out the text.
 _ROOM_FOR_LINKS = 10_000
 _HOST = re.compile(r"[\w.:-]+")
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 
 
 async def fetch_url(arguments: Arguments, job: Job) -> Output:
-    spelled = arguments["url"].strip()
-    url = first = _checked(f"https://{spelled}" if _BARE_HOST.match(spelled) else spelled)
+    written = arguments["url"].strip()
+    url = first = _checked(f"https://{written}" if _BARE_HOST.match(written) else written)
     for _ in range(_MOST_REDIRECTS + 1):
         await job.permit(Access("fetch", str(url)))
         page = await download(url)
@@ -40,14 +40,14 @@ async def fetch_url(arguments: Arguments, job: Job) -> Output:
     return Output("\n".join([*notes, body]), outcome=f"{short_count(len(text))} characters")
 
 
-def _checked(spelled: str) -> httpx.URL:
+def _checked(written: str) -> httpx.URL:
     with suppress(httpx.InvalidURL, ValueError):
-        url = httpx.URL(spelled)
+        url = httpx.URL(written)
         if url.userinfo:
             raise ToolError("A URL with a user name or password is not fetched.", kind="invalid_arguments")
         if url.scheme in ("http", "https") and _HOST.fullmatch(url.host) and 0 <= (url.port or 0) < 2**16:
             return url
-    raise ToolError(f"{one_line(spelled, 80)!r} is not an http or https URL.", kind="invalid_arguments")
+    raise ToolError(f"{one_line(written, 80)!r} is not an http or https URL.", kind="invalid_arguments")
 
 
 def _text_of(page: Download, with_links: bool) -> str:
@@ -63,10 +63,10 @@ def _text_of(page: Download, with_links: bool) -> str:
 
 
 def _markdown(html: str | bytes, url: str, with_links: bool) -> str:
-    """Given bytes, trafilatura works out their encoding. It finds no article in a short page or a list of links."""
+    """The page's article as Markdown, or all its text if it has none. Given bytes, trafilatura detects the encoding."""
     import trafilatura
 
     article = trafilatura.extract(html, url, output_format="markdown", include_links=with_links)
-    # It takes a fragment for no HTML at all.
+    # trafilatura does not recognise a bare fragment as HTML.
     whole = f"<html><body>{html if isinstance(html, str) else decode_file(html)}</body></html>"
     return article or trafilatura.html2txt(html) or trafilatura.html2txt(whole)

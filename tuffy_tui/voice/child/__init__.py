@@ -1,1 +1,1 @@
-"""What runs in child processes, where a driver or a native library can print, stall or crash without harm."""
+"""Code for child processes, where a driver or a native library can print, stall or crash without harm."""

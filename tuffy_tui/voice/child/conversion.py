@@ -1,4 +1,4 @@
-"""Whisper's published safetensors to CTranslate2's format, in eight bits, with numpy alone."""
+"""Converting Whisper's published safetensors to CTranslate2's int8 format, with numpy alone."""
 
 import json
 import shutil
@@ -12,7 +12,7 @@ from tuffy_tui.models.convert import read_index
 
 
 def convert(source: Path, target: Path) -> None:
-    """`target` appears whole or not at all, and `source` is deleted once it is of no more use."""
+    """Convert atomically. `source` is deleted afterwards, and also if it turns out to be damaged."""
     from filelock import FileLock
 
     unfinished = target.with_name(f".{target.name}.incomplete")

@@ -27,7 +27,7 @@ _PORTAUDIO = {
 
 
 def _portaudio() -> Any:
-    """Started afresh each time, since it lists the devices, and finds the default one, only as it starts."""
+    """Import or restart PortAudio, which lists the devices and finds the default one only as it starts."""
     is_started = "sounddevice" in sys.modules
     try:
         import sounddevice  # type: ignore[import-untyped]
@@ -57,8 +57,8 @@ def _device(audio: Any, kind: str, wanted: str = "") -> Any:
     return next((device for device in named if device["name"] == wanted), named[0])
 
 
-def _started(audio: Any, kind: str, device: Any, callback: Any, **options: Any) -> Any:
-    """At the device's own rate, and with two channels where it has them, since a voice may be on either."""
+def _start_stream(audio: Any, kind: str, device: Any, callback: Any, **options: Any) -> Any:
+    """Start a stream at the device's own rate, in stereo if possible, since a voice may be on either channel."""
     most, stream_type = device[f"max_{kind}_channels"], audio.InputStream if kind == "input" else audio.OutputStream
     options |= {"device": device["index"], "samplerate": device["default_samplerate"], "dtype": "float32"}
     for channels in dict.fromkeys((min(2, most), 1, most)):
@@ -83,9 +83,9 @@ class _Playback:
         self._resample = Resampler(rate, self._rate)
         self._blocks: deque[Samples] = deque()
         self._added = self._played = 0
-        self._last_asked = time.monotonic()
+        self._last_callback = time.monotonic()
         self.source_rate = rate
-        self.stream = _started(audio, "output", device, self._fill)
+        self.stream = _start_stream(audio, "output", device, self._fill)
 
     def add(self, samples: Samples) -> None:
         self._blocks.append(block := self._resample(samples))
@@ -94,12 +94,12 @@ class _Playback:
     def wait(self, job: Job, seconds_left: float) -> None:
         while self._added - self._played > seconds_left * self._rate:
             job.stop_if_cancelled()
-            if time.monotonic() - self._last_asked > _SECONDS_OF_STALL:
+            if time.monotonic() - self._last_callback > _SECONDS_OF_STALL:
                 raise UsageError(f"The speaker “{self._name}” has stopped playing.", "Check that it is connected.")
             time.sleep(_POLL_SECONDS)
 
     def _fill(self, out: Samples, frames: int, *_: object) -> None:
-        filled, self._last_asked = 0, time.monotonic()
+        filled, self._last_callback = 0, time.monotonic()
         while filled < frames and self._blocks:
             block = self._blocks.popleft()
             part, rest = block[: frames - filled], block[frames - filled :]
@@ -117,7 +117,7 @@ class Devices:
         self._finished: set[int] = set()
 
     def names(self, job: Job) -> Json:
-        self.hush(job)
+        self.stop(job)
         audio = _portaudio()
         wanted = {"input": job.args["microphone"], "output": ""}
         return {kind: _device(audio, kind, wanted[kind])["name"] for kind in job.args["kinds"]}
@@ -149,7 +149,7 @@ class Devices:
         return {}
 
     def play(self, job: Job) -> Json:
-        """It returns once the sound is queued, unless much is waiting already."""
+        """Queue sound. Returns at once, unless much is queued already."""
         if not self._playback or self._playback.source_rate != job.args["rate"]:
             self.drain(job)
             self._playback = _Playback(job.args["rate"])
@@ -158,12 +158,13 @@ class Devices:
         return {}
 
     def drain(self, job: Job) -> Json:
+        """Wait until all queued sound has played, then close the speaker."""
         if playback := self._playback:
             playback.add(np.zeros(int(playback.source_rate * (playback.stream.latency + _SECONDS_OF_ECHO)), np.float32))
             playback.wait(job, 0)
-        return self.hush(job)
+        return self.stop(job)
 
-    def hush(self, _: Job) -> Json:
+    def stop(self, _: Job) -> Json:
         playback, self._playback = self._playback, None
         if playback:
             playback.stream.close()  # What the device has not played yet is dropped.
@@ -171,16 +172,16 @@ class Devices:
 
     @contextmanager
     def _microphone(self, job: Job) -> Iterator[tuple[str, int, SimpleQueue[Samples]]]:
-        self.hush(job)
+        self.stop(job)
         audio = _portaudio()
         device = _device(audio, "input", job.args["microphone"])
         blocks: SimpleQueue[Samples] = SimpleQueue()
         rate = round(device["default_samplerate"])
         size = int(rate * _BLOCK_SECONDS)
-        with closing(_started(audio, "input", device, lambda block, *_: blocks.put(block.copy()), blocksize=size)):
+        with closing(_start_stream(audio, "input", device, lambda block, *_: blocks.put(block.copy()), blocksize=size)):
             yield device["name"], rate, blocks
 
 
 if __name__ == "__main__":
     devices = Devices()
-    Server().serve({op: getattr(devices, op) for op in ("names", "record", "finish", "play", "drain", "hush")})
+    Server().serve({op: getattr(devices, op) for op in ("names", "record", "finish", "play", "drain", "stop")})

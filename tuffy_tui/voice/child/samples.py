@@ -1,4 +1,4 @@
-"""Sound as arrays: to and from the pipe, and from one rate to another."""
+"""Audio as arrays: encoding it for the pipe, and resampling."""
 
 import base64
 import math
@@ -21,7 +21,7 @@ def unpacked(text: str) -> Samples:
 
 
 class Resampler:
-    """A windowed sinc, which also removes what the new rate cannot hold. Blocks join without a click."""
+    """A streaming windowed-sinc resampler, which also filters out aliasing. Blocks join without a click."""
 
     def __init__(self, source: int, target: int) -> None:
         common = math.gcd(source, target)
@@ -38,12 +38,12 @@ class Resampler:
         if self._up == self._down:
             return block
         held, taps = np.concatenate([self._held, block]), self._filters.shape[1]
-        places = np.arange(self._next, (len(held) - taps + 1) * self._up, self._down)
-        if not len(places):
+        positions = np.arange(self._next, (len(held) - taps + 1) * self._up, self._down)
+        if not len(positions):
             self._held = held
             return SILENCE
-        windows = np.lib.stride_tricks.sliding_window_view(held, taps)[places // self._up]
-        used, self._next = divmod(int(places[-1]) + self._down, self._up)
+        windows = np.lib.stride_tricks.sliding_window_view(held, taps)[positions // self._up]
+        used, self._next = divmod(int(positions[-1]) + self._down, self._up)
         self._held = held[used:]
-        resampled: Samples = np.einsum("ij,ij->i", windows, self._filters[places % self._up])
+        resampled: Samples = np.einsum("ij,ij->i", windows, self._filters[positions % self._up])
         return resampled

@@ -25,7 +25,7 @@ _CAPTION = re.compile(r"\[[^]]*]|^\s*\([^)]*\)\s*$|\*[^*]*\*|[♪♫]")
 
 @cache
 def _mel_filters(count: int) -> Any:
-    """Slaney's scale: linear up to 1 kHz, and logarithmic from there."""
+    """The mel filter bank on Slaney's scale: linear up to 1 kHz, and logarithmic from there."""
     step = np.log(6.4) / 27
     mels = np.linspace(0, 15 + np.log(RATE / 2000) / step, count + 2)
     edges = np.where(mels < 15, mels * 200 / 3, 1000 * np.exp(step * (mels - 15)))[:, None]
@@ -36,7 +36,7 @@ def _mel_filters(count: int) -> Any:
 
 
 def log_mel(samples: Samples, bands: int) -> Samples:
-    """Thirty seconds' worth, of which only the part with sound has to be worked out."""
+    """Whisper's 30-second log-mel spectrogram. Only the frames that have sound are computed."""
     padded = np.pad(np.pad(samples, (0, _FOURIER)), (_FOURIER // 2, 0), "reflect")
     frames = np.lib.stride_tricks.sliding_window_view(padded, _FOURIER)[::_HOP][:_FRAMES]
     power = np.abs(np.fft.rfft(frames * np.hanning(_FOURIER + 1)[:-1])) ** 2
@@ -99,7 +99,7 @@ def transcribe(job: Job) -> Json:
 
 
 def _is_a_loop(text: str, tokens_a_second: float) -> bool:
-    """People repeat themselves too, but not faster than they can speak."""
+    """Whether the model is looping: the text is repetitive, and faster than anyone speaks."""
     return tokens_a_second > _HURRIED and len(text.encode()) / len(zlib.compress(text.encode())) > _REPETITIVE
 
 

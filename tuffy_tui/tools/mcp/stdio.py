@@ -26,22 +26,22 @@ _ALSO_INHERITED = ("LANG", "LC_", "TZ", "TMPDIR", "XDG_", "SSL_CERT_", "NODE_EXT
 
 
 @asynccontextmanager
-async def over_pipes(server: McpServer, folder: Path, log: Log) -> AsyncIterator[Streams]:
-    """Raises `ChildDiedError` if the server ends first."""
+async def stdio_transport(server: McpServer, folder: Path, log: Log) -> AsyncIterator[Streams]:
+    """Start a server and yield its message streams. Raises `ChildDiedError` if it exits before the block does."""
     usual = {name: value for name, value in os.environ.items() if name.startswith(_ALSO_INHERITED)}
     env = get_default_environment() | {name: value for name, value in usual.items() if "KEY" not in name}
     launch = {"command": [server.command, *server.args], "env": {**env, **server.env}, "cwd": server.cwd or str(folder)}
     pipe = asyncio.subprocess.PIPE
     # A session of its own keeps Ctrl+C and the terminal away from it.
-    guard = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", str(Path(__file__).with_name("guard.py"))),
+    supervisor = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", str(Path(__file__).with_name("supervisor.py"))),
         stdin=pipe,
         stdout=pipe,
         stderr=pipe,
         start_new_session=True,
         limit=_LINE_BYTES,
     )
-    stdin, stdout, stderr = guard.stdin, guard.stdout, guard.stderr
+    stdin, stdout, stderr = supervisor.stdin, supervisor.stdout, supervisor.stderr
     assert stdin and stdout and stderr
     stdin.write(json.dumps(launch).encode() + b"\n")
     deliver, incoming = anyio.create_memory_object_stream[SessionMessage](float("inf"))
@@ -65,7 +65,7 @@ async def over_pipes(server: McpServer, folder: Path, log: Log) -> AsyncIterator
         while chunk := await stderr.read(2**16):
             await asyncio.to_thread(log.write, chunk)
 
-    reader, writer, logger, ending = (asyncio.create_task(job()) for job in (read, write, keep_log, guard.wait))
+    reader, writer, logger, ending = (asyncio.create_task(job()) for job in (read, write, keep_log, supervisor.wait))
     try:
         yield incoming, outgoing
     finally:
@@ -79,7 +79,7 @@ async def over_pipes(server: McpServer, folder: Path, log: Log) -> AsyncIterator
             for stream in (incoming, outgoing, to_send):
                 stream.close()
         if has_died:
-            raise ChildDiedError(f"It ended with status {guard.returncode}.", log.last_line)
+            raise ChildDiedError(f"It ended with status {supervisor.returncode}.", log.last_line)
 
 
 async def _next_line(stream: asyncio.StreamReader) -> bytes:

@@ -1,6 +1,6 @@
-"""Runs one server, and ends all that it started when the server ends or Tuffy's pipe closes, as it does on kill -9.
+"""A script that runs one server, and kills all that it started once it exits or Tuffy's pipe closes (even by kill -9).
 
-It is run as a script. The first line of its input says what to start, and the rest is passed on to the server.
+The first line of its input says what to start, and the rest is passed on to the server.
 """
 
 import ctypes
@@ -54,7 +54,7 @@ def main() -> None:
     for job, arguments in ((listen, ()), (watch, ()), (_feed, (lines, server.stdin))):
         threading.Thread(target=job, args=arguments, daemon=True).start()
     ending.wait()
-    _end_all(server.pid)
+    _kill_all(server.pid)
     code = server.returncode or 0
     os._exit(code if code >= 0 else 128 - code)
 
@@ -80,19 +80,19 @@ def _feed(lines: "queue.SimpleQueue[bytes]", pipe: IO[bytes]) -> None:
             pipe.flush()
 
 
-def _end_all(group: int) -> None:
+def _kill_all(group: int) -> None:
     kill = getattr(signal, "SIGKILL", signal.SIGTERM)
     # Killing twice catches a process that was forked during the first time.
-    for how in (signal.SIGTERM, kill, kill):
-        family = psutil.Process().children(recursive=True)
+    for signal_number in (signal.SIGTERM, kill, kill):
+        descendants = psutil.Process().children(recursive=True)
         if sys.platform != "win32":
             with suppress(OSError):
-                os.killpg(group, how)
-        for process in family:
+                os.killpg(group, signal_number)
+        for process in descendants:
             with suppress(psutil.Error):
-                process.send_signal(how)
+                process.send_signal(signal_number)
         deadline = time.monotonic() + _SECONDS_OF_GRACE
-        while any(map(_is_running, family)) and time.monotonic() < deadline:
+        while any(map(_is_running, descendants)) and time.monotonic() < deadline:
             time.sleep(0.005)
 
 
