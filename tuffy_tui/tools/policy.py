@@ -127,8 +127,8 @@ class _PathRules:
         return Decision("ask", f"{self._shortest(real)} {why}.") if why else None
 
     def could_supply(self, program: str) -> bool:
-        """Whether the PATH could find the program in the working folder. Never so if that holds the home folder."""
-        if self._home.is_relative_to(self.folder):
+        """Whether the PATH could find the program in the working folder."""
+        if self._home.is_relative_to(self.folder):  # Programs under the home folder are the user's own.
             return False
         folders = (real_path(self.folder / entry) for entry in os.get_exec_path())
         return any(each.is_relative_to(self.folder) and os.path.lexists(each / program) for each in folders)

@@ -9,7 +9,7 @@ import sys
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from tuffy_tui.core.errors import ModelFileError, ProviderError, UsageError
 from tuffy_tui.core.paths import abbreviated
@@ -37,14 +37,6 @@ class Sound(NamedTuple):
 
     rate: int
     samples: bytes
-
-
-class Reader(Protocol):
-    async def warm_up(self) -> None: ...
-
-    def read(self, sentences: AsyncIterator[str]) -> AsyncGenerator[Sound, None]: ...
-
-    async def close(self) -> None: ...
 
 
 def find_piper() -> str | None:
@@ -145,6 +137,9 @@ class SystemVoice:
 
     async def close(self) -> None:
         """Nothing to do: no process outlives its sentence."""
+
+
+Reader = Piper | SystemVoice
 
 
 class _Program:

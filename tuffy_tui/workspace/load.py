@@ -22,7 +22,7 @@ def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, i
     folder, home = real(folder), real(home)
     root = _root_of(folder, home)
     is_trusted = is_trusted or root == home
-    own, project_instructions, project = Reader(), Reader(root), Reader(root)
+    own, agents_md, project = Reader(), Reader(root), Reader(root)
     own_agents = find(home, ".agents")
 
     from_user = Workspace(mcp_servers=read_servers(own.find(paths.config, "mcp.json"), root, home, own))
@@ -30,22 +30,17 @@ def load_workspace(folder: Path, home: Path, paths: Paths, settings: Settings, i
     instructions = _read_instructions([own_agents], own, is_trusted=True)
     between = [each for each in (*reversed(folder.parents), folder) if each.is_relative_to(root)]
     agents = None if root == home else find(root, ".agents")
-    instructions += _read_instructions([agents, *between], project_instructions, is_trusted)
+    instructions += _read_instructions([agents, *between], agents_md, is_trusted)
 
     from_project = Workspace(mcp_servers=read_servers(project.find(root, ".mcp.json"), root, home, project))
     from_project = _merged(from_project, _read_agents(agents, root, home, settings, project))
-    gated = [*project.gated, *project_instructions.gated]
-    gated += [
-        counted(len(group), noun)
-        for group, noun in ((from_project.skills, "skill"), (from_project.profiles, "profile"))
-        if group
-    ]
+    gated = [*project.gated, *agents_md.gated]
+    groups = {"skill": from_project.skills, "profile": from_project.profiles}
+    gated += [counted(len(group), noun) for noun, group in groups.items() if group]
     gated += ["A system prompt of its own"] if from_project.persona else []
     # With nothing to trust the user is never asked, so this is the only chance to say that a file is broken.
-    problems = (*own.problems, *project_instructions.problems, *(project.problems if is_trusted or not gated else ()))
-    risks = sorted(
-        json.dumps(risk, sort_keys=True, default=dict) for risk in (*project.risks, *project_instructions.risks)
-    )
+    problems = (*own.problems, *agents_md.problems, *(project.problems if is_trusted or not gated else ()))
+    risks = sorted(json.dumps(risk, sort_keys=True, default=dict) for risk in (*project.risks, *agents_md.risks))
     return (_merged(from_user, from_project) if is_trusted else from_user)._replace(
         instructions=tuple(instructions),
         problems=problems,

@@ -8,16 +8,14 @@ _ID = "its id, or the start of it"
 
 def declare(commands: Subcommands) -> None:
     memory = commands.group("memory", "list, search, add, edit, forget or purge memories")
-    add = memory.add("list", "list facts and then episodes, latest first", "memory.commands:show", prints_json=True)
-    add("--facts", action="store_true", help="leave out the episodes")
-    add("--here", action="store_true", help="only what is recalled in this folder")
-    add("--limit", metavar="N", type=count, default=-1, help="at most this many")
-
-    add = memory.add("search", "find memories by words or meaning", "memory.commands:show", prints_json=True)
-    add("words", metavar="WORD", nargs="+", help="words, or a question")
-    add("--facts", action="store_true", help="leave out the episodes")
-    add("--here", action="store_true", help="only what is recalled in this folder")
-    add("--limit", metavar="N", type=count, default=50, help="at most this many (50)")
+    listing = memory.add("list", "list facts and then episodes, latest first", "memory.commands:show", prints_json=True)
+    search = memory.add("search", "find memories by words or meaning", "memory.commands:show", prints_json=True)
+    search("words", metavar="WORD", nargs="+", help="words, or a question")
+    for add in (listing, search):
+        add("--facts", action="store_true", help="leave out the episodes")
+        add("--here", action="store_true", help="only what is recalled in this folder")
+    listing("--limit", metavar="N", type=count, default=-1, help="at most this many")
+    search("--limit", metavar="N", type=count, default=50, help="at most this many (50)")
 
     add = memory.add("add", "remember a fact, and print its id", "memory.commands:add")
     add("words", metavar="TEXT", nargs="+", help="the fact, as a sentence")
