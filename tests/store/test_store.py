@@ -8,6 +8,7 @@ from tests.store.support import sql
 from tests.support.sessions import open_store
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store.export import as_markdown
 
@@ -74,6 +75,21 @@ def test_a_field_that_makes_no_sense_does_not_cost_the_words(store):
     assert store.load(INFO.id).entries[2].body == Reply("Kept")
 
 
+@pytest.mark.parametrize(
+    ("stored", "body"),
+    [
+        ('{"text": "Kept", "usage": {"input_tokens": null, "output_tokens": 2}}', Reply("Kept", usage=Usage(0, 0, 2))),
+        ('{"text": "Kept", "calls": [{"id": "c1"}], "seconds": 2}', Reply("Kept", seconds=2)),
+        ('{"text": "Kept", "seconds": Infinity}', Reply("Kept", seconds=float("inf"))),
+        ('{"text": "Kept \\ud800"}', Reply("Kept \ufffd")),
+        ('{"text": "Kept"} and more', Reply("Kept")),
+    ],
+)
+def test_a_record_that_is_not_strictly_valid_keeps_all_that_is(store, stored, body):
+    sql(f"UPDATE entries SET body = '{stored}' WHERE id = 'e2'")
+    assert store.load(INFO.id).entries[2].body == body
+
+
 def test_loading_leaves_the_garbage_collector_as_it_was(store):
     for set_up, is_on in ((gc.disable, False), (gc.enable, True)):
         set_up()
@@ -85,7 +101,7 @@ def test_loading_leaves_the_garbage_collector_as_it_was(store):
 
 def test_an_id_must_name_exactly_one_session(store):
     store.append(SessionInfo("abd", "", "", "", 0, 0), ENTRIES[:1])
-    for wanted, cause in (("ab", "Several"), ("%", "No chat"), ("zz", "No session")):
+    for wanted, cause in (("ab", "Several"), ("%", "No chat"), ("zz", "No chat")):
         with pytest.raises(UsageError, match=cause):
             store.load(wanted)
 

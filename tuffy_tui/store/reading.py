@@ -1,9 +1,9 @@
 """Reading a session's tree of entries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
-from sqlite3 import Connection, OperationalError
+from sqlite3 import Connection, Cursor, OperationalError
 from typing import Any
 
 from tuffy_tui.core.entries import Entry, Prompt
@@ -21,12 +21,11 @@ _PEEK_REACH = 500
 def load(db: Connection, session: str) -> SavedSession:
     info = catalog.find(db, session)
     leaf = leaf_of(db, info.id)
-    on_branch, others, missing = _parted(_latest_first(db, info.id, _ENTRY), leaf)
-    entries = _decoded(on_branch)
+    on_branch, others, missing = _partition(_latest_first(db, info.id, _ENTRY, _decoded), leaf)
+    entries = _undamaged(on_branch)
+    skipped = missing + len(on_branch) - len(entries)
     is_pending = db.execute("SELECT 1 FROM pending WHERE session = ?", (info.id,)).fetchall()
-    return SavedSession(
-        info, entries, leaf, missing + len(on_branch) - len(entries), bool(is_pending), _decoded(others)
-    )
+    return SavedSession(info, entries, leaf, skipped, bool(is_pending), _undamaged(others))
 
 
 def leaf_of(db: Connection, session: str) -> str | None:
@@ -39,12 +38,12 @@ def has_entry(db: Connection, session: str, entry: str) -> bool:
 
 
 def branch(db: Connection, session: str, leaf: str | None) -> tuple[Entry, ...]:
-    return _decoded(_parted(_latest_first(db, session, _ENTRY), leaf)[0])
+    return _undamaged(_partition(_latest_first(db, session, _ENTRY, _decoded), leaf)[0])
 
 
 def count_messages(db: Connection, session: str, leaf: str | None) -> int:
-    rows = _latest_first(db, session, "id, parent, kind IN ('prompt', 'reply')")
-    return sum(row[2] for row in _parted(rows, leaf)[0])
+    rows = _latest_first(db, session, "id, parent, kind IN ('prompt', 'reply')", list)
+    return sum(row[2] for row in _partition(rows, leaf)[0])
 
 
 def peek(db: Connection, session: str, around: str | None, count: int) -> list[Entry]:
@@ -72,19 +71,20 @@ def recent_prompts(db: Connection, limit: int) -> list[str]:
     return list(reversed(typed.values()))
 
 
-def _latest_first(db: Connection, session: str, columns: str) -> list[_Row]:
+def _latest_first(db: Connection, session: str, columns: str, collect: Callable[[Cursor], list[_Row]]) -> list[_Row]:
+    """A session's rows. `collect` takes them as they are read, so that their JSON is never all in memory at once."""
     query = f"SELECT {columns} FROM entries WHERE session = ? ORDER BY number DESC"
-    lenient, db.text_factory = db.text_factory, str  # A third quicker, but it fails on a garbled byte.
+    lenient, db.text_factory = db.text_factory, str  # A third faster, but it fails on invalid UTF-8.
     try:
         with suppress(OperationalError):
-            return db.execute(query, (session,)).fetchall()
+            return collect(db.execute(query, (session,)))
     finally:
         db.text_factory = lenient
-    return db.execute(query, (session,)).fetchall()
+    return collect(db.execute(query, (session,)))
 
 
-def _parted(rows: Sequence[_Row], leaf: str | None) -> tuple[list[_Row], list[_Row], int]:
-    """The rows that lead to `leaf` and the others, both oldest first, and how many are missing on the way."""
+def _partition(rows: Sequence[_Row], leaf: str | None) -> tuple[list[_Row], list[_Row], int]:
+    """Split rows into the branch that ends at `leaf` and the rest, both oldest first, and count the branch's gaps."""
     known = {row[0] for row in rows}
     on_branch, others = [], []
     missing, wanted = 0, leaf
@@ -99,17 +99,20 @@ def _parted(rows: Sequence[_Row], leaf: str | None) -> tuple[list[_Row], list[_R
     return on_branch[::-1], others[::-1], missing
 
 
-def _decoded(rows: Sequence[_Row]) -> tuple[Entry, ...]:
-    return tuple(
-        codec.assembled(Entry, {"body": body, "parent": parent, "id": entry, "created": created})
+def _decoded(rows: Iterable[_Row]) -> list[_Row]:
+    """For each row: its id, its parent, and its `Entry`, which is `None` if the record is damaged."""
+    return [
+        (entry, parent, Entry(body, parent, entry, created) if (body := codec.decode(kind, data)) else None)
         for entry, parent, created, kind, data in rows
-        if (body := codec.decode(kind, data))
-    )
+    ]
+
+
+def _undamaged(decoded: Iterable[_Row]) -> tuple[Entry, ...]:
+    return tuple(entry for _, _, entry in decoded if entry)
 
 
 def _messages(rows: Iterator[_Row]) -> Iterator[Entry]:
-    for row in rows:
-        yield from (entry for entry in _decoded([row]) if text_of(entry.body))
+    return (entry for row in rows for entry in _undamaged(_decoded([row])) if text_of(entry.body))
 
 
 # A tool's result can be large, and a preview shows none.
