@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from tuffy_tui.core import entries
-from tuffy_tui.core.attachments import joined
+from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.memories import Earlier, Memory
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
@@ -94,6 +94,7 @@ WORK_BODIES = [
     entries.WorkReport(("a.py",), "make", False, True),
     entries.Checkpoint((entries.Changed("/somewhere/a.sh", "eJwrAQAAdQB1", "", 0, 0o755),), ("build/",), True),
 ]
+WORK_DRAFT = Draft("90b", joined([Attachment("file", "a.py", "x = 2"), Attachment("paste", "", "No.")], "Why?"))
 WORK = [Entry(body, f"w{n - 1}" if n else None, f"w{n}", float(n)) for n, body in enumerate(WORK_BODIES)]
 
 
@@ -115,7 +116,7 @@ def fill(store):
     store.add_tree(TREE_INFO, TREE, "t5")
     store.append(SessionInfo("0ff", "Cut off", "/somewhere", "alpha", 1.0, 1.0), [Entry(Prompt("Hi"), None, "p0", 1.0)])
     store.save_pending("0ff", UNFINISHED)
-    store.replace_drafts([], [Draft("abc123", "Unsent")])
+    store.replace_drafts([], [Draft("abc123", "Unsent"), WORK_DRAFT])
     store.write(fill_memory)
     store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), SIGHT, SIGHT[-1].id)
     store.add_tree(SessionInfo("90b", "Work", "/somewhere", "alpha", 1.0, 1.0), WORK, WORK[-1].id)

@@ -18,6 +18,7 @@ from tests.store.sample import (
     TREE_INFO,
     UNFINISHED,
     WORK,
+    WORK_DRAFT,
 )
 from tests.store.support import add, assert_sound, chain, files_in, found, sample, sql
 from tests.support.sessions import open_store
@@ -104,9 +105,10 @@ def test_a_samples_pictures_and_recalled_copies_are_kept_until_they_are_deleted(
 
 
 @pytest.mark.parametrize("version", FORMATS[3:])
-def test_a_sample_keeps_what_tuffy_did_by_itself(store, version):
+def test_a_sample_keeps_what_tuffy_did_by_itself_and_a_drafts_attachments(store, version):
     sql(sample(version))
     assert list(store.load("90b").entries) == WORK
+    assert store.drafts("90b") == [WORK_DRAFT]
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):

@@ -29,8 +29,8 @@ from tuffy_tui.text.formatting import counted
 
 Kind = Literal["file", "paste", "output", "image"]
 PICTURE_NAMES = r"(?i)\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[cf])\Z"
+GAP = "\n\n"
 
-_GAP = "\n\n"
 _NAME = r'"(?:[^"\\\n]|\\.)*+"'
 _FACTS = "[1-9][0-9]{0,4}x[1-9][0-9]{0,4}, [0-9]{1,9} bytes, [0-9a-f]{32}"
 _KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_FACTS}\n</image>)"
@@ -50,7 +50,7 @@ class Attachment(NamedTuple):
 
 def joined(attachments: Iterable[Attachment], typed: str) -> str:
     typed = "\\" + typed if _LOOKALIKE.match(typed) else typed
-    return _GAP.join(filter(None, [*map(_block, attachments), typed]))
+    return GAP.join(filter(None, [*map(_block, attachments), typed]))
 
 
 def split(message: str) -> tuple[list[Attachment], str]:
@@ -58,8 +58,18 @@ def split(message: str) -> tuple[list[Attachment], str]:
     attachments, position = [], 0
     while found := _block_at(message, position):
         attachments.append(found[0])
-        position = found[1]
+        position = found[1] + len(GAP)
     return attachments, _unescaped(message[position:])
+
+
+def cut_blocks(message: str) -> tuple[list[str], str]:
+    """A message's blocks as they are written, and the rest: `GAP.join(blocks) + rest` is exactly the message."""
+    blocks, start, end = [], 0, 0
+    while found := _block_at(message, start):
+        end = found[1]
+        blocks.append(message[start:end])
+        start = end + len(GAP)
+    return blocks, message[end:]
 
 
 def gist(message: str) -> str:
@@ -100,19 +110,19 @@ def _block(attachment: Attachment) -> str:
 
 
 def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:
-    """The block that starts here, and where the next thing does."""
+    """The attachment whose block starts at `position`, and where that block ends."""
     if not (opening := _OPENING.match(message, position)):
         return None
     closing = f"\n</{opening[1]}>"
     end = message.find(closing, opening.end())
-    gap = message[end + len(closing) : end + len(closing) + len(_GAP)]
-    if end < 0 or gap not in (_GAP, ""):
+    gap = message[end + len(closing) : end + len(closing) + len(GAP)]
+    if end < 0 or gap not in (GAP, ""):
         return None
     try:
         name = json.loads(opening[3] or '""')
     except ValueError:
         return None
-    return Attachment(cast(Kind, opening[2]), name, message[opening.end() : end]), end + len(closing) + len(gap)
+    return Attachment(cast(Kind, opening[2]), name, message[opening.end() : end]), end + len(closing)
 
 
 def _unescaped(typed: str) -> str:
@@ -125,4 +135,4 @@ def put_before(*messages: str) -> str:
         return written[0]  # The usual case, at each key, and an attachment can have megabytes.
     parts = [split(message) for message in messages]
     attachments = [each for attached, _ in parts for each in attached]
-    return joined(attachments, "\n\n".join(typed for _, typed in parts if typed))
+    return joined(attachments, GAP.join(typed for _, typed in parts if typed))

@@ -47,7 +47,7 @@ def _build(path: Path, stamp: str) -> None:
     partial.unlink(missing_ok=True)
     if shutil.disk_usage(path.parent).free < opening.size_of(path) + opening.size_of(log):
         raise OSError(errno.ENOSPC, "it is damaged, and there is no room to recover it")
-    has_small_tables = _can_read(path, "SELECT * FROM drafts UNION ALL SELECT * FROM state")
+    has_small_tables = _can_read(path, "SELECT place, text FROM drafts UNION ALL SELECT * FROM state")
     has_memories = _can_read(path, "SELECT max(words) FROM memories", since_format=3)
     with ExitStack() as stack:
         stack.callback(partial.unlink, missing_ok=True)

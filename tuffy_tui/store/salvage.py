@@ -12,7 +12,7 @@ from typing import Any
 from tuffy_tui.core.entries import Prompt, Reply, SessionInfo
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.pictures import text_of
-from tuffy_tui.store import catalog, codec, index, memories, pictures, reading, writing
+from tuffy_tui.store import catalog, codec, drafts, index, memories, pictures, reading, writing
 from tuffy_tui.store.pages import Record
 from tuffy_tui.text.formatting import one_line
 
@@ -20,7 +20,7 @@ from tuffy_tui.text.formatting import one_line
 _LETTERS = {str: "t", int: "n", float: "n", type(None): "-"}
 _ENTRY, _PENDING = re.compile("-tt[t-]tnt"), re.compile("tt[t-]ntt")
 _SESSION = re.compile("ttttnnn[t-](nntt[n-]nn)?")
-_PAIR, _ENTRY_KEY = "tt", "ttn"
+_PAIR, _ENTRY_KEY, _DRAFT = "tt", "ttn", "tttt"
 _MEMORY, _CHORE, _FORGOTTEN = "-tttttttttnnttn", "tttttnn", "tn"
 _TEXT_SO_FAR = re.compile(r'\{"text":"(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+')
 _CUT_SHORT = "\n\n[The rest of this message was lost to damage.]"
@@ -54,6 +54,8 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
             _keep_session(db, record.values)
         elif _PENDING.fullmatch(shape):
             _keep_pending(db, record.values)
+        elif shape == _DRAFT:
+            db.execute("INSERT INTO drafts VALUES (?, ?, ?, ?)", record.values)
         elif shape == _PAIR:
             pairs.append(record.values)
         elif shape == _MEMORY and record.is_whole:
@@ -68,8 +70,11 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
     index.add_stored(db, sessions)
     pictures.note_stored_uses(db)
     for key, value in pairs:
-        is_draft = key in sessions or PurePath(key).is_absolute()
-        db.execute(f"INSERT OR IGNORE INTO {'drafts' if is_draft else 'state'} VALUES (?, ?)", (key, value))
+        is_draft = key in sessions or PurePath(key).is_absolute()  # Before format 4, a draft was a pair too.
+        db.execute(
+            f"INSERT OR IGNORE INTO {'drafts (place, text)' if is_draft else 'state'} VALUES (?, ?)", (key, value)
+        )
+    drafts.adopt_orphans(db)
     for table in ("pending", "chores"):
         db.execute(f"DELETE FROM {table} WHERE session NOT IN (SELECT id FROM sessions)")
     missing = "SELECT * FROM known EXCEPT SELECT session, id FROM entries"

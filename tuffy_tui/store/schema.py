@@ -65,6 +65,14 @@ _FORMAT_3 = (
     "CREATE TABLE forgotten (entry TEXT PRIMARY KEY, since REAL NOT NULL)",
     f"CREATE INDEX recalled_entries ON entries (number) WHERE {HOLDS_MEMORIES}",
 )
+# `text` comes last, so that SQLite can read the other columns without reading through it.
+_FORMAT_4 = (
+    "ALTER TABLE drafts RENAME TO old_drafts",
+    """CREATE TABLE drafts (
+        place TEXT NOT NULL, id TEXT NOT NULL DEFAULT '', attachments TEXT NOT NULL DEFAULT '', text TEXT NOT NULL)""",
+    "INSERT INTO drafts (place, text) SELECT place, text FROM old_drafts ORDER BY rowid",
+    "DROP TABLE old_drafts",
+)
 
 
 def _to_format_1(db: Connection) -> None:
@@ -87,8 +95,10 @@ def _to_format_3(db: Connection) -> None:
         db.execute(statement)
 
 
-def _to_format_4(_: Connection) -> None:
-    """It has three more kinds of entry, which an older Tuffy would take for damage."""
+def _to_format_4(db: Connection) -> None:
+    """Format 4 also has three more kinds of entry, which an older Tuffy would take for damage."""
+    for statement in _FORMAT_4:
+        db.execute(statement)
 
 
 _STEPS = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)

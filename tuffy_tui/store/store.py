@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeVar
 from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
-from tuffy_tui.store import catalog, pending_notices, reading, writing
+from tuffy_tui.store import catalog, drafts, pending_notices, reading, writing
 from tuffy_tui.store.database import Database, Work
 from tuffy_tui.store.pictures import Pictures
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
@@ -129,15 +129,11 @@ class Store:
         return self._file.read(lambda db: reading.recent_prompts(db, limit))
 
     def drafts(self, place: str) -> list[Draft]:
-        query = "SELECT * FROM drafts WHERE place = ? ORDER BY rowid"
-        return self._file.read(lambda db: [Draft(*row) for row in db.execute(query, (place,))])
+        return self._file.read(lambda db: drafts.read(db, place))
 
     def replace_drafts(self, old: Sequence[Draft], new: Sequence[Draft]) -> None:
-        def replace(db: Connection) -> None:
-            db.executemany("DELETE FROM drafts WHERE place = ? AND text = ?", [*old, *new])
-            db.executemany("INSERT INTO drafts VALUES (?, ?)", new)
-
-        self._file.write(replace)
+        """Delete the `old` drafts and add the `new`. An attachment that both have is not written again."""
+        self._file.write(lambda db: drafts.replace(db, old, new))
 
     def state(self, key: str) -> str:
         """A small fact that belongs to no session, such as the last model used. Empty if there is none."""
