@@ -104,11 +104,11 @@ def test_reading_does_not_wait_for_a_writer(store):
 def test_a_full_disk_is_named_and_costs_only_the_write_that_failed(store):
     (first,) = add(store, "a", "Hi")
     more = chain("Long " * 9000, parent=first.id)
-    store._file.read(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall())
+    store.read(lambda db: db.execute("PRAGMA max_page_count = 1").fetchall())
     with pytest.raises(StoreError, match=r"full.*Free some disk space"):
         store.append(store.info("a"), more)
     assert (store.load("a").entries, found(store, "long")) == ((first,), [])
-    store._file.read(lambda db: db.execute("PRAGMA max_page_count = 99999").fetchall())
+    store.read(lambda db: db.execute("PRAGMA max_page_count = 99999").fetchall())
     assert (store.append(store.info("a"), more).id, store.load("a").entries) == ("a", (first, *more))
     assert_sound(store.path)
 

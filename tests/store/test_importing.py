@@ -5,6 +5,7 @@ import tracemalloc
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 from zipfile import ZIP_STORED, ZipFile
 
 import pytest
@@ -29,10 +30,10 @@ from tuffy_tui.core.entries import Entry, Note, Prompt, Reply, SessionInfo, Setu
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.store import codec
-from tuffy_tui.store.export import as_markdown
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.store.transfer import exporting, native, records
 from tuffy_tui.store.transfer.importing import import_chats
+from tuffy_tui.store.transfer.markdown import as_markdown
 from tuffy_tui.store.transfer.reading import Reader
 from tuffy_tui.store.transfer.report import REASONS, Report
 
@@ -284,7 +285,7 @@ def with_every_kind(store):
         entries.Unseen("local:a.gguf", ("0" * 32,)),
         Prompt("北京 \x1b[2J", (Note("date", "Today"),)),
     ]
-    assert {type(body) for body in bodies} == set(codec._KINDS.values())
+    assert {type(body) for body in bodies} == set(get_args(entries.Body))
     tree = [Entry(body, f"a{n - 1}" if n else None, f"a{n}", START + n / 3) for n, body in enumerate(bodies)]
     aside = [Entry(Reply("Aside"), "a4", "b0", START + 50), Entry(Prompt("Another root"), None, "b1", START + 51)]
     info = SessionInfo("abc123", "A  title", "/somewhere", "alpha", START, START + 60.5, 0, True, True, "user")

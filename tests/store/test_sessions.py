@@ -118,7 +118,7 @@ def test_a_window_is_told_that_its_session_is_gone_and_nothing_comes_back(store)
 def steps_of(store, work):
     """SQLite's own instructions, in hundreds."""
     steps = []
-    store._file.read(lambda db: db.set_progress_handler(lambda: steps.append(1), 100))
+    store.read(lambda db: db.set_progress_handler(lambda: steps.append(1), 100))
     work()
     return len(steps)
 

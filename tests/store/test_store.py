@@ -10,7 +10,7 @@ from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.store.export import as_markdown
+from tuffy_tui.store.transfer.markdown import as_markdown
 
 
 @pytest.fixture

@@ -147,9 +147,10 @@ PLAIN_TABLES: dict[str, tuple[Callable[..., object], dict[str, Rule]]] = {
     "memory": (MemorySettings, MEMORY_RULES),
     "vision": (VisionSettings, VISION_RULES),
     "voice": (VoiceSettings, VOICE_RULES),
+    "tools": (ToolSettings, TOOL_RULES),
 }
 _RESTRICTIONS = ["permissions", "max_cost", "tools", "disabled", "shell_deny", "sandbox"]
-_TABLES = dict.fromkeys((*PLAIN_TABLES, "tools", "models", "keys"), TABLE)
+_TABLES = dict.fromkeys((*PLAIN_TABLES, "models", "keys"), TABLE)
 _KEYS = Rule(
     'a key in quotes such as "ctrl+t", a list of them, or [] for none',
     lambda value: TEXT.accepts(value) or TEXTS.accepts(value),
@@ -260,7 +261,6 @@ class _Reader:
         keys = top.pop("keys", {})  # Only the UI knows its actions, and checks them.
         keys = self._checked(keys, dict.fromkeys(keys, _KEYS), "keys")
         top["keys"] = {action: (key,) if isinstance(key, str) else key for action, key in keys.items()}
-        top["tools"] = ToolSettings(**self._checked(top.pop("tools", {}), TOOL_RULES, "tools"))
         presets = [self._preset(name, table, limits) for name, table in top.pop("models", {}).items()]
         models = {preset.name: preset for preset in presets if preset}
         settings = Settings(**top, limits=limits, models=models, problems=tuple(self._problems))

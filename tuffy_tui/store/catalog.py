@@ -18,6 +18,10 @@ def info_from(row: tuple[Any, ...]) -> SessionInfo:
     )
 
 
+def exists(db: Connection, session: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall())
+
+
 def find(db: Connection, wanted: str) -> SessionInfo:
     """By its id, or by a start of the id that no other shares."""
     wanted = encodable(wanted)

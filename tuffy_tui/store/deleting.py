@@ -6,28 +6,24 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated, output_prefix
 from tuffy_tui.store import opening
+from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.writing import delete, delete_rows
-
-if TYPE_CHECKING:
-    from tuffy_tui.store.forgetting import Forgotten
 
 _HEAD_OF_A_DUMP = 1024
 
 
-def delete_session(store: Store, paths: Paths, session: str) -> tuple["Forgotten", list[Notice]]:
+def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten, list[Notice]]:
     """Delete the session with this whole id. Returns what memory lost with it, and where anything of it may remain."""
     gone, is_cleared = store.erase(lambda db: delete(db, session))
-    remaining = [] if is_cleared else [Notice(
-        "Another program is reading the store, so the chat's words stay in its files for now.",
-        "They go when every program has closed it.",
-        "warning",
-    )]  # fmt: skip
+    remaining = []
+    if not is_cleared:
+        text = "Another program is reading the store, so the chat's words stay in its files for now."
+        remaining.append(Notice(text, "They go when every program has closed it.", "warning"))
     holders = {session, *gone.rewritten}  # The others had recalled a part of it.
     snapshots = [each for each in paths.snapshots.glob("*") if each.name in holders]
     dumps = [dump for each in holders for dump in dumps_of(paths, each)]

@@ -11,7 +11,7 @@ from tuffy_tui.core.entries import Body, Recalled
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import text_of
-from tuffy_tui.store import codec, index, memories
+from tuffy_tui.store import catalog, codec, index, memories, state
 from tuffy_tui.store.memories import INDEX
 from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.store.terms import terms_in
@@ -75,7 +75,7 @@ def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
     memories.remove(db, doomed)
     memories.clear_index(db)
     count = sum(each.kind == "fact" for each in doomed.values())
-    chats = frozenset(each for each, _ in turns if _is_saved(db, each))
+    chats = frozenset(each for each, _ in turns if catalog.exists(db, each))
     return Forgotten(count, len(doomed) - count, chats, frozenset(each for each, _ in answered), is_copy)
 
 
@@ -84,7 +84,7 @@ def purge(db: Connection) -> Forgotten:
     for table in ("memory_vectors", "memories", "chores", "forgotten"):
         db.execute(f"DELETE FROM {table}")
     db.execute(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('delete-all')")
-    db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (memories.SINCE, repr(time.time())))
+    state.put(db, memories.SINCE, repr(time.time()))
     rewritten = frozenset(session for session, _ in _rewrite(db, bool))
     return Forgotten(facts, episodes, frozenset(), rewritten, bool)
 
@@ -123,10 +123,6 @@ def without(body: Body, is_copy: Callable[[str], bool]) -> Body:
     return body
 
 
-def _is_saved(db: Connection, session: str) -> bool:
-    return bool(db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall())
-
-
 def _rewrite(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[str, str]]:
     """Returns the sessions and messages that had a copy."""
     turns = set()
@@ -159,7 +155,7 @@ def _turns_with(db: Connection, trace: Trace) -> Iterator[tuple[str, str]]:
     match = " ".join(f'"{word}"' for word, _, _ in words_in(trace.spelled))
     for (shard,) in db.execute("SELECT number FROM shards").fetchall() if match else ():
         table = index.table_of(shard)
-        numbers = f"SELECT rowid & {(1 << index.ENTRY_BITS) - 1} FROM {table} WHERE {table} MATCH ?"
+        numbers = f"SELECT rowid & {index.ENTRY_MASK} FROM {table} WHERE {table} MATCH ?"
         hits = db.execute(f"SELECT session, id FROM entries WHERE number IN ({numbers})", (match,)).fetchall()
         for session, entry in hits:
             prompt, text = _back_to_the_prompt(db, session, entry)

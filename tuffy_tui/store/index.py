@@ -15,6 +15,7 @@ from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import codec
 
 ENTRY_BITS = 36
+ENTRY_MASK = (1 << ENTRY_BITS) - 1
 _SHARD_CHARACTERS = 4_000_000
 _INDEXED_CHARACTERS = 2_000_000
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated, open_private
-from tuffy_tui.store import pending_notices
+from tuffy_tui.store import state
 from tuffy_tui.store.schema import APPLICATION_ID, FORMAT_VERSION, upgrade
 
 BUSY_SECONDS = 10.0
@@ -220,14 +220,10 @@ def _migrate(db: sqlite3.Connection, path: Path, *, was_emptied: bool) -> None:
         upgrade(db, version)
         if was_emptied:
             text = f"{abbreviated(path)} was empty, so any chats that it held are gone. A new store has been started."
-            pending_notices.add(
-                db, Notice(text, "If you have a backup, quit Tuffy and put it in that place.", "warning")
-            )
+            state.add_notice(db, Notice(text, "If you have a backup, quit Tuffy and put it in that place.", "warning"))
         if backup:
             text = f"The chat store was brought from format {version} to {FORMAT_VERSION}."
-            pending_notices.add(
-                db, Notice(text, f"A copy from before is {abbreviated(backup)}. Delete it when you like.")
-            )
+            state.add_notice(db, Notice(text, f"A copy from before is {abbreviated(backup)}. Delete it when you like."))
 
 
 def _back_up(path: Path, version: int) -> Path:

@@ -3,24 +3,15 @@
 They are base64 text, since that is what requests carry and what salvage can read.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from sqlite3 import Connection
-from typing import TYPE_CHECKING
+from typing import Protocol, TypeVar
 
 from tuffy_tui.core.entries import Body
 from tuffy_tui.core.pictures import digest_of, images_in, lasting_images, media_type_of
 from tuffy_tui.store import codec, owners
 
-if TYPE_CHECKING:
-    from tuffy_tui.store.database import Database
-
-TABLES = (
-    # `owner` is the process that attached it last, whose draft may not be saved yet.
-    "CREATE TABLE pictures (digest TEXT PRIMARY KEY, owner TEXT NOT NULL, data TEXT NOT NULL)",
-    """CREATE TABLE picture_uses (
-        session TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session, digest)) WITHOUT ROWID""",
-    "CREATE INDEX uses_by_picture ON picture_uses (digest)",
-)
+T = TypeVar("T")
 _IS_UNNAMED = (
     "NOT EXISTS (SELECT 1 FROM picture_uses WHERE digest = pictures.digest)"
     " AND NOT EXISTS (SELECT 1 FROM drafts WHERE instr(text, pictures.digest))"
@@ -88,10 +79,15 @@ def _delete_if_unnamed(db: Connection, digests: Iterable[tuple[str]]) -> None:
     db.executemany(f"DELETE FROM pictures WHERE digest = ? AND {_IS_UNNAMED}", digests)
 
 
+class _Transactions(Protocol):
+    def read(self, work: Callable[[Connection], T]) -> T: ...
+    def write(self, work: Callable[[Connection], T]) -> T: ...
+
+
 class Pictures:
     """As `Store.pictures`. Both ways, they are base64 by digest."""
 
-    def __init__(self, file: "Database") -> None:
+    def __init__(self, file: _Transactions) -> None:
         self._file = file
 
     def get(self, digests: Iterable[str]) -> dict[str, str]:

@@ -47,7 +47,7 @@ def count_messages(db: Connection, session: str, leaf: str | None) -> int:
 
 
 def peek(db: Connection, session: str, around: str | None, count: int) -> list[Entry]:
-    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall() or count < 1:
+    if not catalog.exists(db, session) or count < 1:
         return []
     after: list[Entry] = []
     if around and has_entry(db, session, around):

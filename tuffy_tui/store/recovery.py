@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.store import memories, opening, pending_notices
+from tuffy_tui.store import memories, opening, state
 from tuffy_tui.store.opening import beside
 from tuffy_tui.store.pages import Pages
 from tuffy_tui.store.salvage import Salvaged, salvage
@@ -64,7 +64,7 @@ def _build(path: Path, stamp: str) -> None:
             db.execute("BEGIN")
             upgrade(db, 0)
             outcome = salvage(db, pages.records())
-            pending_notices.add(db, _account(db, outcome, has_small_tables, has_memories, _aside(path, stamp)))
+            state.add_notice(db, _account(db, outcome, has_small_tables, has_memories, _aside(path, stamp)))
         partial.rename(beside(path, f".recovered-{stamp}.db"))
 
 

@@ -106,7 +106,7 @@ def _keep_entry(db: Connection, number: int, values: tuple[Any, ...], outcome: S
 
 def _keep_session(db: Connection, values: tuple[Any, ...]) -> None:
     session, title, folder, model, created, updated, _, leaf, *added = values
-    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+    if not catalog.exists(db, session):
         marks = (bool(added[0]), bool(added[1]), added[2]) if added else (False, False, "")
         catalog.insert(db, SessionInfo(session, title, folder, model, _time(created), _time(updated), 0, *marks))
         db.execute("UPDATE sessions SET leaf = ? WHERE id = ?", (leaf, session))

@@ -2,7 +2,7 @@
 
 from sqlite3 import Connection
 
-from tuffy_tui.store import index, pictures
+from tuffy_tui.store import index
 
 APPLICATION_ID = int.from_bytes(b"TUFY")
 
@@ -21,6 +21,7 @@ _FORMAT_1 = (
         parent TEXT, created REAL NOT NULL, body TEXT NOT NULL, owner TEXT NOT NULL)""",
     "CREATE TABLE drafts (place TEXT NOT NULL, text TEXT NOT NULL)",
     "CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL)",
+    f"PRAGMA application_id = {APPLICATION_ID}",
 )
 _FORMAT_2 = (
     "ALTER TABLE sessions ADD is_pinned INTEGER NOT NULL DEFAULT 0",
@@ -64,7 +65,13 @@ _FORMAT_3 = (
         PRIMARY KEY (session, job, entry))""",
     "CREATE TABLE forgotten (entry TEXT PRIMARY KEY, since REAL NOT NULL)",
     f"CREATE INDEX recalled_entries ON entries (number) WHERE {HOLDS_MEMORIES}",
+    # `owner` is the process that attached it last, whose draft may not be saved yet.
+    "CREATE TABLE pictures (digest TEXT PRIMARY KEY, owner TEXT NOT NULL, data TEXT NOT NULL)",
+    """CREATE TABLE picture_uses (
+        session TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session, digest)) WITHOUT ROWID""",
+    "CREATE INDEX uses_by_picture ON picture_uses (digest)",
 )
+# Format 4 also has three more kinds of entry, which an older Tuffy would take for damage.
 # `text` comes last, so that SQLite can read the other columns without reading through it.
 _FORMAT_4 = (
     "ALTER TABLE drafts RENAME TO old_drafts",
@@ -73,40 +80,22 @@ _FORMAT_4 = (
     "INSERT INTO drafts (place, text) SELECT place, text FROM old_drafts ORDER BY rowid",
     "DROP TABLE old_drafts",
 )
-
-
-def _to_format_1(db: Connection) -> None:
-    for statement in _FORMAT_1:
-        db.execute(statement)
-    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
-
-
-def _to_format_2(db: Connection) -> None:
-    for statement in _FORMAT_2:
-        db.execute(statement)
-    sessions = db.execute("SELECT id, title FROM sessions ORDER BY number").fetchall()
-    for session, title in sessions:
-        db.execute("UPDATE sessions SET title_words = ? WHERE id = ?", (index.title_words(title), session))
-    index.add_stored(db, [session for session, _ in sessions])
-
-
-def _to_format_3(db: Connection) -> None:
-    for statement in (*_FORMAT_3, *pictures.TABLES):
-        db.execute(statement)
-
-
-def _to_format_4(db: Connection) -> None:
-    """Format 4 also has three more kinds of entry, which an older Tuffy would take for damage."""
-    for statement in _FORMAT_4:
-        db.execute(statement)
-
-
-_STEPS = (_to_format_1, _to_format_2, _to_format_3, _to_format_4)
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
 FORMAT_VERSION = len(_STEPS)
 
 
 def upgrade(db: Connection, version: int) -> None:
-    """Inside the caller's transaction."""
+    """Migrate from `version` to the current format, inside the caller's transaction."""
     for step in _STEPS[version:]:
-        step(db)
+        for statement in step:
+            db.execute(statement)
+        if step is _FORMAT_2:
+            _build_search_index(db)
     db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+
+
+def _build_search_index(db: Connection) -> None:
+    sessions = db.execute("SELECT id, title FROM sessions ORDER BY number").fetchall()
+    for session, title in sessions:
+        db.execute("UPDATE sessions SET title_words = ? WHERE id = ?", (index.title_words(title), session))
+    index.add_stored(db, [session for session, _ in sessions])

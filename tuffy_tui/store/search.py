@@ -6,12 +6,11 @@ from sqlite3 import Connection
 
 from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec
-from tuffy_tui.store.index import ENTRY_BITS, table_of
+from tuffy_tui.store.index import ENTRY_BITS, ENTRY_MASK, table_of
 from tuffy_tui.store.records import Hit
 from tuffy_tui.text.matching import Term, snippet_of, terms_of
 
 _PROBES_BEFORE_A_SCAN = 3
-_ENTRY_MASK = (1 << ENTRY_BITS) - 1
 
 
 def search(db: Connection, query: str, folder: str | None, archived: bool | None, limit: int) -> list[Hit]:
@@ -53,11 +52,11 @@ class _Finder:
             self._probes[shard] += 1
             if self._probes[shard] <= _PROBES_BEFORE_A_SCAN and self._misses_left:
                 first = session << ENTRY_BITS
-                query = f"SELECT max(rowid) & {_ENTRY_MASK} {matches} AND rowid BETWEEN ? AND ?"
-                entry: int | None = self._db.execute(query, (self._match, first, first | _ENTRY_MASK)).fetchone()[0]
+                query = f"SELECT max(rowid) & {ENTRY_MASK} {matches} AND rowid BETWEEN ? AND ?"
+                entry: int | None = self._db.execute(query, (self._match, first, first | ENTRY_MASK)).fetchone()[0]
                 self._misses_left += 1 if entry else -1
                 return entry
-            query = f"SELECT rowid >> {ENTRY_BITS}, max(rowid) & {_ENTRY_MASK} {matches} GROUP BY 1"
+            query = f"SELECT rowid >> {ENTRY_BITS}, max(rowid) & {ENTRY_MASK} {matches} GROUP BY 1"
             self._scanned[shard] = dict(self._db.execute(query, (self._match,)))
         return self._scanned[shard].get(session)
 

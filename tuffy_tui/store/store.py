@@ -1,16 +1,14 @@
 """Sessions as append-only trees of entries. Every method blocks, and all are called from one thread."""
 
-import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from sqlite3 import Connection
 from typing import Literal, Protocol, TypeVar
 
 from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
-from tuffy_tui.store import catalog, drafts, pending_notices, reading, writing
+from tuffy_tui.store import catalog, drafts, reading, state, writing
 from tuffy_tui.store.database import Database, Work
 from tuffy_tui.store.pictures import Pictures
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
@@ -114,8 +112,8 @@ class Store:
     def take_notices(self) -> list[Notice]:
         """What has happened to the store that no window has told of yet. It never fails."""
         with suppress(StoreError):
-            if self._file.read(pending_notices.waiting):
-                return self._file.write(pending_notices.take)
+            if self._file.read(state.notices):
+                return self._file.write(state.take_notices)
         return []
 
     def health(self) -> Health:
@@ -137,21 +135,17 @@ class Store:
 
     def state(self, key: str) -> str:
         """A small fact that belongs to no session, such as the last model used. Empty if there is none."""
-        return self._file.read(lambda db: _state(db, key))
+        return self._file.read(lambda db: state.get(db, key))
 
     def set_state(self, key: str, value: str) -> None:
-        self._change("INSERT OR REPLACE INTO state VALUES (?, ?)", key, value)
+        self._file.write(lambda db: state.put(db, key, value))
 
     def names(self, key: str) -> list[str]:
         """A state that is a list."""
-        return _names(self.state(key))
+        return self._file.read(lambda db: state.names(db, key))
 
     def change_names(self, key: str, change: Callable[[list[str]], Iterable[str]]) -> None:
-        def rewrite(db: Connection) -> None:
-            changed = json.dumps(list(dict.fromkeys(change(_names(_state(db, key))))))
-            db.execute("INSERT OR REPLACE INTO state VALUES (?, ?)", (key, changed))
-
-        self._file.write(rewrite)
+        self._file.write(lambda db: state.change_names(db, key, change))
 
     def _change(self, statement: str, *values: str | bool) -> None:
         self._file.write(lambda db: db.execute(statement, values).rowcount)
@@ -160,17 +154,6 @@ class Store:
         if self._file.read(writing.abandoned):
             with suppress(StoreError):  # A store that cannot be written can still be read.
                 self._file.write(writing.seal_abandoned, durable=True)
-
-
-def _state(db: Connection, key: str) -> str:
-    row = db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
-    return row[0] if row else ""
-
-
-def _names(state: str) -> list[str]:
-    with suppress(ValueError, TypeError):
-        return [each for each in json.loads(state) if isinstance(each, str)]
-    return []
 
 
 class RunOnStore(Protocol):

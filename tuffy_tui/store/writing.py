@@ -83,7 +83,7 @@ def set_leaf(db: Connection, session: str, leaf: str | None) -> None:
 
 
 def save_pending(db: Connection, session: str, reply: Entry) -> None:
-    if not db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+    if not catalog.exists(db, session):
         raise SessionGoneError
     if not reading.has_entry(db, session, reply.id):
         row = (reply.id, session, reply.parent, reply.created, codec.encode(reply.body)[1], owners.this_process())
@@ -123,7 +123,7 @@ def delete(db: Connection, session: str) -> "Forgotten":
     from tuffy_tui.store.forgetting import forget_session
 
     gone = forget_session(db, session)
-    if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session,)).fetchall():
+    if catalog.exists(db, session):
         index.remove(db, session)
     delete_rows(db, session)
     return gone

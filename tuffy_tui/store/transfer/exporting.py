@@ -11,8 +11,8 @@ from tuffy_tui.core.entries import SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import lasting_images
-from tuffy_tui.store.export import as_markdown
 from tuffy_tui.store.store import SavedSession
+from tuffy_tui.store.transfer.markdown import as_markdown
 from tuffy_tui.store.transfer.native import as_record
 from tuffy_tui.text.formatting import encodable
 
