@@ -1,4 +1,4 @@
-"""Launching into a long saved chat, against launching into an empty one; then key echo, and scrolling to its start."""
+"""Times launching into a long saved chat against an empty one, then key echo and scrolling to the chat's start."""
 
 import random
 import sys
@@ -15,7 +15,7 @@ from tuffy_tui.core.messages import Usage
 from tuffy_tui.store.store import Store
 
 RUNS, KEYS = 7, 80
-TARGETS = {2_000: 0.3, 20_000: 0.6}
+TARGETS = {2_000: 0.2, 20_000: 0.2}
 FIRST, LAST = "Δ", "Ω"
 TURNS_TO_A_SUMMARY = 50
 
@@ -29,9 +29,16 @@ def chat_of(messages):
 
     add(Setup("You are Tuffy.", "2026-01-01"))
     for turn in range(turns := messages // 2):
-        add(Prompt(f"{FIRST * (turn == 0)} {prose(rng, 20)}"))
+        add(Prompt(f"{FIRST if turn == 0 else ''} {prose(rng, 20)}"))
         parts = [prose(rng, 60), code(rng, 2) if turn % 3 else f"- {prose(rng, 12)}\n- {prose(rng, 12)}"]
-        add(Reply("\n\n".join([*parts, LAST * (turn == turns - 1)]), model="bench", usage=Usage(3000, 150), seconds=2))
+        add(
+            Reply(
+                "\n\n".join([*parts, LAST if turn == turns - 1 else ""]),
+                model="bench",
+                usage=Usage(3000, 150),
+                seconds=2,
+            )
+        )
         if turn and turn % TURNS_TO_A_SUMMARY == 0:
             add(Compaction(prose(rng, 150), entries[-5].id, 2 * TURNS_TO_A_SUMMARY, 12_000, 1_000))
     return entries
@@ -59,7 +66,7 @@ def main(runs=RUNS):
             save(home, messages)
 
         def launch(messages):
-            resume = ("--resume", f"chat{messages}x") * bool(messages)
+            resume = ("--resume", f"chat{messages}x") if messages else ()
             return tuffy(*resume, config=preset("bench", server, 32768), home=home)
 
         seconds = {messages: [] for messages in (0, *TARGETS)}

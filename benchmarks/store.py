@@ -1,4 +1,4 @@
-"""The store by itself: searching a large library, saving into a long session, and opening one.
+"""Times the store alone: searching a large library, saving into and loading a long session, and saving a draft.
 
 The library takes some minutes to make, and is kept in the `tuffy-tests` cache folder. `--cpu` counts processor time.
 """
@@ -17,8 +17,10 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from benchmarks.common import report
+from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo
 from tuffy_tui.core.messages import Usage
+from tuffy_tui.store.records import Draft
 from tuffy_tui.store.schema import FORMAT_VERSION
 from tuffy_tui.store.store import Store
 
@@ -152,6 +154,20 @@ def long_sessions(folder):
         store.close()
 
 
+def typing_beside_a_paste(folder):
+    paste, saved = Attachment("paste", "", "A line of a long log.\n" * 86_000), []
+    with closing(Store(folder / "drafts.db")) as store:
+        store.read(lambda db: db.execute("PRAGMA wal_autocheckpoint = 0").fetchall())  # The log keeps every write.
+        log = folder / "drafts.db-wal"
+        before, times = log.stat().st_size, []
+        for keys in range(29):
+            draft = [Draft("/code/0", joined([paste], "k" * keys))]
+            times.append(seconds(store.replace_drafts, saved, draft))
+            saved = draft
+        written = (log.stat().st_size - before) / 1e6
+    report("a 1.9 MB paste and 28 keys", f"{written:.1f} MB written, {statistics.median(times) * 1000:.0f} ms a save")
+
+
 if __name__ == "__main__":
     if not LIBRARY.exists():
         report("making the library", f"{seconds(make_library):.0f} s")
@@ -159,3 +175,4 @@ if __name__ == "__main__":
     deleting()
     with tempfile.TemporaryDirectory() as temporary:
         long_sessions(Path(temporary))
+        typing_beside_a_paste(Path(temporary))

@@ -71,7 +71,7 @@ MEMORIES = [
 VECTOR = bytes(range(128)) * 3
 PICTURE_DATA = "R0lGODlhAQABAAAAACw="
 PICTURE = Image("image/gif", "", digest_of(PICTURE_DATA), 1, 1, 14)
-_SIGHT_BODIES = [
+_PICTURE_CHAT_BODIES = [
     Setup("Be brief. In /somewhere.", "2026-01-01", situation=" In /somewhere."),
     Prompt(joined([as_attachment("dot.gif", PICTURE)], "Is it my dog?"), (Note("voice", "[Spoken.]"),)),
     entries.Recalled("u1", (), ("- My dog is called Zoë.",)),
@@ -80,7 +80,9 @@ _SIGHT_BODIES = [
     ToolResult("c2", "view_image", "Seen.", images=(PICTURE, Image("image/png", "", "0" * 32, 2, 2, 9, True))),
     entries.Unseen("local:a.gguf", (PICTURE.digest,)),
 ]
-SIGHT = [Entry(body, f"u{n - 1}" if n else None, f"u{n}", float(n)) for n, body in enumerate(_SIGHT_BODIES)]
+PICTURE_CHAT = [
+    Entry(body, f"u{n - 1}" if n else None, f"u{n}", float(n)) for n, body in enumerate(_PICTURE_CHAT_BODIES)
+]
 
 # From format 4 on.
 WORK_BODIES = [
@@ -118,7 +120,7 @@ def fill(store):
     store.save_pending("0ff", UNFINISHED)
     store.replace_drafts([], [Draft("abc123", "Unsent"), WORK_DRAFT])
     store.write(fill_memory)
-    store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), SIGHT, SIGHT[-1].id)
+    store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), PICTURE_CHAT, PICTURE_CHAT[-1].id)
     store.add_tree(SessionInfo("90b", "Work", "/somewhere", "alpha", 1.0, 1.0), WORK, WORK[-1].id)
     store.pictures.put({PICTURE.digest: PICTURE_DATA})
     store.set_state("memory:example.com", "recalled")

@@ -12,8 +12,8 @@ from tests.store.sample import (
     ENTRIES,
     MEMORIES,
     PICTURE,
+    PICTURE_CHAT,
     PICTURE_DATA,
-    SIGHT,
     TREE,
     TREE_INFO,
     UNFINISHED,
@@ -84,7 +84,7 @@ def test_a_sample_keeps_its_memories_and_their_work_even_through_a_recovery(stor
     assert store.read(lambda db: memories.listed(db, "zoe")) == MEMORIES[:1]
     assert [memory_job[:2] for memory_job in store.read(memory_jobs.due)] == [("abc123", "summary")]
     assert [store.read(lambda db, id=id: memories.is_forgotten(db, id, 1)) for id in ("a4", "e4")] == [True, False]
-    assert sum("1 fact and 2 episodes" in remark.text for remark in store.take_notices()) == is_damaged
+    assert sum("1 fact and 2 episodes" in notice.text for notice in store.take_notices()) == is_damaged
     assert store.state("memory:example.com") == "recalled"
 
 
@@ -95,7 +95,7 @@ def test_a_samples_pictures_and_recalled_copies_are_kept_until_they_are_deleted(
     if is_damaged:
         store.path.write_bytes(bytes(4096) + store.path.read_bytes()[4096:])
     store.pictures.sweep(own_too=True)
-    assert list(store.load("5ee").entries) == SIGHT
+    assert list(store.load("5ee").entries) == PICTURE_CHAT
     assert store.pictures.get([PICTURE.digest]) == {PICTURE.digest: PICTURE_DATA}
     store.erase(lambda db: forgetting.forget(db, MEMORIES[:1]))
     assert "Zoë" not in str(store.load("5ee").entries)
@@ -134,10 +134,10 @@ def test_a_migration_is_backed_up_first_and_told_of_once_however_many_windows_st
             return len(window.sessions()), window.take_notices()
 
     with ThreadPoolExecutor(4) as pool:
-        counts, remarks = zip(*pool.map(start, range(4)), strict=True)
-    ((remark,),) = filter(None, remarks)
+        counts, notices = zip(*pool.map(start, range(4)), strict=True)
+    ((notice,),) = filter(None, notices)
     (backup,) = map(Path, store.health().backups)
-    assert (counts, backup.name in remark.remedy) == ((2,) * 4, True)
+    assert (counts, backup.name in notice.remedy) == ((2,) * 4, True)
     assert (contents(backup), stat.S_IMODE(backup.stat().st_mode)) == (before, 0o600)
 
 

@@ -77,10 +77,10 @@ def test_damage_to_all_but_the_records_loses_nothing(path, store, part):
     HARMLESS[part](path)
     damaged = path.read_bytes()
     assert read_all(store) == TEXTS
-    (remark,) = store.take_notices()
+    (notice,) = store.take_notices()
     (aside,) = map(Path, store.health().set_aside)
-    assert "6 chats, 72 messages. No message is known to be missing" in remark.text
-    assert (aside.name in remark.remedy, aside.read_bytes() == damaged, store.take_notices()) == (True, True, [])
+    assert "6 chats, 72 messages. No message is known to be missing" in notice.text
+    assert (aside.name in notice.remedy, aside.read_bytes() == damaged, store.take_notices()) == (True, True, [])
     assert (store.info("s1").is_pinned, found(store, "said3x4"), store.state("last_model")) == (True, ["s3"], "alpha")
     assert [draft.text for draft in store.drafts("s1") + store.drafts("/somewhere")] == ["Unsent", "New"]
     assert {stat.S_IMODE(file.stat().st_mode) for file in path.parent.iterdir()} == {0o600}

@@ -1,4 +1,4 @@
-"""The settings that belong to one chat, under the names that config.toml uses. They are saved with it."""
+"""Settings that one chat overrides, such as with `/set`. They have config.toml's names, and are saved with the chat."""
 
 import json
 from collections.abc import Mapping
@@ -27,13 +27,14 @@ _STORED = RULES | {"permissions": settings.TOP_RULES["permissions"]}
 
 
 def of_launch(launch: LaunchOptions) -> Own:
+    """The overrides that command-line flags give."""
     given = {"context": launch.context, "max_cost": launch.max_cost, "max_turns": launch.max_turns}
     given |= launch.sampling.chosen() | {"tools": False if launch.no_tools else None}
     return {name: value for name, value in given.items() if value is not None}
 
 
 def values_of(entry: OwnSettings) -> Own:
-    """A value that is damaged, or from a later version, is left out."""
+    """The overrides saved in an entry, leaving out any that is damaged or from a later version."""
     try:
         values = dict(json.loads(entry.values))
     except (ValueError, TypeError, RecursionError):
@@ -46,7 +47,7 @@ def described(own: Own) -> str:
 
 
 def changed(own: Own, name: str, typed: str) -> Own:
-    """`default` gives a setting back to config.toml."""
+    """The overrides after `/set name typed`. Typing `default` removes one, so that config.toml applies again."""
     if name not in RULES:
         remedy = settings.suggestion(name, list(RULES)) or f"It can have {', '.join(RULES)}."
         raise UsageError(f"A chat has no setting {name}.", remedy)
@@ -54,7 +55,7 @@ def changed(own: Own, name: str, typed: str) -> Own:
     if typed == "default":
         return others
     try:
-        value = json.loads({"on": "true", "off": "false"}.get(typed, "0" * typed.startswith(".") + typed))
+        value = json.loads(f"0{typed}" if typed.startswith(".") else {"on": "true", "off": "false"}.get(typed, typed))
     except (ValueError, RecursionError):
         value = None
     if not RULES[name].accepts(value):

@@ -1,10 +1,10 @@
-"""The services and servers that Tuffy knows by name, and where each is found."""
+"""The cloud services and local servers that Tuffy knows by name, with their addresses and key variables."""
 
 from typing import NamedTuple
 
 
 class Service(NamedTuple):
-    """`price_list` is its name in genai-prices. One without is a server that people run themselves."""
+    """A model server. `price_list` is its name in genai-prices, and is empty for a self-hosted one."""
 
     id: str
     title: str
@@ -59,7 +59,7 @@ SERVICES = {
 
 
 def maker_of(provider: str) -> Service:
-    """The service whose own protocol this is. With none listed, it is a server that people run themselves."""
+    """The service that defined a provider's protocol. An unknown one is taken for a self-hosted server."""
     id = provider.partition("-")[0]
     variables = f"{id.upper()}_BASE_URL", (f"{id.upper()}_API_KEY",)
     return SERVICES.get(id) or Service(id, id, provider, ("http://127.0.0.1:8000",), *variables)

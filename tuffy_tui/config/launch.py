@@ -1,4 +1,4 @@
-"""What one launch asks for, over config.toml."""
+"""The options of one launch, which override config.toml."""
 
 from pathlib import Path
 from typing import NamedTuple

@@ -1,4 +1,4 @@
-"""A model, and how to run it."""
+"""Presets: a model, and the settings to run it with."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,12 +12,12 @@ EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def nearest_effort(wanted: str, accepted: Sequence[str]) -> str | None:
-    """The higher of two that are as near. `None` if none is accepted."""
+    """The accepted effort that is nearest to `wanted`, the higher in a tie. `None` if none is accepted."""
     return min(reversed(accepted), key=lambda each: abs(EFFORTS.index(each) - EFFORTS.index(wanted)), default=None)
 
 
 class Limits(NamedTuple):
-    """The timeouts are in seconds, and `max_cost` is in US dollars for a whole chat. `max_turns` counts requests."""
+    """Limits on requests. Timeouts are in seconds, `max_cost` in US dollars a chat, and `max_turns` in requests."""
 
     max_retries: int = 5
     first_token_timeout: float = 600
@@ -70,6 +70,6 @@ class Preset:
     vision: bool | None = None
 
     def sibling(self, model: str) -> "Preset":
-        """Another model on the same endpoint. What describes this model alone is not passed on."""
+        """A preset for another model on the same endpoint, without the settings specific to this model."""
         endpoint = (self.provider, self.service, self.base_url, self.api_key_env, self.chain)
         return Preset(model, model, *endpoint, limits=self.limits)

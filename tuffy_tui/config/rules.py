@@ -1,10 +1,12 @@
-"""What a setting may be, and how to say so."""
+"""Validation rules for settings."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 
 class Rule(NamedTuple):
+    """A test of a value. `wanted` describes the valid values, and completes "It must be …"."""
+
     wanted: str
     accepts: Callable[[Any], bool]
 

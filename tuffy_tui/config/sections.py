@@ -7,7 +7,10 @@ from tuffy_tui.config.rules import SWITCH, TEXT, Rule, number, one_of, whole
 
 
 class CompactionSettings(NamedTuple):
-    """A threshold is a share of the window, or false for never. `judge` is true for the chat's model, or names one."""
+    """`[compaction]`. A threshold is a share of the context window, or false for never.
+
+    `judge` is true for the chat's own model, or another model's name.
+    """
 
     clear_at: float = 0.6
     summarise_at: float = 0.8
@@ -31,7 +34,7 @@ MODES: tuple[Mode, ...] = get_args(Mode)
 
 
 class ToolSettings(NamedTuple):
-    """`shell_timeout` is in seconds, `max_output` in characters and `max_file_size` in bytes."""
+    """`[tools]`. `shell_timeout` is in seconds, `max_output` in characters and `max_file_size` in bytes."""
 
     disabled: tuple[str, ...] = ()
     shell_timeout: float = 120
@@ -50,7 +53,7 @@ def narrowest(*modes: Mode) -> Mode:
 
 
 class MemorySettings(NamedTuple):
-    """`learn` is whether a model picks out facts and writes summaries unasked."""
+    """`[memory]`. `learn` is whether a model extracts facts and writes summaries automatically."""
 
     enabled: bool = True
     learn: bool = True
@@ -60,7 +63,7 @@ MEMORY_RULES = {"enabled": SWITCH, "learn": SWITCH}
 
 
 class SpeedSettings(NamedTuple):
-    """A 0 switches snapshots, or unloading, off."""
+    """`[speed]`. A 0 turns snapshots or unloading off."""
 
     background: bool | Literal["plugged-in"] = "plugged-in"
     snapshot_gb: float = 8
@@ -77,7 +80,7 @@ SPEED_RULES = {
 
 
 class VisionSettings(NamedTuple):
-    """`camera` is empty for the machine's first."""
+    """`[vision]`. An empty `camera` means the machine's first."""
 
     max_side: int = 1568
     max_images: int = 20
@@ -92,7 +95,7 @@ PIPER_VOICE = r"(([a-z]{2,3})_[A-Z]{2})-(\w+)-(x_low|low|medium|high)"
 
 
 class VoiceSettings(NamedTuple):
-    """`microphone` is part of a device's name. With none, the system's default is used."""
+    """`[voice]`. `microphone` is part of a device's name, or empty for the system's default."""
 
     whisper: str = "base"
     language: str = "auto"

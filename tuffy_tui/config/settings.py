@@ -1,4 +1,4 @@
-"""config.toml: read and checked."""
+"""Reads and validates config.toml."""
 
 import json
 import re
@@ -40,9 +40,9 @@ _MOST_PARTS_OF_A_NAME = 16
 
 @dataclass(frozen=True)
 class Settings:
-    """`problems` lists what was wrong in the file. All that was right in it applies.
+    """The valid settings in config.toml. `problems` lists what was wrong in it.
 
-    It `is_restricted` if a fault may have lost a rule for tools or spending. Then there are no tools, and no spending.
+    `is_restricted` is set if an error may have dropped a limit on tools or spending. Then neither is allowed.
     """
 
     default_model: str | None = None
@@ -188,7 +188,7 @@ def _restricted(settings: Settings) -> Settings:
 
 
 def _may_be_a_restriction(key: str, section: str, *, is_known: bool) -> bool:
-    """Of a line that is left out. A faulty preset is left out whole, so its own cap is no loss."""
+    """Whether a rejected line may have been a limit. A preset's does not count: it is dropped whole."""
     from difflib import get_close_matches
 
     if is_known:
@@ -197,7 +197,7 @@ def _may_be_a_restriction(key: str, section: str, *, is_known: bool) -> bool:
 
 
 def _misnamed(path: Path) -> tuple[UsageError, ...]:
-    """Notepad adds .txt to a name, and Explorer then hides it."""
+    """Report a file with nearly the right name. Notepad adds .txt to a name, and Explorer then hides it."""
     with suppress(OSError):
         for other in path.parent.iterdir():
             if other.name != path.name and other.name.lower().removesuffix(".txt") == path.name:
@@ -216,8 +216,8 @@ def suggestion(word: str, known: list[str]) -> str:
     return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
-def _mending(value: object, rule: Rule) -> str:
-    """The value itself is not repeated, since it may be a key."""
+def _remedy_for(value: object, rule: Rule) -> str:
+    """How to correct an invalid value. The value itself is not repeated, since it may be an API key."""
     wanted = f"It must be {rule.wanted}."
     if not isinstance(value, str):
         return wanted
@@ -229,7 +229,7 @@ def _mending(value: object, rule: Rule) -> str:
     return f"Write it in lower case, with no spaces. {wanted}" if rule.accepts(word) else wanted
 
 
-def _taken(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
+def _pop_known(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
     return {key: values.pop(key) for key in rules if key in values}
 
 
@@ -255,7 +255,7 @@ class _Reader:
             cause = f"{abbreviated(self._path)}: it nests too deeply, or has a huge number."
             return _unreadable(UsageError(cause, "Simplify it."))
         top = self._checked(document, TOP_RULES | LIMIT_RULES | _TABLES)
-        limits = Limits(**_taken(top, LIMIT_RULES))
+        limits = Limits(**_pop_known(top, LIMIT_RULES))
         for name, (kind, rules) in PLAIN_TABLES.items():
             top[name] = kind(**self._checked(top.get(name, {}), rules, name))
         keys = top.pop("keys", {})  # Only the UI knows its actions, and checks them.
@@ -267,7 +267,7 @@ class _Reader:
         return _restricted(settings) if self._has_lost_a_rule else settings
 
     def _preset(self, name: str, table: object, limits: Limits) -> Preset | None:
-        """A preset with any fault is left out whole: half of one could send a chat to the wrong server."""
+        """Read a preset. One with any error is dropped whole: half of it could send a chat to the wrong server."""
         if not isinstance(table, dict):
             self._report("models", name, f"{name} must be a table.", "Start each model with a line like [models.work].")
             return None
@@ -282,13 +282,16 @@ class _Reader:
         if "model" not in values:
             self._report(section, "", f"the preset {name} names no model.", 'Add a line such as model = "NAME".')
             return None
-        prices = _taken(values, PRICE_RULES)
+        prices = _pop_known(values, PRICE_RULES)
         if prices and not {"input_price", "output_price"} <= prices.keys():
             self._report(section, "", f"the preset {name} has half a price.", "Give input_price and output_price.")
             return None
         usual = "openai-chat" if "base_url" in values else "local"
         values.setdefault("provider", SERVICES[values["service"]].provider if "service" in values else usual)
-        sampling, limits = Sampling(**_taken(values, SAMPLING_RULES)), limits._replace(**_taken(values, LIMIT_RULES))
+        sampling, limits = (
+            Sampling(**_pop_known(values, SAMPLING_RULES)),
+            limits._replace(**_pop_known(values, LIMIT_RULES)),
+        )
         return Preset(name, **values, sampling=sampling, limits=limits, prices=Prices(**prices) if prices else None)
 
     def _checked(self, table: dict[str, Any], rules: dict[str, Rule], section: str = "") -> dict[str, Any]:
@@ -301,7 +304,7 @@ class _Reader:
                 remedy = suggestion(key, list(rules)) or f"The settings here are {', '.join(rules)}."
                 self._report(section, key, f"{key} is not a setting{f' of [{section}]' if section else ''}.", remedy)
             elif not rule.accepts(value):
-                self._report(section, key, f"{key} has a value that it cannot take.", _mending(value, rule))
+                self._report(section, key, f"{key} has a value that it cannot take.", _remedy_for(value, rule))
             else:
                 good[key] = value.strip() if isinstance(value, str) else tuple(value) if type(value) is list else value
         return good
@@ -322,7 +325,7 @@ class _Reader:
 
     @cached_property
     def _lines(self) -> dict[str, int]:
-        """tomllib keeps no positions, so note the line on which each full name first comes."""
+        """The line on which each dotted name first appears, since tomllib keeps no positions."""
         lines, current = dict[str, int](), ""
         for place, line in enumerate(self._text.split("\n"), 1):
             if header := re.match(r"\s*\[+([^\]]*)\]", line):

@@ -1,4 +1,4 @@
-"""Changing config.toml, and leaving all else that the user wrote as it is."""
+"""Edits config.toml, and keeps the user's other values, comments and layout."""
 
 import codecs
 import json
@@ -14,7 +14,7 @@ from tuffy_tui.core.paths import abbreviated, write_whole
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import encodable
 
-_SECONDS_FOR_THE_LOCK = 20
+_LOCK_TIMEOUT_SECONDS = 20
 
 
 def dotted(*parts: str) -> str:
@@ -32,7 +32,7 @@ def add_preset(path: Path, name: str, values: Mapping[str, str | None]) -> None:
 
 
 def set_values(path: Path, changes: Mapping[str, object | None]) -> None:
-    """Keys are dotted, as in `sampling.temperature`, and `None` removes one. It waits for the disk."""
+    """Set values by dotted key, such as `sampling.temperature`. `None` removes one. It blocks on the disk."""
     from tomlkit.exceptions import TOMLKitError
 
     def change(text: str) -> str:
@@ -52,16 +52,16 @@ def _rewrite(path: Path, change: Callable[[str], str]) -> None:
 
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_SECONDS_FOR_THE_LOCK):
+        with FileLock(path.with_name(f".{path.name}.lock"), timeout=_LOCK_TIMEOUT_SECONDS):
             data, mode = (path.read_bytes(), path.stat().st_mode & 0o777) if path.exists() else (b"", 0o600)
             before = decode_file(data)
             if (text := change(before)) == before:
                 return
             tomllib.loads(text)
             # It is always written as UTF-8, the one encoding that TOML allows.
-            has_mark = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            has_bom = data.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             text = text.replace("\n", "\r\n" if b"\r" in data else "\n")
-            write_whole(path, codecs.BOM_UTF8 * has_mark + text.encode(), mode)
+            write_whole(path, text.encode("utf-8-sig" if has_bom else "utf-8"), mode)
     except OSError as error:
         cause = f"{abbreviated(path)} cannot be written: {error.strerror or 'another program holds it'}."
         raise UsageError(cause, "Check its permissions, and the free disk space.") from error
@@ -108,7 +108,7 @@ def _with_value(text: str, parts: list[str], value: object | None) -> str:
 
 
 def _above_comments(before: str, after: str) -> str:
-    """tomlkit adds a value at the very end of a table, which is between the next heading and its comment."""
+    """Move a new line above the next table's comment. tomlkit adds it between that comment and its heading."""
     for heading in re.finditer(r"(?m)^((?:[ \t]*\n)*(?:[ \t]*#.*\n)+)[ \t]*\[", before):
         head, tail = before[: heading.end(1)], before[heading.end(1) :]
         if after.startswith(head) and after.endswith(tail) and (added := after[len(head) : -len(tail)].strip("\n")):
@@ -118,7 +118,7 @@ def _above_comments(before: str, after: str) -> str:
 
 
 def _without(document: Any, table: MutableMapping[str, Any], name: str) -> str:
-    """A comment at the end of the line stays, on a line of its own."""
+    """The document's text without a key. A comment at the end of its line stays, on a line of its own."""
     item = table.item(name) if hasattr(table, "item") else table[name]
     if isinstance(item, dict) or not getattr(getattr(item, "trivia", None), "comment", ""):
         del table[name]
@@ -138,7 +138,7 @@ def _item(value: object) -> object:
 
 
 def _pruned(value: object) -> object:
-    """Without empty tables, which come and go with the way a file is written. As text, since nan differs from nan."""
+    """A document for comparing: no empty tables, which depend on the layout, and values as text, since nan != nan."""
     if not isinstance(value, dict):
         return repr(value)
     return {key: inner for key, each in value.items() if (inner := _pruned(each)) != {}}

@@ -1,1 +1,1 @@
-"""Frozen types, errors, settings and paths: what every other package shares."""
+"""Frozen types, errors, paths and small helpers that every other package shares."""

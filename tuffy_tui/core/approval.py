@@ -1,13 +1,14 @@
-"""Asking the user whether a tool may do something."""
+"""The types for asking the user to approve a tool call."""
 
 from collections.abc import Awaitable, Callable
 from typing import Literal, NamedTuple
 
 
 class Approval(NamedTuple):
-    """`target` is the whole path, command, program, URL or query, and `preview` a diff or an MCP call's arguments.
+    """A request to approve a call. `target` is the full path, command, program, URL or query.
 
-    `scope` says what a yes for the session or the project would cover. If it is empty, either counts as once.
+    `preview` is a diff, or an MCP call's arguments. `scope` says what approving for the session or the project would
+    cover. If it is empty, either answer approves this call only.
     """
 
     tool: str
@@ -19,7 +20,7 @@ class Approval(NamedTuple):
 
 
 class Denial(NamedTuple):
-    """A no, with a reason for the model."""
+    """A refusal, with a reason for the model."""
 
     reason: str = ""
 

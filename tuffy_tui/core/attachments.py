@@ -32,16 +32,16 @@ PICTURE_NAMES = r"(?i)\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[
 GAP = "\n\n"
 
 _NAME = r'"(?:[^"\\\n]|\\.)*+"'
-_FACTS = "[1-9][0-9]{0,4}x[1-9][0-9]{0,4}, [0-9]{1,9} bytes, [0-9a-f]{32}"
-_KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_FACTS}\n</image>)"
+_IMAGE_FACTS = "[1-9][0-9]{0,4}x[1-9][0-9]{0,4}, [0-9]{1,9} bytes, [0-9a-f]{32}"
+_KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_IMAGE_FACTS}\n</image>)"
 _OPENS = rf"<(({_KIND})(?:-[0-9]{{1,9}})?)(?: (?:name|command)=({_NAME}))?>\n"
 _OPENING = re.compile(_OPENS)
 _LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
-_PICTURE = re.compile(rf"<image name=({_NAME})>\n{_FACTS}\n</image>")
+_PICTURE = re.compile(rf"<image name=({_NAME})>\n{_IMAGE_FACTS}\n</image>")
 
 
 class Attachment(NamedTuple):
-    """`name` is a file's path, or the command that an output came from. A paste needs none."""
+    """An attached file, paste, command output or image. `name` is its path or command; a paste needs none."""
 
     kind: Kind
     name: str
@@ -73,13 +73,13 @@ def cut_blocks(message: str) -> tuple[list[str], str]:
 
 
 def gist(message: str) -> str:
-    """For a title or a list: what was typed, or failing that what was attached."""
+    """A message's text for a title or a list: what was typed, or else what was attached."""
     attachments, typed = split(message)
     return typed if typed.strip() else ", ".join(each.name or each.text[:200] for each in attachments)
 
 
 def with_pictures_by_name(message: str) -> str:
-    """For a search, which should neither match nor show a picture's size and digest."""
+    """Replace each image block by its name, so that search neither matches nor shows its digest."""
     return _PICTURE.sub(lambda block: f"[Picture: {block[1][1:-1]}]", message) if "<image" in message else message
 
 
@@ -103,8 +103,10 @@ def size_of(attachment: Attachment) -> str:
 
 def _block(attachment: Attachment) -> str:
     kind, name, text = attachment
-    spelled = set(re.findall(rf"</({kind}(?:-[0-9]+)?)>", text))
-    tag = kind if kind not in spelled else next(tag for n in count(2) if (tag := f"{kind}-{n}") not in spelled)
+    closing_tags = set(re.findall(rf"</({kind}(?:-[0-9]+)?)>", text))
+    tag = (
+        kind if kind not in closing_tags else next(tag for n in count(2) if (tag := f"{kind}-{n}") not in closing_tags)
+    )
     named = f" {'command' if kind == 'output' else 'name'}={json.dumps(name, ensure_ascii=False)}"
     return f"<{tag}{named if name or kind == 'image' else ''}>\n{text}\n</{tag}>"
 
@@ -130,9 +132,9 @@ def _unescaped(typed: str) -> str:
 
 
 def put_before(*messages: str) -> str:
-    """Several as one, with all their attachments in front."""
+    """Merge messages into one, with all their attachments in front."""
     if len(written := [message for message in messages if message]) == 1:
-        return written[0]  # The usual case, at each key, and an attachment can have megabytes.
+        return written[0]  # This runs at each key, so avoid parsing an attachment of megabytes.
     parts = [split(message) for message in messages]
     attachments = [each for attached, _ in parts for each in attached]
     return joined(attachments, GAP.join(typed for _, typed in parts if typed))

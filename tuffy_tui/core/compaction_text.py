@@ -1,4 +1,4 @@
-"""A compaction in one line, the same on the screen, on stderr and in an export."""
+"""Describes a compaction in one line, for the screen, stderr and exports."""
 
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.events import Compacted
@@ -17,6 +17,6 @@ def compaction_line(done: Compaction | Compacted) -> str:
         "revert": "Reverted a compaction",
     }.get(done.tier, f"Summarised {messages}")
     parts = [f"{what}: {done.tokens_before:,} → {done.tokens_after:,} tokens", done.reason]
-    parts += [f"{cleared} cleared"] * bool(cleared and done.messages)
-    parts += [f"{counted(len(done.files), 'file')} kept"] * bool(done.files and done.tier == "summarise")
+    parts += [f"{cleared} cleared"] if cleared and done.messages else []
+    parts += [f"{counted(len(done.files), 'file')} kept"] if done.files and done.tier == "summarise" else []
     return " · ".join(filter(None, parts))

@@ -1,4 +1,4 @@
-"""What becomes of an error that nobody expected."""
+"""Logs unexpected errors."""
 
 import os
 import re
@@ -16,7 +16,7 @@ _SHORTEST_SECRET = 8
 def report_bug(error: BaseException, paths: Paths) -> TuffyError:
     """Log the traceback, without local variables since those can hold keys, and return what to tell the user."""
     log, cause = paths.logs / "errors.log", f"Tuffy hit a bug: {type(error).__name__}."
-    version = sys.modules["tuffy_tui"].__version__  # Importing the package's face would point up the layers.
+    version = sys.modules["tuffy_tui"].__version__  # Importing the top package would break the import contract.
     heading = f"{time.asctime()}, Tuffy {version}, Python {sys.version.split()[0]} on {sys.platform}"
     report = _without_keys("".join(traceback.format_exception(error)))
     try:
@@ -30,7 +30,7 @@ def report_bug(error: BaseException, paths: Paths) -> TuffyError:
 
 
 def _without_keys(text: str) -> str:
-    """An error's own message can quote one, and the log is meant to be passed on."""
+    """Redact API keys. An error's message can quote one, and the log is meant to be shared."""
     for name, value in os.environ.items():
         if len(value) >= _SHORTEST_SECRET and re.search(r"(?i)(KEY|TOKEN|SECRET|PASSWORD)$", name):
             text = text.replace(value, f"[{name}]")

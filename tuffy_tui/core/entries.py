@@ -18,8 +18,9 @@ def new_id() -> str:
 
 @dataclass(frozen=True)
 class Setup:
-    """What every request starts with, until the next setup. `system` ends with `situation`: the folder, the date and
-    `project`, which is the folder's files and git state when the chat began.
+    """The system prompt and tools of every request, until the next setup.
+
+    `system` ends with `situation`: the folder, the date and `project`, the files and git state when the chat began.
     """
 
     system: str
@@ -31,7 +32,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Note:
-    """Something that Tuffy tells the model with a message. `kind`: `switch`, `date`, `tools`, `trouble`, `goal`,
+    """Text that Tuffy adds to a message for the model. `kind` is `switch`, `date`, `tools`, `trouble`, `goal`,
     `voice`, `file` (a file that the message names) or `auto` (what Tuffy did after the last reply).
     """
 
@@ -41,11 +42,11 @@ class Note:
 
 @dataclass(frozen=True)
 class Prompt:
-    """A user's message. Its `kind` is `steer` if it came in mid-turn, and else says why Tuffy wrote it.
+    """A message to the model. `kind` is empty for the user's, or `steer` if they sent it during a turn.
 
-    That is `goal`, `continue`, `feedback` (an edit or a check failed), `fresh` (the same, sent without the chat)
-    or `nudge` (a reply did not act).
-    A `continue` with no text is not sent: the model writes on from the last word of its reply.
+    Any other kind says why Tuffy wrote it: `goal`, `continue`, `feedback` (an edit or a check failed), `fresh` (the
+    same, sent without the chat) or `nudge` (a reply did not act).
+    A `continue` with no text is not sent: the model continues from the last word of its reply.
     A local model's reply begins with `prefill`.
     """
 
@@ -64,10 +65,10 @@ WRITE_ON = Prompt("", kind="continue")
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model wrote. One with `calls` is a step of a turn, and one without is its end and has its duration.
+    """A model's reply. One with `calls` is a step of a turn. One without ends the turn, and has its duration.
 
-    `problem` and `remedy` are for the user: no model is sent them. `model` is the name to show. `origin` says which
-    model it was, since `reasoning` and `native` go back to that one alone. `host` is empty for this machine.
+    `problem` and `remedy` are for the user, and are never sent. `model` is the name to show. `origin` identifies the
+    model, since `reasoning` and `native` are sent back only to that one. `host` is empty for this machine.
     `reasoning_cut` says why Tuffy ended the reasoning, if it did: `asked`, `budget` or `repeating`.
     """
 
@@ -92,6 +93,8 @@ class Reply:
 
 @dataclass(frozen=True)
 class Switch:
+    """The chat changed to another model."""
+
     model: str
 
 
@@ -103,14 +106,14 @@ class FileCopy:
 
 @dataclass(frozen=True)
 class Compaction:
-    """All that is compacted from here on: the latest of these alone says what the context holds.
+    """The whole state of compaction. Only the latest one on a branch decides what the context holds.
 
-    `summary` and `files` stand for every message up to and including the entry `through`, but for pinned ones and
-    those `held`: the live request, and the result with the newest image. Results up to `cleared_through` are stubs,
-    and so are whole steps up to `trimmed_through`. `previous` is the entry that a revert goes back to.
+    `summary` and `files` replace every message up to and including the entry `through`, except pinned ones and those
+    `held`: the current request, and the result with the newest image. Results up to `cleared_through` are stubs, and so
+    are whole steps up to `trimmed_through`. `previous` is the entry that a revert goes back to.
     `tier` is `clear`, `summarise`, `fallback`, `edit` or `revert`.
 
-    Prompts up to `pictures_through` have lost their pictures. Of the prompt `held_picture`, the last picture stays.
+    Prompts up to `pictures_through` have lost their pictures, except the last picture of the prompt `held_picture`.
     """
 
     summary: str
@@ -131,7 +134,7 @@ class Compaction:
     pictures_cleared: int = 0
 
     def uncounted(self) -> "Compaction":
-        """The same state, as the start of another compaction."""
+        """A copy with its counts at zero, to start the next compaction from."""
         return replace(self, messages=0, results_cleared=0, pictures_cleared=0)
 
 
@@ -143,7 +146,7 @@ class Pinned:
 
 @dataclass(frozen=True)
 class Recalled:
-    """Passages from outside the context, and `memories` from other chats, which go along with the entry `prompt`."""
+    """What is sent with the entry `prompt`: `passages` that have left the context, and `memories` of other chats."""
 
     prompt: str
     passages: tuple[str, ...]
@@ -152,12 +155,12 @@ class Recalled:
 
 @dataclass(frozen=True)
 class Probed:
-    """A judge was asked whether to compact."""
+    """The compaction judge was asked whether to compact."""
 
 
 @dataclass(frozen=True)
 class Charge:
-    """The tokens of requests that left no reply: a summary, or an attempt that broke off and was made again."""
+    """The usage of requests that left no reply: a summary, or an attempt that failed and was retried."""
 
     usage: Usage
     cost_usd: float | None = None
@@ -165,19 +168,19 @@ class Charge:
 
 @dataclass(frozen=True)
 class Retried:
-    """It starts the branch on which a question is asked again."""
+    """Starts the branch on which a prompt is retried."""
 
 
 @dataclass(frozen=True)
 class Unsigned:
-    """`origin` has refused the signed reasoning of its earlier replies, which is sent to it no more."""
+    """The model `origin` refused the signed reasoning of its earlier replies, so that is no longer sent."""
 
     origin: str
 
 
 @dataclass(frozen=True)
 class Unseen:
-    """`origin` has refused the images with these digests, which are sent to it no more unless attached again."""
+    """The model `origin` refused the images with these digests, so they are not sent unless attached again."""
 
     origin: str
     digests: tuple[str, ...]
@@ -199,10 +202,11 @@ class Consent:
 
 @dataclass(frozen=True)
 class Changed:
-    """A write to `path`, which is percent-encoded, since a name need not be text. A file tool records it beforehand.
+    """A write to a file, for undo. A file tool records it before writing.
 
-    `before` is the file's bytes, deflated and in base64, or `None` if it is new. `after` is the new bytes' SHA-256.
-    `new_folders` counts the folders above it that have to be made. `mode` is the file's, or 0 if that is not known.
+    `path` is percent-encoded, since a name need not be valid text. `before` is the old bytes, deflated and in base64,
+    or `None` for a new file. `after` is the SHA-256 of the new bytes. `new_folders` counts the parent folders that have
+    to be created. `mode` is the file's, or 0 if unknown.
     """
 
     path: str
@@ -214,9 +218,9 @@ class Changed:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What a command did to the folder. It comes just before that command's result.
+    """What a command changed in the folder, for undo. It comes just before that command's result.
 
-    `uncopied` names what changed and cannot be put back. If it `is_partial`, the folder was too large to look through.
+    `uncopied` names what changed and cannot be restored. If it `is_partial`, the folder was too large to scan.
     """
 
     changes: tuple[Changed, ...] = ()
@@ -226,7 +230,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class Undone:
-    """A turn that followed this entry's parent was taken back. `reversals` are the writes that this took."""
+    """The turn after this entry's parent was undone. `reversals` are the writes that undoing it made."""
 
     restored: tuple[str, ...] = ()
     reversals: tuple[Changed, ...] = ()
@@ -235,7 +239,7 @@ class Undone:
 
 @dataclass(frozen=True)
 class Stepped:
-    """The user came back to this branch."""
+    """The user switched back to this branch."""
 
 
 @dataclass(frozen=True)
@@ -245,7 +249,7 @@ class Cleared:
 
 @dataclass(frozen=True)
 class OwnSettings:
-    """What this chat runs with, over config.toml, as JSON with the names that config.toml uses."""
+    """This chat's overrides of config.toml, as JSON with the same names."""
 
     values: str
 
@@ -262,7 +266,7 @@ class Profiled:
 
 @dataclass(frozen=True)
 class Goal:
-    """With no `criteria`, the goal is cleared."""
+    """Sets the chat's goal, or clears it if `criteria` is empty."""
 
     criteria: str
 
@@ -283,7 +287,7 @@ class AutoCall:
 
 @dataclass(frozen=True)
 class WorkReport:
-    """The last line of a task: the files that changed, and how the `check` went after the last change.
+    """The summary of a task: the files that changed, and how the `check` went after the last change.
 
     If it `ran_commands`, more may have changed than Tuffy saw.
     """
@@ -294,11 +298,11 @@ class WorkReport:
     ran_commands: bool = False
 
 
-Spoken = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
+ContextBody = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
 Refusal = Unsigned | Unseen
 Work = Changed | Checkpoint | AutoCall | WorkReport
-Body = Spoken | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
+Body = ContextBody | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
 
 
 @dataclass(frozen=True)
@@ -311,7 +315,7 @@ class Entry:
 
 @dataclass(frozen=True)
 class SessionInfo:
-    """`titled_by` is `user` or `model`, or empty while the title is only the start of the first message."""
+    """A session's details. `titled_by` is `user`, `model`, or empty if the title is the first message's start."""
 
     id: str
     title: str

@@ -20,7 +20,7 @@ class UsageError(TuffyError):
 
 
 class DeclinedError(UsageError):
-    """The user has said no."""
+    """The user declined."""
 
 
 class NoModelError(TuffyError):
@@ -48,7 +48,7 @@ class ProviderError(TuffyError):
 
 
 class TransientError(ProviderError):
-    """A failure that the same request may not meet again. `wait` is the seconds that the server asked for."""
+    """A failure that may pass on a retry. `wait` is the delay in seconds that the server asked for."""
 
     wait: float | None = None
 
@@ -62,7 +62,7 @@ class KeyRefusedError(ProviderError):
 
 
 class RejectedError(ProviderError):
-    """A server will not take a request as it is. `details` is all that it said, for matching and not for showing."""
+    """A server rejected a request. `details` is its whole answer, for matching and not for showing."""
 
     status: int | None = None
     details = ""
@@ -73,20 +73,17 @@ class StaleReasoningError(ProviderError):
 
 
 class ToolsRefusedError(ProviderError):
-    """A server takes no tools for this model."""
+    """A server does not accept tools for this model."""
 
 
 class ImageRefusedError(ProviderError):
-    """A server or the engine will not take an image in the request. `position` says which, if that is known.
-
-    It counts the request's images from 0, in the order of its messages.
-    """
+    """A server or the engine refused an image. `position` is its index among the request's images, if known."""
 
     position: int | None = None
 
 
 class LimitReachedError(TuffyError):
-    """A limit that the user has set ends the turn. Some have a `limit` that a `count` has reached."""
+    """A limit that the user set ends the turn. For some, `count` says what has reached `limit`."""
 
     reason: StopReason = "max_cost"
     limit: int | None = None
@@ -102,7 +99,7 @@ class ContextOverflowError(TuffyError):
 
 
 class ServerOverflowError(ContextOverflowError):
-    """A server says so. `window` and `tokens` are its figures, where it gives them."""
+    """A server reports a context overflow. `window` and `tokens` are its figures, if it gives them."""
 
     window: int | None = None
     tokens: int | None = None

@@ -1,4 +1,4 @@
-"""What a session reports while it works."""
+"""The events that a session emits while it works."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -29,12 +29,12 @@ class ReasoningDelta:
 
 @dataclass(frozen=True)
 class TextWasReasoning:
-    """The reply's text so far has turned out to be reasoning, which its model closed without having opened it."""
+    """The reply's text so far was reasoning: the model closed a reasoning block that it had not opened."""
 
 
 @dataclass(frozen=True)
 class Progress:
-    """How far slow work has come. A `total` of 0 means that its size is unknown."""
+    """The progress of slow work. A `total` of 0 means that its size is unknown."""
 
     stage: Stage
     subject: str = ""
@@ -53,7 +53,7 @@ class Notice:
 
 @dataclass(frozen=True)
 class Retry:
-    """A request has failed, and is made again in `seconds`. If more text comes, the reply has started afresh."""
+    """A request failed, and is retried in `seconds`. Any text that follows starts the reply afresh."""
 
     attempt: int
     max_retries: int
@@ -63,7 +63,7 @@ class Retry:
 
 @dataclass(frozen=True)
 class ToolCalled:
-    """A call's turn has come. A `ToolFinished` with its id follows, whether or not it is allowed to run.
+    """A tool call starts. A `ToolFinished` with its id follows, whether or not it is allowed to run.
 
     One that `is_automatic` is made by Tuffy, and not by the model.
     """
@@ -84,7 +84,7 @@ class ToolOutput:
 
 @dataclass(frozen=True)
 class ToolFinished:
-    """`text` is what the model gets. `error` is empty, or a word for the kind of failure."""
+    """A tool call ended. `text` is what the model gets. `error` is empty, or a word for the kind of failure."""
 
     id: str
     name: str
@@ -96,7 +96,7 @@ class ToolFinished:
 
 @dataclass(frozen=True)
 class SentBack:
-    """Tuffy has given the model another turn. `reason` is the `Prompt`'s kind, and `text` is what it was told."""
+    """Tuffy has prompted the model to go on. `reason` is that `Prompt`'s kind, and `text` its text."""
 
     reason: str
     text: str
@@ -110,7 +110,7 @@ class GoalJudged:
 
 @dataclass(frozen=True)
 class Compacted:
-    """Older messages have left the context, or results or pictures are now stubs. `files` were put back afresh."""
+    """Older messages left the context, or results or pictures became stubs. `files` were read in again."""
 
     tier: str
     tokens_before: int
@@ -176,7 +176,7 @@ class Moved:
 
 @dataclass(frozen=True)
 class Summarising:
-    """For the transcript: a compaction as it stands. `summary` is `None` once it is given up."""
+    """For the transcript: a summary's text so far. `summary` is `None` if the compaction was given up."""
 
     messages: int
     tokens_before: int

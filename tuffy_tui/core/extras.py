@@ -1,4 +1,4 @@
-"""Optional packages: whether they are here, and the command that adds them to this very installation."""
+"""Optional dependencies: whether they are installed, and the command that installs them."""
 
 import re
 import shlex
@@ -14,13 +14,13 @@ def has_modules(*modules: str) -> bool:
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
-    """`purpose` starts a sentence, as in "Dictation". It looks at the disk, and so blocks."""
+    """Raise unless the modules are installed. `purpose` starts a sentence, as "Dictation" does. It blocks."""
     if not has_modules(*modules):
         raise UsageError(f"{purpose} needs Tuffy's {extra} extra.", f"Add it with: {install_command(extra)}")
 
 
 def install_command(extra: str) -> str:
-    """It names the packages themselves, since Tuffy may have come from a clone, a wheel or a URL."""
+    """The command that adds an extra. It names the packages, since Tuffy may be from a clone, wheel or URL."""
     from importlib.metadata import requires
 
     marked = (re.fullmatch(rf"""(.*?) *; extra == ['"]{extra}['"]""", need) for need in requires("tuffy-tui") or ())

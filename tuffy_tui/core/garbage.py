@@ -1,4 +1,4 @@
-"""Keeping the garbage collector out of the way."""
+"""Pauses the garbage collector while many long-lived objects are created."""
 
 import gc
 from collections.abc import Iterator
@@ -9,13 +9,14 @@ _WORTH_FREEZING = 20_000
 
 @contextmanager
 def without_collections() -> Iterator[None]:
-    """They would take a third of the time to open a long chat, walking objects that are all here to stay."""
+    """Disable collections, which would take a third of the time to open a long chat."""
     if was_on := gc.isenabled():
         gc.disable()
     try:
         yield
     finally:
-        if gc.get_count()[0] > _WORTH_FREEZING:  # Or the next three would walk them. They are still freed when unused.
+        # Freezing keeps the next collections from walking the new objects. Reference counting still frees them.
+        if gc.get_count()[0] > _WORTH_FREEZING:
             gc.freeze()
         if was_on:
             gc.enable()

@@ -1,14 +1,14 @@
-"""Noticing that a model has begun to write the same thing over and over."""
+"""Detects a model that writes the same thing over and over."""
 
 import re
 from collections import Counter
 
 from tuffy_tui.core.messages import Request
 
-# A loop is a stretch of one of these lengths that is one piece of text, ten times or more.
+# An exact loop: the last so many characters are one piece of text, repeated ten times or more.
 _STRETCHES, _FEWEST_REPEATS = (1000, 3000, 9000), 10
-# Or it goes round with small changes: a sentence comes this often, and nearly all of the latest text is old.
-_MOST_SAYINGS, _LATEST, _OLD_SHARE = 4, 1500, 0.85
+# A loop with variations: a sentence occurs this often, and this share of the latest characters repeats earlier text.
+_SENTENCE_REPEATS, _LATEST_CHARACTERS, _REPEATED_SHARE = 4, 1500, 0.85
 _PIECE = re.compile(r"\S.*?(?:[.!?](?= )|$)", re.MULTILINE)
 _SENTENCE = re.compile(r"(?!(?:if|elif|for|while|with) )[^\W\d][^\s=]*(?: [^\s=]+){6,}[.!?:]")
 _PROSE = re.compile(r'(?s)(?=.*[^\W\d])(?=.*[ \x80-\U0010ffff])[^][{}<>|="\\]*')
@@ -18,7 +18,7 @@ _ASKS_FOR_REPEATS = re.compile(r"(?i)\brepeat|\b(\d+|hundred|thousand) (times|co
 
 
 class LoopDetector:
-    """For one reply. Repeats that the user asked for, or that copy the model's input, are no loop."""
+    """Watches one reply. Repetition that the user asked for, or that copies the model's input, is not a loop."""
 
     def __init__(self, request: Request) -> None:
         self._messages = request.messages
@@ -53,20 +53,20 @@ def _repeated_piece(text: str) -> str:
         is_periodic = (
             len(tail) == length and 0 < period <= length // _FEWEST_REPEATS and tail[period:] == tail[:-period]
         )
-        # Repeated data and code are often meant, so it takes the longest stretch of those.
+        # Data and code often repeat on purpose, so they count only over the longest stretch.
         if is_periodic and (length == _STRETCHES[-1] or _PROSE.fullmatch(tail[:period])):
             return tail[:period]
     return ""
 
 
 def _repeated_sentence(text: str) -> str:
-    if (start := len(text) - _LATEST) < 0:
+    if (start := len(text) - _LATEST_CHARACTERS) < 0:
         return ""
-    counts, latest, old, sentence = Counter[str](), 0, 0, ""
+    counts, latest, repeated, sentence = Counter[str](), 0, 0, ""
     for found in _PIECE.finditer(text):
         counts[piece := found[0]] += 1
         if start < found.end() < len(text):
             latest += len(piece)
-            old += len(piece) * (counts[piece] > 1)
-            sentence = piece if counts[piece] >= _MOST_SAYINGS and _SENTENCE.fullmatch(piece) else sentence
-    return sentence if old >= _OLD_SHARE * latest else ""
+            repeated += len(piece) if counts[piece] > 1 else 0
+            sentence = piece if counts[piece] >= _SENTENCE_REPEATS and _SENTENCE.fullmatch(piece) else sentence
+    return sentence if repeated >= _REPEATED_SHARE * latest else ""

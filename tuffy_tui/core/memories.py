@@ -3,13 +3,11 @@
 from typing import Literal, NamedTuple
 
 Kind = Literal["fact", "turn", "summary"]
-
-
 Source = Literal["user", "tool", "approved", "noticed", "chat"]
 
 
 class Earlier(NamedTuple):
-    """What a fact said before, from `updated` on."""
+    """An earlier version of a fact, which held from `updated` on."""
 
     text: str
     value: str
@@ -20,9 +18,9 @@ class Earlier(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """`folder` is empty for a fact that holds everywhere. `entry` is the message that it came from, if any.
+    """A fact or an episode. `folder` is empty for a global fact. `entry` is the message that it came from, if any.
 
-    Two memories with one `key` and folder are about the same thing. `value` is the part of a fact that can change.
+    Two memories with the same `key` and folder are about the same thing. `value` is the part of a fact that can change.
     """
 
     id: str

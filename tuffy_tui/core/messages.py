@@ -1,4 +1,4 @@
-"""What goes to a model and what comes back."""
+"""The types of requests to a model: messages, images, tools, sampling and usage."""
 
 import json
 from dataclasses import dataclass, field, fields, replace
@@ -14,10 +14,10 @@ StopReason = Literal[
 
 @dataclass(frozen=True)
 class Image:
-    """`data` is base64, and `size` the bytes that it spells. In a request, every image has its data.
+    """An image. `data` is base64, and `size` its decoded length. In a request, every image has its data.
 
-    One with a `digest` is stored without it, and looked up when it is needed. One that `is_captured` from the camera
-    or the screen is only ever in memory. A `width` and `height` of 0 are unknown.
+    One with a `digest` is stored without its data, which is looked up when needed. One that `is_captured` from the
+    camera or the screen is never saved. A `width` and `height` of 0 are unknown.
     """
 
     media_type: str = ""
@@ -31,7 +31,7 @@ class Image:
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """`parameters` is a JSON Schema as text, so that it is sent in the same spelling every time."""
+    """A tool's definition. `parameters` is a JSON Schema as text, so that it is sent the same way every time."""
 
     name: str
     description: str
@@ -44,7 +44,7 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ToolCall:
-    """`arguments` is the text that the model wrote, which may not be JSON."""
+    """A model's call of a tool. `arguments` is the text that it wrote, which may not be JSON."""
 
     id: str
     name: str
@@ -52,7 +52,7 @@ class ToolCall:
 
     @property
     def parsed(self) -> dict[str, Any] | None:
-        """`None` unless the arguments are a JSON object that can be sent on."""
+        """The arguments, or `None` unless they are a JSON object that can be serialised again."""
         try:
             value = json.loads(self.arguments.strip() or "{}")
             json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
@@ -63,9 +63,9 @@ class ToolCall:
 
 @dataclass(frozen=True)
 class ToolResult:
-    """`error` is empty, or one word for the kind of failure, which `text` then explains.
+    """A call's result. `error` is empty, or one word for the kind of failure, which `text` then explains.
 
-    `outcome`, `diff` and `seconds` are for the user: no model is sent them.
+    `outcome`, `diff` and `seconds` are for the user, and are never sent.
     """
 
     call_id: str
@@ -79,7 +79,7 @@ class ToolResult:
 
     @property
     def as_text(self) -> str:
-        """For protocols in which a result cannot be marked as an error."""
+        """The text with any error in it, for protocols that cannot mark a result as an error."""
         if self.error:
             return json.dumps({"error": {"type": self.error, "message": self.text}}, ensure_ascii=False)
         return self.text or "(no output)"
@@ -87,7 +87,7 @@ class ToolResult:
 
 @dataclass(frozen=True)
 class Message:
-    """A `tool` message holds one result for each call of the message before it.
+    """A message in a request. A `tool` message holds one result for each call of the message before it.
 
     `native` is JSON that only the reply's own adapter reads: signatures, encrypted reasoning, the order of its parts.
     Both it and `reasoning` are empty in a request to any other model.
@@ -108,7 +108,7 @@ NO_REPLY = "[No reply: the user wrote first.]"
 
 @dataclass(frozen=True)
 class Sampling:
-    """How the next token is picked. `None` leaves the choice to whatever lies beneath."""
+    """Sampling settings. `None` leaves a value to the next layer of defaults."""
 
     temperature: float | None = None
     top_p: float | None = None
@@ -123,25 +123,26 @@ class Sampling:
     def chosen(self) -> dict[str, float | int]:
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
 
-    def over(self, beneath: "Sampling") -> "Sampling":
-        return replace(beneath, **self.chosen())  # type: ignore[arg-type]
+    def over(self, defaults: "Sampling") -> "Sampling":
+        return replace(defaults, **self.chosen())  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
 class Request:
-    """`date` is the session's own, so that a template which prints one prints the same one every turn.
+    """A request to a model. `date` is the session's, so that a template prints the same date every turn.
 
-    One that `is_aside` must leave the chat's cache as it is. A local model's reply fits the `grammar`, in GBNF,
-    and is text unless it `may_call`: the tools then stay in the prompt only for the cache's sake.
-
-    The rest is for local models too. One that `is_background` gives way to any other, and then raises
-    `PreemptedError`. `session` says whose snapshots to use. The reply goes on from `written`, which it does not repeat.
-    `situation` is the end of the system text, and may be moved behind the tools so that chats share more of a cache.
-    `likely_tools` are those that the words of a new message point to. It is `None` for a turn's later steps.
-    If it `can_do_without_tools`, a model that calls them unreliably is not shown them.
-    The reply begins with `prefill`, unless the model reasons first.
-    A reply that `ends_after_code` is stopped behind the first code block with a new definition, or once it is much
-    longer than the last message.
+    These are for local models:
+    - `is_aside`: leave the chat's KV cache as it is.
+    - `grammar`: GBNF that the reply must match.
+    - `may_call`: if false, the reply is text, and the tools stay in the prompt only to keep the cache valid.
+    - `is_background`: give way to any other request, and then raise `PreemptedError`.
+    - `session`: whose snapshots to use.
+    - `written`: text that the reply continues from, and does not repeat.
+    - `situation`: the end of the system prompt. It may be moved behind the tools, so that chats share more cache.
+    - `likely_tools`: those that the words of a new message suggest, or `None` for a turn's later steps.
+    - `prefill`: the start of the reply, unless the model reasons first.
+    - `ends_after_code`: stop after a code block with a new definition, or once far longer than the last message.
+    - `can_do_without_tools`: do not show the tools to a model that calls them unreliably.
     """
 
     messages: tuple[Message, ...]

@@ -8,12 +8,12 @@ from urllib.request import getproxies, proxy_bypass
 
 
 def client_options(url: str, *, is_here: bool) -> dict[str, Any]:
-    """For an httpx client. It may load certificates, which is too slow for the UI's thread.
+    """The options of an httpx client for `url`. It may load certificates, so keep it off the UI's thread.
 
-    No proxy can reach this computer's own ports, and plain HTTP to them has no certificate to check.
+    An address on this machine (`is_here`) gets no proxy, and plain HTTP to it needs no certificates.
     """
     parts = urlsplit(url)
-    verify = _authorities() if parts.scheme == "https" or not is_here else False
+    verify = _ssl_context() if parts.scheme == "https" or not is_here else False
     exempt = {each.strip().rpartition("://")[2].strip("[]/").lower() for each in getproxies().get("no", "").split(",")}
     host = parts.netloc.rpartition("@")[2]
     is_direct = is_here or exempt & {"*", parts.hostname, host} or proxy_bypass(host)
@@ -21,7 +21,7 @@ def client_options(url: str, *, is_here: bool) -> dict[str, Any]:
 
 
 def httpx_spelling(proxy: str) -> str:
-    """Desktops write a SOCKS proxy as `socks://`, which httpx does not know."""
+    """A proxy's URL as httpx wants it. Desktops write `socks://`, which httpx does not know."""
     return proxy.replace("socks://", "socks5://", 1)
 
 
@@ -32,7 +32,7 @@ def _proxy_for(scheme: str) -> str | None:
     return httpx_spelling(proxy) if "://" in proxy else f"http://{proxy}"
 
 
-def _authorities() -> ssl.SSLContext:
+def _ssl_context() -> ssl.SSLContext:
     import certifi
     import truststore
 

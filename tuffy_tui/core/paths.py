@@ -29,7 +29,7 @@ class Paths(NamedTuple):
 
     @property
     def keys(self) -> Path:
-        """Not beside config.toml, whose folder people often share."""
+        """The API keys. They are not beside config.toml, whose folder people often share."""
         return self.data / "keys.json"
 
     @property
@@ -42,7 +42,7 @@ class Paths(NamedTuple):
 
     @property
     def snapshots(self) -> Path:
-        """Saved caches of local models. A session's are in a folder that has its id as its name."""
+        """Saved KV caches of local models, in a folder for each session's id."""
         return self.cache / "snapshots"
 
     @property
@@ -52,7 +52,7 @@ class Paths(NamedTuple):
 
     @property
     def scratch(self) -> Path:
-        """Each incognito window has its cache in here, in a folder that has its process id as its name."""
+        """The caches of incognito windows, in a folder for each process id."""
         return self.cache / "incognito"
 
     @property
@@ -61,7 +61,7 @@ class Paths(NamedTuple):
 
 
 def output_prefix(session: str) -> str:
-    """An imported session's id may be any text."""
+    """The start of the names of a session's saved outputs. It is a hash, since an imported id may be any text."""
     return f"{zlib.crc32(session.encode(errors='replace')):08x}-"
 
 
@@ -72,7 +72,7 @@ def open_private(path: Path, flags: int) -> int:
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Replace a file so that a reader or a crash finds the old contents or the new. A link to it stays a link."""
+    """Replace a file atomically. A symbolic link to it stays a link."""
     target = path.resolve()
     temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:
@@ -87,7 +87,7 @@ def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
 
 
 def kind_of(path: Path) -> Literal["file", "folder", ""]:
-    """For a path that a user gave. `Path.exists` raises if the name is too long, or in a folder that is closed."""
+    """What a user's path points to. Unlike `Path.exists`, it does not raise for a long name or a closed folder."""
     return "file" if os.path.isfile(path) else "folder" if os.path.isdir(path) else ""  # noqa: PTH112, PTH113
 
 
@@ -104,6 +104,6 @@ def abbreviated(path: Path | str) -> str:
 
 
 def shown_path(path: Path, folder: str) -> str:
-    """From the working folder, if it is inside."""
+    """A path relative to the working folder if it is inside, and else abbreviated."""
     inside = next((each for each in (folder, os.path.realpath(folder)) if path.is_relative_to(each)), None)
     return encodable(str(path.relative_to(inside)) if inside else abbreviated(path))

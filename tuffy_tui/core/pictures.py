@@ -1,4 +1,4 @@
-"""Pictures go by the digest of their content. Messages and results name them, and their bytes are kept apart."""
+"""Pictures are identified by a digest of their content. Entries refer to that, and the data is stored separately."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -18,11 +18,12 @@ def digest_of(data: str) -> str:
 
 
 def media_type_of(data: str) -> str:
-    """Empty for what no model takes."""
+    """The media type of base64 data, or empty for a type that no model accepts."""
     return next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), "")
 
 
 def identified(image: Image) -> Image:
+    """The image with its digest and size filled in."""
     return image if image.digest else replace(image, digest=digest_of(image.data), size=len(image.data) * 3 // 4)
 
 
@@ -31,7 +32,7 @@ def as_attachment(name: str, image: Image) -> Attachment:
 
 
 def image_of(attachment: Attachment) -> Image:
-    """Without its bytes."""
+    """The image that an attachment refers to, without its data."""
     width, height, size, digest = picture_facts(attachment)
     return Image(digest=digest, width=width, height=height, size=size)
 
@@ -41,14 +42,14 @@ def images_in(message: str) -> list[Image]:
 
 
 def lasting_images(bodies: Iterable[Body | None]) -> dict[str, Image]:
-    """By digest, those that are kept for as long as these entries are."""
+    """The images that are stored with these entries, by digest. Captures are not among them."""
     found: list[Image] = []
     for body in bodies:
         if isinstance(body, Prompt):
             found += images_in(body.text)
         elif isinstance(body, ToolResult):
             found += body.images
-    in_order = sorted(found, key=lambda image: bool(image.data))  # One that has its bytes wins.
+    in_order = sorted(found, key=lambda image: bool(image.data))  # A copy with data replaces one without.
     return {image.digest: image for image in in_order if image.digest and not image.is_captured}
 
 

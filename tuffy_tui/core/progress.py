@@ -1,4 +1,4 @@
-"""Progress in words, the same on the screen and on stderr."""
+"""Describes progress in words, for the screen and stderr."""
 
 from tuffy_tui.core.events import Progress
 from tuffy_tui.text.formatting import printable, short_size

@@ -1,4 +1,4 @@
-"""Splitting a model's raw output into reasoning and answer, at any chunking."""
+"""Splits a model's raw output into reasoning and answer, with the same result however it is chunked."""
 
 import re
 from typing import NamedTuple
@@ -44,7 +44,7 @@ class Framing(NamedTuple):
 
     @property
     def markers(self) -> tuple[str, ...]:
-        """Those that may stand ahead of an answer."""
+        """The markers that may come before an answer."""
         return (*self.closers, *self.closers.values(), *_OTHER_MARKERS, *self.before_answer)
 
     def closer_due(self, prompt: str) -> str | None:
@@ -54,7 +54,7 @@ class Framing(NamedTuple):
 
 
 class _Position(NamedTuple):
-    """Where an answer has got to, as far as that tells a marker from a mention of one."""
+    """The answer's state so far, as needed to tell a marker from a mention of one."""
 
     is_in_fence: bool = False
     line_start: str = ""
@@ -81,7 +81,7 @@ class _Position(NamedTuple):
 
 
 class ReasoningSplitter:
-    """Takes markers out of the output. One in code or in mid-sentence is only being mentioned, and stays.
+    """Turns streamed output into deltas and removes its markers, except those in code or in mid-sentence.
 
     A closer with no opener shows that the text before it was reasoning, provided that an answer follows.
     """
@@ -132,7 +132,7 @@ class ReasoningSplitter:
             self.held = self.held[len(reasoning) :]
         if not reasoning:
             return []
-        gap = "\n\n" * (self.has_reasoned and self._is_block_empty)
+        gap = "\n\n" if self.has_reasoned and self._is_block_empty else ""
         self.has_reasoned, self._is_block_empty = True, False
         return [ReasoningDelta(gap + reasoning)]
 

@@ -19,7 +19,7 @@ _EXAMPLES = frozenset({"example", "sample", "template", "dist"})
 
 
 def is_secret(path: Path) -> bool:
-    """Case is ignored, as some file systems ignore it."""
+    """Whether a path looks like a file of secrets. Case is ignored, as some file systems ignore it."""
     whole = path.as_posix().lower()
     parts = whole.split("/")
     name = parts[-1]

@@ -10,9 +10,9 @@ _SECONDS_BETWEEN_CANCELS = 0.05
 
 
 async def send(client: "httpx.AsyncClient", request: "httpx.Request") -> "httpx.Response":
-    """The body is left to be streamed.
+    """Send a request, and leave its body to be streamed.
 
-    anyio, under httpx, takes a cancel that comes just as the connection opens for one of its own, and carries on.
+    anyio, under httpx, swallows a cancel that comes just as the connection opens, so the cancel is repeated.
     """
     sending = asyncio.create_task(client.send(request, stream=True))
     try:

@@ -76,7 +76,7 @@ class Totals:
 
 @dataclass(frozen=True)
 class Status(Totals):
-    """A session at a glance. What is not known is `None`. `background` says what is being done in the pauses."""
+    """A session at a glance. What is not known is `None`. `background` names the idle work under way."""
 
     model: str = ""
     context: ContextUse = ContextUse()
@@ -98,5 +98,5 @@ class RequestPart(NamedTuple):
 
 def cost_in_words(totals: Totals) -> str:
     if totals.cost_usd is not None:
-        return "~" * (totals.usage.estimated and totals.cost_usd > 0) + dollars(totals.cost_usd)
+        return ("~" if totals.usage.estimated and totals.cost_usd > 0 else "") + dollars(totals.cost_usd)
     return f"{dollars(totals.known_cost_usd)} + unknown" if totals.known_cost_usd else "unknown"

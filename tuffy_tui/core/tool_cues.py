@@ -1,4 +1,4 @@
-"""Which built-in tools the words of a message point to. It only tips a local model that is undecided."""
+"""Guesses from a message's words which built-in tools it needs. The guess only sways an undecided local model."""
 
 import re
 
@@ -10,7 +10,7 @@ _FOLDER = (
     r"(?:\b(?:(?:sub)?folders?|(?:sub)?director(?:y|ies)|dir)\b|\w/(?!\w)"
     r"|\b(?:in|under|inside) [\w.~-]+/[\w/-]+(?![\w/-]|\.\w))"
 )
-_OWN = (
+_THIS_PROJECT = (
     r"\b(?:(?:in|from) here|codebase|anywhere|do we|we (?:still )?(?:use|call|import)"
     r"|(?:this|my|our|the|current) (?:\w+ )?(?:project|repo\w*|code|folder|dir\w*|files|sources?|notes|docs|logs))\b"
 )
@@ -56,11 +56,11 @@ _CUES = {
     ],
     "search_files": [
         r"^(?:\w+ ){0,2}grep\b|\bwhere\b.*\b(?:defined|used|called|declared|imported)\b|\b(?:todo|fixme)s?\b(?!\.)",
-        _all(rf"{_OWN}|{_FOLDER}|\bfiles\b|\bwhich file\b", _FIND),
+        _all(rf"{_THIS_PROJECT}|{_FOLDER}|\bfiles\b|\bwhich file\b", _FIND),
     ],
     "list_files": [
         _FOLDER,
-        _all(r"\bfiles\b", rf"{_OWN}|\b(?:list|what|which|show|any|many)\b"),
+        _all(r"\bfiles\b", rf"{_THIS_PROJECT}|\b(?:list|what|which|show|any|many)\b"),
         r"\bwhat'?s (?:in )?(?:t?here|inside)\b",
     ],
     "read_file": [_FILE],
@@ -92,11 +92,11 @@ _MOST_TOOLS = 2
 
 
 def likely_tools(message: str) -> tuple[str, ...]:
-    """The most specific first. The cues are English words, and the shapes of paths and URLs."""
+    """The tools that a message suggests, most specific first. The cues are English words, paths and URLs."""
     text = " ".join(message[-_LONGEST_MESSAGE:].lower().split())
     found = tuple(name for name, cues in _CUES.items() if any(re.search(cue, text) for cue in cues))
     if "fetch_url" in found:
         return ("fetch_url",)
     if re.search(_NO_ACTION, text):
-        return ("read_file",) if "read_file" in found and re.search(rf"{_OWN}|\w/\w+\.\w", text) else ()
+        return ("read_file",) if "read_file" in found and re.search(rf"{_THIS_PROJECT}|\w/\w+\.\w", text) else ()
     return found[:_MOST_TOOLS]

@@ -1,4 +1,4 @@
-"""The tools that Tuffy comes with, one row each. A spec is read with every chat, so each word has to earn its place."""
+"""The table of built-in tools. Their specs are sent with every chat, so keep them short."""
 
 import json
 from typing import NamedTuple
@@ -7,9 +7,10 @@ from tuffy_tui.core.messages import ToolSpec
 
 
 class BuiltIn(NamedTuple):
-    """`home` is the module under `tools/` with a function of the tool's name. Without one it is offered only at times.
+    """A built-in tool. `home` is the module under `tools/` that has a function of its name.
 
-    `shown` is a call's verb on the screen, and then the arguments that follow it. `also` is what other apps call it.
+    A tool with no `home` is offered only in some chats. `shown` is a call's verb on the screen, followed by the
+    arguments to show. `also` lists other apps' names for the tool.
     """
 
     spec: ToolSpec
@@ -19,7 +20,7 @@ class BuiltIn(NamedTuple):
 
 
 def spec(name: str, description: str, /, **parameters: str | list[str]) -> ToolSpec:
-    """A parameter is a type, which ends in `?` if it is optional, or a list of choices."""
+    """Build a tool's spec. A parameter is a type, which ends in `?` if it is optional, or a list of choices."""
     properties = {
         key: {"type": kind.removesuffix("?")} if isinstance(kind, str) else {"type": "string", "enum": kind}
         for key, kind in parameters.items()

@@ -1,4 +1,4 @@
-"""A tool call or a task's work in a few words, the same on the screen and on stderr."""
+"""Describes a tool call or a task's work in a few words, for the screen and stderr."""
 
 from collections.abc import Mapping
 
@@ -22,5 +22,5 @@ def work_line(report: WorkReport) -> str:
     names, changed = report.changed, f"Changed {listed(report.changed, _MOST_FILES_NAMED)}"
     unchanged = "No edit was made" if report.ran_commands else "No file was changed"
     verdict = {True: "passed", False: "failed", None: "was not run"}[report.check_passed]
-    check = f"{one_line(report.check, 80)} {verdict}" if report.check else "not checked" * bool(names)
+    check = f"{one_line(report.check, 80)} {verdict}" if report.check else ("not checked" if names else "")
     return " · ".join(filter(None, (changed if names else unchanged, check)))

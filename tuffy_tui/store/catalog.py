@@ -1,4 +1,4 @@
-"""The table of sessions."""
+"""The `sessions` table: finding, listing, adding and renaming sessions."""
 
 from sqlite3 import Connection
 from typing import Any
@@ -23,7 +23,7 @@ def exists(db: Connection, session: str) -> bool:
 
 
 def find(db: Connection, wanted: str) -> SessionInfo:
-    """By its id, or by a start of the id that no other shares."""
+    """The session with this id, or the only one whose id starts with it."""
     wanted = encodable(wanted)
     rows = db.execute(f"SELECT {INFO} FROM sessions WHERE id = ?", (wanted,)).fetchall()
     if wanted and not rows:
@@ -36,9 +36,9 @@ def find(db: Connection, wanted: str) -> SessionInfo:
 
 
 def filtered(folder: str | None, archived: bool | None) -> tuple[str, list[str | bool]]:
-    """A condition and its values."""
-    tests: dict[str, str | bool | None] = {"folder = ?": folder and encodable(folder), "is_archived = ?": archived}
-    chosen = {test: value for test, value in tests.items() if value is not None}
+    """An SQL condition for the filters that are not `None`, and its parameters."""
+    conditions: dict[str, str | bool | None] = {"folder = ?": folder and encodable(folder), "is_archived = ?": archived}
+    chosen = {condition: value for condition, value in conditions.items() if value is not None}
     return " AND ".join(chosen) or "1", list(chosen.values())
 
 
@@ -52,7 +52,7 @@ def listed(
 
 
 def insert(db: Connection, info: SessionInfo) -> None:
-    """With no entries yet."""
+    """Add a session that has no entries yet."""
     texts = map(encodable, (info.title, info.folder, info.model))
     flags = (info.is_pinned, info.is_archived, info.titled_by)
     db.execute(

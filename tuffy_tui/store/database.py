@@ -1,4 +1,4 @@
-"""Running work on the store's file, whatever state it is in: locked, full, read-only, replaced or damaged."""
+"""Runs transactions on the store's file, and copes with one that is locked, full, read-only, replaced or damaged."""
 
 import errno
 import sqlite3
@@ -10,19 +10,19 @@ from typing import Literal, TypeVar
 from tuffy_tui.core.errors import StoreError, TuffyError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.store import opening
-from tuffy_tui.store.file_lock import gate
+from tuffy_tui.store.file_lock import folder_lock
 
 T = TypeVar("T")
 Work = Callable[[sqlite3.Connection], T]
 _Mode = Literal["read", "write", "durable", "bare"]
 _UNWRITABLE = (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_FULL)
-_ROOM_TO_OPEN = 1 << 16
+_BYTES_NEEDED_TO_OPEN = 1 << 16
 
 
 class Database:
-    """Work may be run a second time, on the store that replaces a damaged one.
+    """A connection that opens on first use. After a recovery, the failed work is run again on the new store.
 
-    One that `is_incognito` only reads: it creates, migrates and repairs nothing.
+    If `is_incognito`, it only reads: it creates, migrates and repairs nothing.
     """
 
     def __init__(self, path: Path, *, is_incognito: bool = False) -> None:
@@ -30,14 +30,14 @@ class Database:
         self._is_incognito = is_incognito
         self._db: sqlite3.Connection | None = None
         self._is_read_only = False
-        self._opened: tuple[int, ...] = ()
+        self._stamp_at_open: tuple[int, ...] = ()
 
     def read(self, work: Work[T]) -> T:
-        """All of it sees one state of the store."""
+        """Run `work` in a read transaction, so that it sees one state of the store."""
         return self._run(work, "read")
 
     def write(self, work: Work[T], *, durable: bool = False) -> T:
-        """Every write survives a crash of Tuffy. A durable one also survives a power cut, for an fsync."""
+        """Run `work` in a write transaction. All survive a crash; a `durable` one is synced, against a power cut."""
         return self._run(work, "durable" if durable else "write")
 
     def outside_transaction(self, work: Work[T]) -> T:
@@ -45,7 +45,7 @@ class Database:
 
     def close(self) -> None:
         if self._db:
-            with suppress(OSError), gate(self.path.parent):
+            with suppress(OSError), folder_lock(self.path.parent):
                 self._disconnect()
 
     def _run(self, work: Work[T], mode: _Mode) -> T:
@@ -62,7 +62,7 @@ class Database:
             raise _explained(error, self.path) from error
 
     def _attempt(self, work: Work[T], mode: _Mode) -> T:
-        with gate(self.path.parent):
+        with folder_lock(self.path.parent):
             try:
                 return self._transact(self._connected(mode), work, mode)
             except (TuffyError, OSError):
@@ -73,7 +73,7 @@ class Database:
                 if not opening.comes_from_damage(error, self.path):
                     raise
                 if self._db:
-                    opening.close_untouched(self._db, self.path)
+                    opening.close_without_checkpoint(self._db, self.path)
                     self._db = None
                 raise opening.DamageError(str(error)) from error
 
@@ -88,15 +88,17 @@ class Database:
             return work(db)
 
     def _connected(self, mode: _Mode) -> sqlite3.Connection:
-        if self._db and self._opened == self._stamp() and (mode == "read" or not self._is_read_only):
+        if self._db and self._stamp_at_open == self._stamp() and (mode == "read" or not self._is_read_only):
             return self._db
         self._disconnect()
         self._is_read_only = self._is_incognito
-        self._opened = self._stamp()
+        self._stamp_at_open = self._stamp()
         if self._is_incognito:
-            self._db = opening.connect_to_read(self.path) if self._opened else opening.connect_to_nothing()
+            self._db = (
+                opening.connect_read_only_upgraded(self.path) if self._stamp_at_open else opening.connect_in_memory()
+            )
             return self._db
-        if not self._opened and opening.copies(self.path, "recovered"):
+        if not self._stamp_at_open and opening.copies(self.path, "recovered"):
             raise opening.DamageError("its recovery was cut short")
         try:
             self._db = opening.connect(self.path)
@@ -104,13 +106,13 @@ class Database:
             is_unwritable = isinstance(error, OSError) or opening.code_of(error) in _UNWRITABLE
             if mode != "read" or not is_unwritable or not self.path.is_file():
                 raise
-            self._db = opening.connect_to_read(self.path)
+            self._db = opening.connect_read_only_upgraded(self.path)
             self._is_read_only = True
-        self._opened = self._stamp()
+        self._stamp_at_open = self._stamp()
         return self._db
 
     def _stamp(self) -> tuple[int, ...]:
-        """Which file is there. A read-only connection may not see changes, so for one it also says how far it is."""
+        """Identifies the file. A read-only connection may miss writes, so its stamp changes with each of them."""
         try:
             file = self.path.stat()
         except FileNotFoundError:
@@ -127,12 +129,13 @@ class Database:
     def _recover(self) -> None:
         from tuffy_tui.store.recovery import recover
 
-        with gate(self.path.parent, alone=True):
-            if self._stamp()[:1] in (self._opened[:1], ()):  # Or else another window has replaced it already.
+        with folder_lock(self.path.parent, exclusive=True):
+            if self._stamp()[:1] in (self._stamp_at_open[:1], ()):  # Otherwise another window has already replaced it.
                 recover(self.path)
 
 
 def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
+    """The error for the user, with a remedy."""
     code = opening.code_of(error)
     remedy = "Check that it and its folder can be written, and that the disk has space."
     reason = error.strerror if isinstance(error, OSError) else error
@@ -146,10 +149,10 @@ def _explained(error: sqlite3.Error | OSError, path: Path) -> StoreError:
 
 
 def _is_full(folder: Path) -> bool:
-    """SQLite says so itself only if it got as far as writing a page."""
+    """Whether the disk is full. SQLite reports that itself only if it got as far as writing a page."""
     import shutil
 
     try:
-        return shutil.disk_usage(folder).free < _ROOM_TO_OPEN
+        return shutil.disk_usage(folder).free < _BYTES_NEEDED_TO_OPEN
     except OSError:
         return False

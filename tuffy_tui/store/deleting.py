@@ -1,4 +1,4 @@
-"""Deleting a session from every place that holds a part of it."""
+"""Deletes a session everywhere: the store, its backups, snapshots, debug dumps and saved tool output."""
 
 import json
 import shutil
@@ -14,20 +14,20 @@ from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.writing import delete, delete_rows
 
-_HEAD_OF_A_DUMP = 1024
+_DUMP_HEAD_BYTES = 1024
 
 
 def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten, list[Notice]]:
-    """Delete the session with this whole id. Returns what memory lost with it, and where anything of it may remain."""
-    gone, is_cleared = store.erase(lambda db: delete(db, session))
+    """Delete a session by its full id. Returns the memories that went too, and notices of what may remain."""
+    forgotten, is_cleared = store.erase(lambda db: delete(db, session))
     remaining = []
     if not is_cleared:
         text = "Another program is reading the store, so the chat's words stay in its files for now."
         remaining.append(Notice(text, "They go when every program has closed it.", "warning"))
-    holders = {session, *gone.rewritten}  # The others had recalled a part of it.
-    snapshots = [each for each in paths.snapshots.glob("*") if each.name in holders]
-    dumps = [dump for each in holders for dump in dumps_of(paths, each)]
-    # One whose name tells no session may be this one's.
+    affected = {session, *forgotten.rewritten}  # The others had recalled memories from it.
+    snapshots = [each for each in paths.snapshots.glob("*") if each.name in affected]
+    dumps = [dump for each in affected for dump in dumps_of(paths, each)]
+    # An output with no session's prefix may belong to this one.
     outputs = [
         each for each in paths.outputs.glob("*") if each.name.startswith(output_prefix(session)) or "-" not in each.name
     ]
@@ -45,17 +45,17 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten,
     for path in opening.copies(store.path, "damaged"):
         text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the chat."
         remaining.append(Notice(text, "Delete that and its -wal file when you no longer need them."))
-    return gone, remaining
+    return forgotten, remaining
 
 
 def dumps_of(paths: Paths, session: str) -> Iterator[Path]:
-    """The requests that `--debug` wrote. Each names its session first."""
-    named = f'"session": {json.dumps(session, ensure_ascii=False)}'.encode()
+    """A session's request dumps from `--debug`. Each file starts with its session's id."""
+    start = f'"session": {json.dumps(session, ensure_ascii=False)}'.encode()
     for path in (paths.logs / "requests").glob("*.json"):
         with suppress(OSError):
             with path.open("rb") as file:
-                head = file.read(_HEAD_OF_A_DUMP)
-            if head.lstrip(b"{ \r\n").startswith(named):
+                head = file.read(_DUMP_HEAD_BYTES)
+            if head.lstrip(b"{ \r\n").startswith(start):
                 yield path
 
 

@@ -1,7 +1,7 @@
-"""Keeping every window out of the store's file while a damaged one is replaced.
+"""A lock on the store's folder, which keeps other windows out while a damaged store is replaced.
 
-SQLite's own locks cannot do that: they are on the file, which is moved. This lock is on the folder. Windows has no
-such lock and needs none, as it refuses to move a file that is open.
+SQLite's own locks cannot do that: they are on the file, which is moved. Windows has no such lock and needs none, as
+it refuses to move a file that is open.
 """
 
 import errno
@@ -12,29 +12,29 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-_PATIENCE_SECONDS = 60
+_TIMEOUT_SECONDS = 60
 
 
 @contextmanager
-def gate(folder: Path, *, alone: bool = False) -> Iterator[None]:
+def folder_lock(folder: Path, *, exclusive: bool = False) -> Iterator[None]:
     with ExitStack() as stack:
         if sys.platform != "win32":
             with suppress(FileNotFoundError, PermissionError):
                 descriptor = os.open(folder, os.O_RDONLY)
                 stack.callback(os.close, descriptor)
-                _lock(descriptor, alone)
+                _lock(descriptor, exclusive)
         yield
 
 
-def _lock(descriptor: int, alone: bool) -> None:
+def _lock(descriptor: int, exclusive: bool) -> None:
     if sys.platform == "win32":
         return
     import fcntl
 
-    deadline = time.monotonic() + _PATIENCE_SECONDS
+    deadline = time.monotonic() + _TIMEOUT_SECONDS
     while True:
         try:
-            fcntl.flock(descriptor, (fcntl.LOCK_EX if alone else fcntl.LOCK_SH) | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) | fcntl.LOCK_NB)
         except BlockingIOError:
             if time.monotonic() > deadline:
                 raise TimeoutError(errno.ETIMEDOUT, "another window is busy with it") from None

@@ -1,4 +1,4 @@
-"""Removing memories, with every copy that could bring them back. The caller holds the transaction."""
+"""Deletes memories, and every copy that could bring them back. The caller holds the transaction."""
 
 import re
 import time
@@ -17,12 +17,15 @@ from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.store.terms import terms_in
 from tuffy_tui.text.words import words_in
 
-_LONGEST_TURN = 400
+_MOST_ENTRIES_IN_A_TURN = 400
 _LABEL = re.compile(r"^- (?:\(.*?\) )?…?|…$")
 
 
 class Forgotten(NamedTuple):
-    """`chats` still have it in their own messages. `rewritten` have lost a recalled copy, for which `is_copy` holds."""
+    """What was deleted. `chats` are the sessions whose own messages still hold it.
+
+    `rewritten` are the sessions that lost a recalled copy, and `is_copy` tests whether a recalled line is such a copy.
+    """
 
     facts: int
     episodes: int
@@ -32,18 +35,19 @@ class Forgotten(NamedTuple):
 
 
 class Trace(NamedTuple):
-    """A text gives a fact away if it has all of the `value` and any of the `rest`."""
+    """The search terms of a fact. A text reveals the fact if it has every `value` term and one of the `rest`."""
 
-    spelled: str
+    value_text: str
     value: frozenset[str]
     rest: frozenset[str]
 
     @classmethod
     def of(cls, text: str, value: str) -> "Trace":
+        """A fact with no `value` is known by the names in its text, or else by its last word."""
         words = [text[start:end] for _, start, end in words_in(text) if terms_in(text[start:end])]
         names = [word for word in words if not (word.islower() or text.startswith(word))]
-        spelled = value if terms_in(value) else " ".join(names or words[-1:])
-        return cls(spelled, own := frozenset(terms_in(spelled)), frozenset(terms_in(text)) - own)
+        value_text = value if terms_in(value) else " ".join(names or words[-1:])
+        return cls(value_text, own := frozenset(terms_in(value_text)), frozenset(terms_in(text)) - own)
 
     def is_in(self, text: str) -> bool:
         terms = set(terms_in(text))
@@ -51,6 +55,7 @@ class Trace(NamedTuple):
 
 
 def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
+    """Delete these memories, the episodes that reveal them and their recalled copies, and block relearning them."""
     versions = [each for memory in chosen for each in (memory.as_earlier, *memory.history)]
     facts = [each for memory in chosen if memory.kind == "fact" for each in (memory.as_earlier, *memory.history)]
     traces = [Trace.of(each.text, each.value) for each in facts]
@@ -58,43 +63,44 @@ def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
     turns.update(turn for trace in traces for turn in _turns_with(db, trace))
     for session in {each.session for each in chosen if each.kind == "summary"}:
         turns.update(db.execute("SELECT session, id FROM entries WHERE session = ? AND kind = 'prompt'", (session,)))
-    doomed = {each.id: each for each in (*chosen, *(each for trace in traces for each in _episodes_with(db, trace)))}
-    doomed |= _episodes_of(db, turns)
-    texts = [each.text for each in versions] + [each.text for each in doomed.values()]
+    deleted = {each.id: each for each in (*chosen, *(each for trace in traces for each in _episodes_with(db, trace)))}
+    deleted |= _episodes_of(db, turns)
+    texts = [each.text for each in versions] + [each.text for each in deleted.values()]
 
     def is_copy(line: str) -> bool:
-        said = _LABEL.sub("", line)
-        return any(said in text for text in texts) or (line.startswith("- (") and any(t.is_in(said) for t in traces))
+        bare = _LABEL.sub("", line)
+        return any(bare in text for text in texts) or (line.startswith("- (") and any(t.is_in(bare) for t in traces))
 
-    answered = _rewrite(db, is_copy)  # An answer that had the memory at hand may repeat it.
-    doomed |= _episodes_of(db, answered)
-    turns |= answered
+    recalling = _remove_copies(db, is_copy)  # A reply that was given the memory may repeat it.
+    deleted |= _episodes_of(db, recalling)
+    turns |= recalling
     memories.mark_forgotten(db, (entry for _, entry in turns))
     db.executemany("DELETE FROM chores WHERE session = ? AND entry = ?", turns)
     db.executemany("UPDATE chores SET queued = ? WHERE session = ?", [(time.time(), each) for each, _ in turns])
-    memories.remove(db, doomed)
-    memories.clear_index(db)
-    count = sum(each.kind == "fact" for each in doomed.values())
+    memories.remove(db, deleted)
+    memories.compact_index(db)
+    count = sum(each.kind == "fact" for each in deleted.values())
     chats = frozenset(each for each, _ in turns if catalog.exists(db, each))
-    return Forgotten(count, len(doomed) - count, chats, frozenset(each for each, _ in answered), is_copy)
+    return Forgotten(count, len(deleted) - count, chats, frozenset(each for each, _ in recalling), is_copy)
 
 
 def purge(db: Connection) -> Forgotten:
+    """Delete all memories and their recalled copies. Nothing more is learned from the messages saved so far."""
     facts, episodes = memories.counts(db)
     for table in ("memory_vectors", "memories", "chores", "forgotten"):
         db.execute(f"DELETE FROM {table}")
     db.execute(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('delete-all')")
     state.put(db, memories.SINCE, repr(time.time()))
-    rewritten = frozenset(session for session, _ in _rewrite(db, bool))
+    rewritten = frozenset(session for session, _ in _remove_copies(db, bool))
     return Forgotten(facts, episodes, frozenset(), rewritten, bool)
 
 
 def forget_session(db: Connection, session: str) -> Forgotten:
-    """All that Tuffy took from a chat by itself. A value that this had replaced holds again."""
-    doomed = memories.where(db, "session = ? AND source IN ('chat', 'noticed')", session)
-    texts = [each.text for each in doomed]
-    memories.remove(db, [each.id for each in doomed])
-    for fact in (*doomed, *memories.where(db, "kind = 'fact' AND instr(history, ?)", session)):
+    """Delete what was learned automatically from a session. A fact that it changed gets its old value back."""
+    deleted = memories.where(db, "session = ? AND source IN ('chat', 'noticed')", session)
+    texts = [each.text for each in deleted]
+    memories.remove(db, [each.id for each in deleted])
+    for fact in (*deleted, *memories.where(db, "kind = 'fact' AND instr(history, ?)", session)):
         versions = (*fact.history, fact.as_earlier)
         kept = [each for each in versions if each.session != session or each.source not in ("chat", "noticed")]
         if kept:
@@ -106,14 +112,14 @@ def forget_session(db: Connection, session: str) -> Forgotten:
 
     rewritten: frozenset[str] = frozenset()
     if texts:
-        rewritten = frozenset(each for each, _ in _rewrite(db, is_copy))
-        memories.clear_index(db)
-    count = sum(each.kind == "fact" for each in doomed)
-    return Forgotten(count, len(doomed) - count, frozenset(), rewritten, is_copy)
+        rewritten = frozenset(each for each, _ in _remove_copies(db, is_copy))
+        memories.compact_index(db)
+    count = sum(each.kind == "fact" for each in deleted)
+    return Forgotten(count, len(deleted) - count, frozenset(), rewritten, is_copy)
 
 
 def without(body: Body, is_copy: Callable[[str], bool]) -> Body:
-    """An entry less its copies of memories. In a result of the `recall` tool, they are the first paragraph."""
+    """An entry without its copies of memories. In a result of the `recall` tool, those are the first paragraph."""
     if isinstance(body, Recalled):
         return replace(body, memories=tuple(line for line in body.memories if not is_copy(line)))
     if isinstance(body, ToolResult) and body.name == "recall" and body.text.startswith("- "):
@@ -123,21 +129,19 @@ def without(body: Body, is_copy: Callable[[str], bool]) -> Body:
     return body
 
 
-def _rewrite(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[str, str]]:
-    """Returns the sessions and messages that had a copy."""
+def _remove_copies(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[str, str]]:
+    """Remove recalled copies from all entries. Returns the turns that had one, as session and prompt ids."""
     turns = set()
     query = f"SELECT number, session, id, kind, body FROM entries WHERE {HOLDS_MEMORIES} AND instr(body, '\"- ')"
     for number, session, entry, kind, data in db.execute(query).fetchall():
         if (body := codec.decode(kind, data)) and (kept := without(body, is_copy)) != body:
             db.execute("UPDATE entries SET body = ? WHERE number = ?", (codec.encode(kept)[1], number))
-            turns.add(
-                (session, body.prompt if isinstance(body, Recalled) else _back_to_the_prompt(db, session, entry)[0])
-            )
+            turns.add((session, body.prompt if isinstance(body, Recalled) else _prompt_of(db, session, entry)[0]))
     return turns
 
 
 def _episodes_of(db: Connection, turns: set[tuple[str, str]]) -> dict[str, Memory]:
-    """Those turns' own, and their chats' summaries."""
+    """The episodes of these turns, and the summaries of their sessions."""
     keys = {key for session, entry in turns for key in (f"turn {entry}", f"summary {session}")}
     return {each.id: each for key in keys for each in memories.where(db, "key = ? AND kind != 'fact'", key)}
 
@@ -151,22 +155,22 @@ def _episodes_with(db: Connection, trace: Trace) -> list[Memory]:
 
 
 def _turns_with(db: Connection, trace: Trace) -> Iterator[tuple[str, str]]:
-    """The saved turns that tell it, which are not episodes yet but may become some."""
-    match = " ".join(f'"{word}"' for word, _, _ in words_in(trace.spelled))
+    """The saved turns that reveal a fact. They may not be episodes yet, but could become some."""
+    match = " ".join(f'"{word}"' for word, _, _ in words_in(trace.value_text))
     for (shard,) in db.execute("SELECT number FROM shards").fetchall() if match else ():
         table = index.table_of(shard)
         numbers = f"SELECT rowid & {index.ENTRY_MASK} FROM {table} WHERE {table} MATCH ?"
         hits = db.execute(f"SELECT session, id FROM entries WHERE number IN ({numbers})", (match,)).fetchall()
         for session, entry in hits:
-            prompt, text = _back_to_the_prompt(db, session, entry)
+            prompt, text = _prompt_of(db, session, entry)
             if prompt and trace.is_in(text):
                 yield session, prompt
 
 
-def _back_to_the_prompt(db: Connection, session: str, entry: str | None) -> tuple[str, str]:
-    """The prompt's id, and its text with the entry's."""
+def _prompt_of(db: Connection, session: str, entry: str | None) -> tuple[str, str]:
+    """The id of the prompt that began an entry's turn, and the text of both."""
     texts: list[str] = []
-    for _ in range(_LONGEST_TURN):
+    for _ in range(_MOST_ENTRIES_IN_A_TURN):
         query = "SELECT parent, kind, body FROM entries WHERE session = ? AND id = ?"
         if not (entry and (row := db.execute(query, (session, entry)).fetchone())):
             break

@@ -1,4 +1,4 @@
-"""A look at the store that changes nothing."""
+"""Checks the store for `tuffy doctor`, without changing it."""
 
 import sqlite3
 from contextlib import closing
@@ -22,7 +22,7 @@ def health_of(path: Path) -> Health:
         )
         if not health.size:
             return health
-        with closing(opening.connect_to_look(path)) as db:
+        with closing(opening.connect_read_only(path)) as db:
             health = health._replace(format=db.execute("PRAGMA user_version").fetchone()[0])
             if opening.format_of(db, path):
                 sessions, messages = db.execute("SELECT count(*), total(messages) FROM sessions").fetchone()

@@ -25,13 +25,15 @@ def table_of(shard: int) -> str:
 
 
 def add(db: Connection, session: str, bodies: Iterable[tuple[int, Body | None]]) -> None:
-    """Index the messages among `bodies`, each of which comes with its entry's number."""
+    """Index the messages among `bodies`, which are pairs of an entry's number and its body."""
     number, shard = db.execute("SELECT number, shard FROM sessions WHERE id = ?", (session,)).fetchone()
     if rows := _rows(number, bodies):
         shard = shard or _shard_with_room(db)
         db.executemany(f"INSERT INTO {table_of(shard)} (rowid, words) VALUES (?, ?)", rows)
         db.execute("UPDATE shards SET size = size + ? WHERE number = ?", (_size(rows), shard))
-        db.execute("UPDATE sessions SET shard = ?, checksum = checksum + ? WHERE id = ?", (shard, _sum(rows), session))
+        db.execute(
+            "UPDATE sessions SET shard = ?, checksum = checksum + ? WHERE id = ?", (shard, _checksum(rows), session)
+        )
 
 
 def add_stored(db: Connection, sessions: Iterable[str]) -> None:
@@ -40,7 +42,7 @@ def add_stored(db: Connection, sessions: Iterable[str]) -> None:
 
 
 def remove(db: Connection, session: str) -> None:
-    """Leave none of a session's words. Its entries must still be there, as the index holds no text of its own."""
+    """Remove all of a session's words. Its entries must still exist, since the index keeps no text of its own."""
     number, shard, checksum = db.execute(
         "SELECT number, shard, checksum FROM sessions WHERE id = ?", (session,)
     ).fetchone()
@@ -48,11 +50,11 @@ def remove(db: Connection, session: str) -> None:
         return
     table, rows = table_of(shard), _rows(number, _stored(db, session))
     db.execute("UPDATE sessions SET shard = 0, checksum = 0 WHERE id = ?", (session,))
-    if _sum(rows) == checksum:
+    if _checksum(rows) == checksum:
         db.executemany(f"INSERT INTO {table} ({table}, rowid, words) VALUES ('delete', ?, ?)", rows)
         db.execute("UPDATE shards SET size = size - ? WHERE number = ?", (_size(rows), shard))
         db.execute(f"INSERT INTO {table} ({table}) VALUES ('optimize')")
-    else:  # These are not the words that went in: a record is damaged, or Unicode has had a new version.
+    else:  # The words differ from those indexed (a damaged record, or a new Unicode version), so rebuild the shard.
         db.execute(f"INSERT INTO {table} ({table}) VALUES ('delete-all')")
         db.execute("UPDATE shards SET size = 0 WHERE number = ?", (shard,))
         rest = db.execute("UPDATE sessions SET checksum = 0 WHERE shard = ? RETURNING id", (shard,)).fetchall()
@@ -81,7 +83,7 @@ def _size(rows: list[tuple[int, str]]) -> int:
     return sum(len(words) for _, words in rows)
 
 
-def _sum(rows: list[tuple[int, str]]) -> int:
+def _checksum(rows: list[tuple[int, str]]) -> int:
     return sum(zlib.crc32(words.encode(), row & 0xFFFFFFFF) for row, words in rows)
 
 

@@ -1,4 +1,4 @@
-"""Facts and episodes as rows, with their index. The caller holds the transaction."""
+"""The `memories` table of facts and episodes, and its full-text index. The caller holds the transaction."""
 
 import json
 import time
@@ -18,7 +18,7 @@ _COLUMNS = "id, kind, folder, key, value, text, source, session, entry, created,
 
 
 def scope_of(is_fact: bool, folder: str) -> str:
-    """A word that no text has, so that the index itself can keep to a folder. Rows are checked again once read."""
+    """An index term that no text contains, for filtering by folder. It can collide, so check the rows too."""
     return f"§{'f' if is_fact else 'e'}{zlib.crc32(folder.encode()):x}"
 
 
@@ -39,7 +39,7 @@ def numbered(db: Connection, numbers: Iterable[int]) -> dict[int, Memory]:
 
 
 def find(db: Connection, wanted: str) -> Memory:
-    """By its id, or by a start of the id that no other shares."""
+    """The only memory whose id starts with `wanted`."""
     found = where(db, "id >= ? AND id < ? LIMIT 2", wanted, wanted + "\uffff") if wanted else []
     if len(found) != 1:
         cause = f"Several memories have an id that starts with {wanted}." if found else f"There is no memory {wanted}."
@@ -48,7 +48,7 @@ def find(db: Connection, wanted: str) -> Memory:
 
 
 def put(db: Connection, memory: Memory) -> None:
-    """In place of any with its id. It gets a new number, so that numbers go by age, and is embedded anew."""
+    """Add a memory, or replace the one with its id. It gets the highest number, and has to be embedded again."""
     remove(db, [memory.id])
     # "I moved to Lyon" is found by its subject too, as the sentence that it replaced was.
     subject = memory.key.split() if memory.value and not memory.key.startswith("=") else []
@@ -60,20 +60,20 @@ def put(db: Connection, memory: Memory) -> None:
 
 
 def remove(db: Connection, ids: Iterable[str]) -> None:
-    """The index keeps their words until `clear_index`."""
+    """Delete memories. Their words stay in the index's pages until `compact_index`."""
     for each in ids:
         for row in db.execute("DELETE FROM memories WHERE id = ? RETURNING number, words", (each,)).fetchall():
             db.execute(f"INSERT INTO {INDEX} ({INDEX}, rowid, words) VALUES ('delete', ?, ?)", row)
 
 
-def clear_index(db: Connection) -> None:
+def compact_index(db: Connection) -> None:
     db.execute(f"INSERT INTO {INDEX} ({INDEX}) VALUES ('optimize')")
 
 
 def listed(
     db: Connection, query: str = "", *, facts: bool | None = None, folder: str | None = None, limit: int = -1
 ) -> list[Memory]:
-    """Facts first, and the latest first. Each word of `query` must be in the text. `folder` includes global facts."""
+    """The memories that match every word of `query`: facts first, latest first. `folder` includes global facts."""
     conditions, values = ["1"], list[object]()
     for word in query[:500].split()[:16]:
         terms = terms_in(word)
@@ -91,7 +91,7 @@ def listed(
 
 
 def counts(db: Connection) -> tuple[int, int]:
-    """Of facts, and of episodes."""
+    """How many facts and how many episodes there are."""
     everything, facts = (
         db.execute(f"SELECT count(*) FROM memories {each}").fetchone()[0] for each in ("", "WHERE kind = 'fact'")
     )
@@ -99,7 +99,7 @@ def counts(db: Connection) -> tuple[int, int]:
 
 
 def is_forgotten(db: Connection, entry: str, created: float) -> bool:
-    """Whether nothing may be learned from a message any more."""
+    """Whether a message was forgotten, or predates a purge, so that nothing may be learned from it."""
     query = "SELECT 1 FROM forgotten WHERE entry = ? UNION SELECT 1 FROM state WHERE key = ? AND value + 0 >= ?"
     return bool(db.execute(query, (entry, SINCE, created)).fetchall())
 

@@ -1,4 +1,4 @@
-"""Memory's unfinished work. A row names a message or a session, and holds none of its words."""
+"""The queue of memory jobs, in the `chores` table. A row refers to a message or a session, and holds no text."""
 
 import time
 from sqlite3 import Connection
@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 from tuffy_tui.store import owners
 
 _MOST_FAILURES, _OLDEST_SECONDS = 3, 30 * 24 * 3600
-_THIS_ONE = "session = ? AND job = ? AND entry = ? AND queued = ?"
+_IS_THIS_JOB = "session = ? AND job = ? AND entry = ? AND queued = ?"
 
 
 class MemoryJob(NamedTuple):
-    """`host` is where the chat itself went, which is the only other machine that may do the work."""
+    """Facts to extract or a summary to write. `host` is the chat's server, the only one that may do the job."""
 
     session: str
     job: Literal["facts", "summary"]
@@ -21,7 +21,7 @@ class MemoryJob(NamedTuple):
 
 
 def add(db: Connection, session: str, job: str, entry: str, host: str, *, is_open: bool) -> None:
-    """While its chat `is_open`, the work is that process's own. After a crash it is anyone's."""
+    """Queue a job. If its chat `is_open`, this process owns the job until it releases it or dies."""
     row = (session, job, entry, host, owners.this_process() if is_open else "", time.time(), session)
     db.execute("INSERT OR REPLACE INTO chores SELECT ?, ?, ?, ?, ?, ?, 0 FROM sessions WHERE id = ?", row)
     db.execute("DELETE FROM chores WHERE queued < ?", (time.time() - _OLDEST_SECONDS,))
@@ -32,7 +32,7 @@ def release(db: Connection, session: str) -> None:
 
 
 def due(db: Connection) -> list[MemoryJob]:
-    """Facts in the order that they were told, and then the summaries of chats that have ended, latest first."""
+    """The jobs that this process may run: facts, oldest first, then summaries of ended chats, latest first."""
     rows = db.execute(
         "SELECT session, job, entry, queued, host, owner FROM chores"
         " ORDER BY job, CASE job WHEN 'facts' THEN queued ELSE -queued END"
@@ -46,7 +46,7 @@ def due(db: Connection) -> list[MemoryJob]:
 
 
 def is_still_said(db: Connection, memory_job: MemoryJob) -> bool:
-    """False for a message that was taken back or edited, and so is no longer on its chat's branch."""
+    """Whether the job's message is still on its chat's branch, and so was not undone or edited."""
     query = """WITH RECURSIVE branch (id) AS (
         SELECT leaf FROM sessions WHERE id = ?1
         UNION SELECT parent FROM entries JOIN branch USING (id) WHERE session = ?1)
@@ -55,10 +55,10 @@ def is_still_said(db: Connection, memory_job: MemoryJob) -> bool:
 
 
 def finish(db: Connection, memory_job: MemoryJob) -> bool:
-    """False if its result is no longer wanted: it was done, forgotten or queued anew meanwhile."""
-    return bool(db.execute(f"DELETE FROM chores WHERE {_THIS_ONE}", memory_job[:4]).rowcount)
+    """Remove a job. False if its result is unwanted, because it was done, forgotten or queued again meanwhile."""
+    return bool(db.execute(f"DELETE FROM chores WHERE {_IS_THIS_JOB}", memory_job[:4]).rowcount)
 
 
 def fail(db: Connection, memory_job: MemoryJob) -> None:
-    db.execute(f"UPDATE chores SET failures = failures + 1 WHERE {_THIS_ONE}", memory_job[:4])
+    db.execute(f"UPDATE chores SET failures = failures + 1 WHERE {_IS_THIS_JOB}", memory_job[:4])
     db.execute("DELETE FROM chores WHERE failures >= ?", (_MOST_FAILURES,))

@@ -1,4 +1,4 @@
-"""Opening the store's file: whose it is, which format it has, and the way to the current one."""
+"""Opens the store's file: checks that it is Tuffy's, recognises damage, and migrates older formats."""
 
 import os
 import sqlite3
@@ -32,13 +32,13 @@ def is_damage(error: Exception) -> bool:
 
 
 def comes_from_damage(error: Exception, path: Path) -> bool:
-    """Garbled bytes can also show as a value of the wrong type or a broken constraint. Then a check decides."""
+    """Whether damage caused an error. A wrong type or a broken constraint may, so then the file is checked."""
     if is_damage(error):
         return True
     if code_of(error) not in (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG):
         return False  # Locked, full or read-only.
     try:
-        with closing(connect_to_look(path)) as db:
+        with closing(connect_read_only(path)) as db:
             return bool(db.execute("PRAGMA integrity_check(1)").fetchone()[0] != "ok")
     except sqlite3.Error as failure:
         return is_damage(failure)
@@ -51,7 +51,7 @@ def beside(path: Path, suffix: str) -> Path:
 
 
 def copies(path: Path, kind: str) -> list[Path]:
-    """The files such as `sessions.db.backup-….db`, oldest first."""
+    """The store's copies of a kind (`backup`, `damaged` or `recovered`), oldest first."""
     start = f"{path.name}.{kind}-"
     return sorted(each for each in path.parent.glob("*.db") if each.name.startswith(start))
 
@@ -65,7 +65,7 @@ def size_of(path: Path) -> int:
 
 def open_file(path: Path, options: str = "mode=rw") -> sqlite3.Connection:
     db = sqlite3.connect(f"{path.absolute().as_uri()}?{options}", BUSY_SECONDS, isolation_level=None, uri=True)
-    db.text_factory = _text
+    db.text_factory = _lenient_text
     return db
 
 
@@ -76,16 +76,16 @@ def create_private(path: Path) -> None:
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """For reading and writing, in the current format."""
-    # Tells a file that a first launch is just making, or was killed making, from one that has been emptied.
-    being_made = beside(path, ".new")
+    """Open the store for reading and writing, and create or migrate it if need be."""
+    # The marker tells an empty file that a first launch is creating, or died creating, from a store that was emptied.
+    marker = beside(path, ".new")
     if not path.exists():
-        create_private(being_made)
+        create_private(marker)
         create_private(path)
-    was_emptied = not size_of(path) and not being_made.exists()
-    if not os.access(path, os.W_OK):  # SQLite would make its other files read-only too, and they would stay so.
+    was_emptied = not size_of(path) and not marker.exists()
+    if not os.access(path, os.W_OK):  # SQLite would create its log read-only too, and leave it so.
         raise PermissionError(0, "it is read-only")
-    _look_first(path)
+    _check_before_opening(path)
     db = open_file(path)
     try:
         version = format_of(db, path)
@@ -95,15 +95,15 @@ def connect(path: Path) -> sqlite3.Connection:
         db.execute(f"PRAGMA journal_size_limit = {16 << 20}")
         if version < FORMAT_VERSION:
             _migrate(db, path, was_emptied=was_emptied)
-            being_made.unlink(missing_ok=True)
+            marker.unlink(missing_ok=True)
     except BaseException:
-        close_untouched(db, path)
+        close_without_checkpoint(db, path)
         raise
     return db
 
 
-def connect_to_look(path: Path) -> sqlite3.Connection:
-    """Changes nothing, and works where nothing can be written."""
+def connect_read_only(path: Path) -> sqlite3.Connection:
+    """Open the store as it is. This changes nothing, and works where nothing can be written."""
     has_log = size_of(beside(path, "-wal")) > 0
     if has_log and not size_of(path):
         raise DamageError("the file is empty")  # SQLite would delete the log.
@@ -124,14 +124,14 @@ def connect_to_look(path: Path) -> sqlite3.Connection:
     return db
 
 
-def connect_to_read(path: Path) -> sqlite3.Connection:
-    """For a store that cannot be written. An older format is brought up to date in a temporary copy."""
-    db = connect_to_look(path)
+def connect_read_only_upgraded(path: Path) -> sqlite3.Connection:
+    """Open a store that cannot be written. An older format is migrated in a temporary copy."""
+    db = connect_read_only(path)
     try:
         if (version := format_of(db, path)) == FORMAT_VERSION:
             return db
         copy = sqlite3.connect("", isolation_level=None)
-        copy.text_factory = _text
+        copy.text_factory = _lenient_text
         db.backup(copy)
     except BaseException:
         db.close()
@@ -143,15 +143,15 @@ def connect_to_read(path: Path) -> sqlite3.Connection:
     return copy
 
 
-def connect_to_nothing() -> sqlite3.Connection:
-    """An empty store, in memory."""
+def connect_in_memory() -> sqlite3.Connection:
+    """An empty store."""
     db = sqlite3.connect(":memory:", isolation_level=None)
     upgrade(db, 0)
     return db
 
 
-def close_untouched(db: sqlite3.Connection, path: Path) -> None:
-    """The last connection to close moves the log into the file, unless it is one that can only read."""
+def close_without_checkpoint(db: sqlite3.Connection, path: Path) -> None:
+    """Close, and leave the log as it is. The last connection checkpoints, unless it is read-only."""
     try:
         with closing(open_file(path, "mode=ro")) as last:
             last.execute("PRAGMA busy_timeout = 0")
@@ -164,7 +164,7 @@ def close_untouched(db: sqlite3.Connection, path: Path) -> None:
 
 
 def format_of(db: sqlite3.Connection, path: Path) -> int:
-    """0 for a new file. Refuses what this Tuffy must not write to."""
+    """The format's version, or 0 for a new file. Raises for a newer store or another program's database."""
     version, application, names = db.execute(
         "SELECT user_version, application_id, (SELECT group_concat(name, ' ') FROM sqlite_master)"
         " FROM pragma_user_version, pragma_application_id"
@@ -186,19 +186,19 @@ def refuse_newer(version: int, path: Path) -> None:
         )
 
 
-def _text(data: bytes) -> str:
+def _lenient_text(data: bytes) -> str:
     return data.decode("utf-8", "replace")
 
 
-def _look_first(path: Path) -> None:
-    """With a log beside it, even opening and closing a file that is newer or damaged would change it."""
+def _check_before_opening(path: Path) -> None:
+    """Check the format read-only. If there is a log, opening and closing would change even a bad file."""
     if size_of(beside(path, "-wal")):
-        with closing(connect_to_look(path)) as db:
+        with closing(connect_read_only(path)) as db:
             format_of(db, path)
 
 
 def _use_write_ahead_log(db: sqlite3.Connection) -> None:
-    """SQLite skips its busy handler for this change, so two first launches at once need a wait of their own."""
+    """Switch to WAL. SQLite skips its busy handler for this, so two first launches have to retry."""
     deadline = time.monotonic() + BUSY_SECONDS
     while True:
         try:
@@ -227,7 +227,7 @@ def _migrate(db: sqlite3.Connection, path: Path, *, was_emptied: bool) -> None:
 
 
 def _back_up(path: Path, version: int) -> Path:
-    """The caller holds the write lock, so the copy is exactly what is migrated."""
+    """Copy the store before a migration. The caller holds the write lock, so the copy is exact."""
     backup, partial = beside(path, f".backup-format-{version}.db"), beside(path, ".partial")
     try:
         for stale in (partial, beside(partial, "-journal")):

@@ -1,4 +1,4 @@
-"""Telling whether the process that was writing a reply is still alive."""
+"""Identifies the process that owns a streaming reply, a picture or a job, and checks whether it is alive."""
 
 import os
 from functools import cache

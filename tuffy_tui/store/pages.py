@@ -1,6 +1,6 @@
-"""Reading records straight from the pages of an SQLite file and its log, for when SQLite will not.
+"""Reads records straight from the pages of an SQLite file and its log, for a file that SQLite cannot read.
 
-Every page is looked at by itself, so a lost header, list of tables or inner page costs nothing but its own bytes.
+Each page is parsed on its own, so a lost header, schema or interior page costs no other page's records.
 The layout is that of sqlite.org/fileformat2.html.
 """
 
@@ -12,16 +12,16 @@ from typing import BinaryIO, NamedTuple
 Value = int | float | str | None
 
 _MAGIC = b"SQLite format 3\0"
-_USUAL_PAGE = 4096
+_DEFAULT_PAGE_SIZE = 4096
 _FILE_HEADER, _LOG_HEADER, _FRAME_HEADER = 100, 32, 24
-_TABLE_LEAF, _INDEX_LEAF, _INDEX_INNER = 13, 10, 2
+_TABLE_LEAF, _INDEX_LEAF, _INDEX_INTERIOR = 13, 10, 2
 _INTEGER_SIZES = {1: 1, 2: 2, 3: 3, 4: 4, 5: 6, 6: 8}
 _CONSTANTS = {0: None, 8: 0, 9: 1}
 _MOST_COLUMNS = 32
 
 
 class Record(NamedTuple):
-    """`rowid` is `None` for a record of an index. Blobs are read as `None`. One that is not whole lacks its end."""
+    """A row of a table, or of an index if `rowid` is `None`. Blobs read as `None`. If not whole, it lacks its end."""
 
     rowid: int | None
     values: tuple[Value, ...]
@@ -33,7 +33,7 @@ class Pages:
         self._file, self._log = file, log
         header = file.read(_FILE_HEADER)
         size = int.from_bytes(header[16:18])
-        self._size = size if header.startswith(_MAGIC) and size.bit_count() == 1 and size >= 512 else _USUAL_PAGE
+        self._size = size if header.startswith(_MAGIC) and size.bit_count() == 1 and size >= 512 else _DEFAULT_PAGE_SIZE
         self._frames = self._committed_frames()
         self._in_file = -(-file.seek(0, 2) // self._size)
 
@@ -46,15 +46,15 @@ class Pages:
         beyond = sorted(number for number in self._frames if number > self._in_file)
         for number in (*range(2, self._in_file + 1), *beyond):
             page = self._page(number)
-            if page and page[0] in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_INNER):
-                first = 12 if page[0] == _INDEX_INNER else 8
+            if page and page[0] in (_TABLE_LEAF, _INDEX_LEAF, _INDEX_INTERIOR):
+                first = 12 if page[0] == _INDEX_INTERIOR else 8
                 cells = min(int.from_bytes(page[3:5]), (len(page) - first) // 2)
                 for start in struct.unpack_from(f">{max(cells, 0)}H", page.ljust(first), first):
                     with suppress(IndexError, ValueError, struct.error):
                         yield self._record(page, start)
 
     def _committed_frames(self) -> dict[int, int]:
-        """Where the log has each page's latest version."""
+        """For each page in the log, the offset of its latest committed version."""
         header = self._log.read(_LOG_HEADER + _FRAME_HEADER)
         salt = header[16:24] if header.startswith(b"\x37\x7f\x06") else header[40:48]
         committed: dict[int, int] = {}
@@ -79,7 +79,7 @@ class Pages:
             return b""
 
     def _record(self, page: bytes, start: int) -> Record:
-        length, start = _varint(page, start + 4 * (page[0] == _INDEX_INNER))
+        length, start = _varint(page, start + 4 * (page[0] == _INDEX_INTERIOR))
         rowid, most = None, (self._size - 12) * 64 // 255 - 23
         if page[0] == _TABLE_LEAF:
             (rowid, start), most = _varint(page, start), self._size - 35
@@ -116,13 +116,13 @@ def _values(data: bytes, length: int) -> tuple[Value, ...]:
     while place < header_end and len(values) < _MOST_COLUMNS:
         kind, place = _varint(data, place)
         size = (kind - 12) // 2 if kind >= 12 else 8 if kind == 7 else _INTEGER_SIZES.get(kind, 0)
-        held, start = data[start : start + size], start + size
+        raw, start = data[start : start + size], start + size
         if kind >= 12:
-            values.append(held.decode("utf-8", "replace") if kind % 2 else None)
+            values.append(raw.decode("utf-8", "replace") if kind % 2 else None)
         elif kind == 7:
-            values.append(struct.unpack(">d", held)[0])
+            values.append(struct.unpack(">d", raw)[0])
         else:
-            values.append(_CONSTANTS.get(kind, int.from_bytes(held, signed=True)))
+            values.append(_CONSTANTS.get(kind, int.from_bytes(raw, signed=True)))
     if start != length:
         raise ValueError("Its parts do not add up, so it is not a record.")
     return tuple(values)

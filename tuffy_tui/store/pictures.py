@@ -1,6 +1,6 @@
-"""The bytes of pictures, each kept once, for as long as a session or a draft names it.
+"""The `pictures` table: each picture is stored once, for as long as a session or a draft refers to it.
 
-They are base64 text, since that is what requests carry and what salvage can read.
+The data is base64 text, since that is what requests carry and what salvage can read.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -12,7 +12,7 @@ from tuffy_tui.core.pictures import digest_of, images_in, lasting_images, media_
 from tuffy_tui.store import codec, owners
 
 T = TypeVar("T")
-_IS_UNNAMED = (
+_IS_UNUSED = (
     "NOT EXISTS (SELECT 1 FROM picture_uses WHERE digest = pictures.digest)"
     " AND NOT EXISTS (SELECT 1 FROM drafts WHERE instr(text, pictures.digest))"
 )
@@ -24,7 +24,7 @@ def put(db: Connection, pictures: Mapping[str, str]) -> None:
 
 
 def get(db: Connection, digests: Iterable[str]) -> dict[str, str]:
-    """Those that are there, and undamaged."""
+    """The data of these pictures by digest, leaving out any that is missing or damaged."""
     rows = (
         row for digest in digests for row in db.execute("SELECT digest, data FROM pictures WHERE digest = ?", (digest,))
     )
@@ -35,25 +35,25 @@ def is_sound(digest: object, data: object) -> bool:
     return isinstance(data, str) and bool(media_type_of(data)) and digest_of(data) == digest
 
 
-def note_uses(db: Connection, session: str, bodies: Iterable[Body | None]) -> None:
-    """For entries that have just been added. A tool's result brings its bytes along."""
+def record_uses(db: Connection, session: str, bodies: Iterable[Body | None]) -> None:
+    """Record which pictures new entries refer to, and store the data that a tool's result carries."""
     if images := lasting_images(bodies):
         put(db, {digest: image.data for digest, image in images.items() if image.data})
         db.executemany("INSERT OR IGNORE INTO picture_uses VALUES (?, ?)", [(session, digest) for digest in images])
 
 
 def release(db: Connection, session: str) -> None:
-    """Delete those that only this session and its draft had. A backup from before there were pictures has none."""
-    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pictures'").fetchall():
+    """Delete a session's drafts, and the pictures that only they and the session refer to."""
+    if db.execute("SELECT 1 FROM sqlite_master WHERE name = 'pictures'").fetchall():  # An old backup has no such table.
         used = db.execute("DELETE FROM picture_uses WHERE session = ? RETURNING digest", (session,)).fetchall()
         for (draft,) in db.execute("DELETE FROM drafts WHERE place = ? RETURNING text", (session,)).fetchall():
             used += [(image.digest,) for image in images_in(draft)]
-        _delete_if_unnamed(db, used)
+        _delete_if_unused(db, used)
 
 
 def leftovers(db: Connection, *, own_too: bool) -> list[tuple[str]]:
-    """Pictures that were attached and then taken off again."""
-    rows = db.execute(f"SELECT digest, owner FROM pictures WHERE {_IS_UNNAMED}").fetchall()
+    """Unused pictures whose process has died, or is this one if `own_too`. They were attached and removed again."""
+    rows = db.execute(f"SELECT digest, owner FROM pictures WHERE {_IS_UNUSED}").fetchall()
     return [
         (digest,)
         for digest, owner in rows
@@ -68,15 +68,15 @@ def salvage(db: Connection, values: Sequence[object]) -> bool:
     return is_a_picture
 
 
-def note_stored_uses(db: Connection) -> None:
+def record_stored_uses(db: Connection) -> None:
     for session, kind, data in db.execute(
         "SELECT session, kind, body FROM entries WHERE instr(body, 'image')"
     ).fetchall():
-        note_uses(db, session, [codec.decode(kind, data)])
+        record_uses(db, session, [codec.decode(kind, data)])
 
 
-def _delete_if_unnamed(db: Connection, digests: Iterable[tuple[str]]) -> None:
-    db.executemany(f"DELETE FROM pictures WHERE digest = ? AND {_IS_UNNAMED}", digests)
+def _delete_if_unused(db: Connection, digests: Iterable[tuple[str]]) -> None:
+    db.executemany(f"DELETE FROM pictures WHERE digest = ? AND {_IS_UNUSED}", digests)
 
 
 class _Transactions(Protocol):
@@ -85,7 +85,7 @@ class _Transactions(Protocol):
 
 
 class Pictures:
-    """As `Store.pictures`. Both ways, they are base64 by digest."""
+    """`Store.pictures`: gets and puts base64 data by digest."""
 
     def __init__(self, file: _Transactions) -> None:
         self._file = file
@@ -100,4 +100,4 @@ class Pictures:
 
     def sweep(self, *, own_too: bool) -> None:
         if found := self._file.read(lambda db: leftovers(db, own_too=own_too)):
-            self._file.write(lambda db: _delete_if_unnamed(db, found))
+            self._file.write(lambda db: _delete_if_unused(db, found))

@@ -14,7 +14,7 @@ from tuffy_tui.store.records import SavedSession
 
 _Row = tuple[Any, ...]
 _ENTRY = "id, parent, created, kind, body"
-_PEEK_REACH = 500
+_MOST_ROWS_TO_PEEK = 500
 
 
 @without_collections()
@@ -60,7 +60,7 @@ def peek(db: Connection, session: str, around: str | None, count: int) -> list[E
 
 
 def recent_prompts(db: Connection, limit: int) -> list[str]:
-    """Not those that Tuffy wrote. A fork's copy of a prompt has the same id, and counts once."""
+    """The prompts that the user last typed, oldest first. A fork's copy has the same id, and counts once."""
     typed: dict[str, str] = {}
     with closing(db.execute("SELECT id, body FROM entries WHERE kind = 'prompt' ORDER BY created DESC")) as rows:
         for entry, data in rows:
@@ -121,7 +121,7 @@ _PREVIEW = "id, parent, created, kind, CASE WHEN kind IN ('prompt', 'reply') THE
 
 def _ancestors(db: Connection, session: str, entry: str | None) -> Iterator[_Row]:
     query = f"SELECT {_PREVIEW} FROM entries WHERE session = ? AND id = ?"
-    for _ in range(_PEEK_REACH):
+    for _ in range(_MOST_ROWS_TO_PEEK):
         if not (row := db.execute(query, (session, entry)).fetchone()):
             return
         yield row
@@ -129,12 +129,12 @@ def _ancestors(db: Connection, session: str, entry: str | None) -> Iterator[_Row
 
 
 def _descendants(db: Connection, session: str, entry: str) -> Iterator[_Row]:
-    """Through the latest alternative at each fork."""
+    """The entries that follow one, taking the latest child at each fork."""
     later = db.execute(
         "SELECT parent, id FROM entries WHERE session = :session"
         " AND number > (SELECT number FROM entries WHERE session = :session AND id = :entry)"
         " ORDER BY number LIMIT :most",
-        {"session": session, "entry": entry, "most": _PEEK_REACH},
+        {"session": session, "entry": entry, "most": _MOST_ROWS_TO_PEEK},
     )
     children = dict(later)
     while entry := children.pop(entry, None):

@@ -1,4 +1,4 @@
-"""What the store hands out."""
+"""The values that the store returns."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,10 @@ from tuffy_tui.core.errors import StoreError
 
 
 class SavedSession(NamedTuple):
-    """`entries` is the current branch and `others` is all the rest, oldest first. `skipped` counts damaged records."""
+    """A loaded session. `entries` is the current branch and `others` the rest, oldest first.
+
+    `skipped` counts the damaged records on the branch.
+    """
 
     info: SessionInfo
     entries: tuple[Entry, ...] = ()
@@ -18,14 +21,14 @@ class SavedSession(NamedTuple):
 
 
 class Draft(NamedTuple):
-    """`place` is a session's id or, for a chat that has no message yet, a folder."""
+    """An unsent message. `place` is a session's id or, for a chat that has no message yet, a folder."""
 
     place: str
     text: str
 
 
 class Hit(NamedTuple):
-    """`entry` is the latest message that matches, or `None` if only the title does. `marks` are ranges in `snippet`."""
+    """A search result. `entry` is the latest matching message, or `None` for a title. `marks` index `snippet`."""
 
     info: SessionInfo
     entry: str | None
@@ -34,7 +37,7 @@ class Hit(NamedTuple):
 
 
 class Health(NamedTuple):
-    """`problem` is empty if a quick check finds none. `format` is 0 if there is no store yet, or it cannot be read."""
+    """The result of a quick check. `problem` is empty if it passed. `format` is 0 for a missing or unreadable store."""
 
     path: str
     format: int = 0
@@ -47,7 +50,7 @@ class Health(NamedTuple):
 
 
 class SessionGoneError(StoreError):
-    """What a write builds on is no longer in the store: it was deleted, or lost to damage."""
+    """The session or entry that a write builds on is gone: it was deleted, or lost to damage."""
 
     def __init__(self, cause: str = "This chat is no longer in the store.", remedy: str = "") -> None:
         super().__init__(cause, remedy)

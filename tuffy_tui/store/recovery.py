@@ -1,4 +1,4 @@
-"""Replacing a damaged store. The caller keeps every other window out meanwhile.
+"""Replaces a damaged store with one built from its records. The caller holds the exclusive folder lock.
 
 The new store is finished under another name before anything is moved, so a crash at any point loses nothing.
 """
@@ -30,7 +30,7 @@ def recover(path: Path) -> None:
             stale.unlink()
         _build(path, f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}")
     for recovered in opening.copies(path, "recovered")[-1:]:
-        aside = _aside(path, recovered.stem.rpartition(".recovered-")[2])
+        aside = _damaged_path(path, recovered.stem.rpartition(".recovered-")[2])
         for suffix in ("", "-wal", "-journal"):
             if beside(path, suffix).exists():
                 beside(path, suffix).rename(beside(aside, suffix))
@@ -38,7 +38,7 @@ def recover(path: Path) -> None:
         recovered.rename(path)
 
 
-def _aside(path: Path, stamp: str) -> Path:
+def _damaged_path(path: Path, stamp: str) -> Path:
     return beside(path, f".damaged-{stamp}.db")
 
 
@@ -47,8 +47,8 @@ def _build(path: Path, stamp: str) -> None:
     partial.unlink(missing_ok=True)
     if shutil.disk_usage(path.parent).free < opening.size_of(path) + opening.size_of(log):
         raise OSError(errno.ENOSPC, "it is damaged, and there is no room to recover it")
-    has_small_tables = _can_read(path, "SELECT place, text FROM drafts UNION ALL SELECT * FROM state")
-    has_memories = _can_read(path, "SELECT max(words) FROM memories", since_format=3)
+    has_drafts_and_state = _can_read(path, "SELECT place, text FROM drafts UNION ALL SELECT * FROM state")
+    has_all_memories = _can_read(path, "SELECT max(words) FROM memories", since_format=3)
     with ExitStack() as stack:
         stack.callback(partial.unlink, missing_ok=True)
         pages = Pages(
@@ -64,14 +64,18 @@ def _build(path: Path, stamp: str) -> None:
             db.execute("BEGIN")
             upgrade(db, 0)
             outcome = salvage(db, pages.records())
-            state.add_notice(db, _account(db, outcome, has_small_tables, has_memories, _aside(path, stamp)))
+            state.add_notice(
+                db, _notice_of(db, outcome, has_drafts_and_state, has_all_memories, _damaged_path(path, stamp))
+            )
         partial.rename(beside(path, f".recovered-{stamp}.db"))
 
 
 def _can_read(path: Path, query: str, *, since_format: int = 0) -> bool:
-    """Nothing refers to a draft, a state or a memory, so only SQLite can tell that none is missing."""
+    """Whether a query works on the damaged store. Nothing refers to drafts, state or memories, so only this
+    can show that none of them is missing.
+    """
     try:
-        with closing(opening.connect_to_look(path)) as db:
+        with closing(opening.connect_read_only(path)) as db:
             if db.execute("PRAGMA user_version").fetchone()[0] >= since_format:
                 db.execute(query).fetchall()
     except (sqlite3.Error, UnicodeDecodeError):
@@ -79,9 +83,10 @@ def _can_read(path: Path, query: str, *, since_format: int = 0) -> bool:
     return True
 
 
-def _account(
-    db: sqlite3.Connection, outcome: Salvaged, has_small_tables: bool, has_memories: bool, aside: Path
+def _notice_of(
+    db: sqlite3.Connection, outcome: Salvaged, has_drafts_and_state: bool, has_all_memories: bool, aside: Path
 ) -> Notice:
+    """Tells the user what was recovered and what was lost."""
     titles = dict(db.execute("SELECT id, title FROM sessions"))
     (messages,) = db.execute("SELECT count(*) FROM entries WHERE kind IN ('prompt', 'reply')").fetchone()
     losses = []
@@ -101,7 +106,7 @@ def _account(
     text += f" Not recovered: {'; '.join(losses)}." if losses else " No message is known to be missing."
     if any(kept := memories.counts(db)):
         text += f" Memory has {counted(kept[0], 'fact')} and {counted(kept[1], 'episode')}"
-        text += "." if has_memories else ", and may have lost some."
-    if not has_small_tables:
+        text += "." if has_all_memories else ", and may have lost some."
+    if not has_drafts_and_state:
         text += " Drafts, favourites and permissions may be incomplete."
     return Notice(text, f"The damaged file is kept as it was: {abbreviated(aside)}", "warning")

@@ -1,4 +1,4 @@
-"""Making a sound store out of whatever records a damaged one still has."""
+"""Fills a new store with the records that can still be read from a damaged one."""
 
 import re
 from collections import Counter
@@ -21,7 +21,7 @@ _LETTERS = {str: "t", int: "n", float: "n", type(None): "-"}
 _ENTRY, _PENDING = re.compile("-tt[t-]tnt"), re.compile("tt[t-]ntt")
 _SESSION = re.compile("ttttnnn[t-](nntt[n-]nn)?")
 _PAIR, _ENTRY_KEY, _DRAFT = "tt", "ttn", "tttt"
-_MEMORY, _CHORE, _FORGOTTEN = "-tttttttttnnttn", "tttttnn", "tn"
+_MEMORY, _MEMORY_JOB, _FORGOTTEN = "-tttttttttnnttn", "tttttnn", "tn"
 _TEXT_SO_FAR = re.compile(r'\{"text":"(?:[^"\\\x00-\x1f]+|\\["\\/bfnrt]|\\u[0-9a-f]{4})*+')
 _CUT_SHORT = "\n\n[The rest of this message was lost to damage.]"
 _LATEST_TIME, _LAST_NUMBER = 2**35, 2**32
@@ -29,7 +29,7 @@ _LATEST_TIME, _LAST_NUMBER = 2**35, 2**32
 
 @dataclass
 class Salvaged:
-    """`lost` counts, for each session's id, the entries that are known to have been there."""
+    """What a recovery lost. `lost` counts, by session, the missing entries that are known to have existed."""
 
     lost: Counter[str] = field(default_factory=Counter)
     cut_short: int = 0
@@ -37,7 +37,7 @@ class Salvaged:
 
 
 def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
-    """`db` is a new store that does not check foreign keys, since records come in any order."""
+    """Insert records into `db`, a new store. It must not check foreign keys, since records come in any order."""
     outcome = Salvaged()
     db.execute("CREATE TEMP TABLE known (session TEXT, id TEXT, PRIMARY KEY (session, id)) WITHOUT ROWID")
     pairs: list[Any] = []
@@ -60,15 +60,15 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
             pairs.append(record.values)
         elif shape == _MEMORY and record.is_whole:
             _keep_memory(db, memories.from_row(record.values[1:]))
-        elif shape in (_CHORE, _FORGOTTEN) and record.is_whole:
-            table = "chores" if shape == _CHORE else "forgotten"
+        elif shape in (_MEMORY_JOB, _FORGOTTEN) and record.is_whole:
+            table = "chores" if shape == _MEMORY_JOB else "forgotten"
             db.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(shape))})", record.values)
     _adopt_orphans(db, outcome)
     sessions = [session for (session,) in db.execute("SELECT id FROM sessions ORDER BY created")]
     for session in sessions:
-        _mend(db, session)
+        _relink(db, session)
     index.add_stored(db, sessions)
-    pictures.note_stored_uses(db)
+    pictures.record_stored_uses(db)
     for key, value in pairs:
         is_draft = key in sessions or PurePath(key).is_absolute()  # Before format 4, a draft was a pair too.
         db.execute(
@@ -82,12 +82,12 @@ def salvage(db: Connection, records: Iterable[Record]) -> Salvaged:
     return outcome
 
 
-def _time(value: float) -> float:
+def _valid_time(value: float) -> float:
     return value if 0 <= value < _LATEST_TIME else 0.0
 
 
 def _readable(kind: str, data: str) -> str | None:
-    """The body or, as a message's text comes first in it, as much of that as is there."""
+    """A body's JSON. A damaged message keeps the start of its text, which is its first field."""
     if codec.decode(kind, data):
         return data
     start = _TEXT_SO_FAR.match(data)
@@ -100,34 +100,36 @@ def _keep_entry(db: Connection, number: int, values: tuple[Any, ...], outcome: S
     db.execute("INSERT OR IGNORE INTO known VALUES (?, ?)", (session, entry))
     if body := _readable(kind, data):
         outcome.cut_short += body is not data
-        row = (number, session, entry, parent, kind, _time(created), body)
+        row = (number, session, entry, parent, kind, _valid_time(created), body)
         db.execute("INSERT OR IGNORE INTO entries VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
 def _keep_session(db: Connection, values: tuple[Any, ...]) -> None:
     session, title, folder, model, created, updated, _, leaf, *added = values
     if not catalog.exists(db, session):
-        marks = (bool(added[0]), bool(added[1]), added[2]) if added else (False, False, "")
-        catalog.insert(db, SessionInfo(session, title, folder, model, _time(created), _time(updated), 0, *marks))
+        flags = (bool(added[0]), bool(added[1]), added[2]) if added else (False, False, "")
+        catalog.insert(
+            db, SessionInfo(session, title, folder, model, _valid_time(created), _valid_time(updated), 0, *flags)
+        )
         db.execute("UPDATE sessions SET leaf = ? WHERE id = ?", (leaf, session))
 
 
 def _keep_pending(db: Connection, values: tuple[Any, ...]) -> None:
     entry, session, parent, created, data, owner = values
     if body := _readable("reply", data):
-        row = (entry, session, parent, _time(created), body, owner)
+        row = (entry, session, parent, _valid_time(created), body, owner)
         db.execute("INSERT OR IGNORE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)
 
 
 def _keep_memory(db: Connection, memory: Memory) -> None:
-    """Its vector is made again."""
+    """Keep the latest version of a memory. Its vector is computed again later."""
     is_known = memory.kind in ("fact", "turn", "summary")
     if is_known and not memories.where(db, "id = ? AND updated >= ?", memory.id, memory.updated):
-        memories.put(db, memory._replace(created=_time(memory.created), updated=_time(memory.updated)))
+        memories.put(db, memory._replace(created=_valid_time(memory.created), updated=_valid_time(memory.updated)))
 
 
 def _adopt_orphans(db: Connection, outcome: Salvaged) -> None:
-    """Entries whose session's own record is gone get a new one."""
+    """Create a session for entries whose own session's record is lost."""
     orphans = db.execute(
         "SELECT session, min(created), max(created) FROM entries"
         " WHERE session NOT IN (SELECT id FROM sessions) GROUP BY session"
@@ -142,18 +144,18 @@ def _adopt_orphans(db: Connection, outcome: Salvaged) -> None:
     outcome.untitled = len(orphans)
 
 
-def _mend(db: Connection, session: str) -> None:
-    """An entry whose parent is gone hangs from the one written before it, and a lost leaf moves to the last."""
+def _relink(db: Connection, session: str) -> None:
+    """Attach each entry whose parent is lost to the one written before it, and move a lost leaf to the last."""
     seen: set[str | None] = {None}
-    wanted, previous = [], None
+    missing, previous = [], None
     rows = db.execute("SELECT id, parent FROM entries WHERE session = ? ORDER BY number", (session,))
     for entry, parent in rows.fetchall():
         if parent not in seen:
-            wanted.append(parent)
+            missing.append(parent)
             db.execute("UPDATE entries SET parent = ? WHERE session = ? AND id = ?", (previous, session, entry))
         seen.add(previous := entry)
     if (leaf := reading.leaf_of(db, session)) not in seen:
-        wanted.append(leaf)
+        missing.append(leaf)
         leaf = previous
-    db.executemany("INSERT OR IGNORE INTO known VALUES (?, ?)", [(session, entry) for entry in wanted])
+    db.executemany("INSERT OR IGNORE INTO known VALUES (?, ?)", [(session, entry) for entry in missing])
     writing.set_leaf(db, session, leaf)

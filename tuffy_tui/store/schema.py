@@ -1,4 +1,4 @@
-"""The store's tables, as the steps from each format to the next. A new store takes them all."""
+"""The store's tables, as the migration steps from each format to the next. A new store runs them all."""
 
 from sqlite3 import Connection
 
@@ -42,7 +42,7 @@ _FORMAT_2 = (
     "CREATE TABLE shards (number INTEGER PRIMARY KEY, size INTEGER NOT NULL)",
 )
 HOLDS_MEMORIES = """(kind = 'recalled' OR (kind = 'tool_result' AND instr(body, '"name":"recall"')))"""
-# `salvage` knows a row by the types of its columns, and takes an index of just two texts for that of `entries`.
+# `salvage` recognises a row by the types of its columns. It takes any index of two text columns for that of `entries`.
 _FORMAT_3 = (
     """CREATE TABLE memories (
         number INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, kind TEXT NOT NULL, folder TEXT NOT NULL,

@@ -1,4 +1,4 @@
-"""Finding sessions by their words: those whose title matches, then the others, each latest first."""
+"""Full-text search of sessions. Those whose title matches come first, then the others, each latest first."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -32,13 +32,17 @@ def search(db: Connection, query: str, folder: str | None, archived: bool | None
 
 
 class _Finder:
-    """Asks a shard about all its sessions at once. While most match, it is quicker to ask about a few one by one."""
+    """Finds a session's latest match. It probes a few sessions singly, which is faster while most of them match,
+    and then scans the whole shard once.
+    """
 
     def __init__(self, db: Connection, terms: Sequence[Term]) -> None:
         self._db = db
-        # Words hold no quote, nor any other ASCII sign, so nothing that was typed is syntax here.
+        # Words contain no ASCII punctuation, so nothing that was typed can act as FTS5 syntax.
         self._match = " AND ".join(
-            "({})".format(" OR ".join(f'"{" ".join(words)}"{"*" * term.is_prefix}' for words in term.spellings))
+            "({})".format(
+                " OR ".join(f'"{" ".join(words)}"{"*" if term.is_prefix else ""}' for words in term.spellings)
+            )
             for term in terms
         )
         self._probes: Counter[int] = Counter()
@@ -46,7 +50,7 @@ class _Finder:
         self._scanned: dict[int, dict[int, int]] = {0: {}}
 
     def latest_match(self, session: int, shard: int) -> int | None:
-        """The entry's number."""
+        """The number of the session's latest matching entry."""
         if shard not in self._scanned:
             matches = f"FROM {table_of(shard)} WHERE words MATCH ?"
             self._probes[shard] += 1

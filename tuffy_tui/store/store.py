@@ -1,4 +1,4 @@
-"""Sessions as append-only trees of entries. Every method blocks, and all are called from one thread."""
+"""The chat store: sessions as append-only trees of entries. Every method blocks; call them all from one thread."""
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
@@ -30,8 +30,8 @@ class Store:
         return self._file.write(work)
 
     def erase(self, work: Work[T]) -> tuple[T, bool]:
-        """A write whose deleted bytes must leave the files. False if a reader holds old pages."""
-        return self._file.write(work, durable=True), self._file.outside_transaction(writing.clear_remains)
+        """Run a delete and clear its bytes from the files. Returns its result, and False if a reader prevents that."""
+        return self._file.write(work, durable=True), self._file.outside_transaction(writing.scrub)
 
     def close(self) -> None:
         self._file.close()
@@ -46,23 +46,23 @@ class Store:
         return self._file.write(lambda db: writing.append(db, info, entries, leaf), durable=True)
 
     def add_tree(self, info: SessionInfo, entries: Sequence[Entry], leaf: str | None) -> int:
-        """Add those of `entries`, parents first, that the session lacks, and count them.
+        """Add the `entries` (parents first) that the session lacks, and return how many there were.
 
-        The leaf moves only if there are some, and not if its last message is from outside this tree.
+        The leaf moves to `leaf` only if some were added, and the session's last message is part of this tree.
         """
         return self._file.write(lambda db: writing.add_tree(db, info, entries, leaf))
 
     def save_pending(self, session: str, reply: Entry) -> None:
-        """Keep a reply that is still being written. Appending the entry with the same id seals it, for good."""
+        """Save a reply that is still streaming. Once an entry with its id is appended, this does nothing."""
         self._file.write(lambda db: writing.save_pending(db, session, reply))
 
     def load(self, session: str) -> SavedSession:
-        """Open a session by its id, or by a start of the id that no other shares."""
+        """Read a session by its id, or by a unique prefix of it."""
         self._seal_abandoned()
         return self._file.read(lambda db: reading.load(db, session))
 
     def info(self, session: str) -> SessionInfo:
-        """By its id, or by a start of the id that no other shares."""
+        """A session's title and other details, by its id or a unique prefix of it."""
         return self._file.read(lambda db: catalog.find(db, session))
 
     def peek(self, session: str, around: str | None = None, count: int = 6) -> list[Entry]:
@@ -96,7 +96,7 @@ class Store:
         return self._file.read(lambda db: search(db, query, folder, archived, limit))
 
     def rename(self, session: str, title: str, *, by: Literal["user", "model"]) -> bool:
-        """False if the session is gone, or if a model's title would replace a user's."""
+        """Set the title. False if the session is gone, or if a model's title would replace the user's."""
         return self._file.write(lambda db: catalog.rename(db, session, title, by))
 
     def set_pinned(self, session: str, is_pinned: bool) -> None:
@@ -106,18 +106,18 @@ class Store:
         self._change("UPDATE sessions SET is_archived = ? WHERE id = ?", is_archived, session)
 
     def delete(self, session: str) -> bool:
-        """Remove it from this file; `deleting.delete_session` does the rest. False if a reader holds old pages."""
+        """Delete a session from this file only; see `deleting.delete_session`. False if a reader holds old pages."""
         return self.erase(lambda db: writing.delete(db, session))[1]
 
     def take_notices(self) -> list[Notice]:
-        """What has happened to the store that no window has told of yet. It never fails."""
+        """Remove and return the notices about the store that no window has shown yet. It never fails."""
         with suppress(StoreError):
             if self._file.read(state.notices):
                 return self._file.write(state.take_notices)
         return []
 
     def health(self) -> Health:
-        """Creates, migrates and repairs nothing."""
+        """Check the store, without creating, migrating or repairing it."""
         from tuffy_tui.store.health import health_of
 
         return health_of(self.path)
@@ -134,14 +134,14 @@ class Store:
         self._file.write(lambda db: drafts.replace(db, old, new))
 
     def state(self, key: str) -> str:
-        """A small fact that belongs to no session, such as the last model used. Empty if there is none."""
+        """A small value that belongs to no session, such as the last model used. Empty if it is not set."""
         return self._file.read(lambda db: state.get(db, key))
 
     def set_state(self, key: str, value: str) -> None:
         self._file.write(lambda db: state.put(db, key, value))
 
     def names(self, key: str) -> list[str]:
-        """A state that is a list."""
+        """A state value that is a list of strings."""
         return self._file.read(lambda db: state.names(db, key))
 
     def change_names(self, key: str, change: Callable[[list[str]], Iterable[str]]) -> None:

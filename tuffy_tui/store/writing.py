@@ -1,4 +1,4 @@
-"""Adding to a session's tree, and moving its leaf. The caller holds the transaction."""
+"""Changes a session's tree: appends entries, moves the leaf and deletes. The caller holds the transaction."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from tuffy_tui.store.forgetting import Forgotten
 
 _ABANDONED = "Tuffy was closed before this reply was finished."
-_LARGEST_REWRITTEN = 64_000_000
+_MOST_BYTES_TO_VACUUM = 64_000_000
 
 
 def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None) -> SessionInfo:
@@ -36,7 +36,7 @@ def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: st
         catalog.insert(db, info)
     _insert(db, info.id, entries)
     db.executemany("DELETE FROM pending WHERE id = ?", [(entry.id,) for entry in entries])
-    # A reply that is under way stays at the end, whatever its writer records meanwhile.
+    # A streaming reply stays at the end of the branch, whatever its process appends meanwhile.
     db.execute(
         "UPDATE pending SET parent = ? WHERE session = ? AND parent IS ? AND owner = ?",
         (entries[-1].id, info.id, parent, owners.this_process()),
@@ -56,7 +56,7 @@ def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: st
             info.id,
         ),
     )
-    if seen != parent:  # The leaf has gone back, so the count starts over.
+    if seen != parent:  # This is another branch, so count its messages again.
         set_leaf(db, info.id, entries[-1].id)
     return info
 
@@ -69,9 +69,9 @@ def add_tree(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: 
     offered = {entry.id: entry for entry in entries}
     lacking = [entry for entry in offered.values() if entry.id not in stored]
     if lacking:
-        last_said = [entry.id for entry in reading.peek(db, info.id, None, 1)]
+        last_message = [entry.id for entry in reading.peek(db, info.id, None, 1)]
         _insert(db, info.id, lacking)
-        if found is None or found[0] is None or not offered.keys().isdisjoint([found[0], *last_said]):
+        if found is None or found[0] is None or not offered.keys().isdisjoint([found[0], *last_message]):
             set_leaf(db, info.id, leaf)
         db.execute("UPDATE sessions SET updated = max(updated, ?) WHERE id = ?", (info.updated, info.id))
     return len(lacking)
@@ -91,12 +91,12 @@ def save_pending(db: Connection, session: str, reply: Entry) -> None:
 
 
 def abandoned(db: Connection) -> list[str]:
-    """The pending replies whose writers have died."""
+    """The ids of the pending replies whose processes have died."""
     return [entry for entry, owner in db.execute("SELECT id, owner FROM pending") if not owners.is_alive(owner)]
 
 
 def seal_abandoned(db: Connection) -> None:
-    """Make what they had written part of the history."""
+    """Append each abandoned reply to its session, marked as interrupted."""
     for entry in abandoned(db):
         rows = db.execute("DELETE FROM pending WHERE id = ? RETURNING session, parent, created, body", (entry,))
         for session, parent, created, data in rows.fetchall():
@@ -115,18 +115,18 @@ def _insert(db: Connection, session: str, entries: Sequence[Entry]) -> None:
         "INSERT INTO entries (number, session, id, parent, created, kind, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
         ((number, session, each.id, each.parent, each.created, *codec.encode(each.body)) for number, each in numbered),
     )
-    pictures.note_uses(db, session, (entry.body for entry in entries))
+    pictures.record_uses(db, session, (entry.body for entry in entries))
     index.add(db, session, ((number, entry.body) for number, entry in numbered))
 
 
 def delete(db: Connection, session: str) -> "Forgotten":
     from tuffy_tui.store.forgetting import forget_session
 
-    gone = forget_session(db, session)
+    forgotten = forget_session(db, session)
     if catalog.exists(db, session):
         index.remove(db, session)
     delete_rows(db, session)
-    return gone
+    return forgotten
 
 
 def delete_rows(db: Connection, session: str) -> None:
@@ -135,14 +135,14 @@ def delete_rows(db: Connection, session: str) -> None:
         db.execute(f"DELETE FROM {table} WHERE {column} = ?", (session,))
 
 
-def clear_remains(db: Connection) -> bool:
-    """After a delete, and outside its transaction. False if a reader keeps the old pages in the log.
+def scrub(db: Connection) -> bool:
+    """Clear deleted bytes from the files, outside any transaction. False if a reader keeps old pages in the log.
 
-    `secure_delete` misses the copy that a row leaves in a page's unused space when SQLite moves it. Only writing
-    the whole file anew clears that, which would hold up a large store for many seconds.
+    `secure_delete` misses the copy that a row leaves in a page's unused space when SQLite moves it. Only VACUUM
+    clears that, and it is skipped for a large store, which it would block for many seconds.
     """
     (size,) = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()
-    if size <= _LARGEST_REWRITTEN:
+    if size <= _MOST_BYTES_TO_VACUUM:
         with suppress(OperationalError):  # A full disk is a reason to delete, and must not make it fail.
             db.execute("VACUUM")
     return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]

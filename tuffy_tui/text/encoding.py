@@ -1,6 +1,6 @@
-"""From a file's bytes to its text. Every part of Tuffy reads files this way."""
+"""Detects a file's encoding and decodes it. Every part of Tuffy reads files this way."""
 
-# Those that people's files are in. With all that chardet knows, it takes some ASCII for UTF-7, and French for Hebrew.
+# Only common encodings: with all that it knows, chardet takes some ASCII for UTF-7, and French for Hebrew.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
     *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874", "koi8-r"),
@@ -11,7 +11,7 @@ SNIFFED_BYTES = 8192
 
 
 def encoding_of(data: bytes) -> str:
-    """A codec's name. ASCII counts as UTF-8, so that an edit can add any text, whatever charset the file mentions."""
+    """The name of the data's codec. ASCII counts as UTF-8, whatever charset it mentions, so edits can add any text."""
     if data.isascii() and b"\0" not in data:
         return "utf-8"
     import chardet
@@ -21,11 +21,11 @@ def encoding_of(data: bytes) -> str:
 
 
 def decode_file(data: bytes) -> str:
-    """Without a byte order mark, and with every line ending as a newline."""
+    """Decode a file, dropping any byte order mark and turning every line ending into a newline."""
     return data.decode(encoding_of(data), "replace").lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_binary(data: bytes) -> bool:
-    """Text has no null characters, but for the odd one in a log."""
+    """Whether the data is a PDF or has many null characters. A few are allowed, since logs have them."""
     start = data[:SNIFFED_BYTES]
     return start.startswith(b"%PDF-") or (b"\0" in start and decode_file(start).count("\0") > len(start) // 1000)

@@ -13,7 +13,7 @@ def encodable(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def _stand_in(match: re.Match[str]) -> str:
+def _control_picture(match: re.Match[str]) -> str:
     code = ord(match[0])
     if code == 0x0D:
         return ""
@@ -25,7 +25,7 @@ def printable(text: str) -> str:
 
     It works a character at a time, and so gives the same result however a stream is chunked.
     """
-    return _CONTROL.sub(_stand_in, text)
+    return _CONTROL.sub(_control_picture, text)
 
 
 def one_line(text: str, limit: int = 200) -> str:
@@ -75,10 +75,10 @@ def counted(count: int, noun: str) -> str:
 
 
 def listed(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
 def without_last_word(text: str) -> str:
-    """More typing may spell that word in other tokens. Some scripts have no spaces, so it has a greatest length."""
+    """Drop the last word, whose tokens may change as typing goes on. It is capped, for unspaced scripts."""
     tail = text[-64:]
     return text[: len(text) - len(tail)] + re.sub(r"\s{0,32}\S{0,12}\Z", "", tail, count=1)

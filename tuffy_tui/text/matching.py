@@ -1,4 +1,4 @@
-"""What a query means, and where it matches a text. Nothing here touches the store."""
+"""Parses a search query, and finds where it matches a text."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,7 @@ _STRIDE = 100
 
 
 class Term(NamedTuple):
-    """One thing that a text must hold. Each of its `spellings` is a run of words, and any one will do."""
+    """A term that a text must contain. Each of its `spellings` is a sequence of words, and any one will do."""
 
     spellings: tuple[tuple[str, ...], ...]
     is_prefix: bool
@@ -25,7 +25,7 @@ class Term(NamedTuple):
 
 @lru_cache(maxsize=8)
 def terms_of(query: str) -> tuple[Term, ...]:
-    """What stands between spaces or in quotes is a term. The last is a prefix, unless it is closed."""
+    """Split a query at spaces, keeping quoted phrases whole. The last term is a prefix, unless it is closed."""
     pieces = _PIECE.findall(query.strip()[:_LONGEST_QUERY])
     terms = []
     for place, (quoted, closing, bare) in enumerate(pieces, 1):
@@ -39,7 +39,7 @@ def terms_of(query: str) -> tuple[Term, ...]:
 
 
 def marks_in(text: str, query: str) -> Marks:
-    """The ranges of `text` that match a term of `query`, in order and apart from each other."""
+    """The ranges of `text` that match a term of `query`, sorted and merged."""
     return _marks(text, terms_of(query))
 
 
@@ -58,7 +58,7 @@ def snippet_of(text: str, query: str) -> tuple[str, Marks]:
 
 
 def _first_match(text: str, term: Term) -> int | None:
-    """Looks a stretch at a time, and closely only where the letters are there, since a message can be a whole book."""
+    """Where a term first matches. A message can be huge, so only stretches with its letters are tokenised."""
     overlap = 40 + 2 * sum(len(word) + 1 for word in term.spellings[0])
     letters = re.compile("|".join(r"[\W_]*".join(map(re.escape, spelling)) for spelling in term.spellings))
     for stride in range(0, len(text), _STRIDE):
@@ -93,7 +93,7 @@ def _matches(text: str, run: list[Word], term: Term) -> Iterator[tuple[int, int]
 
 
 def _end_of_prefix(text: str, start: int, end: int, prefix: str) -> int:
-    """Folding changes lengths, and an accent may follow its letter."""
+    """Where a folded prefix ends in the text. Folding changes lengths, and an accent may follow its letter."""
     stop = start + 1
     while stop < end and (len(folded(text[start:stop])) < len(prefix) or not folded(text[stop])):
         stop += 1

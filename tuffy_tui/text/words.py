@@ -1,4 +1,4 @@
-"""Cutting text of any script into the words that search compares, without their case and accents."""
+"""Splits text in any script into the words that search compares, ignoring case and accents."""
 
 import re
 import unicodedata
@@ -8,15 +8,15 @@ from functools import lru_cache
 Word = tuple[str, int, int]
 
 GAP = "¦"
-"""Not a letter, and so never a word. It keeps a phrase from running from one identifier's parts into the next."""
+"""Separates identifiers in the index, so that no phrase matches across two. It is not a letter, so never a word."""
 
 _LONGEST_IDENTIFIER = 80
-# Thai, Lao, Tibetan, Myanmar, Hangul, Khmer, kana, Han and emoji: with no spaces to go by, each sign is a word.
+# Thai, Lao, Tibetan, Myanmar, Hangul, Khmer, kana, Han and emoji: with no spaces to go by, each character is a word.
 _UNSPACED = (
     (0x0E00, 0x109F), (0x1100, 0x115F), (0x1780, 0x17FF), (0x2600, 0x27BF), (0x2E80, 0x9FFF), (0xAC00, 0xD7A3),
     (0xF900, 0xFAFF), (0xFF66, 0xFFDC), (0x1F000, 0x1FAFF), (0x20000, 0x3FFFF),
 )  # fmt: skip
-# Accents, Hebrew and Arabic vowel points, and invisible signs. Other scripts' marks are part of the spelling.
+# Accents, Hebrew and Arabic vowel points, and invisible characters. Other scripts' marks are part of the spelling.
 _IGNORED = (
     (0x00AD, 0x00AD), (0x0300, 0x036F), (0x0591, 0x05BD), (0x05BF, 0x05C2), (0x05C7, 0x05C7), (0x0640, 0x0640),
     (0x064B, 0x065F), (0x0670, 0x0670), (0x1AB0, 0x1AFF), (0x1DC0, 0x1DFF), (0x200C, 0x200D), (0xFE00, 0xFE0F),
@@ -46,7 +46,7 @@ def _is_in(ranges: tuple[tuple[int, int], ...], character: str) -> bool:
 
 
 def _shape(character: str) -> str:
-    """`A` a capital, `a` another letter, `0` a digit, `m` a mark, `c` a word by itself, or a space."""
+    """A character's class: `A` capital, `a` other letter, `0` digit, `m` mark, `c` a word by itself, or a space."""
     category = unicodedata.category(character)
     if _is_in(_IGNORED + _JOINING, character):
         return "m"
@@ -82,12 +82,12 @@ def words_in(text: str) -> list[Word]:
     return [(word, start, end) for start, end in spans if (word := folded(text[start:end]))]
 
 
-def parts_of(spelled: str, offset: int = 0) -> list[Word]:
+def parts_of(original: str, offset: int = 0) -> list[Word]:
     """The parts of a word such as `parseHTTPReply`. Empty for a word that has only one."""
-    if spelled[1:].islower() or not 1 < len(spelled) <= _LONGEST_IDENTIFIER:
+    if original[1:].islower() or not 1 < len(original) <= _LONGEST_IDENTIFIER:
         return []
-    spans = map(re.Match.span, _PART.finditer(spelled.translate(_SHAPES)))
-    parts = [(part, offset + start, offset + end) for start, end in spans if (part := folded(spelled[start:end]))]
+    spans = map(re.Match.span, _PART.finditer(original.translate(_SHAPES)))
+    parts = [(part, offset + start, offset + end) for start, end in spans if (part := folded(original[start:end]))]
     return parts if len(parts) > 1 else []
 
 
@@ -97,17 +97,17 @@ def is_open_ended(text: str) -> bool:
 
 
 def searchable(text: str) -> str:
-    """What is indexed: the words in their order, then the parts of each identifier, with a space around each."""
+    """The text to index: the words in order, then the parts of each identifier, with a space around each."""
     if text.isascii():
-        spelled = _ASCII_WORD.findall(text)
-        words = " ".join(spelled).lower()
+        original = _ASCII_WORD.findall(text)
+        words = " ".join(original).lower()
     else:
-        spelled = [text[match.start() : match.end()] for match in _WORD.finditer(text.translate(_SHAPES))]
-        words = " ".join(filter(None, map(folded, spelled)))
-    return " ".join(("", words, *_identifiers(spelled), ""))
+        original = [text[match.start() : match.end()] for match in _WORD.finditer(text.translate(_SHAPES))]
+        words = " ".join(filter(None, map(folded, original)))
+    return " ".join(("", words, *_identifiers(original), ""))
 
 
-def _identifiers(spelled: list[str]) -> Iterator[str]:
-    for each in dict.fromkeys(word for word in spelled if not word.islower()):
+def _identifiers(original: list[str]) -> Iterator[str]:
+    for each in dict.fromkeys(word for word in original if not word.islower()):
         if parts := parts_of(each):
             yield " ".join((GAP, *(part for part, _, _ in parts)))

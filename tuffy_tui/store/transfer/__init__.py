@@ -1,1 +1,1 @@
-"""Chats to and from files: Tuffy's own JSON, and the exports of other apps."""
+"""Import and export of chats: Markdown, Tuffy's own JSON, and other apps' exports."""

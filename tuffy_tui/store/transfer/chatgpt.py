@@ -1,4 +1,4 @@
-"""A conversation from ChatGPT's export. Several of its nodes can make one reply."""
+"""Reads a conversation from ChatGPT's export. Several of its nodes can make one reply."""
 
 import re
 from collections import Counter
@@ -11,11 +11,11 @@ from tuffy_tui.store.transfer.fields import (
     derived_id,
     items,
     keyword,
-    moment,
     name,
     paragraphs,
     record,
     text,
+    timestamp,
 )
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree, parents_first
@@ -25,8 +25,8 @@ _CITATION = re.compile("\ue200[^\ue200\ue201]*\ue201|[\ue203-\ue206]")
 _NOT_SHOWN = ("user_editable_context", "model_editable_context")
 
 
-class _Place(NamedTuple):
-    """Where a node leaves its branch: after an entry, with reasoning or a call that a later node completes."""
+class _BranchState(NamedTuple):
+    """A branch after a node: its last entry, and any reasoning or call that a later node completes."""
 
     entry: str | None = None
     created: float = 0.0
@@ -36,59 +36,67 @@ class _Place(NamedTuple):
 
 def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Chat:
     nodes = {text(id): record(node) for id, node in record(conversation["mapping"]).items() if id}
-    created = moment(conversation.get("create_time"), default_time)
-    times = {id: moment(record(node.get("message")).get("create_time"), 0) for id, node in nodes.items()}
+    created = timestamp(conversation.get("create_time"), default_time)
+    times = {id: timestamp(record(node.get("message")).get("create_time"), 0) for id, node in nodes.items()}
     parents = {id: name(nodes[id].get("parent")) for id in sorted(nodes, key=times.__getitem__)}
     with_children = set(parents.values())
-    tree, places = Tree(), {"": _Place(created=created)}
+    tree, states = Tree(), {"": _BranchState(created=created)}
     for id, parent in parents_first(parents):
-        message, place = record(nodes[id].get("message")), places[parent]
+        message, state = record(nodes[id].get("message")), states[parent]
         slug = text(record(message.get("metadata")).get("model_slug")) or text(conversation.get("default_model_slug"))
         model = slug or "ChatGPT"
-        bodies, place = _bodies(id, message, place, model, skipped) if message else ([], place)
-        if place.reasoning and id not in with_children:
-            bodies.append(Reply("", place.reasoning, model, outcome="interrupted", host=_HOST))
-        moment_of_node = times[id] or place.created
-        places[id] = place._replace(entry=tree.add(id, bodies, place.entry, moment_of_node), created=moment_of_node)
-    # The first message names the chat, since the conversation's own id comes last and is the first thing lost to a cut.
+        bodies, state = _bodies(id, message, state, model, skipped) if message else ([], state)
+        if state.reasoning and id not in with_children:
+            bodies.append(Reply("", state.reasoning, model, outcome="interrupted", host=_HOST))
+        node_time = times[id] or state.created
+        states[id] = state._replace(entry=tree.add(id, bodies, state.entry, node_time), created=node_time)
+    # A truncated file loses the conversation's id, which comes last, so the first message gives an id too.
     own_id = name(conversation.get("conversation_id")) or name(conversation.get("id"))
-    opening = derived_id("chatgpt", tree.entries[0].id if tree.entries else "", str(created))
-    leaf = places.get(name(conversation.get("current_node")), _Place()).entry
-    updated = moment(conversation.get("update_time"), 0)
+    fallback_id = derived_id("chatgpt", tree.entries[0].id if tree.entries else "", str(created))
+    leaf = states.get(name(conversation.get("current_node")), _BranchState()).entry
+    updated = timestamp(conversation.get("update_time"), 0)
     chat = tree.chat(
-        derived_id("chatgpt", own_id) if own_id else opening, text(conversation.get("title")), created, updated, leaf
+        derived_id("chatgpt", own_id) if own_id else fallback_id,
+        text(conversation.get("title")),
+        created,
+        updated,
+        leaf,
     )
-    return chat._replace(earlier_ids=(opening,))
+    return chat._replace(earlier_ids=(fallback_id,))
 
 
-def _bodies(id: str, message: Record, place: _Place, model: str, skipped: Counter[str]) -> tuple[list[Body], _Place]:
+def _bodies(
+    id: str, message: Record, state: _BranchState, model: str, skipped: Counter[str]
+) -> tuple[list[Body], _BranchState]:
     author, content, metadata = (record(message.get(key)) for key in ("author", "content", "metadata"))
     role, kind = keyword(author.get("role")), content.get("content_type")
     recipient = text(message.get("recipient")) or "all"
     if kind == "reasoning_recap":
-        return [], place
+        return [], state
     if kind == "thoughts":
         thoughts = (record(each) for each in items(content.get("thoughts")))
         parts = (paragraphs(text(each.get("summary")), text(each.get("content"))) for each in thoughts)
-        return [], place._replace(reasoning=paragraphs(place.reasoning, *parts))
-    said = _text_of(content, metadata, skipped)
-    if role == "tool" and (said or place.call):
-        call = place.call or ToolCall(derived_id(id), text(author.get("name")) or "tool", "{}")
-        asked = [] if place.call else [Reply("", place.reasoning, model, calls=(call,), host=_HOST)]
-        result = ToolResult(call.id, call.name, said, "failed" if kind == "system_error" else "")
-        return [*asked, result], _Place(place.entry, place.created)
+        return [], state._replace(reasoning=paragraphs(state.reasoning, *parts))
+    message_text = _text_of(content, metadata, skipped)
+    if role == "tool" and (message_text or state.call):
+        call = state.call or ToolCall(derived_id(id), text(author.get("name")) or "tool", "{}")
+        asked = [] if state.call else [Reply("", state.reasoning, model, calls=(call,), host=_HOST)]
+        result = ToolResult(call.id, call.name, message_text, "failed" if kind == "system_error" else "")
+        return [*asked, result], _BranchState(state.entry, state.created)
     if role == "assistant" and recipient != "all":
-        call = ToolCall(derived_id(id), recipient, arguments(said))
-        return [Reply("", place.reasoning, model, calls=(call,), host=_HOST)], place._replace(reasoning="", call=call)
-    if kind in _NOT_SHOWN or (said and (role == "system" or metadata.get("is_visually_hidden_from_conversation"))):
+        call = ToolCall(derived_id(id), recipient, arguments(message_text))
+        return [Reply("", state.reasoning, model, calls=(call,), host=_HOST)], state._replace(reasoning="", call=call)
+    if kind in _NOT_SHOWN or (
+        message_text and (role == "system" or metadata.get("is_visually_hidden_from_conversation"))
+    ):
         skipped["hidden"] += 1
-    elif said and role == "user":
-        return [Prompt(said)], _Place(place.entry, place.created)
-    elif said and role == "assistant":
-        return [Reply(said, place.reasoning, model, host=_HOST)], _Place(place.entry, place.created)
-    elif said or (role != "tool" and kind not in ("text", "multimodal_text")):
+    elif message_text and role == "user":
+        return [Prompt(message_text)], _BranchState(state.entry, state.created)
+    elif message_text and role == "assistant":
+        return [Reply(message_text, state.reasoning, model, host=_HOST)], _BranchState(state.entry, state.created)
+    elif message_text or (role != "tool" and kind not in ("text", "multimodal_text")):
         skipped["unknown"] += 1
-    return [], place
+    return [], state
 
 
 def _text_of(content: Record, metadata: Record, skipped: Counter[str]) -> str:

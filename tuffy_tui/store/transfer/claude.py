@@ -1,4 +1,4 @@
-"""A conversation from Claude's export. One of its messages holds a whole turn, with calls and their results."""
+"""Reads a conversation from Claude's export. One of its messages holds a whole turn, with calls and their results."""
 
 from collections import Counter
 from dataclasses import replace
@@ -11,22 +11,21 @@ from tuffy_tui.store.transfer.fields import (
     derived_id,
     items,
     keyword,
-    moment,
     name,
     paragraphs,
     record,
     text,
+    timestamp,
 )
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree, parents_first
 
-_SILENCE = Reply(model="Claude", host="claude.ai")
+_EMPTY_REPLY = Reply(model="Claude", host="claude.ai")
 _ROOT = "00000000-0000-4000-8000-000000000000"
-_NO_CALL = ToolCall("", "", "")
 
 
 def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Chat:
-    created = moment(conversation.get("created_at"), default_time)
+    created = timestamp(conversation.get("created_at"), default_time)
     messages: dict[str, Record] = {}
     parents: dict[str, str] = {}
     for number, message in enumerate(items(conversation["chat_messages"])):
@@ -40,10 +39,10 @@ def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Ch
     for id, parent in parents_first(parents):
         message = messages[id]
         bodies = _bodies(id, message, skipped)
-        ends[id] = tree.add(id, bodies, ends.get(parent), moment(message.get("created_at"), created))
+        ends[id] = tree.add(id, bodies, ends.get(parent), timestamp(message.get("created_at"), created))
     own_id = name(conversation.get("uuid")) or repr(tree.entries[:1])
     leaf = ends.get(name(conversation.get("current_leaf_message_uuid")))
-    updated = moment(conversation.get("updated_at"), 0)
+    updated = timestamp(conversation.get("updated_at"), 0)
     return tree.chat(derived_id("claude", own_id), text(conversation.get("name")), created, updated, leaf)
 
 
@@ -67,13 +66,13 @@ def _prompt(message: Record, blocks: list[Record], skipped: Counter[str]) -> lis
     files = [file for each in items(message.get("files")) if (file := text(record(each).get("file_name"))) not in named]
     skipped["media"] += len(files)
     typed = paragraphs(*(text(block.get("text")) for block in blocks)) or text(message.get("text"))
-    said = joined(attachments, paragraphs(*(f"[File: {file}]" for file in files), typed))
-    return [Prompt(said)] if said.strip() else []
+    whole = joined(attachments, paragraphs(*(f"[File: {file}]" for file in files), typed))
+    return [Prompt(whole)] if whole.strip() else []
 
 
 def _turn(id: str, blocks: list[Record], skipped: Counter[str]) -> list[Body]:
     bodies: list[Body] = []
-    reply, unanswered = _SILENCE, dict[str, ToolCall]()
+    reply, unanswered = _EMPTY_REPLY, dict[str, ToolCall]()
     for number, block in enumerate(blocks):
         match block.get("type"):
             case "text" | "voice_note":
@@ -89,22 +88,23 @@ def _turn(id: str, blocks: list[Record], skipped: Counter[str]) -> list[Body]:
             case "tool_result":
                 # Older exports give a call no id, and have its result follow it.
                 wanted = name(block.get("tool_use_id"))
-                call = unanswered.pop(wanted if wanted in unanswered else next(iter(unanswered), ""), _NO_CALL)
-                if call is _NO_CALL:
-                    call = ToolCall(derived_id(id, str(number)), text(block.get("name")) or "tool", "{}")
+                answered = unanswered.pop(wanted if wanted in unanswered else next(iter(unanswered), ""), None)
+                call = answered or ToolCall(derived_id(id, str(number)), text(block.get("name")) or "tool", "{}")
+                if not answered:
                     reply = replace(reply, calls=(*reply.calls, call))
-                bodies += [reply] * (reply != _SILENCE)
+                if reply != _EMPTY_REPLY:
+                    bodies.append(reply)
                 bodies.append(ToolResult(call.id, call.name, _output(block), "failed" if block.get("is_error") else ""))
-                reply = _SILENCE
+                reply = _EMPTY_REPLY
             case "token_budget":
                 pass
             case _:
                 skipped["unknown"] += 1
-    return bodies + [reply] * (reply != _SILENCE)
+    return bodies if reply == _EMPTY_REPLY else [*bodies, reply]
 
 
 def _output(result: Record) -> str:
-    """A search gives a title and an address for each page."""
+    """The text of a tool's result. A search has a title and a URL for each page."""
     parts = map(record, items(result.get("content")))
     lines = ("\n".join(filter(None, (text(part.get(key)) for key in ("title", "url", "text")))) for part in parts)
     return paragraphs(text(result.get("content")), *lines)

@@ -1,4 +1,4 @@
-"""The JSON files in what the user points at: one file, a folder, a zip, or zips within those. Nothing is unpacked."""
+"""Finds and streams the JSON files in a file, a folder, a zip or nested zips. Nothing is extracted to disk."""
 
 import re
 import struct
@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 _CHUNK_BYTES = 2**18
 _MOST_NESTED = 3
-_ZIP_MARK = b"PK\x03\x04"
+_ZIP_SIGNATURE = b"PK\x03\x04"
 _LOCAL_HEADER = struct.Struct("<6xHH8xI4xHH")
 _HAS_DESCRIPTOR = 0x08
 _SUFFIXES = (".json", ".jsonl", ".ndjson", ".zip")
@@ -33,7 +33,7 @@ class _Member(NamedTuple):
 
 
 class Documents:
-    """Each is a run of chunks, which ends early if the rest cannot be read. `fraction` is how far all are read."""
+    """Yields each file as chunks, which end early if the rest is unreadable. `fraction` is the progress."""
 
     def __init__(self, path: Path, skipped: Counter[str]) -> None:
         self.fraction = 0.0
@@ -55,7 +55,7 @@ class Documents:
             self.fraction = start + before * per_byte
             try:
                 with member.open() as file:
-                    if not file.peek(4).startswith(_ZIP_MARK):  # type: ignore[attr-defined]
+                    if not file.peek(4).startswith(_ZIP_SIGNATURE):  # type: ignore[attr-defined]
                         yield self._guarded(self._chunks(file, per_byte))
                     elif depth < _MOST_NESTED:
                         yield from self._unzipped(file, member.size, per_byte, depth + 1)
@@ -77,10 +77,10 @@ class Documents:
             yield from self._within(_worth_reading(members), self.fraction, size * per_byte, depth)
 
     def _salvaged(self, file: IO[bytes], size: int, per_byte: float) -> Iterator[Iterator[bytes]]:
-        """A download that broke off has lost the zip's index, which is at its end. Its members can still be walked."""
+        """Read a truncated zip, which has lost the index at its end, by walking its members' headers."""
         cuts = self._skipped["cut"]
         file.seek(0)
-        while len(header := file.read(_LOCAL_HEADER.size)) == _LOCAL_HEADER.size and header.startswith(_ZIP_MARK):
+        while len(header := file.read(_LOCAL_HEADER.size)) == _LOCAL_HEADER.size and header.startswith(_ZIP_SIGNATURE):
             flags, method, packed, name_length, extra_length = _LOCAL_HEADER.unpack(header)
             name = file.read(name_length).decode("utf-8", "replace")
             file.read(extra_length)
@@ -92,7 +92,7 @@ class Documents:
                 pass
             if flags & _HAS_DESCRIPTOR:  # It has 12 to 24 bytes.
                 ahead = file.read(28)
-                file.seek(ahead.index(_ZIP_MARK) - len(ahead) if _ZIP_MARK in ahead else 0, 1)
+                file.seek(ahead.index(_ZIP_SIGNATURE) - len(ahead) if _ZIP_SIGNATURE in ahead else 0, 1)
         self._skipped["cut"] = cuts + 1
 
     def _chunks(self, file: IO[bytes], per_byte: float, most: int = 2**63) -> Iterator[bytes]:
@@ -124,7 +124,7 @@ def _is_named_as_export(name: str) -> bool:
 
 
 def _worth_reading(members: Sequence[_Member]) -> list[_Member]:
-    """A vendor's export also holds account details and uploads, which can be JSON too."""
+    """The conversation files, or else all JSON files. A vendor's export also has account details and uploads."""
     visible = [each for each in members if not re.search(r"(^|/)(\.[^./]|__MACOSX/)", each.name)]
     named = [each for each in visible if _is_named_as_export(each.name)]
     return sorted(named or (each for each in visible if each.name.lower().endswith(_SUFFIXES)), key=lambda m: m.name)

@@ -1,4 +1,4 @@
-"""Chats from the store as the text of a file, a chat at a time."""
+"""Exports chats as Markdown or JSON, one chat at a time."""
 
 import json
 import os
@@ -37,7 +37,7 @@ def pictures_of(session: SavedSession) -> list[str]:
 
 
 def one(session: SavedSession, format: Format, key: str, pictures: Mapping[str, str] | None = None) -> Iterator[str]:
-    """`pictures` has the data of those that `pictures_of` names. Only JSON holds them."""
+    """One chat's export. `pictures` has the data for the digests of `pictures_of`; only JSON includes them."""
     if format == "markdown":
         yield as_markdown(session)
     else:
@@ -50,19 +50,19 @@ def several(
     key: str,
     look_up: Callable[[list[str]], Mapping[str, str]] = lambda _: {},
 ) -> Iterator[str]:
-    """In JSON, an array with a chat on each line."""
+    """The export of several chats. In JSON it is an array, with one chat on each line."""
     if format == "markdown":
-        yield from ("\n" * bool(number) + as_markdown(session) for number, session in enumerate(sessions))
+        yield from (("\n" if number else "") + as_markdown(session) for number, session in enumerate(sessions))
         return
     yield "["
     for number, session in enumerate(sessions):
         whole = as_record(session, key, look_up(pictures_of(session)))
-        yield "," * bool(number) + "\n" + json.dumps(whole, ensure_ascii=False)
+        yield (",\n" if number else "\n") + json.dumps(whole, ensure_ascii=False)
     yield "\n]\n"
 
 
 def write_file(path: Path, pieces: Iterable[str], *, may_replace: bool) -> None:
-    """All or nothing, and readable by its owner alone. Raises `FileExistsError` unless it `may_replace`."""
+    """Write a file atomically, readable only by its owner. Raises `FileExistsError` unless it `may_replace`."""
     try:
         target = path.resolve()
         if target.exists() and not target.is_file():

@@ -1,4 +1,4 @@
-"""Values from someone else's JSON, in which any field can be absent, null or of another type."""
+"""Reads values from untrusted JSON, in which any field can be absent, null or of the wrong type."""
 
 import hashlib
 import json
@@ -18,7 +18,7 @@ def text(value: object) -> str:
 
 
 def keyword(value: object) -> str:
-    """One of a format's own words, such as a role, in whichever letter case."""
+    """A keyword such as a role, in lower case."""
     return text(value).strip().lower()
 
 
@@ -31,12 +31,12 @@ def items(value: object) -> list[Any]:
 
 
 def name(value: object) -> str:
-    """An id, which some write as a number."""
+    """An id as text. Some apps write ids as numbers."""
     return str(value) if type(value) is int else text(value)
 
 
-def moment(value: object, default: float) -> float:
-    """From seconds, milliseconds or ISO 8601. None lies ahead, where it would stay on top of the list for good."""
+def timestamp(value: object, default: float) -> float:
+    """Parse seconds, milliseconds or ISO 8601. A future time becomes now, or its chat would always be listed first."""
     with suppress(ValueError, TypeError, OverflowError, OSError):
         try:
             seconds = float(value)  # type: ignore[arg-type]
@@ -60,5 +60,5 @@ def paragraphs(*texts: str) -> str:
 
 
 def derived_id(*parts: str) -> str:
-    """The same for the same source, so that a second import finds what the first one added."""
+    """An id that depends only on `parts`, so that a second import finds what the first one added."""
     return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:16]

@@ -1,4 +1,4 @@
-"""Adding a file's chats to the store. Each is a transaction of its own, so an import can be stopped at any moment."""
+"""Imports a file's chats into the store. Each is its own transaction, so an import can be stopped at any moment."""
 
 import time
 from collections.abc import Iterator
@@ -18,12 +18,12 @@ from tuffy_tui.store.transfer.report import Report
 from tuffy_tui.store.transfer.tree import Chat
 
 _FORMATS = "Tuffy reads its own JSON, ChatGPT's and Claude's exports, and OpenAI-style JSON or JSONL."
-# SQLite keeps no queue of writers, and one that waits tries again every 100 ms at the longest.
+# The import pauses to let other writers in: SQLite does not queue them, and they retry at least every 100 ms.
 _SECONDS_OF_WORK, _SECONDS_OF_REST = 1.0, 0.11
 
 
 def import_chats(store: Store, path: Path, report: Report, *, is_own: bool = False) -> Iterator[None]:
-    """Keep `report` up to date, and pause after each chat. `is_own` vouches for a file of Tuffy's own JSON."""
+    """Import, updating `report` and yielding after each chat. `is_own` trusts a file of Tuffy's own JSON."""
     try:
         reader = Reader(report.skipped, min(path.stat().st_mtime, time.time()), sealing_key(store), is_own)
         if path.is_file():
@@ -46,7 +46,7 @@ def import_chats(store: Store, path: Path, report: Report, *, is_own: bool = Fal
 
 def _add(store: Store, chat: Chat, report: Report) -> None:
     known = next(filter(None, (_find(store, id) for id in (chat.info.id, *chat.earlier_ids))), None)
-    id = _place(store, chat, known) if known else chat.info.id
+    id = _target_id(store, chat, known) if known else chat.info.id
     is_new = not (known and known.id == id) and not _find(store, id)
     store.pictures.put(chat.pictures)
     added = store.add_tree(replace(chat.info, id=id), chat.entries, chat.leaf)
@@ -55,21 +55,21 @@ def _add(store: Store, chat: Chat, report: Report) -> None:
     report.unchanged += not added
 
 
-def _place(store: Store, chat: Chat, known: SessionInfo) -> str:
-    """The id of the session that takes a chat of which the store has a version."""
+def _target_id(store: Store, chat: Chat, known: SessionInfo) -> str:
+    """The id to import a chat under, when the store already has a version of it."""
     is_in_use = bool(known.folder or known.model)
-    is_whole = bool(chat.info.folder or chat.info.model)
-    if not (is_whole or (chat.is_foreign and is_in_use)):
+    is_trusted = bool(chat.info.folder or chat.info.model)
+    if not (is_trusted or (chat.is_foreign and is_in_use)):
         return known.id
     saved = store.load(known.id)
     stored = {entry.id: entry.parent for entry in (*saved.entries, *saved.others)}
     offered = {entry.id: entry.parent for entry in chat.entries}
-    if is_whole and not is_in_use and stored.keys() <= offered.keys():
-        store.delete(known.id)  # It was imported as someone else's, and the user now vouches for the whole.
+    if is_trusted and not is_in_use and stored.keys() <= offered.keys():
+        store.delete(known.id)  # It was imported as untrusted, and the trusted version replaces it.
         return known.id
     fits = not chat.is_foreign and all(offered.get(id, parent) == parent for id, parent in stored.items())
-    # Someone else's additions get a chat of their own, and so none of this one's powers.
-    return known.id if fits or offered.keys() <= stored.keys() else derived_id("copy", str(is_whole), known.id)
+    # Untrusted additions go into a copy, which has none of this chat's consents and settings.
+    return known.id if fits or offered.keys() <= stored.keys() else derived_id("copy", str(is_trusted), known.id)
 
 
 def _find(store: Store, id: str) -> SessionInfo | None:

@@ -1,4 +1,4 @@
-"""A session as Markdown."""
+"""Exports a session as Markdown."""
 
 import re
 from datetime import datetime
@@ -57,7 +57,7 @@ def _paragraphs(body: Body) -> list[str]:
         case Prompt():
             attachments, typed = split(body.text)
             system = [_folded("System prompt", note.text) for note in body.notes if note.kind == "system"]
-            return [*system, *map(_attached, attachments), _closed(typed)]
+            return [*system, *map(_attached, attachments), _with_fences_closed(typed)]
         case Goal():
             return [f"*Goal: {body.criteria or 'cleared'}*"]
         case Judged():
@@ -66,7 +66,7 @@ def _paragraphs(body: Body) -> list[str]:
             ending = body.problem or ("Stopped." if body.outcome == "interrupted" else "")
             calls = [_folded(f"Called {escape(call.name)}", _fenced(call.arguments)) for call in body.calls]
             reasoning = _folded("Reasoning", body.reasoning)
-            return [reasoning, _closed(body.text), *calls, ending and f"*{ending}*"]
+            return [reasoning, _with_fences_closed(body.text), *calls, ending and f"*{ending}*"]
         case ToolResult():
             return [_folded(f"{'Error' if body.error else 'Result'} of {escape(body.name)}", _fenced(body.text))]
         case AutoCall(call, result):
@@ -90,8 +90,8 @@ def _attached(attachment: Attachment) -> str:
     return _folded(f"{label} {escape(one_line(attachment.name))}".strip(), _fenced(attachment.text))
 
 
-def _closed(text: str) -> str:
-    """A reply that was cut off in a code block would take the rest of the file into it."""
+def _with_fences_closed(text: str) -> str:
+    """Close a code block that a cut-off reply left open, or it would swallow the rest of the file."""
     indent = fence = ""
     for found in _FENCE.finditer(text):
         if not fence:
@@ -107,4 +107,4 @@ def _fenced(text: str) -> str:
 
 
 def _folded(heading: str, text: str) -> str:
-    return text and f"<details><summary>{heading}</summary>\n\n{_closed(text)}\n\n</details>"
+    return text and f"<details><summary>{heading}</summary>\n\n{_with_fences_closed(text)}\n\n</details>"

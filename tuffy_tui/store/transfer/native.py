@@ -1,7 +1,7 @@
-"""Tuffy's own JSON, which holds all of a chat.
+"""Tuffy's own JSON format, which holds everything in a chat.
 
-Some of that gives a chat powers: a consent, settings, the folder that it works in, the bytes that `/undo` writes to
-disk. These count only in the user's own file: one that this store has sealed, or that they vouch for.
+Some of that grants access: consents, settings, the working folder, and the bytes that `/undo` writes to disk.
+Those are imported only from a trusted file: one that has this store's seal (an HMAC), or that the user vouches for.
 """
 
 import hmac
@@ -24,7 +24,7 @@ from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.store import codec
 from tuffy_tui.store.pictures import is_sound
 from tuffy_tui.store.store import SavedSession, Store
-from tuffy_tui.store.transfer.fields import derived_id, items, moment, record, text
+from tuffy_tui.store.transfer.fields import derived_id, items, record, text, timestamp
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import TITLE_LENGTH, Chat, latest_leaf, parents_first
 from tuffy_tui.text.formatting import encodable, one_line
@@ -33,8 +33,8 @@ FORMAT, VERSION = "tuffy-chat", 1
 _SEALING_KEY = "export_key"
 # A session's id names a folder in the cache.
 _SESSION_ID, _ENTRY_ID = re.compile("[0-9a-f]{6,32}"), re.compile("[A-Za-z0-9_-]{1,64}")
-_LARGEST_FIGURE = 1e12
-# A kind of entry that is added later is withheld until it is listed here.
+_LARGEST_NUMBER = 1e12
+# What an untrusted file may hold. A new kind of entry is left out until it is listed here.
 _HARMLESS = (
     entries.Prompt,
     entries.Reply,
@@ -57,7 +57,7 @@ _HARMLESS = (
 
 
 def sealing_key(store: Store) -> str:
-    """Made on first use. A store that cannot be written has none, and still exports."""
+    """The store's HMAC key, created on first use. It is empty for a read-only store, which can still export."""
     if not store.names(_SEALING_KEY):
         with suppress(StoreError):
             store.change_names(_SEALING_KEY, lambda keys: keys or [os.urandom(32).hex()])
@@ -67,10 +67,10 @@ def sealing_key(store: Store) -> str:
 def as_record(session: SavedSession, key: str, pictures: Mapping[str, str]) -> Record:
     info = session.info
     every = {each.id: each for each in sorted([*session.others, *session.entries], key=lambda each: each.created)}
-    # After a damaged record, the branch as it was loaded says what follows what.
+    # The loaded branch bridges any damaged records, so its order overrides the stored parents.
     parents = {id: each.parent or "" for id, each in every.items()}
     parents |= {child.id: parent.id for parent, child in zip(session.entries, session.entries[1:], strict=False)}
-    whole = {
+    document = {
         "format": FORMAT,
         "version": VERSION,
         **{name: getattr(info, name) for name in ("id", "title", "titled_by", "folder", "model", "created", "updated")},
@@ -80,40 +80,40 @@ def as_record(session: SavedSession, key: str, pictures: Mapping[str, str]) -> R
         "entries": [_entry_record(every[id], parent) for id, parent in parents_first(parents)],
     }
     named = lasting_images(each.body for each in every.values())
-    if held := {digest: data for digest, image in named.items() if (data := image.data or pictures.get(digest))}:
-        whole["pictures"] = held
-    return whole | {"seal": _seal(whole, key)}
+    if included := {digest: data for digest, image in named.items() if (data := image.data or pictures.get(digest))}:
+        document["pictures"] = included
+    return document | {"seal": _seal(document, key)}
 
 
-def read(whole: Record, default_time: float, skipped: Counter[str], key: str, *, is_vouched_for: bool) -> Chat:
-    is_own = is_vouched_for or (bool(key) and whole.get("seal") == _seal(whole, key))
+def read(document: Record, default_time: float, skipped: Counter[str], key: str, *, is_vouched_for: bool) -> Chat:
+    is_own = is_vouched_for or (bool(key) and document.get("seal") == _seal(document, key))
     skipped["foreign"] += not is_own
-    created = moment(whole.get("created"), default_time)
-    listed = [record(each) for each in items(whole.get("entries"))]
+    created = timestamp(document.get("created"), default_time)
+    listed = [record(each) for each in items(document.get("entries"))]
     by_id = {text(each.get("id")): each for each in listed if _ENTRY_ID.fullmatch(text(each.get("id")))}
     skipped["damaged"] += len(listed) - len(by_id)
     kept, ends = list[Entry](), dict[str, str | None]()
     for id, parent in parents_first({id: text(each.get("parent")) for id, each in by_id.items()}):
         ends[id] = ends.get(parent)
         if body := _body(by_id[id], skipped, is_own=is_own):
-            kept.append(Entry(body, ends[id], id, moment(by_id[id].get("created"), created)))
+            kept.append(Entry(body, ends[id], id, timestamp(by_id[id].get("created"), created)))
             ends[id] = id
-    id = text(whole.get("id"))
+    id = text(document.get("id"))
     info = SessionInfo(
         id if _SESSION_ID.fullmatch(id) else derived_id(FORMAT, id, *list(by_id)[:1]),
-        text(whole.get("title")) if is_own else one_line(text(whole.get("title")), TITLE_LENGTH),
-        text(whole.get("folder")) * is_own,
-        text(whole.get("model")) * is_own,
+        text(document.get("title")) if is_own else one_line(text(document.get("title")), TITLE_LENGTH),
+        text(document.get("folder")) if is_own else "",
+        text(document.get("model")) if is_own else "",
         created,
-        moment(whole.get("updated"), created),
-        is_pinned=whole.get("pinned") is True,
-        is_archived=whole.get("archived") is True,
-        titled_by=next((by for by in ("user", "model") if by == whole.get("titled_by")), ""),
+        timestamp(document.get("updated"), created),
+        is_pinned=document.get("pinned") is True,
+        is_archived=document.get("archived") is True,
+        titled_by=next((by for by in ("user", "model") if by == document.get("titled_by")), ""),
     )
-    offered, named = record(whole.get("pictures")), lasting_images(each.body for each in kept)
+    offered, named = record(document.get("pictures")), lasting_images(each.body for each in kept)
     pictures = {digest: offered[digest] for digest in named if is_sound(digest, offered.get(digest))}
     skipped["picture"] += len(named) - len(pictures)
-    leaf = ends.get(text(whole.get("leaf"))) or latest_leaf(kept)
+    leaf = ends.get(text(document.get("leaf"))) or latest_leaf(kept)
     return Chat(info, kept, leaf, is_foreign=not is_own, pictures=pictures)
 
 
@@ -123,7 +123,7 @@ def _entry_record(entry: Entry, parent: str) -> Record:
 
 
 def _without_secret_files(body: Body) -> Body:
-    """A command can change a file such as `.env` that the chat never saw, and its copy for `/undo` stays here."""
+    """Drop the `/undo` copies of files such as `.env`, which a command can change unseen by the chat."""
 
     def kept(changes: tuple[entries.Changed, ...]) -> tuple[entries.Changed, ...]:
         return tuple(each for each in changes if not is_secret(Path(unquote(each.path))))
@@ -133,22 +133,24 @@ def _without_secret_files(body: Body) -> Body:
     return replace(body, reversals=kept(body.reversals)) if isinstance(body, entries.Undone) else body
 
 
-def _seal(whole: Record, key: str) -> str:
-    sealed = json.dumps({name: value for name, value in whole.items() if name != "seal"}, sort_keys=True)
+def _seal(document: Record, key: str) -> str:
+    sealed = json.dumps({name: value for name, value in document.items() if name != "seal"}, sort_keys=True)
     return key and hmac.new(key.encode(), sealed.encode(), "sha256").hexdigest()
 
 
 def _body(entry: Record, skipped: Counter[str], *, is_own: bool) -> Body | None:
     data = json.dumps(entry.get("body"), ensure_ascii=False)
     if not is_own:  # A negative cost would lift the spending cap.
-        figures = json.loads(data, parse_int=_figure, parse_float=_figure, parse_constant=_figure)
-        data = json.dumps(figures, ensure_ascii=False)
+        bounded = json.loads(
+            data, parse_int=_bounded_number, parse_float=_bounded_number, parse_constant=_bounded_number
+        )
+        data = json.dumps(bounded, ensure_ascii=False)
     body = codec.decode(text(entry.get("kind")), encodable(data))
     if body is None or not (is_own or isinstance(body, _HARMLESS)):
         skipped["withheld" if body else "damaged"] += 1
         return None
     match body:
-        case ToolResult():  # Bytes count only under their own digest, or a file could replace another chat's picture.
+        case ToolResult():  # Take data only from the checked `pictures`, or it could replace another chat's picture.
             return replace(body, images=tuple(replace(each, data="") if each.digest else each for each in body.images))
         case entries.Reply() if not is_own:
             return replace(body, native="")  # It would go to a server as it is, unseen by the user.
@@ -157,6 +159,6 @@ def _body(entry: Record, skipped: Counter[str], *, is_own: bool) -> Body | None:
     return body
 
 
-def _figure(spelled: str) -> float | None:
-    value: float = json.loads(spelled)
-    return value if 0 <= value < _LARGEST_FIGURE else None
+def _bounded_number(literal: str) -> float | None:
+    value: float = json.loads(literal)
+    return value if 0 <= value < _LARGEST_NUMBER else None

@@ -1,4 +1,4 @@
-"""Messages as OpenAI's chat API takes them. These have no ids, so each is known by all that leads up to it."""
+"""Reads messages in the format of OpenAI's chat API. They have no ids, so each gets a hash of the chat up to it."""
 
 from collections import Counter
 
@@ -9,11 +9,11 @@ from tuffy_tui.store.transfer.fields import (
     derived_id,
     items,
     keyword,
-    moment,
     name,
     paragraphs,
     record,
     text,
+    timestamp,
 )
 from tuffy_tui.store.transfer.records import Record
 from tuffy_tui.store.transfer.tree import Chat, Tree
@@ -29,7 +29,8 @@ def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Ch
         if bodies := reader.bodies(message):
             node = derived_id(node, *map(_identity, bodies))
             leaf = tree.add(node, bodies, leaf, at)
-            answered += [node] * isinstance(bodies[-1], Reply)
+            if isinstance(bodies[-1], Reply):
+                answered.append(node)
     own_id = name(conversation.get("id"))
     created = min([created, *(entry.created for entry in tree.entries)])
     chat = tree.chat(
@@ -39,11 +40,11 @@ def read(conversation: Record, default_time: float, skipped: Counter[str]) -> Ch
 
 
 def _time_of(source: Record, default: float) -> float:
-    return moment(source.get("created") or source.get("created_at") or source.get("timestamp"), default)
+    return timestamp(source.get("created") or source.get("created_at") or source.get("timestamp"), default)
 
 
 def _identity(body: Body) -> str:
-    """Spelled out, so that a field that entries gain later leaves the ids as they were."""
+    """A hash of a body's content. It names each field, so that a field added to entries later changes no id."""
     match body:
         case Prompt():
             return derived_id("user", body.text, *(note.text for note in body.notes))
@@ -67,25 +68,25 @@ class _Reader:
         if not isinstance(message, dict):
             self._skipped["damaged"] += 1
             return []
-        said = self._text_of(message.get("content")) or text(message.get("refusal"))
+        content_text = self._text_of(message.get("content")) or text(message.get("refusal"))
         match keyword(message.get("role")):
             case "system" | "developer":
-                # The chat takes Tuffy's own system prompt when it goes on, so this one rides on the next message.
-                self._notes += [Note("system", said)] * bool(said)
-            case "user" if said:
+                # A resumed chat gets Tuffy's system prompt, so this one becomes a note on the next message.
+                self._notes += [Note("system", content_text)] if content_text else []
+            case "user" if content_text:
                 notes, self._notes, self._unanswered = tuple(self._notes), [], {}
-                return [Prompt(said, notes)]
+                return [Prompt(content_text, notes)]
             case "user":
                 self._skipped["damaged"] += 1
             case "assistant":
-                return self._reply(message, said)
+                return self._reply(message, content_text)
             case "tool" | "function":
-                return self._result(message, said)
+                return self._result(message, content_text)
             case _:
                 self._skipped["unknown"] += 1
         return []
 
-    def _reply(self, message: Record, said: str) -> list[Body]:
+    def _reply(self, message: Record, content_text: str) -> list[Body]:
         self._unanswered = {}
         asked = [*items(message.get("tool_calls")), {"function": message.get("function_call")}]
         for each in map(record, asked):
@@ -94,20 +95,25 @@ class _Reader:
                 id = name(each.get("id"))
                 self._unanswered[id if id and id not in self._unanswered else call.id] = call
         reasoning = text(message.get("reasoning_content")) or text(message.get("reasoning"))
-        if not (said or reasoning or self._unanswered):
+        if not (content_text or reasoning or self._unanswered):
             self._skipped["damaged"] += 1
             return []
         return [
-            Reply(said, reasoning, text(message.get("model")) or self._model, calls=tuple(self._unanswered.values()))
+            Reply(
+                content_text,
+                reasoning,
+                text(message.get("model")) or self._model,
+                calls=tuple(self._unanswered.values()),
+            )
         ]
 
-    def _result(self, message: Record, said: str) -> list[Body]:
+    def _result(self, message: Record, content_text: str) -> list[Body]:
         if not self._unanswered:
             call = self._call(text(message.get("name")), "{}")
-            return [Reply(model=self._model, calls=(call,)), ToolResult(call.id, call.name, said)]
+            return [Reply(model=self._model, calls=(call,)), ToolResult(call.id, call.name, content_text)]
         wanted = name(message.get("tool_call_id"))
         call = self._unanswered.pop(wanted if wanted in self._unanswered else next(iter(self._unanswered)))
-        return [ToolResult(call.id, call.name, said)]
+        return [ToolResult(call.id, call.name, content_text)]
 
     def _call(self, tool: str, given: str) -> ToolCall:
         self._calls += 1
@@ -119,10 +125,11 @@ class _Reader:
             return arguments(content) if is_data else name(content) or text(record(content).get("text"))
         parts = []
         for part in content:
-            if said := text(part) or text(record(part).get("text")) or text(record(part).get("refusal")):
-                parts.append(said)
+            if content_text := text(part) or text(record(part).get("text")) or text(record(part).get("refusal")):
+                parts.append(content_text)
             elif (kind := text(record(part).get("type"))) and "text" not in kind:
                 is_media = any(word in kind for word in ("image", "audio", "file", "video"))
                 self._skipped["media" if is_media else "unknown"] += 1
-                parts += ["[Image]" if "image" in kind else "[File]"] * is_media
+                if is_media:
+                    parts.append("[Image]" if "image" in kind else "[File]")
         return paragraphs(*parts)

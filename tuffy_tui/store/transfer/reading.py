@@ -1,4 +1,4 @@
-"""The chats in a document, whichever app wrote it."""
+"""Recognises which app wrote a document, and reads its chats."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -27,7 +27,7 @@ def _is_known(found: Record) -> bool:
 
 @dataclass
 class Reader:
-    """`default_time` dates a chat that has no date. `key` and `is_vouched_for` say which files are the user's own."""
+    """Reads chats. `default_time` is for those with no date. `key` and `is_vouched_for` decide what is trusted."""
 
     skipped: Counter[str]
     default_time: float
@@ -35,7 +35,7 @@ class Reader:
     is_vouched_for: bool = False
 
     def chats(self, document: Iterator[bytes]) -> Iterator[Chat]:
-        """Messages that stand alone make one chat, up to the end of their array or the next chat."""
+        """A document's chats. Bare messages make one chat, up to the end of their array or the next chat."""
         loose: list[Record] = []
         for found in Records(document, _is_known, self.skipped):
             if found and _is_message(found):

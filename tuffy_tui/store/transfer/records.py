@@ -1,7 +1,7 @@
-"""The objects of a JSON or JSONL document, one at a time, so that memory follows the largest and not the file.
+"""Streams the objects of a JSON or JSONL document, so that memory use follows the largest object, not the file.
 
-The standard decoder reads each of them. A streaming parser would lose the rest of a file to its first fault, and to
-the halves of surrogate pairs that real exports hold.
+The standard decoder reads each object. A streaming parser would lose the rest of a file at its first error, or at
+the lone surrogates that real exports hold.
 """
 
 import codecs
@@ -23,27 +23,27 @@ _DECODER = json.JSONDecoder(strict=False)
 _GAP = re.compile(r"[\s,\ufeff\x1a]*")
 _FIRST_KEY = re.compile(r'\{\s*("\w{1,40}")')
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[{}\[\]]', re.DOTALL)
-_AS_WINDOWS = "tuffy-windows-1252"
+_AS_CP1252 = "tuffy-windows-1252"
 
 
-def _as_windows(error: UnicodeError) -> tuple[str, int]:
+def _as_cp1252(error: UnicodeError) -> tuple[str, int]:
     assert isinstance(error, UnicodeDecodeError)
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error(_AS_WINDOWS, _as_windows)
+codecs.register_error(_AS_CP1252, _as_cp1252)
 
 
 def _decoded(chunks: Iterator[bytes]) -> Iterator[str]:
     first = next(chunks, b"")
     encoding = json.detect_encoding(first)
-    return codecs.iterdecode(chain([first], chunks), encoding, _AS_WINDOWS if "8" in encoding else "replace")
+    return codecs.iterdecode(chain([first], chunks), encoding, _AS_CP1252 if "8" in encoding else "replace")
 
 
 class Records:
-    """Arrays around the objects are passed through, and `None` marks the end of one.
+    """Yields each object, also from inside arrays, and `None` at the end of an array.
 
-    After a fault, reading goes on at the next object that `is_wanted`.
+    After an error, reading goes on at the next object that `is_wanted`.
     """
 
     def __init__(self, chunks: Iterator[bytes], is_wanted: Callable[[Record], bool], skipped: Counter[str]) -> None:
@@ -67,7 +67,7 @@ class Records:
             value, fault = self._value()
             if fault == "cut" and (self._depth or "\n{" not in self._text[self._at :]):
                 self._skipped["cut"] += 1
-                if (start := _closed(self._text[self._at :])) and self._is_wanted(start):
+                if (start := _parse_truncated(self._text[self._at :])) and self._is_wanted(start):
                     yield start
                 return
             if fault:
@@ -98,7 +98,7 @@ class Records:
         return bool(pieces)
 
     def _value(self) -> tuple[object, str]:
-        """The value that starts here, or else the reason why there is none."""
+        """Parse the value that starts here. Returns it, or `None` and the reason (a key of `report.REASONS`)."""
         while True:
             try:
                 value, self._at = _DECODER.raw_decode(self._text, self._at)
@@ -109,7 +109,7 @@ class Records:
             except ValueError:
                 return None, "not_json"
             except RecursionError:
-                self._pass_openings()
+                self._skip_deep_nesting()
                 return None, "not_json"
             else:
                 return value, ""
@@ -118,8 +118,8 @@ class Records:
             if not self._read(min(max(held, _AHEAD), MOST_CHARACTERS - held)):
                 return None, "cut"
 
-    def _pass_openings(self) -> None:
-        """Lines that have all lost their ends nest in each other, and trying each in turn would read them all again."""
+    def _skip_deep_nesting(self) -> None:
+        """Skip ahead in truncated lines, which nest in each other: retrying at each would be quadratic."""
         depth = 0
         for token in _TOKEN.finditer(self._text, self._at):
             mark = self._text[token.start()]
@@ -129,7 +129,7 @@ class Records:
                 return
 
     def _find_next(self) -> bool:
-        """Go to an object that starts a line, or that opens as the faulty one did."""
+        """Move to the next wanted object that starts a line, or has the same first key as the faulty one."""
         opening = re.compile(r"(?<=\n)(?:\[\s{0,80})?\{" + (rf"|\{{\s*{self._first_key}" if self._first_key else ""))
         self._at += 1
         while True:
@@ -143,7 +143,7 @@ class Records:
             before = len(self._text) - self._at, self._text
             starts_a_line = self._text[self._at - 1 : self._at] == "\n"
             value, fault = self._value()
-            if not fault:  # It is read again by the caller. Reading more has moved its start to the front.
+            if not fault:  # Rewind for the caller. If more was read, the object now starts at 0.
                 self._at = len(self._text) - before[0] if self._text is before[1] else 0
             if isinstance(value, dict) and self._is_wanted(value):
                 self._depth = 1 if is_new_array else self._depth
@@ -153,8 +153,8 @@ class Records:
             self._at += 1
 
 
-def _closed(start: str) -> Record | None:
-    """An object that is cut short, up to the last whole item of a list in it: a chat with its first messages."""
+def _parse_truncated(start: str) -> Record | None:
+    """Parse a truncated object up to the last whole item of a list in it: a chat with its first messages."""
     closers: list[str] = []
     end, ending = 0, ""
     for token in _TOKEN.finditer(start):

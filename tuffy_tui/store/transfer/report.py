@@ -1,4 +1,4 @@
-"""What an import did, and why it skipped what it skipped."""
+"""The report of an import: what was added, and what was skipped and why."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -27,7 +27,7 @@ REASONS = {
 
 @dataclass
 class Report:
-    """Of the chats that were read, some are `added`, some `updated` with new entries, and the rest `unchanged`."""
+    """Counts chats as `added`, `updated` with new entries, or `unchanged`. `fraction` is the progress."""
 
     added: int = 0
     updated: int = 0
@@ -50,8 +50,8 @@ class Report:
     @property
     def outcome(self) -> str:
         parts = [f"Imported {counted(self.added, 'chat')}"]
-        parts += [f"added to {self.updated:,}"] * bool(self.updated)
-        parts += [f"{self.unchanged:,} already here"] * bool(self.unchanged)
+        parts += [f"added to {self.updated:,}"] if self.updated else []
+        parts += [f"{self.unchanged:,} already here"] if self.unchanged else []
         return ", ".join(parts) + "."
 
     @property

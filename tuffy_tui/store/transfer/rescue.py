@@ -1,4 +1,4 @@
-"""Putting a chat that the store will not take into a file that imports again."""
+"""Writes a chat that the store cannot save to a file that can be imported later."""
 
 import os
 import shlex
@@ -14,7 +14,7 @@ from tuffy_tui.text.formatting import one_line
 
 
 def rescue(session: SavedSession, store: Path, pictures: Mapping[str, str] | None = None) -> str:
-    """Beside the store, or else among the temporary files, which are often on another disk. Returns what to say."""
+    """Write it beside the store, or else in the temporary folder, often on another disk. Returns the user's message."""
     problem = f"“{one_line(session.info.title, 40)}” could not be saved in full."
     name = f"tuffy-unsaved-{session.info.id}-{os.urandom(2).hex()}.json"
     folders = [store.parent]

@@ -1,4 +1,4 @@
-"""Building a chat's tree of entries from another app's tree of messages."""
+"""Builds a chat's tree of entries from another app's tree of messages."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -14,7 +14,7 @@ _OPENING_LENGTH = 60
 
 
 class Chat(NamedTuple):
-    """Parents come before their children. `earlier_ids` are those that shorter exports of it got, longest first."""
+    """A chat to import, parents first. `earlier_ids` are the ids that shorter exports of it got, longest first."""
 
     info: SessionInfo
     entries: Sequence[Entry]
@@ -51,14 +51,14 @@ class Tree:
         self.entries: list[Entry] = []
 
     def add(self, node: str, bodies: Sequence[Body], parent: str | None, created: float) -> str | None:
-        """Hang a node's bodies under `parent`, and return what the node's children hang under."""
+        """Add a node's bodies as a chain under `parent`, and return the parent for the node's children."""
         for number, body in enumerate(bodies):
             self.entries.append(Entry(body, parent, derived_id(node, str(number)), created))
             parent = self.entries[-1].id
         return parent
 
     def chat(self, id: str, title: str, created: float, updated: float, leaf: str | None) -> Chat:
-        """With no `leaf`, the branch that was written last is the current one."""
+        """The finished chat. With no `leaf`, the branch that was written last is the current one."""
         leaf = leaf or latest_leaf(self.entries)
         texts = (gist(each.body.text) for each in self.entries if isinstance(each.body, Prompt | Reply))
         shown = one_line(title, TITLE_LENGTH) or one_line(next(filter(str.strip, texts), "Untitled"), _OPENING_LENGTH)
