@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.models.header import parts_of
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.text.formatting import counted, one_line, short_size, short_window
 
 

@@ -14,7 +14,8 @@ from tuffy_tui.models import receipts
 from tuffy_tui.models.describing import details
 from tuffy_tui.models.fit import Fit
 from tuffy_tui.models.free_memory import FreeMemory, free_memory_now
-from tuffy_tui.models.library import Library, Listing
+from tuffy_tui.models.library import Library
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.models.options import OPTIONS, Options, options_for, save_options, with_options
 from tuffy_tui.models.projectors import sight_of
 

@@ -3,18 +3,24 @@
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.models.fit import Fit, Footprint, fit_of
-from tuffy_tui.models.library import Library, Listing
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.models.machine import Machine, backend, free_gpu_memory, held_by_engine, this_machine
 from tuffy_tui.models.metadata import ModelMetadata
 from tuffy_tui.models.projectors import VisionSupport, sight_of
 
 _READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
 _USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
+
+
+class ModelResolver(Protocol):
+    """What this module uses of a `Library`."""
+
+    def resolve(self, wanted: str, *, may_search: bool) -> tuple[str, Preset]: ...
 
 
 class FreeMemory(NamedTuple):
@@ -38,7 +44,7 @@ def free_memory_now() -> FreeMemory:
     return FreeMemory(machine, Footprint(machine.free_memory + held_by_engine(), vram))
 
 
-def weighed(library: Library, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
+def weighed(library: ModelResolver, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
     """A `context` from the command line overrides each model's own."""
     listings = list(listings)
     if not any(listing.find for listing in listings):

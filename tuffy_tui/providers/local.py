@@ -17,8 +17,8 @@ from tuffy_tui.engine.protocol import Snapshots
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
-from tuffy_tui.models.library import model_name
 from tuffy_tui.models.machine import memory_of
+from tuffy_tui.models.names import model_name
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Looking, Piece, Provider, Reading, with_defaults
 from tuffy_tui.providers.local_loading import Loading, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held

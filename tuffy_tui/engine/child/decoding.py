@@ -4,34 +4,44 @@ import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
 from tuffy_tui.core.events import ReasoningDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.reasoning import Delta
+from tuffy_tui.engine.child.cache import Cache
 from tuffy_tui.engine.child.draft_rollback import DraftRollback
 from tuffy_tui.engine.child.drafter import Drafter
-from tuffy_tui.engine.child.native import api
+from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.sampler import Sampler
+from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.child.writer import Writer
+from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job, Json
-
-if TYPE_CHECKING:
-    from tuffy_tui.engine.child.model import Model
 
 _LONGEST_UNBROKEN_SECONDS = 0.05
 _TOKENS_KEPT_FOR_THE_ANSWER = 1024
 _NO_ABORT = api.ggml_abort_callback()
 
 
-def logits_at(model: "Model", index: int) -> Any:
+class LoadedModel(Protocol):
+    """What the token loop uses of a `Model`."""
+
+    context: Pointer
+    vocabulary: Vocabulary
+    cache: Cache
+    options: LoadOptions
+    window: int
+
+
+def logits_at(model: LoadedModel, index: int) -> Any:
     """A view, which the next batch overwrites."""
     return np.ctypeslib.as_array(api.llama_get_logits_ith(model.context, index), (model.vocabulary.size,))
 
 
-def write_reply(model: "Model", request: Request, writer: Writer, job: Job, first_logits: Any = None) -> Json:
+def write_reply(model: LoadedModel, request: Request, writer: Writer, job: Job, first_logits: Any = None) -> Json:
     """The cache holds the prompt, and ends holding the reply too. Without `first_logits`, it has just been read."""
     stop, limit = "end", request.sampling.max_tokens
     room = min(model.window - len(model.cache.tokens), limit or model.window)
@@ -73,7 +83,7 @@ def write_reply(model: "Model", request: Request, writer: Writer, job: Job, firs
 class _Stepper:
     """Gives the logits after each token. A draft has no say in what is sampled: it only has some logits ready."""
 
-    def __init__(self, model: "Model", job: Job, *, is_background: bool) -> None:
+    def __init__(self, model: LoadedModel, job: Job, *, is_background: bool) -> None:
         self.drafted = 0
         self._is_background = is_background
         self._model = model
