@@ -23,8 +23,8 @@ _REFUSALS = (401, 403, 404, 410, 451)
 
 @contextmanager
 def _explained(repo: str) -> Iterator[None]:
-    import httpx2
     from huggingface_hub import errors
+    from huggingface_hub.utils import httpx  # The HTTP library that the hub client uses, which is not ours.
 
     try:
         yield
@@ -35,7 +35,7 @@ def _explained(repo: str) -> Iterator[None]:
             remedy = "It may be misspelled, have moved, or need a login (HF_TOKEN)."
             raise HubRefusedError(f"The hub refused {repo} (HTTP {status}).", remedy) from error
         raise DownloadError(f"The hub failed with HTTP {status}.", "Try again in a while.") from error
-    except (httpx2.HTTPError, errors.LocalEntryNotFoundError) as error:
+    except (httpx.HTTPError, errors.LocalEntryNotFoundError) as error:
         cause = f"The hub could not be reached: {one_line(str(error.__cause__ or error))}."
         raise DownloadError(cause, "Check the network, and try again: it resumes.") from error
     except OSError as error:
