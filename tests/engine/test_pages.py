@@ -4,7 +4,7 @@ import sys
 import psutil
 import pytest
 
-from tuffy_tui.engine.child.pages import release_file_pages
+from tuffy_tui.engine.child.loading import release_file_pages
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lists a process's mappings.")

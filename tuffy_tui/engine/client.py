@@ -12,11 +12,11 @@ from tuffy_tui.core.messages import Request
 from tuffy_tui.engine.image_registry import ImageRegistry
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.process import ChildProcess, LlamaProcess
 from tuffy_tui.engine.protocol import Json, Snapshots
 from tuffy_tui.text.formatting import without_last_word
 
-__all__ = ["Engine", "ModelLock", "PreemptedError", "require_llama_cpp"]
+__all__ = ["Engine", "ModelLock", "PreemptedError"]
 
 _REMEMBERED_COUNTS = 32
 
@@ -46,11 +46,11 @@ class _Reading:
         return then.text == settled if self.is_whole else then.text.startswith(settled)
 
 
-class Engine:
+class Engine(LlamaProcess):
     """`chat` is any object that stands for one. `unsaved_chat` is the one whose cache may not all be on disk."""
 
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
-        self._child = child
+        super().__init__(child)
         self._lock = lock
         self.gallery = ImageRegistry(child)
         self._counts: dict[Request, int] = {}
@@ -63,17 +63,6 @@ class Engine:
     async def start(cls, lock: ModelLock, logs: Path) -> "Engine":
         await asyncio.to_thread(require_llama_cpp)
         return cls(await ChildProcess.start("tuffy_tui.engine.child.main", "The engine", logs / "engine.log"), lock)
-
-    @property
-    def pid(self) -> int:
-        return self._child.pid
-
-    @property
-    def is_alive(self) -> bool:
-        return self._child.is_alive
-
-    async def free_gpu_memory(self) -> int:
-        return int((await self._child.call("gpu", {}))["free"])
 
     def load(self, options: LoadOptions, snapshots: Snapshots | None = None) -> AsyncGenerator[Json, None]:
         """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`."""
@@ -143,9 +132,6 @@ class Engine:
 
     async def quantise(self, source: Path, target: Path, quantisation: str) -> None:
         await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
-
-    async def stop(self) -> None:
-        await self._child.stop()
 
     async def _args(self, request: Request, *, is_strict: bool = False) -> Json:
         return asdict(await self.gallery.keyed(request, is_strict=is_strict))

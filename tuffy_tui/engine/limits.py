@@ -7,11 +7,6 @@ _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 2, 6
 _CHECKPOINT_BYTES = 512_000_000
 
 
-def cells_for(window: int) -> int:
-    """The size of the cache. Work on the side borrows the chat's cells, so none are held in reserve."""
-    return window
-
-
 def picture_tokens(window: int, *, on_gpu: bool) -> int:
     """The most that one picture should take. The time to encode it grows faster than this does."""
     return min(window // 4, 4096 if on_gpu else 1024)

@@ -158,6 +158,27 @@ class ChildProcess:
         return ChildDiedError(f"{self._label} {how}.", f"Its log is {abbreviated(self._log)}.")
 
 
+class LlamaProcess:
+    """The base of the clients of a child that runs llama.cpp."""
+
+    def __init__(self, child: ChildProcess) -> None:
+        self._child = child
+
+    @property
+    def pid(self) -> int:
+        return self._child.pid
+
+    @property
+    def is_alive(self) -> bool:
+        return self._child.is_alive
+
+    async def free_gpu_memory(self) -> int:
+        return int((await self._child.call("gpu", {}))["free"])
+
+    async def stop(self) -> None:
+        await self._child.stop()
+
+
 def _open_log(path: Path) -> int:
     try:
         if path.exists() and path.stat().st_size > _LOG_BYTES:

@@ -196,7 +196,8 @@ class ChatTemplate:
         roles = ("system", "user", "assistant", "user")
         sample = tuple(Message(role, f"sample text {number}") for number, role in enumerate(roles))  # type: ignore[arg-type]
         failures = []
-        for self._wants_parts, self._takes_system in ((False, True), (False, False), (True, True), (True, False)):
+        for shape in ((False, True), (False, False), (True, True), (True, False)):
+            self._wants_parts, self._takes_system = shape
             try:
                 prompt = self.render(Request(sample, PROBE_DATE))
             except TemplateError as error:

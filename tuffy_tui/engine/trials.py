@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.process import ChildProcess, LlamaProcess
 
 
 class Lap(NamedTuple):
@@ -15,24 +15,10 @@ class Lap(NamedTuple):
     writing: float
 
 
-class Trials:
-    def __init__(self, child: ChildProcess) -> None:
-        self._child = child
-
+class Trials(LlamaProcess):
     @classmethod
     async def start(cls, logs: Path) -> "Trials":
         return cls(await ChildProcess.start("tuffy_tui.engine.child.trials", "The engine", logs / "engine.log"))
-
-    @property
-    def pid(self) -> int:
-        return self._child.pid
-
-    @property
-    def is_alive(self) -> bool:
-        return self._child.is_alive
-
-    async def free_gpu_memory(self) -> int:
-        return int((await self._child.call("gpu", {}))["free"])
 
     async def load(self, options: LoadOptions) -> None:
         await self._child.call("load", options._asdict())
@@ -44,6 +30,3 @@ class Trials:
     async def lap(self, runner: int, read: int, write: int) -> Lap:
         reading, writing = (await self._child.call("lap", {"runner": runner, "read": read, "write": write}))["seconds"]
         return Lap(reading / max(read, 1), writing / max(write, 1))
-
-    async def stop(self) -> None:
-        await self._child.stop()

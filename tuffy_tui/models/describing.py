@@ -45,9 +45,9 @@ def caveat(listing: Listing) -> str:
 
 def headline(listing: Listing) -> str:
     if not (find := listing.find):
-        return (
-            "" if listing.provider == "local" else " · ".join((listing.provider, listing.summary, *abilities(listing)))
-        )
+        if listing.provider == "local":
+            return ""
+        return " · ".join((listing.provider, listing.summary, *abilities(listing)))
     facts = find.facts
     window = facts.trained_window and f"up to {short_window(facts.trained_window)} tokens"
     kind = f"{facts.general('architecture')} {facts.general('size_label')}".strip()
@@ -69,21 +69,17 @@ def details(listing: Listing, source: str = "") -> dict[str, str]:
         ),
     }
     if not facts.problem:
-        experts = counted(header.number("expert_count"), "expert") * bool(header.number("expert_count"))
+        experts = counted(count, "expert") if (count := header.number("expert_count")) else ""
         shape = (
             facts.general("architecture"),
             facts.general("size_label"),
             counted(header.number("block_count"), "layer"),
         )
-        sight = listing.sight
         rows |= {
             "Model": ", ".join(filter(None, (*shape, experts, facts.general("license")))),
-            "Trained on": f"{facts.trained_window:,} tokens of context" * bool(facts.trained_window),
+            "Trained on": f"{facts.trained_window:,} tokens of context" if facts.trained_window else "",
             "Tools": "yes, in its own format" if facts.has_tools else "by Tuffy's prompt, as its template has none",
-            "Vision": ""
-            if not sight
-            else f"off. {sight.why_not}"
-            if sight.reason
-            else f"by {Path(sight.projector).name}",
         }
+        if sight := listing.sight:
+            rows["Vision"] = f"off. {sight.why_not}" if sight.reason else f"by {Path(sight.projector).name}"
     return {name: value for name, value in rows.items() if value}

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.models.names import family_of, is_model, is_projector, model_name
+from tuffy_tui.models.names import family_of, folder_model_name, is_model, is_projector, model_name
 from tuffy_tui.models.search_folders import SearchFolder
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import encodable
@@ -34,7 +34,7 @@ def search(place: SearchFolder) -> Iterator[FoundPath]:
         for name in filter(is_model, names):
             # Jan calls each of its files model.gguf.
             title = model_name(Path(name))
-            title = _folder_title(folder) if title.lower() in ("model", "ggml-model") else title
+            title = encodable(folder_model_name(folder)) if title.lower() in ("model", "ggml-model") else title
             yield FoundPath(title, folder / name, projectors_among(folder, names, name))
 
 
@@ -46,10 +46,6 @@ def projectors_among(folder: Path, names: list[str], model: str) -> tuple[Path, 
     family = family_of(model_name(Path(model)))
     named = [name for name in projectors if family_of(name) and family.startswith(family_of(name))]
     return tuple(folder / name for name in named or (projectors if len(families) == 1 else ()))
-
-
-def _folder_title(folder: Path) -> str:
-    return encodable(folder.parent.parent.name.split("--")[-1] if folder.parent.name == "snapshots" else folder.name)
 
 
 def _walk(top: Path, deepest: int, is_hub: bool) -> Iterator[tuple[Path, list[str]]]:

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import OutOfMemoryError
-from tuffy_tui.engine.limits import BATCH, EMBEDDING_BYTES, SEQUENCES, cells_for, checkpoints_kept
+from tuffy_tui.engine.limits import BATCH, EMBEDDING_BYTES, SEQUENCES, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 from tuffy_tui.text.formatting import short_size, short_window
@@ -73,9 +73,7 @@ class _LayerCache(NamedTuple):
 
 def _layer_caches(header: Header, window: int, cache_type: str | None) -> list[_LayerCache]:
     layers = min(header.number("block_count"), _MOST_LAYERS) - header.number("attention.shared_kv_layers")
-    return [
-        _layer_cache(header, layer, cells_for(window), _BYTES_PER_VALUE[cache_type or "f16"]) for layer in range(layers)
-    ]
+    return [_layer_cache(header, layer, window, _BYTES_PER_VALUE[cache_type or "f16"]) for layer in range(layers)]
 
 
 def cache_bytes(header: Header, window: int, cache_type: str | None = None) -> int:

@@ -19,7 +19,7 @@ from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header
 from tuffy_tui.models.hub_files import Reference, Variant, model_files, projector_file, variants_among
-from tuffy_tui.models.names import model_name
+from tuffy_tui.models.names import folder_model_name, model_name
 from tuffy_tui.models.receipts import Receipt, note_wanted, workshops, write_receipt
 
 QUANTISATIONS = ("Q4_0", "Q4_K_M", "Q8_0", "F16")
@@ -46,7 +46,7 @@ class Installer:
         if not vision and await asyncio.to_thread(target.exists):
             return target
         if vision and not entry.sees:
-            _projector(entry.repo, ())
+            _projector(entry.repo, ())  # Raises.
         if entry.file is None:
             return await self._import_repo(entry.repo, entry.id, entry.title, "Q4_0")
         files = [entry.file, *([_projector(entry.repo, await self._files_of(entry.repo))] if vision else [])]
@@ -110,7 +110,7 @@ class Installer:
             return await asyncio.to_thread(self._link, path)
         await asyncio.to_thread(require_llama_cpp)
         if kind_of(path) == "folder":
-            name = _folder_model_name(path.resolve())
+            name = folder_model_name(path.resolve())
             async with self._workshop(name) as (child, folder):
                 return await self._convert(child, path, folder, self._paths.models / name, name, quantisation)
         if source.count("/") != 1 or source.startswith((".", "/", "~")) or source.lower().endswith(".gguf"):
@@ -259,8 +259,3 @@ def _shelve(finished: dict[Path, Path], model: Path, receipt: Receipt) -> Path:
         cause = f"{abbreviated(model.parent)} cannot be written: {error.strerror}."
         raise DownloadError(cause, "Check its permissions, and try again.") from error
     return model
-
-
-def _folder_model_name(folder: Path) -> str:
-    """In the hub's cache a model's folder is `models--OWNER--NAME/snapshots/REVISION`."""
-    return folder.parent.parent.name.split("--")[-1] if folder.parent.name == "snapshots" else folder.name

@@ -20,6 +20,7 @@ from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.listing import Listing as Listing
 from tuffy_tui.models.names import is_model
 from tuffy_tui.models.names import model_name as model_name
+from tuffy_tui.text import formatting
 
 if TYPE_CHECKING:
     from tuffy_tui.models.disk_scan import DiskScan, FoundFile
@@ -72,7 +73,8 @@ class Library:
         for model_id in (*self._settings.models, *also):
             with suppress(UsageError):
                 model_id, preset = self.resolve(model_id, may_search=False)
-                files += [Path(preset.model)] * (preset.provider == "local" and model_id not in self._elsewhere)
+                if preset.provider == "local" and model_id not in self._elsewhere:
+                    files.append(Path(preset.model))
         self._survey = take_survey(self._paths, self.places, files, seconds)
         for derived in ("_elsewhere", "_finds"):
             vars(self).pop(derived, None)
@@ -319,8 +321,7 @@ def _closest_name(wanted: str, at_hand: list[str], found: dict[str, str], *, in_
     if len(matches) == 1:
         return matches[0]
     if matches:
-        listed = ", ".join(matches[:8]) + (f" and {len(matches) - 8} more" if len(matches) > 8 else "")
-        raise UsageError(f"Several models match {wanted}: {listed}.", "Give more of the name.")
+        raise UsageError(f"Several models match {wanted}: {formatting.listed(matches)}.", "Give more of the name.")
     if offered:
         raise _NotDownloadedError(
             f"{offered.title} is not downloaded yet.", f"Get it with: tuffy models pull {offered.id}"

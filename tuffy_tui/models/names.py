@@ -35,3 +35,8 @@ def family_of(name: str) -> str:
     """What the quantisations of one model share, and its projector too if that is named after it."""
     bare = re.sub(rf"{_QUANTISATION}|mmproj|\.gguf$|(?<![a-z0-9])(model|ud)(?![a-z0-9])", "", name)
     return re.sub(r"[\W_]", "", bare).lower()
+
+
+def folder_model_name(folder: Path) -> str:
+    """In the hub's cache a model's folder is `models--OWNER--NAME/snapshots/REVISION`."""
+    return folder.parent.parent.name.split("--")[-1] if folder.parent.name == "snapshots" else folder.name

@@ -59,7 +59,8 @@ class Prober:
 
     def traits(self) -> Traits:
         syntax = None
-        for self._template.wants_argument_text in (False, True):
+        for as_text in (False, True):
+            self._template.wants_argument_text = as_text
             if _VALUES[0] in self._after_question(_step(_CALLS[:1])):
                 with suppress(ValueError):
                     syntax = self._syntax()

@@ -82,9 +82,8 @@ class Prompter:
         if is_moved:
             messages[0] = Message("system", messages[0].text.removesuffix(situation).rstrip())
         elif tools and not traits.lists_tools:
-            messages[: int(system is not None)] = [
-                Message("system", self._with_listing(system or "", tools, situation))
-            ]
+            rest = messages if system is None else messages[1:]
+            messages = [Message("system", self._with_listing(system or "", tools, situation)), *rest]
 
         def render(messages: Sequence[Message]) -> str:
             shaped = tuple(self._shaped(messages, traits))

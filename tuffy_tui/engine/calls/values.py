@@ -18,9 +18,9 @@ _BARE_KEY = re.compile(r"[^:=,(){}\[\]]+")
 class Cursor:
     """A place in a text. Each method moves it on, or raises `ValueError`."""
 
-    def __init__(self, text: str, place: int = 0) -> None:
+    def __init__(self, text: str) -> None:
         self.text = text
-        self.place = place
+        self.place = 0
 
     def take(self, pattern: str | re.Pattern[str]) -> re.Match[str] | None:
         if match := re.compile(pattern).match(self.text, self.place):

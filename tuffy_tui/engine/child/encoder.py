@@ -2,15 +2,15 @@
 
 import threading
 from collections.abc import Callable, Collection
-from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
 
 from tuffy_tui.engine.limits import EMBEDDING_BYTES
 from tuffy_tui.engine.protocol import CancelledError
 
-if TYPE_CHECKING:
-    from tuffy_tui.engine.child.projector import Embeddings
-
-Work = Callable[[Callable[[], bool]], "Embeddings | None"]
+Embeddings = NDArray[np.float32]
+Work = Callable[[Callable[[], bool]], Embeddings | None]
 _SECONDS_BETWEEN_LOOKS = 0.005
 
 
@@ -50,7 +50,7 @@ class Encoder:
         self._run: _Run | None = None
         self._abandoned: list[_Run] = []
 
-    def embeddings(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> "Embeddings":
+    def embeddings(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> Embeddings:
         rows = self._kept.pop(name, None)
         self._kept[name] = rows = self._encode(name, work, is_cancelled) if rows is None else rows
         while len(self._kept) > 1 and sum(each.nbytes for each in self._kept.values()) > EMBEDDING_BYTES:
@@ -63,7 +63,7 @@ class Encoder:
             self._abandoned.append(self._run)
             self._run = None
 
-    def _encode(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> "Embeddings":
+    def _encode(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> Embeddings:
         self.abandon_unless([name])
         while self._abandoned:
             _wait_for(self._abandoned[-1], is_cancelled)

@@ -1,16 +1,18 @@
 """Loading a model's weights, and making its context."""
 
 import ctypes
+import mmap
 import os
 import re
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.core.errors import ModelFileError, OutOfMemoryError, TuffyError, UsageError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.pages import release_file_pages
-from tuffy_tui.engine.limits import BATCH, SEQUENCES, cells_for
+from tuffy_tui.engine.limits import BATCH, SEQUENCES
 from tuffy_tui.engine.options import LoadOptions
 
 _EXPERTS = rb"\.ffn_(up|down|gate|gate_up)_(ch)?exps"
@@ -39,7 +41,7 @@ def load_weights(options: LoadOptions, on_progress: Callable[[float], bool]) -> 
 
 def make_context(weights: Pointer, options: LoadOptions) -> Pointer:
     params = api.llama_context_default_params()
-    params.n_ctx = cells_for(options.window)
+    params.n_ctx = options.window  # Side requests borrow the chat's cells, so none are held in reserve.
     params.n_batch, params.n_ubatch = max(options.batch, BATCH), options.batch
     params.n_threads, params.n_threads_batch = options.threads, options.reading_threads or options.threads
     params.n_seq_max = SEQUENCES
@@ -75,3 +77,28 @@ def _load_failure(options: LoadOptions) -> TuffyError:
         return ModelFileError(f"{name} is cut short, as by an unfinished download.", "Download it again.")
     remedy = "It may be damaged, or too new for this llama.cpp. Download it again, or pick another model."
     return ModelFileError(f"llama.cpp cannot load {name}: {reason}.", remedy)
+
+
+def release_file_pages() -> None:
+    """On a CPU, llama.cpp copies most four-bit tensors into a faster layout, and keeps the file's pages as well.
+
+    They would nearly double the engine's resident memory. Those that are still in use come back from the page cache.
+    """
+    if sys.platform != "linux":
+        return
+    with suppress(OSError):
+        for line in Path("/proc/self/maps").read_bytes().splitlines():
+            span, access, *_, name = line.split(maxsplit=5)
+            if access == b"r--s" and _is_gguf(name):
+                start, end = (int(address, 16) for address in span.split(b"-"))
+                ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), mmap.MADV_DONTNEED)
+
+
+def _is_gguf(name: bytes) -> bool:
+    """By its first bytes, since the caches of other programs name their files by a hash."""
+    path = Path(os.fsdecode(name))
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(4) == b"GGUF"
+    return False

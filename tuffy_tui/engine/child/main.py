@@ -1,15 +1,11 @@
 """The engine process."""
 
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from tuffy_tui.core.messages import Image, Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import Job, Json, Server, Snapshots
-
-if TYPE_CHECKING:
-    from tuffy_tui.engine.child.model import Model
 
 
 def _images(args: Json) -> tuple[Image, ...]:
@@ -37,16 +33,18 @@ def main() -> None:
     from tuffy_tui.engine.child import model, native
 
     native.start()
-    loaded: list[Model] = []
+    loaded: model.Model
 
     def load(job: Job) -> Json:
+        nonlocal loaded
+
         def on_progress(fraction: float) -> bool:
             job.report(loaded=fraction)
             return not job.cancelled
 
         options, snapshots = LoadOptions(**job.args["options"]), job.args["snapshots"]
-        loaded.append(model.Model(options, on_progress, snapshots and Snapshots(*snapshots)))
-        prompter = loaded[0].prompter
+        loaded = model.Model(options, on_progress, snapshots and Snapshots(*snapshots))
+        prompter = loaded.prompter
         return {
             "switches_reasoning": prompter.reasoning.can_switch,
             "reasons_by_default": prompter.reasoning.default,
@@ -55,7 +53,7 @@ def main() -> None:
         }
 
     def learn(job: Job) -> Json:
-        loaded[0].sight.learn(**job.args)
+        loaded.sight.learn(**job.args)
         return {}
 
     def quantise(job: Job) -> Json:
@@ -66,15 +64,15 @@ def main() -> None:
         {
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
-            "projector": lambda _: {"is_causal": loaded[0].sight.projector.is_causal},
+            "projector": lambda _: {"is_causal": loaded.sight.projector.is_causal},
             "picture": learn,
-            "count": lambda job: {"tokens": loaded[0].count(_request(job.args))},
-            "render": lambda job: {"text": loaded[0].text_for(_request(job.args))},
-            "generate": lambda job: loaded[0].generate(_request(job.args), job),
-            "read_ahead": lambda job: loaded[0].read_ahead(
+            "count": lambda job: {"tokens": loaded.count(_request(job.args))},
+            "render": lambda job: {"text": loaded.text_for(_request(job.args))},
+            "generate": lambda job: loaded.generate(_request(job.args), job),
+            "read_ahead": lambda job: loaded.read_ahead(
                 _request(job.args["request"]), job, is_whole=job.args["is_whole"]
             ),
-            "save": lambda job: {"is_whole": loaded[0].keeper.save(lambda: job.cancelled)},
+            "save": lambda job: {"is_whole": loaded.keeper.save(lambda: job.cancelled)},
             "quantise": quantise,
         }
     )

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from tuffy_tui.core.errors import ImageRefusedError, ModelFileError
 from tuffy_tui.engine.child import native
+from tuffy_tui.engine.child.encoder import Embeddings
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.options import LoadOptions
 
 mtmd: Any = mtmd_cpp
-Embeddings = NDArray[np.float32]
 _STEPS_ON_A_CPU, _STEPS_ON_A_GPU = 4, 128  # Of the graph, between two chances to stop.
 
 

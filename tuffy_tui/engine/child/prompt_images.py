@@ -6,6 +6,7 @@ import re
 import secrets
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,14 +14,14 @@ from numpy.typing import NDArray
 
 from tuffy_tui.core.errors import ImageRefusedError, ProviderError
 from tuffy_tui.core.messages import Image, Message, Request
-from tuffy_tui.engine.child.encoder import Encoder
+from tuffy_tui.engine.child.encoder import Embeddings, Encoder
 from tuffy_tui.engine.child.image_tokens import cells_of
 from tuffy_tui.engine.child.native import Pointer
 from tuffy_tui.engine.limits import BATCH, picture_tokens
 from tuffy_tui.engine.options import LoadOptions
 
 if TYPE_CHECKING:
-    from tuffy_tui.engine.child.projector import Chunks, Embeddings, Projector
+    from tuffy_tui.engine.child.projector import Chunks, Projector
 
 # A mark goes through any template as text does. It never reaches the model, and no outside text can guess it.
 _SECRET = f"picture{secrets.token_hex(12)}"
@@ -48,10 +49,8 @@ class Tile:
         )
         self._sight, self._picture, self._index = sight, picture, index
 
-    def embeddings(self, is_cancelled: Callable[[], bool]) -> "Embeddings":
-        def encode(may_go_on: Callable[[], bool]) -> "Embeddings | None":
-            return self._sight.encode(self._picture, self._index, may_go_on)
-
+    def embeddings(self, is_cancelled: Callable[[], bool]) -> Embeddings:
+        encode = partial(self._sight.encode, self._picture, self._index)
         return self._sight.encoder.embeddings(self.name, encode, is_cancelled)
 
     def positions(self, origin: int, rows: range) -> NDArray[np.int32]:
@@ -124,7 +123,7 @@ class PromptImages:
             yield place, tile
             place += len(tile.tokens)
 
-    def encode(self, picture: _Picture, index: int, may_go_on: Callable[[], bool]) -> "Embeddings | None":
+    def encode(self, picture: _Picture, index: int, may_go_on: Callable[[], bool]) -> Embeddings | None:
         if not self._split or self._split[0] is not picture:
             self._split = None
             self._split = picture, self.projector.split(*_decode(picture.data, picture.size))

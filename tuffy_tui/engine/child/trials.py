@@ -13,18 +13,19 @@ def main() -> None:
     from tuffy_tui.engine.child.runner import Runner
 
     native.start()
-    weights: list[native.Pointer] = []
+    weights: native.Pointer = None
     runners: list[Runner] = []
 
     def load(job: Job) -> Json:
-        weights.append(loading.load_weights(LoadOptions(**job.args), lambda _: True))
+        nonlocal weights
+        weights = loading.load_weights(LoadOptions(**job.args), lambda _: True)
         return {}
 
     def line_up(job: Job) -> Json:
         while runners:
             runners.pop().close()
         for options in job.args["options"]:
-            runners.append(Runner(weights[0], LoadOptions(**options)))
+            runners.append(Runner(weights, LoadOptions(**options)))
         return {}
 
     def lap(job: Job) -> Json:

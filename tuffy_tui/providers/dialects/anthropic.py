@@ -56,7 +56,8 @@ class AnthropicDialect(Dialect):
         for _ in range(MOST_PAGES):
             page = await link.look_up("models", None, **present(limit=1000, after_id=after))
             models |= {text_at(entry, "id"): _model(entry) for entry in objects_at(page, "data")}
-            if not flag_at(page, "has_more") or after == (after := text_at(page, "last_id")):
+            previous, after = after, text_at(page, "last_id")
+            if not flag_at(page, "has_more") or after == previous:
                 break
         return [model for model in models.values() if model.name]
 

@@ -179,8 +179,8 @@ class _ChatReader(Reader):
 
     def native(self) -> Json:
         self._texts.settle()
-        extras = [call.extra for call in self._calls]
-        return present(field=self._field, details=self._details, chunks=self._chunks, extras=extras * any(extras))
+        extras = [call.extra for call in self._calls] if any(call.extra for call in self._calls) else []
+        return present(field=self._field, details=self._details, chunks=self._chunks, extras=extras)
 
     def _read_usage(self, event: Json) -> None:
         usage = event.get("usage") or at(event, "x_groq", "usage")

@@ -56,7 +56,8 @@ class GeminiDialect(Dialect):
         for _ in range(MOST_PAGES):
             page = await link.look_up("models", None, **present(pageSize=1000, pageToken=token))
             entries += objects_at(page, "models")
-            if token == (token := text_at(page, "nextPageToken")) or not token:
+            previous, token = token, text_at(page, "nextPageToken")
+            if not token or token == previous:
                 break
         return [
             RemoteModel(

@@ -44,8 +44,8 @@ class OllamaDialect(Dialect):
         trained = count_at(facts, f"{text_at(facts, 'general.architecture')}.context_length")
         relay = _relay(shown) or next((each.relayed_to for each in listed if _is_named(each.name, name)), "")
         window = self.preset.context or (relay and trained) or await self._usual_window(link, shown)
-        has = {kind: abilities and kind in abilities for kind in ("tools", "vision", "thinking")}
-        tools, images, reasons = (None if abilities is None else bool(value) for value in has.values())
+        kinds = ("tools", "vision", "thinking")
+        tools, images, reasons = (None if abilities is None else kind in abilities for kind in kinds)
         return RemoteModel(name, min(window, trained or window), 0, tools, images, reasons, relayed_to=relay)
 
     async def _usual_window(self, link: HttpConnection, shown: object) -> int:

@@ -52,7 +52,7 @@ class ResponsesDialect(OpenAIListing):
             stream=True,
             store=self.preset.chain,
             include=[] if "include" in self.refused else ["reasoning.encrypted_content"],
-            reasoning=present(effort=effort, summary="auto" * shows_reasoning),
+            reasoning=present(effort=effort, summary="auto" if shows_reasoning else None),
             max_output_tokens=cap and max(cap, _SMALLEST_OUTPUT_CAP),
             prompt_cache_key=None if "cache_key" in self.refused else _digest([system, *messages[:1]]),
             **self.sampling(request, same("temperature", "top_p")),

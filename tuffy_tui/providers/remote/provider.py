@@ -194,7 +194,8 @@ class RemoteProvider:
             if isinstance(error, KeyRefusedError | TransientError):
                 raise
         if dialect.service is SERVICES["ollama"] and self._endpoint.provider != "ollama":
-            return await self._move_to_ollamas_own_api(emit)
+            await self._move_to_ollamas_own_api(emit)
+            return
         dialect.model = dialect.first_impression(self.listed)
         if model := await dialect.describe(link, self.listed):
             dialect.model = model
@@ -203,7 +204,6 @@ class RemoteProvider:
             near = suggestion(self.preset.model, [each.name for each in self.listed])
             emit(Notice(f"{self._endpoint.title} does not list {self.preset.model}, but it will be tried.", near))
         self._is_described = True
-        return None
 
     async def _move_to_ollamas_own_api(self, emit: Emit) -> None:
         """Through its OpenAI address, Ollama drops what does not fit in its default window, and says nothing."""
