@@ -30,7 +30,7 @@ def test_any_value_comes_back_from_json_and_from_python():
         value = any_value(chance)
         for text in (json.dumps(value), json.dumps(value, ensure_ascii=False, indent=1), repr(value)):
             cursor = Cursor(text)
-            assert (cursor.value(), cursor.place) == (value, len(text))
+            assert (cursor.value(), cursor.offset) == (value, len(text))
 
 
 @pytest.mark.parametrize("name", FAMILIES)

@@ -124,7 +124,7 @@ def test_an_aside_leaves_the_cache_as_it_was(load, architecture, extends_the_cha
     chat, aside = noise(rng, 700), noise(rng, 200)
     read(model, chat)
     aside = chat + aside if extends_the_chat else aside
-    with model.cache.set_aside(aside):
+    with model.cache.preserved(aside):
         read(model, aside)
     kept, got = read(model, longer := [*chat, 3, 4, 5])
     assert (kept, np.abs(got - cold(reference, longer)).max() < TOLERANCE) == (700, True)

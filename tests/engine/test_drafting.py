@@ -190,7 +190,7 @@ def time_taken(prompt, reply, cost=lambda size: 1 + 0.3 * (size - 1), *, is_recu
             ahead = []
             continue
         ahead = drafter.draft(1000)
-        drafter.note_time(batch := len(ahead) + 1, cost(batch))
+        drafter.record_time(batch := len(ahead) + 1, cost(batch))
         spent.time += cost(batch)
         spent.drafts += bool(ahead)
     return spent.time / len(reply), spent.drafts

@@ -23,7 +23,7 @@ class SilentChild(ChildProcess):
 
     def _write(self, message):
         if message["op"] == "cancel":
-            self.cancels.append("gently" if message["gently"] else "at once")
+            self.cancels.append("graceful" if message["graceful"] else "at once")
 
 
 def draft(text, session="one"):
@@ -40,11 +40,11 @@ async def drain(reports):
 @pytest.mark.parametrize(
     ("is_whole", "sent", "how"),
     [
-        (False, draft("Why is the sky blue?"), "gently"),
-        (False, draft("Why is the sea blue?"), "gently"),
+        (False, draft("Why is the sky blue?"), "graceful"),
+        (False, draft("Why is the sea blue?"), "graceful"),
         (False, draft("How is the sky?"), "at once"),
         (False, draft("Why is the sky", "another"), "at once"),
-        (True, draft("Why is the sky"), "gently"),
+        (True, draft("Why is the sky"), "graceful"),
         (True, draft("Why is the sky blue?"), "at once"),
     ],
 )

@@ -39,7 +39,7 @@ every_architecture = pytest.mark.parametrize(
 class Bench:
     def __init__(self, folder, architecture="llama", template=CHATML):
         native.start()
-        self.shelf = folder / "snapshots"
+        self.snapshot_root = folder / "snapshots"
         projector = str(tiny_projector(folder / "mmproj.gguf", architecture))
         self.options = LoadOptions(
             str(tiny_model(folder / "m.gguf", architecture, template)), 2048, 1, projector=projector
@@ -47,9 +47,9 @@ class Bench:
         self._reference = Model(self.options)
 
     def load(self, captured=(), **options):
-        model = Model(self.options._replace(**options), snapshots=Snapshots(str(self.shelf), 10**9))
+        model = Model(self.options._replace(**options), snapshots=Snapshots(str(self.snapshot_root), 10**9))
         for key, image in PICTURES.items():
-            model.sight.learn(key, image.data, is_captured=key in captured)
+            model.images.add_image(key, image.data, is_captured=key in captured)
         return model
 
     def unread(self, model, request):
@@ -62,8 +62,8 @@ class Bench:
         """Of what the model's cache holds. Text is evaluated here, and each tile by mtmd's helper."""
         reference, tokens, place, position = self._reference, model.cache.tokens, 0, ctypes.c_int32(0)
         api.llama_memory_clear(api.llama_get_memory(reference.context), True)
-        projector, tiles = reference.sight.projector, {}
-        for picture in model.sight._pictures.values():
+        projector, tiles = reference.images.projector, {}
+        for picture in model.images._pictures.values():
             chunks = projector.split(*prompt_images._decode(picture.data, picture.size))
             tiles |= {tile.tokens[0]: (chunks, tile._index) for tile in picture.tiles}
         while place < len(tokens):
@@ -89,7 +89,7 @@ def user(text, *images):
 
 
 def size_of(model, key):
-    return len(model.sight._pictures[key].tokens)
+    return len(model.images._pictures[key].tokens)
 
 
 @every_architecture
@@ -97,14 +97,14 @@ def test_a_follow_up_reads_only_its_new_tokens_and_encodes_nothing(tmp_path, arc
     bench = Bench(tmp_path, architecture, REWRITING)
     model, first = bench.load(), user("What are these?", A, C)
     assert model.count(chat(first)) == model.count(chat(user(first.text))) + size_of(model, "a") + size_of(model, "c")
-    assert model.sight.encoder.encoded == 0
+    assert model.images.encoder.encoded == 0
     assert bench.unread(model, chat(first)) == model.count(chat(first))
-    encoded, follow_up = model.sight.encoder.encoded, chat(first, Message("assistant", "Shapes."), user("Which?"))
+    encoded, follow_up = model.images.encoder.encoded, chat(first, Message("assistant", "Shapes."), user("Which?"))
     new = model.count(follow_up) - len(model.tokens_for(chat(first), open_reply=False))
     assert bench.unread(model, follow_up) <= new
     # As after a compaction: the same pictures, in another place.
     assert bench.unread(model, chat(user("A summary."), Message("assistant", "Yes."), first)) > size_of(model, "a")
-    assert model.sight.encoder.encoded == encoded
+    assert model.images.encoder.encoded == encoded
 
 
 @every_architecture
@@ -119,7 +119,7 @@ def test_another_picture_of_the_same_size_is_not_taken_from_the_cache(tmp_path, 
 
 @every_architecture
 def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypatch):
-    monkeypatch.setattr(snapshot_manager, "_STRETCH_BYTES", 50_000)
+    monkeypatch.setattr(snapshot_manager, "_SEGMENT_BYTES", 50_000)
     bench, rng, messages, cancelled = Bench(tmp_path, architecture), random.Random(1), [], 0
     model = bench.load()
     monkeypatch.setattr(model.cache, "_batch_size", lambda _: 40)  # A picture takes several batches.
@@ -142,25 +142,25 @@ def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypa
 
 @every_architecture
 def test_a_snapshot_brings_a_picture_back_without_encoding(tmp_path, architecture, monkeypatch):
-    monkeypatch.setattr(snapshot_manager, "_STRETCH_BYTES", 50_000)  # Less than a picture.
+    monkeypatch.setattr(snapshot_manager, "_SEGMENT_BYTES", 50_000)  # Less than a picture.
     bench, first = Bench(tmp_path, architecture), user("What is this?", A, C)
     bench.unread(before := bench.load(), chat(first))
-    assert before.keeper.save(bool)
+    assert before.snapshots.save(bool)
     after = bench.load()
     assert bench.unread(after, chat(first, Message("assistant", "A disc."), user("Sure?"))) < 64
-    assert after.sight.encoder.encoded == 0
+    assert after.images.encoder.encoded == 0
     assert bench.unread(bench.load(), chat(user(first.text, A, B))) > size_of(after, "b") - 40
 
 
 def test_snapshots_of_text_serve_with_a_projector_and_without(tmp_path):
     bench, request = Bench(tmp_path), chat(user("Only words. " * 9))
-    (blind := Model(bench.options._replace(projector=None), snapshots=Snapshots(str(bench.shelf), 10**9))).generate(
-        request, Job()
-    )
-    assert blind.keeper.save(bool)
-    seeing = Model(bench.options, snapshots=Snapshots(str(bench.shelf), 10**9))
+    (
+        blind := Model(bench.options._replace(projector=None), snapshots=Snapshots(str(bench.snapshot_root), 10**9))
+    ).generate(request, Job())
+    assert blind.snapshots.save(bool)
+    seeing = Model(bench.options, snapshots=Snapshots(str(bench.snapshot_root), 10**9))
     assert bench.unread(seeing, request) == 1
-    assert seeing.sight._projector is None
+    assert seeing.images._projector is None
 
 
 @pytest.mark.parametrize("architecture", ["llama", "qwen35"])
@@ -170,37 +170,37 @@ def test_nothing_of_a_captured_picture_or_a_drafts_reaches_the_disk(tmp_path, ar
     model, earlier = bench.load("" if is_a_draft else "b"), (user("One.", A), Message("assistant", "Yes."))
     bench.unread(model, chat(earlier[0]))
     (model.read_ahead if is_a_draft else model.generate)(chat(*earlier, user("And this one here?", B)), Job())
-    start = model.cache.tokens.index(model.sight._pictures["b"].tiles[0].tokens[0])
-    assert model.keeper.save(bool)
-    assert size_of(model, "a") < max(part.end for part in model.keeper._shelf.parts()) <= start
+    start = model.cache.tokens.index(model.images._pictures["b"].tiles[0].tokens[0])
+    assert model.snapshots.save(bool)
+    assert size_of(model, "a") < max(part.end for part in model.snapshots._store.parts()) <= start
 
 
 @every_architecture
 def test_a_drafts_picture_is_read_before_it_is_sent(tmp_path, architecture):
     bench = Bench(tmp_path, architecture)
     (model := bench.load()).read_ahead(chat(user("", A)), Job())
-    encoded = model.sight.encoder.encoded
+    encoded = model.images.encoder.encoded
     assert bench.unread(model, chat(user("What?", A))) < 25
-    assert model.sight.encoder.encoded == encoded > 0
+    assert model.images.encoder.encoded == encoded > 0
 
 
 @pytest.mark.parametrize("is_wanted_again", [True, False])
 def test_a_cancel_pauses_the_encoding_and_does_not_wait_for_it(tmp_path, is_wanted_again):
     bench, begun, may_step, steps = Bench(tmp_path, "qwen2vl"), threading.Event(), threading.Event(), []
     model = bench.load()
-    encode = model.sight.projector.encode
+    encode = model.images.projector.encode
 
-    def slowly(chunks, index, may_go_on):
+    def slowly(chunks, index, should_continue):
         def step():
             begun.set()
             may_step.wait()
             steps[-1] += 1
-            return may_go_on()
+            return should_continue()
 
         steps.append(0)
         return encode(chunks, index, step)
 
-    model.sight.projector.encode = slowly
+    model.images.projector.encode = slowly
     with pytest.raises(CancelledError):
         model.generate(chat(user("?", A)), Job(begun.is_set))
     may_step.set()
@@ -214,7 +214,7 @@ def test_the_embeddings_that_are_kept_are_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(encoder, "EMBEDDING_BYTES", 2 * 64 * 128 * 4)
     for image, encoded in zip((A, B, A, C, A, B), (1, 2, 2, 3, 3, 4), strict=True):
         model.generate(chat(user("?", image), session=""), Job())
-        assert model.sight.encoder.encoded == encoded
+        assert model.images.encoder.encoded == encoded
 
 
 TOOL_TEMPLATE = CHATML.replace("{{ m.content }}", "{{ m.content | tojson }}")
@@ -243,8 +243,8 @@ def test_text_that_spells_a_marker_stays_text(tmp_path):
 def test_a_large_picture_is_scaled_to_a_quarter_of_the_window(tmp_path):
     bench = Bench(tmp_path, "qwen2vl")
     model = bench.load(window=1024)
-    model.sight.learn("d", drawn(size=(1600, 900)).data)
-    assert 200 < len(model.sight._pictures["d"].tiles[0].tokens) <= 256
+    model.images.add_image("d", drawn(size=(1600, 900)).data)
+    assert 200 < len(model.images._pictures["d"].tiles[0].tokens) <= 256
     bench.unread(model, chat(user("?", Image("image/png", "d"))))
 
 
@@ -253,7 +253,7 @@ def test_odd_shapes_and_formats_are_read(tmp_path, architecture):
     bench = Bench(tmp_path, architecture)
     model = bench.load()
     for mode, size, kind in (("L", (1, 1), "JPEG"), ("P", (900, 1), "GIF"), ("RGBA", (2, 700), "WEBP")):
-        model.sight.learn("d", as_image(pillow.new(mode, size), kind).data)
+        model.images.add_image("d", as_image(pillow.new(mode, size), kind).data)
         bench.unread(model, chat(user("?", Image("", "d"))))
 
 
@@ -267,12 +267,12 @@ def test_what_is_transparent_is_seen_as_white():
 @pytest.mark.parametrize("data", ["", "é", "abc", "bm90IGEgcGljdHVyZQ==", PICTURES["a"].data[:200]])
 def test_a_damaged_picture_is_refused(tmp_path, data):
     with pytest.raises(ImageRefusedError, match="damaged"):
-        Bench(tmp_path).load().sight.learn("d", data)
+        Bench(tmp_path).load().images.add_image("d", data)
 
 
 def test_a_draft_stops_before_a_picture():
     drafter = Drafter([*range(10, 50), -8, -16, 60], 100)
-    drafter.note_time(1, 1.0)
+    drafter.record_time(1, 1.0)
     for token in range(10, 46):
         drafter.follow(token)
     assert drafter.draft(30) == [46, 47, 48]

@@ -24,7 +24,7 @@ every_architecture = pytest.mark.parametrize("architecture", ARCHITECTURES)
 
 
 class Job:
-    is_winding_up = is_hurried = False
+    is_stopping = is_hurried = False
 
     def __init__(self, is_cancelled=bool):
         self.reports, self._is_cancelled = [], is_cancelled
@@ -43,12 +43,14 @@ class Job:
 
 class Bench:
     def __init__(self, folder, architecture, **options):
-        self.shelf = folder / "snapshots"
+        self.snapshot_root = folder / "snapshots"
         self.file = tiny_model(folder / "m.gguf", architecture, **options)
         self._reference = Model(LoadOptions(str(self.file), 1024, 1))
 
     def load(self, most_bytes=10**9, **options):
-        return Model(LoadOptions(str(self.file), 1024, 1, **options), snapshots=Snapshots(str(self.shelf), most_bytes))
+        return Model(
+            LoadOptions(str(self.file), 1024, 1, **options), snapshots=Snapshots(str(self.snapshot_root), most_bytes)
+        )
 
     def unread(self, model, request):
         """How many tokens an answer has to read first. Its logits are checked."""
@@ -57,14 +59,14 @@ class Bench:
         return job.reports[0]["total"] - job.reports[0]["cached"]
 
     def files(self, session="*"):
-        return sorted(self.shelf.glob(f"{session}/*"))
+        return sorted(self.snapshot_root.glob(f"{session}/*"))
 
 
 @pytest.fixture
 def bench(tmp_path, architecture, monkeypatch):
     native.start()
     monkeypatch.setattr(
-        "tuffy_tui.engine.child.snapshot_manager._STRETCH_BYTES", 60_000
+        "tuffy_tui.engine.child.snapshot_manager._SEGMENT_BYTES", 60_000
     )  # So that a chat takes several.
     monkeypatch.setattr("tuffy_tui.engine.child.snapshot_store._SPARE_DISK", 0)
     return Bench(tmp_path, architecture)
@@ -87,7 +89,7 @@ NEW_IN_LATER = len("Fine.") + len("More?") + 2 * OPENING
 
 def saved(bench, request=None):
     bench.unread(model := bench.load(), request or chat(FIRST))
-    assert model.keeper.save(bool)
+    assert model.snapshots.save(bool)
     return model
 
 
@@ -96,7 +98,7 @@ def test_a_resume_and_a_new_chat_read_nothing_twice(bench):
     saved(bench)
     assert bench.unread(bench.load(), LATER) < NEW_IN_LATER
     assert bench.unread(bench.load(), chat("Hello.", session="two")) < len("Hello.") + OPENING
-    assert {stat.S_IMODE(path.stat().st_mode) for path in (bench.shelf, bench.shelf / "one")} == {0o700}
+    assert {stat.S_IMODE(path.stat().st_mode) for path in (bench.snapshot_root, bench.snapshot_root / "one")} == {0o700}
     assert {stat.S_IMODE(path.stat().st_mode) for path in bench.files()} == {0o600}
 
 
@@ -113,10 +115,10 @@ def test_chats_that_take_turns_each_get_their_cache_back(bench):
 def test_a_save_or_a_restore_that_is_stopped_halfway_does_no_harm(bench):
     bench.unread(model := bench.load(), chat(FIRST))
     with pytest.raises(CancelledError):
-        model.keeper.save(after_calls(2))
+        model.snapshots.save(after_calls(2))
     begun = bench.files()
     assert bench.unread(model, LATER) < NEW_IN_LATER
-    assert model.keeper.save(bool)
+    assert model.snapshots.save(bool)
     assert set() < {path for path in begun if "stretch" in path.name} < set(bench.files())
     with pytest.raises(CancelledError):
         (other := bench.load()).generate(LATER, Job(after_calls(2)))
@@ -126,13 +128,13 @@ def test_a_save_or_a_restore_that_is_stopped_halfway_does_no_harm(bench):
 @every_architecture
 def test_damaged_snapshots_are_ignored(bench):
     saved(bench)
-    shutil.copytree(bench.shelf, good := bench.shelf.with_name("good"))
-    stretches = [path for path in bench.files() if "stretch" in path.name]
-    last = next((path for path in bench.files() if "checkpoint" in path.name), stretches[-1])
-    flipped = bytearray(stretches[1].read_bytes())
+    shutil.copytree(bench.snapshot_root, good := bench.snapshot_root.with_name("good"))
+    segments = [path for path in bench.files() if "stretch" in path.name]
+    last = next((path for path in bench.files() if "checkpoint" in path.name), segments[-1])
+    flipped = bytearray(segments[1].read_bytes())
     flipped[len(flipped) // 2] ^= 0x40
-    for path, damaged in ((stretches[1], flipped), (stretches[0], stretches[1].read_bytes()), (last, b"abc")):
-        shutil.copytree(good, bench.shelf, dirs_exist_ok=True)
+    for path, damaged in ((segments[1], flipped), (segments[0], segments[1].read_bytes()), (last, b"abc")):
+        shutil.copytree(good, bench.snapshot_root, dirs_exist_ok=True)
         path.write_bytes(damaged)
         unread = bench.unread(bench.load(), LATER)
         assert path is last or (unread > NEW_IN_LATER and not path.exists())
@@ -143,8 +145,8 @@ def test_a_snapshot_is_for_one_file_and_one_kind_of_cache(bench):
     whole = len(saved(bench).tokens_for(LATER))
     assert bench.unread(bench.load(reading_threads=1, batch=128), LATER) < NEW_IN_LATER
     (other := bench.load(cache_type="q8_0")).generate(LATER, job := Job())
-    assert (job.reports[0]["cached"], other.keeper.save(bool)) == (0, True)
-    wider = Model(LoadOptions(str(bench.file), 2048, 1), snapshots=Snapshots(str(bench.shelf), 10**9))
+    assert (job.reports[0]["cached"], other.snapshots.save(bool)) == (0, True)
+    wider = Model(LoadOptions(str(bench.file), 2048, 1), snapshots=Snapshots(str(bench.snapshot_root), 10**9))
     assert bench.unread(wider, LATER) == whole
     os.utime(bench.file, (1, 1))
     assert bench.unread(bench.load(), LATER) == whole
@@ -156,12 +158,12 @@ def test_the_least_lately_used_make_way_and_a_deleted_session_stays_deleted(benc
     size = sum(path.stat().st_size for path in bench.files())
     model = bench.load(most_bytes=size * 5 // 4)
     bench.unread(model, second := chat(words(2, 30), session="two"))
-    assert model.keeper.save(bool)
+    assert model.snapshots.save(bool)
     assert sum({path.stat().st_ino: path.stat().st_size for path in bench.files()}.values()) <= size * 5 // 4
     assert bench.unread(bench.load(), second) == 1
-    shutil.rmtree(bench.shelf / "two")
-    assert not model.keeper.save(bool)
-    assert not (bench.shelf / "two").exists()
+    shutil.rmtree(bench.snapshot_root / "two")
+    assert not model.snapshots.save(bool)
+    assert not (bench.snapshot_root / "two").exists()
 
 
 @pytest.mark.parametrize("architecture", ["llama"])
@@ -169,7 +171,7 @@ def test_no_word_of_one_chat_is_in_the_files_of_another(bench):
     model = saved(bench, chat("The password is swordfish."))
     secret = np.array(model.vocabulary.spell_out("swordfish"), "<i4").tobytes()
     bench.unread(model, chat("The weather is fine today, is it not?", session="two"))
-    assert model.keeper.save(bool)
+    assert model.snapshots.save(bool)
     assert secret in b"".join(path.read_bytes() for path in bench.files("one"))
     assert secret not in b"".join(path.read_bytes() for path in bench.files("two"))
 
@@ -179,7 +181,7 @@ def test_a_draft_is_never_saved_and_the_chat_before_it_is(bench):
     bench.unread(model := bench.load(), chat(FIRST))
     for draft in ("It is swordfish, and that is to be kept quiet.", ""):
         model.read_ahead(chat(FIRST, "Fine.", draft), Job())
-        assert model.keeper.save(bool)
+        assert model.snapshots.save(bool)
     secret = np.array(model.vocabulary.spell_out("swordfish"), "<i4").tobytes()
     assert secret not in b"".join(path.read_bytes() for path in bench.files())
     assert bench.unread(bench.load(), LATER) < NEW_IN_LATER
@@ -266,7 +268,7 @@ def test_a_draft_that_was_read_to_its_end_is_answered_as_a_cold_one_is_with_noth
         model.read_ahead(request, Job())
         model.generate(side, Job())  # Its logits are the latest.
         expected = cold(bench._reference, model.cache.tokens)
-        assert np.abs(model._foreseen.logits - expected).max() < TOLERANCE
+        assert np.abs(model._saved.logits - expected).max() < TOLERANCE
         assert (bench.unread(model, request), model.cache.tokens) == (0, fresh.cache.tokens)
     assert (bench.unread(model, request), model.cache.tokens) == (1, fresh.cache.tokens)
 
@@ -274,7 +276,7 @@ def test_a_draft_that_was_read_to_its_end_is_answered_as_a_cold_one_is_with_noth
 @every_architecture
 def test_reading_that_winds_up_keeps_the_batch_in_hand_and_starts_no_other(bench):
     class WindsUp(Job):
-        is_winding_up = property(lambda self: len(self.reports) > 1)
+        is_stopping = property(lambda self: len(self.reports) > 1)
 
     with pytest.raises(CancelledError):
         (model := bench.load()).read_ahead(chat(FIRST), job := WindsUp())
@@ -290,5 +292,5 @@ def test_a_chat_in_another_folder_on_another_day_does_not_read_the_tools_again(b
         return replace(chat(session=session), messages=messages, tools=tools, situation=situation)
 
     whole = bench.unread(model := bench.load(), opening("In /here, on Monday.", "one"))
-    assert model.keeper.save(bool)
+    assert model.snapshots.save(bool)
     assert bench.unread(bench.load(), opening("Over /there, on Friday.", "two")) < 120 < whole / 4

@@ -35,7 +35,7 @@ class Machine:
     def __init__(self, slowness, noise=0.02):
         self._slowness, self._noise, self._random, self._drift = slowness, noise, random.Random(0), 1.0
 
-    async def line_up(self, runners):
+    async def set_runners(self, runners):
         self._runners = [self._slowness(options) for options in runners]
 
     async def lap(self, runner, read, write):

@@ -20,7 +20,7 @@ from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.providers.base import Finish, Piece
 from tuffy_tui.providers.remote.estimate import Estimator
 from tuffy_tui.providers.remote.http_errors import refusal as error_for
-from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, sees_none
+from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, refuses_all_images
 
 RED, BLUE = drawn(), drawn("square", "blue")
 
@@ -182,7 +182,7 @@ def refusal_for(status, words, model="m", images=(RED, BLUE)):
 )
 def test_one_refused_image_does_not_blind_the_model(status, words, position):
     refusal = refusal_for(status, words)
-    assert (refusal.position, sees_none(refusal)) == (position, False)
+    assert (refusal.position, refuses_all_images(refusal)) == (position, False)
     assert refusal_for(status, words.split(":")[-1].replace("messages", ""), images=(RED,)).position == 0
 
 

@@ -26,14 +26,14 @@ class PreemptedError(Exception):
 
 
 @dataclass
-class _Reading:
-    """A reading ahead that the child is still at. `heirs` are those waiting who need the batch that it has in hand."""
+class _ReadAhead:
+    """A reading ahead that the child is still at. `dependants` are those waiting who need the batch that it has in hand."""
 
     id: int
     request: Request
     is_whole: bool
-    is_left: bool = False
-    heirs: list[Claim] = field(default_factory=list)
+    is_abandoned: bool = False
+    dependants: list[Claim] = field(default_factory=list)
 
     def serves(self, wanted: Request) -> bool:
         *earlier, last = self.request.messages
@@ -52,10 +52,10 @@ class Engine(LlamaProcess):
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
         super().__init__(child)
         self._lock = lock
-        self.gallery = ImageRegistry(child)
+        self.images = ImageRegistry(child)
         self._counts: dict[Request, int] = {}
         self._in_cache: tuple[Request, bool] | None = None
-        self._reading: _Reading | None = None
+        self._reading: _ReadAhead | None = None
         self._latest: tuple[object, int] = (None, 0)
         self.unsaved_chat: object = None
 
@@ -82,7 +82,7 @@ class Engine(LlamaProcess):
                     yield report
         except (ChildDiedError, ImageRefusedError) as error:
             if encoding:  # Or each later message would meet the same end.
-                raise self.gallery.refusal(request, encoding, error) from error
+                raise self.images.refusal(request, encoding, error) from error
             raise
         finally:
             self._counts = {}  # The model's own spelling of its reply counts from here on.
@@ -134,7 +134,7 @@ class Engine(LlamaProcess):
         await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
 
     async def _args(self, request: Request, *, is_strict: bool = False) -> Json:
-        return asdict(await self.gallery.keyed(request, is_strict=is_strict))
+        return asdict(await self.images.with_keys(request, is_strict=is_strict))
 
     async def _locked(
         self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None, request: Request | None = None
@@ -146,26 +146,28 @@ class Engine(LlamaProcess):
             nonlocal sent, reading
             sent, self._latest = id, (chat, id)
             if op == "read_ahead" and request:
-                reading = self._reading = _Reading(id, request, args["is_whole"])
+                reading = self._reading = _ReadAhead(id, request, args["is_whole"])
 
-        def give_way(to: Claim) -> None:
-            self._child.cancel(sent, gently=reading is not None and to in reading.heirs)
+        def preempt(to: Claim) -> None:
+            self._child.cancel(sent, graceful=reading is not None and to in reading.dependants)
 
         def release() -> None:
             self._reading = None
             self._lock.release()
 
-        claim = Claim(urgency, chat, give_way)
+        claim = Claim(urgency, chat, preempt)
         if (earlier := self._reading) and request and earlier.serves(request):
-            earlier.heirs.append(claim)
-        elif earlier and earlier.is_left:
+            earlier.dependants.append(claim)
+        elif earlier and earlier.is_abandoned:
             self._child.cancel(earlier.id)
         await self._lock.acquire(claim)
         if op != "save":
             if not (args.get("is_aside") and self._in_cache and self._in_cache[0].session == args["session"]):
                 self._in_cache = None
             self.unsaved_chat = chat
-        messages = self._child.stream(op, args, leaves_gently=op == "read_ahead", on_sent=note_sent, on_settled=release)
+        messages = self._child.stream(
+            op, args, cancels_gracefully=op == "read_ahead", on_sent=note_sent, on_finished=release
+        )
         try:
             async with aclosing(messages):
                 async for message in messages:
@@ -174,4 +176,4 @@ class Engine(LlamaProcess):
                     yield message
         finally:
             if reading:
-                reading.is_left = True
+                reading.is_abandoned = True

@@ -13,76 +13,76 @@ from tuffy_tui.engine.process import ChildProcess
 _MOST_CHARACTERS = 64_000_000
 
 
-class _Shown(NamedTuple):
+class _Upload(NamedTuple):
     key: str
     refusal: "asyncio.Task[TuffyError | None]"
 
 
 class ImageRegistry:
-    """`blindness` is why the projector did not load, once that is known."""
+    """`projector_error` is why the projector did not load, once that is known."""
 
     def __init__(self, child: ChildProcess) -> None:
-        self.blindness: TuffyError | None = None
+        self.projector_error: TuffyError | None = None
         self._child = child
-        self._shown: dict[Image, _Shown] = {}
-        self._has_seen = False
+        self._uploads: dict[Image, _Upload] = {}
+        self._has_projector = False
 
-    async def keyed(self, request: Request, *, is_strict: bool) -> Request:
+    async def with_keys(self, request: Request, *, is_strict: bool) -> Request:
         """A picture that the engine refuses is an error if it `is_strict`, and is otherwise left out."""
         if not (images := list(images_in(request))):
             return request
         keys = {}
-        for image, shown in zip(images, self._show(images), strict=True):
-            if not (refusal := await asyncio.shield(shown.refusal)):
-                keys[image] = Image(image.media_type, shown.key)
+        for image, upload in zip(images, self._upload(images), strict=True):
+            if not (refusal := await asyncio.shield(upload.refusal)):
+                keys[image] = Image(image.media_type, upload.key)
             elif isinstance(refusal, ChildDiedError):
                 raise ChildDiedError(refusal.cause, refusal.remedy)
             elif is_strict:
-                raise self.refusal(request, shown.key, refusal)
+                raise self.refusal(request, upload.key, refusal)
         return with_images(request, keys.get)
 
     def refusal(self, request: Request, key: str, error: TuffyError) -> ImageRefusedError:
         """No one picture is at fault if the projector is."""
         lead = "A picture could not be encoded. " * isinstance(error, ChildDiedError)
         refusal = ImageRefusedError(lead + error.cause, error.remedy)
-        keys = [shown.key if (shown := self._shown.get(image)) else "" for image in images_in(request)]
-        refusal.position = keys.index(key) if key in keys and not self.blindness else None
+        keys = [upload.key if (upload := self._uploads.get(image)) else "" for image in images_in(request)]
+        refusal.position = keys.index(key) if key in keys and not self.projector_error else None
         return refusal
 
-    def _show(self, images: list[Image]) -> list[_Shown]:
-        shown = self._shown
+    def _upload(self, images: list[Image]) -> list[_Upload]:
+        uploads = self._uploads
         for image in images:
-            if not (known := shown.pop(image, None)):
+            if not (known := uploads.pop(image, None)):
                 key = hashlib.sha256(f"{image.is_captured} {image.data}".encode(errors="replace")).hexdigest()[:32]
-                known = _Shown(key, asyncio.create_task(self._send(key, image)))
-            shown[image] = known
-        while len(shown) > len(images) and sum(len(image.data) for image in shown) > _MOST_CHARACTERS:
-            del shown[next(iter(shown))]
-        return [shown[image] for image in images]
+                known = _Upload(key, asyncio.create_task(self._send(key, image)))
+            uploads[image] = known
+        while len(uploads) > len(images) and sum(len(image.data) for image in uploads) > _MOST_CHARACTERS:
+            del uploads[next(iter(uploads))]
+        return [uploads[image] for image in images]
 
     async def _send(self, key: str, image: Image) -> TuffyError | None:
         try:
-            if not (self._has_seen or self.blindness):
-                await self._open_eyes()
-            if self.blindness:
-                return self.blindness
-            keep = [each.key for each in self._shown.values()]
+            if not (self._has_projector or self.projector_error):
+                await self._load_projector()
+            if self.projector_error:
+                return self.projector_error
+            keep = [each.key for each in self._uploads.values()]
             picture = {"key": key, "data": image.data, "keep": keep, "is_captured": image.is_captured}
             await self._child.call("picture", picture, at_once=True)
         except TuffyError as error:
             return error
         return None
 
-    async def _open_eyes(self) -> None:
+    async def _load_projector(self) -> None:
         was_alive = self._child.is_alive
         try:
             await self._child.call("projector", {}, at_once=True)
-            self._has_seen = True
+            self._has_projector = True
         except ModelFileError as error:
-            self.blindness = error
+            self.projector_error = error
         except ChildDiedError as error:
             if was_alive:
-                self.blindness = ModelFileError(f"The projector did not load. {error.cause}", error.remedy)
+                self.projector_error = ModelFileError(f"The projector did not load. {error.cause}", error.remedy)
             raise
 
 

@@ -18,11 +18,11 @@ class Urgency(IntEnum):
 
 
 class Claim(NamedTuple):
-    """`chat` is any object that stands for one. `give_way` is called with anything more urgent that is waiting."""
+    """`chat` is any object that stands for one. `preempt` is called with anything more urgent that is waiting."""
 
     urgency: Urgency
     chat: object
-    give_way: Callable[["Claim"], None]
+    preempt: Callable[["Claim"], None]
 
 
 class ModelLock:
@@ -44,7 +44,7 @@ class ModelLock:
             yield
         finally:
             self._turns -= 1
-            self._announce()
+            self._notify()
 
     async def acquire(self, claim: Claim) -> None:
         """The most urgent goes first, and equals in the order that they came."""
@@ -52,31 +52,31 @@ class ModelLock:
         try:
             while self._holder or self._next() is not claim:
                 if self._holder and self._holder.urgency < claim.urgency:
-                    self._holder.give_way(claim)
+                    self._holder.preempt(claim)
                 with suppress(TimeoutError):
-                    async with asyncio.timeout(self._seconds_until_calm(claim) or None):
+                    async with asyncio.timeout(self._seconds_until_idle(claim) or None):
                         await self._changed.wait()
             self._holder = claim
         finally:
             self._waiting.remove(claim)
-            self._announce()
+            self._notify()
 
     def release(self) -> None:
         holder, self._holder = self._holder, None
         if holder and holder.urgency > Urgency.IDLE:
             self._last_chat, self._last_used = holder.chat, time.monotonic()
-        self._announce()
+        self._notify()
 
     def _next(self) -> Claim | None:
         allowed = (claim for claim in self._waiting if claim.urgency == Urgency.NOW or not self._turns)
-        ready = (claim for claim in allowed if not self._seconds_until_calm(claim))
+        ready = (claim for claim in allowed if not self._seconds_until_idle(claim))
         return max(ready, key=lambda claim: claim.urgency, default=None)
 
-    def _seconds_until_calm(self, claim: Claim) -> float:
+    def _seconds_until_idle(self, claim: Claim) -> float:
         is_own = self._last_chat in (None, claim.chat)
         calm = self._last_used + (_SECONDS_OF_CALM if is_own else _SECONDS_OF_CALM_IN_OTHER_CHATS)
         return max(calm - time.monotonic(), 0) if claim.urgency == Urgency.IDLE else 0
 
-    def _announce(self) -> None:
+    def _notify(self) -> None:
         self._changed.set()
         self._changed = asyncio.Event()

@@ -26,7 +26,7 @@ class ChildProcess:
         self._log = log
         self._ids = itertools.count(1)
         self._inboxes: dict[int, asyncio.Queue[Json | None]] = {}
-        self._on_settled: dict[int, Callable[[], None]] = {}
+        self._on_finished: dict[int, Callable[[], None]] = {}
         self._reader = asyncio.create_task(self._read())
 
     @classmethod
@@ -62,21 +62,21 @@ class ChildProcess:
         args: Json,
         *,
         at_once: bool = False,
-        leaves_gently: bool = False,
+        cancels_gracefully: bool = False,
         on_sent: Callable[[int], None] = lambda _: None,
-        on_settled: Callable[[], None] = lambda: None,
+        on_finished: Callable[[], None] = lambda: None,
     ) -> AsyncGenerator[Json, None]:
         """Yield a request's events, and last its result. Leaving early cancels it, without waiting for the child.
 
         `on_sent` is given the id that `cancel` takes.
-        `on_settled` is called once the child is no longer working on it, which can be after this has returned.
+        `on_finished` is called once the child is no longer working on it, which can be after this has returned.
         """
         if not self.is_alive:
-            on_settled()
-            raise self._death()
+            on_finished()
+            raise self._exit_error()
         request = next(self._ids)
         inbox = self._inboxes[request] = asyncio.Queue()
-        self._on_settled[request] = on_settled
+        self._on_finished[request] = on_finished
         self._write({"id": request, "op": op, "args": args, "at_once": at_once})
         on_sent(request)
         try:
@@ -87,17 +87,17 @@ class ChildProcess:
                     yield message["done"]
                     return
                 yield message["event"]
-            raise self._death()
+            raise self._exit_error()
         finally:
             del self._inboxes[request]
-            self.cancel(request, gently=leaves_gently)
+            self.cancel(request, graceful=cancels_gracefully)
 
-    def cancel(self, request: int, *, gently: bool = False) -> None:
+    def cancel(self, request: int, *, graceful: bool = False) -> None:
         """If the request has not ended yet, its result is `{cancelled}`."""
-        if request in self._on_settled:
-            self._write({"id": request, "op": "cancel", "gently": gently})
-            insist = self.cancel if gently else self._kill_if_stuck
-            asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, insist, request)
+        if request in self._on_finished:
+            self._write({"id": request, "op": "cancel", "graceful": graceful})
+            escalate = self.cancel if graceful else self._kill_if_stuck
+            asyncio.get_running_loop().call_later(_SECONDS_TO_OBEY_A_CANCEL, escalate, request)
 
     def hurry(self, request: int) -> None:
         self._write({"id": request, "op": "hurry"})
@@ -118,7 +118,7 @@ class ChildProcess:
                 os.kill(self.pid, getattr(signal, "SIGKILL", signal.SIGTERM))
 
     def _kill_if_stuck(self, request: int) -> None:
-        if request in self._on_settled:
+        if request in self._on_finished:
             self._kill()
 
     def _write(self, message: Json) -> None:
@@ -138,16 +138,16 @@ class ChildProcess:
                 if inbox := self._inboxes.get(request):
                     inbox.put_nowait(message)
                 if "event" not in message:
-                    self._on_settled.pop(request)()
+                    self._on_finished.pop(request)()
             await self._process.wait()
         finally:
             self._process.stdin.close()
-            while self._on_settled:
-                self._on_settled.popitem()[1]()
+            while self._on_finished:
+                self._on_finished.popitem()[1]()
             for inbox in self._inboxes.values():
                 inbox.put_nowait(None)
 
-    def _death(self) -> TuffyError:
+    def _exit_error(self) -> TuffyError:
         code = self._process.returncode or 0
         name = next((known.name for known in signal.Signals if known == -code), None)
         how = {

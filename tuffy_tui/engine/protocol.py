@@ -1,7 +1,7 @@
 """The child's end of the pipe to its parent: one JSON object a line, each with its request's id.
 
 A request is `{id, op, args}`. It is answered by any number of `{id, event}`, then `{id, done}` or `{id, error}`.
-The op `cancel` stops one at once or, if it is sent `gently`, once the piece of work in hand is done.
+The op `cancel` stops one at once or, if it is sent `graceful`, once the piece of work in hand is done.
 The op `hurry` has a reply end its reasoning.
 """
 
@@ -36,7 +36,7 @@ class Job:
         self.op: str = request["op"]
         self.args: Json = request["args"]
         self.cancelled = False
-        self.is_winding_up = False
+        self.is_stopping = False
         self.is_hurried = False
         self._send = send
 
@@ -80,8 +80,8 @@ class Server:
                 elif (running := self._jobs.get(request["id"])) and request["op"] == "hurry":
                     running.is_hurried = True
                 elif running:
-                    running.is_winding_up = True
-                    running.cancelled |= not request.get("gently")
+                    running.is_stopping = True
+                    running.cancelled |= not request.get("graceful")
         finally:
             # The pipe closes however the parent ends, and native code may be too busy for a polite exit.
             os._exit(0)

@@ -7,7 +7,7 @@ from tuffy_tui.config.presets import EFFORTS, nearest_effort
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.reasoning import Framing
-from tuffy_tui.engine.calls.replay import lead_of
+from tuffy_tui.engine.calls.replay import trailing_markers
 from tuffy_tui.engine.template import PROBE_DATE, ChatTemplate
 
 _USUAL_EFFORTS = ("low", "medium", "high")
@@ -28,7 +28,7 @@ class ReasoningSwitch:
         reasoning_efforts = [each for each in self.efforts if not self._is_closed(by_effort[each])]
         self._effort_for_on = nearest_effort("medium", reasoning_efforts) if self._is_closed(on) else None
         self._effort_for_off = self.efforts[0] if self.efforts and on == off and not self._is_closed(off) else None
-        self._empty_block = lead_of(off, framing.markers) if self._is_closed(off) else ""
+        self._empty_block = trailing_markers(off, framing.markers) if self._is_closed(off) else ""
         openers = "|".join(map(re.escape, framing.closers))
         opening = re.match(rf"\s*(?:{openers})\n?", self._empty_block)
         self._opening = opening[0] if opening else ""
@@ -59,7 +59,7 @@ class ReasoningSwitch:
         Left to open the block itself, a small model closes it at once under a system prompt that it does not know.
         """
         closer, is_on = self._framing.closer_due(prompt), self.is_on(request)
-        bare = prompt.removesuffix(lead_of(prompt, self._framing.markers))
+        bare = prompt.removesuffix(trailing_markers(prompt, self._framing.markers))
         if self.is_barred(request):
             if self._empty_block and (closer or is_on):
                 return bare + self._empty_block

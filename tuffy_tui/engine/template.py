@@ -63,12 +63,12 @@ class _Sandbox(sandbox.SandboxedEnvironment):
     @jinja2.pass_context  # Which keeps Jinja from running it while it compiles.
     def _timed(self, _context: object, items: Iterable[object]) -> Iterator[object]:
         for item in items:
-            self._watch_the_clock()
+            self._check_deadline()
             yield item
 
     def call(self, context: runtime.Context, callee: Any, /, *arguments: Any, **options: Any) -> Any:
         if isinstance(callee, runtime.Macro):  # One that calls itself is a loop too.
-            self._watch_the_clock()
+            self._check_deadline()
             for argument in arguments:
                 _bounded(argument)
         return super().call(context, callee, *arguments, **options)
@@ -81,7 +81,7 @@ class _Sandbox(sandbox.SandboxedEnvironment):
             _check_size(math.prod(len(each) if isinstance(each, Sized) else each for each in (left, right)))
         return super().call_binop(context, operator, left, right)
 
-    def _watch_the_clock(self) -> None:
+    def _check_deadline(self) -> None:
         if time.monotonic() > self.clock.deadline:
             _refuse("it runs without end")
 
@@ -137,7 +137,7 @@ class ChatTemplate:
         self.source = source
         # SmolLM3's template obeys and removes "/think" wherever it stands, as in the path agent/thinking.py.
         self._switches = set(re.findall(r"""["']/(\w+)["']""", source))
-        self._learn_traits()
+        self._detect_message_format()
 
     def render(self, request: Request, *, open_reply: bool = True) -> str:
         today = date.fromisoformat(request.date)
@@ -191,7 +191,7 @@ class ChatTemplate:
         arguments = call.arguments if self.wants_argument_text else call.parsed or {}
         return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
-    def _learn_traits(self) -> None:
+    def _detect_message_format(self) -> None:
         """Find a shape of messages that gets all of a sample chat into the prompt."""
         roles = ("system", "user", "assistant", "user")
         sample = tuple(Message(role, f"sample text {number}") for number, role in enumerate(roles))  # type: ignore[arg-type]

@@ -23,9 +23,9 @@ class Trials(LlamaProcess):
     async def load(self, options: LoadOptions) -> None:
         await self._child.call("load", options._asdict())
 
-    async def line_up(self, runners: Sequence[LoadOptions]) -> None:
+    async def set_runners(self, runners: Sequence[LoadOptions]) -> None:
         """Each gets an empty context, in place of those before."""
-        await self._child.call("line_up", {"options": [options._asdict() for options in runners]})
+        await self._child.call("set_runners", {"options": [options._asdict() for options in runners]})
 
     async def lap(self, runner: int, read: int, write: int) -> Lap:
         reading, writing = (await self._child.call("lap", {"runner": runner, "read": read, "write": write}))["seconds"]

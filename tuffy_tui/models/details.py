@@ -17,7 +17,7 @@ from tuffy_tui.models.free_memory import FreeMemory, free_memory_now
 from tuffy_tui.models.library import Library
 from tuffy_tui.models.listing import Listing
 from tuffy_tui.models.options import OPTIONS, Options, options_for, save_options, with_options
-from tuffy_tui.models.projectors import sight_of
+from tuffy_tui.models.projectors import vision_support
 
 _SECONDS_TO_SEARCH = 1  # The model's own file is read first, and the other places were searched at launch.
 
@@ -25,7 +25,7 @@ _SECONDS_TO_SEARCH = 1  # The model's own file is read first, and the other plac
 class ModelDetails(NamedTuple):
     """The options `chosen` are a preset's in config.toml, if it `is_a_preset`, and otherwise the file's.
 
-    Those that are `fixed` come from a project's or a profile's preset, and those `beneath` show through a blank.
+    Those that are `fixed` come from a project's or a profile's preset, and those `inherited` show through a blank.
     """
 
     listing: Listing
@@ -33,7 +33,7 @@ class ModelDetails(NamedTuple):
     room: FreeMemory
     chosen: Options
     fixed: Options
-    beneath: Options
+    inherited: Options
     preset: Preset
     is_a_preset: bool
     is_default: bool
@@ -44,7 +44,9 @@ class ModelDetails(NamedTuple):
         return bool(self.listing.find and not self.listing.find.facts.problem)
 
     def fit(self, chosen: Options) -> Fit | None:
-        preset = with_options(replace(self.preset, **{**dict.fromkeys(OPTIONS), **chosen, **self.fixed}), self.beneath)
+        preset = with_options(
+            replace(self.preset, **{**dict.fromkeys(OPTIONS), **chosen, **self.fixed}), self.inherited
+        )
         find, sight = self.listing.find, self.listing.sight
         return self.room.fit(find.facts, preset, sight) if find and sight else None
 
@@ -62,7 +64,7 @@ def details_of(paths: Paths, settings: Settings, model_id: str) -> ModelDetails:
         library.search([model_id], _SECONDS_TO_SEARCH)
     listing, file, named = library.listing(model_id, preset), Path(preset.model), settings.models.get(model_id)
     if listing.find:
-        listing = listing._replace(sight=sight_of(preset, listing.find.facts.header))
+        listing = listing._replace(sight=vision_support(preset, listing.find.facts.header))
     of_preset = {name: value for name in OPTIONS if (value := getattr(named, name, None)) is not None}
     of_file = options_for(paths, preset.model) if is_local else {}
     is_a_preset = named is not None and named == load_settings(paths.settings).models.get(model_id)

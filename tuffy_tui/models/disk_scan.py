@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 from tuffy_tui.core.paths import Paths, write_whole
 from tuffy_tui.models.discovery import FoundPath, search
-from tuffy_tui.models.metadata import ModelMetadata, facts_of
-from tuffy_tui.models.projectors import first_that_suits, projectors_beside
+from tuffy_tui.models.metadata import ModelMetadata, metadata_of
+from tuffy_tui.models.projectors import first_compatible, projectors_beside
 from tuffy_tui.models.search_folders import SearchFolder
 from tuffy_tui.text.formatting import encodable
 
 _VERSION = 2
 _REWRITTEN_BY_OLLAMA = ("gemma3", "gemma4", "gptoss", "qwen35", "qwen3next", "mistral3", "lfm2", "mllama", "llama4")
-_AT_HAND = SearchFolder("", "", Path())
+_NO_FOLDER = SearchFolder("", "", Path())
 
 
 class FoundFile(NamedTuple):
@@ -71,7 +71,7 @@ class DiskScan(NamedTuple):
         return named
 
 
-def last_survey(paths: Paths) -> DiskScan:
+def last_scan(paths: Paths) -> DiskScan:
     with suppress(OSError, ValueError, TypeError, KeyError, RecursionError):
         saved = json.loads(_file(paths).read_bytes())
         if saved["version"] == _VERSION:
@@ -80,52 +80,52 @@ def last_survey(paths: Paths) -> DiskScan:
     return DiskScan()
 
 
-def take_survey(paths: Paths, places: Sequence[SearchFolder], at_hand: Iterable[Path], seconds: float) -> DiskScan:
+def scan_disk(paths: Paths, places: Sequence[SearchFolder], files: Iterable[Path], seconds: float) -> DiskScan:
     """Each place has a thread, which is left behind if it is slow: a share that is not mounted can hang for ever."""
-    before = last_survey(paths)
+    before = last_scan(paths)
     known = {find.facts.path: find.facts for find in before.finds}
-    given = dict.fromkeys([*at_hand, *(Path(find.facts.path) for find in before.finds if not find.place)])
-    searches = [_Search(_AT_HAND, map(_sighting, given), known), *(_Search(at, search(at), known) for at in places)]
+    given = dict.fromkeys([*files, *(Path(find.facts.path) for find in before.finds if not find.place)])
+    searches = [_Search(_NO_FOLDER, map(_found_path, given), known), *(_Search(at, search(at), known) for at in places)]
     deadline, finds, unfinished = time.monotonic() + seconds, [], []
     for each in searches:
         each.join(max(0, deadline - time.monotonic()))
         is_unfinished, found = each.is_alive(), each.finds[:]
         each.is_wanted = False
         if is_unfinished:
-            unfinished.append(str(paths.models if each.place is _AT_HAND else each.place.folder))
+            unfinished.append(str(paths.models if each.place is _NO_FOLDER else each.place.folder))
             seen, folder = {find.facts.path for find in found}, str(each.place.folder)
             found += (old for old in before.finds if old.folder == folder and old.facts.path not in seen)
         finds += found
-    survey = DiskScan(finds, unfinished)
+    scan = DiskScan(finds, unfinished)
     if (finds, unfinished) != (list(before.finds), list(before.unfinished)):
         with suppress(OSError):  # It is only a cache.
-            write_whole(_file(paths), json.dumps({"version": _VERSION, **survey._asdict()}).encode())
-    return survey
+            write_whole(_file(paths), json.dumps({"version": _VERSION, **scan._asdict()}).encode())
+    return scan
 
 
 class _Search(threading.Thread):
-    def __init__(self, place: SearchFolder, sightings: Iterator[FoundPath], known: dict[str, ModelMetadata]) -> None:
+    def __init__(self, place: SearchFolder, found_paths: Iterator[FoundPath], known: dict[str, ModelMetadata]) -> None:
         super().__init__(daemon=True)
         self.place = place
         self.finds: list[FoundFile] = []
         self.is_wanted = True
-        self._sightings = sightings
+        self._found_paths = found_paths
         self._known = known
         self.start()
 
     def run(self) -> None:
         place = self.place
-        for name, path, projectors in self._sightings:
+        for name, path, projectors in self._found_paths:
             if not self.is_wanted:
                 return
             # What is not for chat is kept too, or its header would be read again each time.
-            if facts := facts_of(path, self._known.get(str(path))):
-                found = first_that_suits(projectors, facts.header)
+            if facts := metadata_of(path, self._known.get(str(path))):
+                found = first_compatible(projectors, facts.header)
                 projector = (str(found.path), found.size) if found else ("", 0)
                 self.finds.append(FoundFile(place.id, place.title, str(place.folder), name, *projector, facts))
 
 
-def _sighting(path: Path) -> FoundPath:
+def _found_path(path: Path) -> FoundPath:
     return FoundPath("", path, projectors_beside(path))
 
 

@@ -42,11 +42,11 @@ def nearest(job: Job) -> Json:
     """A long chat that was just resumed is embedded over several messages, in the order given, so that none waits."""
     embed = _model(job.args["folder"])
     query, deadline, cosines = embed(job.args["query"]), time.monotonic() + _SECONDS_TO_CATCH_UP, []
-    for place, text in enumerate(job.args["texts"]):
+    for index, text in enumerate(job.args["texts"]):
         if text not in _vectors and time.monotonic() < deadline and not job.cancelled:
             _vectors[text] = embed(text)
         if text in _vectors:
-            cosines.append((place, float(_vectors[text] @ query)))
+            cosines.append((index, float(_vectors[text] @ query)))
     return {"nearest": sorted(cosines, key=lambda pair: -pair[1])[:_MOST_NEAREST]}
 
 

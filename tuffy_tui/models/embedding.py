@@ -37,7 +37,7 @@ class Embedder:
 
     async def similarities(self, query: str, texts: Sequence[str]) -> dict[str, float]:
         """Cosines of the nearest texts."""
-        return {texts[place]: cosine for place, cosine in await self._call("nearest", texts, query=query)}
+        return {texts[index]: cosine for index, cosine in await self._call("nearest", texts, query=query)}
 
     async def vectors(self, texts: Sequence[str]) -> list[bytes]:
         return list(map(a2b_base64, await self._call("vectors", texts)))

@@ -22,7 +22,7 @@ _REFUSALS = (401, 403, 404, 410, 451)
 
 
 @contextmanager
-def _explained(repo: str) -> Iterator[None]:
+def _as_download_errors(repo: str) -> Iterator[None]:
     from huggingface_hub import errors
     from huggingface_hub.utils import httpx  # The HTTP library that the hub client uses, which is not ours.
 
@@ -83,7 +83,7 @@ def _download(job: Job, targets: dict[str, Path], room_factor: float = 1) -> Non
 
 
 def probe(job: Job) -> Json:
-    with _explained(job.args["repo"]):
+    with _as_download_errors(job.args["repo"]):
         hub_file(job.args["repo"], job.args["file"] or "config.json")
     return {}
 
@@ -92,14 +92,14 @@ def list_files(job: Job) -> Json:
     """Their sizes, by their names."""
     from huggingface_hub import model_info
 
-    with _explained(job.args["repo"]):
+    with _as_download_errors(job.args["repo"]):
         files = model_info(job.args["repo"], files_metadata=True).siblings or ()
     return {"files": {file.rfilename: file.size or 0 for file in files}}
 
 
 def download(job: Job) -> Json:
     """`files` has, for each name on the hub, the one that it gets in the folder."""
-    with _explained(job.args["repo"]):
+    with _as_download_errors(job.args["repo"]):
         _download(job, {name: Path(job.args["folder"], own) for name, own in job.args["files"].items()})
     return {}
 
@@ -107,7 +107,7 @@ def download(job: Job) -> Json:
 def download_source(job: Job) -> Json:
     """Fetch all that a conversion needs."""
     repo, folder = job.args["repo"], Path(job.args["folder"])
-    with _explained(repo):
+    with _as_download_errors(repo):
         fetch(hub_file(repo, "config.json"), folder, lambda _: None).replace(folder / "config.json")
         read_config(folder)  # Refuses another architecture before the weights are fetched.
         names = filter(_NEEDED_TO_CONVERT.fullmatch, list_files(job)["files"])

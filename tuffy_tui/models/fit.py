@@ -21,7 +21,7 @@ _MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads onl
 _MOST_LAYERS = 4096
 _ENCODING_BYTES = 300_000_000  # For the largest picture that the engine encodes on a CPU. A GPU gets larger ones.
 _ENCODING_BYTES_ON_A_GPU = 4 * _ENCODING_BYTES
-_SMALLEST_WINDOW_FOR_SIGHT = 8192
+_SMALLEST_VISION_WINDOW = 8192
 
 
 @dataclass(frozen=True)
@@ -181,11 +181,11 @@ def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, fre
 
 def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
     """A projector may take some of an automatic context, but never the model's place."""
-    fit = _fit_without_sight(header, preset, machine, free)
+    fit = _fit_without_projector(header, preset, machine, free)
     if not projector_size or fit.verdict == "too big":
         return fit
     windows = [fit.plan.window]
-    while not preset.context and windows[-1] // 2 >= _SMALLEST_WINDOW_FOR_SIGHT:
+    while not preset.context and windows[-1] // 2 >= _SMALLEST_VISION_WINDOW:
         windows.append(windows[-1] // 2)
     for window in windows:
         plan = _with_projector(_plan(header, preset, machine, free, window), projector_size, header, machine, free)
@@ -194,7 +194,7 @@ def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, pr
     return fit._replace(sight_lacks=plan.footprint.ram - free.ram)
 
 
-def _fit_without_sight(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:
+def _fit_without_projector(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:
     """Take the preset's choices, and for the rest the largest settings that fit in `free`."""
     trained = header.number("context_length", _CPU_WINDOW)
     windows = [min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)]

@@ -11,7 +11,7 @@ from tuffy_tui.models.fit import Fit, Footprint, fit_of
 from tuffy_tui.models.listing import Listing
 from tuffy_tui.models.machine import Machine, backend, free_gpu_memory, held_by_engine, this_machine
 from tuffy_tui.models.metadata import ModelMetadata
-from tuffy_tui.models.projectors import VisionSupport, sight_of
+from tuffy_tui.models.projectors import VisionSupport, vision_support
 
 _READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
 _USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
@@ -49,18 +49,18 @@ def weighed(library: ModelResolver, listings: Iterable[Listing], context: int | 
     listings = list(listings)
     if not any(listing.find for listing in listings):
         return listings
-    room = free_memory_now()
+    memory = free_memory_now()
 
-    def weigh(listing: Listing) -> Listing:
+    def with_fit(listing: Listing) -> Listing:
         with suppress(UsageError):
             if find := listing.find:
                 preset = library.resolve(listing.id, may_search=False)[1]
-                sight = sight_of(preset, find.facts.header, find.projector, find.projector_size)
-                fit = room.fit(find.facts, replace(preset, context=context or preset.context), sight)
-                return listing._replace(fit=fit, sight=sight.within(fit, listing.name))
+                sight = vision_support(preset, find.facts.header, find.projector, find.projector_size)
+                fit = memory.fit(find.facts, replace(preset, context=context or preset.context), sight)
+                return listing._replace(fit=fit, sight=sight.limited_by(fit, listing.name))
         return listing
 
-    return list(map(weigh, listings))
+    return list(map(with_fit, listings))
 
 
 def best_first(listings: Sequence[Listing]) -> list[Listing]:

@@ -20,7 +20,7 @@ from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.header import parts_of, read_header
 from tuffy_tui.models.hub_files import Reference, Variant, model_files, projector_file, variants_among
 from tuffy_tui.models.names import folder_model_name, model_name
-from tuffy_tui.models.receipts import Receipt, note_wanted, workshops, write_receipt
+from tuffy_tui.models.receipts import Receipt, mark_resumable, staging_root, write_receipt
 
 QUANTISATIONS = ("Q4_0", "Q4_K_M", "Q8_0", "F16")
 _SMALL_MODEL_PARAMETERS = 1e9  # Below this, four bits cost too much of what the model knows.
@@ -42,14 +42,14 @@ class Installer:
 
     async def pull(self, entry: CatalogEntry, *, vision: bool = False) -> Path:
         await asyncio.to_thread(require_llama_cpp)
-        target = self._shelf(entry.repo) / f"{entry.model_name}.gguf"
+        target = self._repo_folder(entry.repo) / f"{entry.model_name}.gguf"
         if not vision and await asyncio.to_thread(target.exists):
             return target
         if vision and not entry.sees:
-            _projector(entry.repo, ())  # Raises.
+            _require_projector(entry.repo, ())
         if entry.file is None:
             return await self._import_repo(entry.repo, entry.id, entry.title, "Q4_0")
-        files = [entry.file, *([_projector(entry.repo, await self._files_of(entry.repo))] if vision else [])]
+        files = [entry.file, *([_require_projector(entry.repo, await self._files_of(entry.repo))] if vision else [])]
         return await self._pull_files(entry.repo, files, entry.id, entry.title)
 
     async def pull_from(self, reference: Reference, *, vision: bool = False) -> Path:
@@ -61,12 +61,12 @@ class Installer:
             title = model_name(Path(files[0]))
             return await self._pull_files(
                 repo,
-                [*files, _projector(repo, listed)] if vision else files,
+                [*files, _require_projector(repo, listed)] if vision else files,
                 str(reference._replace(with_projector=vision)),
                 title,
             )
         if vision:
-            _projector(repo, listed)
+            _require_projector(repo, listed)
         if "config.json" not in listed:
             raise UsageError(
                 f"{repo} has no GGUF file, and nothing to convert.", "Look for one whose name ends in GGUF."
@@ -85,7 +85,7 @@ class Installer:
     async def pull_as_is(self, repo: str, files: Sequence[str], title: str, target: Path) -> Path:
         """For a model that is no chat model. The folder `target` appears whole, or not at all."""
         if not await asyncio.to_thread(lambda: all((target / file).exists() for file in files)):
-            async with self._workshop(repo) as (child, folder):
+            async with self._staging(repo) as (child, folder):
                 args = {"repo": repo, "files": {name: name for name in files}, "folder": str(folder)}
                 await self._run(child, "download", args, "downloading", title)
                 await asyncio.to_thread(shutil.rmtree, target, ignore_errors=True)
@@ -111,14 +111,14 @@ class Installer:
         await asyncio.to_thread(require_llama_cpp)
         if kind_of(path) == "folder":
             name = folder_model_name(path.resolve())
-            async with self._workshop(name) as (child, folder):
+            async with self._staging(name) as (child, folder):
                 return await self._convert(child, path, folder, self._paths.models / name, name, quantisation)
         if source.count("/") != 1 or source.startswith((".", "/", "~")) or source.lower().endswith(".gguf"):
             remedy = "Give a GGUF file, a folder of safetensors, or a hub repository as OWNER/NAME."
             raise UsageError(f"{source} does not exist.", remedy)
         return await self._import_repo(source, str(Reference(source, quantisation or "")), source, quantisation)
 
-    def _shelf(self, repo: str) -> Path:
+    def _repo_folder(self, repo: str) -> Path:
         return self._paths.models / repo.replace("/", "--")
 
     async def _files_of(self, repo: str) -> dict[str, int]:
@@ -129,23 +129,23 @@ class Installer:
 
     async def _pull_files(self, repo: str, files: Sequence[str], wanted: str, title: str) -> Path:
         """The first file is the model's. Whatever their folders on the hub, they lie side by side here."""
-        shelf, names = self._shelf(repo), {file: re.split(r"[/\\:]", file)[-1] for file in files}
-        target = shelf / names[files[0]]
+        repo_folder, names = self._repo_folder(repo), {file: re.split(r"[/\\:]", file)[-1] for file in files}
+        target = repo_folder / names[files[0]]
         missing = await asyncio.to_thread(
-            lambda: {file: name for file, name in names.items() if not (shelf / name).exists()}
+            lambda: {file: name for file, name in names.items() if not (repo_folder / name).exists()}
         )
         if not missing:
             return target
-        async with self._workshop(f"{repo}/{target.stem}", wanted) as (child, folder):
+        async with self._staging(f"{repo}/{target.stem}", wanted) as (child, folder):
             args = {"repo": repo, "files": missing, "folder": str(folder)}
             await self._run(child, "download", args, "downloading", title)
-            finished = {folder / name: shelf / name for name in missing.values()}
-            return await asyncio.to_thread(_shelve, finished, target, Receipt(repo, list(names.values())))
+            finished = {folder / name: repo_folder / name for name in missing.values()}
+            return await asyncio.to_thread(_move_into_library, finished, target, Receipt(repo, list(names.values())))
 
     async def _import_repo(self, repo: str, wanted: str, title: str, quantisation: str | None) -> Path:
-        async with self._workshop(repo, wanted) as (child, folder):
+        async with self._staging(repo, wanted) as (child, folder):
             await self._run(child, "download_source", {"repo": repo, "folder": str(folder)}, "downloading", title)
-            stem = self._shelf(repo) / repo.split("/")[1]
+            stem = self._repo_folder(repo) / repo.split("/")[1]
             return await self._convert(child, folder, folder, stem, title, quantisation)
 
     async def _convert(
@@ -165,7 +165,7 @@ class Installer:
                 await engine.stop()
         target = stem.with_name(f"{stem.name}-{quantisation}.gguf")
         origin = stem.parent.name.replace("--", "/") if source == folder else abbreviated(source)
-        return await asyncio.to_thread(_shelve, {result: target}, target, Receipt(origin, [target.name]))
+        return await asyncio.to_thread(_move_into_library, {result: target}, target, Receipt(origin, [target.name]))
 
     def _link(self, path: Path) -> Path:
         read_header(path, whole=True)
@@ -204,17 +204,17 @@ class Installer:
             await child.stop()
 
     @asynccontextmanager
-    async def _workshop(self, name: str, wanted: str = "") -> AsyncIterator[tuple[ChildProcess, Path]]:
+    async def _staging(self, name: str, wanted: str = "") -> AsyncIterator[tuple[ChildProcess, Path]]:
         """A fetcher and a hidden folder. What was downloaded outlives a failure, and asking for `wanted` resumes it."""
         from filelock import FileLock, Timeout
 
-        folder = workshops(self._paths) / name.replace("/", "--")
+        folder = staging_root(self._paths) / name.replace("/", "--")
         lock = FileLock(f"{folder}.lock", blocking=False, thread_local=False)
         try:
             await asyncio.to_thread(lock.acquire)
-            await asyncio.to_thread(_tidy, folder)
+            await asyncio.to_thread(_clear_incomplete, folder)
             if wanted:
-                await asyncio.to_thread(note_wanted, folder, wanted)
+                await asyncio.to_thread(mark_resumable, folder, wanted)
         except Timeout as error:
             raise DownloadError(f"Another Tuffy is getting {name}.", "Wait for it to finish.") from error
         except OSError as error:
@@ -228,25 +228,25 @@ class Installer:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise
         except BaseException:
-            await asyncio.to_thread(_tidy, folder)
+            await asyncio.to_thread(_clear_incomplete, folder)
             raise
         finally:
             lock.release()
 
 
-def _tidy(folder: Path) -> None:
+def _clear_incomplete(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for leftover in folder.rglob("*.incomplete"):
         leftover.unlink()
 
 
-def _projector(repo: str, files: Collection[str]) -> str:
+def _require_projector(repo: str, files: Collection[str]) -> str:
     if not (projector := projector_file(files)):
         raise UsageError(f"{repo} has no vision projector.", "Leave out --vision.")
     return projector
 
 
-def _shelve(finished: dict[Path, Path], model: Path, receipt: Receipt) -> Path:
+def _move_into_library(finished: dict[Path, Path], model: Path, receipt: Receipt) -> Path:
     """The `model`, which is the first part, moves last: the library lists it from then on."""
     moves = sorted(finished.items(), key=lambda move: move[1] == model)
     if (first := moves[-1])[1] == model and all(part.exists() for part in parts_of(first[0])):

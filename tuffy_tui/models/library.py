@@ -67,7 +67,7 @@ class Library:
 
     def search(self, also: Iterable[str] = (), seconds: float = _SECONDS_TO_SEARCH) -> "DiskScan":
         """Look through every place, and read the headers of new and changed files."""
-        from tuffy_tui.models.disk_scan import take_survey
+        from tuffy_tui.models.disk_scan import scan_disk
 
         files = list(self._files.values())
         for model_id in (*self._settings.models, *also):
@@ -75,10 +75,10 @@ class Library:
                 model_id, preset = self.resolve(model_id, may_search=False)
                 if preset.provider == "local" and model_id not in self._elsewhere:
                     files.append(Path(preset.model))
-        self._survey = take_survey(self._paths, self.places, files, seconds)
+        self._scan = scan_disk(self._paths, self.places, files, seconds)
         for derived in ("_elsewhere", "_finds"):
             vars(self).pop(derived, None)
-        return self._survey
+        return self._scan
 
     def first_choice(self) -> str | None:
         """For someone with no model at hand, the best that the disk has."""
@@ -117,8 +117,8 @@ class Library:
         presets, files, here = self._settings.models, self._files, self._source_of(current)
         if wanted in presets:
             return wanted, self._completed(presets[wanted], may_search)
-        is_a_servers = wanted in neighbours or any(each.name == wanted for each in listed)
-        if wanted not in files and not is_a_servers and self._is_an_id_elsewhere(wanted):
+        is_on_a_server = wanted in neighbours or any(each.name == wanted for each in listed)
+        if wanted not in files and not is_on_a_server and self._is_an_id_elsewhere(wanted):
             return self._local(self._name_of(wanted, [], may_search), may_search)
         # Before `provider:model`, since Ollama has names such as mistral:7b.
         ids = [each.id for each in listed if each.name in (wanted, f"{wanted}:latest") and wanted not in files]
@@ -138,7 +138,7 @@ class Library:
         path = expanded(wanted).absolute()
         is_owner_and_name = here and wanted[0] not in "/.~" and not wanted.lower().endswith(".gguf")
         if _is_path(wanted) and wanted not in files and not (is_owner_and_name and not os.path.exists(path)):  # noqa: PTH110
-            return self._id_of(path), self._completed(self._usual(model_name(path), str(path)), may_search)
+            return self._id_of(path), self._completed(self._default_preset(model_name(path), str(path)), may_search)
         try:
             # With a server in use, a name is likelier one of its own than part of some file's.
             name = self._name_of(wanted, [*presets, *files], may_search and not here, in_part=not here)
@@ -160,10 +160,10 @@ class Library:
 
     def _local(self, model_id: str, may_search: bool) -> tuple[str, Preset]:
         find = None if model_id in self._files else self._elsewhere.get(model_id)
-        preset = self._settings.models.get(model_id) or self._usual(find.name if find else model_id, model_id)
+        preset = self._settings.models.get(model_id) or self._default_preset(find.name if find else model_id, model_id)
         return model_id, self._completed(preset, may_search)
 
-    def _usual(self, name: str, model: str) -> Preset:
+    def _default_preset(self, name: str, model: str) -> Preset:
         return Preset(name, model, limits=self._settings.limits)
 
     def _is_an_id_elsewhere(self, wanted: str) -> bool:
@@ -174,9 +174,9 @@ class Library:
             return True
         return any(place == each.id for each in self.places) and not os.path.exists(wanted)  # noqa: PTH110
 
-    def _name_of(self, wanted: str, at_hand: list[str], may_search: bool, *, in_part: bool = True) -> str:
+    def _name_of(self, wanted: str, own: list[str], may_search: bool, *, in_part: bool = True) -> str:
         """A whole name comes before part of one, and then a model at hand before one that was found."""
-        if wanted in at_hand:
+        if wanted in own:
             return wanted
         elsewhere = self._elsewhere
         find = elsewhere.get(wanted)
@@ -186,12 +186,12 @@ class Library:
             if find:
                 raise _UnknownNameError(f"{wanted} is no longer there.")
             distinct = {each.id: each.name for each in self.found(self._own_listings())} if elsewhere else {}
-            return _closest_name(wanted, at_hand, distinct, in_part=in_part and "/" not in wanted)
+            return _closest_name(wanted, own, distinct, in_part=in_part and "/" not in wanted)
         except (_UnknownNameError, _NotDownloadedError):
             if not may_search:
                 raise
         self.search(seconds=_SECONDS_TO_FIND_A_NAME)
-        return self._name_of(wanted, at_hand, may_search=False)
+        return self._name_of(wanted, own, may_search=False)
 
     def _own_listings(self) -> list[Listing]:
         return [Listing(name, name, "local", "", find=self._finds.get(str(path))) for name, path in self._files.items()]
@@ -217,8 +217,8 @@ class Library:
         files, find = self._files, None
         if _is_path(preset.model) and preset.model not in files and not self._is_an_id_elsewhere(preset.model):
             path = self._paths.config / expanded(preset.model)
-            if not kind_of(path) and kind_of(shelved := self._paths.models / preset.model):
-                path = shelved
+            if not kind_of(path) and kind_of(in_library := self._paths.models / preset.model):
+                path = in_library
         elif (name := self._name_of(preset.model, list(files), may_search)) in files:
             path = files[name]
         else:
@@ -269,18 +269,18 @@ class Library:
         return dict(sorted(files.items(), key=lambda item: item[0].lower()))
 
     @cached_property
-    def _survey(self) -> "DiskScan":
-        from tuffy_tui.models.disk_scan import last_survey
+    def _scan(self) -> "DiskScan":
+        from tuffy_tui.models.disk_scan import last_scan
 
-        return last_survey(self._paths)
+        return last_scan(self._paths)
 
     @cached_property
     def _elsewhere(self) -> "dict[str, FoundFile]":
-        return self._survey.elsewhere()
+        return self._scan.elsewhere()
 
     @cached_property
     def _finds(self) -> "dict[str, FoundFile]":
-        return self._survey.by_path()
+        return self._scan.by_path()
 
     @cached_property
     def _options(self) -> "dict[str, Options]":
@@ -307,15 +307,15 @@ def _is_path(text: str) -> bool:
     return text.lower().endswith(".gguf") or "/" in text or os.sep in text
 
 
-def _closest_name(wanted: str, at_hand: list[str], found: dict[str, str], *, in_part: bool) -> str:
+def _closest_name(wanted: str, own: list[str], found: dict[str, str], *, in_part: bool) -> str:
     """The name itself in any letter case, or the only one that contains it. `found` has names by their ids."""
     folded = wanted.lower()
     offered = next((entry for entry in CATALOG if entry.id == folded), None)
     whole = {folded, f"{folded}:latest", offered.model_name.lower() if offered else folded}
     matches = (
-        [name for name in at_hand if name.lower() in whole]
+        [name for name in own if name.lower() in whole]
         or [model_id for model_id, name in found.items() if whole & {name.lower(), model_id.lower()}]
-        or [name for name in at_hand if folded in name.lower()]
+        or [name for name in own if folded in name.lower()]
         or [model_id for model_id, name in found.items() if in_part and folded in name.lower()]
     )
     if len(matches) == 1:
@@ -326,5 +326,5 @@ def _closest_name(wanted: str, at_hand: list[str], found: dict[str, str], *, in_
         raise _NotDownloadedError(
             f"{offered.title} is not downloaded yet.", f"Get it with: tuffy models pull {offered.id}"
         )
-    remedy = suggestion(wanted, [*at_hand, *found]) or "See the models with: tuffy models list"
+    remedy = suggestion(wanted, [*own, *found]) or "See the models with: tuffy models list"
     raise _UnknownNameError(f"No model is called {wanted}.", remedy)

@@ -64,7 +64,7 @@ class ModelMetadata(NamedTuple):
         return one_line(str(self.values.get(f"general.{key}", "")), 60)
 
 
-def facts_of(path: Path, known: ModelMetadata | None = None) -> ModelMetadata | None:
+def metadata_of(path: Path, known: ModelMetadata | None = None) -> ModelMetadata | None:
     """What is `known` is kept if the file has not changed. `None` if there is no such file."""
     try:
         status = path.stat()

@@ -16,7 +16,7 @@ from tuffy_tui.text.formatting import short_size
 if TYPE_CHECKING:
     from tuffy_tui.models.fit import Fit
 
-_SEEING_BOTH_WAYS = ("gemma3", "gemma4", "sensenova", "deepseek4")
+_NON_CAUSAL = ("gemma3", "gemma4", "sensenova", "deepseek4")
 _ANOTHER = "pick a model that is marked vision, with /model"
 
 
@@ -28,7 +28,7 @@ class VisionSupport(NamedTuple):
     reason: str = ""
     why_not: str = ""
 
-    def within(self, fit: "Fit | None", name: str) -> "VisionSupport":
+    def limited_by(self, fit: "Fit | None", name: str) -> "VisionSupport":
         if self.reason or not fit or not fit.sight_lacks:
             return self
         cause = f"There is not enough memory for {name} to see: that takes about {short_size(fit.sight_lacks)} more."
@@ -40,7 +40,7 @@ class VisionSupport(NamedTuple):
         )
 
 
-def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> VisionSupport:
+def vision_support(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> VisionSupport:
     """It reads the disk, unless the projector is the one that a search has `found`."""
     name, projector = preset.name, preset.projector or found
     if preset.vision is False:
@@ -50,7 +50,7 @@ def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0
     from tuffy_tui.core.extras import require_extra
 
     try:
-        size = found_size if projector == found else checked(Path(projector), model).size
+        size = found_size if projector == found else read_projector(Path(projector), model).size
         require_extra("vision", "Seeing with a local model", "PIL")
     except UsageError as error:
         return VisionSupport(projector, 0, "no vision extra", str(error))
@@ -59,7 +59,7 @@ def sight_of(preset: Preset, model: Header, found: str = "", found_size: int = 0
     return VisionSupport(projector, size)
 
 
-def checked(projector: Path, model: Header) -> Header:
+def read_projector(projector: Path, model: Header) -> Header:
     """A projector's header has no vocabulary, so it is quick to read."""
     remedy = "Set projector in the model's preset to its own mmproj file, or remove that line."
     if kind_of(projector) != "file":
@@ -74,10 +74,10 @@ def checked(projector: Path, model: Header) -> Header:
     return header
 
 
-def first_that_suits(projectors: tuple[Path, ...], model: Header) -> Header | None:
+def first_compatible(projectors: tuple[Path, ...], model: Header) -> Header | None:
     for projector in projectors:
         with suppress(ModelFileError, OSError):
-            return checked(projector, model)
+            return read_projector(projector, model)
     return None
 
 
@@ -97,24 +97,24 @@ def projectors_beside(model: Path) -> tuple[Path, ...]:
 def projector_beside(model: Path) -> str | None:
     with suppress(ModelFileError):
         if (projectors := projectors_beside(model)) and kind_of(model) == "file":
-            found = first_that_suits(projectors, read_any_header(model, "shape"))
+            found = first_compatible(projectors, read_any_header(model, "shape"))
             return str(found.path) if found else None
     return None
 
 
-def is_read_at_once(projector: str) -> bool:
+def is_non_causal(projector: str) -> bool:
     """Whether a picture's tokens all attend to each other, and so have to share a batch."""
     with suppress(ModelFileError):
         header = read_any_header(Path(projector), "keys")
-        return str(header.get("projector_type") or header.get("vision.projector_type")).startswith(_SEEING_BOTH_WAYS)
+        return str(header.get("projector_type") or header.get("vision.projector_type")).startswith(_NON_CAUSAL)
     return False
 
 
 def download_for(model: Path) -> str:
     """What `/get` takes to fetch the projector of one of the catalog's models. Empty for any other."""
     entry = entry_for(model_name(model))
-    is_shelved = entry and model.parent.name == entry.repo.replace("/", "--")
-    return f"{entry.id} --vision" if entry and entry.sees and is_shelved else ""
+    is_downloaded = entry and model.parent.name == entry.repo.replace("/", "--")
+    return f"{entry.id} --vision" if entry and entry.sees and is_downloaded else ""
 
 
 def _without_projector(name: str, model: Header) -> VisionSupport:

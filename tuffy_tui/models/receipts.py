@@ -62,17 +62,17 @@ def remove(paths: Paths, model: Path, name: str) -> None:
             model.parent.rmdir()
 
 
-def workshops(paths: Paths) -> Path:
+def staging_root(paths: Paths) -> Path:
     return paths.models / ".partial"
 
 
-def note_wanted(folder: Path, wanted: str) -> None:
+def mark_resumable(folder: Path, wanted: str) -> None:
     (folder / _WANTED).write_text(wanted, "utf-8", "replace")
 
 
 def unfinished(paths: Paths) -> list[Unfinished]:
     found = []
-    for note in sorted(workshops(paths).glob(f"*/{_WANTED}")):
+    for note in sorted(staging_root(paths).glob(f"*/{_WANTED}")):
         with suppress(OSError):
             if size := sum(file.stat().st_size for file in note.parent.rglob("*") if file.is_file() and file != note):
                 found.append(Unfinished(note.read_text("utf-8", "replace"), size, note.parent))

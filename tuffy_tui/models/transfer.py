@@ -43,19 +43,19 @@ def fetch(file: HubFile, folder: Path, on_progress: Callable[[int], None]) -> Pa
     path = file.part_in(folder)
     if file.size > constants.MAX_HTTP_DOWNLOAD_SIZE and not path.exists():  # Only Xet serves these.
         Path(hf_hub_download(file.repo, file.name, local_dir=folder)).replace(path)
-    with _Part(path, file, on_progress) as part:
-        part.catch_up()
+    with _HashingFile(path, file, on_progress) as part:
+        part.rehash()
         url, headers = hf_hub_url(file.repo, file.name), build_hf_headers()
         http_get(url, cast(BinaryIO, part), resume_size=part.tell(), headers=headers, expected_size=file.size or None)
         os.fsync(part.fileno())
-        is_sound = part.is_sound()
-    if not is_sound:
+        is_valid = part.is_valid()
+    if not is_valid:
         path.unlink()
         raise DownloadError(f"{file.name} does not match its checksum, and was deleted.", "Download it again.")
     return path
 
 
-class _Part(io.FileIO):
+class _HashingFile(io.FileIO):
     """A file that hashes what is added to it, so that the end of a download needs no second reading."""
 
     def __init__(self, path: Path, file: HubFile, on_progress: Callable[[int], None]) -> None:
@@ -64,7 +64,7 @@ class _Part(io.FileIO):
         self._on_progress = on_progress
         self._hash = self._new_hash()
 
-    def catch_up(self) -> None:
+    def rehash(self) -> None:
         if self.seek(0, os.SEEK_END) > self._file.size:
             super().truncate(0)
         self.seek(0)
@@ -84,10 +84,10 @@ class _Part(io.FileIO):
     def truncate(self, size: int | None = None) -> int:
         """A server that takes no ranges sends the whole file."""
         size = super().truncate(size)
-        self.catch_up()
+        self.rehash()
         return size
 
-    def is_sound(self) -> bool:
+    def is_valid(self) -> bool:
         is_a_hash = re.fullmatch("[0-9a-f]{64}|[0-9a-f]{40}", self._file.tag)
         return not is_a_hash or self._hash.hexdigest() == self._file.tag
 

@@ -29,7 +29,7 @@ class Tuning(NamedTuple):
     def winners(self) -> dict[str, object]:
         return {name: value for name, value in self._asdict().items() if value is not None}
 
-    def beneath(self, preset: Preset) -> Preset:
+    def applied_to(self, preset: Preset) -> Preset:
         """The user's choices stand, and so does what follows from them: a quantised cache needs flash attention."""
         flash = preset.flash_attention
         cache_type = preset.cache_type or (None if flash is False else self.cache_type)
@@ -55,13 +55,13 @@ class Tunings:
         with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, ImportError, RecursionError):
             saved = json.loads(self._file.read_bytes())
             winners = saved["winners"]
-            is_sound = all(PRESET_RULES[key.removeprefix("reading_")].accepts(winners[key]) for key in winners)
-            if is_sound and saved["for"] == self._circumstances():
+            is_valid = all(PRESET_RULES[key.removeprefix("reading_")].accepts(winners[key]) for key in winners)
+            if is_valid and saved["for"] == self._fingerprint():
                 return Tuning(**winners)
         return Tuning()
 
     def keep(self, tuning: Tuning) -> None:
-        record = {"for": self._circumstances(), "winners": tuning.winners}
+        record = {"for": self._fingerprint(), "winners": tuning.winners}
         try:
             write_whole(self._file, json.dumps(record, indent=2).encode())
         except OSError as error:
@@ -76,7 +76,7 @@ class Tunings:
             raise self._failure(error) from error
         return True
 
-    def _circumstances(self) -> dict[str, object]:
+    def _fingerprint(self) -> dict[str, object]:
         from importlib.metadata import version
 
         facts = self._model.stat()

@@ -41,14 +41,14 @@ class Search:
 
     async def outcomes(self, cores: int, logical_cores: int, fixed: Collection[str]) -> AsyncIterator[Outcome]:
         """The settings in `fixed` are the user's, and are left alone."""
-        await self._size_laps()
-        for setting, value in self._challengers(cores, logical_cores):
+        await self._calibrate()
+        for setting, value in self._candidates(cores, logical_cores):
             if setting not in fixed:
-                yield await self._duel(setting, value, fixed)
+                yield await self._compare(setting, value, fixed)
 
-    async def _size_laps(self) -> None:
+    async def _calibrate(self) -> None:
         """So that the search takes about as long for any model."""
-        await self._trials.line_up([self._best._replace(window=_SMALLEST_WINDOW)])
+        await self._trials.set_runners([self._best._replace(window=_SMALLEST_WINDOW)])
         await self._trials.lap(0, 0, 1)  # The first pages the weights in.
         pace = await self._trials.lap(0, _FEWEST_READ, 4)
         most = min(_READING_SECONDS / pace.reading, self._window // 4)
@@ -56,7 +56,7 @@ class Search:
         self._write = min(max(round(_WRITING_SECONDS / pace.writing), 3), 24)
         self._depth = min(int(_DEEPENING_SECONDS / pace.reading), _DEEPEST, self._window // 2)
 
-    def _challengers(self, cores: int, logical_cores: int) -> Iterator[tuple[str, Any]]:
+    def _candidates(self, cores: int, logical_cores: int) -> Iterator[tuple[str, Any]]:
         start = self._best
         counts = sorted({cores // 2, cores * 3 // 4, cores - 1, cores, logical_cores} - {0}, reverse=True)
         yield from (("threads", count) for count in counts if count != start.threads)
@@ -68,13 +68,13 @@ class Search:
             yield "flash_attention", not start.gpu_layers
             yield "cache_type", "q8_0"  # q4_0 harms the answers too much to be chosen for speed.
 
-    async def _duel(self, setting: str, value: Any, fixed: Collection[str]) -> Outcome:
+    async def _compare(self, setting: str, value: Any, fixed: Collection[str]) -> Outcome:
         changes: dict[str, Any] = {setting: value} | ({"flash_attention": True} if setting == "cache_type" else {})
         if "flash_attention" in fixed and self._best.flash_attention is False and setting == "cache_type":
             return Outcome(setting, value, None, problem="It needs flash attention, which is switched off.")
-        challenger = self._best._replace(**changes)
+        candidate = self._best._replace(**changes)
         try:
-            gains = await self._gains(setting, value, challenger)
+            gains = await self._gains(setting, value, candidate)
         except TuffyError as error:
             if not self._trials.is_alive:
                 raise
@@ -82,16 +82,16 @@ class Search:
         margin = _LOSSY_MARGIN if setting == "cache_type" else _MARGIN
         has_won = _losses(gains) <= _LOSSES_ALLOWED and median(gains) >= margin
         if has_won:
-            self._best, self.tuning = challenger, self.tuning._replace(**{setting: value})
+            self._best, self.tuning = candidate, self.tuning._replace(**{setting: value})
         return Outcome(setting, value, median(gains), has_won)
 
-    async def _gains(self, setting: str, value: Any, challenger: LoadOptions) -> list[float]:
+    async def _gains(self, setting: str, value: Any, candidate: LoadOptions) -> list[float]:
         read = self._read if setting != "threads" else 0
         write = self._write if setting not in ("reading_threads", "batch") else 0
         depth = self._depth if read and write else 0  # How attention is done shows only well into a chat.
         window = max(min(self._window, depth + 2 + LAPS * (read + write)), _SMALLEST_WINDOW)
         self._on_lap(setting, value, 0)
-        await self._trials.line_up([each._replace(window=window) for each in (self._best, challenger)])
+        await self._trials.set_runners([each._replace(window=window) for each in (self._best, candidate)])
         for runner in (0, 1):
             await self._trials.lap(runner, depth, 2)
 

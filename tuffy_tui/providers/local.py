@@ -20,7 +20,7 @@ from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.models.names import model_name
 from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Looking, Piece, Provider, Reading, with_defaults
-from tuffy_tui.providers.local_loading import Loading, plan_loading
+from tuffy_tui.providers.local_loading import LoadPlan, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 from tuffy_tui.text.formatting import encodable
 
@@ -46,7 +46,7 @@ class LocalProvider:
         self._sampling = preset.sampling
         self._session = ""
         self._is_saved = False
-        self._blindness = ""
+        self._projector_error = ""
 
     @property
     def is_ready(self) -> bool:
@@ -61,11 +61,11 @@ class LocalProvider:
         key = await asyncio.to_thread(self._engine_key)
         shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
         before, self._shared, loaded = self._shared, shared, shared.loaded
-        why_not = self._blindness or loaded.abilities.why_no_images
+        why_not = self._projector_error or loaded.abilities.why_no_images
         self.abilities = loaded.abilities._replace(images=not why_not, why_no_images=why_not)
         self.window, self._sampling = loaded.window, self.preset.sampling.over(loaded.sampling)
         if before:
-            await before.let_go()
+            await before.release()
         if self.window < (self.preset.context or 0):
             emit(Notice(f"{self.name} was trained on {self.window:,} tokens, so that is the size of its context."))
 
@@ -80,7 +80,7 @@ class LocalProvider:
         finally:
             shared, self._shared = self._shared, None
             if shared:
-                await shared.let_go()
+                await shared.release()
 
     async def save(self, *, is_idle: bool = False) -> bool:
         """Another chat that took the engine since has had this one's cache saved."""
@@ -92,14 +92,14 @@ class LocalProvider:
         self, request: Request, *, is_idle: bool = False, is_whole: bool = False
     ) -> AsyncGenerator[Reading, None]:
         self._session = request.session
-        with self._watching_sight() as engine:
+        with self._watching_projector() as engine:
             reports = engine.read_ahead(self._completed(request), self, is_idle=is_idle, is_whole=is_whole)
             async with aclosing(reports):
                 async for report in reports:
                     yield Reading(**report)
 
     async def count(self, request: Request) -> int:
-        with self._watching_sight() as engine:
+        with self._watching_projector() as engine:
             return await engine.count(self._completed(request))
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
@@ -134,7 +134,7 @@ class LocalProvider:
         except ChildDiedError as error:
             raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
         finally:
-            self._note_blindness(engine)
+            self._check_projector(engine)
 
     def end_reasoning(self) -> None:
         self._running().end_reasoning(self)
@@ -165,18 +165,18 @@ class LocalProvider:
         return self._shared.loaded.engine
 
     @contextmanager
-    def _watching_sight(self) -> Iterator[Engine]:
+    def _watching_projector(self) -> Iterator[Engine]:
         engine = self._running()
         try:
             yield engine
         finally:
-            self._note_blindness(engine)
+            self._check_projector(engine)
 
-    def _note_blindness(self, engine: Engine) -> None:
+    def _check_projector(self, engine: Engine) -> None:
         """A projector loads with the first picture. One that fails is not tried again, since it may have crashed."""
-        if blindness := engine.gallery.blindness:
-            self._blindness = str(blindness)
-            self.abilities = self.abilities._replace(images=False, why_no_images=self._blindness)
+        if projector_error := engine.images.projector_error:
+            self._projector_error = str(projector_error)
+            self.abilities = self.abilities._replace(images=False, why_no_images=self._projector_error)
 
     def _completed(self, request: Request) -> Request:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
@@ -219,7 +219,7 @@ class LocalProvider:
         )
         return Loaded(engine, plan.options.window, plan.footprint.vram, abilities, sampling)
 
-    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> Loading:
+    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> LoadPlan:
         """An outgoing model that another chat holds too makes no room."""
         held = Footprint()
         if isinstance(outgoing, LocalProvider) and (shared := outgoing._shared):

@@ -14,14 +14,14 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.fit import Footprint, fit_to_load
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
-from tuffy_tui.models.projectors import is_read_at_once, sight_of
+from tuffy_tui.models.projectors import is_non_causal, vision_support
 from tuffy_tui.models.tuning import Tuning, Tunings
 from tuffy_tui.text.encoding import decode_file
 
 _MOST_READING_THREADS = 64  # Reading is bound by arithmetic, so it has a use for more cores than writing has.
 
 
-class Loading(NamedTuple):
+class LoadPlan(NamedTuple):
     """If it `needs_room`, the outgoing model has to go before this one comes."""
 
     options: LoadOptions
@@ -32,7 +32,7 @@ class Loading(NamedTuple):
 
 def plan_loading(
     header: Header, preset: Preset, speed: SpeedSettings, paths: Paths, free_vram: int, outgoing: Footprint
-) -> Loading:
+) -> LoadPlan:
     """Plan as if the `outgoing` model's memory were free already. It reads the disk."""
     tuning = Tunings(paths, Path(preset.model), has_gpu=free_vram + outgoing.vram > 0).recall()
     return plan_tuned(header, preset, tuning, speed, free_vram, outgoing)
@@ -40,18 +40,21 @@ def plan_loading(
 
 def plan_tuned(
     header: Header, preset: Preset, tuning: Tuning, speed: SpeedSettings, free_vram: int, outgoing: Footprint
-) -> Loading:
+) -> LoadPlan:
     if preset.flash_attention is False and preset.cache_type not in (None, "f16"):
         cause = f"A {preset.cache_type} cache needs flash attention, which is switched off for {preset.name}."
         raise UsageError(cause, "Remove flash_attention = false, or cache_type, from its settings.")
     template, machine = _template_source(preset), this_machine()
     reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
-    preset = tuning.beneath(preset)
-    free, sight = Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram), sight_of(preset, header)
-    if sight.size and (preset.batch or BATCH) < BATCH and is_read_at_once(sight.projector):
+    preset = tuning.applied_to(preset)
+    free, vision = (
+        Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram),
+        vision_support(preset, header),
+    )
+    if vision.size and (preset.batch or BATCH) < BATCH and is_non_causal(vision.projector):
         preset = replace(preset, batch=BATCH)
-    fit = fit_to_load(header, preset, machine, free, sight.size)
-    plan, sight = fit.plan, sight.within(fit, preset.name)
+    fit = fit_to_load(header, preset, machine, free, vision.size)
+    plan, vision = fit.plan, vision.limited_by(fit, preset.name)
     options = LoadOptions(
         preset.model,
         plan.window,
@@ -64,11 +67,11 @@ def plan_tuned(
         flash_attention=preset.flash_attention,
         batch=preset.batch or BATCH,
         cpu_experts=bool(preset.cpu_experts),
-        projector=sight.projector if plan.projector else None,
+        projector=vision.projector if plan.projector else None,
         projector_on_gpu=plan.projector == "gpu",
     )
     needs_room = plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram
-    return Loading(options, plan.footprint, needs_room, sight.why_not)
+    return LoadPlan(options, plan.footprint, needs_room, vision.why_not)
 
 
 def _template_source(preset: Preset) -> str | None:

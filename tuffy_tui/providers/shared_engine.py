@@ -31,7 +31,7 @@ class SharedEngine:
     def __init__(self, load: Load) -> None:
         self.holders = 0
         self._listeners: list[Emit] = []
-        self._loading = asyncio.create_task(load(self._tell))
+        self._loading = asyncio.create_task(load(self._broadcast))
 
     @property
     def loaded(self) -> Loaded:
@@ -54,12 +54,12 @@ class SharedEngine:
         try:
             await asyncio.shield(self._loading)
         except BaseException:
-            await self.let_go()
+            await self.release()
             raise
         finally:
             self._listeners.remove(emit)
 
-    async def let_go(self) -> None:
+    async def release(self) -> None:
         self.holders -= 1
         if not self.holders:
             self._loading.cancel()
@@ -68,7 +68,7 @@ class SharedEngine:
             if not self._loading.cancelled() and not self._loading.exception():
                 await self.loaded.engine.stop()
 
-    def _tell(self, event: Event) -> None:
+    def _broadcast(self, event: Event) -> None:
         for listener in self._listeners:
             listener(event)
 

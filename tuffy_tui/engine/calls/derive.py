@@ -50,7 +50,7 @@ class Traits(NamedTuple):
     takes_user_after_results: bool = False
 
 
-class Prober:
+class TemplateProber:
     def __init__(self, template: ChatTemplate, specials: frozenset[str], endings: frozenset[str]) -> None:
         """`specials` spell the vocabulary's special tokens, and `endings` those among them that end a reply."""
         self._template = template
@@ -61,7 +61,7 @@ class Prober:
         syntax = None
         for as_text in (False, True):
             self._template.wants_argument_text = as_text
-            if _VALUES[0] in self._after_question(_step(_CALLS[:1])):
+            if _VALUES[0] in self._after_question(_assistant_step(_CALLS[:1])):
                 with suppress(ValueError):
                     syntax = self._syntax()
                 break
@@ -69,22 +69,24 @@ class Prober:
             self._template.wants_argument_text = False
         prompt, replays = self._render(open_reply=True), syntax is not None
         lists = _PURPOSE in prompt
-        if not (syntax := syntax or (known.unreplayed(prompt, self._specials) if lists else None)):
+        if not (syntax := syntax or (known.from_instructions(prompt, self._specials) if lists else None)):
             return Traits()
-        step = _step(_CALLS[:1]) if replays else Message("assistant", _ANSWER)
+        step = _assistant_step(_CALLS[:1]) if replays else Message("assistant", _ANSWER)
         results = Message("tool", results=(ToolResult(_IDS[0], _NAMES[0], _RESULT),))
         with_results = self._render(step, results, open_reply=True)
         # A result that the template shows exactly as a user's message would pass for one.
         is_marked = with_results != self._render(step, Message("user", _RESULT), open_reply=True)
         takes_results = _RESULT in with_results and is_marked
-        is_lenient = _ANSWER in self._render(_step(_CALLS[:1]), results, Message("user", _ANSWER), open_reply=True)
+        is_lenient = _ANSWER in self._render(
+            _assistant_step(_CALLS[:1]), results, Message("user", _ANSWER), open_reply=True
+        )
         return Traits(syntax, lists, replays, takes_results, is_lenient)
 
     def framing(self) -> Framing:
         """What the template puts around reasoning and around an answer."""
         opened = self._after_question(open_reply=True, think=True)
         reasoned = self._after_question(Message("assistant", _ANSWER, _THOUGHT), think=True)
-        called = self._after_question(_step(_CALLS[:1]), think=True)
+        called = self._after_question(_assistant_step(_CALLS[:1]), think=True)
         before, has_answer, after = reasoned.partition(_ANSWER)
         if not has_answer:
             return Framing()
@@ -96,7 +98,7 @@ class Prober:
             opener = leading.strip() or _opener_at_end(before)
             pairs = {opener: closer} if TAG.search(opener) and TAG.match(closer) else {}
             leading = between.strip().removeprefix(closer)
-        return Framing(tuple(pairs.items()), _if_marked(leading), _if_marked(self._before_ending(after)))
+        return Framing(tuple(pairs.items()), _if_has_tag(leading), _if_has_tag(self._before_ending(after)))
 
     def end_of_listing(self) -> str:
         """From the end of the system turn to the first message, if the template lists tools behind the system text."""
@@ -119,20 +121,22 @@ class Prober:
     def _syntax(self) -> Syntax:
         """Raises `ValueError` if the calls have a shape that is not understood."""
         one = self._calls_alone(_CALLS[:1])
-        if syntax := known.recognised(one):
+        if syntax := known.from_rendered_call(one):
             return syntax
         arguments: Tags | None = None
         if found := _OBJECT.search(one):
             body = _OBJECT
         else:
             arguments = self._tags(one)
-            body = re.compile(_spelled(arguments))
+            body = re.compile(_arguments_regex(arguments))
             found = body.search(one)
         if not found or _NAMES[0] not in one[: found.start()]:
             raise ValueError("no name before the arguments")
         opening, closing = one[: found.start()], one[found.end() :]
-        joints = body.split(self._calls_alone(_CALLS))
-        between = joints[1] if len(joints) == 3 and self._before_ending(joints[1]) == joints[1] else None
+        separators = body.split(self._calls_alone(_CALLS))
+        between = (
+            separators[1] if len(separators) == 3 and self._before_ending(separators[1]) == separators[1] else None
+        )
         if self._before_ending(opening) != opening:
             raise ValueError("the reply ends before its call")
         if between is not None:
@@ -142,7 +146,7 @@ class Prober:
         syntax = Syntax((opening,), arguments or "json", between, closing)
         if parse_calls(one.lstrip(), syntax, _TOOLS).calls[0].parsed != _ARGUMENTS:
             raise ValueError("the sample does not read back")
-        return known.with_habits(syntax)
+        return known.with_extra_openings(syntax)
 
     def _tags(self, call: str) -> Tags:
         found = re.search(f"(.*?){_KEYS[0]}(.*?){_VALUES[0]}(.*?){_KEYS[1]}", call, re.DOTALL)
@@ -166,7 +170,10 @@ class Prober:
 
     def _calls_alone(self, calls: Sequence[ToolCall]) -> str:
         """What a reply with calls has in the place of an answer."""
-        called, answered = self._after_question(_step(calls)), self._after_question(_step((), _ANSWER))
+        called, answered = (
+            self._after_question(_assistant_step(calls)),
+            self._after_question(_assistant_step((), _ANSWER)),
+        )
         # A template may show reasoning with calls only. Then the two are compared without any.
         if (_THOUGHT in called) != (_THOUGHT in answered):
             called = self._after_question(Message("assistant", calls=tuple(calls)))
@@ -188,7 +195,7 @@ class Prober:
             return ""
 
 
-def _step(calls: Sequence[ToolCall], text: str = "") -> Message:
+def _assistant_step(calls: Sequence[ToolCall], text: str = "") -> Message:
     return Message("assistant", text, _THOUGHT, calls=tuple(calls))
 
 
@@ -204,11 +211,11 @@ def _opener_at_end(prompt: str) -> str:
     )
 
 
-def _if_marked(text: str) -> tuple[str, ...]:
+def _if_has_tag(text: str) -> tuple[str, ...]:
     return (text.strip(),) if TAG.search(text) else ()
 
 
-def _spelled(tags: Tags) -> str:
+def _arguments_regex(tags: Tags) -> str:
     """A regex for the sample arguments."""
     middle = dict(tags.middles)["string"]
     each = ((tags.opener + middle + value + tags.closer).replace(KEY, key) for key, value in _ARGUMENTS.items())
@@ -222,7 +229,7 @@ def _with_slots(text: str) -> str:
 def _with_counters(opening: str, between: str) -> tuple[str, str]:
     """Both end with a call's head. A number that differs between the two counts the calls."""
     first, second = atoms(opening), atoms(between)
-    for place in range(-1, -min(len(first), len(second)) - 1, -1):
-        if first[place] != second[place] and first[place].isdigit() and second[place].isdigit():
-            first[place] = second[place] = INDEX
+    for index in range(-1, -min(len(first), len(second)) - 1, -1):
+        if first[index] != second[index] and first[index].isdigit() and second[index].isdigit():
+            first[index] = second[index] = INDEX
     return "".join(first), "".join(second)

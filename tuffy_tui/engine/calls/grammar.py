@@ -31,9 +31,9 @@ _SLOT_RULES = {GAP: "ws", ID: "id", INDEX: "index"}
 
 
 @lru_cache(maxsize=4)
-def grammar_for(syntax: Syntax, tools: tuple[ToolSpec, ...], *, heeds_schemas: bool = True) -> str:
-    """Without `heeds_schemas`, a tool's arguments are any object."""
-    return _Grammar(syntax).of({tool.name: tool.schema if heeds_schemas else {} for tool in tools})
+def grammar_for(syntax: Syntax, tools: tuple[ToolSpec, ...], *, uses_schemas: bool = True) -> str:
+    """Without `uses_schemas`, a tool's arguments are any object."""
+    return _Grammar(syntax).of({tool.name: tool.schema if uses_schemas else {} for tool in tools})
 
 
 def _literal(text: str) -> str:

@@ -33,13 +33,13 @@ _DESCRIBED = re.compile(
 )
 
 
-def recognised(rendered_call: str) -> Syntax | None:
+def from_rendered_call(rendered_call: str) -> Syntax | None:
     """By a call as the template replays it."""
     signs = {"to=functions.": _HARMONY, GEMMA_QUOTE: _GEMMA, "<|tool_call_start|>[": _LFM}
     return next((syntax for sign, syntax in signs.items() if sign in rendered_call), None)
 
 
-def unreplayed(prompt: str, specials: frozenset[str]) -> Syntax | None:
+def from_instructions(prompt: str, specials: frozenset[str]) -> Syntax | None:
     """For a template that lists tools and replays no call: what its instructions or its vocabulary show."""
     if described := _DESCRIBED.search(prompt):
         start, gap, is_list, key, last_gap, end = described.groups("")
@@ -52,7 +52,7 @@ def unreplayed(prompt: str, specials: frozenset[str]) -> Syntax | None:
     return _GRANITE if "<|tool_call|> followed by a JSON list" in prompt else None
 
 
-def with_habits(syntax: Syntax) -> Syntax:
+def with_extra_openings(syntax: Syntax) -> Syntax:
     """Add the openings that models write although their templates do not."""
     opening = syntax.openings[0]
     if opening.startswith("<tool_call>") and _QWEN_FUNCTION in opening:

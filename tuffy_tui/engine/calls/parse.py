@@ -26,24 +26,24 @@ class Parsed(NamedTuple):
 def parse_calls(text: str, syntax: Syntax, tools: Sequence[ToolSpec]) -> Parsed:
     """`text` starts with an opening. A call that is cut off or malformed is kept, with arguments that are no JSON."""
     specs = {tool.name: tool for tool in tools}
-    cursor, calls, joints, end = Cursor(text), [], [], None
-    joint = next(filter(None, (cursor.take(regex(opening, list(specs))) for opening in syntax.openings)), None)
-    if not joint:
+    cursor, calls, markers, end = Cursor(text), [], [], None
+    marker = next(filter(None, (cursor.take(regex(opening, list(specs))) for opening in syntax.openings)), None)
+    if not marker:
         return Parsed([ToolCall("", _name_so_far(text, syntax, list(specs)), _BROKEN + text)], None)
-    while joint:
-        joints.append(joint)
-        name, start = joint["word"], cursor.place
+    while marker:
+        markers.append(marker)
+        name, start = marker["word"], cursor.offset
         try:
             arguments = _arguments(cursor, syntax, specs[name].schema if name in specs else {})
         except (ValueError, RecursionError):
             calls.append((name, _BROKEN + text[start:]))
             break
         calls.append((name, json.dumps(arguments, ensure_ascii=False)))
-        joint = None if syntax.between is None else cursor.take(regex(syntax.between, list(specs)))
-        if not joint and (closing := cursor.take(regex(syntax.closing.rstrip()))):
-            joints.append(closing)
-            end = cursor.place
-    ids = [id for joint in joints if (id := joint.groupdict().get("id"))]
+        marker = None if syntax.between is None else cursor.take(regex(syntax.between, list(specs)))
+        if not marker and (closing := cursor.take(regex(syntax.closing.rstrip()))):
+            markers.append(closing)
+            end = cursor.offset
+    ids = [id for marker in markers if (id := marker.groupdict().get("id"))]
     ids = ids if len(ids) == len(calls) else [""] * len(calls)
     return Parsed([ToolCall(id, *call) for id, call in zip(ids, calls, strict=True)], end)
 
@@ -59,7 +59,7 @@ def _arguments(cursor: Cursor, syntax: Syntax, root: schemas.Schema) -> dict[str
         # Tags have no end of their own, so only what follows them shows that none is missing.
         following = (pattern for pattern in (syntax.between, syntax.closing) if pattern is not None)
         if not any(
-            re.compile(regex(each.strip().partition("\n")[0])).search(cursor.text, cursor.place) for each in following
+            re.compile(regex(each.strip().partition("\n")[0])).search(cursor.text, cursor.offset) for each in following
         ):
             raise ValueError("the call does not end")
         return arguments
@@ -85,7 +85,7 @@ def _tagged(cursor: Cursor, tags: Tags, root: schemas.Schema) -> dict[str, Any]:
         if tags.has_cdata and text.startswith("<![CDATA["):
             text = text.removeprefix("<![CDATA[").removesuffix("]]>")
         allowed = schemas.types_of(properties.get(head["word"]), root)
-        if tags.tells_types:
+        if tags.names_types:
             allowed = {"string"} if kind == "string" else set(schemas.TYPES) - {"string"}
         arguments[head["word"]] = _typed(text, allowed)
 
@@ -100,7 +100,7 @@ def _typed(text: str, allowed: set[str]) -> object:
     with suppress(ValueError):
         cursor = Cursor(text.strip())
         value = cursor.value()
-        is_whole = cursor.place == len(cursor.text)
+        is_whole = cursor.offset == len(cursor.text)
         if is_whole and ("string" not in allowed or schemas.type_of(value) in allowed - {"string"}):
             return value
     return text

@@ -35,7 +35,7 @@ def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
     return "\n".join([rule, *map(_signature, tools), "", f"To call a tool, reply with {sample_call}"])
 
 
-def with_advice(request: Request) -> Request:
+def with_tool_advice(request: Request) -> Request:
     """For any local model with the built-in tools. The advice leads the situation, and so comes behind the tools."""
     first, *rest = request.messages
     has_situation = request.situation and first.text.endswith(request.situation)
@@ -48,8 +48,8 @@ def with_advice(request: Request) -> Request:
 
 def results_as_text(results: Sequence[ToolResult]) -> Message:
     """A small model echoes tags that it does not know, and repeats its call unless it is told what comes next."""
-    told = (f"[Result of {each.name}:]\n{each.as_text}" for each in results)
-    return Message("user", "\n\n".join([*told, _AFTER_RESULTS]))
+    texts = (f"[Result of {each.name}:]\n{each.as_text}" for each in results)
+    return Message("user", "\n\n".join([*texts, _AFTER_RESULTS]))
 
 
 def results_in_tags(results: Sequence[ToolResult]) -> Message:

@@ -10,7 +10,7 @@ from typing import Any
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import NO_REPLY, Message, Request, ToolSpec
 from tuffy_tui.engine.calls import prompted, replay
-from tuffy_tui.engine.calls.derive import Prober, Traits
+from tuffy_tui.engine.calls.derive import TemplateProber, Traits
 from tuffy_tui.engine.calls.patterns import TAG
 from tuffy_tui.engine.calls.reader import ReplyReader
 from tuffy_tui.engine.reasoning_switch import ReasoningSwitch
@@ -23,12 +23,12 @@ class Prompter:
     def __init__(
         self,
         template: ChatTemplate,
-        guard: Callable[[str], str] = str,
+        escape: Callable[[str], str] = str,
         specials: frozenset[str] = frozenset(),
         endings: frozenset[str] = frozenset(),
     ) -> None:
-        """`guard` is applied to all outside text, and to nothing that Tuffy or the template writes."""
-        prober = Prober(template, specials, endings)
+        """`escape` is applied to all outside text, and to nothing that Tuffy or the template writes."""
+        prober = TemplateProber(template, specials, endings)
         self.traits = prober.traits()
         self.framing = prober.framing()
         self.syntax = self.traits.syntax or prompted.SYNTAX
@@ -41,14 +41,14 @@ class Prompter:
         has_tags = specials.issuperset(prompted.RESULT_TAGS) and not self.is_prompted
         self._results_as_message = prompted.results_in_tags if has_tags else prompted.results_as_text
         self._template = template
-        self._guard = guard
-        self._guarded_tool = lru_cache(maxsize=1024)(self._guard_tool)
+        self._escape = escape
+        self._escaped_tool = lru_cache(maxsize=1024)(self._escape_tool)
         # Tags that are plain text may be part of an answer, such as one about XML.
-        self._noise = {tag for tag in TAG.findall(self.syntax.text) if tag in specials}
-        self._noise |= {*TAG.findall(self.syntax.closing)[-1:], *self.syntax.interludes}
+        self._ignored = {tag for tag in TAG.findall(self.syntax.text) if tag in specials}
+        self._ignored |= {*TAG.findall(self.syntax.closing)[-1:], *self.syntax.interludes}
 
     def render(self, request: Request, *, open_reply: bool = True) -> str:
-        shaped = self.reasoning.for_template(prompted.with_advice(request))
+        shaped = self.reasoning.for_template(prompted.with_tool_advice(request))
         try:
             prompt = self._render(shaped, self.traits, open_reply)
         except TemplateError:
@@ -65,17 +65,17 @@ class Prompter:
     def reader(self, prompt: str, tools: Sequence[ToolSpec]) -> ReplyReader:
         if not tools:
             return ReplyReader(prompt[-_TAIL:], self.framing)
-        return ReplyReader(prompt[-_TAIL:], self.framing, self.syntax, [tool.name for tool in tools], self._noise)
+        return ReplyReader(prompt[-_TAIL:], self.framing, self.syntax, [tool.name for tool in tools], self._ignored)
 
-    def lead_of(self, prompt: str) -> str:
-        return replay.lead_of(prompt, self.framing.markers)
+    def trailing_markers(self, prompt: str) -> str:
+        return replay.trailing_markers(prompt, self.framing.markers)
 
     def _render(self, request: Request, traits: Traits, open_reply: bool) -> str:
-        tools = tuple(map(self._guarded_tool, request.tools))
-        messages = [self._guard_message(message) for message in request.messages]
+        tools = tuple(map(self._escaped_tool, request.tools))
+        messages = [self._escape_message(message) for message in request.messages]
         system = messages[0].text if messages[0].role == "system" else None
         situation = (
-            self._guard(request.situation) if system and request.messages[0].text.endswith(request.situation) else ""
+            self._escape(request.situation) if system and request.messages[0].text.endswith(request.situation) else ""
         )
         # Ahead of the tools, the situation would have them read again for each folder.
         is_moved = bool(tools and traits.lists_tools and situation and self._end_of_listing)
@@ -96,10 +96,11 @@ class Prompter:
 
         # A system message that was added for the listing moves every later message along.
         forms = enumerate(
-            (replay.written_form(each, self.syntax) for each in request.messages), len(messages) - len(request.messages)
+            (replay.verbatim_form(each, self.syntax) for each in request.messages),
+            len(messages) - len(request.messages),
         )
-        steps = {place: written for place, written in forms if written}
-        if traits.replays_calls and any(messages[place].reasoning for place in steps):
+        steps = {index: written for index, written in forms if written}
+        if traits.replays_calls and any(messages[index].reasoning for index in steps):
             # Where the template drops a step's reasoning, so does Tuffy: the model was trained without it.
             marked = [
                 replace(each, reasoning=replay.mark(at)) if at in steps else each for at, each in enumerate(messages)
@@ -108,7 +109,7 @@ class Prompter:
             steps = {at: each for at, each in steps.items() if not messages[at].reasoning or replay.mark(at) in kept}
         if steps:
             with suppress(TemplateError):
-                laid_out = render(_with_stand_ins(messages, steps))
+                laid_out = render(_with_placeholders(messages, steps))
                 if prompt := replay.spliced(laid_out, steps, self.syntax, self.framing.markers):
                     return prompt
         return render(messages)
@@ -137,51 +138,51 @@ class Prompter:
     @staticmethod
     def _one_call_a_step(messages: Sequence[Message]) -> Iterator[Message]:
         """Another model may have made several."""
-        for place, message in enumerate(messages):
+        for index, message in enumerate(messages):
             if len(message.results) > 1:
-                for number, pair in enumerate(zip(messages[place - 1].calls, message.results, strict=False)):
+                for number, pair in enumerate(zip(messages[index - 1].calls, message.results, strict=False)):
                     if number:
                         yield Message("assistant", calls=pair[:1])
                     yield Message("tool", results=pair[1:])
             else:
                 yield replace(message, calls=message.calls[:1])
 
-    def _guard_message(self, message: Message) -> Message:
-        guard = self._guard
+    def _escape_message(self, message: Message) -> Message:
+        escape = self._escape
         calls = (
-            replace(call, id=guard(call.id), name=guard(call.name), arguments=self._guard_json(call.parsed or {}))
+            replace(call, id=escape(call.id), name=escape(call.name), arguments=self._escape_json(call.parsed or {}))
             for call in message.calls
         )
         results = (
-            replace(each, call_id=guard(each.call_id), name=guard(each.name), text=guard(each.as_text), error="")
+            replace(each, call_id=escape(each.call_id), name=escape(each.name), text=escape(each.as_text), error="")
             for each in message.results
         )
-        return Message(message.role, guard(message.text), guard(message.reasoning), (), tuple(calls), tuple(results))
+        return Message(message.role, escape(message.text), escape(message.reasoning), (), tuple(calls), tuple(results))
 
-    def _guard_tool(self, tool: ToolSpec) -> ToolSpec:
-        return ToolSpec(self._guard(tool.name), self._guard(tool.description), self._guard_json(tool.schema))
+    def _escape_tool(self, tool: ToolSpec) -> ToolSpec:
+        return ToolSpec(self._escape(tool.name), self._escape(tool.description), self._escape_json(tool.schema))
 
-    def _guard_json(self, value: object) -> str:
+    def _escape_json(self, value: object) -> str:
         """String by string, since an escape in the JSON text could hide a spelling."""
 
-        def guarded(value: Any) -> Any:
+        def escaped(value: Any) -> Any:
             if isinstance(value, dict):
-                return {self._guard(key): guarded(each) for key, each in value.items()}
+                return {self._escape(key): escaped(each) for key, each in value.items()}
             if isinstance(value, list):
-                return list(map(guarded, value))
-            return self._guard(value) if isinstance(value, str) else value
+                return list(map(escaped, value))
+            return self._escape(value) if isinstance(value, str) else value
 
-        return json.dumps(guarded(value), ensure_ascii=False)
+        return json.dumps(escaped(value), ensure_ascii=False)
 
 
-def _with_stand_ins(messages: Sequence[Message], steps: dict[int, replay.Written]) -> list[Message]:
+def _with_placeholders(messages: Sequence[Message], steps: dict[int, replay.VerbatimStep]) -> list[Message]:
     """Results go by the ids that the model gave its calls."""
     changed = list(messages)
-    for place, written in steps.items():
-        changed[place] = replay.stand_in(messages[place], place)
-        if written.ids and place + 1 < len(messages):
-            pairs = zip(messages[place + 1].results, written.ids, strict=False)
-            changed[place + 1] = replace(
-                messages[place + 1], results=tuple(replace(each, call_id=id) for each, id in pairs)
+    for index, written in steps.items():
+        changed[index] = replay.placeholder(messages[index], index)
+        if written.ids and index + 1 < len(messages):
+            pairs = zip(messages[index + 1].results, written.ids, strict=False)
+            changed[index + 1] = replace(
+                messages[index + 1], results=tuple(replace(each, call_id=id) for each, id in pairs)
             )
     return changed

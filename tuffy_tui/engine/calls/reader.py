@@ -14,16 +14,16 @@ _OPENING_FENCE = re.compile(r"\s*(```[\w-]{0,12}\s*|`{1,2}\Z)")
 
 
 class _Markers:
-    def __init__(self, triggers: Collection[str], noise: Collection[str] = ()) -> None:
+    def __init__(self, triggers: Collection[str], ignored: Collection[str] = ()) -> None:
         self.triggers = frozenset(triggers)
-        self.whole = self.triggers | frozenset(noise)
+        self.whole = self.triggers | frozenset(ignored)
         self.partial = {marker[:size] for marker in self.whole for size in range(1, len(marker))}
 
-    def match(self, text: str, place: int) -> str | None:
-        """The marker at `place`, "" if there is none, or `None` if more text is needed to tell."""
+    def match(self, text: str, index: int) -> str | None:
+        """The marker at `index`, "" if there is none, or `None` if more text is needed to tell."""
         found = ""
-        for end in range(place + 1, len(text) + 1):
-            part = text[place:end]
+        for end in range(index + 1, len(text) + 1):
+            part = text[index:end]
             if part in self.triggers:
                 return part
             found = part if part in self.whole else found
@@ -41,16 +41,16 @@ class ReplyReader:
         framing: Framing,
         syntax: Syntax | None = None,
         names: Sequence[str] = (),
-        noise: Collection[str] = (),
+        ignored: Collection[str] = (),
     ) -> None:
-        """`noise` are markers that mean nothing outside a call, and are left out of the answer."""
+        """`ignored` are markers that mean nothing outside a call, and are left out of the answer."""
         triggers = syntax.triggers(names) if syntax else set()
         in_reasoning = syntax.triggers_in_reasoning(names) if syntax else set()
-        noise = {*noise, *framing.before_answer, *framing.after_answer}
+        ignored = {*ignored, *framing.before_answer, *framing.after_answer}
         self._call: list[str] = []
         self._splitter = ReasoningSplitter(prompt_tail, framing, passes_calls=syntax is not None)
-        self._at_start = _Markers(triggers, noise)
-        self._in_answer = _Markers(set(filter(is_marked, triggers)), noise)
+        self._at_start = _Markers(triggers, ignored)
+        self._in_answer = _Markers(set(filter(is_marked, triggers)), ignored)
         self._in_reasoning = _Markers(set(filter(is_marked, in_reasoning)))
         self._has_markers = bool(self._at_start.whole)
         self._is_at_start = True
@@ -84,18 +84,18 @@ class ReplyReader:
 
     def copy(self) -> Self:
         """One to try a token on."""
-        twin = copy.copy(self)
-        twin._splitter, twin._call = copy.copy(self._splitter), self._call.copy()
-        return twin
+        clone = copy.copy(self)
+        clone._splitter, clone._call = copy.copy(self._splitter), self._call.copy()
+        return clone
 
     def feed(self, text: str) -> list[Delta]:
         if not self._has_markers:
             return self._splitter.feed(text)
         deltas: list[Delta] = []
         # One character at a time, so that the splitter never sees past the start of a call.
-        for place, character in enumerate(text):
+        for index, character in enumerate(text):
             if self._call:
-                self._call.append(text[place:])
+                self._call.append(text[index:])
                 break
             self._is_at_start |= self._splitter.is_after_marker
             deltas += self._scan_all(self._splitter.feed(character))
@@ -138,28 +138,28 @@ class ReplyReader:
 
     def _scan(self, text: str) -> str:
         """Returns what is safe to show. Blanks are held too, since those before a call belong to the call."""
-        is_answer, place = self._kind is TextDelta, 0
+        is_answer, index = self._kind is TextDelta, 0
         if is_answer and not self._has_shown_text and self._takes_fence(text):
             return ""
-        while place < len(text):
-            if text[place].isspace():
-                place += 1
+        while index < len(text):
+            if text[index].isspace():
+                index += 1
                 continue
             markers = (self._at_start if self._is_at_start else self._in_answer) if is_answer else self._in_reasoning
-            marker = markers.match(text, place)
+            marker = markers.match(text, index)
             if marker is None:
                 break
             if marker in markers.triggers:
-                self._call, self._held = [text[place:]], ""
-                return text[:place].rstrip()
+                self._call, self._held = [text[index:]], ""
+                return text[:index].rstrip()
             if marker:
-                text = text[:place] + text[place + len(marker) :]
+                text = text[:index] + text[index + len(marker) :]
             else:
-                place += 1
+                index += 1
             if is_answer:
                 self._is_at_start = bool(marker)
-        shown = text[:place].rstrip()
-        self._held, self._holds_a_marker = text[len(shown) :], place < len(text)
+        shown = text[:index].rstrip()
+        self._held, self._holds_a_marker = text[len(shown) :], index < len(text)
         return shown
 
     def _takes_fence(self, text: str) -> bool:

@@ -15,27 +15,27 @@ from tuffy_tui.engine.calls.patterns import regex
 from tuffy_tui.engine.calls.syntax import Syntax
 
 # It never reaches the model, and no outside text can guess it.
-_STAND_IN = f"standin{secrets.token_hex(8)}"
+_PLACEHOLDER = f"standin{secrets.token_hex(8)}"
 _LONGEST_OPENING = 600
 
 
-class Written(NamedTuple):
+class VerbatimStep(NamedTuple):
     """`text` is ready for the tokeniser. `ids` are those in it, if the syntax has any."""
 
     text: str
     ids: list[str]
 
 
-def native_form(written: Written, answer: str, calls: Sequence[ToolCall], syntax: Syntax) -> str:
+def native_form(written: VerbatimStep, answer: str, calls: Sequence[ToolCall], syntax: Syntax) -> str:
     return json.dumps({"text": written.text, "ids": written.ids, "digest": _digest(answer, calls, syntax)})
 
 
-def written_form(message: Message, syntax: Syntax) -> Written | None:
+def verbatim_form(message: Message, syntax: Syntax) -> VerbatimStep | None:
     """`None` if there is none, or if the message or the syntax has changed since."""
     with suppress(ValueError, LookupError, TypeError):
         native = json.loads(message.native)
         if message.calls and native["digest"] == _digest(message.text, message.calls, syntax):
-            return Written(str(native["text"]), list(native["ids"]))
+            return VerbatimStep(str(native["text"]), list(native["ids"]))
     return None
 
 
@@ -44,17 +44,17 @@ def _digest(answer: str, calls: Sequence[ToolCall], syntax: Syntax) -> str:
     return hashlib.sha256(json.dumps(meaning).encode()).hexdigest()[:16]
 
 
-def mark(place: int) -> str:
-    return f"{_STAND_IN}n{place}n"
+def mark(index: int) -> str:
+    return f"{_PLACEHOLDER}n{index}n"
 
 
-def stand_in(message: Message, place: int) -> Message:
+def placeholder(message: Message, index: int) -> Message:
     """The template lays out everything around this step, and `spliced` then finds it by its arguments."""
-    arguments = json.dumps({"a": mark(place)})
+    arguments = json.dumps({"a": mark(index)})
     return Message("assistant", calls=tuple(replace(call, arguments=arguments) for call in message.calls))
 
 
-def lead_of(prompt: str, markers: Collection[str]) -> str:
+def trailing_markers(prompt: str, markers: Collection[str]) -> str:
     """The blanks and reasoning markers at its end, which a template often writes differently in history."""
     end = len(prompt)
     while True:
@@ -65,18 +65,18 @@ def lead_of(prompt: str, markers: Collection[str]) -> str:
         end -= size
 
 
-def spliced(prompt: str, steps: dict[int, Written], syntax: Syntax, markers: Collection[str]) -> str | None:
+def spliced(prompt: str, steps: dict[int, VerbatimStep], syntax: Syntax, markers: Collection[str]) -> str | None:
     """`None` if the template has written a stand-in in some way that is not understood."""
     opening = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", regex(each)) for each in syntax.openings))
     pieces, done = [], 0
-    for place, written in steps.items():
-        found = prompt.find(mark(place), done)
+    for index, written in steps.items():
+        found = prompt.find(mark(index), done)
         openings = list(opening.finditer(prompt, max(done, found - _LONGEST_OPENING), max(found, 0)))
         size = parse_calls(prompt[openings[-1].start() :], syntax, ()).end if openings else None
         if size is None:
             return None
         before = prompt[done : openings[-1].start()]
-        pieces += [before.removesuffix(lead_of(before, markers)), written.text]
+        pieces += [before.removesuffix(trailing_markers(before, markers)), written.text]
         done = openings[-1].start() + size
     whole = "".join([*pieces, prompt[done:]])
-    return None if _STAND_IN in whole else whole
+    return None if _PLACEHOLDER in whole else whole

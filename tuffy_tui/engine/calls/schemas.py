@@ -18,14 +18,14 @@ def alternatives(schema: object, root: Schema) -> list[Schema]:
         each = waiting.pop(0)
         if not isinstance(each, dict):
             return [{}]
-        if following := _unfolded(each, root):
+        if following := _expanded(each, root):
             waiting[:0] = following
         else:
-            found.append(_plain(each))
+            found.append(_normalised(each))
     return [{}]
 
 
-def _unfolded(schema: Schema, root: Schema) -> list[object]:
+def _expanded(schema: Schema, root: Schema) -> list[object]:
     if isinstance(reference := schema.get("$ref"), str):
         return [_target(reference, root)]
     if isinstance(kinds := schema.get("type"), list):
@@ -47,7 +47,7 @@ def _merged(parts: list[object], root: Schema) -> Schema:
     return {"properties": properties, "required": [key for part in objects for key in required_of(part)]}
 
 
-def _plain(schema: Schema) -> Schema:
+def _normalised(schema: Schema) -> Schema:
     if "const" in schema:
         return {"enum": [schema["const"]]}
     if isinstance(values := schema.get("enum"), list) and values and schema.get("type") != "array":
@@ -59,13 +59,13 @@ def _plain(schema: Schema) -> Schema:
 def _target(reference: object, root: Schema) -> object:
     if not isinstance(reference, str) or not reference.startswith("#"):
         return None
-    place: Any = root
+    node: Any = root
     for step in unquote(reference).split("/")[1:]:
         try:
-            place = place[int(step) if isinstance(place, list) else step.replace("~1", "/").replace("~0", "~")]
+            node = node[int(step) if isinstance(node, list) else step.replace("~1", "/").replace("~0", "~")]
         except (LookupError, TypeError, ValueError):
             return None
-    return place
+    return node
 
 
 def arguments_of(root: Schema) -> Schema:

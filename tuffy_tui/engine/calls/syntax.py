@@ -26,7 +26,7 @@ class Tags(NamedTuple):
     has_cdata: bool = False
 
     @property
-    def tells_types(self) -> bool:
+    def names_types(self) -> bool:
         return len({middle for _, middle in self.middles}) > 1
 
 

@@ -20,23 +20,23 @@ class Cursor:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.place = 0
+        self.offset = 0
 
     def take(self, pattern: str | re.Pattern[str]) -> re.Match[str] | None:
-        if match := re.compile(pattern).match(self.text, self.place):
-            self.place = match.end()
+        if match := re.compile(pattern).match(self.text, self.offset):
+            self.offset = match.end()
         return match
 
     def expect(self, pattern: str | re.Pattern[str]) -> re.Match[str]:
         if match := self.take(pattern):
             return match
-        raise ValueError(f"expected {pattern} at {self.place}")
+        raise ValueError(f"expected {pattern} at {self.offset}")
 
     def until(self, pattern: str) -> str:
         """The text up to `pattern`, which is passed too."""
-        if not (match := re.compile(pattern).search(self.text, self.place)):
-            raise ValueError(f"no {pattern} after {self.place}")
-        passed, self.place = self.text[self.place : match.start()], match.end()
+        if not (match := re.compile(pattern).search(self.text, self.offset)):
+            raise ValueError(f"no {pattern} after {self.offset}")
+        passed, self.offset = self.text[self.offset : match.start()], match.end()
         return passed
 
     def value(self) -> Any:
@@ -62,7 +62,7 @@ class Cursor:
         members, end = {}, f"(?={re.escape(closer)})"
         while not self.take(rf"\s*{end}"):
             self.take(_BLANKS)
-            is_quoted = self.text.startswith(('"', "'", GEMMA_QUOTE), self.place)
+            is_quoted = self.text.startswith(('"', "'", GEMMA_QUOTE), self.offset)
             key = self._string() if is_quoted else self.expect(_BARE_KEY)[0].strip()
             self.expect(rf"\s*{separator}")
             members[key] = self.value()

@@ -40,10 +40,10 @@ def avoid_if_broken() -> None:
     """Call it before any model is loaded."""
     if is_built_in() and _trial_crashes():
         print("This build of llama.cpp crashes on AMX, so it is not used.", file=sys.stderr, flush=True)
-        _forgo()
+        _disable_amx()
 
 
-def _forgo() -> None:
+def _disable_amx() -> None:
     """llama.cpp asks Linux for the tiles once, and is refused while a signal stack is too small to hold them."""
     libc, memory = ctypes.CDLL(None), ctypes.create_string_buffer(_TOO_SMALL_FOR_TILES)
     libc.sigaltstack(ctypes.byref(_SignalStack(ctypes.addressof(memory), 0, len(memory))), None)
@@ -55,7 +55,7 @@ def buffer_type() -> ctypes.c_void_p | None:
     registry = _call("ggml_backend_cpu_reg")
     address = _call("ggml_backend_reg_get_proc_address", registry, b"ggml_backend_dev_get_extra_bufts")
     listed = ctypes.CFUNCTYPE(ctypes.POINTER(ctypes.c_void_p), ctypes.c_void_p)(address.value or 0)(None)
-    kinds = (ctypes.c_void_p(kind) for kind in takewhile(bool, (listed[place] for place in count())))
+    kinds = (ctypes.c_void_p(kind) for kind in takewhile(bool, (listed[index] for index in count())))
     return next((kind for kind in kinds if ctypes.string_at(_call("ggml_backend_buft_name", kind)) == b"AMX"), None)
 
 

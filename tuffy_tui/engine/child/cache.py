@@ -14,7 +14,7 @@ from tuffy_tui.engine.child.batches import Batches
 from tuffy_tui.engine.child.image_tokens import cut_before, position_of
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.prompt_images import Tile
-from tuffy_tui.engine.child.states import CHAT, TRIAL, State, States
+from tuffy_tui.engine.child.states import CHAT, SCRATCH, State, States
 from tuffy_tui.engine.limits import BATCH, checkpoints_kept
 from tuffy_tui.engine.protocol import CancelledError
 
@@ -30,7 +30,7 @@ def shared_prefix(left: Sequence[int], right: Sequence[int]) -> int:
     return next(compress(count(), differences), min(len(left), len(right)))
 
 
-class Parked(NamedTuple):
+class SuspendedWork(NamedTuple):
     """Work on the side that had to give way: all its tokens, and the stretch of them from `start` on."""
 
     tokens: list[int]
@@ -43,8 +43,8 @@ class Cache:
 
     def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
         self._tokens: list[int] = []
-        self._stacked = 0
-        self._has_grids = api.llama_model_rope_type(model) in _GRID_ROPES
+        self._positionless = 0
+        self._uses_mrope = api.llama_model_rope_type(model) in _GRID_ROPES
         self._context = context
         self._memory = api.llama_get_memory(context)
         self._batches = Batches(context)
@@ -53,8 +53,8 @@ class Cache:
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
         self.can_drop = not self._is_recurrent
         self._checkpoints: dict[int, State] = {}
-        self._turning_points: Collection[int] = ()
-        self.parked: Parked | None = None
+        self._branch_points: Collection[int] = ()
+        self.suspended: SuspendedWork | None = None
         self.states = States(context, has_checkpoints=self.needs_checkpoints)
         self._largest_batch: int = min(api.llama_n_batch(context), BATCH)
         self._tokens_per_second: float | None = None
@@ -69,29 +69,29 @@ class Cache:
 
     @tokens.setter
     def tokens(self, tokens: list[int]) -> None:
-        self._tokens, self._stacked = tokens, len(tokens) - self._position_in(tokens, len(tokens))
+        self._tokens, self._positionless = tokens, len(tokens) - self._position_in(tokens, len(tokens))
 
     @property
     def position(self) -> int:
         """The next token's."""
-        return len(self._tokens) - self._stacked
+        return len(self._tokens) - self._positionless
 
-    def stretch(self, start: int, end: int) -> State | None:
-        return self.states.stretch(self._position_in(self.tokens, start), self._position_in(self.tokens, end))
+    def segment(self, start: int, end: int) -> State | None:
+        return self.states.segment(self._position_in(self.tokens, start), self._position_in(self.tokens, end))
 
-    def landing(self, prompt: Sequence[int]) -> int:
+    def reusable(self, prompt: Sequence[int]) -> int:
         """How much `rewind_for` would keep."""
         keep = self._shared_with(prompt)
         return keep if keep == len(self.tokens) or self._can_cut(keep) else self._checkpoint_within(keep)
 
     def rewind_for(self, prompt: Sequence[int]) -> int:
         """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
-        return self._go_back(self._shared_with(prompt))
+        return self._rewind(self._shared_with(prompt))
 
     def read(
         self,
         prompt: Sequence[int],
-        turning_points: Collection[int],
+        branch_points: Collection[int],
         is_cancelled: Callable[[], bool],
         on_progress: Callable[[int], None],
         *,
@@ -101,12 +101,12 @@ class Cache:
     ) -> None:
         """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
 
-        Later prompts are likely to part from this one at `turning_points`, so checkpoints are taken there.
+        Later prompts are likely to part from this one at `branch_points`, so checkpoints are taken there.
         One that `is_ahead` may be edited anywhere. `tiles` are its pictures, by their places.
         """
-        stops, self._turning_points = sorted({*turning_points, len(prompt)}), turning_points
+        stops, self._branch_points = sorted({*branch_points, len(prompt)}), branch_points
         tiles = tiles or {}
-        edges = sorted({*stops, *tiles, *(place + len(tile.tokens) for place, tile in tiles.items())})
+        edges = sorted({*stops, *tiles, *(index + len(tile.tokens) for index, tile in tiles.items())})
         # The hook slows decoding by up to a fifth, so it is set for reading alone.
         abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
         api.llama_set_abort_callback(self._context, abort, None)
@@ -118,11 +118,11 @@ class Cache:
                     raise CancelledError
                 end = min(start + self._batch_size(is_ahead), next(edge for edge in edges if edge > start))
                 if prompt[start] < 0:
-                    place = max(place for place in tiles if place <= start)
-                    end = place + len(tiles[place].tokens) if tiles[place].is_whole else end
+                    index = max(index for index in tiles if index <= start)
+                    end = index + len(tiles[index].tokens) if tiles[index].is_whole else end
                     size, is_last = self._batch_size(is_ahead), end == len(prompt) and wants_logits
                     self._read_tile(
-                        tiles[place], range(start - place, end - place), size, is_cancelled, is_last=is_last
+                        tiles[index], range(start - index, end - index), size, is_cancelled, is_last=is_last
                     )
                 else:
                     text, is_last = prompt[start:end], end == len(prompt) and wants_logits
@@ -132,57 +132,59 @@ class Cache:
             api.llama_set_abort_callback(self._context, _NO_ABORT, None)
 
     @contextmanager
-    def set_aside(self, prompt: Sequence[int], *, may_grow: bool = False) -> Iterator[None]:
+    def preserved(self, prompt: Sequence[int], *, may_grow: bool = False) -> Iterator[None]:
         """Put the cache back as it is now after a request for `prompt`. Only what that would overwrite is copied.
 
         If it `may_grow`, and a cut can undo the request later, what the request read is left in it.
-        If not, and the request is cancelled, its work is parked for `take_up`.
+        If not, and the request is cancelled, its work is parked for `resume`.
         """
-        tokens, kept = self.tokens[:], self.landing(prompt)
+        tokens, kept = self.tokens[:], self.reusable(prompt)
         lost = len(tokens) - kept
         is_cuttable = may_grow and not self.needs_checkpoints and lost <= 1
-        if is_cuttable or self.is_too_large_to_set_aside(prompt):
+        if is_cuttable or self.is_too_large_to_preserve(prompt):
             yield
             return
         checkpoint = self.states.checkpoint() if self.needs_checkpoints and tokens else None
-        tail, checkpoints = self.stretch(kept, len(tokens)) if lost else None, dict(self._checkpoints)
-        turning_points = self._turning_points
+        tail, checkpoints = self.segment(kept, len(tokens)) if lost else None, dict(self._checkpoints)
+        branch_points = self._branch_points
         try:
             yield
         except CancelledError:
             # A cache with checkpoints could not be cut back to the word from which the work goes on.
             is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= _SMALLEST_BATCH
-            if is_worth_it and (state := self.stretch(kept, len(self.tokens))) is not None:
-                self.parked = Parked(self.tokens[:], kept, state)
+            if is_worth_it and (state := self.segment(kept, len(self.tokens))) is not None:
+                self.suspended = SuspendedWork(self.tokens[:], kept, state)
             raise
         finally:
             if self.tokens[:kept] == tokens[:kept] and (tail is not None or not lost):
                 self.states.trim(self._position_in(tokens, kept))
-                is_back = tail is None or self._put_stretch(tail, tokens, kept, len(tokens))
+                is_back = tail is None or self._put_segment(tail, tokens, kept, len(tokens))
                 if is_back and (checkpoint is None or self.states.put_checkpoint(checkpoint)):
-                    self.tokens, self._checkpoints, self._turning_points = tokens, checkpoints, turning_points
+                    self.tokens, self._checkpoints, self._branch_points = tokens, checkpoints, branch_points
                 else:
                     self._shorten(self._restore(0))
 
-    def is_too_large_to_set_aside(self, prompt: Sequence[int]) -> bool:
-        lost = len(self.tokens) - self.landing(prompt)
-        return lost > 0 and self.states.stretch_bytes() * lost > _LARGEST_COPY * len(self.tokens)
+    def is_too_large_to_preserve(self, prompt: Sequence[int]) -> bool:
+        lost = len(self.tokens) - self.reusable(prompt)
+        return lost > 0 and self.states.segment_bytes() * lost > _LARGEST_COPY * len(self.tokens)
 
-    def take_up(self, prompt: Sequence[int]) -> None:
+    def resume(self, prompt: Sequence[int]) -> None:
         """Grow by what is parked, if `prompt` goes on as that does. It follows `rewind_for`."""
-        if parked := self.parked:
-            end = cut_before(prompt, min(shared_prefix(parked.tokens, prompt), len(prompt) - 1))
-            if parked.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
-                self.parked = None
-                self.graft(prompt[:end], [(parked.state, end)], None)
+        if suspended := self.suspended:
+            end = cut_before(prompt, min(shared_prefix(suspended.tokens, prompt), len(prompt) - 1))
+            if suspended.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
+                self.suspended = None
+                self.load_segments(prompt[:end], [(suspended.state, end)], None)
 
-    def graft(self, tokens: Sequence[int], stretches: Iterable[tuple[State, int]], checkpoint: State | None) -> None:
+    def load_segments(
+        self, tokens: Sequence[int], segments: Iterable[tuple[State, int]], checkpoint: State | None
+    ) -> None:
         """Grow towards `tokens` from saved states. Each stretch comes with the position that it is good up to."""
         self._save_checkpoint()
         reached = start = len(self.tokens)
         try:
-            for state, end in stretches:
-                if not self._put_stretch(state, tokens, reached, end):
+            for state, end in segments:
+                if not self._put_segment(state, tokens, reached, end):
                     break
                 reached = end
         finally:
@@ -198,7 +200,7 @@ class Cache:
         """Where a new chat starts from, where this one ends, and where a rewritten reply or a draft starts."""
         self._save_checkpoint()
         lengths = sorted(self._checkpoints)
-        turns = [length for length in lengths if length in self._turning_points]
+        turns = [length for length in lengths if length in self._branch_points]
         return {length: self._checkpoints[length] for length in sorted({*lengths[:1], *turns[-1:], *lengths[-1:]})}
 
     def append(self, token: int) -> None:
@@ -233,7 +235,7 @@ class Cache:
                 decode = partial(self._batches.picture, *batch, wants_last=is_last and part.stop == rows.stop)
                 self._read_batch(tile.tokens[part.start : part.stop], decode)
         except CancelledError:
-            self._go_back(start)
+            self._rewind(start)
             raise
         finally:
             api.llama_set_causal_attn(self._context, True)
@@ -243,12 +245,12 @@ class Cache:
         """`decode` takes the sequence to read into."""
         started = time.monotonic()
         if self._reads_into_copy:
-            api.llama_memory_seq_cp(self._memory, CHAT, TRIAL, -1, -1)
-            status = decode(TRIAL)
+            api.llama_memory_seq_cp(self._memory, CHAT, SCRATCH, -1, -1)
+            status = decode(SCRATCH)
             if status == 0:
                 api.llama_memory_seq_rm(self._memory, CHAT, -1, -1)
-                api.llama_memory_seq_cp(self._memory, TRIAL, CHAT, -1, -1)
-            api.llama_memory_seq_rm(self._memory, TRIAL, -1, -1)
+                api.llama_memory_seq_cp(self._memory, SCRATCH, CHAT, -1, -1)
+            api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
         elif status := decode(CHAT):
             api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
         self._check(status)
@@ -279,23 +281,23 @@ class Cache:
             reason = "its cache has no free slot" if status == _NO_SLOT else native.take_error()
             raise ProviderError(f"llama.cpp failed: {reason}.", "Send the message again, or pick another model.")
 
-    def _position_in(self, tokens: Sequence[int], place: int) -> int:
-        return position_of(tokens, place) if self._has_grids else place
+    def _position_in(self, tokens: Sequence[int], index: int) -> int:
+        return position_of(tokens, index) if self._uses_mrope else index
 
-    def _put_stretch(self, state: State, tokens: Sequence[int], start: int, end: int) -> bool:
-        return self.states.put_stretch(state, self._position_in(tokens, start), self._position_in(tokens, end))
+    def _put_segment(self, state: State, tokens: Sequence[int], start: int, end: int) -> bool:
+        return self.states.put_segment(state, self._position_in(tokens, start), self._position_in(tokens, end))
 
     def _shared_with(self, prompt: Sequence[int]) -> int:
         return cut_before(prompt, min(shared_prefix(self.tokens, prompt), len(prompt) - 1))
 
-    def _go_back(self, keep: int) -> int:
+    def _rewind(self, keep: int) -> int:
         if keep < len(self.tokens) and not self._cut(keep):
             keep = self._restore(keep)
         self._shorten(keep)
         return keep
 
-    def _remove_from(self, place: int) -> bool:
-        return bool(api.llama_memory_seq_rm(self._memory, CHAT, self._position_in(self.tokens, place), -1))
+    def _remove_from(self, index: int) -> bool:
+        return bool(api.llama_memory_seq_rm(self._memory, CHAT, self._position_in(self.tokens, index), -1))
 
     def _can_cut(self, keep: int) -> bool:
         if self._is_recurrent:
@@ -311,7 +313,7 @@ class Cache:
 
     def _shorten(self, length: int) -> None:
         self.tokens = self.tokens[:length]
-        self.parked = self.parked if self.parked and self.parked.start <= length else None
+        self.suspended = self.suspended if self.suspended and self.suspended.start <= length else None
         self._checkpoints = {at: state for at, state in self._checkpoints.items() if at <= length}
 
     def _checkpoint_within(self, limit: int) -> int:
@@ -336,8 +338,8 @@ class Cache:
         end = len(self.tokens)
         self._checkpoints[end] = state
         while len(lengths := sorted(self._checkpoints)) > checkpoints_kept(len(state)):
-            threes = zip(lengths, lengths[1:], lengths[2:], strict=False)
+            triples = zip(lengths, lengths[1:], lengths[2:], strict=False)
             worth = (
-                (at in self._turning_points, (after - before) / (end - before), at) for before, at, after in threes
+                (at in self._branch_points, (after - before) / (end - before), at) for before, at, after in triples
             )
             del self._checkpoints[min(worth)[2]]

@@ -91,25 +91,25 @@ class CallChoice:
         """
         if self.is_reliable(request, logits_for):
             return None
-        tip = _WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE
-        return min(self._middle(request, logits_for) + tip, _HIGHEST_THRESHOLD)
+        bias = _WITH_A_CUE if request.likely_tools else _WITHOUT_A_CUE
+        return min(self._midpoint(request, logits_for) + bias, _HIGHEST_THRESHOLD)
 
     def is_reliable(self, request: Request, logits_for: LogitsFor) -> bool:
         """Also if that cannot be measured."""
-        return self._middle(request, logits_for) == math.inf
+        return self._midpoint(request, logits_for) == math.inf
 
     def _likeliest_word(self, logits: Any) -> int | None:
         tokens = sorted(map(int, likeliest(logits, _SHORTLIST)), key=lambda token: -logits[token])
         return next((token for token in tokens if self._vocabulary.piece(token).strip()[:1].isalnum()), None)
 
-    def _middle(self, request: Request, logits_for: LogitsFor) -> float:
+    def _midpoint(self, request: Request, logits_for: LogitsFor) -> float:
         names = {tool.name for tool in request.tools}
         probes = [probe for probe in _PROBES if probe[0] in names]
         if len(probes) < _FEWEST_PROBES or request.messages[0].role != "system" or not self._openers:
             return math.inf
         system = request.messages[0].text.removesuffix(request.situation)
         key = hashlib.sha256(ascii((self._model_key, system, request.tools, _PROBES)).encode()).hexdigest()[:32]
-        if (middle := self._recall(key)) is None:
+        if (midpoint := self._load_midpoint(key)) is None:
             start = Message("system", system + _PROBE_SITUATION)
             samples = [
                 replace(request, messages=(start, Message("user", text)), situation=_PROBE_SITUATION)
@@ -117,16 +117,16 @@ class CallChoice:
                 for text in texts
             ]
             odds = np.clip([self.log_odds(each) for each in logits_for(samples)], -_LARGEST_COUNTED, _LARGEST_COUNTED)
-            self._keep(key, middle := math.inf if fmean(odds[::2]) >= _RELIABLE else fmean(odds))
-        return middle
+            self._save_midpoint(key, midpoint := math.inf if fmean(odds[::2]) >= _RELIABLE else fmean(odds))
+        return midpoint
 
-    def _recall(self, key: str) -> float | None:
+    def _load_midpoint(self, key: str) -> float | None:
         if key not in self._thresholds and self._folder:
             with suppress(OSError, ValueError):
                 self._thresholds[key] = float((self._folder / key).read_bytes())
         return self._thresholds.get(key)
 
-    def _keep(self, key: str, threshold: float) -> None:
+    def _save_midpoint(self, key: str, threshold: float) -> None:
         self._thresholds[key] = threshold
         if self._folder:
             with suppress(OSError):

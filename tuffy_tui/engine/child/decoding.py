@@ -88,40 +88,40 @@ class _Stepper:
         self._is_background = is_background
         self._model = model
         self._job = job
-        self._undo = None if model.cache.can_drop else DraftRollback(model.cache, model.context)
-        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._undo is not None)
+        self._rollback = None if model.cache.can_drop else DraftRollback(model.cache, model.context)
+        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._rollback is not None)
         self._drafter = drafter if model.options.drafting else None
-        self._ahead: deque[int] = deque()
+        self._draft: deque[int] = deque()
 
     def logits(self) -> Any:
-        return logits_at(self._model, -1 - len(self._ahead))
+        return logits_at(self._model, -1 - len(self._draft))
 
     def step(self, token: int, room: int) -> None:
         """`room` is how many tokens may follow this one."""
         if self._drafter is None:
-            self._go_on(token, [])
+            self._advance(token, [])
             return
         self._drafter.follow(token)
-        if self._ahead and self._ahead[0] == token:
-            self._ahead.popleft()
+        if self._draft and self._draft[0] == token:
+            self._draft.popleft()
             self.drafted += 1
-        elif lost := self._take_back():
+        elif lost := self._discard_draft():
             self._evaluate([*lost, token])
         else:
             draft, started = self._drafter.draft(room), time.perf_counter()
-            self._go_on(token, draft)
+            self._advance(token, draft)
             api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
-            self._drafter.note_time(1 + len(self._ahead), time.perf_counter() - started)
+            self._drafter.record_time(1 + len(self._draft), time.perf_counter() - started)
 
     def close(self) -> None:
         """Take what is left of the draft out of the cache. After a cancel, that may end a little short of the reply."""
-        if (lost := self._take_back()) and not self._job.cancelled:
+        if (lost := self._discard_draft()) and not self._job.cancelled:
             self._model.cache.extend(lost)
 
-    def _go_on(self, token: int, draft: list[int]) -> None:
-        if (draft or self._is_abortable(1)) and (self._undo is None or self._undo.mark()):
+    def _advance(self, token: int, draft: list[int]) -> None:
+        if (draft or self._is_abortable(1)) and (self._rollback is None or self._rollback.mark()):
             self._evaluate([token, *draft])
-            self._ahead += draft
+            self._draft += draft
         else:
             self._model.cache.append(token)
 
@@ -130,12 +130,12 @@ class _Stepper:
         is_slow = size > 1 and self._drafter is not None and self._drafter.seconds_for(size) > _LONGEST_UNBROKEN_SECONDS
         return (is_slow or self._is_background) and not self._model.options.gpu_layers
 
-    def _take_back(self) -> list[int]:
+    def _discard_draft(self) -> list[int]:
         """Drop the rest of the draft. Returns the reply's tokens that had to go with it."""
-        wrong = len(self._ahead)
-        self._ahead.clear()
-        if wrong and self._undo:
-            return self._undo.go_back()[:-wrong]
+        wrong = len(self._draft)
+        self._draft.clear()
+        if wrong and self._rollback:
+            return self._rollback.restore()[:-wrong]
         self._model.cache.drop(wrong)
         return []
 
@@ -146,8 +146,8 @@ class _Stepper:
         try:
             model.cache.extend(tokens)
         except CancelledError:
-            if self._undo:  # From any other cache, llama.cpp takes an aborted batch out itself.
-                self._undo.go_back()
+            if self._rollback:  # From any other cache, llama.cpp takes an aborted batch out itself.
+                self._rollback.restore()
             raise
         finally:
             api.llama_set_abort_callback(context, _NO_ABORT, None)

@@ -18,12 +18,12 @@ class DraftRollback:
         self._length, self._state = len(self._cache.tokens), self._cache.states.checkpoint()
         return self._state is not None
 
-    def go_back(self) -> list[int]:
+    def restore(self) -> list[int]:
         """To the latest mark. Returns the tokens that went."""
         cache, memory = self._cache, api.llama_get_memory(self._context)
-        gone, cache.tokens = cache.tokens[self._length :], cache.tokens[: self._length]
+        removed, cache.tokens = cache.tokens[self._length :], cache.tokens[: self._length]
         is_back = self._state is not None and cache.states.put_checkpoint(self._state)
         if not (is_back and api.llama_memory_seq_rm(memory, CHAT, cache.position, -1)):
             cache.rewind_for([-1])  # No token is the same as that, so all of them go.
             raise ProviderError("llama.cpp could not take back a draft.", "Set drafting = false under [speed].")
-        return gone
+        return removed

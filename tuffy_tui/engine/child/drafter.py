@@ -9,12 +9,12 @@ import numpy as np
 
 # A draft goes in one batch with the token before it. The CPU kernels take rows in fours, so 7 cost more than 8.
 _BATCHES = (2, 4, 8, 16, 32)
-_USUAL_COST = 0.3  # Of each further token in a batch, as a share of a token alone. Timings soon replace it.
+_PRIOR_COST = 0.3  # Of each further token in a batch, as a share of a token alone. Timings soon replace it.
 _LEAST_GAIN = 1.1
 # How often a match of 1, 2 to 3, 4 to 7, 8 to 15, 16 to 31, and more tokens goes on for one more, until a reply shows.
-_USUAL_CHANCES = (0.15, 0.4, 0.65, 0.8, 0.9, 0.95)
-_WEIGHT_OF_THE_USUAL = 4
-_FADING = 0.96
+_PRIOR_CHANCES = (0.15, 0.4, 0.65, 0.8, 0.9, 0.95)
+_PRIOR_WEIGHT = 4
+_DECAY = 0.96
 
 
 class Drafter:
@@ -29,18 +29,18 @@ class Drafter:
         # For each place, how many tokens before it are the same as the reply's last.
         self._matches = np.zeros(window + 2, np.int32)
         self._source = self._match = 0
-        self._chances = list(_USUAL_CHANCES)
-        self._weights = [float(_WEIGHT_OF_THE_USUAL)] * len(_USUAL_CHANCES)
+        self._chances = list(_PRIOR_CHANCES)
+        self._weights = [float(_PRIOR_WEIGHT)] * len(_PRIOR_CHANCES)
         self._seconds_alone: deque[float] = deque(maxlen=9)
-        self._costs = {size: deque([1 + _USUAL_COST * (size - 1)], maxlen=5) for size in _BATCHES}
+        self._costs = {size: deque([1 + _PRIOR_COST * (size - 1)], maxlen=5) for size in _BATCHES}
 
     def follow(self, token: int) -> None:
         count = self._count
         if self._match:
-            kind = _kind(self._match)
-            self._weights[kind] = self._weights[kind] * _FADING + 1
+            bucket = _bucket(self._match)
+            self._weights[bucket] = self._weights[bucket] * _DECAY + 1
             is_right = int(self._tokens[self._source]) == token
-            self._chances[kind] += (is_right - self._chances[kind]) / self._weights[kind]
+            self._chances[bucket] += (is_right - self._chances[bucket]) / self._weights[bucket]
         matches = self._matches[: count + 1]
         matches[1:] = (matches[:-1] + 1) * (self._tokens[:count] == token)
         self._source = count - int(matches[::-1].argmax())  # Of the longest, the latest.
@@ -52,11 +52,11 @@ class Drafter:
         """The guess that promises the most tokens a second, which is often none."""
         if not (self._match and self._seconds_alone):
             return []
-        if len(pictured := np.flatnonzero(self._tokens[self._source : self._count][: _BATCHES[-1]] < 0)):
-            most = min(most, int(pictured[0]))  # No reply can go on with a picture.
+        if len(image_cells := np.flatnonzero(self._tokens[self._source : self._count][: _BATCHES[-1]] < 0)):
+            most = min(most, int(image_cells[0]))  # No reply can go on with a picture.
         best, best_gain, chance, tokens = 0, _LEAST_GAIN, 1.0, 1.0
         for length in range(1, min(most + 1, _BATCHES[-1])):
-            chance *= self._chances[_kind(self._match + length - 1)]
+            chance *= self._chances[_bucket(self._match + length - 1)]
             tokens += chance
             if length + 1 in self._costs:
                 cost = median_low(self._costs[length + 1])
@@ -70,12 +70,12 @@ class Drafter:
         nearest = next((each for each in _BATCHES if each >= size), _BATCHES[-1])
         return median(self._seconds_alone) * median_low(self._costs[nearest])
 
-    def note_time(self, size: int, seconds: float) -> None:
+    def record_time(self, size: int, seconds: float) -> None:
         if size == 1:
             self._seconds_alone.append(max(seconds, 1e-9))
         else:
             self._costs[size].append(max(seconds / median(self._seconds_alone), 1))
 
 
-def _kind(match: int) -> int:
-    return min(match.bit_length(), len(_USUAL_CHANCES)) - 1
+def _bucket(match: int) -> int:
+    return min(match.bit_length(), len(_PRIOR_CHANCES)) - 1

@@ -11,10 +11,10 @@ from tuffy_tui.engine.protocol import CancelledError
 
 Embeddings = NDArray[np.float32]
 Work = Callable[[Callable[[], bool]], Embeddings | None]
-_SECONDS_BETWEEN_LOOKS = 0.005
+_POLL_SECONDS = 0.005
 
 
-class _Run(threading.Thread):
+class _EncodeThread(threading.Thread):
     """Its thread ends with it. While one lives, OpenMP counts more threads than cores, and slows the model's."""
 
     def __init__(self, name: str, work: Work) -> None:
@@ -28,7 +28,7 @@ class _Run(threading.Thread):
 
     def run(self) -> None:
         try:
-            self.result = self._work(self._may_go_on)
+            self.result = self._work(self._should_continue)
         except Exception as error:  # noqa: BLE001 - Whoever waits for the result raises it.
             self.failure = error
 
@@ -36,7 +36,7 @@ class _Run(threading.Thread):
         self._is_abandoned = True
         self.is_waited_for.set()
 
-    def _may_go_on(self) -> bool:
+    def _should_continue(self) -> bool:
         return self.is_waited_for.wait() and not self._is_abandoned
 
 
@@ -46,15 +46,15 @@ class Encoder:
     def __init__(self) -> None:
         self.encoded = 0
         self.on_start: Callable[[str], None] = lambda _: None
-        self._kept: dict[str, Embeddings] = {}
-        self._run: _Run | None = None
-        self._abandoned: list[_Run] = []
+        self._cache: dict[str, Embeddings] = {}
+        self._run: _EncodeThread | None = None
+        self._abandoned: list[_EncodeThread] = []
 
     def embeddings(self, name: str, work: Work, is_cancelled: Callable[[], bool]) -> Embeddings:
-        rows = self._kept.pop(name, None)
-        self._kept[name] = rows = self._encode(name, work, is_cancelled) if rows is None else rows
-        while len(self._kept) > 1 and sum(each.nbytes for each in self._kept.values()) > EMBEDDING_BYTES:
-            del self._kept[next(iter(self._kept))]
+        rows = self._cache.pop(name, None)
+        self._cache[name] = rows = self._encode(name, work, is_cancelled) if rows is None else rows
+        while len(self._cache) > 1 and sum(each.nbytes for each in self._cache.values()) > EMBEDDING_BYTES:
+            del self._cache[next(iter(self._cache))]
         return rows
 
     def abandon_unless(self, wanted: Collection[str]) -> None:
@@ -69,7 +69,7 @@ class Encoder:
             _wait_for(self._abandoned[-1], is_cancelled)
             self._abandoned.pop()
         self.on_start(name)
-        run = self._run = self._run or _Run(name, work)
+        run = self._run = self._run or _EncodeThread(name, work)
         run.is_waited_for.set()
         try:
             _wait_for(run, is_cancelled)
@@ -83,8 +83,8 @@ class Encoder:
         return run.result
 
 
-def _wait_for(run: _Run, is_cancelled: Callable[[], bool]) -> None:
+def _wait_for(run: _EncodeThread, is_cancelled: Callable[[], bool]) -> None:
     while run.is_alive():
         if is_cancelled():
             raise CancelledError
-        run.join(_SECONDS_BETWEEN_LOOKS)
+        run.join(_POLL_SECONDS)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 _JOINED = 1  # It cannot be parted from the cell before it.
-_STACKED = 2  # It takes no position.
+_NO_POSITION = 2  # It takes no position.
 _CAPTURED = 4  # It is from a camera or a screen, and nothing of it may reach the disk.
 
 
@@ -19,32 +19,32 @@ def cells_of(identity: str, count: int, positions: int, *, is_whole: bool, is_ca
     bits = np.frombuffer(hashlib.shake_128(identity.encode()).digest(4 * count), "<u4") >> 4 << 3
     bits |= _CAPTURED * is_captured
     bits[1:] |= _JOINED * is_whole
-    bits[positions:] |= _STACKED
+    bits[positions:] |= _NO_POSITION
     return list((~bits.astype(np.int32)).tolist())
 
 
-def cut_before(tokens: Sequence[int], place: int) -> int:
+def cut_before(tokens: Sequence[int], index: int) -> int:
     """The last place up to this one where the tokens can be cut."""
-    while _is_joined(tokens, place):
-        place -= 1
-    return place
+    while _is_joined(tokens, index):
+        index -= 1
+    return index
 
 
-def cut_after(tokens: Sequence[int], place: int) -> int:
-    while _is_joined(tokens, place):
-        place += 1
-    return place
+def cut_after(tokens: Sequence[int], index: int) -> int:
+    while _is_joined(tokens, index):
+        index += 1
+    return index
 
 
-def position_of(tokens: Sequence[int], place: int) -> int:
+def position_of(tokens: Sequence[int], index: int) -> int:
     """For a place where the tokens can be cut."""
-    before = np.array(tokens[:place], np.int32)
-    return place - int(np.count_nonzero(~before[before < 0] & _STACKED))
+    before = np.array(tokens[:index], np.int32)
+    return index - int(np.count_nonzero(~before[before < 0] & _NO_POSITION))
 
 
 def before_captured(tokens: Sequence[int]) -> int:
-    return next((place for place, token in enumerate(tokens) if token < 0 and ~token & _CAPTURED), len(tokens))
+    return next((index for index, token in enumerate(tokens) if token < 0 and ~token & _CAPTURED), len(tokens))
 
 
-def _is_joined(tokens: Sequence[int], place: int) -> bool:
-    return 0 < place < len(tokens) and tokens[place] < 0 and bool(~tokens[place] & _JOINED)
+def _is_joined(tokens: Sequence[int], index: int) -> bool:
+    return 0 < index < len(tokens) and tokens[index] < 0 and bool(~tokens[index] & _JOINED)

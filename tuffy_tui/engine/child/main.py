@@ -52,8 +52,8 @@ def main() -> None:
             "is_prompted": prompter.is_prompted,
         }
 
-    def learn(job: Job) -> Json:
-        loaded.sight.learn(**job.args)
+    def add_image(job: Job) -> Json:
+        loaded.images.add_image(**job.args)
         return {}
 
     def quantise(job: Job) -> Json:
@@ -64,15 +64,15 @@ def main() -> None:
         {
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
-            "projector": lambda _: {"is_causal": loaded.sight.projector.is_causal},
-            "picture": learn,
+            "projector": lambda _: {"is_causal": loaded.images.projector.is_causal},
+            "picture": add_image,
             "count": lambda job: {"tokens": loaded.count(_request(job.args))},
             "render": lambda job: {"text": loaded.text_for(_request(job.args))},
             "generate": lambda job: loaded.generate(_request(job.args), job),
             "read_ahead": lambda job: loaded.read_ahead(
                 _request(job.args["request"]), job, is_whole=job.args["is_whole"]
             ),
-            "save": lambda job: {"is_whole": loaded.keeper.save(lambda: job.cancelled)},
+            "save": lambda job: {"is_whole": loaded.snapshots.save(lambda: job.cancelled)},
             "quantise": quantise,
         }
     )

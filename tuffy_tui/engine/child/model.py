@@ -29,7 +29,7 @@ from tuffy_tui.text.formatting import without_last_word
 _ANY_TEXT = "\x01"
 
 
-class _Foreseen(NamedTuple):
+class _SavedLogits(NamedTuple):
     """A prompt that was read ahead to its very end, and the logits of its reply's first token."""
 
     prompt: list[int]
@@ -51,14 +51,14 @@ class Model:
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
         self.context = make_context(weights, options)
         self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
-        self.keeper = SnapshotManager(self.cache, options, snapshots)
-        self.sight = PromptImages(weights, options)
+        self.snapshots = SnapshotManager(self.cache, options, snapshots)
+        self.images = PromptImages(weights, options)
         vocabulary = self.vocabulary
-        self.prompter = Prompter(self.template, vocabulary.guard, vocabulary.spellings, vocabulary.endings)
+        self.prompter = Prompter(self.template, vocabulary.escape, vocabulary.spellings, vocabulary.endings)
         markers = "\n".join([*self.prompter.framing.markers, *self.prompter.framing.after_answer])
         self._silent = self._controls_outside(markers)
         self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
-        self._foreseen: _Foreseen | None = None
+        self._saved: _SavedLogits | None = None
         folder = Path(snapshots.folder).with_name("call-thresholds") if snapshots and snapshots.most_bytes else None
         self._choice = CallChoice(vocabulary, self.prompter, f"{model_key(options)}{source}", folder)
 
@@ -82,27 +82,27 @@ class Model:
             request = replace(request, tools=(), likely_tools=None, is_aside=True)
         if is_prefilled := bool(request.prefill) and not self.prompter.reasoning.is_on(request):
             request = replace(request, written=request.prefill)
-        self.keeper.meet(request.session)
+        self.snapshots.load_spelling(request.session)
         rendered = self._render(request)
         prompt = self._encode(rendered)
         if request.written:
-            as_written = self.cache.parked.tokens if self.cache.parked else self.cache.tokens
+            as_written = self.cache.suspended.tokens if self.cache.suspended else self.cache.tokens
             prompt = self.vocabulary.respell(prompt + self.vocabulary.spell_out(request.written), as_written)
         if len(prompt) >= self.window:
             cause = f"The request has {len(prompt):,} tokens, and the window holds {self.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or raise --context.")
-        self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=not request.is_background)
-        first_logits = None if request.is_aside else self._foreseen_logits(prompt)
+        self.snapshots.restore_for(request.session, prompt, lambda: job.cancelled, is_urgent=not request.is_background)
+        first_logits = None if request.is_aside else self._saved_logits(prompt)
         if first_logits is not None:
-            self.keeper.history = self._foreseen = None
+            self.snapshots.history = self._saved = None
             job.report(read=len(prompt), total=len(prompt), cached=len(prompt))
         elif not request.is_aside:
             self.cache.rewind_for(prompt)
-            self.keeper.history = None
-        elif self.cache.is_too_large_to_set_aside(prompt):
-            self.keeper.save(lambda: job.cancelled)
+            self.snapshots.history = None
+        elif self.cache.is_too_large_to_preserve(prompt):
+            self.snapshots.save(lambda: job.cancelled)
         silent = self._silent_with_tools if request.tools and not request.grammar else self._silent
-        with self.cache.set_aside(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
+        with self.cache.preserved(prompt, may_grow=not request.is_background) if request.is_aside else nullcontext():
             if first_logits is None:
                 self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
             threshold = None
@@ -115,33 +115,33 @@ class Model:
                 job.report(text=request.prefill, reasoning=False, tokens=0)
             writer = Writer(self.vocabulary, self.prompter, self._choice, rendered, request, silent, threshold)
             try:
-                return write_reply(self, request, writer, job, first_logits) | {"encoded": self.sight.encoder.encoded}
+                return write_reply(self, request, writer, job, first_logits) | {"encoded": self.images.encoder.encoded}
             finally:
                 writer.close()
                 if not (request.is_aside or request.is_background):
-                    self.keeper.note_spelling(request.session, self.cache.tokens)
+                    self.snapshots.set_spelling(request.session, self.cache.tokens)
 
     def read_ahead(self, request: Request, job: Job, *, is_whole: bool = False) -> Json:
         """Read as much of the request as stays the same however its last message goes on, unless that `is_whole`."""
-        self.keeper.meet(request.session)
+        self.snapshots.load_spelling(request.session)
         *earlier, last = request.messages
-        going_on = replace(last, text=without_last_word(last.text) + _ANY_TEXT)
+        continued = replace(last, text=without_last_word(last.text) + _ANY_TEXT)
         rendered = self._render(request)
         prompt = self._encode(rendered)
-        longer = prompt if is_whole else self.tokens_for(replace(request, messages=(*earlier, going_on)))
+        longer = prompt if is_whole else self.tokens_for(replace(request, messages=(*earlier, continued)))
         stable = cut_before(prompt, min(shared_prefix(prompt, longer), len(prompt) - 1, self.window - 1))
-        self.keeper.fetch(request.session, prompt, lambda: job.cancelled, is_urgent=False)
+        self.snapshots.restore_for(request.session, prompt, lambda: job.cancelled, is_urgent=False)
         # What the cache has past that stays for now: a composer is emptied just before its message is sent.
-        kept = self.cache.landing(prompt)
+        kept = self.cache.reusable(prompt)
         if kept < stable and len(self.cache.tokens) - kept > self.window // 8:  # The guess may be wrong.
-            self.keeper.save(lambda: job.cancelled)
+            self.snapshots.save(lambda: job.cancelled)
         without_draft = replace(request, messages=(*earlier, replace(last, text=_ANY_TEXT, images=())))
-        self.keeper.history = lambda: self.tokens_for(without_draft)
+        self.snapshots.history = lambda: self.tokens_for(without_draft)
         # A cache with checkpoints could not go back by one token, as another try at the reply would need.
         if is_whole and stable == len(prompt) - 1 < self.window - 1 and not self.cache.needs_checkpoints:
-            if self._foreseen_logits(prompt) is None:
+            if self._saved_logits(prompt) is None:
                 self._read(request, rendered, prompt, len(prompt), job, is_ahead=True)
-                self._foreseen = _Foreseen(prompt, logits_at(self, -1).copy())
+                self._saved = _SavedLogits(prompt, logits_at(self, -1).copy())
         elif kept < stable:
             self._read(request, rendered, prompt, stable, job, is_ahead=True)
         return {}
@@ -163,39 +163,39 @@ class Model:
         """The samples are read with the cache set aside."""
         prompts = list(map(self.tokens_for, samples))
         shared = min(shared_prefix(prompts[0], other) for other in prompts[1:])
-        with self.cache.set_aside([*prompts[0][:shared], self.vocabulary.eos]):
+        with self.cache.preserved([*prompts[0][:shared], self.vocabulary.eos]):
             for done, prompt in enumerate(prompts):
                 job.report(calibrated=done, samples=len(prompts))
                 self.cache.rewind_for(prompt)
                 self.cache.read(prompt, {shared}, lambda: job.cancelled, lambda _: None)
                 yield logits_at(self, -1)
 
-    def _foreseen_logits(self, prompt: list[int]) -> Any:
+    def _saved_logits(self, prompt: list[int]) -> Any:
         """`None` unless the cache holds just this prompt, and its logits were kept."""
-        foreseen = self._foreseen
-        return foreseen.logits if foreseen and foreseen.prompt == prompt == self.cache.tokens else None
+        saved = self._saved
+        return saved.logits if saved and saved.prompt == prompt == self.cache.tokens else None
 
     def _read(
         self, request: Request, rendered: str, prompt: list[int], length: int, job: Job, *, is_ahead: bool
     ) -> None:
-        tiles = dict(self.sight.tiles_in(rendered, prompt))
-        self.sight.encoder.on_start = lambda name: job.report(encoding=name.split()[0])
+        tiles = dict(self.images.tiles_in(rendered, prompt))
+        self.images.encoder.on_start = lambda name: job.report(encoding=name.split()[0])
         if not (request.is_aside or is_ahead):
-            self.sight.encoder.abandon_unless([tile.name for tile in tiles.values()])
+            self.images.encoder.abandon_unless([tile.name for tile in tiles.values()])
         self.cache.rewind_for(prompt)
-        self.cache.take_up(prompt[: length + 1])
+        self.cache.resume(prompt[: length + 1])
         cached = len(self.cache.tokens)
 
         def report(read: int) -> None:
             job.report(read=read, total=length, cached=cached)
-            if is_ahead and job.is_winding_up and read < length:
+            if is_ahead and job.is_stopping and read < length:
                 raise CancelledError
 
         report(cached)
-        turning_points = self._turning_points(request, prompt, is_ahead=is_ahead)
+        branch_points = self._branch_points(request, prompt, is_ahead=is_ahead)
         self.cache.read(
             prompt[:length],
-            turning_points,
+            branch_points,
             lambda: job.cancelled,
             report,
             is_ahead=is_ahead,
@@ -208,18 +208,18 @@ class Model:
         return {token for token in self.vocabulary.controls if self.vocabulary.piece(token) not in spelled}
 
     def _render(self, request: Request, *, open_reply: bool = True) -> str:
-        return self.prompter.render(self.sight.marked(request), open_reply=open_reply)
+        return self.prompter.render(self.images.marked(request), open_reply=open_reply)
 
     def _encode(self, rendered: str) -> list[int]:
-        start, pictures = self.sight.parts(rendered)
+        start, pictures = self.images.parts(rendered)
         tokens = self.vocabulary.encode(start)
         for picture, text in pictures:
             tokens += [*picture, *(token for part in text.split(BREAK) for token in self.vocabulary.continuation(part))]
-        for spelling in self.keeper.spellings.values():
+        for spelling in self.snapshots.spellings.values():
             tokens = self.vocabulary.respell(tokens, spelling)
         return tokens
 
-    def _turning_points(self, request: Request, prompt: list[int], *, is_ahead: bool) -> set[int]:
+    def _branch_points(self, request: Request, prompt: list[int], *, is_ahead: bool) -> set[int]:
         """Where other chats part from this one, where a draft starts, and where the reply's opening starts.
 
         Templates often write that opening differently once the reply is history.
@@ -234,7 +234,7 @@ class Model:
             self.tokens_for(replace(request, messages=(*earlier, *([other] if is_ahead else longer)))),
         ]
         if request.situation:
-            variants.append(self.tokens_for(_elsewhere(request)))
+            variants.append(self.tokens_for(_in_another_folder(request)))
         if not is_ahead:
             variants.append(self.tokens_for(request, open_reply=False))
         return {cut_before(prompt, min(shared_prefix(prompt, variant), len(prompt) - 1)) for variant in variants}
@@ -247,7 +247,7 @@ class Model:
         raise TemplateError("The model has no chat template, so it may not be made for chat.", template.REMEDY)
 
 
-def _elsewhere(request: Request) -> Request:
+def _in_another_folder(request: Request) -> Request:
     """The start of a chat in another folder, or on another day."""
     system = request.messages[0].text.removesuffix(request.situation) + _ANY_TEXT
     return replace(request, messages=(Message("system", system), Message("user", _ANY_TEXT)), situation=_ANY_TEXT)

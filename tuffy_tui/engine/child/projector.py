@@ -62,7 +62,7 @@ class Projector:
 
     def __init__(self, weights: Pointer, options: LoadOptions) -> None:
         assert options.projector
-        self._may_go_on: Callable[[], bool] = lambda: True
+        self._should_continue: Callable[[], bool] = lambda: True
         self._steps, self._stride = 0, _STEPS_ON_A_GPU if options.projector_on_gpu else _STEPS_ON_A_CPU
         self._hook = api.ggml_backend_sched_eval_callback(self._on_step)
         self._width: int = api.llama_model_n_embd_inp(weights)
@@ -81,7 +81,7 @@ class Projector:
             mtmd.mtmd_free(self._context)
             raise ModelFileError(f"The projector {name} is not for pictures.", remedy)
         self.identity = f"{path.stat().st_size} {path.stat().st_mtime_ns}"
-        self.has_grid = bool(mtmd.mtmd_decode_use_mrope(self._context))
+        self.uses_mrope = bool(mtmd.mtmd_decode_use_mrope(self._context))
         self.is_causal = not mtmd.mtmd_decode_use_non_causal(self._context, None)
 
     def split(self, size: tuple[int, int], rgb: bytes | None = None) -> Chunks:
@@ -96,12 +96,12 @@ class Projector:
             mtmd.mtmd_bitmap_free(bitmap)
         return chunks
 
-    def encode(self, chunks: Chunks, index: int, may_go_on: Callable[[], bool]) -> Embeddings | None:
-        """`may_go_on` is asked between steps, and may block. Once it says no, it has to keep to that."""
-        self._may_go_on = may_go_on
+    def encode(self, chunks: Chunks, index: int, should_continue: Callable[[], bool]) -> Embeddings | None:
+        """`should_continue` is asked between steps, and may block. Once it says no, it has to keep to that."""
+        self._should_continue = should_continue
         native.forget_errors()
         status = mtmd.mtmd_encode_chunk(self._context, chunks.at(index))
-        if not may_go_on():  # mtmd reports success for a graph that was left half done.
+        if not should_continue():  # mtmd reports success for a graph that was left half done.
             return None
         if status:
             raise _refusal()
@@ -111,7 +111,7 @@ class Projector:
     def _on_step(self, _tensor: object, is_asking: bool, _data: object) -> bool:
         """ggml asks of each step whether to call again after it, and at that call whether to go on."""
         if not is_asking:
-            return self._may_go_on()
+            return self._should_continue()
         self._steps += 1
         return self._steps % self._stride == 0
 

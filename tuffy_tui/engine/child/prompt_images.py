@@ -39,40 +39,40 @@ class Tile:
     Its `name` starts with the picture's key.
     """
 
-    def __init__(self, sight: "PromptImages", picture: "_Picture", index: int) -> None:
-        projector, count = sight.projector, picture.outline.size(index)
+    def __init__(self, owner: "PromptImages", picture: "_Picture", index: int) -> None:
+        projector, count = owner.projector, picture.layout.size(index)
         self.name = f"{picture.identity} {index}"
         self.is_causal = projector.is_causal
-        self.is_whole = projector.has_grid or not projector.is_causal
+        self.is_whole = projector.uses_mrope or not projector.is_causal
         self.tokens = cells_of(
-            self.name, count, picture.outline.span(index), is_whole=self.is_whole, is_captured=picture.is_captured
+            self.name, count, picture.layout.span(index), is_whole=self.is_whole, is_captured=picture.is_captured
         )
-        self._sight, self._picture, self._index = sight, picture, index
+        self._owner, self._picture, self._index = owner, picture, index
 
     def embeddings(self, is_cancelled: Callable[[], bool]) -> Embeddings:
-        encode = partial(self._sight.encode, self._picture, self._index)
-        return self._sight.encoder.embeddings(self.name, encode, is_cancelled)
+        encode = partial(self._owner.encode, self._picture, self._index)
+        return self._owner.encoder.embeddings(self.name, encode, is_cancelled)
 
     def positions(self, origin: int, rows: range) -> NDArray[np.int32]:
-        if self._sight.projector.has_grid:
-            return self._picture.outline.grid(self._index, origin, rows)
+        if self._owner.projector.uses_mrope:
+            return self._picture.layout.grid(self._index, origin, rows)
         return np.arange(origin + rows.start, origin + rows.stop, dtype=np.int32)
 
 
 class _Picture:
-    def __init__(self, sight: "PromptImages", identity: str, data: bytes, size: Size, is_captured: bool) -> None:
+    def __init__(self, owner: "PromptImages", identity: str, data: bytes, size: Size, is_captured: bool) -> None:
         self.identity, self.data, self.size, self.is_captured = identity, data, size, is_captured
-        self.outline = sight.projector.split(size)
+        self.layout = owner.projector.split(size)
         self.tokens: list[int] = []
         self.tiles: list[Tile] = []
-        for index in range(len(self.outline)):
-            if (text := self.outline.text(index)) is None:
-                self.tiles.append(Tile(sight, self, index))
+        for index in range(len(self.layout)):
+            if (text := self.layout.text(index)) is None:
+                self.tiles.append(Tile(owner, self, index))
             self.tokens += self.tiles[-1].tokens if text is None else text
 
 
 class PromptImages:
-    """In the engine an image's `data` is a key, by which `learn` has been given its bytes.
+    """In the engine an image's `data` is a key, by which `add_image` has been given its bytes.
 
     The projector is loaded for the first picture, so a chat without any has neither the wait nor the memory.
     """
@@ -95,11 +95,11 @@ class PromptImages:
             self._projector = Projector(self._weights, self._options)
         return self._projector
 
-    def learn(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
+    def add_image(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
         """Measure a picture, which is base64, and forget those that are not to `keep`. Nothing is encoded."""
         size, _ = _decode(content := _bytes_of(data))
         least = -(-max(size) // _THINNEST)  # Projectors scale a thinner one to nothing.
-        size = self._affordable((max(size[0], least), max(size[1], least)))
+        size = self._largest_allowed((max(size[0], least), max(size[1], least)))
         picture = _Picture(self, f"{key} {size} {self.projector.identity}", content, size, is_captured)
         kept = {each: known for each, known in self._pictures.items() if keep is None or each in keep}
         self._pictures = kept | {key: picture}  # A new one, since a reply reads it from its thread.
@@ -117,29 +117,29 @@ class PromptImages:
 
     def tiles_in(self, rendered: str, prompt: Sequence[int]) -> Iterator[tuple[int, Tile]]:
         """Each with its place in the prompt."""
-        place = 0
+        start = 0
         for tile in (tile for key in _MARK.findall(rendered) for tile in self._picture(key).tiles):
-            place = prompt.index(tile.tokens[0], place)
-            yield place, tile
-            place += len(tile.tokens)
+            start = prompt.index(tile.tokens[0], start)
+            yield start, tile
+            start += len(tile.tokens)
 
-    def encode(self, picture: _Picture, index: int, may_go_on: Callable[[], bool]) -> Embeddings | None:
+    def encode(self, picture: _Picture, index: int, should_continue: Callable[[], bool]) -> Embeddings | None:
         if not self._split or self._split[0] is not picture:
             self._split = None
             self._split = picture, self.projector.split(*_decode(picture.data, picture.size))
         chunks = self._split[1]
-        if len(chunks) != len(picture.outline) or chunks.size(index) != picture.outline.size(index):
+        if len(chunks) != len(picture.layout) or chunks.size(index) != picture.layout.size(index):
             raise ImageRefusedError("The projector measured a picture wrongly.", "Attach it in another size.")
         if all(chunks.text(later) is not None for later in range(index + 1, len(chunks))):
             self._split = None
-        return self.projector.encode(chunks, index, may_go_on)
+        return self.projector.encode(chunks, index, should_continue)
 
     def _picture(self, key: str) -> _Picture:
         if picture := self._pictures.get(key):
             return picture
         raise ProviderError("The engine has let go of a picture in this chat.", "Send the message again.")
 
-    def _affordable(self, size: Size) -> Size:
+    def _largest_allowed(self, size: Size) -> Size:
         """The largest size within the limit on tokens. Some projectors make as many of any, and get it as it is."""
         projector, options = self.projector, self._options
         limit = picture_tokens(options.window, on_gpu=options.projector_on_gpu)
@@ -148,8 +148,8 @@ class PromptImages:
         costs, scale = dict[Size, int](), 1.0
         while scale == 1 or max(size) * scale >= _SMALLEST_SIDE:
             smaller = max(round(size[0] * scale), 1), max(round(size[1] * scale), 1)
-            outline = projector.split(smaller)
-            tiles = [outline.size(index) for index in range(len(outline)) if outline.text(index) is None]
+            layout = projector.split(smaller)
+            tiles = [layout.size(index) for index in range(len(layout)) if layout.text(index) is None]
             if sum(tiles) <= limit and max(tiles, default=0) <= limit_of_a_tile:
                 return smaller
             costs[smaller], scale = sum(tiles), scale * _SHRINKING

@@ -51,11 +51,11 @@ class Sampler:
             api.llama_sampler_chain_add(self._chain, stage)
         has_penalties = sampling.repeat_penalty != 1 or sampling.presence_penalty
         self._penalised: deque[int] = deque(maxlen=_PENALISED_TOKENS if has_penalties else 0)
-        self._finalists = 0 if grammar else (sampling.top_k or 0) if sampling.temperature else 1  # 0 is all.
+        self._shortlist_size = 0 if grammar else (sampling.top_k or 0) if sampling.temperature else 1  # 0 is all.
 
     def sample(self, logits: Any) -> int:
         # A penalty can move a token out of the best, and a negative one can move it in.
-        tokens = likeliest(logits, self._finalists and self._finalists + len(self._penalised))
+        tokens = likeliest(logits, self._shortlist_size and self._shortlist_size + len(self._penalised))
         if self._penalised and len(tokens) < len(logits):
             tokens = np.union1d(tokens, self._penalised)
         return self.pick(tokens, logits[tokens] if len(tokens) < len(logits) else logits)

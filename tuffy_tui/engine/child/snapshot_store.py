@@ -20,7 +20,7 @@ import numpy as np
 from tuffy_tui.engine.child.states import State
 from tuffy_tui.engine.protocol import Snapshots
 
-STRETCH, CHECKPOINT, SPELLING = "stretch", "checkpoint", "spelling"
+SEGMENT, CHECKPOINT, SPELLING = "stretch", "checkpoint", "spelling"
 _WORD = 4
 _SPARE_DISK = 2 * 10**9
 _UNFINISHED, _SECONDS_TO_FINISH = ".part", 600
@@ -107,9 +107,9 @@ class SnapshotStore:
     def touch(self, parts: Iterable[SnapshotFile]) -> None:
         """Mark them as just used. A later part is of no use without the earlier ones, so it counts as older."""
         now = time.time_ns()
-        for place, part in enumerate(parts):
+        for index, part in enumerate(parts):
             with suppress(OSError):
-                os.utime(self._path(part), ns=(now, now - place * 1000))
+                os.utime(self._path(part), ns=(now, now - index * 1000))
 
     def newest_first(self, parts: Iterable[SnapshotFile]) -> list[SnapshotFile]:
         def used(part: SnapshotFile) -> int:

@@ -13,21 +13,21 @@ from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.limits import SEQUENCES
 
 State = NDArray[np.uint8]
-CHAT, TRIAL = range(SEQUENCES)
+CHAT, SCRATCH = range(SEQUENCES)
 _WHOLE, _PARTIAL = 0, api.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
 _HEADER = 8  # A magic number and the sequence's id.
 _BYTES = ctypes.POINTER(ctypes.c_uint8)
 
 
 class States:
-    """It works through the `TRIAL` sequence, which is empty between calls."""
+    """It works through the `SCRATCH` sequence, which is empty between calls."""
 
     def __init__(self, context: Pointer, *, has_checkpoints: bool) -> None:
         self._context = context
         self._memory = api.llama_get_memory(context)
-        self._no_checkpoint = self._get(TRIAL, _PARTIAL) if has_checkpoints else None
+        self._no_checkpoint = self._get(SCRATCH, _PARTIAL) if has_checkpoints else None
 
-    def stretch_bytes(self) -> int:
+    def segment_bytes(self) -> int:
         """Of all the chat's positions together."""
         return self._size(CHAT, _WHOLE) - (0 if self._no_checkpoint is None else self._size(CHAT, _PARTIAL))
 
@@ -37,32 +37,32 @@ class States:
     def put_checkpoint(self, state: State) -> bool:
         return self._set(state, CHAT, _PARTIAL)
 
-    def stretch(self, start: int, end: int) -> State | None:
-        api.llama_memory_seq_cp(self._memory, CHAT, TRIAL, start, end)
+    def segment(self, start: int, end: int) -> State | None:
+        api.llama_memory_seq_cp(self._memory, CHAT, SCRATCH, start, end)
         try:
-            whole = self._get(TRIAL, _WHOLE)
+            whole = self._get(SCRATCH, _WHOLE)
             if whole is None or self._no_checkpoint is None:
                 return whole
             # llama.cpp writes the checkpoint last, and cannot be told to leave it out. An empty one takes its place.
-            checkpoint = self._get(TRIAL, _PARTIAL)
+            checkpoint = self._get(SCRATCH, _PARTIAL)
             if checkpoint is None or (own := len(whole) - len(checkpoint) + _HEADER) < _HEADER:
                 return None
             if not np.array_equal(whole[own:], checkpoint[_HEADER:]):
                 return None
             return np.concatenate((whole[:own], self._no_checkpoint[_HEADER:]))
         finally:
-            api.llama_memory_seq_rm(self._memory, TRIAL, -1, -1)
+            api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
 
-    def put_stretch(self, state: State, start: int, end: int) -> bool:
+    def put_segment(self, state: State, start: int, end: int) -> bool:
         """Add those of its positions that are in the range. A checkpoint has to follow, where there are any."""
-        if is_read := self._set(state, TRIAL, _WHOLE):
-            api.llama_memory_seq_cp(self._memory, TRIAL, CHAT, start, end)
-        api.llama_memory_seq_rm(self._memory, TRIAL, -1, -1)
+        if is_read := self._set(state, SCRATCH, _WHOLE):
+            api.llama_memory_seq_cp(self._memory, SCRATCH, CHAT, start, end)
+        api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
         return is_read
 
     def trim(self, length: int) -> None:
         """Cut attention back, whatever becomes of the rest. A checkpoint has to follow, where there are any."""
-        api.llama_memory_seq_cp(self._memory, TRIAL, CHAT, -1, -1)  # An empty recurrent state does not forbid a cut.
+        api.llama_memory_seq_cp(self._memory, SCRATCH, CHAT, -1, -1)  # An empty recurrent state does not forbid a cut.
         api.llama_memory_seq_rm(self._memory, CHAT, length, -1)
 
     def _size(self, sequence: int, flags: int) -> int:

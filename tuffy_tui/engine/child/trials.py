@@ -21,7 +21,7 @@ def main() -> None:
         weights = loading.load_weights(LoadOptions(**job.args), lambda _: True)
         return {}
 
-    def line_up(job: Job) -> Json:
+    def set_runners(job: Job) -> Json:
         while runners:
             runners.pop().close()
         for options in job.args["options"]:
@@ -31,7 +31,9 @@ def main() -> None:
     def lap(job: Job) -> Json:
         return {"seconds": runners[job.args["runner"]].lap(job.args["read"], job.args["write"])}
 
-    server.serve({"gpu": lambda _: {"free": native.free_gpu_memory()}, "load": load, "line_up": line_up, "lap": lap})
+    server.serve(
+        {"gpu": lambda _: {"free": native.free_gpu_memory()}, "load": load, "set_runners": set_runners, "lap": lap}
+    )
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ class Vocabulary:
     def ends_reply(self, token: int) -> bool:
         return bool(api.llama_vocab_is_eog(self.pointer, token))
 
-    def guard(self, text: str) -> str:
+    def escape(self, text: str) -> str:
         """Break up each spelling of a special token. llama.cpp's own switch still parses user-defined ones."""
 
         def broken(match: re.Match[str]) -> str:
@@ -74,7 +74,7 @@ class Vocabulary:
 
     def spell_out(self, text: str) -> list[int]:
         """Plain tokens whose pieces are exactly `text`."""
-        return [token for part in self.guard(text).split(BREAK) for token in self.continuation(part)]
+        return [token for part in self.escape(text).split(BREAK) for token in self.continuation(part)]
 
     def piece(self, token: int) -> bytes:
         if token not in self._pieces:

@@ -58,7 +58,7 @@ class Writer:
         self._vocabulary = vocabulary
         self._prompter = prompter
         self._choice = choice
-        self._lead = prompter.lead_of(prompt)
+        self._prompt_tail = prompter.trailing_markers(prompt)
         self._tools = () if request.grammar else request.tools
         self._silent = silent
         self._may_call = request.may_call
@@ -74,7 +74,9 @@ class Writer:
         self._constraint: Constraint | None = None
         self._forced: deque[int] = deque()
         self._answer = ""
-        self._noted(self._reader.feed(request.written))  # What follows it is no reply's start, and keeps its blanks.
+        self._track_answer(
+            self._reader.feed(request.written)
+        )  # What follows it is no reply's start, and keeps its blanks.
 
     @property
     def is_calling(self) -> bool:
@@ -94,12 +96,12 @@ class Writer:
         if not self._may_reason:
             self.end_reasoning()
         if self._forced:
-            return self._take(self._forced.popleft(), sampler)
+            return self._append(self._forced.popleft(), sampler)
         if self._vocabulary.suppressed:
             logits = _without(logits, self._vocabulary.suppressed)
         if self._constraint:
-            fitting = self._within(self._constraint, sampler, self._favouring_likely_tools(logits))
-            return None if fitting is None else self._take(fitting, sampler)
+            fitting = self._sample_constrained(self._constraint, sampler, self._favouring_likely_tools(logits))
+            return None if fitting is None else self._append(fitting, sampler)
         if self._tools and self._reader.is_before_answer:
             threshold = self._threshold if self._may_call else math.inf
             logits = self._choice.decided(logits, threshold, has_cue=bool(self._likely_tools))
@@ -111,16 +113,16 @@ class Writer:
                     return None
                 self.end_reasoning()  # Or the reply would have no answer.
                 return self.write(sampler, logits)
-            if not self._tools or self._opens_well(token):
+            if not self._tools or self._accepts_token(token):
                 break
             logits = _without(logits, [token])
         if self._may_call and self._prompter.is_prompted and len(self.tokens) == 1 and not self._answer:
-            token = self._kept_to_the_marker(token)
-        return self._take(token, sampler)
+            token = self._continuing_marker(token)
+        return self._append(token, sampler)
 
     def finish(self, *, is_cut_off: bool) -> list[Delta]:
         # Bytes left in the decoder are half a character, and are dropped.
-        return self._noted(self._reader.finish(is_cut_off=is_cut_off))
+        return self._track_answer(self._reader.finish(is_cut_off=is_cut_off))
 
     def calls(self) -> Json:
         """Nothing, or `calls` and `native`."""
@@ -128,7 +130,7 @@ class Writer:
             return {}
         syntax = self._prompter.syntax
         calls, end = parse_calls(self._reader.call_text, syntax, self._tools)
-        written = replay.Written(self._as_written(), [call.id for call in calls if len(call.id) == _ID_LENGTH])
+        written = replay.VerbatimStep(self._as_written(), [call.id for call in calls if len(call.id) == _ID_LENGTH])
         native = "" if end is None else replay.native_form(written, self._answer, calls, syntax)
         return {"calls": [asdict(replace(call, id=_new_id())) for call in calls], "native": native}
 
@@ -136,7 +138,7 @@ class Writer:
         if self._constraint:
             self._constraint.free()
 
-    def _take(self, token: int, sampler: Sampler) -> list[Delta]:
+    def _append(self, token: int, sampler: Sampler) -> list[Delta]:
         sampler.accept(token)
         self.tokens.append(token)
         if token in self._silent:
@@ -145,9 +147,9 @@ class Writer:
         if self._loops.is_looping_after(text):
             self.is_looping = not self._reader.closer
             self.end_reasoning("repeating")
-        return self._noted(self._reader.feed(text))
+        return self._track_answer(self._reader.feed(text))
 
-    def _noted(self, deltas: list[Delta]) -> list[Delta]:
+    def _track_answer(self, deltas: list[Delta]) -> list[Delta]:
         for delta in deltas:
             if isinstance(delta, TextDelta):
                 self._answer += delta.text
@@ -177,7 +179,7 @@ class Writer:
             favoured[tokens] = logits[tokens] + _LIKELY_TOOL_BONUS / rank
         return favoured
 
-    def _kept_to_the_marker(self, second: int) -> int:
+    def _continuing_marker(self, second: int) -> int:
         """A small model often goes on from the `<` of `<tool_call>` with its own name for what it wants to do.
 
         `<think` is let be.
@@ -187,7 +189,7 @@ class Writer:
         may_be_markup = not self._likely_tools and _ABOUT_MARKUP.search(self._last_message)
         return marker[1] if has_begun and not (may_be_markup or piece(second).startswith(b"th")) else second
 
-    def _opens_well(self, token: int) -> bool:
+    def _accepts_token(self, token: int) -> bool:
         """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
         if token in self._silent or self._reader.is_calling:
             return True
@@ -197,7 +199,7 @@ class Writer:
             return True
         if not self._may_call:
             return False
-        grammars = (grammar_for(self._prompter.syntax, self._tools, heeds_schemas=heeds) for heeds in (True, False))
+        grammars = (grammar_for(self._prompter.syntax, self._tools, uses_schemas=uses) for uses in (True, False))
         constraint = next(filter(None, (Constraint.of(grammar, self._vocabulary) for grammar in grammars)), None)
         if constraint and not constraint.accept(self._vocabulary.spell_out(trial.call_text)):
             constraint.free()
@@ -205,7 +207,7 @@ class Writer:
         self._constraint = constraint
         return True
 
-    def _within(self, constraint: Constraint, sampler: Sampler, logits: Any) -> int | None:
+    def _sample_constrained(self, constraint: Constraint, sampler: Sampler, logits: Any) -> int | None:
         """Checking one token is cheap and narrowing them all is not, so after a miss the likeliest come first."""
         token = sampler.sample(logits)
         is_ending = self._vocabulary.ends_reply(token)
@@ -228,10 +230,10 @@ class Writer:
 
     def _as_written(self) -> str:
         """Text that gives the same special tokens back, and makes none of what the model spelled out."""
-        vocabulary, runs = self._vocabulary, [self._lead]
+        vocabulary, runs = self._vocabulary, [self._prompt_tail]
         for is_special, tokens in groupby(self.tokens, vocabulary.is_special):
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
-            runs.append(text if is_special else vocabulary.guard(text))
+            runs.append(text if is_special else vocabulary.escape(text))
         return BREAK.join([*runs, ""])
 
 

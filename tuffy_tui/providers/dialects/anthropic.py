@@ -12,12 +12,12 @@ from tuffy_tui.providers.dialects.base import (
     CallDelta,
     Delta,
     Dialect,
+    JsonTextBuffer,
     Reader,
     RemoteModel,
-    Texts,
     arguments_text,
     native_of,
-    same,
+    same_names,
 )
 from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, at, count_at, flag_at, objects_at, present, text_at
@@ -48,24 +48,24 @@ class AnthropicDialect(Dialect):
     }
 
     def headers(self, key: str, key_name: str) -> dict[str, str]:
-        signed = super().headers(key, key_name) if key_name.endswith("AUTH_TOKEN") else present(**{"x-api-key": key})
-        return {"anthropic-version": _VERSION, **signed}
+        auth = super().headers(key, key_name) if key_name.endswith("AUTH_TOKEN") else present(**{"x-api-key": key})
+        return {"anthropic-version": _VERSION, **auth}
 
-    async def models(self, link: HttpConnection) -> list[RemoteModel]:
+    async def models(self, http: HttpConnection) -> list[RemoteModel]:
         models, after = dict[str, RemoteModel](), ""
         for _ in range(MOST_PAGES):
-            page = await link.look_up("models", None, **present(limit=1000, after_id=after))
+            page = await http.fetch_json("models", None, **present(limit=1000, after_id=after))
             models |= {text_at(entry, "id"): _model(entry) for entry in objects_at(page, "data")}
             previous, after = after, text_at(page, "last_id")
             if not flag_at(page, "has_more") or after == previous:
                 break
         return [model for model in models.values() if model.name]
 
-    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         """An alias is listed under a name that ends in a date."""
         stem = re.sub("-(latest|0)$", "", self.preset.model)
         dated = (model for model in listed if re.sub(r"-\d{8}$", "", model.name) == stem)
-        return await super().describe(link, listed) or next(dated, None)
+        return await super().describe(http, listed) or next(dated, None)
 
     def body(self, request: Request, room: int) -> Json:
         system, *rest = request.messages
@@ -97,7 +97,7 @@ class AnthropicDialect(Dialect):
             stream=True,
             thinking=thinking,
             output_config=present(effort="low" if effort == "minimal" else effort),
-            **({} if is_thinking else self.sampling(request, same("temperature", "top_p", "top_k"))),
+            **({} if is_thinking else self.sampling(request, same_names("temperature", "top_p", "top_k"))),
         )
 
     def reader(self, request: Request) -> Reader:
@@ -171,7 +171,7 @@ def _blocks(message: Message) -> list[Json]:
 class _AnthropicReader(Reader):
     def __init__(self) -> None:
         self._blocks: dict[int, Json] = {}
-        self._texts = Texts()
+        self._texts = JsonTextBuffer()
         self._counts: dict[str, int] = {}
         self._reason = ""
 
@@ -194,11 +194,11 @@ class _AnthropicReader(Reader):
                 self.stop = _STOPS.get(self._reason, "end")
 
     def calls(self) -> list[ToolCall]:
-        self._texts.settle()
+        self._texts.flush()
         return [self._call(index) for index, block in self._blocks.items() if block.get("type") == "tool_use"]
 
     def native(self) -> list[Json] | None:
-        self._texts.settle()
+        self._texts.flush()
         blocks = []
         for index, block in self._blocks.items():
             match block.get("type"):

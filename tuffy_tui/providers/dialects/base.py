@@ -28,7 +28,7 @@ class CallDelta(NamedTuple):
 Delta = TextDelta | ReasoningDelta | TextWasReasoning | CallDelta
 
 
-class Texts:
+class JsonTextBuffer:
     """Strings in JSON that grow a piece at a time. Adding to one in its place would copy all of it for each piece."""
 
     def __init__(self) -> None:
@@ -37,7 +37,7 @@ class Texts:
     def add(self, holder: Json, key: str, piece: str) -> None:
         self._growing.setdefault((id(holder), key), (holder, []))[1].append(piece)
 
-    def settle(self) -> None:
+    def flush(self) -> None:
         """Put the pieces so far into their places."""
         for (_, key), (holder, pieces) in self._growing.items():
             holder[key] = text_at(holder, key) + "".join(pieces)
@@ -90,11 +90,11 @@ class Dialect(ABC):
 
     Servers differ in what they accept, and change. `OPTIONS` names each part of a request that can be left out or
     said another way, with what a refusal of it looks like. `body` does without those that are in `refused`.
-    A refusal is remembered for that setting of reasoning, on which many depend, unless its option is in `PASSING`.
+    A refusal is remembered for that setting of reasoning, on which many depend, unless its option is in `TEMPORARY`.
     """
 
     OPTIONS: ClassVar[Mapping[str, str]] = {}
-    PASSING: ClassVar[frozenset[str]] = frozenset()
+    TEMPORARY: ClassVar[frozenset[str]] = frozenset()
     QUERY: ClassVar[Mapping[str, str]] = {}
     path: str
 
@@ -111,15 +111,15 @@ class Dialect(ABC):
         return {"Authorization": f"Bearer {key}"} if key else {}
 
     @abstractmethod
-    async def models(self, link: HttpConnection) -> list[RemoteModel]:
+    async def models(self, http: HttpConnection) -> list[RemoteModel]:
         """The endpoint's chat models."""
 
-    def first_impression(self, listed: Sequence[RemoteModel]) -> RemoteModel:
+    def fallback_model(self, listed: Sequence[RemoteModel]) -> RemoteModel:
         """What holds if `describe` fails."""
         names = (self.preset.model, f"{self.preset.model}:latest")
         return next((model for model in listed if model.name in names), self.model)
 
-    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         """This model, or `None` if the server does not know it."""
         return next((model for model in listed if model.name == self.preset.model), None)
 
@@ -152,7 +152,7 @@ def dialect_for(provider: str, preset: Preset, service: Service | None) -> Diale
     return dialect
 
 
-def same(*names: str) -> dict[str, str]:
+def same_names(*names: str) -> dict[str, str]:
     return {name: name for name in names}
 
 

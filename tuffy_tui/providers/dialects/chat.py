@@ -11,8 +11,8 @@ from tuffy_tui.providers.dialects.base import (
     REASONING,
     CallDelta,
     Delta,
+    JsonTextBuffer,
     Reader,
-    Texts,
     arguments_text,
     data_url,
     native_of,
@@ -138,7 +138,7 @@ class _ChatReader(Reader):
         self._field = ""
         self._details: list[Json] = []
         self._chunks: list[Json] = []
-        self._texts = Texts()
+        self._texts = JsonTextBuffer()
 
     def failure_in(self, event: Json) -> object:
         if (reason := text_at(event, "choices", 0, "finish_reason")) in _FAILURES and not event.get("error"):
@@ -178,7 +178,7 @@ class _ChatReader(Reader):
         return [each.call for each in self._calls]
 
     def native(self) -> Json:
-        self._texts.settle()
+        self._texts.flush()
         extras = [call.extra for call in self._calls] if any(call.extra for call in self._calls) else []
         return present(field=self._field, details=self._details, chunks=self._chunks, extras=extras)
 

@@ -14,9 +14,9 @@ from tuffy_tui.providers.dialects.base import (
     REASONING,
     Delta,
     Dialect,
+    JsonTextBuffer,
     Reader,
     RemoteModel,
-    Texts,
     arguments_text,
     native_of,
 )
@@ -51,10 +51,10 @@ class GeminiDialect(Dialect):
     def headers(self, key: str, key_name: str) -> dict[str, str]:
         return present(**{"x-goog-api-key": key})
 
-    async def models(self, link: HttpConnection) -> list[RemoteModel]:
+    async def models(self, http: HttpConnection) -> list[RemoteModel]:
         entries, token = [], ""
         for _ in range(MOST_PAGES):
-            page = await link.look_up("models", None, **present(pageSize=1000, pageToken=token))
+            page = await http.fetch_json("models", None, **present(pageSize=1000, pageToken=token))
             entries += objects_at(page, "models")
             previous, token = token, text_at(page, "nextPageToken")
             if not token or token == previous:
@@ -70,7 +70,7 @@ class GeminiDialect(Dialect):
             if "generateContent" in (names_at(entry, "supportedGenerationMethods") or ["generateContent"])
         ]
 
-    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         return next((model for model in listed if model.name == self._name), None)
 
     def body(self, request: Request, room: int) -> Json:
@@ -145,7 +145,7 @@ class _GeminiReader(Reader):
 
     def __init__(self) -> None:
         self._parts: list[Json] = []
-        self._texts = Texts()
+        self._texts = JsonTextBuffer()
 
     def read(self, event: Json) -> Iterator[Delta]:
         usage = event.get("usageMetadata")
@@ -171,7 +171,7 @@ class _GeminiReader(Reader):
         ]
 
     def native(self) -> list[Json] | None:
-        self._texts.settle()
+        self._texts.flush()
         return self._parts if any(part.keys() - {"text"} for part in self._parts) else None
 
     def _keep(self, part: Json) -> None:

@@ -9,14 +9,14 @@ from tuffy_tui.core.errors import ProviderError, RejectedError, UsageError
 from tuffy_tui.core.events import ReasoningDelta
 from tuffy_tui.core.messages import Message, Request, ToolCall, Usage
 from tuffy_tui.core.reasoning import ReasoningSplitter
-from tuffy_tui.providers.dialects.base import REASONING, Delta, Dialect, Reader, RemoteModel, arguments_text, same
+from tuffy_tui.providers.dialects.base import REASONING, Delta, Dialect, Reader, RemoteModel, arguments_text, same_names
 from tuffy_tui.providers.dialects.chat import function_tool
 from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.fields import Json, at, count_at, names_at, objects_at, present, text_at
 from tuffy_tui.providers.remote.frames import json_lines
 
 _USUAL_WINDOW = 16_384
-_SAMPLING = same("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "presence_penalty", "seed")
+_SAMPLING = same_names("temperature", "top_p", "top_k", "min_p", "repeat_penalty", "presence_penalty", "seed")
 _EFFORTS = {"minimal": "low", "xhigh": "high"}
 
 
@@ -24,18 +24,18 @@ class OllamaDialect(Dialect):
     path = "api/chat"
     OPTIONS = {"effort": "think value|think level", REASONING: "think"}  # noqa: RUF012
 
-    async def models(self, link: HttpConnection) -> list[RemoteModel]:
-        page = await link.look_up("api/tags")
+    async def models(self, http: HttpConnection) -> list[RemoteModel]:
+        page = await http.fetch_json("api/tags")
         if not (isinstance(page, dict) and "models" in page):
-            raise link.not_an_api("")
+            raise http.not_an_api("")
         entries = (entry for entry in objects_at(page, "models") if "bert" not in text_at(entry, "details", "family"))
         names = ((text_at(entry, "name") or text_at(entry, "model"), _relay(entry)) for entry in entries)
         return [RemoteModel(name, relayed_to=relay) for name, relay in names if name and "embed" not in name]
 
-    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel:
+    async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel:
         name = self.preset.model
         try:
-            shown = await link.look_up("api/show", {"model": name})
+            shown = await http.fetch_json("api/show", {"model": name})
         except RejectedError as error:
             if error.status == 404 and "model" in error.details:
                 raise UsageError(f"Ollama has no model {name}.", f"Get it with: ollama pull {name}") from error
@@ -43,17 +43,17 @@ class OllamaDialect(Dialect):
         facts, abilities = at(shown, "model_info"), names_at(shown, "capabilities")
         trained = count_at(facts, f"{text_at(facts, 'general.architecture')}.context_length")
         relay = _relay(shown) or next((each.relayed_to for each in listed if _is_named(each.name, name)), "")
-        window = self.preset.context or (relay and trained) or await self._usual_window(link, shown)
+        window = self.preset.context or (relay and trained) or await self._usual_window(http, shown)
         kinds = ("tools", "vision", "thinking")
         tools, images, reasons = (None if abilities is None else kind in abilities for kind in kinds)
         return RemoteModel(name, min(window, trained or window), 0, tools, images, reasons, relayed_to=relay)
 
-    async def _usual_window(self, link: HttpConnection, shown: object) -> int:
+    async def _usual_window(self, http: HttpConnection, shown: object) -> int:
         """A model that is loaded with a large enough window keeps it, since another size would load it again."""
         own = re.search(r"^num_ctx\s+(\d{1,9})", text_at(shown, "parameters"), re.MULTILINE)
         sizes = [int(own[1]) if own else _USUAL_WINDOW]
         with suppress(ProviderError):
-            running = objects_at(await link.look_up("api/ps"), "models")
+            running = objects_at(await http.fetch_json("api/ps"), "models")
             sizes += (
                 count_at(each, "context_length")
                 for each in running

@@ -15,43 +15,45 @@ from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, fla
 _NOT_FOR_CHAT = re.compile(
     "embed|rerank|whisper|transcribe|(^|-)tts|realtime|dall-e|gpt-image|^sora|moderation|^(babbage|davinci)-"
 )
-_DEAREST = 2000  # For a million tokens. A higher price is not per token, as OpenRouter's are, but in some other unit.
+_HIGHEST_PRICE = (
+    2000  # For a million tokens. A higher price is not per token, as OpenRouter's are, but in some other unit.
+)
 _WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
 class OpenAIListing(Dialect):
     """Listing also sets `service`, if it was unknown and the list gives it away."""
 
-    async def models(self, link: HttpConnection) -> list[RemoteModel]:
-        page = await link.look_up("models")
+    async def models(self, http: HttpConnection) -> list[RemoteModel]:
+        page = await http.fetch_json("models")
         if not isinstance(page, list) and not (isinstance(page, dict) and "data" in page):
-            raise link.not_an_api("")
+            raise http.not_an_api("")
         entries = [entry for entry in objects_at(page, "data") or objects_at(page) if text_at(entry, "id")]
         owners = {text_at(entry, "owned_by") for entry in entries}
         self.recognised = next((SERVICES[id] for id, each in QUIRKS.items() if each.owner in owners - {""}), None)
         self.service = self.service or self.recognised
         if not self.service and entries and not _model(entries[0]).window:
             with suppress(ProviderError):  # Ollama gives each model's namespace as its owner.
-                if any(text_at(each, "digest") for each in objects_at(await link.look_up("../api/tags"), "models")):
+                if any(text_at(each, "digest") for each in objects_at(await http.fetch_json("../api/tags"), "models")):
                     self.service = SERVICES["ollama"]
         chatting = [entry for entry in entries if flag_at(entry, "capabilities", "completion_chat") is not False]
         models = {entry["id"]: _model(entry) for entry in chatting if not _NOT_FOR_CHAT.search(entry["id"])}
         if self._is("lmstudio"):
             with suppress(ProviderError):  # Older versions lack this page.
-                for entry in objects_at(await link.look_up("../api/v1/models"), "models"):
+                for entry in objects_at(await http.fetch_json("../api/v1/models"), "models"):
                     models |= {each.name: each for each in _lm_studio_models(entry) if each.name in models}
         return list(models.values())
 
-    async def describe(self, link: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
+    async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
         name = self.preset.model
         # OpenRouter takes a suffix such as :nitro, and llama-server answers to any name if it has one model.
         others = [each for each in listed if self._is("openrouter") and each.name == name.partition(":")[0]]
         others += listed if self._is("llama-server") and len(listed) == 1 else ()
-        model = await super().describe(link, listed) or next(iter(others), None)
+        model = await super().describe(http, listed) or next(iter(others), None)
         if self._is("llama-server") or not (self.service or (model and model.window)):
             # Its list has only the trained size. A router has to be told which model is meant.
             with suppress(ProviderError):
-                properties = await link.look_up("../props", None, **({"model": name} if len(listed) > 1 else {}))
+                properties = await http.fetch_json("../props", None, **({"model": name} if len(listed) > 1 else {}))
                 if window := count_at(properties, "default_generation_settings", "n_ctx"):
                     self.service = SERVICES["llama-server"]
                     tools = flag_at(properties, "chat_template_caps", "supports_tool_calls")
@@ -73,7 +75,7 @@ def _model(entry: Json) -> RemoteModel:
         tools="tools" in parameters if parameters else flag_at(entry, "capabilities", "function_calling"),
         images="image" in inputs if inputs else flag_at(entry, "capabilities", "vision"),
         reasons="reasoning" in parameters if parameters else flag_at(entry, "capabilities", "reasoning"),
-        prices=None if read is None or written is None or written > _DEAREST else Prices(read, written, *cached),
+        prices=None if read is None or written is None or written > _HIGHEST_PRICE else Prices(read, written, *cached),
     )
 
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
-from tuffy_tui.providers.dialects.base import same
+from tuffy_tui.providers.dialects.base import same_names
 from tuffy_tui.providers.remote.fields import Json, present
 
-_STANDARD = same("temperature", "top_p", "presence_penalty", "seed")
-_LLAMA_CPP = _STANDARD | same("top_k", "min_p", "repeat_penalty")
+_STANDARD = same_names("temperature", "top_p", "presence_penalty", "seed")
+_LLAMA_CPP = _STANDARD | same_names("top_k", "min_p", "repeat_penalty")
 _VLLM = _LLAMA_CPP | {"repeat_penalty": "repetition_penalty"}
 _DEEPSEEK_EFFORTS = {"minimal": "low", "medium": "high", "xhigh": "max"}
 
@@ -57,8 +57,8 @@ QUIRKS = {
         extras={"plugins": [{"id": "context-compression", "enabled": False}]},
         marks_cache_for="anthropic/",
     ),
-    "groq": Quirks(same("temperature", "top_p", "seed"), "max_completion_tokens", _by_effort(None)),
-    "deepseek": Quirks(same("temperature", "top_p"), thinking=_deepseek, wants_reasoning_with_tools=True),
+    "groq": Quirks(same_names("temperature", "top_p", "seed"), "max_completion_tokens", _by_effort(None)),
+    "deepseek": Quirks(same_names("temperature", "top_p"), thinking=_deepseek, wants_reasoning_with_tools=True),
     "mistral": Quirks(
         _STANDARD | {"seed": "random_seed"},
         thinking=_by_effort("high"),

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Image, Message, Request, StopReason, ToolCall, Usage
-from tuffy_tui.providers.dialects.base import REASONING, CallDelta, Delta, Reader, data_url, native_of, same
+from tuffy_tui.providers.dialects.base import REASONING, CallDelta, Delta, Reader, data_url, native_of, same_names
 from tuffy_tui.providers.dialects.openai_models import OpenAIListing
 from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, objects_at, present, text_at
 
@@ -29,7 +29,7 @@ class ResponsesDialect(OpenAIListing):
         "unasked_reasoning": r"reasoning\.effort|'reasoning'|\"reasoning\"|support reasoning",
         "cache_key": "prompt_cache_key",
     }
-    PASSING = frozenset({"chain"})
+    TEMPORARY = frozenset({"chain"})
 
     def body(self, request: Request, room: int) -> Json:
         system, *messages = request.messages
@@ -55,7 +55,7 @@ class ResponsesDialect(OpenAIListing):
             reasoning=present(effort=effort, summary="auto" if shows_reasoning else None),
             max_output_tokens=cap and max(cap, _SMALLEST_OUTPUT_CAP),
             prompt_cache_key=None if "cache_key" in self.refused else _digest([system, *messages[:1]]),
-            **self.sampling(request, same("temperature", "top_p")),
+            **self.sampling(request, same_names("temperature", "top_p")),
         )
 
     def reader(self, request: Request) -> Reader:
@@ -64,10 +64,10 @@ class ResponsesDialect(OpenAIListing):
     def _chain_end(self, messages: Sequence[Message]) -> tuple[str, int]:
         """The id of the newest reply that the server holds, and how many messages it stands for."""
         if self.preset.chain and "chain" not in self.refused:
-            for place in reversed(range(len(messages))):
-                if native := native_of(messages[place]):
-                    is_intact = text_at(native, "after") == _digest(messages[:place])
-                    return (text_at(native, "id"), place + 1) if is_intact and text_at(native, "id") else ("", 0)
+            for index in reversed(range(len(messages))):
+                if native := native_of(messages[index]):
+                    is_intact = text_at(native, "after") == _digest(messages[:index])
+                    return (text_at(native, "id"), index + 1) if is_intact and text_at(native, "id") else ("", 0)
         return "", 0
 
 

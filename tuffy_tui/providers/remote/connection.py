@@ -48,9 +48,9 @@ class HttpConnection:
     async def close(self) -> None:
         await self._client.aclose()
 
-    async def look_up(self, path: str, body: Json | None = None, **query: str | int) -> Any:
+    async def fetch_json(self, path: str, body: Json | None = None, **query: str | int) -> Any:
         """A small JSON answer. A `path` that starts with `../` lies beside the API's version, not under it."""
-        with self._explained(f"{self._host} did not answer within {_SECONDS_TO_LOOK_UP} seconds."):
+        with self._as_tuffy_errors(f"{self._host} did not answer within {_SECONDS_TO_LOOK_UP} seconds."):
             async with asyncio.timeout(_SECONDS_TO_LOOK_UP):
                 text = await _text_of(await self._send(path, body, query), _LONGEST_PAGE)
         try:
@@ -63,16 +63,18 @@ class HttpConnection:
 
     async def open(self, path: str, body: Json, query: Mapping[str, str], seconds: float) -> httpx.Response:
         """A successful response, with its body still to come. The caller closes it."""
-        with self._explained(f"The server sent nothing for {short_duration(seconds)} (first_token_timeout)."):
+        with self._as_tuffy_errors(f"The server sent nothing for {short_duration(seconds)} (first_token_timeout)."):
             async with asyncio.timeout(seconds):
                 return await self._send(path, body, query)
 
-    async def read(self, response: httpx.Response, patience: Callable[[], tuple[float, str]]) -> AsyncIterator[bytes]:
-        """`patience` says how long to wait for the next bytes, and what to say if they do not come."""
+    async def read(
+        self, response: httpx.Response, next_timeout: Callable[[], tuple[float, str]]
+    ) -> AsyncIterator[bytes]:
+        """`next_timeout` says how long to wait for the next bytes, and what to say if they do not come."""
         chunks = response.aiter_bytes()
         while True:
-            asked, (seconds, complaint) = time.monotonic(), patience()
-            with self._explained(complaint):
+            asked, (seconds, on_timeout) = time.monotonic(), next_timeout()
+            with self._as_tuffy_errors(on_timeout):
                 async with asyncio.timeout(seconds):
                     chunk = await anext(chunks, None)
             if chunk is None:
@@ -118,7 +120,7 @@ class HttpConnection:
     async def _send_to(self, url: httpx.URL, content: bytes | None) -> httpx.Response:
         headers = {"Content-Type": "application/json"} if content else {}
         request = self._client.build_request("POST" if content else "GET", url, content=content, headers=headers)
-        with self._explained():
+        with self._as_tuffy_errors():
             response = await send(self._client, request)
             if response.is_success and "html" not in response.headers.get("content-type", ""):
                 return response
@@ -128,7 +130,7 @@ class HttpConnection:
         raise refusal(response.status_code, response.headers, text, self._key, self._key_name)
 
     @contextmanager
-    def _explained(self, on_timeout: str = "") -> Iterator[None]:
+    def _as_tuffy_errors(self, on_timeout: str = "") -> Iterator[None]:
         try:
             yield
         except TimeoutError as error:

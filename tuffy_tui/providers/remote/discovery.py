@@ -23,15 +23,15 @@ async def list_models(
 
     def connect() -> tuple[Dialect, HttpConnection]:
         endpoint = endpoint_of(preset)
-        signed = find_key(endpoint, endpoint.title, paths) if key is None else (key, "the dialog")
+        auth = find_key(endpoint, endpoint.title, paths) if key is None else (key, "the dialog")
         dialect = dialect_for(preset.provider, preset, endpoint.service)
-        return dialect, HttpConnection(endpoint, dialect.headers(*signed), *signed)
+        return dialect, HttpConnection(endpoint, dialect.headers(*auth), *auth)
 
-    dialect, link = await asyncio.to_thread(connect)
+    dialect, http = await asyncio.to_thread(connect)
     try:
-        models = await dialect.models(link)
+        models = await dialect.models(http)
     finally:
-        await link.close()
+        await http.close()
     if is_guess and preset.provider == "openai-chat" and dialect.recognised is not dialect.service:
         raise ProviderError("Another program is listening there.")
     return models

@@ -29,7 +29,7 @@ def find_key(endpoint: Endpoint, user: str, paths: Paths) -> tuple[str, str]:
     if not endpoint.needs_key:
         return "", ""
     name = endpoint.key_names[0]
-    if key := clean_key(_filed(paths).get(name) or _from_keyring(name), name):
+    if key := clean_key(_keys_in_file(paths).get(name) or _from_keyring(name), name):
         return key, name
     raise UsageError(f"{user} needs a key, and {name} is not set.", f"Set {name} before starting, or use /connect.")
 
@@ -45,7 +45,7 @@ def keep_key(name: str, key: str, paths: Paths) -> str:
     try:
         paths.data.mkdir(parents=True, exist_ok=True, mode=0o700)
         with FileLock(paths.keys.with_suffix(".lock")):
-            before = _filed(paths)
+            before = _keys_in_file(paths)
             after = {other: kept for other, kept in before.items() if other != name}
             after |= {} if is_in_keyring else {name: key}
             if after != before:
@@ -64,7 +64,7 @@ def _from_keyring(name: str) -> str:
     return ""
 
 
-def _filed(paths: Paths) -> dict[str, str]:
+def _keys_in_file(paths: Paths) -> dict[str, str]:
     try:
         keys = json.loads(decode_file(paths.keys.read_bytes()).strip() or "{}")
         return {name: key for name, key in keys.items() if isinstance(key, str)}

@@ -21,7 +21,7 @@ _SAMPLING = {
     "seed": "seed",
 }
 # Leaving out one of these changes what the user asked for, so they are told.
-_WORTH_TELLING = {
+_SHOWN_TO_USER = {
     **{name: name for name in _SAMPLING},
     REASONING: "that setting for reasoning",
     "effort": "that reasoning effort",
@@ -49,17 +49,17 @@ async def negotiate(
                     raise
                 if re.search(_STALE, error.details) and any(message.native for message in request.messages):
                     raise StaleReasoningError(error.cause, error.remedy) from error
-                option, body = _without_culprit(dialect, request, room, body, error)
-                if what := _WORTH_TELLING.get(option):
+                option, body = _without_refused_option(dialect, request, room, body, error)
+                if what := _SHOWN_TO_USER.get(option):
                     notices.append(Notice(f"{name} does not accept {what}, so it is left out.", error.cause, "warning"))
             else:
-                known |= dialect.refused - dialect.PASSING
+                known |= dialect.refused - dialect.TEMPORARY
                 return sent, notices
     finally:
         dialect.refused = set(known)
 
 
-def _without_culprit(
+def _without_refused_option(
     dialect: Dialect, request: Request, room: int, body: Json, error: RejectedError
 ) -> tuple[str, Json]:
     for option, pattern in (_SAMPLING | dict(dialect.OPTIONS)).items():

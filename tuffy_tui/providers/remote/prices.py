@@ -38,10 +38,10 @@ async def look_up(price_list: str, model: str, paths: Paths) -> PriceSchedule:
     with suppress(OSError, ValueError, TypeError, KeyError):
         async with asyncio.timeout(_SECONDS_TO_LOOK_UP):
             data = await _ask_child(price_list, model)
-        tariff = _parsed(data)
+        schedule = _parsed(data)
         with suppress(OSError):
             await asyncio.to_thread(write_whole, file, data)
-        return tariff
+        return schedule
     return PriceSchedule()
 
 

@@ -32,7 +32,7 @@ from tuffy_tui.providers.remote.fields import Json
 from tuffy_tui.providers.remote.keys import find_key
 from tuffy_tui.providers.remote.negotiation import negotiate
 from tuffy_tui.providers.remote.response_stream import ResponseStream
-from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, sees_none
+from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, refuses_all_images
 from tuffy_tui.text.formatting import encodable
 
 # Too large a guess is corrected by the first overflow. Too small a one never is.
@@ -65,13 +65,13 @@ class RemoteProvider:
         self._dialect = dialect_for(preset.provider, preset, self._endpoint.service)
         self._link: HttpConnection | None = None
         self._estimator = Estimator()
-        self._tariff: asyncio.Task[prices.PriceSchedule] | None = None
+        self._price_lookup: asyncio.Task[prices.PriceSchedule] | None = None
         self._is_described = False
         self._has_failed_to_list = False
         self._overflows_in_a_row = 0
         self._has_warned_of_a_cut = False
         self._has_refused_images = False
-        self._take_stock()
+        self._update_abilities()
 
     @property
     def is_ready(self) -> bool:
@@ -103,12 +103,12 @@ class RemoteProvider:
             raise
 
     async def unload(self) -> None:
-        link, self._link = self._link, None
-        if self._tariff and self._tariff.cancel():
-            await asyncio.wait([self._tariff])
-            self._tariff = None
-        if link:
-            await link.close()
+        http, self._link = self._link, None
+        if self._price_lookup and self._price_lookup.cancel():
+            await asyncio.wait([self._price_lookup])
+            self._price_lookup = None
+        if http:
+            await http.close()
 
     async def count(self, request: Request) -> int:
         return self._estimator.count(request)
@@ -117,8 +117,8 @@ class RemoteProvider:
         return None
 
     async def learn_prices(self) -> None:
-        if self._tariff:
-            await asyncio.wait([self._tariff])
+        if self._price_lookup:
+            await asyncio.wait([self._price_lookup])
 
     def cost(self, usage: Usage) -> float | None:
         if prices := self.preset.prices or self._dialect.model.prices:
@@ -126,7 +126,7 @@ class RemoteProvider:
         service = self._dialect.service
         if service and not service.is_cloud and not self.host:
             return 0.0
-        return self._tariff.result().cost(usage) if self._tariff and self._tariff.done() else None
+        return self._price_lookup.result().cost(usage) if self._price_lookup and self._price_lookup.done() else None
 
     def as_sent(self, request: Request) -> dict[str, object]:
         return self._dialect.body(with_defaults(request, self.preset), self._room(request))
@@ -135,19 +135,19 @@ class RemoteProvider:
         return json.dumps(self.as_sent(request), ensure_ascii=False, indent=1)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        link, dialect, request = self._link, self._dialect, with_defaults(request, self.preset)
-        assert link
+        http, dialect, request = self._link, self._dialect, with_defaults(request, self.preset)
+        assert http
         sent: Json = {}
 
         async def send(body: Json) -> httpx.Response:
             nonlocal sent
             sent = body
-            return await link.open(dialect.path, body, dialect.QUERY, self.preset.limits.first_token_timeout)
+            return await http.open(dialect.path, body, dialect.QUERY, self.preset.limits.first_token_timeout)
 
         try:
             response, notices = await negotiate(dialect, request, self._room(request), send, self.name)
-            incoming = ResponseStream(link, dialect, request)
-            async with aclosing(response), aclosing(incoming.pieces(response)) as pieces:
+            reply = ResponseStream(http, dialect, request)
+            async with aclosing(response), aclosing(reply.pieces(response)) as pieces:
                 for notice in notices:
                     yield notice
                 async for piece in pieces:
@@ -157,15 +157,15 @@ class RemoteProvider:
             raise
         except ProviderError as error:
             if refusal := image_refusal(error, request, sent, self.preset.model):
-                self._has_refused_images |= sees_none(refusal)
-                self._take_stock()
+                self._has_refused_images |= refuses_all_images(refusal)
+                self._update_abilities()
                 raise refusal from error
             if not (request.tools and re.search(_NO_TOOLS, error.cause, re.IGNORECASE)):
                 raise
             self._dialect.model = self._dialect.model._replace(tools=False)
-            self._take_stock()
+            self._update_abilities()
             raise ToolsRefusedError(error.cause, error.remedy) from error
-        finish, self._overflows_in_a_row = incoming.finish(self._estimator.count(request)), 0
+        finish, self._overflows_in_a_row = reply.finish(self._estimator.count(request)), 0
         if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
             yield warning
         if dialect.service is SERVICES["lmstudio"]:
@@ -187,17 +187,17 @@ class RemoteProvider:
 
     async def _describe(self, emit: Emit) -> None:
         assert self._link
-        link, dialect = self._link, self._dialect
+        http, dialect = self._link, self._dialect
         try:
-            self.listed = await dialect.models(link)
+            self.listed = await dialect.models(http)
         except ProviderError as error:
             if isinstance(error, KeyRefusedError | TransientError):
                 raise
         if dialect.service is SERVICES["ollama"] and self._endpoint.provider != "ollama":
             await self._move_to_ollamas_own_api(emit)
             return
-        dialect.model = dialect.first_impression(self.listed)
-        if model := await dialect.describe(link, self.listed):
+        dialect.model = dialect.fallback_model(self.listed)
+        if model := await dialect.describe(http, self.listed):
             dialect.model = model
         elif self.listed:
             self.is_unlisted = True
@@ -217,13 +217,17 @@ class RemoteProvider:
 
     async def _settle_window(self, emit: Emit) -> None:
         model, service, chosen = self._dialect.model, self._dialect.service, self.preset.context
-        self._take_stock()
+        self._update_abilities()
         is_priced = self.preset.prices or model.prices
-        if (price_list := self._price_list()) and not self._tariff and not (is_priced and (chosen or model.window)):
-            self._tariff = asyncio.create_task(prices.look_up(price_list, self.preset.model, self._paths))
+        if (
+            (price_list := self._price_list())
+            and not self._price_lookup
+            and not (is_priced and (chosen or model.window))
+        ):
+            self._price_lookup = asyncio.create_task(prices.look_up(price_list, self.preset.model, self._paths))
         known = min(filter(None, (chosen, model.window)), default=0)
-        if not known and self._tariff:
-            known = (await asyncio.shield(self._tariff)).window
+        if not known and self._price_lookup:
+            known = (await asyncio.shield(self._price_lookup)).window
         self.window = known or (_WINDOW_OF_A_CLOUD if service and service.is_cloud else _WINDOW_OF_ANY_OTHER)
         if self.preset.limits.max_cost is not None:
             await self.learn_prices()
@@ -236,7 +240,7 @@ class RemoteProvider:
             text = f"The server does not say how large the context of {self.name} is, so {self.window:,} is assumed."
             emit(Notice(text, "If it turns out smaller, Tuffy adapts. Or set context in a preset."))
 
-    def _take_stock(self) -> None:
+    def _update_abilities(self) -> None:
         model, endpoint = self._dialect.model, self._endpoint
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
         # Ollama's cloud models are named so, which matters if it could not be asked.

@@ -24,14 +24,14 @@ from tuffy_tui.text.formatting import short_duration
 _SECONDS_FOR_THE_USAGE, _SECONDS_TO_CLOSE = 3, 0.2
 
 
-def _whole(text: str) -> str:
+def _valid_unicode(text: str) -> str:
     """Join the halves of a character that JSON escapes have split, and replace any half that is alone."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 class ResponseStream:
-    def __init__(self, link: HttpConnection, dialect: Dialect, request: Request) -> None:
-        self._link = link
+    def __init__(self, http: HttpConnection, dialect: Dialect, request: Request) -> None:
+        self._http = http
         self._dialect = dialect
         self._limits = dialect.preset.limits
         self._reader = dialect.reader(request)
@@ -65,7 +65,7 @@ class ResponseStream:
             raise TransientError("The server ended its stream before the reply was complete.", TRY_AGAIN)
         if self._before_closer and self._reader.stop == "end":  # This time it was the answer.
             self._dialect.omits_opener_with.discard(self._think)
-            yield Piece(_whole("".join(self._before_closer)), False, math.ceil(self._guessed))
+            yield Piece(_valid_unicode("".join(self._before_closer)), False, math.ceil(self._guessed))
 
     def finish(self, estimated_input: int) -> Finish:
         reader = self._reader
@@ -74,7 +74,7 @@ class ResponseStream:
         for call in given:
             id = call.id if call.id and call.id not in self._used_ids else new_call_id()
             self._used_ids.add(id)
-            calls.append(ToolCall(_whole(id), _whole(call.name), _whole(call.arguments)))
+            calls.append(ToolCall(_valid_unicode(id), _valid_unicode(call.name), _valid_unicode(call.arguments)))
         written = math.ceil(max(self._guessed, sum(guess_tokens(call.arguments) for call in calls)))
         usage = reader.usage or Usage(estimated_input, 0, written, estimated=True)
         # The native form holds the server's ids, so it cannot be used if one of those had to be replaced.
@@ -84,13 +84,13 @@ class ResponseStream:
 
     async def _data(self, response: httpx.Response) -> AsyncGenerator[str, None]:
         try:
-            async for data in self._dialect.frames(self._link.read(response, self._patience)):
+            async for data in self._dialect.frames(self._http.read(response, self._next_timeout)):
                 yield data
         except TransientError:
             if not self._reader.stop:
                 raise
 
-    def _patience(self) -> tuple[float, str]:
+    def _next_timeout(self) -> tuple[float, str]:
         """Keep-alives and empty deltas show that the connection is up, but not the model, so they count for a while."""
         reader, limits = self._reader, self._limits
         if reader.stop:
@@ -98,8 +98,8 @@ class ResponseStream:
         longest = max(limits.first_token_timeout, limits.idle_timeout if self._guessed else 0)
         left = longest - (time.monotonic() - self._last_event)
         if self._guessed:
-            complaint = f"The reply stalled: nothing came for {short_duration(limits.idle_timeout)} (idle_timeout)."
-            return min(left, limits.idle_timeout), complaint
+            on_timeout = f"The reply stalled: nothing came for {short_duration(limits.idle_timeout)} (idle_timeout)."
+            return min(left, limits.idle_timeout), on_timeout
         return left, f"The server sent no reply for {short_duration(longest)} (first_token_timeout)."
 
     def _read(self, data: str) -> Iterable[Delta]:
@@ -116,7 +116,7 @@ class ResponseStream:
             if reader.stop:
                 return ()
             if not self._events and not data.startswith(("{", "[")):
-                raise self._link.not_an_api(data) from error
+                raise self._http.not_an_api(data) from error
             raise TransientError("The server sent a damaged or unfinished event.", TRY_AGAIN) from error
         if data.count("[") + data.count("{") > MOST_LEVELS and nests_too_deeply(event):
             raise TransientError(f"The server sent an event that nests over {MOST_LEVELS} levels deep.", TRY_AGAIN)
@@ -124,7 +124,7 @@ class ResponseStream:
         if not isinstance(event := at(event, 0) or event, dict):  # Gemini may wrap an error in a list.
             return ()
         if failure := reader.failure_in(event):
-            raise self._link.refusal(failure)
+            raise self._http.refusal(failure)
         deltas, kind = list(reader.read(event)), str(event.get("type", "delta"))
         is_a_step = kind not in ("ping", "keepalive") and "delta" not in kind
         if is_a_step or self._events == 1 or any(isinstance(each, TextWasReasoning) or each.text for each in deltas):
@@ -152,6 +152,6 @@ class ResponseStream:
                 continue
             text = self._half + delta.text
             self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
-            if text := _whole(text.removesuffix(self._half)):
+            if text := _valid_unicode(text.removesuffix(self._half)):
                 self._guessed += guess_tokens(text)
                 yield Piece(text, isinstance(delta, ReasoningDelta), math.ceil(self._guessed))
