@@ -109,7 +109,7 @@ def test_a_template_that_ends_its_turn_after_anothers_call_is_given_a_new_one():
 @pytest.mark.parametrize(("bias", "is_tipped"), [(-3.0, True), (-1.0, True), (1.0, False)])
 def test_the_threshold_for_a_call_is_measured_once_and_a_cue_tips_only_an_unreliable_model(load, bias, is_tipped):
     model, measured = load(CHATML), []
-    choice = model._choice
+    choice = model.call_choice
 
     def logits(odds):
         values = np.full(model.vocabulary.size, -50.0)
@@ -133,7 +133,7 @@ def test_the_threshold_for_a_call_is_measured_once_and_a_cue_tips_only_an_unreli
 @pytest.mark.parametrize("is_reliable", [True, False])
 def test_only_an_unreliable_model_is_asked_for_an_edit_without_its_tools(load, monkeypatch, is_reliable):
     model = load(CHATML)
-    monkeypatch.setattr(model._choice, "is_reliable", lambda *_: is_reliable)
+    monkeypatch.setattr(model.call_choice, "is_reliable", lambda *_: is_reliable)
     _, reports = generate(model, replace(asking(max_tokens=1), can_do_without_tools=True))
     read = next(each["total"] for each in reports if "total" in each)
     assert read == len(model.tokens_for(asking(tools=TOOLS if is_reliable else ())))
@@ -145,7 +145,7 @@ def test_the_likeliest_token_decides_and_a_barred_call_gives_way_to_a_word(load,
     model = load(CHATML)
     logits = np.full(model.vocabulary.size, -50.0)
     logits[model.vocabulary.spell_out("<[HI")] = 0, -0.1, -0.2, -0.3
-    left = np.flatnonzero(np.isfinite(model._choice.decided(logits, threshold)))
+    left = np.flatnonzero(np.isfinite(model.call_choice.decided(logits, threshold)))
     assert {model.vocabulary.piece(int(token)).strip() for token in left if logits[token] > -50} == {first}
 
 

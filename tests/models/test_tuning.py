@@ -10,7 +10,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.terminal import tuffy
-from tuffy_tui.cli.models import tune
+from tuffy_tui.app import model_tools
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import ChildDiedError, UsageError
@@ -163,12 +163,12 @@ def test_thread_counts_from_a_busy_machine_are_not_kept(model_file, paths, monke
     async def start(_):
         return Machine(lambda options: (1, (0.5 if options.flash_attention else 1) * options.threads))
 
-    eight_cores = tune.this_machine()._replace(cores=8)
-    monkeypatch.setattr(tune.Trials, "start", start)
-    monkeypatch.setattr(tune, "_share_of_others", lambda *_: share)
-    for module in ("tuffy_tui.cli.models.tune", "tuffy_tui.providers.local_loading"):
+    eight_cores = model_tools.this_machine()._replace(cores=8)
+    monkeypatch.setattr(model_tools.Trials, "start", start)
+    monkeypatch.setattr(model_tools, "_share_of_others", lambda *_: share)
+    for module in ("tuffy_tui.app.model_tools", "tuffy_tui.providers.local_loading"):
         monkeypatch.setattr(f"{module}.this_machine", lambda: eight_cores)
-    asyncio.run(tune._search(Preset("m", str(model_file)), paths))
+    asyncio.run(model_tools.tune(Preset("m", str(model_file)), paths, lambda _: None, lambda _: None))
     kept = Tunings(paths, model_file).recall()
     assert (kept.flash_attention, kept.threads is not None) == (True, keeps_threads)
 

@@ -94,7 +94,7 @@ async def test_a_picture_that_ends_the_engine_is_refused(seer, monkeypatch):
             if "encoding" in message:
                 os.kill(self.pid, signal.SIGKILL)
                 await self._reader
-                raise self._death()
+                raise self._exit_error()
 
     async with provider_of(seer) as provider:
         await answer(provider, asking("?", RED))
