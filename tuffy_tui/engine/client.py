@@ -1,4 +1,4 @@
-"""The engine as the rest of Tuffy sees it: one child process, with at most one model in it."""
+"""The client of the engine: one child process, with at most one model in it."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -22,18 +22,18 @@ _REMEMBERED_COUNTS = 32
 
 
 class PreemptedError(Exception):
-    """Background work has given way. Nothing went wrong, and it can be asked for again."""
+    """Background work was stopped for something more urgent. Nothing went wrong, and it can be asked for again."""
 
 
 @dataclass
 class _ReadAhead:
-    """A reading ahead that the child is still at. `dependants` are those waiting who need the batch that it has in hand."""
+    """A read-ahead that the child is still running."""
 
     id: int
     request: Request
     is_whole: bool
     is_abandoned: bool = False
-    dependants: list[Claim] = field(default_factory=list)
+    dependants: list[Claim] = field(default_factory=list)  # The waiting requests that need its current batch.
 
     def serves(self, wanted: Request) -> bool:
         *earlier, last = self.request.messages
@@ -47,7 +47,7 @@ class _ReadAhead:
 
 
 class Engine(LlamaProcess):
-    """`chat` is any object that stands for one. `unsaved_chat` is the one whose cache may not all be on disk."""
+    """Sends requests to the child under the model lock. A `chat` argument is any object that identifies one."""
 
     def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
         super().__init__(child)
@@ -57,7 +57,7 @@ class Engine(LlamaProcess):
         self._in_cache: tuple[Request, bool] | None = None
         self._reading: _ReadAhead | None = None
         self._latest: tuple[object, int] = (None, 0)
-        self.unsaved_chat: object = None
+        self.unsaved_chat: object = None  # The chat whose cache may not all be on disk.
 
     @classmethod
     async def start(cls, lock: ModelLock, logs: Path) -> "Engine":
@@ -69,9 +69,10 @@ class Engine(LlamaProcess):
         return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
 
     async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
-        """Yield `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, calls, native}`.
+        """Generate a reply. Yields `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, ...}`.
 
-        That also has `encoded`: how many tiles of pictures the engine has encoded in its life. `{encoding}` starts one.
+        The last also has any `calls` and `native`, and `encoded`: how many image tiles the engine has encoded since it
+        started. `{encoding}` announces one.
         """
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
         args, encoding = await self._args(request, is_strict=True), None
@@ -88,16 +89,16 @@ class Engine(LlamaProcess):
             self._counts = {}  # The model's own spelling of its reply counts from here on.
 
     def end_reasoning(self, chat: object) -> None:
-        """Have the reply that is being written for `chat` go on to its answer."""
+        """Make the reply that is being written for `chat` stop reasoning and answer."""
         if self._latest[0] is chat:
             self._child.hurry(self._latest[1])
 
     async def read_ahead(
         self, request: Request, chat: object, *, is_idle: bool, is_whole: bool = False
     ) -> AsyncGenerator[Json, None]:
-        """Yield `{read, total, cached}`, while the cache gets what any longer last message would start with too.
+        """Prefill the part of a request that more typing cannot change, or all of it if the last message `is_whole`.
 
-        If the last message `is_whole`, it gets all of the request.
+        Yields `{read, total, cached}`.
         """
         if self._in_cache in ((request, is_whole), (request, True)):
             return
@@ -117,7 +118,7 @@ class Engine(LlamaProcess):
         return is_whole
 
     async def count(self, request: Request) -> int:
-        """Counting needs the vocabulary alone, so it waits for neither the lock nor a running reply."""
+        """Count tokens. That needs only the vocabulary, so it waits for neither the lock nor a running reply."""
         counts = self._counts
         tokens = counts.pop(request, None)
         if tokens is None:
@@ -139,7 +140,10 @@ class Engine(LlamaProcess):
     async def _locked(
         self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None, request: Request | None = None
     ) -> AsyncGenerator[Json, None]:
-        """An aborted batch is lost. So one that is read ahead may finish, as long as all who wait for it need it."""
+        """Run `op` under the model lock.
+
+        An aborted batch is lost, so a read-ahead may finish its batch if all the waiting requests need it.
+        """
         sent, reading = 0, None
 
         def note_sent(id: int) -> None:

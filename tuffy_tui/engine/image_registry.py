@@ -1,4 +1,4 @@
-"""Which pictures an engine has. Each crosses the pipe once, and a request then names it by a key."""
+"""Tracks which images an engine has. Each crosses the pipe once, and requests then name it by a key."""
 
 import asyncio
 import hashlib
@@ -19,7 +19,7 @@ class _Upload(NamedTuple):
 
 
 class ImageRegistry:
-    """`projector_error` is why the projector did not load, once that is known."""
+    """Sends images to the child. `projector_error` is why the projector did not load, once that is known."""
 
     def __init__(self, child: ChildProcess) -> None:
         self.projector_error: TuffyError | None = None
@@ -28,7 +28,7 @@ class ImageRegistry:
         self._has_projector = False
 
     async def with_keys(self, request: Request, *, is_strict: bool) -> Request:
-        """A picture that the engine refuses is an error if it `is_strict`, and is otherwise left out."""
+        """Replace each image by its key. One that the engine refuses is an error if `is_strict`, or else left out."""
         if not (images := list(images_in(request))):
             return request
         keys = {}
@@ -42,7 +42,7 @@ class ImageRegistry:
         return with_images(request, keys.get)
 
     def refusal(self, request: Request, key: str, error: TuffyError) -> ImageRefusedError:
-        """No one picture is at fault if the projector is."""
+        """The error for a refused image, with the image's position unless the projector is at fault."""
         lead = "A picture could not be encoded. " * isinstance(error, ChildDiedError)
         refusal = ImageRefusedError(lead + error.cause, error.remedy)
         keys = [upload.key if (upload := self._uploads.get(image)) else "" for image in images_in(request)]

@@ -1,4 +1,4 @@
-"""The sizes that the engine works with, and that an estimate of its memory has to know."""
+"""Sizes that both the engine and the estimate of its memory use."""
 
 BATCH = 512
 SEQUENCES = 2
@@ -8,7 +8,7 @@ _CHECKPOINT_BYTES = 512_000_000
 
 
 def picture_tokens(window: int, *, on_gpu: bool) -> int:
-    """The most that one picture should take. The time to encode it grows faster than this does."""
+    """The most tokens that one image should take. The time to encode it grows faster than its tokens do."""
     return min(window // 4, 4096 if on_gpu else 1024)
 
 

@@ -1,4 +1,4 @@
-"""Who may use a llama context next."""
+"""The model lock: a priority lock that lets one request at a time use llama.cpp."""
 
 import asyncio
 import time
@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import NamedTuple
 
-# Idle work costs the next message a moment, and costs another chat its place in the cache.
+# How long idle work waits. It delays the next message a moment, and evicts another chat from the cache.
 _SECONDS_OF_CALM, _SECONDS_OF_CALM_IN_OTHER_CHATS = 0.7, 15
 
 
@@ -18,15 +18,15 @@ class Urgency(IntEnum):
 
 
 class Claim(NamedTuple):
-    """`chat` is any object that stands for one. `preempt` is called with anything more urgent that is waiting."""
+    """A request for the lock."""
 
     urgency: Urgency
-    chat: object
-    preempt: Callable[["Claim"], None]
+    chat: object  # Any object that identifies a chat.
+    preempt: Callable[["Claim"], None]  # Called on the holder, with each more urgent claim that waits.
 
 
 class ModelLock:
-    """Held for each use of a llama context, in any engine, from the request until the child has let go of it."""
+    """Held for each use of a llama context, in any engine, from the request until the child has finished with it."""
 
     def __init__(self) -> None:
         self._holder: Claim | None = None
@@ -38,7 +38,7 @@ class ModelLock:
 
     @contextmanager
     def in_demand(self) -> Iterator[None]:
-        """Keep background work out of the gaps between a turn's requests, where it would take that chat's cache."""
+        """Block background work between a turn's requests, where it would evict that chat's cache."""
         self._turns += 1
         try:
             yield
@@ -47,7 +47,7 @@ class ModelLock:
             self._notify()
 
     async def acquire(self, claim: Claim) -> None:
-        """The most urgent goes first, and equals in the order that they came."""
+        """Wait for the lock. The most urgent claim goes first, and equals in the order that they came."""
         self._waiting.append(claim)
         try:
             while self._holder or self._next() is not claim:

@@ -1,4 +1,4 @@
-"""How a model is to be loaded."""
+"""The options for loading a model."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,7 @@ from tuffy_tui.engine.limits import BATCH
 
 
 class LoadOptions(NamedTuple):
-    """It crosses the pipe as JSON, so its fields are plain values. A `None` leaves the choice to the engine."""
+    """Plain values, since they cross the pipe as JSON. A `None` leaves the choice to the engine."""
 
     path: str
     window: int

@@ -1,4 +1,4 @@
-"""The parent's end of the pipe to a child process. `wire` describes the protocol."""
+"""The parent's end of the pipe to a child process. `protocol.py` describes the messages."""
 
 import asyncio
 import itertools
@@ -93,7 +93,7 @@ class ChildProcess:
             self.cancel(request, graceful=cancels_gracefully)
 
     def cancel(self, request: int, *, graceful: bool = False) -> None:
-        """If the request has not ended yet, its result is `{cancelled}`."""
+        """Stop a request, and kill the child if it does not obey. If it had not ended, its result is `{cancelled}`."""
         if request in self._on_finished:
             self._write({"id": request, "op": "cancel", "graceful": graceful})
             escalate = self.cancel if graceful else self._kill_if_stuck
@@ -107,7 +107,7 @@ class ChildProcess:
             return [message async for message in messages][-1]
 
     async def stop(self) -> None:
-        """End the child. What it had to save, it has been asked to."""
+        """Kill the child. Anything that it has to save must be saved before."""
         self._kill()
         await asyncio.shield(self._reader)
 

@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 class Snapshots(NamedTuple):
-    """Where an engine saves its cache, and how much all that is saved there may take."""
+    """The folder in which an engine saves its KV cache, and the size limit for all that is in it."""
 
     folder: str
     most_bytes: int
@@ -52,7 +52,7 @@ Handler = Callable[[Job], Json]
 
 
 class Server:
-    """Make one before importing anything that prints: it takes the pipes away from descriptors 0 and 1."""
+    """Serves the parent's requests. It moves the pipes off descriptors 0 and 1, so create it before anything prints."""
 
     def __init__(self) -> None:
         self._requests = os.fdopen(os.dup(0), "rb")

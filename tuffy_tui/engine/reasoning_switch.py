@@ -1,4 +1,4 @@
-"""How a template switches reasoning on and off, found by rendering it each way."""
+"""Finds how a chat template switches reasoning on and off, by rendering it each way."""
 
 import re
 from dataclasses import replace
@@ -15,7 +15,7 @@ _SAMPLE = Request((Message("system", "sample"), Message("user", "sample")), PROB
 
 
 class ReasoningSwitch:
-    """`default` is whether the model reasons when nothing is set, or `None` if its template does not tell."""
+    """Applies a request's reasoning settings to the template."""
 
     def __init__(self, template: ChatTemplate, framing: Framing) -> None:
         self._template, self._framing = template, framing
@@ -32,7 +32,7 @@ class ReasoningSwitch:
         openers = "|".join(map(re.escape, framing.closers))
         opening = re.match(rf"\s*(?:{openers})\n?", self._empty_block)
         self._opening = opening[0] if opening else ""
-        self.default = None
+        self.default = None  # Whether the model reasons when nothing is set, if its template tells.
         if self._is_closed(unset) or (on != off == unset):
             self.default = False
         elif framing.closer_due(unset) or (self.can_switch and unset == on):
@@ -42,19 +42,19 @@ class ReasoningSwitch:
         return request.think if self.can_switch and request.think is not None else self.default
 
     def is_barred(self, request: Request) -> bool:
-        """A budget of 0 bars reasoning without the template's switch, which may stand at the start of the cache."""
+        """Whether reasoning is forbidden. A budget of 0 does so without the switch, which may invalidate the cache."""
         is_off = self.can_switch and request.think is False
         return is_off or request.sampling.reasoning_budget == 0 or bool(request.written or request.grammar)
 
     def for_template(self, request: Request) -> Request:
-        """With an effort that the template takes."""
+        """The request, with its effort changed to one that the template takes."""
         if request.think is None:
             return request
         wanted = nearest_effort(request.effort, self.efforts) if request.effort else self._effort_for_on
         return replace(request, effort=wanted if request.think else self._effort_for_off)
 
     def enforced(self, prompt: str, request: Request) -> str:
-        """The prompt, ending in an open block if the reply is to reason, and in no open one if it is not to.
+        """End the prompt in an open reasoning block if the reply is to reason, and in no open one if it is not.
 
         Left to open the block itself, a small model closes it at once under a system prompt that it does not know.
         """

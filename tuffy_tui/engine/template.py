@@ -41,7 +41,7 @@ class _GenerationTag(ext.Extension):
 
 
 class _Sandbox(sandbox.SandboxedEnvironment):
-    """Not the immutable kind, since real templates append to lists. All they get is made for one rendering."""
+    """Jinja's sandbox, with limits. It is the mutable kind: templates append to lists, and get fresh data each time."""
 
     intercepted_binops = frozenset({"*", "**"})
 
@@ -52,7 +52,7 @@ class _Sandbox(sandbox.SandboxedEnvironment):
         self.globals["raise_exception"] = _refuse
 
     def compile_timed(self, source: str) -> jinja2.Template:
-        """Make every loop and call watch the clock, and every variable its size, so that a runaway is stopped."""
+        """Compile with a time check in every loop and call, and a size check on every variable, to stop a runaway."""
         tree = self.parse(source)
         for loop in list(tree.find_all(nodes.For)):
             loop.iter = nodes.Filter(loop.iter, "_timed", [], [], None, None, lineno=loop.lineno)
@@ -60,7 +60,7 @@ class _Sandbox(sandbox.SandboxedEnvironment):
             setting.node = nodes.Filter(setting.node, "_bounded", [], [], None, None, lineno=setting.lineno)
         return self.from_string(tree.set_environment(self))  # type: ignore[arg-type]
 
-    @jinja2.pass_context  # Which keeps Jinja from running it while it compiles.
+    @jinja2.pass_context  # This keeps Jinja from running it while it compiles.
     def _timed(self, _context: object, items: Iterable[object]) -> Iterator[object]:
         for item in items:
             self._check_deadline()
@@ -192,7 +192,7 @@ class ChatTemplate:
         return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
 
     def _detect_message_format(self) -> None:
-        """Find a shape of messages that gets all of a sample chat into the prompt."""
+        """Find a message format for which the template puts all of a sample chat into the prompt."""
         roles = ("system", "user", "assistant", "user")
         sample = tuple(Message(role, f"sample text {number}") for number, role in enumerate(roles))  # type: ignore[arg-type]
         failures = []
@@ -219,7 +219,7 @@ def _tool_as_mapping(tool: ToolSpec) -> dict[str, object]:
 
 
 def _reasoning_options(request: Request) -> dict[str, object]:
-    """Each family has its own name for the switch."""
+    """The template variables that switch reasoning. Each model family has its own name for the switch."""
     options = {"enable_thinking": request.think, "thinking": request.think, "reasoning_effort": request.effort}
     return {name: value for name, value in options.items() if value is not None}
 

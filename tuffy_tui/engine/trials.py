@@ -1,4 +1,4 @@
-"""The parent's side of the process that times settings."""
+"""The client of the process that times settings for `tuffy models tune`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +9,7 @@ from tuffy_tui.engine.process import ChildProcess, LlamaProcess
 
 
 class Lap(NamedTuple):
-    """Seconds for a token."""
+    """Seconds per token, for prefill (`reading`) and for generation (`writing`)."""
 
     reading: float
     writing: float
@@ -24,7 +24,7 @@ class Trials(LlamaProcess):
         await self._child.call("load", options._asdict())
 
     async def set_runners(self, runners: Sequence[LoadOptions]) -> None:
-        """Each gets an empty context, in place of those before."""
+        """Replace the contexts that are timed by a new, empty one for each of `runners`."""
         await self._child.call("set_runners", {"options": [options._asdict() for options in runners]})
 
     async def lap(self, runner: int, read: int, write: int) -> Lap:

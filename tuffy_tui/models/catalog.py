@@ -12,13 +12,13 @@ _Q4_SHARE = 0.29  # Of the size of the 16-bit weights.
 
 
 class CatalogEntry(NamedTuple):
-    """`memory_class` is the machine, in GB, that it is meant for. With no `file`, it is converted from safetensors."""
+    """A model that can be downloaded."""
 
     id: str
     title: str
-    memory_class: int
+    memory_class: int  # The GB of memory that it is meant for.
     repo: str
-    file: str | None
+    file: str | None  # `None` if it is converted from safetensors.
     download_gb: float
     sampling: Sampling
     think: bool | None = None
@@ -31,7 +31,7 @@ class CatalogEntry(NamedTuple):
 
     @property
     def sees(self) -> bool:
-        """Whether its repository has a projector."""
+        """Whether its repository has a vision projector."""
         return self.id.startswith(("qwen3.", "gemma-4"))
 
     @property
@@ -96,12 +96,12 @@ def _class_by_memory(machine: Machine) -> int:
 
 
 def _class_by_speed(machine: Machine) -> int:
-    """The largest class that the machine should run at about reading speed."""
+    """The largest memory class that the machine should run about as fast as a person reads."""
     return 32 if machine.has_gpu or machine.cores >= 8 else 8 if machine.cores >= 4 else 4
 
 
 def offers(machine: Machine) -> list[CatalogEntry]:
-    """What suits the machine, best first, down to the starter."""
+    """The entries that suit the machine, from the best down to the smallest."""
     largest = min(_class_by_memory(machine), _class_by_speed(machine))
     return [entry for entry in CATALOG if entry.memory_class <= largest]
 

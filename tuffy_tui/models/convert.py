@@ -1,4 +1,4 @@
-"""A Llama or SmolLM3 model from safetensors to an F16 GGUF file, without torch."""
+"""Converts a Llama or SmolLM3 model from safetensors to an F16 GGUF file, without torch."""
 
 import json
 import math
@@ -34,7 +34,7 @@ class Tensor:
 
 
 def convert(folder: Path, target: Path, name: str, on_progress: Callable[[int, int], None]) -> int:
-    """Returns the parameter count."""
+    """Convert the model in `folder`, and return its parameter count."""
     config = read_config(folder)
     try:
         stored = {
@@ -53,7 +53,7 @@ def write_llama(
     name: str,
     on_progress: Callable[[int, int], None],
 ) -> int:
-    """Write one tensor at a time, so that memory holds no more than the largest."""
+    """Write the GGUF file one tensor at a time, so that memory holds no more than the largest."""
     writer = gguf.GGUFWriter(target, config.get("model_type", "llama"))
     try:
         tensors = _renamed(folder, stored, config["num_hidden_layers"])
@@ -149,7 +149,7 @@ def _write_shape(writer: gguf.GGUFWriter, config: dict[str, Any], head_size: int
 
 
 def _rope_stretch(config: dict[str, Any], head_size: int) -> NDArray[np.float32] | None:
-    """What each rotary frequency is divided by. Llama 3 slows the long waves, and leaves the short ones."""
+    """The divisor of each rotary frequency. Llama 3 scales the long wavelengths, and leaves the short ones."""
     rope = _rope(config)
     if rope["rope_type"] == "default":
         return None

@@ -1,4 +1,4 @@
-"""A listed model in words, the same in the app and on the command line."""
+"""Text that describes a listed model, shared by the app and the command line."""
 
 from pathlib import Path
 
@@ -16,7 +16,7 @@ def abilities(listing: Listing) -> list[str]:
 
 
 def blindness(listing: Listing) -> str:
-    """Why a file's model does not see, in a few words."""
+    """Why a local model has no vision, in a few words."""
     sight = listing.sight
     return f"vision off: {sight.reason}" if sight and sight.reason and listing.fit else ""
 
@@ -34,7 +34,7 @@ def standing(listing: Listing) -> str:
 
 
 def caveat(listing: Listing) -> str:
-    """Why it may not load, memory apart."""
+    """Why it may not load, for reasons other than memory."""
     find = listing.find
     if not find or find.should_load:
         return ""
@@ -55,7 +55,7 @@ def headline(listing: Listing) -> str:
 
 
 def details(listing: Listing, source: str = "") -> dict[str, str]:
-    """`source` is what Tuffy made the file from, if it did."""
+    """The rows of a model's details. `source` is what Tuffy made the file from, if it did."""
     if listing.provider != "local":
         return {"Model": listing.model, "Protocol": listing.provider, "Where": listing.summary}
     if not (find := listing.find):

@@ -23,17 +23,14 @@ _SECONDS_TO_SEARCH = 1  # The model's own file is read first, and the other plac
 
 
 class ModelDetails(NamedTuple):
-    """The options `chosen` are a preset's in config.toml, if it `is_a_preset`, and otherwise the file's.
-
-    Those that are `fixed` come from a project's or a profile's preset, and those `inherited` show through a blank.
-    """
+    """What the dialog for one model shows, and the options that it edits."""
 
     listing: Listing
     details: dict[str, str]
     room: FreeMemory
-    chosen: Options
-    fixed: Options
-    inherited: Options
+    chosen: Options  # Those of its preset in config.toml if it `is_a_preset`, and otherwise the file's.
+    fixed: Options  # Set by a project's or a profile's preset.
+    inherited: Options  # They apply where `chosen` has no value.
     preset: Preset
     is_a_preset: bool
     is_default: bool
@@ -44,9 +41,8 @@ class ModelDetails(NamedTuple):
         return bool(self.listing.find and not self.listing.find.facts.problem)
 
     def fit(self, chosen: Options) -> Fit | None:
-        preset = with_options(
-            replace(self.preset, **{**dict.fromkeys(OPTIONS), **chosen, **self.fixed}), self.inherited
-        )
+        options = {**dict.fromkeys(OPTIONS), **chosen, **self.fixed}
+        preset = with_options(replace(self.preset, **options), self.inherited)
         find, sight = self.listing.find, self.listing.sight
         return self.room.fit(find.facts, preset, sight) if find and sight else None
 
@@ -82,7 +78,7 @@ def details_of(paths: Paths, settings: Settings, model_id: str) -> ModelDetails:
 
 
 def number_typed(name: str, label: str, typed: str) -> int | None:
-    """`None` for a blank. It takes 16k and 16,384 as well as 16384."""
+    """Parse an option's number, such as 16k, 16,384 or 16384. `None` for a blank."""
     if not (text := re.sub(r"[\s,_]", "", typed).lower()):
         return None
     match = re.fullmatch(r"([0-9]{1,12})(k?)", text)

@@ -1,4 +1,4 @@
-"""Finding the model files in a place, by their names. Whatever cannot be read is passed over."""
+"""Finds model files in a folder, by their names. Whatever cannot be read is skipped."""
 
 import json
 import os
@@ -19,7 +19,7 @@ _LAYER = "application/vnd.ollama.image."
 
 
 class FoundPath(NamedTuple):
-    """`projectors` are the files that may be this model's, to go by their names."""
+    """A model file, with the files whose names suggest that they are its vision projector."""
 
     name: str
     path: Path
@@ -39,7 +39,7 @@ def search(place: SearchFolder) -> Iterator[FoundPath]:
 
 
 def projectors_among(folder: Path, names: list[str], model: str) -> tuple[Path, ...]:
-    """One with a model's name in its own belongs to that model, and one with none to a folder's only family."""
+    """The projectors for `model`: those named after it, or else all if the folder has only one model family."""
     if not (projectors := list(filter(is_projector, names))):
         return ()
     families = {family_of(model_name(Path(name))) for name in names if is_model(name)}
@@ -49,7 +49,7 @@ def projectors_among(folder: Path, names: list[str], model: str) -> tuple[Path, 
 
 
 def _walk(top: Path, deepest: int, is_hub: bool) -> Iterator[tuple[Path, list[str]]]:
-    """Shallow folders first, so that the limit cuts off the least likely ones. Links are followed, but only once."""
+    """Walk breadth first, so that the limit cuts off the least likely folders. Links are followed, but only once."""
     waiting, visited, left = deque([(top, 0)]), set(), _MOST_ENTRIES
     while waiting and left > 0:
         folder, depth = waiting.popleft()
@@ -92,7 +92,7 @@ def _in_ollama(top: Path) -> Iterator[FoundPath]:
 
 
 def _layers(manifest: Path) -> dict[str, str]:
-    """Each kind of layer, with the name of its blob."""
+    """The blob's name for each kind of layer in an Ollama manifest."""
     with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError):
         if manifest.is_file() and manifest.stat().st_size <= _LARGEST_MANIFEST:
             layers = json.loads(decode_file(manifest.read_bytes()))["layers"]

@@ -1,4 +1,4 @@
-"""The last search of the disk for models. It is kept in the cache folder, so that a launch waits for no other."""
+"""Scans the disk for models. The result is cached, so that a launch never waits for a scan."""
 
 import json
 import threading
@@ -21,11 +21,11 @@ _NO_FOLDER = SearchFolder("", "", Path())
 
 
 class FoundFile(NamedTuple):
-    """A model on the disk. `folder` is its place's, and one that Tuffy was given has no `place`."""
+    """A model file that a scan found."""
 
-    place: str
+    place: str  # The id of its `SearchFolder`. Empty for a file that Tuffy was given.
     title: str
-    folder: str
+    folder: str  # The path of that `SearchFolder`.
     name: str
     projector: str
     projector_size: int
@@ -33,12 +33,12 @@ class FoundFile(NamedTuple):
 
     @property
     def has_vision(self) -> bool:
-        """Ollama keeps the encoder in the model's own file."""
+        """Whether it has a projector, or an encoder inside its own file as Ollama's models do."""
         return bool(self.projector or self.facts.header.number("vision.block_count"))
 
     @property
     def may_need_ollama(self) -> bool:
-        """Ollama writes some architectures in its own way, and may keep the chat template outside the file."""
+        """Whether only Ollama may load it: that rewrites some architectures, and may keep the template elsewhere."""
         header = self.facts.header
         is_its_own = header.architecture.startswith(_REWRITTEN_BY_OLLAMA) or header.number("vision.block_count")
         return self.place == "ollama" and not self.facts.problem and bool(is_its_own or not self.facts.has_template)
@@ -49,7 +49,7 @@ class FoundFile(NamedTuple):
 
 
 class DiskScan(NamedTuple):
-    """`unfinished` are the folders whose search ran out of time."""
+    """The result of a scan. `unfinished` are the folders for which time ran out."""
 
     finds: Sequence[FoundFile] = ()
     unfinished: Sequence[str] = ()
@@ -58,7 +58,7 @@ class DiskScan(NamedTuple):
         return {find.facts.path: find for find in self.finds}
 
     def elsewhere(self) -> dict[str, FoundFile]:
-        """Each by its id. Of two with one name, the second also has its folder's."""
+        """The chat models in search folders, by id. Of two with one name, the second's id includes its folder."""
         named: dict[str, FoundFile] = {}
         for find in (each for each in self.finds if each.place and each.facts.is_for_chat):
             model_id = f"{find.place}/{find.name}"
@@ -81,7 +81,7 @@ def last_scan(paths: Paths) -> DiskScan:
 
 
 def scan_disk(paths: Paths, places: Sequence[SearchFolder], files: Iterable[Path], seconds: float) -> DiskScan:
-    """Each place has a thread, which is left behind if it is slow: a share that is not mounted can hang for ever."""
+    """Scan each folder in a thread, which is abandoned after `seconds`: an unmounted share can hang for ever."""
     before = last_scan(paths)
     known = {find.facts.path: find.facts for find in before.finds}
     given = dict.fromkeys([*files, *(Path(find.facts.path) for find in before.finds if not find.place)])
@@ -118,7 +118,7 @@ class _Search(threading.Thread):
         for name, path, projectors in self._found_paths:
             if not self.is_wanted:
                 return
-            # What is not for chat is kept too, or its header would be read again each time.
+            # A file that is not for chat is kept too, or its header would be read again each time.
             if facts := metadata_of(path, self._known.get(str(path))):
                 found = first_compatible(projectors, facts.header)
                 projector = (str(found.path), found.size) if found else ("", 0)

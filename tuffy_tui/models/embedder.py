@@ -1,4 +1,4 @@
-"""The process that runs the recall model."""
+"""The child process that runs the embedding model for recall."""
 
 import base64
 import time
@@ -39,7 +39,7 @@ def _model(folder: str) -> Callable[[str], Any]:
 
 
 def nearest(job: Job) -> Json:
-    """A long chat that was just resumed is embedded over several messages, in the order given, so that none waits."""
+    """Rank texts by similarity to the query. New ones are embedded in order up to a deadline, the rest next time."""
     embed = _model(job.args["folder"])
     query, deadline, cosines = embed(job.args["query"]), time.monotonic() + _SECONDS_TO_CATCH_UP, []
     for index, text in enumerate(job.args["texts"]):
@@ -51,7 +51,7 @@ def nearest(job: Job) -> Json:
 
 
 def vectors(job: Job) -> Json:
-    """A byte for each dimension. A cosine does not depend on the scale, so each uses the whole range."""
+    """Embed texts, a byte for each dimension. A cosine does not depend on the scale, so each uses the whole range."""
     made = map(_model(job.args["folder"]), job.args["texts"])
     scaled = ((each * 127 / abs(each).max()).round().astype("int8") for each in made)
     return {"vectors": [base64.b64encode(each.tobytes()).decode() for each in scaled]}

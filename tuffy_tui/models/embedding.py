@@ -1,4 +1,4 @@
-"""The small model that lets recall match by meaning. It runs in a child process, once the user has fetched it."""
+"""The client of the embedding model, which lets recall match by meaning once the user has downloaded it."""
 
 import asyncio
 from binascii import a2b_base64
@@ -24,19 +24,19 @@ def is_installed(paths: Paths) -> bool:
 
 
 def can_read(text: str) -> bool:
-    """To this model, any two texts in another script look alike."""
+    """Whether the text is mostly in Latin script. To this model, any two texts in another script look alike."""
     return sum(character < "\u0250" for character in text) > 0.8 * len(text)
 
 
 class Embedder:
-    """Without the model, or if it fails, the answers are empty, since words still match."""
+    """Embeds texts in a child process. If the model is missing or fails, results are empty, and words still match."""
 
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
         self._starting: asyncio.Task[ChildProcess] | None = None
 
     async def similarities(self, query: str, texts: Sequence[str]) -> dict[str, float]:
-        """Cosines of the nearest texts."""
+        """The texts nearest to `query`, with their cosine similarities."""
         return {texts[index]: cosine for index, cosine in await self._call("nearest", texts, query=query)}
 
     async def vectors(self, texts: Sequence[str]) -> list[bytes]:
@@ -56,7 +56,7 @@ class Embedder:
         return []
 
     async def _child(self) -> ChildProcess:
-        """Its start is shared by all who wait for it, and outlasts a cancel."""
+        """The running child, started if need be. All callers share one start, which outlasts a cancel."""
         task = self._starting
         if not task or (task.done() and (task.exception() or not task.result().is_alive)):
             start = ChildProcess.start("tuffy_tui.models.embedder", "The recall model", self._paths.logs / "recall.log")

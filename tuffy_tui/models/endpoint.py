@@ -1,4 +1,4 @@
-"""Where a remote model is, and which key may go there. It reads the environment and nothing else."""
+"""Works out a remote model's address, and which API key may be sent there. It reads only the environment."""
 
 import os
 import re
@@ -16,22 +16,19 @@ _OLLAMA_PORT = 11434
 
 
 class Endpoint(NamedTuple):
-    """`bases` are the addresses that an operation's path may follow, likeliest first.
-
-    `service` is whose habits the server has, if that is known. `host` is for showing, and holds no password.
-    """
+    """A server that serves models."""
 
     provider: str
-    service: Service | None
-    bases: tuple[str, ...]
-    host: str
-    is_here: bool
+    service: Service | None  # Which service's conventions it follows, if that is known.
+    bases: tuple[str, ...]  # The base URLs to try, likeliest first.
+    host: str  # For display, without any password.
+    is_here: bool  # Whether it is on this machine.
     key_names: tuple[str, ...]
     needs_key: bool
 
     @property
     def place(self) -> str:
-        """The same however the address was typed, and free of any secret in it."""
+        """The address in a normal form: the same however it was typed, and free of secrets."""
         return self.host + _VERSION.sub("", urlsplit(self.bases[0]).path)
 
     @property
@@ -67,7 +64,7 @@ def service_at(hostname: str) -> Service | None:
 
 
 def preset_at(service: Service, model: str) -> Preset:
-    """A model at a service's usual address, or at the one in its variable."""
+    """A preset for a model at a service's usual address, or at the one in its environment variable."""
     if service.id == "openai" and not endpoint_of(Preset(model, model, service.provider)).service:
         return Preset(model, model, "openai-chat")  # Few other servers have Responses.
     return Preset(model, model, service.provider, service.id)
@@ -90,7 +87,7 @@ def _parsed(address: str, service: Service, is_from_variable: bool) -> SplitResu
 
 
 def _bases(url: SplitResult, provider: str) -> list[str]:
-    """People type an address with or without its version, and paste it with the operation on its end."""
+    """The base URLs that `url` may mean. People type it with or without the version, or paste an operation's path."""
     path = _OPERATION.sub("", url.path.rstrip("/"))
     bare = _VERSION.sub("", path)
     if provider == "ollama":

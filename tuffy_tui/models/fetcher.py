@@ -1,4 +1,4 @@
-"""The process that downloads and converts. As a child it can be stopped at once, and takes its memory with it."""
+"""The child process that downloads and converts models. It can be killed at once, which also frees its memory."""
 
 import os
 import re
@@ -24,7 +24,7 @@ _REFUSALS = (401, 403, 404, 410, 451)
 @contextmanager
 def _as_download_errors(repo: str) -> Iterator[None]:
     from huggingface_hub import errors
-    from huggingface_hub.utils import httpx  # The HTTP library that the hub client uses, which is not ours.
+    from huggingface_hub.utils import httpx  # type: ignore[attr-defined]  # The hub's own, which is httpx2.
 
     try:
         yield
@@ -53,7 +53,7 @@ def _require_space(folder: Path, needed: int) -> None:
 
 
 def _download(job: Job, targets: dict[str, Path], room_factor: float = 1) -> None:
-    """Nothing gets its name until all has come, so that a file with a name is whole and of one revision."""
+    """Download files, and rename them only when all have come, so that a named file is whole and of one revision."""
     repo, folder = job.args["repo"], Path(job.args["folder"])
     files = [hub_file(repo, name) for name in targets]
     parts = {file.part_in(folder) for file in files}
@@ -89,7 +89,7 @@ def probe(job: Job) -> Json:
 
 
 def list_files(job: Job) -> Json:
-    """Their sizes, by their names."""
+    """The sizes of a repository's files, by name."""
     from huggingface_hub import model_info
 
     with _as_download_errors(job.args["repo"]):
@@ -98,7 +98,7 @@ def list_files(job: Job) -> Json:
 
 
 def download(job: Job) -> Json:
-    """`files` has, for each name on the hub, the one that it gets in the folder."""
+    """Download `files`, which maps each name on the hub to its name in the folder."""
     with _as_download_errors(job.args["repo"]):
         _download(job, {name: Path(job.args["folder"], own) for name, own in job.args["files"].items()})
     return {}

@@ -17,7 +17,7 @@ _GPU_SPARE_BYTES = 600_000_000  # The driver's own, and a margin: a GPU that run
 _BYTES_PER_VALUE = {"f16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _WEIGHTS_PER_BYTE, _PRODUCTS_PER_BATCH_AND_CORE, _FIRST_BATCH = 1.5, 170e9, 128
 _COMFORTABLE_SHARE = 0.85
-_MOST_THREADS = 16  # Writing is bound by memory bandwidth, and more threads only wait for each other.
+_MOST_THREADS = 16  # Generation is bound by memory bandwidth, and more threads only wait for each other.
 _MOST_LAYERS = 4096
 _ENCODING_BYTES = 300_000_000  # For the largest picture that the engine encodes on a CPU. A GPU gets larger ones.
 _ENCODING_BYTES_ON_A_GPU = 4 * _ENCODING_BYTES
@@ -40,16 +40,13 @@ class Plan:
 
 
 class Fit(NamedTuple):
-    """How a model would load. `smaller` is a context with which one that is too big would fit, if there is one.
-
-    `sight_lacks` is the memory that is missing for its projector, without which it then loads.
-    """
+    """Whether a model fits in memory, and how it would be loaded."""
 
     verdict: Literal["fits", "tight", "too big"]
     plan: Plan
     free: int
-    smaller: int = 0
-    sight_lacks: int = 0
+    smaller: int = 0  # If it is too big, a context size with which it would fit.
+    sight_lacks: int = 0  # The bytes that are missing for its projector, without which it then loads.
 
     @property
     def summary(self) -> str:
@@ -65,7 +62,7 @@ class Fit(NamedTuple):
 
 
 class _LayerCache(NamedTuple):
-    """Bytes in the cache, and in each checkpoint, which holds only what cannot be cut back."""
+    """A layer's bytes in the KV cache, and in each checkpoint, which holds only what cannot be truncated."""
 
     live: int
     checkpoint: int = 0
@@ -125,7 +122,7 @@ def _slides(header: Header, layer: int) -> bool:
 
 
 def expert_bytes(header: Header) -> int:
-    """From the model's shape. The rest of the weights are usually kept with half as many bits again."""
+    """Estimate the size of the experts' weights. The other weights usually have half as many bits again."""
     width, layers = header.number("embedding_length"), header.number("block_count")
     inner = header.number("expert_feed_forward_length", header.number("feed_forward_length"))
     experts = (
@@ -138,13 +135,13 @@ def expert_bytes(header: Header) -> int:
 
 
 def _scratch_bytes(header: Header, preset: Preset, window: int, threads: int, *, on_gpu: bool) -> int:
-    """The working memory for reading a batch at the end of a full context."""
+    """The working memory for prefilling a batch at the end of a full context."""
     width, batch = header.number("embedding_length"), preset.batch or BATCH
     each = 4 * (4 * width + 3 * header.number("feed_forward_length", 4 * width))
     if on_gpu:
         each += 4 * header.number("vocab_size")  # It is all reserved at once, with room for every token's logits.
     else:
-        # Only what is touched counts, and the engine reads as many tokens at a time as take it three seconds.
+        # Only what is touched counts, and the engine sizes its batches to take three seconds.
         products = header.size * _WEIGHTS_PER_BYTE + 2 * header.number("block_count") * width * window
         batch = min(batch, max(_FIRST_BATCH, int(threads * _PRODUCTS_PER_BATCH_AND_CORE / max(products, 1))))
     is_flash = (
@@ -169,7 +166,7 @@ def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, win
 
 
 def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, free: Footprint) -> Plan:
-    """It gets only what the model's layers leave of a GPU."""
+    """Add a vision projector to a plan. It goes on the GPU only if the model's layers leave room there."""
     ram, vram = plan.footprint.ram + EMBEDDING_BYTES, plan.footprint.vram
     there = size + _ENCODING_BYTES_ON_A_GPU
     if plan.gpu_layers > header.number("block_count") and vram + there + _GPU_SPARE_BYTES <= free.vram:
@@ -180,7 +177,7 @@ def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, fre
 
 
 def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
-    """A projector may take some of an automatic context, but never the model's place."""
+    """Plan how to load a model. A projector may shrink an automatic context, but never keeps the model from loading."""
     fit = _fit_without_projector(header, preset, machine, free)
     if not projector_size or fit.verdict == "too big":
         return fit

@@ -1,4 +1,4 @@
-"""Which of the listed models the memory that is free now would hold."""
+"""Checks which of the listed models fit in the memory that is free now."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -24,7 +24,7 @@ class ModelResolver(Protocol):
 
 
 class FreeMemory(NamedTuple):
-    """`free` counts the memory of the model in use, which another would take the place of."""
+    """The memory available to a model. It includes that of the loaded model, which a new one would replace."""
 
     machine: Machine
     free: Footprint
@@ -33,7 +33,7 @@ class FreeMemory(NamedTuple):
         return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free, sight.size)
 
     def guess(self, size: int) -> str:
-        """For a file whose header is not here yet."""
+        """A verdict from the size alone, for a file that is not downloaded yet."""
         free = self.free.ram + (0 if self.machine.gpu_shares_memory else self.free.vram)
         return "too big" if size > free else "tight" if size * _USUAL_OVERHEAD > free else "should fit"
 
@@ -45,7 +45,7 @@ def free_memory_now() -> FreeMemory:
 
 
 def weighed(library: ModelResolver, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
-    """A `context` from the command line overrides each model's own."""
+    """Fill in each listing's `fit` and `sight`. A `context` from the command line overrides each model's own."""
     listings = list(listings)
     if not any(listing.find for listing in listings):
         return listings
@@ -64,7 +64,7 @@ def weighed(library: ModelResolver, listings: Iterable[Listing], context: int | 
 
 
 def best_first(listings: Sequence[Listing]) -> list[Listing]:
-    """Those that should load: the largest that fit well and run at a fair speed, then the rest from the smallest."""
+    """Rank those that should load: the largest that fit well and run fast enough, then the rest from the smallest."""
 
     def rank(listing: Listing) -> tuple[bool, bool, int]:
         assert listing.fit and listing.size is not None

@@ -1,4 +1,4 @@
-"""What a GGUF file says about its model. The `gguf` package takes seconds for this, as it parses the vocabulary."""
+"""Reads a GGUF file's header. The `gguf` package takes seconds for this, as it parses the vocabulary."""
 
 import math
 import os
@@ -31,7 +31,7 @@ _SAMPLING_KEYS = {
 
 
 class Header(NamedTuple):
-    """`size` counts every part of a split file."""
+    """A GGUF file's metadata. `size` counts every part of a split file."""
 
     path: Path
     size: int
@@ -45,7 +45,7 @@ class Header(NamedTuple):
         return self.values.get(f"{self.architecture}.{key}")
 
     def number(self, key: str, default: int = 0) -> int:
-        """A whole number. Of one that is given for each layer, the largest."""
+        """A positive integer value, or `default`. Of one that is given for each layer, the largest."""
         value = self.get(key)
         if isinstance(value, list):
             value = max((each for each in value if isinstance(each, int)), default=None)
@@ -64,7 +64,7 @@ Depth = Literal["shape", "keys", "whole"]
 
 
 def read_header(path: Path, *, whole: bool = False) -> Header:
-    """`whole` also checks that no tensor is cut off, which is slower, and which llama.cpp does when it loads."""
+    """Read a model's header. `whole` is slower, and checks that no tensor is cut off, as llama.cpp does on load."""
     header = read_any_header(path, "whole" if whole else "shape")
     if header.architecture == "clip":
         raise ModelFileError(f"{path.name} is a vision projector, not a model.", "Pick the model's main GGUF file.")
@@ -72,7 +72,7 @@ def read_header(path: Path, *, whole: bool = False) -> Header:
 
 
 def read_any_header(path: Path, depth: Depth) -> Header:
-    """`keys` reads on to the chat template, and checks that the last tensor starts, which needs no `gguf` package."""
+    """Read any GGUF header. The depth `keys` adds the chat template, and checks cheaply that the last tensor starts."""
     try:
         with path.open("rb") as file:
             _check_magic(path, file.read(4))

@@ -1,4 +1,4 @@
-"""Reading `OWNER/NAME[:QUANT]`, and choosing that model's files among a repository's."""
+"""Parses `OWNER/NAME[:QUANT]`, and picks that model's files from a Hugging Face repository."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -22,7 +22,7 @@ _USUAL_FOR_PROJECTORS = ("F16", "Q8_0", "BF16")
 
 
 class Reference(NamedTuple):
-    """`choice` is a quantisation or a file's name. Empty, it is the usual quantisation."""
+    """A model on the hub. `choice` is a quantisation or a file's name, or empty for the usual quantisation."""
 
     repo: str
     choice: str = ""
@@ -41,7 +41,7 @@ class Variant(NamedTuple):
 
 
 def reference_in(text: str) -> Reference | None:
-    """It also takes the address of a repository or of a file, as a browser shows it."""
+    """Parse a reference, or the URL of a repository or a file as a browser shows it."""
     match = _REFERENCE.fullmatch(text.strip().strip("'\""))
     if not match or match[1].lower().endswith(".gguf"):
         return None
@@ -50,7 +50,7 @@ def reference_in(text: str) -> Reference | None:
 
 
 def download_named(text: str) -> CatalogEntry | Reference:
-    """A repository that is in the catalog means the catalog's file, unless another is chosen."""
+    """What `text` asks to download. A repository in the catalog means the catalog's file, unless another is chosen."""
     if (words := text.split())[-1:] == [_VISION] or words[:1] == [_VISION]:
         named = download_named(" ".join(word for word in words if word != _VISION))
         return Reference(named.repo, named.choice if isinstance(named, Reference) else named.file or "", True)
@@ -68,7 +68,7 @@ def model_files(reference: Reference, files: Collection[str]) -> list[str]:
 
 
 def variants_among(sizes: Mapping[str, int]) -> list[Variant]:
-    """From the smallest. Each goes by its quantisation, unless that would select another."""
+    """A repository's models, smallest first. Each is named by its quantisation, unless that would select another."""
     models = _models(sizes)
 
     def variant(file: str) -> Variant:

@@ -1,4 +1,4 @@
-"""Getting a model into the library: downloaded, converted or linked. Half a model never appears there."""
+"""Adds a model to the library by downloading, converting or linking it. It appears there only once complete."""
 
 import asyncio
 import os
@@ -53,7 +53,7 @@ class Installer:
         return await self._pull_files(entry.repo, files, entry.id, entry.title)
 
     async def pull_from(self, reference: Reference, *, vision: bool = False) -> Path:
-        """A repository with no GGUF file is converted, if it can be."""
+        """Download a model from the hub. A repository with no GGUF file is converted, if it can be."""
         await asyncio.to_thread(require_llama_cpp)
         self._on_progress(Progress("downloading", str(reference)))
         listed, vision = await self._files_of(repo := reference.repo), vision or reference.with_projector
@@ -83,7 +83,7 @@ class Installer:
         return await self.pull_as_is(embedding.REPO, embedding.FILES, embedding.TITLE, embedding.folder_of(self._paths))
 
     async def pull_as_is(self, repo: str, files: Sequence[str], title: str, target: Path) -> Path:
-        """For a model that is no chat model. The folder `target` appears whole, or not at all."""
+        """Download the files of a model that is not for chat. The folder `target` appears whole, or not at all."""
         if not await asyncio.to_thread(lambda: all((target / file).exists() for file in files)):
             async with self._staging(repo) as (child, folder):
                 args = {"repo": repo, "files": {name: name for name in files}, "folder": str(folder)}
@@ -128,7 +128,7 @@ class Installer:
             return dict((await child.call("list_files", {"repo": repo}))["files"])
 
     async def _pull_files(self, repo: str, files: Sequence[str], wanted: str, title: str) -> Path:
-        """The first file is the model's. Whatever their folders on the hub, they lie side by side here."""
+        """Download files into one folder, whatever their folders on the hub. The first is the model's."""
         repo_folder, names = self._repo_folder(repo), {file: re.split(r"[/\\:]", file)[-1] for file in files}
         target = repo_folder / names[files[0]]
         missing = await asyncio.to_thread(
@@ -205,7 +205,7 @@ class Installer:
 
     @asynccontextmanager
     async def _staging(self, name: str, wanted: str = "") -> AsyncIterator[tuple[ChildProcess, Path]]:
-        """A fetcher and a hidden folder. What was downloaded outlives a failure, and asking for `wanted` resumes it."""
+        """A fetcher and a locked, hidden folder. Downloads there outlive a failure, and asking for `wanted` resumes."""
         from filelock import FileLock, Timeout
 
         folder = staging_root(self._paths) / name.replace("/", "--")
@@ -247,7 +247,7 @@ def _require_projector(repo: str, files: Collection[str]) -> str:
 
 
 def _move_into_library(finished: dict[Path, Path], model: Path, receipt: Receipt) -> Path:
-    """The `model`, which is the first part, moves last: the library lists it from then on."""
+    """Move finished files into place. `model`, the first part, moves last, since the library lists it from then on."""
     moves = sorted(finished.items(), key=lambda move: move[1] == model)
     if (first := moves[-1])[1] == model and all(part.exists() for part in parts_of(first[0])):
         read_header(first[0])

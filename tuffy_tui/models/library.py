@@ -1,4 +1,4 @@
-"""The models at hand, which are the presets and the files in Tuffy's folder, and those found elsewhere on the disk."""
+"""The model library: presets, the files in Tuffy's models folder, and files found elsewhere on the disk."""
 
 import os
 import re
@@ -31,14 +31,14 @@ _SECONDS_TO_SEARCH, _SECONDS_TO_FIND_A_NAME = 30, 5
 
 
 class Library:
-    """Its methods read the disk, and each part of it once. Only `search` goes through other programs' folders."""
+    """Lists models and resolves their names. It reads the disk lazily and once. Only `search` scans other folders."""
 
     def __init__(self, paths: Paths, settings: Settings) -> None:
         self._paths = paths
         self._settings = settings
 
     def listings(self, also: Iterable[str] = ()) -> list[Listing]:
-        """The models at hand. `also` adds others, such as a favourite or a file named on the command line."""
+        """The presets and Tuffy's own files. `also` adds others, such as a favourite or a file on the command line."""
         found, presets = {}, self._settings.models
         for model_id in (*self._settings.models, *self._files, *also):
             try:
@@ -81,7 +81,7 @@ class Library:
         return self._scan
 
     def first_choice(self) -> str | None:
-        """For someone with no model at hand, the best that the disk has."""
+        """The best model found on the disk, for a user who has no preset and no download."""
         from tuffy_tui.models.free_memory import best_first, weighed
 
         self.search(seconds=_SECONDS_TO_FIND_A_NAME)
@@ -109,10 +109,10 @@ class Library:
         *,
         may_search: bool = True,
     ) -> tuple[str, Preset]:
-        """The lasting id and the full settings for a preset's name, a model's name, a path or `provider:model`.
+        """The stable id and the full preset for a preset's name, a model's name, a path or `provider:model`.
 
-        `listed` are the models that servers are known to have. A name that is found nowhere is tried at the
-        endpoint of the model `current`, whose server lists the `neighbours`.
+        `listed` are the models that servers are known to have. A name that is found nowhere is tried at the endpoint of
+        the model `current`, whose server lists the `neighbours`.
         """
         presets, files, here = self._settings.models, self._files, self._source_of(current)
         if wanted in presets:
@@ -151,7 +151,7 @@ class Library:
         return self._local(name, may_search)
 
     def _id_of(self, path: Path) -> str:
-        """A file in the library has its name there, by whichever link it is reached."""
+        """The id for a path: the file's name in the library, by whichever link it is reached, or else the path."""
         if exact := [name for name, known in self._files.items() if known == path]:
             return exact[0]
         real = _real(path)
@@ -175,7 +175,7 @@ class Library:
         return any(place == each.id for each in self.places) and not os.path.exists(wanted)  # noqa: PTH110
 
     def _name_of(self, wanted: str, own: list[str], may_search: bool, *, in_part: bool = True) -> str:
-        """A whole name comes before part of one, and then a model at hand before one that was found."""
+        """Match a name to an id. A whole name beats part of one, and then one of `own` beats one found elsewhere."""
         if wanted in own:
             return wanted
         elsewhere = self._elsewhere
@@ -197,7 +197,7 @@ class Library:
         return [Listing(name, name, "local", "", find=self._finds.get(str(path))) for name, path in self._files.items()]
 
     def _source_of(self, model_id: str) -> str:
-        """What stands before the colon in the id of any model at the same endpoint. Empty for a local model."""
+        """The part before the colon in the ids of models at this model's endpoint. Empty for a local model."""
         presets = self._settings.models
         source, _, model = (model_id, "", "any") if model_id in presets else model_id.partition(":")
         is_remote = presets[source].provider != "local" if source in presets else source in (*SERVICES, *PROVIDERS[1:])
@@ -235,7 +235,7 @@ class Library:
         return replace(preset, model=str(path), chat_template=template, think=think, projector=projector)
 
     def _projector(self, preset: Preset, path: Path, find: "FoundFile | None", may_search: bool) -> str | None:
-        """A relative path is looked for beside the model first."""
+        """The path of the model's vision projector. A relative one is looked for beside the model first."""
         from tuffy_tui.models.projectors import projector_beside
 
         if preset.projector:
@@ -308,7 +308,7 @@ def _is_path(text: str) -> bool:
 
 
 def _closest_name(wanted: str, own: list[str], found: dict[str, str], *, in_part: bool) -> str:
-    """The name itself in any letter case, or the only one that contains it. `found` has names by their ids."""
+    """The name itself in any letter case, or the only one that contains it. `found` maps ids to names."""
     folded = wanted.lower()
     offered = next((entry for entry in CATALOG if entry.id == folded), None)
     whole = {folded, f"{folded}:latest", offered.model_name.lower() if offered else folded}

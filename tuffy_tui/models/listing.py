@@ -11,27 +11,21 @@ if TYPE_CHECKING:  # Importing these would slow the launch.
 
 
 class Listing(NamedTuple):
-    """`id` resolves to this model from any folder. `size` is `None` for a remote model and for a missing file.
+    """A local or remote model, as lists show it."""
 
-    `place` names a remote model's service or host, and `window` is 0 unless its server has said. A file has a `find`
-    once its header has been read, and a `fit` once it has been weighed. One that `is_found` is in another program's
-    folder or the user's, and has not been asked for. A file's `sight` comes with its `fit`, and a remote model
-    `is_said_to_see` by its preset or its server.
-    """
-
-    id: str
+    id: str  # It resolves to this model from any folder.
     name: str
     provider: str
     model: str
-    size: int | None = None
-    place: str = ""
-    window: int = 0
+    size: int | None = None  # `None` for a remote model and for a missing file.
+    place: str = ""  # A remote model's service or host.
+    window: int = 0  # 0 unless its server has said.
     is_here: bool = True
-    find: "FoundFile | None" = None
-    fit: "Fit | None" = None
-    is_found: bool = False
+    find: "FoundFile | None" = None  # Set once the file's header has been read.
+    fit: "Fit | None" = None  # Set by `weighed`, as `sight` is.
+    is_found: bool = False  # It is in another program's folder or the user's, and has not been asked for.
     sight: "VisionSupport | None" = None
-    is_said_to_see: bool | None = None
+    is_said_to_see: bool | None = None  # Whether a remote model takes images, by its preset or its server.
 
     @property
     def summary(self) -> str:
@@ -41,5 +35,5 @@ class Listing(NamedTuple):
 
     @property
     def should_load(self) -> bool:
-        """Whether it is known to be a chat model that llama.cpp takes, and that the memory holds."""
+        """Whether it is known to be a chat model that llama.cpp takes, and that fits in memory."""
         return bool(self.find and self.find.should_load and self.fit and self.fit.verdict != "too big")

@@ -1,4 +1,4 @@
-"""What this machine can give a model."""
+"""This machine's memory, cores, GPU and battery."""
 
 import os
 import platform
@@ -48,7 +48,7 @@ def backend() -> str:
 
 
 def free_gpu_memory(machine: Machine, built_for: str) -> int:
-    """Near what the engine will find, without starting one. It is 0 where only the engine can tell."""
+    """Estimate the free GPU memory without starting an engine. It is 0 where only the engine can tell."""
     import subprocess
 
     if built_for == "Metal" and machine.gpu_shares_memory:
@@ -76,7 +76,7 @@ def held_by_engine() -> int:
 
 
 def _cgroup_numbers(name: str) -> list[int]:
-    """A container's limits, which the machine's own figures do not show."""
+    """The numbers in a cgroup file: a container's limits, which the machine's own figures do not show."""
     try:
         return [int(word) for word in (_CGROUP / name).read_text().split() if word.isdigit()]
     except OSError:

@@ -1,4 +1,4 @@
-"""All that the library tells of a GGUF file, small enough to be cached."""
+"""The part of a GGUF header that the library shows, small enough to be cached."""
 
 import os
 import stat
@@ -22,20 +22,17 @@ _KEPT = ("architecture", "type", "size_label", "license", "file_type")
 
 
 class ModelMetadata(NamedTuple):
-    """`stamp` changes when a part of the file does. `values` are the header's, less the tokeniser's and long ones.
-
-    `identity` is the same by whichever link the file is reached. A file with a `problem` cannot be loaded.
-    """
+    """The cached facts about one GGUF file."""
 
     path: str
     real_path: str
-    identity: str
-    stamp: str
+    identity: str  # The same by whichever link the file is reached.
+    stamp: str  # It changes when any part of the file does.
     size: int
-    values: dict[str, Any]
+    values: dict[str, Any]  # The header's, less the tokeniser's and long ones.
     has_template: bool = False
     has_tools: bool = False
-    problem: str = ""
+    problem: str = ""  # Why the file cannot be loaded.
 
     @property
     def header(self) -> Header:
@@ -43,7 +40,7 @@ class ModelMetadata(NamedTuple):
 
     @property
     def quantisation(self) -> str:
-        """The name is asked first, since the header has no number for mixtures such as Q4_K_XL."""
+        """From the file's name if possible, since the header has no number for mixtures such as Q4_K_XL."""
         number = self.values.get("general.file_type")
         stated = _FILE_TYPES.get(number, "") if isinstance(number, int) else ""
         return quantisation_in(Path(self.path).name) or stated.strip("-")
@@ -65,7 +62,7 @@ class ModelMetadata(NamedTuple):
 
 
 def metadata_of(path: Path, known: ModelMetadata | None = None) -> ModelMetadata | None:
-    """What is `known` is kept if the file has not changed. `None` if there is no such file."""
+    """Read a file's metadata, or reuse `known` if the file has not changed. `None` if there is no such file."""
     try:
         status = path.stat()
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""What the name of a GGUF file tells."""
+"""What can be told from the name of a GGUF file."""
 
 import re
 from pathlib import Path
@@ -20,7 +20,7 @@ def is_projector(file_name: str) -> bool:
 
 
 def is_model(file_name: str) -> bool:
-    """Of a split model, only the first part counts."""
+    """Whether a file is a model by its name. Of a split model, only the first part counts."""
     name, split = file_name.lower(), SPLIT_NAME.search(file_name)
     is_helper = name.startswith((".", "mtp-", "ggml-vocab-")) or name.endswith("imatrix.gguf") or is_projector(name)
     return name.endswith(".gguf") and not is_helper and (not split or int(split[1]) == 1)
@@ -32,11 +32,11 @@ def quantisation_in(name: str) -> str:
 
 
 def family_of(name: str) -> str:
-    """What the quantisations of one model share, and its projector too if that is named after it."""
+    """The part of a name that a model's quantisations share, and its projector too if that is named after it."""
     bare = re.sub(rf"{_QUANTISATION}|mmproj|\.gguf$|(?<![a-z0-9])(model|ud)(?![a-z0-9])", "", name)
     return re.sub(r"[\W_]", "", bare).lower()
 
 
 def folder_model_name(folder: Path) -> str:
-    """In the hub's cache a model's folder is `models--OWNER--NAME/snapshots/REVISION`."""
+    """The name of the model in a folder. In the hub's cache, that is `models--OWNER--NAME/snapshots/REVISION`."""
     return folder.parent.parent.name.split("--")[-1] if folder.parent.name == "snapshots" else folder.name

@@ -1,4 +1,4 @@
-"""What the user has chosen for each model file. It follows the file, under whichever name or preset it is used."""
+"""The user's load options for each model file. They follow the file, under whichever name or preset it is used."""
 
 import json
 import os
@@ -18,7 +18,7 @@ Options = Mapping[str, Any]
 
 
 def all_options(paths: Paths) -> dict[str, Options]:
-    """By each file's real path. What is damaged is left out, so that the model still loads."""
+    """The options of all files, by real path. What is damaged is left out, so that the model still loads."""
     try:
         saved = _read(paths)
     except UsageError:
@@ -32,12 +32,12 @@ def options_for(paths: Paths, model: str) -> Options:
 
 
 def with_options(preset: Preset, options: Options) -> Preset:
-    """What the preset sets itself wins."""
+    """Fill in the options that the preset does not set itself."""
     return replace(preset, **{name: value for name, value in options.items() if getattr(preset, name) is None})
 
 
 def save_options(paths: Paths, model: str, options: Options) -> None:
-    """They take the place of the earlier ones. `None` is automatic."""
+    """Replace a file's options. A value of `None` means automatic."""
     from filelock import FileLock
 
     file, real = _file(paths), os.path.realpath(model)

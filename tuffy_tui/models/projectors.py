@@ -1,4 +1,4 @@
-"""Which projector lets a model see, and if it cannot, why."""
+"""Finds and checks a local model's vision projector, and explains why a model has no vision."""
 
 import os
 from contextlib import suppress
@@ -21,12 +21,12 @@ _ANOTHER = "pick a model that is marked vision, with /model"
 
 
 class VisionSupport(NamedTuple):
-    """With a `reason`, which is a few words, the model cannot see. `why_not` then has the cause and the remedy."""
+    """A model's projector, or why it cannot take images."""
 
     projector: str = ""
     size: int = 0
-    reason: str = ""
-    why_not: str = ""
+    reason: str = ""  # Why not, in a few words. Empty if it can.
+    why_not: str = ""  # The cause and the remedy in full.
 
     def limited_by(self, fit: "Fit | None", name: str) -> "VisionSupport":
         if self.reason or not fit or not fit.sight_lacks:
@@ -41,7 +41,7 @@ class VisionSupport(NamedTuple):
 
 
 def vision_support(preset: Preset, model: Header, found: str = "", found_size: int = 0) -> VisionSupport:
-    """It reads the disk, unless the projector is the one that a search has `found`."""
+    """Whether a model can take images. It reads the disk, unless the projector is the one that a scan has `found`."""
     name, projector = preset.name, preset.projector or found
     if preset.vision is False:
         return VisionSupport(reason="switched off", why_not=f"{name} has vision = false. Remove that, or {_ANOTHER}.")
@@ -60,7 +60,7 @@ def vision_support(preset: Preset, model: Header, found: str = "", found_size: i
 
 
 def read_projector(projector: Path, model: Header) -> Header:
-    """A projector's header has no vocabulary, so it is quick to read."""
+    """Read a projector's header, and check that it suits `model`. It has no vocabulary, so this is quick."""
     remedy = "Set projector in the model's preset to its own mmproj file, or remove that line."
     if kind_of(projector) != "file":
         raise ModelFileError(f"The projector {projector.name} does not exist.", remedy)
@@ -82,7 +82,7 @@ def first_compatible(projectors: tuple[Path, ...], model: Header) -> Header | No
 
 
 def projectors_beside(model: Path) -> tuple[Path, ...]:
-    """By their names. Those of a file that was linked into the library lie beside the original."""
+    """The files beside a model that are named as its projectors. For a link, also those beside the original."""
     with suppress(OSError, ValueError):
         original = model.parent / model.readlink() if model.is_symlink() else model
         for file in dict.fromkeys((model, original)):
@@ -103,7 +103,7 @@ def projector_beside(model: Path) -> str | None:
 
 
 def is_non_causal(projector: str) -> bool:
-    """Whether a picture's tokens all attend to each other, and so have to share a batch."""
+    """Whether an image's tokens all attend to each other, and so have to share a batch."""
     with suppress(ModelFileError):
         header = read_any_header(Path(projector), "keys")
         return str(header.get("projector_type") or header.get("vision.projector_type")).startswith(_NON_CAUSAL)

@@ -1,4 +1,4 @@
-"""What Tuffy has put into its models folder. It removes nothing else."""
+"""Records what Tuffy has put into its models folder, so that it never removes anything else."""
 
 import json
 import shutil
@@ -15,7 +15,7 @@ _WANTED = ".wanted"
 
 
 class Receipt(NamedTuple):
-    """`files` are the names of the model's parts and projector, all in one folder."""
+    """Where a model came from, and the names of its parts and projector, which are all in one folder."""
 
     source: str
     files: Sequence[str]
@@ -51,7 +51,7 @@ def removable(paths: Paths, model: Path) -> list[Path]:
 
 
 def remove(paths: Paths, model: Path, name: str) -> None:
-    """Of a link, only the link goes."""
+    """Delete a model's files. Of a link, only the link is deleted."""
     try:
         for file in (*removable(paths, model), _receipt_path(model)):
             file.unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Removing a model by its name, for the app and the command line alike."""
+"""Removes a model by its name, for both the app and the command line."""
 
 from collections.abc import Callable
 from functools import partial
@@ -17,14 +17,14 @@ from tuffy_tui.text.formatting import short_size
 
 
 class Removal(NamedTuple):
-    """`question` says what would happen, and `carry_out` returns what did."""
+    """A removal to confirm. `question` says what would happen, and `carry_out` does it and returns a report."""
 
     question: str
     carry_out: Callable[[], str]
 
 
 def plan_removal(paths: Paths, settings: Settings, wanted: str, in_use: str = "") -> Removal:
-    """`in_use` is the file of a model that is loaded."""
+    """Check that a model may be removed, and prepare that. `in_use` is the file of the loaded model."""
     if download := next((each for each in receipts.unfinished(paths) if each.wanted == wanted), None):
         question = f"This deletes the {short_size(download.size)} of {wanted} that has come so far."
         return Removal(question, partial(_discard, download))

@@ -15,7 +15,7 @@ _OLLAMA_SERVICE = "/usr/share/ollama/.ollama/models"
 
 
 class SearchFolder(NamedTuple):
-    """`id`, a slash and a model's name make that model's id. A `flat` folder is not searched below its top."""
+    """A folder to scan, whose models get the ids `id/name`. A `flat` one is not searched below its top."""
 
     id: str
     title: str
@@ -24,7 +24,7 @@ class SearchFolder(NamedTuple):
 
 
 def places(own_folders: Sequence[str], config: Path) -> list[SearchFolder]:
-    """`own_folders` come first, and a relative one starts from `config`. Most of the rest do not exist."""
+    """All folders to scan, of which most do not exist. `own_folders` come first, relative to `config`."""
     chosen = (_users_folder(config / expanded(folder)) for folder in own_folders)
     return list({place.folder: place for place in reversed([*chosen, *_usual_places()])}.values())[::-1]
 

@@ -1,4 +1,4 @@
-"""The JSON files of a model in the transformers layout."""
+"""Reads the JSON files of a model in the transformers layout."""
 
 import json
 from pathlib import Path
@@ -24,7 +24,7 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def read_config(folder: Path) -> dict[str, Any]:
-    """config.json, if it describes a model that can be converted."""
+    """Read config.json, and raise unless the model can be converted."""
     config = read_json(folder / "config.json")
     if (kind := config.get("model_type", "unknown")) not in ("llama", "smollm3"):
         cause = f"Tuffy converts only the Llama and SmolLM3 architectures, and this model's is {kind}."

@@ -1,4 +1,4 @@
-"""A transformers tokeniser and chat template, as GGUF metadata."""
+"""Writes a transformers tokeniser and chat template as GGUF metadata."""
 
 import json
 import re

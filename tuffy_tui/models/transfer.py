@@ -1,4 +1,4 @@
-"""One file from the hub, resumed where it stopped and checked against the hub's hash. It runs in the fetcher."""
+"""Downloads one file from the hub, with resuming and a checksum. It runs in the fetcher."""
 
 import hashlib
 import io
@@ -14,7 +14,7 @@ _BLOCK = 2**18
 
 
 class HubFile(NamedTuple):
-    """`tag` is the SHA-256 of a large file, and Git's hash of a small one."""
+    """A file on the hub. `tag` is the SHA-256 of a large file, and Git's hash of a small one."""
 
     repo: str
     name: str
@@ -22,7 +22,7 @@ class HubFile(NamedTuple):
     tag: str
 
     def part_in(self, folder: Path) -> Path:
-        """Named by its contents, so that a file which has changed on the hub starts again."""
+        """The path to download to. It depends on the contents, so a file that has changed on the hub starts again."""
         return folder / f"{hashlib.sha256(f'{self.name} {self.tag} {self.size}'.encode()).hexdigest()[:24]}.part"
 
 
@@ -34,7 +34,7 @@ def hub_file(repo: str, name: str) -> HubFile:
 
 
 def fetch(file: HubFile, folder: Path, on_progress: Callable[[int], None]) -> Path:
-    """Returns the finished part. `hf_hub_download` would throw away what an earlier process had fetched."""
+    """Download to the `.part` file, and return it. `hf_hub_download` would discard what an earlier process had got."""
     from huggingface_hub import constants, hf_hub_download, hf_hub_url
     from huggingface_hub.file_download import http_get
     from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
@@ -82,7 +82,7 @@ class _HashingFile(io.FileIO):
         return len(data)
 
     def truncate(self, size: int | None = None) -> int:
-        """A server that takes no ranges sends the whole file."""
+        """Truncate and hash again. This is called when a server ignores the range, and sends the whole file."""
         size = super().truncate(size)
         self.rehash()
         return size

@@ -1,4 +1,4 @@
-"""What `tuffy models tune` found, kept for each model file and machine."""
+"""Stores the results of `tuffy models tune`, for each model file and machine."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from tuffy_tui.models.machine import this_machine
 
 
 class Tuning(NamedTuple):
-    """A `None` means that the default was not beaten. `threads` are those that write."""
+    """The fastest settings, with `None` where the default was not beaten. `threads` are those for generation."""
 
     threads: int | None = None
     reading_threads: int | None = None
@@ -30,7 +30,7 @@ class Tuning(NamedTuple):
         return {name: value for name, value in self._asdict().items() if value is not None}
 
     def applied_to(self, preset: Preset) -> Preset:
-        """The user's choices stand, and so does what follows from them: a quantised cache needs flash attention."""
+        """Fill in what the preset leaves open, where that is compatible: a quantised cache needs flash attention."""
         flash = preset.flash_attention
         cache_type = preset.cache_type or (None if flash is False else self.cache_type)
         if flash is None and cache_type in (None, "f16"):
@@ -40,7 +40,7 @@ class Tuning(NamedTuple):
 
 
 class Tunings:
-    """Machines that share a home folder each keep their own."""
+    """The saved tuning of one model file on this machine. Machines that share a home folder each keep their own."""
 
     def __init__(self, paths: Paths, model: Path, *, has_gpu: bool = False) -> None:
         self._model = model.resolve()
@@ -51,7 +51,7 @@ class Tunings:
         self._file = paths.data / "tuning" / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.json"
 
     def recall(self) -> Tuning:
-        """One that is damaged, or is for another file or engine, counts as none."""
+        """Load the tuning. One that is damaged, or is for another file or engine, counts as none."""
         with suppress(OSError, ValueError, TypeError, KeyError, AttributeError, ImportError, RecursionError):
             saved = json.loads(self._file.read_bytes())
             winners = saved["winners"]

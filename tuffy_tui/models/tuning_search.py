@@ -1,4 +1,4 @@
-"""Finding a model's fastest settings. Each challenger runs laps in turn with the best so far, so drift hits both."""
+"""Searches for a model's fastest settings. Each candidate is timed in turn with the best so far, to cancel drift."""
 
 from collections.abc import AsyncIterator, Callable, Collection, Iterator
 from statistics import median
@@ -13,14 +13,14 @@ LAPS = 7
 _LOSSES_ALLOWED = 1
 _MARGIN = 1.05
 _LOSSY_MARGIN = 1.15
-_READ_FOR_EACH_WRITTEN = 1.5  # In a usual turn.
+_READ_FOR_EACH_WRITTEN = 1.5  # Tokens prefilled for each one generated, in a usual turn.
 _BATCHES = (32, 64, 128, 256, 512, 1024, 2048)
 _SMALLEST_WINDOW, _FEWEST_READ, _DEEPEST = 256, 64, 1024
 _READING_SECONDS, _WRITING_SECONDS, _DEEPENING_SECONDS = 1.0, 0.4, 10.0
 
 
 class Outcome(NamedTuple):
-    """`gain` is the speed with `value` over that of the best so far, or `None` if it could not run."""
+    """The result for one value of a setting. `gain` is its speed over the best so far, or `None` if it cannot run."""
 
     setting: str
     value: Any
@@ -40,14 +40,14 @@ class Search:
         self._read, self._write, self._depth = _FEWEST_READ, 1, 0
 
     async def outcomes(self, cores: int, logical_cores: int, fixed: Collection[str]) -> AsyncIterator[Outcome]:
-        """The settings in `fixed` are the user's, and are left alone."""
+        """Try each candidate, and yield its result. The settings in `fixed` are the user's, and are left alone."""
         await self._calibrate()
         for setting, value in self._candidates(cores, logical_cores):
             if setting not in fixed:
                 yield await self._compare(setting, value, fixed)
 
     async def _calibrate(self) -> None:
-        """So that the search takes about as long for any model."""
+        """Size the laps, so that the search takes about as long for any model."""
         await self._trials.set_runners([self._best._replace(window=_SMALLEST_WINDOW)])
         await self._trials.lap(0, 0, 1)  # The first pages the weights in.
         pace = await self._trials.lap(0, _FEWEST_READ, 4)
@@ -61,7 +61,7 @@ class Search:
         counts = sorted({cores // 2, cores * 3 // 4, cores - 1, cores, logical_cores} - {0}, reverse=True)
         yield from (("threads", count) for count in counts if count != start.threads)
         yield from (("reading_threads", count) for count in counts if count != start.reading_threads)
-        # A batch larger than a lap is never filled, and the engine too reads no more at once than about that.
+        # A batch larger than a lap is never filled, and the engine too prefills about a lap at once.
         sizes = [size for size in _BATCHES if size <= self._read and size != min(start.batch, self._read)]
         yield from (("batch", size) for size in reversed(sizes[-3:]))
         if start.cache_type == "f16":
@@ -88,7 +88,7 @@ class Search:
     async def _gains(self, setting: str, value: Any, candidate: LoadOptions) -> list[float]:
         read = self._read if setting != "threads" else 0
         write = self._write if setting not in ("reading_threads", "batch") else 0
-        depth = self._depth if read and write else 0  # How attention is done shows only well into a chat.
+        depth = self._depth if read and write else 0  # Attention settings matter only well into a chat.
         window = max(min(self._window, depth + 2 + LAPS * (read + write)), _SMALLEST_WINDOW)
         self._on_lap(setting, value, 0)
         await self._trials.set_runners([each._replace(window=window) for each in (self._best, candidate)])

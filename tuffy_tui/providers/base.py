@@ -1,4 +1,4 @@
-"""What a session needs from a model, wherever it runs."""
+"""The `Provider` protocol, which is what a chat needs from any model, and the chunks that a provider streams."""
 
 from collections.abc import AsyncGenerator
 from dataclasses import replace
@@ -10,7 +10,7 @@ from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
 
 
 class Reading(NamedTuple):
-    """The model has read this much of the prompt. Only an adapter that can know sends it."""
+    """Prefill progress, in tokens. Only a provider that can know it sends it."""
 
     read: int
     total: int
@@ -18,11 +18,11 @@ class Reading(NamedTuple):
 
 
 class Looking(NamedTuple):
-    """A picture is being encoded, which can take longer than all the rest of the prompt."""
+    """An image is being encoded, which can take longer than all the rest of the prompt."""
 
 
 class Piece(NamedTuple):
-    """`tokens` counts the whole reply so far."""
+    """A piece of the answer or of the reasoning. `tokens` counts the whole reply so far."""
 
     text: str
     is_reasoning: bool
@@ -30,7 +30,7 @@ class Piece(NamedTuple):
 
 
 class Finish(NamedTuple):
-    """`cost_usd` is the server's own figure, if it gives one. `reasoning_cut` is as in a `Reply`."""
+    """The end of a reply. `cost_usd` is the server's own figure, if any. `reasoning_cut` is as in a `Reply`."""
 
     stop: StopReason
     usage: Usage
@@ -41,13 +41,13 @@ class Finish(NamedTuple):
 
 
 class Accepted(NamedTuple):
-    """A server has begun on the request, which costs from here on. `usage` is what it has counted, if it has said."""
+    """A server has started on the request, which is billed from here on. `usage` is its count so far, if given."""
 
     usage: Usage | None
 
 
 class Calling(NamedTuple):
-    """A call is being written. `tokens` counts the whole reply so far."""
+    """A tool call is being written. `tokens` counts the whole reply so far."""
 
     tokens: int
 
@@ -56,37 +56,30 @@ Chunk = Accepted | Calling | Reading | Looking | Piece | Finish | Notice | Progr
 
 
 class Abilities(NamedTuple):
-    """`why_no_images` gives a cause and a remedy, where one is known. One that `guesses_images` has not been told.
-
-    `reasons_by_default` is `None` if that is not known, and `efforts` are those that a local model tells apart.
-    One that `is_prompted` has no syntax of its own for calls.
-    """
+    """What a model can do."""
 
     tools: bool = False
     images: bool = False
     switches_reasoning: bool = False
-    why_no_images: str = ""
-    guesses_images: bool = False
-    reasons_by_default: bool | None = None
-    efforts: tuple[str, ...] = ()
-    is_prompted: bool = False
+    why_no_images: str = ""  # A cause and a remedy, where one is known.
+    guesses_images: bool = False  # `images` is assumed, since nothing has confirmed it.
+    reasons_by_default: bool | None = None  # `None` if that is not known.
+    efforts: tuple[str, ...] = ()  # The reasoning efforts that a local model tells apart.
+    is_prompted: bool = False  # It has no syntax of its own for tool calls, and uses Tuffy's.
     cannot_stop_reasoning: bool = False
 
 
 class Provider(Protocol):
-    """`origin` says which model this really is, whatever it is called. `host` is empty for this machine.
-
-    `is_local` means that Tuffy runs the model itself, so that its counts are exact.
-    """
+    """A local or remote model."""
 
     id: str
     name: str
     preset: Preset
-    origin: str
-    host: str
+    origin: str  # Which model this really is, whatever it is called.
+    host: str  # Empty for this machine.
     window: int
     abilities: Abilities
-    is_local: bool
+    is_local: bool  # Tuffy runs the model itself, so its counts are exact.
     is_unlisted: bool
 
     @property
@@ -105,7 +98,7 @@ class Provider(Protocol):
         """The request's size in tokens: exact for a local model, otherwise an estimate."""
 
     def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        """Ends with a `Finish` or raises a `TuffyError`. Closing it stops the model."""
+        """Stream a reply, which ends with a `Finish` or raises a `TuffyError`. Closing it stops the model."""
 
     def as_sent(self, request: Request) -> dict[str, object]:
         """The request as JSON, with no key in it."""
@@ -114,23 +107,23 @@ class Provider(Protocol):
         """For the user to read: the prompt that a local model gets, or the JSON that a server does."""
 
     async def learn_prices(self) -> None:
-        """Wait until `cost` knows all that it will."""
+        """Wait for the price look-up that `cost` uses."""
 
     def cost(self, usage: Usage) -> float | None:
-        """In US dollars, or `None` if the price is unknown."""
+        """The cost in US dollars, or `None` if the price is unknown."""
 
     def memory_bytes(self) -> int | None:
-        """What the model holds on this machine. It may read the disk."""
+        """The memory that the model uses on this machine. It may read the disk."""
 
 
 @runtime_checkable
 class KeepsCache(Protocol):
-    """A provider whose cache is in Tuffy's hands. Reading ahead, and saving that `is_idle`, raise `PreemptedError`."""
+    """A provider whose KV cache Tuffy controls. Reading ahead and idle saving may raise `PreemptedError`."""
 
     def read_ahead(
         self, request: Request, *, is_idle: bool = False, is_whole: bool = False
     ) -> AsyncGenerator[Reading, None]:
-        """Get ready for `request`. Unless its last message `is_whole`, also for one in which that goes on further."""
+        """Prefill `request`. Unless its last message `is_whole`, only the part that more typing cannot change."""
 
     async def is_loaded_elsewhere(self) -> bool:
         """Whether another chat has its engine running, so that loading takes no time."""
@@ -141,10 +134,10 @@ class KeepsCache(Protocol):
 
 @runtime_checkable
 class EndsReasoning(Protocol):
-    """A provider that can close a reasoning block in mid-reply. It sees to the budget and to loops itself."""
+    """A provider that can close a reasoning block in mid-reply. It enforces the budget and stops loops itself."""
 
     def end_reasoning(self) -> None:
-        """Have the reply that is streaming go on to its answer."""
+        """Make the reply that is streaming stop reasoning and answer."""
 
 
 def with_defaults(request: Request, preset: Preset) -> Request:

@@ -1,4 +1,4 @@
-"""A GGUF model in the engine."""
+"""The provider for a GGUF model, which runs in the engine."""
 
 import asyncio
 from collections.abc import AsyncGenerator, Hashable, Iterator
@@ -83,7 +83,7 @@ class LocalProvider:
                 await shared.release()
 
     async def save(self, *, is_idle: bool = False) -> bool:
-        """Another chat that took the engine since has had this one's cache saved."""
+        """Save the KV cache, unless another chat has taken the engine since, which saved it already."""
         if self.is_ready and self._speed.snapshot_gb and self._session and self._running().unsaved_chat is self:
             self._is_saved = await self._running().save(self, is_idle=is_idle)
         return self._is_saved
@@ -173,7 +173,7 @@ class LocalProvider:
             self._check_projector(engine)
 
     def _check_projector(self, engine: Engine) -> None:
-        """A projector loads with the first picture. One that fails is not tried again, since it may have crashed."""
+        """Switch images off if the projector failed to load. It is not tried again, since it may have crashed."""
         if projector_error := engine.images.projector_error:
             self._projector_error = str(projector_error)
             self.abilities = self.abilities._replace(images=False, why_no_images=self._projector_error)
@@ -182,7 +182,7 @@ class LocalProvider:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
 
     def _engine_key(self) -> Hashable:
-        """All that goes into loading, so that what is chosen for each request does not count."""
+        """The key by which chats share an engine: all that affects loading, and nothing that is chosen per request."""
         for_loading = replace(
             self.preset, name="", sampling=Sampling(), limits=Limits(), prices=None, think=None, reasoning_effort=None
         )
@@ -220,7 +220,7 @@ class LocalProvider:
         return Loaded(engine, plan.options.window, plan.footprint.vram, abilities, sampling)
 
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> LoadPlan:
-        """An outgoing model that another chat holds too makes no room."""
+        """Plan the load, and unload `outgoing` if its memory is needed and no other chat holds it."""
         held = Footprint()
         if isinstance(outgoing, LocalProvider) and (shared := outgoing._shared):
             if shared.holders > 1:

@@ -1,4 +1,4 @@
-"""Choosing how a GGUF model is loaded on this machine."""
+"""Chooses the options with which a GGUF model is loaded on this machine."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -18,11 +18,11 @@ from tuffy_tui.models.projectors import is_non_causal, vision_support
 from tuffy_tui.models.tuning import Tuning, Tunings
 from tuffy_tui.text.encoding import decode_file
 
-_MOST_READING_THREADS = 64  # Reading is bound by arithmetic, so it has a use for more cores than writing has.
+_MOST_READING_THREADS = 64  # Prefill is bound by arithmetic, so it can use more cores than generation.
 
 
 class LoadPlan(NamedTuple):
-    """If it `needs_room`, the outgoing model has to go before this one comes."""
+    """How to load a model. If it `needs_room`, the outgoing model has to be unloaded first."""
 
     options: LoadOptions
     footprint: Footprint
@@ -47,10 +47,8 @@ def plan_tuned(
     template, machine = _template_source(preset), this_machine()
     reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
     preset = tuning.applied_to(preset)
-    free, vision = (
-        Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram),
-        vision_support(preset, header),
-    )
+    free = Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram)
+    vision = vision_support(preset, header)
     if vision.size and (preset.batch or BATCH) < BATCH and is_non_causal(vision.projector):
         preset = replace(preset, batch=BATCH)
     fit = fit_to_load(header, preset, machine, free, vision.size)

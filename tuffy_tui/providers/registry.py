@@ -1,4 +1,4 @@
-"""Which adapter serves a preset."""
+"""Creates the provider for a preset."""
 
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
@@ -8,7 +8,7 @@ from tuffy_tui.providers.base import Provider
 
 
 def make_provider(model_id: str, preset: Preset, lock: ModelLock, paths: Paths, speed: SpeedSettings) -> Provider:
-    """This imports the adapter and may ask the keyring, both too slow for the UI's thread."""
+    """Call it off the UI's thread: it imports the provider's module and may ask the keyring, which are slow."""
     if preset.provider == "local":
         from tuffy_tui.providers.local import LocalProvider
 

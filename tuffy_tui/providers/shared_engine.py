@@ -1,4 +1,4 @@
-"""One engine for all the chats that want a model loaded in the same way."""
+"""Shares one engine among all the chats that load a model with the same options."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -13,7 +13,7 @@ from tuffy_tui.providers.base import Abilities
 
 
 class Loaded(NamedTuple):
-    """`sampling` is what the model's makers advise."""
+    """An engine with its model loaded. `sampling` is what the model's makers advise."""
 
     engine: Engine
     window: int
@@ -26,7 +26,7 @@ Load = Callable[[Emit], Coroutine[Any, Any, Loaded]]
 
 
 class SharedEngine:
-    """It goes on loading, and stays loaded, for as long as it has a holder."""
+    """A reference-counted engine. It goes on loading, and stays loaded, for as long as it has a holder."""
 
     def __init__(self, load: Load) -> None:
         self.holders = 0
@@ -82,7 +82,7 @@ def is_held(lock: ModelLock, key: Hashable) -> bool:
 
 
 async def hold_engine(lock: ModelLock, key: Hashable, load: Load, emit: Emit) -> SharedEngine:
-    """Chats that share a lock share their engines."""
+    """Hold the engine for `key`, and load it if there is none. Chats that share a lock share their engines."""
     engines = _ENGINES.setdefault(lock, {})
     if key not in engines or not engines[key].is_usable:
         engines[key] = SharedEngine(load)

@@ -1,1 +1,1 @@
-"""Tool calls as text: how a model spells them, and how they are offered, constrained, read and replayed."""
+"""Tool calls for local models: finding a model's call syntax, then listing, constraining, parsing and replaying."""

@@ -1,4 +1,4 @@
-"""Finding out how a template spells calls and reasoning, by rendering sample chats that differ in one thing."""
+"""Derives a chat template's syntax for tool calls and reasoning, by comparing renderings of sample chats."""
 
 import json
 import re
@@ -41,7 +41,7 @@ _SAMPLES: dict[str, tuple[object, str]] = {
 
 
 class Traits(NamedTuple):
-    """What a template does with tools. Tuffy does the rest. With no `syntax`, that is everything."""
+    """Which parts of tool calling a template supports. Tuffy supplies the others, or all if there is no `syntax`."""
 
     syntax: Syntax | None = None
     lists_tools: bool = False
@@ -52,7 +52,7 @@ class Traits(NamedTuple):
 
 class TemplateProber:
     def __init__(self, template: ChatTemplate, specials: frozenset[str], endings: frozenset[str]) -> None:
-        """`specials` spell the vocabulary's special tokens, and `endings` those among them that end a reply."""
+        """`specials` are the texts of the special tokens, and `endings` those among them that end a reply."""
         self._template = template
         self._specials = specials
         self._endings = endings
@@ -61,7 +61,7 @@ class TemplateProber:
         syntax = None
         for as_text in (False, True):
             self._template.wants_argument_text = as_text
-            if _VALUES[0] in self._after_question(_assistant_step(_CALLS[:1])):
+            if _VALUES[0] in self._after_question(_step(_CALLS[:1])):
                 with suppress(ValueError):
                     syntax = self._syntax()
                 break
@@ -71,22 +71,20 @@ class TemplateProber:
         lists = _PURPOSE in prompt
         if not (syntax := syntax or (known.from_instructions(prompt, self._specials) if lists else None)):
             return Traits()
-        step = _assistant_step(_CALLS[:1]) if replays else Message("assistant", _ANSWER)
+        step = _step(_CALLS[:1]) if replays else Message("assistant", _ANSWER)
         results = Message("tool", results=(ToolResult(_IDS[0], _NAMES[0], _RESULT),))
         with_results = self._render(step, results, open_reply=True)
         # A result that the template shows exactly as a user's message would pass for one.
         is_marked = with_results != self._render(step, Message("user", _RESULT), open_reply=True)
         takes_results = _RESULT in with_results and is_marked
-        is_lenient = _ANSWER in self._render(
-            _assistant_step(_CALLS[:1]), results, Message("user", _ANSWER), open_reply=True
-        )
+        is_lenient = _ANSWER in self._render(_step(_CALLS[:1]), results, Message("user", _ANSWER), open_reply=True)
         return Traits(syntax, lists, replays, takes_results, is_lenient)
 
     def framing(self) -> Framing:
-        """What the template puts around reasoning and around an answer."""
+        """The markers that the template puts around reasoning and around an answer."""
         opened = self._after_question(open_reply=True, think=True)
         reasoned = self._after_question(Message("assistant", _ANSWER, _THOUGHT), think=True)
-        called = self._after_question(_assistant_step(_CALLS[:1]), think=True)
+        called = self._after_question(_step(_CALLS[:1]), think=True)
         before, has_answer, after = reasoned.partition(_ANSWER)
         if not has_answer:
             return Framing()
@@ -101,7 +99,7 @@ class TemplateProber:
         return Framing(tuple(pairs.items()), _if_has_tag(leading), _if_has_tag(self._before_ending(after)))
 
     def end_of_listing(self) -> str:
-        """From the end of the system turn to the first message, if the template lists tools behind the system text."""
+        """The text from the end of the system turn to the first message, if tools are listed after the system text."""
         request = Request((Message("system", _THOUGHT), Message("user", _QUESTION)), PROBE_DATE, tools=_TOOLS)
         with suppress(TemplateError):
             listing = self._template.render(request).partition(_THOUGHT)[2].partition(_QUESTION)[0]
@@ -119,7 +117,7 @@ class TemplateProber:
         return self._before_ending(self._calls_alone([call])).strip()
 
     def _syntax(self) -> Syntax:
-        """Raises `ValueError` if the calls have a shape that is not understood."""
+        """Derive the syntax from rendered calls. Raises `ValueError` if their shape is not understood."""
         one = self._calls_alone(_CALLS[:1])
         if syntax := known.from_rendered_call(one):
             return syntax
@@ -133,10 +131,8 @@ class TemplateProber:
         if not found or _NAMES[0] not in one[: found.start()]:
             raise ValueError("no name before the arguments")
         opening, closing = one[: found.start()], one[found.end() :]
-        separators = body.split(self._calls_alone(_CALLS))
-        between = (
-            separators[1] if len(separators) == 3 and self._before_ending(separators[1]) == separators[1] else None
-        )
+        gaps = body.split(self._calls_alone(_CALLS))
+        between = gaps[1] if len(gaps) == 3 and self._before_ending(gaps[1]) == gaps[1] else None
         if self._before_ending(opening) != opening:
             raise ValueError("the reply ends before its call")
         if between is not None:
@@ -169,11 +165,8 @@ class TemplateProber:
         return self._calls_alone([replace(_CALLS[0], arguments=json.dumps({_KEYS[0]: value}))])
 
     def _calls_alone(self, calls: Sequence[ToolCall]) -> str:
-        """What a reply with calls has in the place of an answer."""
-        called, answered = (
-            self._after_question(_assistant_step(calls)),
-            self._after_question(_assistant_step((), _ANSWER)),
-        )
+        """The part of a rendered reply that is its calls."""
+        called, answered = self._after_question(_step(calls)), self._after_question(_step((), _ANSWER))
         # A template may show reasoning with calls only. Then the two are compared without any.
         if (_THOUGHT in called) != (_THOUGHT in answered):
             called = self._after_question(Message("assistant", calls=tuple(calls)))
@@ -195,12 +188,12 @@ class TemplateProber:
             return ""
 
 
-def _assistant_step(calls: Sequence[ToolCall], text: str = "") -> Message:
+def _step(calls: Sequence[ToolCall], text: str = "") -> Message:
     return Message("assistant", text, _THOUGHT, calls=tuple(calls))
 
 
 def _shared_start(left: str, right: str) -> str:
-    """An attribute such as `to=` belongs to the value that follows it."""
+    """The common prefix, less a trailing attribute such as `to=`, which belongs to the value after it."""
     return re.sub(r"(?<=\s)\w+=$", "", common_start(left, right))
 
 
@@ -227,7 +220,7 @@ def _with_slots(text: str) -> str:
 
 
 def _with_counters(opening: str, between: str) -> tuple[str, str]:
-    """Both end with a call's head. A number that differs between the two counts the calls."""
+    """Put an `INDEX` slot where two call headers differ by a number, which is then the call's index."""
     first, second = atoms(opening), atoms(between)
     for index in range(-1, -min(len(first), len(second)) - 1, -1):
         if first[index] != second[index] and first[index].isdigit() and second[index].isdigit():

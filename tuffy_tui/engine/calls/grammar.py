@@ -1,4 +1,4 @@
-"""A grammar, in llama.cpp's GBNF, for one step's calls to the tools on offer."""
+"""Builds the GBNF grammar that constrains a reply's tool calls to the tools on offer."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -10,9 +10,9 @@ from tuffy_tui.engine.calls.patterns import GAP, ID, INDEX, KEY, NAME, before_an
 from tuffy_tui.engine.calls.schemas import Schema
 from tuffy_tui.engine.calls.syntax import GEMMA_QUOTE, Syntax, Tags
 
-# Keys may come in any order, which takes a rule for each subset of them. Further keys are neither counted nor demanded.
+# Keys may come in any order, which takes a rule for each subset. Keys past this many may repeat or be missing.
 _MOST_COUNTED_KEYS = 6
-# Blanks and digits are bounded, so that a confused model cannot write them without end.
+# Whitespace and digits are bounded, so that a confused model cannot write them without end.
 _COMMON = r"""
 ws ::= [ \t\n]{0,24}
 id ::= [A-Za-z0-9]{9}
@@ -32,7 +32,7 @@ _SLOT_RULES = {GAP: "ws", ID: "id", INDEX: "index"}
 
 @lru_cache(maxsize=4)
 def grammar_for(syntax: Syntax, tools: tuple[ToolSpec, ...], *, uses_schemas: bool = True) -> str:
-    """Without `uses_schemas`, a tool's arguments are any object."""
+    """The grammar for calls to `tools`. Without `uses_schemas`, a tool's arguments may be any object."""
     return _Grammar(syntax).of({tool.name: tool.schema if uses_schemas else {} for tool in tools})
 
 
@@ -45,7 +45,7 @@ def _character(character: str) -> str:
 
 
 def _sequence(pattern: str, word: str = "word") -> str:
-    """`word` is the expression for a name or a key."""
+    """A pattern as a GBNF sequence. `word` is the expression for its name or key."""
     rules = _SLOT_RULES | {NAME: word, KEY: word}
     return " ".join(rules.get(part) or _literal(part) for part in parts(pattern))
 
@@ -83,7 +83,7 @@ class _Grammar:
         return "".join(f"{name} ::= {body}\n" for name, body in (rules | self._rules).items()) + _COMMON
 
     def _rule(self, identity: object, body: Callable[..., str], *arguments: object) -> str:
-        """The name is taken before the body is made, so that a schema can refer to itself."""
+        """Define a rule once, and return its name. It is named before it is built, so a schema can refer to itself."""
         if identity not in self._names:
             name = self._names[identity] = f"r{len(self._names)}"
             self._rules[name] = body(*arguments)
@@ -106,7 +106,7 @@ class _Grammar:
             return self._arguments({})
 
     def _members(self, schema: Schema, separator: str, member: Callable[[str, object], str]) -> str:
-        """Each key at most once and in any order, with every required one among them."""
+        """An object's members: each key at most once and in any order, with every required one among them."""
         properties, required = schemas.properties_of(schema), schemas.required_of(schema)
         rules = {key: self._rule(object(), member, key, each) for key, each in properties.items()}
         counted = frozenset(sorted(properties, key=lambda key: key not in required)[:_MOST_COUNTED_KEYS])
@@ -170,7 +170,7 @@ class _Grammar:
 
     @staticmethod
     def _middle(middle: str, key: str) -> str:
-        """Blanks next to a value are exact, since any others would be part of it."""
+        """The text between a key and its value. Whitespace next to the value is exact, or it would join the value."""
         bare = middle.rstrip()
         return f"{_sequence(bare, key)} {_literal(middle[len(bare) :])}"
 
@@ -180,7 +180,7 @@ class _Grammar:
         return f"{_literal(tags.closer.removesuffix(bare))} {_sequence(bare.rstrip(), key)}"
 
     def _through(self, terminator: str, matched: int = 0) -> str:
-        """Any text, up to and including the first `terminator`. There is a rule for each part of it seen so far."""
+        """A rule for any text up to and including the first `terminator`, of which `matched` characters are seen."""
 
         def body() -> str:
             options, characters = [], sorted(set(terminator))

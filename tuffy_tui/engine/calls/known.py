@@ -1,4 +1,4 @@
-"""The syntaxes that comparing renderings cannot find."""
+"""Hand-written call syntaxes, for the model families whose syntax cannot be derived from the template."""
 
 import re
 from dataclasses import replace
@@ -34,13 +34,13 @@ _DESCRIBED = re.compile(
 
 
 def from_rendered_call(rendered_call: str) -> Syntax | None:
-    """By a call as the template replays it."""
+    """The known syntax that a call rendered by the template is in, if any."""
     signs = {"to=functions.": _HARMONY, GEMMA_QUOTE: _GEMMA, "<|tool_call_start|>[": _LFM}
     return next((syntax for sign, syntax in signs.items() if sign in rendered_call), None)
 
 
 def from_instructions(prompt: str, specials: frozenset[str]) -> Syntax | None:
-    """For a template that lists tools and replays no call: what its instructions or its vocabulary show."""
+    """The syntax that the instructions or special tokens show, for a template that lists tools but renders no call."""
     if described := _DESCRIBED.search(prompt):
         start, gap, is_list, key, last_gap, end = described.groups("")
         if is_list:

@@ -1,4 +1,4 @@
-"""From the text of a step's calls to their names and arguments."""
+"""Parses the text of a reply's tool calls into names and arguments."""
 
 import json
 import re
@@ -17,14 +17,14 @@ _BROKEN = "(incomplete) "
 
 
 class Parsed(NamedTuple):
-    """A call's id is the one that the model wrote, if it did. `end` is `None` unless the closing was reached."""
+    """The calls found in a text."""
 
-    calls: list[ToolCall]
-    end: int | None
+    calls: list[ToolCall]  # Each has the id that the model wrote, or an empty one.
+    end: int | None  # The offset after the closing marker, if that was reached.
 
 
 def parse_calls(text: str, syntax: Syntax, tools: Sequence[ToolSpec]) -> Parsed:
-    """`text` starts with an opening. A call that is cut off or malformed is kept, with arguments that are no JSON."""
+    """Parse `text`, which starts with an opening. A cut or malformed call is kept, with arguments that are not JSON."""
     specs = {tool.name: tool for tool in tools}
     cursor, calls, markers, end = Cursor(text), [], [], None
     marker = next(filter(None, (cursor.take(regex(opening, list(specs))) for opening in syntax.openings)), None)
@@ -80,7 +80,7 @@ def _tagged(cursor: Cursor, tags: Tags, root: schemas.Schema) -> dict[str, Any]:
         if not head:
             return arguments
         text = cursor.until(regex(tags.closer.strip(), keys))
-        # Only the template's own blanks go: the rest belong to the value.
+        # Remove only the template's own whitespace: the rest belongs to the value.
         text = text.removesuffix(tags.closer[: len(tags.closer) - len(tags.closer.lstrip())])
         if tags.has_cdata and text.startswith("<![CDATA["):
             text = text.removeprefix("<![CDATA[").removesuffix("]]>")
@@ -96,7 +96,7 @@ def _head(pattern: str, keys: Sequence[str]) -> str:
 
 
 def _typed(text: str, allowed: set[str]) -> object:
-    """Only the schema tells the number 3 from the string."""
+    """Convert an unquoted value to a type that the schema allows. Only the schema tells the number 3 from "3"."""
     with suppress(ValueError):
         cursor = Cursor(text.strip())
         value = cursor.value()

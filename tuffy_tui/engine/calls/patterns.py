@@ -1,6 +1,6 @@
-"""A pattern is the text around a call's arguments, with one private-use character for each part that varies.
+"""Patterns for the text around a call's arguments, with a private-use character (a slot) for each part that varies.
 
-Its blanks are how the template lays a call out. A model may write others, or none.
+Whitespace in a pattern is the template's layout. A model may write other whitespace, or none.
 """
 
 import re
@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 NAME, KEY, ID, INDEX = "\ue000", "\ue001", "\ue002", "\ue003"
-# Where blanks may stand, although the template writes none.
+# Optional whitespace, where the template writes none.
 GAP = "\ue004"
 SLOTS = NAME + KEY + ID + INDEX
 TAG = re.compile(rf"<[^<>\s{SLOTS}]+>|\[/?[A-Z_]+\]")
@@ -17,7 +17,7 @@ _PART = re.compile(rf"[{SLOTS}]|[\s{GAP}]+|[^\s{GAP}{SLOTS}]+")
 
 
 def atoms(text: str) -> list[str]:
-    """Tags, words and single characters. Comparing these, and not characters, never cuts a marker in two."""
+    """Split into tags, words and single characters. Comparing these, and not characters, never cuts a marker in two."""
     return _ATOM.findall(text)
 
 
@@ -34,7 +34,7 @@ def _while_equal(left: Sequence[str], right: Sequence[str]) -> list[str]:
 
 
 def parts(pattern: str) -> Iterator[str]:
-    """Slots, literal runs, and one `GAP` for each run of blanks."""
+    """Split into slots, literal runs, and one `GAP` for each run of whitespace."""
     return (part if part.replace(GAP, "").strip() else GAP for part in _PART.findall(pattern))
 
 
@@ -43,7 +43,7 @@ def before_any_slot(pattern: str) -> str:
 
 
 def regex(pattern: str, known: Sequence[str] = ()) -> str:
-    """The group `word` is the first name or key, which is one of `known` or else a plain word. `id` is the first id."""
+    """A pattern as a regex. Group `word` is its first name or key (one of `known`, or any word), `id` its first id."""
     word = "|".join([*(rf"{re.escape(each)}(?![\w.-])" for each in sorted(known, key=len, reverse=True)), r"[\w.-]+"])
     groups = {NAME: ("word", word), KEY: ("word", word), ID: ("id", r"[\w-]+")}
     named, written = set(), []

@@ -1,4 +1,4 @@
-"""Tuffy's own words about tools, for what a template does not say. They are tuned on SmolLM2 and SmolLM3."""
+"""The prompt text about tools that Tuffy adds where a template has none. It is tuned on SmolLM2 and SmolLM3."""
 
 import json
 from collections.abc import Sequence
@@ -30,13 +30,13 @@ RESULT_TAGS = ("<tool_response>", "</tool_response>")
 
 
 def listing(tools: Sequence[ToolSpec], sample_call: str) -> str:
-    """For the system prompt. Example turns would teach more, but a small model takes them for part of the chat."""
+    """The tool list for the system prompt. Example turns would teach more, but a small model takes them for chat."""
     rule = _RULE if any(tool in DEFAULT_SPECS for tool in tools) else _RULE_FOR_OTHER_TOOLS
     return "\n".join([rule, *map(_signature, tools), "", f"To call a tool, reply with {sample_call}"])
 
 
 def with_tool_advice(request: Request) -> Request:
-    """For any local model with the built-in tools. The advice leads the situation, and so comes behind the tools."""
+    """If built-in tools are on offer, add advice on when to call one: before the situation, and so after the tools."""
     first, *rest = request.messages
     has_situation = request.situation and first.text.endswith(request.situation)
     if not (has_situation and any(tool in DEFAULT_SPECS for tool in request.tools)):
@@ -47,19 +47,19 @@ def with_tool_advice(request: Request) -> Request:
 
 
 def results_as_text(results: Sequence[ToolResult]) -> Message:
-    """A small model echoes tags that it does not know, and repeats its call unless it is told what comes next."""
+    """Tool results as a user message. A small model echoes unknown tags, and repeats its call unless told to answer."""
     texts = (f"[Result of {each.name}:]\n{each.as_text}" for each in results)
     return Message("user", "\n\n".join([*texts, _AFTER_RESULTS]))
 
 
 def results_in_tags(results: Sequence[ToolResult]) -> Message:
-    """For a model that has tokens for them, and whose template leaves them out."""
+    """Tool results in `RESULT_TAGS`, for a model that has those tokens but whose template leaves them out."""
     return Message("user", "\n".join(f"{RESULT_TAGS[0]}\n{each.as_text}\n{RESULT_TAGS[1]}" for each in results))
 
 
 @lru_cache(maxsize=1024)
 def _signature(tool: ToolSpec) -> str:
-    """Shown a JSON Schema, a small model copies its keywords into the arguments."""
+    """A tool as a function signature. Shown a JSON Schema, a small model copies its keywords into the arguments."""
     root = tool.schema
     schema = schemas.arguments_of(root)
     notes = [
@@ -77,7 +77,7 @@ def _one_line(text: object) -> str:
 
 
 def _fields(schema: Schema, root: Schema, depth: int) -> str:
-    """A field with no type is a string."""
+    """The parameter list of a signature. Strings are written without a type."""
     required, fields = schemas.required_of(schema), []
     for key, each in schemas.properties_of(schema).items():
         kind = _type(each, root, depth + 1)

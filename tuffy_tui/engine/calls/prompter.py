@@ -1,4 +1,4 @@
-"""From a request to a prompt's text, with Tuffy doing for tools whatever the template does not."""
+"""Renders a request as prompt text, supplying whatever support for tools the chat template lacks."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
@@ -27,7 +27,7 @@ class Prompter:
         specials: frozenset[str] = frozenset(),
         endings: frozenset[str] = frozenset(),
     ) -> None:
-        """`escape` is applied to all outside text, and to nothing that Tuffy or the template writes."""
+        """`escape` breaks up special tokens. It is applied to all outside text, not to Tuffy's or the template's."""
         prober = TemplateProber(template, specials, endings)
         self.traits = prober.traits()
         self.framing = prober.framing()
@@ -77,7 +77,7 @@ class Prompter:
         situation = (
             self._escape(request.situation) if system and request.messages[0].text.endswith(request.situation) else ""
         )
-        # Ahead of the tools, the situation would have them read again for each folder.
+        # The situation goes after the tools, or they would be prefilled again for each folder.
         is_moved = bool(tools and traits.lists_tools and situation and self._end_of_listing)
         if is_moved:
             messages[0] = Message("system", messages[0].text.removesuffix(situation).rstrip())
@@ -115,7 +115,7 @@ class Prompter:
         return render(messages)
 
     def _with_listing(self, system: str, tools: Sequence[ToolSpec], situation: str) -> str:
-        """The situation comes last, so that chats in other folders share the cache up to it."""
+        """Add the tool list to the system prompt. The situation stays last, so other chats share the cache up to it."""
         listing = prompted.listing(tools, self._sample_call or self.syntax.write([prompted.SAMPLE_CALL]))
         return "\n\n".join(filter(None, (system.removesuffix(situation).rstrip(), listing, situation)))
 
@@ -137,7 +137,7 @@ class Prompter:
 
     @staticmethod
     def _one_call_a_step(messages: Sequence[Message]) -> Iterator[Message]:
-        """Another model may have made several."""
+        """Split up the steps that have several calls, which another model may have made."""
         for index, message in enumerate(messages):
             if len(message.results) > 1:
                 for number, pair in enumerate(zip(messages[index - 1].calls, message.results, strict=False)):
@@ -163,7 +163,7 @@ class Prompter:
         return ToolSpec(self._escape(tool.name), self._escape(tool.description), self._escape_json(tool.schema))
 
     def _escape_json(self, value: object) -> str:
-        """String by string, since an escape in the JSON text could hide a spelling."""
+        """Dump `value` with each string escaped first, since a JSON escape could hide a special token."""
 
         def escaped(value: Any) -> Any:
             if isinstance(value, dict):
@@ -176,7 +176,7 @@ class Prompter:
 
 
 def _with_placeholders(messages: Sequence[Message], steps: dict[int, replay.VerbatimStep]) -> list[Message]:
-    """Results go by the ids that the model gave its calls."""
+    """Replace `steps` by placeholders, and give their results the call ids that the model wrote."""
     changed = list(messages)
     for index, written in steps.items():
         changed[index] = replay.placeholder(messages[index], index)

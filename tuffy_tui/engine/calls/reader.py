@@ -1,4 +1,4 @@
-"""Splitting a model's output into reasoning, answer and the text of its calls, at any chunking."""
+"""Splits a model's streamed output into reasoning, answer and the text of its tool calls, at any chunking."""
 
 import copy
 import re
@@ -33,7 +33,7 @@ class _Markers:
 
 
 class ReplyReader:
-    """Once a call has opened, all further output is in `call_text`, which starts with the opening."""
+    """Turns output into deltas. From a call's opening marker on, all output goes to `call_text` instead."""
 
     def __init__(
         self,
@@ -83,7 +83,7 @@ class ReplyReader:
         return "".join(self._call)
 
     def copy(self) -> Self:
-        """One to try a token on."""
+        """An independent copy, for trying a token out."""
         clone = copy.copy(self)
         clone._splitter, clone._call = copy.copy(self._splitter), self._call.copy()
         return clone
@@ -137,7 +137,7 @@ class ReplyReader:
         return [self._kind(held)] if held else []
 
     def _scan(self, text: str) -> str:
-        """Returns what is safe to show. Blanks are held too, since those before a call belong to the call."""
+        """Look for markers, and return what is safe to show. Trailing whitespace is held: a call may follow it."""
         is_answer, index = self._kind is TextDelta, 0
         if is_answer and not self._has_shown_text and self._takes_fence(text):
             return ""
@@ -175,6 +175,6 @@ class ReplyReader:
 
 
 def _joined(run: Sequence[Delta]) -> Delta:
-    """Of deltas of one kind."""
+    """Merge consecutive deltas of one kind."""
     texts = [delta.text for delta in run if not isinstance(delta, TextWasReasoning)]
     return run[0] if isinstance(run[0], TextWasReasoning) else type(run[0])("".join(texts))

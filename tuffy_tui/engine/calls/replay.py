@@ -1,4 +1,4 @@
-"""Putting a step back into the prompt exactly as the model wrote it, so that the cache goes on from its end."""
+"""Replays a step with tool calls into later prompts exactly as the model wrote it, so that the KV cache matches."""
 
 import hashlib
 import json
@@ -20,7 +20,7 @@ _LONGEST_OPENING = 600
 
 
 class VerbatimStep(NamedTuple):
-    """`text` is ready for the tokeniser. `ids` are those in it, if the syntax has any."""
+    """A step as the model wrote it: text that is ready for the tokeniser, and any call ids in that text."""
 
     text: str
     ids: list[str]
@@ -31,7 +31,7 @@ def native_form(written: VerbatimStep, answer: str, calls: Sequence[ToolCall], s
 
 
 def verbatim_form(message: Message, syntax: Syntax) -> VerbatimStep | None:
-    """`None` if there is none, or if the message or the syntax has changed since."""
+    """The step stored in `message.native`. `None` if there is none, or if the message or the syntax has changed."""
     with suppress(ValueError, LookupError, TypeError):
         native = json.loads(message.native)
         if message.calls and native["digest"] == _digest(message.text, message.calls, syntax):
@@ -49,13 +49,13 @@ def mark(index: int) -> str:
 
 
 def placeholder(message: Message, index: int) -> Message:
-    """The template lays out everything around this step, and `spliced` then finds it by its arguments."""
+    """A dummy step for the template to render, which `spliced` then finds by its arguments."""
     arguments = json.dumps({"a": mark(index)})
     return Message("assistant", calls=tuple(replace(call, arguments=arguments) for call in message.calls))
 
 
 def trailing_markers(prompt: str, markers: Collection[str]) -> str:
-    """The blanks and reasoning markers at its end, which a template often writes differently in history."""
+    """The whitespace and reasoning markers that end a prompt, which a template often writes differently in history."""
     end = len(prompt)
     while True:
         while end and prompt[end - 1].isspace():
@@ -66,7 +66,7 @@ def trailing_markers(prompt: str, markers: Collection[str]) -> str:
 
 
 def spliced(prompt: str, steps: dict[int, VerbatimStep], syntax: Syntax, markers: Collection[str]) -> str | None:
-    """`None` if the template has written a stand-in in some way that is not understood."""
+    """Replace each placeholder by its verbatim step. `None` if one was rendered in a way that is not understood."""
     opening = re.compile("|".join(re.sub(r"\?P<\w+>", "?:", regex(each)) for each in syntax.openings))
     pieces, done = [], 0
     for index, written in steps.items():

@@ -1,4 +1,4 @@
-"""Reading JSON Schemas that anyone may have written. Whatever makes no sense in one allows any value."""
+"""Reads JSON Schemas leniently: any part that makes no sense allows any value."""
 
 from typing import Any
 from urllib.parse import unquote
@@ -9,7 +9,7 @@ _MOST_STEPS = 64
 
 
 def alternatives(schema: object, root: Schema) -> list[Schema]:
-    """Schemas of which a value must fit one, each with one `type`, an `enum`, or nothing."""
+    """Flatten references and unions into a list of choices, each with one `type`, an `enum`, or no constraint."""
     found: list[Schema] = []
     waiting = [schema]
     for _ in range(_MOST_STEPS):  # References can form a circle.
@@ -30,7 +30,7 @@ def _expanded(schema: Schema, root: Schema) -> list[object]:
         return [_target(reference, root)]
     if isinstance(kinds := schema.get("type"), list):
         return [schema | {"type": kind} for kind in kinds]
-    if "properties" in schema:  # Beside these, a choice only says which of them go together.
+    if "properties" in schema:  # Beside properties, a union only says which of them go together.
         return []
     if isinstance(parts := schema.get("allOf"), list) and parts:
         return parts if len(parts) == 1 else [_merged(parts, root)]
@@ -69,7 +69,7 @@ def _target(reference: object, root: Schema) -> object:
 
 
 def arguments_of(root: Schema) -> Schema:
-    """The one object that a tool takes, or else an object with any keys."""
+    """The schema of a tool's arguments: its one object, or else an object with any keys."""
     first, *others = alternatives(root, root)
     return first if first.get("type") == "object" and not others else {"type": "object"}
 
@@ -85,7 +85,7 @@ def required_of(schema: Schema) -> list[str]:
 
 
 def is_open(schema: Schema) -> bool:
-    """Whether it takes keys that it does not list. One that lists some and is silent on others is taken not to."""
+    """Whether an object takes unlisted keys. If it lists some and is silent on others, it is taken not to."""
     lists_all = isinstance(schema.get("properties"), dict) and set(required_of(schema)) <= set(properties_of(schema))
     extra = schema.get("additionalProperties", not lists_all)
     return extra is not False or "patternProperties" in schema

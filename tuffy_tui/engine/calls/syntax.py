@@ -1,4 +1,4 @@
-"""How a model spells a step's calls: an opening, arguments, then `between` and arguments again, and a closing."""
+"""A model's syntax for tool calls."""
 
 import json
 import re
@@ -15,13 +15,10 @@ _ABOUT_CALLS = re.compile("tool|call|function|action", re.IGNORECASE)
 
 
 class Tags(NamedTuple):
-    """Each argument is `opener`, a middle, its value and `closer`. Strings are not quoted.
-
-    `middles` pairs each JSON type with its middle, since some templates name the type there.
-    """
+    """Arguments written as tags: each is `opener`, a middle, its unquoted value and `closer`."""
 
     opener: str
-    middles: tuple[tuple[str, str], ...]
+    middles: tuple[tuple[str, str], ...]  # One for each JSON type, since some templates name the type there.
     closer: str
     has_cdata: bool = False
 
@@ -32,21 +29,18 @@ class Tags(NamedTuple):
 
 @dataclass(frozen=True)
 class Syntax:
-    """All its texts are patterns. The first opening is the usual one. With no `between`, a step has one call.
+    """Patterns for a step's calls: an opening, arguments, then `between` and arguments again, and a closing."""
 
-    `own_triggers` replace those that follow from the openings. `interludes` may stand between an answer and a call.
-    """
-
-    openings: tuple[str, ...]
+    openings: tuple[str, ...]  # The first is the usual one.
     arguments: Notation | Tags
-    between: str | None
+    between: str | None  # `None` if a step can have only one call.
     closing: str
-    own_triggers: tuple[str, ...] = ()
-    interludes: tuple[str, ...] = ()
+    own_triggers: tuple[str, ...] = ()  # If given, they replace the triggers derived from the openings.
+    interludes: tuple[str, ...] = ()  # Markers that may stand between an answer and a call.
 
     @property
     def text(self) -> str:
-        """Every marker is somewhere in this."""
+        """All the patterns joined, to search for markers in."""
         tags = self.arguments
         inner = [tags.opener, *dict(tags.middles).values(), tags.closer] if isinstance(tags, Tags) else []
         return "\n".join([*self.openings, *inner, self.between or "", self.closing, GEMMA_QUOTE * (tags == "gemma")])
@@ -56,12 +50,12 @@ class Syntax:
         return set(self.own_triggers) or {each for opening in self.openings for each in _triggers(opening, names)}
 
     def triggers_in_reasoning(self, names: Sequence[str]) -> set[str]:
-        """A model may think about a marker, so there it takes a tool's name as well to open a call."""
+        """The texts that open a call in reasoning. They include a tool's name, as a model may just mention a marker."""
         marked = [opening for opening in self.openings if is_marked(opening)]
         return set(self.own_triggers) or {each for opening in marked for each in _through_name(opening, names)}
 
     def write(self, calls: Sequence[ToolCall]) -> str:
-        """For templates that leave this to Tuffy. Their notation is JSON or Python."""
+        """Render calls, for templates that leave this to Tuffy. The notation is JSON or Python."""
         written = []
         for index, call in enumerate(calls):
             pattern, arguments = self.between or "" if index else self.openings[0], call.parsed or {}
@@ -74,7 +68,7 @@ class Syntax:
 
 
 def is_marked(text: str) -> bool:
-    """Whether it starts with something that is no part of prose. Otherwise it counts only at an answer's start."""
+    """Whether `text` starts with markup that prose would not have. Other triggers count only at an answer's start."""
     lead = before_any_slot(text)
     return "<" in lead[:2] or bool(TAG.match(lead)) or (lead.startswith("]") and "<" in lead)
 

@@ -1,4 +1,4 @@
-"""Reading a value in JSON, in Python's notation or in Gemma's, none of which contradicts another."""
+"""Parses values in JSON, Python or Gemma notation. One parser serves, since the three never conflict."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _BARE_KEY = re.compile(r"[^:=,(){}\[\]]+")
 
 
 class Cursor:
-    """A place in a text. Each method moves it on, or raises `ValueError`."""
+    """An offset in a text. Each method advances it, or raises `ValueError`."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -33,7 +33,7 @@ class Cursor:
         raise ValueError(f"expected {pattern} at {self.offset}")
 
     def until(self, pattern: str) -> str:
-        """The text up to `pattern`, which is passed too."""
+        """Advance past the next `pattern`, and return the text before it."""
         if not (match := re.compile(pattern).search(self.text, self.offset)):
             raise ValueError(f"no {pattern} after {self.offset}")
         passed, self.offset = self.text[self.offset : match.start()], match.end()
@@ -58,7 +58,7 @@ class Cursor:
         return self._string()
 
     def members(self, separator: str, closer: str) -> dict[str, Any]:
-        """Stops before `closer`."""
+        """Parse key-value pairs, and stop before `closer`."""
         members, end = {}, f"(?={re.escape(closer)})"
         while not self.take(rf"\s*{end}"):
             self.take(_BLANKS)

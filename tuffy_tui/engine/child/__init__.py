@@ -1,1 +1,1 @@
-"""Runs in the engine process alone: the only code that imports llama.cpp."""
+"""The code that runs in the engine process. Nothing else imports llama.cpp."""

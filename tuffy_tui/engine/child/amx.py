@@ -1,4 +1,4 @@
-"""Going without Intel's AMX instructions where llama.cpp was miscompiled for them.
+"""Disables Intel's AMX instructions where llama.cpp was miscompiled for them.
 
 GCC 12 drops the stores that set up the tiles, and the first prompt then ends in SIGILL. Tuffy's own build prevents
 that, but pip's does not. Without AMX, llama.cpp uses AVX-512.
@@ -37,14 +37,14 @@ def is_built_in() -> bool:
 
 @cache
 def avoid_if_broken() -> None:
-    """Call it before any model is loaded."""
+    """Try AMX in a forked process, and disable it if that crashes. Call this before any model is loaded."""
     if is_built_in() and _trial_crashes():
         print("This build of llama.cpp crashes on AMX, so it is not used.", file=sys.stderr, flush=True)
         _disable_amx()
 
 
 def _disable_amx() -> None:
-    """llama.cpp asks Linux for the tiles once, and is refused while a signal stack is too small to hold them."""
+    """Make llama.cpp's one request for AMX tiles fail: Linux refuses while a signal stack is too small for them."""
     libc, memory = ctypes.CDLL(None), ctypes.create_string_buffer(_TOO_SMALL_FOR_TILES)
     libc.sigaltstack(ctypes.byref(_SignalStack(ctypes.addressof(memory), 0, len(memory))), None)
     buffer_type()

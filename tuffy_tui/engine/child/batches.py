@@ -1,4 +1,4 @@
-"""Handing llama.cpp one batch. Each method returns its status."""
+"""Passes batches to `llama_decode`. Each method returns its status code."""
 
 import ctypes
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Batches:
     def text(
         self, tokens: Sequence[int], position: int, sequence: int, *, wants_last: bool, wants_all: bool = False
     ) -> int:
-        """What it wants are logits."""
+        """Decode tokens, with logits for the last one (`wants_last`) or for each (`wants_all`)."""
         batch = self._batch
         for index, token in enumerate(tokens):
             batch.token[index] = token

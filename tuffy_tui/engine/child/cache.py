@@ -1,4 +1,4 @@
-"""A llama context's cache: which tokens it holds, and the cheapest sound way to make it hold others."""
+"""The KV cache of a llama context: which tokens it holds, and the cheapest safe way to change them."""
 
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -19,7 +19,7 @@ from tuffy_tui.engine.limits import BATCH, checkpoints_kept
 from tuffy_tui.engine.protocol import CancelledError
 
 _SMALLEST_BATCH = 32
-_LARGEST_COPY = 2**30  # Past this, reading the chat again is safer than the memory that a copy takes.
+_LARGEST_COPY = 2**30  # Past this, prefilling again is safer than the memory that a copy takes.
 _NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
 _GRID_ROPES = (api.LLAMA_ROPE_TYPE_MROPE, api.LLAMA_ROPE_TYPE_IMROPE)
 _NO_ABORT = api.ggml_abort_callback()
@@ -31,7 +31,7 @@ def shared_prefix(left: Sequence[int], right: Sequence[int]) -> int:
 
 
 class SuspendedWork(NamedTuple):
-    """Work on the side that had to give way: all its tokens, and the stretch of them from `start` on."""
+    """A background request that was preempted: all its tokens, and the saved segment of them from `start` on."""
 
     tokens: list[int]
     start: int
@@ -39,7 +39,7 @@ class SuspendedWork(NamedTuple):
 
 
 class Cache:
-    """It counts in tokens, among which are pictures' `cells`. llama.cpp counts in positions."""
+    """The KV cache. It counts in tokens, which include the cells of images, while llama.cpp counts in positions."""
 
     def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
         self._tokens: list[int] = []
@@ -58,7 +58,7 @@ class Cache:
         self.states = States(context, has_checkpoints=self.needs_checkpoints)
         self._largest_batch: int = min(api.llama_n_batch(context), BATCH)
         self._tokens_per_second: float | None = None
-        # An aborted batch cannot be cut out of a recurrent state, so that reads into a copy, kept on success.
+        # An aborted batch cannot be cut out of a recurrent state, so it goes into a copy, kept on success.
         # A sliding window cannot do so, since cells that two sequences share are never recycled.
         self._reads_into_copy = self._is_recurrent and not self._sliding_window
         self._can_abort = not on_gpu and (self._reads_into_copy or not self._is_recurrent)
@@ -73,19 +73,19 @@ class Cache:
 
     @property
     def position(self) -> int:
-        """The next token's."""
+        """The position of the next token."""
         return len(self._tokens) - self._positionless
 
     def segment(self, start: int, end: int) -> State | None:
         return self.states.segment(self._position_in(self.tokens, start), self._position_in(self.tokens, end))
 
     def reusable(self, prompt: Sequence[int]) -> int:
-        """How much `rewind_for` would keep."""
+        """How many tokens `rewind_for` would keep."""
         keep = self._shared_with(prompt)
         return keep if keep == len(self.tokens) or self._can_cut(keep) else self._checkpoint_within(keep)
 
     def rewind_for(self, prompt: Sequence[int]) -> int:
-        """Keep as much as can be kept of what starts `prompt`, short of its last token, and return how much."""
+        """Keep the longest reusable prefix of `prompt`, short of its last token, and return its length."""
         return self._rewind(self._shared_with(prompt))
 
     def read(
@@ -99,15 +99,15 @@ class Cache:
         wants_logits: bool = True,
         tiles: Mapping[int, Tile] | None = None,
     ) -> None:
-        """Evaluate the rest of `prompt`. A cancel keeps every batch that was finished.
+        """Prefill the rest of `prompt`. A cancel keeps every batch that was finished.
 
-        Later prompts are likely to part from this one at `branch_points`, so checkpoints are taken there.
-        One that `is_ahead` may be edited anywhere. `tiles` are its pictures, by their places.
+        Later prompts are likely to diverge at `branch_points`, so checkpoints are taken there. A prompt that `is_ahead`
+        is still being typed, and may change anywhere. `tiles` are its images, by token index.
         """
         stops, self._branch_points = sorted({*branch_points, len(prompt)}), branch_points
         tiles = tiles or {}
         edges = sorted({*stops, *tiles, *(index + len(tile.tokens) for index, tile in tiles.items())})
-        # The hook slows decoding by up to a fifth, so it is set for reading alone.
+        # The abort callback slows decoding by up to a fifth, so it is set only during prefill.
         abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
         api.llama_set_abort_callback(self._context, abort, None)
         try:
@@ -133,10 +133,10 @@ class Cache:
 
     @contextmanager
     def preserved(self, prompt: Sequence[int], *, may_grow: bool = False) -> Iterator[None]:
-        """Put the cache back as it is now after a request for `prompt`. Only what that would overwrite is copied.
+        """Restore the cache after a side request for `prompt`. Only what that would overwrite is copied.
 
-        If it `may_grow`, and a cut can undo the request later, what the request read is left in it.
-        If not, and the request is cancelled, its work is parked for `resume`.
+        With `may_grow`, the request's tokens stay if a cut can remove them later. Without it, the work of a cancelled
+        request is suspended for `resume`.
         """
         tokens, kept = self.tokens[:], self.reusable(prompt)
         lost = len(tokens) - kept
@@ -150,7 +150,7 @@ class Cache:
         try:
             yield
         except CancelledError:
-            # A cache with checkpoints could not be cut back to the word from which the work goes on.
+            # A cache with checkpoints could not be cut back to the token from which the work resumes.
             is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= _SMALLEST_BATCH
             if is_worth_it and (state := self.segment(kept, len(self.tokens))) is not None:
                 self.suspended = SuspendedWork(self.tokens[:], kept, state)
@@ -169,7 +169,7 @@ class Cache:
         return lost > 0 and self.states.segment_bytes() * lost > _LARGEST_COPY * len(self.tokens)
 
     def resume(self, prompt: Sequence[int]) -> None:
-        """Grow by what is parked, if `prompt` goes on as that does. It follows `rewind_for`."""
+        """Load the suspended work, if `prompt` continues as that does. Call it after `rewind_for`."""
         if suspended := self.suspended:
             end = cut_before(prompt, min(shared_prefix(suspended.tokens, prompt), len(prompt) - 1))
             if suspended.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
@@ -179,7 +179,7 @@ class Cache:
     def load_segments(
         self, tokens: Sequence[int], segments: Iterable[tuple[State, int]], checkpoint: State | None
     ) -> None:
-        """Grow towards `tokens` from saved states. Each stretch comes with the position that it is good up to."""
+        """Extend the cache towards `tokens` from saved segments, each with the index up to which it is valid."""
         self._save_checkpoint()
         reached = start = len(self.tokens)
         try:
@@ -197,7 +197,7 @@ class Cache:
                 self._shorten(self._restore(start))
 
     def checkpoints_to_save(self) -> dict[int, State]:
-        """Where a new chat starts from, where this one ends, and where a rewritten reply or a draft starts."""
+        """The checkpoints where a new chat starts, where this one ends, and where a retry or a draft starts."""
         self._save_checkpoint()
         lengths = sorted(self._checkpoints)
         turns = [length for length in lengths if length in self._branch_points]
@@ -213,7 +213,7 @@ class Cache:
         self._tokens += tokens
 
     def drop(self, count: int) -> None:
-        """Take back the last `count` tokens of the latest `extend`. Only a cache that `can_drop` may be asked."""
+        """Remove the last `count` tokens of the latest `extend`. Only for a cache that `can_drop`."""
         if count:
             del self.tokens[-count:]
             api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
@@ -221,7 +221,7 @@ class Cache:
     def _read_tile(
         self, tile: Tile, rows: range, size: int, is_cancelled: Callable[[], bool], *, is_last: bool
     ) -> None:
-        """A tile that has to stay whole may still take several batches, and then a cancel takes them all back."""
+        """Prefill an image tile. One that must stay whole may take several batches, and a cancel undoes them all."""
         embeddings, start, origin = tile.embeddings(is_cancelled), len(self.tokens), self.position - rows.start
         size = size if tile.is_causal else min(api.llama_n_ubatch(self._context), BATCH)
         if len(rows) > size:
@@ -239,10 +239,10 @@ class Cache:
             raise
         finally:
             api.llama_set_causal_attn(self._context, True)
-        self.tokens = self._tokens  # Which finds the position.
+        self.tokens = self._tokens  # The setter works out the position again.
 
     def _read_batch(self, tokens: Sequence[int], decode: Callable[[int], int]) -> None:
-        """`decode` takes the sequence to read into."""
+        """Run one batch, and undo it if it fails. `decode` takes the sequence to write to."""
         started = time.monotonic()
         if self._reads_into_copy:
             api.llama_memory_seq_cp(self._memory, CHAT, SCRATCH, -1, -1)
@@ -259,10 +259,10 @@ class Cache:
             self._tokens_per_second = len(tokens) / max(time.monotonic() - started, 1e-6)
 
     def _batch_size(self, is_ahead: bool) -> int:
-        """Where a batch can be aborted, its size sets how often progress is shown, and how much a cancel wastes.
+        """The size of the next batch, which sets how often progress is shown and how much a cancel wastes.
 
-        On a CPU, batches of 32 are read an eighth slower than those of 192. An edit takes a recurrent state back to
-        the start of a batch.
+        On a CPU, batches of 32 are an eighth slower than those of 192. An edit takes a recurrent state back to the
+        start of a batch.
         """
         if self._tokens_per_second is None:
             return min(_SMALLEST_BATCH * (1 if is_ahead else 4 if self._can_abort else 2), self._largest_batch)
@@ -334,7 +334,7 @@ class Cache:
             self._keep_checkpoint(state)
 
     def _keep_checkpoint(self, state: State) -> None:
-        """They thin out with age. The oldest, at the system prompt's end, goes last, and turning points before it."""
+        """Add a checkpoint and thin out older ones. Branch points go late, and the one after the system prompt last."""
         end = len(self.tokens)
         self._checkpoints[end] = state
         while len(lengths := sorted(self._checkpoints)) > checkpoints_kept(len(state)):

@@ -1,4 +1,4 @@
-"""Deciding whether a reply starts with a tool call. For a small model, sampling would leave that to luck."""
+"""Decides whether a reply starts with a tool call. For a small model, sampling would leave that to luck."""
 
 import hashlib
 import math
@@ -16,7 +16,7 @@ from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.sampler import likeliest
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 
-# All figures are log-odds of a call. Beyond these, the model has made up its mind, and nothing tips it.
+# All figures are log-odds of a call. Beyond these the model is sure, and no threshold applies.
 _SURE_OF_TEXT, _SURE_OF_TEXT_DESPITE_A_CUE, _SURE_OF_A_CALL = -6.0, -9.0, 4.0
 _LARGEST_COUNTED = 6.0
 _RELIABLE = 2.0  # A model that averages this on the sample tasks needs no help.
@@ -38,14 +38,14 @@ LogitsFor = Callable[[list[Request]], Iterator[Any]]
 
 
 class CallChoice:
-    """Models differ widely in how readily they call, so each gets its own threshold, measured when first needed."""
+    """Compares the odds of a call with a threshold, measured for each model on first use since they differ widely."""
 
     def __init__(self, vocabulary: Vocabulary, prompter: Prompter, model_key: str, folder: Path | None) -> None:
-        """Thresholds are kept in `folder`."""
+        """Thresholds are cached in `folder`."""
         spellings = [
             vocabulary.continuation(blank + each) for each in prompter.syntax.triggers(()) for blank in ("", " ")
         ]
-        # Where a call's first token also starts other things, its odds say nothing.
+        # A first token that also starts other things says nothing about a call, so it is not used.
         firsts = {tokens[0] for tokens in spellings if len(tokens) == 1 or prompter.is_prompted}
         self._markers = [token for token in firsts if vocabulary.piece(token).strip()]
         # A small model often leaves the marker out, and starts with the call's JSON.
@@ -66,7 +66,7 @@ class CallChoice:
         return (_SURE_OF_TEXT_DESPITE_A_CUE if has_cue else _SURE_OF_TEXT) < self.log_odds(logits) < _SURE_OF_A_CALL
 
     def decided(self, logits: Any, threshold: float | None, *, has_cue: bool = False) -> Any:
-        """The logits with only a call left in them, or with none. Blanks may come before either.
+        """Mask the logits so that a call is either forced or ruled out. Whitespace may come before either.
 
         With no `threshold`, the likeliest token decides. Without a cue, bare JSON stays possible, since the user may
         have asked for some.
@@ -85,9 +85,9 @@ class CallChoice:
         return np.where(kept, logits, -np.inf)
 
     def threshold(self, request: Request, logits_for: LogitsFor) -> float | None:
-        """Midway between the model's odds on sample tasks and on sample chat, then tipped by the message's words.
+        """The log-odds at which a call is forced, or `None` for a reliable model.
 
-        A reliable model has none.
+        It is midway between the model's odds on sample tasks and on sample chat, biased by cues in the message.
         """
         if self.is_reliable(request, logits_for):
             return None
@@ -95,7 +95,7 @@ class CallChoice:
         return min(self._midpoint(request, logits_for) + bias, _HIGHEST_THRESHOLD)
 
     def is_reliable(self, request: Request, logits_for: LogitsFor) -> bool:
-        """Also if that cannot be measured."""
+        """Whether the model calls tools well without help. Also true if that cannot be measured."""
         return self._midpoint(request, logits_for) == math.inf
 
     def _likeliest_word(self, logits: Any) -> int | None:

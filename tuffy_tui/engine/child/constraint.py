@@ -1,4 +1,4 @@
-"""A grammar that a call's tokens have to fit."""
+"""Constrains sampling with a GBNF grammar."""
 
 import ctypes
 import math
@@ -36,7 +36,7 @@ class Constraint:
 
     @classmethod
     def of(cls, grammar: str, vocabulary: Vocabulary) -> "Constraint | None":
-        """`None` if llama.cpp refuses the grammar."""
+        """Compile a grammar. `None` if llama.cpp refuses it."""
         sampler = api.llama_sampler_init_grammar(vocabulary.pointer, grammar.encode(), b"root")
         return cls(sampler) if sampler else None
 
@@ -46,7 +46,7 @@ class Constraint:
         return math.isfinite(one.data["logit"][0])
 
     def accept(self, tokens: Sequence[int]) -> bool:
-        """False at the first that does not fit. llama.cpp would abort on it."""
+        """Advance over `tokens`. Returns False at the first that does not fit, on which llama.cpp would abort."""
         for token in tokens:
             if not self.allows(token):
                 return False

@@ -1,4 +1,4 @@
-"""The token loop."""
+"""The token loop, with speculative decoding."""
 
 import time
 from collections import deque
@@ -37,12 +37,12 @@ class LoadedModel(Protocol):
 
 
 def logits_at(model: LoadedModel, index: int) -> Any:
-    """A view, which the next batch overwrites."""
+    """The logits of a token in the last batch. They are a view, which the next batch overwrites."""
     return np.ctypeslib.as_array(api.llama_get_logits_ith(model.context, index), (model.vocabulary.size,))
 
 
 def write_reply(model: LoadedModel, request: Request, writer: Writer, job: Job, first_logits: Any = None) -> Json:
-    """The cache holds the prompt, and ends holding the reply too. Without `first_logits`, it has just been read."""
+    """Generate a reply into the cache, which holds the prompt. Without `first_logits`, that has just been prefilled."""
     stop, limit = "end", request.sampling.max_tokens
     room = min(model.window - len(model.cache.tokens), limit or model.window)
     # Reasoning always leaves some room for the answer.
@@ -81,7 +81,7 @@ def write_reply(model: LoadedModel, request: Request, writer: Writer, job: Job, 
 
 
 class _Stepper:
-    """Gives the logits after each token. A draft has no say in what is sampled: it only has some logits ready."""
+    """Gives the logits after each token. A draft only computes some early, and never changes what is sampled."""
 
     def __init__(self, model: LoadedModel, job: Job, *, is_background: bool) -> None:
         self.drafted = 0
@@ -97,7 +97,7 @@ class _Stepper:
         return logits_at(self._model, -1 - len(self._draft))
 
     def step(self, token: int, room: int) -> None:
-        """`room` is how many tokens may follow this one."""
+        """Evaluate `token`, unless the draft already has. `room` is how many tokens may follow it."""
         if self._drafter is None:
             self._advance(token, [])
             return
@@ -114,7 +114,7 @@ class _Stepper:
             self._drafter.record_time(1 + len(self._draft), time.perf_counter() - started)
 
     def close(self) -> None:
-        """Take what is left of the draft out of the cache. After a cancel, that may end a little short of the reply."""
+        """Remove the unused draft from the cache. After a cancel, the cache may end a little short of the reply."""
         if (lost := self._discard_draft()) and not self._job.cancelled:
             self._model.cache.extend(lost)
 
@@ -126,12 +126,12 @@ class _Stepper:
             self._model.cache.append(token)
 
     def _is_abortable(self, size: int) -> bool:
-        """The hook has a price, which is paid for a slow draft, and for work that may have to give way."""
+        """Whether to set the abort callback. It slows decoding, so only slow drafts and background work have it."""
         is_slow = size > 1 and self._drafter is not None and self._drafter.seconds_for(size) > _LONGEST_UNBROKEN_SECONDS
         return (is_slow or self._is_background) and not self._model.options.gpu_layers
 
     def _discard_draft(self) -> list[int]:
-        """Drop the rest of the draft. Returns the reply's tokens that had to go with it."""
+        """Drop the rest of the draft. Returns the reply's tokens that had to be dropped with it."""
         wrong = len(self._draft)
         self._draft.clear()
         if wrong and self._rollback:

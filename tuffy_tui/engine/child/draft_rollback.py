@@ -1,4 +1,4 @@
-"""Taking a draft out of a recurrent state, which cannot be cut back, by way of a copy made before it."""
+"""Removes a rejected draft from a recurrent state, which cannot be truncated, by restoring an earlier copy."""
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.engine.child.cache import Cache
@@ -14,12 +14,12 @@ class DraftRollback:
         self._state: State | None = None
 
     def mark(self) -> bool:
-        """False if no copy could be made."""
+        """Copy the state. False if that failed."""
         self._length, self._state = len(self._cache.tokens), self._cache.states.checkpoint()
         return self._state is not None
 
     def restore(self) -> list[int]:
-        """To the latest mark. Returns the tokens that went."""
+        """Go back to the latest mark, and return the tokens that were removed."""
         cache, memory = self._cache, api.llama_get_memory(self._context)
         removed, cache.tokens = cache.tokens[self._length :], cache.tokens[: self._length]
         is_back = self._state is not None and cache.states.put_checkpoint(self._state)

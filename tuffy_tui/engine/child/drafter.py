@@ -1,4 +1,4 @@
-"""Guessing a reply's next tokens from where its last ones came before, and whether a guess is worth its cost."""
+"""Prompt-lookup drafting: guesses the next tokens from an earlier occurrence of the last ones, if that pays off."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -11,17 +11,17 @@ import numpy as np
 _BATCHES = (2, 4, 8, 16, 32)
 _PRIOR_COST = 0.3  # Of each further token in a batch, as a share of a token alone. Timings soon replace it.
 _LEAST_GAIN = 1.1
-# How often a match of 1, 2 to 3, 4 to 7, 8 to 15, 16 to 31, and more tokens goes on for one more, until a reply shows.
+# The initial chance that a match of 1, 2 to 3, 4 to 7, 8 to 15, 16 to 31, or more tokens continues for one more.
 _PRIOR_CHANCES = (0.15, 0.4, 0.65, 0.8, 0.9, 0.95)
 _PRIOR_WEIGHT = 4
 _DECAY = 0.96
 
 
 class Drafter:
-    """Each guess is scored whether it was drafted or not, so it learns for free when to start again."""
+    """Proposes drafts. It scores each guess even when it drafts nothing, and so learns for free when to start again."""
 
     def __init__(self, prompt: Sequence[int], window: int, *, loses_whole_drafts: bool = False) -> None:
-        """If the cache `loses_whole_drafts`, what was right of a wrong one has to be evaluated again."""
+        """If the cache `loses_whole_drafts`, the correct part of a wrong draft has to be evaluated again."""
         self._loses_whole_drafts = loses_whole_drafts
         self._tokens = np.empty(window + 1, np.int32)
         self._tokens[: len(prompt)] = prompt
@@ -49,11 +49,11 @@ class Drafter:
         self._count += 1
 
     def draft(self, most: int) -> list[int]:
-        """The guess that promises the most tokens a second, which is often none."""
+        """The draft with the best expected tokens per second, which is often an empty one."""
         if not (self._match and self._seconds_alone):
             return []
         if len(image_cells := np.flatnonzero(self._tokens[self._source : self._count][: _BATCHES[-1]] < 0)):
-            most = min(most, int(image_cells[0]))  # No reply can go on with a picture.
+            most = min(most, int(image_cells[0]))  # A reply cannot contain an image.
         best, best_gain, chance, tokens = 0, _LEAST_GAIN, 1.0, 1.0
         for length in range(1, min(most + 1, _BATCHES[-1])):
             chance *= self._chances[_bucket(self._match + length - 1)]

@@ -1,4 +1,4 @@
-"""Encoding each tile once. That takes seconds on a CPU, so what is done is kept, and what is cancelled only pauses."""
+"""Encodes image tiles. That takes seconds on a CPU, so results are cached, and a cancel only pauses the work."""
 
 import threading
 from collections.abc import Callable, Collection
@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.005
 
 
 class _EncodeThread(threading.Thread):
-    """Its thread ends with it. While one lives, OpenMP counts more threads than cores, and slows the model's."""
+    """Encodes one tile and exits. While it lives, OpenMP counts more threads than cores, and slows the model's."""
 
     def __init__(self, name: str, work: Work) -> None:
         super().__init__(name=name, daemon=True)
@@ -41,7 +41,7 @@ class _EncodeThread(threading.Thread):
 
 
 class Encoder:
-    """Sending a draft cancels the reading of it, and the message then takes up its picture where that stopped."""
+    """Encodes each tile once. A message resumes the encoding that was begun while it was being typed."""
 
     def __init__(self) -> None:
         self.encoded = 0

@@ -1,8 +1,8 @@
-"""How a picture stands in a list of tokens: as one negative number for each cell of the cache that it fills.
+"""Represents an image in a list of tokens, as one negative number for each cell of the KV cache that it fills.
 
-The numbers come from the picture's bytes, so comparing two lists compares their pictures too. Each also has
-flags, and so a list says by itself where it can be cut, and which position a place in it has. The two differ under
-M-RoPE, where a grid of cells takes only as many positions as its longer side has cells.
+The numbers are a hash of the image, so comparing two lists compares their images too. Each also has flags, so a list
+shows where it can be cut and which position an index has. Index and position differ under M-RoPE, where a grid of cells
+takes only as many positions as its longer side has cells.
 """
 
 import hashlib
@@ -24,7 +24,7 @@ def cells_of(identity: str, count: int, positions: int, *, is_whole: bool, is_ca
 
 
 def cut_before(tokens: Sequence[int], index: int) -> int:
-    """The last place up to this one where the tokens can be cut."""
+    """The last index, up to this one, at which the tokens can be cut."""
     while _is_joined(tokens, index):
         index -= 1
     return index
@@ -37,7 +37,7 @@ def cut_after(tokens: Sequence[int], index: int) -> int:
 
 
 def position_of(tokens: Sequence[int], index: int) -> int:
-    """For a place where the tokens can be cut."""
+    """The position of an index at which the tokens can be cut."""
     before = np.array(tokens[:index], np.int32)
     return index - int(np.count_nonzero(~before[before < 0] & _NO_POSITION))
 

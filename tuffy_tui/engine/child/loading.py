@@ -1,4 +1,4 @@
-"""Loading a model's weights, and making its context."""
+"""Loads a model's weights, and creates its context."""
 
 import ctypes
 import mmap
@@ -61,7 +61,7 @@ def _flash_attention(options: LoadOptions) -> str:
         return "ENABLED" if options.flash_attention else "DISABLED"
     if options.cache_type != "f16":
         return "ENABLED"
-    # On a CPU it reads a little faster and writes a quarter slower.
+    # On a CPU it makes prefill a little faster and generation a quarter slower.
     return "AUTO" if options.gpu_layers else "DISABLED"
 
 
@@ -80,9 +80,10 @@ def _load_failure(options: LoadOptions) -> TuffyError:
 
 
 def release_file_pages() -> None:
-    """On a CPU, llama.cpp copies most four-bit tensors into a faster layout, and keeps the file's pages as well.
+    """Release the resident pages of GGUF files, which would nearly double the engine's memory.
 
-    They would nearly double the engine's resident memory. Those that are still in use come back from the page cache.
+    On a CPU, llama.cpp copies most four-bit tensors into a faster layout, and keeps the file's pages as well. Those
+    that are still in use come back from the page cache.
     """
     if sys.platform != "linux":
         return
@@ -95,7 +96,7 @@ def release_file_pages() -> None:
 
 
 def _is_gguf(name: bytes) -> bool:
-    """By its first bytes, since the caches of other programs name their files by a hash."""
+    """Check the magic number, since the caches of other programs name their files by a hash."""
     path = Path(os.fsdecode(name))
     with suppress(OSError):
         if path.is_file():

@@ -1,4 +1,4 @@
-"""The engine process."""
+"""The entry point of the engine process."""
 
 from dataclasses import replace
 

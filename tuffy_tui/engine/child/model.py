@@ -30,7 +30,7 @@ _ANY_TEXT = "\x01"
 
 
 class _SavedLogits(NamedTuple):
-    """A prompt that was read ahead to its very end, and the logits of its reply's first token."""
+    """A prompt that was prefilled to its very end ahead of time, and the logits of its reply's first token."""
 
     prompt: list[int]
     logits: Any
@@ -60,7 +60,7 @@ class Model:
         self._silent_with_tools = self._controls_outside(markers + self.prompter.syntax.text)
         self._saved: _SavedLogits | None = None
         folder = Path(snapshots.folder).with_name("call-thresholds") if snapshots and snapshots.most_bytes else None
-        self._choice = CallChoice(vocabulary, self.prompter, f"{model_key(options)}{source}", folder)
+        self.call_choice = CallChoice(vocabulary, self.prompter, f"{model_key(options)}{source}", folder)
 
     def tokens_for(self, request: Request, *, open_reply: bool = True) -> list[int]:
         return self._encode(self._render(request, open_reply=open_reply))
@@ -109,11 +109,11 @@ class Model:
             if request.likely_tools is not None and request.may_call and not self._starts_by_reasoning(rendered):
                 first_logits = logits_at(self, -1).copy() if first_logits is None else first_logits
                 threshold = self._call_threshold(request, first_logits, job)
-                if self.cache.tokens != prompt:  # It was too large to set aside.
+                if self.cache.tokens != prompt:  # The cache was too large to preserve.
                     self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
             if is_prefilled:
                 job.report(text=request.prefill, reasoning=False, tokens=0)
-            writer = Writer(self.vocabulary, self.prompter, self._choice, rendered, request, silent, threshold)
+            writer = Writer(self.vocabulary, self.prompter, self.call_choice, rendered, request, silent, threshold)
             try:
                 return write_reply(self, request, writer, job, first_logits) | {"encoded": self.images.encoder.encoded}
             finally:
@@ -122,7 +122,7 @@ class Model:
                     self.snapshots.set_spelling(request.session, self.cache.tokens)
 
     def read_ahead(self, request: Request, job: Job, *, is_whole: bool = False) -> Json:
-        """Read as much of the request as stays the same however its last message goes on, unless that `is_whole`."""
+        """Prefill the part of a request that more typing cannot change, or all of it if the last message `is_whole`."""
         self.snapshots.load_spelling(request.session)
         *earlier, last = request.messages
         continued = replace(last, text=without_last_word(last.text) + _ANY_TEXT)
@@ -150,17 +150,17 @@ class Model:
         return self.prompter.framing.closer_due(rendered) is not None
 
     def _call_threshold(self, request: Request, logits: Any, job: Job) -> float | None:
-        """`None` for a model that needs no help to decide."""
-        is_undecided = self._choice.is_undecided(logits, has_cue=bool(request.likely_tools))
-        return self._choice.threshold(request, partial(self._first_logits, job)) if is_undecided else None
+        """The threshold for starting with a call, or `None` if the model needs no help to decide."""
+        is_undecided = self.call_choice.is_undecided(logits, has_cue=bool(request.likely_tools))
+        return self.call_choice.threshold(request, partial(self._first_logits, job)) if is_undecided else None
 
     def _is_better_without_tools(self, request: Request, job: Job) -> bool:
-        """Shown tools, a model that is unsure of them fixes far fewer bugs than when it just prints the code."""
+        """Whether to withhold the tools. A model unsure of them fixes far more bugs when it just prints the code."""
         may_drop = request.can_do_without_tools and not self.prompter.reasoning.is_on(request)
-        return may_drop and not self._choice.is_reliable(request, partial(self._first_logits, job))
+        return may_drop and not self.call_choice.is_reliable(request, partial(self._first_logits, job))
 
     def _first_logits(self, job: Job, samples: list[Request]) -> Iterator[Any]:
-        """The samples are read with the cache set aside."""
+        """The logits of each sample's first reply token. The cache is restored afterwards."""
         prompts = list(map(self.tokens_for, samples))
         shared = min(shared_prefix(prompts[0], other) for other in prompts[1:])
         with self.cache.preserved([*prompts[0][:shared], self.vocabulary.eos]):
@@ -171,7 +171,7 @@ class Model:
                 yield logits_at(self, -1)
 
     def _saved_logits(self, prompt: list[int]) -> Any:
-        """`None` unless the cache holds just this prompt, and its logits were kept."""
+        """The logits that `read_ahead` saved, or `None` unless the cache holds exactly this prompt."""
         saved = self._saved
         return saved.logits if saved and saved.prompt == prompt == self.cache.tokens else None
 
@@ -220,7 +220,7 @@ class Model:
         return tokens
 
     def _branch_points(self, request: Request, prompt: list[int], *, is_ahead: bool) -> set[int]:
-        """Where other chats part from this one, where a draft starts, and where the reply's opening starts.
+        """Where later prompts may diverge: at another chat's start, at a draft's, and at the reply's opening.
 
         Templates often write that opening differently once the reply is history.
         """

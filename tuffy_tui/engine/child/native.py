@@ -1,4 +1,4 @@
-"""llama.cpp's C API, and the parts of it that need no model."""
+"""llama.cpp's C API, with helpers for the parts of it that need no model."""
 
 import ctypes
 import os

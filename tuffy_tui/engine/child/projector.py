@@ -1,4 +1,4 @@
-"""A model's vision projector, through llama.cpp's mtmd: it cuts a picture into tiles, and encodes those."""
+"""A model's vision projector (llama.cpp's mtmd), which splits an image into tiles and encodes them."""
 
 import ctypes
 import os
@@ -22,7 +22,7 @@ _STEPS_ON_A_CPU, _STEPS_ON_A_GPU = 4, 128  # Of the graph, between two chances t
 
 
 class Chunks:
-    """The text and the tiles that a picture becomes. The pointers are good for as long as this lives."""
+    """The text and tiles that an image is split into. The pointers are valid for as long as this object lives."""
 
     def __init__(self) -> None:
         self.pointer = mtmd.mtmd_input_chunks_init()
@@ -38,7 +38,7 @@ class Chunks:
         return mtmd.mtmd_input_chunks_get(self.pointer, index)
 
     def text(self, index: int) -> list[int] | None:
-        """`None` for a tile."""
+        """A chunk's tokens, or `None` if it is a tile."""
         if mtmd.mtmd_input_chunk_get_type(self.at(index)) != mtmd.MTMD_INPUT_CHUNK_TYPE_TEXT:
             return None
         count = ctypes.c_size_t()
@@ -47,7 +47,7 @@ class Chunks:
         return [tokens[place] for place in range(count.value) if tokens[place] >= 0]
 
     def span(self, index: int) -> int:
-        """How many positions it takes."""
+        """How many positions a chunk takes."""
         return int(mtmd.mtmd_input_chunk_get_n_pos(self.at(index)))
 
     def grid(self, index: int, origin: int, rows: range) -> NDArray[np.int32]:
@@ -58,7 +58,7 @@ class Chunks:
 
 
 class Projector:
-    """`split` may be called from any thread at any time, and `encode` from one at a time."""
+    """The loaded projector. `split` is thread-safe, but only one thread at a time may call `encode`."""
 
     def __init__(self, weights: Pointer, options: LoadOptions) -> None:
         assert options.projector
@@ -85,7 +85,7 @@ class Projector:
         self.is_causal = not mtmd.mtmd_decode_use_non_causal(self._context, None)
 
     def split(self, size: tuple[int, int], rgb: bytes | None = None) -> Chunks:
-        """Without `rgb` it is quick, and the tiles can be measured but not encoded."""
+        """Split an image into chunks. Without `rgb` that is quick, and the tiles can be measured but not encoded."""
         pixels = None if rgb is None else np.frombuffer(rgb, np.uint8).ctypes.data_as(ctypes.POINTER(ctypes.c_uint8))
         bitmap, marker, chunks = mtmd.mtmd_bitmap_init(*size, pixels), mtmd.mtmd_default_marker(), Chunks()
         try:
@@ -97,7 +97,7 @@ class Projector:
         return chunks
 
     def encode(self, chunks: Chunks, index: int, should_continue: Callable[[], bool]) -> Embeddings | None:
-        """`should_continue` is asked between steps, and may block. Once it says no, it has to keep to that."""
+        """Encode a tile. `should_continue` is polled between steps and may block. Once false, it has to stay false."""
         self._should_continue = should_continue
         native.forget_errors()
         status = mtmd.mtmd_encode_chunk(self._context, chunks.at(index))
@@ -109,7 +109,7 @@ class Projector:
         return np.array(rows, np.float32)
 
     def _on_step(self, _tensor: object, is_asking: bool, _data: object) -> bool:
-        """ggml asks of each step whether to call again after it, and at that call whether to go on."""
+        """ggml's callback. Before each step it asks whether to call again after it, and then whether to continue."""
         if not is_asking:
             return self._should_continue()
         self._steps += 1

@@ -1,4 +1,4 @@
-"""The pictures that the engine has been shown, and the tokens that stand for each in a prompt."""
+"""The images that the engine has received, and the tokens that stand for each in a prompt."""
 
 import base64
 import io
@@ -34,16 +34,13 @@ Size = tuple[int, int]
 
 
 class Tile:
-    """What is encoded at once: a picture, or one part of it. One that `is_whole` is never cut in the cache.
-
-    Its `name` starts with the picture's key.
-    """
+    """The unit of encoding: an image, or one part of it."""
 
     def __init__(self, owner: "PromptImages", picture: "_Picture", index: int) -> None:
         projector, count = owner.projector, picture.layout.size(index)
-        self.name = f"{picture.identity} {index}"
+        self.name = f"{picture.identity} {index}"  # It starts with the image's key.
         self.is_causal = projector.is_causal
-        self.is_whole = projector.uses_mrope or not projector.is_causal
+        self.is_whole = projector.uses_mrope or not projector.is_causal  # If so, the cache is never cut inside it.
         self.tokens = cells_of(
             self.name, count, picture.layout.span(index), is_whole=self.is_whole, is_captured=picture.is_captured
         )
@@ -72,9 +69,9 @@ class _Picture:
 
 
 class PromptImages:
-    """In the engine an image's `data` is a key, by which `add_image` has been given its bytes.
+    """Holds images by key. In the engine, an `Image.data` is the key under which `add_image` got the bytes.
 
-    The projector is loaded for the first picture, so a chat without any has neither the wait nor the memory.
+    The projector is loaded for the first image, so a chat without any pays neither the time nor the memory.
     """
 
     def __init__(self, weights: Pointer, options: LoadOptions) -> None:
@@ -96,27 +93,27 @@ class PromptImages:
         return self._projector
 
     def add_image(self, key: str, data: str, keep: Collection[str] | None = None, is_captured: bool = False) -> None:
-        """Measure a picture, which is base64, and forget those that are not to `keep`. Nothing is encoded."""
+        """Measure and store a base64 image without encoding it, and forget those that are not in `keep`."""
         size, _ = _decode(content := _bytes_of(data))
         least = -(-max(size) // _THINNEST)  # Projectors scale a thinner one to nothing.
         size = self._largest_allowed((max(size[0], least), max(size[1], least)))
         picture = _Picture(self, f"{key} {size} {self.projector.identity}", content, size, is_captured)
         kept = {each: known for each, known in self._pictures.items() if keep is None or each in keep}
-        self._pictures = kept | {key: picture}  # A new one, since a reply reads it from its thread.
+        self._pictures = kept | {key: picture}  # A new dict, since another thread reads it.
 
     def marked(self, request: Request) -> Request:
-        """With a mark for each image before the text that it belongs to."""
+        """Replace each image by a text mark, put before the text that it belongs to."""
         if not any(message.images or any(each.images for each in message.results) for message in request.messages):
             return request
         return replace(request, messages=tuple(map(_marked, request.messages)))
 
     def parts(self, rendered: str) -> tuple[str, list[tuple[list[int], str]]]:
-        """The text before the first picture, and then each picture's tokens with the text that follows it."""
+        """Split at the marks: the text before the first image, then each image's tokens with the text after it."""
         first, *rest = _MARK.split(rendered)
         return first, [(self._picture(key).tokens, text) for key, text in zip(rest[::2], rest[1::2], strict=True)]
 
     def tiles_in(self, rendered: str, prompt: Sequence[int]) -> Iterator[tuple[int, Tile]]:
-        """Each with its place in the prompt."""
+        """The prompt's tiles, each with the index of its first token."""
         start = 0
         for tile in (tile for key in _MARK.findall(rendered) for tile in self._picture(key).tiles):
             start = prompt.index(tile.tokens[0], start)
@@ -140,7 +137,7 @@ class PromptImages:
         raise ProviderError("The engine has let go of a picture in this chat.", "Send the message again.")
 
     def _largest_allowed(self, size: Size) -> Size:
-        """The largest size within the limit on tokens. Some projectors make as many of any, and get it as it is."""
+        """The largest size within the token limit. If every size costs the same, the original is kept."""
         projector, options = self.projector, self._options
         limit = picture_tokens(options.window, on_gpu=options.projector_on_gpu)
         # Cells that see each other have to be evaluated together.
@@ -173,7 +170,7 @@ def _bytes_of(data: str) -> bytes:
 
 
 def _decode(data: bytes, size: Size | None = None) -> tuple[Size, bytes]:
-    """As rows of red, green and blue, on white where it is transparent. A tool's picture has had no check before."""
+    """Decode to RGB bytes, on white where transparent. This is the first check that a tool's image gets."""
     from PIL import Image as pillow
 
     try:

@@ -1,4 +1,4 @@
-"""A context that does nothing but evaluate tokens, for timing."""
+"""A context that only evaluates random tokens, for timing."""
 
 import random
 import time
@@ -19,7 +19,7 @@ class Runner:
         self._random = random.Random(0)  # Varied tokens, since one alone would keep to the same few experts.
 
     def lap(self, read: int, write: int) -> tuple[float, float]:
-        """The seconds for reading so many tokens and for writing so many, after those of earlier laps."""
+        """The seconds to prefill `read` tokens and to generate `write` tokens, after those of earlier laps."""
         if self.depth + read + write > self._options.window:
             api.llama_memory_clear(api.llama_get_memory(self.context), False)
             self.depth = 0

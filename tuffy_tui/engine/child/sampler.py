@@ -1,4 +1,4 @@
-"""Picking the next token."""
+"""Samples the next token."""
 
 from collections import deque
 from typing import Any
@@ -16,16 +16,16 @@ _GROUPS = 1024
 
 
 def likeliest(logits: Any, count: int) -> Any:
-    """In rising order, the `count` likeliest tokens and a few more. It is many times quicker than a partial sort."""
+    """The `count` likeliest tokens and a few more, sorted by id. It is many times quicker than a partial sort."""
     if not 0 < count <= _GROUPS <= len(logits):
         return np.arange(len(logits))
     # Each of `count` groups has a logit that reaches the bar, so the best `count` of all reach it too.
     peaks = logits[: len(logits) - len(logits) % _GROUPS].reshape(-1, _GROUPS).max(axis=0)
-    return np.flatnonzero(~(logits < np.partition(peaks, -count)[-count]))  # Put so, a NaN leaves no empty list.
+    return np.flatnonzero(~(logits < np.partition(peaks, -count)[-count]))  # Negated, so NaNs give no empty list.
 
 
 class Sampler:
-    """llama.cpp's chain, which is shown only the tokens that have a chance in it."""
+    """llama.cpp's sampler chain. For speed, it is given only the tokens that it could pick."""
 
     def __init__(self, wanted: Sampling, vocabulary: Vocabulary, grammar: str = "") -> None:
         sampling = wanted.over(DEFAULTS)

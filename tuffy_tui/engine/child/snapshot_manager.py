@@ -1,4 +1,4 @@
-"""Whose chat the cache holds, saving what is new of it, and bringing back what the disk has of a prompt."""
+"""Saves the KV cache to disk for each chat, and restores as much of a prompt as the disk has."""
 
 import hashlib
 import math
@@ -17,7 +17,7 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Snapshots
 
 _FORMAT = 1
-# The window has a bearing: with LongRoPE it chooses the factors that keys are rotated by.
+# The window is part of the key: with LongRoPE it chooses the factors that keys are rotated by.
 _OPTIONS_NOT_IN_KEY = {"path", "threads", "reading_threads", "batch", "chat_template", "drafting"}
 _OPTIONS_NOT_IN_KEY |= {"projector", "projector_on_gpu"}  # A picture's tokens tell which projector it was.
 _SEGMENT_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
@@ -27,7 +27,7 @@ _MOST_SPELLINGS, _MOST_CHECKPOINTS, _MOST_WINDOWS = 8, 8, 2
 
 
 class RestorePlan(NamedTuple):
-    """Stretches, each with the position that it is good up to, and the checkpoint that ends them."""
+    """The files to restore: segments, each with the index up to which it is valid, and a checkpoint to end on."""
 
     length: int
     segments: list[tuple[SnapshotFile, int]]
@@ -35,14 +35,12 @@ class RestorePlan(NamedTuple):
 
 
 class SnapshotManager:
-    """`spellings` are chats' tokens as the model wrote them. A session of "" has no history yet, and is not saved.
-
-    While the cache may end in a draft, `history` gives the tokens before that. So erased words reach no file.
-    """
+    """Tracks which chat owns the cache, and saves and restores it. The session "" has no history, and is not saved."""
 
     def __init__(self, cache: Cache, options: LoadOptions, snapshots: Snapshots | None) -> None:
+        # While the cache may end in a draft, this gives the tokens before it, so that erased text reaches no file.
         self.history: Callable[[], Sequence[int]] | None = None
-        self.spellings: dict[str, list[int]] = {}
+        self.spellings: dict[str, list[int]] = {}  # Each chat's tokens, as the model wrote them.
         self._cache = cache
         self._window = options.window
         self._store = SnapshotStore(snapshots, model_key(options)) if snapshots and snapshots.most_bytes else None
@@ -50,7 +48,7 @@ class SnapshotManager:
         self._reader = ThreadPoolExecutor(1)
 
     def load_spelling(self, session: str) -> None:
-        """Call it before a session's text is made into tokens."""
+        """Load a session's tokens as the model wrote them. Call this before tokenising its text."""
         if session and session not in self.spellings and (store := self._store):
             saved = (part for part in store.parts() if (part.session, part.kind) == (session, SPELLING))
             read = next(filter(None, map(store.read, store.newest_first(saved))), None)
@@ -58,12 +56,12 @@ class SnapshotManager:
 
     def set_spelling(self, session: str, tokens: Sequence[int]) -> None:
         others = [each for each in self.spellings.items() if each[0] != session][1 - _MOST_SPELLINGS :]
-        self.spellings = dict([*others, (session, list(tokens))])  # A new one, since counts read it from their thread.
+        self.spellings = dict([*others, (session, list(tokens))])  # A new dict, since another thread reads it.
 
     def restore_for(
         self, session: str, prompt: Sequence[int], is_cancelled: Callable[[], bool], *, is_urgent: bool
     ) -> None:
-        """Make the cache `session`'s, and as near to `prompt` as the disk can. What it gives up is saved first."""
+        """Hand the cache to `session`, and restore what the disk has of `prompt`. What that evicts is saved first."""
         cache, is_taking_over = self._cache, session != self._owner
         if is_taking_over:
             self.save(is_cancelled)
@@ -131,7 +129,7 @@ class SnapshotManager:
                 store.touch([part])
 
     def _prune(self, store: SnapshotStore, own: set[SnapshotFile]) -> None:
-        """A session keeps enough for its chat, and for that chat as it will be or was around a compaction."""
+        """Delete old files. A session keeps enough for its chat both before and after a compaction."""
         room = {SEGMENT: _MOST_WINDOWS * self._window, CHECKPOINT: _MOST_CHECKPOINTS}
         for part in store.newest_first(each for each in own if each.kind in room):
             room[part.kind] -= max(part.end - part.start, 1)
@@ -157,7 +155,7 @@ class SnapshotManager:
     def _furthest(
         self, parts: Sequence[SnapshotFile], tokens: Sequence[int], digests: Digests, index: int
     ) -> tuple[SnapshotFile | None, int]:
-        """The stretch that has the most of `tokens` from `index` on, and where it parts from them."""
+        """The segment that matches `tokens` furthest from `index` on, and the index at which the match ends."""
         assert self._store
         best: tuple[SnapshotFile | None, int] = None, index
         for part in parts:
@@ -172,7 +170,7 @@ class SnapshotManager:
         return best
 
     def _restore(self, prompt: Sequence[int], plan: RestorePlan, is_cancelled: Callable[[], bool]) -> SnapshotFile:
-        """Returns the last part that it tried, which is the one at fault if it fell short."""
+        """Load the plan's files. Returns the last one tried, which is at fault if the restore fell short."""
         store, tried = self._store, [plan.checkpoint or plan.segments[0][0]]
         assert store
         checkpoint = store.read(plan.checkpoint) if plan.checkpoint else None
@@ -188,7 +186,7 @@ class SnapshotManager:
                     raise CancelledError
                 tried.append(part)
                 read = next_read.result()
-                if index < needed:  # It is read and checked while this one is copied in.
+                if index < needed:  # The next file is read and checked while this one is copied in.
                     next_read = self._reader.submit(store.read, parts[index])
                 if not read or read[0][: end - part.start] != list(prompt[part.start : end]):
                     return
@@ -208,7 +206,7 @@ def _is_checkpoint(part: SnapshotFile, digests: Digests) -> bool:
 
 
 def model_key(options: LoadOptions) -> str:
-    """A new option counts as changing the cache until it is listed as one that does not."""
+    """A hash of all that a saved cache depends on. A new option counts unless it is in `_OPTIONS_NOT_IN_KEY`."""
     path = Path(options.path).resolve()
     file = path.stat()
     settings = {name: value for name, value in options._asdict().items() if name not in _OPTIONS_NOT_IN_KEY}

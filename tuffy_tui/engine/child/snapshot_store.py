@@ -1,7 +1,7 @@
-"""Snapshots on disk: small files that never change, each a stretch or a checkpoint, in their session's folder.
+"""KV cache snapshots on disk: small immutable files, each a segment or a checkpoint, in their session's folder.
 
-A file's name says which model and which tokens it is for, so there is no index to go stale, and a chat can read
-from any session that starts as it does. It writes to its own folder alone, so deleting that removes all its words.
+A file's name says which model and which tokens it is for, so there is no index to go stale, and a chat can read from
+any session that starts as it does. It writes only to its own folder, so deleting that removes all its text.
 """
 
 import hashlib
@@ -20,7 +20,7 @@ import numpy as np
 from tuffy_tui.engine.child.states import State
 from tuffy_tui.engine.protocol import Snapshots
 
-SEGMENT, CHECKPOINT, SPELLING = "stretch", "checkpoint", "spelling"
+SEGMENT, CHECKPOINT, SPELLING = "stretch", "checkpoint", "spelling"  # As they stand in file names.
 _WORD = 4
 _SPARE_DISK = 2 * 10**9
 _UNFINISHED, _SECONDS_TO_FINISH = ".part", 600
@@ -30,7 +30,7 @@ Digests = Callable[[int], str]
 
 
 class SnapshotFile(NamedTuple):
-    """It is for the positions from `start` to `end`. `before` and `through` are digests of all tokens up to those."""
+    """One file, for the tokens from `start` to `end`. `before` and `through` hash all tokens up to those two."""
 
     session: str
     kind: str
@@ -41,7 +41,7 @@ class SnapshotFile(NamedTuple):
 
 
 class SnapshotStore:
-    """A file holds a checksum of its name and contents, its tokens, and llama.cpp's bytes. No disk error gets out."""
+    """Reads and writes the files, and never raises a disk error. Each has a checksum, tokens and llama.cpp's bytes."""
 
     def __init__(self, snapshots: Snapshots, key: str) -> None:
         self._root = Path(snapshots.folder)
@@ -53,7 +53,7 @@ class SnapshotStore:
         return cache(lambda length: hashlib.blake2b(data[:length].tobytes(), digest_size=12).hexdigest())
 
     def open(self, session: str) -> None:
-        """Nothing else makes a session's folder, so a save that comes after its deletion brings nothing back."""
+        """Create a session's folder. Nothing else does, so a late save cannot bring a deleted chat back."""
         with suppress(OSError):
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
             (self._root / session).mkdir(mode=0o700, exist_ok=True)
@@ -67,13 +67,13 @@ class SnapshotStore:
         return found
 
     def tokens(self, part: SnapshotFile) -> list[int]:
-        """A quick look, which `read` has to confirm."""
+        """A file's tokens, read quickly and unchecked. `read` has to confirm them."""
         with suppress(OSError, ValueError):
             return list(np.fromfile(self._path(part), "<i4", part.end - part.start, offset=_WORD).tolist())
         return []
 
     def read(self, part: SnapshotFile) -> tuple[list[int], State] | None:
-        """`None` if it is gone or damaged, and then it is not found again."""
+        """A file's tokens and state. `None` if it is missing or damaged, and a damaged one is deleted."""
         path, edge = self._path(part), _WORD * (1 + part.end - part.start)
         with suppress(OSError):
             data = np.fromfile(path, np.uint8)
@@ -98,14 +98,14 @@ class SnapshotStore:
         return True
 
     def share(self, part: SnapshotFile, session: str) -> bool:
-        """Give a session another's part, for no more disk."""
+        """Hard-link another session's file into `session`."""
         with suppress(OSError):
             os.link(self._path(part), self._path(part._replace(session=session)))
             return True
         return False
 
     def touch(self, parts: Iterable[SnapshotFile]) -> None:
-        """Mark them as just used. A later part is of no use without the earlier ones, so it counts as older."""
+        """Mark files as just used. A later one is useless without the earlier ones, so it is marked as older."""
         now = time.time_ns()
         for index, part in enumerate(parts):
             with suppress(OSError):
@@ -127,7 +127,7 @@ class SnapshotStore:
         return size <= self._budget
 
     def keep_within_budget(self) -> None:
-        """The least lately used go first, of any model, and also when the disk is getting full."""
+        """Delete the least recently used files, of any model, while over budget or short of disk space."""
         with suppress(OSError):
             files = sorted(
                 ((file.stat(), file.path) for _, file in self._files()), key=lambda each: each[0].st_mtime_ns

@@ -1,7 +1,7 @@
-"""Copying parts of a llama context's memory out, and back in.
+"""Copies parts of a llama context's memory out, and back in.
 
-A *stretch* is what attention holds for a range of positions. A *checkpoint* is all that cannot be cut back, at one
-length: a recurrent state, or a sliding window's cells. Stretches up to a checkpoint, and then it, make a whole cache.
+A *segment* is the attention cache for a range of positions. A *checkpoint* is all that cannot be truncated, at one
+length: a recurrent state, or a sliding window's cells. A checkpoint and the segments up to it make a whole cache.
 """
 
 import ctypes
@@ -20,7 +20,7 @@ _BYTES = ctypes.POINTER(ctypes.c_uint8)
 
 
 class States:
-    """It works through the `SCRATCH` sequence, which is empty between calls."""
+    """Gets and puts segments and checkpoints. It works through the `SCRATCH` sequence, which is empty between calls."""
 
     def __init__(self, context: Pointer, *, has_checkpoints: bool) -> None:
         self._context = context
@@ -28,7 +28,7 @@ class States:
         self._no_checkpoint = self._get(SCRATCH, _PARTIAL) if has_checkpoints else None
 
     def segment_bytes(self) -> int:
-        """Of all the chat's positions together."""
+        """The size of a segment that covers the whole chat."""
         return self._size(CHAT, _WHOLE) - (0 if self._no_checkpoint is None else self._size(CHAT, _PARTIAL))
 
     def checkpoint(self) -> State | None:
@@ -54,14 +54,14 @@ class States:
             api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
 
     def put_segment(self, state: State, start: int, end: int) -> bool:
-        """Add those of its positions that are in the range. A checkpoint has to follow, where there are any."""
+        """Add a segment's positions from `start` to `end`. If the model has checkpoints, one has to follow."""
         if is_read := self._set(state, SCRATCH, _WHOLE):
             api.llama_memory_seq_cp(self._memory, SCRATCH, CHAT, start, end)
         api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
         return is_read
 
     def trim(self, length: int) -> None:
-        """Cut attention back, whatever becomes of the rest. A checkpoint has to follow, where there are any."""
+        """Truncate the attention cache alone. If the model has checkpoints, one has to follow."""
         api.llama_memory_seq_cp(self._memory, SCRATCH, CHAT, -1, -1)  # An empty recurrent state does not forbid a cut.
         api.llama_memory_seq_rm(self._memory, CHAT, length, -1)
 

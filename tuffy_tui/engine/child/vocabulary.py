@@ -1,4 +1,4 @@
-"""Text to tokens and back, such that only the template can spell a special token."""
+"""The tokeniser. Outside text is escaped, so that only the chat template can produce a special token."""
 
 import ctypes
 import re
@@ -49,7 +49,7 @@ class Vocabulary:
         return bool(api.llama_vocab_is_eog(self.pointer, token))
 
     def escape(self, text: str) -> str:
-        """Break up each spelling of a special token. llama.cpp's own switch still parses user-defined ones."""
+        """Put a `BREAK` in each special token's text. llama.cpp's own switch would still parse user-defined ones."""
 
         def broken(match: re.Match[str]) -> str:
             start = match.start()
@@ -85,10 +85,10 @@ class Vocabulary:
         return self._pieces[token]
 
     def respell(self, tokens: Sequence[int], known: Sequence[int]) -> list[int]:
-        """Spell the start of `tokens` as `known` does, for as long as both are the same text.
+        """Tokenise the start of `tokens` as `known` does, for as long as both are the same text.
 
-        A model does not always write a word in the tokens that the tokeniser would choose. Without this, its own
-        reply would differ from the cache when it comes back as history, and be read again.
+        A model does not always write a word in the tokens that the tokeniser would choose. Without this, its own reply
+        would differ from the cache when it comes back as history, and be prefilled again.
         """
         ours = theirs = shared_prefix(tokens, known)
         while ours < len(tokens) and theirs < len(known):
@@ -101,7 +101,7 @@ class Vocabulary:
         return [*known[:theirs], *tokens[ours:]]
 
     def _rejoin(self, left: Sequence[int], i: int, right: Sequence[int], j: int) -> tuple[int, int] | None:
-        """Where two spellings that part at `i` and `j` next share a boundary, if they are the same plain text."""
+        """Where two tokenisations that diverge at `i` and `j` meet again, if they are the same plain text."""
         sides, places, texts = (left, right), [i, j], [b"", b""]
         for _ in range(_LONGEST_RESPELLING):
             behind = int(len(texts[1]) < len(texts[0]))

@@ -1,4 +1,4 @@
-"""Choosing a reply's tokens: freely, until a call opens, and from there within a grammar."""
+"""Chooses a reply's tokens: freely until a tool call opens, and from there within a grammar."""
 
 import codecs
 import math
@@ -48,7 +48,7 @@ class Writer:
         silent: Collection[int],
         threshold: float | None = None,
     ) -> None:
-        """`silent` are the control tokens that are no marker, and so are left out of the text.
+        """`silent` are the control tokens that are not markers, and so are left out of the text.
 
         `threshold` is given if the model is undecided about starting with a call.
         """
@@ -74,23 +74,21 @@ class Writer:
         self._constraint: Constraint | None = None
         self._forced: deque[int] = deque()
         self._answer = ""
-        self._track_answer(
-            self._reader.feed(request.written)
-        )  # What follows it is no reply's start, and keeps its blanks.
+        self._track_answer(self._reader.feed(request.written))  # So that what follows keeps its leading whitespace.
 
     @property
     def is_calling(self) -> bool:
         return self._reader.is_calling
 
     def end_reasoning(self, why: str = "") -> None:
-        """If the model is reasoning, the next tokens close the block."""
+        """If the model is reasoning, force the tokens that close the block."""
         if (closer := self._reader.closer) and not self._forced:
             gap = "\n" * (closer.startswith("</") and self._reader.has_reasoned)
             self._forced += self._vocabulary.continuation(gap + closer)
             self.reasoning_cut = self.reasoning_cut or why
 
     def write(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
-        """Add one token to `tokens`, and return what it gives to show. `None` is the reply's end."""
+        """Add one token to `tokens`, and return the deltas to show. `None` means that the reply has ended."""
         if self._ends_after_code and (self._has_written_new_code() or self._is_rambling()):
             return None
         if not self._may_reason:
@@ -125,7 +123,7 @@ class Writer:
         return self._track_answer(self._reader.finish(is_cut_off=is_cut_off))
 
     def calls(self) -> Json:
-        """Nothing, or `calls` and `native`."""
+        """The reply's `calls` and its `native` form, or nothing if it made no call."""
         if not self._reader.is_calling:
             return {}
         syntax = self._prompter.syntax
@@ -158,7 +156,7 @@ class Writer:
         return deltas
 
     def _has_written_new_code(self) -> bool:
-        """A first block that is in the prompt only quotes the fault."""
+        """Whether a code block with a definition has just closed, other than a first one that quotes the prompt."""
         if not self._answer.rstrip().endswith("```") or len(parts := self._answer.split("```")) % 2 == 0:
             return False
         code = parts[-2].partition("\n")[2]
@@ -166,11 +164,11 @@ class Writer:
         return bool(_DEFINITION.search(code)) and not is_a_quote
 
     def _is_rambling(self) -> bool:
-        """It has outgrown the message, which holds the code that it is to correct."""
+        """Whether the answer is much longer than the message, which holds the code that it is to correct."""
         return len(self._answer) > len(self._last_message) + _CHARACTERS_BESIDE_THE_CODE
 
     def _favouring_likely_tools(self, logits: Any) -> Any:
-        """Until the call has named its tool."""
+        """Raise the logits of the likely tools' names, until the call has named its tool."""
         if not self._likely_tools or any(tool.name in self._reader.call_text for tool in self._tools):
             return logits
         favoured = logits.copy()
@@ -180,9 +178,9 @@ class Writer:
         return favoured
 
     def _continuing_marker(self, second: int) -> int:
-        """A small model often goes on from the `<` of `<tool_call>` with its own name for what it wants to do.
+        """Force the second token of `<tool_call>` after a `<`, unless it starts `<think` or markup was asked for.
 
-        `<think` is let be.
+        A small model often continues the `<` with its own name for what it wants to do.
         """
         piece, marker = self._vocabulary.piece, self._vocabulary.continuation(prompted.SYNTAX.openings[0])
         has_begun = marker[1:] and piece(self.tokens[0]).strip() == piece(marker[0])
@@ -190,7 +188,7 @@ class Writer:
         return marker[1] if has_begun and not (may_be_markup or piece(second).startswith(b"th")) else second
 
     def _accepts_token(self, token: int) -> bool:
-        """False if the token opens a call and may not, or spoils it. If it opens one well, the grammar starts."""
+        """False if the token opens a forbidden or malformed call. If it opens a valid one, the grammar starts."""
         if token in self._silent or self._reader.is_calling:
             return True
         trial = self._reader.copy()
@@ -208,7 +206,7 @@ class Writer:
         return True
 
     def _sample_constrained(self, constraint: Constraint, sampler: Sampler, logits: Any) -> int | None:
-        """Checking one token is cheap and narrowing them all is not, so after a miss the likeliest come first."""
+        """Sample within the grammar. Masking all tokens is slow, so the sampled one is tried, then the likeliest."""
         token = sampler.sample(logits)
         is_ending = self._vocabulary.ends_reply(token)
         if is_ending or token in self._silent or not constraint.allows(token):
@@ -229,7 +227,7 @@ class Writer:
         return candidates.data[np.isfinite(candidates.data["logit"])]
 
     def _as_written(self) -> str:
-        """Text that gives the same special tokens back, and makes none of what the model spelled out."""
+        """The reply as text that tokenises to the same special tokens, and keeps look-alikes as plain text."""
         vocabulary, runs = self._vocabulary, [self._prompt_tail]
         for is_special, tokens in groupby(self.tokens, vocabulary.is_special):
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")

@@ -1,4 +1,4 @@
-"""Anthropic's Messages."""
+"""Anthropic's Messages API."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -62,7 +62,7 @@ class AnthropicDialect(Dialect):
         return [model for model in models.values() if model.name]
 
     async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
-        """An alias is listed under a name that ends in a date."""
+        """Also find an alias, which is listed under a name that ends in a date."""
         stem = re.sub("-(latest|0)$", "", self.preset.model)
         dated = (model for model in listed if re.sub(r"-\d{8}$", "", model.name) == stem)
         return await super().describe(http, listed) or next(dated, None)
@@ -119,7 +119,7 @@ class AnthropicDialect(Dialect):
 
 
 def _continues_unthinking_turn(messages: Sequence[Json]) -> bool:
-    """A tool loop that began without thinking, perhaps on another model, is refused if thinking is then enabled."""
+    """Whether a tool loop began without thinking, perhaps on another model. The API then refuses to enable it."""
     opening = None
     for message in messages:
         if message["role"] == "assistant":
@@ -228,7 +228,7 @@ class _AnthropicReader(Reader):
         yield CallDelta(text_at(delta, "partial_json"))
 
     def _count(self, usage: object) -> None:
-        """Later counts are totals, and the cached ones are not part of `input_tokens`."""
+        """Update the usage. Later counts are totals, and cached tokens are not part of `input_tokens`."""
         names = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens")
         self._counts |= {name: count for name in names if (count := count_at(usage, name))}
         fresh, cached, written, output = (self._counts.get(name, 0) for name in names)

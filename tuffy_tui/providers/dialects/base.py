@@ -1,4 +1,4 @@
-"""What a protocol has to supply."""
+"""The base classes of a remote protocol: a `Dialect` builds requests, and a `Reader` reads one reply."""
 
 import json
 import os
@@ -29,7 +29,7 @@ Delta = TextDelta | ReasoningDelta | TextWasReasoning | CallDelta
 
 
 class JsonTextBuffer:
-    """Strings in JSON that grow a piece at a time. Adding to one in its place would copy all of it for each piece."""
+    """Collects pieces of strings in JSON objects. Appending in place would copy the whole string for each piece."""
 
     def __init__(self) -> None:
         self._growing: dict[tuple[int, str], tuple[Json, list[str]]] = {}
@@ -38,7 +38,7 @@ class JsonTextBuffer:
         self._growing.setdefault((id(holder), key), (holder, []))[1].append(piece)
 
     def flush(self) -> None:
-        """Put the pieces so far into their places."""
+        """Append the pieces so far to their strings."""
         for (_, key), (holder, pieces) in self._growing.items():
             holder[key] = text_at(holder, key) + "".join(pieces)
         self._growing.clear()
@@ -59,7 +59,7 @@ class RemoteModel(NamedTuple):
 
 
 class Reader(ABC):
-    """One reply, an event at a time. `stop` is set by the protocol's end marker, and by nothing earlier."""
+    """Reads one reply, an event at a time. `stop` is set by the protocol's end marker, and by nothing earlier."""
 
     stop: StopReason | None = None
     usage: Usage | None = None
@@ -77,7 +77,7 @@ class Reader(ABC):
         return event if event.get("error") or event.get("type") == "error" else None
 
     def rest(self) -> Iterable[Delta]:
-        """What was held back in case more came."""
+        """The deltas that were held back in case more came."""
         return ()
 
     def native(self) -> object:
@@ -86,11 +86,11 @@ class Reader(ABC):
 
 
 class Dialect(ABC):
-    """One model at one endpoint.
+    """Speaks one protocol, for one model at one endpoint.
 
-    Servers differ in what they accept, and change. `OPTIONS` names each part of a request that can be left out or
-    said another way, with what a refusal of it looks like. `body` does without those that are in `refused`.
-    A refusal is remembered for that setting of reasoning, on which many depend, unless its option is in `TEMPORARY`.
+    Servers differ in what they accept, and change. `OPTIONS` maps each optional part of a request to a regex for the
+    error that refuses it, and `body` leaves out or rewords those in `refused`. A refusal is remembered for that setting
+    of reasoning, on which many depend, unless its option is in `TEMPORARY`.
     """
 
     OPTIONS: ClassVar[Mapping[str, str]] = {}
@@ -115,17 +115,17 @@ class Dialect(ABC):
         """The endpoint's chat models."""
 
     def fallback_model(self, listed: Sequence[RemoteModel]) -> RemoteModel:
-        """What holds if `describe` fails."""
+        """What to assume about the model if `describe` fails."""
         names = (self.preset.model, f"{self.preset.model}:latest")
         return next((model for model in listed if model.name in names), self.model)
 
     async def describe(self, http: HttpConnection, listed: Sequence[RemoteModel]) -> RemoteModel | None:
-        """This model, or `None` if the server does not know it."""
+        """The server's description of this model, or `None` if it does not know it."""
         return next((model for model in listed if model.name == self.preset.model), None)
 
     @abstractmethod
     def body(self, request: Request, room: int) -> Json:
-        """`room` is how many tokens the window has left for the reply."""
+        """The request's JSON body. `room` is how many tokens the context has left for the reply."""
 
     @abstractmethod
     def reader(self, request: Request) -> Reader: ...
@@ -134,7 +134,7 @@ class Dialect(ABC):
         return event_data(chunks)
 
     def sampling(self, request: Request, names: Mapping[str, str]) -> Json:
-        """Only what the user chose, under the protocol's own `names`. It has no place for the others."""
+        """The sampling settings that the user chose and that the protocol has, under its own `names`."""
         chosen = request.sampling.chosen()
         return {theirs: chosen[ours] for ours, theirs in names.items() if ours in chosen and ours not in self.refused}
 

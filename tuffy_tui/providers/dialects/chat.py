@@ -1,4 +1,4 @@
-"""OpenAI's Chat Completions, and the many servers that speak it."""
+"""OpenAI's Chat Completions API, which many other servers speak too."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
@@ -193,7 +193,7 @@ class _ChatReader(Reader):
             self.cost = amount_at(usage, "cost")
 
     def _join_call(self, fragment: Json) -> None:
-        """Some servers give no index, or 0 for every call, so a new id also opens a new call."""
+        """Add a fragment to its call. Some servers give no index, or always 0, so a new id also opens a new call."""
         id, index, name = text_at(fragment, "id"), fragment.get("index"), text_at(fragment, "function", "name")
         call = next((call for call in reversed(self._calls) if index in (None, call.index)), None)
         is_next = call and name and call.name and call.is_whole
@@ -205,7 +205,7 @@ class _ChatReader(Reader):
             call.pieces.append(arguments_text(arguments))
 
     def _join_detail(self, piece: Json) -> None:
-        """The pieces of one block share a type and an index. Each encrypted one is whole."""
+        """Add a piece of `reasoning_details` to the block with its type and index. An encrypted one stands alone."""
         last: Any = self._details[-1] if self._details else {}
         if not last or "data" in piece or any(last.get(key) != piece.get(key) for key in ("type", "index")):
             self._details.append(dict(piece))

@@ -1,4 +1,4 @@
-"""Gemini's generateContent."""
+"""Gemini's generateContent API."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -175,7 +175,7 @@ class _GeminiReader(Reader):
         return self._parts if any(part.keys() - {"text"} for part in self._parts) else None
 
     def _keep(self, part: Json) -> None:
-        """A signed part stays exactly as it came. Plain text is joined up, and a summary of thoughts is not kept."""
+        """Keep a part for `native`: a signed one exactly as it came, plain text joined up, and no thought summary."""
         if part.get("thoughtSignature") or part.get("functionCall"):
             self._parts.append(part)
         elif (text := text_at(part, "text")) and not part.get("thought"):

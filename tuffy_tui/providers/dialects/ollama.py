@@ -1,4 +1,4 @@
-"""Ollama's own API, which alone can set its window and forbid it to cut a prompt."""
+"""Ollama's own API. Unlike its OpenAI endpoint, it can set the context size and forbid truncating the prompt."""
 
 import re
 from collections.abc import AsyncIterable, AsyncIterator, Iterator, Sequence
@@ -49,7 +49,7 @@ class OllamaDialect(Dialect):
         return RemoteModel(name, min(window, trained or window), 0, tools, images, reasons, relayed_to=relay)
 
     async def _usual_window(self, http: HttpConnection, shown: object) -> int:
-        """A model that is loaded with a large enough window keeps it, since another size would load it again."""
+        """The context size to ask for. A loaded model keeps a large enough one, since another size would reload it."""
         own = re.search(r"^num_ctx\s+(\d{1,9})", text_at(shown, "parameters"), re.MULTILINE)
         sizes = [int(own[1]) if own else _USUAL_WINDOW]
         with suppress(ProviderError):
@@ -90,7 +90,7 @@ def _is_named(listed: str, wanted: str) -> bool:
 
 
 def _relay(entry: object) -> str:
-    """A cloud model is listed beside the others, and runs on another machine."""
+    """The host that runs a cloud model, which Ollama lists beside the local ones. Empty for those."""
     host = text_at(entry, "remote_host")
     with suppress(ValueError):
         return urlsplit(host).hostname or host

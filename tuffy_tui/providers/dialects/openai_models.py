@@ -15,14 +15,12 @@ from tuffy_tui.providers.remote.fields import Json, amount_at, at, count_at, fla
 _NOT_FOR_CHAT = re.compile(
     "embed|rerank|whisper|transcribe|(^|-)tts|realtime|dall-e|gpt-image|^sora|moderation|^(babbage|davinci)-"
 )
-_HIGHEST_PRICE = (
-    2000  # For a million tokens. A higher price is not per token, as OpenRouter's are, but in some other unit.
-)
+_HIGHEST_PRICE = 2000  # For a million tokens. A higher one was not given per token, as OpenRouter's are.
 _WINDOWS = ("max_model_len", "context_length", "context_window", "max_context_length")
 
 
 class OpenAIListing(Dialect):
-    """Listing also sets `service`, if it was unknown and the list gives it away."""
+    """A dialect that lists models at `/models`. That also sets an unknown `service`, if the list reveals it."""
 
     async def models(self, http: HttpConnection) -> list[RemoteModel]:
         page = await http.fetch_json("models")
@@ -80,7 +78,7 @@ def _model(entry: Json) -> RemoteModel:
 
 
 def _lm_studio_models(entry: Json) -> list[RemoteModel]:
-    """A model that is not loaded has no window yet: LM Studio picks one, far below the maximum, when it loads it."""
+    """A model and its loaded instances. Until LM Studio loads one, its window is unknown, and far below the maximum."""
     instances = objects_at(entry, "loaded_instances")
     model = RemoteModel(
         text_at(entry, "key") or text_at(entry, "id"),

@@ -32,10 +32,7 @@ def _deepseek(think: bool, effort: str | None) -> Json:
 
 
 class Quirks(NamedTuple):
-    """The defaults are for a server that Tuffy does not know.
-
-    `owner` is the `owned_by` that gives a self-hosted server away in its model list.
-    """
+    """One service's differences. The defaults are for a server that Tuffy does not know."""
 
     sampling: Mapping[str, str] = _LLAMA_CPP
     output_limit: str = "max_tokens"
@@ -45,7 +42,7 @@ class Quirks(NamedTuple):
     wants_reasoning_with_tools: bool = False
     wants_answer_after_results: bool = False
     marks_cache_for: str | None = None
-    owner: str = ""
+    owner: str = ""  # The `owned_by` that identifies a self-hosted server in its model list.
 
 
 QUIRKS = {

@@ -1,4 +1,4 @@
-"""OpenAI's Responses."""
+"""OpenAI's Responses API."""
 
 import hashlib
 import json
@@ -15,9 +15,10 @@ _STOPS: dict[str, StopReason] = {"content_filter": "filtered"}
 
 
 class ResponsesDialect(OpenAIListing):
-    """With `chain`, each reply keeps its id and a digest of the history that it answered.
+    """With the preset's `chain`, it sends only what is new since the last reply that the server holds.
 
-    So a chain holds across a resume or another model's turns, and ends by itself when that history is rewritten.
+    Each reply keeps its id and a digest of the history that it answered. So a chain holds across a resume or another
+    model's turns, and ends by itself when that history is rewritten.
     """
 
     path = "responses"
@@ -144,7 +145,7 @@ class _ResponsesReader(Reader):
         return [ToolCall(text_at(call, "call_id"), text_at(call, "name"), text_at(call, "arguments")) for call in calls]
 
     def native(self) -> Json:
-        """Reasoning can go back only with its encrypted content and the item after it, and ids only with reasoning."""
+        """The output items. Reasoning needs its encrypted content and a following item, or it and all ids go."""
         items = [_as_input(item) for item in self._items]
         reasoning = [item for item in items if item.get("type") == "reasoning"]
         if not all(item.get("encrypted_content") for item in reasoning) or items[-1:] == reasoning[-1:]:
@@ -152,7 +153,7 @@ class _ResponsesReader(Reader):
         return present(items=items, id=self._after and self._id, after=self._after)
 
     def _text(self, event: Json, kind: str) -> str:
-        """A new summary or message starts a paragraph."""
+        """An event's text, after a blank line if it starts a new summary or message."""
         part = (kind, event.get("output_index"), event.get("summary_index"))
         is_new_paragraph = part != self._last_part and kind in self._streamed
         self._last_part = part

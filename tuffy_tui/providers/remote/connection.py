@@ -1,4 +1,4 @@
-"""The connection to one endpoint. All that goes wrong on it comes out as a `TuffyError`."""
+"""The HTTP connection to one endpoint. Every failure is raised as a `TuffyError`."""
 
 import asyncio
 import json
@@ -49,7 +49,7 @@ class HttpConnection:
         await self._client.aclose()
 
     async def fetch_json(self, path: str, body: Json | None = None, **query: str | int) -> Any:
-        """A small JSON answer. A `path` that starts with `../` lies beside the API's version, not under it."""
+        """GET a small JSON answer, or POST `body` for it. A `path` with `../` is outside the API's version prefix."""
         with self._as_tuffy_errors(f"{self._host} did not answer within {_SECONDS_TO_LOOK_UP} seconds."):
             async with asyncio.timeout(_SECONDS_TO_LOOK_UP):
                 text = await _text_of(await self._send(path, body, query), _LONGEST_PAGE)
@@ -62,7 +62,7 @@ class HttpConnection:
         return found
 
     async def open(self, path: str, body: Json, query: Mapping[str, str], seconds: float) -> httpx.Response:
-        """A successful response, with its body still to come. The caller closes it."""
+        """POST `body`, and return the successful response before its body has come. The caller closes it."""
         with self._as_tuffy_errors(f"The server sent nothing for {short_duration(seconds)} (first_token_timeout)."):
             async with asyncio.timeout(seconds):
                 return await self._send(path, body, query)
@@ -70,7 +70,7 @@ class HttpConnection:
     async def read(
         self, response: httpx.Response, next_timeout: Callable[[], tuple[float, str]]
     ) -> AsyncIterator[bytes]:
-        """`next_timeout` says how long to wait for the next bytes, and what to say if they do not come."""
+        """Stream the body. `next_timeout` gives the seconds to wait for more bytes, and the message if none come."""
         chunks = response.aiter_bytes()
         while True:
             asked, (seconds, on_timeout) = time.monotonic(), next_timeout()
@@ -100,7 +100,7 @@ class HttpConnection:
         return error
 
     async def _send(self, path: str, body: Json | None, query: Mapping[str, str | int]) -> httpx.Response:
-        """Try each base in turn, and keep the first that works."""
+        """Send to each base URL in turn, and keep the first that works."""
         content = None if body is None else encodable(json.dumps(body, ensure_ascii=False)).encode()
         is_beside, misses = path.startswith("../"), list[TuffyError]()
         for base in self._bases[:1] if is_beside else self._bases:

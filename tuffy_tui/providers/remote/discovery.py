@@ -1,4 +1,4 @@
-"""Asking an endpoint which models it has."""
+"""Lists an endpoint's models, and tests that one answers."""
 
 import asyncio
 from contextlib import aclosing
@@ -19,7 +19,7 @@ _TRIAL = Request((Message("system", "Be brief."), Message("user", "Say OK.")), "
 async def list_models(
     preset: Preset, paths: Paths, key: str | None = None, *, is_guess: bool = False
 ) -> list[RemoteModel]:
-    """With `is_guess`, some other program may be at that port, so the server has to show that it is the one meant."""
+    """The endpoint's chat models. With `is_guess`, the port may be another program's, so the server is identified."""
 
     def connect() -> tuple[Dialect, HttpConnection]:
         endpoint = endpoint_of(preset)
@@ -38,7 +38,7 @@ async def list_models(
 
 
 async def try_model(preset: Preset, paths: Paths, key: str | None) -> None:
-    """Ask for a word, since a list of models may be served without a key. Raises what a chat would meet."""
+    """Ask for one word, since a model list may be served without a key. Raises the error that a chat would get."""
     provider = await asyncio.to_thread(RemoteProvider, preset.name, preset, paths, key)
     await provider.load(lambda _: None)
     try:

@@ -1,4 +1,4 @@
-"""Token counts for a model whose tokeniser is out of reach."""
+"""Estimates token counts for a remote model, whose tokeniser is not available."""
 
 import math
 import re
@@ -31,10 +31,10 @@ def was_cut(request: Request, reported: int) -> bool:
 
 
 class Estimator:
-    """A guess from the text's length, corrected by what the server last reported.
+    """Guesses from the text's length, corrected by the counts that the server last reported.
 
-    Some servers read the reasoning that is sent back to them and some drop it, and what an image costs varies
-    twentyfold, so the shares of those two are learnt apart.
+    Some servers count the reasoning that is sent back to them and some drop it, and what an image costs varies
+    twentyfold, so those two are learnt separately.
     """
 
     def __init__(self) -> None:
@@ -46,14 +46,14 @@ class Estimator:
         self._last_guess = 0.0
 
     def count(self, request: Request) -> int:
-        """What is new since the last report may be another kind of text, so it is never assumed to be cheap."""
+        """Estimate the tokens. Text added since the last report may be denser, so it is never assumed to be cheap."""
         guess = _guess(request)
         others = _reasoning(request) * self._reasoning_share + self._images(request)
         caution = max(0, guess - self._last_guess) * max(0, _SMALLEST_SCALE_OF_NEW_TEXT - self._scale)
         return max(1, math.ceil(guess * self._scale + caution + others + self._offset))
 
     def learn(self, request: Request, reported: float, window: int) -> None:
-        """A difference goes to images, to reasoning, within reason to the tokeniser, and then to the server's text."""
+        """Learn from a count. A difference goes to images, then reasoning, the tokeniser, and the server's own text."""
         guess = self._last_guess = _guess(request)
         if images := _TOKENS_FOR_AN_IMAGE * len(pixels := _pixels(request)):
             self._most_pixels = max(pixels)
@@ -70,12 +70,12 @@ class Estimator:
         self._scale = min(max(seen, min(doubted, _SMALLEST_SCALE_OF_NEW_TEXT), 0.5), _LARGEST_SCALE)
 
     def learn_from_overflow(self, request: Request, at_least: int) -> None:
-        """None of the surplus counts as the server's own text, so that a shorter request is seen to fit."""
+        """Learn from a refusal. None of the excess counts as the server's own text, so a shorter request can fit."""
         if at_least > self.count(request):
             self.learn(request, at_least, 0)
 
     def _images(self, request: Request) -> float:
-        """Most servers charge by area, so an icon's price says little of a photo's."""
+        """The tokens for images, scaled by area as most servers charge, since an icon says little of a photo."""
         learnt, known = _TOKENS_FOR_AN_IMAGE * self._image_share, self._most_pixels
         scaled = (learnt * pixels / known if known else 0 for pixels in _pixels(request))
         return sum(max(learnt, min(each, _TOKENS_FOR_A_LARGE_IMAGE)) for each in scaled)
@@ -95,7 +95,7 @@ def _texts(request: Request) -> Iterator[str]:
 
 
 def _pixels(request: Request) -> list[int]:
-    """Of each image. It is 0 where that is not known."""
+    """The pixel count of each image, or 0 where that is not known."""
     return [image.width * image.height for image in images_in(request)]
 
 

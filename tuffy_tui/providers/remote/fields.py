@@ -1,4 +1,4 @@
-"""Looking inside a server's JSON, in which any field may be absent, null or of another type."""
+"""Safe accessors for a server's JSON, in which any field may be absent, null or of another type."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Cutting a stream into events: server-sent ones, or a JSON object a line."""
+"""Splits a byte stream into events: server-sent events, or JSON lines."""
 
 from collections.abc import AsyncIterable, AsyncIterator
 
@@ -13,7 +13,7 @@ def _too_long() -> ProviderError:
 
 
 async def _lines(chunks: AsyncIterable[bytes]) -> AsyncIterator[list[bytes]]:
-    """Lines are split as bytes: httpx's own splitter also breaks at U+2028, which JSON may hold."""
+    """Split into lines, as bytes: httpx's own splitter also breaks at U+2028, which JSON may hold."""
     rest, ended_in_cr = bytearray(), False
     async for chunk in chunks:
         # A CRLF can straddle two reads.

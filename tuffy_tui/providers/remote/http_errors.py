@@ -1,4 +1,4 @@
-"""What a server's refusal means: whether to try again, and what to tell the user."""
+"""Turns a server's error response into an exception, which says whether to retry and what to tell the user."""
 
 import json
 import re
@@ -42,7 +42,7 @@ _SIZES = (
     r"too long: (\d+)|context limit: (\d+) \+|input token count \(?(\d+)|n_prompt_tokens\W+(\d+)|resulted in (\d+)"
     r"|(\d+) in the messages|(\d+) of text input|has (\d+) input tokens|prompt contains (?:at least )?(\d+)"
 )
-# An error inside a stream has no status to say that it would only come again.
+# An error inside a stream has no status, so these words mark one that a retry would not fix.
 _LASTING = "invalid_request|invalid_prompt|invalid_argument|not_found|permission|content_policy|content_filter"
 _UNITS = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
 TRY_AGAIN = "Try again, or pick another model."
@@ -125,7 +125,7 @@ def _remedy(status: int | None, headers: Mapping[str, str]) -> str:
 
 
 def _without_echo(body: str) -> str:
-    """A validation error quotes the request, whose words say nothing of what went wrong."""
+    """Remove the request that a validation error quotes, whose words could match the patterns for errors."""
     with suppress(ValueError, RecursionError):
         return json.dumps(
             json.loads(body, object_hook=lambda fields: fields | {"input": None} if "input" in fields else fields)

@@ -1,4 +1,4 @@
-"""API keys, each under the name of a variable: in the environment, in the system keyring, or in a private file."""
+"""Finds and stores API keys, by variable name: in the environment, the system keyring, or a private file."""
 
 import json
 import os
@@ -35,7 +35,7 @@ def find_key(endpoint: Endpoint, user: str, paths: Paths) -> tuple[str, str]:
 
 
 def keep_key(name: str, key: str, paths: Paths) -> str:
-    """Returns where it went, in words."""
+    """Store a key in the keyring, or else in the file. Returns where it went, in words for the user."""
     import keyring
     from filelock import FileLock
 

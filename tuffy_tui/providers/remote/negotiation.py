@@ -1,4 +1,4 @@
-"""Sending a request again without the part that a server has refused, and remembering that it did."""
+"""Retries a request without the option that a server has refused, and remembers the refusal."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -36,7 +36,7 @@ _STALE = (
 async def negotiate(
     dialect: Dialect, request: Request, room: int, send: Callable[[Json], Awaitable[T]], name: str
 ) -> tuple[T, list[Notice]]:
-    """An option counts as refused only if the request then goes through without it."""
+    """Send, dropping refused options. One is remembered as refused only if the request then succeeds without it."""
     known, notices = dialect.refused_with.setdefault((request.think, request.effort), set()), []
     dialect.refused = set(known)
     body = dialect.body(request, room)

@@ -31,7 +31,7 @@ class PriceSchedule(NamedTuple):
 
 
 async def look_up(price_list: str, model: str, paths: Paths) -> PriceSchedule:
-    """An empty tariff if the model is not listed, or if the look-up fails."""
+    """A model's prices. The schedule is empty if the model is not listed, or if the look-up fails."""
     file = paths.cache / "prices" / hashlib.sha256(f"{price_list}:{model}".encode(errors="replace")).hexdigest()[:16]
     with suppress(OSError, ValueError, TypeError, KeyError):
         return _parsed(await asyncio.to_thread(_todays, file))

@@ -1,4 +1,4 @@
-"""A model behind a server, in any of the five protocols."""
+"""The provider for a model behind a server, in any of the five protocols."""
 
 import asyncio
 import json
@@ -82,7 +82,7 @@ class RemoteProvider:
         return [model.name for model in self.listed]
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
-        """If the server is having a bad moment, go on with guesses, and ask again before the next turn."""
+        """Connect and ask about the model. After a transient failure, guess, and ask again before the next turn."""
         emit(Progress("loading", self.name))
         try:
             self._link = self._link or await asyncio.to_thread(self._connect, self._endpoint, self._dialect)
@@ -173,7 +173,7 @@ class RemoteProvider:
         yield finish
 
     async def _learn_loaded_window(self) -> None:
-        """LM Studio picks a window when a request makes it load the model, and by default cuts what does not fit."""
+        """Ask LM Studio which window it chose on loading the model. By default it truncates what does not fit."""
         assert self._link
         with suppress(ProviderError):
             listed = await self._dialect.models(self._link)
@@ -206,7 +206,7 @@ class RemoteProvider:
         self._is_described = True
 
     async def _move_to_ollamas_own_api(self, emit: Emit) -> None:
-        """Through its OpenAI address, Ollama drops what does not fit in its default window, and says nothing."""
+        """Switch dialect, since Ollama's OpenAI endpoint silently drops what does not fit in its default window."""
         assert self._link
         root = self._link.base.removesuffix("/v1")
         await self._link.close()
@@ -218,12 +218,8 @@ class RemoteProvider:
     async def _settle_window(self, emit: Emit) -> None:
         model, service, chosen = self._dialect.model, self._dialect.service, self.preset.context
         self._update_abilities()
-        is_priced = self.preset.prices or model.prices
-        if (
-            (price_list := self._price_list())
-            and not self._price_lookup
-            and not (is_priced and (chosen or model.window))
-        ):
+        is_all_known = (self.preset.prices or model.prices) and (chosen or model.window)
+        if (price_list := self._price_list()) and not self._price_lookup and not is_all_known:
             self._price_lookup = asyncio.create_task(prices.look_up(price_list, self.preset.model, self._paths))
         known = min(filter(None, (chosen, model.window)), default=0)
         if not known and self._price_lookup:
@@ -243,7 +239,7 @@ class RemoteProvider:
     def _update_abilities(self) -> None:
         model, endpoint = self._dialect.model, self._endpoint
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
-        # Ollama's cloud models are named so, which matters if it could not be asked.
+        # The name marks Ollama's cloud models, which matters if the server could not be asked.
         is_relayed = endpoint.provider == "ollama" and re.search("[:-]cloud$", self.preset.model)
         self.host = (
             model.relayed_to or ("ollama.com" if is_relayed else "") or ("" if endpoint.is_here else endpoint.host)
@@ -257,13 +253,13 @@ class RemoteProvider:
         )._replace(cannot_stop_reasoning="always" in model.ways_to_think)
 
     def _price_list(self) -> str:
-        """Behind a gateway, only a name that is plainly the maker's own is priced as the maker's."""
+        """Which price list applies, if any. Behind a gateway, only a name that is plainly the maker's has its price."""
         service = self._dialect.service or maker_of(self.preset.provider)
         is_direct = self.preset.service or service_at(self._endpoint.host)
         return service.price_list if is_direct or re.match(_MAKERS_OWN, self.preset.model) else ""
 
     def _room(self, request: Request) -> int:
-        """Some is held back, since the count is an estimate and some servers refuse a cap that does not fit."""
+        """The tokens left for a reply, less a margin: the count is an estimate, and some servers refuse a large cap."""
         free = self.window - self._estimator.count(request)
         return max(1, free - min(free // 2, (self.window - free) // 4 + self.window // 16))
 

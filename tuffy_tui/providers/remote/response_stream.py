@@ -1,4 +1,4 @@
-"""One streamed response, from its events to a `Finish`."""
+"""Turns one streamed response into chunks and a `Finish`."""
 
 import json
 import math
@@ -20,7 +20,7 @@ from tuffy_tui.providers.remote.fields import at
 from tuffy_tui.providers.remote.http_errors import TRY_AGAIN
 from tuffy_tui.text.formatting import short_duration
 
-# After the end marker. Reading on to the end of the body lets the connection be used again.
+# How long to wait after the end marker. Reading to the end of the body lets the connection be used again.
 _SECONDS_FOR_THE_USAGE, _SECONDS_TO_CLOSE = 3, 0.2
 
 
@@ -48,7 +48,7 @@ class ResponseStream:
     async def pieces(
         self, response: httpx.Response
     ) -> AsyncGenerator[Accepted | Calling | Piece | TextWasReasoning, None]:
-        """Raises unless the protocol's end marker comes. HTTP does not tell a cut stream from a whole one."""
+        """Yield the reply. Raises unless the protocol's end marker comes, since HTTP does not show a cut stream."""
         try:
             async with aclosing(self._data(response)) as events:
                 async for data in events:
@@ -91,7 +91,7 @@ class ResponseStream:
                 raise
 
     def _next_timeout(self) -> tuple[float, str]:
-        """Keep-alives and empty deltas show that the connection is up, but not the model, so they count for a while."""
+        """The seconds to wait and the timeout's message. Keep-alives and empty deltas extend it only up to a limit."""
         reader, limits = self._reader, self._limits
         if reader.stop:
             return _SECONDS_FOR_THE_USAGE if reader.has_more_after_stop and not self._is_done else _SECONDS_TO_CLOSE, ""

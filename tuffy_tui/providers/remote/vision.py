@@ -1,4 +1,4 @@
-"""What is known of whether a remote model sees, and telling a refused image from other refusals."""
+"""Guesses whether a remote model takes images, and recognises the errors that refuse one."""
 
 import json
 import re
@@ -31,7 +31,7 @@ def refuses_all_images(refusal: ImageRefusedError) -> bool:
 
 
 def image_refusal(error: ProviderError, request: Request, body: Json, model: str) -> ImageRefusedError | None:
-    """Servers that run models themselves answer 500 to an image that they cannot read."""
+    """The refusal of an image that `error` is, if it is one. Self-hosted servers answer 500 to an unreadable image."""
     is_lasting = isinstance(error, RejectedError) or (
         isinstance(error, TransientError) and re.match("The server (answered HTTP 500|reported an error)", error.cause)
     )
