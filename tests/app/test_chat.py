@@ -1,5 +1,6 @@
 """A chat's behaviour, with no terminal."""
 
+import asyncio
 import subprocess
 import sys
 from pathlib import Path
@@ -105,3 +106,19 @@ async def test_commands_hand_their_front_end_something_to_show(server):
         await app.do("Hello", "/status", "/permissions", "/context")
         assert list(map(type, app.views)) == [Table, Menu, NextRequest]
         assert "Hello" in app.views[-1].as_sent
+
+
+async def test_closing_stops_a_chat_that_is_being_opened_and_keeps_what_was_sent_to_it(server, monkeypatch):
+    async with headless() as app:
+        await app.do("One")
+        first = app.chat.agent.id
+        await app.do("/new")
+        tasks = asyncio.all_tasks()
+        monkeypatch.setattr("tuffy_tui.app.startup.saved_history", lambda *_: asyncio.Event().wait())
+        await app.enter(f"/resume {first}")
+        await app.enter("Two")
+        (opening,) = asyncio.all_tasks() - tasks
+        await asyncio.sleep(0.01)
+    assert opening.cancelled()
+    async with headless() as app:
+        assert app.chat.draft == "Two"

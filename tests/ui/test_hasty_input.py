@@ -9,9 +9,9 @@ from textual import events
 from tests.support.library import shelved
 from tests.support.user import running
 from tuffy_tui.app import startup
-from tuffy_tui.app.updates import Returned
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.saved_chats.browser import ChatsDialog
+from tuffy_tui.ui.screen import ChatUpdated
 
 
 def mouse(kind, x, y):
@@ -82,7 +82,7 @@ async def test_a_click_on_a_row_that_has_just_gone_does_nothing(server):
 
 async def test_a_quit_while_a_dialog_opens_is_no_crash(server):
     async with running() as user:
-        user.view.open_dialog(dialog := ChatsDialog(user.view))
+        user.view.open_dialog(dialog := ChatsDialog(user.view.context))
         user.app.exit()
         await user.until(lambda: dialog.is_mounted)
         assert not dialog.query("#scope-all")
@@ -128,12 +128,14 @@ async def test_a_click_outside_a_window_that_has_shrunk_leaves_a_dialog_open(ser
 async def test_words_on_their_way_outlive_a_quit(server, way):
     async with running() as user:
         await user.paste({"to the screen": "Keep this", "in a goal": "/goal Keep this"}.get(way, "Go"))
-        user.view.disable_messages(Composer.Submitted, Returned)
+        user.view.disable_messages(Composer.Submitted, ChatUpdated)
         if way == "to the screen":
             await user.press("enter")
             assert user.draft == ""
         elif way == "back to the box":
             user.chat.give_back("Keep this")
+            await user.pilot.pause()
+            assert user.draft == "Go"
     async with running() as user:
         assert user.draft.count("Keep this") == 1
 
@@ -153,7 +155,7 @@ async def test_words_right_behind_a_new_chat_belong_to_it(server, new_chat, is_s
         old = user.chat
         count = len(old.history.entries)
         in_one_packet(user, *new_chat, "Second", ["enter"] * is_sent)
-        await user.until(lambda: user.chat is not old and not user.chats.unseen_openings)
+        await user.until(lambda: user.chat is not old and not user.view.pending_openings)
         await user.sees("Second", *["Fine."] * is_sent, seconds=5)
         assert (user.draft, old.draft, len(old.history.entries)) == ("" if is_sent else "Second", "", count)
 

@@ -12,7 +12,7 @@ from tuffy_tui.agent.history.history import History
 from tuffy_tui.app import startup
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.services import Services
-from tuffy_tui.app.updates import BackgroundNews, ChatOpened, Deliver, StateChanged, Update
+from tuffy_tui.app.updates import BackgroundNews, Deliver, StateChanged, Update
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import put_before
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
@@ -37,12 +37,11 @@ class ChatManager:
     def __init__(self, launch: LaunchOptions) -> None:
         self.services = Services(is_incognito=launch.incognito)
         self.sent_messages: list[str] = []  # Of all chats, oldest first.
-        self.unseen_openings = 0  # `ChatOpened` updates that the front end has yet to take.
-        self.start_worker: StartWorker = lambda work: asyncio.ensure_future(work())
+        self.start_worker: StartWorker = self._start_task  # A front end that sets its own cancels them itself.
         self._listener: Deliver = lambda _: None
         self._on_leaving: Callable[[], None] = lambda: None
         self._launch = launch
-        self._probing: Worker | None = None
+        self._tasks: set[asyncio.Future[object]] = set()
         config = self.services.join(launch)
         self.current = Chat(self.services, config, startup.new_history(self.services, config), self._deliver)
         self._workers: dict[Chat, list[Worker]] = {self.current: []}
@@ -58,7 +57,7 @@ class ChatManager:
         return list(self._states.values())
 
     @property
-    def chats(self) -> list[Chat]:
+    def open_chats(self) -> list[Chat]:
         return list(self._workers)
 
     def subscribe(self, listener: Deliver, on_leaving: Callable[[], None] = lambda: None) -> None:
@@ -71,7 +70,7 @@ class ChatManager:
     def start(self, remarks: Sequence[Notice]) -> None:
         """Open the first chat, and show `remarks` in it."""
         self.start_worker(partial(self._open_first, remarks))
-        self._probing = self.start_worker(self.current.models.probe)
+        self.start_worker(self.current.models.probe)
 
     def open(self, session: str | None, entry: str = "", query: str = "") -> None:
         """Go to a saved chat, and to `entry` in it, or with `None` to a new one. What is sent meanwhile goes there."""
@@ -102,25 +101,33 @@ class ChatManager:
         self.current.announce_change()
 
     async def close(self) -> None:
-        if self._probing:
-            self._probing.cancel()
-        for chat, workers in list(self._workers.items()):
-            for worker in workers:
-                worker.cancel()
+        """Stop all work, and close every chat."""
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for chat in self.open_chats:
             await chat.close()
+
+    def _start_task(self, work: Callable[[], Awaitable[object]]) -> Worker:
+        self._tasks.add(task := asyncio.ensure_future(work()))
+        task.add_done_callback(self._tasks.remove)
+        return task
 
     def _chat_of(self, session: str) -> Chat | None:
         return next((chat for chat in (self.current, *self._states) if chat.agent.id == session), None)
 
     def _deliver(self, update: Update) -> None:
-        self.unseen_openings += isinstance(update, ChatOpened)
-        for chat, before in self._states.items() if isinstance(update, StateChanged) else ():
+        if isinstance(update, StateChanged):
+            self._update_states()
+        self._listener(update)
+
+    def _update_states(self) -> None:
+        for chat, before in self._states.items():
             is_busy = chat.running or chat.is_at_work
             self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
             if state != before and state in _NEWS:
                 text = f"“{one_line(chat.history.info.title, 40)}” {_NEWS[state]}."
                 self._listener(BackgroundNews(text, chat.agent.id))
-        self._listener(update)
 
     async def _open_first(self, remarks: Sequence[Notice]) -> None:
         async with self._one_at_a_time:
@@ -222,7 +229,7 @@ class ChatManager:
         answers = (f"Work in {abbreviated(own)}", f"Work here, in {abbreviated(home)}")
         text = f"“{history.info.title}” was in another folder. Its tools read and write in the one that you choose."
         answer = await before.choose("Which folder?", text, answers)
-        return (answer and (own if answer == answers[0] else home)) or None
+        return {answers[0]: own, answers[1]: home}.get(answer or "")
 
     async def _show(self, chat: Chat, draft: str, *, inherits: bool = False) -> None:
         """`draft` is what the composer held when the user asked to leave. One that `inherits` gets an idle model."""
@@ -280,10 +287,11 @@ class ChatManager:
     def _release(self, chat: Chat, *, is_there: bool = True) -> None:
         """Pass on what was sent while another chat was being opened, or hand it back if that came to nothing."""
         held, chat.held = chat.held or [], None
-        if held and not is_there:
+        if is_there:
+            for message in held:
+                self.current.submit(message)
+        elif held:
             chat.give_back(put_before(*(each.as_typed for each in held)))
-        for message in held if is_there else ():
-            self.current.submit(message)
 
     async def _close(self, chat: Chat, heir: Chat | None = None) -> None:
         self._states.pop(chat, None)

@@ -117,7 +117,7 @@ async def _erase(context: CommandContext, ids: Sequence[str] | None) -> None:
 
 async def drop_from_open_chats(context: CommandContext, gone: Forgotten) -> None:
     shown = context.chat
-    for chat in context.chats.chats:
+    for chat in context.chats.open_chats:
         if remembering.drop_copies(chat.history, gone):
             chat.agent.stop_anticipating()
             if chat is shown and not chat.running:

@@ -50,7 +50,6 @@ from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
     from tuffy_tui.ui.composer.attacher import Attacher
-    from tuffy_tui.ui.pane import Pane
     from tuffy_tui.ui.transcript.find import FindBar
     from tuffy_tui.ui.voice.control import VoiceControl
 
@@ -78,7 +77,8 @@ class ChatScreen(BaseChatScreen):
 
     def __init__(self, chats: ChatManager, commands: Mapping[str, Command["ChatScreen"]]) -> None:
         super().__init__(chats, commands)
-        chats.subscribe(lambda update: self.post_message(ChatUpdated(update)), self._wind_up)
+        chats.subscribe(self._post_update, self._before_leaving)
+        self.pending_openings = 0  # `ChatOpened` updates that are still in the message queue.
         self.questions = Questions(self, lambda: self.is_listening)
         self.status_display = StatusDisplay(
             chats, self.downloads, lambda: self.questions.is_waiting and not self.is_listening
@@ -129,19 +129,18 @@ class ChatScreen(BaseChatScreen):
         """Mount what the prompt can do without, once it is up."""
         from tuffy_tui.ui.saved_chats.recent import RecentPane
 
-        self._panes: list[Pane] = [RecentPane(self.chats)]
+        self._recent_chats = RecentPane(self.chats)
         with self.app.batch_update():
             await self.query_one("#hints").mount_all(self.shortcuts.hints())
             await self.query_one("#prompt").mount(self.attacher.bar)
             await self.query_one("#stage").mount(self.composer.popup)
             await self.status_display.sidebar.fill_in()
-            for pane in self._panes:
-                await self.mount(pane, before=0 if pane.SIDE == "left" else None)
+            await self.mount(self._recent_chats, before=0)
         self._is_filled_in = True
 
     def reread_store(self) -> None:
-        for pane in self._panes:
-            pane.reread()
+        if self._is_filled_in and self.is_running:  # An import can end before the launch has, or after a quit.
+            self._recent_chats.reread()
 
     def on_mount(self) -> None:
         self._clock = self.set_interval(1 / _FRAMES_PER_SECOND, self._frame, pause=True)
@@ -161,6 +160,10 @@ class ChatScreen(BaseChatScreen):
         self.status_display.show_activity()
         if self._frames % _FRAMES_PER_FIGURE == 0:
             self.status_display.show_figures()
+
+    def _post_update(self, update: Update) -> None:
+        self.pending_openings += isinstance(update, ChatOpened)
+        self.post_message(ChatUpdated(update))
 
     def on_chat_updated(self, message: ChatUpdated) -> None:
         match update := message.update:
@@ -210,8 +213,7 @@ class ChatScreen(BaseChatScreen):
         if self.voice:
             self.voice.follow()
         status = status_display.show_all()
-        for pane in self._panes:
-            pane.show()
+        self._recent_chats.show()
         self.attacher.bar.follow(status.context)
         self.on_transcript_moved()
         self._clock.resume() if status_display.is_busy else self._clock.pause()
@@ -240,7 +242,7 @@ class ChatScreen(BaseChatScreen):
             self._rule, prompt.border_title = (title.plain, command), title.stylize(link, start, start + len(others))
             prompt.set_classes(f"-{mode}")
 
-    def _wind_up(self) -> None:
+    def _before_leaving(self) -> None:
         """What is on its way into this chat's draft must not land in another's."""
         if self.attacher.queue.stop():
             self.toast("Stopped what was being attached. Any output so far is in that chat's draft.")
@@ -255,7 +257,7 @@ class ChatScreen(BaseChatScreen):
         if message.draft:
             self.composer.put_back(message.draft)
         self.attacher.forget_removed()
-        self.chats.unseen_openings -= 1
+        self.pending_openings -= 1
         self.note_draft()
         self.show_state()
         self._find_again()
@@ -271,7 +273,7 @@ class ChatScreen(BaseChatScreen):
 
     def note_draft(self) -> None:
         composer = self.composer
-        if not self.chats.unseen_openings:  # Otherwise the box does not hold this chat's draft yet.
+        if not self.pending_openings:  # Otherwise the box does not hold this chat's draft yet.
             self.chat.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:

@@ -81,7 +81,7 @@ class Sitting:
     def _overhear(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
             self._run.note_error(message.worker.error)
-        if hasattr(self._app, "chat"):
+        if hasattr(self._app, "chat_screen"):
             self._books.overhear(self._app.chat_screen, message)
 
     async def _until(self, condition, complaint):
@@ -111,7 +111,7 @@ class Sitting:
 
     def _stop_slow_engines(self, waited):
         """A model with random weights writes to its limit, which on a busy machine would pass for a hang."""
-        for chat in self._chat.chats.chats if waited > _SECONDS_FOR_AN_ENGINE else ():
+        for chat in self._chat.chats.open_chats if waited > _SECONDS_FOR_AN_ENGINE else ():
             if chat.running and (provider := chat.provider) and provider.is_local:
                 self._run.note("stop a local model")
                 chat.stop()

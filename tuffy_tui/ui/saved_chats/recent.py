@@ -5,6 +5,7 @@ from contextlib import suppress
 
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.widget import Widget
 
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.saved_chats import Row, find
@@ -12,7 +13,6 @@ from tuffy_tui.core.entries import shown_title
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.browsing.rows import RowList, when
-from tuffy_tui.ui.pane import Pane
 from tuffy_tui.ui.saved_chats.listing import activity, marker, star
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
 from tuffy_tui.ui.workers import start_worker
@@ -22,7 +22,7 @@ _MOST_SHOWN = 60
 _SECONDS_FRESH = 30
 
 
-class RecentPane(Pane):
+class RecentPane(Widget):
     DEFAULT_CSS = """
     RecentPane {
         width: 30;
@@ -38,7 +38,8 @@ class RecentPane(Pane):
     """
 
     def __init__(self, chats: ChatManager) -> None:
-        super().__init__(chats)
+        super().__init__()
+        self._chats = chats
         self.display = False
         self._list = RowList(self._draw)
         self._read_for: object = None
@@ -66,6 +67,7 @@ class RecentPane(Pane):
             start_worker(self, self._read, exclusive=True, exit_on_error=False)
 
     def reread(self) -> None:
+        """Show a change to the store that the open chats know nothing of."""
         self._read_for = None
         self.show()
 

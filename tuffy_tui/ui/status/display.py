@@ -95,7 +95,7 @@ class StatusDisplay:
         """The most pressing state of the other chats, if there are any, and the command that leads to them."""
         chats = self._chats
         for state, text in _ELSEWHERE.items():
-            if ids := [chat.agent.id for chat in chats.chats if chats.state_of(chat.agent.id) == state]:
+            if ids := [chat.agent.id for chat in chats.open_chats if chats.state_of(chat.agent.id) == state]:
                 return f"{counted(len(ids), 'other chat')} {text}", "/resume" if ids[1:] else f"/resume {ids[0]}"
         return "", ""
 
