@@ -12,6 +12,11 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
 
 
+def strips_of(app):
+    """The rows of the screen. Textual has no public way to read them."""
+    return app.screen._compositor.render_strips()
+
+
 class User:
     def __init__(self, app, pilot):
         self.app, self.pilot, self.view, self.chats = app, pilot, app.chat_screen, app.chats
@@ -22,7 +27,7 @@ class User:
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join(strip.text for strip in strips_of(self.app))
 
     @property
     def draft(self):

@@ -1,5 +1,5 @@
 from tests.support.server import Say
-from tests.support.user import running
+from tests.support.user import running, strips_of
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.ui.transcript.prompt_item import PromptItem
@@ -13,7 +13,7 @@ def long_chat(size=300, **texts):
 
 
 def marked(user, attribute="reverse"):
-    strips = user.app.screen._compositor.render_strips()[: user.view.transcript.region.bottom]
+    strips = strips_of(user.app)[: user.view.transcript.region.bottom]
     parts = [part for strip in strips for part in strip if any(map(str.isalnum, part.text))]
     return [part.text for part in parts if getattr(part.style, attribute)]
 

@@ -10,7 +10,7 @@ from tests.support.exports import alternating, chatgpt, claude, zipped
 from tests.support.library import shelved, titles
 from tests.support.server import Say
 from tests.support.sessions import only, open_store, saved
-from tests.support.user import running
+from tests.support.user import running, strips_of
 from tuffy_tui.app.saved_chats import Row, typed_path
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.errors import StoreError
@@ -25,7 +25,7 @@ def listed(user):
 
 
 def underlined(user):
-    strips = user.app.screen._compositor.render_strips()
+    strips = strips_of(user.app)
     return {piece.text for strip in strips for piece in strip if piece.style and piece.style.underline}
 
 

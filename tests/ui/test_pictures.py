@@ -7,7 +7,7 @@ import pytest
 from tests.support.pictures import BLUE, GREEN, RED, colours_seen, image, put, stand_in, with_pictures
 from tests.support.remote import chatting, kinds
 from tests.support.sessions import result_of
-from tests.support.user import running
+from tests.support.user import running, strips_of
 from tuffy_tui.store.pictures import Pictures
 
 
@@ -21,7 +21,7 @@ def names(user):
 
 
 def drawn(user):
-    strips = user.app.screen._compositor.render_strips()
+    strips = strips_of(user.app)
     return {tuple(each.style.color.triplet) for strip in strips for each in strip if "▀" in each.text}
 
 

@@ -7,7 +7,6 @@ from functools import partial
 
 from textual import events
 from textual.app import App
-from textual.css.query import NoMatches
 from textual.screen import Screen
 from textual.worker import Worker, WorkerState
 
@@ -15,10 +14,10 @@ from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
-from tuffy_tui.ui import list_guards
 from tuffy_tui.ui.commands.general import QUIT_QUESTION
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.composer.paste_detection import QUIET_SECONDS, PasteDetector
+from tuffy_tui.ui.keyboard import PatchedApp
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
@@ -30,7 +29,7 @@ _SECONDS_FOR_A_COMMAND_TO_BEGIN = 1
 _FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all rules, and none for the first frame.
 
 
-class TuffyApp(App[None], inherit_bindings=False):
+class TuffyApp(PatchedApp, inherit_bindings=False):
     TITLE = "Tuffy"
     CSS_PATH = sorted(set(STYLES.glob("*.tcss")).difference(_FOR_DIALOGS))
     ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
@@ -38,7 +37,6 @@ class TuffyApp(App[None], inherit_bindings=False):
 
     def __init__(self, chats: ChatManager) -> None:
         super().__init__()
-        list_guards.install()
         self.use_command_palette = True
         self.chats = chats
         chats.start_worker = partial(start_worker, self, group="chats", exit_on_error=False)
@@ -84,15 +82,6 @@ class TuffyApp(App[None], inherit_bindings=False):
         if self.chat_screen.voice:
             await self.chat_screen.voice.close()
         await self.chats.close()
-
-    def _handle_exception(self, error: Exception) -> None:
-        """A private method, but Textual has no public hook that gets the error."""
-        # After a quit Textual mounts nothing more, so a dialog that was just opening misses its parts.
-        if not (self._exit and isinstance(error, NoMatches)):
-            self.crash(error)
-
-    def crash(self, error: Exception) -> None:
-        super()._handle_exception(error)
 
     def action_command_palette(self) -> None:
         from tuffy_tui.ui.command_palette import Palette, SlashCommands

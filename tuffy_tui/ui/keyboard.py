@@ -1,8 +1,10 @@
-"""Corrections to how Textual handles the terminal. There are no public hooks, so this module uses private ones.
+"""Corrections to Textual that have no public hook. Only this module uses its private parts: check it at an upgrade.
 
-Textual takes escapes inside a paste for keys, which overtake the paste, so text with colour codes arrives out of
-order. And it notices that an Esc stands alone only at its next poll, 0.1 s later, whatever ESCDELAY says.
-It crashes on a byte that is not UTF-8, and hangs after an ill-timed SIGTSTP or SIGCONT, or once the terminal has gone.
+- Escapes inside a paste are taken for keys, which overtake it, so text with colour codes arrives out of order.
+- A lone Esc is noticed only at the next poll, 0.1 s later, whatever ESCDELAY says.
+- The driver crashes on a byte that is not UTF-8, and hangs after an ill-timed SIGTSTP or SIGCONT, or once the terminal
+  has gone.
+- `OptionList` has two crashes, and an app cannot see the error that ends it.
 """
 
 import asyncio
@@ -16,20 +18,53 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from textual._xterm_parser import XTermParser
 from textual.app import App
 from textual.constants import ESCAPE_DELAY
-from textual.events import Paste
+from textual.css.query import NoMatches
+from textual.events import Click, Paste
 from textual.message import Message
 from textual.notifications import Notification, Notify
+from textual.widgets import OptionList
 
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
 
 _START, _END = "\x1b[200~", "\x1b[201~"
 _ALT_ENTER = "\x1b[13;3u"
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")
+_move_page, _on_click = OptionList._move_page, OptionList._on_click
+
+
+class PatchedApp(App[None], inherit_bindings=False):
+    """An App whose lists are patched, and whose unhandled errors go to `crash`."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # The palette and `Select` make their own lists, so a subclass would not reach them all.
+        OptionList._move_page = _move_page_if_laid_out  # type: ignore[method-assign]
+        OptionList._on_click = _click_if_still_there  # type: ignore[method-assign]
+
+    def _handle_exception(self, error: Exception) -> None:
+        # After a quit Textual mounts nothing more, so a dialog that was just opening misses its parts.
+        if not (self._exit and isinstance(error, NoMatches)):
+            self.crash(error)
+
+    def crash(self, error: Exception) -> None:
+        super()._handle_exception(error)
+
+
+def _move_page_if_laid_out(self: OptionList, direction: Literal[-1, 1]) -> None:
+    """A list has no area when it has just opened, or in a tiny window."""
+    if self.scrollable_content_region:
+        _move_page(self, direction)
+
+
+async def _click_if_still_there(self: OptionList, event: Click) -> None:
+    """A click names a row of the last frame, and the list may have shrunk since."""
+    if event.style.meta.get("option", 0) < self.option_count:
+        await _on_click(self, event)
 
 
 class PasteFilter:
@@ -106,7 +141,7 @@ class _Output:
             self._on_loss()
 
 
-def install(app: App[None]) -> None:
+def install_driver(app: App[None]) -> None:
     if sys.platform == "win32":  # Its driver is another, with no signals and no bytes to decode.
         return
     import termios

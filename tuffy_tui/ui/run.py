@@ -14,8 +14,8 @@ from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui import keyboard
 from tuffy_tui.ui.app import TuffyApp
+from tuffy_tui.ui.keyboard import install_driver
 
 
 class _GuardedApp(TuffyApp, inherit_bindings=False):
@@ -45,7 +45,7 @@ async def _run(launch: LaunchOptions) -> int:
     chats = ChatManager(launch)
     await chats.read_settings()  # Before the first frame, which needs the theme.
     app = _GuardedApp(chats)
-    keyboard.install(app)
+    install_driver(app)
     _log_stray_errors(chats.services.paths)
     if sys.platform != "win32":  # There, Ctrl+C comes as a key, and a process is ended without notice.
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

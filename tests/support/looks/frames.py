@@ -38,7 +38,7 @@ def _colours(style):
 
 def frame_of(user):
     rows = []
-    for strip in user.app.screen._compositor.render_strips():
+    for strip in strips_of(user.app):
         rows.append(row := [])
         for text, style, _ in strip:
             style = style or Style()

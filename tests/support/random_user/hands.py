@@ -12,6 +12,7 @@ from textual.geometry import Size
 from tests.support.random_user.seal import HARMLESS
 from tests.support.random_user.world import MODELS, PICTURES
 from tests.support.sessions import engines
+from tests.support.user import strips_of
 from tuffy_tui.ui.commands.table import COMMANDS
 from tuffy_tui.ui.keymap import ACTIONS, KEYS
 
@@ -164,7 +165,7 @@ class Hands:
 
     def _place(self):
         """Mostly a cell that shows something."""
-        rows = [strip.text for strip in self._app.screen._compositor.render_strips()]
+        rows = [strip.text for strip in strips_of(self._app)]
         cells = [(x, y) for y, row in enumerate(rows) for x, sign in enumerate(row) if sign.isalnum()]
         if cells and self._dice.random() < 0.85:
             x, y = self._dice.choice(cells)

@@ -9,6 +9,7 @@ from pathlib import Path
 from textual.worker import Worker, WorkerState
 
 from tests.support.random_user.hands import Hands
+from tests.support.user import strips_of
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.ui.app import TuffyApp
@@ -35,7 +36,7 @@ class Sitting:
             try:
                 await self._use()
             except AssertionError as error:
-                rows = (strip.text.rstrip() for strip in app.screen._compositor.render_strips())
+                rows = (strip.text.rstrip() for strip in strips_of(app))
                 self._run.fail("\n".join([str(error), *rows]))
             self._books.note_quitting(self._chat)
 

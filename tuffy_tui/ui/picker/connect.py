@@ -32,7 +32,7 @@ _STYLES = {"✓": "$text-success", "✕": "$text-error", "…": MUTED}
 
 
 @dataclass(eq=False, repr=False)
-class _Progressed(Message):
+class ConnectOutcome(Message):
     marker: str
     text: str
     models: list[str] | None = None
@@ -102,7 +102,7 @@ class ConnectDialog(Dialog):
         else:
             self.focus_next() if step > 0 else self.focus_previous()
 
-    def on__progressed(self, message: _Progressed) -> None:
+    def on_connect_outcome(self, message: ConnectOutcome) -> None:
         if message.saved_as:
             self.dismiss(f"/model {message.saved_as}")
             return
@@ -133,17 +133,17 @@ class ConnectDialog(Dialog):
             except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
                 problem = error if isinstance(error, TuffyError) else report_bug(error, self._config.paths)
                 text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
-                self.post_message(_Progressed("✕", text))
+                self.post_message(ConnectOutcome("✕", text))
 
         start_worker(self, run, self._form, exclusive=True)
 
     async def _test(self, form: EndpointForm) -> None:
-        self.post_message(_Progressed("…", f"Asking {form.preset().model or 'for its models'}"))
-        self.post_message(_Progressed("✓", *await try_endpoint(form, self._config.paths)))
+        self.post_message(ConnectOutcome("…", f"Asking {form.preset().model or 'for its models'}"))
+        self.post_message(ConnectOutcome("✓", *await try_endpoint(form, self._config.paths)))
 
     async def _save(self, form: EndpointForm) -> None:
         config = self._config
         name, kept_in = await asyncio.to_thread(save_endpoint, form, config.settings.models, config.paths)
         text = f"Added the preset {name} to {abbreviated(config.paths.settings)}."
         self._emit(Notice(text, kept_in and f"Its key is in {kept_in}."))
-        self.post_message(_Progressed("✓", "", saved_as=name))
+        self.post_message(ConnectOutcome("✓", "", saved_as=name))
