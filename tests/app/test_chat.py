@@ -13,8 +13,10 @@ from tests.support.server import Say
 from tests.support.sessions import until
 from tuffy_tui.app.commands.views import Menu, NextRequest, Table
 from tuffy_tui.app.updates import BackgroundNews, Returned, TakenBack, Withdrawn
+from tuffy_tui.core.entries import Changed
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Result, TextDelta
+from tuffy_tui.core.messages import ToolResult
 
 
 def test_the_application_loads_no_screen():
@@ -122,3 +124,31 @@ async def test_closing_stops_a_chat_that_is_being_opened_and_keeps_what_was_sent
     assert opening.cancelled()
     async with headless() as app:
         assert app.chat.draft == "Two"
+
+
+async def test_changed_files_follow_writes_failures_and_undo_and_read_only_new_entries(model, monkeypatch):
+    Path("taken").mkdir()
+    model.will(calling(write("a.txt", "a")), "Done.", calling(write("taken", "x"), write("b.txt", "b")), "Done.")
+    async with headless(permissions="allow-all") as app:
+        changed = app.chat.changed_files
+        await app.do("One")
+        assert changed.names() == ["a.txt"]
+        await app.do("Two")
+        assert changed.names() == ["a.txt", "b.txt"]
+        app.answers.append(0)
+        await app.do("/undo")
+        assert changed.names() == ["a.txt"]
+        for error in ("failed", ""):
+            await app.chat.record(Changed(f"{Path.cwd()}/c.txt", None, ""))
+            assert changed.names() == ["a.txt", "c.txt"]
+            await app.chat.record(ToolResult("c", "write_file", "", error=error))
+            assert ("c.txt" in changed.names()) == (not error)
+        monkeypatch.setattr("tuffy_tui.app.changed_files.changes_in", lambda entries: read.extend(entries) or {})
+        read = []
+        assert (changed.names(), read) == (["a.txt", "c.txt"], [])
+
+
+def test_the_first_frame_needs_nothing_that_only_a_turn_does():
+    program = "import sys, tuffy_tui.ui.run; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert [name for name in loaded if name.startswith(("pathspec", "markdown_it", "tuffy_tui.agent.harness"))] == []

@@ -9,7 +9,7 @@ from tests.support.server import Say, preset
 from tests.support.sessions import engines, only, open_store, saved
 from tests.support.terminal import tuffy
 from tests.support.user import running
-from tuffy_tui.app.chat import Submission
+from tuffy_tui.app.jobs import Submission
 from tuffy_tui.app.titles import title_in
 from tuffy_tui.app.updates import ChoiceWanted
 from tuffy_tui.core.entries import Prompt, Reply

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from functools import partial
-from typing import NamedTuple
 
 from tuffy_tui.agent.agent import Agent
 from tuffy_tui.agent.config import ChatConfig
@@ -13,15 +12,17 @@ from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.agent.interaction import Interaction
 from tuffy_tui.app import startup
+from tuffy_tui.app.changed_files import ChangedFiles
 from tuffy_tui.app.channel import ChatChannel
 from tuffy_tui.app.drafts import DraftKeeper
+from tuffy_tui.app.jobs import Job, Submission
 from tuffy_tui.app.model_list import ModelList
 from tuffy_tui.app.services import Services
 from tuffy_tui.app.updates import ChatOpened, Deliver, Returned, Reveal, TakenBack, Withdrawn
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.state import in_force
-from tuffy_tui.core.attachments import joined, put_before, split
+from tuffy_tui.core.attachments import put_before
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
 from tuffy_tui.core.errors import DeclinedError, TuffyError
@@ -30,28 +31,6 @@ from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
 
 _SECONDS_BETWEEN_DRAFTS = 0.2
-
-
-class Job(NamedTuple):
-    """A message to send, with its `text`, or a command, with none."""
-
-    label: str
-    run: Callable[[], Awaitable[object]]
-    text: str = ""
-    is_a_turn: bool = False
-    steers: bool = False
-
-
-class Submission(NamedTuple):
-    """A message from the user. One that `may_steer` can join a running turn."""
-
-    text: str
-    goal: str = ""
-    may_steer: bool = True
-
-    @property
-    def as_typed(self) -> str:
-        return joined(split(self.text)[0], f"/goal {self.goal}") if self.goal else self.text
 
 
 class Chat(ChatChannel):
@@ -64,6 +43,7 @@ class Chat(ChatChannel):
         self.models = ModelList(services, config, self.announce_change)
         interaction = Interaction(self._approve, self.choose, config.launch.allow_remote)
         self.agent = Agent(*startup.agent_parts(services, config, history, self.models, interaction), self.emit)
+        self.changed_files = ChangedFiles(history, config.folder)
         self.waiting: list[Job] = []
         self.held: list[Submission] | None = None
         self.running: Job | None = None

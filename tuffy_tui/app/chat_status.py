@@ -1,13 +1,9 @@
 """What a front end shows of a chat beside its messages."""
 
-from tuffy_tui.agent.history.file_changes import changes_in
 from tuffy_tui.agent.model.images import why_no_vision
 from tuffy_tui.agent.model.reasoning import reasoning_state
 from tuffy_tui.app.chat import Chat
-from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.state import open_goal
-from tuffy_tui.core.entries import Changed, Checkpoint
-from tuffy_tui.core.paths import shown_path
 from tuffy_tui.text.formatting import one_line
 
 
@@ -30,18 +26,3 @@ def why_no_pictures(chat: Chat) -> str:
     """Why the model that will get the next message cannot see. Empty if it can, or if that is not known yet."""
     provider = None if chat.next_model or chat.loading or chat.deferred_model else chat.provider
     return why_no_vision(provider) if provider else ""
-
-
-class ChangedFiles:
-    """The names of the files that a chat has changed, worked out again only when its history has moved."""
-
-    def __init__(self) -> None:
-        self._state: object = None
-        self._names: list[str] = []
-
-    def of(self, chat: Chat) -> list[str]:
-        entries, folder = chat.history.entries, chat.config.folder
-        if self._state != (state := (chat.history.leaf, folder)):
-            paths = changes_in(entries) if any(newest_first(entries, Changed, Checkpoint)) else ()
-            self._state, self._names = state, [shown_path(path, folder) for path in paths]
-        return self._names

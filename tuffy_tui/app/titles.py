@@ -4,6 +4,7 @@ import asyncio
 import re
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from itertools import islice
 
 from tuffy_tui.agent.agent import Agent
 from tuffy_tui.agent.history.history import TITLE_LENGTH
@@ -68,8 +69,8 @@ def title_in(answer: str) -> str:
 
 def _request(builder: RequestBuilder) -> Request:
     """A local model has the chat in its cache, and reads only the question. A server is sent the least that will do."""
-    said = [entry.body for entry in builder.history.entries if isinstance(entry.body, Prompt | Reply)]
-    excerpts = [gist(each.text)[:_EXCERPT] for each in said if each.text.strip()][:2]
+    texts = (entry.body.text for entry in builder.history.entries if isinstance(entry.body, Prompt | Reply))
+    excerpts = [gist(text)[:_EXCERPT] for text in islice(filter(str.strip, texts), 2)]
     if builder.provider.is_local:
         whole, question = builder.conversation(), TITLE_OF_A_TEXT + "\n\n".join(excerpts)[:_LOCAL_EXCERPT]
         request = whole.with_only([*whole.said, ContextMessage("", Message("user", question))]).request()

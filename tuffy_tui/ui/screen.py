@@ -16,11 +16,11 @@ from textual.events import Key, ScreenResume
 from textual.message import Message
 from textual.style import Style
 
-from tuffy_tui.app.chat import Submission
 from tuffy_tui.app.chat_status import modes_of
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.commands.branches import cancel_edit
 from tuffy_tui.app.commands.command import Command, is_shell_line
+from tuffy_tui.app.jobs import Submission
 from tuffy_tui.app.updates import (
     ApprovalWanted,
     BackgroundNews,

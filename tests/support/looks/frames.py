@@ -10,6 +10,8 @@ from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 from textual.geometry import Region
 
+from tests.support.user import strips_of
+
 SIZES = ((160, 45), (120, 40), (80, 24), (60, 20))
 # "terminal" is drawn in the Tango palette, which GNOME Terminal made common.
 LOOKS = {"dark": "tuffy-dark", "light": "tuffy-light", "terminal": "ansi-dark", "no-color": "tuffy-dark"}

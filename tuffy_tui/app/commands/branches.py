@@ -9,6 +9,7 @@ from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.models import model_ids
 from tuffy_tui.app.commands.views import Choice, Menu
+from tuffy_tui.context.branch import places_of
 from tuffy_tui.context.tree import last_message, open_end
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Undone
@@ -28,8 +29,11 @@ def _when_at_rest(chat: Chat, label: str, move: Callable[[Chat], Awaitable[None]
 
 
 async def retry(context: CommandContext, argument: str) -> None:
-    is_entry = any(entry.id == argument for entry in context.chat.history.entries)
-    context.chat.retry(*((argument, "") if is_entry else ("", argument)))
+    """`argument` is a reply's id, which a click gives, or else a model."""
+    if places_of(context.chat.history.entries, [argument]):
+        context.chat.retry(reply=argument)
+    else:
+        context.chat.retry(model=argument)
     context.front_end.follow_reply()
 
 

@@ -1,6 +1,5 @@
 """The commands for what the model sees: compacting, pinning, and looking at or changing the result."""
 
-from tuffy_tui.agent.compaction import manual
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.commands.command import Command
@@ -27,12 +26,16 @@ async def compact(context: CommandContext, focus: str) -> None:
 
 
 async def inspect(context: CommandContext, _: str) -> None:
+    from tuffy_tui.agent.compaction import manual
+
     builder = _builder(context, context.chat)
     pieces, as_sent = await manual.next_request(builder, context.front_end.draft_text().rstrip())
     context.front_end.present(NextRequest(pieces, as_sent, builder.budget, is_exact=builder.provider.is_local))
 
 
 async def pin(context: CommandContext, which: str) -> None:
+    from tuffy_tui.agent.compaction import manual
+
     chat, builder = context.chat, _builder(context, context.chat)
     messages = [entry for entry in reversed(chat.history.entries) if manual.can_be_pinned(entry.body)]
 
@@ -69,6 +72,8 @@ async def pin(context: CommandContext, which: str) -> None:
 
 
 async def summary(context: CommandContext, action: str) -> None:
+    from tuffy_tui.agent.compaction import manual
+
     chat, state = context.chat, in_force(context.chat.history.entries)
 
     async def revert() -> None:

@@ -1,17 +1,20 @@
 """The commands for working with tools: permissions, undo, goals and changed files."""
 
 import asyncio
+from itertools import takewhile
 
 from tuffy_tui.agent.history import file_changes
 from tuffy_tui.agent.toolset import matches, why_no_tools
-from tuffy_tui.app.chat import Chat, Submission
+from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.reports import goal_table
 from tuffy_tui.app.commands.views import Choice, Diff, Menu
+from tuffy_tui.app.jobs import Submission
 from tuffy_tui.config import chat_settings
 from tuffy_tui.config.sections import MODES
 from tuffy_tui.config.settings import suggestion
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.state import latest, open_goal
 from tuffy_tui.core.entries import Goal, Judged, ToolsOff
 from tuffy_tui.core.errors import UsageError
@@ -102,21 +105,16 @@ async def goal(context: CommandContext, criteria: str) -> None:
         chat.submit(Submission(context.front_end.with_attachments(criteria), criteria))
         context.front_end.follow_reply()
     elif (last := latest(Goal, entries)) and last.criteria:
-        since = entries[max(place for place, entry in enumerate(entries) if entry.body is last) :]
-        verdicts = [entry.body for entry in since if isinstance(entry.body, Judged)]
+        since = takewhile(lambda entry: entry.body is not last, newest_first(entries, Goal, Judged))
+        verdicts = [entry.body for entry in since if isinstance(entry.body, Judged)][::-1]
         context.front_end.present(goal_table(last.criteria, verdicts, chat.last_result, is_running=bool(chat.running)))
     else:
         chat.emit(Notice("There is no goal.", "/goal CRITERIA keeps the model working until they are met."))
 
 
-def changed_names(context: CommandContext) -> list[str]:
-    folder = context.chat.config.folder
-    return [shown_path(path, folder) for path in file_changes.changes_in(context.chat.history.entries)]
-
-
 async def diff(context: CommandContext, name: str) -> None:
-    histories = file_changes.changes_in(context.chat.history.entries).values()
-    changed = dict(zip(changed_names(context), histories, strict=True))
+    changes, folder = file_changes.changes_in(context.chat.history.entries), context.chat.config.folder
+    changed = {shown_path(path, folder): edits for path, edits in changes.items()}
     name = name or (next(iter(changed)) if len(changed) == 1 else "")
     if name in changed:
         context.front_end.present(Diff(name, await asyncio.to_thread(file_changes.diff_since, changed[name][0], name)))
@@ -134,7 +132,13 @@ async def later(context: CommandContext, text: str) -> None:
 
 
 COMMANDS = (
-    Command("diff", "See the files that this chat has changed", diff, argument="FILE", choices=changed_names),
+    Command(
+        "diff",
+        "See the files that this chat has changed",
+        diff,
+        argument="FILE",
+        choices=lambda context: context.chat.changed_files.names(),
+    ),
     Command(
         "tools",
         "Switch tools on or off",

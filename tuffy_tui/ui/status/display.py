@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from tuffy_tui.app.chat_status import ChangedFiles
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.attachments import gist
@@ -40,7 +39,6 @@ class StatusDisplay:
         self.voice: VoiceControl | None = None
         self._chats = chats
         self._downloads = downloads
-        self._changed_files = ChangedFiles()
         self._is_asking = is_asking
         self._activity = ""
         self._retry: tuple[Retry, float] | None = None
@@ -114,7 +112,7 @@ class StatusDisplay:
             Content.assemble(("Tuffy", "bold"), *hidden, *((f" · {one_line(part)}", MUTED) for part in place if part))
         )
         self._show_queue()
-        self.sidebar.show_changed(self._changed_files.of(chat))
+        self.sidebar.show_changed(chat.changed_files.names())
         offer = self._downloads.offer if self.needs_first_model and not self._downloads.progress else None
         offered = [download_row(offer)] if offer else []
         self.sidebar.models.show([*Models.of(chat).brief(), *offered, Row("+", "Get a model…", command="/model")])

@@ -67,11 +67,10 @@ class Sidebar(Vertical):
 
     def show_changed(self, names: Sequence[str]) -> None:
         most = _MOST_CHANGED if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else 1
-        rows = [Row("±", name, command=f"/diff {name}") for name in names]
-        if len(rows) > most:
-            rows[most - 1 :] = [
-                Row("±", counted(len(rows) - most + 1, "more file" if most > 1 else "file"), command="/diff")
-            ]
+        listed = names if len(names) <= most else names[: most - 1]
+        rows = [Row("±", name, command=f"/diff {name}") for name in listed]
+        if rest := len(names) - len(listed):
+            rows.append(Row("±", counted(rest, "more file" if listed else "file"), command="/diff"))
         self._changed.display = bool(names)
         self._changed.show([Row("", "Changed files"), *rows])
 

@@ -1,11 +1,13 @@
 """Turning history and live events into the transcript's items."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from tuffy_tui.config import chat_settings
-from tuffy_tui.context.state import out_of_context, pinned
+from tuffy_tui.context.branch import newest_first, places_of
+from tuffy_tui.context.state import in_force, out_of_context, pinned
 from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
     WRITE_ON,
@@ -49,6 +51,7 @@ if TYPE_CHECKING:
     from tuffy_tui.ui.pictures.previews import Previews
 
 _MOST_IN_FLIGHT = 8
+_EDIT, _REVERT = ("edit", "/summary"), ("revert", "/summary revert")
 _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
 
 
@@ -73,12 +76,14 @@ class Feed:
         self._compaction: FoldItem | None = None
         self._entries: list[Entry] = []
         self._others: Sequence[Entry] = ()
+        self._fork_after: Entry | None = None  # Only the message that follows this one can have alternatives.
+        self._may_fork = False
         self._settings = ""
         self._latest: ReplyItem | None = None
         self._unfinished: ReplyItem | None = None
         self._setback: NoticeItem | None = None
         self._running: ToolItem | None = None
-        self._calls: dict[str, ToolCall] = {}
+        self._calls: Sequence[ToolCall] = ()
         self._grown: Item | None = None
         self._reasoning_since = 0.0
         self._next_draw = 0.0
@@ -99,6 +104,7 @@ class Feed:
         self._entries, self._others, self._folder = list(entries), others, folder or self._folder
         self._latest = self._reply = self._compaction = self._setback = self._running = self._grown = None
         self._settings, self._unfinished, end = "", None, open_end(entries)
+        self._fork_after, self._may_fork = last_message(entries), bool(others)
         for entry in entries:
             body = entry.body
             item = way_back(body) if entry is end else self._item_for(body)
@@ -111,7 +117,7 @@ class Feed:
             if item:
                 item.entry = entry.id
                 items.append(item)
-        self._mark(items)
+        self._mark_context(entries, items)
         self._mark_forks(items)
         self._transcript.reset(items)
 
@@ -158,15 +164,7 @@ class Feed:
             case Recorded(entry) if entry in self._entries[-_MOST_IN_FLIGHT:]:
                 self.open(self._entries, self._others)  # It was on its way when the chat came back on the screen.
             case Recorded(entry):
-                changes_the_past = is_message(entry) and (self._unfinished or open_end(self._entries))
-                self._entries.append(entry)
-                item = self._recorded(entry)
-                if changes_the_past:
-                    self.open(self._entries, self._others)
-                elif item and self._others:
-                    self._transcript.redraw(*self._mark_forks(self._transcript.items))
-                if isinstance(entry.body, Compaction | Pinned):
-                    self._transcript.redraw(*self._mark(self._transcript.items))
+                self._append(entry)
             case Notice():
                 self._transcript.add(NoticeItem(event))
 
@@ -188,32 +186,57 @@ class Feed:
             self._transcript.discard(self._reply)
             self._reply = None
 
+    def _append(self, entry: Entry) -> None:
+        """Show a new entry. That looks only at the end of the chat, but for the first message on a branch."""
+        transcript, body = self._transcript, entry.body
+        changes_the_past = is_message(entry) and (self._unfinished or open_end(self._entries))
+        start = self._first_affected_by(body) if isinstance(body, Compaction | Pinned) else None
+        self._entries.append(entry)
+        item = self._show_entry(entry)
+        if changes_the_past:
+            self.open(self._entries, self._others)
+        elif item and self._may_fork:
+            transcript.redraw(*self._mark_forks(transcript.items))
+            self._may_fork = last_message(self._entries) is self._fork_after
+        if start is not None:
+            entries = self._entries[start:]
+            ids = {"", *(each.id for each in entries)}  # A notice has no entry.
+            items = takewhile(lambda each: each.entry in ids, reversed(transcript.items))
+            transcript.redraw(*self._mark_context(entries, items))
+
+    def _first_affected_by(self, body: Compaction | Pinned) -> int:
+        """The index from which a new compaction or pin can change what is in the context."""
+        before = in_force(self._entries)
+        others = {body.entry} if isinstance(body, Pinned) else {body.through, *set(body.held) ^ set(before.held)}
+        places = places_of(self._entries, ids := {before.through, *others})
+        return min(places.get(id, 0) for id in ids)
+
     def _note_latest(self, body: Body, item: Item | None) -> ReplyItem | None:
-        """Only the newest reply offers to be tried again. Returns one that has just lost that offer."""
-        before = self._latest
-        if not isinstance(body, Prompt | Reply):
+        """Keep track of the newest reply, which alone offers a retry. Returns one that has just lost that offer."""
+        if not isinstance(body, (Prompt, Reply)):
             return None
-        self._latest = item if isinstance(item, ReplyItem) and isinstance(body, Reply) and not body.calls else None
-        if self._latest:
-            self._latest.is_latest = True
-        self._unfinished = before if body == WRITE_ON else None
+        before, self._latest, self._unfinished = self._latest, None, None
+        if isinstance(body, Reply) and isinstance(item, ReplyItem) and not body.calls:
+            self._latest, item.is_latest = item, True
         if before:
-            before.is_latest, before.is_continued = False, isinstance(body, Prompt) and body.kind == "continue"
+            before.is_latest = False
+            if isinstance(body, Prompt) and body.kind == "continue":
+                before.is_continued, self._unfinished = True, before if body == WRITE_ON else None
         return before
 
-    def _mark(self, items: Sequence[Item]) -> list[Item]:
-        """Show what has left the context and what is pinned, and returns the items that this has changed."""
-        gone, pins = {entry.id for entry in out_of_context(self._entries)}, pinned(self._entries)
-        compactions = {entry.id: entry.body for entry in self._entries if isinstance(entry.body, Compaction)}
+    def _mark_context(self, entries: Sequence[Entry], items: Iterable[Item]) -> list[Item]:
+        """Dim what has left the context, flag pins, and offer to revert the last compaction. Returns changed items."""
+        gone, pins, state = {entry.id for entry in out_of_context(entries)}, pinned(entries), in_force(entries)
+        revertible = next(newest_first(entries, Compaction)).id if state.through or state.cleared_through else None
         changed = []
         for item in items:
-            if item.is_dimmed != (item.entry in gone) or item.is_pinned != (item.entry in pins):
-                item.is_dimmed, item.is_pinned = item.entry in gone, item.entry in pins
+            is_dimmed, is_pinned = item.entry in gone, item.entry in pins
+            if item.is_dimmed != is_dimmed or item.is_pinned != is_pinned:
+                item.is_dimmed, item.is_pinned = is_dimmed, is_pinned
                 changed.append(item)
-            if (state := compactions.get(item.entry)) and isinstance(item, FoldItem):
-                can_revert = item.entry == next(reversed(compactions)) and (state.through or state.cleared_through)
-                buttons = [("edit", "/summary")] * bool(state.summary) + [("revert", "/summary revert")]
-                item.buttons = buttons if can_revert else ()
+            if isinstance(item, FoldItem) and (item.buttons or item.entry == revertible):
+                buttons = (_EDIT, _REVERT) if state.summary else (_REVERT,)
+                item.buttons = buttons if item.entry == revertible else ()
                 changed.append(item)
         return changed
 
@@ -256,7 +279,7 @@ class Feed:
             self._reply, self._reasoning_since = ReplyItem(is_open=self._unfold_reasoning), time.monotonic()
             if self._unfinished:
                 self._reply.text = self._unfinished.text
-                if self._unfinished in self._transcript.items:  # An earlier attempt may have taken its place.
+                if self._unfinished in reversed(self._transcript.items):  # An earlier attempt may have taken its place.
                     self._transcript.discard(self._unfinished)
             self._transcript.add(self._reply)
         self._grown = self._reply
@@ -276,7 +299,7 @@ class Feed:
         item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
         self._transcript.redraw(item)
 
-    def _recorded(self, entry: Entry) -> Item | None:
+    def _show_entry(self, entry: Entry) -> Item | None:
         transcript, body = self._transcript, entry.body
         if isinstance(body, Reply) and self._reply:
             reply, self._reply = self._reply, None
@@ -300,7 +323,9 @@ class Feed:
         if self._welcome and isinstance(body, Setup):
             transcript.discard(self._welcome)
             self._welcome = None
-        if replaces(item := self._item_for(body), transcript.items):
+        item = self._item_for(body)
+        if item and replaces(item, transcript.items):
+            item.fork = transcript.items[-1].fork
             transcript.discard(transcript.items[-1])
         if before := self._note_latest(body, item):
             transcript.redraw(before)
@@ -311,16 +336,15 @@ class Feed:
 
     def _item_for(self, body: Body) -> Item | None:
         match body:
-            case Prompt(kind="" | "steer"):
-                prompt = PromptItem(body)
-                prompt.preview_source = self._easel
-                return prompt
+            case Prompt() if not body.is_automatic:
+                return PromptItem(body, self._easel)
             case Reply():
-                self._calls = {call.id: call for call in body.calls}
-                is_silent = not (body.text.strip() or body.reasoning or body.problem) and body.outcome == "completed"
+                self._calls = body.calls
+                has_text = body.text and not body.text.isspace()
+                is_silent = not (has_text or body.reasoning or body.problem) and body.outcome == "completed"
                 return None if is_silent else ReplyItem(body, is_open=self._unfold_reasoning)
             case ToolResult():
-                call = self._calls.get(body.call_id)
+                call = next((each for each in reversed(self._calls) if each.id == body.call_id), None)
                 item = self._tool_item(body.name, (call and call.parsed) or {})
                 item.finish(body)
                 return item

@@ -156,22 +156,23 @@ class NoticeItem(Item):
 class ReplyItem(Item):
     """`ending` is `None` while the reply streams."""
 
+    reasoning_seconds = 0.0
+    is_latest = False
+    is_continued = False
+    _document: "Document | None" = None
+    _unfolded: tuple[object, Sequence[Line]] = (None, ())
+
     def __init__(self, ending: Reply | None = None, *, is_open: bool = False) -> None:
         self.text = ending.text if ending else ""
         self.reasoning = ending.reasoning if ending else ""
         self.ending = ending
         self.is_open = is_open
-        self.reasoning_seconds = 0.0
-        self.is_latest = False
-        self.is_continued = False
-        self._document: Document | None = None
-        self._unfolded: tuple[object, list[Line]] = (None, [])
 
     def drop_rows(self) -> None:
         self._document, self._unfolded = None, (None, [])
 
     def guess_height(self, width: int) -> int:
-        return super().guess_height(width) + 1 + 2 * bool(self.reasoning)
+        return Item.guess_height(self, width) + (3 if self.reasoning else 1)
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         thought = self._thought(width, palette) if self.reasoning else []
@@ -208,7 +209,7 @@ class ReplyItem(Item):
         finished, _, growing = self.reasoning.rpartition("\n\n")
         if self._unfolded[0] != (look := (len(finished), width, palette)):
             self._unfolded = (look, [*_aside(finished, width, palette, is_live=False), Line()] if finished else [])
-        return lines + self._unfolded[1] + _aside(growing, width, palette, is_live=False)
+        return [*lines, *self._unfolded[1], *_aside(growing, width, palette, is_live=False)]
 
     def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
         usage, about = reply.usage, "~" * reply.usage.estimated

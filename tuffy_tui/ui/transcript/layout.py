@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterable
 from itertools import accumulate
+from operator import indexOf
 
 from tuffy_tui.ui.transcript.items import BLANK, Item
 from tuffy_tui.ui.transcript.lines import Line, RunCommand, Span
@@ -42,12 +43,11 @@ class Layout:
 
     def extend(self, items: Iterable[Item]) -> None:
         width = self._look[0] if self._look else 80
-        for item in items:
-            self.items.append(item)
-            self._heights.append(item.guess_height(width) + 1)
+        self.items += items
+        self._heights += [item.guess_height(width) + 1 for item in self.items[len(self._heights) :]]
 
     def remove(self, item: Item) -> None:
-        index = self.items.index(item)
+        index = len(self.items) - 1 - indexOf(reversed(self.items), item)  # It is at or near the end.
         del self.items[index], self._heights[index], self._tops[index + 1 :]
         self.forget(item)
 

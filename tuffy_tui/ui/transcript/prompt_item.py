@@ -6,8 +6,8 @@ from tuffy_tui.core.attachments import Attachment, label, size_of, split
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.pictures import image_of
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.ui.transcript.illustrated import Illustrated
-from tuffy_tui.ui.transcript.items import BLANK, GUTTER, marked, text_span
+from tuffy_tui.ui.transcript.illustrated import Illustrated, PreviewSource
+from tuffy_tui.ui.transcript.items import BLANK, GUTTER, Item, marked, text_span
 from tuffy_tui.ui.transcript.lines import Line, Span, Toggle, wrap
 from tuffy_tui.ui.transcript.palette import Palette
 
@@ -27,11 +27,19 @@ def banded(text: str, width: int, palette: Palette) -> list[Line]:
 class PromptItem(Illustrated):
     """The typed text and each attachment are parts that fold on their own. `is_open` stands for all of them."""
 
-    def __init__(self, prompt: Prompt) -> None:
-        self.text = prompt.text
-        self._notes = [f"Sent with it: {note.text}" for note in prompt.notes if note.kind != "file"]
-        self._named_files = [file for note in prompt.notes if note.kind == "file" for file in split(note.text)[0]]
-        self._open_parts: frozenset[int] = frozenset()
+    _are_all_open = False
+    _toggled: frozenset[int] = frozenset()  # The parts that are the other way.
+
+    def __init__(self, prompt: Prompt, preview_source: PreviewSource | None = None) -> None:
+        self.text, self._prompt, self.preview_source = prompt.text, prompt, preview_source
+
+    @property
+    def _notes(self) -> list[str]:
+        return [f"Sent with it: {note.text}" for note in self._prompt.notes if note.kind != "file"]
+
+    @cached_property
+    def _named_files(self) -> list[Attachment]:
+        return [file for note in self._prompt.notes if note.kind == "file" for file in split(note.text)[0]]
 
     @cached_property
     def _parts(self) -> tuple[list[Attachment], str]:
@@ -40,11 +48,14 @@ class PromptItem(Illustrated):
 
     @property
     def is_open(self) -> bool:
-        return len(self._open_parts) > len(self._parts[0])
+        return all(map(self._is_part_open, range(_TYPED, len(self._parts[0]))))
 
     @is_open.setter
     def is_open(self, is_open: bool) -> None:
-        self._open_parts = frozenset(range(_TYPED, len(self._parts[0])) if is_open else ())
+        self._are_all_open, self._toggled = is_open, frozenset()
+
+    def _is_part_open(self, part: int) -> bool:
+        return self._are_all_open != (part in self._toggled)
 
     @property
     def words(self) -> list[str]:
@@ -53,18 +64,18 @@ class PromptItem(Illustrated):
         return [typed, *(text for part in parts for text in part), *self._notes]
 
     def toggle(self, part: int) -> bool:
-        self._open_parts ^= {part}
-        return part in self._open_parts
+        self._toggled ^= {part}
+        return self._is_part_open(part)
 
     def guess_height(self, width: int) -> int:
-        return min(super().guess_height(width), _PROMPT_ROWS)
+        return min(Item.guess_height(self, width), _PROMPT_ROWS)
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         attachments, typed = self._parts
         caret = Span(_CARET, palette.accent)
         lines = self._typed(typed, width, palette) if typed or not attachments else []
         for part, attachment in enumerate(attachments):
-            is_open, toggle = part in self._open_parts, Toggle(part)
+            is_open, toggle = self._is_part_open(part), Toggle(part)
             arrow, heading = Span("▾ " if is_open else "▸ ", palette.accent, toggle), _heading(attachment)
             heading += " · added by Tuffy" * (attachment in self._named_files)
             for row in marked(arrow, [text_span(heading, palette.muted, toggle)], width - GUTTER):
@@ -80,7 +91,7 @@ class PromptItem(Illustrated):
         return lines
 
     def _typed(self, typed: str, width: int, palette: Palette) -> list[Line]:
-        is_open = _TYPED in self._open_parts
+        is_open = self._is_part_open(_TYPED)
         text = typed if is_open else typed[: 2 * _PROMPT_ROWS * width]
         lines = banded(text, width, palette)
         if len(lines) <= _PROMPT_ROWS and text == typed:

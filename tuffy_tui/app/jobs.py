@@ -1,0 +1,28 @@
+"""What waits in a chat's queue."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from tuffy_tui.core.attachments import joined, split
+
+
+class Job(NamedTuple):
+    """A message to send, with its `text`, or a command, with none."""
+
+    label: str
+    run: Callable[[], Awaitable[object]]
+    text: str = ""
+    is_a_turn: bool = False
+    steers: bool = False
+
+
+class Submission(NamedTuple):
+    """A message from the user. One that `may_steer` can join a running turn."""
+
+    text: str
+    goal: str = ""
+    may_steer: bool = True
+
+    @property
+    def as_typed(self) -> str:
+        return joined(split(self.text)[0], f"/goal {self.goal}") if self.goal else self.text
