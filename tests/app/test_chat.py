@@ -12,7 +12,7 @@ from tests.support.headless import headless
 from tests.support.server import Say
 from tests.support.sessions import until
 from tuffy_tui.app.commands.views import Menu, NextRequest, Table
-from tuffy_tui.app.updates import BackgroundNews, Returned, TakenBack, Withdrawn
+from tuffy_tui.app.updates import BackgroundAlert, Returned, TakenBack, Withdrawn
 from tuffy_tui.core.entries import Changed
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Result, TextDelta
@@ -68,7 +68,7 @@ async def test_an_undo_that_runs_in_a_hidden_chat_goes_to_that_chats_draft(serve
         await app.enter("/new")
         await until(lambda: app.chat is not first)
         slow.release.set()
-        await until(lambda: app.got(BackgroundNews) and not (first.running or first.waiting))
+        await until(lambda: app.got(BackgroundAlert) and not (first.running or first.waiting))
         assert (first.draft, app.chat.draft) == ("One", "")
         assert app.got(TakenBack | Withdrawn | Returned) == []
 

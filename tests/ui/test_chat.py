@@ -114,8 +114,8 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
             await user.pilot.pause()
         await user.press("x")
         assert user.draft == "x"
-        assert len(user.view.transcript._arrangement._lines) < 100
-        layout = user.view.transcript._arrangement
+        assert len(user.view.transcript._item_layout._lines) < 100
+        layout = user.view.transcript._item_layout
         layout.lay_out(400, 1, 3000)
         user.view.transcript.redraw(*layout.items)  # As a compaction does, when it dims them.
         layout.lay_out(0, 1, 3000)

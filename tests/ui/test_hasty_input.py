@@ -133,7 +133,7 @@ async def test_words_on_their_way_outlive_a_quit(server, way):
             await user.press("enter")
             assert user.draft == ""
         elif way == "back to the box":
-            user.chat.give_back("Keep this")
+            user.chat.return_to_draft("Keep this")
             await user.pilot.pause()
             assert user.draft == "Go"
     async with running() as user:

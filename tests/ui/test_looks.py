@@ -95,10 +95,10 @@ async def test_the_help_names_every_topic_on_its_first_page_and_a_click_goes_the
         await user.sees("/remember", "--incognito", "/image", "/dictate")
 
 
-async def test_the_tray_is_as_high_as_its_rows_after_each_resize(tmp_path):
+async def test_the_attachment_bar_is_as_high_as_its_rows_after_each_resize(tmp_path):
     async with aclosing(on_tour("attaching", tmp_path)) as states:
         user, _ = await anext(states)
-        tray = user.view.attacher.bar
+        bar = user.view.attacher.bar
         for size, rows in (((60, 20), 2), ((120, 40), 7)):
             await user.pilot.resize_terminal(*size)
-            await user.until(lambda rows=rows: tray.size.height == len(tray.content.split()) == rows)
+            await user.until(lambda rows=rows: bar.size.height == len(bar.content.split()) == rows)

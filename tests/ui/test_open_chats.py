@@ -277,8 +277,8 @@ async def test_a_chat_that_is_unsaved_at_the_end_goes_into_a_file_that_imports(s
         await user.ask("One")
         await limit_disk(user, 1)
         await user.ask("Two")
-    (farewell,) = user.chat.services.exit_messages
-    assert tuffy(*shlex.split(farewell.partition(": tuffy ")[2]))[0] == 0
+    (message,) = user.chat.services.exit_messages
+    assert tuffy(*shlex.split(message.partition(": tuffy ")[2]))[0] == 0
     assert [each.text for each in only(Reply, saved())] == ["A1", varied("word " * 3000)]
 
 

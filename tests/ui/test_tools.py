@@ -87,7 +87,7 @@ async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, mon
         monkeypatch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         await user.sees("Yes, once")
         await user.press("enter", "space", "1", "enter", "2")
-        user.view.questions.panel._deaf_until = 0
+        user.view.questions.panel._ignores_keys_until = 0
         await user.press("enter", "2", "x", "enter", "backspace", "shift+tab")
         assert ("Yes, once" in user.screen, "my draft 122" in user.screen, Path("made").exists()) == (True, True, False)
         await user.press("escape")

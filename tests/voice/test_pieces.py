@@ -6,7 +6,7 @@ import pytest
 
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.ui.voice.wording import remark_on
+from tuffy_tui.ui.voice.wording import notice_for
 from tuffy_tui.voice.dictation import Dictation
 
 
@@ -42,7 +42,7 @@ def heard(*sounds):
 )
 async def test_a_failure_keeps_the_other_pieces_and_is_named(sounds, cause):
     result = await heard(*sounds)
-    assert (result.text, remark_on(result).text) == ("One. Two.", cause)
+    assert (result.text, notice_for(result).text) == ("One. Two.", cause)
 
 
 async def test_a_failure_that_leaves_no_text_is_an_error():

@@ -28,7 +28,7 @@ class Cost(NamedTuple):
 
 
 class AttachmentCosts:
-    """A guess stands in until the model has counted."""
+    """The token count of each attachment. It is an estimate until the model has counted."""
 
     def __init__(self) -> None:
         self._provider: Provider | None = None
@@ -39,6 +39,7 @@ class AttachmentCosts:
         return self._known.get(attachment) or Cost(_TOKENS_FOR_A_PICTURE if attachment.kind == "image" else guess)
 
     def uncounted(self, attachments: Sequence[Attachment], provider: Provider | None) -> list[Attachment]:
+        """The attachments that `provider` can count now and has not. The counts of all others are dropped."""
         known = self._known if provider is self._provider else {}
         self._provider, self._known = provider, {each: known[each] for each in attachments if each in known}
         can_count = provider and (provider.is_ready or not provider.is_local)
@@ -50,8 +51,8 @@ class AttachmentCosts:
         image_cache = chat.services.images
 
         async def size(message: Message) -> int:
-            sight = ImageFilter(provider.abilities.images, look_up=image_cache.get)
-            return await provider.count(Request(sight.applied([message]), date.today().isoformat()))
+            image_filter = ImageFilter(provider.abilities.images, look_up=image_cache.get)
+            return await provider.count(Request(image_filter.applied([message]), date.today().isoformat()))
 
         (block, images), cost = text_and_images(joined([attachment], "")), self.of(attachment)
         await image_cache.fetch(images)
@@ -63,8 +64,8 @@ class AttachmentCosts:
             self._known[attachment] = cost
 
 
-def misfit(context: ContextUse) -> str:
-    """The chat can be summarised to make room, but the system prompt and the tools cannot."""
+def overflow_warning(context: ContextUse) -> str:
+    """A warning if the draft cannot fit beside the system prompt and the tools, which compaction cannot shrink."""
     room = max(0, Budget(context.window, CompactionSettings()).largest_request - context.system - context.tools)
     if not context.window or context.draft <= room:
         return ""

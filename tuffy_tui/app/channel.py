@@ -14,14 +14,14 @@ T = TypeVar("T")
 
 
 class ChatChannel:
-    """While its chat is hidden it keeps the unfinished step's events and holds back questions, until it is shown."""
+    """Delivers a chat's updates. While the chat is hidden, it holds back questions and the current step's events."""
 
     def __init__(self, deliver: Deliver) -> None:
         self.is_asking = False
         self._deliver = deliver
         self._latest: Update | None = None
         self._unrecorded: list[Event] = []
-        self._missed: list[Notice] = []
+        self._missed_notices: list[Notice] = []
         self._shown, self._hidden = asyncio.Event(), asyncio.Event()
         self._shown.set()
 
@@ -31,7 +31,8 @@ class ChatChannel:
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Notice):
-            self._missed += [event] * (not self.is_shown)
+            if not self.is_shown:
+                self._missed_notices.append(event)
         elif isinstance(event, Result) or (
             isinstance(event, Recorded) and isinstance(event.entry.body, Reply | ToolResult | AutoCall | Compaction)
         ):
@@ -39,7 +40,7 @@ class ChatChannel:
         elif not isinstance(event, Recorded | Moved | Compacted):
             self._unrecorded.append(event)
         if self.is_shown:
-            self._pass_on(event)
+            self._add_to_batch(event)
 
     def post(self, update: Update) -> None:
         self._latest = update
@@ -55,38 +56,38 @@ class ChatChannel:
     async def choose(self, heading: str, text: str, answers: Sequence[str]) -> str | None:
         return await self._ask(lambda answer: ChoiceWanted(heading, text, answers, answer))
 
-    async def _approve(self, approval: Approval) -> Answer:
+    async def approve(self, approval: Approval) -> Answer:
         return await self._ask(lambda answer: ApprovalWanted(approval, answer))
 
-    def _catch_up(self) -> None:
-        """Pass on what was kept. It follows the update that shows the chat's history."""
+    def _resume_delivery(self) -> None:
+        """Deliver what was held back. Call it after the update that shows the chat's history."""
         self._hidden.clear()
         self._shown.set()
-        for event in (*self._missed, *self._unrecorded):
-            self._pass_on(event)
-        self._missed.clear()
+        for event in (*self._missed_notices, *self._unrecorded):
+            self._add_to_batch(event)
+        self._missed_notices.clear()
 
-    def _pass_on(self, event: Event) -> None:
+    def _add_to_batch(self, event: Event) -> None:
         batch = self._latest
         if not (isinstance(batch, EventBatch) and batch.is_open):
             self.post(batch := EventBatch())
         batch.events.append(event)
 
     async def _ask(self, question: Callable[[asyncio.Future[T]], Update]) -> T:
-        """It is on the screen only while its chat is, so that it cannot be taken for another chat's."""
+        """Ask, and wait for the answer. It is withdrawn while the chat is hidden, and asked again on its return."""
         self.is_asking = True
         try:
             while True:
                 self.announce_change()
                 await self._shown.wait()
                 answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-                left = asyncio.create_task(self._hidden.wait())
+                hidden = asyncio.create_task(self._hidden.wait())
                 self.post(question(answer))
                 try:
-                    either: list[asyncio.Future[Any]] = [answer, left]
+                    either: list[asyncio.Future[Any]] = [answer, hidden]
                     await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                 finally:
-                    left.cancel()
+                    hidden.cancel()
                     answer.cancel()
                 if not answer.cancelled():
                     return answer.result()

@@ -34,14 +34,14 @@ _SECONDS_BETWEEN_DRAFTS = 0.2
 
 
 class Chat(ChatChannel):
-    """Runs a chat's jobs one at a time. While `held` is a list, messages go there and are not sent."""
+    """Runs a chat's jobs one at a time. While another chat is opening, `held` is a list that collects messages."""
 
     def __init__(self, services: Services, config: ChatConfig, history: History, deliver: Deliver) -> None:
         super().__init__(deliver)
         self.services, self.config, self.history = services, config, history
         self.project = services.projects[config.launch.folder]
         self.models = ModelList(services, config, self.announce_change)
-        interaction = Interaction(self._approve, self.choose, config.launch.allow_remote)
+        interaction = Interaction(self.approve, self.choose, config.launch.allow_remote)
         self.agent = Agent(*startup.agent_parts(services, config, history, self.models, interaction), self.emit)
         self.changed_files = ChangedFiles(history, config.folder)
         self.waiting: list[Job] = []
@@ -61,7 +61,7 @@ class Chat(ChatChannel):
         self._opening_model: str | None = None
         self._has_suggested = False
         self._unsaved_prompt = ""
-        self._returns: list[Returned] = []  # A quit drops the messages that are on their way.
+        self._returns: list[Returned] = []  # Kept until they arrive, since a quit drops undelivered updates.
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
         self.project.chats[config] = self._note_mcp_change
@@ -71,18 +71,19 @@ class Chat(ChatChannel):
         return self.agent.model.provider
 
     @property
-    def is_at_work(self) -> bool:
-        """Whether leaving would cut off a turn. Messages that wait for the user to pick a model do not count."""
+    def is_working(self) -> bool:
+        """Whether a turn is running or about to. Messages that wait for the user to pick a model do not count."""
         can_go_on = self.provider or self.running or self.next_model
         return bool(can_go_on) and any(job and job.is_a_turn for job in (self.running, *self.waiting))
 
-    async def work(self, start: Callable[[], Awaitable[object]]) -> None:
+    async def run_jobs(self, start: Callable[[], Awaitable[object]]) -> None:
+        """Run `start`, and then each job as it comes, until cancelled."""
         job: Job | None = Job("Starting", start)
         while True:
             if job:
                 await self._run(job)
             else:
-                await self._rest()
+                await self._idle()
             self._has_work.clear()
             job = self._next_job()
 
@@ -99,45 +100,46 @@ class Chat(ChatChannel):
             await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
 
     async def close(self) -> None:
-        await self._drafts.save(self._unsent(self.draft))  # Even if it has not started: it is now or never.
+        await self._drafts.save(self._unsent())  # Even if it has not started, as this is the last chance.
         await self.agent.close()
         await self.services.leave(self.config, self.agent.model)
 
     async def save_draft(self) -> None:
         if self.has_started:
-            await self._drafts.save(self._unsent(self.draft))
+            await self._drafts.save(self._unsent())
 
     async def recover_draft(self) -> None:
         self.draft = await self._drafts.recover()
 
     def show(self, left_behind: str) -> None:
+        """Put the chat on the screen. `left_behind` is the draft that stays with the previous chat."""
         history = self.history
         self.post(ChatOpened(tuple(history.entries), history.others, self.config.folder, self.draft, left_behind))
-        self._catch_up()
+        self._resume_delivery()
         if self.config.launch.incognito and not history.has_begun:
-            self.emit(
-                Notice("Incognito: nothing is saved, and memory is not used.", "This chat is gone when you leave it.")
-            )
+            text = "Incognito: nothing is saved, and memory is not used."
+            self.emit(Notice(text, "This chat is gone when you leave it."))
         self.note_draft(self.draft)
 
     def begin(self, model: str | None) -> None:
+        """Mark the chat as started, and load `model` unless the user has already picked one."""
         self._opening_model = None if self.next_model else model
         self.next_model, self.has_started = self.next_model or model, True
         self._draft_changed.set()
 
     def note_draft(self, draft: str, upcoming: str | None = None) -> None:
-        """All of `draft` is kept. `upcoming` is what Enter would send, if that is something else."""
+        """Set the draft, which is saved. `upcoming` is what Enter would send, if that differs."""
         self.draft, self._upcoming = draft, (draft if upcoming is None else upcoming).rstrip()
         if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
             self._draft_changed.set()
-        self._anticipate()
+        self._start_prefetch()
 
     def hide(self) -> None:
         super().hide()
         self.agent.stop_anticipating()
 
     def submit(self, message: Submission) -> None:
-        """Send a message. During a turn it waits. If the model takes it at its next step, it is not sent again."""
+        """Queue a message. A running turn may take it at its next step, and then it is not sent again."""
         if self.held is not None:
             self.held.append(message)
             return
@@ -162,15 +164,15 @@ class Chat(ChatChannel):
             self._enqueue(Job("/retry", run, is_a_turn=True))
 
     def enqueue(self, label: str, run: Callable[[], Awaitable[object]], *, is_a_turn: bool = False) -> None:
-        """A command that has to wait for what is running. One that `is_a_turn` goes on in the background."""
+        """Queue a command. One that `is_a_turn` keeps running if the user leaves the chat."""
         self._enqueue(Job(label, run, is_a_turn=is_a_turn))
 
-    def carry_on(self) -> None:
+    def continue_reply(self) -> None:
         self.next_model = self.next_model or self.deferred_model
         self._enqueue(Job("/continue", partial(self._turn, CONTINUE, ""), is_a_turn=True))
 
     async def apply_settings(self) -> None:
-        """Read config.toml again, and have the model take on what it and the chat's own settings now say."""
+        """Reload config.toml, and apply it and the chat's own settings to the model."""
         await self.refresh_models()
         if (provider := self.provider) and not self.next_model:
             self.switch(provider.id)
@@ -187,10 +189,10 @@ class Chat(ChatChannel):
 
     async def remeasure(self) -> None:
         await self.agent.measure(self._upcoming)
-        self._anticipate()
+        self._start_prefetch()
 
     def switch(self, model: str) -> None:
-        """It waits for the running job, but goes ahead of queued messages. The latest wish wins."""
+        """Switch models after the running job, and ahead of queued messages. The latest request wins."""
         self.next_model = model
         self._has_work.set()
         self.announce_change()
@@ -201,13 +203,14 @@ class Chat(ChatChannel):
         self.return_waiting()
 
     def return_waiting(self) -> None:
+        """Empty the queue, and return its messages to the draft."""
         texts = [job.text for job in self.waiting if job.text]
         self.waiting = []
         if texts:
-            self.give_back(put_before(*texts))
+            self.return_to_draft(put_before(*texts))
         self.announce_change()
 
-    def give_back(self, text: str) -> None:
+    def return_to_draft(self, text: str) -> None:
         """Put text that was not sent in front of the draft."""
         if self.is_shown:
             self._returns = [*(each for each in self._returns if not each.has_arrived), Returned(text)]
@@ -216,11 +219,14 @@ class Chat(ChatChannel):
             self.note_draft(put_before(text, self.draft))
 
     def take_back(self, text: str, *, is_edit: bool) -> None:
-        """Make a message that has left the history the draft."""
-        self.post(TakenBack(text, is_edit)) if self.is_shown else self.give_back(text)
+        """Make an undone message the draft."""
+        if self.is_shown:
+            self.post(TakenBack(text, is_edit))
+        else:
+            self.return_to_draft(text)
 
     def withdraw(self, text: str) -> None:
-        """The reverse of `take_back`. If the words have been changed, they stay."""
+        """Take an undone message out of the draft again, unless the user has edited it."""
         if self.is_shown:
             self.post(Withdrawn(text))
         elif text and f"{self.draft}\n\n".startswith(f"{text}\n\n"):
@@ -235,7 +241,7 @@ class Chat(ChatChannel):
             self.emit(Notice(error.cause, error.remedy, "info" if isinstance(error, DeclinedError) else "error"))
 
     async def refresh_models(self) -> None:
-        """Read config.toml and the models folder again, so that a mended preset works without a restart."""
+        """Reload config.toml and the list of models, so that a corrected preset works without a restart."""
         known = [str(problem) for problem in self.config.settings.problems]
         await self.services.read_settings(self.config)
         self.report([problem for problem in self.config.settings.problems if str(problem) not in known])
@@ -245,15 +251,15 @@ class Chat(ChatChannel):
         await self.refresh_models()
         await self.services.read_workspace(self.config)
         await self.models.refresh()
-        self.tell_of_workspace()
+        self.report_workspace()
         await self.remeasure()
 
-    def tell_of_workspace(self) -> None:
+    def report_workspace(self) -> None:
         for notice in startup.workspace_notices(self.agent, self.project, "/trust shows what they would do."):
             self.emit(notice)
 
-    def _anticipate(self) -> None:
-        """Only for the chat on the screen, and for the model that will get the message."""
+    def _start_prefetch(self) -> None:
+        """Let the model prefill the draft, if the chat is shown and idle and no other model is about to load."""
         is_busy = self.running or self.waiting or self.next_model or self.deferred_model
         if self.has_started and self.is_shown and not is_busy:
             self.agent.anticipate(self._upcoming, self.announce_change)
@@ -292,13 +298,14 @@ class Chat(ChatChannel):
         self.running = None
         self.announce_change()
 
-    def _unsent(self, draft: str) -> str:
+    def _unsent(self) -> str:
+        """All the text that would be lost if the chat closed now."""
         held = (each.as_typed for each in self.held or ())
         returning = (each.text for each in self._returns if not each.has_arrived)
-        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, draft)
+        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, self.draft)
 
-    async def _rest(self) -> None:
-        """A title is made in the pauses. A chat in the background lets go of its model once its work is done."""
+    async def _idle(self) -> None:
+        """Wait for work. Meanwhile make a title, or else unload a hidden chat's local model."""
         has_answered = self.last_result and self.last_result.outcome == "completed"
         is_untitled = self.config.settings.titles and not self.history.info.titled_by
         is_local = self.provider and self.provider.is_local
@@ -307,7 +314,7 @@ class Chat(ChatChannel):
             self.agent.idle.start(Priority.TITLE, self._make_title)
         elif is_local and not self.is_shown:
             await self.agent.model.rest()
-        self._anticipate()
+        self._start_prefetch()
         await self._has_work.wait()
         self.agent.idle.cancel(Priority.TITLE)
 
@@ -320,10 +327,9 @@ class Chat(ChatChannel):
         self.announce_change()
 
     async def _suggest_recall_model(self) -> None:
-        """Once a launch, when there is first something to recall."""
-        if self._has_suggested or not (
-            in_force(self.history.entries).through and self.config.settings.compaction.recall
-        ):
+        """Suggest the embedding model, once, when a compaction first leaves something to recall."""
+        can_recall = self.config.settings.compaction.recall and in_force(self.history.entries).through
+        if self._has_suggested or not can_recall:
             return
         self._has_suggested = True
         if not await asyncio.to_thread(embedding.is_installed, self.config.paths):
@@ -331,7 +337,7 @@ class Chat(ChatChannel):
             self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
 
     async def _switch(self, model: str) -> bool:
-        """Only opening a chat changes nothing in it: the model that it comes with is recorded with a message."""
+        """Load a model. The one that a chat opens with is not recorded until a message is sent."""
         change = self.agent.load_model if model == self._opening_model else self.agent.switch_model
         self.deferred_model, self.loading, self._opening_model = None, model, None
         try:
@@ -351,6 +357,7 @@ class Chat(ChatChannel):
         return False
 
     async def _turn(self, text: str | None, goal: str) -> None:
+        """Send `text`, or with `None` retry the last message."""
         typed, leaf = "/continue" if text == CONTINUE else text or "", self.history.leaf
         self._unsaved_prompt = Submission(typed, goal).as_typed
         async with aclosing(self.agent.retry() if text is None else self.agent.send(text, goal=goal)) as events:
@@ -371,8 +378,8 @@ class Chat(ChatChannel):
             self.return_waiting()  # They were written to follow an answer.
         if unsent := self._unsaved_prompt:
             self._unsaved_prompt = ""
-            self.give_back(unsent)
+            self.return_to_draft(unsent)
         ends = (each.body for each in newest_first(self.history.entries, Stepped, Prompt, Reply))
         has_gone_back = isinstance(next(ends, None), Stepped)
-        if event.error and (self.history.leaf == leaf or has_gone_back):  # No reply is there to tell of it.
+        if event.error and (self.history.leaf == leaf or has_gone_back):  # No reply shows the error.
             self.report([TuffyError(event.error, event.remedy)])

@@ -11,15 +11,17 @@ def modes_of(chat: Chat) -> list[str]:
     """What the next turn may do, in a few words: its profile, goal, reasoning, permissions and sandbox."""
     config, toolset, provider = chat.config, chat.agent.toolset, chat.provider
     parts = [one_line(toolset.profile.id, 24)] if toolset.profile else []
-    parts += ["goal"] * bool(open_goal(chat.history.entries))
+    if open_goal(chat.history.entries):
+        parts.append("goal")
     if provider and (state := reasoning_state(chat.history, provider)):
         parts.append(f"reasoning {state}")
     if not provider or not (tools := toolset.usable(provider)):
         return [*parts, "no tools"] if provider else parts
-    runs_commands = any(tool.spec.name in ("run_shell", "run_python") for tool in tools)
-    confined = "sandbox broken" if chat.project.sandbox_problem else "sandboxed"
-    confinement = [confined if config.settings.tools.sandbox else "no sandbox"] * runs_commands
-    return [*parts, "ask first" if config.mode == "ask" else config.mode, *confinement]
+    parts.append("ask first" if config.mode == "ask" else config.mode)
+    if any(tool.spec.name in ("run_shell", "run_python") for tool in tools):
+        sandbox = "sandbox broken" if chat.project.sandbox_problem else "sandboxed"
+        parts.append(sandbox if config.settings.tools.sandbox else "no sandbox")
+    return parts
 
 
 def why_no_pictures(chat: Chat) -> str:

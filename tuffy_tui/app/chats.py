@@ -12,7 +12,7 @@ from tuffy_tui.agent.history.history import History
 from tuffy_tui.app import startup
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.services import Services
-from tuffy_tui.app.updates import BackgroundNews, Deliver, StateChanged, Update
+from tuffy_tui.app.updates import BackgroundAlert, Deliver, StateChanged, Update
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import put_before
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
@@ -20,8 +20,8 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import one_line
 
-_REMEMBERED_PROMPTS = 200
-_NEWS = {"asking": "needs your answer", "finished": "has finished"}
+_RECENT_PROMPTS = 200
+_ALERTS = {"asking": "needs your answer", "finished": "has finished"}
 
 
 class Worker(Protocol):
@@ -45,16 +45,18 @@ class ChatManager:
         config = self.services.join(launch)
         self.current = Chat(self.services, config, startup.new_history(self.services, config), self._deliver)
         self._workers: dict[Chat, list[Worker]] = {self.current: []}
-        self._states: dict[Chat, str] = {}
-        self._one_at_a_time = asyncio.Lock()
-        self._has_begun = asyncio.Event()  # Keys work before the first chat is opened, but no other may overtake it.
+        self._background: dict[Chat, str] = {}
+        self._switching = asyncio.Lock()
+        self._is_first_opening = (
+            asyncio.Event()
+        )  # Keys work before the first chat is opened, but no other may overtake it.
         if self._launch.resume or self._launch.resume_latest:
             self.current.held = []
 
     @property
     def background(self) -> list[str]:
-        """The state of each chat that is not on the screen."""
-        return list(self._states.values())
+        """The state of each open chat that is not shown."""
+        return list(self._background.values())
 
     @property
     def open_chats(self) -> list[Chat]:
@@ -67,13 +69,13 @@ class ChatManager:
     async def read_settings(self) -> None:
         await self.services.read_settings(self.current.config)
 
-    def start(self, remarks: Sequence[Notice]) -> None:
-        """Open the first chat, and show `remarks` in it."""
-        self.start_worker(partial(self._open_first, remarks))
+    def start(self, notices: Sequence[Notice]) -> None:
+        """Open the first chat, and show `notices` in it."""
+        self.start_worker(partial(self._open_first, notices))
         self.start_worker(self.current.models.probe)
 
     def open(self, session: str | None, entry: str = "", query: str = "") -> None:
-        """Go to a saved chat, and to `entry` in it, or with `None` to a new one. What is sent meanwhile goes there."""
+        """Switch to a saved chat and reveal `entry`, or with `None` to a new chat. Messages sent meanwhile follow."""
         if session != self.current.agent.id:
             self._on_leaving()
         self.current.held = self.current.held or []
@@ -82,20 +84,20 @@ class ChatManager:
     def state_of(self, session: str) -> str:
         """`shown`, or for a chat in the background `working`, `asking` or `finished`. Otherwise empty."""
         chat = self._chat_of(session)
-        return "shown" if chat is self.current else self._states[chat] if chat else ""
+        return "shown" if chat is self.current else self._background[chat] if chat else ""
 
-    async def forget(self, session: str) -> None:
+    async def close_for_deletion(self, session: str) -> None:
         """Stop and close a chat that is about to be deleted."""
         if chat := self._chat_of(session):
             chat.stop()
             if chat is self.current:
                 await self._open(None, "", "", chat, chat.draft)
-            async with self._one_at_a_time:
+            async with self._switching:
                 await self._close(chat)
             self.current.announce_change()
 
-    async def reread(self, session: str) -> None:
-        """Take note of a chat's new title, pin or archiving."""
+    async def reread_info(self, session: str) -> None:
+        """Reload a chat's title, and whether it is pinned or archived."""
         if chat := self._chat_of(session):
             await chat.history.reread_info()
         self.current.announce_change()
@@ -114,29 +116,29 @@ class ChatManager:
         return task
 
     def _chat_of(self, session: str) -> Chat | None:
-        return next((chat for chat in (self.current, *self._states) if chat.agent.id == session), None)
+        return next((chat for chat in (self.current, *self._background) if chat.agent.id == session), None)
 
     def _deliver(self, update: Update) -> None:
         if isinstance(update, StateChanged):
-            self._update_states()
+            self._update_background()
         self._listener(update)
 
-    def _update_states(self) -> None:
-        for chat, before in self._states.items():
-            is_busy = chat.running or chat.is_at_work
-            self._states[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
-            if state != before and state in _NEWS:
-                text = f"“{one_line(chat.history.info.title, 40)}” {_NEWS[state]}."
-                self._listener(BackgroundNews(text, chat.agent.id))
+    def _update_background(self) -> None:
+        for chat, before in self._background.items():
+            is_busy = chat.running or chat.is_working
+            self._background[chat] = state = "asking" if chat.is_asking else "working" if is_busy else "finished"
+            if state != before and state in _ALERTS:
+                text = f"“{one_line(chat.history.info.title, 40)}” {_ALERTS[state]}."
+                self._listener(BackgroundAlert(text, chat.agent.id))
 
-    async def _open_first(self, remarks: Sequence[Notice]) -> None:
-        async with self._one_at_a_time:
-            self._has_begun.set()
+    async def _open_first(self, notices: Sequence[Notice]) -> None:
+        async with self._switching:
+            self._is_first_opening.set()
             first, services = self.current, self.services
             problems: list[TuffyError] = list(first.config.settings.problems)
             await services.read_workspace(first.config)
             with suppress(StoreError):
-                self.sent_messages[:0] = await services.store(lambda store: store.recent_prompts(_REMEMBERED_PROMPTS))
+                self.sent_messages[:0] = await services.store(lambda store: store.recent_prompts(_RECENT_PROMPTS))
             try:
                 history = await startup.history_at_launch(services, first.config)
                 chat = await self._prepare(history) if history.is_saved else None
@@ -145,35 +147,35 @@ class ChatManager:
                 problems.append(error)
             if chat:
                 chat.next_model = first.next_model
-                early, first.waiting = first.waiting, []  # These are bound to the stand-in, which never works.
+                early, first.waiting = first.waiting, []  # They are bound to the placeholder, which runs no jobs.
                 problems += [UsageError(f"{job.label} came before the chat was open.", "Try again.") for job in early]
                 await self._show(chat, "")
             else:
                 await first.recover_draft()
                 first.show("")
             self.current.report(problems)
-            for remark in (*remarks, *await startup.store_notices(services)):
-                self.current.emit(remark)
-            self._set_to_work(self.current, partial(_start_first, self.current))
-            self._release(first)
+            for notice in (*notices, *await startup.store_notices(services)):
+                self.current.emit(notice)
+            self._start_workers(self.current, partial(_start_first, self.current))
+            self._release_held(first)
 
     async def _open(self, session: str | None, entry: str, query: str, asked_in: Chat, draft: str) -> None:
-        await self._has_begun.wait()
-        async with self._one_at_a_time:
+        await self._is_first_opening.wait()
+        async with self._switching:
             before = self.current
             try:
                 await self._go_to(session, draft if before is asked_in else before.draft)
             except TuffyError as error:
                 before.report([error])
             finally:
-                is_there = self.current is not before or session in (None, before.agent.id)
-                self._release(before, is_there=is_there)
-            if entry and is_there:
-                await _seek(self.current, entry, query)
+                has_opened = self.current is not before or session in (None, before.agent.id)
+                self._release_held(before, has_opened=has_opened)
+            if entry and has_opened:
+                await _reveal(self.current, entry, query)
 
     async def _go_to(self, session: str | None, draft: str) -> None:
         before = self.current
-        if session is None and not (before.history.entries or before.is_at_work):
+        if session is None and not (before.history.entries or before.is_working):
             return
         if session and not self._chat_of(session):  # It may be only the start of an id.
             session = (await self.services.store(lambda store: store.info(str(session)))).id
@@ -189,11 +191,11 @@ class ChatManager:
         if chat := await self._prepare(history):
             provider = before.provider
             model = before.next_model or before.loading or before.deferred_model or (provider.id if provider else "")
-            await self._show(chat, draft, inherits=True)
-            self._set_to_work(chat, partial(self._start, chat, before.config, model))
+            await self._show(chat, draft, takes_model=True)
+            self._start_workers(chat, partial(self._start, chat, before.config, model))
 
     async def _prepare(self, history: History) -> Chat | None:
-        """A chat that is not on the screen yet. `None` if the user would rather not open the chat."""
+        """Make a chat that is not shown yet. `None` if the user cancels the question about its folder."""
         before, notices = self.current, [*history.notices]
         folder = await self._folder_for(history, notices)
         if folder is None:
@@ -213,8 +215,8 @@ class ChatManager:
         return chat
 
     async def _recover_draft(self, chat: Chat) -> None:
-        """That of a chat with no message yet is filed under the folder, so it must not be an open chat's."""
-        others = () if chat.history.is_saved else (self.current, *self._states)
+        """Load the chat's draft. New chats keep theirs under the folder, so only one open new chat may load it."""
+        others = () if chat.history.is_saved else (self.current, *self._background)
         if all(each.history.is_saved for each in others):
             for each in others:
                 await each.save_draft()
@@ -231,28 +233,28 @@ class ChatManager:
         answer = await before.choose("Which folder?", text, answers)
         return {answers[0]: own, answers[1]: home}.get(answer or "")
 
-    async def _show(self, chat: Chat, draft: str, *, inherits: bool = False) -> None:
-        """`draft` is what the composer held when the user asked to leave. One that `inherits` gets an idle model."""
+    async def _show(self, chat: Chat, draft: str, *, takes_model: bool = False) -> None:
+        """Make `chat` current. `draft` is the text at the time of asking. It may take over the last chat's model."""
         before, self.current = self.current, chat
-        self._states.pop(chat, None)
+        self._background.pop(chat, None)
         before.hide()
-        if draft != before.draft:  # It is still being written, so it stays under the user's hands.
+        if draft != before.draft:  # The user has typed on since asking to leave, so the text moves along.
             before.note_draft(draft := "")
-        is_left_running = before.is_at_work or before.history.is_behind
+        is_left_running = before.is_working or before.history.is_behind
         if is_left_running:
-            self._states[before] = "working" if before.is_at_work else "finished"
-        elif inherits:
+            self._background[before] = "working" if before.is_working else "finished"
+        elif takes_model:
             chat.agent.model.provider = before.provider
         chat.show(draft)
-        self._release(before)
+        self._release_held(before)
         if not is_left_running:
-            await chat.agent.model.rejoin()  # Or the last hold on a model that both use would go with this chat.
+            await chat.agent.model.rejoin()  # First, or closing `before` would unload a model that both use.
             chat.note_draft(chat.draft)
-            await self._close(before, chat if inherits else None)
+            await self._close(before, chat if takes_model else None)
 
     async def _start(self, chat: Chat, before: ChatConfig, last_model: str) -> None:
         if chat.config.folder != before.folder:
-            chat.tell_of_workspace()
+            chat.report_workspace()
         else:
             for notice in chat.agent.toolset.warnings():
                 chat.emit(notice)
@@ -264,48 +266,48 @@ class ChatManager:
         is_alike = (before.own, before.folder) == (chat.config.own, chat.config.folder)
         if chat.provider and chat.provider.id == model and is_alike:
             model = None
-        elif model and await self._would_crowd(chat, model):
+        elif model and await self._would_compete(chat, model):
             chat.deferred_model, model = model, None
             chat.emit(Notice("Another chat is using another local model. This one's loads when you send a message."))
         chat.begin(model or (chat.deferred_model if chat.waiting else None))
         await chat.remeasure()
 
-    async def _would_crowd(self, opened: Chat, model: str) -> bool:
+    async def _would_compete(self, opened: Chat, model: str) -> bool:
         """Whether loading `model` would take memory and time from a turn that is running."""
-        busy = [chat.provider for chat in self._states if chat.running and chat.provider]
+        busy = [chat.provider for chat in self._background if chat.running and chat.provider]
         preset = await opened.models.preset_of(model) if busy else None
         others = [each for each in busy if each.is_local and preset and each.preset.model != preset.model]
         return bool(others and preset and preset.provider == "local")
 
-    def _set_to_work(self, chat: Chat, start: Callable[[], Awaitable[None]]) -> None:
+    def _start_workers(self, chat: Chat, start: Callable[[], Awaitable[None]]) -> None:
         self._workers[chat] = [
-            self.start_worker(partial(chat.work, start)),
+            self.start_worker(partial(chat.run_jobs, start)),
             self.start_worker(chat.watch_draft),
             self.start_worker(partial(chat.history.keep_trying, chat.emit)),
         ]
 
-    def _release(self, chat: Chat, *, is_there: bool = True) -> None:
-        """Pass on what was sent while another chat was being opened, or hand it back if that came to nothing."""
+    def _release_held(self, chat: Chat, *, has_opened: bool = True) -> None:
+        """Send the messages that were held while a chat was opening, or return them to the draft if it failed."""
         held, chat.held = chat.held or [], None
-        if is_there:
+        if has_opened:
             for message in held:
                 self.current.submit(message)
         elif held:
-            chat.give_back(put_before(*(each.as_typed for each in held)))
+            chat.return_to_draft(put_before(*(each.as_typed for each in held)))
 
-    async def _close(self, chat: Chat, heir: Chat | None = None) -> None:
-        self._states.pop(chat, None)
+    async def _close(self, chat: Chat, successor: Chat | None = None) -> None:
+        self._background.pop(chat, None)
         for worker in self._workers.get(chat, ()):
             worker.cancel()
         await chat.agent.close()
-        if heir:
-            heir.agent.model.take_over_from(chat.agent.model)
+        if successor:
+            successor.agent.model.take_over_from(chat.agent.model)
         await chat.close()
         self._workers.pop(chat, None)
 
 
 async def _start_first(chat: Chat) -> None:
-    chat.tell_of_workspace()
+    chat.report_workspace()
     await chat.models.refresh()
     try:
         model = await startup.first_model(chat.agent, chat.models, chat.emit)
@@ -316,8 +318,8 @@ async def _start_first(chat: Chat) -> None:
     chat.begin(model)
 
 
-async def _seek(chat: Chat, entry: str, query: str) -> None:
-    """A message on another branch is shown once nothing is being written on this one."""
+async def _reveal(chat: Chat, entry: str, query: str) -> None:
+    """Scroll to an entry. If it is on another branch, queue a move to that branch first."""
     from tuffy_tui.agent.history import undo
     from tuffy_tui.agent.history.branches import go_to
 

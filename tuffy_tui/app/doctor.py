@@ -1,4 +1,4 @@
-"""What Tuffy finds on this machine. It asks nothing of the network, and shows no key."""
+"""The report of `tuffy doctor`. It makes no network request, and shows no key."""
 
 import asyncio
 import os
@@ -51,7 +51,7 @@ def examine(paths: Paths) -> Section:
 
 
 def _engine(paths: Paths, problems: list[str]) -> Section:
-    """It is really started, which shows a build that this processor or driver cannot run."""
+    """Start the engine for real, which reveals a build that this processor or driver cannot run."""
 
     async def free_gpu_memory() -> int:
         engine = await Engine.start(ModelLock(), paths.logs)
@@ -108,7 +108,7 @@ def _models(paths: Paths, settings: Settings, problems: list[str]) -> Section:
 
 
 def _keys(paths: Paths, settings: Settings, problems: list[str]) -> Section:
-    """Where each key is, by its name."""
+    """For the name of each key that is set, whether it is in the environment or saved."""
     usual = (name for service in SERVICES.values() for name in service.key_variables)
     named = [preset.api_key_env for preset in settings.models.values() if preset.api_key_env]
     found: Section = {"HF_TOKEN": "environment"} if os.environ.get("HF_TOKEN") else {}
@@ -124,7 +124,7 @@ def _keys(paths: Paths, settings: Settings, problems: list[str]) -> Section:
 
 
 def _terminal() -> Section:
-    """From the environment: asking the terminal itself would leave its answer in a pipe or at the prompt."""
+    """Describe the terminal from the environment. Querying it would leave its answer in a pipe or at the prompt."""
     get = os.environ.get
     term, program, size = get("TERM", ""), get("TERM_PROGRAM", ""), shutil.get_terminal_size((0, 0))
     multiplexer = "tmux" if get("TMUX") else "screen" if get("STY") else "zellij" if get("ZELLIJ") else None

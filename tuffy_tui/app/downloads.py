@@ -21,7 +21,7 @@ STOP = "stop"
 
 
 class Downloads:
-    """`wanted` is what `/get` was asked for, for as long as it is on its way."""
+    """Runs one download at a time. While it runs, `wanted` is the argument that `/get` was given."""
 
     def __init__(self, chats: ChatManager) -> None:
         self.progress: Progress | None = None
@@ -33,7 +33,7 @@ class Downloads:
 
     @property
     def offer(self) -> CatalogEntry | None:
-        """The best fit that the hub has not refused."""
+        """The catalog model that best suits this machine, leaving out any that the hub has refused."""
         return self._offers[0] if self._offers else None
 
     def start(self, work: Callable[[], Awaitable[None]]) -> None:
@@ -43,14 +43,14 @@ class Downloads:
         while self._workers:
             self._workers.pop().cancel()
 
-    async def size_up_machine(self) -> None:
+    async def inspect_machine(self) -> None:
         machine = self.machine or await asyncio.to_thread(this_machine)
         if not self.machine:
             self.machine, self._offers = machine, offers(machine)
             self._chats.current.announce_change()
 
     async def variants(self, repo: str) -> "list[Variant] | None":
-        """The models in a repository. `None` if the hub did not say, which the user has been told."""
+        """The models in a repository, or `None` after an error that has been reported."""
         self._begin(repo, Progress("waiting", f"the list of {repo}"))
         try:
             return await self._installer().variants(repo)
@@ -61,13 +61,13 @@ class Downloads:
             self._end()
 
     async def fetch(self, source: "CatalogEntry | Reference | None") -> None:
-        """With no `source`, the recall model."""
+        """Download a model, or with no `source` the embedding model."""
         if isinstance(source, CatalogEntry):
             self._begin(source.id, Progress("downloading", source.title))
         else:
             self._begin(str(source or embedding.ID), Progress("downloading", str(source or embedding.TITLE)))
         try:
-            await self.size_up_machine()
+            await self.inspect_machine()
             await self._pull(source)
         except TuffyError as error:
             self._chats.current.report([error])
@@ -101,8 +101,8 @@ class Downloads:
         if not model:
             return
         now = self._chats.current
-        # Someone who has gone on working with another model does not want it taken away.
-        if not now.provider or (now is chat and now.last_result is before and not now.is_at_work):
+        # Switch to it, unless the user has worked with another model meanwhile.
+        if not now.provider or (now is chat and now.last_result is before and not now.is_working):
             now.switch(str(model))
         else:
             now.emit(Notice(f"{model_name(model)} is ready.", f"/model {model_name(model)} switches to it."))

@@ -1,4 +1,4 @@
-"""Keeping what has been typed and not sent."""
+"""Saving and recovering a chat's unsent text."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ class DraftKeeper:
 
     @property
     def _place(self) -> str:
-        """A chat is saved with its first message. Until then its draft is filed under the folder."""
+        """The draft's key in the store: the chat's id, or its folder until the chat is first saved."""
         return self._history.info.id if self._history.is_saved else self._config.folder
 
     async def recover(self) -> str:

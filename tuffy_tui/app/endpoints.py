@@ -23,7 +23,7 @@ _PRIVATE_HOST = re.compile(r"[^.]+|.*\.(local|lan|internal)")
 
 
 class EndpointForm(NamedTuple):
-    """`address` may be a service's name. `provider` and `name` may be empty, and are then worked out."""
+    """What the user typed. `address` may be a service's name. An empty `provider` or `name` is worked out."""
 
     address: str
     provider: str = ""
@@ -33,7 +33,7 @@ class EndpointForm(NamedTuple):
 
     @property
     def typed_key(self) -> str | None:
-        """`None` leaves the key to be looked for where it usually is."""
+        """The key, or `None` to look for it in the usual places."""
         return clean_key(self.key, "The key") or None
 
     def preset(self, taken: Collection[str] = ()) -> Preset:
@@ -76,11 +76,11 @@ def _preset_at(address: str, provider: str, model: str) -> Preset:
 
 
 def save_endpoint(form: EndpointForm, taken: Collection[str], paths: Paths) -> tuple[str, str]:
-    """The preset's name, and where its key went, in words. It writes to the disk and may wait for the keyring."""
+    """Save a preset and its key. Returns the name, and where the key went. It blocks on the disk and the keyring."""
     preset, key = form.preset(taken), form.typed_key
     if not preset.model:
         raise UsageError("There is no model yet.", "Test the endpoint and pick one, or type its name.")
-    # With a random end, so that it replaces no other key: the keyring is shared by every TUFFY_HOME.
+    # The name has a random suffix, so that it replaces no other key: every TUFFY_HOME shares the keyring.
     stem = re.sub("[^A-Z0-9]+", "_", f"TUFFY {preset.name.upper()} KEY")
     variable = key and f"{stem}_{os.urandom(2).hex().upper()}"
     values = {"provider": preset.provider, "service": preset.service, "base_url": preset.base_url}
@@ -92,7 +92,7 @@ def save_endpoint(form: EndpointForm, taken: Collection[str], paths: Paths) -> t
 
 
 async def try_endpoint(form: EndpointForm, paths: Paths) -> tuple[str, list[str] | None]:
-    """Ask the form's model for an answer, or else the server for its models. Returns the outcome, and those."""
+    """Test the form's model, or with none list the server's models. Returns a line for the user, and that list."""
     preset = form.preset()
     if not preset.model:
         names = list(dict.fromkeys(model.name for model in await list_models(preset, paths, form.typed_key)))

@@ -16,7 +16,7 @@ OWN_FLAG = "--own "
 
 
 class ChatImport:
-    """A running import. `on_end` gets the notice that tells how it went."""
+    """A running import. `on_end` gets a notice with its outcome."""
 
     def __init__(
         self, chats: ChatManager, path: Path, list_key: str, on_end: Callable[[Notice], None], *, is_own: bool

@@ -7,7 +7,7 @@ from tuffy_tui.core.attachments import joined, split
 
 
 class Job(NamedTuple):
-    """A message to send, with its `text`, or a command, with none."""
+    """A message to send, which has a `text`, or a command. One that `steers` was offered to the running turn."""
 
     label: str
     run: Callable[[], Awaitable[object]]

@@ -1,4 +1,4 @@
-"""What can be done to memory, from its screen or by a command. Each runs in a worker, and may ask the user."""
+"""The actions on memory, for its commands and its browser. Each runs in a worker, and may ask the user."""
 
 import asyncio
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.text.formatting import counted, one_line
 
-_ALLOWANCES = {
+_CONSENT_TEXTS = {
     remembering.NOTHING: "Memory is not sent to {}.",
     remembering.RECALLED: "What is recalled is sent to {}.",
     remembering.EVERYTHING: "What is recalled is sent to {}, and Tuffy learns with its models.",
@@ -23,21 +23,17 @@ _ALLOWANCES = {
 
 
 async def remember(context: CommandContext, text: str) -> None:
-    chat = context.chat
-    config = chat.config
+    chat, config = context.chat, context.chat.config
     remembering.require_memory(chat.agent.memory)
     first, _, rest = text.partition(" ")
     folder = {"--here": config.folder, "--everywhere": ""}.get(first)
     text = text if folder is None else rest
     if not (text := text or await _ask_for_a_fact(context, "Remember", "", "One fact, as a sentence.")):
         return
-    fact = facts.fact_from(text.removeprefix("that "), "", "user", chat.history.info.id * chat.history.is_saved)
+    fact = facts.fact_from(text.removeprefix("that "), "", "user", chat.agent.id if chat.history.is_saved else "")
     folder = remembering.folder_for(config.folder, fact.text) if folder is None else folder
-    chat.emit(
-        await remembering.notice_of(
-            chat.agent.memory, await remembering.keep(chat.agent.memory, fact._replace(folder=folder))
-        )
-    )
+    saved = await remembering.keep(chat.agent.memory, fact._replace(folder=folder))
+    chat.emit(await remembering.notice_of(chat.agent.memory, saved))
 
 
 async def edit(context: CommandContext, memory: Memory) -> None:
@@ -48,17 +44,18 @@ async def edit(context: CommandContext, memory: Memory) -> None:
 
 
 async def move(context: CommandContext, memory: Memory) -> None:
+    """Switch a fact between this folder and everywhere."""
     await _change(context, memory, folder="" if memory.folder else context.chat.config.folder)
 
 
 async def forget(context: CommandContext, memory: Memory) -> None:
     along = "Its history and the episodes that tell it go with it" if memory.kind == "fact" else "It is deleted"
-    if await _is_sure(context, "Forget this?", f"{one_line(memory.text, 500)}\n\n{along}, for good.", "Forget it"):
+    if await _confirm(context, "Forget this?", f"{one_line(memory.text, 500)}\n\n{along}, for good.", "Forget it"):
         await _erase(context, [memory.id])
 
 
 async def forget_by_words(context: CommandContext, words: str) -> bool:
-    """False unless they name just one fact."""
+    """Offer to forget the fact that matches `words`. False unless exactly one does."""
     config = context.chat.config
     found = await context.chats.services.store(
         lambda store: store.read(lambda db: memories.listed(db, words, facts=True, folder=config.folder, limit=2))
@@ -71,7 +68,7 @@ async def forget_by_words(context: CommandContext, words: str) -> bool:
 async def purge(context: CommandContext) -> None:
     known, episodes = await context.chats.services.store(lambda store: store.read(memories.counts))
     text = f"That deletes {counted(known, 'fact')} and {counted(episodes, 'episode')}, of every folder, for good."
-    if await _is_sure(context, "Forget everything?", f"{text} Saved chats stay.", "Forget everything"):
+    if await _confirm(context, "Forget everything?", f"{text} Saved chats stay.", "Forget everything"):
         await _erase(context, None)
 
 
@@ -94,11 +91,11 @@ async def ask_about_host(context: CommandContext) -> None:
         raise UsageError("This chat's model is not on another machine.", "Pick a remote model first.")
     if allowed := await remembering.ask_about(chat.agent.memory, provider):
         chat.agent.stop_anticipating()
-        chat.emit(Notice(_ALLOWANCES[allowed].format(provider.host)))
+        chat.emit(Notice(_CONSENT_TEXTS[allowed].format(provider.host)))
         await chat.remeasure()
 
 
-async def _is_sure(context: CommandContext, heading: str, text: str, yes: str) -> bool:
+async def _confirm(context: CommandContext, heading: str, text: str, yes: str) -> bool:
     return await context.front_end.choose(heading, text, ("Cancel", yes)) == yes
 
 
@@ -126,7 +123,7 @@ async def drop_from_open_chats(context: CommandContext, gone: Forgotten) -> None
 
 
 async def _ask_for_a_fact(context: CommandContext, heading: str, text: str, note: str) -> str:
-    """Empty if the user cancels. A text that is refused stays in the dialog, with the reason."""
+    """Ask until the text is a valid fact, showing why it was refused. Empty if the user cancels."""
     while text := await context.front_end.ask_line(heading, text, note):
         try:
             facts.fact_from(text, "", "user")

@@ -18,13 +18,14 @@ from tuffy_tui.providers.registry import make_provider
 from tuffy_tui.text.formatting import encodable
 
 _LAST_MODEL, _FAVOURITES = "last_model", "favourites"
-_SECONDS_TO_SEARCH = 5  # Quitting waits for it. The next search goes on from the headers that this one has read.
+_SECONDS_TO_SEARCH = 5  # Quitting waits for a search. The next one reuses the headers that it has read.
 
 
 class ModelList:
-    """`listings` are the models at hand, then those found elsewhere that should load. `found` has all of the latter.
+    """The models that one chat can pick from.
 
-    `slow` are the folders that the last search did not finish.
+    `listings` has the library's models, then those found elsewhere on the disk that should load. `found` has all that
+    were found elsewhere. `slow` has the folders that the last search did not finish.
     """
 
     def __init__(self, services: Services, config: ChatConfig, on_change: Callable[[], None] = lambda: None) -> None:
@@ -35,7 +36,7 @@ class ModelList:
         self._services = services
         self._config = config
         self._on_change = on_change
-        self._weighed: list[Listing] | None = None
+        self._estimated: list[Listing] | None = None
         self._searching = asyncio.Lock()
 
     @property
@@ -43,34 +44,36 @@ class ModelList:
         return Library(self._config.paths, self._config.settings)
 
     async def refresh(self) -> None:
-        """It is quick, as it takes what the last search said of each file."""
+        """List the models again. It is quick, since it reuses what the last search learned of each file."""
         self.favourites = await self._read_favourites()
-        at_hand = await self._at_hand()
-        weighed = self.listings if self._weighed is None else self._weighed
-        known, ids = {(each.id, each.size): each for each in weighed}, {each.id for each in at_hand}
-        files = {each.find.facts.identity for each in at_hand if each.find}
-        others = (each for each in weighed if each.is_found and each.id not in ids)
+        available = await self._available()
+        estimated = self.listings if self._estimated is None else self._estimated
+        known, ids = {(each.id, each.size): each for each in estimated}, {each.id for each in available}
+        files = {each.find.facts.identity for each in available if each.find}
+        others = (each for each in estimated if each.is_found and each.id not in ids)
         self.found = [each for each in others if not (each.find and each.find.facts.identity in files)]
-        pairs = ((each, known.get((each.id, each.size), each)) for each in at_hand)
+        pairs = ((each, known.get((each.id, each.size), each)) for each in available)
         self.listings = [each._replace(fit=before.fit, sight=before.sight) for each, before in pairs]
         self.listings += (each for each in self.found if each.should_load)
         self._on_change()
 
     async def search(self) -> None:
-        """Look through the disk, and weigh each model against the memory that is free now."""
+        """Search the disk for models, and estimate whether each fits in the memory that is free now."""
         async with self._searching:
-            ids = [each.id for each in await self._at_hand()]
-            self.slow, self._weighed = await asyncio.to_thread(
+            ids = [each.id for each in await self._available()]
+            self.slow, self._estimated = await asyncio.to_thread(
                 _search, self.library, ids, self._config.own.get("context")
             )
         await self.refresh()
 
     async def probe(self) -> None:
-        async def ask_this_machine() -> None:
+        """Search the disk, and look for servers on this machine."""
+
+        async def probe_local_servers() -> None:
             await self._services.remote_models.probe()
             self._on_change()
 
-        await asyncio.gather(ask_this_machine(), self.search())
+        await asyncio.gather(probe_local_servers(), self.search())
 
     async def ask_servers(self, on_answer: Callable[[], object]) -> None:
         await self._services.remote_models.ask_all(on_answer)
@@ -91,14 +94,14 @@ class ModelList:
             last = await self._services.store(lambda store: store.state(_LAST_MODEL))
             if last and await self.preset_of(last):
                 return last
-        if listings := await self._at_hand():
+        if listings := await self._available():
             return listings[0].id
         await self._services.remote_models.probe()
         served = next((listing.id for listing in self._services.remote_models.listings if listing.is_here), None)
         return served or await asyncio.to_thread(self.library.first_choice)
 
     async def preset_of(self, wanted: str) -> Preset | None:
-        """`None` if its preset or its file is gone. A server is not asked."""
+        """A model's preset, or `None` if that or its file is gone. No server is asked."""
         try:
             _, preset = await asyncio.to_thread(self.library.resolve, wanted)
         except UsageError:
@@ -107,7 +110,7 @@ class ModelList:
         return None if is_gone else preset
 
     async def make_provider(self, wanted: str, current: Provider | None, is_helper: bool) -> Provider:
-        """Chats share a helper, so it gets none of this chat's own settings."""
+        """A provider that is not loaded yet. A helper model is shared, so it gets none of this chat's settings."""
         config, listed = self._config, self._services.remote_models.listings
 
         def make() -> Provider:
@@ -126,7 +129,7 @@ class ModelList:
             with suppress(StoreError):  # The chat itself reports a store that cannot be written.
                 await self._services.store(lambda store: store.set_state(_LAST_MODEL, encodable(model_id)))
 
-    async def _at_hand(self) -> list[Listing]:
+    async def _available(self) -> list[Listing]:
         """The library, with every model from outside it that is a favourite or that this launch has used."""
         others = [*await self._read_favourites(), *self._services.used_models]
         return await asyncio.to_thread(self.library.listings, others)
@@ -141,5 +144,5 @@ def _search(library: Library, ids: Sequence[str], context: int | None) -> tuple[
     from tuffy_tui.models.free_memory import weighed
 
     slow = library.search(ids, _SECONDS_TO_SEARCH).unfinished
-    at_hand = library.listings(ids)
-    return slow, weighed(library, at_hand + library.found(at_hand), context=context)
+    available = library.listings(ids)
+    return slow, weighed(library, available + library.found(available), context=context)

@@ -40,7 +40,7 @@ _LABELS = {
 
 @asynccontextmanager
 async def _named_model(name: str | None, verb: str) -> AsyncIterator[tuple[str, ModelList, ModelSlot]]:
-    """With no `name`, the usual model."""
+    """Set up the services for working on one model: the named one, or else the usual one."""
     services = Services()
     config = services.join(LaunchOptions(Path()))
     models = ModelList(services, config)
@@ -75,15 +75,15 @@ async def model_to_tune(name: str | None) -> tuple[str, Preset]:
 
 
 async def tune(
-    preset: Preset, paths: Paths, tell: Callable[[str], None], show: Callable[[Progress], None]
+    preset: Preset, paths: Paths, print_line: Callable[[str], None], show: Callable[[Progress], None]
 ) -> tuple[Tuning, list[Outcome]]:
-    """Find the fastest settings and keep them. `tell` gets lines for the user."""
+    """Find the fastest settings, and save them."""
     require_llama_cpp()
     header, outcomes = read_header(Path(preset.model)), []
     fixed = [name for name in Tuning._fields if getattr(preset, name.removeprefix("reading_")) is not None]
-    tell(f"Tuning {preset.name}. It takes a few minutes, and is best done on an idle machine.")
+    print_line(f"Tuning {preset.name}. It takes a few minutes, and is best done on an idle machine.")
     if fixed:
-        tell(f"Left as you have set them: {', '.join(_LABELS[name] for name in fixed)}.")
+        print_line(f"Left as you have set them: {', '.join(_LABELS[name] for name in fixed)}.")
 
     def on_lap(setting: str, value: object, lap: int) -> None:
         show(Progress("judging", described(setting, value), lap, LAPS + 1))
@@ -97,20 +97,22 @@ async def tune(
         search, cores = Search(trials, options, on_lap), this_machine().cores
         async for outcome in search.outcomes(cores, _logical_cores(cores), fixed):
             outcomes.append(outcome)
-            tell(f"  {described(outcome.setting, outcome.value):<28}{_verdict(outcome)}")
+            print_line(f"  {described(outcome.setting, outcome.value):<28}{_verdict(outcome)}")
         tuning, share = search.tuning, _share_of_others(since, trials.pid)
     finally:
         await trials.stop()
     if share > _BUSY and (tuning.threads or tuning.reading_threads):
         # Fewer threads win on a busy machine, and would then hold back an idle one.
-        tell(f"Other programs took {share:.0%} of the processor, so the thread counts are not kept. Try again later.")
+        print_line(
+            f"Other programs took {share:.0%} of the processor, so the thread counts are not kept. Try again later."
+        )
         tuning = tuning._replace(threads=None, reading_threads=None)
     Tunings(paths, Path(preset.model), has_gpu=free_vram > 0).keep(tuning)
     return tuning, outcomes
 
 
 def _cpu_seconds() -> tuple[float, float]:
-    """Of all cores together: at work, and idle."""
+    """The busy and the idle seconds of all cores together."""
     times = psutil.cpu_times()
     return times.user + times.system + getattr(times, "nice", 0), times.idle
 

@@ -32,7 +32,7 @@ class SavedChats:
         self.recent, self.search, self.info = store.sessions, store.search, store.info
 
     def delete(self, session: str) -> Sequence[Notice]:
-        """Returns a notice for each copy that could not be removed."""
+        """Delete a chat. Returns a notice for each copy that could not be removed."""
         return delete_session(self._store, self._paths, session)[1]
 
     def export(self, session: str | None, warn: Callable[[str], None], *, as_json: bool) -> Iterable[str]:
@@ -75,11 +75,11 @@ class SavedMemories:
         )
 
     def find(self, id: str) -> Memory:
-        """`id` may be the start of one."""
+        """The memory with this id, or with an id that starts so."""
         return self._store.read(lambda db: memories.find(db, id))
 
     def counts(self) -> tuple[int, int]:
-        """Of facts and of episodes."""
+        """The number of facts and of episodes."""
         return self._store.read(memories.counts)
 
     def add(self, fact: Memory) -> facts.Saved:
@@ -93,7 +93,7 @@ class SavedMemories:
         return fact
 
     def erase(self, ids: Sequence[str] | None) -> Notice:
-        """With `None`, all of them."""
+        """Delete these memories, or with `None` all of them."""
         return erase(self._store, self._paths, ids)[1]
 
     def _with_search(self, work: Callable[["MemorySearch"], Awaitable[R]]) -> R:
@@ -114,12 +114,12 @@ class SavedMemories:
 
 
 @contextmanager
-def opened(kind: type[T], paths: Paths, tell: Callable[[Notice], None] | None = None) -> Iterator[T]:
-    """Open the store. Afterwards, whatever the outcome, `tell` hears of any repair or migration."""
+def opened(kind: type[T], paths: Paths, on_notice: Callable[[Notice], None] | None = None) -> Iterator[T]:
+    """Open the store. Afterwards, even after an error, `on_notice` gets the notices of any repair or migration."""
     with closing(Store(paths.store)) as store:
         try:
             yield kind(store, paths)
         finally:
-            if tell:
+            if on_notice:
                 for notice in store.take_notices():
-                    tell(notice)
+                    on_notice(notice)

@@ -16,7 +16,7 @@ from tuffy_tui.workspace.types import Workspace
 
 
 class Project:
-    """`chats` maps each chat's settings to what hears of a change in the MCP servers."""
+    """A folder that chats work in. `chats` maps each one's config to its listener for changes of MCP servers."""
 
     def __init__(self, paths: Paths, folder: Path) -> None:
         self.chats: dict[ChatConfig, Callable[[], None]] = {}
@@ -48,7 +48,8 @@ class Project:
 
 
 async def set_trust(workspace: Workspace, store: RunOnStore, *, is_trusted: bool) -> None:
-    await store(lambda opened: opened.set_state(_trust_key(workspace), _trust_value(workspace) * is_trusted))
+    value = _trust_value(workspace) if is_trusted else ""
+    await store(lambda opened: opened.set_state(_trust_key(workspace), value))
 
 
 def _trust_key(workspace: Workspace) -> str:
@@ -56,12 +57,12 @@ def _trust_key(workspace: Workspace) -> str:
 
 
 def _trust_value(workspace: Workspace) -> str:
-    """Trust is for the servers and endpoints that the user saw. If those change, it is asked for again."""
+    """What is stored for a trusted workspace. It changes with its servers and endpoints, so trust is asked again."""
     return f"yes:{workspace.fingerprint}"
 
 
 async def _load_as_trusted(config: ChatConfig, store: RunOnStore) -> tuple[Workspace, bool]:
-    """The workspace, and whether all of it is in effect. Until it is trusted, its files can only instruct."""
+    """Load the workspace, and say whether all of it is in effect. An untrusted one only gives instructions."""
 
     def load(is_trusted: bool) -> Workspace:
         from tuffy_tui.workspace.load import load_workspace

@@ -1,6 +1,6 @@
-"""The remote models within reach: at servers on this machine, at services whose key is set, and beside presets.
+"""The models on servers: local servers, services whose key is set, and the servers of presets.
 
-Only this machine is asked in the background. Any other hears from Tuffy when the user asks to see its models.
+Only this machine is probed in the background. Other hosts are contacted when the user asks to see their models.
 """
 
 import asyncio
@@ -21,14 +21,14 @@ from tuffy_tui.models.library import Listing
 from tuffy_tui.text.formatting import encodable
 
 _PROBED = ("ollama", "lmstudio", "llama-server")
-_SECONDS_TO_KNOCK = 0.3
+_SECONDS_TO_CONNECT = 0.3
 
 
 @dataclass
 class Source:
-    """`id`, a colon and a model's name make that model's id. `models` is `None` until they have been asked for.
+    """A server that lists models, whose ids are `id:name`. `models` is `None` until it has been asked.
 
-    One that `is_guess` is only a port at which a server is usual, and is not shown unless that server is there.
+    One that `is_guess` is only a server's usual port, and is shown only if that server answers.
     """
 
     id: str
@@ -51,7 +51,7 @@ class RemoteModels:
 
     @property
     def sources(self) -> list[Source]:
-        """Of several that lead to one place with one key, the first."""
+        """The sources to show. Of several with the same address and key, only the first."""
         distinct: dict[object, Source] = {}
         for source in (each for each in self._sources if each.models or not each.is_guess):
             endpoint = source.endpoint
@@ -63,7 +63,7 @@ class RemoteModels:
         return [listing for source in self.sources for listing in source.models or ()]
 
     def update(self, settings: Settings) -> None:
-        """Find the sources, and ask none of them."""
+        """Work out the sources from the settings, without contacting any."""
         known = {(source.id, source.endpoint): source for source in self._sources}
         sources = (known.get((source.id, source.endpoint), source) for source in _sources(settings))
         self._sources = sorted(sources, key=lambda source: not source.endpoint.is_here)
@@ -72,7 +72,7 @@ class RemoteModels:
         await asyncio.gather(*(self._ask(source) for source in self._sources if source.is_guess))
 
     async def ask_all(self, on_change: Callable[[], object] = lambda: None) -> None:
-        """The list of another machine is kept for this launch. One of this machine's is cheap to fetch again."""
+        """Ask every source for its models. Another machine's list is cached for this launch."""
 
         async def ask(source: Source) -> None:
             await self._ask(source)
@@ -126,7 +126,7 @@ async def _is_listening(address: str) -> bool:
     url = urlsplit(address)
     port = url.port or (443 if url.scheme == "https" else 80)
     try:
-        async with asyncio.timeout(_SECONDS_TO_KNOCK):
+        async with asyncio.timeout(_SECONDS_TO_CONNECT):
             _, writer = await asyncio.open_connection(url.hostname, port)
     except OSError:
         return False

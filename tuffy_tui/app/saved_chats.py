@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.services import Services
@@ -18,11 +18,9 @@ from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.store import SavedSession, Store
 from tuffy_tui.text.formatting import counted, one_line
 
-T = TypeVar("T")
-
 
 class Row(NamedTuple):
-    """A search also gives the `entry` that matched, and a `snippet` of it with the ranges to mark."""
+    """A chat in a list. A search also gives the `entry` that matched, and a `snippet` with the ranges to mark."""
 
     info: SessionInfo
     entry: str = ""
@@ -45,7 +43,7 @@ async def find(services: Services, query: str, folder: str | None, limit: int, *
 
 
 def typed_path(text: str, folder: str) -> Path:
-    """As a user types one, or as a terminal pastes a dropped file: in quotes, escaped, or as an address."""
+    """Parse a path as a user types it, or as a terminal pastes a dropped file: quoted, escaped, or as a URL."""
     if text.startswith("file://"):
         from urllib.request import url2pathname
 
@@ -83,9 +81,9 @@ async def delete(context: CommandContext, info: SessionInfo) -> None:
     answers = ("Keep it", "Delete it")
     if await context.front_end.choose("Delete this chat?", text, answers) != answers[1]:
         return
-    await context.chats.forget(info.id)
+    await context.chats.close_for_deletion(info.id)
     paths = context.chat.config.paths
-    gone, remains = await _stored(context, lambda store: delete_session(store, paths, info.id))
+    gone, remains = await context.chats.services.store(lambda store: delete_session(store, paths, info.id))
     if gone.rewritten:
         from tuffy_tui.app.memories import drop_from_open_chats
 
@@ -110,7 +108,7 @@ async def export(context: CommandContext, info: SessionInfo, typed: str = "") ->
     session = await _whole(context, info.id)
     key = ""
     with suppress(StoreError):
-        key = await _stored(context, native.sealing_key) if format == "json" else ""
+        key = await context.chats.services.store(native.sealing_key) if format == "json" else ""
     pictures = await context.chat.services.images.data_of(exporting.pictures_of(session)) if format == "json" else {}
     pieces = partial(exporting.one, session, format, key, pictures)
     try:
@@ -125,19 +123,15 @@ async def export(context: CommandContext, info: SessionInfo, typed: str = "") ->
 
 
 async def _whole(context: CommandContext, session: str) -> SavedSession:
-    """The open chat comes from memory, so that it can be rescued while the store cannot be written."""
+    """Load a chat to export. The open one comes from memory, so that it can be rescued if saving has failed."""
     history = context.chat.history
     if session != history.info.id:
-        return await _stored(context, lambda store: store.load(session))
+        return await context.chats.services.store(lambda store: store.load(session))
     await history.reread_info()
     return history.whole()
 
 
 async def _change(context: CommandContext, info: SessionInfo, change: Callable[[Store], object]) -> None:
-    await _stored(context, change)
-    await context.chats.reread(info.id)
+    await context.chats.services.store(change)
+    await context.chats.reread_info(info.id)
     context.front_end.reread_store()
-
-
-async def _stored(context: CommandContext, work: Callable[[Store], T]) -> T:
-    return await context.chat.services.store(work)

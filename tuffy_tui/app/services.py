@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 
 class Services:
-    """Chats `join` and `leave`. The last one to leave closes everything."""
+    """The shared parts. Each chat calls `join` and `leave`, and the last one to leave closes everything."""
 
     def __init__(self, *, is_incognito: bool = False) -> None:
         usual = Paths.for_user()
@@ -66,8 +66,8 @@ class Services:
         return asyncio.shield(asyncio.wrap_future(self._store_thread.submit(work, self._store)))
 
     def join(self, launch: LaunchOptions) -> ChatConfig:
-        """The settings of a new chat. It has the mode last chosen, unless that would widen another folder's."""
-        _refuse_what_would_save(launch)
+        """Make a new chat's config. It gets the last chosen mode, unless that would allow more in another folder."""
+        _check_incognito_flags(launch)
         config = ChatConfig(self.paths, launch)
         config.update(file_settings=self._file_settings)
         project = self.projects[launch.folder] = self.projects.get(launch.folder) or Project(self.paths, launch.folder)
@@ -84,7 +84,7 @@ class Services:
         config.chosen_mode, self._last_mode = mode, (config.launch.folder, mode)
 
     async def read_settings(self, config: ChatConfig) -> None:
-        """Read config.toml for all chats. A fault that may have lost a restriction leaves the last good settings."""
+        """Reload config.toml for all chats. If an error may have dropped a restriction, keep the last good ones."""
         settings = await asyncio.to_thread(load_settings, self.paths.settings)
         if not settings.is_restricted:
             self._good_settings = settings
@@ -104,13 +104,13 @@ class Services:
         await project.mcp.configure({} if config.launch.no_tools else config.workspace.mcp_servers)
 
     async def leave(self, config: ChatConfig, model: ModelSlot | None = None) -> None:
-        """Unload the chat's model and let go of its project. It goes on if its caller is cancelled."""
+        """Unload the chat's model and release its project. It finishes even if its caller is cancelled."""
         if config not in self._leaving:
             self._leaving[config] = asyncio.create_task(self._leave(config, model))
         await asyncio.shield(self._leaving[config])
 
     def clear_scratch(self, *, own_too: bool = False) -> None:
-        """Delete what incognito windows have left by crashing. It blocks."""
+        """Delete the scratch folders of incognito windows that crashed. It blocks."""
         for folder in (each for each in self._scratch.glob("*") if each.name.isdecimal() and len(each.name) < 10):
             import shutil
 
@@ -137,7 +137,7 @@ class Services:
             self._store_thread.shutdown()
 
 
-def _refuse_what_would_save(launch: LaunchOptions) -> None:
+def _check_incognito_flags(launch: LaunchOptions) -> None:
     if launch.incognito and (launch.resume or launch.resume_latest):
         raise UsageError(
             "An incognito chat cannot go on from a saved one.", "Leave out --incognito, or start a new chat."

@@ -70,7 +70,7 @@ def agent_parts(
 
 
 def restore_settings(config: ChatConfig, history: History, *, is_first: bool = True) -> None:
-    """Take on the settings that were saved with the chat, beneath this launch's flags. Permissions can only narrow."""
+    """Apply the settings that were saved with the chat. Flags override them, and permissions can only narrow."""
     own = dict(stored_settings(history.entries))
     flag = config.launch.permissions
     usual = flag or config.settings.permissions
@@ -115,7 +115,7 @@ async def first_model(agent: Agent, models: ModelList, emit: Emit) -> str | None
 
 
 async def store_notices(services: Services) -> list[Notice]:
-    """What the user has yet to be told of repairs and migrations."""
+    """Clear old scratch folders, and return the store's notices of repairs and migrations."""
     await asyncio.to_thread(services.clear_scratch)
     return await services.store(lambda store: store.take_notices())
 
@@ -133,7 +133,7 @@ def workspace_notices(agent: Agent, project: Project, how_to_trust: str) -> list
 
 
 async def read_valid_settings(services: Services, config: ChatConfig) -> None:
-    """With nobody at a screen, a mistake in config.toml is an error."""
+    """Read config.toml and raise its first mistake, for a caller with no screen to show it on."""
     await services.read_settings(config)
     if config.settings.problems:
         raise config.settings.problems[0]

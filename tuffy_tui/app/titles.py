@@ -1,4 +1,4 @@
-"""Having the chat's own model name it, so that a local chat's words stay local."""
+"""Making a chat's title. Its own model writes it, so that a local chat's words stay local."""
 
 import asyncio
 import re
@@ -31,13 +31,13 @@ async def make_title(agent: Agent) -> None:
     await agent.idle.pause(_SECONDS_OF_REST)
     provider, history = agent.model.provider, agent.history
     replies = (entry.body for entry in reversed(history.entries) if isinstance(entry.body, Reply))
-    # Only the model that has just answered is sure to have been agreed to.
+    # Only the model that has just answered is sure to have the user's consent.
     if not (provider and provider.is_ready) or next(replies, Reply()).origin != provider.origin:
         return
     builder = agent.builder_for(provider)
     with suppress(TuffyError):
         request = _request(builder)
-        while not (model_call := await _asked(builder, request)):
+        while not (model_call := await _ask(builder, request)):
             await asyncio.sleep(_SECONDS_OF_REST)
         finish, title = model_call.recorder.finish, title_in(model_call.recorder.text)
         if title and finish and finish.stop == "end":
@@ -45,8 +45,8 @@ async def make_title(agent: Agent) -> None:
             await history.reread_info()
 
 
-async def _asked(builder: RequestBuilder, request: Request) -> ModelCall | None:
-    """`None` if it had to give way to the user."""
+async def _ask(builder: RequestBuilder, request: Request) -> ModelCall | None:
+    """Send the request. `None` if the user's own work preempted it."""
     model_call = ModelCall(builder, request, await builder.provider.count(request), lambda _: None, may_retry=False)
     try:
         async with aclosing(model_call.events(Progress("waiting"))) as events:
@@ -61,14 +61,14 @@ async def _asked(builder: RequestBuilder, request: Request) -> ModelCall | None:
 
 
 def title_in(answer: str) -> str:
-    """Empty if the model went on chatting instead."""
+    """The title in a model's answer. Empty if the model went on chatting instead."""
     line = re.sub(r"(?i)^\W*title\W*:", "", answer.strip()).strip().partition("\n")[0]
     title = line.strip(" \t\"'“”‘’«»*_#`.。")
     return one_line(title, TITLE_LENGTH) if len(title.split()) <= _MOST_WORDS else ""
 
 
 def _request(builder: RequestBuilder) -> Request:
-    """A local model has the chat in its cache, and reads only the question. A server is sent the least that will do."""
+    """The request for a title. A local one extends the cached chat, and a server gets only two short excerpts."""
     texts = (entry.body.text for entry in builder.history.entries if isinstance(entry.body, Prompt | Reply))
     excerpts = [gist(text)[:_EXCERPT] for text in islice(filter(str.strip, texts), 2)]
     if builder.provider.is_local:

@@ -10,7 +10,7 @@ from tuffy_tui.core.events import Event
 
 
 class EventBatch:
-    """Events join it until it is taken, so that a burst of tokens costs one message."""
+    """Events that are delivered together. More are added until it is taken, so a burst of tokens is one update."""
 
     def __init__(self) -> None:
         self.events: list[Event] = []
@@ -27,7 +27,7 @@ class StateChanged:
 
 @dataclass(eq=False)
 class ChatOpened:
-    """Another chat is on. `draft` takes the place of `left_behind`, which stays with the last one."""
+    """Another chat is now shown. Its `draft` replaces the text `left_behind`, which stays with the previous chat."""
 
     entries: Sequence[Entry]
     others: Sequence[Entry]
@@ -38,14 +38,14 @@ class ChatOpened:
 
 @dataclass(eq=False)
 class Reveal:
-    """An entry is to be brought into view, with the words of `query` marked."""
+    """Scroll to an entry, and mark the words of `query` in it."""
 
     entry: str
     query: str = ""
 
 
 @dataclass(eq=False)
-class BackgroundNews:
+class BackgroundAlert:
     """A chat in the background has finished, or needs an answer."""
 
     text: str
@@ -54,14 +54,14 @@ class BackgroundNews:
 
 @dataclass(eq=False)
 class Withdrawn:
-    """Text that was put back in the composer is in the chat again, and leaves unless it has been changed."""
+    """An undone message is back in the chat, and should leave the composer unless it has been edited."""
 
     text: str
 
 
 @dataclass(eq=False)
 class TakenBack:
-    """A message has left the branch, and takes the draft's place in the composer for now."""
+    """A message was undone or is being edited, and replaces the draft in the composer for now."""
 
     text: str
     is_edit: bool
@@ -94,7 +94,7 @@ Update = (
     | StateChanged
     | ChatOpened
     | Reveal
-    | BackgroundNews
+    | BackgroundAlert
     | Withdrawn
     | TakenBack
     | Returned

@@ -1,4 +1,4 @@
-"""The App: themes, workers, the palette, and the keyboard's first stop."""
+"""The Textual App: themes, the command palette, and the first handling of each key."""
 
 import asyncio
 import gc
@@ -46,12 +46,12 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         # Assigning a theme parses every stylesheet again, which the default one can spare the launch.
         self.set_reactive(App.theme, THEMES[0].name)
         self.stylesheet.set_variables(self.get_css_variables())
-        self._remarks: list[Notice] = []
+        self._launch_notices: list[Notice] = []
         if (wanted := chats.current.config.settings.theme) and wanted in self.available_themes:
             self.theme = wanted
         elif wanted:
             remedy = suggestion(wanted, list(self.available_themes)) or "/theme lists them."
-            self._remarks.append(
+            self._launch_notices.append(
                 Notice(f"config.toml names the theme {wanted}, which does not exist.", remedy, "error")
             )
 
@@ -62,7 +62,7 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         return self.chat_screen
 
     def on_ready(self) -> None:
-        """The first frame is up, and keys typed ahead of it come next. All else loads behind the prompt."""
+        """After the first frame, leave a moment for keys that were typed ahead, and then load everything else."""
         self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
 
     async def _start_work(self) -> None:
@@ -73,12 +73,12 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         await self.chat_screen.fill_in()
         gc.freeze()  # What exists now lives until exit, and need not be walked by every collection.
         gc.enable()
-        self.chats.start(self._remarks)
+        self.chats.start(self._launch_notices)
 
     async def on_unmount(self) -> None:
         self.chat_screen.note_draft()
-        for message in reversed(self.chat_screen.composer.under_way):
-            self.chats.current.give_back(message.text)
+        for message in reversed(self.chat_screen.composer.in_flight):
+            self.chats.current.return_to_draft(message.text)
         if self.chat_screen.voice:
             await self.chat_screen.voice.close()
         await self.chats.close()
@@ -95,11 +95,11 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
             self.chats.current.emit(Notice(bug.cause, bug.remedy, "error"))
 
     async def on_event(self, event: events.Event) -> None:
-        """Catch a paste that comes as keys here, before each of them costs a round of bindings and a repaint."""
+        """Filter input, and catch a paste that comes as keys before each of them costs a repaint."""
         if isinstance(event, events.InputEvent | events.Paste) and not self.screen_stack:
             return  # It was queued behind a quit.
         if isinstance(event, events.Key) and event.is_forwarded and not self.screen.is_mounted:
-            return  # The screen before had no use for it, and it would meet the bindings of one with no widgets yet.
+            return  # The last screen passed it on, and this one's bindings have no widgets to act on yet.
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and self.chat_screen.voice:
             self.chat_screen.voice.notice_key(event)
@@ -121,7 +121,7 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         await self._pass_on(event)
 
     async def _pass_on(self, event: events.Event) -> None:
-        """A command begins before the input behind it goes on, or what follows Ctrl+N could reach the old chat."""
+        """Dispatch an event. If it may start a command, wait, or the keys after Ctrl+N could reach the old chat."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) and not event.is_forwarded else ""
         may_be_a_command = (action == "send" or action in COMMANDS) and self.screen is self.chat_screen
         await super().on_event(event)
@@ -131,7 +131,7 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
                     await self._follow_to_the_screen()
 
     async def _follow_to_the_screen(self) -> None:
-        """Queue up behind the key in each widget that it bubbles through."""
+        """Wait until each widget that the key bubbles through has handled it."""
         for node in (self.chat_screen.focused or self.chat_screen).ancestors_with_self:
             has_passed = asyncio.Event()
             if node is not self and node.call_later(has_passed.set):

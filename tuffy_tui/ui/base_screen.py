@@ -22,7 +22,7 @@ from tuffy_tui.ui.composer.composer import AttachmentHandler, Composer
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.transcript.feed import Feed
 from tuffy_tui.ui.transcript.widget import Transcript
-from tuffy_tui.ui.widgets import SteadyScreen
+from tuffy_tui.ui.widgets import SafeSelectionScreen
 from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ if TYPE_CHECKING:
 _SECONDS_TO_REACH_A_TOAST = 8
 
 
-class BaseChatScreen(SteadyScreen[None]):
-    """It is the `FrontEnd` of the slash commands. Each of `commands` takes the screen as its context."""
+class BaseChatScreen(SafeSelectionScreen[None]):
+    """The `FrontEnd` of the slash commands. Each of `commands` takes the screen as its context."""
 
     def __init__(self, chats: ChatManager, commands: Mapping[str, Command[Any]]) -> None:
         config = chats.current.config
@@ -60,7 +60,7 @@ class BaseChatScreen(SteadyScreen[None]):
         raise NotImplementedError
 
     def on_mouse_down(self, event: MouseDown) -> None:
-        """A toast has gone before its click could get here."""
+        """Run a toast's or a link's command. A toast is gone before its click arrives, so this acts on the press."""
         is_on_toast = any(toast.region.contains_point(event.screen_offset) for toast in self.query("Toast"))
         if line := self._toast_command if is_on_toast else event.style.meta.get("command"):
             self.action_command(line)

@@ -15,7 +15,7 @@ from tuffy_tui.ui.widgets import SECONDS_DEAF, SECONDS_OF_QUIET
 
 
 class ChoiceDialog(Dialog):
-    """It closes with the answer. Enter counts neither at once nor straight after typing."""
+    """Asks a question, and closes with the answer. Enter is ignored at first, and straight after typing."""
 
     hint = "enter to choose · esc to close"
     AUTO_FOCUS = ""
@@ -27,7 +27,7 @@ class ChoiceDialog(Dialog):
         self._answers = answers
         self._list = OptionList(*(Content(printable(answer)) for answer in answers), compact=True)
         self._list.can_focus = False
-        self._deaf_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
 
     def contents(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):
@@ -39,13 +39,13 @@ class ChoiceDialog(Dialog):
 
     def on_key(self, event: events.Key) -> None:
         if event.is_printable:
-            self._deaf_until = event.time + SECONDS_OF_QUIET
+            self._ignores_keys_until = event.time + SECONDS_OF_QUIET
         elif event.key in ("up", "down"):
             self._list.action_cursor_up() if event.key == "up" else self._list.action_cursor_down()
         elif event.key in ("pageup", "pagedown"):
             text = self.query_one(VerticalScroll)
             text.scroll_page_up(animate=False) if event.key == "pageup" else text.scroll_page_down(animate=False)
-        elif event.key == "enter" and event.time >= self._deaf_until:
+        elif event.key == "enter" and event.time >= self._ignores_keys_until:
             self._list.action_select()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:

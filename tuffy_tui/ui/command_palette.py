@@ -11,13 +11,13 @@ from textual.css.query import NoMatches
 from textual.worker import Worker
 
 from tuffy_tui.ui.commands.table import COMMANDS
-from tuffy_tui.ui.dialog import Closing
+from tuffy_tui.ui.dialog import SafeModal
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, CommandChosen
 
 
-class Palette(CommandPalette, Closing[None]):
-    """Textual's own, which closes only once."""
+class Palette(CommandPalette, SafeModal[None]):
+    """Textual's palette, made safe against a double click and a quit."""
 
     def run_worker(self, work: Any, *args: Any, **options: Any) -> Worker[Any]:
         async def search() -> None:

@@ -45,7 +45,7 @@ def _copy(text: str, what: str) -> str:
 
 
 async def copy(text: str, what: str) -> str:
-    """Try the routes besides OSC 52, and say what is known: a terminal never confirms that one."""
+    """Copy by tmux and the clipboard programs. Returns a line for the user, since OSC 52 is never confirmed."""
     return await asyncio.to_thread(_copy, text, what)
 
 

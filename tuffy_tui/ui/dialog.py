@@ -17,18 +17,18 @@ from textual.widgets import OptionList, Static
 
 from tuffy_tui.app.commands.views import Table
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.widgets import CommandChosen, SteadyScreen
+from tuffy_tui.ui.widgets import CommandChosen, SafeSelectionScreen
 
 T = TypeVar("T")
 
 
-class Closing(ModalScreen[T], SteadyScreen[T]):
-    """Textual's `dismiss` closes whichever screen is on top, so that a double click closed two, or crashed."""
+class SafeModal(ModalScreen[T], SafeSelectionScreen[T]):
+    """A modal that closes only itself. Textual's `dismiss` closes the top screen, so a double click closes two."""
 
     _on_resume: Callable[[], object] | None = None
 
     def dismiss(self, result: T | None = None) -> AwaitComplete:
-        """One that is covered closes when it is uncovered."""
+        """Close now, or if another screen covers this one, when that has closed."""
         if self.is_active:
             return super().dismiss(result)
         self._on_resume = partial(self.dismiss, result)
@@ -40,8 +40,8 @@ class Closing(ModalScreen[T], SteadyScreen[T]):
             close()
 
 
-class Dialog(Closing[str | None]):
-    """It closes with the command line that was chosen in it, if any."""
+class Dialog(SafeModal[str | None]):
+    """A framed dialog. It closes with the command line that was chosen in it, if any."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss", show=False, priority=True)]
     HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-roomy")]  # noqa: RUF012
@@ -57,7 +57,7 @@ class Dialog(Closing[str | None]):
         raise NotImplementedError
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """A key that was pressed ahead of the dialog can get here before there is anything for it to act on."""
+        """Ignore keys that arrive before the dialog's widgets are mounted."""
         return self.is_mounted or action == "dismiss"
 
     def on_click(self, event: events.Click) -> None:

@@ -72,7 +72,7 @@ class HelpDialog(TableDialog):
         self._topics = list(topics)
 
     def contents(self) -> ComposeResult:
-        """The topics come first, since most of them start several pages down."""
+        """Start with links to the topics, since most of them are several pages down."""
         links = (f"[@click=screen.go_to('{topic}')]{topic}[/]" for topic in self._topics)
         yield Static(Content.from_markup(" · ".join(links)), id="topics")
         yield from super().contents()

@@ -4,7 +4,7 @@ import re
 
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.ui.key_names import Bound, spelled
+from tuffy_tui.ui.keymap import Bound, key_label
 
 _MODIFIERS = ("alt", "ctrl", "shift", "super")  # In the order in which Textual names them.
 _MOVES = ("up", "down", "left", "right", "home", "end")
@@ -32,32 +32,37 @@ _FIXED = {
     "alt+b": "is the same as Ctrl+Left to a terminal",
     "alt+f": "is the same as Ctrl+Right to a terminal",
 }
-_YIELDING = ("dictate", "answer")  # Their usual keys are ones that people have given to other actions.
+_OVERRIDABLE = ("dictate", "answer")  # Their default keys are ones that people have given to other actions.
 _EXAMPLES = 'Write it like "ctrl+t", "alt+up" or "f9".'
 
 
-def rebound(usual: Bound, wishes: Bound) -> tuple[Bound, list[UsageError]]:
-    """An action whose line has any fault keeps its usual keys."""
-    granted, problems = {}, []
-    for action, keys in wishes.items():
+def rebound(defaults: Bound, configured: Bound) -> tuple[Bound, list[UsageError]]:
+    """Apply the configured keys over the defaults. An action with any error keeps its default keys."""
+    accepted, problems = {}, []
+    for action, keys in configured.items():
         try:
-            granted[action] = _checked(action, [_key(each) for each in keys], usual)
+            accepted[action] = _checked(action, [_key(each) for each in keys], defaults)
         except UsageError as error:
             problems.append(error)
-    wished = {key for keys in granted.values() for key in keys}
-    usual = {**usual, **{action: [key for key in usual[action] if key not in wished] for action in _YIELDING}}
-    # Taking one wish back can make another clash, with the key that the first had given up.
-    while clash := _clash({**usual, **granted}, list(granted)):
+    chosen = {key for keys in accepted.values() for key in keys}
+    defaults = {
+        **defaults,
+        **{action: [key for key in defaults[action] if key not in chosen] for action in _OVERRIDABLE},
+    }
+    # Dropping one binding restores that action's default key, which can clash with another.
+    while clash := _clash({**defaults, **accepted}, list(accepted)):
         action, key, owner = clash
         remedy = f"Give {action} another key, or move {owner} too. {owner} = [] leaves it with none."
-        problems.append(UsageError(f"{action} cannot have {spelled(key)}, which is the key of {owner}.", remedy))
-        del granted[action]
-    return {**usual, **granted}, [UsageError(f"[keys] in config.toml: {each.cause}", each.remedy) for each in problems]
+        problems.append(UsageError(f"{action} cannot have {key_label(key)}, which is the key of {owner}.", remedy))
+        del accepted[action]
+    return {**defaults, **accepted}, [
+        UsageError(f"[keys] in config.toml: {each.cause}", each.remedy) for each in problems
+    ]
 
 
-def _checked(action: str, keys: list[str], usual: Bound) -> tuple[str, ...]:
-    if action not in usual:
-        remedy = suggestion(action, list(usual)) or f"The actions are {', '.join(sorted(usual))}."
+def _checked(action: str, keys: list[str], defaults: Bound) -> tuple[str, ...]:
+    if action not in defaults:
+        remedy = suggestion(action, list(defaults)) or f"The actions are {', '.join(sorted(defaults))}."
         raise UsageError(f"there is no action {action}.", remedy)
     if action == "send" and not keys:
         raise UsageError("send needs a key.", _EXAMPLES)
@@ -68,7 +73,7 @@ def _checked(action: str, keys: list[str], usual: Bound) -> tuple[str, ...]:
         elif key == "enter" and action not in ("send", "newline"):
             reason = "can only be send or newline"
         if reason:
-            raise UsageError(f"{action} cannot have {spelled(key)}, which {reason}.", _EXAMPLES)
+            raise UsageError(f"{action} cannot have {key_label(key)}, which {reason}.", _EXAMPLES)
     return tuple(dict.fromkeys(keys))
 
 
@@ -80,9 +85,9 @@ def _key(written: str) -> str:
     return "+".join([*(each for each in _MODIFIERS if each in modifiers), name])
 
 
-def _clash(bound: Bound, wished: list[str]) -> tuple[str, str, str] | None:
-    """The last wish for a key that another action has, with that key and that action."""
-    for action in reversed(wished):
+def _clash(bound: Bound, chosen: list[str]) -> tuple[str, str, str] | None:
+    """The last configured action that shares a key with another: the action, the key and the other action."""
+    for action in reversed(chosen):
         for owner, keys in bound.items():
             if owner != action and (shared := [key for key in bound[action] if key in keys]):
                 return action, shared[0], owner

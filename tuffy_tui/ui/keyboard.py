@@ -56,13 +56,13 @@ class PatchedApp(App[None], inherit_bindings=False):
 
 
 def _move_page_if_laid_out(self: OptionList, direction: Literal[-1, 1]) -> None:
-    """A list has no area when it has just opened, or in a tiny window."""
+    """Page only if the list has an area. It has none when it has just opened, or in a tiny window."""
     if self.scrollable_content_region:
         _move_page(self, direction)
 
 
 async def _click_if_still_there(self: OptionList, event: Click) -> None:
-    """A click names a row of the last frame, and the list may have shrunk since."""
+    """Ignore a click on a row of the last frame that has since gone."""
     if event.style.meta.get("option", 0) < self.option_count:
         await _on_click(self, event)
 
@@ -75,7 +75,7 @@ class PasteFilter:
         self.refusals = 0
 
     def filter(self, data: str) -> str:
-        """Input as it came, but for a paste, which is held until its end and then has no escape in it."""
+        """Pass input through, but hold a bracketed paste until its end and strip its escapes."""
         passed = ""
         while data:
             marker = _START if self._pasted is None else _END
@@ -117,7 +117,7 @@ class _Parser(XTermParser):
 
 
 class _Output:
-    """If a write failed, Textual's writing thread would die, and the app would wait for it for good."""
+    """Survives a failed write, which would kill Textual's writer thread and leave the app waiting for it."""
 
     def __init__(self, file: IO[str], on_loss: Callable[[], object]) -> None:
         self._file = file

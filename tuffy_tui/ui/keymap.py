@@ -1,10 +1,9 @@
-"""Which key does what. A slash command's name is an action too, and its usual key is in the table of commands."""
+"""Which key does what. A slash command's name is an action too, and its default key is in the table of commands."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from tuffy_tui.core.errors import UsageError
-from tuffy_tui.ui.key_names import Bound, spelled
-
+Bound = Mapping[str, Sequence[str]]  # The keys of each action.
+_SHORT_NAMES = {"Pageup": "PgUp", "Pagedown": "PgDn"}
 ACTIONS: Bound = {
     "send": ("enter",),
     "newline": ("ctrl+j", "shift+enter", "alt+enter"),
@@ -18,30 +17,26 @@ ACTIONS: Bound = {
 }
 
 
+def key_label(key: str) -> str:
+    return "+".join(_SHORT_NAMES.get(part, part) for part in key.title().split("+"))
+
+
 class Keymap:
     def __init__(self) -> None:
         self._keys: Bound = ACTIONS
         self._actions: dict[str, str] = {}
 
-    def bind(self, commands: Mapping[str, str], wishes: Bound) -> list[UsageError]:
-        """`commands` has each one's usual key, if any. A wish that cannot be met is left out, and explained."""
-        self._keys = {name: (key,) * bool(key) for name, key in commands.items()} | dict(ACTIONS)
-        problems: list[UsageError] = []
-        if wishes:
-            from tuffy_tui.ui.key_rules import rebound
-
-            self._keys, problems = rebound(self._keys, wishes)
-        self._actions = {key: action for action, keys in self._keys.items() for key in keys}
-        return problems
+    def bind(self, keys: Bound) -> None:
+        self._keys, self._actions = keys, {key: action for action, own in keys.items() for key in own}
 
     def action(self, key: str) -> str:
         return self._actions.get(key, "")
 
     def labels(self, action: str) -> list[str]:
-        return [spelled(key) for key in self._keys.get(action, ())]
+        return [key_label(key) for key in self._keys.get(action, ())]
 
     def label(self, action: str) -> str:
-        """Its first key. For a command that has none, what to type."""
+        """The action's first key. For a command that has none, the command itself."""
         return next(iter(self.labels(action)), "" if action in ACTIONS else f"/{action}")
 
 

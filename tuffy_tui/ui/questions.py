@@ -1,4 +1,4 @@
-"""Putting the workers' questions on the screen, at a moment when they cannot be answered by accident."""
+"""Showing the chat's questions and approvals, at a moment when they cannot be answered by accident."""
 
 import asyncio
 import time
@@ -23,20 +23,20 @@ class Questions:
         self._screen = screen
         self._is_dictating = is_dictating
         self._last_typed = float("-inf")
-        self._last_heard = time.monotonic()
+        self._last_input = time.monotonic()
 
     @property
     def _is_typing(self) -> bool:
-        """Dictating counts."""
+        """Whether the user is typing or dictating."""
         if self._is_dictating():
             return True
         return bool(self._screen.composer.text) and time.monotonic() - self._last_typed < SECONDS_OF_QUIET
 
     def note_typing(self) -> None:
-        self._last_typed = self._last_heard = time.monotonic()
+        self._last_typed = self._last_input = time.monotonic()
 
     def ring_if_away(self) -> None:
-        app, is_long = self._screen.app, time.monotonic() - self._last_heard >= _SECONDS_WORTH_A_BELL
+        app, is_long = self._screen.app, time.monotonic() - self._last_input >= _SECONDS_WORTH_A_BELL
         if self._screen.chat.config.settings.bell and (is_long or not app.app_focus):
             app.bell()
 
@@ -71,7 +71,7 @@ class Questions:
             return
 
         def answer(given: Answer) -> None:
-            self._last_heard = time.monotonic()
+            self._last_input = time.monotonic()
             if not wanted.answer.done():
                 wanted.answer.set_result(given)
 

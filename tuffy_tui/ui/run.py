@@ -19,7 +19,7 @@ from tuffy_tui.ui.keyboard import install_driver
 
 
 class _GuardedApp(TuffyApp, inherit_bindings=False):
-    """Textual's own report of a crash fills the terminal with local variables, and so with keys and chats."""
+    """Logs a crash, since Textual's own report prints local variables, and with them keys and chats."""
 
     bug: TuffyError | None = None
 
@@ -32,7 +32,7 @@ class _GuardedApp(TuffyApp, inherit_bindings=False):
         super().panic()
 
     def panic(self, *renderables: RenderableType) -> None:
-        """Textual calls it itself only if the thread that reads the terminal fails."""
+        """Treat a panic as a crash. Textual calls this only if the thread that reads the terminal fails."""
         lines = (line for each in renderables for line in self.console.render_lines(each, pad=False))
         self.crash(RuntimeError("\n".join("".join(part.text for part in line) for line in lines)))
 
@@ -62,7 +62,7 @@ async def _run(launch: LaunchOptions) -> int:
 
 
 def _log_stray_errors(paths: Paths) -> None:
-    """Those of a bare task, a callback or a thread. The app can go on, and Textual would drop what Python prints."""
+    """Log the errors of bare tasks, callbacks and threads. The app goes on, and Textual would hide them."""
 
     def log(error: object) -> None:
         if isinstance(error, Exception):

@@ -23,7 +23,7 @@ from tuffy_tui.app.commands.command import Command, is_shell_line
 from tuffy_tui.app.jobs import Submission
 from tuffy_tui.app.updates import (
     ApprovalWanted,
-    BackgroundNews,
+    BackgroundAlert,
     ChatOpened,
     ChoiceWanted,
     EventBatch,
@@ -61,7 +61,7 @@ _SECONDS_FOR_A_SECOND_PRESS = 2
 
 @dataclass(eq=False, repr=False)
 class ChatUpdated(Message, bubble=False):
-    """What a worker posts to the UI thread."""
+    """Carries an update from the application to the screen's message queue."""
 
     update: Update
 
@@ -87,9 +87,9 @@ class ChatScreen(BaseChatScreen):
         self.find_bar: FindBar | None = None
         self._is_filled_in = False
         self._frames = 0
-        self._is_reading = False  # Then only the spinner moves, and the model needs the processor.
-        self._nudged = ""
-        self._rule = ("", "")
+        self._is_prefilling = False  # Then frames are skipped: only the spinner moves, and the model needs the CPU.
+        self._shown_advice = ""
+        self._mode_line = ("", "")
         self._interrupted_at = float("-inf")
 
     @cached_property
@@ -100,7 +100,7 @@ class ChatScreen(BaseChatScreen):
 
     @property
     def voice(self) -> "VoiceControl | None":
-        """`None` until it is first asked for."""
+        """The voice control, or `None` until it is first used."""
         return self.status_display.voice
 
     @property
@@ -126,7 +126,7 @@ class ChatScreen(BaseChatScreen):
         yield self.status_display.sidebar
 
     async def fill_in(self) -> None:
-        """Mount what the prompt can do without, once it is up."""
+        """Mount the widgets that the first frame does not need."""
         from tuffy_tui.ui.saved_chats.recent import RecentPane
 
         self._recent_chats = RecentPane(self.chats)
@@ -154,7 +154,7 @@ class ChatScreen(BaseChatScreen):
 
     def _frame(self) -> None:
         self._frames += 1
-        if self._is_reading and self._frames % _FRAMES_PER_FIGURE:
+        if self._is_prefilling and self._frames % _FRAMES_PER_FIGURE:
             return
         self.feed.draw()
         self.status_display.show_activity()
@@ -175,7 +175,7 @@ class ChatScreen(BaseChatScreen):
                 self._show_chat(update)
             case Reveal():
                 self.transcript.reveal(update.entry, update.query)
-            case BackgroundNews():
+            case BackgroundAlert():
                 text = f"{update.text} Click to go there, or use {KEYS.label('resume')}."
                 self.toast(text, command=f"/resume {update.session}")
                 self.questions.ring_if_away()
@@ -191,14 +191,14 @@ class ChatScreen(BaseChatScreen):
                 if self.voice:
                     self.voice.note_question()
 
-    def _show_events(self, message: EventBatch) -> None:
-        events = message.take()
+    def _show_events(self, batch: EventBatch) -> None:
+        events = batch.take()
         for event in events:
             self.feed.take(event)
             self.status_display.take(event)
             if self.voice:
                 self.voice.take(event)
-            self._is_reading = isinstance(event, Progress) and event.stage == "reading"
+            self._is_prefilling = isinstance(event, Progress) and event.stage == "reading"
         if any(isinstance(event, Recorded | Moved | Result) for event in events):
             self.show_state()
             self._find_again()
@@ -215,35 +215,40 @@ class ChatScreen(BaseChatScreen):
         status = status_display.show_all()
         self._recent_chats.show()
         self.attacher.bar.follow(status.context)
-        self.on_transcript_moved()
+        self._show_mode_line()
         self._clock.resume() if status_display.is_busy else self._clock.pause()
         if status_display.needs_first_model and not self.downloads.machine:
-            start_worker(self.app, self.downloads.size_up_machine)
+            start_worker(self.app, self.downloads.inspect_machine)
         self.feed.welcome(status.model, abbreviated(self.chat.config.folder), status_display.offer)
-        if not status_display.is_busy and status.health.nudge != self._nudged:
-            self._nudged = status.health.nudge
-            if self._nudged and not status_display.sidebar.display:
-                label, command = status_display.way_out(status)
-                self.transcript.add(NoticeItem(Notice(self._nudged, level="warning"), (label, RunCommand(command))))
+        if not status_display.is_busy and status.health.nudge != self._shown_advice:
+            self._shown_advice = status.health.nudge
+            if self._shown_advice and not status_display.sidebar.display:
+                label, command = status_display.suggested_switch(status)
+                self.transcript.add(
+                    NoticeItem(Notice(self._shown_advice, level="warning"), (label, RunCommand(command)))
+                )
 
     def on_transcript_moved(self) -> None:
+        self._show_mode_line()
+
+    def _show_mode_line(self) -> None:
+        """Update the line above the composer, which shows the modes and the other chats."""
         prompt, mode = self.query_one("#prompt"), self.chat.config.mode
-        below = [f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·")] * self.transcript.has_more_below
-        others, command = self.status_display.elsewhere()
-        parts = [
-            *self.status_display.modes(),
-            *below,
-            others,
-            *modes_of(self.chat),
-        ]  # A narrow rule loses its last words.
+        below = f"↓ more below · {KEYS.label('bottom').lower()}".rstrip(" ·") if self.transcript.has_more_below else ""
+        others, command = self.status_display.other_chats()
+        # The most important come first, since a narrow line loses its end.
+        parts = [*self.status_display.modes(), below, others, *modes_of(self.chat)]
         title = Content(" · ".join(filter(None, parts))).pad(1, 1) if any(parts) else Content()
-        if (title.plain, command) != self._rule:
+        if (title.plain, command) != self._mode_line:
             start, link = title.plain.find(others), Style.from_meta({"command": command})
-            self._rule, prompt.border_title = (title.plain, command), title.stylize(link, start, start + len(others))
+            self._mode_line, prompt.border_title = (
+                (title.plain, command),
+                title.stylize(link, start, start + len(others)),
+            )
             prompt.set_classes(f"-{mode}")
 
     def _before_leaving(self) -> None:
-        """What is on its way into this chat's draft must not land in another's."""
+        """Stop pending attachments and save the draft, so that neither lands in the next chat."""
         if self.attacher.queue.stop():
             self.toast("Stopped what was being attached. Any output so far is in that chat's draft.")
         self.note_draft()
@@ -251,7 +256,7 @@ class ChatScreen(BaseChatScreen):
     def _show_chat(self, message: ChatOpened) -> None:
         self.feed.open(message.entries, message.others, message.folder)
         self.status_display.forget_activity()
-        self._is_reading = False
+        self._is_prefilling = False
         if message.left_behind:
             self.composer.leave_behind(message.left_behind)
         if message.draft:
@@ -277,8 +282,8 @@ class ChatScreen(BaseChatScreen):
             self.chat.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
     def on_composer_submitted(self, message: Composer.Submitted) -> None:
-        if message in self.composer.under_way:
-            self.composer.under_way.remove(message)
+        if message in self.composer.in_flight:
+            self.composer.in_flight.remove(message)
         self.note_draft()
         if message.is_a_command and is_shell_line(message.text):
             self.attacher.run_command(message.text[1:].strip())
@@ -316,11 +321,8 @@ class ChatScreen(BaseChatScreen):
                 self.action_command(line)
 
     def action_stop(self) -> None:
-        if (
-            (self.find_bar and self.find_bar.close())
-            or (self.voice and self.voice.stop())
-            or self.attacher.queue.stop()
-        ):
+        find_bar, voice = self.find_bar, self.voice
+        if (find_bar and find_bar.close()) or (voice and voice.stop()) or self.attacher.queue.stop():
             return
         if self.chat.running or not self.downloads.progress:
             self.chat.stop()
@@ -336,7 +338,7 @@ class ChatScreen(BaseChatScreen):
             self.composer.move_cursor(self.composer.cursor_location)
         elif self.status_display.is_busy or self.attacher.queue.pending or (self.find_bar and self.find_bar.display):
             self.action_stop()
-        elif self.voice and self.voice.was_hushed:
+        elif self.voice and self.voice.was_interrupted:
             return
         elif self.composer.text:
             self.composer.set_text("")

@@ -20,8 +20,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
-from tuffy_tui.ui.text_box import TextBox
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, TextBox
 from tuffy_tui.ui.workers import start_worker
 
 _MEANINGS = {
@@ -37,7 +36,7 @@ _MEANINGS = {
 
 
 def sampling_value(name: str, typed: str) -> float | None:
-    """`None` for an empty field. A decimal comma is taken as well as a point."""
+    """Parse a sampling field, which is `None` if empty. A decimal comma is taken as well as a point."""
     if not (typed := typed.strip()):
         return None
     rule = SAMPLING_RULES[name]
@@ -114,14 +113,14 @@ class SettingsDialog(Dialog):
             self.dismiss()
 
     def dismiss(self, result: str | None = None) -> AwaitComplete:
-        """An Esc, or a click beside the frame, does not throw away what was typed without a warning."""
+        """Close, but warn first if an Esc or a click outside would discard changes."""
         typed = self._typed()
         if self._theme.expanded:
             self._theme.expanded = False
             self._theme.focus()
         elif typed | {"theme": ""} != self._saved | {"theme": ""} and typed != self._warned_of:
             self._warned_of = typed
-            self._complain("This is not saved. Ctrl+S saves it, and Esc again drops it.")
+            self._show_problem("This is not saved. Ctrl+S saves it, and Esc again drops it.")
         else:
             self.app.theme = self._theme_before
             return super().dismiss(result)
@@ -139,7 +138,7 @@ class SettingsDialog(Dialog):
             try:
                 changes[f"sampling.{name}"] = sampling_value(name, text)
             except UsageError as error:
-                self._complain(str(error))
+                self._show_problem(str(error))
                 self._fields[name].focus()
                 return
         start_worker(self.app, self._save, typed, changes, group="settings", exit_on_error=False)
@@ -150,7 +149,7 @@ class SettingsDialog(Dialog):
             if changes:
                 await asyncio.to_thread(set_values, chat.config.paths.settings, changes)
         except TuffyError as error:
-            self.call_later(self._complain, str(error))
+            self.call_later(self._show_problem, str(error))
             return
         self._saved, self._theme_before = typed, typed["theme"]
         self.call_later(self._close, bool(changes))
@@ -168,24 +167,24 @@ class SettingsDialog(Dialog):
         numbers = {name: field.value.strip() for name, field in self._fields.items()}
         return {"theme": theme, "system_prompt": self._prompt.text.strip(), **numbers}
 
-    def _complain(self, text: str) -> None:
+    def _show_problem(self, text: str) -> None:
         self._note.add_class("-problem")
         self._note.update(Content.styled(printable(text), "$text-error"))
 
     def _explain(self) -> None:
-        """What the field under the cursor means, and what outranks it in this chat."""
+        """Show what the focused field means, and what overrides it in this chat."""
         config, name = self._chat.config, self.focused.name if self.focused else None
-        meaning, outranked = f"These are for every chat, in {abbreviated(config.paths.settings)}.", ""
+        meaning, override = f"These are for every chat, in {abbreviated(config.paths.settings)}.", ""
         if self.focused is self._prompt:
             meaning, profile = "It applies from the next message.", self._chat.agent.toolset.profile
             if (profile and profile.prompt) or config.workspace.persona:
-                outranked = "Here, the prompt of the profile or of .agents is used instead."
+                override = "Here, the prompt of the profile or of .agents is used instead."
         elif name in self._fields:
             meaning = f"{_MEANINGS[name]}: {SAMPLING_RULES[name].wanted.removeprefix('a number ')}."
             preset = config.settings.models.get(self._chat.provider.id if self._chat.provider else "")
             if name in config.own:
-                outranked = f"This chat has its own, {config.own[name]}: see /set."
+                override = f"This chat has its own, {config.own[name]}: see /set."
             elif preset and name in preset.sampling.chosen():
-                outranked = f"The preset {preset.name} has its own, {preset.sampling.chosen()[name]}."
+                override = f"The preset {preset.name} has its own, {preset.sampling.chosen()[name]}."
         self._note.remove_class("-problem")
-        self._note.update(Content.assemble((printable(meaning), MUTED), (printable(f" {outranked}"), "$text-warning")))
+        self._note.update(Content.assemble((printable(meaning), MUTED), (printable(f" {override}"), "$text-warning")))

@@ -1,12 +1,11 @@
-"""The chat screen's keys: keeping them as config.toml says, doing what they stand for, and the row of hints."""
+"""The chat screen's keys: binding them as config.toml says, running their actions, and the row of hints."""
 
 from textual.content import Content
 
 from tuffy_tui.app.commands.tools import next_mode
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.ui.base_screen import BaseChatScreen
-from tuffy_tui.ui.key_names import Bound
-from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.keymap import ACTIONS, KEYS, Bound
 from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.widgets import MUTED, TextButton
 from tuffy_tui.ui.workers import start_worker
@@ -27,8 +26,8 @@ class Shortcuts:
     def __init__(self, screen: BaseChatScreen, questions: Questions) -> None:
         self._screen = screen
         self._questions = questions
-        self._wishes: Bound | None = None
-        self._untold: list[UsageError] = []
+        self._configured: Bound | None = None
+        self._unreported: list[UsageError] = []
         self._hints: dict[str, TextButton] = {}
         self.follow_settings()
 
@@ -40,24 +39,30 @@ class Shortcuts:
 
     def follow_settings(self) -> None:
         chat = self._screen.chat
-        if (wishes := chat.config.settings.keys) != self._wishes:
-            self._wishes = wishes
-            self._untold = KEYS.bind({name: command.key for name, command in self._screen.commands.items()}, wishes)
+        if (configured := chat.config.settings.keys) != self._configured:
+            self._configured = configured
+            keys: Bound = {name: (each.key,) if each.key else () for name, each in self._screen.commands.items()}
+            keys, self._unreported = {**keys, **ACTIONS}, []
+            if configured:
+                from tuffy_tui.ui.key_rules import rebound
+
+                keys, self._unreported = rebound(keys, configured)
+            KEYS.bind(keys)
             for action, button in self._hints.items():
                 button.show(_hint(action))
-        if self._untold and chat.has_started:
-            chat.report(self._untold)
-            self._untold = []
+        if self._unreported and chat.has_started:
+            chat.report(self._unreported)
+            self._unreported = []
 
     def perform(self, action: str) -> bool:
-        """False for what is not the screen's to do."""
+        """Run an action. False if it is not one of the screen's."""
         screen = self._screen
         if action in _SCROLLS:
             page = self._questions.panel.page if self._questions.panel else None
             (page if page and page.max_scroll_y else screen.transcript).jump(_SCROLLS[action])
         elif action == "unfold":
             screen.feed.toggle_folds()
-        elif action == "next_mode" and not self._questions.panel:  # The panel hides the rule that shows the mode.
+        elif action == "next_mode" and not self._questions.panel:  # The panel hides the line that shows the mode.
             start_worker(screen, next_mode, screen.chat)
         elif action == "palette":
             screen.app.action_command_palette()

@@ -9,7 +9,7 @@ from textual.geometry import Offset
 from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Static
+from textual.widgets import Static, TextArea
 
 T = TypeVar("T")
 MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
@@ -26,9 +26,9 @@ class CommandChosen(Message):
     line: str
 
 
-class SteadyScreen(Screen[T]):
+class SafeSelectionScreen(Screen[T]):
     def get_widget_and_offset_at(self, x: int, y: int) -> tuple[Widget | None, Offset | None]:
-        """A removed widget is on the map until the next layout, and Textual crashes if a selection starts on it."""
+        """Skip a removed widget. It is mapped until the next layout, and a selection that starts on it crashes."""
         widget, offset = super().get_widget_and_offset_at(x, y)
         return (widget, offset) if widget and widget.is_attached else (None, None)
 
@@ -37,8 +37,13 @@ def spinner(seconds: float) -> str:
     return _SPINNER[int(seconds * _SPINS_PER_SECOND) % len(_SPINNER)]
 
 
+def progress_bar(share: float, width: int) -> Content:
+    filled = int(width * share)
+    return Content.assemble(("█" * filled, "$text-primary"), ("░" * (width - filled), MUTED))
+
+
 def spread(left: Content, right: Content, width: int) -> Content:
-    """One row with something at each end. The left one gives way."""
+    """One row with something at each end. The left one is cut if room is short."""
     return left.truncate(max(1, width - right.cell_length - 1), ellipsis=True, pad=True) + " " + right
 
 
@@ -87,3 +92,11 @@ class TextButton(Readout):
 
     def _shape(self, content: Content) -> int:
         return content.cell_length
+
+
+class TextBox(TextArea):
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        """Do nothing while the cursor is on a line that an undo has just removed, where Textual would crash."""
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset()
+        return super().scroll_cursor_visible(center, animate)

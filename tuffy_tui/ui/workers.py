@@ -17,7 +17,7 @@ def start_worker(
     exclusive: bool = False,
     exit_on_error: bool = True,
 ) -> Worker[None]:
-    """It takes a function, since a coroutine that is cancelled before its start leaves a warning in the shell."""
+    """Run `work` in a worker. It takes a function, since a coroutine cancelled before its start prints a warning."""
 
     async def run() -> None:
         await work(*arguments)

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from tests.support.random_user.run import Run
 from tests.support.random_user.seal import move_into, seal
-from tests.support.random_user.server import MoodyServer
-from tests.support.random_user.world import furnish
+from tests.support.random_user.server import RandomServer
+from tests.support.random_user.world import create_files
 from tuffy_tui.agent.memory import worker
 from tuffy_tui.agent.model import retries
 from tuffy_tui.app.endpoints import EndpointForm
@@ -22,10 +22,10 @@ parser.add_argument("folder", type=Path, help="an empty one, for all that it wri
 parser.add_argument("--steady", action="store_true")
 options = parser.parse_args()
 
-with MoodyServer(options.seed) as server:
+with RandomServer(options.seed) as server:
     root = options.folder.resolve()
     move_into(root, server.root)
-    furnish(root, server)
+    create_files(root, server)
     refusals = seal(root, ("127.0.0.1", urlsplit(server.root).port))
     retries._FIRST_WAIT, worker._SECONDS_OF_REST = 0.1, 0.5
     # Whatever is typed for an address stands for this server.
@@ -33,5 +33,5 @@ with MoodyServer(options.seed) as server:
     gc.set_threshold(50_000)  # Drawing makes many small objects, which need no frequent collection.
     run = Run(options.seed, options.actions, server, options.steady)
     run.go()
-totals = {"actions": run.done, "messages": run.books.sent, "launches": run.launches, "faults": run.faults}
+totals = {"actions": run.done, "messages": run.tracker.sent, "launches": run.launches, "faults": run.faults}
 print(json.dumps({"totals": totals, "kinds": run.counts, "seen": run.seen, "refused": refusals}))

@@ -15,8 +15,8 @@ from random import Random
 
 import psutil
 
-from tests.support.random_user.books import Books, check_store
-from tests.support.random_user.sitting import SECONDS_TO_A_HANG, Sitting
+from tests.support.random_user.loss_tracker import LossTracker, check_store
+from tests.support.random_user.one_launch import SECONDS_TO_A_HANG, OneLaunch
 from tuffy_tui.core.paths import Paths
 
 _STEPS_SHOWN = 100
@@ -27,7 +27,7 @@ class Run:
 
     def __init__(self, seed, actions, server, is_steady):
         self.seed, self.actions, self.server, self.is_steady = seed, actions, server, is_steady
-        self.dice, self.books, self.counts = Random(seed), Books(), Counter()
+        self.rng, self.tracker, self.counts = Random(seed), LossTracker(), Counter()
         self.seen = Counter()
         self.launches = self.faults = 0
         self._steps = deque(maxlen=_STEPS_SHOWN)
@@ -59,12 +59,12 @@ class Run:
         threading.excepthook = sys.unraisablehook = lambda report: self.note_error(report.exc_value)
         warnings.filterwarnings("error", "coroutine .* was never awaited")  # It would show in the shell after a quit.
         threads = set(threading.enumerate())
-        with self.books.listening():
+        with self.tracker.listening():
             while self.done < self.actions and self.faults <= self.done:
                 self.launches += 1
                 self.note("launch")
                 try:
-                    asyncio.run(Sitting(self).sit())
+                    asyncio.run(OneLaunch(self).play())
                     self._check_what_is_left(threads)
                 except Exception as error:  # noqa: BLE001 - Any of them is a finding.
                     self.note_error(error)
@@ -88,7 +88,7 @@ class Run:
                 assert time.monotonic() < deadline, f"Left over: {left}"
             time.sleep(0.02)
         check_store()
-        assert not (unpaid := self.books.unpaid()), f"Lost: {unpaid}"
+        assert not (lost := self.tracker.lost()), f"Lost: {lost}"
 
     def report(self):
         if self._bug_log.exists():
@@ -99,7 +99,7 @@ class Run:
             heading = f"FAULT with seed {self.seed} in process {os.getpid()}, after these steps:"
             print(heading, *self._steps, *self._errors, sep="\n", flush=True)
             self._errors.clear()
-            self.books.write_off()
+            self.tracker.reset()
 
 
 def _keeps_a_job(process):

@@ -37,7 +37,7 @@ _FILES = {
 }
 
 
-def furnish(root: Path, server):
+def create_files(root: Path, server):
     home, work = root / "home", root / "work"
     tiny_model(home / "tiny.gguf")
     tiny_projector(home / "projector.gguf")

@@ -1,4 +1,4 @@
-"""The commands that go back, and between the branches of a chat. A click names its message by the entry's id."""
+"""The commands that undo, retry and move between branches. A click passes its message's entry id as the argument."""
 
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -20,7 +20,7 @@ from tuffy_tui.text.formatting import counted, one_line
 _MOST_LISTED = 300
 
 
-def _when_at_rest(chat: Chat, label: str, move: Callable[[Chat], Awaitable[None]]) -> None:
+def _enqueue_move(chat: Chat, label: str, move: Callable[[Chat], Awaitable[None]]) -> None:
     async def run() -> None:
         await move(chat)
         await chat.remeasure()
@@ -37,35 +37,37 @@ async def retry(context: CommandContext, argument: str) -> None:
     context.front_end.follow_reply()
 
 
-async def carry_on(context: CommandContext, _: str) -> None:
+async def continue_reply(context: CommandContext, _: str) -> None:
     if not last_message(context.chat.history.entries):
         raise UsageError("There is no answer to continue.", "Send a message.")
-    context.chat.carry_on()
+    context.chat.continue_reply()
     context.front_end.follow_reply()
 
 
 async def edit(context: CommandContext, which: str) -> None:
     entries = reversed(context.chat.history.entries)
-    own = {each.id: each.body for each in entries if isinstance(each.body, Prompt) and each.body.kind in ("", "steer")}
-    if not own:
+    prompts = {
+        each.id: each.body for each in entries if isinstance(each.body, Prompt) and each.body.kind in ("", "steer")
+    }
+    if not prompts:
         raise UsageError("There is no message to edit yet.")
     if which == "list":
-        listed = list(own.items())[:_MOST_LISTED]
+        listed = list(prompts.items())[:_MOST_LISTED]
         rows = [
-            Choice("❯", str(len(own) - at), one_line(gist(body.text)), f"/edit {id}")
+            Choice("❯", str(len(prompts) - at), one_line(gist(body.text)), f"/edit {id}")
             for at, (id, body) in enumerate(listed)
         ]
         context.front_end.present(
             Menu("Edit a message", "edit", lambda: rows, "What followed it is kept, as a branch.")
         )
-    elif which and which not in own:
+    elif which and which not in prompts:
         raise UsageError("/edit takes list, or nothing for your last message.")
     else:
-        _when_at_rest(context.chat, "/edit", partial(_take_back, entry=which or next(iter(own))))
+        _enqueue_move(context.chat, "/edit", partial(_take_back, entry=which or next(iter(prompts))))
 
 
 async def take_back(context: CommandContext, _: str) -> None:
-    _when_at_rest(context.chat, "/undo", _take_back)
+    _enqueue_move(context.chat, "/undo", _take_back)
 
 
 async def _take_back(chat: Chat, entry: str = "") -> None:
@@ -93,7 +95,7 @@ async def _take_back(chat: Chat, entry: str = "") -> None:
 
 
 async def redo(context: CommandContext, _: str) -> None:
-    _when_at_rest(context.chat, "/redo", _redo)
+    _enqueue_move(context.chat, "/redo", _redo)
 
 
 async def _redo(chat: Chat) -> None:
@@ -108,12 +110,12 @@ def _is_editing(chat: Chat) -> bool:
 
 def cancel_edit(chat: Chat) -> None:
     if not chat.running and _is_editing(chat):
-        _when_at_rest(chat, "/redo", _redo)
+        _enqueue_move(chat, "/redo", _redo)
 
 
 async def _step(context: CommandContext, entry: str, by: int) -> None:
     async def step(chat: Chat) -> None:
-        if open_end(chat.history.entries):  # Leaving it takes its files and its message back too.
+        if open_end(chat.history.entries):  # Reverse an open undo first, with its files and its message.
             await _redo(chat)
             if not any(each.id == entry for each in chat.history.entries):
                 return
@@ -122,11 +124,11 @@ async def _step(context: CommandContext, entry: str, by: int) -> None:
         if any(isinstance(each.body, Prompt) for each in later):  # Otherwise it is at the end, which is in view.
             chat.reveal(start)
 
-    _when_at_rest(context.chat, "/next" if by > 0 else "/previous", step)
+    _enqueue_move(context.chat, "/next" if by > 0 else "/previous", step)
 
 
 async def clear(context: CommandContext, _: str) -> None:
-    _when_at_rest(context.chat, "/clear", lambda chat: branches.clear(chat.history, chat.emit))
+    _enqueue_move(context.chat, "/clear", lambda chat: branches.clear(chat.history, chat.emit))
 
 
 async def fork(context: CommandContext, entry: str) -> None:
@@ -137,7 +139,7 @@ async def fork(context: CommandContext, entry: str) -> None:
 COMMANDS = (
     Command("edit", "Edit a message and send it again", edit, "alt+up", "list", lambda _: ["list"]),
     Command("retry", "Try the last message again, or with another model", retry, "f5", "MODEL", model_ids),
-    Command("continue", "Ask for the rest of a cut-off answer", carry_on),
+    Command("continue", "Ask for the rest of a cut-off answer", continue_reply),
     Command("undo", "Take back the last turn, and its edits", take_back),
     Command("redo", "Bring back what was taken back or cleared", redo),
     Command("previous", "Step to the previous branch", partial(_step, by=-1), "alt+left", "ID"),

@@ -1,4 +1,4 @@
-"""The commands for the open chat and the screen."""
+"""The commands for the open chat's reasoning, settings and status."""
 
 from tuffy_tui.agent.model.reasoning import THINK_SETTINGS, reasoning_state, set_thinking
 from tuffy_tui.app.commands.command import Command
@@ -27,25 +27,20 @@ async def answer(context: CommandContext, _: str) -> None:
         context.front_end.toast("The model is not reasoning now.")
 
 
-async def set_own(context: CommandContext, argument: str) -> None:
-    chat, config = context.chat, context.chat.config
+async def set_value(context: CommandContext, argument: str) -> None:
+    chat, config, own = context.chat, context.chat.config, context.chat.config.own
     name, _, value = argument.lower().replace("=", " ").partition(" ")
     if not name:
         rows = [
-            Choice(
-                "●" if name in config.own else "○",
-                name,
-                str(config.own.get(name, rule.wanted)).lower(),
-                f"/set {name}",
-            )
-            for name, rule in chat_settings.RULES.items()
+            Choice("●" if key in own else "○", key, str(own.get(key, rule.wanted)).lower(), f"/set {key}")
+            for key, rule in chat_settings.RULES.items()
         ]
         note = "These are saved with this chat, over config.toml. /set NAME default takes one back."
         context.front_end.present(Menu("This chat's settings", "change", lambda: rows, note))
     elif name in chat_settings.RULES and not value:
-        context.chat.give_back(f"/set {name} ")
+        chat.return_to_draft(f"/set {name} ")
     else:
-        chat_settings.changed(config.own, name, value.strip())
+        chat_settings.changed(own, name, value.strip())  # Refuse a bad value now, and not after the running turn.
 
         async def run() -> None:
             config.update(own=chat_settings.changed(config.own, name, value.strip()))
@@ -67,7 +62,7 @@ COMMANDS = (
     Command("think", "Switch reasoning on or off", think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
     Command("answer", "End the model's reasoning, and have it answer now", answer, "f6"),
     Command(
-        "set", "Change a setting of this chat", set_own, argument="NAME VALUE", choices=lambda _: chat_settings.RULES
+        "set", "Change a setting of this chat", set_value, argument="NAME VALUE", choices=lambda _: chat_settings.RULES
     ),
     Command("status", "Show tokens, times and cost", status),
 )

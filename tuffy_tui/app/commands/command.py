@@ -11,15 +11,9 @@ from tuffy_tui.core.errors import UsageError
 C = TypeVar("C")
 D = TypeVar("D")
 _ALIASES = {"sessions": "resume", "models": "model", "exit": "quit"}
-
-
 # A second slash makes it a path, and so a message.
 _COMMAND_LINE = re.compile(r"/([A-Za-z-]*)(?: +(.*?))?\s*")
-
-
 _LONG_COMMAND = re.compile(r"/(goal|later)\s+(.+?)\s*", re.DOTALL)
-
-
 # Not an image in Markdown, nor a row of exclamation marks, nor several lines.
 _SHELL_LINE = re.compile(r"!(?![!\[=]) *\S.*+\s*")
 
@@ -29,6 +23,7 @@ def is_command(text: str) -> bool:
 
 
 def carries_a_message(text: str) -> bool:
+    """Whether it is a command whose argument is sent to the model."""
     return bool(_LONG_COMMAND.fullmatch(text))
 
 
@@ -37,17 +32,17 @@ def is_shell_line(text: str) -> bool:
 
 
 class Completion(NamedTuple):
-    """One that `is_a_path` is for an `@`. One that `goes_on` ends in a folder, and is not run yet."""
+    """A suggested line. One that `is_a_path` completes an `@`. Enter descends into one that `is_a_folder`."""
 
     line: str
     help: str = ""
     is_a_path: bool = False
-    goes_on: bool = False
+    is_a_folder: bool = False
 
 
 @dataclass(frozen=True)
 class Command(Generic[C]):
-    """`run` gets a context and the argument. If that is a path, `files` is a pattern for the names to offer."""
+    """A slash command. `run` gets a context and the argument. For a path, `files` matches the names to offer."""
 
     name: str
     help: str

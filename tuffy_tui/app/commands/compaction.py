@@ -25,7 +25,7 @@ async def compact(context: CommandContext, focus: str) -> None:
     chat.enqueue("/compact", lambda: chat.agent.compact(chat.emit, focus=focus), is_a_turn=True)
 
 
-async def inspect(context: CommandContext, _: str) -> None:
+async def show_context(context: CommandContext, _: str) -> None:
     from tuffy_tui.agent.compaction import manual
 
     builder = _builder(context, context.chat)
@@ -98,19 +98,9 @@ async def summary(context: CommandContext, action: str) -> None:
 
 COMMANDS = (
     Command("compact", "Summarise the older turns now", compact, argument="FOCUS"),
-    Command("context", "See what the next request holds", inspect),
+    Command("context", "See what the next request holds", show_context),
+    Command("pin", "Keep your last message word for word", pin, argument="reply", choices=lambda _: ["reply", "list"]),
     Command(
-        "pin",
-        "Keep your last message word for word",
-        pin,
-        argument="reply",
-        choices=lambda _: ["reply", "list"],
-    ),
-    Command(
-        "summary",
-        "Edit the summary, or revert a compaction",
-        summary,
-        argument="revert",
-        choices=lambda _: ["revert"],
+        "summary", "Edit the summary, or revert a compaction", summary, argument="revert", choices=lambda _: ["revert"]
     ),
 )

@@ -25,7 +25,7 @@ class FrontEnd(Protocol):
         """Have the user edit one line. Empty if they cancel."""
 
     def key_for(self, action: str) -> str:
-        """The name of the key that does it, for a hint."""
+        """The name of an action's key, for a hint."""
 
     def draft_text(self) -> str: ...
 
@@ -36,7 +36,7 @@ class FrontEnd(Protocol):
         """Scroll to the end of the chat."""
 
     def reread_store(self) -> None:
-        """Saved chats have changed."""
+        """Refresh whatever shows the saved chats."""
 
 
 @dataclass

@@ -22,12 +22,12 @@ if TYPE_CHECKING:
 
 async def pick_model(context: CommandContext, model: str) -> None:
     chat, downloads = context.chat, context.downloads
-    if model and not model.endswith(":"):  # With nothing after its colon, it asks for that source's list.
+    if model and not model.endswith(":"):  # SOURCE: with no name opens that source's list.
         # A file dropped on a terminal arrives in quotes, or with its spaces escaped.
         chat.switch(model.strip("'\"").replace("\\ ", " "))
         return
     await chat.refresh_models()
-    await downloads.size_up_machine()
+    await downloads.inspect_machine()
     context.front_end.present(Browser("models", model))
 
 
@@ -43,7 +43,7 @@ def _own_files(context: CommandContext) -> Iterable[str]:
 
 
 async def connect(context: CommandContext, address: str) -> None:
-    await asyncio.to_thread(import_module, "tuffy_tui.app.endpoints")  # With its HTTP client, that takes a moment.
+    await asyncio.to_thread(import_module, "tuffy_tui.app.endpoints")  # Its HTTP client is slow to import.
     context.front_end.present(ConnectForm(address))
 
 
@@ -62,7 +62,7 @@ async def get(context: CommandContext, wanted: str) -> None:
 
 
 async def _download(context: CommandContext, source: "CatalogEntry | Reference | None") -> None:
-    """A repository with several models asks which, since their sizes differ so much."""
+    """Download a model. If its repository has several, ask which, since their sizes differ so much."""
     from tuffy_tui.models.free_memory import free_memory_now
 
     downloads = context.downloads
@@ -75,9 +75,9 @@ async def _download(context: CommandContext, source: "CatalogEntry | Reference |
     await downloads.fetch(source)
 
 
-def _variants_menu(source: "Reference", variants: "Sequence[Variant]", room: "FreeMemory") -> Menu:
+def _variants_menu(source: "Reference", variants: "Sequence[Variant]", memory: "FreeMemory") -> Menu:
     def choice(variant: "Variant") -> Choice:
-        notes = (f"{short_size(variant.size):>8}", room.guess(variant.size), "the usual choice" * variant.is_usual)
+        notes = (f"{short_size(variant.size):>8}", memory.guess(variant.size), "the usual choice" * variant.is_usual)
         detail = " · ".join(filter(None, notes))
         return Choice(
             "●" if variant.is_usual else "↓", variant.choice, detail, f"/get {source._replace(choice=variant.choice)}"
@@ -89,17 +89,13 @@ def _variants_menu(source: "Reference", variants: "Sequence[Variant]", room: "Fr
 
 
 async def _id_of(context: CommandContext, wanted: str) -> str:
-    """With no name, the model in use."""
-    provider = context.chat.provider
-    if not wanted and not provider:
+    """The id of the named model, or with no name of the one in use."""
+    chat = context.chat
+    if not (wanted := wanted or (chat.provider.id if chat.provider else "")):
         raise UsageError("No model is in use.", f"Name one, or pick one with {context.front_end.key_for('model')}.")
-    wanted = wanted or (provider.id if provider else "")
     await context.chats.read_settings()
-    return (
-        await asyncio.to_thread(
-            context.chat.models.library.resolve, wanted, context.chats.services.remote_models.listings
-        )
-    )[0]
+    model_id, _ = await asyncio.to_thread(chat.models.library.resolve, wanted, chat.services.remote_models.listings)
+    return model_id
 
 
 async def options(context: CommandContext, wanted: str) -> None:
@@ -109,14 +105,14 @@ async def options(context: CommandContext, wanted: str) -> None:
     model_id = await _id_of(context, wanted)
     details = await asyncio.to_thread(details_of, config.paths, config.settings, model_id)
 
-    async def take_on() -> None:
+    async def apply() -> None:
         provider = chat.provider
         is_in_use = provider and provider.preset.model == details.listing.model
         context.front_end.toast(f"Saved the options of {details.listing.name}.")
         await (chat.apply_settings() if is_in_use else chat.refresh_models())
         context.chats.start_worker(chat.models.search)
 
-    context.front_end.present(ModelOptions(details, take_on))
+    context.front_end.present(ModelOptions(details, apply))
 
 
 async def check(context: CommandContext, wanted: str) -> None:
@@ -132,8 +128,8 @@ async def set_default(context: CommandContext, wanted: str) -> None:
     await asyncio.to_thread(set_values, chat.config.paths.settings, {"default_model": model_id})
     await chat.refresh_models()
     here = chat.config.workspace.default_model
-    but = f" In this folder, .agents names {here}." if here and here != model_id else ""
-    context.front_end.toast(f"Tuffy now starts with {model_id or 'the model that was used last'}.{but}")
+    override = f" In this folder, .agents names {here}." if here and here != model_id else ""
+    context.front_end.toast(f"Tuffy now starts with {model_id or 'the model that was used last'}.{override}")
 
 
 async def remove(context: CommandContext, wanted: str) -> None:

@@ -1,4 +1,4 @@
-"""`/status` and `/goal`: all that is known of the chat and its model, in exact figures."""
+"""The tables that `/status` and `/goal` show."""
 
 from collections.abc import Sequence
 
@@ -41,13 +41,9 @@ def _model(status: Status, provider: Provider, think: str) -> Sections:
     speed, memory = status.tokens_per_second, status.memory_bytes
     protocol = "llama.cpp" if provider.is_local else provider.origin.partition(":")[0]
     fixed = f"{think}, and cannot be switched" if think else "cannot be switched"
+    is_plain_name = provider.is_local or provider.name == preset.model
     rows = [
-        (
-            "Name",
-            provider.name
-            if provider.is_local or provider.name == preset.model
-            else f"{provider.name} ({preset.model})",
-        ),
+        ("Name", provider.name if is_plain_name else f"{provider.name} ({preset.model})"),
         ("Runs on", f"{provider.host or 'this machine'}, through {protocol}"),
         ("Context", f"{'' if context.exact else '~'}{context.used:,} of {context.window:,} tokens"),
         ("Reasoning", (think or "as the model prefers") if provider.abilities.switches_reasoning else fixed),

@@ -63,13 +63,9 @@ async def import_chats(context: CommandContext, typed: str) -> None:
     if not running or running.is_over:
         if not (typed := typed or await context.front_end.ask_line("Import", "", _IMPORTABLE)):
             return
-        path, is_own = (
-            typed_path(typed.removeprefix(OWN_FLAG).strip(), context.chat.config.folder),
-            typed.startswith(OWN_FLAG),
-        )
-        running = context.last_import = ChatImport(
-            context.chats, path, context.front_end.key_for("resume"), finish, is_own=is_own
-        )
+        path = typed_path(typed.removeprefix(OWN_FLAG).strip(), context.chat.config.folder)
+        list_key, is_own = context.front_end.key_for("resume"), typed.startswith(OWN_FLAG)
+        running = context.last_import = ChatImport(context.chats, path, list_key, finish, is_own=is_own)
     context.front_end.present(running)
 
 

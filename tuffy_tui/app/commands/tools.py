@@ -1,4 +1,4 @@
-"""The commands for working with tools: permissions, undo, goals and changed files."""
+"""The commands for working with tools: permissions, goals and changed files."""
 
 import asyncio
 from itertools import takewhile
@@ -12,7 +12,7 @@ from tuffy_tui.app.commands.reports import goal_table
 from tuffy_tui.app.commands.views import Choice, Diff, Menu
 from tuffy_tui.app.jobs import Submission
 from tuffy_tui.config import chat_settings
-from tuffy_tui.config.sections import MODES
+from tuffy_tui.config.sections import MODES, Mode
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.state import latest, open_goal
@@ -89,9 +89,9 @@ async def permissions(context: CommandContext, mode: str) -> None:
 
 
 async def next_mode(chat: Chat) -> None:
-    """A key that is pressed once too often must not allow everything."""
-    cycle = {"ask": "auto-edit", "auto-edit": "read-only"}.get(chat.config.mode, "ask")
-    chat.services.choose_mode(chat.config, next(mode for mode in MODES if mode == cycle))
+    """Cycle the permission mode. It skips allow-all, so that one key press too many cannot allow everything."""
+    following: dict[Mode, Mode] = {"ask": "auto-edit", "auto-edit": "read-only"}
+    chat.services.choose_mode(chat.config, following.get(chat.config.mode, "ask"))
     await chat.record_mode()
 
 
@@ -147,11 +147,7 @@ COMMANDS = (
         choices=lambda context: ["on", "off", *tool_names(context)],
     ),
     Command(
-        "permissions",
-        "Choose what runs unasked",
-        permissions,
-        argument="MODE",
-        choices=lambda _: [*MODES, "forget"],
+        "permissions", "Choose what runs unasked", permissions, argument="MODE", choices=lambda _: [*MODES, "forget"]
     ),
     Command("goal", "Work on until something is true", goal, argument="CRITERIA", choices=lambda _: ["clear"]),
     Command("later", "Send a message once the turn is over", later, argument="TEXT"),

@@ -14,7 +14,7 @@ Sections = Mapping[str, Sequence[tuple[str, str]]]
 
 
 class Choice(NamedTuple):
-    """`value` is a command line, or what the menu's `on_choice` is given."""
+    """A row of a menu. `value` is a command line, or the argument for the menu's `on_choice`."""
 
     marker: str
     name: str
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
 
 
 class Menu(NamedTuple):
-    """With `on_choice` it stays open, and follows what `choices` returns. Otherwise a choice is a command to run."""
+    """A list of commands to pick from. With `on_choice` it stays open instead, and keeps its rows up to date."""
 
     heading: str
     verb: str

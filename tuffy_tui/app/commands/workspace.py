@@ -25,15 +25,9 @@ async def reload(context: CommandContext, _: str) -> None:
 async def _reload(chat: Chat) -> None:
     await chat.read_workspace()
     found = chat.config.workspace
-    sizes = (
-        len(found.instructions),
-        len(found.skills),
-        len(found.profiles),
-        len(found.presets),
-        len(found.mcp_servers),
-    )
-    nouns = ("AGENTS.md file", "skill", "profile", "preset", "MCP server")
-    counts = ", ".join(counted(size, noun) for size, noun in zip(sizes, nouns, strict=True) if size)
+    parts = {"AGENTS.md file": len(found.instructions), "skill": len(found.skills), "profile": len(found.profiles)}
+    parts |= {"preset": len(found.presets), "MCP server": len(found.mcp_servers)}
+    counts = ", ".join(counted(count, noun) for noun, count in parts.items() if count)
     chat.emit(Notice(f"Settings reloaded{counts and f': {counts}'}."))
 
 
@@ -46,17 +40,19 @@ async def trust(context: CommandContext, argument: str) -> None:
 async def _trust(chat: Chat, *, is_wanted: bool) -> None:
     config = chat.config
     await chat.services.read_workspace(config)
-    seen = config.workspace
-    if is_wanted and not seen.gated:
+    workspace = config.workspace
+    if is_wanted and not workspace.gated:
         chat.emit(Notice("This folder has nothing that needs your trust."))
         return
     if is_wanted:
-        text = "\n".join([f"Trusting {abbreviated(seen.root)} switches on:", *(f"  {line}" for line in seen.gated)])
+        text = "\n".join(
+            [f"Trusting {abbreviated(workspace.root)} switches on:", *(f"  {line}" for line in workspace.gated)]
+        )
         answer = await chat.choose("Trust this folder?", text, ("Leave these off", "Trust it"))
         if answer is None:
             return
         is_wanted = answer == "Trust it"
-    await set_trust(seen, chat.services.store, is_trusted=is_wanted)
+    await set_trust(workspace, chat.services.store, is_trusted=is_wanted)
     await _reload(chat)
 
 
@@ -94,7 +90,7 @@ async def profile(context: CommandContext, name: str) -> None:
 async def skills(context: CommandContext, argument: str) -> None:
     known, (name, _, task) = context.chat.config.workspace.skills, argument.partition(" ")
     if name in known:
-        context.chat.give_back(f"Use the skill {name}: {task}")
+        context.chat.return_to_draft(f"Use the skill {name}: {task}")
     elif name:
         raise UsageError(f"There is no skill {name}.", suggestion(name, list(known)) or "/skills lists them.")
     else:

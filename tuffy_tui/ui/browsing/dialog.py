@@ -23,22 +23,22 @@ R = TypeVar("R")
 Keys = Sequence[tuple[str, str, str]]  # A key, its label and its action.
 
 _MOVES = {"up": "move(-1)", "down": "move(1)", "pageup": "page(-1)", "pagedown": "page(1)"}
-_MOVES |= {"ctrl+home": "first", "ctrl+end": "last", "shift+up": "peek(-3)", "shift+down": "peek(3)"}
+_MOVES |= {"ctrl+home": "first", "ctrl+end": "last", "shift+up": "scroll_detail(-3)", "shift+down": "scroll_detail(3)"}
 _MOVES |= {"tab": "next_scope(1)", "shift+tab": "next_scope(-1)"}
 _FIRST_ROWS, _FIRST_HITS, _PAGES_GROW_BY, _EVERYTHING = 200, 50, 4, 10**9
 _LONGEST_QUERY = 500
 
 
 class ListQuery(NamedTuple):
-    """What is to be listed. `edition` goes up when the store has changed."""
+    """What is to be listed. `revision` goes up when the store has changed."""
 
     query: str = ""
     scope: str = "all"
     limit: int = _FIRST_ROWS
-    edition: int = 0
+    revision: int = 0
 
-    def anew(self, query: str, scope: str) -> "ListQuery":
-        return ListQuery(query, scope, _FIRST_HITS if query else _FIRST_ROWS, self.edition)
+    def restarted(self, query: str, scope: str) -> "ListQuery":
+        return ListQuery(query, scope, _FIRST_HITS if query else _FIRST_ROWS, self.revision)
 
     def is_same_list(self, other: "ListQuery | None") -> bool:
         return other is not None and (self.query, self.scope) == (other.query, other.scope)
@@ -50,7 +50,7 @@ def bindings_for(keys: Keys) -> list[BindingType]:
 
 
 class BrowserDialog(Dialog, Generic[R]):
-    """Keys only change `_wanted`. A worker brings the rows up to it, and drops an answer that comes too late."""
+    """The base of the browsers. Keys only change `_wanted`, and a worker fetches the rows to match it."""
 
     HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-stacked"), (100, "-side-by-side")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-low"), (24, "-tall")]  # noqa: RUF012
@@ -65,7 +65,7 @@ class BrowserDialog(Dialog, Generic[R]):
         self._list: RowList[R] = RowList(self.draw)
         self._detail = detail
         self._field = LineField(query[:_LONGEST_QUERY], self.PLACEHOLDER, longest=_LONGEST_QUERY)
-        self._wanted = ListQuery().anew(self._field.value.strip(), "all")
+        self._wanted = ListQuery().restarted(self._field.value.strip(), "all")
         self._listed: ListQuery | None = None
         self._when_listed: list[Callable[[], None]] = []
         self._has_work = asyncio.Event()
@@ -74,7 +74,7 @@ class BrowserDialog(Dialog, Generic[R]):
     async def fetch(self, listing: ListQuery) -> Sequence[R]:
         raise NotImplementedError
 
-    def note_for_none(self, listing: ListQuery) -> str:
+    def empty_message(self, listing: ListQuery) -> str:
         raise NotImplementedError
 
     def identify(self, row: R) -> Hashable:
@@ -106,7 +106,7 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def on_mount(self) -> None:
         self._want(self._wanted)
-        start_worker(self, self._keep_up, exit_on_error=False)
+        start_worker(self, self._update_rows, exit_on_error=False)
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._has_work.set)
@@ -116,7 +116,7 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def on_command_chosen(self, event: CommandChosen) -> None:
         event.prevent_default().stop()
-        self._want(self._wanted.anew(self._wanted.query, event.line))
+        self._want(self._wanted.restarted(self._wanted.query, event.line))
 
     def on_row_list_nears_end(self) -> None:
         if self._wanted == self._listed and len(self._list.rows) == self._wanted.limit:
@@ -139,11 +139,11 @@ class BrowserDialog(Dialog, Generic[R]):
     def action_next_scope(self, step: int) -> None:
         scopes = list(self.SCOPES)
         self._want(
-            self._wanted.anew(self._wanted.query, scopes[(scopes.index(self._wanted.scope) + step) % len(scopes)])
+            self._wanted.restarted(self._wanted.query, scopes[(scopes.index(self._wanted.scope) + step) % len(scopes)])
         )
 
     def once_listed(self, then: Callable[[], None]) -> None:
-        """A key that follows the typing closely is meant for the rows that are on their way."""
+        """Run `then` once the rows match what has been typed, since a key right after typing is meant for those."""
         self._note_query()
         if self._wanted == self._listed:
             then()
@@ -155,7 +155,7 @@ class BrowserDialog(Dialog, Generic[R]):
         self._has_work.set()
 
     def act(self, action: Callable[[], Awaitable[None]]) -> None:
-        """One at a time. The rows are fetched again after it."""
+        """Run an action unless one is running, and then fetch the rows again."""
 
         async def run() -> None:
             try:
@@ -179,7 +179,7 @@ class BrowserDialog(Dialog, Generic[R]):
         self.once_listed(start)
 
     def list_again(self) -> None:
-        self._wanted = self._wanted._replace(edition=self._wanted.edition + 1)
+        self._wanted = self._wanted._replace(revision=self._wanted.revision + 1)
         self._has_work.set()
 
     def _want(self, listing: ListQuery) -> None:
@@ -192,9 +192,9 @@ class BrowserDialog(Dialog, Generic[R]):
 
     def _note_query(self) -> None:
         if (query := self._field.value.strip()) != self._wanted.query:
-            self._want(self._wanted.anew(query, self._wanted.scope))
+            self._want(self._wanted.restarted(query, self._wanted.scope))
 
-    async def _keep_up(self) -> None:
+    async def _update_rows(self) -> None:
         while await self._has_work.wait():
             self._has_work.clear()
             try:
@@ -218,7 +218,7 @@ class BrowserDialog(Dialog, Generic[R]):
         # A list that only grew, or whose chosen row stayed put, is left where the wheel has taken it.
         stays = listing.is_same_list(self._listed) and index == self._list.index
         self._listed = listing
-        self._list.show(rows, index, self.note_for_none(listing))
+        self._list.show(rows, index, self.empty_message(listing))
         if not stays:
             self._list.choose(index)
         noun = "found" if listing.query else self.NOUNS[len(rows) != 1]

@@ -1,4 +1,4 @@
-"""Questions that the browsers and the commands put to the user."""
+"""A dialog that asks for one line, and the widgets that it shares with the browsers."""
 
 from textual import events
 from textual.app import ComposeResult
@@ -35,7 +35,7 @@ class KeyButton(Readout):
 
 
 class LineField(Input):
-    """Runs its own bindings and its screen's at once. By way of the App, keys typed meanwhile would overtake them."""
+    """An input that runs its own and its screen's bindings at once. Through the App, later keys would overtake them."""
 
     def __init__(self, value: str = "", placeholder: str = "", longest: int = _LONGEST_LINE) -> None:
         super().__init__(printable(value), placeholder, compact=True, max_length=longest)
@@ -51,7 +51,7 @@ class LineField(Input):
 
 
 class LineDialog(Dialog):
-    """It closes with the line that was entered."""
+    """Asks for one line of text, and closes with it."""
 
     CSS_PATH = SHEET
     hint = ""

@@ -73,7 +73,7 @@ class RowList(ScrollView, Generic[R], can_focus=False):
         return max(1, self.size.height // _LINES)
 
     def show(self, rows: Sequence[R], index: int | None, note: str = "") -> None:
-        """`note` is for a list with no rows."""
+        """Replace the rows. `note` is shown if there are none."""
         self.rows, self.index, self._note = rows, index if rows else None, note
         self.virtual_size = Size(0, _LINES * len(rows))
         self.refresh()

@@ -48,11 +48,11 @@ async def dictate(screen: ChatScreen, _: str) -> None:
     (await screen.start_voice()).dictate()
 
 
-async def voice(screen: ChatScreen, wish: str) -> None:
-    if wish and wish.lower() not in ("on", "off"):
-        raise UsageError(f"/voice takes on or off, and not {wish}.", "On its own, it switches between them.")
+async def voice(screen: ChatScreen, argument: str) -> None:
+    if argument and argument.lower() not in ("on", "off"):
+        raise UsageError(f"/voice takes on or off, and not {argument}.", "On its own, it switches between them.")
     control = await screen.start_voice()
-    control.switch(wish.lower() == "on" if wish else not control.is_wanted)
+    control.switch(argument.lower() == "on" if argument else not control.is_wanted)
 
 
 COMMANDS: tuple[Command[ChatScreen], ...] = (

@@ -1,4 +1,4 @@
-"""The commands for the screen itself: copying, finding, its looks, and quitting."""
+"""The commands for the screen itself: copying, finding, the sidebar, settings and quitting."""
 
 import asyncio
 import re
@@ -30,7 +30,7 @@ async def copy(screen: ChatScreen, which: str) -> None:
 async def sidebar(screen: ChatScreen, _: str) -> None:
     from tuffy_tui.config.writing import set_values
 
-    if screen.has_class("-narrow"):  # There it is only for a look.
+    if screen.has_class("-narrow"):  # There it is shown only for a moment, and that is not saved.
         screen.toggle_class("-sidebar-shown")
         return
     screen.remove_class("-sidebar-shown").toggle_class("-sidebar-hidden").show_state()

@@ -20,14 +20,8 @@ _TOPICS = {
     "Workspace": "profile skills mcp trust reload",
     "The app": "settings theme help quit",
 }
-# Where two start alike, Enter takes the earlier, so the commonest come first.
-_FIRST = (
-    "help",
-    _TOPICS["Saved chats"],
-    _TOPICS["Models"].removesuffix("unload"),
-    _TOPICS["Going back"],
-    _TOPICS["This chat"],
-)
+# Enter completes a prefix to the first command that has it, so the commonest come first.
+_FIRST_TOPICS = ("Saved chats", "Models", "Going back", "This chat")
 
 
 async def _help(screen: ChatScreen, _: str) -> None:
@@ -46,7 +40,8 @@ def _in_order() -> dict[str, Command[ChatScreen]]:
     shared = (command.adapted(_context_of) for command in for_any_front_end.COMMANDS.values())
     own = (*composing.COMMANDS, *general.COMMANDS, Command("help", "Show the keys and commands", _help, "f1"))
     by_name = {command.name: command for command in (*shared, *own)}
-    return {name: by_name[name] for name in " ".join([*_FIRST, *_TOPICS.values()]).split()} | by_name
+    first = [name for topic in _FIRST_TOPICS for name in _TOPICS[topic].split() if name != "unload"]  # /un is /undo.
+    return {name: by_name[name] for name in ["help", *first, *" ".join(_TOPICS.values()).split()]} | by_name
 
 
 COMMANDS = _in_order()

@@ -1,4 +1,4 @@
-"""Getting things attached to the draft, and taking them off again."""
+"""Adding attachments to the draft, and removing them."""
 
 import asyncio
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.attachment_bar import AttachmentBar
 from tuffy_tui.ui.composer.mentions import Mentions, unquoted
-from tuffy_tui.ui.composer.paste_detection import Packet
+from tuffy_tui.ui.composer.paste_detection import UnbracketedPaste
 from tuffy_tui.ui.composer.pasting import Paster
 from tuffy_tui.ui.composer.paths import PathArgument, PathLookup
 from tuffy_tui.ui.composer.pending import AttachmentQueue, Outcome, PendingAttachment
@@ -24,13 +24,15 @@ _SHOWN_WHILE_LIVE = 4000
 
 
 class Attacher:
+    """The composer's `AttachmentHandler`. It ties together mentions, pastes, pictures and shell commands."""
+
     def __init__(self, screen: BaseChatScreen) -> None:
         self._screen, self._composer = screen, screen.composer
         self.queue = AttachmentQueue(screen)
         self.lookup = PathLookup(screen, self.queue)
         self.mentions = Mentions(screen.composer, self.lookup, self.attach, self.attach_if_a_file)
         self.argument = PathArgument(screen, self.lookup)
-        self.pictures = Pictures(screen, self.queue, self.attach_spelled)
+        self.pictures = Pictures(screen, self.queue, self.attach_paths_in)
         self.previews = Previews(screen, screen.chats)
         screen.feed.show_pictures_from(self.previews)
         self.bar = AttachmentBar(screen, self.queue, self.pictures, self.previews, self.remove)
@@ -43,15 +45,15 @@ class Attacher:
         self.queue.add(pending := PendingAttachment(written), partial(self._read, pending, written, None))
 
     def attach_named(self, argument: str, attach: Callable[[str], None]) -> None:
-        """For a command, whose argument may be several files that were dropped."""
+        """Attach the files in a command's argument, which may be several that were dropped."""
 
         async def look() -> Outcome:
-            await self.attach_spelled(argument, attach)
+            await self.attach_paths_in(argument, attach)
             return None, ""
 
         self.queue.add(PendingAttachment(""), look)
 
-    async def attach_spelled(self, text: str, attach: Callable[[str], None] | None = None) -> None:
+    async def attach_paths_in(self, text: str, attach: Callable[[str], None] | None = None) -> None:
         from tuffy_tui.tools.attaching.files import files_spelled
 
         paths = await asyncio.to_thread(files_spelled, text, self._screen.chat.config.launch.folder)
@@ -91,9 +93,9 @@ class Attacher:
         if is_new:
             self.mentions.follow(is_pasted=True)
         elif "@" in text:
-            self.mentions.pass_over()
+            self.mentions.skip()
         if text.startswith("/"):
-            self.argument.forget() if is_new else self.argument.pass_over()
+            self.argument.forget() if is_new else self.argument.skip()
 
     def follow_cursor(self) -> None:
         self.mentions.follow()
@@ -110,16 +112,16 @@ class Attacher:
     def paste(self, event: events.Paste) -> None:
         self.mentions.follow()
         in_the_box = self._paster.paste(event)
-        self.mentions.follow(is_pasted=not isinstance(event, Packet))
-        if not isinstance(event, Packet):
-            self.argument.pass_over()
+        self.mentions.follow(is_pasted=not isinstance(event, UnbracketedPaste))
+        if not isinstance(event, UnbracketedPaste):
+            self.argument.skip()
         if not event.text:  # What some terminals send when the clipboard holds a picture.
             self.pictures.paste()
         elif not self._composer.holds_a_command:
             self.pictures.take_if_dropped(in_the_box)
 
     def handle(self, event: events.Key) -> bool:
-        """The keys that act on a path that is being typed, or on the attachments."""
+        """Handle a key that acts on a path being typed, or on the attachments. False for any other."""
         composer, key = self._composer, event.key
         is_typing_a_path = key in ("tab", "enter", "escape") and self.mentions.follow()
         if is_typing_a_path and key == "tab":
@@ -131,7 +133,7 @@ class Attacher:
         elif key == "tab" and self.argument.follow():
             self._accept_argument()
         elif key == "escape" and composer.popup.chosen and self.argument.follow():
-            self.argument.pass_over()
+            self.argument.skip()
         elif key == "ctrl+z" and self._removed and self._removed[-1][0] == composer.text:
             attachments = list(composer.attachments)
             for place, attachment in self._removed.pop()[1]:
@@ -147,8 +149,8 @@ class Attacher:
             return False
         return True
 
-    def lets_go(self) -> bool:
-        """Whether the message can be sent now. If something is on its way, it is sent then, unless it is edited."""
+    def is_ready_to_send(self) -> bool:
+        """Whether the message can be sent now. If it waits for an attachment, it is sent later unless edited."""
         if self.mentions.follow() and not self.mentions.is_looking:
             if self.mentions.accept():
                 return False
@@ -157,8 +159,8 @@ class Attacher:
             self.queue.postpone(self._composer.submit)
             self.bar.draw()
             return False
-        if obstacle := self.pictures.obstacle:
-            self._screen.toast(f"Nothing was sent. {obstacle}", "warning")
+        if problem := self.pictures.problem:
+            self._screen.toast(f"Nothing was sent. {problem}", "warning")
             return False
         self.forget_removed()
         return True
@@ -173,10 +175,10 @@ class Attacher:
         if self.lookup.is_looking:
             self.queue.postpone(self._accept_argument)
         elif chosen := self._composer.popup.first_besides(self._composer.text.rstrip()):
-            self._composer.set_text(chosen.line, is_new=chosen.goes_on)
+            self._composer.set_text(chosen.line, is_new=chosen.is_a_folder)
 
     async def _read(self, pending: PendingAttachment, written: str, only_inside: bool | None) -> Outcome:
-        """`only_inside` is `None` for a file that was asked for, and not just mentioned."""
+        """Read a file. `only_inside` is `None` if the user asked for it, and did not just mention it."""
         from tuffy_tui.tools.attaching import files
 
         folder = self._screen.chat.config.launch.folder

@@ -1,4 +1,4 @@
-"""The chips above the composer: what is attached, and what is on its way."""
+"""The chips above the composer, one for each attachment that is there or still being read."""
 
 import time
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from textual.content import Content
 from textual.style import Style
 from textual.timer import Timer
 
-from tuffy_tui.app.attachment_costs import AttachmentCosts, misfit
+from tuffy_tui.app.attachment_costs import AttachmentCosts, overflow_warning
 from tuffy_tui.app.chat_status import why_no_pictures
 from tuffy_tui.app.commands.command import is_shell_line
 from tuffy_tui.core.attachments import Attachment, label, size_of
@@ -56,7 +56,7 @@ class AttachmentBar(Readout):
         self._screen, self._queue, self._pictures = screen, queue, pictures
         self._preview_cache, self._remove_at = previews, remove
         self._rows: list[tuple[list[_Chip], bool]] = []  # For each row on the screen: its chips, or those under it.
-        self._misfit = ""
+        self._overflow_warning = ""
         self._is_counting = False
         self._clock: Timer | None = None
 
@@ -69,7 +69,7 @@ class AttachmentBar(Readout):
         self.call_after_refresh(self.draw)  # A change of height in the midst of a layout is lost.
 
     def follow(self, context: ContextUse) -> None:
-        self._misfit = misfit(context)
+        self._overflow_warning = overflow_warning(context)
         self.draw()
 
     def draw(self) -> None:
@@ -78,10 +78,10 @@ class AttachmentBar(Readout):
         self._clock.resume() if self._queue.pending else self._clock.pause()
         self._count()
         width = max(24, self._screen.transcript.size.width - 2)
-        rows, flowed = self._output(), _flowed(self._chips(width), width, partial(self._open, ""))
+        rows, chip_rows = self._output(), _in_rows(self._chips(width), width, partial(self._open, ""))
         self._rows = [([], False)] * len(rows)
-        height = min(_PREVIEW_ROWS, self._screen.size.height // (_SHARE_FOR_PREVIEWS * max(1, len(flowed))))
-        for chips in flowed:
+        height = min(_PREVIEW_ROWS, self._screen.size.height // (_SHARE_FOR_PREVIEWS * max(1, len(chip_rows))))
+        for chips in chip_rows:
             previews = self._previews(chips, height) if height > 1 else []
             rows += [*previews, Content(" ").join(chip.content for chip in chips)]
             self._rows += [*[(chips, True)] * len(previews), (chips, False)]
@@ -122,7 +122,7 @@ class AttachmentBar(Readout):
         return chips
 
     def _previews(self, chips: list[_Chip], height: int) -> list[Content]:
-        """Each picture stands on its chip."""
+        """The rows of the pictures' previews, each above its chip."""
         cache, widths = self._preview_cache, tuple(chip.content.cell_length for chip in chips)
         pictures = tuple(
             (chip.image and cache.cells(chip.image, width, height, self.draw)) or ()
@@ -145,10 +145,14 @@ class AttachmentBar(Readout):
             return [Content.styled(f"{KEYS.label('send')} runs this command in {folder}", "$text-warning")]
         if self._queue.is_send_waiting and any(pending.label for pending in self._queue.pending):
             return [Content.styled("The message is sent as soon as that is attached.", "$text-primary")]
-        if obstacle := self._pictures.obstacle:
-            return [Content.styled(row, "$text-warning") for row in wrap(f"! {one_line(obstacle, 400)}", width)]
+        if problem := self._pictures.problem:
+            return [Content.styled(row, "$text-warning") for row in wrap(f"! {one_line(problem, 400)}", width)]
         has_draft = composer.text or composer.attachments
-        return [Content.styled(f"! {self._misfit}", "$text-warning")] if self._misfit and has_draft else []
+        return (
+            [Content.styled(f"! {self._overflow_warning}", "$text-warning")]
+            if self._overflow_warning and has_draft
+            else []
+        )
 
     def _count(self) -> None:
         provider = self._screen.chat.provider
@@ -163,7 +167,7 @@ class AttachmentBar(Readout):
         self.call_later(self.draw)
 
 
-@lru_cache(maxsize=_MOST_ROWS)  # The tray is drawn at each key press.
+@lru_cache(maxsize=_MOST_ROWS)  # The bar is drawn at each key press.
 def _side_by_side(pictures: tuple[Cells, ...], widths: tuple[int, ...]) -> list[Content]:
     def part(cells: Cells, up: int, width: int) -> Content:
         row = cells[-up] if up <= len(cells) else ()
@@ -184,7 +188,7 @@ def _chip(name: str, detail: str, width: int, *, keeps_the_end: bool = False) ->
     return Content.assemble(*parts).stylize_before(_FILL)
 
 
-def _flowed(chips: list[_Chip], width: int, open_all: Callable[[], object]) -> list[list[_Chip]]:
+def _in_rows(chips: list[_Chip], width: int, open_all: Callable[[], object]) -> list[list[_Chip]]:
     rows: list[list[_Chip]] = []
     room = 0
     for place, chip in enumerate(chips):

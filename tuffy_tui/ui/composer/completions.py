@@ -20,7 +20,7 @@ class Completions(OptionList, can_focus=False):
         return self._choices[self.highlighted or 0] if self._choices else None
 
     def first_besides(self, line: str) -> Completion | None:
-        """From the highlighted one on."""
+        """The first choice other than `line`, starting at the highlighted one."""
         return next((choice for choice in self._choices[self.highlighted or 0 :] if choice.line != line), None)
 
     def offer(self, choices: Sequence[Completion]) -> None:

@@ -14,7 +14,7 @@ from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.history import SentMessages
 from tuffy_tui.ui.keymap import KEYS
-from tuffy_tui.ui.text_box import TextBox
+from tuffy_tui.ui.widgets import TextBox
 
 
 class AttachmentHandler(Protocol):
@@ -34,11 +34,11 @@ class AttachmentHandler(Protocol):
 
     def is_offer_stale(self) -> bool: ...
 
-    def lets_go(self) -> bool: ...
+    def is_ready_to_send(self) -> bool: ...
 
 
 class Composer(TextBox):
-    """`text` is what is in the box. A message is that with the attachments, in the form of `core/attachments.py`."""
+    """The input box. `text` is what it shows, and `message` is that joined with the attachments."""
 
     @dataclass(eq=False, repr=False)
     class Submitted(Message):
@@ -58,11 +58,11 @@ class Composer(TextBox):
         self.popup = popup
         self.attachments: tuple[Attachment, ...] = ()
         self.is_in_an_editor = False
-        self.under_way: list[Composer.Submitted] = []  # Until the screen has them, since a quit would drop them.
-        self._blocks = ""
-        self._aside = ""
-        self._undone = ""
-        self._is_making_way = False
+        self.in_flight: list[Composer.Submitted] = []  # Until the screen has them, since a quit would drop them.
+        self._attachment_text = ""
+        self._stashed = ""  # The draft that was in the box when /undo or /edit put a message there.
+        self._undone = ""  # The text that /undo put there.
+        self._is_undone_hidden = False  # That text is hidden while a command is typed.
         self._complete = complete
         self._sent = SentMessages(sent)
         self._attacher = attacher
@@ -72,22 +72,26 @@ class Composer(TextBox):
         return is_command(self.text) or is_shell_line(self.text)
 
     @property
+    def _hidden_undone(self) -> str:
+        return self._undone if self._is_undone_hidden else ""
+
+    @property
     def message(self) -> str:
         return self._with_attachments(self.text)
 
     @property
     def draft(self) -> str:
-        """The message, one that waits for it, and any written on the way through earlier ones.
+        """All unsent text: the message, any that was set aside, and edits of recalled messages.
 
-        A command is none, unless it carries a message.
+        A command does not count, unless it carries a message.
         """
         is_kept = not self.holds_a_command or carries_a_message(self.text)
-        own = self._sent.unsent(self.message if is_kept else self._blocks)
-        waiting = [each for each in (self._undone * self._is_making_way, self._aside) if each]
+        own = self._sent.unsent(self.message if is_kept else self._attachment_text)
+        waiting = [each for each in (self._hidden_undone, self._stashed) if each]
         return put_before(own, *waiting) if waiting else own
 
     def set_text(self, text: str, *, is_new: bool = False) -> None:
-        """An edit like any other, so that Ctrl+Z takes it back. Only text that `is_new` attaches the files it names."""
+        """Replace the text, as an edit that Ctrl+Z undoes. Only text that `is_new` attaches the files it names."""
         self.history.checkpoint()
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
@@ -98,7 +102,7 @@ class Composer(TextBox):
         if tuple(attachments) != self.attachments:
             # A picture that comes back with a draft may have been attached again meanwhile.
             once = [each for at, each in enumerate(attachments) if each.kind != "image" or each not in attachments[:at]]
-            self.attachments, self._blocks = tuple(once), joined(once, "")
+            self.attachments, self._attachment_text = tuple(once), joined(once, "")
             self.post_message(self.Changed(self))
 
     def set_message(self, message: str) -> None:
@@ -110,76 +114,77 @@ class Composer(TextBox):
         self.set_message(put_before(message, self.message))
 
     def take_back(self, message: str, *, is_edit: bool) -> None:
-        """What was being written waits until this has been sent, or withdrawn."""
-        self._aside = put_before(self.message, self._aside)
+        """Show an undone message. The draft is set aside until that is sent or withdrawn."""
+        self._stashed = put_before(self.message, self._stashed)
         self.set_message(message)
         self._undone = "" if is_edit else self.text
 
     def withdraw(self, message: str) -> None:
-        """The reverse of `take_back`. If the words have been changed, they stay."""
+        """Reverse `take_back`. If the message has been edited, it stays."""
         if message:
-            self._restore_aside("" if self.message.rstrip() == message else self.message)
+            self._restore_stashed("" if self.message.rstrip() == message else self.message)
 
-    def _restore_aside(self, message: str) -> None:
-        aside, self._aside, self._undone, self._is_making_way = self._aside, "", "", False
-        self.set_message(put_before(message, aside) if aside else message)
+    def _restore_stashed(self, message: str) -> None:
+        stashed, self._stashed, self._undone, self._is_undone_hidden = self._stashed, "", "", False
+        self.set_message(put_before(message, stashed) if stashed else message)
 
-    def _make_way_for_a_command(self) -> None:
-        """After an undo, the next thing typed is often /redo or another /undo."""
-        self._is_making_way = True
+    def _hide_undone(self) -> None:
+        """Clear the box for a command, since after an undo the next thing typed is often /redo or /undo."""
+        self._is_undone_hidden = True
         self.set_text("")
 
     def _end_command(self, message: str) -> None:
-        undone, self._is_making_way = self._undone * self._is_making_way, False
+        undone, self._is_undone_hidden = self._hidden_undone, False
         self.set_message(put_before(message, undone))
 
     def leave_behind(self, message: str) -> None:
-        """Only what was written after it stays, or a command."""
+        """Remove the draft that stays with the previous chat. Text typed after it, or a command, is kept."""
         rest = joined((), self.text) if self.holds_a_command else self.draft.removeprefix(message).lstrip("\n")
-        self._aside = ""
-        self._restore_aside(rest)
+        self._stashed = ""
+        self._restore_stashed(rest)
 
     def insert_at_cursor(self, text: str) -> None:
         self.move_cursor(self.replace(text, *self.selection).end_location)
 
     def take(self, text: str) -> None:
+        """Insert pasted text as it is, however long."""
         self.insert_at_cursor(as_typed(text))
 
     def cut_out(self, piece: str) -> None:
-        """The cursor keeps its place in the rest."""
+        """Delete the last occurrence of `piece`. The cursor keeps its place in the rest."""
         if (start := self.text.rfind(piece)) >= 0:
             assert isinstance(self.document, Document)
             self.history.checkpoint()
             self.delete(*map(self.document.get_location_from_index, (start, start + len(piece))))
 
     def action_paste(self) -> None:
-        """Text comes by the terminal's own key for pasting, so this one is for a picture, or for what was cut here."""
+        """Paste a picture, or else text that was cut here. Other text comes by the terminal's own paste key."""
         self._attacher().paste_picture(self.app.clipboard)
 
     def submit(self) -> None:
-        """Run the command, take the path that is offered, or send the message once all of it is there."""
+        """Run the command, accept the offered path, or send the message once its attachments are read."""
         is_stale = self._attacher().is_offer_stale()
-        if (chosen := None if is_stale else self.popup.chosen) and chosen.goes_on:
+        if (chosen := None if is_stale else self.popup.chosen) and chosen.is_a_folder:
             self.set_text(chosen.line, is_new=True)
             return
         line = chosen.line if chosen and not chosen.is_a_path else self.text
         if is_command(line) or is_shell_line(line):
-            self._end_command(put_before(self._sent.add(line), self._blocks))
+            self._end_command(put_before(self._sent.add(line), self._attachment_text))
             self.popup.offer(())
             self.post_message(self.Submitted(line, is_a_command=True))
-        elif self._attacher().lets_go():
+        elif self._attacher().is_ready_to_send():
             message = self.message
             if message.strip():
-                self._restore_aside(put_before(self._sent.add(message), self._undone * self._is_making_way))
-            self.under_way.append(self.Submitted(message))
-            self.post_message(self.under_way[-1])
+                self._restore_stashed(put_before(self._sent.add(message), self._hidden_undone))
+            self.in_flight.append(self.Submitted(message))
+            self.post_message(self.in_flight[-1])
 
     def on_key(self, event: events.Key) -> None:
-        """Not bindings: those run later, by way of the App, and keys typed meanwhile would overtake them."""
+        """Handle keys directly. Bindings run later, through the App, and keys typed meanwhile would overtake them."""
         if event.character == "/" and self._undone and self.text == self._undone and self.cursor_at_end_of_text:
-            self._make_way_for_a_command()
-        elif event.key == "backspace" and self._is_making_way and self.text == "/":
-            self._end_command(self._blocks)
+            self._hide_undone()
+        elif event.key == "backspace" and self._is_undone_hidden and self.text == "/":
+            self._end_command(self._attachment_text)
             event.stop()
             event.prevent_default()
         elif self._attacher().handle(event) or self._handle(event.key):
@@ -188,7 +193,7 @@ class Composer(TextBox):
 
     def on_paste(self, event: events.Paste) -> None:
         if self._undone and self.text == self._undone and is_command(event.text):
-            self._make_way_for_a_command()
+            self._hide_undone()
         event.stop()
         event.prevent_default()
         self._attacher().paste(event)
@@ -207,7 +212,7 @@ class Composer(TextBox):
             self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
 
     def _with_attachments(self, typed: str) -> str:
-        return "\n\n".join(filter(None, [self._blocks, joined((), typed)]))
+        return "\n\n".join(filter(None, [self._attachment_text, joined((), typed)]))
 
     def _handle(self, key: str) -> bool:
         chosen, action = self.popup.chosen, KEYS.action(key)

@@ -13,9 +13,8 @@ from tuffy_tui.core.pictures import image_of
 from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.attacher import Attacher
-from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
-from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.tools.page import Page, PageDialog
 from tuffy_tui.ui.transcript.illustrated import PreviewSource
 from tuffy_tui.ui.transcript.tool_items import PictureItem, TextItem
 from tuffy_tui.ui.widgets import MUTED
@@ -23,13 +22,11 @@ from tuffy_tui.ui.widgets import MUTED
 _MOST_IN_THE_BOX = 200_000
 
 
-class AttachmentsDialog(Dialog):
+class AttachmentsDialog(PageDialog):
     CSS_PATH = STYLES / "screens" / "composing.tcss"
     heading = "Attached to your message"
     hint = "↑↓ attachments · pgup pgdn text · esc to close"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("pageup", "scroll('page_up')", show=False, priority=True),
-        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
         Binding("delete,backspace", "remove", show=False),
         Binding("e", "unfold", show=False),
     ]
@@ -58,9 +55,6 @@ class AttachmentsDialog(Dialog):
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.action_remove() if event.button.id == "remove" else self.action_unfold()
 
-    def action_scroll(self, how: str) -> None:
-        self._page.jump(how)
-
     def action_remove(self) -> None:
         if (place := self._place()) is None:
             return
@@ -84,7 +78,7 @@ class AttachmentsDialog(Dialog):
         self.dismiss()
 
     def _place(self) -> int | None:
-        """Where the highlighted one is now: the draft can change behind this dialog."""
+        """The highlighted attachment's index in the draft, which can change behind this dialog."""
         attachments = self._chat_screen.composer.attachments
         chosen = self._listed[self._list.highlighted or 0] if self._listed and self.is_active else None
         return next((place for place, each in enumerate(attachments) if each is chosen), None)

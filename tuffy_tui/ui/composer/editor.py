@@ -37,13 +37,13 @@ async def _edit(screen: BaseChatScreen) -> None:
     composer, before = screen.composer, screen.composer.text
     command = await asyncio.to_thread(editor_command)
     try:
-        path = await asyncio.to_thread(_written, before)
+        path = await asyncio.to_thread(_write_temporary, before)
     except OSError as error:
         raise UsageError(f"No file can be made for the editor: {error.strerror}.", "Check the disk space.") from error
     started = time.monotonic()
     status = await _run(screen.app, [*command, str(path)])
     is_quick = time.monotonic() - started < _SECONDS_TOO_SHORT_TO_EDIT
-    after = await asyncio.to_thread(_taken, path)
+    after = await asyncio.to_thread(_read_and_delete, path)
     if after is not None and after != before:
         # A message that could not be sent may have come back to the box meanwhile.
         arrived = composer.text.replace(before, "", 1).strip("\n")
@@ -73,14 +73,14 @@ def editor_command() -> list[str]:
     return [found, *options]
 
 
-def _written(text: str) -> Path:
+def _write_temporary(text: str) -> Path:
     descriptor, name = tempfile.mkstemp(prefix="tuffy-", suffix=".md")
     with os.fdopen(descriptor, "w", encoding="utf-8") as file:
         file.write(encodable(text) + "\n" * bool(text))
     return Path(name)
 
 
-def _taken(path: Path) -> str | None:
+def _read_and_delete(path: Path) -> str | None:
     with suppress(OSError):
         text = decode_file(path.read_bytes()).removesuffix("\n")
         with suppress(OSError):
@@ -90,7 +90,7 @@ def _taken(path: Path) -> str | None:
 
 
 async def _run(app: App[object], command: list[str]) -> int | OSError:
-    """No exception may pass through `suspend`, which would then not take the terminal back."""
+    """Run the editor with the app suspended. An exception inside `suspend` would leave the terminal unrestored."""
     ending: int | OSError | asyncio.CancelledError
     try:
         with app.batch_update(), _interrupts_ignored(app), app.suspend():
@@ -117,7 +117,7 @@ async def _wait_for(command: list[str]) -> int | OSError | asyncio.CancelledErro
 
 @contextmanager
 def _interrupts_ignored(app: App[object]) -> Iterator[None]:
-    """A Ctrl+C that is meant for the editor reaches this process too."""
+    """Ignore SIGINT meanwhile, since a Ctrl+C that is meant for the editor reaches this process too."""
     loop, was_handled = asyncio.get_running_loop(), False
     with suppress(NotImplementedError):
         if was_handled := loop.remove_signal_handler(signal.SIGINT):

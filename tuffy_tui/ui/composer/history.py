@@ -10,7 +10,7 @@ class SentMessages:
         self._edits: dict[int, str] = {}
 
     def add(self, text: str) -> str:
-        """Note that the text in the box was sent, and return what else was written on the way to it."""
+        """Record a sent message. Returns any other text that was written while stepping through the history."""
         others = self.unsent("")
         if self._sent[-1:] != [text]:
             self._sent.append(text)
@@ -18,7 +18,7 @@ class SentMessages:
         return others
 
     def step(self, back: int, current: str) -> str | None:
-        """The text one step back (1) or forward (-1). The draft, and any edit made on the way, can be returned to."""
+        """The text one step back (1) or forward (-1), or `None` at the end. Edits made on the way are kept."""
         if not 0 <= self._steps_back + back <= len(self._sent):
             return None
         self._edits[self._steps_back] = current
@@ -29,7 +29,7 @@ class SentMessages:
         return self._steps_back > 0 and current == self._original(self._steps_back)
 
     def unsent(self, current: str) -> str:
-        """All that is written and is in no sent message: the draft, and edits of recalled ones."""
+        """The text that has not been sent: the draft, and edits of recalled messages."""
         texts = sorted((self._edits | {self._steps_back: current}).items())
         unsent = [text for steps, text in texts if text and text != self._original(steps)]
         return unsent[0] if len(unsent) == 1 else put_before(*unsent)

@@ -32,13 +32,13 @@ def mentions_in(lines: list[str]) -> list[Mention]:
 
 
 def unquoted(written: str) -> str:
-    """A path as it is typed, or as a terminal spells a file that is dropped on it."""
+    """The path without the quotes and escapes that a user or a terminal's drop puts in."""
     written = written.strip().removeprefix("@")
     return _path_of(match) if (match := re.fullmatch(_PATH, written)) else written
 
 
-def spelled(path: str) -> str:
-    """A folder's quote stays open, since more is to come."""
+def as_mention(path: str) -> str:
+    """The path as `@path`, quoted if need be. A folder's quote stays open, since more is to come."""
     quote = ("'" if '"' in path else '"') if re.search(r"""\s|^["']""", path) else ""
     return f"@{quote}{path}" + ("" if path.endswith("/") else f"{quote} ")
 
@@ -70,7 +70,7 @@ class Mentions:
         return self.is_typing and self._lookup.is_looking
 
     def follow(self, *, is_pasted: bool = False) -> bool:
-        """Take note of the text and the cursor. True if a path is being typed."""
+        """Attach finished mentions, and offer paths for the one at the cursor. True if there is such a one."""
         mentions = self._mentions()
         typing = self._at_cursor(mentions)
         self._dismissed = self._dismissed if self._dismissed in mentions else None
@@ -86,15 +86,16 @@ class Mentions:
             self._look_up(typing)
         return typing is not None
 
-    def pass_over(self) -> None:
-        """The text was put there whole, and its files have had their turn."""
+    def skip(self) -> None:
+        """Treat the text's mentions as handled. It was set as a whole, and its files were attached before."""
         mentions = self._mentions()
         self._seen, self._dismissed = {each.path for each in mentions}, self._at_cursor(mentions)
 
     def dismiss(self, *, attaches: bool) -> None:
         if self._typing:
             self._dismissed = self._typing
-            self._seen |= set() if attaches else {self._typing.path}
+            if not attaches:
+                self._seen.add(self._typing.path)
             self.follow()
 
     def accept(self) -> bool:
@@ -104,7 +105,7 @@ class Mentions:
         has_space = composer.document.get_line(mention.row)[mention.end :].startswith(" ")
         end = mention.end + (has_space and not chosen.line.endswith("/"))
         composer.history.checkpoint()
-        edit = composer.replace(spelled(printable(chosen.line)), (mention.row, mention.start), (mention.row, end))
+        edit = composer.replace(as_mention(printable(chosen.line)), (mention.row, mention.start), (mention.row, end))
         composer.move_cursor(edit.end_location)
         if not chosen.line.endswith("/"):
             self._seen.add(chosen.line)

@@ -12,15 +12,15 @@ _NEXT_PACKET_SECONDS = 0.3
 _CHARACTERS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
 
 
-class Packet(events.Paste):
-    """Keys that came together. `lead` went ahead of them as a key. One that `goes_on` is more of the last paste."""
+class UnbracketedPaste(events.Paste):
+    """A burst of keys that is taken for a paste. `lead` is its start, which was already delivered as typing."""
 
-    def __init__(self, keys: Sequence[events.Key], lead: str, *, goes_on: bool = False) -> None:
+    def __init__(self, keys: Sequence[events.Key], lead: str, *, is_continuation: bool = False) -> None:
         super().__init__("".join("\r" if key.key == "enter" else _character(key) or "" for key in keys))
-        self.lead, self.goes_on = lead, goes_on
+        self.lead, self.is_continuation = lead, is_continuation
 
 
-Packet.handler_name = events.Paste.handler_name
+UnbracketedPaste.handler_name = events.Paste.handler_name
 
 
 def _character(key: events.Key) -> str | None:
@@ -28,7 +28,7 @@ def _character(key: events.Key) -> str | None:
 
 
 class PasteDetector:
-    """Holds back keys that come faster than typing, and every Enter and Tab for a moment, to see what follows it."""
+    """Holds back keys that come faster than typing, and every Enter and Tab briefly, to see what follows."""
 
     def __init__(self) -> None:
         self._last_key_time = float("-inf")
@@ -44,7 +44,7 @@ class PasteDetector:
         return bool(self._held)
 
     def is_quiet(self) -> bool:
-        """Measured from when a key was last handled, since in a long paste that is well after it was read."""
+        """Whether keys have paused. It counts from when one was handled, which in a long paste lags its arrival."""
         return time.monotonic() - self._last_seen >= QUIET_SECONDS
 
     def ends_with(self, key: events.Key) -> bool:
@@ -52,7 +52,7 @@ class PasteDetector:
         return _character(key) is None or key.time - self._last_key_time > QUIET_SECONDS
 
     def hold(self, key: events.Key) -> bool:
-        """False for a key that should go on at once."""
+        """Hold a key back if it may be part of a paste. False for one that should go on at once."""
         gap, self._last_key_time = key.time - self._last_key_time, key.time
         if _character(key) is None or not (self._held or gap < _GAP_SECONDS or key.key in ("enter", "tab")):
             self._lead = _character(key) or ""
@@ -65,6 +65,7 @@ class PasteDetector:
         return True
 
     def release(self) -> list[events.Event]:
+        """The held keys, as pastes or as single keys."""
         held, self._held = self._held, []
         if not held:
             return []
@@ -76,20 +77,20 @@ class PasteDetector:
         )
         # Over a slow link a paste comes in several packets, and one of them may end in an Enter.
         is_more = len(held) > 1 or held[0].key == "tab"
-        goes_on = is_more and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
+        is_continuation = is_more and held[0].time - self._last_paste_time < _NEXT_PACKET_SECONDS
         has_line_feeds = held[-1].key != "enter" and any(key.key == "ctrl+j" for key in held[:-1])
-        if has_inner_enter or has_line_feeds or goes_on:
-            lead = self._since_paste if goes_on else lead
+        if has_inner_enter or has_line_feeds or is_continuation:
+            lead = self._since_paste if is_continuation else lead
             self._last_paste_time, self._since_paste = held[-1].time, ""
-            return [Packet(held, lead, goes_on=goes_on)]
+            return [UnbracketedPaste(held, lead, is_continuation=is_continuation)]
         self._note_passed(held[0])
         released: list[events.Event] = []
         for is_text, run in groupby(held, lambda key: key.key not in ("enter", "tab")):
             keys = list(run)
-            released += [Packet(keys, "" if released else lead)] if is_text else keys
+            released += [UnbracketedPaste(keys, "" if released else lead)] if is_text else keys
         return released
 
     def _note_passed(self, key: events.Key) -> None:
-        """On a busy machine, single keys of a paste can come late enough to be taken for typing."""
+        """Remember a key that follows a paste. On a busy machine it can be a late part of that paste."""
         if key.time - self._last_paste_time < _NEXT_PACKET_SECONDS:
             self._since_paste += _character(key) or ""

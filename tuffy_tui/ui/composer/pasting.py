@@ -5,13 +5,13 @@ from textual import events
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
 from tuffy_tui.ui.composer.composer import Composer, as_typed
-from tuffy_tui.ui.composer.paste_detection import Packet
+from tuffy_tui.ui.composer.paste_detection import UnbracketedPaste
 
 _MOST_LINES, _MOST_CHARACTERS = 20, 2000
 
 
 class Paster:
-    """Without brackets a paste comes in pieces, and some are in the box before it turns out to be long."""
+    """Handles pastes. An unbracketed one comes in pieces, and some are in the box before it turns out long."""
 
     def __init__(self, composer: Composer) -> None:
         self._composer = composer
@@ -20,11 +20,13 @@ class Paster:
         self._is_refused = False
 
     def paste(self, event: events.Paste) -> str:
-        """Returns all of it that is in the box."""
+        """Insert or attach a paste. Returns the part of it that is now in the box."""
         composer = self._composer
-        lead, goes_on = (event.lead, event.goes_on) if isinstance(event, Packet) else ("", False)
-        folded = self._folded if goes_on and composer.attachments[-1:] == (self._folded,) else None
-        if self._is_refused and goes_on:
+        lead, is_continuation = (
+            (event.lead, event.is_continuation) if isinstance(event, UnbracketedPaste) else ("", False)
+        )
+        folded = self._folded if is_continuation and composer.attachments[-1:] == (self._folded,) else None
+        if self._is_refused and is_continuation:
             return ""
         self._is_refused = len(folded.text if folded else "") + len(event.text) > LARGEST_PASTE
         if self._is_refused:
@@ -33,7 +35,7 @@ class Paster:
             return ""
         text = as_typed(event.text)
         before_cursor = composer.get_text_range((0, 0), composer.cursor_location)
-        begun = self._in_the_box * goes_on + lead
+        begun = self._in_the_box + lead if is_continuation else lead
         begun = begun if before_cursor.endswith(begun) else ""
         whole, rest = begun + text, before_cursor.removesuffix(begun)
         is_long = whole.strip().count("\n") >= _MOST_LINES or len(whole.strip()) > _MOST_CHARACTERS

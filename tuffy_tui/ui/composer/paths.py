@@ -19,7 +19,7 @@ _WITH_ARGUMENT = re.compile(r"""(/([A-Za-z-]+) +(?:--own +)?)@?["']?(.{0,1024})"
 
 
 class PathLookup:
-    """One query at a time. While `is_looking`, what is in the list may be for an earlier one."""
+    """Fills the completions with paths, one query at a time. While `is_looking`, they may be out of date."""
 
     def __init__(self, screen: BaseChatScreen, queue: AttachmentQueue) -> None:
         self.is_looking = False
@@ -37,7 +37,7 @@ class PathLookup:
     def start(
         self, owner: object, query: str, listed: Callable[[list[str]], list[Completion]], names: str = ""
     ) -> None:
-        """`names` is a pattern for the files that are of use. The folder is listed anew when an asker begins."""
+        """Look up `query` among files that match the pattern `names`. A new owner has the folder listed again."""
         from tuffy_tui.tools.attaching.index import PathIndex
 
         is_new, folder = self._owner is not owner, self._screen.chat.config.launch.folder
@@ -67,16 +67,16 @@ class PathLookup:
 
 
 class PathArgument:
-    """The argument of a command that takes a path."""
+    """Offers paths for the argument of a command that takes one."""
 
     def __init__(self, screen: BaseChatScreen, lookup: PathLookup) -> None:
         self._composer, self._lookup, self._commands = screen.composer, lookup, screen.commands
-        self._line = self._passed_over = ""
+        self._line = self._skipped = ""
 
     def follow(self) -> bool:
-        """Take note of the text. True if paths are being offered for it."""
+        """Update the offer for the current text. True if paths are being offered."""
         line = self._composer.text
-        match = _WITH_ARGUMENT.fullmatch(line) if line != self._passed_over else None
+        match = _WITH_ARGUMENT.fullmatch(line) if line != self._skipped else None
         command = self._commands.get(match[2].lower()) if match else None
         if not (match and command and command.files):
             self._lookup.stop(self)
@@ -86,18 +86,18 @@ class PathArgument:
             self._lookup.start(self, query, partial(_completions, command, match[1], query), command.files)
         return bool(self._line)
 
-    def pass_over(self) -> None:
-        """The line was put there whole, so Enter runs it as it is."""
-        self._passed_over = self._composer.text
+    def skip(self) -> None:
+        """Offer nothing for this line. It was set as a whole, so Enter runs it as it is."""
+        self._skipped = self._composer.text
         self.follow()
 
     def forget(self) -> None:
-        self._passed_over = ""
+        self._skipped = ""
 
 
 def _completions(command: Command[Any], start: str, query: str, paths: list[str]) -> list[Completion]:
-    """With nothing typed, Enter still runs the bare command. So it does for a folder, if the command takes one."""
+    """The lines to offer. The typed one leads if it can run: a bare command, or a folder for one that takes it."""
     is_whole = not query or (command.takes_folders and query.endswith("/"))
     as_typed = [Completion((start + query).rstrip(), command.help)] * bool(is_whole and paths)
     spelled = ("./" * (path[0] in "@\"' ") + path for path in paths)
-    return as_typed + [Completion(start + path, goes_on=path.endswith("/")) for path in spelled]
+    return as_typed + [Completion(start + path, is_a_folder=path.endswith("/")) for path in spelled]

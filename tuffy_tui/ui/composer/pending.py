@@ -1,4 +1,4 @@
-"""Attachments that are on their way to the draft."""
+"""Attachments that are still being read."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Outcome = tuple[Attachment | None, str]  # With a warning, if there is one.
 
 @dataclass(eq=False)
 class PendingAttachment:
-    """It has no `label` until it is known to be one. The text that it `replaces` leaves the box when it is there."""
+    """An attachment being read. It has no `label` while it may be none. Once read, it `replaces` that text."""
 
     label: str
     so_far: Callable[[], Attachment] | None = None
@@ -38,7 +38,7 @@ class AttachmentQueue:
         return bool(self.pending) and self._postponed == (self._composer.text, self._composer.submit)
 
     def postpone(self, action: Callable[[], object]) -> None:
-        """Do it at `resume`, unless the text is edited first."""
+        """Run `action` at the next `resume`, unless the text is edited first."""
         self._postponed = self._composer.text, action
 
     def start(self, work: Callable[[], Awaitable[None]]) -> Worker[None]:
@@ -59,7 +59,7 @@ class AttachmentQueue:
         self.on_change()
 
     def stop(self, only: PendingAttachment | None = None) -> bool:
-        """What a command has printed is attached, unless it alone was asked to go. False if nothing was going on."""
+        """Stop one pending attachment, or stop all and attach any commands' output so far. False if none was shown."""
         stopped = [only] if only else [*self.pending]
         for pending in stopped:
             assert pending.worker
@@ -91,7 +91,7 @@ class AttachmentQueue:
         self.resume()
 
     def _attach(self, new: Attachment) -> None:
-        """A file that is attached again is brought up to date. The same picture is not attached twice."""
+        """Add an attachment. It replaces an earlier copy of the same file or picture."""
 
         def is_replaced(old: Attachment) -> bool:
             is_same = old.name == new.name if new.kind == "file" else new.kind == "image" and old.text == new.text

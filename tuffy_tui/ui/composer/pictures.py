@@ -19,22 +19,22 @@ _PASTED = "Pasted picture"
 
 class Pictures:
     def __init__(
-        self, screen: BaseChatScreen, queue: AttachmentQueue, attach_spelled: Callable[[str], Awaitable[None]]
+        self, screen: BaseChatScreen, queue: AttachmentQueue, attach_paths_in: Callable[[str], Awaitable[None]]
     ) -> None:
         self._screen, self._composer, self._queue = screen, screen.composer, queue
-        self._attach_spelled = attach_spelled
-        self._in_order = asyncio.Lock()  # It also keeps a drop of many to one picture's memory.
+        self._attach_paths_in = attach_paths_in
+        self._in_order = asyncio.Lock()  # It also keeps only one picture in memory at a time.
 
     @property
-    def obstacle(self) -> str:
-        """What keeps the draft's pictures from being sent."""
+    def problem(self) -> str:
+        """Why the draft's pictures cannot be sent. Empty if they can."""
         count = sum(each.kind == "image" for each in self._composer.attachments)
         most = self._screen.chat.config.settings.vision.max_images
         too_many = f"A message takes {most} at most, and this has {count} pictures. Remove some." * (count > most)
         return (why_no_pictures(self._screen.chat) or too_many) if count else ""
 
     def begin(self) -> None:
-        """Attach those of `--image`, and delete what a crash has left."""
+        """Attach the pictures of `--image`, and delete captures that a crash has left."""
         config = self._screen.chat.config
         for written in config.launch.images:
             self.attach(written, config.launch.folder)
@@ -57,10 +57,10 @@ class Pictures:
         config = self._screen.chat.config
         async with self._in_order:
             side = config.settings.vision.max_side
-            return await self._kept(*await read_picture(written, folder or config.launch.folder, side))
+            return await self._save(*await read_picture(written, folder or config.launch.folder, side))
 
     def take_if_dropped(self, pasted: str) -> None:
-        """The text is in the box already, and stays there unless it turns out to name nothing but pictures."""
+        """Replace pasted text by attachments, if it names nothing but pictures."""
         from tuffy_tui.tools.attaching.files import files_spelled
 
         if not is_spelled_as_dropped(pasted) or not any(all(map(has_picture_name, each)) for each in readings(pasted)):
@@ -70,19 +70,17 @@ class Pictures:
             paths = await asyncio.to_thread(files_spelled, pasted, self._screen.chat.config.launch.folder)
             if not paths or not all(map(has_picture_name, paths)):
                 return None, ""
-            if why := why_no_pictures(
-                self._screen.chat
-            ):  # The path itself may be what is wanted, for a tool to work on.
+            if why := why_no_pictures(self._screen.chat):  # The user may want the path itself, for a tool.
                 self._screen.toast(f"The path stays text. {why}")
                 return None, ""
             for path in paths:
-                self.attach(path, dropped=pasted * (path is paths[0]))
+                self.attach(path, dropped=pasted if path is paths[0] else "")
             return None, ""
 
         self._queue.add(PendingAttachment(""), look)
 
     def paste(self, *, otherwise: str = "") -> None:
-        """With no picture to be had, the text `otherwise` goes into the box, if there is any."""
+        """Attach the clipboard's picture. If there is none, insert the text `otherwise`."""
         from tuffy_tui.tools.pictures import clipboard
 
         async def fetch() -> Outcome:
@@ -94,19 +92,19 @@ class Pictures:
                 self._composer.take(otherwise)
                 return None, ""
             if isinstance(copied, str):
-                await self._attach_spelled(copied)
+                await self._attach_paths_in(copied)
                 return None, ""
             pending.label = _PASTED
             async with self._in_order:
                 side = self._screen.chat.config.settings.vision.max_side
-                return await self._kept(_PASTED, await prepare(copied, "The clipboard's picture", side))
+                return await self._save(_PASTED, await prepare(copied, "The clipboard's picture", side))
 
         if otherwise and not clipboard.readers():
             self._composer.take(otherwise)
         else:
             self._queue.add(pending := PendingAttachment(""), fetch)
 
-    async def _kept(self, name: str, prepared: Prepared) -> tuple[Attachment, str]:
+    async def _save(self, name: str, prepared: Prepared) -> tuple[Attachment, str]:
         await self._screen.chat.services.images.add([prepared.image])
         warning = f"{name} has several frames, and only the first is attached." * prepared.has_more
         return as_attachment(name, prepared.image), warning

@@ -1,4 +1,4 @@
-"""What Tuffy remembers: to look through it, to search it, and to correct or forget it."""
+"""The memory browser: listing, searching, editing and forgetting memories."""
 
 from functools import partial
 from typing import ClassVar
@@ -49,7 +49,7 @@ class MemoryDialog(BrowserDialog[Memory]):
             listing.query, chat.config.folder, facts=facts, is_here=is_here, limit=listing.limit
         )
 
-    def note_for_none(self, listing: ListQuery) -> str:
+    def empty_message(self, listing: ListQuery) -> str:
         return _NONE_YET if listing.is_same_list(ListQuery()) else "Nothing matches."
 
     def identify(self, row: Memory) -> str:
@@ -73,7 +73,7 @@ class MemoryDialog(BrowserDialog[Memory]):
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
         self.choose(event.index)
 
-    def action_peek(self, lines: int) -> None:
+    def action_scroll_detail(self, lines: int) -> None:
         self._detail.scroll_relative(y=lines, animate=False)
 
     def action_add(self) -> None:

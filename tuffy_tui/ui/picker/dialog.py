@@ -1,4 +1,4 @@
-"""Every model within reach, and the catalog."""
+"""The model picker: every model that is available, and those to download."""
 
 import asyncio
 from typing import ClassVar
@@ -141,7 +141,7 @@ class ModelsDialog(ListDialog):
 
 
 def _rows_to_try(typed: str) -> list[Row]:
-    """OWNER/NAME is also how many servers name their models."""
+    """Rows that use the typed text as a name. OWNER/NAME can be a repository, or a server's model."""
     tried = [Row("→", f"Try {typed}", command=f"/model {typed}")]
     if reference := reference_in(typed):
         return [Row("↓", f"Get {reference} from Hugging Face", command=f"/get {reference}"), *tried]

@@ -1,4 +1,4 @@
-"""A download's progress, in the sidebar. The status row is short, and shows a turn while there is one."""
+"""A download's progress, in the sidebar, since the status line is short and a running turn takes it."""
 
 import time
 from collections import deque
@@ -7,7 +7,7 @@ from textual.content import Content
 
 from tuffy_tui.core.events import Progress
 from tuffy_tui.text.formatting import one_line, short_duration, short_size
-from tuffy_tui.ui.widgets import MUTED, Readout, spread
+from tuffy_tui.ui.widgets import MUTED, Readout, progress_bar, spread
 
 _SECONDS_FOR_A_RATE = 5
 
@@ -24,11 +24,9 @@ class DownloadGauge(Readout):
             self._samples.clear()
             return
         share, is_download = progress.done / progress.total, progress.stage == "downloading"
-        filled = int(width * share)
         heading = spread(Content(f"↓ {one_line(progress.subject)}"), Content(f"{int(100 * share)}%"), width)
-        bar = Content.assemble(("█" * filled, "$text-primary"), ("░" * (width - filled), MUTED))
         note = self._pace(progress) if is_download else progress.stage
-        self.show(Content("\n").join((heading, bar, Content.styled(note, MUTED))))
+        self.show(Content("\n").join((heading, progress_bar(share, width), Content.styled(note, MUTED))))
 
     def _pace(self, progress: Progress) -> str:
         now, samples = time.monotonic(), self._samples

@@ -25,7 +25,7 @@ class ModelOptionList(OptionList, can_focus=False):
         model: str
 
     def __init__(self, *, is_brief: bool) -> None:
-        """The brief one is for the mouse. The other has a highlight, and a star and a ⋯ to click on each row."""
+        """A brief list is for the mouse only. A full one has a highlight, and a star and a ⋯ to click on each row."""
         super().__init__(compact=True)
         self._is_brief = is_brief
         self._rows: Sequence[Row] = ()
@@ -104,7 +104,7 @@ class ModelOptionList(OptionList, can_focus=False):
 
 
 def _column_widths(rows: Sequence[Row], width: int) -> list[int]:
-    """Of the traits and the detail. One that there is no room for has 0."""
+    """The widths of the traits and of the detail. A column that there is no room for has 0."""
     cells = ((*row.traits, row.detail) for row in rows if row.traits)
     widths = [max(map(len, column)) for column in zip_longest(*cells, fillvalue="")]
     for column in range(len(widths) - 1):
@@ -114,7 +114,7 @@ def _column_widths(rows: Sequence[Row], width: int) -> list[int]:
 
 
 def _without_middle(name: str, width: int) -> str:
-    """Models of one family differ at the end of their names."""
+    """Shorten a name in the middle, since models of one family differ at the end."""
     if len(name) <= width or width < 8:
         return name
     tail = min(10, width // 3)

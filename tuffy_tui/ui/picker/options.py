@@ -26,7 +26,7 @@ _VERDICTS = {"fits": ("✓", "$text-success"), "tight": ("!", "$text-warning"), 
 
 
 class OptionsDialog(Dialog):
-    """Each button but Remove saves first. `own_context` is the chat's, which goes before any model's."""
+    """Edits a model's options. Each button but Remove saves first. The chat's `own_context` overrides the model's."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),
@@ -38,60 +38,60 @@ class OptionsDialog(Dialog):
     ]
 
     def __init__(
-        self, sheet: ModelDetails, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
+        self, model: ModelDetails, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
     ) -> None:
         super().__init__()
-        self.heading = Content(one_line(sheet.listing.name)).markup
-        self.hint = "enter to save · " * sheet.has_options + "tab to move · esc to close"
-        self._sheet = sheet
+        self.heading = Content(one_line(model.listing.name)).markup
+        self.hint = "enter to save · " * model.has_options + "tab to move · esc to close"
+        self._model = model
         self._paths = paths
         self._own_context = own_context
         self._on_saved = on_saved
         self._verdict = Static(id="verdict", markup=False)
-        shown = {**sheet.chosen, **sheet.fixed}
+        shown = {**model.chosen, **model.fixed}
         self._numbers = {name: Input(str(shown.get(name, "")), compact=True) for name in ("context", "gpu_layers")}
         self._choices = {"cache_type": _Choice(_CACHES, shown.get("cache_type"))}
-        if sheet.listing.find and sheet.listing.find.facts.header.number("expert_count"):
+        if model.listing.find and model.listing.find.facts.header.number("expert_count"):
             self._choices["cpu_experts"] = _Choice(_EXPERTS, shown.get("cpu_experts"))
 
     def contents(self) -> ComposeResult:
-        sheet = self._sheet
+        model = self._model
         with VerticalScroll(can_focus=False), Grid():
-            for name, text in (sheet.details | {"Note": caveat(sheet.listing)}).items():
+            for name, text in (model.details | {"Note": caveat(model.listing)}).items():
                 if text:
                     yield Static(Content(name), classes="term")
                     yield Static(Content(printable(text)))
-        if sheet.has_options:
+        if model.has_options:
             with Grid(id="options"):
                 for name, field in {**self._numbers, **self._choices}.items():
-                    field.disabled = name in sheet.fixed
+                    field.disabled = name in model.fixed
                     yield Static(Content(_LABELS[name]), classes="term")
                     yield field
             yield self._verdict
         with Horizontal(id="buttons"):
-            if sheet.has_options:
+            if model.has_options:
                 yield Button("Save", id="save", variant="primary", compact=True)
             yield Button("Use", id="model", compact=True)
             yield Button("Check", id="check", compact=True)
-            yield Button("Unset default" if sheet.is_default else "Set default", id="default", compact=True)
-            if sheet.is_removable:
+            yield Button("Unset default" if model.is_default else "Set default", id="default", compact=True)
+            if model.is_removable:
                 yield Button("Remove…", id="remove", compact=True)
 
     def on_mount(self) -> None:
-        self._weigh()
+        self._show_fit()
 
     def on_input_changed(self) -> None:
-        self._weigh()
+        self._show_fit()
 
     def on_select_changed(self) -> None:
-        self._weigh()
+        self._show_fit()
 
     def on_input_submitted(self) -> None:
         start_worker(self, self._finish, None, exclusive=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        command, sheet = event.button.id, self._sheet
-        line = f"/{command} {'none' if command == 'default' and sheet.is_default else sheet.listing.id}"
+        command, model = event.button.id, self._model
+        line = f"/{command} {'none' if command == 'default' and model.is_default else model.listing.id}"
         if command != "remove":
             start_worker(self, self._finish, None if command == "save" else line, exclusive=True)
         elif self.is_active:
@@ -111,31 +111,31 @@ class OptionsDialog(Dialog):
     def _chosen(self) -> Options:
         numbers = {name: number_typed(name, _LABELS[name], field.value) for name, field in self._numbers.items()}
         shown = numbers | {name: field.chosen for name, field in self._choices.items()}
-        values = {**self._sheet.chosen, **{name: shown[name] for name in shown if name not in self._sheet.fixed}}
+        values = {**self._model.chosen, **{name: shown[name] for name in shown if name not in self._model.fixed}}
         return {name: value for name, value in values.items() if value is not None}
 
-    def _weigh(self) -> None:
-        sheet = self._sheet
+    def _show_fit(self) -> None:
+        model = self._model
         try:
-            fit = sheet.fit(self._chosen()) if sheet.has_options else None
+            fit = model.fit(self._chosen()) if model.has_options else None
         except UsageError as error:
             self._verdict.update(Content.styled(f"✕ {error}", "$text-error"))
             return
-        if not fit or not sheet.listing.find:
+        if not fit or not model.listing.find:
             return
-        layers = sheet.listing.find.facts.header.number("block_count") + 1
-        on_gpu = f"{fit.plan.gpu_layers} of {layers}" if sheet.room.free.vram else "no GPU memory was found"
+        layers = model.listing.find.facts.header.number("block_count") + 1
+        on_gpu = f"{fit.plan.gpu_layers} of {layers}" if model.room.free.vram else "no GPU memory was found"
         self._numbers["context"].placeholder = f"automatic: {fit.plan.window:,}"
         self._numbers["gpu_layers"].placeholder = f"automatic: {on_gpu}"
         mark, style = _VERDICTS[fit.verdict]
         own = f" This chat has its own context, {self._own_context:,}." if self._own_context else ""
-        blind = f" Vision is off: it needs {short_size(fit.sight_lacks)} more." if fit.sight_lacks else ""
-        self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), (blind, "$text-warning"), own))
+        no_vision = f" Vision is off: it needs {short_size(fit.sight_lacks)} more." if fit.sight_lacks else ""
+        self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), (no_vision, "$text-warning"), own))
 
     async def _finish(self, line: str | None) -> None:
         try:
-            if self._sheet.has_options and (chosen := self._chosen()) != self._sheet.chosen:
-                await asyncio.to_thread(self._sheet.save, self._paths, chosen)
+            if self._model.has_options and (chosen := self._chosen()) != self._model.chosen:
+                await asyncio.to_thread(self._model.save, self._paths, chosen)
                 await self._on_saved()
         except TuffyError as error:
             self._verdict.update(Content.styled(f"✕ {printable(str(error))}", "$text-error"))
@@ -145,7 +145,7 @@ class OptionsDialog(Dialog):
 
 
 class _Choice(Select[int]):
-    """The arrows move between the fields, so only Enter, Space and a click open it."""
+    """A `Select` that only Enter, Space and a click open, since the arrows move between the fields."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "app.focus_previous", show=False),

@@ -13,10 +13,10 @@ FEW = 6
 
 
 class Row(NamedTuple):
-    """With no `command`, a heading or a note. `model` is the id of a model that can be a favourite.
+    """A row of a list: with no `command`, a heading or a note. `model` is an id that can be made a favourite.
 
-    `traits` are columns before the `detail`, which give way from the left. `more` is the command behind its ⋯, and
-    `about` describes it while it has the highlight.
+    `traits` are columns before the `detail`, dropped from the left if room is short. `more` is the command behind its
+    ⋯, and `about` describes it while it is highlighted.
     """
 
     marker: str
@@ -31,17 +31,16 @@ class Row(NamedTuple):
 
 
 def download_row(entry: CatalogEntry, note: str = "") -> Row:
-    sight = " · can see, with its projector added" * entry.sees
-    about = (f"{entry.repo} · {entry.licence}{sight}", f"For a machine with {entry.memory_class} GB of memory or more.")
+    origin = f"{entry.repo} · {entry.licence}" + (" · can see, with its projector added" if entry.sees else "")
+    about = (origin, f"For a machine with {entry.memory_class} GB of memory or more.")
     return Row("↓", entry.title, " · ".join(filter(None, (note, entry.download_size))), f"/get {entry.id}", about=about)
 
 
 def projector_row(listing: Listing) -> Row | None:
     from tuffy_tui.models.projectors import download_for
 
-    if not (
-        listing.sight and listing.sight.reason == "no projector" and (download := download_for(Path(listing.model)))
-    ):
+    lacks_projector = listing.sight and listing.sight.reason == "no projector"
+    if not (lacks_projector and (download := download_for(Path(listing.model)))):
         return None
     about = (
         "The projector that lets it see, usually a download of under 1 GB.",
@@ -51,7 +50,7 @@ def projector_row(listing: Listing) -> Row | None:
 
 
 class Models(NamedTuple):
-    """`own` is the library with the favourites, the models used in this launch, and those found that should load."""
+    """The models to list. `own` has the library, favourites, those used in this launch, and usable found ones."""
 
     own: Sequence[Listing]
     sources: Sequence[Source]
@@ -65,7 +64,7 @@ class Models(NamedTuple):
         return cls(chat.models.listings, sources, chat.models.favourites, current, chat.next_model)
 
     def brief(self) -> list[Row]:
-        """The disk and each server on this machine show their first models. A service is a row that opens its list."""
+        """The sidebar's rows: a few models from the disk and from each local server, and one row for each service."""
         at_hand = (listing for listing in self.own if not listing.is_found)
         found = [listing for listing in self.own if listing.is_found]
         own = sorted(at_hand, key=lambda listing: listing.id not in self.favourites) + found[:FEW]

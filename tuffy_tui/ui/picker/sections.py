@@ -1,4 +1,4 @@
-"""The dialog's whole list: the models at hand, on the disk, at each server, and to download."""
+"""The picker's whole list: the user's models, those found on the disk, each server's, and those to download."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _Section = tuple[Row, list[Row]]
 
 
 class Sections(NamedTuple):
-    """`slow` are folders whose search is unfinished, and `default` is an id."""
+    """Builds the rows that match `query`. `slow` are folders whose search is unfinished, and `default` is an id."""
 
     models: Models
     found: Sequence[Listing]
@@ -38,7 +38,7 @@ class Sections(NamedTuple):
         return [row for heading, rows in sections if rows for row in (heading, *rows, Row("", " "))]
 
     def _as_served(self, own: Listing) -> Listing:
-        """A preset's model sees if its server lists it so."""
+        """Mark a preset's model as having vision if its server lists it so."""
         if own.provider == "local" or own.is_said_to_see is not None:
             return own
         served = (each for source in self.models.sources for each in source.models or () if each.is_said_to_see)
@@ -55,7 +55,7 @@ class Sections(NamedTuple):
             found.sort(key=lambda listing: (not listing.should_load, listing.name.casefold()))
             rows = list(map(self._row, found[:_MOST]))
             rows += [Row("…", f"{len(found) - _MOST:,} more: type to narrow down")] * (len(found) > _MOST)
-            yield Row("", title, folder * (folder != title)), rows
+            yield Row("", title, "" if folder == title else folder), rows
         notes = (
             f"{abbreviated(folder)} is slow to search, so some of its models may be missing." for folder in self.slow
         )
@@ -72,7 +72,7 @@ class Sections(NamedTuple):
             )
         if source.models is None or (source.problem and self._has_words(f"{source.id}: {source.title}")):
             rows.append(Row("!", source.problem) if source.problem else Row("…", "Asking for its models"))
-        return Row("", source.title, source.endpoint.host * bool(source.endpoint.service)), rows
+        return Row("", source.title, source.endpoint.host if source.endpoint.service else ""), rows
 
     def _row(self, listing: Listing, detail: str | None = None) -> Row:
         find, fit, is_default = listing.find, listing.fit, listing.id == self.default
@@ -102,7 +102,7 @@ def _at_a_server(listing: Listing) -> str:
 
 
 def _other_words(listing: Listing) -> str:
-    """Not a file's path, whose folders would match nearly anything."""
+    """More words for the filter to match. A file's path is left out, since it would match nearly anything."""
     if listing.provider != "local":
         return f"{listing.model} {listing.place} {' '.join(abilities(listing))}"
     return f"{headline(listing)} {standing(listing)}"

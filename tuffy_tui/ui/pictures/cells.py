@@ -14,14 +14,14 @@ _MOST_PIXELS = 4096**2
 
 
 def shape_of(image: Image, columns: int, rows: int) -> tuple[int, int]:
-    """The columns and rows that it takes within those."""
+    """The columns and rows that the picture takes when it is fitted into the given ones."""
     width, height = image.width or 4, image.height or 3
     scale = min(columns / width, 2 * rows / height)
     return max(1, round(width * scale)), max(1, round(height * scale / 2))
 
 
 def cells_of(data: str, columns: int, rows: int) -> Cells:
-    """Empty if it cannot be drawn. This blocks."""
+    """Decode and scale a picture. Empty if it cannot be drawn. It blocks."""
     try:
         from PIL import Image as Pillow
 

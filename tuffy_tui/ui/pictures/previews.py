@@ -1,4 +1,4 @@
-"""Previews. Each is read and drawn in the background when it is first in view, so a long chat opens as quickly."""
+"""Previews of pictures. Each is drawn in the background when first in view, so it does not slow a chat's opening."""
 
 import asyncio
 from collections.abc import Callable
@@ -25,7 +25,7 @@ class Previews:
 
     @property
     def can_draw(self) -> bool:
-        """Sixteen colours do not make a picture."""
+        """Whether previews are on, and the terminal has at least 256 colours."""
         app = self._screen.app
         has_colours = not app.no_color and app.console.color_system in ("256", "truecolor")
         return has_colours and self._chats.current.config.settings.vision.preview
@@ -35,7 +35,7 @@ class Previews:
         return max(6, self._screen.size.height * 2 // 3 - 4)
 
     def cells(self, image: Image, columns: int, rows: int, when_ready: Callable[[], object]) -> Cells | None:
-        """`None` until it is ready, and empty if there is none to show."""
+        """The preview's cells: `None` until they are ready, and empty if there is none to show."""
         if not (self.can_draw and image.digest) or (image.is_captured and not image.data):
             return ()
         key = image.digest, *shape_of(image, columns, rows), image.is_captured
@@ -49,15 +49,15 @@ class Previews:
     def lines(
         self, image: Image, columns: int, rows: int, when_ready: Callable[[], object], action: Action | None = None
     ) -> list[Line]:
-        """Blank rows hold its place until it is ready, so that the chat does not jump."""
+        """The preview's rows. Blank ones hold its place until it is ready, so that the chat does not jump."""
         if (cells := self.cells(image, columns, rows, when_ready)) is None:
             return [Line(margin=None)] * shape_of(image, columns, rows)[1]
         return [Line([Span(HALF_BLOCK, style, action) for style in row], margin=None) for row in cells]
 
     async def _draw(self, image: Image, key: _Key) -> None:
         async with self._one_at_a_time:
-            album = self._chats.current.services.images
-            data = image.data or (await album.data_of([image.digest])).get(image.digest)
+            images = self._chats.current.services.images
+            data = image.data or (await images.data_of([image.digest])).get(image.digest)
             cells = await asyncio.to_thread(cells_of, data, key[1], key[2]) if data else ()
         self._screen.call_later(self._show, key, cells)
 

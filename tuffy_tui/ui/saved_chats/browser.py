@@ -1,4 +1,4 @@
-"""The saved chats: to find one by its words, to look into it, and to open or tidy it."""
+"""The browser of saved chats: searching, previewing, opening and managing them."""
 
 from collections.abc import Awaitable, Callable
 from typing import ClassVar
@@ -48,7 +48,7 @@ class ChatsDialog(BrowserDialog[Row]):
         self._preview = Preview(lambda error: report_bug(error, context.chat.config.paths))
         super().__init__(context, self._preview)
         self._previewed: tuple[Row | None, str] | None = None
-        self._situation: object = None
+        self._last_state: object = None
 
     async def fetch(self, listing: ListQuery) -> list[Row]:
         chat = self._commands.chat
@@ -57,7 +57,7 @@ class ChatsDialog(BrowserDialog[Row]):
             chat.services, listing.query, folder, listing.limit, archived=listing.scope == "archived"
         )
 
-    def note_for_none(self, listing: ListQuery) -> str:
+    def empty_message(self, listing: ListQuery) -> str:
         if listing.query:
             return "No chat matches." + "\nTab looks in the others." * (listing.scope != "all")
         return _WHEN_EMPTY[listing.scope]
@@ -95,7 +95,7 @@ class ChatsDialog(BrowserDialog[Row]):
         self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_at_open_chats)
 
     def on_row_list_clicked(self, event: RowList.Clicked) -> None:
-        """The first click shows a chat, and the second opens it."""
+        """Preview a chat at the first click, and open it at the second."""
         if event.index == self._list.index:
             self._open()
         else:
@@ -105,7 +105,7 @@ class ChatsDialog(BrowserDialog[Row]):
         if isinstance(event.action, OpenLink):
             self.app.screen_stack[0].post_message(Transcript.Chosen(event.action))
 
-    def action_peek(self, lines: int) -> None:
+    def action_scroll_detail(self, lines: int) -> None:
         self._preview.scroll_lines(lines)
 
     def action_open(self) -> None:
@@ -135,9 +135,9 @@ class ChatsDialog(BrowserDialog[Row]):
         self.act_on_row(lambda context, row: action(context, row.info))
 
     def _look_at_open_chats(self) -> None:
-        """A turn that ends, or a title that is made meanwhile, changes a row."""
+        """List again if a turn has ended or a title has been made."""
         chats = self._commands.chats
-        situation = (chats.background, chats.current.history.info.title, bool(chats.current.running))
-        if situation != self._situation:
-            self._situation = situation
+        state_now = (chats.background, chats.current.history.info.title, bool(chats.current.running))
+        if state_now != self._last_state:
+            self._last_state = state_now
             self.list_again()

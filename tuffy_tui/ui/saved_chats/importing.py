@@ -1,6 +1,6 @@
 """The progress of an import."""
 
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,10 +12,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.browsing.line_dialog import SHEET, KeyButton
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.widgets import MUTED, Readout
-
-if TYPE_CHECKING:
-    pass
+from tuffy_tui.ui.widgets import Readout, progress_bar
 
 _SECONDS_BETWEEN_FRAMES = 0.1
 
@@ -48,6 +45,4 @@ class ImportDialog(Dialog):
         if self._import.is_over and self.is_active:
             self.dismiss()
         report, width = self._import.report, self._progress.size.width
-        filled = int(width * report.fraction)
-        bar = Content.assemble(("█" * filled, "$text-primary"), ("░" * (width - filled), MUTED))
-        self._progress.show(Content.assemble(bar, "\n", report.progress))
+        self._progress.show(Content.assemble(progress_bar(report.fraction, width), "\n", report.progress))

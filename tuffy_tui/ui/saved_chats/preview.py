@@ -1,4 +1,4 @@
-"""A glimpse of a chat: its last messages, or those around a search's hit."""
+"""The preview of a saved chat: its last messages, or those around a search's hit."""
 
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -38,7 +38,7 @@ _FENCE = re.compile(r"^ *(```+|~~~+)", re.MULTILINE)
 
 
 def marked(text: str, marks: Iterable[tuple[int, int]], style: str = "") -> Content:
-    """`style` is for what lies between the marks."""
+    """The text with those ranges highlighted, and `style` on the rest."""
     edges = [0, *(edge for mark in marks for edge in mark), len(text)]
     styles = (_MARK if number % 2 else style for number in range(len(edges)))
     return Content(
@@ -47,7 +47,7 @@ def marked(text: str, marks: Iterable[tuple[int, int]], style: str = "") -> Cont
 
 
 def snippet(row: Row, width: int) -> Content:
-    """What leads up to the first mark gives way to it, since a wide script can fill a narrow list with that."""
+    """A hit's snippet, cut at its start if the first mark would not fit, as happens with wide scripts."""
     whole = marked(row.snippet, row.marks, MUTED)
     start, end = row.marks[0] if row.marks else (0, 0)
     room = width - _CELLS_AFTER_A_MARK
@@ -83,12 +83,12 @@ def excerpts(entries: Sequence[Entry], row: Row, query: str) -> list[Excerpt]:
     for entry in entries:
         if isinstance(body := entry.body, Prompt | Reply):
             is_hit = entry.id == row.entry
-            if text := _around_hit(body, row, query) if is_hit else _opening(body):
+            if text := _around_hit(body, row, query) if is_hit else _start_of(body):
                 shown.append(Excerpt(text, query, is_prompt=isinstance(body, Prompt), is_hit=is_hit))
     return shown
 
 
-def _opening(body: Prompt | Reply) -> str:
+def _start_of(body: Prompt | Reply) -> str:
     attachments, typed = split(body.text) if isinstance(body, Prompt) else ([], body.text)
     chips = [f"[{one_line(each.name, 60) or 'Pasted text'}]" for each in attachments[:5]]
     text = "\n".join(filter(None, [" ".join(chips), typed.strip()]))
@@ -96,7 +96,7 @@ def _opening(body: Prompt | Reply) -> str:
 
 
 def _around_hit(body: Prompt | Reply, row: Row, query: str) -> str:
-    """The snippet says where the hit is, but for its white space."""
+    """The part of a message around a hit, found by the snippet's words, since its white space differs."""
     text = text_of(body)
     if len(text) <= _AROUND and (marks := marks_in(text, query)):
         place = marks[0][0]

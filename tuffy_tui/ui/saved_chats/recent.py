@@ -52,7 +52,7 @@ class RecentPane(Widget):
         yield TextButton(Content.assemble("≡ ", ("All chats…", MUTED)), "/resume")
 
     def show(self) -> None:
-        """The store is asked only if it can have something new."""
+        """Update the pane. It runs at each change of state, so it asks the store only if that may have changed."""
         self.display = self.screen.has_class("-wide") and not self.screen.has_class("-sidebar-hidden")
         if not self.display:
             return
@@ -61,9 +61,9 @@ class RecentPane(Widget):
         if states != self._states:
             self._states, self._read_for = states, None
             self._show_rows(list(self._list.rows))
-        situation = (history.info, history.leaf, history.is_saved, time.monotonic() // _SECONDS_FRESH)
-        if situation != self._read_for:
-            self._read_for = situation
+        state_now = (history.info, history.leaf, history.is_saved, time.monotonic() // _SECONDS_FRESH)
+        if state_now != self._read_for:
+            self._read_for = state_now
             start_worker(self, self._read, exclusive=True, exit_on_error=False)
 
     def reread(self) -> None:

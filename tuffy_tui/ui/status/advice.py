@@ -6,8 +6,8 @@ from tuffy_tui.core.status import Health
 from tuffy_tui.models.library import Listing
 
 
-def way_out(health: Health, current: str, listings: Sequence[Listing]) -> tuple[str, str]:
-    """A button's label and the command that it runs."""
+def suggested_switch(health: Health, current: str, listings: Sequence[Listing]) -> tuple[str, str]:
+    """The label and the command of a button that switches to another model."""
     size = next((listing.size for listing in listings if listing.id == current), None)
     others = [each for each in listings if each.id != current and _may_work(each)]
     others.sort(key=lambda listing: -(listing.size or 0))

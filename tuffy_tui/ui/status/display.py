@@ -18,7 +18,7 @@ from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.picker.rows import Models, Row, download_row
-from tuffy_tui.ui.status.advice import way_out
+from tuffy_tui.ui.status.advice import suggested_switch
 from tuffy_tui.ui.status.sidebar import Sidebar
 from tuffy_tui.ui.status.status_line import StatusLine
 from tuffy_tui.ui.widgets import MUTED, Readout
@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from tuffy_tui.ui.voice.control import VoiceControl
 
 _MOST_QUEUED_ROWS = 4
-_ELSEWHERE = {"asking": "waiting for you", "working": "at work", "finished": "finished"}
+_OTHER_CHATS = {"asking": "waiting for you", "working": "at work", "finished": "finished"}
 
 
 class StatusDisplay:
@@ -58,7 +58,7 @@ class StatusDisplay:
 
     @property
     def offer(self) -> CatalogEntry | None:
-        """What Enter downloads."""
+        """The model that Enter downloads on a first run."""
         return self._downloads.offer if self.needs_first_model and not self.is_busy else None
 
     @property
@@ -85,20 +85,20 @@ class StatusDisplay:
         self._activity, self._retry = "", None
 
     def modes(self) -> list[str]:
-        """What must never be out of sight."""
+        """The modes that must always be visible."""
         is_spoken = bool(self.voice and self.voice.is_on)
         return ["incognito"] * self._chats.current.config.launch.incognito + ["voice mode"] * is_spoken
 
-    def elsewhere(self) -> tuple[str, str]:
+    def other_chats(self) -> tuple[str, str]:
         """The most pressing state of the other chats, if there are any, and the command that leads to them."""
         chats = self._chats
-        for state, text in _ELSEWHERE.items():
+        for state, text in _OTHER_CHATS.items():
             if ids := [chat.agent.id for chat in chats.open_chats if chats.state_of(chat.agent.id) == state]:
                 return f"{counted(len(ids), 'other chat')} {text}", "/resume" if ids[1:] else f"/resume {ids[0]}"
         return "", ""
 
-    def way_out(self, status: Status) -> tuple[str, str]:
-        return way_out(status.health, self._current, self._chats.current.models.listings)
+    def suggested_switch(self, status: Status) -> tuple[str, str]:
+        return suggested_switch(status.health, self._current, self._chats.current.models.listings)
 
     def show_all(self) -> Status:
         chat = self._chats.current
@@ -116,7 +116,7 @@ class StatusDisplay:
         offer = self._downloads.offer if self.needs_first_model and not self._downloads.progress else None
         offered = [download_row(offer)] if offer else []
         self.sidebar.models.show([*Models.of(chat).brief(), *offered, Row("+", "Get a model…", command="/model")])
-        nudge, (label, command) = status.health.nudge, self.way_out(status)
+        nudge, (label, command) = status.health.nudge, self.suggested_switch(status)
         advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
         self.sidebar.nudge.offer(advice if nudge else Content(), command)
         return status
@@ -128,34 +128,33 @@ class StatusDisplay:
         return status
 
     def show_activity(self) -> None:
+        chat = self._chats.current
         if self._is_asking():
-            self.status_line.show_rest("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
+            self.status_line.show_idle("Waiting for your approval · ctrl+c to stop", is_a_pause=True)
         elif self.voice and (line := self.voice.line(self.status_line.size.width)):
             self.status_line.show_voice(line)
-        elif self._chats.current.is_asking:
-            self.status_line.show_rest("Waiting for your answer", is_a_pause=True)
-        elif self._chats.current.running and self._retry:
+        elif chat.is_asking:
+            self.status_line.show_idle("Waiting for your answer", is_a_pause=True)
+        elif chat.running and self._retry:
             retry, due = self._retry
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
-            self.status_line.show_activity(text, self._chats.current.running, shows_clock=False)
-        elif self._chats.current.running:
-            self.status_line.show_activity(self._activity or "Working", self._chats.current.running)
+            self.status_line.show_activity(text, chat.running, shows_clock=False)
+        elif chat.running:
+            self.status_line.show_activity(self._activity or "Working", chat.running)
         elif self._downloads.progress:
             self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
         elif offer := self.offer:
-            self.status_line.show_rest(f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})")
+            self.status_line.show_idle(f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})")
         elif self.voice and self.voice.is_on:
-            self.status_line.show_rest(f"{_talk_hint()} · /voice to leave", command="/dictate")
+            self.status_line.show_idle(f"{_talk_hint()} · /voice to leave", command="/dictate")
         elif quiet := self._background():
-            self.status_line.show_rest(quiet, is_quiet=True)
+            self.status_line.show_idle(quiet, is_quiet=True)
         elif self._current and not self.status_line.screen.classes.isdisjoint(("-slim", "-narrow")):
-            self.status_line.show_rest(_talk_hint(), is_quiet=True, command="/dictate")  # The hints have no room.
+            self.status_line.show_idle(_talk_hint(), is_quiet=True, command="/dictate")  # The hints have no room.
+        elif chat.has_started and not (self._current or self.needs_first_model):
+            self.status_line.show_idle(f"{KEYS.label('model')} picks a model")
         else:
-            self.status_line.show_rest(
-                ""
-                if self._current or self.needs_first_model or not self._chats.current.has_started
-                else f"{KEYS.label('model')} picks a model"
-            )
+            self.status_line.show_idle("")
 
     def _background(self) -> str:
         chat = self._chats.current

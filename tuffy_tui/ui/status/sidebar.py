@@ -121,19 +121,10 @@ def _gauge(context: ContextUse, width: int) -> Content:
 def _health_rows(status: Status, width: int) -> list[Content]:
     health = status.health
     dots = Content.assemble(*(_OUTCOMES[outcome] for outcome in health.outcomes))
-    tally = (
-        f"{health.succeeded}/{len(health.outcomes)} succeeded"
-        if health.outcomes
-        else "no new turns"
-        if status.turns
-        else "no turns yet"
-    )
-    speed, first, reuse, memory = (
-        status.tokens_per_second,
-        status.first_token_seconds,
-        status.cache_reuse,
-        status.memory_bytes,
-    )
+    no_turns = "no new turns" if status.turns else "no turns yet"
+    tally = f"{health.succeeded}/{len(health.outcomes)} succeeded" if health.outcomes else no_turns
+    speed, first = status.tokens_per_second, status.first_token_seconds
+    reuse, memory = status.cache_reuse, status.memory_bytes
     figures = {
         "speed": "–" if speed is None else f"{speed:,.{0 if speed >= 10 else 1}f} tok/s",
         "first token": "–" if first is None else short_duration(first),

@@ -37,18 +37,18 @@ class StatusLine(Horizontal):
         yield self._activity
         yield self._model
 
-    def show_rest(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False, command: str = "") -> None:
+    def show_idle(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False, command: str = "") -> None:
         self._activity.command = command
         self._since = self._since if is_a_pause else None
         self._show(Content.styled(f"  {hint}", MUTED if is_quiet else "$text-primary"))
 
     def show_voice(self, line: Content) -> None:
-        """A click on it does what the key for dictation does."""
+        """Show the state of dictation or speech. A click on it acts as the dictation key."""
         self._since, self._activity.command = self._since or time.monotonic(), "/dictate"
         self._show(line, wants_the_row=True)
 
     def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
-        """The clock counts from when this `work` was first shown."""
+        """Show a spinner, the activity, and the seconds since this `work` was first shown."""
         now, self._activity.command = time.monotonic(), ""
         if self._since is None or work is not self._work:
             self._since, self._work = now, work
@@ -65,7 +65,7 @@ class StatusLine(Horizontal):
         self._show(self._doing, wants_the_row=self._wants_the_row)
 
     def _show(self, doing: Content, *, wants_the_row: bool = False) -> None:
-        """In a short row the model's name gives way to any activity, which then loses its last parts whole."""
+        """Fit both sides in the row. The model's name is dropped first, and then the activity's last parts."""
         self._doing, self._wants_the_row = doing, wants_the_row
         width = self.size.width - _GAP
         model = Content.styled(_DOT, MUTED).join(filter(None, (self._model_name, self._fullness)))

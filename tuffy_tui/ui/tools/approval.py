@@ -1,4 +1,4 @@
-"""The question that takes the composer's place when a tool needs the user's yes."""
+"""The panel that replaces the composer when a tool call needs approval."""
 
 import time
 from collections.abc import Callable
@@ -32,7 +32,7 @@ _ROWS_AROUND_THE_PAGE = 4
 
 
 class ApprovalPanel(Vertical, can_focus=True):
-    """Keys that are on their way when it appears, and any typing, go to the draft and answer nothing."""
+    """Asks to approve a call. Keys that come as it appears, and any typing, go to the draft and answer nothing."""
 
     def __init__(self, approval: Approval, folder: str, composer: Composer, answer: Callable[[Answer], None]) -> None:
         super().__init__()
@@ -42,7 +42,7 @@ class ApprovalPanel(Vertical, can_focus=True):
         )
         self._composer = composer
         self._answer = answer
-        self._deaf_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
         self._digit = ""
         self._choices: list[tuple[str, Answer | None]] = [("Yes, once", "once")]
         if approval.scope:
@@ -72,7 +72,7 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def on_mount(self) -> None:
         self._list.highlighted = 0
-        self._deaf_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
         self.on_transcript_moved()
         self.on_resize()
         self.focus()
@@ -88,19 +88,22 @@ class ApprovalPanel(Vertical, can_focus=True):
         )
 
     def on_key(self, event: events.Key) -> None:
-        """Only Enter answers, and not once there has been typing, until a choice is pointed at again."""
+        """Handle a key. Only Enter approves, and after any typing a choice has to be highlighted again first."""
         if self._reason.display and event.key not in ("escape", "tab", "shift+tab"):
             return
-        is_deaf, numbers = event.time < self._deaf_until, [str(each + 1) for each in range(len(self._choices))]
+        is_too_early, numbers = (
+            event.time < self._ignores_keys_until,
+            [str(each + 1) for each in range(len(self._choices))],
+        )
         digit, self._digit = self._digit, ""
         if event.key == "escape":
             self._answer(False)
         elif event.key in ("up", "down"):
             self._list.action_cursor_up() if event.key == "up" else self._list.action_cursor_down()
         elif event.key == "enter":
-            if not is_deaf and self._list.highlighted is not None:
+            if not is_too_early and self._list.highlighted is not None:
                 self._choose(self._list.highlighted)
-        elif event.key in numbers and not is_deaf and not digit:
+        elif event.key in numbers and not is_too_early and not digit:
             self._digit, self._list.highlighted = event.key, int(event.key) - 1
         elif event.is_printable and event.character:
             self._keep_typing(digit + event.character)
@@ -118,7 +121,7 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         event.stop()
-        if event.time >= self._deaf_until:
+        if event.time >= self._ignores_keys_until:
             self._choose(event.option_index)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
@@ -126,7 +129,7 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def _keep_typing(self, text: str) -> None:
         self._composer.take(text)
-        self._deaf_until, self._digit = time.monotonic() + SECONDS_OF_QUIET, ""
+        self._ignores_keys_until, self._digit = time.monotonic() + SECONDS_OF_QUIET, ""
         self._list.highlighted = None
         self.screen.query_one("#prompt").display = True  # So that the user sees where it goes.
 

@@ -13,7 +13,7 @@ from textual.widgets.option_list import Option
 from tuffy_tui.app.commands.views import Choice, Menu
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.tools.page import Page, PageDialog
 from tuffy_tui.ui.widgets import MUTED
 from tuffy_tui.ui.workers import start_worker
 
@@ -66,13 +66,12 @@ def _content(choice: Choice, width: int) -> Content:
     return row + Content.styled("\n  ".join(["", *wrap(detail, 50)]) if choice.marker == "✕" else f"  {detail}", MUTED)
 
 
-class DiffDialog(Dialog):
+class DiffDialog(PageDialog):
     heading = "Changes in this chat"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("up", "scroll('up')", show=False),
         Binding("down", "scroll('down')", show=False),
-        Binding("pageup", "scroll('page_up')", show=False),
-        Binding("pagedown,space", "scroll('page_down')", show=False),
+        Binding("space", "scroll('page_down')", show=False),
     ]
 
     def __init__(self, name: str, diff: str) -> None:
@@ -83,6 +82,3 @@ class DiffDialog(Dialog):
     def contents(self) -> ComposeResult:
         yield Static(Content.styled(printable(self._name_shown), "bold"))
         yield self._page
-
-    def action_scroll(self, how: str) -> None:
-        self._page.jump(how)

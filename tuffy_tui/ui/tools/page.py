@@ -1,7 +1,11 @@
-"""A command or a diff of any length, read from its top."""
+"""A scrollable page of text or of a diff, of any length."""
+
+from typing import ClassVar
 
 from textual import events
+from textual.binding import Binding, BindingType
 
+from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.transcript.tool_items import TextItem
 from tuffy_tui.ui.transcript.widget import Transcript
 
@@ -9,7 +13,7 @@ from tuffy_tui.ui.transcript.widget import Transcript
 class Page(Transcript):
     def __init__(self, text: str, *, is_diff: bool = False) -> None:
         super().__init__(lambda _: None)
-        self._arrangement.extend([TextItem(text, is_diff=is_diff)])
+        self._item_layout.extend([TextItem(text, is_diff=is_diff)])
         self.is_following = False
 
     def turn_to(self, item: TextItem) -> None:
@@ -23,5 +27,18 @@ class Page(Transcript):
 
     def _fit(self) -> None:
         if self.size.area:  # Without any, nothing is laid out.
-            self._settle()
-            self.styles.height = max(1, len(self._arrangement.lines(0)))
+            self._update_view()
+            self.styles.height = max(1, len(self._item_layout.lines(0)))
+
+
+class PageDialog(Dialog):
+    """A dialog with a page of text, which the page keys scroll wherever the focus is."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("pageup", "scroll('page_up')", show=False, priority=True),
+        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
+    ]
+    _page: Page
+
+    def action_scroll(self, how: str) -> None:
+        self._page.jump(how)

@@ -14,19 +14,14 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.status import RequestPart
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.text_box import TextBox
-from tuffy_tui.ui.tools.page import Page
+from tuffy_tui.ui.tools.page import Page, PageDialog
 from tuffy_tui.ui.transcript.tool_items import TextItem
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, TextBox
 from tuffy_tui.ui.workers import start_worker
 
 
-class ContextDialog(Dialog):
+class ContextDialog(PageDialog):
     hint = "↑↓ pieces · pgup pgdn text · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("pageup", "scroll('page_up')", show=False, priority=True),
-        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
-    ]
 
     def __init__(self, request: NextRequest) -> None:
         super().__init__()
@@ -44,9 +39,6 @@ class ContextDialog(Dialog):
 
     def on_option_list_option_highlighted(self, event: OptionList.OptionHighlighted) -> None:
         self._page.turn_to(TextItem(self._pieces[event.option_index].text))
-
-    def action_scroll(self, how: str) -> None:
-        self._page.jump(how)
 
     def _row(self, piece: RequestPart) -> Content:
         gist = "" if piece is self._pieces[-1] else one_line(piece.text, 100)

@@ -25,7 +25,7 @@ class _Row(NamedTuple):
 
 
 def diff_lines(diff: str, width: int, palette: Palette) -> list[Line]:
-    """A long line wraps, so that none of it is out of sight."""
+    """The rows of a diff. A long line wraps, so that none of it is out of sight."""
     rows = list(_with_changed_parts(_rows(diff)))
     digits = len(str(max((row.number for row in rows), default=0)))
     room, lines = max(width - digits - 3, 4), []
@@ -53,7 +53,8 @@ def _rows(diff: str) -> Iterator[_Row]:
     for line in diff.removesuffix("\n").split("\n"):
         sign, text = line[:1], printable(line[1:]).expandtabs(4)
         if hunk := _HUNK.match(line):
-            yield from [_Row("⋯", 0, "")] * has_begun
+            if has_begun:
+                yield _Row("⋯", 0, "")
             old, new, has_begun = int(hunk[1]), int(hunk[2]), True
         elif has_begun and sign in ("+", "-", " "):
             yield _Row(sign, old if sign == "-" else new, text)
@@ -73,12 +74,11 @@ def _with_changed_parts(rows: Iterator[_Row]) -> Iterator[_Row]:
 
 
 def _marked(old: _Row, new: _Row) -> tuple[_Row, _Row]:
-    """The part between what the two lines start and end with, widened to whole words."""
+    """Mark the changed part of two lines: what lies between their common start and end, in whole words."""
     head = re.sub(r"\w{1,80}$", "", commonprefix([old.text, new.text]))  # noqa: RUF071 - These are not paths.
     tails = [row.text[len(head) :][::-1] for row in (old, new)]
     tail = re.sub(r"\w{1,80}$", "", commonprefix(tails))  # noqa: RUF071
     if not (head + tail).strip():
         return old, new
-    return old._replace(changed=(len(head), len(old.text) - len(tail))), new._replace(
-        changed=(len(head), len(new.text) - len(tail))
-    )
+    old, new = (row._replace(changed=(len(head), len(row.text) - len(tail))) for row in (old, new))
+    return old, new

@@ -42,7 +42,7 @@ from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.transcript.illustrated import PreviewSource
 from tuffy_tui.ui.transcript.items import FoldItem, Item, NoticeItem, ReplyItem, WelcomeItem
-from tuffy_tui.ui.transcript.notes import SettingsItem, note_for, replaces, way_back
+from tuffy_tui.ui.transcript.notes import SettingsItem, note_for, redo_note, replaces
 from tuffy_tui.ui.transcript.prompt_item import PromptItem
 from tuffy_tui.ui.transcript.tool_items import ToolItem
 from tuffy_tui.ui.transcript.widget import Transcript
@@ -81,16 +81,16 @@ class Feed:
         self._settings = ""
         self._latest: ReplyItem | None = None
         self._unfinished: ReplyItem | None = None
-        self._setback: NoticeItem | None = None
+        self._retry_notice: NoticeItem | None = None
         self._running: ToolItem | None = None
         self._calls: Sequence[ToolCall] = ()
-        self._grown: Item | None = None
+        self._needs_drawing: Item | None = None
         self._reasoning_since = 0.0
         self._next_draw = 0.0
-        self._easel: PreviewSource | None = None
+        self._preview_source: PreviewSource | None = None
 
     def show_pictures_from(self, previews: "Previews") -> None:
-        self._easel = PreviewSource(previews, self._transcript.redraw)
+        self._preview_source = PreviewSource(previews, self._transcript.redraw)
 
     @property
     def last_answer(self) -> str:
@@ -99,15 +99,16 @@ class Feed:
 
     @without_collections()
     def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
+        """Rebuild the transcript from a branch's `entries`. `others` is the rest of the tree."""
         self._welcome = None if others or last_message(entries) else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
         self._entries, self._others, self._folder = list(entries), others, folder or self._folder
-        self._latest = self._reply = self._compaction = self._setback = self._running = self._grown = None
+        self._latest = self._reply = self._compaction = self._retry_notice = self._running = self._needs_drawing = None
         self._settings, self._unfinished, end = "", None, open_end(entries)
         self._fork_after, self._may_fork = last_message(entries), bool(others)
         for entry in entries:
             body = entry.body
-            item = way_back(body) if entry is end else self._item_for(body)
+            item = redo_note(body) if entry is end else self._item_for(body)
             if replaces(item, items):
                 items.pop()
             if self._unfinished and isinstance(item, ReplyItem):
@@ -140,17 +141,19 @@ class Feed:
             self._transcript.redraw(self._welcome)
 
     def take(self, event: Event) -> None:
-        """Deltas only grow an item. `draw` shows them, at the frame rate."""
-        if self._setback and isinstance(event, TextDelta | ReasoningDelta | Retry | Summarising | Recorded | Result):
-            self._end_setback(is_restart=isinstance(event, TextDelta | ReasoningDelta))
+        """Apply an event. Deltas only add to an item's text, and `draw` shows them at the frame rate."""
+        if self._retry_notice and isinstance(
+            event, TextDelta | ReasoningDelta | Retry | Summarising | Recorded | Result
+        ):
+            self._end_retry(is_restart=isinstance(event, TextDelta | ReasoningDelta))
         match event:
             case Retry():
-                self._setback = NoticeItem(Notice(event.reason, level="warning"))
-                self._transcript.add(self._setback)
+                self._retry_notice = NoticeItem(Notice(event.reason, level="warning"))
+                self._transcript.add(self._retry_notice)
             case TextDelta() | ReasoningDelta():
                 self._grow_reply(event)
             case TextWasReasoning() if reply := self._reply:
-                reply.reasoning, reply.text, self._grown = reply.reasoning + reply.text, "", reply
+                reply.reasoning, reply.text, self._needs_drawing = reply.reasoning + reply.text, "", reply
                 reply.drop_rows()
             case ToolCalled():
                 self._running = self._tool_item(event.name, event.arguments, is_automatic=event.is_automatic)
@@ -169,19 +172,19 @@ class Feed:
                 self._transcript.add(NoticeItem(event))
 
     def draw(self) -> None:
-        """A block that is slow to draw, such as one huge paragraph, gets fewer frames, so that keys stay quick."""
-        self._grown = self._running or self._grown  # Its spinner turns.
-        if self._grown and (started := time.monotonic()) >= self._next_draw:
+        """Redraw the growing item. One that is slow to draw gets fewer frames, so that keys stay quick."""
+        self._needs_drawing = self._running or self._needs_drawing  # Its spinner turns.
+        if self._needs_drawing and (started := time.monotonic()) >= self._next_draw:
             cpu = time.thread_time()
-            self._transcript.redraw(self._grown)
-            self._grown = None
+            self._transcript.redraw(self._needs_drawing)
+            self._needs_drawing = None
             self._next_draw = started + (time.thread_time() - cpu) / _MOST_OF_THE_TIME_SPENT_DRAWING
 
-    def _end_setback(self, *, is_restart: bool) -> None:
-        """The text of a broken attempt stays on the screen until the next one has begun."""
-        assert self._setback
-        self._transcript.discard(self._setback)
-        self._setback = None
+    def _end_retry(self, *, is_restart: bool) -> None:
+        """Remove the notice of a retry, and the failed attempt's text once the next attempt has begun."""
+        assert self._retry_notice
+        self._transcript.discard(self._retry_notice)
+        self._retry_notice = None
         if is_restart and self._reply:
             self._transcript.discard(self._reply)
             self._reply = None
@@ -241,7 +244,7 @@ class Feed:
         return changed
 
     def _mark_forks(self, items: Sequence[Item]) -> list[Item]:
-        """A fork at a step that shows nothing goes to the next item. Returns the items that this has changed."""
+        """Put branch arrows on items, or on the next one if an entry has no item. Returns the changed items."""
         if not (forks := forks_of(self._entries, self._others)):
             return []
         by_entry, changed = {item.entry: item for item in items}, []
@@ -261,7 +264,7 @@ class Feed:
         if isinstance(path := arguments.get("path"), str) and path.startswith("/"):
             arguments = {**arguments, "path": path.removeprefix(f"{self._folder}/")}
         item = ToolItem(name, arguments, is_open=self._unfold_reasoning, is_automatic=is_automatic)
-        item.preview_source = self._easel
+        item.preview_source = self._preview_source
         return item
 
     def _grow_reply(self, delta: TextDelta | ReasoningDelta) -> None:
@@ -282,7 +285,7 @@ class Feed:
                 if self._unfinished in reversed(self._transcript.items):  # An earlier attempt may have taken its place.
                     self._transcript.discard(self._unfinished)
             self._transcript.add(self._reply)
-        self._grown = self._reply
+        self._needs_drawing = self._reply
         return self._reply
 
     def _summarising(self, event: Summarising) -> None:
@@ -293,7 +296,7 @@ class Feed:
         if event.summary is None:
             self._end_compaction(self._compaction, "No summary was made.", "")
         else:
-            self._compaction.text, self._grown = event.summary, self._compaction
+            self._compaction.text, self._needs_drawing = event.summary, self._compaction
 
     def _end_compaction(self, item: FoldItem, heading: str, summary: str) -> None:
         item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
@@ -310,7 +313,7 @@ class Feed:
                 transcript.redraw(reply)
                 return reply
             transcript.discard(reply)  # An earlier attempt had come further.
-            self._grown = None
+            self._needs_drawing = None
         if isinstance(body, ToolResult | AutoCall) and self._running:
             call, self._running = self._running, None
             call.finish(body.result if isinstance(body, AutoCall) else body)
@@ -337,7 +340,7 @@ class Feed:
     def _item_for(self, body: Body) -> Item | None:
         match body:
             case Prompt() if not body.is_automatic:
-                return PromptItem(body, self._easel)
+                return PromptItem(body, self._preview_source)
             case Reply():
                 self._calls = body.calls
                 has_text = body.text and not body.text.isspace()

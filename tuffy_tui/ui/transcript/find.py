@@ -24,7 +24,7 @@ _BUTTONS = {"▲": "up", "▼": "down", "✕": "escape"}
 
 
 class Matches:
-    """Counted in the items' text, so nothing has to be laid out or unfolded. They are numbered from the top."""
+    """The matches of a term, numbered from the top. They are counted in the items' text, with no layout."""
 
     def __init__(self, items: Sequence[Item] = (), term: str = "") -> None:
         self.items, self.term = items, term
@@ -49,7 +49,7 @@ class Matches:
 
 
 class FindBar(Horizontal):
-    """It starts at the lowest match that is in or above the view, and Enter goes on upwards, into the past."""
+    """Finds text, starting at the lowest match in or above the view. Enter moves up, to older messages."""
 
     def __init__(self, transcript: Transcript, focus_after: Callable[[], Widget]) -> None:
         super().__init__()
@@ -82,7 +82,7 @@ class FindBar(Horizontal):
             self.search()
 
     def close(self) -> bool:
-        """The view stays where the search has taken it. False if the bar was not open."""
+        """Close the bar and leave the view where it is. False if it was not open."""
         if not self.display:
             return False
         self.display = False
@@ -92,7 +92,7 @@ class FindBar(Horizontal):
         return True
 
     def search(self) -> None:
-        """Also for when the chat has changed. The view moves only if the text that is sought has."""
+        """Count the matches again, as after a change to the chat. The view moves only for a new term."""
         if self.display:
             work = partial(self._count, list(self._transcript.items), self._term)
             start_worker(self, work, group="find", exclusive=True, exit_on_error=False)

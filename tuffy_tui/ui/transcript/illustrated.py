@@ -23,7 +23,7 @@ class Illustrated(Item):
     preview_source: PreviewSource | None = None
 
     def preview(self, image: Image, width: int, toggle: Toggle | None, *, is_large: bool) -> list[Line]:
-        """There is none for what has left the context, since dimming would take its colours."""
+        """The rows of a picture's preview. A dimmed item has none, since dimming would take its colours."""
         if not self.preview_source or self.is_dimmed:
             return []
         previews, redraw = self.preview_source

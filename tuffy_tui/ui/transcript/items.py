@@ -35,7 +35,7 @@ def marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
     return hanging(marker, wrap(spans, width - GUTTER))
 
 
-def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Line]:
+def _muted_lines(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Line]:
     """Muted text under a heading. While it is being written, only its end is shown or measured."""
     if is_live and len(text) > (shown := 2 * _LIVE_ROWS * width):
         # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
@@ -46,11 +46,11 @@ def _aside(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Li
 
 
 class Item:
-    """After changing an item, pass it to `Transcript.redraw`."""
+    """One block of the transcript. After changing it, pass it to `Transcript.redraw`."""
 
     text = ""
     is_open = False
-    clings = False
+    is_gapless = False
     entry = ""
     is_dimmed = False
     is_pinned = False
@@ -58,7 +58,7 @@ class Item:
     actions: Sequence[tuple[str, str]] = ()
 
     def controls(self, palette: Palette) -> list[Span]:
-        """Steps between alternatives, then the `actions`, each a label and a command."""
+        """The branch arrows, then the `actions`, each a label and a command."""
         spans = []
         if self.fork:
             starts, place = self.fork
@@ -73,10 +73,10 @@ class Item:
         return marked(BLANK, [text_span(self.text)], width)
 
     def drop_rows(self) -> None:
-        """It is far from the viewport, and need not keep what makes drawing it again quick."""
+        """Drop any cached rows, since the item is far from the viewport."""
 
     def guess_height(self, width: int) -> int:
-        """Stands in until the item comes near the viewport."""
+        """An estimate, which is used until the item comes near the viewport."""
         return 1 + self.text.count("\n") + len(self.text) // width
 
 
@@ -94,7 +94,7 @@ class WelcomeItem(Item):
 
 
 class FoldItem(Item):
-    """A line that tells of something done to the context, and unfolds to the text that the model is given."""
+    """A line about something done to the context, which unfolds to the text that the model is given."""
 
     def __init__(self, marker: str, heading: str, text: str = "", *, is_live: bool = False) -> None:
         self.heading = heading
@@ -115,7 +115,7 @@ class FoldItem(Item):
             Span(f"{self.marker} ", palette.warning if self.marker == "!" else palette.accent, toggle), [heading], width
         )
         if self.text and (self.is_open or self.is_live):
-            lines += _aside(self.text, width, palette, is_live=self.is_live)
+            lines += _muted_lines(self.text, width, palette, is_live=self.is_live)
         if self.is_open and self.buttons:
             links = (
                 span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), BLANK)
@@ -154,7 +154,7 @@ class NoticeItem(Item):
 
 
 class ReplyItem(Item):
-    """`ending` is `None` while the reply streams."""
+    """A reply, with its reasoning and its usage. `ending` is the saved reply, or `None` while it streams."""
 
     reasoning_seconds = 0.0
     is_latest = False
@@ -185,8 +185,8 @@ class ReplyItem(Item):
                 self.ending.problem, self.ending.remedy, "error" if self.ending.outcome == "failed" else "warning"
             )
             again = f"Try again ({KEYS.label('retry')})", "/retry"
-            way_on = ("Continue", "/continue") if self.ending.outcome == "limit" else again
-            button = (way_on[0], RunCommand(way_on[1])) if self.is_latest else None
+            next_step = ("Continue", "/continue") if self.ending.outcome == "limit" else again
+            button = (next_step[0], RunCommand(next_step[1])) if self.is_latest else None
             lines += [Line()] * bool(lines) + NoticeItem(notice, button).lines(width, palette)
         return lines + (self._usage(self.ending, width, palette) if self.ending and not self.ending.calls else [])
 
@@ -204,12 +204,15 @@ class ReplyItem(Item):
         heading = f"{'▾' if self.is_open or is_live else '▸'} {label}{detail}"
         lines = [Line((BLANK, Span(heading, palette.muted, Toggle())), margin=None)]
         if not self.is_open:
-            return lines + (_aside(self.reasoning, width, palette, is_live=True) if is_live else [])
+            return lines + (_muted_lines(self.reasoning, width, palette, is_live=True) if is_live else [])
         # All of it is shown, so the paragraphs that are finished are kept from one frame to the next.
         finished, _, growing = self.reasoning.rpartition("\n\n")
         if self._unfolded[0] != (look := (len(finished), width, palette)):
-            self._unfolded = (look, [*_aside(finished, width, palette, is_live=False), Line()] if finished else [])
-        return [*lines, *self._unfolded[1], *_aside(growing, width, palette, is_live=False)]
+            self._unfolded = (
+                look,
+                [*_muted_lines(finished, width, palette, is_live=False), Line()] if finished else [],
+            )
+        return [*lines, *self._unfolded[1], *_muted_lines(growing, width, palette, is_live=False)]
 
     def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
         usage, about = reply.usage, "~" * reply.usage.estimated

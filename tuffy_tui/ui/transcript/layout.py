@@ -15,7 +15,7 @@ _MOST_LAID_OUT = 200  # Items. Their rows take twenty times the memory of their 
 
 
 def _controls(item: Item, width: int, palette: Palette) -> list[Line]:
-    """A prompt's stand in the gap below it, at the right, so that they take no room."""
+    """The row of an item's controls. A prompt's are at the right of the gap below it, and so take no room."""
     spans = item.controls(palette)
     if isinstance(item, PromptItem):
         spans += [Span(" · ", palette.muted)] * bool(spans) + [
@@ -37,7 +37,7 @@ class Layout:
         self._tops = [0]  # One for each item up to the first whose height has changed, and then some.
 
     def set_look(self, width: int, palette: Palette) -> None:
-        """The old heights serve as guesses for the new."""
+        """Set the width and the theme. After a change, the old heights serve as estimates."""
         if self._look != (width, palette):
             self._look, self._lines = (width, palette), {}
 
@@ -55,13 +55,13 @@ class Layout:
         self._lines.pop(item, None)
 
     def lines(self, index: int) -> list[Line]:
-        """An item's rows, the first of which is the gap above it, unless it clings or follows a prompt's own gap."""
+        """An item's rows. The first is a gap, except after a prompt and between gapless items."""
         item = self.items[index]
         self._note_seen(item)
         if (lines := self._lines.get(item)) is None:
             assert self._look
             before = self.items[index - 1] if index else None
-            has_gap = not (isinstance(before, PromptItem) or (item.clings and (not before or before.clings)))
+            has_gap = not (isinstance(before, PromptItem) or (item.is_gapless and (not before or before.is_gapless)))
             lines = self._lines[item] = [*[Line()] * has_gap, *self._drawn(item, *self._look)]
             if len(lines) != self._heights[index]:
                 self._heights[index] = len(lines)

@@ -16,7 +16,7 @@ class OpenLink(NamedTuple):
 
 
 class Copy(NamedTuple):
-    """`text` is asked at the click, since what it copies may still be growing."""
+    """Copy something to the clipboard. `text` is called at the click, since it may still be growing."""
 
     what: str
     text: Callable[[], str]
@@ -82,6 +82,7 @@ class Line:
         return content[max(start, margin) : end]
 
     def behind(self, prefix: Span, *, is_decoration: bool = True) -> "Line":
+        """The same row with a prefix."""
         margin = self.margin
         if margin is not None and (is_decoration or margin or self.joint != "\n"):
             margin += len(prefix.text)

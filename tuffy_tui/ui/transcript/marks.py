@@ -28,7 +28,7 @@ _FOLDING = _Folding()
 
 
 def folded(text: str) -> str:
-    """Without case and accents, and with every character still in its place."""
+    """The text without case and accents, with every character still at its index."""
     return (text if text.isascii() else _NOT_ASCII.sub(lambda run: run[0].translate(_FOLDING), text)).lower()
 
 
@@ -49,7 +49,7 @@ class Piece(NamedTuple):
 
 
 class Marks:
-    """The terms to mark, and the one match that the reader was taken to: the `ordinal`th in `item`."""
+    """The terms to highlight, and the current match, which is the `ordinal`th in `item`."""
 
     def __init__(self, item: Item, terms: Sequence[str], ordinal: int = 0, *, everywhere: bool = False) -> None:
         self.item = item
@@ -60,7 +60,7 @@ class Marks:
 
     @classmethod
     def of_query(cls, item: Item, query: str) -> "Marks":
-        """The phrase if it is there, and otherwise its words."""
+        """Marks for the whole phrase if the item has it, and otherwise for its words."""
         phrase = folded(query).strip('" ')
         is_there = phrase and any(phrase in folded(text) for text in words_of(item))
         return cls(item, [phrase] if is_there else re.findall(r"[^\W_]+", phrase))
@@ -70,7 +70,7 @@ class Marks:
         return len(self._matches_in_item(lines)) < written
 
     def current(self, lines: Sequence[Line]) -> list[Piece]:
-        """Markdown can draw fewer matches than its source has, as when one is in a link's address."""
+        """The pieces of the current match, or of the last: Markdown can hide some, as in a link's address."""
         matches = self._matches_in_item(lines)
         return matches[min(self._ordinal, len(matches) - 1)] if matches else []
 
@@ -91,7 +91,7 @@ class Marks:
         return self._drawn[1]
 
     def _matches(self, lines: Sequence[Line], rows: range) -> Iterator[list[Piece]]:
-        """Rows are put together as they were before wrapping, so that a match can go on in the next."""
+        """The matches in those rows. Wrapped rows are joined first, so that a match can span them."""
         parts, places, size = [], [], 0
         for row in rows:
             if (line := lines[row]).margin is not None:

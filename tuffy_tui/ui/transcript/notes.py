@@ -47,8 +47,8 @@ def replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
     return isinstance(item, _LatestOnly) and bool(earlier) and type(earlier[-1]) is type(item)
 
 
-def way_back(body: Body) -> Item:
-    """For the undo, edit or clearing that a branch ends on."""
+def redo_note(body: Body) -> Item:
+    """The note, with a link that reverses it, for the undo, edit or clearing that a branch ends on."""
     heading, label = "Cleared. The earlier chat is kept as a branch", "bring it back"
     if isinstance(body, Undone):
         names = listed(body.restored)
@@ -68,10 +68,10 @@ def note_for(body: Body) -> Item | None:
             heading = f"System prompt and {counted(len(body.tools), 'tool')}" if tools else "System prompt"
             return FoldItem("◇", heading, body.system + tools)
         case Prompt(kind="goal" | "feedback" | "fresh" | "nudge"):
-            told = "\n\n".join([*(note.text for note in body.notes), body.text])
+            sent = "\n\n".join([*(note.text for note in body.notes), body.text])
             files = ", ".join(files_shown_in([Entry(body)]))
             heading = SENT_BACK.get(body.kind, "Sent back to work") + (files and f", with {files}")
-            return FoldItem("◎" if body.kind == "goal" else "↪", heading, told)
+            return FoldItem("◎" if body.kind == "goal" else "↪", heading, sent)
         case WorkReport(check_passed=passed):
             return WorkItem({True: "✓", False: "✕", None: "±"}[passed], work_line(body))
         case Prompt(text) if text:

@@ -17,7 +17,7 @@ _CARET = "❯ "
 
 
 def banded(text: str, width: int, palette: Palette) -> list[Line]:
-    """What the user typed."""
+    """The rows of what the user typed, on a tinted band."""
     lines = marked(Span(_CARET, palette.accent), [text_span(text)], width)
     for line in lines:
         line.fill = palette.band
@@ -25,7 +25,7 @@ def banded(text: str, width: int, palette: Palette) -> list[Line]:
 
 
 class PromptItem(Illustrated):
-    """The typed text and each attachment are parts that fold on their own. `is_open` stands for all of them."""
+    """A user's message. The typed text and each attachment fold separately, and `is_open` covers all of them."""
 
     _are_all_open = False
     _toggled: frozenset[int] = frozenset()  # The parts that are the other way.

@@ -17,7 +17,7 @@ WIDEST = 104
 
 
 class StripCache:
-    """For one width and one theme."""
+    """Makes and caches strips, for one width and one theme."""
 
     def __init__(self, width: int, palette: Palette, filters: Sequence[LineFilter], background: Color) -> None:
         self.width = width

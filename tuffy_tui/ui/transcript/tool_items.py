@@ -32,9 +32,9 @@ _COMMANDS = {"run_shell": "command", "run_python": "code"}
 
 
 class ToolItem(Illustrated):
-    """`result` is `None` while the call runs. Reads stay folded; failures, commands and edits show their gist."""
+    """A tool call, whose `result` is `None` while it runs. Failures, commands and edits show some output."""
 
-    clings = True
+    is_gapless = True
 
     def __init__(
         self, name: str, arguments: Mapping[str, object] | None, *, is_open: bool, is_automatic: bool = False
@@ -100,8 +100,8 @@ class ToolItem(Illustrated):
         if result and result.diff:
             lines = diff_lines(result.diff, width, palette)
             hidden = 0 if self.is_open else max(0, len(lines) - _DIFF_ROWS)
-            remark = wrap([text_span(text.partition(". ")[2], palette.warning)], width) * ("syntax" in result.outcome)
-            return lines[: len(lines) - hidden] + (more(counted(hidden, "more row")) if hidden else []) + remark
+            warning = wrap([text_span(text.partition(". ")[2], palette.warning)], width) * ("syntax" in result.outcome)
+            return lines[: len(lines) - hidden] + (more(counted(hidden, "more row")) if hidden else []) + warning
         if self.is_open and result:
             is_cut = "\n" in self._source or cell_len(self._source) > width - 30
             return (wrap([text_span(self._source)], width) if is_cut else []) + rows(text)
@@ -116,7 +116,7 @@ class ToolItem(Illustrated):
 class TextItem(Item):
     """Text in full, for a page of its own."""
 
-    clings = True
+    is_gapless = True
 
     def __init__(self, text: str, *, is_diff: bool = False) -> None:
         self.text = text

@@ -30,7 +30,7 @@ _ROWS_PER_ITEM = 2**24
 class Transcript(ScrollView, can_focus=False):
     COMPONENT_CLASSES = COMPONENTS
     ALLOW_MAXIMIZE = False
-    starts_at_the_top = False  # A short chat sits on its composer.
+    starts_at_the_top = False  # A short chat is aligned to the bottom, next to the composer.
 
     @dataclass(eq=False, repr=False)
     class Chosen(Message):
@@ -46,44 +46,44 @@ class Transcript(ScrollView, can_focus=False):
         self._on_bug = on_bug
         self.is_following = True
         self.has_more_below = False
-        self._arrangement = Layout(self._on_bug)
-        self._brush: StripCache | None = None
+        self._item_layout = Layout(self._on_bug)
+        self._strip_cache: StripCache | None = None
         self._rows: list[tuple[Place, Line] | None] = []
-        self._is_settling = False
+        self._is_adjusting_scroll = False
         self._pressed_at: Offset | None = None
         self._marks: Marks | None = None
-        self._has_landed = True
+        self._is_match_placed = True
         self._unfolded: Item | None = None
 
     @property
     def items(self) -> list[Item]:
-        return self._arrangement.items
+        return self._item_layout.items
 
     def reset(self, items: Iterable[Item]) -> None:
-        self._arrangement = Layout(self._on_bug)
-        self._arrangement.extend(items)
+        self._item_layout = Layout(self._on_bug)
+        self._item_layout.extend(items)
         self.screen.clear_selection()
         self.mark(None)
         self.follow()
 
     def add(self, item: Item) -> None:
-        self._arrangement.extend([item])
-        self._settle()
+        self._item_layout.extend([item])
+        self._update_view()
 
     def discard(self, item: Item) -> None:
-        self._arrangement.remove(item)
-        self._settle()
+        self._item_layout.remove(item)
+        self._update_view()
 
     def redraw(self, *items: Item) -> None:
         for item in items:
-            self._arrangement.forget(item)
-        self._settle()
+            self._item_layout.forget(item)
+        self._update_view()
 
     def follow(self) -> None:
         if self._marks and not self._marks.everywhere:
             self.mark(None)
         self.is_following = True
-        self._settle()
+        self._update_view()
 
     def reveal(self, entry_id: str, query: str = "") -> bool:
         """Bring an entry into view and mark it, and in it the query's words. False if no item shows that entry."""
@@ -95,15 +95,15 @@ class Transcript(ScrollView, can_focus=False):
         return item is not None
 
     def mark(self, marks: "Marks | None", *, moves: bool = True) -> None:
-        """Go to the current match. What was unfolded only to show the one before is folded again."""
+        """Highlight matches and go to the current one. What was unfolded only for the last one folds again."""
         if marks and self._unfolded and self._unfolded is not marks.item:
             self._unfolded.is_open = False
-            self._arrangement.forget(self._unfolded)
+            self._item_layout.forget(self._unfolded)
         if not (marks and self._unfolded is marks.item):
             self._unfolded = None
         if marks or self._marks:
-            self._marks, self._has_landed = marks, marks is None or (self._has_landed and not moves)
-            self._settle()
+            self._marks, self._is_match_placed = marks, marks is None or (self._is_match_placed and not moves)
+            self._update_view()
             self.refresh()
 
     @property
@@ -111,9 +111,9 @@ class Transcript(ScrollView, can_focus=False):
         """The index of the lowest item on the screen."""
         return next((row[0][0] for row in reversed(self._rows) if row), len(self.items) - 1)
 
-    def _landing(self, marks: "Marks", height: int) -> int:
+    def _top_for_match(self, marks: "Marks", height: int) -> int:
         """The top row that shows the current match. The view stays where it is if that is in it already."""
-        layout, item, index = self._arrangement, marks.item, self.items.index(marks.item)
+        layout, item, index = self._item_layout, marks.item, self.items.index(marks.item)
         if not item.is_open and marks.are_hidden_in(layout.lines(index)):
             item.is_open, self._unfolded = True, item
             layout.forget(item)
@@ -126,54 +126,48 @@ class Transcript(ScrollView, can_focus=False):
 
     def jump(self, how: str) -> None:
         page = max(1, self.size.height - 2)
-        steps = {"up": self.scroll_y - 1, "down": self.scroll_y + 1}
-        rows = steps | {
-            "page_up": self.scroll_y - page,
-            "page_down": self.scroll_y + page,
-            "home": 0,
-            "end": self.max_scroll_y,
-        }
-        self.scroll_to(y=rows[how], animate=False)
+        steps, ends = {"up": -1, "down": 1, "page_up": -page, "page_down": page}, {"home": 0, "end": self.max_scroll_y}
+        self.scroll_to(y=ends[how] if how in ends else self.scroll_y + steps[how], animate=False)
 
     def _shows_the_match(self) -> bool:
         if not (self._marks and self._marks.everywhere and self._marks.item in self.items):
             return False
         index = self.items.index(self._marks.item)
-        pieces = self._marks.current(self._arrangement.lines(index))
+        pieces = self._marks.current(self._item_layout.lines(index))
         return bool(pieces) and any(row and row[0] == (index, pieces[0].row) for row in self._rows)
 
     def on_resize(self) -> None:
-        self._brush = None
-        self._has_landed &= not self._shows_the_match()
-        self._settle()
+        self._strip_cache = None
+        self._is_match_placed &= not self._shows_the_match()
+        self._update_view()
 
     def notify_style_update(self) -> None:
         super().notify_style_update()
-        self._brush = None
+        self._strip_cache = None
         if self.is_mounted:
-            self.call_later(self._settle)
+            self.call_later(self._update_view)
 
     def on_mount(self) -> None:
         self.watch(self.vertical_scrollbar, "window_virtual_size", self._place_thumb, init=False)
 
     def _place_thumb(self) -> None:
-        """A layout gives the scrollbar the true height, and so it needs the true position too."""
+        """Set the scrollbar's true position, since a layout has just given it the true height."""
         self.vertical_scrollbar.position = self.scroll_y
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
-        if not self._is_settling:
+        if not self._is_adjusting_scroll:
             self.is_following = round(new_value) >= self.max_scroll_y
-            self._settle()
+            self._update_view()
 
-    def _settle(self) -> None:
+    def _update_view(self) -> None:
         """Lay out what is in or near view, keep the reader's place, and repaint the rows that changed."""
-        layout, (width, height) = self._arrangement, self.size
+        layout, (width, height) = self._item_layout, self.size
         if not (width and height):
             return
-        layout.set_look(max(10, min(self._text_width - 2 * MARGIN, WIDEST)), self._current_brush().palette)
-        is_landing, self._has_landed = not self._has_landed, True
-        if is_landing and self._marks and self._marks.item in layout.items:
-            top = self._landing(self._marks, height)
+        layout.set_look(max(10, min(self._text_width - 2 * MARGIN, WIDEST)), self._current_strip_cache().palette)
+        goes_to_match, self._is_match_placed = not self._is_match_placed, True
+        if goes_to_match and self._marks and self._marks.item in layout.items:
+            top = self._top_for_match(self._marks, height)
             self.is_following = top >= layout.height - height and not self._marks.everywhere
         elif self.is_following or not layout.items:
             layout.lay_out(len(layout.items) - 1, -1, 2 * height)
@@ -207,23 +201,23 @@ class Transcript(ScrollView, can_focus=False):
         if not (was_at_end and top + height == total and 1 <= total / bar.window_virtual_size < 1.1):
             bar.window_virtual_size, bar.window_size, bar.position = total, height, top
         if top != round(self.scroll_y):
-            self._is_settling = True
+            self._is_adjusting_scroll = True
             self.scroll_target_y = self.scroll_y = top
-            self._is_settling = False
+            self._is_adjusting_scroll = False
 
     def render_lines(self, crop: Region) -> list[Strip]:
         if not self.is_attached:  # One that has just been removed can still be in the frame that is being drawn.
             return [Strip.blank(crop.width)] * crop.height
         width, selection = self._text_width, self.text_selection
-        if width != self._current_brush().width:  # A paint can come before the resize event does.
-            self._brush = None
+        if width != self._current_strip_cache().width:  # A paint can come before the resize event does.
+            self._strip_cache = None
         strips = [self._strip(y, selection) for y in crop.line_range]
         if crop.x or crop.right < width:
             return [strip.crop(crop.x, crop.right) for strip in strips]
         return strips
 
     def render_line(self, y: int) -> Strip:
-        """Textual calls this only to find the text under the mouse."""
+        """One row with its offsets. Textual calls this only to find the text under the mouse."""
         row = self._row(y)
         return self._strip(y, None).apply_offsets(-MARGIN, _selection_y(row[0]) if row else 0)
 
@@ -231,38 +225,38 @@ class Transcript(ScrollView, can_focus=False):
         return self._rows[y] if 0 <= y < len(self._rows) else None
 
     def _strip(self, y: int, selection: Selection | None) -> Strip:
-        brush, row = self._current_brush(), self._row(y)
+        cache, row = self._current_strip_cache(), self._row(y)
         if row is None:
-            return brush.paint(())
+            return cache.paint(())
         place, line = row
         if selection and (span := selection.get_span(_selection_y(place))):
-            return brush.paint(_with_selection(line, *span, brush.palette), line.fill)
+            return cache.paint(_with_selection(line, *span, cache.palette), line.fill)
         marks, (index, number) = self._marks, place
         is_own = bool(marks and self.items[index : index + 1] == [marks.item])
         if marks and (is_own or marks.everywhere) and index < len(self.items):
-            lines = self._arrangement.lines(index)
+            lines = self._item_layout.lines(index)
             if lines[number : number + 1] == [line]:
-                spans = marks.painted(lines, number, is_own, brush.palette.found, brush.palette.current)
-                return brush.paint(spans, line.fill, has_edge=is_own and bool(number or line.spans))
-        return brush.paint(line.spans, line.fill)
+                spans = marks.painted(lines, number, is_own, cache.palette.found, cache.palette.current)
+                return cache.paint(spans, line.fill, has_edge=is_own and bool(number or line.spans))
+        return cache.paint(line.spans, line.fill)
 
     @property
     def _text_width(self) -> int:
-        """Strips end at the scrollbar, so that the compositor has no need to cut them."""
+        """The width up to the scrollbar, so that the compositor has no need to cut the strips."""
         return max(1, self.size.width - self.styles.scrollbar_size_vertical)
 
-    def _current_brush(self) -> StripCache:
-        if self._brush is None:
+    def _current_strip_cache(self) -> StripCache:
+        if self._strip_cache is None:
             filters = self.get_line_filters()
-            self._brush = StripCache(self._text_width, palette_of(self), filters, self.background_colors[1])
-        return self._brush
+            self._strip_cache = StripCache(self._text_width, palette_of(self), filters, self.background_colors[1])
+        return self._strip_cache
 
     def get_selection(self, selection: Selection) -> tuple[str, str] | None:
         first = selection.start.y // _ROWS_PER_ITEM if selection.start else 0
         last = selection.end.y // _ROWS_PER_ITEM if selection.end else len(self.items)
         parts: list[str] = []
         for index in range(first, min(last + 1, len(self.items))):
-            for row, line in enumerate(self._arrangement.lines(index)):
+            for row, line in enumerate(self._item_layout.lines(index)):
                 if line.margin is not None and (span := selection.get_span(_selection_y((index, row)))):
                     parts += [line.joint * bool(parts), line.copied(span[0], None if span[1] == -1 else span[1])]
         return "".join(parts).strip("\n"), "\n"
@@ -295,7 +289,7 @@ class Transcript(ScrollView, can_focus=False):
             self.screen.selections = {self: Selection(*ends)}
 
     def _toggle(self, item: Item, part: int | None) -> None:
-        """Keep the clicked row where it is, even if that leaves the end, unless it would unfold out of sight."""
+        """Fold or unfold an item. The clicked row stays where it is, unless the item would unfold out of sight."""
         if isinstance(item, PromptItem) and part is not None:
             is_open = item.toggle(part)
         else:
@@ -303,7 +297,7 @@ class Transcript(ScrollView, can_focus=False):
         self.is_following = False
         self.redraw(item)
         index = self.items.index(item)
-        top, bottom = (self._arrangement.top_of(each) for each in (index, index + 1))
+        top, bottom = (self._item_layout.top_of(each) for each in (index, index + 1))
         if is_open and (wanted := min(top, bottom - self.size.height)) > self.scroll_y:
             self.scroll_to(y=wanted, animate=False, immediate=True)
         self.is_following = round(self.scroll_y) >= self.max_scroll_y

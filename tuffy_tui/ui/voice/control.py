@@ -28,14 +28,14 @@ _SECONDS_TO_KEEP_WARM = 300
 
 
 class VoiceControl:
-    """Voice mode `is_wanted` from the moment that it is asked for, and `is_on` once all that it needs is there."""
+    """Runs dictation and voice mode. That `is_wanted` once asked for, and `is_on` once its models are ready."""
 
     def __init__(self, screen: BaseChatScreen, questions: Questions) -> None:
         self.is_wanted = self.is_on = False
-        self.was_hushed = False  # By the latest key.
+        self.was_interrupted = False  # By the latest key.
         self._screen = screen
         self._questions = questions
-        self._speech = Speech(screen.chat.config.paths, self._note_progress, self._tell)
+        self._speech = Speech(screen.chat.config.paths, self._note_progress, self._notify)
         self._narrator = Narrator(self._speech, self._run)
         self._worker: Worker[None] | None = None  # Getting ready, and then listening.
         self._dictation: Dictation | None = None
@@ -43,7 +43,7 @@ class VoiceControl:
         self._chat = screen.chat
         self._listens_next = self._may_send = False
         self._working_device = ""
-        self._rest_timer: Timer | None = None
+        self._idle_timer: Timer | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -58,7 +58,7 @@ class VoiceControl:
         return self._screen.chat.config.settings.voice
 
     def line(self, width: int) -> Content | None:
-        """For the status row."""
+        """What the status line shows of voice, if anything."""
         if self._dictation:
             return wording.dictation_line(self._dictation, width)
         if self._worker:
@@ -86,25 +86,25 @@ class VoiceControl:
         self._screen.chat.announce_change()
 
     def stop(self) -> bool:
-        """Whether that was all that the key was for. If a turn is being read aloud, it is to stop as well."""
+        """Stop listening and speaking. True if the key should do no more. A turn being read aloud is to stop too."""
         worker, self._worker, self._dictation, self._progress = self._worker, None, None, None
         self.is_wanted = self.is_on
         self._interrupt()
         if worker:
             worker.cancel()
-        return bool(worker) or (self.was_hushed and not self._screen.chat.running)
+        return bool(worker) or (self.was_interrupted and not self._screen.chat.running)
 
     def finish(self) -> None:
         if self._dictation:
             self._dictation.finish()
 
     def notice_key(self, event: events.Key | events.Paste) -> None:
-        """The key goes on to do what it always does."""
+        """Let a key interrupt speech, or typing end the listening. The key is then handled as usual."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) else ""
-        self.was_hushed = self._narrator.is_speaking
-        if self.was_hushed and self._questions.is_waiting:
-            self._narrator.hush()  # It answers the question, and what follows is still wanted.
-        elif self.was_hushed:
+        self.was_interrupted = self._narrator.is_speaking
+        if self.was_interrupted and self._questions.is_waiting:
+            self._narrator.silence()  # It answers the question, and what follows is still wanted.
+        elif self.was_interrupted:
             self._interrupt()
         is_typing = not action and (isinstance(event, events.Paste) or event.is_printable)
         is_sending = action == "send" and bool(self._screen.composer.text)
@@ -117,7 +117,7 @@ class VoiceControl:
         if isinstance(event, Result):
             self._listens_next = event.outcome == "completed" and not self._narrator.is_muted
         elif isinstance(event, TextDelta) and self._dictation and self._dictation.stage != "transcribing":
-            self._narrator.is_muted = True  # The user has the floor.
+            self._narrator.is_muted = True  # The user is speaking.
         elif isinstance(event, ToolCalled) or (isinstance(event, Recorded) and isinstance(event.entry.body, Prompt)):
             self._run(self._speech.warm_up)
         was_muted = self._narrator.is_muted
@@ -126,12 +126,12 @@ class VoiceControl:
             self._narrator.announce(wording.ENDINGS[event.outcome])
 
     def note_question(self) -> None:
-        """It takes a key or a click. The microphone is not opened until the turn is over."""
+        """Say aloud that a question waits. It needs a key or a click, so the microphone stays closed."""
         if self.is_on and not self._worker:
             self._narrator.announce(wording.QUESTION)
 
     def follow(self) -> None:
-        """Called at each change of the chat's state."""
+        """Follow a change of the chat's state, and listen again once a reply is over."""
         screen, chat = self._screen, self._screen.chat
         if chat is not self._chat:
             self._set_note(self._chat, False)
@@ -150,7 +150,7 @@ class VoiceControl:
 
     def _interrupt(self) -> None:
         running = self._screen.chat.running
-        self._narrator.hush()
+        self._narrator.silence()
         self._narrator.is_muted, self._listens_next = bool(running and running.is_a_turn), False
 
     def _set_note(self, chat: Chat, is_spoken: bool) -> None:
@@ -164,7 +164,7 @@ class VoiceControl:
             try:
                 await prepare()
                 if self._progress:  # A download can take minutes, and the user may have turned away.
-                    self._tell(wording.ready(self.is_on))
+                    self._notify(wording.ready(self.is_on))
                 else:
                     await self._listen()
             finally:
@@ -192,10 +192,10 @@ class VoiceControl:
             self._working_device = heard.device
         elif heard.device == self._working_device:  # Behind a noise gate, a quiet room is all zeros too.
             heard = heard._replace(is_dead=False)
-        if (remark := wording.remark_on(heard)) and remark.level == "info":
-            screen.toast(f"{remark.text} {remark.remedy}")
-        elif remark:
-            self._tell(remark)
+        if (notice := wording.notice_for(heard)) and notice.level == "info":
+            screen.toast(f"{notice.text} {notice.remedy}")
+        elif notice:
+            self._notify(notice)
         if not heard.text:
             return
         was_empty, place = not composer.text.strip(), composer.selection.end
@@ -204,7 +204,7 @@ class VoiceControl:
         composer.history.checkpoint()
         spaced = gap_between(line[: place[1]], text) + text + gap_between(text, line[place[1] :])
         composer.move_cursor(composer.insert(spaced, place).end_location)
-        if self.is_on and not remark:
+        if self.is_on and not notice:
             if was_empty and self._may_send and screen.is_active and not screen.chat.is_asking:
                 composer.popup.offer(())
                 composer.submit()
@@ -222,20 +222,20 @@ class VoiceControl:
             finally:
                 self._screen.chat.announce_change()
 
-        if self._rest_timer:
-            self._rest_timer.stop()
-        self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
+        if self._idle_timer:
+            self._idle_timer.stop()
+        self._idle_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._close_if_idle)
         self._screen.chat.announce_change()
         return start_worker(self._screen.app, run, group="voice", exit_on_error=False)
 
-    async def _rest(self) -> None:
+    async def _close_if_idle(self) -> None:
         if self.is_busy:
-            self._rest_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._rest)
+            self._idle_timer = self._screen.set_timer(_SECONDS_TO_KEEP_WARM, self._close_if_idle)
         else:
             await self._speech.close()
 
     def _note_progress(self, progress: Progress) -> None:
         self._progress = progress
 
-    def _tell(self, notice: Notice) -> None:
+    def _notify(self, notice: Notice) -> None:
         self._screen.chat.emit(notice)

@@ -13,7 +13,7 @@ from tuffy_tui.voice.speech import Speech
 
 
 class Narrator:
-    """While it `is_muted`, which lasts until the next message, nothing is read."""
+    """Reads replies aloud. While it `is_muted`, which lasts until the next message, nothing is read."""
 
     def __init__(self, speech: Speech, run: Callable[[Callable[[], Awaitable[None]]], Worker[None]]) -> None:
         self.is_muted = False
@@ -32,15 +32,15 @@ class Narrator:
             case TextDelta() if not self.is_muted:
                 self.say(self._sentences.add(event.text))
             case Retry() | TextWasReasoning():  # The answer starts afresh.
-                self.hush()
+                self.silence()
             case Recorded() if isinstance(event.entry.body, Prompt):
                 self.is_muted = False
             case Recorded() if isinstance(event.entry.body, Reply) and event.entry.body.outcome == "interrupted":
-                self.hush()
+                self.silence()
             case Recorded() if isinstance(event.entry.body, Reply):
                 self._end_reply()
             case Result():
-                self.hush() if event.outcome == "interrupted" else self._end_reply()
+                self.silence() if event.outcome == "interrupted" else self._end_reply()
                 self.is_muted = False
 
     def say(self, sentences: list[str]) -> None:
@@ -55,7 +55,7 @@ class Narrator:
         self.say([sentence])
         self._end_reply()
 
-    def hush(self) -> None:
+    def silence(self) -> None:
         readings, self._readings, self._open, self._sentences = self._readings, {}, None, Sentences()
         for worker in readings.values():
             worker.cancel()

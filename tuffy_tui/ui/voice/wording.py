@@ -23,8 +23,8 @@ def ready(is_voice_mode: bool) -> Notice:
     return Notice(f"{what} is ready.", f"{KEYS.label('dictate')} starts listening.")
 
 
-def busy(activity: str, way_out: str) -> Content:
-    return Content.assemble((f"{spinner(time.monotonic())} ", "$text-primary"), activity, (f" · {way_out}", MUTED))
+def busy(activity: str, how_to_stop: str) -> Content:
+    return Content.assemble((f"{spinner(time.monotonic())} ", "$text-primary"), activity, (f" · {how_to_stop}", MUTED))
 
 
 def dictation_line(dictation: Dictation, width: int) -> Content:
@@ -44,7 +44,7 @@ def dictation_line(dictation: Dictation, width: int) -> Content:
     return meter
 
 
-def remark_on(heard: Heard) -> Notice | None:
+def notice_for(heard: Heard) -> Notice | None:
     device = f"“{one_line(heard.device, 60)}”"
     if heard.error:
         return Notice(heard.error.cause, "The draft has what was heard, but a part may be missing.", "warning")

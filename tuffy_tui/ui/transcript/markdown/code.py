@@ -37,7 +37,7 @@ _COLOURS = {
 
 
 def _has_fill(palette: Palette) -> bool:
-    """In the terminal's own colours there is no tint, so lines mark a block instead."""
+    """Whether a block has a tint. With the terminal's own colours it has none, and a border marks it instead."""
     return not (palette.panel.bgcolor and palette.panel.bgcolor.is_default)
 
 
@@ -81,7 +81,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
 
 
 def _pieces(text: str, room: int) -> list[str]:
-    """A long line breaks after a space, if one is near. No character is left out."""
+    """Break a long line, after a space if one is near. No character is left out."""
     if cell_len(text) <= room:
         return [text]
     pieces, start = [], 0

@@ -26,7 +26,7 @@ def code_blocks(source: str) -> list[str]:
 
 
 class Document:
-    """Closed blocks are drawn once for each width and theme. Only the open ones are drawn again."""
+    """Draws a growing reply. Closed blocks are drawn once for each width and theme, and only open ones again."""
 
     def __init__(self, gutter: Span, *, offers_copies: bool = True) -> None:
         self.offers_copies = offers_copies
@@ -39,7 +39,7 @@ class Document:
         self._closed_code = 0
 
     def lines(self, text: str, width: int, palette: Palette) -> list[Line]:
-        """`text` is the whole reply so far, and starts with what it was last time."""
+        """The rows of `text`, which is the whole reply so far and starts with what it was last time."""
         if len(text) > len(self._text):
             # A CR is dropped rather than taken for a line's end, so that a CRLF may be split anywhere.
             self._splitter.feed(text[len(self._text) :].replace("\r", ""))
@@ -83,7 +83,7 @@ class _Painter:
         return table_lines(Table.of(nodes[0], self._palette), first, width, self._palette)
 
     def _stack(self, nodes: Sequence[SyntaxTreeNode], width: int, style: Style) -> list[Line]:
-        """Nested blocks are parted by a blank row where their source is."""
+        """The rows of nested blocks, with a blank row between them where their source has one."""
         lines: list[Line] = []
         end = None
         for node in nodes:

@@ -23,7 +23,7 @@ _LONGEST = 2000
 
 @lru_cache(maxsize=1024)
 def drawn(formula: str) -> str:
-    """`formula` includes its delimiters."""
+    """A formula, given with its delimiters, as Unicode. It is unchanged if that is not possible."""
     if len(formula) > _LONGEST or not (match := _DELIMITED.fullmatch(formula)) or not match.lastindex:
         return formula
     body = match[match.lastindex]
@@ -63,7 +63,7 @@ def _converter() -> Any:
 
 
 def _text(nodes: Sequence[Any]) -> str:
-    """Raises `ValueError` at what it does not know. The library would leave that out."""
+    """The nodes as Unicode. Raises `ValueError` at an unknown one, which the library would leave out."""
     text = ""
     for node, following in zip(nodes, [*nodes[1:], None], strict=False):
         if hasattr(node, "macroname"):
@@ -81,7 +81,7 @@ def _text(nodes: Sequence[Any]) -> str:
 
 
 def _set_apart(piece: str, macro: str, is_preceded: bool, is_followed: bool) -> str:
-    """On one line, 1/2x or √2x would have another value."""
+    """Add brackets where they are needed on one line: 1/2x or √2x would have another value."""
     if macro in _FRACTIONS or (macro == "boxed" and not piece.isalnum()):
         return f"({piece})" if is_preceded or is_followed else piece
     is_open_ended = macro == "sqrt" or piece[:1] in ("^", "_")

@@ -18,7 +18,7 @@ _FEWEST_CODE_LINES, _MOST_CODE_LINES = 30, 120
 
 @dataclass(frozen=True)
 class Block:
-    """`source` parses alone. A piece repeats its table's or fence's opening lines, and `first` is the first piece."""
+    """A block whose `source` parses alone. A piece of a table or fence repeats the opening lines of its `first`."""
 
     source: str
     has_gap: bool = True

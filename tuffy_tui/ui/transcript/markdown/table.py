@@ -40,7 +40,7 @@ class Table:
         return cls(cells(header, _BOLD), [cells(row, PLAIN) for row in rows], alignments)
 
     def column_widths(self, width: int) -> list[int] | None:
-        """Narrow columns get what they need, and wide ones share the rest. `None` if that is too little."""
+        """The columns' widths, or `None` if they cannot fit. Narrow ones get what they need, and the rest share."""
         needs = [max(2, *map(_width_of, column)) for column in zip(self.header, *self.rows, strict=True)]
         room = width - len(_BETWEEN) * (len(needs) - 1)
         if room < sum(min(need, _NARROWEST_COLUMN) for need in needs):
@@ -57,7 +57,7 @@ def _width_of(cell: Cell) -> int:
 
 
 def table_lines(table: Table, first: Table | None, width: int, palette: Palette) -> list[Line]:
-    """A later piece of a long table has no header, and takes its columns from the `first`."""
+    """The rows of a table. A later piece of a long one has no header, and takes its columns from the `first`."""
     widths = (first or table).column_widths(width)
     if widths is None:
         return _records(table, width, palette, is_first=first is None)

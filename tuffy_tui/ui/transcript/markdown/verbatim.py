@@ -34,12 +34,12 @@ def keep_verbatim(dialect: MarkdownIt) -> None:
 
 
 def _too_deep(state: StateBlock, start: int, _end: int, is_silent: bool) -> bool:
-    """At its limit, the parser would drop the rest of the text."""
+    """Keep deeply nested lines as written. At its limit, the parser would drop the rest of the text."""
     return state.level >= MOST_NESTING - 4 and (is_silent or _push(state, start, start + 1))
 
 
 def _table(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
-    """Cells beyond the header's, as a bare | in a cell makes them, join the row's last."""
+    """Parse a table, and join any cells beyond the header's, as a bare | makes them, to the row's last."""
     first = len(state.tokens)
     if not table(state, start, end, is_silent):
         return False
@@ -56,7 +56,7 @@ def _table(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
 
 
 def _formula(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
-    """One of several lines. It ends with its closer, or before a blank line or a fence."""
+    """Parse a formula of several lines. It ends with its closer, or before a blank line or a fence."""
     if not (opener := _OPENER.search(first := _line(state, start))) or state.is_code_block(start):
         return False
     closer, last = _CLOSERS.get(opener[1]) or opener[1].replace("begin", "end", 1), start + 1

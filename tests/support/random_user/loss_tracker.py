@@ -1,4 +1,4 @@
-"""What the app owes the user: each message that was sent, each draft left behind, and each reply that was shown."""
+"""What the app must not lose: each message that was sent, each draft left behind, and each reply that was shown."""
 
 import re
 import sqlite3
@@ -22,13 +22,13 @@ def marks_in(*texts):
     return {mark for text in texts for mark in _MARK.findall(text)}
 
 
-class Books:
-    """A debt is paid once its mark is in the store, or back in the box, where the user may do anything to it."""
+class LossTracker:
+    """Each text has a mark. It is safe once that is in the store, or back in the box, where the user may delete it."""
 
     def __init__(self):
         self.sent = 0
         self._numbers = count()
-        self._owed = {}
+        self._expected = {}
         self._kept = {}
         self._deleted = set()
         self._shown = ""
@@ -37,31 +37,31 @@ class Books:
         return f"m{next(self._numbers)}q"
 
     def listening(self):
-        send, forget = Chat.submit, ChatManager.forget
+        send, forget = Chat.submit, ChatManager.close_for_deletion
 
         def noted_send(chat, message):
             self.sent += 1
-            self._owe(message.text, "sent", chat)
+            self._expect(message.text, "sent", chat)
             send(chat, message)
 
-        async def noted_forget(desk, session):
+        async def noted_forget(chats, session):
             self._deleted.add(session)
-            await forget(desk, session)
+            await forget(chats, session)
 
         stack = ExitStack()
         stack.enter_context(patch.object(Chat, "submit", noted_send))
-        stack.enter_context(patch.object(ChatManager, "forget", noted_forget))
+        stack.enter_context(patch.object(ChatManager, "close_for_deletion", noted_forget))
         return stack
 
-    def overhear(self, screen, message):
+    def observe(self, screen, message):
         """Called ahead of the message's handlers."""
         message = message.update if isinstance(message, ChatUpdated) else message
         # It bubbles on to the App behind any input that waits there, and its text may have come back by then.
-        if isinstance(message, Composer.Submitted) and message in screen.composer.under_way:
-            self._owe(message.text, "submitted", screen.chat)
+        if isinstance(message, Composer.Submitted) and message in screen.composer.in_flight:
+            self._expect(message.text, "submitted", screen.chat)
         elif isinstance(message, ChatOpened) and message.left_behind:
             for mark in marks_in(screen.composer.draft):
-                self._owed.setdefault(mark, ("in a draft that was left", self._shown))
+                self._expected.setdefault(mark, ("in a draft that was left", self._shown))
         if isinstance(message, ChatOpened | Returned):  # Before the next key can wipe out what has come back.
             screen.call_next(self.look, screen)
         if isinstance(message, ChatOpened):
@@ -70,16 +70,16 @@ class Books:
     def look(self, screen):
         for mark in marks_in(screen.composer.draft):
             if mark.startswith("m"):
-                self._owed.pop(mark, None)
+                self._expected.pop(mark, None)
         if screen.chat.is_shown and screen.chat.agent.id == self._shown:
             for item in screen.transcript.items[-4:]:
                 if isinstance(item, ReplyItem):
-                    self._owe(item.text, "shown", screen.chat)
+                    self._expect(item.text, "shown", screen.chat)
 
     def note_quitting(self, screen):
-        self._owe(screen.composer.draft, "in the draft at the end", screen.chat)
+        self._expect(screen.composer.draft, "in the draft at the end", screen.chat)
 
-    def unpaid(self):
+    def lost(self):
         """The marks that should be in the store and are not, each with what had become of it."""
         with closing(_connect()) as db:
             entries = db.execute("SELECT session, body FROM entries UNION ALL SELECT session, body FROM pending")
@@ -87,18 +87,18 @@ class Books:
             drafts = marks_in(*(text for (text,) in db.execute("SELECT text FROM drafts")))
         vanished = {mark: ("stored", session) for mark, session in self._kept.items() if mark not in stored}
         self._kept = stored
-        self._owed = {
+        self._expected = {
             mark: (state, session)
-            for mark, (state, session) in (self._owed | vanished).items()
+            for mark, (state, session) in (self._expected | vanished).items()
             if mark not in stored and mark not in drafts and session not in self._deleted
         }
-        return {mark: state for mark, (state, _) in self._owed.items()}
+        return {mark: state for mark, (state, _) in self._expected.items()}
 
-    def write_off(self):
-        self._owed.clear()
+    def reset(self):
+        self._expected.clear()
 
-    def _owe(self, text, state, chat):
-        self._owed.update(dict.fromkeys(marks_in(text), (state, chat.agent.id)))
+    def _expect(self, text, state, chat):
+        self._expected.update(dict.fromkeys(marks_in(text), (state, chat.agent.id)))
 
 
 def check_store():

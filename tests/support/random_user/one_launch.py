@@ -8,7 +8,7 @@ from pathlib import Path
 
 from textual.worker import Worker, WorkerState
 
-from tests.support.random_user.hands import Hands
+from tests.support.random_user.actions import Actions
 from tests.support.user import strips_of
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.launch import LaunchOptions
@@ -18,29 +18,29 @@ from tuffy_tui.ui.transcript.items import ReplyItem
 SECONDS_TO_A_HANG = 60
 _SECONDS_FOR_AN_ENGINE = 4
 _ACTIONS_BETWEEN_RESTS = 40
-_ACTIONS_IN_A_SITTING = (20, 300)
+_ACTIONS_IN_A_LAUNCH = (20, 300)
 
 
-class Sitting:
+class OneLaunch:
     def __init__(self, run):
-        self._run, self._books, self._dice = run, run.books, run.dice
+        self._run, self._tracker, self._rng = run, run.tracker, run.rng
 
-    async def sit(self):
+    async def play(self):
         asyncio.get_running_loop().set_exception_handler(self._run.note_loop_error)
-        chats = ChatManager(LaunchOptions(Path.cwd(), resume_latest=self._run.done > 0 and self._dice.random() < 0.5))
+        chats = ChatManager(LaunchOptions(Path.cwd(), resume_latest=self._run.done > 0 and self._rng.random() < 0.5))
         await chats.read_settings()
         self._app = app = TuffyApp(chats)
-        self._watch = asyncio.create_task(self._tell_of_a_standstill())
-        async with app.run_test(size=(80, 24), notifications=True, message_hook=self._overhear):
-            self._chat, self._hands = app.chat_screen, Hands(app, self._dice, self._books, self._run.note)
+        self._watch = asyncio.create_task(self._report_a_hang())
+        async with app.run_test(size=(80, 24), notifications=True, message_hook=self._observe):
+            self._screen, self._actions = app.chat_screen, Actions(app, self._rng, self._tracker, self._run.note)
             try:
                 await self._use()
             except AssertionError as error:
                 rows = (strip.text.rstrip() for strip in strips_of(app))
                 self._run.fail("\n".join([str(error), *rows]))
-            self._books.note_quitting(self._chat)
+            self._tracker.note_quitting(self._screen)
 
-    async def _tell_of_a_standstill(self):
+    async def _report_a_hang(self):
         """The threads' stacks, which end a stuck run, do not say what a task is waiting for."""
         done = None
         while done != (done := self._run.done):
@@ -55,35 +55,35 @@ class Sitting:
 
     async def _use(self):
         run = self._run
-        last = min(run.actions, run.done + self._dice.randint(*_ACTIONS_IN_A_SITTING))
-        patience = 1 if run.is_steady else self._dice.choice((0.3, 0.5, 0.9))
+        last = min(run.actions, run.done + self._rng.randint(*_ACTIONS_IN_A_LAUNCH))
+        patience = 1 if run.is_steady else self._rng.choice((0.3, 0.5, 0.9))
         if run.is_steady or not run.done:
             await self._rest()
         while run.done < last and not self._is_over and not run.has_failed:
             faulthandler.dump_traceback_later(3 * SECONDS_TO_A_HANG, exit=True, file=sys.__stderr__)  # If it is stuck.
-            run.counts[await self._hands.act()] += 1
-            if self._dice.random() < patience:
+            run.counts[await self._actions.act()] += 1
+            if self._rng.random() < patience:
                 await self._until(self._has_caught_up, "It stopped taking input.")
             if self._is_over:
                 return
-            self._books.look(self._chat)
-            run.seen.update(self._sights())
+            self._tracker.look(self._screen)
+            run.seen.update(self._reached())
             if run.done % _ACTIONS_BETWEEN_RESTS == 0:
                 await self._rest()
-        await self._hands.press("ctrl+q")  # If it asks first, it is ended as by a signal.
+        await self._actions.press("ctrl+q")  # If it asks first, it is ended as by a signal.
         await self._until(self._has_caught_up, "It stopped taking input.")
 
-    def _sights(self):
+    def _reached(self):
         """For telling how much of the app a run has reached."""
-        chat = self._chat
+        chat = self._screen
         parts = (self._app.screen, chat.questions.panel, *chat.transcript.items[-3:])
         return {type(part).__name__ for part in parts if part} | {each.kind for each in chat.composer.attachments}
 
-    def _overhear(self, message):
+    def _observe(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
             self._run.note_error(message.worker.error)
         if hasattr(self._app, "chat_screen"):
-            self._books.overhear(self._app.chat_screen, message)
+            self._tracker.observe(self._app.chat_screen, message)
 
     async def _until(self, condition, complaint):
         deadline = time.monotonic() + SECONDS_TO_A_HANG
@@ -100,32 +100,32 @@ class Sitting:
         self._run.note("rest")
         self._run.server.calm.set()
         started = time.monotonic()
-        while not self._is_over and (complaint := self._unrest() or self._debts()):
+        while not self._is_over and (complaint := self._unfinished_work() or self._losses()):
             waited = time.monotonic() - started
             assert waited < SECONDS_TO_A_HANG, complaint
             self._stop_slow_engines(waited)
-            if self._app.screen is not self._chat or self._chat.questions.panel:
-                await self._hands.press("escape")
+            if self._app.screen is not self._screen or self._screen.questions.panel:
+                await self._actions.press("escape")
                 await self._until(self._has_caught_up, "It stopped taking input.")
             await asyncio.sleep(0.05 + waited / 10)
         self._run.server.calm.clear()
 
     def _stop_slow_engines(self, waited):
         """A model with random weights writes to its limit, which on a busy machine would pass for a hang."""
-        for chat in self._chat.chats.open_chats if waited > _SECONDS_FOR_AN_ENGINE else ():
+        for chat in self._screen.chats.open_chats if waited > _SECONDS_FOR_AN_ENGINE else ():
             if chat.running and (provider := chat.provider) and provider.is_local:
                 self._run.note("stop a local model")
                 chat.stop()
 
-    def _unrest(self):
-        screen, chat = self._chat, self._chat.chat
+    def _unfinished_work(self):
+        screen, chat = self._screen, self._screen.chat
         commands = [worker for worker in self._app.workers if worker.group == "command" and worker.is_running]
         signs = {
             "a dialog": self._app.screen is not screen,
             "an approval": screen.questions.is_waiting,
             "the start": not chat.has_started,
             "a chat being opened": chat.held is not None,
-            "a job": chat.running or chat.next_model or chat.is_at_work,
+            "a job": chat.running or chat.next_model or chat.is_working,
             "another chat": "working" in screen.chats.background,
             "an attachment": screen.attacher.queue.pending,
             f"a command, in {[_awaited_by(each._task)[-3:] for each in commands]}": commands,
@@ -133,10 +133,10 @@ class Sitting:
         }
         return ", ".join(f"It never came to rest: {name}" for name, sign in signs.items() if sign)
 
-    def _debts(self):
-        self._books.look(self._chat)
-        unpaid = self._books.unpaid()
-        return unpaid and f"Lost: {unpaid}"
+    def _losses(self):
+        self._tracker.look(self._screen)
+        lost = self._tracker.lost()
+        return lost and f"Lost: {lost}"
 
 
 def _awaited_by(task):

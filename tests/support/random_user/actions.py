@@ -47,19 +47,19 @@ _SIZES = ((160, 45), (120, 40), *[(80, 24), (60, 20)] * 3, (40, 12), (12, 5))
 _SECONDS_BETWEEN_KEYS = 0.03  # Any closer, and they are taken for a paste.
 
 
-class Hands:
-    def __init__(self, app, dice, books, note):
-        self._app, self._chat, self._dice, self._books, self._note = app, app.chat_screen, dice, books, note
+class Actions:
+    def __init__(self, app, rng, tracker, note):
+        self._app, self._screen, self._rng, self._tracker, self._note = app, app.chat_screen, rng, tracker, note
 
     async def act(self):
         """Returns the kind of action."""
-        weights = _IN_A_DIALOG if self._app.screen is not self._chat else _WEIGHTS
-        if weights is _WEIGHTS and self._chat.questions.panel:
+        weights = _IN_A_DIALOG if self._app.screen is not self._screen else _WEIGHTS
+        if weights is _WEIGHTS and self._screen.questions.panel:
             weights = weights | {"answer": 60}
-        provider = self._chat.chat.provider
-        if (self._chat.chat.loading or (provider and provider.is_local)) and engines():
+        provider = self._screen.chat.provider
+        if (self._screen.chat.loading or (provider and provider.is_local)) and engines():
             weights = weights | {"kill_engine": 3}
-        (kind,) = self._dice.choices(list(weights), list(weights.values()))
+        (kind,) = self._rng.choices(list(weights), list(weights.values()))
         await getattr(self, kind)()
         return kind
 
@@ -74,53 +74,53 @@ class Hands:
         await self.press("enter")
 
     async def write(self):
-        self._paste(f"{self._books.new_mark()} {self._dice.choice(_TEXTS)}")
+        self._paste(f"{self._tracker.new_mark()} {self._rng.choice(_TEXTS)}")
 
     async def command(self):
-        command = self._dice.choice(list(COMMANDS.values()))
-        own = list(command.choices(self._chat)) or _ARGUMENTS
-        arguments = self._dice.choice(([""], [""], own, own, _ARGUMENTS, [self._books.new_mark()]))
-        await self._enter(f"/{command.name} {self._dice.choice(arguments) * bool(command.argument)}".strip())
+        command = self._rng.choice(list(COMMANDS.values()))
+        own = list(command.choices(self._screen)) or _ARGUMENTS
+        arguments = self._rng.choice(([""], [""], own, own, _ARGUMENTS, [self._tracker.new_mark()]))
+        await self._enter(f"/{command.name} {self._rng.choice(arguments) * bool(command.argument)}".strip())
 
     async def shortcut(self):
         labels = [label for action in (*ACTIONS, *COMMANDS) if action != "quit" for label in KEYS.labels(action)]
-        await self.press(self._dice.choice(labels).lower().replace("pgup", "pageup").replace("pgdn", "pagedown"))
+        await self.press(self._rng.choice(labels).lower().replace("pgup", "pageup").replace("pgdn", "pagedown"))
 
     async def key(self):
         own = [key for key, active in self._app.screen.active_bindings.items() if active.binding.action != "quit"]
-        await self.press(self._dice.choice(own if own and self._dice.random() < 0.3 else _KEYS))
+        await self.press(self._rng.choice(own if own and self._rng.random() < 0.3 else _KEYS))
 
     async def answer(self):
-        if self._chat.questions.panel:
-            await asyncio.sleep(0.5)  # It is deaf at first.
-        for key in [*["down"] * self._dice.choice((0, 1, 1, 2, 4)), "enter"]:
+        if self._screen.questions.panel:
+            await asyncio.sleep(0.5)  # It ignores keys at first.
+        for key in [*["down"] * self._rng.choice((0, 1, 1, 2, 4)), "enter"]:
             await self.press(key)
 
     async def click(self):
         place = self._place()
-        self._point(*[events.MouseDown, events.MouseUp] * self._dice.choice((1, 1, 1, 2)), at=place)
+        self._point(*[events.MouseDown, events.MouseUp] * self._rng.choice((1, 1, 1, 2)), at=place)
 
     async def drag(self):
         self._point(events.MouseDown, at=self._place())
         self._point(events.MouseMove, events.MouseUp, at=self._place())
 
     async def scroll(self):
-        self._point(*[self._dice.choice((events.MouseScrollUp, events.MouseScrollDown))] * 3, at=self._place())
+        self._point(*[self._rng.choice((events.MouseScrollUp, events.MouseScrollDown))] * 3, at=self._place())
 
     async def resize(self):
-        size = Size(*self._dice.choice(_SIZES))
+        size = Size(*self._rng.choice(_SIZES))
         self._note(f"resize to {size.width}x{size.height}")
         self._app._driver._size = size  # As Pilot does it.
         self._app.post_message(events.Resize(size, size))
 
     async def cancel(self):
-        await self.press(self._dice.choice(("escape", "escape", "ctrl+c")))
+        await self.press(self._rng.choice(("escape", "escape", "ctrl+c")))
 
     async def switch_model(self):
-        await self._enter(f"/model {self._dice.choice(MODELS[:3] * 2 + MODELS)}")
+        await self._enter(f"/model {self._rng.choice(MODELS[:3] * 2 + MODELS)}")
 
     async def switch_chat(self):
-        if self._dice.random() < 0.4:
+        if self._rng.random() < 0.4:
             await self.press("ctrl+n")
         else:
             await self.press("ctrl+r")
@@ -134,27 +134,27 @@ class Hands:
                 engine.kill()
 
     async def shell(self):
-        await self._enter(f"!{self._dice.choice(HARMLESS)}")
+        await self._enter(f"!{self._rng.choice(HARMLESS)}")
 
     async def picture(self):
-        name = self._dice.choice(PICTURES)
-        if self._dice.random() < 0.5:
+        name = self._rng.choice(PICTURES)
+        if self._rng.random() < 0.5:
             await self._enter(f"/image {name}")
         else:
             self._paste(f"'{Path.cwd() / name}' ")  # As a terminal spells a file that is dropped on it.
 
     async def memory(self):
-        lines = (f"/remember {self._dice.choice(_FACTS)}", "/memory")
-        await self._enter(self._dice.choice((*lines * 2, "/forget live", "/memory on")))
+        lines = (f"/remember {self._rng.choice(_FACTS)}", "/memory")
+        await self._enter(self._rng.choice((*lines * 2, "/forget live", "/memory on")))
 
     async def wait(self):
         self._note("wait")
         deadline = time.monotonic() + 1.2
-        while self._chat.chat.running and not self._chat.questions.panel and time.monotonic() < deadline:
+        while self._screen.chat.running and not self._screen.questions.panel and time.monotonic() < deadline:
             await asyncio.sleep(0.02)
 
     async def _enter(self, line):
-        if self._chat.composer.text:
+        if self._screen.composer.text:
             await self.press("f7")  # It selects all, for the line to take its place.
         self._paste(line)
         await self.press("enter")
@@ -167,11 +167,11 @@ class Hands:
         """Mostly a cell that shows something."""
         rows = [strip.text for strip in strips_of(self._app)]
         cells = [(x, y) for y, row in enumerate(rows) for x, sign in enumerate(row) if sign.isalnum()]
-        if cells and self._dice.random() < 0.85:
-            x, y = self._dice.choice(cells)
+        if cells and self._rng.random() < 0.85:
+            x, y = self._rng.choice(cells)
             self._note(f"point at {x},{y}: {rows[y][max(0, x - 8) : x + 8]!r}")
             return x, y
-        x, y = (self._dice.randrange(extent) for extent in self._app.size)
+        x, y = (self._rng.randrange(extent) for extent in self._app.size)
         self._note(f"point at {x},{y}")
         return x, y
 
