@@ -87,7 +87,7 @@ async def test_undo_and_redo_go_several_turns_and_settings_outlast_them(server):
         assert user.draft == "One"
         assert "A1" not in user.screen
         await user.click("redo")
-        await user.sees("A1", "Took back a turn")
+        await user.sees("A1", "Undid a turn")
         await user.rests()
         assert (user.draft, "A2" in user.screen) == ("", False)
         await user.ask("/redo")
@@ -130,7 +130,7 @@ async def test_a_cut_off_answer_is_continued(server):
     async with running() as user:
         await user.ask("One")
         await user.click("Continue")
-        await user.sees("The start of", "Asked for the rest", "the rest.")
+        await user.sees("The start of", "Asked to continue", "the rest.")
         assert server.sent()[2] == "The start of"
         assert "cut off" in server.sent()[3]
 

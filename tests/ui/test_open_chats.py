@@ -97,7 +97,7 @@ async def test_an_approval_waits_with_its_own_chat(server):
         await user.press("1", "enter")
         await user.sees("Written.")
         await user.send("/undo")
-        await user.click("Take it back, and restore")
+        await user.click("Undo it, and restore")
         await user.sees("restored note.txt")
         assert not Path("note.txt").exists()
         await user.press("alt+left")

@@ -57,7 +57,7 @@ async def test_a_draft_keeps_its_picture_for_a_model_that_cannot_see_and_through
         await user.send("/image a.png")
         await user.sees("not seen", "takes no images")
         await user.paste(str(file))
-        await user.sees("The path stays text")
+        await user.sees("The path was pasted as text")
         await user.press("enter")
         await user.sees("Nothing was sent")
         assert (names(user), user.draft, eyes.requests, drawn(user)) == (["a.png"], str(file), [], set())

@@ -78,7 +78,7 @@ async def test_settings_are_checked_saved_among_the_comments_and_applied(server,
         await user.press("tab", "9", "ctrl+s")
         await user.sees("temperature cannot be 9")
         await user.press("backspace", "0", ",", "2", "tab", "backspace", "escape")
-        await user.sees("This is not saved")
+        await user.sees("Changes are not saved")
         await user.click("Save")
         await user.sees("Saved in")
         await user.rests()

@@ -44,7 +44,7 @@ async def test_an_edit_is_approved_by_its_diff_and_taken_back(model, size):
         await user.sees("✓ edit  a.txt")
         await user.send("/undo")
         await user.click("restore 1 file")
-        await user.sees("Took back a turn, and restored a.txt")
+        await user.sees("Undid a turn, and restored a.txt")
         assert (user.draft, "Changed." in user.screen, Path("a.txt").read_bytes()) == (
             "Change it",
             False,
@@ -64,7 +64,7 @@ async def test_undo_never_writes_over_the_users_later_edits(model):
         await user.ask("Write")
         Path("mine").write_text("edited by the user")
         await user.send("/undo")
-        await user.sees("new (deleted)", "mine has changed since")
+        await user.sees("new (deleted)", "mine was changed later")
         await user.press("enter")
         await user.sees("so not restored: mine")
         await user.press("ctrl+c")

@@ -119,7 +119,7 @@ async def test_an_approval_and_a_failure_are_announced_with_the_microphone_shut(
         await user.send("/voice")
         await user.until(lambda: "output closed" in room.events and user.view.questions.panel)
         await user.press("ctrl+t")
-        await user.sees("Answer the question first.")
+        await user.sees("Answer the question first,")
         await user.press("escape")
         await user.until(lambda: said() == [QUESTION, ENDINGS["failed"]], 15)
         await user.sees("ctrl+t to talk")

@@ -334,7 +334,7 @@ class Chat(ChatChannel):
         self._has_suggested = True
         if not await asyncio.to_thread(embedding.is_installed, self.config.paths):
             remedy = f"/get {embedding.ID} downloads a model ({embedding.SIZE}) that finds them by meaning too."
-            self.emit(Notice("Older messages are recalled when your words match theirs.", remedy))
+            self.emit(Notice("Older messages are recalled by keyword only.", remedy))
 
     async def _switch(self, model: str) -> bool:
         """Load a model. The one that a chat opens with is not recorded until a message is sent."""

@@ -229,7 +229,7 @@ class ChatManager:
         if not history.is_saved or not (own := await startup.other_folder(home, history, notices.append)):
             return home
         answers = (f"Work in {abbreviated(own)}", f"Work here, in {abbreviated(home)}")
-        text = f"“{history.info.title}” was in another folder. Its tools read and write in the one that you choose."
+        text = f"“{history.info.title}” was started in another folder. Choose the folder that its tools work in."
         answer = await before.choose("Which folder?", text, answers)
         return {answers[0]: own, answers[1]: home}.get(answer or "")
 
@@ -268,7 +268,7 @@ class ChatManager:
             model = None
         elif model and await self._would_compete(chat, model):
             chat.deferred_model, model = model, None
-            chat.emit(Notice("Another chat is using another local model. This one's loads when you send a message."))
+            chat.emit(Notice("Another chat is using a different local model. This one loads at your next message."))
         chat.begin(model or (chat.deferred_model if chat.waiting else None))
         await chat.remeasure()
 

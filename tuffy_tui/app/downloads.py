@@ -119,7 +119,7 @@ class Downloads:
             if served is None:
                 raise
             self._offers = others[others.index(served) :]
-            remedy = f"The next best that it serves is {served.title} ({served.download_size})."
+            remedy = f"The next best one available is {served.title} ({served.download_size})."
             self._chats.current.emit(Notice(error.cause, remedy, "warning"))
             return None
 

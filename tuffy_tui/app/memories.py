@@ -49,8 +49,10 @@ async def move(context: CommandContext, memory: Memory) -> None:
 
 
 async def forget(context: CommandContext, memory: Memory) -> None:
-    along = "Its history and the episodes that tell it go with it" if memory.kind == "fact" else "It is deleted"
-    if await _confirm(context, "Forget this?", f"{one_line(memory.text, 500)}\n\n{along}, for good.", "Forget it"):
+    along = "It is deleted with its history and related episodes" if memory.kind == "fact" else "It is deleted"
+    if await _confirm(
+        context, "Forget this?", f"{one_line(memory.text, 500)}\n\n{along}. This cannot be undone.", "Forget it"
+    ):
         await _erase(context, [memory.id])
 
 
@@ -67,7 +69,7 @@ async def forget_by_words(context: CommandContext, words: str) -> bool:
 
 async def purge(context: CommandContext) -> None:
     known, episodes = await context.chats.services.store(lambda store: store.read(memories.counts))
-    text = f"That deletes {counted(known, 'fact')} and {counted(episodes, 'episode')}, of every folder, for good."
+    text = f"That deletes {counted(known, 'fact')} and {counted(episodes, 'episode')}, of every folder, permanently."
     if await _confirm(context, "Forget everything?", f"{text} Saved chats stay.", "Forget everything"):
         await _erase(context, None)
 

@@ -74,7 +74,7 @@ async def archive(context: CommandContext, info: SessionInfo) -> None:
 
 
 async def delete(context: CommandContext, info: SessionInfo) -> None:
-    text = f"{shown_title(info)}\n\nIt has {counted(info.messages, 'message')}. All its branches go with it, for good."
+    text = f"{shown_title(info)}\n\nIt has {counted(info.messages, 'message')}. All its branches are deleted too."
     state = context.chats.state_of(info.id)
     if state in ("working", "asking") or (state == "shown" and context.chat.running):
         text += "\nIts turn is stopped."

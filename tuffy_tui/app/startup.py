@@ -103,7 +103,7 @@ async def use_profile(agent: Agent, name: str, emit: Emit) -> str:
 async def own_model(models: ModelList, history: History, emit: Emit) -> str:
     """The model that a saved chat had. Empty if there is none, or if it is gone."""
     if (model := history.info.model) and not await models.preset_of(model):
-        emit(Notice(f"This chat's model, {abbreviated(model)}, is gone.", "Another one takes over.", "warning"))
+        emit(Notice(f"This chat's model, {abbreviated(model)}, is gone.", "Another model is used instead.", "warning"))
         return ""
     return model
 
@@ -124,7 +124,7 @@ def workspace_notices(agent: Agent, project: Project, how_to_trust: str) -> list
     config = agent.config
     notices = [Notice(problem.cause, problem.remedy, "warning") for problem in config.workspace.problems]
     if config.settings.is_restricted:
-        notices.append(Notice("Tools and paid models are off until config.toml is mended.", level="warning"))
+        notices.append(Notice("Tools and paid models are off until config.toml is fixed.", level="warning"))
     if problem := project.sandbox_problem:
         notices.append(Notice("The sandbox does not work, so commands are refused.", problem, "warning"))
     if not config.is_trusted:

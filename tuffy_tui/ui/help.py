@@ -23,9 +23,9 @@ _BEFORE_THE_COMMANDS: Sections = {
         ("@PATH", "Attach a text file, a PDF or a picture"),
         ("!COMMAND", "Run it in this folder, and attach its output"),
         ("Backspace", "In an empty box, remove the last attachment"),
-        ("Ctrl+Z", "Take back an edit, or the removal of an attachment"),
+        ("Ctrl+Z", "Undo an edit, or the removal of an attachment"),
         ("Esc", "Stop a command, a reply, a load or a download"),
-        ("Ctrl+C", "Copy the selection, else stop, else clear. Twice quits"),
+        ("Ctrl+C", "Copy the selection, or stop, or clear the box. Press twice to quit"),
     ),
     "Reading": (
         ("page_up", "Scroll up"),
@@ -38,10 +38,10 @@ _BEFORE_THE_COMMANDS: Sections = {
         ("Click", "Open a link, unfold a ▸, or use a “copy”"),
     ),
     "Tools and goals": (("next_mode", "Next permission mode: ask, auto-edit, read-only"),),
-    "The app": (("palette", "Commands, in a list to search"),),
+    "The app": (("palette", "Search the commands"),),
 }
 _AFTER_THE_COMMANDS: Sections = {
-    "Memory": (("tuffy --incognito", "Start a chat of which nothing is saved"),),
+    "Memory": (("tuffy --incognito", "Start a chat that is not saved"),),
     "Pictures and voice": (("Drop a picture", "Attach it"), ("Any key", "Stop a reply that is being read aloud")),
 }
 _WIDEST_TERM = 20

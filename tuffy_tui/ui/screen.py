@@ -250,7 +250,7 @@ class ChatScreen(BaseChatScreen):
     def _before_leaving(self) -> None:
         """Stop pending attachments and save the draft, so that neither lands in the next chat."""
         if self.attacher.queue.stop():
-            self.toast("Stopped what was being attached. Any output so far is in that chat's draft.")
+            self.toast("Attaching was stopped. Any output so far is in the previous chat's draft.")
         self.note_draft()
 
     def _show_chat(self, message: ChatOpened) -> None:

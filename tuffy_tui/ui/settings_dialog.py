@@ -25,9 +25,9 @@ from tuffy_tui.ui.workers import start_worker
 
 _MEANINGS = {
     "temperature": "Higher is more varied, and 0 always takes the likeliest token",
-    "top_p": "Only the likeliest tokens that add up to this share",
-    "top_k": "Only this many of the likeliest tokens",
-    "min_p": "Only tokens with this share of the likeliest one's chance",
+    "top_p": "Use only the likeliest tokens, up to this total probability",
+    "top_k": "Use only this many of the likeliest tokens",
+    "min_p": "Drop tokens below this share of the top token's probability",
     "repeat_penalty": "Above 1, tokens that were just used are less likely",
     "presence_penalty": "Above 0, tokens that were used at all are less likely",
     "seed": "The same seed gives the same answer",
@@ -120,7 +120,7 @@ class SettingsDialog(Dialog):
             self._theme.focus()
         elif typed | {"theme": ""} != self._saved | {"theme": ""} and typed != self._warned_of:
             self._warned_of = typed
-            self._show_problem("This is not saved. Ctrl+S saves it, and Esc again drops it.")
+            self._show_problem("Changes are not saved. Ctrl+S saves, and Esc again discards.")
         else:
             self.app.theme = self._theme_before
             return super().dismiss(result)

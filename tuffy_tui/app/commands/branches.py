@@ -78,12 +78,12 @@ async def _take_back(chat: Chat, entry: str = "") -> None:
             shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
             for each in plan.restorations
         ]
-        heading, lead, verb = "Take back the last turn?", "It changed:", "Take it back"
+        heading, lead, verb = "Undo the last turn?", "It changed:", "Undo it"
         if entry:
             heading, lead, verb = "Edit that message?", "Since then, this chat changed:", "Edit it"
         more = [f"and {len(names) - _MOST_LISTED:,} more"] * (len(names) > _MOST_LISTED)
         text = "\n".join([lead, *(f"  {name}" for name in [*names[:_MOST_LISTED], *more])])
-        text += "".join(f"\n{name} has changed since, and stays as it is." for name in plan.edited[:_MOST_LISTED])
+        text += "".join(f"\n{name} was changed later, so it is not restored." for name in plan.edited[:_MOST_LISTED])
         text += plan.caveat and f"\n{plan.caveat}"
         answers = (f"{verb}, and restore {counted(len(names), 'file')}", f"{verb}, and keep the files")
         if (answer := await chat.choose(heading, text, answers)) is None:
@@ -133,17 +133,17 @@ async def clear(context: CommandContext, _: str) -> None:
 
 async def fork(context: CommandContext, entry: str) -> None:
     context.chats.open(await branches.fork(context.chat.history, entry))
-    context.front_end.toast("This is a copy. The chat that it came from is as it was.")
+    context.front_end.toast("This is a copy. The original chat is unchanged.")
 
 
 COMMANDS = (
     Command("edit", "Edit a message and send it again", edit, "alt+up", "list", lambda _: ["list"]),
-    Command("retry", "Try the last message again, or with another model", retry, "f5", "MODEL", model_ids),
-    Command("continue", "Ask for the rest of a cut-off answer", continue_reply),
-    Command("undo", "Take back the last turn, and its edits", take_back),
-    Command("redo", "Bring back what was taken back or cleared", redo),
-    Command("previous", "Step to the previous branch", partial(_step, by=-1), "alt+left", "ID"),
-    Command("next", "Step to the next branch", partial(_step, by=1), "alt+right", "ID"),
-    Command("fork", "Go on in a copy of this chat", fork, argument="ID"),
-    Command("clear", "Start afresh, and keep the chat as a branch", clear),
+    Command("retry", "Regenerate the last reply, optionally with MODEL", retry, "f5", "MODEL", model_ids),
+    Command("continue", "Continue a reply that was cut off", continue_reply),
+    Command("undo", "Undo the last turn and its file edits", take_back),
+    Command("redo", "Reverse an /undo or a /clear", redo),
+    Command("previous", "Show the previous branch", partial(_step, by=-1), "alt+left", "ID"),
+    Command("next", "Show the next branch", partial(_step, by=1), "alt+right", "ID"),
+    Command("fork", "Continue in a copy of this chat", fork, argument="ID"),
+    Command("clear", "Clear the chat, keeping the old one as a branch", clear),
 )

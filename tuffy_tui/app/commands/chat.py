@@ -35,7 +35,7 @@ async def set_value(context: CommandContext, argument: str) -> None:
             Choice("●" if key in own else "○", key, str(own.get(key, rule.wanted)).lower(), f"/set {key}")
             for key, rule in chat_settings.RULES.items()
         ]
-        note = "These are saved with this chat, over config.toml. /set NAME default takes one back."
+        note = "These are saved with this chat and override config.toml. /set NAME default resets one."
         context.front_end.present(Menu("This chat's settings", "change", lambda: rows, note))
     elif name in chat_settings.RULES and not value:
         chat.return_to_draft(f"/set {name} ")
@@ -60,7 +60,7 @@ async def status(context: CommandContext, _: str) -> None:
 
 COMMANDS = (
     Command("think", "Switch reasoning on or off", think, argument="EFFORT", choices=lambda _: THINK_SETTINGS),
-    Command("answer", "End the model's reasoning, and have it answer now", answer, "f6"),
+    Command("answer", "Stop the reasoning and answer now", answer, "f6"),
     Command(
         "set", "Change a setting of this chat", set_value, argument="NAME VALUE", choices=lambda _: chat_settings.RULES
     ),

@@ -61,7 +61,7 @@ async def pin(context: CommandContext, which: str) -> None:
     kind = {"": Prompt, "reply": Reply}.get(which)
     if which == "list" and messages:
         context.front_end.present(
-            Menu("Pins", "pin or unpin", choices, "A pinned message stays word for word.", toggle)
+            Menu("Pins", "pin or unpin", choices, "A pinned message is never summarised.", toggle)
         )
     elif not kind and which != "list":
         raise UsageError("/pin takes reply, list, or nothing for your last message.")
@@ -82,7 +82,7 @@ async def summary(context: CommandContext, action: str) -> None:
 
     async def save(text: str) -> None:
         if chat.running or in_force(chat.history.entries) is not state:
-            raise UsageError("The chat is moving on.", "Wait for it to rest. If it has compacted, open /summary again.")
+            raise UsageError("The chat is busy or has changed.", "Wait for it. If it has compacted, reopen /summary.")
         await manual.edit_summary(_builder(context, chat), text, chat.emit)
         await chat.remeasure()
 
@@ -98,8 +98,14 @@ async def summary(context: CommandContext, action: str) -> None:
 
 COMMANDS = (
     Command("compact", "Summarise the older turns now", compact, argument="FOCUS"),
-    Command("context", "See what the next request holds", show_context),
-    Command("pin", "Keep your last message word for word", pin, argument="reply", choices=lambda _: ["reply", "list"]),
+    Command("context", "Show what the next request contains", show_context),
+    Command(
+        "pin",
+        "Pin your last message, so it is never summarised",
+        pin,
+        argument="reply",
+        choices=lambda _: ["reply", "list"],
+    ),
     Command(
         "summary", "Edit the summary, or revert a compaction", summary, argument="revert", choices=lambda _: ["revert"]
     ),

@@ -40,6 +40,6 @@ COMMANDS = (
         argument="WORDS|on|off|remote|purge",
         choices=lambda _: ("on", "off", "remote", "purge"),
     ),
-    Command("remember", "Keep a fact for later chats; --here for this folder only", remember, argument="FACT"),
-    Command("forget", "Delete a memory for good", forget, argument="WORDS"),
+    Command("remember", "Save a fact for later chats; --here for this folder only", remember, argument="FACT"),
+    Command("forget", "Delete a memory permanently", forget, argument="WORDS"),
 )

@@ -84,7 +84,7 @@ def _variants_menu(source: "Reference", variants: "Sequence[Variant]", memory: "
         )
 
     choices = list(map(choice, variants))
-    note = "Fewer bits take less memory and know less. Until a file is here, its fit is a guess from its size."
+    note = "Smaller files need less memory but answer less well. The fit is estimated from the size."
     return Menu(source.repo, "download", lambda: choices, note)
 
 
@@ -157,8 +157,8 @@ async def unload(context: CommandContext, _: str) -> None:
 COMMANDS = (
     Command("model", "Switch to another model", pick_model, "ctrl+l", "NAME", model_ids),
     Command("options", "Show a model's details and options", options, argument="NAME", choices=model_ids),
-    Command("check", "Try a model's chat, tool calls and reasoning", check, argument="NAME", choices=model_ids),
-    Command("default", "Start with this model from now on", set_default, argument="NAME", choices=model_ids),
+    Command("check", "Test a model's chat, tool calls and reasoning", check, argument="NAME", choices=model_ids),
+    Command("default", "Set the model that Tuffy starts with", set_default, argument="NAME", choices=model_ids),
     Command("connect", "Add a server or a key", connect, argument="URL"),
     Command(
         "get",

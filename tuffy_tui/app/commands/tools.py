@@ -23,10 +23,10 @@ from tuffy_tui.core.paths import shown_path
 from tuffy_tui.text.formatting import counted
 
 _MEANINGS = {
-    "ask": "Reads in this folder run. The rest asks.",
+    "ask": "Only reads in this folder run without asking.",
     "read-only": "Nothing can be changed.",
-    "auto-edit": "Edits in this folder run too.",
-    "allow-all": "Everything runs, but for destructive and denied commands.",
+    "auto-edit": "Edits in this folder also run without asking.",
+    "allow-all": "Everything runs, except destructive and denied commands.",
 }
 
 
@@ -58,7 +58,7 @@ async def tools(context: CommandContext, name: str) -> None:
             raise UsageError("Tools are off for this chat.", "/tools on brings them back.")
         chat.config.update(own=chat_settings.changed(chat.config.own, "tools", "default"))
     if not name:
-        note = (provider and why_no_tools(provider)) or "For this chat, from its next message. /tools off is for all."
+        note = (provider and why_no_tools(provider)) or "Changes apply to this chat only. /tools off disables all."
         context.front_end.present(Menu("Tools", "switch", choices, note, toggle))
     elif name in ("on", "off", *tool_names(context)):
         await toggle(name)
@@ -74,7 +74,7 @@ async def permissions(context: CommandContext, mode: str) -> None:
         await chat.record_mode()
     elif mode == "forget":
         await grants.forget()
-        context.front_end.toast("What you had allowed in this chat and this project will ask again.")
+        context.front_end.toast("Forgot the approvals for this chat and this project.")
     elif mode:
         raise UsageError(f"There is no mode {mode}.", f"The modes are {', '.join(MODES)}.")
     else:
@@ -84,7 +84,9 @@ async def permissions(context: CommandContext, mode: str) -> None:
         rows = [
             Choice("●" if each == config.mode else "○", each, _MEANINGS[each], f"/permissions {each}") for each in MODES
         ]
-        rows += [Choice("−", "forget", "Ask again for what is listed below.", "/permissions forget")] * bool(note)
+        rows += [Choice("−", "forget", "Forget the approvals that are listed below.", "/permissions forget")] * bool(
+            note
+        )
         context.front_end.present(Menu("Permissions", "choose", lambda: rows, note))
 
 
@@ -147,8 +149,12 @@ COMMANDS = (
         choices=lambda context: ["on", "off", *tool_names(context)],
     ),
     Command(
-        "permissions", "Choose what runs unasked", permissions, argument="MODE", choices=lambda _: [*MODES, "forget"]
+        "permissions",
+        "Choose what can run without asking",
+        permissions,
+        argument="MODE",
+        choices=lambda _: [*MODES, "forget"],
     ),
-    Command("goal", "Work on until something is true", goal, argument="CRITERIA", choices=lambda _: ["clear"]),
+    Command("goal", "Keep working until a goal is met", goal, argument="CRITERIA", choices=lambda _: ["clear"]),
     Command("later", "Send a message once the turn is over", later, argument="TEXT"),
 )

@@ -114,7 +114,7 @@ async def mcp(context: CommandContext, _: str) -> None:
 
 
 COMMANDS = (
-    Command("profile", "Switch to another agent", profile, argument="NAME", choices=profile_names),
+    Command("profile", "Switch to another agent profile", profile, argument="NAME", choices=profile_names),
     Command(
         "skills",
         "List the skills",
@@ -123,6 +123,6 @@ COMMANDS = (
         choices=lambda context: context.chat.config.workspace.skills,
     ),
     Command("mcp", "Show the MCP servers", mcp),
-    Command("trust", "Let this folder's .agents take effect", trust, argument="off"),
-    Command("reload", "Read the settings and .agents again", reload),
+    Command("trust", "Trust this folder's .agents settings", trust, argument="off"),
+    Command("reload", "Reload the settings and .agents", reload),
 )

@@ -61,7 +61,7 @@ COMMANDS: tuple[Command[ChatScreen], ...] = (
     Command("editor", "Write the message in your own editor", open_editor, "ctrl+g"),
     Command("image", "Attach a picture", attach_picture, argument="PATH", files=PICTURE_NAMES),
     Command("paste", "Attach the picture on the clipboard, as Ctrl+V does", paste_picture),
-    Command("dictate", "Speak in place of typing, or stop speaking", dictate, "ctrl+t"),
+    Command("dictate", "Start or stop dictation", dictate, "ctrl+t"),
     Command(
         "voice", "Talk hands-free, with replies read aloud", voice, argument="on|off", choices=lambda _: ("on", "off")
     ),

@@ -84,7 +84,7 @@ class Attacher:
         self._removed.append((self._composer.text, [(place, attachments[place]) for place in places]))
         self._composer.set_attachments([each for place, each in enumerate(attachments) if place not in places])
         what = label(attachments[places[0]]) if len(places) == 1 else counted(len(places), "attachment")
-        self._screen.toast(f"Removed {what}. Ctrl+Z takes that back.")
+        self._screen.toast(f"Removed {what}. Ctrl+Z undoes that.")
 
     def forget_removed(self) -> None:
         self._removed.clear()

@@ -71,7 +71,7 @@ class AttachmentsDialog(PageDialog):
             self._chat_screen.toast("A picture cannot be edited as text.", "warning")
             return
         if len(text := composer.attachments[place].text) > _MOST_IN_THE_BOX:
-            self._chat_screen.toast(f"The box takes {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
+            self._chat_screen.toast(f"The box holds {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
             return
         composer.set_attachments([each for at, each in enumerate(composer.attachments) if at != place])
         composer.set_text("\n\n".join(filter(None, [text, composer.text])))

@@ -51,9 +51,9 @@ async def _edit(screen: BaseChatScreen) -> None:
     elif isinstance(status, OSError):
         raise UsageError(f"{command[0]} could not start: {status.strerror}.", _REMEDY)
     elif status:
-        raise UsageError(f"{Path(command[0]).name} ended with status {status}.", "The draft is as it was.")
+        raise UsageError(f"{Path(command[0]).name} ended with status {status}.", "The draft is unchanged.")
     elif is_quick:
-        raise UsageError("The editor came back at once.", "One with a window of its own has to wait: code --wait.")
+        raise UsageError("The editor exited at once.", "A graphical editor needs a flag to wait, as in code --wait.")
 
 
 def editor_command() -> list[str]:

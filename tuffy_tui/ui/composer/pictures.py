@@ -30,7 +30,7 @@ class Pictures:
         """Why the draft's pictures cannot be sent. Empty if they can."""
         count = sum(each.kind == "image" for each in self._composer.attachments)
         most = self._screen.chat.config.settings.vision.max_images
-        too_many = f"A message takes {most} at most, and this has {count} pictures. Remove some." * (count > most)
+        too_many = f"This message has {count} pictures, and the limit is {most}. Remove some." * (count > most)
         return (why_no_pictures(self._screen.chat) or too_many) if count else ""
 
     def begin(self) -> None:
@@ -71,7 +71,7 @@ class Pictures:
             if not paths or not all(map(has_picture_name, paths)):
                 return None, ""
             if why := why_no_pictures(self._screen.chat):  # The user may want the path itself, for a tool.
-                self._screen.toast(f"The path stays text. {why}")
+                self._screen.toast(f"The path was pasted as text. {why}")
                 return None, ""
             for path in paths:
                 self.attach(path, dropped=pasted if path is paths[0] else "")

@@ -59,7 +59,7 @@ class Sections(NamedTuple):
         notes = (
             f"{abbreviated(folder)} is slow to search, so some of its models may be missing." for folder in self.slow
         )
-        yield Row("", "Not searched to the end"), [Row("!", note) for note in notes]
+        yield Row("", "Search incomplete"), [Row("!", note) for note in notes]
 
     def _at(self, source: Source) -> _Section:
         found = self._matching(source.models or ())

@@ -59,7 +59,7 @@ class ChatsDialog(BrowserDialog[Row]):
 
     def empty_message(self, listing: ListQuery) -> str:
         if listing.query:
-            return "No chat matches." + "\nTab looks in the others." * (listing.scope != "all")
+            return "No chat matches." + "\nTab searches the other lists." * (listing.scope != "all")
         return _WHEN_EMPTY[listing.scope]
 
     def identify(self, row: Row) -> str:

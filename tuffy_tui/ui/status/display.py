@@ -172,7 +172,7 @@ class StatusDisplay:
         self.queue.display = bool(labels)
         rows = [f"… Next: {one_line(label)}" for label in labels]
         if not (chat.running or chat.next_model or self._current or self._downloads.progress):
-            rows.append("  No model is loaded. Pick one with /model to send this, or press Esc to take it back.")
+            rows.append("  No model is loaded. Pick one with /model to send this, or press Esc to edit it.")
         self.queue.show(Content("\n".join(rows)))
 
 

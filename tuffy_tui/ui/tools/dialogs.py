@@ -77,7 +77,7 @@ class DiffDialog(PageDialog):
     def __init__(self, name: str, diff: str) -> None:
         super().__init__()
         self._name_shown = name
-        self._page = Page(diff or "It is as it was before.", is_diff=bool(diff))
+        self._page = Page(diff or "The file is unchanged.", is_diff=bool(diff))
 
     def contents(self) -> ComposeResult:
         yield Static(Content.styled(printable(self._name_shown), "bold"))

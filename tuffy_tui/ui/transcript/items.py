@@ -220,7 +220,7 @@ class ReplyItem(Item):
         if reply.outcome == "failed" and reply.text.strip():
             parts.append("Incomplete")
         elif parts and not reply.text.strip():
-            parts.append("your message goes along with the next")
+            parts.append("your message is sent with the next one")
         if usage.output_tokens:
             cached = f" ({usage.cached_tokens:,} cached)" if usage.cached_tokens else ""
             parts += [f"{about}{usage.input_tokens:,} in{cached}", f"{about}{usage.output_tokens:,} out"]

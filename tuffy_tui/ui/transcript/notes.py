@@ -52,7 +52,7 @@ def redo_note(body: Body) -> Item:
     heading, label = "Cleared. The earlier chat is kept as a branch", "bring it back"
     if isinstance(body, Undone):
         names = listed(body.restored)
-        heading, label = "Took back a turn" + (names and f", and restored {names}"), "redo"
+        heading, label = "Undid a turn" + (names and f", and restored {names}"), "redo"
         if body.is_edit:
             heading = "Editing your message below. Sending it starts a branch" + (names and f". Restored {names}")
             label = "cancel (esc)"
@@ -75,7 +75,7 @@ def note_for(body: Body) -> Item | None:
         case WorkReport(check_passed=passed):
             return WorkItem({True: "✓", False: "✕", None: "±"}[passed], work_line(body))
         case Prompt(text) if text:
-            return FoldItem("↪", "Asked for the rest", body.text)
+            return FoldItem("↪", "Asked to continue", body.text)
         case Goal(criteria):
             return FoldItem("◎", "Working towards that goal" if criteria else "The goal is cleared")
         case Judged("paused", reason):
@@ -83,7 +83,7 @@ def note_for(body: Body) -> Item | None:
         case Judged(verdict, reason):
             return FoldItem("◎", f"Goal {'met' if verdict == 'met' else 'not met yet'}: {reason}")
         case Undone(restored) if restored:
-            return FoldItem("↶", f"Took back a turn, and restored {listed(restored)}")
+            return FoldItem("↶", f"Undid a turn, and restored {listed(restored)}")
         case Profiled(profile):
             return FoldItem("◇", f"Profile: {profile}")
         case ToolsOff(names):

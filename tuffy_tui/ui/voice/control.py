@@ -69,7 +69,7 @@ class VoiceControl:
         if self._dictation:
             self._dictation.finish()
         elif self._questions.panel:  # It hides the composer and the meter.
-            self._screen.toast("Answer the question first. That takes a key or a click.")
+            self._screen.toast("Answer the question first, with a key or a click.")
         elif not self._worker:
             self._start(lambda: self._speech.prepare_to_listen(self._settings))
 
