@@ -264,6 +264,6 @@ async def test_all_of_it_shows_in_the_transcript_and_in_the_context_and_can_be_u
         await user.sees("Files and git state", "Tuffy: a file")
         await user.press("escape")
         await user.send("/undo")
-        await user.click("Take it back, and restore 1 file")
+        await user.click("Undo it, and restore 1 file")
         await user.rests()
     assert Path("calc.py").read_text() == BUGGY

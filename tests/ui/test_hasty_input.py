@@ -173,3 +173,9 @@ async def test_input_that_was_queued_behind_a_quit_is_no_crash(server):
     for event in (events.Key("ctrl+q", None), events.Paste("late"), mouse(events.MouseDown, 0, 0)):
         await user.app.on_event(event)
     assert (user.app.screen_stack, user.app.return_code or 0) == ([], 0)
+
+
+async def test_an_import_that_ends_after_a_quit_draws_nothing(server):
+    async with running(size=(160, 40)) as user:
+        pass
+    user.view.reread_store()

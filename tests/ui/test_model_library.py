@@ -9,7 +9,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.status import Health
 from tuffy_tui.models.catalog import entry_named
 from tuffy_tui.models.receipts import unfinished
-from tuffy_tui.ui.status.advice import way_out
+from tuffy_tui.ui.status.advice import suggested_switch
 
 REPO = "some/Tiny-GGUF"
 
@@ -34,7 +34,7 @@ async def test_the_models_on_the_disk_appear_with_their_traits_and_fit(server):
     async with running() as user:
         await user.sees("○ Eye-Q8_0")
         assert "Vast" not in user.screen
-        assert way_out(Health(), "alpha", user.chat.models.found)[0] == "Switch to Eye-Q8_0"
+        assert suggested_switch(Health(), "alpha", user.chat.models.found)[0] == "Switch to Eye-Q8_0"
         await user.press("ctrl+l")
         await user.sees("LM Studio", "too big")
         assert re.search(r"Eye-Q8_0 +Q8_0 +32k +tools vision +100 MB +fits 16k", row_with(user, "tools vision"))

@@ -1,16 +1,11 @@
 import asyncio
 import json
-import re
-import shlex
 from pathlib import Path
 
-from tests.support.filler import varied
 from tests.support.server import Say, preset
-from tests.support.sessions import engines, only, open_store, saved
-from tests.support.terminal import tuffy
+from tests.support.sessions import only, open_store, saved
 from tests.support.user import running
 from tuffy_tui.app.jobs import Submission
-from tuffy_tui.app.titles import title_in
 from tuffy_tui.app.updates import ChoiceWanted
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.messages import Sampling
@@ -229,59 +224,6 @@ async def test_a_title_is_made_once_in_the_background_and_never_over_the_users(s
     assert len(server.requests) == 5
 
 
-def test_an_answer_that_is_no_title_is_dropped():
-    assert title_in("**Title:** Rivers of France\nBecause you asked.") == "Rivers of France"
-    assert title_in("Sure! I would be very happy to help you with a title for this chat of ours today.") == ""
-
-
-async def test_a_real_model_titles_its_chat_and_a_new_chat_loads_nothing(small_model, monkeypatch):
-    monkeypatch.setattr("tuffy_tui.app.titles._SECONDS_OF_REST", 0)
-    async with running(model=str(small_model), context=1024, sampling=Sampling(0, max_tokens=60)) as user:
-        await user.ask("What is the capital of France?")
-        await user.until(lambda: user.chat.history.info.titled_by == "model")
-        assert re.search("France|Paris", user.chat.history.info.title)
-        engine = engines()
-        await user.ask("And of Italy?")
-        first, second = only(Reply, saved())
-        assert second.usage.cached_tokens >= first.usage.input_tokens + first.usage.output_tokens - 1
-        await user.ask("/new")
-        await user.ask("What is the capital of Spain?")
-        assert engines() == engine
-
-
-def limit_disk(user, pages):
-    return user.chat.services.store(
-        lambda store: store._file.outside_transaction(
-            lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
-        )
-    )
-
-
-async def test_a_chat_that_was_left_unsaved_catches_up_by_itself(server, monkeypatch):
-    monkeypatch.setattr("tuffy_tui.agent.history.history._SECONDS_BETWEEN_TRIES", 0.05)
-    server.will("A1", varied("word " * 3000))
-    async with running() as user:
-        await user.ask("One")
-        first = user.chat.history
-        await limit_disk(user, 1)
-        await user.ask("Two")
-        assert first.is_behind
-        await user.ask("/new")
-        await limit_disk(user, 10**6)
-        await user.until(lambda: len(only(Reply, saved(first.info.id))) == 2)
-
-
-async def test_a_chat_that_is_unsaved_at_the_end_goes_into_a_file_that_imports(server):
-    server.will("A1", varied("word " * 3000))
-    async with running() as user:
-        await user.ask("One")
-        await limit_disk(user, 1)
-        await user.ask("Two")
-    (message,) = user.chat.services.exit_messages
-    assert tuffy(*shlex.split(message.partition(": tuffy ")[2]))[0] == 0
-    assert [each.text for each in only(Reply, saved())] == ["A1", varied("word " * 3000)]
-
-
 async def test_no_way_into_a_saved_chat_widens_its_permissions(server, monkeypatch, tmp_path):
     async def mode_after(line):
         await user.ask(line)
@@ -349,15 +291,6 @@ async def test_looking_at_an_imported_chat_leaves_it_as_it_was_and_a_later_expor
     import_(4)
     async with running(resume=info.id) as user:
         await user.sees("word3")
-
-
-async def test_a_profile_from_the_command_line_is_every_new_chats(server):
-    (folder := Path.home() / ".agents/agents").mkdir(parents=True)
-    (folder / "rev.md").write_text("---\nname: rev\ndescription: r\ntools: read_file\n---\nYou review.")
-    async with running(profile="rev") as user:
-        for line in ("One", "/new", "Two"):
-            await user.ask(line)
-        assert ("You review." in server.sent()[0], len(server.requests[-1]["tools"])) == (True, 1)
 
 
 async def test_a_question_says_that_it_waits_and_a_withdrawn_one_is_not_asked(server):

@@ -9,7 +9,7 @@ async def test_a_paste_past_the_limit_is_refused_whole_with_or_without_brackets(
         await user.paste("x" * (LARGEST_PASTE + 1))
         await user.sees("Nothing was pasted")
         for place, size in enumerate((3000, LARGEST_PASTE, 3000)):
-            (packet := UnbracketedPaste([], "", goes_on=place > 0)).text = "y" * size
+            (packet := UnbracketedPaste([], "", is_continuation=place > 0)).text = "y" * size
             user.app.post_message(packet)
         await user.paste(", still")
         await user.until(lambda: user.draft == "Mine, still")

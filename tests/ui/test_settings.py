@@ -3,7 +3,8 @@ import pytest
 from tests.support.user import running
 from tuffy_tui.config.settings import load_settings
 from tuffy_tui.ui.commands.table import COMMANDS
-from tuffy_tui.ui.keymap import ACTIONS, Keymap
+from tuffy_tui.ui.key_rules import rebound
+from tuffy_tui.ui.keymap import ACTIONS, Keymap, default_keys
 
 USUAL = {name: command.key for name, command in COMMANDS.items()}
 
@@ -15,12 +16,12 @@ def add_to_config(home, before="", after=""):
 
 
 def test_the_usual_keys_pass_the_rules_and_do_not_clash():
-    wishes = {name: (key,) for name, key in USUAL.items() if key} | dict(ACTIONS)
-    assert (Keymap().bind(USUAL, wishes), USUAL.keys() & ACTIONS.keys()) == ([], set())
+    configured = {name: (key,) for name, key in USUAL.items() if key} | dict(ACTIONS)
+    assert (rebound(default_keys(USUAL), configured)[1], USUAL.keys() & ACTIONS.keys()) == ([], set())
 
 
 @pytest.mark.parametrize(
-    ("wishes", "complaint"),
+    ("configured", "complaint"),
     [
         ({"fnid": ["f9"]}, "there is no action fnid. Did you mean find?"),
         ({"find": ["ctrl+n"]}, "find cannot have Ctrl+N, which is the key of new."),
@@ -32,9 +33,11 @@ def test_the_usual_keys_pass_the_rules_and_do_not_clash():
         ({"new": ["ctrl+f"], "find": ["f1"]}, "new cannot have Ctrl+F, which is the key of find."),
     ],
 )
-def test_a_key_that_cannot_be_had_is_explained_and_the_rest_apply(wishes, complaint):
+def test_a_key_that_cannot_be_had_is_explained_and_the_rest_apply(configured, complaint):
     keys = Keymap()
-    assert complaint in str(keys.bind(USUAL, wishes | {"compact": ["Shift-Control-K"]})[-1])
+    bound, problems = rebound(default_keys(USUAL), configured | {"compact": ["Shift-Control-K"]})
+    keys.bind(bound)
+    assert complaint in str(problems[-1])
     assert [keys.action(key) for key in ("ctrl+f", "ctrl+n", "enter", "ctrl+shift+k")] == [
         *("find", "new", "send", "compact")
     ]

@@ -41,7 +41,7 @@ def _copy(text: str, what: str) -> str:
         return f"Copied {what}."
     if in_tmux:
         return f"Copied {what} to tmux."
-    return f"Sent {what} to the terminal's clipboard. If nothing pastes, hold Shift and select it."
+    return f"Offered {what} to the terminal's clipboard. If nothing pastes, hold Shift and select it."
 
 
 async def copy(text: str, what: str) -> str:

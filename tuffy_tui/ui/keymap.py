@@ -21,6 +21,11 @@ def key_label(key: str) -> str:
     return "+".join(_SHORT_NAMES.get(part, part) for part in key.title().split("+"))
 
 
+def default_keys(commands: Mapping[str, str]) -> Bound:
+    """The keys of all actions, given each command's default key or an empty string."""
+    return {name: (key,) if key else () for name, key in commands.items()} | dict(ACTIONS)
+
+
 class Keymap:
     def __init__(self) -> None:
         self._keys: Bound = ACTIONS

@@ -5,7 +5,7 @@ from textual.content import Content
 from tuffy_tui.app.commands.tools import next_mode
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.ui.base_screen import BaseChatScreen
-from tuffy_tui.ui.keymap import ACTIONS, KEYS, Bound
+from tuffy_tui.ui.keymap import KEYS, Bound, default_keys
 from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.widgets import MUTED, TextButton
 from tuffy_tui.ui.workers import start_worker
@@ -41,8 +41,8 @@ class Shortcuts:
         chat = self._screen.chat
         if (configured := chat.config.settings.keys) != self._configured:
             self._configured = configured
-            keys: Bound = {name: (each.key,) if each.key else () for name, each in self._screen.commands.items()}
-            keys, self._unreported = {**keys, **ACTIONS}, []
+            keys = default_keys({name: command.key for name, command in self._screen.commands.items()})
+            self._unreported = []
             if configured:
                 from tuffy_tui.ui.key_rules import rebound
 
