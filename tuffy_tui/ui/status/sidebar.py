@@ -9,7 +9,6 @@ from textual.content import Content
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.status import ContextUse, Status, Totals, cost_in_words
 from tuffy_tui.text.formatting import counted, dollars, short_count, short_duration, short_size, short_window
-from tuffy_tui.ui.picker.model_list import ModelOptionList
 from tuffy_tui.ui.picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
 
@@ -47,6 +46,13 @@ class Sidebar(Vertical):
     def __init__(self, downloads: Downloads) -> None:
         super().__init__()
         self._downloads = downloads
+        self._status = Status()
+
+    async def fill_in(self) -> None:
+        """Make and mount the contents, which the first frame does without."""
+        from tuffy_tui.ui.picker.download_gauge import DownloadGauge
+        from tuffy_tui.ui.picker.model_list import ModelOptionList
+
         self.models = ModelOptionList(is_brief=True)
         self.nudge = TextButton(id="nudge")
         self._gauge = Readout(id="context")
@@ -55,11 +61,6 @@ class Sidebar(Vertical):
         self._changed = ModelOptionList(is_brief=True)
         self._changed.add_class("changed")
         self._changed.display = False
-        self._status = Status()
-
-    async def fill_in(self) -> None:
-        from tuffy_tui.ui.picker.download_gauge import DownloadGauge
-
         heading, self._download = Readout(Content.styled("Models", "bold")), DownloadGauge()
         await self.mount(
             self._gauge, self._health, self.nudge, self._totals, self._changed, heading, self._download, self.models
