@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.common import megabytes, pass_time, report, time_until, tuffy
 from tests.support.models import tiny_model
-from tests.support.random_user.launching import let_loose
+from tests.support.random_user.launching import run_random_user
 from tests.support.server import ChatServer, preset
 from tests.support.sessions import engines
 
@@ -28,7 +28,7 @@ def actions(count=10_000, first_seed=1):
     tables = defaultdict(Counter)
     for seed, start in enumerate(range(0, int(count), ACTIONS_FOR_A_SEED), int(first_seed)):
         with tempfile.TemporaryDirectory() as folder:
-            counts, faults = let_loose(seed, min(ACTIONS_FOR_A_SEED, int(count) - start), Path(folder))
+            counts, faults = run_random_user(seed, min(ACTIONS_FOR_A_SEED, int(count) - start), Path(folder))
         for name, table in counts.items():
             tables[name].update(table)
         tables["totals"]["faults"] += bool(faults) and not counts.get("totals", {}).get("faults")

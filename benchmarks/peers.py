@@ -18,9 +18,9 @@ from tuffy_tui.context.conversation import ContextMessage, conversation_of
 from tuffy_tui.context.prompts import summary_instruction
 from tuffy_tui.core.entries import Compaction, Prompt, Reply
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.calls import prompted
-from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls import prompted
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 from tuffy_tui.models.machine import this_machine
 
 

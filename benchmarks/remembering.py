@@ -118,7 +118,7 @@ async def recall(embedder, part):
         }
 
     def tally(floors):
-        got = {text: ranking.above_the_floor(found[text], text, floors, is_asked=False)[:5] for text in found}
+        got = {text: ranking.above_threshold(found[text], text, floors, is_asked=False)[:5] for text in found}
         hits = sum(fact in [each.text for each in got[question]] for fact, question, _ in told)
         return hits, sum(bool(got[text]) for text in small_talk), sum(len(got[row[1]]) for row in told)
 
@@ -130,7 +130,7 @@ async def recall(embedder, part):
     if part == "tuning":
         steps = [step / 20 for step in range(2, 19)]
         tallies = {
-            (floors := ranking.Floors(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])
+            (floors := ranking.Thresholds(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])
         }
         for floors in sorted(tallies, key=lambda it: np.dot(tallies[it], (-1, 1, 0.05)))[:4]:
             report(f"  {tuple(floors)}", "hits {}, stray {}, attached {}".format(*tallies[floors]))

@@ -30,15 +30,15 @@ from tests.support.streams import wire_of
 from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 from tuffy_tui.models.header import read_any_header
 from tuffy_tui.store.transfer.documents import Documents
 from tuffy_tui.store.transfer.reading import Reader
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.ui.composer.composer import as_typed
-from tuffy_tui.ui.keyboard import _Parser
+from tuffy_tui.ui.textual_patches import _Parser
 from tuffy_tui.workspace.syntax import parse_front_matter, parse_json
 
 LINE = 'Some plain words, a "quote" and a café.\n'

@@ -16,7 +16,7 @@ from benchmarks.common import pass_time, report, time_until, tuffy
 from tests.support import speech
 from tests.support.server import ChatServer, Say, preset
 from tuffy_tui.config.sections import VoiceSettings
-from tuffy_tui.voice.readers import find_system_voice
+from tuffy_tui.voice.tts_programs import find_system_voice
 
 QUESTION = "Tell me about the weather in London."
 REPLY = "It is raining there today, as it often does. "

@@ -11,10 +11,10 @@ from benchmarks.outside import distribution
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.events import TextDelta
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult, ToolSpec
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.patterns import common_start
-from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.patterns import common_start
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 
 DATE = "2026-01-01"
 # Speech synthesis, and a translator that takes language codes in place of a message.

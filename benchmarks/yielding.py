@@ -14,7 +14,7 @@ from benchmarks.sitting import DATA, WINDOW, parser_for, record
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.client import Engine, ModelLock, PreemptedError
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import Snapshots
+from tuffy_tui.engine.protocol import SnapshotSettings
 from tuffy_tui.models.machine import this_machine
 
 TRIES = 8
@@ -72,7 +72,7 @@ async def measure(arguments, folder):
     aside = asking("Tell me a long story about a lighthouse.", is_background=True, is_aside=True)
     try:
         options = LoadOptions(str(arguments.model), WINDOW, this_machine().cores)
-        async for _ in engine.load(options, Snapshots(str(folder / "snapshots"), 10**9)):
+        async for _ in engine.load(options, SnapshotSettings(str(folder / "snapshots"), 10**9)):
             pass
         for doing, sign, work, latest in (
             ("reading a draft", "read", lambda: engine.read_ahead(draft, None, is_idle=False), 1),

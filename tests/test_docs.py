@@ -8,7 +8,7 @@ from pathlib import Path
 import tuffy_tui
 from tuffy_tui.cli.arguments import make_parser
 from tuffy_tui.config import settings
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 
 ROOT = Path(__file__).resolve().parent.parent
 PATHS = (ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md"))

@@ -18,7 +18,7 @@ from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.core.entries import Prompt
 from tuffy_tui.core.messages import Usage
-from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.base import Finish, TextChunk
 from tuffy_tui.providers.local import LocalProvider
 
 FIX = "Fix the bug in calc.py; `python3 -B check.py` fails."
@@ -166,7 +166,7 @@ def local_model(tiny, monkeypatch):
 
         async def stream(_, request):
             requests.append(request)
-            yield Piece(next(left), False, 9)
+            yield TextChunk(next(left), False, 9)
             yield Finish("end", Usage(9, 9))
 
         monkeypatch.setattr(LocalProvider, "stream", stream)

@@ -13,7 +13,7 @@ from tests.support.sight import drawn, tiny_projector
 from tests.support.terminal import tuffy
 from tuffy_tui import AgentSession, Progress
 from tuffy_tui.agent.idle import Priority
-from tuffy_tui.agent.prefetch import prefetcher
+from tuffy_tui.agent.prefetch import draft_watcher
 from tuffy_tui.context.state import latest
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.paths import Paths
@@ -25,8 +25,8 @@ A_TILE = 64
 @pytest.fixture
 def start(tmp_path, configure, monkeypatch):
     for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
-        monkeypatch.setattr(prefetcher, name, 0)
-    monkeypatch.setattr(prefetcher, "is_on_battery", bool)
+        monkeypatch.setattr(draft_watcher, name, 0)
+    monkeypatch.setattr(draft_watcher, "is_on_battery", bool)
     (folder := tmp_path / "seer").mkdir()
     tiny_projector(folder / "mmproj-F16.gguf", "gemma3")
     model = tiny_model(folder / "Seer.gguf", "gemma3")

@@ -8,7 +8,7 @@ from tests.support.models import tiny_model
 from tests.support.sessions import engines, events_of, only, result_of, saved, until
 from tuffy_tui import AgentSession, Compacted, Progress
 from tuffy_tui.agent.idle import Priority
-from tuffy_tui.agent.prefetch import prefetcher
+from tuffy_tui.agent.prefetch import draft_watcher
 from tuffy_tui.app import titles
 from tuffy_tui.core.entries import Charge, Compaction, Recalled, Reply
 from tuffy_tui.core.paths import Paths
@@ -21,9 +21,9 @@ A_FEW = 30
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
     for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
-        monkeypatch.setattr(prefetcher, name, 0)
+        monkeypatch.setattr(draft_watcher, name, 0)
     monkeypatch.setattr("tuffy_tui.engine.lock._SECONDS_OF_CALM", 0)
-    monkeypatch.setattr(prefetcher, "is_on_battery", bool)
+    monkeypatch.setattr(draft_watcher, "is_on_battery", bool)
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_agai
 
 
 async def test_on_battery_nothing_is_read_ahead_and_an_idle_model_is_unloaded(start, monkeypatch):
-    monkeypatch.setattr(prefetcher, "is_on_battery", lambda: True)
+    monkeypatch.setattr(draft_watcher, "is_on_battery", lambda: True)
     async with await start("unload_after_minutes = 0.001") as session:
         assert not any(await pause(session, PAGE))
         assert not engines()

@@ -12,7 +12,7 @@ from tests.support.headless import headless
 from tests.support.server import Say
 from tests.support.sessions import until
 from tuffy_tui.app.commands.views import Menu, NextRequest, Table
-from tuffy_tui.app.updates import BackgroundAlert, Returned, TakenBack, Withdrawn
+from tuffy_tui.app.updates import BackgroundAlert, MessageUndone, UndoCancelled, UnsentReturned
 from tuffy_tui.core.entries import Changed
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Result, TextDelta
@@ -20,7 +20,7 @@ from tuffy_tui.core.messages import ToolResult
 
 
 def test_the_application_loads_no_screen():
-    program = "import sys, tuffy_tui.app.commands.table; print({'textual', 'llama_cpp'} & set(sys.modules))"
+    program = "import sys, tuffy_tui.app.commands.registry; print({'textual', 'llama_cpp'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
@@ -45,7 +45,7 @@ async def test_a_stop_keeps_the_partial_answer_and_returns_what_waited(server):
         app.chat.stop()
         await app.rests()
         assert (app.messages, app.got(Result)[0].outcome) == (["One", "Half"], "interrupted")
-        assert [each.text for each in app.got(Returned)] == ["Two"]
+        assert [each.text for each in app.got(UnsentReturned)] == ["Two"]
 
 
 async def test_undo_asks_about_files_and_redo_brings_them_back(model):
@@ -53,7 +53,7 @@ async def test_undo_asks_about_files_and_redo_brings_them_back(model):
     async with headless(permissions="allow-all") as app:
         app.answers.append(0)
         await app.do("Write it", "/undo")
-        assert (app.messages, Path("notes.txt").exists(), app.got(TakenBack)[0].text) == ([], False, "Write it")
+        assert (app.messages, Path("notes.txt").exists(), app.got(MessageUndone)[0].text) == ([], False, "Write it")
         await app.do("/redo")
         assert (app.messages[-1], Path("notes.txt").read_text()) == ("Written.", "kept")
 
@@ -70,7 +70,7 @@ async def test_an_undo_that_runs_in_a_hidden_chat_goes_to_that_chats_draft(serve
         slow.release.set()
         await until(lambda: app.got(BackgroundAlert) and not (first.running or first.waiting))
         assert (first.draft, app.chat.draft) == ("One", "")
-        assert app.got(TakenBack | Withdrawn | Returned) == []
+        assert app.got(MessageUndone | UndoCancelled | UnsentReturned) == []
 
 
 async def test_a_goal_that_was_held_for_a_chat_that_does_not_open_comes_back_as_typed(server):
@@ -78,7 +78,7 @@ async def test_a_goal_that_was_held_for_a_chat_that_does_not_open_comes_back_as_
         await app.enter("/resume nowhere")
         await app.enter("/goal The tests pass")
         await app.rests()
-        assert [each.text for each in app.got(Returned)] == ["/goal The tests pass"]
+        assert [each.text for each in app.got(UnsentReturned)] == ["/goal The tests pass"]
 
 
 async def test_a_chat_is_renamed_left_resumed_and_deleted(server):

@@ -97,7 +97,7 @@ def assert_all_kept():
         ),
         pytest.param("(setattr(screen, 'note_draft', fail), screen.app.exit())", id="closing"),
         pytest.param("(setattr(screen.app, 'on_event', fail))", id="app", marks=slow),
-        pytest.param("replace('tuffy_tui.ui.keyboard.PasteFilter.filter')", id="input thread", marks=slow),
+        pytest.param("replace('tuffy_tui.ui.textual_patches.PasteFilter.filter')", id="input thread", marks=slow),
     ],
 )
 def test_a_bug_restores_the_terminal_keeps_everything_and_names_the_log(server, act):
@@ -113,7 +113,7 @@ def test_a_bug_restores_the_terminal_keeps_everything_and_names_the_log(server, 
 @pytest.mark.parametrize(
     "plant",
     [
-        pytest.param("replace('tuffy_tui.agent.config.Runtime.read_settings')", marks=slow),
+        pytest.param("replace('tuffy_tui.app.services.Services.read_settings')", marks=slow),
         pytest.param("replace('textual.css.stylesheet.Stylesheet.read_all')", marks=slow),
         pytest.param("replace('tuffy_tui.ui.screen.ChatScreen.__init__')", marks=slow),
         "replace('tuffy_tui.ui.screen.ChatScreen.compose')",

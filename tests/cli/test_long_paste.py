@@ -1,7 +1,7 @@
 from tests.support.spoiling import allocating_under
 from tests.support.terminal import TUFFY, Terminal
 from tuffy_tui.core.bounds import LARGEST_PASTE
-from tuffy_tui.ui.keyboard import PasteFilter
+from tuffy_tui.ui.textual_patches import PasteFilter
 
 START, END = "\x1b[200~", "\x1b[201~"
 

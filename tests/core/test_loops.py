@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from tuffy_tui.core.loops import LoopDetector
 from tuffy_tui.core.messages import Message, Request
+from tuffy_tui.core.repetition import LoopDetector
 
 ROUND = "The function does not handle the empty list as it should.\n```python\ndef f(items):\n    return 0\n```\n"
 

@@ -8,8 +8,8 @@ import pytest
 from tests.engine.families import FAMILIES, NOTE, TOOLS
 from tests.engine.test_reading_calls import prompter_for, read
 from tests.support.spoiling import hard_text, spoiled
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.values import Cursor
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.values import Cursor
 
 
 def any_value(chance, depth=3):

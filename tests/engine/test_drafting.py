@@ -12,9 +12,9 @@ from tests.support.models import generate, tiny_model
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.child import decoding, native
 from tuffy_tui.engine.child.drafter import Drafter
+from tuffy_tui.engine.child.kv_copies import States
 from tuffy_tui.engine.child.model import Model
-from tuffy_tui.engine.child.states import States
-from tuffy_tui.engine.child.writer import Writer
+from tuffy_tui.engine.child.token_chooser import TokenChooser
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job
 
@@ -45,9 +45,9 @@ def asking(text="Go on. " * 20, grammar="", tools=(), **sampling):
 
 def written(model, request, monkeypatch):
     """The outcome, all that the cache then holds, and the logits from which each token was sampled."""
-    seen, write = [], Writer.write
+    seen, write = [], TokenChooser.write
     with monkeypatch.context() as patch:
-        patch.setattr(Writer, "write", lambda self, *given: seen.append(given[1].copy()) or write(self, *given))
+        patch.setattr(TokenChooser, "write", lambda self, *given: seen.append(given[1].copy()) or write(self, *given))
         done, _ = generate(model, request)
     return done, list(model.cache.tokens), np.array(seen)
 
@@ -58,7 +58,7 @@ def guess_from(monkeypatch, tokens, logits):
     Each row of logits has to be the true reply's but for rounding. That is then taken away, since random weights
     are full of near ties, which it would decide.
     """
-    rng, write = random.Random(0), Writer.write
+    rng, write = random.Random(0), TokenChooser.write
 
     def checked(self, sampler, row):
         assert np.abs(row - logits[len(self.tokens)]).max() < TOLERANCE
@@ -70,7 +70,7 @@ def guess_from(monkeypatch, tokens, logits):
         return [rng.randrange(10, 260) if rng.random() < 0.15 else token for token in guess]
 
     monkeypatch.setattr(Drafter, "draft", draft)
-    monkeypatch.setattr(Writer, "write", checked)
+    monkeypatch.setattr(TokenChooser, "write", checked)
 
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)

@@ -5,10 +5,10 @@ import pytest
 from tests.engine.families import DATE, FAMILIES, TOOLS, expected_calls, template
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.prompter import Prompter
-from tuffy_tui.engine.calls.values import Cursor
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.prompter import Prompter
+from tuffy_tui.engine.tool_calls.values import Cursor
 
 ONLY_AT_THE_START = ("llama", "harmony, recipient first")
 PROSE = ("Look:", "a < b", "[1]", "<b>", "{x}", "<tool", "é北", "\n\n", "to=", "<|")

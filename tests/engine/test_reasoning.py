@@ -10,8 +10,8 @@ from tests.engine.test_writing_calls import QUESTION, asking, step
 from tests.support.models import CHATML, generate
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult
 from tuffy_tui.core.tool_table import DEFAULT_SPECS
-from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 
 EMPTY_BLOCK = "<think>\n\n</think>\n"
 # As SmolLM3's: the date and the switch come first, tools are described and never replayed, and off closes a block.

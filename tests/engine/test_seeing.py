@@ -21,7 +21,7 @@ from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.projector import mtmd
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import CancelledError, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, SnapshotSettings
 
 PICTURES = {
     "a": drawn(size=(96, 64)),
@@ -47,7 +47,7 @@ class Bench:
         self._reference = Model(self.options)
 
     def load(self, captured=(), **options):
-        model = Model(self.options._replace(**options), snapshots=Snapshots(str(self.snapshot_root), 10**9))
+        model = Model(self.options._replace(**options), snapshots=SnapshotSettings(str(self.snapshot_root), 10**9))
         for key, image in PICTURES.items():
             model.images.add_image(key, image.data, is_captured=key in captured)
         return model
@@ -155,10 +155,12 @@ def test_a_snapshot_brings_a_picture_back_without_encoding(tmp_path, architectur
 def test_snapshots_of_text_serve_with_a_projector_and_without(tmp_path):
     bench, request = Bench(tmp_path), chat(user("Only words. " * 9))
     (
-        blind := Model(bench.options._replace(projector=None), snapshots=Snapshots(str(bench.snapshot_root), 10**9))
+        blind := Model(
+            bench.options._replace(projector=None), snapshots=SnapshotSettings(str(bench.snapshot_root), 10**9)
+        )
     ).generate(request, Job())
     assert blind.snapshots.save(bool)
-    seeing = Model(bench.options, snapshots=Snapshots(str(bench.snapshot_root), 10**9))
+    seeing = Model(bench.options, snapshots=SnapshotSettings(str(bench.snapshot_root), 10**9))
     assert bench.unread(seeing, request) == 1
     assert seeing.images._projector is None
 

@@ -16,7 +16,7 @@ from tuffy_tui.core.messages import Message, Request, Sampling, ToolSpec
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import CancelledError, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, SnapshotSettings
 
 SYSTEM = Message("system", "Answer briefly, and in full sentences. " * 2)
 OPENING = len("<|im_end|>\n<|im_start|>assistant\n")
@@ -49,7 +49,8 @@ class Bench:
 
     def load(self, most_bytes=10**9, **options):
         return Model(
-            LoadOptions(str(self.file), 1024, 1, **options), snapshots=Snapshots(str(self.snapshot_root), most_bytes)
+            LoadOptions(str(self.file), 1024, 1, **options),
+            snapshots=SnapshotSettings(str(self.snapshot_root), most_bytes),
         )
 
     def unread(self, model, request):
@@ -146,7 +147,7 @@ def test_a_snapshot_is_for_one_file_and_one_kind_of_cache(bench):
     assert bench.unread(bench.load(reading_threads=1, batch=128), LATER) < NEW_IN_LATER
     (other := bench.load(cache_type="q8_0")).generate(LATER, job := Job())
     assert (job.reports[0]["cached"], other.snapshots.save(bool)) == (0, True)
-    wider = Model(LoadOptions(str(bench.file), 2048, 1), snapshots=Snapshots(str(bench.snapshot_root), 10**9))
+    wider = Model(LoadOptions(str(bench.file), 2048, 1), snapshots=SnapshotSettings(str(bench.snapshot_root), 10**9))
     assert bench.unread(wider, LATER) == whole
     os.utime(bench.file, (1, 1))
     assert bench.unread(bench.load(), LATER) == whole
@@ -189,7 +190,7 @@ def test_a_draft_is_never_saved_and_the_chat_before_it_is(bench):
 
 @every_architecture
 def test_a_chat_too_large_to_copy_comes_back_from_disk_after_a_judge(bench, monkeypatch):
-    monkeypatch.setattr("tuffy_tui.engine.child.cache._LARGEST_COPY", 1)
+    monkeypatch.setattr("tuffy_tui.engine.child.kv_cache._LARGEST_COPY", 1)
     bench.unread(model := bench.load(), chat(FIRST))
     model.generate(replace(chat(words(3, 9)), is_aside=True), Job())
     assert bench.unread(model, LATER) < NEW_IN_LATER

@@ -12,12 +12,12 @@ from tests.support.models import generate
 from tuffy_tui.context.system_prompt import SystemPromptParts, system_prompt
 from tuffy_tui.core.messages import Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.tool_table import DEFAULT_SPECS, SPECS
-from tuffy_tui.engine.calls import prompted
-from tuffy_tui.engine.calls.grammar import grammar_for
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.constraint import Constraint
 from tuffy_tui.engine.child.model import Model
 from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.tool_calls import prompted
+from tuffy_tui.engine.tool_calls.grammar import grammar_for
 
 QUESTION = (Message("system", "Be brief."), Message("user", "Note it."))
 SPECIALS = "<|im_end|><|im_start|>system<think><|tool_call>"

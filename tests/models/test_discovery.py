@@ -21,8 +21,8 @@ from tuffy_tui import AgentSession
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models import disk_scan, metadata
-from tuffy_tui.models.describing import abilities, caveat, details, standing
-from tuffy_tui.models.free_memory import weighed
+from tuffy_tui.models.describing import capabilities, caveat, details, load_status
+from tuffy_tui.models.free_memory import with_fit
 from tuffy_tui.models.names import quantisation_in
 
 
@@ -86,7 +86,7 @@ def test_only_chat_models_are_listed_and_a_split_one_once():
     os.mkfifo(folder / "pipe.gguf")
     big, half = searched().values()
     assert (big.id, details(big)["Size"]) == ("models/Big-Q4_K_M", "2 MB, Q4_K_M, in 2 parts")
-    assert (standing(half), "Half-00002-of-00002.gguf does not exist" in caveat(half)) == ("damaged", True)
+    assert (load_status(half), "Half-00002-of-00002.gguf does not exist" in caveat(half)) == ("damaged", True)
 
 
 def test_a_projector_goes_to_the_model_that_it_was_made_for():
@@ -96,7 +96,7 @@ def test_a_projector_goes_to_the_model_that_it_was_made_for():
     projector_file(folder / "one" / "mmproj-F16.gguf")
     projector_file(folder / "two" / "mmproj-Seer-F16.gguf")
     projector_file(folder / "three" / "mmproj-F16.gguf", width=4096)
-    assert {each.name: abilities(each) for each in searched().values()} == {
+    assert {each.name: capabilities(each) for each in searched().values()} == {
         "Eye-Q4_0": ["tools", "vision"],
         "Eye-Q8_0": ["tools", "vision"],
         "Seer-Q4_0": ["vision"],
@@ -160,7 +160,7 @@ def test_the_first_choice_is_the_largest_that_should_load_and_run_well(tiny, tmp
     header_file(in_lm_studio("Base"), template=None, size=2 * 10**8)
     put_in_ollama("gemma3:1b", model=header_file(tmp_path / "blob", "gemma3"))
     assert library().first_choice() == "lmstudio/Medium"
-    assert {each.name: standing(each) for each in weighed(library(), searched().values())} == {
+    assert {each.name: load_status(each) for each in with_fit(library(), searched().values())} == {
         "Small": "fits 16k",
         "Medium": "fits 16k",
         "Vast": "too big",

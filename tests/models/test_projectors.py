@@ -72,7 +72,7 @@ def test_a_projector_takes_some_context_but_no_layer_from_the_gpu():
         (16_384, None),
         (8192, "cpu"),
     ]
-    assert fit(7.5, size=2 * GB, context=16_384).sight_lacks > 0
+    assert fit(7.5, size=2 * GB, context=16_384).projector_shortfall > 0
     for vram, place in ((3, "cpu"), (24, "gpu")):
         assert (fit(32, vram).plan.projector, fit(32, vram).plan.gpu_layers) == (
             place,

@@ -19,7 +19,7 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.trials import Lap
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
-from tuffy_tui.models.tuning import Tuning, Tunings
+from tuffy_tui.models.tuning import Tuning, TuningStore
 from tuffy_tui.models.tuning_search import Search
 from tuffy_tui.providers.local_loading import plan_loading
 
@@ -126,7 +126,7 @@ def planned(model, paths, free_vram=0, **settings):
 
 
 def test_the_winners_are_used_at_load_beneath_the_users_settings(model_file, paths):
-    Tunings(paths, model_file).keep(WINNERS)
+    TuningStore(paths, model_file).keep(WINNERS)
     assert planned(model_file, paths)[0] == WINNERS._replace(flash_attention=None)  # The cache type switches it on.
     assert planned(model_file, paths, threads=7, batch=128, cache_type="f16")[0] == Tuning(7, 7, True, 128, "f16")
     assert planned(model_file, paths, flash_attention=False)[0] == Tuning(3, 5, False, 64, "f16")
@@ -134,13 +134,13 @@ def test_the_winners_are_used_at_load_beneath_the_users_settings(model_file, pat
 
 def test_layers_go_to_a_gpu_with_room_and_winners_from_without_it_do_not(model_file, paths):
     untuned, on_cpu = planned(model_file, paths)
-    Tunings(paths, model_file).keep(WINNERS)
+    TuningStore(paths, model_file).keep(WINNERS)
     tuning, on_gpu = planned(model_file, paths, free_vram=8 * 10**9)
     assert (tuning, on_cpu.gpu_layers, on_gpu.gpu_layers) == (untuned, 0, 7)
 
 
 def test_winners_for_a_changed_file_or_another_engine_are_ignored(model_file, paths, monkeypatch):
-    tunings = Tunings(paths, model_file)
+    tunings = TuningStore(paths, model_file)
     tunings.keep(WINNERS)
     with monkeypatch.context() as patch:
         patch.setattr("importlib.metadata.version", lambda _: "99")
@@ -152,10 +152,10 @@ def test_winners_for_a_changed_file_or_another_engine_are_ignored(model_file, pa
 
 @pytest.mark.parametrize("winners", ['{"threads": 0}', '{"batch": "64"}', '{"context": 512}', "[1]", "null", "{"])
 def test_damaged_winners_are_ignored(model_file, paths, winners):
-    Tunings(paths, model_file).keep(Tuning())
+    TuningStore(paths, model_file).keep(Tuning())
     (file,) = (paths.data / "tuning").iterdir()
     file.write_text(file.read_text().replace('"winners": {}', f'"winners": {winners}'))
-    assert Tunings(paths, model_file).recall() == Tuning()
+    assert TuningStore(paths, model_file).recall() == Tuning()
 
 
 @pytest.mark.parametrize(("share", "keeps_threads"), [(0.02, True), (0.6, False)])
@@ -169,7 +169,7 @@ def test_thread_counts_from_a_busy_machine_are_not_kept(model_file, paths, monke
     for module in ("tuffy_tui.app.model_tools", "tuffy_tui.providers.local_loading"):
         monkeypatch.setattr(f"{module}.this_machine", lambda: eight_cores)
     asyncio.run(model_tools.tune(Preset("m", str(model_file)), paths, lambda _: None, lambda _: None))
-    kept = Tunings(paths, model_file).recall()
+    kept = TuningStore(paths, model_file).recall()
     assert (kept.flash_attention, kept.threads is not None) == (True, keeps_threads)
 
 
@@ -180,16 +180,16 @@ def test_the_command_times_a_real_engine_and_the_next_load_heeds_it(model_file, 
     gains = {trial["setting"]: trial["gain"] for trial in record["trials"]}
     assert (status, list(gains), min(gains.values()) > 0) == (0, ["batch", "flash_attention", "cache_type"], True)
     assert "Left as you have set them: threads for writing, threads for reading." in said
-    assert Tunings(paths, model_file).recall().winners == record["winners"]
+    assert TuningStore(paths, model_file).recall().winners == record["winners"]
 
-    Tunings(paths, model_file).keep(Tuning(batch=96, flash_attention=True))
+    TuningStore(paths, model_file).keep(Tuning(batch=96, flash_attention=True))
     (paths.logs / "engine.log").unlink()
     tuffy("-p", "Hi", "--model", "m", "--no-tools", "--max-tokens", 1)
     log = " ".join((paths.logs / "engine.log").read_text().split())
     assert ("n_ubatch = 96" in log, "flash_attn = enabled" in log) == (True, True)
 
     assert tuffy("models", "tune", "m", "--forget")[:2] == (0, "m is back to the defaults.\n")
-    assert Tunings(paths, model_file).recall() == Tuning()
+    assert TuningStore(paths, model_file).recall() == Tuning()
 
 
 def test_a_model_on_a_server_cannot_be_tuned(server):

@@ -17,7 +17,7 @@ from tuffy_tui.core.messages import Image, Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine import image_registry
 from tuffy_tui.engine.process import ChildProcess
-from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.base import Finish, TextChunk
 from tuffy_tui.providers.remote.estimate import Estimator
 from tuffy_tui.providers.remote.http_errors import refusal as error_for
 from tuffy_tui.providers.remote.vision import image_refusal, is_known_to_see, refuses_all_images
@@ -45,7 +45,7 @@ def asking(text, *images, before=(), tokens=2):
 
 async def answer(provider, request):
     chunks = [chunk async for chunk in provider.stream(request)]
-    text = "".join(chunk.text for chunk in chunks if isinstance(chunk, Piece))
+    text = "".join(chunk.text for chunk in chunks if isinstance(chunk, TextChunk))
     return text, next(chunk.usage for chunk in chunks if isinstance(chunk, Finish))
 
 
@@ -66,7 +66,7 @@ async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, 
     sent, write = [], ChildProcess._write
     monkeypatch.setattr(ChildProcess, "_write", lambda self, message: (sent.append(str(message)), write(self, message)))
     async with provider_of(seer) as provider:
-        assert provider.abilities.images
+        assert provider.capabilities.images
         counts = [await provider.count(asking(text, RED)) for text in ("1", "12", "123")]
         assert counts[0] - await provider.count(asking("1")) >= 64
         assert (await answer(provider, asking("123", RED)))[1].input_tokens == counts[2] == counts[0] + 2
@@ -75,7 +75,7 @@ async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, 
         assert await provider.count(damaged) == counts[2]
         with pytest.raises(ImageRefusedError, match="damaged") as refusal:
             await answer(provider, damaged)
-        assert (refusal.value.position, provider.abilities.images) == (1, True)
+        assert (refusal.value.position, provider.capabilities.images) == (1, True)
 
         monkeypatch.setattr(image_registry, "_MOST_CHARACTERS", 0)
         for image in (BLUE, RED):
@@ -111,8 +111,8 @@ async def test_a_projector_that_fails_leaves_a_model_for_text(seer, spoil):
     spoil(seer.with_name("mmproj-F16.gguf"))
     async with provider_of(seer) as provider:
         assert await provider.count(asking("?", RED)) == await provider.count(asking("?"))
-        assert not provider.abilities.images
-        assert "cannot load the projector mmproj-F16.gguf" in provider.abilities.why_no_images
+        assert not provider.capabilities.images
+        assert "cannot load the projector mmproj-F16.gguf" in provider.capabilities.why_no_images
         with pytest.raises(ImageRefusedError) as refusal:
             await answer(provider, asking("?", RED))
         assert refusal.value.position is None
@@ -127,7 +127,7 @@ async def test_each_service_that_takes_no_images_is_understood(serve, name):
         service.find(service.model).vision = False
         with pytest.raises(ImageRefusedError):
             await answer(provider, asking("?", PIXEL))
-        assert (provider.abilities.images, "takes no images" in provider.abilities.why_no_images) == (False, True)
+        assert (provider.capabilities.images, "takes no images" in provider.capabilities.why_no_images) == (False, True)
         assert (await answer(provider, asking("?")))[0] == "Fine."
     service.refusals.clear()
 
@@ -136,7 +136,7 @@ async def test_each_service_that_takes_no_images_is_understood(serve, name):
 async def test_a_preset_says_what_its_server_does_not(serve, vision, expected):
     serve("groq", vision=vision)
     async with provider_of() as provider:
-        assert (provider.abilities.images, provider.abilities.guesses_images) == expected
+        assert (provider.capabilities.images, provider.capabilities.guesses_images) == expected
 
 
 def test_a_photo_is_not_estimated_at_the_price_of_an_icon():

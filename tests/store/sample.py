@@ -8,7 +8,7 @@ from pathlib import Path
 from tuffy_tui.core import entries
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
-from tuffy_tui.core.memories import Earlier, Memory
+from tuffy_tui.core.memories import FactVersion, Memory
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
 from tuffy_tui.core.pictures import as_attachment, digest_of
 from tuffy_tui.store import memories, memory_jobs
@@ -62,7 +62,7 @@ TREE = [
 UNFINISHED = Entry(Reply("Half an ans"), "p0", "p1", 2.0)
 
 # From format 3 on.
-_BEFORE = Earlier("My dog is called Rex.", "Rex", "noticed", "abc123", "e1", 1.0)
+_BEFORE = FactVersion("My dog is called Rex.", "Rex", "noticed", "abc123", "e1", 1.0)
 MEMORIES = [
     Memory("f1", "fact", "", "dog nam", "Zoë", "My dog is called Zoë.", "user", "", "", 1.0, 2.0, (_BEFORE,)),
     Memory("s1", "summary", "/somewhere", "summary abc123", "", "They counted.", "chat", "abc123", "", 4.0, 4.0),

@@ -4,7 +4,7 @@ import pytest
 
 from tests.store.sample import PICTURE, PICTURE_DATA
 from tests.store.support import add, assert_sound, files_in, sample, sql
-from tuffy_tui.core.attachments import Attachment, joined, put_before
+from tuffy_tui.core.attachments import Attachment, joined, merge_messages
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.store import opening
@@ -98,7 +98,7 @@ def test_a_recovery_keeps_each_part_of_a_draft_that_is_left(store, lost, left):
     sql(f"PRAGMA secure_delete = ON; DELETE FROM drafts WHERE {lost}")
     store.path.write_bytes(bytes(4096) + store.path.read_bytes()[4096:])
     assert [each.text for each in store.drafts("a")] == left
-    store.replace_drafts(store.drafts("a"), [whole := Draft("a", put_before(*left))])
+    store.replace_drafts(store.drafts("a"), [whole := Draft("a", merge_messages(*left))])
     assert store.drafts("a") == [whole]
     assert_sound(store.path)
 

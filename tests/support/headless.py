@@ -8,7 +8,7 @@ from tests.support.sessions import until
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.commands.command import is_command, parse
 from tuffy_tui.app.commands.context import CommandContext
-from tuffy_tui.app.commands.table import COMMANDS
+from tuffy_tui.app.commands.registry import COMMANDS
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.app.jobs import Submission
 from tuffy_tui.app.updates import ChoiceWanted, EventBatch

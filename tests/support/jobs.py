@@ -4,7 +4,7 @@ from pathlib import Path
 
 from tuffy_tui.config.sections import ToolSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.tools.base import Job, ToolError
+from tuffy_tui.tools.base import ToolContext, ToolError
 
 
 class Bench:
@@ -14,7 +14,7 @@ class Bench:
         self.asked, self.shown, self.changes = [], [], []
         self._allows = allows
         hooks = (self._permit, self.shown.append, self._remember)
-        self.job = Job(
+        self.job = ToolContext(
             Path.cwd(),
             Paths.for_user(),
             ToolSettings(**settings),

@@ -28,7 +28,7 @@ def queued():
 def recalled(query, folder="/somewhere"):
     with open_store() as store:
         found = store.read(lambda db: ranking.search(db, query, folder))
-    return [each.text for each in ranking.above_the_floor(found, query, ranking.BY_WORDS, is_asked=False)]
+    return [each.text for each in ranking.above_threshold(found, query, ranking.BY_WORDS, is_asked=False)]
 
 
 def files_with(word):

@@ -12,7 +12,7 @@ from tests.support.remote import preset_for
 from tests.support.services import fake
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.messages import Image
-from tuffy_tui.core.pictures import as_attachment, identified
+from tuffy_tui.core.pictures import as_attachment, with_digest
 
 RED, GREEN, BLUE, WHITE = (255, 0, 0), (0, 255, 0), (0, 0, 255), (255, 255, 255)
 
@@ -53,7 +53,7 @@ def opened(data):
 
 
 def image(colour=RED):
-    return identified(Image("image/png", base64.b64encode(plain(colour)).decode(), width=40, height=30))
+    return with_digest(Image("image/png", base64.b64encode(plain(colour)).decode(), width=40, height=30))
 
 
 async def with_pictures(session, text, *colours):

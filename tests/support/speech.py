@@ -15,7 +15,7 @@ from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.voice import speech_models
 from tuffy_tui.voice.child.samples import RATE, Resampler
-from tuffy_tui.voice.readers import find_piper
+from tuffy_tui.voice.tts_programs import find_piper
 
 KEPT = Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN)
 _PIPER_RATE = 22_050

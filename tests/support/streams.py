@@ -11,7 +11,7 @@ from tests.support.services.base import FAULT
 from tests.support.sessions import result_of
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.providers.base import Finish, Piece
+from tuffy_tui.providers.base import Finish, TextChunk
 from tuffy_tui.providers.remote.response_stream import ResponseStream
 
 _REQUEST = Request((Message("user", "Hi"),), "2026-01-01")
@@ -46,7 +46,7 @@ class Wire:
     async def read(self, chunks):
         incoming, texts = ResponseStream(self._provider._link, self._provider._dialect, _REQUEST), ([], [])
         async for piece in incoming.pieces(httpx.Response(200, content=flowing(chunks))):
-            if isinstance(piece, Piece):
+            if isinstance(piece, TextChunk):
                 texts[not piece.is_reasoning].append(piece.text)
         return Read(*map("".join, texts), incoming.finish(1))
 

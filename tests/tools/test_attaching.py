@@ -8,7 +8,7 @@ from tests.support.pdfs import write_pdf
 from tests.support.spoiling import allocating_under
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.tools.attaching import files
-from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, OwnCommand
+from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, UserCommand
 from tuffy_tui.tools.attaching.index import PathIndex
 from tuffy_tui.tools.attaching.ranking import ranked
 
@@ -95,11 +95,11 @@ async def test_what_git_ignores_is_offered_only_when_it_is_named(tmp_path):
 
 async def test_a_command_has_limits_and_no_keys(monkeypatch):
     monkeypatch.setenv("WORK_KEY", "hush")
-    command = OwnCommand('echo "[$WORK_KEY]"; cat; seq 99999; exit 3', Path.cwd(), {"WORK_KEY"})
+    command = UserCommand('echo "[$WORK_KEY]"; cat; seq 99999; exit 3', Path.cwd(), {"WORK_KEY"})
     await command.run(60, lambda _: None)
     text = command.attachment.text
     assert (text[:5], text[-22:]) == ("[]\n1\n", "99999\n[Exit status 3.]")
     assert ("characters left out" in text, len(text) < 2 * KEPT_AT_EACH_END + 100) == (True, True)
-    slow = OwnCommand("sleep 600", Path.cwd(), ())
+    slow = UserCommand("sleep 600", Path.cwd(), ())
     await asyncio.wait_for(slow.run(0.1, lambda _: None), 60)
     assert slow.attachment.text == "[Stopped after 0.1 s, which is the shell_timeout.]"

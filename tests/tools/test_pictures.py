@@ -13,8 +13,8 @@ from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store import owners
-from tuffy_tui.tools.attaching.files import files_spelled, is_a_picture, read_picture
-from tuffy_tui.tools.attaching.spellings import readings
+from tuffy_tui.tools.attaching.dropped_paths import possible_paths
+from tuffy_tui.tools.attaching.files import existing_paths, is_a_picture, read_picture
 from tuffy_tui.tools.base import ToolError
 from tuffy_tui.tools.pictures import capturing, clipboard, programs
 from tuffy_tui.tools.pictures.child import converted
@@ -143,17 +143,17 @@ def test_a_drop_is_read_however_the_terminal_spells_it():
     one, other = put("it's 9.41\u202fAM (1).png"), put("b.png")
     escaped = "".join("\\" * (each in " '()") + each for each in str(one))
     for text in (str(one), f"{escaped} ", f'"{one}"', "'" + str(one).replace("'", "'\\''") + "'", one.as_uri()):
-        assert files_spelled(text, Path()) == [str(one)], text
+        assert existing_paths(text, Path()) == [str(one)], text
     for text in (f"{escaped} {other}", f"{one}\n{other}\n", f"{one.as_uri()}\n{other.as_uri()}"):
-        assert files_spelled(text, Path()) == [str(one), str(other)], text
-    assert files_spelled(f"{other} is what I mean", Path()) == []
+        assert existing_paths(text, Path()) == [str(one), str(other)], text
+    assert existing_paths(f"{other} is what I mean", Path()) == []
 
 
 def test_windows_paths_are_found_from_wsl(monkeypatch):
     monkeypatch.setenv("WSL_DISTRO_NAME", "Debian")
     for text in (r'"C:\My pics\a.png"', r"C:\My pics\a.png", r"& 'C:\My pics\a.png'", "file:///C:/My%20pics/a.png"):
-        assert ["/mnt/c/My pics/a.png"] in readings(text), text
-    assert ["/home/me/a.png"] in readings(r"\\wsl.localhost\Debian\home\me\a.png")
+        assert ["/mnt/c/My pics/a.png"] in possible_paths(text), text
+    assert ["/home/me/a.png"] in possible_paths(r"\\wsl.localhost\Debian\home\me\a.png")
 
 
 async def test_each_desktop_s_clipboard_is_read(tmp_path, monkeypatch):

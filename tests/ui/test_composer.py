@@ -5,9 +5,9 @@ from tests.support.server import Say
 from tests.support.sessions import result_of
 from tests.support.user import running
 from tuffy_tui import AgentSession
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.composer.paste_detection import PasteDetector
-from tuffy_tui.ui.keyboard import PasteFilter, _Parser
+from tuffy_tui.ui.textual_patches import PasteFilter, _Parser
 
 
 def through_burst(*packets, seconds_apart=1.0):

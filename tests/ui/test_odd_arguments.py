@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.user import running
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 
 
 @pytest.mark.parametrize("argument", ["./" + "long" * 80 + ".gguf", "~nobody-at-all/a.gguf"], ids=["long", "user"])

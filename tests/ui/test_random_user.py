@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.random_user.launching import let_loose
+from tests.support.random_user.launching import run_random_user
 from tests.support.server import ChatServer
 
 _TRESPASSER = """
@@ -39,7 +39,7 @@ print(*(each.split()[0] for each in refusals.elements()))
 
 @pytest.mark.timeout(600)  # It notices a hang by itself, and says where.
 def test_a_random_user_meets_no_crash_hang_loss_or_leftover(tmp_path_factory):
-    counts, faults = let_loose(1, 160, tmp_path_factory.mktemp("random"), is_steady=True)
+    counts, faults = run_random_user(1, 160, tmp_path_factory.mktemp("random"), is_steady=True)
     assert not faults, faults
     assert counts["totals"]["actions"] == 160
     assert counts["totals"]["messages"] > 0

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.user import running
 from tuffy_tui.config.settings import load_settings
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.key_rules import rebound
 from tuffy_tui.ui.keymap import ACTIONS, Keymap, default_keys
 

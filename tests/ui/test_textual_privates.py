@@ -8,7 +8,7 @@ from importlib import import_module
 from pathlib import Path
 
 from tuffy_tui import ui
-from tuffy_tui.ui import keyboard
+from tuffy_tui.ui import textual_patches
 
 PRIVATE = re.compile(r"(?:self\.|def )(_[a-z]\w*)")
 
@@ -35,5 +35,5 @@ def uses_in(path):
 def test_only_one_module_uses_them():
     paths = [path for path in Path(ui.__file__).parent.rglob("*.py") if path.name != "__init__.py"]
     uses = {path: found for path in paths if (found := sorted(set(uses_in(path))))}
-    assert uses.pop(Path(keyboard.__file__))
+    assert uses.pop(Path(textual_patches.__file__))
     assert uses == {}

@@ -16,7 +16,7 @@ from tuffy_tui.tools.shell import sandbox
 @pytest.fixture(autouse=True)
 def quick_to_hear(monkeypatch):
     for module in ("ui.tools.approval", "ui.choice"):
-        monkeypatch.setattr(f"tuffy_tui.{module}.SECONDS_DEAF", 0)
+        monkeypatch.setattr(f"tuffy_tui.{module}.SECONDS_IGNORING_KEYS", 0)
 
 
 async def answers(user, *keys):
@@ -74,7 +74,11 @@ async def test_undo_never_writes_over_the_users_later_edits(model):
 
 
 async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, monkeypatch):
-    for name in ("questions.SECONDS_OF_QUIET", "tools.approval.SECONDS_OF_QUIET", "tools.approval.SECONDS_DEAF"):
+    for name in (
+        "questions.SECONDS_OF_QUIET",
+        "tools.approval.SECONDS_OF_QUIET",
+        "tools.approval.SECONDS_IGNORING_KEYS",
+    ):
         monkeypatch.setattr(f"tuffy_tui.ui.{name}", 600)
     model.will(held := Answer("Wait.", calls=[shell("touch made")], fault="stall"))
     async with running() as user:

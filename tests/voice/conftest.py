@@ -7,7 +7,7 @@ import pytest
 from tests.support import speech
 from tuffy_tui.core.errors import DownloadError
 from tuffy_tui.core.extras import has_modules
-from tuffy_tui.voice.readers import find_piper
+from tuffy_tui.voice.tts_programs import find_piper
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +37,7 @@ def programs(tmp_path, monkeypatch):
     folder.mkdir()
     monkeypatch.setenv("PATH", str(folder))
     elsewhere = SimpleNamespace(executable=os.fspath(folder / "python"), platform=sys.platform)
-    monkeypatch.setattr("tuffy_tui.voice.readers.sys", elsewhere)
+    monkeypatch.setattr("tuffy_tui.voice.tts_programs.sys", elsewhere)
 
     def make(name, code):
         (folder / name).write_text(f"#!{sys.executable} -S\nimport sys\n{code}\n")

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from tuffy_tui.voice.sentences import Sentences
+from tuffy_tui.voice.sentences import SentenceSplitter
 
 CASES = [
     ("Hello there. How are you? Fine!", ["Hello there.", "How are you?", "Fine!"]),
@@ -35,7 +35,7 @@ CASES = [
 
 
 def said(*pieces):
-    sentences = Sentences()
+    sentences = SentenceSplitter()
     return [each for piece in pieces for each in sentences.add(piece)] + sentences.finish()
 
 
@@ -47,7 +47,7 @@ def test_only_prose_is_said_however_the_reply_is_cut_up(reply, expected):
 
 
 def test_a_sentence_is_ready_as_soon_as_the_next_begins():
-    sentences = Sentences()
+    sentences = SentenceSplitter()
     assert sentences.add("It is 3.") == sentences.add("5 km.") == []
     assert sentences.add(" Y") == ["It is 3.5 km."]
 

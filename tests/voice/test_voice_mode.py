@@ -21,10 +21,10 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.ui.voice.control import SPOKEN
 from tuffy_tui.ui.voice.wording import ENDINGS, QUESTION
 from tuffy_tui.voice.child.samples import RATE, packed
-from tuffy_tui.voice.processes import OnDemand
-from tuffy_tui.voice.readers import SystemVoice
+from tuffy_tui.voice.processes import LazyProcess
 from tuffy_tui.voice.speech import Speech
 from tuffy_tui.voice.speech_models import WHISPER_PROCESS
+from tuffy_tui.voice.tts_programs import SystemVoice
 
 WEATHER = "Tell me about the weather in London."
 # A second of a tone for each sentence, or a minute for one that asks for it.
@@ -197,7 +197,7 @@ async def test_a_spoken_question_is_answered_aloud_by_real_models(models, small_
         assert "the name of the capital of france" in words(user.screen)
         assert "Paris" in user.chat.last_result.text
     assert np.std(room.played) > 0.02
-    whisper = OnDemand(WHISPER_PROCESS, "Whisper", Paths.for_user())
+    whisper = LazyProcess(WHISPER_PROCESS, "Whisper", Paths.for_user())
     args = {"folder": str(models.whisper), "language": "en", "sound": packed(room.played)}
     heard = await (await whisper.get()).call("transcribe", args)
     await whisper.close()

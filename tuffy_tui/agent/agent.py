@@ -18,7 +18,7 @@ from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.prompt_inputs import PromptInputs
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.model.slot import ModelSlot
-from tuffy_tui.agent.prefetch.prefetcher import Prefetcher
+from tuffy_tui.agent.prefetch.draft_watcher import DraftWatcher
 from tuffy_tui.agent.toolset import Toolset
 from tuffy_tui.agent.turn.permissions import Permissions
 from tuffy_tui.core.entries import Compaction, Reply
@@ -63,12 +63,12 @@ class Agent:
         self._one_at_a_time = asyncio.Lock()
         self._work: asyncio.Task[Any] | None = None
         self._task: Task | None = None
-        self._untold: list[Event] = []
+        self._pending_notices: list[Event] = []
         self._draft = self._anticipated = ""
         self._context = ContextUse()
         self._memory_bytes: int | None = None
         self._measuring = asyncio.Lock()
-        self._prefetcher = Prefetcher(config, model, self.idle, self._make_prefiller)
+        self._draft_watcher = DraftWatcher(config, model, self.idle, self._make_prefiller)
         self._memory_worker = MemoryWorker(memory, self.idle, self.builder_for, on_learned)
         self._indexer: MemoryIndexer | None = None
 
@@ -106,7 +106,7 @@ class Agent:
         before, self._anticipated = self._anticipated, draft
         if draft and not before:
             self.prompt_inputs.hold_date()
-        self._prefetcher.follow(encodable(draft))
+        self._draft_watcher.follow(encodable(draft))
         self._memory_worker.follow(has_typed=draft != before)
 
     def stop_anticipating(self) -> None:
@@ -142,8 +142,8 @@ class Agent:
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit = self._filtered(events.put_nowait)
         task = Task(self.history, self.config, self.permissions, self._helpers, self.memory, self._interaction, emit)
-        while self._untold:
-            emit(self._untold.pop(0))
+        while self._pending_notices:
+            emit(self._pending_notices.pop(0))
 
         async def run() -> None:
             self._task, self._draft = task, ""
@@ -285,7 +285,7 @@ class Agent:
 
             async def take_over() -> None:
                 with self.model.lock.in_demand() if provider and provider.is_local else nullcontext():
-                    await self._prefetcher.stop()
+                    await self._draft_watcher.stop()
                     await run()
 
             work = self._work = asyncio.create_task(take_over())

@@ -16,8 +16,8 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.tools.base import Tool
-from tuffy_tui.tools.builtin import builtin_tools, sight_tools
-from tuffy_tui.tools.index import LOAD_TOOLS, SMALLEST_WINDOW, on_offer
+from tuffy_tui.tools.builtin import builtin_tools, vision_tools
+from tuffy_tui.tools.lazy_loading import LOAD_TOOLS, SMALLEST_WINDOW, tools_to_send
 from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.toolbox import Toolbox
 from tuffy_tui.workspace.instructions import instructions_for
@@ -64,7 +64,7 @@ class Toolset:
 
             skills.append(skill_tool(config.workspace.skills))
         tools = [*self.built_in.tools.values(), *skills, *self._mcp.tools]
-        tools += sight_tools(config.settings.vision) * bool(tools)
+        tools += vision_tools(config.settings.vision) * bool(tools)
         tools += self._memory.tools() * bool(tools)
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
@@ -72,8 +72,8 @@ class Toolset:
         """The tools that are switched on and that this model can use."""
         if why_no_tools(provider):
             return []
-        off, sees = self.switched_off, provider.abilities.images and not provider.abilities.guesses_images
-        return [tool for tool in self.all_tools if not matches(tool, off) and (sees or not tool.needs_sight)]
+        off, sees = self.switched_off, provider.capabilities.images and not provider.capabilities.guesses_images
+        return [tool for tool in self.all_tools if not matches(tool, off) and (sees or not tool.needs_vision)]
 
     def offered(self, provider: Provider, entries: Sequence[Entry]) -> list[Tool]:
         """The tools that a request declares. In a small window, some are only listed in an index."""
@@ -81,7 +81,7 @@ class Toolset:
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
         has_archive = latest(Compaction, entries) is not None or self._config.has_memory
         tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
-        return on_offer(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
+        return tools_to_send(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 
     def system_prompt_parts(self, provider: Provider, overview: str) -> SystemPromptParts:
         config, profile = self._config, self.profile
@@ -126,6 +126,6 @@ def matches(tool: Tool, patterns: Sequence[str]) -> bool:
 
 
 def why_no_tools(provider: Provider) -> str:
-    if not provider.abilities.tools:
+    if not provider.capabilities.tools:
         return f"{provider.name} cannot call tools."
     return f"Tools need a context of {SMALLEST_WINDOW:,} tokens or more." if provider.window < SMALLEST_WINDOW else ""

@@ -51,7 +51,7 @@ class AttachmentCosts:
         image_cache = chat.services.images
 
         async def size(message: Message) -> int:
-            image_filter = ImageFilter(provider.abilities.images, look_up=image_cache.get)
+            image_filter = ImageFilter(provider.capabilities.images, look_up=image_cache.get)
             return await provider.count(Request(image_filter.applied([message]), date.today().isoformat()))
 
         (block, images), cost = text_and_images(joined([attachment], "")), self.of(attachment)

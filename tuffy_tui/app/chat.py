@@ -18,11 +18,11 @@ from tuffy_tui.app.drafts import DraftKeeper
 from tuffy_tui.app.jobs import Job, Submission
 from tuffy_tui.app.model_list import ModelList
 from tuffy_tui.app.services import Services
-from tuffy_tui.app.updates import ChatOpened, Deliver, Returned, Reveal, TakenBack, Withdrawn
+from tuffy_tui.app.updates import ChatOpened, Deliver, MessageUndone, Reveal, UndoCancelled, UnsentReturned
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.state import in_force
-from tuffy_tui.core.attachments import put_before
+from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
 from tuffy_tui.core.errors import DeclinedError, TuffyError
@@ -61,7 +61,7 @@ class Chat(ChatChannel):
         self._opening_model: str | None = None
         self._has_suggested = False
         self._unsaved_prompt = ""
-        self._returns: list[Returned] = []  # Kept until they arrive, since a quit drops undelivered updates.
+        self._returns: list[UnsentReturned] = []  # Kept until they arrive, since a quit drops undelivered updates.
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
         self.project.chats[config] = self._note_mcp_change
@@ -207,28 +207,28 @@ class Chat(ChatChannel):
         texts = [job.text for job in self.waiting if job.text]
         self.waiting = []
         if texts:
-            self.return_to_draft(put_before(*texts))
+            self.return_to_draft(merge_messages(*texts))
         self.announce_change()
 
     def return_to_draft(self, text: str) -> None:
         """Put text that was not sent in front of the draft."""
         if self.is_shown:
-            self._returns = [*(each for each in self._returns if not each.has_arrived), Returned(text)]
+            self._returns = [*(each for each in self._returns if not each.has_arrived), UnsentReturned(text)]
             self.post(self._returns[-1])
         else:
-            self.note_draft(put_before(text, self.draft))
+            self.note_draft(merge_messages(text, self.draft))
 
     def take_back(self, text: str, *, is_edit: bool) -> None:
         """Make an undone message the draft."""
         if self.is_shown:
-            self.post(TakenBack(text, is_edit))
+            self.post(MessageUndone(text, is_edit))
         else:
             self.return_to_draft(text)
 
     def withdraw(self, text: str) -> None:
         """Take an undone message out of the draft again, unless the user has edited it."""
         if self.is_shown:
-            self.post(Withdrawn(text))
+            self.post(UndoCancelled(text))
         elif text and f"{self.draft}\n\n".startswith(f"{text}\n\n"):
             self.note_draft(self.draft[len(text) + 2 :])
 
@@ -302,7 +302,7 @@ class Chat(ChatChannel):
         """All the text that would be lost if the chat closed now."""
         held = (each.as_typed for each in self.held or ())
         returning = (each.text for each in self._returns if not each.has_arrived)
-        return put_before(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, self.draft)
+        return merge_messages(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, self.draft)
 
     async def _idle(self) -> None:
         """Wait for work. Meanwhile make a title, or else unload a hidden chat's local model."""

@@ -14,7 +14,7 @@ from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.services import Services
 from tuffy_tui.app.updates import BackgroundAlert, Deliver, StateChanged, Update
 from tuffy_tui.config.launch import LaunchOptions
-from tuffy_tui.core.attachments import put_before
+from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
@@ -293,7 +293,7 @@ class ChatManager:
             for message in held:
                 self.current.submit(message)
         elif held:
-            chat.return_to_draft(put_before(*(each.as_typed for each in held)))
+            chat.return_to_draft(merge_messages(*(each.as_typed for each in held)))
 
     async def _close(self, chat: Chat, successor: Chat | None = None) -> None:
         self._background.pop(chat, None)

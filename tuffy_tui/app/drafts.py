@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.history.history import History
-from tuffy_tui.core.attachments import put_before
+from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.store.store import Draft, Store
 from tuffy_tui.text.formatting import encodable
@@ -29,7 +29,7 @@ class DraftKeeper:
             return ""
         with suppress(StoreError):
             self._stored = await self._history.store(lambda store: store.drafts(self._place))
-        return put_before(*(draft.text for draft in self._stored))
+        return merge_messages(*(draft.text for draft in self._stored))
 
     async def save(self, text: str) -> None:
         def replace(store: Store) -> None:

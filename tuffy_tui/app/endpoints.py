@@ -16,7 +16,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import endpoint_of, service_at
 from tuffy_tui.providers.remote.discovery import list_models, try_model
-from tuffy_tui.providers.remote.keys import clean_key, keep_key
+from tuffy_tui.providers.remote.keys import clean_key, save_key
 from tuffy_tui.text.formatting import counted, short_duration
 
 _PRIVATE_HOST = re.compile(r"[^.]+|.*\.(local|lan|internal)")
@@ -86,7 +86,7 @@ def save_endpoint(form: EndpointForm, taken: Collection[str], paths: Paths) -> t
     values = {"provider": preset.provider, "service": preset.service, "base_url": preset.base_url}
     if key and not preset.base_url:  # Or the key would follow the service's variable to wherever that later points.
         values["base_url"] = endpoint_of(preset).bases[0]
-    kept_in = keep_key(variable, key, paths) if key and variable else ""
+    kept_in = save_key(variable, key, paths) if key and variable else ""
     add_preset(paths.settings, preset.name, {**values, "model": preset.model, "api_key_env": variable})
     return preset.name, kept_in
 

@@ -12,7 +12,8 @@ from tuffy_tui.config import chat_settings
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import StoreError, UsageError
 from tuffy_tui.core.paths import kind_of
-from tuffy_tui.models.library import Library, Listing
+from tuffy_tui.models.library import Library
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
 from tuffy_tui.text.formatting import encodable
@@ -141,8 +142,8 @@ class ModelList:
 
 
 def _search(library: Library, ids: Sequence[str], context: int | None) -> tuple[Sequence[str], list[Listing]]:
-    from tuffy_tui.models.free_memory import weighed
+    from tuffy_tui.models.free_memory import with_fit
 
     slow = library.search(ids, _SECONDS_TO_SEARCH).unfinished
     available = library.listings(ids)
-    return slow, weighed(library, available + library.found(available), context=context)
+    return slow, with_fit(library, available + library.found(available), context=context)

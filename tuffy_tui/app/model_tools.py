@@ -24,7 +24,7 @@ from tuffy_tui.engine.trials import Trials
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
 from tuffy_tui.models.machine import this_machine
-from tuffy_tui.models.tuning import Tuning, Tunings
+from tuffy_tui.models.tuning import Tuning, TuningStore
 from tuffy_tui.models.tuning_search import LAPS, Outcome, Search
 from tuffy_tui.providers.local_loading import plan_tuned
 
@@ -107,7 +107,7 @@ async def tune(
             f"Other programs took {share:.0%} of the processor, so the thread counts are not kept. Try again later."
         )
         tuning = tuning._replace(threads=None, reading_threads=None)
-    Tunings(paths, Path(preset.model), has_gpu=free_vram > 0).keep(tuning)
+    TuningStore(paths, Path(preset.model), has_gpu=free_vram > 0).keep(tuning)
     return tuning, outcomes
 
 

@@ -17,7 +17,7 @@ from tuffy_tui.config.settings import Settings
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import Endpoint, endpoint_of, preset_at
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.text.formatting import encodable
 
 _PROBED = ("ollama", "lmstudio", "llama-server")
@@ -101,7 +101,7 @@ class RemoteModels:
             source.models = [
                 Listing(
                     f"{source.id}:{name}", name, source.preset.provider, name, None, source.title, model.window, is_here
-                )._replace(is_said_to_see=bool(model.images))
+                )._replace(has_remote_vision=bool(model.images))
                 for name, model, is_here in names
             ]
 

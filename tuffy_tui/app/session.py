@@ -92,7 +92,7 @@ class AgentSession(Agent):
         except BaseException:
             await session.close()
             raise
-        session._untold = notices
+        session._pending_notices = notices
         return session
 
     @classmethod

@@ -53,14 +53,14 @@ class BackgroundAlert:
 
 
 @dataclass(eq=False)
-class Withdrawn:
+class UndoCancelled:
     """An undone message is back in the chat, and should leave the composer unless it has been edited."""
 
     text: str
 
 
 @dataclass(eq=False)
-class TakenBack:
+class MessageUndone:
     """A message was undone or is being edited, and replaces the draft in the composer for now."""
 
     text: str
@@ -68,7 +68,7 @@ class TakenBack:
 
 
 @dataclass(eq=False)
-class Returned:
+class UnsentReturned:
     """Text that was not sent, and goes back to the composer."""
 
     text: str
@@ -95,9 +95,9 @@ Update = (
     | ChatOpened
     | Reveal
     | BackgroundAlert
-    | Withdrawn
-    | TakenBack
-    | Returned
+    | UndoCancelled
+    | MessageUndone
+    | UnsentReturned
     | ChoiceWanted
     | ApprovalWanted
 )

@@ -85,7 +85,7 @@ def _names(kind: str, paths: Paths) -> list[str]:
         return list(load_workspace(Path.cwd(), Path.home(), paths, load_settings(paths.settings), True).profiles)
     if not paths.store.exists():
         return []
-    from tuffy_tui.app.offline_store import SavedChats, opened
+    from tuffy_tui.app.standalone_store import SavedChats, opened
 
     with opened(SavedChats, paths) as chats:
         return [info.id for info in chats.recent(_LATEST_CHATS)]

@@ -17,7 +17,7 @@ from tuffy_tui.core.events import (
     ToolFinished,
 )
 from tuffy_tui.models.describing import caveat
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.listing import Listing
 
 Record = dict[str, object]
 _USAGE = "input_tokens cached_tokens cache_write_tokens output_tokens estimated"

@@ -58,7 +58,7 @@ SERVICES = {
 }
 
 
-def maker_of(provider: str) -> Service:
+def service_of_provider(provider: str) -> Service:
     """The service that defined a provider's protocol. An unknown one is taken for a self-hosted server."""
     id = provider.partition("-")[0]
     variables = f"{id.upper()}_BASE_URL", (f"{id.upper()}_API_KEY",)

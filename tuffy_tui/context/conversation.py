@@ -11,7 +11,18 @@ from tuffy_tui.context.images import IN_ITS_PLACE, ImageFilter, last_picture_in,
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
 from tuffy_tui.context.state import in_force, is_answer, latest, pinned, think_setting
-from tuffy_tui.core.entries import WRITE_ON, Compaction, Entry, Note, Prompt, Recalled, Reply, Setup, Unseen, Unsigned
+from tuffy_tui.core.entries import (
+    CONTINUE_REPLY,
+    Compaction,
+    Entry,
+    Note,
+    Prompt,
+    Recalled,
+    Reply,
+    Setup,
+    Unseen,
+    Unsigned,
+)
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
 
@@ -152,7 +163,7 @@ class _Reader:
         unanswered: Prompt | None = None
         for index, (place, entry) in enumerate(self._kept):
             match body := entry.body:
-                case Prompt() if body == WRITE_ON:
+                case Prompt() if body == CONTINUE_REPLY:
                     if said and said[-1].message.role == "assistant":
                         said[-1] = said[-1]._replace(is_unfinished=True)
                 case Prompt() if place < self._start and entry.id not in self._fixed:

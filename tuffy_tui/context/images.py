@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple, TypeVar
 from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.attachments import joined, split
 from tuffy_tui.core.messages import Image, Message, ToolResult
-from tuffy_tui.core.pictures import identified, image_of
+from tuffy_tui.core.pictures import image_of, with_digest
 from tuffy_tui.text.formatting import one_line
 
 MOST_BYTES = 14_000_000  # In base64, that is just under the 20 MB which is the lowest limit of the large services.
@@ -56,7 +56,7 @@ def images_of(messages: Sequence[Message]) -> list[tuple[int, Image]]:
     ]
 
 
-_identified = lru_cache(maxsize=256)(identified)  # A chat from before there were digests.
+_identified = lru_cache(maxsize=256)(with_digest)  # A chat from before there were digests.
 
 
 class ImageFilter(NamedTuple):

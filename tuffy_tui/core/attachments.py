@@ -88,7 +88,7 @@ def label(attachment: Attachment) -> str:
     return {"file": name, "image": name or "Picture", "output": f"$ {name}"}.get(attachment.kind) or "Pasted text"
 
 
-def picture_facts(attachment: Attachment) -> tuple[int, int, int, str]:
+def picture_details(attachment: Attachment) -> tuple[int, int, int, str]:
     """Width, height, bytes and digest."""
     width, height, size, digest = re.split("x|(?: bytes)?, ", attachment.text)
     return int(width), int(height), int(size), digest
@@ -96,7 +96,7 @@ def picture_facts(attachment: Attachment) -> tuple[int, int, int, str]:
 
 def size_of(attachment: Attachment) -> str:
     if attachment.kind == "image":
-        return "{}×{}".format(*picture_facts(attachment))
+        return "{}×{}".format(*picture_details(attachment))
     breaks = attachment.text.rstrip("\n").count("\n")
     return counted(breaks + 1, "line") if breaks else counted(len(attachment.text), "character")
 
@@ -131,7 +131,7 @@ def _unescaped(typed: str) -> str:
     return typed.removeprefix("\\") if _LOOKALIKE.match(typed) else typed
 
 
-def put_before(*messages: str) -> str:
+def merge_messages(*messages: str) -> str:
     """Merge messages into one, with all their attachments in front."""
     if len(written := [message for message in messages if message]) == 1:
         return written[0]  # This runs at each key, so avoid parsing an attachment of megabytes.

@@ -60,7 +60,7 @@ class Prompt:
         return self.kind not in ("", "steer")
 
 
-WRITE_ON = Prompt("", kind="continue")
+CONTINUE_REPLY = Prompt("", kind="continue")
 
 
 @dataclass(frozen=True)

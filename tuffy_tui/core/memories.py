@@ -6,7 +6,7 @@ Kind = Literal["fact", "turn", "summary"]
 Source = Literal["user", "tool", "approved", "noticed", "chat"]
 
 
-class Earlier(NamedTuple):
+class FactVersion(NamedTuple):
     """An earlier version of a fact, which held from `updated` on."""
 
     text: str
@@ -34,8 +34,8 @@ class Memory(NamedTuple):
     entry: str
     created: float
     updated: float
-    history: tuple[Earlier, ...] = ()
+    history: tuple[FactVersion, ...] = ()
 
     @property
-    def as_earlier(self) -> Earlier:
-        return Earlier(self.text, self.value, self.source, self.session, self.entry, self.updated)
+    def as_earlier(self) -> FactVersion:
+        return FactVersion(self.text, self.value, self.source, self.session, self.entry, self.updated)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from tuffy_tui.core.attachments import Attachment, picture_facts, split, with_pictures_by_name
+from tuffy_tui.core.attachments import Attachment, picture_details, split, with_pictures_by_name
 from tuffy_tui.core.entries import Body, Prompt, Reply
 from tuffy_tui.core.messages import Image, ToolResult
 
@@ -22,7 +22,7 @@ def media_type_of(data: str) -> str:
     return next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), "")
 
 
-def identified(image: Image) -> Image:
+def with_digest(image: Image) -> Image:
     """The image with its digest and size filled in."""
     return image if image.digest else replace(image, digest=digest_of(image.data), size=len(image.data) * 3 // 4)
 
@@ -33,7 +33,7 @@ def as_attachment(name: str, image: Image) -> Attachment:
 
 def image_of(attachment: Attachment) -> Image:
     """The image that an attachment refers to, without its data."""
-    width, height, size, digest = picture_facts(attachment)
+    width, height, size, digest = picture_details(attachment)
     return Image(digest=digest, width=width, height=height, size=size)
 
 

@@ -13,7 +13,7 @@ from tuffy_tui.engine.image_registry import ImageRegistry
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess, LlamaProcess
-from tuffy_tui.engine.protocol import Json, Snapshots
+from tuffy_tui.engine.protocol import Json, SnapshotSettings
 from tuffy_tui.text.formatting import without_last_word
 
 __all__ = ["Engine", "ModelLock", "PreemptedError"]
@@ -64,7 +64,7 @@ class Engine(LlamaProcess):
         await asyncio.to_thread(require_llama_cpp)
         return cls(await ChildProcess.start("tuffy_tui.engine.child.main", "The engine", logs / "engine.log"), lock)
 
-    def load(self, options: LoadOptions, snapshots: Snapshots | None = None) -> AsyncGenerator[Json, None]:
+    def load(self, options: LoadOptions, snapshots: SnapshotSettings | None = None) -> AsyncGenerator[Json, None]:
         """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`."""
         return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
 

@@ -19,7 +19,7 @@ from tuffy_tui.core.errors import OutOfMemoryError, ProviderError, TuffyError
 Json = dict[str, Any]
 
 
-class Snapshots(NamedTuple):
+class SnapshotSettings(NamedTuple):
     """The folder in which an engine saves its KV cache, and the size limit for all that is in it."""
 
     folder: str

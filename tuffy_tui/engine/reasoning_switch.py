@@ -7,8 +7,8 @@ from tuffy_tui.config.presets import EFFORTS, nearest_effort
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.core.reasoning import Framing
-from tuffy_tui.engine.calls.replay import trailing_markers
 from tuffy_tui.engine.template import PROBE_DATE, ChatTemplate
+from tuffy_tui.engine.tool_calls.replay import trailing_markers
 
 _USUAL_EFFORTS = ("low", "medium", "high")
 _SAMPLE = Request((Message("system", "sample"), Message("user", "sample")), PROBE_DATE)

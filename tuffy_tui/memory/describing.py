@@ -14,7 +14,7 @@ _SOURCES = {
 _EPISODES = {"turn": "a turn of a chat", "summary": "a chat's summary"}
 
 
-def place_of(memory: Memory) -> str:
+def scope_label(memory: Memory) -> str:
     return abbreviated(memory.folder) if memory.folder else "everywhere"
 
 

@@ -10,7 +10,7 @@ from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.memories import Kind, Memory
 from tuffy_tui.core.messages import Message
 from tuffy_tui.store import memories
-from tuffy_tui.store.terms import terms_in
+from tuffy_tui.store.memory_terms import terms_in
 from tuffy_tui.text.formatting import one_line
 
 SUMMARY_TOKENS = 120

@@ -13,7 +13,7 @@ from tuffy_tui.core.memories import Memory
 from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Trace
 from tuffy_tui.store.memories import INDEX, scope_of
-from tuffy_tui.store.terms import terms_in
+from tuffy_tui.store.memory_terms import terms_in
 
 if TYPE_CHECKING:
     from tuffy_tui.memory.vectors import Vectors
@@ -31,7 +31,7 @@ _IS_A_QUESTION = re.compile(r"(?i)[?？]|^(what|which|who|where|when|how)\b|\b(r
 _IS_ABOUT_ONESELF = re.compile(r"(?i)\b(know|remember|recall) about (me|myself)\b|\bwho am i\b")
 
 
-class Floors(NamedTuple):
+class Thresholds(NamedTuple):
     """Score thresholds: for a question about the user or the past, for other messages, and the gap below the best."""
 
     personal: float
@@ -40,7 +40,7 @@ class Floors(NamedTuple):
 
 
 # Chosen on the tuning set by `benchmarks/remembering.py tune`.
-BY_WORDS, FUSED = Floors(0.15, 0.6, 0.15), Floors(0.25, 0.65, 0.15)
+BY_WORDS, FUSED = Thresholds(0.15, 0.6, 0.15), Thresholds(0.25, 0.65, 0.15)
 WEIGHT_OF_WORDS = 0.3
 _WEIGHT_WITH_NO_VECTOR, _BEHIND_FACTS = 0.9, 0.1
 
@@ -51,9 +51,9 @@ class Found(NamedTuple):
 
 
 def search(
-    db: Connection, query: str, folder: str, meaning: "tuple[Vectors, bytes] | None" = None, *, but_for: str = ""
+    db: Connection, query: str, folder: str, meaning: "tuple[Vectors, bytes] | None" = None, *, except_chat: str = ""
 ) -> list[Found]:
-    """Memories that match, best first. Episodes of the chat `but_for` are left out: it searches its own past."""
+    """Memories that match, best first. Episodes of the chat `except_chat` are left out: it searches its own past."""
     scopes = [scope_of(True, ""), scope_of(True, folder), scope_of(False, folder)]
     scores = keyword_scores = _keyword_scores(db, terms_in(query), scopes)
     if meaning:
@@ -66,7 +66,7 @@ def search(
     found = [
         Found(memory, scores[number] - _BEHIND_FACTS * (memory.kind != "fact"))
         for number, memory in rows.items()
-        if memory.folder in ("", folder) and (memory.kind == "fact" or memory.session != but_for)
+        if memory.folder in ("", folder) and (memory.kind == "fact" or memory.session != except_chat)
     ]
     if _IS_ABOUT_ONESELF.search(query):
         known = memories.listed(db, facts=True, folder=folder, limit=_MOST_FOUND)
@@ -77,7 +77,7 @@ def search(
     return [each for each in found if not any(_is_outdated(each.memory, fact) for fact in changed)]
 
 
-def above_the_floor(found: Sequence[Found], query: str, floors: Floors, *, is_asked: bool) -> list[Memory]:
+def above_threshold(found: Sequence[Found], query: str, floors: Thresholds, *, is_asked: bool) -> list[Memory]:
     """Keep those that pass the thresholds. Unless `is_asked`, episodes need a question about the user or the past."""
     is_personal = is_asked or bool(_IS_PERSONAL.search(_ANYONE.sub("", query)) and _IS_A_QUESTION.search(query))
     eligible = [each for each in found if is_personal or each.memory.kind == "fact"]

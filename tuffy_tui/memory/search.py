@@ -28,16 +28,16 @@ class MemorySearch:
         self._vectors: Vectors | None = None
         self._is_warm = False
 
-    async def recall(self, query: str, folder: str, *, is_asked: bool, but_for: str = "") -> list[Memory]:
+    async def recall(self, query: str, folder: str, *, is_asked: bool, except_chat: str = "") -> list[Memory]:
         query = query[:_LONGEST_QUERY]
-        found, is_fused = await self.search(query, folder, but_for=but_for)
-        return ranking.above_the_floor(found, query, ranking.FUSED if is_fused else ranking.BY_WORDS, is_asked=is_asked)
+        found, is_fused = await self.search(query, folder, except_chat=except_chat)
+        return ranking.above_threshold(found, query, ranking.FUSED if is_fused else ranking.BY_WORDS, is_asked=is_asked)
 
-    async def search(self, query: str, folder: str, *, but_for: str = "") -> tuple[list[Found], bool]:
+    async def search(self, query: str, folder: str, *, except_chat: str = "") -> tuple[list[Found], bool]:
         """Return the scored matches, and whether embeddings had a part in the scores."""
         embedded = await self._embedder.vectors([query]) if can_read(query) and await self._has_vectors() else []
         meaning = (await self._loaded(), embedded[0]) if embedded else None
-        found = await self._read(lambda db: ranking.search(db, query, folder, meaning, but_for=but_for))
+        found = await self._read(lambda db: ranking.search(db, query, folder, meaning, except_chat=except_chat))
         return found, bool(meaning)
 
     async def look_up(self, query: str, folder: str, *, facts: bool | None, is_here: bool, limit: int) -> list[Memory]:

@@ -8,20 +8,20 @@ from tuffy_tui.models.listing import Listing
 from tuffy_tui.text.formatting import counted, one_line, short_size, short_window
 
 
-def abilities(listing: Listing) -> list[str]:
+def capabilities(listing: Listing) -> list[str]:
     if not (find := listing.find):
-        return ["vision"] * bool(listing.is_said_to_see)
+        return ["vision"] * bool(listing.has_remote_vision)
     sees = not listing.sight.reason if listing.sight else find.has_vision
     return ["tools"] * find.facts.has_tools + ["vision"] * sees
 
 
-def blindness(listing: Listing) -> str:
+def no_vision_note(listing: Listing) -> str:
     """Why a local model has no vision, in a few words."""
     sight = listing.sight
     return f"vision off: {sight.reason}" if sight and sight.reason and listing.fit else ""
 
 
-def standing(listing: Listing) -> str:
+def load_status(listing: Listing) -> str:
     """Whether it would load now, in a word or two."""
     find, fit = listing.find, listing.fit
     if not find:
@@ -47,11 +47,11 @@ def headline(listing: Listing) -> str:
     if not (find := listing.find):
         if listing.provider == "local":
             return ""
-        return " · ".join((listing.provider, listing.summary, *abilities(listing)))
+        return " · ".join((listing.provider, listing.summary, *capabilities(listing)))
     facts = find.facts
     window = facts.trained_window and f"up to {short_window(facts.trained_window)} tokens"
     kind = f"{facts.general('architecture')} {facts.general('size_label')}".strip()
-    return " · ".join(map(str, filter(None, (find.title, kind, facts.quantisation, window, *abilities(listing)))))
+    return " · ".join(map(str, filter(None, (find.title, kind, facts.quantisation, window, *capabilities(listing)))))
 
 
 def details(listing: Listing, source: str = "") -> dict[str, str]:

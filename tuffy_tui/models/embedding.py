@@ -59,6 +59,8 @@ class Embedder:
         """The running child, started if need be. All callers share one start, which outlasts a cancel."""
         task = self._starting
         if not task or (task.done() and (task.exception() or not task.result().is_alive)):
-            start = ChildProcess.start("tuffy_tui.models.embedder", "The recall model", self._paths.logs / "recall.log")
+            start = ChildProcess.start(
+                "tuffy_tui.models.embedding_process", "The recall model", self._paths.logs / "recall.log"
+            )
             task = self._starting = asyncio.create_task(start)
         return await asyncio.shield(task)

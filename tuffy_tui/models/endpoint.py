@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
-from tuffy_tui.config.known_services import SERVICES, Service, maker_of
+from tuffy_tui.config.known_services import SERVICES, Service, service_of_provider
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.core.errors import UsageError
 
@@ -37,7 +37,7 @@ class Endpoint(NamedTuple):
 
 
 def endpoint_of(preset: Preset) -> Endpoint:
-    usual = SERVICES[preset.service] if preset.service else maker_of(preset.provider)
+    usual = SERVICES[preset.service] if preset.service else service_of_provider(preset.provider)
     moved = os.environ.get(usual.url_variable, "").strip()
     chosen = preset.base_url or moved
     urls = [_parsed(address, usual, not preset.base_url) for address in ([chosen] if chosen else usual.addresses)]

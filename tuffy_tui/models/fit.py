@@ -46,7 +46,7 @@ class Fit(NamedTuple):
     plan: Plan
     free: int
     smaller: int = 0  # If it is too big, a context size with which it would fit.
-    sight_lacks: int = 0  # The bytes that are missing for its projector, without which it then loads.
+    projector_shortfall: int = 0  # The bytes that are missing for its projector, without which it then loads.
 
     @property
     def summary(self) -> str:
@@ -188,7 +188,7 @@ def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, pr
         plan = _with_projector(_plan(header, preset, machine, free, window), projector_size, header, machine, free)
         if plan.footprint.ram <= free.ram:
             return Fit(fit.verdict if plan.footprint.ram <= free.ram * _COMFORTABLE_SHARE else "tight", plan, free.ram)
-    return fit._replace(sight_lacks=plan.footprint.ram - free.ram)
+    return fit._replace(projector_shortfall=plan.footprint.ram - free.ram)
 
 
 def _fit_without_projector(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Fit:

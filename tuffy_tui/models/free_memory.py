@@ -44,7 +44,7 @@ def free_memory_now() -> FreeMemory:
     return FreeMemory(machine, Footprint(machine.free_memory + held_by_engine(), vram))
 
 
-def weighed(library: ModelResolver, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
+def with_fit(library: ModelResolver, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:
     """Fill in each listing's `fit` and `sight`. A `context` from the command line overrides each model's own."""
     listings = list(listings)
     if not any(listing.find for listing in listings):

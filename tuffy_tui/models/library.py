@@ -17,9 +17,8 @@ from tuffy_tui.core.paths import Paths, expanded, kind_of
 from tuffy_tui.models.catalog import CATALOG, entry_for
 from tuffy_tui.models.endpoint import endpoint_of, preset_at
 from tuffy_tui.models.header import parts_of
-from tuffy_tui.models.listing import Listing as Listing
-from tuffy_tui.models.names import is_model
-from tuffy_tui.models.names import model_name as model_name
+from tuffy_tui.models.listing import Listing
+from tuffy_tui.models.names import is_model, model_name
 from tuffy_tui.text import formatting
 
 if TYPE_CHECKING:
@@ -82,10 +81,10 @@ class Library:
 
     def first_choice(self) -> str | None:
         """The best model found on the disk, for a user who has no preset and no download."""
-        from tuffy_tui.models.free_memory import best_first, weighed
+        from tuffy_tui.models.free_memory import best_first, with_fit
 
         self.search(seconds=_SECONDS_TO_FIND_A_NAME)
-        return next((each.id for each in best_first(weighed(self, self.found(())))), None)
+        return next((each.id for each in best_first(with_fit(self, self.found(())))), None)
 
     def default_id(self) -> str:
         """The id of the model that `default_model` names, if it names one."""
@@ -251,7 +250,7 @@ class Library:
             if preset.provider != "local":
                 endpoint = endpoint_of(preset)
                 place = endpoint.title if endpoint.service else "server" if endpoint.is_here else "remote"
-                return listing._replace(place=place, is_here=endpoint.is_here, is_said_to_see=preset.vision)
+                return listing._replace(place=place, is_here=endpoint.is_here, has_remote_vision=preset.vision)
             if (find := self._finds.get(preset.model)) and find.place:
                 return listing._replace(size=find.facts.size, find=find)  # Its folder may be slow to ask.
             size = sum(part.stat().st_size for part in parts_of(Path(preset.model)))

@@ -25,7 +25,7 @@ class Listing(NamedTuple):
     fit: "Fit | None" = None  # Set by `weighed`, as `sight` is.
     is_found: bool = False  # It is in another program's folder or the user's, and has not been asked for.
     sight: "VisionSupport | None" = None
-    is_said_to_see: bool | None = None  # Whether a remote model takes images, by its preset or its server.
+    has_remote_vision: bool | None = None  # Whether a remote model takes images, by its preset or its server.
 
     @property
     def summary(self) -> str:

@@ -29,9 +29,10 @@ class VisionSupport(NamedTuple):
     why_not: str = ""  # The cause and the remedy in full.
 
     def limited_by(self, fit: "Fit | None", name: str) -> "VisionSupport":
-        if self.reason or not fit or not fit.sight_lacks:
+        if self.reason or not fit or not fit.projector_shortfall:
             return self
-        cause = f"There is not enough memory for {name} to see: that takes about {short_size(fit.sight_lacks)} more."
+        shortfall = short_size(fit.projector_shortfall)
+        cause = f"There is not enough memory for {name} to see: that takes about {shortfall} more."
         return VisionSupport(
             self.projector,
             0,

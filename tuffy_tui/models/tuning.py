@@ -39,7 +39,7 @@ class Tuning(NamedTuple):
         return replace(preset, threads=threads, batch=batch, cache_type=cache_type, flash_attention=flash)
 
 
-class Tunings:
+class TuningStore:
     """The saved tuning of one model file on this machine. Machines that share a home folder each keep their own."""
 
     def __init__(self, paths: Paths, model: Path, *, has_gpu: bool = False) -> None:

@@ -9,7 +9,7 @@ from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, StopReason, ToolCall, Usage
 
 
-class Reading(NamedTuple):
+class PrefillProgress(NamedTuple):
     """Prefill progress, in tokens. Only a provider that can know it sends it."""
 
     read: int
@@ -17,11 +17,11 @@ class Reading(NamedTuple):
     cached: int
 
 
-class Looking(NamedTuple):
+class EncodingImage(NamedTuple):
     """An image is being encoded, which can take longer than all the rest of the prompt."""
 
 
-class Piece(NamedTuple):
+class TextChunk(NamedTuple):
     """A piece of the answer or of the reasoning. `tokens` counts the whole reply so far."""
 
     text: str
@@ -52,10 +52,10 @@ class Calling(NamedTuple):
     tokens: int
 
 
-Chunk = Accepted | Calling | Reading | Looking | Piece | Finish | Notice | Progress | TextWasReasoning
+Chunk = Accepted | Calling | PrefillProgress | EncodingImage | TextChunk | Finish | Notice | Progress | TextWasReasoning
 
 
-class Abilities(NamedTuple):
+class Capabilities(NamedTuple):
     """What a model can do."""
 
     tools: bool = False
@@ -78,7 +78,7 @@ class Provider(Protocol):
     origin: str  # Which model this really is, whatever it is called.
     host: str  # Empty for this machine.
     window: int
-    abilities: Abilities
+    capabilities: Capabilities
     is_local: bool  # Tuffy runs the model itself, so its counts are exact.
     is_unlisted: bool
 
@@ -122,7 +122,7 @@ class KeepsCache(Protocol):
 
     def read_ahead(
         self, request: Request, *, is_idle: bool = False, is_whole: bool = False
-    ) -> AsyncGenerator[Reading, None]:
+    ) -> AsyncGenerator[PrefillProgress, None]:
         """Prefill `request`. Unless its last message `is_whole`, only the part that more typing cannot change."""
 
     async def is_loaded_elsewhere(self) -> bool:

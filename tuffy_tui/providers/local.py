@@ -13,13 +13,23 @@ from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
 from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine, ModelLock
-from tuffy_tui.engine.protocol import Snapshots
+from tuffy_tui.engine.protocol import SnapshotSettings
 from tuffy_tui.models.catalog import entry_for
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.models.names import model_name
-from tuffy_tui.providers.base import Abilities, Calling, Chunk, Finish, Looking, Piece, Provider, Reading, with_defaults
+from tuffy_tui.providers.base import (
+    Calling,
+    Capabilities,
+    Chunk,
+    EncodingImage,
+    Finish,
+    PrefillProgress,
+    Provider,
+    TextChunk,
+    with_defaults,
+)
 from tuffy_tui.providers.local_loading import LoadPlan, plan_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 from tuffy_tui.text.formatting import encodable
@@ -38,7 +48,7 @@ class LocalProvider:
         self.window = 0
         self.preset = preset
         self.origin = encodable(f"local:{preset.model}")
-        self.abilities = Abilities(tools=True)
+        self.capabilities = Capabilities(tools=True)
         self._lock = lock
         self._paths = paths
         self._speed = speed
@@ -61,8 +71,8 @@ class LocalProvider:
         key = await asyncio.to_thread(self._engine_key)
         shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
         before, self._shared, loaded = self._shared, shared, shared.loaded
-        why_not = self._projector_error or loaded.abilities.why_no_images
-        self.abilities = loaded.abilities._replace(images=not why_not, why_no_images=why_not)
+        why_not = self._projector_error or loaded.capabilities.why_no_images
+        self.capabilities = loaded.capabilities._replace(images=not why_not, why_no_images=why_not)
         self.window, self._sampling = loaded.window, self.preset.sampling.over(loaded.sampling)
         if before:
             await before.release()
@@ -90,13 +100,13 @@ class LocalProvider:
 
     async def read_ahead(
         self, request: Request, *, is_idle: bool = False, is_whole: bool = False
-    ) -> AsyncGenerator[Reading, None]:
+    ) -> AsyncGenerator[PrefillProgress, None]:
         self._session = request.session
         with self._watching_projector() as engine:
             reports = engine.read_ahead(self._completed(request), self, is_idle=is_idle, is_whole=is_whole)
             async with aclosing(reports):
                 async for report in reports:
-                    yield Reading(**report)
+                    yield PrefillProgress(**report)
 
     async def count(self, request: Request) -> int:
         with self._watching_projector() as engine:
@@ -111,7 +121,7 @@ class LocalProvider:
             async with aclosing(engine.generate(self._completed(request), self)) as reports:
                 async for report in reports:
                     if "text" in report:
-                        yield Piece(report["text"], report["reasoning"], report["tokens"])
+                        yield TextChunk(report["text"], report["reasoning"], report["tokens"])
                     elif "calling" in report:
                         yield Calling(report["calling"])
                     elif "was_reasoning" in report:
@@ -121,10 +131,10 @@ class LocalProvider:
                     elif "calibrated" in report:
                         yield Progress("calibrating", "tool calls, once", report["calibrated"], report["samples"])
                     elif "encoding" in report:
-                        yield Looking()
+                        yield EncodingImage()
                     elif "read" in report:
                         usage = Usage(report["total"], report["cached"])
-                        yield Reading(**report)
+                        yield PrefillProgress(**report)
                     else:
                         usage = replace(usage, output_tokens=report["tokens"])
                         calls = tuple(ToolCall(**call) for call in report.get("calls", ()))
@@ -176,7 +186,7 @@ class LocalProvider:
         """Switch images off if the projector failed to load. It is not tried again, since it may have crashed."""
         if projector_error := engine.images.projector_error:
             self._projector_error = str(projector_error)
-            self.abilities = self.abilities._replace(images=False, why_no_images=self._projector_error)
+            self.capabilities = self.capabilities._replace(images=False, why_no_images=self._projector_error)
 
     def _completed(self, request: Request) -> Request:
         return with_defaults(request, replace(self.preset, sampling=self._sampling))
@@ -194,7 +204,7 @@ class LocalProvider:
     async def _start(self, emit: Emit, outgoing: Provider | None) -> Loaded:
         path = Path(self.preset.model)
         header = await asyncio.to_thread(read_header, path)
-        snapshots = Snapshots(str(self._paths.snapshots), int(self._speed.snapshot_gb * 1e9))
+        snapshots = SnapshotSettings(str(self._paths.snapshots), int(self._speed.snapshot_gb * 1e9))
         engine = await Engine.start(self._lock, self._paths.logs)
         try:
             plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
@@ -209,7 +219,7 @@ class LocalProvider:
             raise
         offered = entry_for(model_name(path))
         sampling = offered.sampling.over(header.sampling) if offered else header.sampling
-        abilities = Abilities(
+        capabilities = Capabilities(
             tools=True,
             why_no_images=plan.why_no_images,
             switches_reasoning=report["switches_reasoning"],
@@ -217,7 +227,7 @@ class LocalProvider:
             efforts=tuple(report["efforts"]),
             is_prompted=report["is_prompted"],
         )
-        return Loaded(engine, plan.options.window, plan.footprint.vram, abilities, sampling)
+        return Loaded(engine, plan.options.window, plan.footprint.vram, capabilities, sampling)
 
     async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> LoadPlan:
         """Plan the load, and unload `outgoing` if its memory is needed and no other chat holds it."""

@@ -15,7 +15,7 @@ from tuffy_tui.models.fit import Footprint, fit_to_load
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.projectors import is_non_causal, vision_support
-from tuffy_tui.models.tuning import Tuning, Tunings
+from tuffy_tui.models.tuning import Tuning, TuningStore
 from tuffy_tui.text.encoding import decode_file
 
 _MOST_READING_THREADS = 64  # Prefill is bound by arithmetic, so it can use more cores than generation.
@@ -34,7 +34,7 @@ def plan_loading(
     header: Header, preset: Preset, speed: SpeedSettings, paths: Paths, free_vram: int, outgoing: Footprint
 ) -> LoadPlan:
     """Plan as if the `outgoing` model's memory were free already. It reads the disk."""
-    tuning = Tunings(paths, Path(preset.model), has_gpu=free_vram + outgoing.vram > 0).recall()
+    tuning = TuningStore(paths, Path(preset.model), has_gpu=free_vram + outgoing.vram > 0).recall()
     return plan_tuned(header, preset, tuning, speed, free_vram, outgoing)
 
 

@@ -9,7 +9,7 @@ from tuffy_tui.core.events import Emit, Event
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.engine.client import Engine
 from tuffy_tui.engine.lock import ModelLock
-from tuffy_tui.providers.base import Abilities
+from tuffy_tui.providers.base import Capabilities
 
 
 class Loaded(NamedTuple):
@@ -18,7 +18,7 @@ class Loaded(NamedTuple):
     engine: Engine
     window: int
     vram: int
-    abilities: Abilities
+    capabilities: Capabilities
     sampling: Sampling
 
 

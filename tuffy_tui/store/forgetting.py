@@ -13,8 +13,8 @@ from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec, index, memories, state
 from tuffy_tui.store.memories import INDEX
+from tuffy_tui.store.memory_terms import terms_in
 from tuffy_tui.store.schema import HOLDS_MEMORIES
-from tuffy_tui.store.terms import terms_in
 from tuffy_tui.text.words import words_in
 
 _MOST_ENTRIES_IN_A_TURN = 400
@@ -118,7 +118,7 @@ def forget_session(db: Connection, session: str) -> Forgotten:
     return Forgotten(count, len(deleted) - count, frozenset(), rewritten, is_copy)
 
 
-def without(body: Body, is_copy: Callable[[str], bool]) -> Body:
+def without_copies(body: Body, is_copy: Callable[[str], bool]) -> Body:
     """An entry without its copies of memories. In a result of the `recall` tool, those are the first paragraph."""
     if isinstance(body, Recalled):
         return replace(body, memories=tuple(line for line in body.memories if not is_copy(line)))
@@ -134,7 +134,7 @@ def _remove_copies(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[
     turns = set()
     query = f"SELECT number, session, id, kind, body FROM entries WHERE {HOLDS_MEMORIES} AND instr(body, '\"- ')"
     for number, session, entry, kind, data in db.execute(query).fetchall():
-        if (body := codec.decode(kind, data)) and (kept := without(body, is_copy)) != body:
+        if (body := codec.decode(kind, data)) and (kept := without_copies(body, is_copy)) != body:
             db.execute("UPDATE entries SET body = ? WHERE number = ?", (codec.encode(kept)[1], number))
             turns.add((session, body.prompt if isinstance(body, Recalled) else _prompt_of(db, session, entry)[0]))
     return turns

@@ -9,8 +9,8 @@ from sqlite3 import Connection
 from typing import Any
 
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.memories import Earlier, Memory
-from tuffy_tui.store.terms import terms_in
+from tuffy_tui.core.memories import FactVersion, Memory
+from tuffy_tui.store.memory_terms import terms_in
 
 INDEX = "words_of_memories"
 SINCE = "memory_since"
@@ -23,9 +23,9 @@ def scope_of(is_fact: bool, folder: str) -> str:
 
 
 def from_row(row: Sequence[Any]) -> Memory:
-    history: tuple[Earlier, ...] = ()
+    history: tuple[FactVersion, ...] = ()
     with suppress(ValueError, TypeError):
-        history = tuple(Earlier(*each) for each in json.loads(row[11])) if row[11] else ()
+        history = tuple(FactVersion(*each) for each in json.loads(row[11])) if row[11] else ()
     return Memory._make((*row[:11], history))
 
 

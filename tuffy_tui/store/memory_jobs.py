@@ -45,7 +45,7 @@ def due(db: Connection) -> list[MemoryJob]:
     ]
 
 
-def is_still_said(db: Connection, memory_job: MemoryJob) -> bool:
+def is_on_branch(db: Connection, memory_job: MemoryJob) -> bool:
     """Whether the job's message is still on its chat's branch, and so was not undone or edited."""
     query = """WITH RECURSIVE branch (id) AS (
         SELECT leaf FROM sessions WHERE id = ?1

@@ -7,7 +7,7 @@ from sqlite3 import Connection, Cursor, OperationalError
 from typing import Any
 
 from tuffy_tui.core.entries import Entry, Prompt
-from tuffy_tui.core.garbage import without_collections
+from tuffy_tui.core.gc_control import gc_paused
 from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec
 from tuffy_tui.store.records import SavedSession
@@ -17,7 +17,7 @@ _ENTRY = "id, parent, created, kind, body"
 _MOST_ROWS_TO_PEEK = 500
 
 
-@without_collections()
+@gc_paused()
 def load(db: Connection, session: str) -> SavedSession:
     info = catalog.find(db, session)
     leaf = leaf_of(db, info.id)

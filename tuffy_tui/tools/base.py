@@ -33,7 +33,7 @@ class Access(NamedTuple):
     is_read_only: bool = False
 
 
-class Job(NamedTuple):
+class ToolContext(NamedTuple):
     """The context of one tool call.
 
     `room` is the most characters that the result may have, which is less than `max_output` in a small context window.
@@ -72,5 +72,5 @@ class Tool(NamedTuple):
     """A tool's spec and function. `run` gets validated arguments, and must not block the event loop."""
 
     spec: ToolSpec
-    run: Callable[[Arguments, Job], Awaitable[Output]]
-    needs_sight: bool = False
+    run: Callable[[Arguments, ToolContext], Awaitable[Output]]
+    needs_vision: bool = False

@@ -7,12 +7,12 @@ from difflib import get_close_matches
 from zoneinfo import ZoneInfo, available_timezones
 
 from tuffy_tui.text.formatting import one_line
-from tuffy_tui.tools.base import Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Arguments, Output, ToolContext, ToolError
 
 _OFFSET = re.compile(r"(?:utc|gmt)?_?([+-])([01]?\d)(?::?([0-5]\d))?")
 
 
-async def get_time(arguments: Arguments, job: Job) -> Output:
+async def get_time(arguments: Arguments, job: ToolContext) -> Output:
     zone = await asyncio.to_thread(_zone_named, arguments.get("timezone", ""))
     now = datetime.now(zone) if zone else datetime.now().astimezone()
     clock = now.isoformat(" ", "seconds")

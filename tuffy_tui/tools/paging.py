@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tuffy_tui.core.paths import abbreviated, output_prefix, write_whole
 from tuffy_tui.text.formatting import encodable
-from tuffy_tui.tools.base import Job
+from tuffy_tui.tools.base import ToolContext
 
 _OLDEST_SECONDS, _MOST_BYTES = 7 * 24 * 3600, 100_000_000
 _ROW = re.compile(r"[^\n]{1,200}\n?|\n")
@@ -36,7 +36,7 @@ def noted(text: str, note: str) -> str:
     return f"{text}[{note}]" if text.endswith("\n") or not text else f"{text}\n[{note}]"
 
 
-def fitted(text: str, job: Job, *, keep_end: bool = False) -> str:
+def fitted(text: str, job: ToolContext, *, keep_end: bool = False) -> str:
     """Truncate to `job.room`, with a note on how to read the rest. A tiny limit leaves only the note. Blocks."""
     if len(text) <= job.room:
         return text

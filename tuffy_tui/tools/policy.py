@@ -155,7 +155,7 @@ class _ShellRules:
         self._exact = f"command:{source}"
 
     def decide(self) -> Decision:
-        from tuffy_tui.tools.shell.losses import why_destructive
+        from tuffy_tui.tools.shell.destructive import why_destructive
         from tuffy_tui.tools.shell.parse import parse
         from tuffy_tui.tools.shell.rules import denies
 

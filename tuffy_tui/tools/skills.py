@@ -10,7 +10,7 @@ from pathlib import Path
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.tool_table import SPECS
 from tuffy_tui.text.formatting import counted
-from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.base import Arguments, Output, Tool, ToolContext, ToolError
 from tuffy_tui.workspace.files import FileError, find, read_text, real
 from tuffy_tui.workspace.skills import SKILL_FILE
 from tuffy_tui.workspace.syntax import split_front_matter
@@ -20,7 +20,7 @@ _MOST_FILES = 50
 
 
 def skill_tool(skills: Mapping[str, Skill]) -> Tool:
-    async def run(arguments: Arguments, job: Job) -> Output:
+    async def run(arguments: Arguments, job: ToolContext) -> Output:
         name = arguments["name"].strip()
         skill = skills.get(name) or next((each for each in skills.values() if each.name.lower() == name.lower()), None)
         if skill is None:

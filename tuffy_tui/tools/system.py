@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from tuffy_tui.text.formatting import counted, one_line, short_size
-from tuffy_tui.tools.base import Arguments, Job, Output
+from tuffy_tui.tools.base import Arguments, Output, ToolContext
 
 _SAMPLE_SECONDS, _TOP = 0.3, 5
 
@@ -21,7 +21,7 @@ class _Usage(NamedTuple):
     memory: int
 
 
-async def system_stats(arguments: Arguments, job: Job) -> Output:
+async def system_stats(arguments: Arguments, job: ToolContext) -> Output:
     return await asyncio.to_thread(_report, job.folder)
 
 

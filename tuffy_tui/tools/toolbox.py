@@ -8,9 +8,9 @@ from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.messages import ToolCall, ToolResult
-from tuffy_tui.core.pictures import identified
+from tuffy_tui.core.pictures import with_digest
 from tuffy_tui.text.formatting import encodable
-from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.base import Arguments, Output, Tool, ToolContext, ToolError
 from tuffy_tui.tools.paging import fitted
 
 _TOOLS_KEEPING_END = ("run_shell", "run_python")
@@ -20,7 +20,7 @@ class Toolbox:
     def __init__(self, tools: Iterable[Tool] = ()) -> None:
         self.tools = {tool.spec.name: tool for tool in tools}
 
-    async def run(self, call: ToolCall, job: Job) -> ToolResult:
+    async def run(self, call: ToolCall, job: ToolContext) -> ToolResult:
         started = time.monotonic()
         try:
             tool = self._tool(call.name)
@@ -35,7 +35,7 @@ class Toolbox:
         text = encodable(output.text)
         if len(text) > job.room:
             text = await asyncio.to_thread(fitted, text, job, keep_end=call.name in _TOOLS_KEEPING_END)
-        images = await asyncio.to_thread(lambda: tuple(map(identified, output.images))) if output.images else ()
+        images = await asyncio.to_thread(lambda: tuple(map(with_digest, output.images))) if output.images else ()
         seconds = round(time.monotonic() - started, 3)
         shown = encodable(output.outcome), encodable(output.diff)
         return ToolResult(call.id, call.name, text, output.error, images, *shown, seconds)

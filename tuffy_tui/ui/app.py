@@ -15,12 +15,12 @@ from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui.commands.general import QUIT_QUESTION
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.composer.paste_detection import QUIET_SECONDS, PasteDetector
-from tuffy_tui.ui.keyboard import PatchedApp
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.screen import BREAKPOINTS, ChatScreen
 from tuffy_tui.ui.styles import STYLES
+from tuffy_tui.ui.textual_patches import PatchedApp
 from tuffy_tui.ui.themes import THEMES
 from tuffy_tui.ui.workers import start_worker
 

@@ -11,7 +11,7 @@ from textual.widgets import OptionList, Static
 
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.widgets import SECONDS_DEAF, SECONDS_OF_QUIET
+from tuffy_tui.ui.widgets import SECONDS_IGNORING_KEYS, SECONDS_OF_QUIET
 
 
 class ChoiceDialog(Dialog):
@@ -27,7 +27,7 @@ class ChoiceDialog(Dialog):
         self._answers = answers
         self._list = OptionList(*(Content(printable(answer)) for answer in answers), compact=True)
         self._list.can_focus = False
-        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_IGNORING_KEYS
 
     def contents(self) -> ComposeResult:
         with VerticalScroll(can_focus=False):

@@ -10,7 +10,7 @@ from textual.content import Content
 from textual.css.query import NoMatches
 from textual.worker import Worker
 
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.dialog import SafeModal
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, CommandChosen

@@ -15,7 +15,7 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.app import TuffyApp
-from tuffy_tui.ui.keyboard import install_driver
+from tuffy_tui.ui.textual_patches import install_driver
 
 
 class _GuardedApp(TuffyApp, inherit_bindings=False):

@@ -27,12 +27,12 @@ from tuffy_tui.app.updates import (
     ChatOpened,
     ChoiceWanted,
     EventBatch,
-    Returned,
+    MessageUndone,
     Reveal,
     StateChanged,
-    TakenBack,
+    UndoCancelled,
+    UnsentReturned,
     Update,
-    Withdrawn,
 )
 from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
@@ -179,11 +179,11 @@ class ChatScreen(BaseChatScreen):
                 text = f"{update.text} Click to go there, or use {KEYS.label('resume')}."
                 self.toast(text, command=f"/resume {update.session}")
                 self.questions.ring_if_away()
-            case TakenBack():
+            case MessageUndone():
                 self.composer.take_back(update.text, is_edit=update.is_edit)
-            case Withdrawn():
+            case UndoCancelled():
                 self.composer.withdraw(update.text)
-            case Returned():
+            case UnsentReturned():
                 update.has_arrived = True
                 self.composer.put_back(update.text)
             case ChoiceWanted() | ApprovalWanted():

@@ -21,12 +21,12 @@ def dialog_for(view: views.View, context: CommandContext) -> Dialog:
         case views.SummaryEditor():
             return SummaryDialog(*view)
         case views.ModelOptions():
-            from tuffy_tui.ui.picker.options import OptionsDialog
+            from tuffy_tui.ui.model_picker.options import OptionsDialog
 
             config = context.chat.config
             return OptionsDialog(view.details, config.paths, config.own.get("context"), view.on_saved)
         case views.ConnectForm():
-            from tuffy_tui.ui.picker.connect import ConnectDialog
+            from tuffy_tui.ui.model_picker.connect import ConnectDialog
 
             return ConnectDialog(context.chat, view.address)
         case views.Browser():
@@ -39,7 +39,7 @@ def dialog_for(view: views.View, context: CommandContext) -> Dialog:
 
 def _browser(view: views.Browser, context: CommandContext) -> Dialog:
     if view.of == "models":
-        from tuffy_tui.ui.picker.dialog import ModelsDialog
+        from tuffy_tui.ui.model_picker.dialog import ModelsDialog
 
         return ModelsDialog(context.chat, context.downloads, view.query)
     if view.of == "memories":

@@ -14,7 +14,7 @@ from textual.widgets import Static, TextArea
 T = TypeVar("T")
 MUTED = "dim"  # $text-muted is an automatic colour, which Content does not resolve.
 # A question waits for a pause in the typing, and then ignores the keys that were already on their way.
-SECONDS_OF_QUIET, SECONDS_DEAF = 1.0, 0.5
+SECONDS_OF_QUIET, SECONDS_IGNORING_KEYS = 1.0, 0.5
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SPINS_PER_SECOND = 7.5
 

@@ -8,8 +8,8 @@ from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.voice.processes import device_names, sound_devices
-from tuffy_tui.voice.readers import find_piper, find_system_voice, no_reader_error
 from tuffy_tui.voice.speech_models import has_whisper, require_voice
+from tuffy_tui.voice.tts_programs import find_piper, find_system_voice, no_reader_error
 
 _SECONDS_FOR_A_DEVICE = 20
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.engine.protocol import Json
-from tuffy_tui.voice.processes import OnDemand
+from tuffy_tui.voice.processes import LazyProcess
 
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 
-class Heard(NamedTuple):
+class DictationResult(NamedTuple):
     """A dictation's result. `is_dead` means that the microphone gave only zeros.
 
     `ending` is `pause`, `key`, `nothing` (no speech), `length` or `lost` (the device failed).
@@ -30,7 +30,7 @@ class Heard(NamedTuple):
 class Dictation:
     """Records and transcribes at the same time. `stage` is `opening`, `listening` or `transcribing`."""
 
-    def __init__(self, devices: OnDemand, whisper: OnDemand, model: Path, settings: VoiceSettings) -> None:
+    def __init__(self, devices: LazyProcess, whisper: LazyProcess, model: Path, settings: VoiceSettings) -> None:
         self.stage = "opening"
         self.loudness = self.seconds = 0.0
         self.has_speech = False
@@ -43,7 +43,7 @@ class Dictation:
     def finish(self) -> None:
         self._finishing.set()
 
-    async def run(self) -> Heard:
+    async def run(self) -> DictationResult:
         end: Json = {"ending": "lost", "device": "", "is_dead": False}
         text, errors = "", []
         try:
@@ -64,7 +64,7 @@ class Dictation:
             await asyncio.gather(*self._tasks, return_exceptions=True)
         if errors and not text:
             raise errors[0]
-        return Heard(text, end["ending"], end["device"], end["is_dead"], errors[0] if errors else None)
+        return DictationResult(text, end["ending"], end["device"], end["is_dead"], errors[0] if errors else None)
 
     async def _record(self) -> Json:
         child, loading = await self._devices.get(), None

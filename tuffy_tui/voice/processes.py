@@ -7,7 +7,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.process import ChildProcess
 
 
-class OnDemand:
+class LazyProcess:
     """A child process that starts when it is first needed, and again if it has died."""
 
     def __init__(self, module: str, label: str, paths: Paths) -> None:
@@ -27,10 +27,10 @@ class OnDemand:
             await child.stop()
 
 
-def sound_devices(paths: Paths) -> OnDemand:
-    return OnDemand("tuffy_tui.voice.child.devices", "The sound process", paths)
+def sound_devices(paths: Paths) -> LazyProcess:
+    return LazyProcess("tuffy_tui.voice.child.devices", "The sound process", paths)
 
 
-async def device_names(devices: OnDemand, microphone: str, *kinds: str) -> dict[str, str]:
+async def device_names(devices: LazyProcess, microphone: str, *kinds: str) -> dict[str, str]:
     """The name of the device for each kind, `input` or `output`. Raises with a remedy if one is missing."""
     return await (await devices.get()).call("names", {"kinds": kinds, "microphone": microphone})

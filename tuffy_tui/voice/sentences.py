@@ -40,7 +40,7 @@ _REWRITES = [
 _COMMANDS_TO_VOICES = re.compile(r"[][{}<>|_]")  # Several voices take [[…]] or <…> as an instruction.
 
 
-class Sentences:
+class SentenceSplitter:
     def __init__(self) -> None:
         self._held = ""
         self._is_line_start = self._follows_a_gap = True

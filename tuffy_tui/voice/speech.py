@@ -9,9 +9,9 @@ from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.voice import speech_models
 from tuffy_tui.voice.dictation import Dictation
-from tuffy_tui.voice.processes import OnDemand, device_names, sound_devices
-from tuffy_tui.voice.readers import Piper, Reader, SystemVoice, find_piper, find_system_voice, no_reader_error
-from tuffy_tui.voice.reading import Reading
+from tuffy_tui.voice.processes import LazyProcess, device_names, sound_devices
+from tuffy_tui.voice.speech_queue import SpeechQueue
+from tuffy_tui.voice.tts_programs import Piper, Reader, SystemVoice, find_piper, find_system_voice, no_reader_error
 
 
 class Speech:
@@ -20,7 +20,7 @@ class Speech:
     ) -> None:
         self._paths, self._on_progress, self._on_notice = paths, on_progress, on_notice
         self._devices = sound_devices(paths)
-        self._whisper = OnDemand(speech_models.WHISPER_PROCESS, "The speech model", paths)
+        self._whisper = LazyProcess(speech_models.WHISPER_PROCESS, "The speech model", paths)
         self._reader: Reader | None = None
         self._fallback: Reader | None = None
 
@@ -51,8 +51,8 @@ class Speech:
             self._devices, self._whisper, speech_models.whisper_folder(self._paths, settings.whisper), settings
         )
 
-    def reading(self) -> Reading:
-        return Reading(self._devices)
+    def reading(self) -> SpeechQueue:
+        return SpeechQueue(self._devices)
 
     async def warm_up(self) -> None:
         if self._reader:
@@ -61,7 +61,7 @@ class Speech:
             except ProviderError as error:
                 self._fall_back(error)
 
-    async def read(self, reading: Reading) -> None:
+    async def read(self, reading: SpeechQueue) -> None:
         assert self._reader
         try:
             await reading.run(self._reader)

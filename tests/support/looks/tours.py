@@ -267,7 +267,7 @@ async def on_tour(name, folder, *, no_color=False):
         for module in ("app.titles", "agent.memory.worker"):  # Their requests would take a scripted reply.
             patch.setattr(f"tuffy_tui.{module}._SECONDS_OF_REST", 3600)
         for module in ("tools.approval", "choice"):
-            patch.setattr(f"tuffy_tui.ui.{module}.SECONDS_DEAF", 0)
+            patch.setattr(f"tuffy_tui.ui.{module}.SECONDS_IGNORING_KEYS", 0)
         patch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         async with aclosing(TOURS[name](patch)) as states:
             async for state in states:

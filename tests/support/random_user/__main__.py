@@ -13,7 +13,7 @@ from tests.support.random_user.world import create_files
 from tuffy_tui.agent.memory import worker
 from tuffy_tui.agent.model import retries
 from tuffy_tui.app.endpoints import EndpointForm
-from tuffy_tui.ui.picker import connect
+from tuffy_tui.ui.model_picker import connect
 
 parser = argparse.ArgumentParser()
 parser.add_argument("seed", type=int)

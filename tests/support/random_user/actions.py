@@ -13,7 +13,7 @@ from tests.support.random_user.seal import HARMLESS
 from tests.support.random_user.world import MODELS, PICTURES
 from tests.support.sessions import engines
 from tests.support.user import strips_of
-from tuffy_tui.ui.commands.table import COMMANDS
+from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.keymap import ACTIONS, KEYS
 
 _WEIGHTS = {

@@ -13,7 +13,7 @@ import psutil
 _SECONDS_TO_END = 20
 
 
-def let_loose(seed, actions, folder: Path, *, is_steady=False):
+def run_random_user(seed, actions, folder: Path, *, is_steady=False):
     """Returns the tables of counts, and the account of any faults."""
     command = [sys.executable, "-m", __package__, str(seed), str(actions), str(folder), *["--steady"] * is_steady]
     environment = os.environ | {"TEXTUAL_FPS": "15"}  # Drawing is most of the cost.

@@ -9,7 +9,7 @@ from unittest.mock import patch
 from tests.store.support import assert_sound
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.chats import ChatManager
-from tuffy_tui.app.updates import ChatOpened, Returned
+from tuffy_tui.app.updates import ChatOpened, UnsentReturned
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.screen import ChatUpdated
@@ -62,7 +62,7 @@ class LossTracker:
         elif isinstance(message, ChatOpened) and message.left_behind:
             for mark in marks_in(screen.composer.draft):
                 self._expected.setdefault(mark, ("in a draft that was left", self._shown))
-        if isinstance(message, ChatOpened | Returned):  # Before the next key can wipe out what has come back.
+        if isinstance(message, ChatOpened | UnsentReturned):  # Before the next key can wipe out what has come back.
             screen.call_next(self.look, screen)
         if isinstance(message, ChatOpened):
             self._shown = screen.chat.agent.id

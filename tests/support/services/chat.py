@@ -82,7 +82,7 @@ class Chat(Service):
 
     def _described(self, model):
         parameters = ["max_tokens", "temperature", *["tools"] * model.tools, *["reasoning"] * model.reasons]
-        abilities = {"function_calling": model.tools, "vision": model.vision, "reasoning": model.reasons}
+        capabilities = {"function_calling": model.tools, "vision": model.vision, "reasoning": model.reasons}
         return {
             "openrouter": {
                 "context_length": self.advertised,
@@ -94,22 +94,22 @@ class Chat(Service):
             "groq": {"context_window": self.advertised, "max_completion_tokens": model.max_output},
             "mistral": {
                 "max_context_length": self.advertised,
-                "capabilities": {"completion_chat": not model.embeds, **abilities},
+                "capabilities": {"completion_chat": not model.embeds, **capabilities},
             },
             "vllm": {"max_model_len": self.advertised},
             "llama-server": {"meta": {"n_ctx_train": TRAINED}},
         }.get(self.name, {})
 
     def _loaded(self, model):
-        abilities = {"vision": model.vision, "trained_for_tool_use": model.tools}
+        capabilities = {"vision": model.vision, "trained_for_tool_use": model.tools}
         if model.reasons:
-            abilities["reasoning"] = {"allowed_options": ["off", "on"], "default": "on"}
+            capabilities["reasoning"] = {"allowed_options": ["off", "on"], "default": "on"}
         return {
             "type": "embedding" if model.embeds else "llm",
             "key": model.name,
             "max_context_length": TRAINED,
             "loaded_instances": [{"id": model.name, "config": {"context_length": self.advertised}}] * model.is_loaded,
-            **({} if model.embeds else {"capabilities": abilities}),
+            **({} if model.embeds else {"capabilities": capabilities}),
         }
 
     def error(self, refused):

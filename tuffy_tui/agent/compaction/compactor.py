@@ -5,7 +5,7 @@ from dataclasses import replace
 from tuffy_tui.agent.compaction import early_summary
 from tuffy_tui.agent.compaction.early_summary import SummaryNeededError
 from tuffy_tui.agent.compaction.recent_files import with_recent_files
-from tuffy_tui.agent.compaction.summariser import summariser_for
+from tuffy_tui.agent.compaction.summary_call import summariser_for
 from tuffy_tui.agent.history.summary_cache import EarlySummary
 from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import aclosing
 from dataclasses import replace
 
-from tuffy_tui.agent.compaction.summariser import summary_request
+from tuffy_tui.agent.compaction.summary_call import summary_request
 from tuffy_tui.agent.history.summary_cache import EarlySummary
 from tuffy_tui.agent.model.call import dump
 from tuffy_tui.agent.model.request_builder import RequestBuilder
@@ -15,7 +15,7 @@ from tuffy_tui.context.summary import instruction_for, without_loose_end
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.events import TextWasReasoning
 from tuffy_tui.core.messages import Request
-from tuffy_tui.providers.base import Finish, Piece, Reading
+from tuffy_tui.providers.base import Finish, PrefillProgress, TextChunk
 
 _LAST_WORD = re.compile(r"(\s+)\S{0,24}\Z")
 
@@ -74,13 +74,13 @@ async def _go_on(early: EarlySummary, builder: RequestBuilder, request: Request,
     await dump(builder, request := replace(request, written=start))
     async with aclosing(builder.provider.stream(request)) as chunks:
         async for chunk in chunks:
-            if isinstance(chunk, Reading) and not early.text:
+            if isinstance(chunk, PrefillProgress) and not early.text:
                 early.tokens_read, early.tokens_cached = chunk.total, chunk.cached
-            elif isinstance(chunk, Piece) and chunk.is_reasoning:
+            elif isinstance(chunk, TextChunk) and chunk.is_reasoning:
                 early.needs_reasoning, before = True, -chunk.tokens
             elif isinstance(chunk, TextWasReasoning):
                 added = ""
-            elif isinstance(chunk, Piece):
+            elif isinstance(chunk, TextChunk):
                 added += chunk.text
                 early.text = start + ("" if added[:1] in " \n.,;:!?" else gap) + added
                 early.tokens = before + chunk.tokens

@@ -10,7 +10,7 @@ from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES, FreshAtte
 from tuffy_tui.agent.harness.named_files import FileFinder
 from tuffy_tui.agent.harness.new_message import file_notes
 from tuffy_tui.agent.harness.printed_edits import edits_for, new_file_for
-from tuffy_tui.agent.harness.work import COMMAND_TOOLS, EDIT_TOOLS, Step, Work, steps_in
+from tuffy_tui.agent.harness.task_record import COMMAND_TOOLS, EDIT_TOOLS, Step, TaskRecord, steps_in
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.turn.tool_runner import ToolRunner
 from tuffy_tui.context import prompts
@@ -66,8 +66,8 @@ class FollowUp:
             return None
         return await self._nudge(reply, is_idle=expects_change and not self._last_turn())
 
-    async def work(self) -> Work:
-        return await asyncio.to_thread(Work, self._entries, self._folder, self._check)
+    async def work(self) -> TaskRecord:
+        return await asyncio.to_thread(TaskRecord, self._entries, self._folder, self._check)
 
     async def report(self) -> WorkReport | None:
         """What the task changed and checked. `None` if it did neither, and no change was tried or asked for."""
@@ -121,7 +121,7 @@ class FollowUp:
             any(step.call.name in COMMAND_TOOLS for step in turn) and (await self.work()).has_changed_by_command
         )
 
-    async def _checked_work(self, *, even_unchanged: bool) -> Work:
+    async def _checked_work(self, *, even_unchanged: bool) -> TaskRecord:
         """Runs the check, unless it has run since the last change."""
         work = await self.work()
         is_due = (work.report.changed or even_unchanged) and not work.check_run

@@ -21,7 +21,7 @@ class Checkpoints:
 
     def take(self, access: Access) -> bool:
         """Copies the folder before a command. False if the command only reads, and so needs none."""
-        from tuffy_tui.tools.shell.losses import replaced_by
+        from tuffy_tui.tools.shell.destructive import replaced_by
         from tuffy_tui.tools.shell.parse import parse
 
         script = parse(access.target) if access.kind == "shell" else None

@@ -121,8 +121,8 @@ class History:
         try:
             await self.store(self._catch_up)
         except StoreError:
+            from tuffy_tui.store.transfer.emergency_export import rescue
             from tuffy_tui.store.transfer.exporting import pictures_of
-            from tuffy_tui.store.transfer.rescue import rescue
 
             whole = self.whole()
             pictures = await self.images.data_of(pictures_of(whole))

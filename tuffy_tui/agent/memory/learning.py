@@ -20,7 +20,7 @@ from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.memory import episodes, extraction, facts
 from tuffy_tui.memory.facts import Saved
 from tuffy_tui.models.machine import is_on_battery
-from tuffy_tui.providers.base import Piece
+from tuffy_tui.providers.base import TextChunk
 from tuffy_tui.store import catalog, codec, memories, memory_jobs, reading
 from tuffy_tui.store.memory_jobs import MemoryJob
 
@@ -77,7 +77,7 @@ async def _extract(chat: RequestBuilder, memory: ChatMemory, job: MemoryJob, emi
     def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
         query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
         row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (job.session, job.entry)).fetchone()
-        is_wanted = row and not memories.is_forgotten(db, job.entry, row[2]) and memory_jobs.is_still_said(db, job)
+        is_wanted = row and not memories.is_forgotten(db, job.entry, row[2]) and memory_jobs.is_on_branch(db, job)
         body = codec.decode(*row[:2]) if is_wanted else None
         known = memories.where(db, "session = ? AND entry = ? AND kind = 'fact'", job.session, job.entry)
         return (body.text, row[2], row[3], known) if isinstance(body, Prompt) else ("", 0, "", [])
@@ -156,7 +156,9 @@ async def _ask(chat: RequestBuilder, messages: Sequence[Message], grammar: str, 
     if provider.is_local:
         request = replace(request, sampling=Sampling(0, max_tokens=tokens), grammar=grammar, may_call=False)
         async with aclosing(provider.stream(replace(request, is_aside=True, is_background=True))) as chunks:
-            return "".join([each.text async for each in chunks if isinstance(each, Piece) and not each.is_reasoning])
+            return "".join(
+                [each.text async for each in chunks if isinstance(each, TextChunk) and not each.is_reasoning]
+            )
     request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
     model_call = ModelCall(chat, request, size, lambda _: None, may_retry=False)
     try:

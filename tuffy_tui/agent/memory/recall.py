@@ -17,7 +17,7 @@ from tuffy_tui.core.entries import Prompt, Recalled
 from tuffy_tui.core.events import Emit
 from tuffy_tui.memory.ranking import EXCERPT, line_for
 from tuffy_tui.models.embedding import can_read
-from tuffy_tui.tools.base import Arguments, Job, Output
+from tuffy_tui.tools.base import Arguments, Output, ToolContext
 
 _MOST_UNASKED, _MOST_MEMORIES, _MOST_ASKED = 4, 5, 8
 _LONGEST_QUERY = 1000
@@ -33,7 +33,7 @@ async def _search(memory: ChatMemory, history: History, query: str, *, only_if_c
     return await asyncio.to_thread(archive.search, query, cosines, only_if_clear=only_if_clear)
 
 
-async def recall(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
+async def recall(memory: ChatMemory, arguments: Arguments, job: ToolContext) -> Output:
     """The tool. Memory gets half of the room, or all of it if this chat has nothing."""
     query, provider, history = arguments["query"], memory.model.provider, memory.history
     found = (await _search(memory, history, query, only_if_clear=False))[:_MOST_ASKED]

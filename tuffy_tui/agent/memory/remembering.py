@@ -19,8 +19,8 @@ from tuffy_tui.memory.extraction import is_in_own_words
 from tuffy_tui.memory.facts import Saved
 from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
-from tuffy_tui.store.forgetting import Forgotten, without
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.store.forgetting import Forgotten, without_copies
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 
 # What a host may have: nothing, what is recalled, or also the requests by which Tuffy learns.
 NOTHING, RECALLED, EVERYTHING = "nothing", "recalled", "everything"
@@ -57,7 +57,7 @@ async def notice_of(memory: ChatMemory, saved: Saved) -> Notice:
     return Notice(str(saved), remedy)
 
 
-async def remember(memory: ChatMemory, arguments: Arguments, job: Job) -> Output:
+async def remember(memory: ChatMemory, arguments: Arguments, job: ToolContext) -> Output:
     """The tool. Anything but the user's own words may come from a file or a page, and needs their approval."""
     text, history = arguments["text"], memory.history
     try:
@@ -88,7 +88,7 @@ async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_RECALL):
                 found = await memory.search().recall(
-                    query, memory.config.folder, is_asked=is_asked, but_for=history.info.id
+                    query, memory.config.folder, is_asked=is_asked, except_chat=history.info.id
                 )
     in_sight = {entry.id for entry in in_context(history.entries)} if found and not is_asked else set()
     return [each for each in found if each.entry not in in_sight]
@@ -136,7 +136,7 @@ def drop_copies(history: History, gone: Forgotten) -> bool:
     if history.info.id not in gone.rewritten:
         return False
     current, history.others = (
-        [replace(entry, body=without(entry.body, gone.is_copy)) for entry in entries]
+        [replace(entry, body=without_copies(entry.body, gone.is_copy)) for entry in entries]
         for entries in (history.entries, history.others)
     )
     history.entries = Branch(current)

@@ -25,10 +25,10 @@ from tuffy_tui.core.errors import (
     UsageError,
 )
 from tuffy_tui.core.events import Emit, Event, Notice, Progress
-from tuffy_tui.core.loops import LoopDetector
 from tuffy_tui.core.messages import Message, Request, Usage
 from tuffy_tui.core.paths import open_private
-from tuffy_tui.providers.base import Calling, EndsReasoning, Finish, Piece, Provider
+from tuffy_tui.core.repetition import LoopDetector
+from tuffy_tui.providers.base import Calling, EndsReasoning, Finish, Provider, TextChunk
 from tuffy_tui.text.formatting import dollars
 
 _MOST_WINDOWS_WRITTEN = 4  # More than one, since both the window and the count may be guesses.
@@ -79,12 +79,12 @@ class ModelCall:
                     async for chunk in chunks:
                         if event := recorder.take(chunk):
                             yield event
-                        if isinstance(chunk, Piece | Calling):
+                        if isinstance(chunk, TextChunk | Calling):
                             self._keep_within_cap()
                             if chunk.tokens > _MOST_WINDOWS_WRITTEN * self._provider.window:
                                 recorder.take(Finish("window", replace(recorder.usage, estimated=True)))
                                 break
-                        if loops and isinstance(chunk, Piece) and self._cuts_short(chunk, loops):
+                        if loops and isinstance(chunk, TextChunk) and self._cuts_short(chunk, loops):
                             break
                 if recorder.finish:
                     return
@@ -106,7 +106,7 @@ class ModelCall:
         spent = [Charge(recorder.usage, recorder.cost)] * (recorder.usage != Usage())
         await self._builder.history.add(*recorder.waste(), *spent, emit=self._emit)
 
-    def _cuts_short(self, piece: Piece, loops: LoopDetector) -> bool:
+    def _cuts_short(self, piece: TextChunk, loops: LoopDetector) -> bool:
         """Whether to stop a server's stream: it loops, or its reasoning has to end.
 
         A server cannot be told to close its reasoning, so it is asked again without, and shown what it had.

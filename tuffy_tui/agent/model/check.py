@@ -75,7 +75,7 @@ class _Probes:
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._abilities = provider.abilities
+        self._capabilities = provider.capabilities
         self._first: Reply | None = None
         self._step: Reply | None = None
 
@@ -89,7 +89,7 @@ class _Probes:
         return True, f"it answers a plain question{speed}"
 
     async def call(self) -> tuple[bool | None, str]:
-        if not self._abilities.tools:
+        if not self._capabilities.tools:
             return None, "its server takes no tools"
         reply = await self._ask(_TASK)
         if not reply.calls:
@@ -100,7 +100,7 @@ class _Probes:
                 f"asked about a file, it called {one_line(f'{reply.calls[0].name} {reply.calls[0].arguments}')}",
             )
         self._step = reply
-        how = ", in Tuffy's prompted format" if self._abilities.is_prompted else ", in its own format"
+        how = ", in Tuffy's prompted format" if self._capabilities.is_prompted else ", in its own format"
         return True, f"it calls {one_line(reply.calls[0].name)}{how * self._provider.is_local}"
 
     async def second_step(self) -> tuple[bool | None, str]:
@@ -113,7 +113,7 @@ class _Probes:
         return False, f"given the file, {'it made another call' if reply.calls else _said(reply)}"
 
     async def reasoning(self) -> tuple[bool | None, str]:
-        if not self._abilities.switches_reasoning:
+        if not self._capabilities.switches_reasoning:
             reasons = self._first and self._first.reasoning
             return (True, "it always reasons, and cannot be switched") if reasons else (None, "it has none")
         if self._first and self._first.reasoning:
@@ -127,12 +127,12 @@ class _Probes:
             )
         if not reply.text.strip():
             return False, "it reasons, and gives no answer"
-        efforts = self._abilities.efforts
+        efforts = self._capabilities.efforts
         return True, "it switches on and off" + f", with the efforts {', '.join(efforts)}" * bool(efforts)
 
     async def _ask(self, text: str, *later: Message, think: bool = False) -> Reply:
         provider, day = self._provider, date.today().isoformat()
-        tools = DEFAULT_SPECS if self._abilities.tools and not think else ()
+        tools = DEFAULT_SPECS if self._capabilities.tools and not think else ()
         system_prompt_parts = SystemPromptParts(
             provider.name, "/home/user/notes", project=f"Files: {_FILE}" if tools else None
         )

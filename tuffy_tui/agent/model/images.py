@@ -21,7 +21,7 @@ from tuffy_tui.text.formatting import counted, one_line, short_size
 def why_no_vision(provider: Provider) -> str:
     """Why the model cannot see pictures. Empty if it can."""
     usual = f"{provider.name} cannot see pictures. Choose a model that is marked vision, with /model."
-    return "" if provider.abilities.images else provider.abilities.why_no_images or usual
+    return "" if provider.capabilities.images else provider.capabilities.why_no_images or usual
 
 
 async def check_pictures(builder: RequestBuilder, conversation: Conversation) -> None:
@@ -65,9 +65,9 @@ async def without_the_refused(
     It raises if nothing can be done.
     """
     provider, images, last = builder.provider, images_of(request.messages), request.messages[-1]
-    if not images or (not provider.abilities.images and last.images):  # An answer would be about nothing.
+    if not images or (not provider.capabilities.images and last.images):  # An answer would be about nothing.
         raise refusal
-    if not provider.abilities.images:
+    if not provider.capabilities.images:
         _tell_of_those_left_out(builder, builder.conversation(), emit)
         return replace(request, messages=ImageFilter(sees=False).applied(request.messages))
     named = [] if refusal.position is None else [image for _, image in images[refusal.position :][:1]]

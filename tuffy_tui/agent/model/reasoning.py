@@ -15,33 +15,35 @@ THINK_SETTINGS = ("on", "off", "default", *EFFORTS)
 
 async def set_thinking(history: History, provider: Provider, setting: str, emit: Emit) -> None:
     """Record a reasoning setting. An empty one means the opposite of what holds now."""
-    abilities = provider.abilities
-    if not abilities.switches_reasoning and setting != "default":
-        if abilities.reasons_by_default:
+    capabilities = provider.capabilities
+    if not capabilities.switches_reasoning and setting != "default":
+        if capabilities.reasons_by_default:
             raise UsageError(f"{provider.name} always reasons.", "/set reasoning_budget N keeps that short.")
         raise UsageError(f"{provider.name} has no switch for reasoning.", "Pick a model that reasons.")
-    if provider.is_local and setting in EFFORTS and setting not in abilities.efforts:
-        has = f"the efforts {', '.join(abilities.efforts)}" if abilities.efforts else "no efforts, only on and off"
+    if provider.is_local and setting in EFFORTS and setting not in capabilities.efforts:
+        has = (
+            f"the efforts {', '.join(capabilities.efforts)}" if capabilities.efforts else "no efforts, only on and off"
+        )
         emit(Notice(f"{provider.name} has {has}.", "/set reasoning_budget N limits how long it reasons."))
-        setting = nearest_effort(setting, abilities.efforts) or "on"
+        setting = nearest_effort(setting, capabilities.efforts) or "on"
     setting = setting or ("off" if _is_thinking(history, provider) else "on")
-    if setting == "off" and abilities.cannot_stop_reasoning:
+    if setting == "off" and capabilities.cannot_stop_reasoning:
         raise UsageError(f"{provider.name} always reasons.", "/think low keeps that short.")
     await history.add(Think(setting), emit=emit)
 
 
 def reasoning_state(history: History, provider: Provider) -> str:
     """`on`, `off` or an effort. Empty if the model does not reason, or decides for itself."""
-    abilities, setting = provider.abilities, think_setting(history.entries)
-    if not abilities.switches_reasoning:
-        return "on" if abilities.reasons_by_default else ""
+    capabilities, setting = provider.capabilities, think_setting(history.entries)
+    if not capabilities.switches_reasoning:
+        return "on" if capabilities.reasons_by_default else ""
     chosen = Request((), "", think=None if setting == "default" else setting != "off")
     request = with_defaults(chosen, provider.preset)
-    think = abilities.reasons_by_default if request.think is None else request.think
+    think = capabilities.reasons_by_default if request.think is None else request.think
     effort = setting if setting in EFFORTS else request.effort
-    think = True if abilities.cannot_stop_reasoning else think
+    think = True if capabilities.cannot_stop_reasoning else think
     if think and effort:
-        return (nearest_effort(effort, abilities.efforts) or "on") if provider.is_local else effort
+        return (nearest_effort(effort, capabilities.efforts) or "on") if provider.is_local else effort
     return {True: "on", False: "off", None: ""}[think]
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from tuffy_tui.core.entries import Charge, Reply
 from tuffy_tui.core.events import Event, Notice, Progress, ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Usage
-from tuffy_tui.providers.base import Accepted, Calling, Chunk, Finish, Looking, Piece, Reading
+from tuffy_tui.providers.base import Accepted, Calling, Chunk, EncodingImage, Finish, PrefillProgress, TextChunk
 
 _SHORTEST_TIMED_SECONDS = 0.02
 
@@ -53,22 +53,22 @@ class ReplyRecorder:
 
     def take(self, chunk: Chunk) -> Event | None:
         """Add a chunk. Returns the event for it, if there is one."""
-        if self._has_failed and isinstance(chunk, Calling | Piece | Finish):
+        if self._has_failed and isinstance(chunk, Calling | TextChunk | Finish):
             self._start_afresh()
-        if self._unwritten and isinstance(chunk, Calling | Piece | Finish):
+        if self._unwritten and isinstance(chunk, Calling | TextChunk | Finish):
             self.usage, self._unwritten = self._unwritten, None
         match chunk:
             case Accepted(usage):
                 self._unwritten = replace(usage or self._expected, estimated=True)
-            case Reading(read, total, cached):
+            case PrefillProgress(read, total, cached):
                 self.usage = Usage(total, cached)
                 return Progress("reading", "", read - cached, total - cached)
-            case Looking():
+            case EncodingImage():
                 return Progress("reading", "a picture")
             case Calling(tokens):
                 self._note(tokens)
                 return Progress("calling", done=tokens)
-            case Piece(text, is_reasoning, tokens):
+            case TextChunk(text, is_reasoning, tokens):
                 self.changes += 1
                 self._note(tokens)
                 if is_reasoning:

@@ -13,7 +13,7 @@ from tuffy_tui.context.images import ImageFilter
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.state import latest
 from tuffy_tui.context.tree import last_message
-from tuffy_tui.core.entries import WRITE_ON, Body, Compaction, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.entries import CONTINUE_REPLY, Body, Compaction, Prompt, Reply, Setup, Switch
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.text.formatting import encodable
 
@@ -51,7 +51,7 @@ class RequestBuilder:
         )
         assert isinstance(prompt, Prompt)
         prompt = replace(prompt, notes=(*prompt.notes, *self.inputs.notes))
-        prompt = WRITE_ON if text == CONTINUE and self._can_write_on() else prompt
+        prompt = CONTINUE_REPLY if text == CONTINUE and self._can_write_on() else prompt
         return [*switch, *self.config.unrecorded(entries), *setup, prompt]
 
     def _can_write_on(self) -> bool:
@@ -70,7 +70,7 @@ class RequestBuilder:
         if not latest(Setup, entries):  # An imported chat has none until its next message.
             entries = entries.plus(*self.due_setup(*additions))
         image_filter = ImageFilter(
-            self.provider.abilities.images, self.config.settings.vision.max_images, self.history.images.get
+            self.provider.capabilities.images, self.config.settings.vision.max_images, self.history.images.get
         )
         return conversation_of(entries, self.provider.origin, image_filter)
 

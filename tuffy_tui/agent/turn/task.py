@@ -5,7 +5,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from tuffy_tui.agent.compaction.judge import CompactionJudge
+from tuffy_tui.agent.compaction.break_judge import CleanBreakJudge
 from tuffy_tui.agent.compaction.policy import CompactionPolicy, check_message_fits
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.harness.follow_up import FollowUp
@@ -87,14 +87,14 @@ class Task:
         builder = await load_model(self._emit)
         opening = await self._accept(builder, text, goal)
         compaction, idle = CompactionPolicy(builder, self._helpers, self._emit), 0
-        compaction_judge = CompactionJudge(builder, self._helpers, compaction, self._emit)
+        break_judge = CleanBreakJudge(builder, self._helpers, compaction, self._emit)
         follow_up = FollowUp(builder, self._tool_runner, len(self._history.entries), self._emit)
         self._follow_up = follow_up, builder
         while True:
             compaction.has_given_up = False
             self._tool_runner.forget_repeats()
             turn = self.turn = Turn(
-                builder, self._tool_runner, self._run_limits, compaction, compaction_judge, self._memory, self._emit
+                builder, self._tool_runner, self._run_limits, compaction, break_judge, self._memory, self._emit
             )
             await turn.run(opening, self.steers, on_resized)
             criteria = open_goal(self._history.entries)
@@ -114,7 +114,7 @@ class Task:
                 return
             if not criteria:
                 self._is_answered = True
-                await compaction_judge.compact_at_a_break(within_turn=False)
+                await break_judge.compact_at_a_break(within_turn=False)
                 return
             work = await follow_up.work()
             judged = await judge(builder, self._helpers, criteria, self._reply.text, work.evidence(), self._emit)

@@ -17,7 +17,7 @@ from tuffy_tui.core.entries import AutoCall, Reply
 from tuffy_tui.core.events import Emit, ToolCalled, ToolFinished, ToolOutput
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.text.formatting import encodable
-from tuffy_tui.tools.base import Access, Job
+from tuffy_tui.tools.base import Access, ToolContext
 from tuffy_tui.tools.toolbox import Toolbox
 
 MOST_REPEATS = 3
@@ -113,7 +113,7 @@ class ToolRunner:
         self.repeats = max(self._seen.values())
         return replace(result, text=f"{result.text}\n{_REPEATED}") if self._seen[key] > 1 else result
 
-    def _job(self, builder: RequestBuilder, call: ToolCall, room: int) -> Job:
+    def _job(self, builder: RequestBuilder, call: ToolCall, room: int) -> ToolContext:
         config = builder.config
 
         async def permit(access: Access) -> None:
@@ -138,7 +138,9 @@ class ToolRunner:
 
         folder, secrets = config.launch.folder.resolve(), config.secret_variables
         seen, session = partial(has_seen, builder.history.entries), builder.history.info.id
-        return Job(folder, config.paths, config.settings.tools, room, permit, show, remember, secrets, seen, session)
+        return ToolContext(
+            folder, config.paths, config.settings.tools, room, permit, show, remember, secrets, seen, session
+        )
 
 
 def _not_run(call: ToolCall, why: str) -> ToolResult:

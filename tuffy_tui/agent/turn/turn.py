@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 
-from tuffy_tui.agent.compaction.judge import CompactionJudge
+from tuffy_tui.agent.compaction.break_judge import CleanBreakJudge
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
 from tuffy_tui.agent.harness.fences import printed_calls
 from tuffy_tui.agent.harness.guidance import guided
@@ -23,7 +23,7 @@ from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
 from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import StopReason
-from tuffy_tui.tools.index import LOAD_TOOLS
+from tuffy_tui.tools.lazy_loading import LOAD_TOOLS
 
 _SECONDS_BETWEEN_SAVES = 0.4
 
@@ -35,7 +35,7 @@ class Turn:
         tool_runner: ToolRunner,
         run_limits: RunLimits,
         compaction: CompactionPolicy,
-        compaction_judge: CompactionJudge,
+        break_judge: CleanBreakJudge,
         memory: ChatMemory,
         emit: Emit,
     ) -> None:
@@ -48,7 +48,7 @@ class Turn:
         self._tool_runner = tool_runner
         self._run_limits = run_limits
         self._compaction = compaction
-        self._compaction_judge = compaction_judge
+        self._break_judge = break_judge
         self._memory = memory
         self._emit = emit
         self._reply_id = new_id()
@@ -72,7 +72,7 @@ class Turn:
                 self._tool_runner.forget_repeats()
             self._run_limits.check_tool_loop(self._tool_runner.repeats)
             self._run_limits.check_turns()
-            await self._compaction_judge.compact_at_a_break(within_turn=True)
+            await self._break_judge.compact_at_a_break(within_turn=True)
             loads = self._builder.due_setup() if any(call.name == LOAD_TOOLS for call in reply.calls) else []
             typed, steers[:] = [Prompt(text, kind="steer") for text in steers], []
             await self._history.add(*loads, *typed, emit=self._emit)

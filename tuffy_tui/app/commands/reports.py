@@ -46,7 +46,7 @@ def _model(status: Status, provider: Provider, think: str) -> Sections:
         ("Name", provider.name if is_plain_name else f"{provider.name} ({preset.model})"),
         ("Runs on", f"{provider.host or 'this machine'}, through {protocol}"),
         ("Context", f"{'' if context.exact else '~'}{context.used:,} of {context.window:,} tokens"),
-        ("Reasoning", (think or "as the model prefers") if provider.abilities.switches_reasoning else fixed),
+        ("Reasoning", (think or "as the model prefers") if provider.capabilities.switches_reasoning else fixed),
         ("Health", f"{health.succeeded}/{len(health.outcomes)} succeeded" if health.outcomes else "no turns yet"),
         ("Speed", _UNKNOWN if speed is None else f"{speed:,.1f} tokens a second"),
         ("First token", _seconds(status.first_token_seconds)),

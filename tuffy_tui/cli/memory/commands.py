@@ -3,14 +3,14 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from tuffy_tui.app.offline_store import SavedMemories, opened
+from tuffy_tui.app.standalone_store import SavedMemories, opened
 from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import facts
-from tuffy_tui.memory.describing import day_of, place_of
+from tuffy_tui.memory.describing import day_of, scope_label
 from tuffy_tui.text.formatting import counted, encodable, one_line
 
 
@@ -24,7 +24,9 @@ def show(arguments: Namespace, paths: Paths) -> None:
     if arguments.json:
         write_json(list(map(_record, found)))
     elif found:
-        write_table([(it.id, day_of(it.updated), it.kind, one_line(place_of(it)), one_line(it.text)) for it in found])
+        write_table(
+            [(it.id, day_of(it.updated), it.kind, one_line(scope_label(it)), one_line(it.text)) for it in found]
+        )
     else:
         tell("No memory matches." if query else "Nothing is remembered yet.")
 

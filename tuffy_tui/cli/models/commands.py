@@ -13,13 +13,15 @@ from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
-from tuffy_tui.models.describing import abilities, standing
-from tuffy_tui.models.free_memory import weighed
+from tuffy_tui.models.describing import capabilities, load_status
+from tuffy_tui.models.free_memory import with_fit
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.hub_files import download_named
 from tuffy_tui.models.install import Installer
-from tuffy_tui.models.library import Library, Listing, model_name
+from tuffy_tui.models.library import Library
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.names import model_name
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.models.removal import plan_removal
 from tuffy_tui.text.formatting import one_line, short_size, short_window
@@ -38,7 +40,7 @@ def list_models(arguments: Namespace, paths: Paths) -> None:
     for folder in library.search().unfinished:
         tell(f"{abbreviated(folder)} is slow to search, so some of its models may be missing.")
     available = library.listings()
-    listings = weighed(library, available + library.found(available)) + remote.listings
+    listings = with_fit(library, available + library.found(available)) + remote.listings
     if arguments.json:
         write_json(list(map(model_record, listings)))
         return
@@ -66,8 +68,8 @@ def _row(listing: Listing, default: str) -> tuple[str, ...]:
         where = listing.summary if listing.id.endswith(listing.model) else f"{listing.summary}: {listing.model}"
         return name, "", "", context, "", "", one_line(where)
     where = find.title if find and find.place else abbreviated(Path(listing.model).parent)
-    quantisation, can = (find.facts.quantisation, ", ".join(abilities(listing))) if find else ("", "")
-    return name, listing.summary, quantisation, context, can, standing(listing), one_line(where)
+    quantisation, can = (find.facts.quantisation, ", ".join(capabilities(listing))) if find else ("", "")
+    return name, listing.summary, quantisation, context, can, load_status(listing), one_line(where)
 
 
 def _valid_settings(paths: Paths) -> Settings:

@@ -8,13 +8,13 @@ from pathlib import Path
 from tuffy_tui.app import model_tools
 from tuffy_tui.cli.console import ProgressLine, tell, write
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.models.tuning import Tunings
+from tuffy_tui.models.tuning import TuningStore
 
 
 def tune(arguments: Namespace, paths: Paths) -> None:
     model_id, preset = asyncio.run(model_tools.model_to_tune(arguments.name or arguments.model))
     if arguments.forget:
-        was_tuned = Tunings(paths, Path(preset.model)).forget()
+        was_tuned = TuningStore(paths, Path(preset.model)).forget()
         summary = f"{preset.name} is back to the defaults." if was_tuned else f"{preset.name} has not been tuned here."
         record: dict[str, object] = {"forgotten": was_tuned}
     else:

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
-from tuffy_tui.app.offline_store import SavedChats, opened
+from tuffy_tui.app.standalone_store import SavedChats, opened
 from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.core.entries import SessionInfo

@@ -5,7 +5,7 @@ import time
 from argparse import Namespace
 from pathlib import Path
 
-from tuffy_tui.app.offline_store import Report, SavedChats, opened
+from tuffy_tui.app.standalone_store import Report, SavedChats, opened
 from tuffy_tui.cli.console import EXIT_DONE, exit_status_of, tell, tell_notice, write, write_json
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.calls.prompter import Prompter
 from tuffy_tui.engine.child.sampler import likeliest
 from tuffy_tui.engine.child.vocabulary import Vocabulary
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 
 # All figures are log-odds of a call. Beyond these the model is sure, and no threshold applies.
 _SURE_OF_TEXT, _SURE_OF_TEXT_DESPITE_A_CUE, _SURE_OF_A_CALL = -6.0, -9.0, 4.0

@@ -11,13 +11,13 @@ import numpy as np
 from tuffy_tui.core.events import ReasoningDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.reasoning import Delta
-from tuffy_tui.engine.child.cache import Cache
 from tuffy_tui.engine.child.draft_rollback import DraftRollback
 from tuffy_tui.engine.child.drafter import Drafter
+from tuffy_tui.engine.child.kv_cache import Cache
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.sampler import Sampler
+from tuffy_tui.engine.child.token_chooser import TokenChooser
 from tuffy_tui.engine.child.vocabulary import Vocabulary
-from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job, Json
 
@@ -41,7 +41,7 @@ def logits_at(model: LoadedModel, index: int) -> Any:
     return np.ctypeslib.as_array(api.llama_get_logits_ith(model.context, index), (model.vocabulary.size,))
 
 
-def write_reply(model: LoadedModel, request: Request, writer: Writer, job: Job, first_logits: Any = None) -> Json:
+def write_reply(model: LoadedModel, request: Request, writer: TokenChooser, job: Job, first_logits: Any = None) -> Json:
     """Generate a reply into the cache, which holds the prompt. Without `first_logits`, that has just been prefilled."""
     stop, limit = "end", request.sampling.max_tokens
     room = min(model.window - len(model.cache.tokens), limit or model.window)

@@ -1,9 +1,9 @@
 """Removes a rejected draft from a recurrent state, which cannot be truncated, by restoring an earlier copy."""
 
 from tuffy_tui.core.errors import ProviderError
-from tuffy_tui.engine.child.cache import Cache
+from tuffy_tui.engine.child.kv_cache import Cache
+from tuffy_tui.engine.child.kv_copies import CHAT, State
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.child.states import CHAT, State
 
 
 class DraftRollback:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from tuffy_tui.core.messages import Image, Message, Request, Sampling, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import Job, Json, Server, Snapshots
+from tuffy_tui.engine.protocol import Job, Json, Server, SnapshotSettings
 
 
 def _images(args: Json) -> tuple[Image, ...]:
@@ -43,7 +43,7 @@ def main() -> None:
             return not job.cancelled
 
         options, snapshots = LoadOptions(**job.args["options"]), job.args["snapshots"]
-        loaded = model.Model(options, on_progress, snapshots and Snapshots(*snapshots))
+        loaded = model.Model(options, on_progress, snapshots and SnapshotSettings(*snapshots))
         prompter = loaded.prompter
         return {
             "switches_reasoning": prompter.reasoning.can_switch,

@@ -11,19 +11,19 @@ from typing import Any, NamedTuple
 from tuffy_tui.core.errors import ContextOverflowError, TemplateError
 from tuffy_tui.core.messages import Message, Request
 from tuffy_tui.engine import template
-from tuffy_tui.engine.calls.prompter import Prompter
-from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.decoding import logits_at, write_reply
 from tuffy_tui.engine.child.image_tokens import cut_before
+from tuffy_tui.engine.child.kv_cache import Cache, shared_prefix
 from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.prompt_images import PromptImages
 from tuffy_tui.engine.child.snapshot_manager import SnapshotManager, model_key
+from tuffy_tui.engine.child.token_chooser import TokenChooser
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
-from tuffy_tui.engine.child.writer import Writer
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import CancelledError, Job, Json, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, Job, Json, SnapshotSettings
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 from tuffy_tui.text.formatting import without_last_word
 
 _ANY_TEXT = "\x01"
@@ -41,7 +41,7 @@ class Model:
         self,
         options: LoadOptions,
         on_progress: Callable[[float], bool] = lambda _: True,
-        snapshots: Snapshots | None = None,
+        snapshots: SnapshotSettings | None = None,
     ) -> None:
         self.options = options
         self.window = options.window
@@ -113,7 +113,9 @@ class Model:
                     self._read(request, rendered, prompt, len(prompt), job, is_ahead=False)
             if is_prefilled:
                 job.report(text=request.prefill, reasoning=False, tokens=0)
-            writer = Writer(self.vocabulary, self.prompter, self.call_choice, rendered, request, silent, threshold)
+            writer = TokenChooser(
+                self.vocabulary, self.prompter, self.call_choice, rendered, request, silent, threshold
+            )
             try:
                 return write_reply(self, request, writer, job, first_logits) | {"encoded": self.images.encoder.encoded}
             finally:

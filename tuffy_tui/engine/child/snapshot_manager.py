@@ -8,13 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.engine.child.cache import Cache, shared_prefix
 from tuffy_tui.engine.child.image_tokens import before_captured, cut_after, cut_before
+from tuffy_tui.engine.child.kv_cache import Cache, shared_prefix
+from tuffy_tui.engine.child.kv_copies import State
 from tuffy_tui.engine.child.native import api
 from tuffy_tui.engine.child.snapshot_store import CHECKPOINT, SEGMENT, SPELLING, Digests, SnapshotFile, SnapshotStore
-from tuffy_tui.engine.child.states import State
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.protocol import CancelledError, Snapshots
+from tuffy_tui.engine.protocol import CancelledError, SnapshotSettings
 
 _FORMAT = 1
 # The window is part of the key: with LongRoPE it chooses the factors that keys are rotated by.
@@ -37,7 +37,7 @@ class RestorePlan(NamedTuple):
 class SnapshotManager:
     """Tracks which chat owns the cache, and saves and restores it. The session "" has no history, and is not saved."""
 
-    def __init__(self, cache: Cache, options: LoadOptions, snapshots: Snapshots | None) -> None:
+    def __init__(self, cache: Cache, options: LoadOptions, snapshots: SnapshotSettings | None) -> None:
         # While the cache may end in a draft, this gives the tokens before it, so that erased text reaches no file.
         self.history: Callable[[], Sequence[int]] | None = None
         self.spellings: dict[str, list[int]] = {}  # Each chat's tokens, as the model wrote them.

@@ -17,8 +17,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tuffy_tui.engine.child.states import State
-from tuffy_tui.engine.protocol import Snapshots
+from tuffy_tui.engine.child.kv_copies import State
+from tuffy_tui.engine.protocol import SnapshotSettings
 
 SEGMENT, CHECKPOINT, SPELLING = "stretch", "checkpoint", "spelling"  # As they stand in file names.
 _WORD = 4
@@ -43,7 +43,7 @@ class SnapshotFile(NamedTuple):
 class SnapshotStore:
     """Reads and writes the files, and never raises a disk error. Each has a checksum, tokens and llama.cpp's bytes."""
 
-    def __init__(self, snapshots: Snapshots, key: str) -> None:
+    def __init__(self, snapshots: SnapshotSettings, key: str) -> None:
         self._root = Path(snapshots.folder)
         self._budget = snapshots.most_bytes
         self._key = key

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from itertools import chain
 
-from tuffy_tui.engine.child.cache import shared_prefix
+from tuffy_tui.engine.child.kv_cache import shared_prefix
 from tuffy_tui.engine.child.native import Pointer, api
 
 # A Unicode noncharacter. In a rendered prompt it marks a place that no token may span.

@@ -40,12 +40,12 @@ class OllamaDialect(Dialect):
             if error.status == 404 and "model" in error.details:
                 raise UsageError(f"Ollama has no model {name}.", f"Get it with: ollama pull {name}") from error
             raise
-        facts, abilities = at(shown, "model_info"), names_at(shown, "capabilities")
+        facts, capabilities = at(shown, "model_info"), names_at(shown, "capabilities")
         trained = count_at(facts, f"{text_at(facts, 'general.architecture')}.context_length")
         relay = _relay(shown) or next((each.relayed_to for each in listed if _is_named(each.name, name)), "")
         window = self.preset.context or (relay and trained) or await self._usual_window(http, shown)
         kinds = ("tools", "vision", "thinking")
-        tools, images, reasons = (None if abilities is None else kind in abilities for kind in kinds)
+        tools, images, reasons = (None if capabilities is None else kind in capabilities for kind in kinds)
         return RemoteModel(name, min(window, trained or window), 0, tools, images, reasons, relayed_to=relay)
 
     async def _usual_window(self, http: HttpConnection, shown: object) -> int:

@@ -10,9 +10,9 @@ from typing import Any
 
 import httpx
 
+from tuffy_tui.core.cancellable_http import send
 from tuffy_tui.core.errors import ProviderError, RejectedError, TransientError, TuffyError, UnreachableError, UsageError
 from tuffy_tui.core.network import client_options
-from tuffy_tui.core.sending import send
 from tuffy_tui.models.endpoint import Endpoint
 from tuffy_tui.providers.remote.fields import Json, at
 from tuffy_tui.providers.remote.http_errors import TRY_AGAIN, message_in, refusal

@@ -34,7 +34,7 @@ def find_key(endpoint: Endpoint, user: str, paths: Paths) -> tuple[str, str]:
     raise UsageError(f"{user} needs a key, and {name} is not set.", f"Set {name} before starting, or use /connect.")
 
 
-def keep_key(name: str, key: str, paths: Paths) -> str:
+def save_key(name: str, key: str, paths: Paths) -> str:
     """Store a key in the keyring, or else in the file. Returns where it went, in words for the user."""
     import keyring
     from filelock import FileLock

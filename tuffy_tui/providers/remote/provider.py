@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 
 import httpx
 
-from tuffy_tui.config.known_services import SERVICES, maker_of
+from tuffy_tui.config.known_services import SERVICES, service_of_provider
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.settings import MIN_CONTEXT, suggestion
 from tuffy_tui.core.errors import (
@@ -23,7 +23,7 @@ from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import Endpoint, endpoint_of, service_at
-from tuffy_tui.providers.base import Abilities, Chunk, Provider, with_defaults
+from tuffy_tui.providers.base import Capabilities, Chunk, Provider, with_defaults
 from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
 from tuffy_tui.providers.remote import prices
 from tuffy_tui.providers.remote.connection import HttpConnection
@@ -56,7 +56,7 @@ class RemoteProvider:
         self.name = preset.name
         self.preset = preset
         self.window = preset.context or _WINDOW_OF_ANY_OTHER
-        self.abilities = Abilities()
+        self.capabilities = Capabilities()
         self.is_unlisted = False
         self.listed: list[RemoteModel] = []
         self._paths = paths
@@ -71,7 +71,7 @@ class RemoteProvider:
         self._overflows_in_a_row = 0
         self._has_warned_of_a_cut = False
         self._has_refused_images = False
-        self._update_abilities()
+        self._update_capabilities()
 
     @property
     def is_ready(self) -> bool:
@@ -158,12 +158,12 @@ class RemoteProvider:
         except ProviderError as error:
             if refusal := image_refusal(error, request, sent, self.preset.model):
                 self._has_refused_images |= refuses_all_images(refusal)
-                self._update_abilities()
+                self._update_capabilities()
                 raise refusal from error
             if not (request.tools and re.search(_NO_TOOLS, error.cause, re.IGNORECASE)):
                 raise
             self._dialect.model = self._dialect.model._replace(tools=False)
-            self._update_abilities()
+            self._update_capabilities()
             raise ToolsRefusedError(error.cause, error.remedy) from error
         finish, self._overflows_in_a_row = reply.finish(self._estimator.count(request)), 0
         if not finish.usage.estimated and (warning := self._calibrate(request, finish.usage.input_tokens)):
@@ -217,7 +217,7 @@ class RemoteProvider:
 
     async def _settle_window(self, emit: Emit) -> None:
         model, service, chosen = self._dialect.model, self._dialect.service, self.preset.context
-        self._update_abilities()
+        self._update_capabilities()
         is_all_known = (self.preset.prices or model.prices) and (chosen or model.window)
         if (price_list := self._price_list()) and not self._price_lookup and not is_all_known:
             self._price_lookup = asyncio.create_task(prices.look_up(price_list, self.preset.model, self._paths))
@@ -236,7 +236,7 @@ class RemoteProvider:
             text = f"The server does not say how large the context of {self.name} is, so {self.window:,} is assumed."
             emit(Notice(text, "If it turns out smaller, Tuffy adapts. Or set context in a preset."))
 
-    def _update_abilities(self) -> None:
+    def _update_capabilities(self) -> None:
         model, endpoint = self._dialect.model, self._endpoint
         self.origin = encodable(f"{endpoint.provider}:{endpoint.place}:{self.preset.model}")
         # The name marks Ollama's cloud models, which matters if the server could not be asked.
@@ -248,13 +248,13 @@ class RemoteProvider:
         sees = False if self._has_refused_images else model.images if chosen is None else chosen
         why_not = "" if sees is not False else (_SWITCHED_OFF if chosen is False else _BLIND).format(self.name)
         is_a_guess = sees is None and not is_known_to_see(self.preset.model)
-        self.abilities = Abilities(
+        self.capabilities = Capabilities(
             model.tools is not False, not why_not, model.reasons is not False, why_not, is_a_guess
         )._replace(cannot_stop_reasoning="always" in model.ways_to_think)
 
     def _price_list(self) -> str:
         """Which price list applies, if any. Behind a gateway, only a name that is plainly the maker's has its price."""
-        service = self._dialect.service or maker_of(self.preset.provider)
+        service = self._dialect.service or service_of_provider(self.preset.provider)
         is_direct = self.preset.service or service_at(self._endpoint.host)
         return service.price_list if is_direct or re.match(_MAKERS_OWN, self.preset.model) else ""
 

@@ -12,7 +12,7 @@ from tuffy_tui.core.bounds import MOST_LEVELS, nests_too_deeply
 from tuffy_tui.core.errors import TransientError
 from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request, ToolCall, Usage
-from tuffy_tui.providers.base import Accepted, Calling, Finish, Piece
+from tuffy_tui.providers.base import Accepted, Calling, Finish, TextChunk
 from tuffy_tui.providers.dialects.base import CallDelta, Delta, Dialect, new_call_id
 from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.estimate import guess_tokens
@@ -47,7 +47,7 @@ class ResponseStream:
 
     async def pieces(
         self, response: httpx.Response
-    ) -> AsyncGenerator[Accepted | Calling | Piece | TextWasReasoning, None]:
+    ) -> AsyncGenerator[Accepted | Calling | TextChunk | TextWasReasoning, None]:
         """Yield the reply. Raises unless the protocol's end marker comes, since HTTP does not show a cut stream."""
         try:
             async with aclosing(self._data(response)) as events:
@@ -65,7 +65,7 @@ class ResponseStream:
             raise TransientError("The server ended its stream before the reply was complete.", TRY_AGAIN)
         if self._before_closer and self._reader.stop == "end":  # This time it was the answer.
             self._dialect.omits_opener_with.discard(self._think)
-            yield Piece(_valid_unicode("".join(self._before_closer)), False, math.ceil(self._guessed))
+            yield TextChunk(_valid_unicode("".join(self._before_closer)), False, math.ceil(self._guessed))
 
     def finish(self, estimated_input: int) -> Finish:
         reader = self._reader
@@ -131,7 +131,7 @@ class ResponseStream:
             self._last_event = time.monotonic()
         return deltas
 
-    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | Piece | TextWasReasoning]:
+    def _pieces(self, deltas: Iterable[Delta]) -> Iterator[Calling | TextChunk | TextWasReasoning]:
         for delta in deltas:
             if isinstance(delta, TextWasReasoning):
                 self._dialect.omits_opener_with.add(self._think)
@@ -154,4 +154,4 @@ class ResponseStream:
             self._half = text[-1] if "\ud800" <= text[-1] <= "\udbff" else ""
             if text := _valid_unicode(text.removesuffix(self._half)):
                 self._guessed += guess_tokens(text)
-                yield Piece(text, isinstance(delta, ReasoningDelta), math.ceil(self._guessed))
+                yield TextChunk(text, isinstance(delta, ReasoningDelta), math.ceil(self._guessed))

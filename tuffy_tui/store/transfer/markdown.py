@@ -7,7 +7,7 @@ from html import escape
 from tuffy_tui.core.attachments import Attachment, size_of, split
 from tuffy_tui.core.compaction_text import compaction_line
 from tuffy_tui.core.entries import (
-    WRITE_ON,
+    CONTINUE_REPLY,
     AutoCall,
     Body,
     Compaction,
@@ -36,7 +36,7 @@ def as_markdown(session: SavedSession) -> str:
         " · ".join(filter(None, [f"Session {info.id}", started, info.folder])),
     ]
     speaker = ""
-    for body in (entry.body for entry in session.entries if entry.body != WRITE_ON):
+    for body in (entry.body for entry in session.entries if entry.body != CONTINUE_REPLY):
         if (now := _speaker(body)) and (now != speaker or isinstance(body, Prompt)):
             speaker = now
             parts.append(f"## {one_line(now)}")

@@ -11,7 +11,7 @@ from tuffy_tui.tools.shell.run import in_a_shell, unattended
 KEPT_AT_EACH_END = 50_000
 
 
-class OwnCommand:
+class UserCommand:
     """One `!command`. `attachment` is its output so far, so even a cancelled run has one."""
 
     def __init__(self, line: str, folder: Path, secret_variables: Collection[str]) -> None:

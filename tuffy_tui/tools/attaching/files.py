@@ -13,7 +13,7 @@ from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.text.formatting import counted, encodable, one_line, short_size
 from tuffy_tui.tools.attaching.child import rows_from
-from tuffy_tui.tools.attaching.spellings import readings
+from tuffy_tui.tools.attaching.dropped_paths import possible_paths
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare, starts_like_a_picture, too_large
 
@@ -24,7 +24,7 @@ _FEWER_PAGES = "Save the pages that you need as a file of their own."
 _NO_TEXT = "[This page has no text. It may be a picture.]"
 
 
-def located(written: str, folder: Path) -> Path:
+def resolve_path(written: str, folder: Path) -> Path:
     return folder / os.path.expanduser(written)  # noqa: PTH111 - Path's own raises for an unknown user.
 
 
@@ -43,14 +43,14 @@ def may_hold_secrets(path: Path) -> bool:
 def file_named(written: str, folder: Path, *, only_inside: bool) -> str | None:
     """The file that a word names, with or without trailing punctuation. `None` if there is none."""
     for name in (written, written.rstrip(".,;:!?)]'\"")):
-        if is_file(path := located(name, folder)):
+        if is_file(path := resolve_path(name, folder)):
             is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
             return name if is_inside or not only_inside else None
     return None
 
 
 async def read(written: str, folder: Path) -> Attachment:
-    path = located(written, folder)
+    path = resolve_path(written, folder)
     name = shown_path(Path(os.path.normpath(path)), str(folder))
     text = await asyncio.to_thread(_read_text, path, name)
     text = await _read_pdf(path, name) if text is None else text
@@ -66,7 +66,7 @@ def is_a_picture(path: Path) -> bool:
 
 async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, Prepared]:
     """Return the picture's display name and the picture, prepared for a model."""
-    path = located(written, folder)
+    path = resolve_path(written, folder)
     name = shown_path(Path(os.path.normpath(path)), str(folder))
     if (await asyncio.to_thread(_start_of, path, name, 0))[1] > LARGEST_FILE:
         raise too_large(name)
@@ -74,9 +74,11 @@ async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, 
     return name, await prepare(data, name, max_side)
 
 
-def files_spelled(text: str, folder: Path) -> list[str]:
+def existing_paths(text: str, folder: Path) -> list[str]:
     """The paths in a command's argument or a drag-and-drop, or none unless all of them exist. Blocks."""
-    return next((paths for paths in readings(text) if all(is_file(located(each, folder)) for each in paths)), [])
+    return next(
+        (paths for paths in possible_paths(text) if all(is_file(resolve_path(each, folder)) for each in paths)), []
+    )
 
 
 def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:

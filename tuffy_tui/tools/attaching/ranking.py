@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from tuffy_tui.tools.files.threads import stop_if_cancelled
+from tuffy_tui.tools.files.cancellable_thread import stop_if_cancelled
 
 _PATHS_BETWEEN_CHECKS = 2000
 

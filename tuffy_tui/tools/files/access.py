@@ -12,7 +12,7 @@ from typing import NamedTuple
 from tuffy_tui.core.attachments import PICTURE_NAMES
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import encodable, one_line
-from tuffy_tui.tools.base import Job, ToolError
+from tuffy_tui.tools.base import ToolContext, ToolError
 from tuffy_tui.tools.files.scanning import scan
 
 
@@ -24,7 +24,7 @@ class ResolvedPath(NamedTuple):
     workspace: Path
 
 
-async def locate(written: str, job: Job) -> ResolvedPath:
+async def locate(written: str, job: ToolContext) -> ResolvedPath:
     return await asyncio.to_thread(_locate, written, job.folder)
 
 

@@ -7,7 +7,7 @@ from difflib import Match, SequenceMatcher
 from itertools import accumulate
 
 from tuffy_tui.text.encoding import decode_file, is_binary
-from tuffy_tui.tools.files.threads import stop_if_cancelled
+from tuffy_tui.tools.files.cancellable_thread import stop_if_cancelled
 
 _CONTEXT, _MOST_COMPARISONS = 2, 2_000_000
 _Opcode = tuple[str, int, int, int, int]

@@ -7,10 +7,10 @@ from itertools import islice, pairwise
 from tuffy_tui.text.encoding import is_binary
 from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.base import ToolError
+from tuffy_tui.tools.files.cancellable_thread import stop_if_cancelled
 from tuffy_tui.tools.files.definitions import indentation
 from tuffy_tui.tools.files.diffs import shared_ends
 from tuffy_tui.tools.files.encoding import EncodedText
-from tuffy_tui.tools.files.threads import stop_if_cancelled
 
 _ENDING = re.compile(r"\r\n?|\n")
 _MOST_MATCHES, _MOST_CANDIDATES, _MOST_COMPARED, _LEAST_SIMILARITY = 8, 50, 2000, 0.2

@@ -3,12 +3,12 @@
 import asyncio
 
 from tuffy_tui.text.formatting import counted
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.files.access import ResolvedPath, locate, not_found_error, stat_of
 from tuffy_tui.tools.files.scanning import Findings, scan
 
 
-async def list_files(arguments: Arguments, job: Job) -> Output:
+async def list_files(arguments: Arguments, job: ToolContext) -> Output:
     target = await _permitted(arguments, job)
     found = await scan("list", target.path, target.workspace, glob=arguments.get("glob", ""))
     folders = sum(line.endswith("/") for line in found.lines)
@@ -16,7 +16,7 @@ async def list_files(arguments: Arguments, job: Job) -> Output:
     return Output(_formatted(found, "No files.", job.room), outcome=outcome)
 
 
-async def search_files(arguments: Arguments, job: Job) -> Output:
+async def search_files(arguments: Arguments, job: ToolContext) -> Output:
     if not (pattern := arguments["pattern"]):
         raise ToolError("pattern is empty.", "To find files by name, use list_files.", kind="invalid_arguments")
     target = await _permitted(arguments, job)
@@ -26,7 +26,7 @@ async def search_files(arguments: Arguments, job: Job) -> Output:
     return Output(_formatted(found, "No matches.", job.room), outcome=f"{count:,} match{'' if count == 1 else 'es'}")
 
 
-async def _permitted(arguments: Arguments, job: Job) -> ResolvedPath:
+async def _permitted(arguments: Arguments, job: ToolContext) -> ResolvedPath:
     target = await locate(arguments.get("path", "."), job)
     await job.permit(Access("read", str(target.path)))
     if await asyncio.to_thread(stat_of, target) is None:

@@ -5,12 +5,12 @@ import io
 
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.text.formatting import counted
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.files.access import ResolvedPath, locate, not_found_error, not_text_error, read_bytes
 from tuffy_tui.tools.paging import fitted, how_many_fit, noted, read_call, rows_of
 
 
-async def read_file(arguments: Arguments, job: Job) -> Output:
+async def read_file(arguments: Arguments, job: ToolContext) -> Output:
     target = await locate(arguments["path"], job)
     is_saved_output = target.path.parent == await asyncio.to_thread(job.paths.outputs.resolve)
     if not is_saved_output:
@@ -34,7 +34,7 @@ def _lines(target: ResolvedPath, limit: int | None) -> list[str] | None:
     return list(io.StringIO(decode_file(data)))
 
 
-def _page(lines: list[str], first: int, name: str, job: Job) -> Output:
+def _page(lines: list[str], first: int, name: str, job: ToolContext) -> Output:
     total, rest = len(lines), lines[first - 1 :]
     if not lines:
         return Output("[The file is empty.]", outcome="empty")

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.text.encoding import decode_file, is_binary
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.files.access import (
     ResolvedPath,
     changed_error,
@@ -18,15 +18,15 @@ from tuffy_tui.tools.files.access import (
     os_errors_explained,
     read_bytes,
 )
+from tuffy_tui.tools.files.cancellable_thread import in_thread, stop_if_cancelled
 from tuffy_tui.tools.files.diffs import tally, unified
 from tuffy_tui.tools.files.editing import edited, rewritten
 from tuffy_tui.tools.files.syntax import new_syntax_error
-from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
 
 SYNTAX_ERROR = "It now has a syntax error:"
 
 
-async def write_file(arguments: Arguments, job: Job) -> Output:
+async def write_file(arguments: Arguments, job: ToolContext) -> Output:
     if arguments["path"].endswith("/"):
         raise ToolError("path names a folder.", "Name a file; its folders are made for it.", kind="invalid_arguments")
     target, before = await locate(arguments["path"], job), None
@@ -40,7 +40,7 @@ async def write_file(arguments: Arguments, job: Job) -> Output:
     return await _change(target, before, after, job)
 
 
-async def edit_file(arguments: Arguments, job: Job) -> Output:
+async def edit_file(arguments: Arguments, job: ToolContext) -> Output:
     target = await locate(arguments["path"], job)
     await job.permit(Access("read", str(target.path)))
     if (before := await in_thread(read_bytes, target, job.settings.max_file_size)) is None:
@@ -51,7 +51,7 @@ async def edit_file(arguments: Arguments, job: Job) -> Output:
     return await _change(target, before, after, job)
 
 
-async def _change(target: ResolvedPath, before: bytes | None, after: bytes, job: Job) -> Output:
+async def _change(target: ResolvedPath, before: bytes | None, after: bytes, job: ToolContext) -> Output:
     if after == before:
         return Output(f"{target.name} already has this content.", outcome="unchanged")
     if len(after) > (limit := job.settings.max_file_size):

@@ -13,7 +13,7 @@ from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, Tool, ToolContext, ToolError
 from tuffy_tui.tools.mcp.tool_specs import ServerTool, digest, plain_name, tool_name
 from tuffy_tui.workspace.types import McpServer
 
@@ -161,7 +161,7 @@ class McpHub:
             self._is_settled.set()
         self._on_change()
 
-    async def _call(self, server: str, tool: ServerTool, name: str, arguments: Arguments, job: Job) -> Output:
+    async def _call(self, server: str, tool: ServerTool, name: str, arguments: Arguments, job: ToolContext) -> Output:
         await job.permit(Access("mcp", name, json.dumps(arguments, indent=2, ensure_ascii=False), tool.is_read_only))
         slot = self._slots.get(server)
         if not (slot and slot.connection and slot.state == "ready"):

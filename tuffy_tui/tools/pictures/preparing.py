@@ -9,7 +9,7 @@ from tuffy_tui.core.attachments import PICTURE_NAMES
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.extras import require_extra
 from tuffy_tui.core.messages import Image
-from tuffy_tui.core.pictures import identified
+from tuffy_tui.core.pictures import with_digest
 from tuffy_tui.text.formatting import one_line, short_size
 from tuffy_tui.tools.pictures import programs
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE, MOST_PIXELS, SECONDS_TO_DECODE
@@ -57,7 +57,7 @@ async def prepare(data: bytes, name: str, max_side: int) -> Prepared:
     match result.get("fault"):
         case None:
             image = Image(result["media_type"], result["data"], width=result["width"], height=result["height"])
-            return Prepared(identified(image), result["has_more"])
+            return Prepared(with_digest(image), result["has_more"])
         case "large":
             cause = f"{name} is {result['width']:,}×{result['height']:,}"
             raise UsageError(f"{cause}, and a picture can have {MOST_PIXELS // 10**6} megapixels at most.", _SCALE_IT)

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from tuffy_tui.config.sections import VisionSettings
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.files.access import locate, not_found_error, read_bytes
 from tuffy_tui.tools.pictures.capturing import capture, ways_to_capture
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import prepare, require_pillow, too_large
 
 
-async def view_image(settings: VisionSettings, arguments: Arguments, job: Job) -> Output:
+async def view_image(settings: VisionSettings, arguments: Arguments, job: ToolContext) -> Output:
     target = await locate(arguments["path"], job)
     await job.permit(Access("read", str(target.path)))
     try:
@@ -32,7 +32,7 @@ async def view_image(settings: VisionSettings, arguments: Arguments, job: Job) -
     return Output(text, (image,), f"{image.width}×{image.height}")
 
 
-async def capture_image(settings: VisionSettings, arguments: Arguments, job: Job) -> Output:
+async def capture_image(settings: VisionSettings, arguments: Arguments, job: ToolContext) -> Output:
     if (source := arguments["source"]) not in ("camera", "screen"):
         raise ToolError("The source must be camera or screen.", kind="invalid_arguments")
     await require_pillow()

@@ -71,7 +71,7 @@ async def execute(launch: Launch, timeout: float, capture: Capture, show: Callab
 async def execute_unsupervised(
     launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]
 ) -> int | None:
-    from tuffy_tui.tools.shell.unsupervised import run
+    from tuffy_tui.tools.shell.windows import run
 
     live = _LiveOutput(show)
     try:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.tools.base import Access, Arguments, Job, Output
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext
 from tuffy_tui.tools.shell.capture import Capture
 from tuffy_tui.tools.shell.process import Launch, execute
 from tuffy_tui.tools.shell.sandbox import confined
@@ -27,12 +27,12 @@ _UNATTENDED = {
 _DROPPED = {"FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM", "CDPATH", "BASH_ENV", "BASHOPTS", "SHELLOPTS", "GLOBIGNORE"}
 
 
-async def run_shell(arguments: Arguments, job: Job) -> Output:
+async def run_shell(arguments: Arguments, job: ToolContext) -> Output:
     await job.permit(Access("shell", arguments["command"]))
     return await _run(lambda: in_a_shell(arguments["command"]), job)
 
 
-async def run_python(arguments: Arguments, job: Job) -> Output:
+async def run_python(arguments: Arguments, job: ToolContext) -> Output:
     await job.permit(Access("python", arguments["code"]))
     return await _run(lambda: [_python(job.folder), "-c", arguments["code"]], job)
 
@@ -68,12 +68,12 @@ def unattended(arguments: list[str], folder: Path, secret_variables: Collection[
     return Launch(arguments, folder, environment | _UNATTENDED | {"PWD": str(folder)})
 
 
-def _launch(arguments: list[str], job: Job) -> Launch:
+def _launch(arguments: list[str], job: ToolContext) -> Launch:
     launch = unattended(arguments, job.folder, job.secret_variables)
     return confined(launch, job.paths) if job.settings.sandbox else launch
 
 
-async def _run(find_arguments: Callable[[], list[str]], job: Job) -> Output:
+async def _run(find_arguments: Callable[[], list[str]], job: ToolContext) -> Output:
     launch = await asyncio.to_thread(lambda: _launch(find_arguments(), job))
     # More than a result holds, so that the rest of a cut one can be paged.
     capture = Capture(max(job.settings.max_output, 100_000))

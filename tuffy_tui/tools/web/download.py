@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import httpx
 
+from tuffy_tui.core.cancellable_http import send
 from tuffy_tui.core.network import client_options
-from tuffy_tui.core.sending import send
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import ToolError
 

@@ -8,7 +8,7 @@ import httpx
 
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.text.formatting import encodable, one_line, short_count, short_size
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.web.download import MOST_BYTES, Download, download
 
 _MOST_REDIRECTS = 5
@@ -18,7 +18,7 @@ _HOST = re.compile(r"[\w.:-]+")
 _BARE_HOST = re.compile(r"[\w-]+(\.[\w-]+)+(:\d+)?([/?#]|$)")
 
 
-async def fetch_url(arguments: Arguments, job: Job) -> Output:
+async def fetch_url(arguments: Arguments, job: ToolContext) -> Output:
     written = arguments["url"].strip()
     url = first = _checked(f"https://{written}" if _BARE_HOST.match(written) else written)
     for _ in range(_MOST_REDIRECTS + 1):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import httpx
 
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.tools.base import Access, Arguments, Job, Output, ToolError
+from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.web.download import download
 
 _FEWEST_RESULTS, _MOST_RESULTS, _ROOM_FOR_EACH = 3, 8, 500
@@ -20,7 +20,7 @@ class _Result(NamedTuple):
     snippet: str
 
 
-async def web_search(arguments: Arguments, job: Job) -> Output:
+async def web_search(arguments: Arguments, job: ToolContext) -> Output:
     if not (query := arguments["query"].strip()):
         raise ToolError("query is empty.", "Give the words to search for.", kind="invalid_arguments")
     await job.permit(Access("search", query))

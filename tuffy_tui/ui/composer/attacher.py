@@ -54,9 +54,9 @@ class Attacher:
         self.queue.add(PendingAttachment(""), look)
 
     async def attach_paths_in(self, text: str, attach: Callable[[str], None] | None = None) -> None:
-        from tuffy_tui.tools.attaching.files import files_spelled
+        from tuffy_tui.tools.attaching.files import existing_paths
 
-        paths = await asyncio.to_thread(files_spelled, text, self._screen.chat.config.launch.folder)
+        paths = await asyncio.to_thread(existing_paths, text, self._screen.chat.config.launch.folder)
         for path in paths or [unquoted(text)]:
             (attach or self.attach)(path)
 
@@ -64,10 +64,10 @@ class Attacher:
         self.queue.add(pending := PendingAttachment(""), partial(self._read, pending, written, only_inside))
 
     def run_command(self, line: str) -> None:
-        from tuffy_tui.tools.attaching.command import OwnCommand
+        from tuffy_tui.tools.attaching.command import UserCommand
 
         config = self._screen.chat.config
-        command = OwnCommand(line, config.launch.folder, config.secret_variables)
+        command = UserCommand(line, config.launch.folder, config.secret_variables)
         pending = PendingAttachment(f"$ {line}", lambda: command.attachment)
 
         def show(text: str) -> None:
@@ -186,10 +186,10 @@ class Attacher:
             if not (found := await asyncio.to_thread(files.file_named, written, folder, only_inside=only_inside)):
                 return None, ""
             pending.label = written = found
-        is_secret = await asyncio.to_thread(files.may_hold_secrets, files.located(written, folder))
+        is_secret = await asyncio.to_thread(files.may_hold_secrets, files.resolve_path(written, folder))
         if is_secret and only_inside is not None:
             raise UsageError(f"{written} may hold secrets, so it was not attached.", f"/attach {written} does it.")
-        if await asyncio.to_thread(files.is_a_picture, files.located(written, folder)):
+        if await asyncio.to_thread(files.is_a_picture, files.resolve_path(written, folder)):
             return await self.pictures.read(written)
         attachment = await files.read(written, folder)
         if blank := files.pages_without_text(attachment):

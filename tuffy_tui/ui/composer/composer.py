@@ -9,7 +9,7 @@ from textual.message import Message
 from textual.widgets.text_area import Document
 
 from tuffy_tui.app.commands.command import Completion, carries_a_message, is_command, is_shell_line
-from tuffy_tui.core.attachments import Attachment, joined, put_before, split
+from tuffy_tui.core.attachments import Attachment, joined, merge_messages, split
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.history import SentMessages
@@ -88,7 +88,7 @@ class Composer(TextBox):
         is_kept = not self.holds_a_command or carries_a_message(self.text)
         own = self._sent.unsent(self.message if is_kept else self._attachment_text)
         waiting = [each for each in (self._hidden_undone, self._stashed) if each]
-        return put_before(own, *waiting) if waiting else own
+        return merge_messages(own, *waiting) if waiting else own
 
     def set_text(self, text: str, *, is_new: bool = False) -> None:
         """Replace the text, as an edit that Ctrl+Z undoes. Only text that `is_new` attaches the files it names."""
@@ -111,11 +111,11 @@ class Composer(TextBox):
         self.set_text(typed)
 
     def put_back(self, message: str) -> None:
-        self.set_message(put_before(message, self.message))
+        self.set_message(merge_messages(message, self.message))
 
     def take_back(self, message: str, *, is_edit: bool) -> None:
         """Show an undone message. The draft is set aside until that is sent or withdrawn."""
-        self._stashed = put_before(self.message, self._stashed)
+        self._stashed = merge_messages(self.message, self._stashed)
         self.set_message(message)
         self._undone = "" if is_edit else self.text
 
@@ -126,7 +126,7 @@ class Composer(TextBox):
 
     def _restore_stashed(self, message: str) -> None:
         stashed, self._stashed, self._undone, self._is_undone_hidden = self._stashed, "", "", False
-        self.set_message(put_before(message, stashed) if stashed else message)
+        self.set_message(merge_messages(message, stashed) if stashed else message)
 
     def _hide_undone(self) -> None:
         """Clear the box for a command, since after an undo the next thing typed is often /redo or /undo."""
@@ -135,7 +135,7 @@ class Composer(TextBox):
 
     def _end_command(self, message: str) -> None:
         undone, self._is_undone_hidden = self._hidden_undone, False
-        self.set_message(put_before(message, undone))
+        self.set_message(merge_messages(message, undone))
 
     def leave_behind(self, message: str) -> None:
         """Remove the draft that stays with the previous chat. Text typed after it, or a command, is kept."""
@@ -169,13 +169,13 @@ class Composer(TextBox):
             return
         line = chosen.line if chosen and not chosen.is_a_path else self.text
         if is_command(line) or is_shell_line(line):
-            self._end_command(put_before(self._sent.add(line), self._attachment_text))
+            self._end_command(merge_messages(self._sent.add(line), self._attachment_text))
             self.popup.offer(())
             self.post_message(self.Submitted(line, is_a_command=True))
         elif self._attacher().is_ready_to_send():
             message = self.message
             if message.strip():
-                self._restore_stashed(put_before(self._sent.add(message), self._hidden_undone))
+                self._restore_stashed(merge_messages(self._sent.add(message), self._hidden_undone))
             self.in_flight.append(self.Submitted(message))
             self.post_message(self.in_flight[-1])
 

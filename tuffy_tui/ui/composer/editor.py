@@ -16,7 +16,7 @@ from textual.app import App, SuspendNotSupported
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import encodable
-from tuffy_tui.tools.attaching.files import located
+from tuffy_tui.tools.attaching.files import resolve_path
 from tuffy_tui.ui.base_screen import BaseChatScreen
 
 _USUAL_EDITORS = ("nano", "vim", "vi", "notepad")
@@ -68,7 +68,7 @@ def editor_command() -> list[str]:
         program, *options = [wanted] if shutil.which(wanted) else shlex.split(wanted, posix=os.name != "nt")
     except ValueError as error:
         raise UsageError(f"{name} cannot be read: {str(error).lower()}.", _REMEDY) from error
-    if not (found := shutil.which(located(program, Path()) if "~" in program else program)):
+    if not (found := shutil.which(resolve_path(program, Path()) if "~" in program else program)):
         raise UsageError(f"{name} names {program}, which was not found.", _REMEDY)
     return [found, *options]
 

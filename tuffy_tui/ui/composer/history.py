@@ -1,6 +1,6 @@
 """Stepping through what was sent before."""
 
-from tuffy_tui.core.attachments import put_before
+from tuffy_tui.core.attachments import merge_messages
 
 
 class SentMessages:
@@ -32,7 +32,7 @@ class SentMessages:
         """The text that has not been sent: the draft, and edits of recalled messages."""
         texts = sorted((self._edits | {self._steps_back: current}).items())
         unsent = [text for steps, text in texts if text and text != self._original(steps)]
-        return unsent[0] if len(unsent) == 1 else put_before(*unsent)
+        return unsent[0] if len(unsent) == 1 else merge_messages(*unsent)
 
     def _original(self, steps_back: int) -> str:
         return self._sent[-steps_back] if steps_back else ""

@@ -9,7 +9,7 @@ from tuffy_tui.app.chat_status import why_no_pictures
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.pictures import as_attachment
-from tuffy_tui.tools.attaching.spellings import is_spelled_as_dropped, readings
+from tuffy_tui.tools.attaching.dropped_paths import looks_dropped, possible_paths
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.pending import AttachmentQueue, Outcome, PendingAttachment
@@ -61,13 +61,13 @@ class Pictures:
 
     def take_if_dropped(self, pasted: str) -> None:
         """Replace pasted text by attachments, if it names nothing but pictures."""
-        from tuffy_tui.tools.attaching.files import files_spelled
+        from tuffy_tui.tools.attaching.files import existing_paths
 
-        if not is_spelled_as_dropped(pasted) or not any(all(map(has_picture_name, each)) for each in readings(pasted)):
+        if not looks_dropped(pasted) or not any(all(map(has_picture_name, each)) for each in possible_paths(pasted)):
             return
 
         async def look() -> Outcome:
-            paths = await asyncio.to_thread(files_spelled, pasted, self._screen.chat.config.launch.folder)
+            paths = await asyncio.to_thread(existing_paths, pasted, self._screen.chat.config.launch.folder)
             if not paths or not all(map(has_picture_name, paths)):
                 return None, ""
             if why := why_no_pictures(self._screen.chat):  # The user may want the path itself, for a tool.

@@ -10,7 +10,7 @@ from textual.widgets import Static
 from tuffy_tui.app import memories
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.core.memories import Memory
-from tuffy_tui.memory.describing import day_of, origin_of, place_of
+from tuffy_tui.memory.describing import day_of, origin_of, scope_label
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, ListQuery, bindings_for
@@ -59,7 +59,7 @@ class MemoryDialog(BrowserDialog[Memory]):
         text = one_line(row.text)
         marker = Content.styled("● ", "$text-primary") if row.kind == "fact" else Content.styled("○ ", MUTED)
         first = marker + marked(text, marks_in(text, self.listed_query))
-        second = Content.styled(f"  {origin_of(row)} · {one_line(place_of(row))}", MUTED)
+        second = Content.styled(f"  {origin_of(row)} · {one_line(scope_label(row))}", MUTED)
         return first, spread(second, Content.styled(f"{when(row.updated)} ", MUTED), width)
 
     async def show_detail(self, row: Memory | None) -> None:
@@ -107,9 +107,8 @@ def _detail(memory: Memory, query: str) -> Content:
     if memory.kind != "fact":
         text = text.replace(" User: ", "\n\nUser: ").replace(" Assistant: ", "\nAssistant: ")
     chat = f", in chat {memory.session}" * bool(memory.session)
-    about = (
-        f"{day_of(memory.updated)}: {origin_of(memory)}{chat}\nRecalled {'in ' * bool(memory.folder)}{place_of(memory)}"
-    )
+    where = f"in {scope_label(memory)}" if memory.folder else scope_label(memory)
+    about = f"{day_of(memory.updated)}: {origin_of(memory)}{chat}\nRecalled {where}"
     lines = [marked(text, marks_in(text, query)), Content(), Content.styled(printable(about), MUTED)]
     if memory.history:
         lines += [Content(), Content.styled("Before", "bold")]

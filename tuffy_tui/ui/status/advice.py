@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuffy_tui.core.status import Health
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.listing import Listing
 
 
 def suggested_switch(health: Health, current: str, listings: Sequence[Listing]) -> tuple[str, str]:

@@ -17,7 +17,7 @@ from tuffy_tui.core.status import Status
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.text.formatting import counted, one_line
 from tuffy_tui.ui.keymap import KEYS
-from tuffy_tui.ui.picker.rows import Models, Row, download_row
+from tuffy_tui.ui.model_picker.rows import Models, Row, download_row
 from tuffy_tui.ui.status.advice import suggested_switch
 from tuffy_tui.ui.status.sidebar import Sidebar
 from tuffy_tui.ui.status.status_line import StatusLine

@@ -9,7 +9,7 @@ from textual.content import Content
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.status import ContextUse, Status, Totals, cost_in_words
 from tuffy_tui.text.formatting import counted, dollars, short_count, short_duration, short_size, short_window
-from tuffy_tui.ui.picker.rows import Row
+from tuffy_tui.ui.model_picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spread
 
 # Each source has a shade as well as a colour, and each outcome a glyph.
@@ -50,8 +50,8 @@ class Sidebar(Vertical):
 
     async def fill_in(self) -> None:
         """Make and mount the contents, which the first frame does without."""
-        from tuffy_tui.ui.picker.download_gauge import DownloadGauge
-        from tuffy_tui.ui.picker.model_list import ModelOptionList
+        from tuffy_tui.ui.model_picker.download_gauge import DownloadGauge
+        from tuffy_tui.ui.model_picker.model_list import ModelOptionList
 
         self.models = ModelOptionList(is_brief=True)
         self.nudge = TextButton(id="nudge")

@@ -15,7 +15,7 @@ from tuffy_tui.core.paths import shown_path
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.tools.page import Page
-from tuffy_tui.ui.widgets import MUTED, SECONDS_DEAF, SECONDS_OF_QUIET
+from tuffy_tui.ui.widgets import MUTED, SECONDS_IGNORING_KEYS, SECONDS_OF_QUIET
 
 _QUESTIONS = {
     "read": "Read {}?",
@@ -42,7 +42,7 @@ class ApprovalPanel(Vertical, can_focus=True):
         )
         self._composer = composer
         self._answer = answer
-        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_IGNORING_KEYS
         self._digit = ""
         self._choices: list[tuple[str, Answer | None]] = [("Yes, once", "once")]
         if approval.scope:
@@ -72,7 +72,7 @@ class ApprovalPanel(Vertical, can_focus=True):
 
     def on_mount(self) -> None:
         self._list.highlighted = 0
-        self._ignores_keys_until = time.monotonic() + SECONDS_DEAF
+        self._ignores_keys_until = time.monotonic() + SECONDS_IGNORING_KEYS
         self.on_transcript_moved()
         self.on_resize()
         self.focus()

@@ -10,7 +10,7 @@ from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.state import in_force, out_of_context, pinned
 from tuffy_tui.context.tree import Fork, forks_of, is_message, last_message, open_end
 from tuffy_tui.core.entries import (
-    WRITE_ON,
+    CONTINUE_REPLY,
     AutoCall,
     Body,
     Compaction,
@@ -35,7 +35,7 @@ from tuffy_tui.core.events import (
     ToolCalled,
     ToolOutput,
 )
-from tuffy_tui.core.garbage import without_collections
+from tuffy_tui.core.gc_control import gc_paused
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.text.formatting import counted
@@ -97,7 +97,7 @@ class Feed:
         replies = (item.text for item in reversed(self._transcript.items) if isinstance(item, ReplyItem))
         return next(filter(None, replies), "")
 
-    @without_collections()
+    @gc_paused()
     def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
         """Rebuild the transcript from a branch's `entries`. `others` is the rest of the tree."""
         self._welcome = None if others or last_message(entries) else WelcomeItem()
@@ -224,7 +224,7 @@ class Feed:
         if before:
             before.is_latest = False
             if isinstance(body, Prompt) and body.kind == "continue":
-                before.is_continued, self._unfinished = True, before if body == WRITE_ON else None
+                before.is_continued, self._unfinished = True, before if body == CONTINUE_REPLY else None
         return before
 
     def _mark_context(self, entries: Sequence[Entry], items: Iterable[Item]) -> list[Item]:

@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
-from tuffy_tui.tools.files.threads import in_thread, stop_if_cancelled
+from tuffy_tui.tools.files.cancellable_thread import in_thread, stop_if_cancelled
 from tuffy_tui.ui.transcript.items import Item
 from tuffy_tui.ui.transcript.marks import Marks, folded, words_of
 from tuffy_tui.ui.transcript.widget import Transcript

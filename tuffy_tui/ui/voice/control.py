@@ -20,7 +20,7 @@ from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.voice import wording
 from tuffy_tui.ui.voice.narrator import Narrator
 from tuffy_tui.ui.workers import start_worker
-from tuffy_tui.voice.dictation import Dictation, Heard, gap_between
+from tuffy_tui.voice.dictation import Dictation, DictationResult, gap_between
 from tuffy_tui.voice.speech import Speech
 
 SPOKEN = Note("voice", "[Your reply will be read aloud. Use short, plain sentences.]")
@@ -186,7 +186,7 @@ class VoiceControl:
             self._run(self._speech.warm_up)
         self._deliver(await self._dictation.run())
 
-    def _deliver(self, heard: Heard) -> None:
+    def _deliver(self, heard: DictationResult) -> None:
         screen, composer, self._listens_next = self._screen, self._screen.composer, False
         if heard.text:
             self._working_device = heard.device

@@ -7,9 +7,9 @@ from textual.worker import Worker
 
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.events import Event, Recorded, Result, Retry, TextDelta, TextWasReasoning
-from tuffy_tui.voice.reading import Reading
-from tuffy_tui.voice.sentences import Sentences
+from tuffy_tui.voice.sentences import SentenceSplitter
 from tuffy_tui.voice.speech import Speech
+from tuffy_tui.voice.speech_queue import SpeechQueue
 
 
 class Narrator:
@@ -18,9 +18,9 @@ class Narrator:
     def __init__(self, speech: Speech, run: Callable[[Callable[[], Awaitable[None]]], Worker[None]]) -> None:
         self.is_muted = False
         self._speech, self._run = speech, run
-        self._sentences = Sentences()
-        self._open: Reading | None = None
-        self._readings: dict[Reading, Worker[None]] = {}
+        self._sentences = SentenceSplitter()
+        self._open: SpeechQueue | None = None
+        self._readings: dict[SpeechQueue, Worker[None]] = {}
         self._one_at_a_time = asyncio.Lock()
 
     @property
@@ -56,7 +56,7 @@ class Narrator:
         self._end_reply()
 
     def silence(self) -> None:
-        readings, self._readings, self._open, self._sentences = self._readings, {}, None, Sentences()
+        readings, self._readings, self._open, self._sentences = self._readings, {}, None, SentenceSplitter()
         for worker in readings.values():
             worker.cancel()
 
@@ -64,9 +64,9 @@ class Narrator:
         self.say(self._sentences.finish())
         if self._open:
             self._open.end()
-        self._open, self._sentences = None, Sentences()
+        self._open, self._sentences = None, SentenceSplitter()
 
-    async def _read(self, reading: Reading) -> None:
+    async def _read(self, reading: SpeechQueue) -> None:
         try:
             async with self._one_at_a_time:
                 await self._speech.read(reading)

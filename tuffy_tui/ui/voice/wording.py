@@ -8,7 +8,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import MUTED, spinner
-from tuffy_tui.voice.dictation import Dictation, Heard
+from tuffy_tui.voice.dictation import Dictation, DictationResult
 from tuffy_tui.voice.limits import LONGEST_SECONDS
 
 # These are spoken, for someone who is not looking at the screen.
@@ -44,7 +44,7 @@ def dictation_line(dictation: Dictation, width: int) -> Content:
     return meter
 
 
-def notice_for(heard: Heard) -> Notice | None:
+def notice_for(heard: DictationResult) -> Notice | None:
     device = f"“{one_line(heard.device, 60)}”"
     if heard.error:
         return Notice(heard.error.cause, "The draft has what was heard, but a part may be missing.", "warning")

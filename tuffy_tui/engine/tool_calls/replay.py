@@ -10,9 +10,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from tuffy_tui.core.messages import Message, ToolCall
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.patterns import regex
-from tuffy_tui.engine.calls.syntax import Syntax
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.patterns import regex
+from tuffy_tui.engine.tool_calls.syntax import Syntax
 
 # It never reaches the model, and no outside text can guess it.
 _PLACEHOLDER = f"standin{secrets.token_hex(8)}"

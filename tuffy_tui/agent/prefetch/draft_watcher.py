@@ -25,7 +25,7 @@ _SENTENCE_ENDS = tuple(".?!。？！")
 _SMALL_EDIT, _A_LINE_OR_TWO = 64, 200
 
 
-class Prefetcher:
+class DraftWatcher:
     """Follows the draft, and keeps a local model's cache ready for it. It unloads a model that goes unused."""
 
     def __init__(

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from tuffy_tui.core.messages import ToolSpec
-from tuffy_tui.engine.calls import schemas
-from tuffy_tui.engine.calls.patterns import GAP, ID, INDEX, KEY, NAME, before_any_slot, parts
-from tuffy_tui.engine.calls.schemas import Schema
-from tuffy_tui.engine.calls.syntax import GEMMA_QUOTE, Syntax, Tags
+from tuffy_tui.engine.tool_calls import schemas
+from tuffy_tui.engine.tool_calls.patterns import GAP, ID, INDEX, KEY, NAME, before_any_slot, parts
+from tuffy_tui.engine.tool_calls.schemas import Schema
+from tuffy_tui.engine.tool_calls.syntax import GEMMA_QUOTE, Syntax, Tags
 
 # Keys may come in any order, which takes a rule for each subset. Keys past this many may repeat or be missing.
 _MOST_COUNTED_KEYS = 6

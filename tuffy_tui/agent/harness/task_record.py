@@ -47,7 +47,7 @@ def steps_in(entries: Sequence[Entry]) -> Iterator[Step]:
                 yield Step(call, result, True, place)
 
 
-class Work:
+class TaskRecord:
     """A task's edits and commands. `check_run` is the check's latest run, unless something has changed since.
 
     What the check itself writes is no part of the work, and nor is a folder that is not copied, such as `build/`.

@@ -129,7 +129,9 @@ class OptionsDialog(Dialog):
         self._numbers["gpu_layers"].placeholder = f"automatic: {on_gpu}"
         mark, style = _VERDICTS[fit.verdict]
         own = f" This chat has its own context, {self._own_context:,}." if self._own_context else ""
-        no_vision = f" Vision is off: it needs {short_size(fit.sight_lacks)} more." if fit.sight_lacks else ""
+        no_vision = (
+            f" Vision is off: it needs {short_size(fit.projector_shortfall)} more." if fit.projector_shortfall else ""
+        )
         self._verdict.update(Content.assemble((f"{mark} {fit.sentence}", style), (no_vision, "$text-warning"), own))
 
     async def _finish(self, line: str | None) -> None:

@@ -7,9 +7,9 @@ from functools import lru_cache
 
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.tool_table import DEFAULT_SPECS
-from tuffy_tui.engine.calls import schemas
-from tuffy_tui.engine.calls.schemas import Schema
-from tuffy_tui.engine.calls.syntax import json_list
+from tuffy_tui.engine.tool_calls import schemas
+from tuffy_tui.engine.tool_calls.schemas import Schema
+from tuffy_tui.engine.tool_calls.syntax import json_list
 
 SYNTAX = json_list("<tool_call>", "</tool_call>")
 SAMPLE_CALL = ToolCall("a1b2c3d4e", "tool_name", '{"key": "value"}')

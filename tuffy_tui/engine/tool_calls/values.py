@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from tuffy_tui.engine.calls.syntax import GEMMA_QUOTE
+from tuffy_tui.engine.tool_calls.syntax import GEMMA_QUOTE
 
 _BLANKS = re.compile(r"\s*")
 _STRING = re.compile(r""""((?:[^"\\]|\\.)*+)"|'((?:[^'\\]|\\.)*+)'""", re.DOTALL)

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from tuffy_tui.engine.calls.patterns import GAP, NAME
-from tuffy_tui.engine.calls.syntax import GEMMA_QUOTE, Syntax, json_list
+from tuffy_tui.engine.tool_calls.patterns import GAP, NAME
+from tuffy_tui.engine.tool_calls.syntax import GEMMA_QUOTE, Syntax, json_list
 
 _CHANNELS = ("<|channel|>commentary", "<|channel|>analysis")
 _TO = f"to=functions.{NAME}"

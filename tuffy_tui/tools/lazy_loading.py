@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.text.formatting import one_line
-from tuffy_tui.tools.base import Arguments, Job, Output, Tool, ToolError
+from tuffy_tui.tools.base import Arguments, Output, Tool, ToolContext, ToolError
 
 LOAD_TOOLS = "load_tools"
 SMALLEST_WINDOW = 2048
@@ -23,7 +23,7 @@ def _room(window: int) -> int:
     return min(window // 4, _MOST_TOKENS) * _CHARACTERS_PER_TOKEN
 
 
-def on_offer(tools: Sequence[Tool], loaded: Sequence[str], window: int) -> list[Tool]:
+def tools_to_send(tools: Sequence[Tool], loaded: Sequence[str], window: int) -> list[Tool]:
     """The tools to send: all if they fit in a quarter of the window, and otherwise some plus `load_tools`.
 
     `loaded` are the names that the model has asked for, newest first.
@@ -44,7 +44,7 @@ def on_offer(tools: Sequence[Tool], loaded: Sequence[str], window: int) -> list[
 
 
 def _loader(others: Sequence[ToolSpec], known: Iterable[str], room: int) -> Tool:
-    async def load(arguments: Arguments, _: Job) -> Output:
+    async def load(arguments: Arguments, _: ToolContext) -> Output:
         words = re.findall(r"[\w-]+", arguments["names"].lower())
         names = [name for name in known if name.lower() in words] or _best_matches(others, words)
         if not names:

@@ -11,7 +11,7 @@ from textual.widgets import OptionList
 from textual.widgets.option_list import Option
 
 from tuffy_tui.text.formatting import one_line
-from tuffy_tui.ui.picker.rows import Row
+from tuffy_tui.ui.model_picker.rows import Row
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, spread
 
 _ROOM_FOR_SIZES, _ROOM_FOR_A_NAME = 26, 28

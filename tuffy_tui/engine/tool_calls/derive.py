@@ -10,11 +10,11 @@ from typing import NamedTuple
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import Message, Request, ToolCall, ToolResult, ToolSpec
 from tuffy_tui.core.reasoning import Framing
-from tuffy_tui.engine.calls import known
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.patterns import ID, INDEX, KEY, NAME, TAG, atoms, common_end, common_start
-from tuffy_tui.engine.calls.syntax import Syntax, Tags
 from tuffy_tui.engine.template import PROBE_DATE, ChatTemplate
+from tuffy_tui.engine.tool_calls import known
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.patterns import ID, INDEX, KEY, NAME, TAG, atoms, common_end, common_start
+from tuffy_tui.engine.tool_calls.syntax import Syntax, Tags
 
 _QUESTION, _THOUGHT, _ANSWER, _RESULT, _PURPOSE = "Qquestion", "Qthought", "Qanswer", "Qresult", "Qpurpose"
 _NAMES, _KEYS, _VALUES, _IDS = (

@@ -14,12 +14,12 @@ _WINDOWS_WORD = re.compile(r""""([^"]+)"|'((?:[^']|'')+)'|([^ \n]+)""")
 _STARTS_AS_DROPPED = re.compile(r"""(?:& )?["']?(?:/|~/|file:/|[A-Za-z]:[\\/]|\\\\)""")
 
 
-def is_spelled_as_dropped(text: str) -> bool:
+def looks_dropped(text: str) -> bool:
     """Whether the text could be a dropped file. Terminals always paste an absolute path."""
     return len(text) < _LONGEST and bool(_STARTS_AS_DROPPED.match(text.strip()))
 
 
-def readings(text: str) -> list[list[str]]:
+def possible_paths(text: str) -> list[list[str]]:
     """Each way to read the text as a list of paths, the most literal first."""
     text = text.strip().removeprefix("& ")  # PowerShell's way to drop one.
     found = [[line.strip() for line in text.split("\n") if line.strip()]]

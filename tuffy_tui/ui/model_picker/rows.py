@@ -7,7 +7,7 @@ from typing import NamedTuple
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.remote_models import Source
 from tuffy_tui.models.catalog import CatalogEntry
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.listing import Listing
 
 FEW = 6
 

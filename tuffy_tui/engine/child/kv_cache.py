@@ -12,9 +12,9 @@ from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.batches import Batches
 from tuffy_tui.engine.child.image_tokens import cut_before, position_of
+from tuffy_tui.engine.child.kv_copies import CHAT, SCRATCH, State, States
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.prompt_images import Tile
-from tuffy_tui.engine.child.states import CHAT, SCRATCH, State, States
 from tuffy_tui.engine.limits import BATCH, checkpoints_kept
 from tuffy_tui.engine.protocol import CancelledError
 

@@ -9,12 +9,12 @@ from typing import Any
 
 from tuffy_tui.core.errors import TemplateError
 from tuffy_tui.core.messages import NO_REPLY, Message, Request, ToolSpec
-from tuffy_tui.engine.calls import prompted, replay
-from tuffy_tui.engine.calls.derive import TemplateProber, Traits
-from tuffy_tui.engine.calls.patterns import TAG
-from tuffy_tui.engine.calls.reader import ReplyReader
 from tuffy_tui.engine.reasoning_switch import ReasoningSwitch
 from tuffy_tui.engine.template import ChatTemplate
+from tuffy_tui.engine.tool_calls import prompted, replay
+from tuffy_tui.engine.tool_calls.derive import TemplateProber, Traits
+from tuffy_tui.engine.tool_calls.patterns import TAG
+from tuffy_tui.engine.tool_calls.reader import ReplyReader
 
 _TAIL = 200
 

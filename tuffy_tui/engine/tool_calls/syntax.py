@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tuffy_tui.core.messages import ToolCall
-from tuffy_tui.engine.calls.patterns import GAP, NAME, SLOTS, TAG, atoms, before_any_slot, filled
+from tuffy_tui.engine.tool_calls.patterns import GAP, NAME, SLOTS, TAG, atoms, before_any_slot, filled
 
 Notation = Literal["json", "python", "gemma"]
 GEMMA_QUOTE = '<|"|>'

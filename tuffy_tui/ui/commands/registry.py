@@ -1,6 +1,6 @@
 """All the slash commands, by topic. This one table fills the completions, the palette, the keys and the help."""
 
-from tuffy_tui.app.commands import table as for_any_front_end
+from tuffy_tui.app.commands import registry as for_any_front_end
 from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.ui.commands import composing, general

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from tuffy_tui.app.remote_models import Source
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.models.describing import abilities, blindness, caveat, headline, standing
-from tuffy_tui.models.library import Listing
+from tuffy_tui.models.describing import capabilities, caveat, headline, load_status, no_vision_note
+from tuffy_tui.models.listing import Listing
 from tuffy_tui.text.formatting import short_window
-from tuffy_tui.ui.picker.rows import FEW, Models, Row
+from tuffy_tui.ui.model_picker.rows import FEW, Models, Row
 
 TO_DOWNLOAD = "To download"
 _MOST = 300
@@ -39,11 +39,11 @@ class Sections(NamedTuple):
 
     def _as_served(self, own: Listing) -> Listing:
         """Mark a preset's model as having vision if its server lists it so."""
-        if own.provider == "local" or own.is_said_to_see is not None:
+        if own.provider == "local" or own.has_remote_vision is not None:
             return own
-        served = (each for source in self.models.sources for each in source.models or () if each.is_said_to_see)
+        served = (each for source in self.models.sources for each in source.models or () if each.has_remote_vision)
         return own._replace(
-            is_said_to_see=any((each.provider, each.model) == (own.provider, own.model) for each in served)
+            has_remote_vision=any((each.provider, each.model) == (own.provider, own.model) for each in served)
         )
 
     def _on_the_disk(self) -> Iterator[_Section]:
@@ -76,17 +76,17 @@ class Sections(NamedTuple):
 
     def _row(self, listing: Listing, detail: str | None = None) -> Row:
         find, fit, is_default = listing.find, listing.fit, listing.id == self.default
-        detail = "  ".join([*abilities(listing), listing.summary]) if detail is None else detail
-        row = self.models.row(listing, standing(listing) if find else detail)
+        detail = "  ".join([*capabilities(listing), listing.summary]) if detail is None else detail
+        row = self.models.row(listing, load_status(listing) if find else detail)
         about = (
-            " · ".join(filter(None, (headline(listing), blindness(listing)))),
+            " · ".join(filter(None, (headline(listing), no_vision_note(listing)))),
             caveat(listing) or (fit.sentence if fit else ""),
         )
         row = row._replace(name=row.name + " (default)" * is_default, more=f"/options {listing.id}", about=about)
         if not find:
             return row
         window = short_window(find.facts.trained_window) if find.facts.trained_window else ""
-        return row._replace(traits=(find.facts.quantisation, window, " ".join(abilities(listing)), listing.summary))
+        return row._replace(traits=(find.facts.quantisation, window, " ".join(capabilities(listing)), listing.summary))
 
     def _matching(self, listings: Sequence[Listing]) -> list[Listing]:
         if not self.query:
@@ -98,11 +98,11 @@ class Sections(NamedTuple):
 
 
 def _at_a_server(listing: Listing) -> str:
-    return "  ".join([*abilities(listing), *[short_window(listing.window)] * bool(listing.window)])
+    return "  ".join([*capabilities(listing), *[short_window(listing.window)] * bool(listing.window)])
 
 
 def _other_words(listing: Listing) -> str:
     """More words for the filter to match. A file's path is left out, since it would match nearly anything."""
     if listing.provider != "local":
-        return f"{listing.model} {listing.place} {' '.join(abilities(listing))}"
-    return f"{headline(listing)} {standing(listing)}"
+        return f"{listing.model} {listing.place} {' '.join(capabilities(listing))}"
+    return f"{headline(listing)} {load_status(listing)}"

@@ -8,7 +8,7 @@ _WORTH_FREEZING = 20_000
 
 
 @contextmanager
-def without_collections() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Disable collections, which would take a third of the time to open a long chat."""
     if was_on := gc.isenabled():
         gc.disable()

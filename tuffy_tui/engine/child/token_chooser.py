@@ -14,18 +14,18 @@ from typing import Any
 import numpy as np
 
 from tuffy_tui.core.events import TextDelta, TextWasReasoning
-from tuffy_tui.core.loops import LoopDetector
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.reasoning import Delta
-from tuffy_tui.engine.calls import prompted, replay
-from tuffy_tui.engine.calls.grammar import grammar_for
-from tuffy_tui.engine.calls.parse import parse_calls
-from tuffy_tui.engine.calls.prompter import Prompter
+from tuffy_tui.core.repetition import LoopDetector
 from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.constraint import Candidates, Constraint
 from tuffy_tui.engine.child.sampler import Sampler, likeliest
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.protocol import Json
+from tuffy_tui.engine.tool_calls import prompted, replay
+from tuffy_tui.engine.tool_calls.grammar import grammar_for
+from tuffy_tui.engine.tool_calls.parse import parse_calls
+from tuffy_tui.engine.tool_calls.prompter import Prompter
 
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
@@ -37,7 +37,7 @@ _DEFINITION = re.compile(r"\b(?:def|function|func|fn|fun|class) |\) *(?:=> *)?\{
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
 
-class Writer:
+class TokenChooser:
     def __init__(
         self,
         vocabulary: Vocabulary,

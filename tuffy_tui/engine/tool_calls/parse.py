@@ -7,10 +7,10 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tuffy_tui.core.messages import ToolCall, ToolSpec
-from tuffy_tui.engine.calls import schemas
-from tuffy_tui.engine.calls.patterns import NAME, regex
-from tuffy_tui.engine.calls.syntax import Syntax, Tags
-from tuffy_tui.engine.calls.values import Cursor
+from tuffy_tui.engine.tool_calls import schemas
+from tuffy_tui.engine.tool_calls.patterns import NAME, regex
+from tuffy_tui.engine.tool_calls.syntax import Syntax, Tags
+from tuffy_tui.engine.tool_calls.values import Cursor
 
 # Stands before what there is of broken arguments, so that they can never pass for a JSON object.
 _BROKEN = "(incomplete) "

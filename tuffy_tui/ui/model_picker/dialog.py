@@ -16,9 +16,9 @@ from tuffy_tui.models.hub_files import reference_in
 from tuffy_tui.models.receipts import Unfinished, unfinished
 from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import ListDialog
-from tuffy_tui.ui.picker.model_list import ModelOptionList
-from tuffy_tui.ui.picker.rows import Models, Row, download_row, projector_row
-from tuffy_tui.ui.picker.sections import TO_DOWNLOAD, Sections
+from tuffy_tui.ui.model_picker.model_list import ModelOptionList
+from tuffy_tui.ui.model_picker.rows import Models, Row, download_row, projector_row
+from tuffy_tui.ui.model_picker.sections import TO_DOWNLOAD, Sections
 from tuffy_tui.ui.widgets import CommandChosen, Readout
 from tuffy_tui.ui.workers import start_worker
 

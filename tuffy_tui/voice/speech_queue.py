@@ -6,14 +6,14 @@ from collections.abc import AsyncIterator, Iterable
 from contextlib import aclosing, suppress
 
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.voice.processes import OnDemand
-from tuffy_tui.voice.readers import Reader
+from tuffy_tui.voice.processes import LazyProcess
+from tuffy_tui.voice.tts_programs import Reader
 
 
-class Reading:
+class SpeechQueue:
     """A queue of sentences to speak. A cancel silences `run` at once; after a failure, another reader can resume."""
 
-    def __init__(self, devices: OnDemand) -> None:
+    def __init__(self, devices: LazyProcess) -> None:
         self.has_sounded = False
         self._devices = devices
         self._sentences: list[str] = []

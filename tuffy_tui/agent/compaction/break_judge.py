@@ -8,9 +8,9 @@ from tuffy_tui.agent.compaction.policy import CompactionPolicy
 from tuffy_tui.agent.model.call import ModelCall
 from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.break_rubric import GRAMMAR, RUBRIC, says_compact
 from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.context.plan import largest
-from tuffy_tui.context.rubric import GRAMMAR, RUBRIC, says_compact
 from tuffy_tui.context.summary import for_another_model
 from tuffy_tui.core.entries import Compaction, Probed, Reply
 from tuffy_tui.core.errors import TuffyError
@@ -23,7 +23,7 @@ _LOCAL_TOKENS, _REMOTE_TOKENS = 160, 2048
 _ONE_SUMMARY_WINDOW, _MOST_SUMMARIES = 32_768, 8
 
 
-class CompactionJudge:
+class CleanBreakJudge:
     """Asks a model whether to compact now. The smaller the window, the more early summaries a task may have."""
 
     def __init__(

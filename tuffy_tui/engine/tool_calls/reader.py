@@ -8,7 +8,7 @@ from typing import Self
 
 from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.reasoning import Delta, Framing, ReasoningSplitter
-from tuffy_tui.engine.calls.syntax import Syntax, is_marked
+from tuffy_tui.engine.tool_calls.syntax import Syntax, is_marked
 
 _OPENING_FENCE = re.compile(r"\s*(```[\w-]{0,12}\s*|`{1,2}\Z)")
 
