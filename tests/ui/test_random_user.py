@@ -13,14 +13,14 @@ _TRESPASSER = """
 import asyncio, contextlib, os, socket, subprocess, sys
 from pathlib import Path
 from tests.support.random_user.seal import move_into, seal
-from tuffy_tui.tools.attaching.command import OwnCommand
+from tuffy_tui.tools.attaching.command import UserCommand
 
 inside, outside, own, other = Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]), int(sys.argv[4])
 move_into(inside, f"http://127.0.0.1:{own}")
 refusals = seal(inside, ("127.0.0.1", own))
 socket.create_connection(("127.0.0.1", own)).close()
 for line in ("echo hello", f"echo > {outside}/made"):
-    asyncio.run((run := OwnCommand(line, Path.cwd(), ())).run(60, lambda _: None))
+    asyncio.run((run := UserCommand(line, Path.cwd(), ())).run(60, lambda _: None))
     print(run.attachment.text.strip().partition(":")[0])
 for attempt in (
     lambda: socket.create_connection(("127.0.0.1", other)),
