@@ -20,13 +20,13 @@ def main():
         with tuffy("--model", model) as terminal:
             ours.append(seconds_to_echo(terminal))
     ratio = median(ours) / median(bare)
-    report("launch", f"{ratio:.2f}x ({median(ours):.2f} s, bare {median(bare):.2f} s)", "1.6x")
+    report("launch", f"{ratio:.2f}x ({median(ours):.2f} s, bare {median(bare):.2f} s)", "1.4x")
     with tuffy("--model", model, "--max-tokens", 40, "--no-tools") as terminal:
         terminal.wait_for("compacts at")
         report("UI process, model loaded", f"{megabytes(terminal):.0f} MB (bare {bare_memory:.0f} MB)", "70 MB")
         terminal.send("Write a line of Python.")
         terminal.wait_for("1/1 succeeded")
-        pass_time(terminal, 1)
+        pass_time(terminal, 3)  # The title is written meanwhile.
         report("UI process, after a turn", f"{megabytes(terminal):.0f} MB")
         before = cpu_seconds(terminal, children=True)
         pass_time(terminal, IDLE_SECONDS)

@@ -47,9 +47,9 @@ class ChatManager:
         self._workers: dict[Chat, list[Worker]] = {self.current: []}
         self._background: dict[Chat, str] = {}
         self._switching = asyncio.Lock()
-        self._is_first_opening = (
-            asyncio.Event()
-        )  # Keys work before the first chat is opened, but no other may overtake it.
+        # Keys work before the first chat is opened, but no other may overtake it.
+        self._is_first_opening = asyncio.Event()
+        self._first_history: asyncio.Future[History] | None = None
         if self._launch.resume or self._launch.resume_latest:
             self.current.held = []
 
@@ -68,6 +68,12 @@ class ChatManager:
 
     async def read_settings(self) -> None:
         await self.services.read_settings(self.current.config)
+
+    def load_first_history(self) -> asyncio.Future[History]:
+        """Start reading the chat that the launch names. A front end can call it early, since a long one is slow."""
+        if not self._first_history:
+            self._first_history = asyncio.ensure_future(startup.history_at_launch(self.services, self.current.config))
+        return self._first_history
 
     def start(self, notices: Sequence[Notice]) -> None:
         """Open the first chat, and show `notices` in it."""
@@ -104,9 +110,10 @@ class ChatManager:
 
     async def close(self) -> None:
         """Stop all work, and close every chat."""
-        for task in self._tasks:
+        tasks = [*self._tasks, *filter(None, [self._first_history])]
+        for task in tasks:
             task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(*tasks, return_exceptions=True)
         for chat in self.open_chats:
             await chat.close()
 
@@ -140,7 +147,7 @@ class ChatManager:
             with suppress(StoreError):
                 self.sent_messages[:0] = await services.store(lambda store: store.recent_prompts(_RECENT_PROMPTS))
             try:
-                history = await startup.history_at_launch(services, first.config)
+                history = await self.load_first_history()
                 chat = await self._prepare(history) if history.is_saved else None
             except TuffyError as error:
                 chat = None

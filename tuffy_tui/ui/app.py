@@ -63,6 +63,7 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
 
     def on_ready(self) -> None:
         """After the first frame, leave a moment for keys that were typed ahead, and then load everything else."""
+        self.chats.load_first_history()
         self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
 
     async def _start_work(self) -> None:
