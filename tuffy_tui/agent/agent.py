@@ -253,7 +253,7 @@ class Agent:
         )
 
     async def close(self) -> None:
-        """Stop any work, save what there is and release what the chat holds."""
+        """Stop any work, and save what there is. An `AgentSession` also unloads its model."""
         self._closing = self._closing or asyncio.create_task(self._close())
         self.cancel()
         await asyncio.shield(self._closing)  # A caller that is cancelled must not leave the chat half saved.

@@ -82,7 +82,7 @@ class IdleScheduler:
 
     @asynccontextmanager
     async def catching_errors(self) -> AsyncIterator[None]:
-        """The chat can do without background work, so a failure in it only goes to the log."""
+        """The chat can do without background work, so its failures are not shown. A bug goes to the log."""
         try:
             yield
         except TuffyError:

@@ -152,6 +152,7 @@ class ChatManager:
             except TuffyError as error:
                 chat = None
                 problems.append(error)
+            self._first_history = None
             if chat:
                 chat.next_model = first.next_model
                 early, first.waiting = first.waiting, []  # They are bound to the placeholder, which runs no jobs.

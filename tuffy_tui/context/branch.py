@@ -1,10 +1,13 @@
 """One branch of a chat's history, indexed so that a look-up costs no more in a long chat than in a short one."""
 
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import merge
 from itertools import chain
 
 from tuffy_tui.core.entries import Body, Entry
+
+_INDEXING = threading.Lock()  # Tools look entries up from their threads.
 
 
 class Branch(list[Entry]):
@@ -40,10 +43,11 @@ class Branch(list[Entry]):
         """The branch that holds the index, which covers the first `_indexed` entries of this one."""
         if self._original is not None:
             return self._original
-        for place in range(self._indexed, len(self)):
-            self._by_kind.setdefault(type(self[place].body), []).append(place)
-            self._by_id[self[place].id] = place
-        self._indexed = len(self)
+        with _INDEXING:
+            for place in range(self._indexed, len(self)):
+                self._by_kind.setdefault(type(self[place].body), []).append(place)
+                self._by_id[self[place].id] = place
+                self._indexed = place + 1
         return self
 
 

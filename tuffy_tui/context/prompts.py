@@ -1,4 +1,4 @@
-"""Everything that Tuffy itself says to a model."""
+"""The instructions and notes that Tuffy writes for a model, apart from the system prompt and the stubs."""
 
 from collections.abc import Sequence
 from datetime import date

@@ -57,7 +57,7 @@ class EarlySummaryCache:
         return self.summary
 
     async def save(self, session: str) -> None:
-        """Write it to disk, if the chat has a folder of snapshots."""
+        """Write it to disk, if the chat has a folder of snapshots. An empty one deletes the file."""
         if not (summary := self.summary):
             return
         path = self._snapshots / session / _FILE

@@ -1,4 +1,4 @@
-"""Working through memory's queue in the background, after all other idle work."""
+"""Working through memory's queue while the user and the prefill are idle."""
 
 import asyncio
 from collections.abc import Callable

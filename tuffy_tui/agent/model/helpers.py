@@ -17,7 +17,7 @@ class HelperModels:
         self._interaction = interaction
 
     async def builder_for(self, wanted: str | None, chat: RequestBuilder, emit: Emit) -> RequestBuilder:
-        """Load the model `wanted`, once the user agrees to its host. It is `chat` itself if no other is named."""
+        """Load the model `wanted`, and get consent for its host. It is `chat` itself if no other is named."""
         if not (wanted and (provider := await self._model.helper(wanted, emit))):
             return chat
         await require_consent(chat.history, provider, self._interaction, emit)
