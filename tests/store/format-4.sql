@@ -67,6 +67,8 @@ CREATE TABLE pending (
         id TEXT PRIMARY KEY, session TEXT NOT NULL REFERENCES sessions ON DELETE CASCADE,
         parent TEXT, created REAL NOT NULL, body TEXT NOT NULL, owner TEXT NOT NULL);
 INSERT OR REPLACE INTO pending VALUES('p1','0ff','p0',2.0,'{"text":"Half an ans"}','1:0');
+CREATE TABLE drafts (place TEXT NOT NULL, text TEXT NOT NULL);
+INSERT OR REPLACE INTO drafts VALUES('abc123','Unsent');
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT NOT NULL);
 INSERT OR REPLACE INTO state VALUES('memory:example.com','recalled');
 INSERT OR REPLACE INTO state VALUES('memory_since','0.5');
@@ -118,18 +120,6 @@ CREATE TABLE picture_uses (
         session TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session, digest)) WITHOUT ROWID;
 INSERT OR REPLACE INTO picture_uses VALUES('5ee','57b206a95537f3c4e0ba71c46650b2bb');
 CREATE INDEX uses_by_picture ON picture_uses (digest);
-CREATE TABLE drafts (
-        place TEXT NOT NULL, id TEXT NOT NULL DEFAULT '', attachments TEXT NOT NULL DEFAULT '', text TEXT NOT NULL);
-INSERT OR REPLACE INTO drafts VALUES('abc123','','','Unsent');
-INSERT OR REPLACE INTO drafts VALUES('90b','d0f9ff40e006','','<file name="a.py">
-x = 2
-</file>');
-INSERT OR REPLACE INTO drafts VALUES('90b','60b084532df1','','<paste>
-No.
-</paste>');
-INSERT OR REPLACE INTO drafts VALUES('90b','','d0f9ff40e006 60b084532df1','
-
-Why?');
 CREATE VIRTUAL TABLE words_1 USING fts5(words, content = '', columnsize = 0, tokenize = 'ascii', prefix = '1 2 3');
 INSERT OR REPLACE INTO words_1_data VALUES(1,X'0C20');
 INSERT OR REPLACE INTO words_1_data VALUES(10,X'000000000106060006010101020101030101040101050101060101');

@@ -96,8 +96,10 @@ WORK_BODIES = [
     entries.WorkReport(("a.py",), "make", False, True),
     entries.Checkpoint((entries.Changed("/somewhere/a.sh", "eJwrAQAAdQB1", "", 0, 0o755),), ("build/",), True),
 ]
-WORK_DRAFT = Draft("90b", joined([Attachment("file", "a.py", "x = 2"), Attachment("paste", "", "No.")], "Why?"))
 WORK = [Entry(body, f"w{n - 1}" if n else None, f"w{n}", float(n)) for n, body in enumerate(WORK_BODIES)]
+
+# From format 5 on.
+WORK_DRAFT = Draft("90b", joined([Attachment("file", "a.py", "x = 2"), Attachment("paste", "", "No.")], "Why?"))
 
 
 def fill_memory(db):

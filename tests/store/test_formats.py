@@ -108,7 +108,7 @@ def test_a_samples_pictures_and_recalled_copies_are_kept_until_they_are_deleted(
 def test_a_sample_keeps_what_tuffy_did_by_itself_and_a_drafts_attachments(store, version):
     sql(sample(version))
     assert list(store.load("90b").entries) == WORK
-    assert store.drafts("90b") == [WORK_DRAFT]
+    assert store.drafts("90b") == ([WORK_DRAFT] if version >= 5 else [])
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):

@@ -71,16 +71,17 @@ _FORMAT_3 = (
         session TEXT NOT NULL, digest TEXT NOT NULL, PRIMARY KEY (session, digest)) WITHOUT ROWID""",
     "CREATE INDEX uses_by_picture ON picture_uses (digest)",
 )
-# Format 4 also has three more kinds of entry, which an older Tuffy would take for damage.
+# It changes no table, but has three more kinds of entry, which an older Tuffy would take for damage.
+_FORMAT_4 = ()
 # `text` comes last, so that SQLite can read the other columns without reading through it.
-_FORMAT_4 = (
+_FORMAT_5 = (
     "ALTER TABLE drafts RENAME TO old_drafts",
     """CREATE TABLE drafts (
         place TEXT NOT NULL, id TEXT NOT NULL DEFAULT '', attachments TEXT NOT NULL DEFAULT '', text TEXT NOT NULL)""",
     "INSERT INTO drafts (place, text) SELECT place, text FROM old_drafts ORDER BY rowid",
     "DROP TABLE old_drafts",
 )
-_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4)
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
 FORMAT_VERSION = len(_STEPS)
 
 
