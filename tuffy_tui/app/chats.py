@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.history.history import History
@@ -110,7 +110,7 @@ class ChatManager:
 
     async def close(self) -> None:
         """Stop all work, and close every chat."""
-        tasks = [*self._tasks, *filter(None, [self._first_history])]
+        tasks: list[asyncio.Future[Any]] = [*self._tasks, *filter(None, [self._first_history])]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
