@@ -8,10 +8,10 @@ import psutil
 import pytest
 
 from tests.support.jobs import Bench
+from tuffy_tui.core.walking import walk
 from tuffy_tui.tools.base import Access, ToolError
 from tuffy_tui.tools.files import scanning
 from tuffy_tui.tools.files.find import list_files, search_files
-from tuffy_tui.tools.files.walking import walk
 
 
 def make(files):

@@ -12,10 +12,10 @@ from urllib.parse import urlsplit
 
 from tuffy_tui.config.sections import Mode, ToolSettings
 from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.read_guard import SECRET, ReadGuard, real_path
 from tuffy_tui.core.secret_files import is_secret
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Access
-from tuffy_tui.tools.files.guard import SECRET, ReadGuard, real_path
 
 if TYPE_CHECKING:
     from tuffy_tui.tools.shell.parse import Script

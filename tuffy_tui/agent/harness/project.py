@@ -8,8 +8,8 @@ from pathlib import Path
 
 from tuffy_tui.core.entries import new_id
 from tuffy_tui.core.secret_files import is_secret
+from tuffy_tui.core.walking import walk
 from tuffy_tui.text.formatting import encodable, one_line
-from tuffy_tui.tools.files.walking import walk
 from tuffy_tui.tools.shell.git import GIT_ERRORS, git_output
 
 _MOST_ENTRIES = 5000

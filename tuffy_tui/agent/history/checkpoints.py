@@ -5,8 +5,8 @@ from pathlib import Path
 from tuffy_tui.agent.history.file_changes import change_of
 from tuffy_tui.core.entries import Checkpoint
 from tuffy_tui.core.paths import Paths, shown_path
+from tuffy_tui.core.read_guard import real_path
 from tuffy_tui.tools.base import Access
-from tuffy_tui.tools.files.guard import real_path
 from tuffy_tui.tools.files.snapshot import Snapshot
 
 

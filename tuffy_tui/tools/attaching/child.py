@@ -12,7 +12,7 @@ from subprocess import DEVNULL
 from typing import Any, Literal
 
 from tuffy_tui.core.bounds import bound_own_memory
-from tuffy_tui.tools.children import child_process, module_command
+from tuffy_tui.core.children import child_process, module_command
 
 MOST_PATHS = 100_000
 _PATHS_IN_A_ROW = 500
@@ -32,7 +32,7 @@ async def rows_from(task: Literal["paths", "pdf"], path: Path, seconds: float) -
 
 
 def _paths(folder: Path) -> Iterator[list[object]]:
-    from tuffy_tui.tools.files.walking import walk
+    from tuffy_tui.core.walking import walk
 
     def name(entry: os.DirEntry[str]) -> str:
         return Path(entry.path).relative_to(folder).as_posix() + "/" * entry.is_dir(follow_symlinks=False)

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
+from tuffy_tui.core.read_guard import SECRET, ReadGuard
+from tuffy_tui.core.walking import walk
 from tuffy_tui.text.encoding import SNIFFED_BYTES, decode_file, is_binary
 from tuffy_tui.text.formatting import counted, one_line
-from tuffy_tui.tools.files.guard import SECRET, ReadGuard
-from tuffy_tui.tools.files.walking import walk
 
 _MOST_LINES, _MOST_NAMES_COMPARED, _WIDTH = 1000, 5000, 160
 _CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")

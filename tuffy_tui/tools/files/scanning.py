@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from tuffy_tui.core.children import child_process, module_command
 from tuffy_tui.text.formatting import encodable, one_line
 from tuffy_tui.tools.base import ToolError
-from tuffy_tui.tools.children import child_process, module_command
 
 _SECONDS = {"list": 20.0, "search": 20.0, "near": 3.0}
 

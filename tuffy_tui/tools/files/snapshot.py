@@ -10,7 +10,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.tools.files.walking import Rules, is_ignored, rules_above, rules_in
+from tuffy_tui.core.walking import Rules, is_ignored, rules_above, rules_in
 
 MOST_ENTRIES, LARGEST_FILE, MOST_BYTES, MOST_SECONDS = 30_000, 8_000_000, 64_000_000, 2.0
 # Their programs regenerate these, or keep them consistent.

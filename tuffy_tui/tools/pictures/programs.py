@@ -6,8 +6,8 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from tuffy_tui.core.children import child_process, module_command
 from tuffy_tui.text.formatting import one_line
-from tuffy_tui.tools.children import child_process, module_command
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 
 _MOST_ERROR_BYTES = 20_000

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from tuffy_tui.core.read_guard import real_path
 from tuffy_tui.text.formatting import one_line
-from tuffy_tui.tools.files.guard import real_path
 from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, is_safe_to_read
 from tuffy_tui.tools.shell.operands import UnclearError, paths_of
 from tuffy_tui.tools.shell.parse import Script, parse

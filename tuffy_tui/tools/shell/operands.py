@@ -11,7 +11,7 @@ from itertools import islice, pairwise
 from pathlib import Path
 
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.tools.files.walking import lines_of
+from tuffy_tui.core.walking import lines_of
 from tuffy_tui.tools.shell import git
 from tuffy_tui.tools.shell.programs import Command, has_option, is_read_only
 from tuffy_tui.tools.shell.words import Word

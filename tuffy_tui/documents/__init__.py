@@ -1,0 +1,1 @@
+"""Reading the documents that people have, indexing them, and finding passages in them."""
