@@ -10,8 +10,8 @@ from tuffy_tui.core.entries import Entry, Prompt, Reply, SessionInfo, new_id
 from tuffy_tui.core.memories import Kind, Memory
 from tuffy_tui.core.messages import Message
 from tuffy_tui.store import memories
-from tuffy_tui.store.memory_terms import terms_in
 from tuffy_tui.text.formatting import one_line
+from tuffy_tui.text.terms import terms_in
 
 SUMMARY_TOKENS = 120
 SUMMARY_START = "The user "

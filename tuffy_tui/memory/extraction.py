@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.messages import Message
-from tuffy_tui.store.memory_terms import terms_in
+from tuffy_tui.text.terms import terms_in
 
 MOST_TOKENS = 24
 _LONGEST_MESSAGE, _LONGEST_SENTENCE, _MOST_SENTENCES, _MOST_WORDS_OF_A_VALUE = 1500, 200, 3, 3

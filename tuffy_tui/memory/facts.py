@@ -9,8 +9,8 @@ from tuffy_tui.core.entries import new_id
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.memories import Memory, Source
 from tuffy_tui.store import memories
-from tuffy_tui.store.memory_terms import terms_in
 from tuffy_tui.text.formatting import encodable
+from tuffy_tui.text.terms import terms_in
 from tuffy_tui.text.words import folded
 
 LONGEST_FACT = 500

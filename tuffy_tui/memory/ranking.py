@@ -13,10 +13,10 @@ from tuffy_tui.core.memories import Memory
 from tuffy_tui.store import memories
 from tuffy_tui.store.forgetting import Trace
 from tuffy_tui.store.memories import INDEX, scope_of
-from tuffy_tui.store.memory_terms import terms_in
+from tuffy_tui.text.terms import terms_in
 
 if TYPE_CHECKING:
-    from tuffy_tui.memory.vectors import Vectors
+    from tuffy_tui.retrieval.vectors import Vectors
 
 EXCERPT = 360
 _MOST_TERMS, _NEWEST_OF_A_TERM, _SHORTLIST, _MOST_FOUND = 12, 200, 120, 24

@@ -10,13 +10,15 @@ from tuffy_tui.core.memories import Memory
 from tuffy_tui.memory import ranking
 from tuffy_tui.memory.ranking import Found
 from tuffy_tui.models.embedding import Embedder, can_read
+from tuffy_tui.retrieval.tables import Tables
 from tuffy_tui.store import memories
 from tuffy_tui.store.memories import scope_of
 from tuffy_tui.store.store import RunOnStore
 
 if TYPE_CHECKING:
-    from tuffy_tui.memory.vectors import Vectors
+    from tuffy_tui.retrieval.vectors import Vectors
 
+_TABLES = Tables("memories", memories.INDEX, "memory_vectors", "memory")
 _LONGEST_QUERY = 1000
 _EMBEDDED_AT_ONCE, _LOADED_AT_ONCE = 4, 5000  # A message waits for one step at most.
 
@@ -85,7 +87,7 @@ class MemorySearch:
 
     async def _loaded(self) -> "Vectors":
         if not self._vectors:  # Imported late, since it loads numpy.
-            module = await asyncio.to_thread(import_module, "tuffy_tui.memory.vectors")
-            self._vectors = self._vectors or module.Vectors()
+            module = await asyncio.to_thread(import_module, "tuffy_tui.retrieval.vectors")
+            self._vectors = self._vectors or module.Vectors(_TABLES)
         assert self._vectors
         return self._vectors

@@ -39,6 +39,13 @@ class Embedder:
         """The texts nearest to `query`, with their cosine similarities."""
         return {texts[index]: cosine for index, cosine in await self._call("nearest", texts, query=query)}
 
+    async def model_id(self) -> str:
+        """Names the model in use, since vectors of two models cannot be compared. Empty if there is none."""
+        return REPO if await asyncio.to_thread(is_installed, self._paths) else ""
+
+    def can_read(self, text: str) -> bool:
+        return can_read(text)
+
     async def vectors(self, texts: Sequence[str]) -> list[bytes]:
         return list(map(a2b_base64, await self._call("vectors", texts)))
 

@@ -13,8 +13,8 @@ from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec, index, memories, state
 from tuffy_tui.store.memories import INDEX
-from tuffy_tui.store.memory_terms import terms_in
 from tuffy_tui.store.schema import HOLDS_MEMORIES
+from tuffy_tui.text.terms import terms_in
 from tuffy_tui.text.words import words_in
 
 _MOST_ENTRIES_IN_A_TURN = 400

@@ -10,7 +10,7 @@ from typing import Any
 
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.memories import FactVersion, Memory
-from tuffy_tui.store.memory_terms import terms_in
+from tuffy_tui.text.terms import terms_in
 
 INDEX = "words_of_memories"
 SINCE = "memory_since"

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tuffy_tui.retrieval.tables import Tables
+
 _WIDTH, _SHORTLIST, _AT_ONCE = 384, 150, 8192
 
 
@@ -22,15 +24,16 @@ def _signs(vectors: Sequence[bytes]) -> Any:
 
 
 class Vectors:
-    """The in-memory index, for the store's thread. A deleted vector stays in it, but is dropped when read in full."""
+    """The in-memory index. A deleted vector stays in it, but is dropped when read in full."""
 
-    def __init__(self) -> None:
+    def __init__(self, tables: Tables) -> None:
+        self._table, self._owner = tables.vectors, tables.owner
         self._last: tuple[Any, ...] = (0,)
         self._scopes: dict[str, tuple[Any, Any]] = {}
 
     def catch_up(self, db: Connection, most: int = -1) -> bool:
         """Load up to `most` new vectors from the store. Returns True once all are loaded."""
-        query = "SELECT number, memory, scope, vector FROM memory_vectors WHERE number"
+        query = f"SELECT number, {self._owner}, scope, vector FROM {self._table} WHERE number"
         if db.execute(f"{query} = ?", self._last[:1]).fetchone() != self._last:  # Its number may be in use again.
             self._last, self._scopes = (0,), {}
         cursor, count = db.execute(f"{query} > ? ORDER BY number LIMIT ?", (self._last[0], most)), 0
@@ -48,7 +51,7 @@ class Vectors:
         return count != most
 
     def cosines(self, db: Connection, query: bytes, scopes: Sequence[str], also: Collection[int]) -> dict[int, float]:
-        """Cosine similarities to the query, by memory number: for the nearest in each scope, and for `also`."""
+        """Cosine similarities to the query, by row: for the nearest in each scope, and for `also`."""
         self.catch_up(db)
         wanted, own = set(also), _signs([query])
         for numbers, signs in filter(None, map(self._scopes.get, scopes)):
@@ -56,7 +59,7 @@ class Vectors:
             nearest = np.argpartition(distances, min(_SHORTLIST, len(numbers) - 1))[:_SHORTLIST]
             wanted.update(numbers[nearest].tolist())
         rows = db.execute(
-            "SELECT memory, vector FROM memory_vectors WHERE memory IN (SELECT value FROM json_each(?))",
+            f"SELECT {self._owner}, vector FROM {self._table} WHERE {self._owner} IN (SELECT value FROM json_each(?))",
             (json.dumps(list(wanted)),),
         ).fetchall()
         matrix = _matrix([query, *(vector for _, vector in rows)]).astype(np.float32)

@@ -1,9 +1,10 @@
-"""The search terms of a memory: its words, folded and stemmed, without stop words.
+"""The search terms of a text: its words, folded and stemmed, without stop words.
 
 Stems are stored in memories' keys and in their index, so a change to the rules needs a migration.
 """
 
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 
 from tuffy_tui.text.words import is_open_ended, parts_of, words_in
@@ -20,6 +21,7 @@ _STOP_WORDS = frozenset(
 _SYNONYMS = {"called": "name", "call": "name", "favorite": "favourite", "color": "colour", "children": "child"}
 _SYNONYMS |= dict.fromkeys(("live", "lives", "lived", "living"), "home")
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ing|ed|(?<![su])s)$")
+_START_LETTERS = 6
 _DOUBLED = re.compile(r"(?<=..)([b-df-hj-np-tv-z])\1$")
 
 
@@ -33,7 +35,18 @@ def _stem(word: str) -> str:
 
 
 def terms_in(text: str) -> list[str]:
-    """A text's distinct terms, in order. A script without spaces gives single characters and pairs."""
+    """A text's distinct terms, in order."""
+    return list(dict.fromkeys(all_terms_in(text)))
+
+
+def with_word_starts(terms: Sequence[str]) -> list[str]:
+    """The terms, and then the start of each long one, which matches other forms of a word in any language."""
+    starts = (f"{term[:_START_LETTERS]}§" for term in terms if len(term) >= _START_LETTERS and term.isalpha())
+    return [*terms, *starts]
+
+
+def all_terms_in(text: str) -> list[str]:
+    """A text's terms, with repeats. A script without spaces gives single characters and pairs."""
     terms, previous, previous_end = [], "", -1
     for word, start, end in words_in(text):
         if not (word.isascii() or is_open_ended(word)):
@@ -42,4 +55,4 @@ def terms_in(text: str) -> list[str]:
         elif word not in _STOP_WORDS:
             parts = (part for part, _, _ in parts_of(text[start:end]) if part not in _STOP_WORDS)
             terms += map(_stem, (word, *parts))
-    return list(dict.fromkeys(terms))
+    return terms

@@ -1,0 +1,16 @@
+"""Where a database keeps what the retriever searches."""
+
+from typing import NamedTuple
+
+
+class Tables(NamedTuple):
+    """The names of three tables, and of the column by which a vector names its row.
+
+    `rows` has `number` and `words`, the row's terms with spaces between. `index` is an FTS5 index of those terms and
+    of the row's scope, if it has one. `vectors` has `number`, the column `owner`, `scope` and `vector`.
+    """
+
+    rows: str
+    index: str
+    vectors: str
+    owner: str
