@@ -1,5 +1,6 @@
 """Every way of reading a file agrees on its text, and an edit changes only its span."""
 
+import random
 from pathlib import Path
 
 import pytest
@@ -46,6 +47,32 @@ async def test_attaching_reading_searching_and_editing_agree(text, encoding):
     assert f"a.txt:2: {line}" in (await search_files({"pattern": line[-3:]}, job)).text
     await edit_file({"path": "a.txt", "old": "name,note", "new": line}, job)
     assert path.read_bytes() == saved(line)
+
+
+@pytest.mark.parametrize(
+    ("comment", "encoding"),
+    [(RUSSIAN, "cp1251"), (JAPANESE, "cp932"), (CHINESE, "gbk"), (KOREAN, "cp949"), ("Zażółć gęślą jaźń", "cp1250")],
+)
+@pytest.mark.parametrize("separator", ["\n", ";"])
+def test_one_comment_in_a_long_program_decides(comment, encoding, separator):
+    code = f"total = sum(price * count for price, count in items){separator}" * 500
+    text = f"{code}# {comment}{code}"
+    assert decode_file(text.encode(encoding)) == text
+
+
+@pytest.mark.parametrize("text", [WESTERN, RUSSIAN, JAPANESE])
+def test_a_damaged_or_cut_off_byte_in_long_utf_8_costs_only_itself(text):
+    data = text.encode() * 200
+    assert decode_file(data + b"\x92" + data) == f"{text * 200}\ufffd{text * 200}"
+    assert decode_file(text.encode() + "€".encode()[:2]) == f"{text}\ufffd"
+
+
+def test_valid_utf_8_is_never_misread():
+    pieces = ["é", "Ã©", "北", "😀", "\n", "\x1b[0m", "\x1b$B", "\x08", "a" * 70, "+AGE-", "BM", "<meta charset='gbk'>"]
+    dice = random.Random(0)
+    for _ in range(300):
+        text = "".join(dice.choices(dice.sample(pieces, 4), k=dice.choice([1, 3, 20, 5000])))
+        assert decode_file(text.encode()) == text
 
 
 async def test_an_edit_keeps_the_rarer_spelling_of_a_character_beside_it():
