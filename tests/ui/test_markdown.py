@@ -136,6 +136,7 @@ def test_wrapped_rows_join_to_the_text_again():
 
 
 AS_WRITTEN = [
+    *("x\n=\ny", "a\n-\nb", "handlers[i](x) + m[0][1](2)"),
     *(
         "Use $$ for the PID, and kill $$ too",
         r"sed s/\(foo\)/",

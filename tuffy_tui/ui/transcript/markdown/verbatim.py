@@ -3,7 +3,7 @@
 import re
 
 from markdown_it import MarkdownIt
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock, lheading, table
 from markdown_it.rules_block.table import escapedSplit
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
@@ -11,12 +11,14 @@ from markdown_it.token import Token
 from tuffy_tui.ui.transcript.markdown.latex import drawn
 
 MOST_NESTING = 100
+_SHORTEST_UNDERLINE = 3
 _OPENER = re.compile(r"(?:^|[:=] ?)(\$\$|\\\[|\\begin\{[\w*]+\})")
 _CLOSERS = {"$$": "$$", "\\[": "\\]"}
 _INLINE = re.compile(
     r"\$\$.{1,2000}?\$\$|\\\(.{1,2000}?\\\)|\\\[.{1,2000}?\\\]"
     # Prices are no formula: "$5 or **$6**".
     r"|\$(?![\s*]|[\d.,]+[kKMB]?\**[ ,.;:/)-]+[A-Za-z*$]{2})[^$\n`]{1,500}(?<![\s(])(?<!\*\*)\$(?!\d)"
+    r"|(?<=[A-Za-z\d\]])\[(?=[^\]\n]{0,80}\]\((?!https?:))"  # As in handlers[i](x), which is no link.
     r"|(?<!\w)__[a-z][a-z_]*__(?!\w)"
     r"|\\[\\,;:{}%&\"'/=@^?]",  # Nobody needs to escape these, so the backslash is meant.
     re.DOTALL,
@@ -30,6 +32,7 @@ def keep_verbatim(dialect: MarkdownIt) -> None:
     dialect.block.ruler.before("table", "too_deep", _too_deep)
     dialect.block.ruler.at("table", _table, {"alt": ["paragraph", "reference"]})
     dialect.block.ruler.before("lheading", "formula", _formula, {"alt": ["paragraph", "blockquote"]})
+    dialect.block.ruler.at("lheading", _underlined_heading)
     dialect.inline.ruler.before("escape", "verbatim", _inline)
 
 
@@ -53,6 +56,18 @@ def _table(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
         if len(written) > len(cells):
             cells[-1].content = "|".join(written[len(cells) - 1 :]).strip()
     return True
+
+
+def _underlined_heading(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
+    """Parse a heading, unless its underline is so short that it is an operator on a line of its own."""
+    first = len(state.tokens)
+    if not lheading(state, start, end, is_silent):
+        return False
+    if len(_line(state, state.line - 1)) >= _SHORTEST_UNDERLINE:
+        return True
+    del state.tokens[first:]
+    state.line = start
+    return False
 
 
 def _formula(state: StateBlock, start: int, end: int, is_silent: bool) -> bool:
