@@ -13,6 +13,7 @@ from tests.support.remote import far_away
 from tests.support.server import ChatServer, Say, preset
 from tests.support.services import Answer, fake
 from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
+from tests.support.terminal import tuffy
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.agent.idle import Priority
@@ -346,6 +347,33 @@ async def test_incognito_leaves_every_file_as_it_was(home, tiny, has_a_store):
 def test_incognito_refuses_flags_that_need_saving(flag, capfd, monkeypatch):
     monkeypatch.setattr(sys, "stdin", None)
     assert (main(["--incognito", flag, "-p", "Hi"]), "incognito" in capfd.readouterr().err) == (2, True)
+
+
+@pytest.mark.parametrize("is_chat_deleted", [False, True])
+async def test_an_open_chat_drops_what_another_program_forgets(server, is_chat_deleted):
+    for fact in (DOG, "My cat is called Miso."):
+        tell(fact)
+    async with await AgentSession.open() as session:
+        for question in (QUESTION, "What is my cat called?"):
+            await result_of(session, question)
+        assert "Waffles" in str(server.sent())
+        if is_chat_deleted:
+            assert tuffy("sessions", "delete", session.id, "--yes")[0] == 0
+        assert tuffy("memory", "forget", next(each.id for each in held() if each.text == DOG))[0] == 0
+        await result_of(session, "Go on")
+    assert ("Waffles" in str(server.sent()), files_with("waffl")) == (False, [])
+    assert is_chat_deleted or "Miso" in str(server.sent())
+
+
+async def test_no_export_holds_a_memory_of_another_chat(model):
+    tell(DOG)
+    model.will(calling(("recall", {"query": "dog"})), "Found it.")
+    async with await AgentSession.open() as session:
+        await result_of(session, QUESTION)
+    assert str(saved()).count("Waffles") == 2
+    for arguments in ([session.id], [session.id, "--json"], ["--all", "--json"]):
+        exported = tuffy("sessions", "export", *arguments)[1]
+        assert ("Found it." in exported, "Waffles" in exported) == (True, False)
 
 
 def test_the_command_line_lists_searches_edits_forgets_and_purges(command):

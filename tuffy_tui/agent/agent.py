@@ -286,6 +286,7 @@ class Agent:
             async def take_over() -> None:
                 with self.model.lock.in_demand() if provider and provider.is_local else nullcontext():
                     await self._draft_watcher.stop()
+                    await self.history.drop_forgotten()
                     await run()
 
             work = self._work = asyncio.create_task(take_over())

@@ -7,7 +7,7 @@ from dataclasses import replace
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from tuffy_tui.core.entries import Body, Recalled
+from tuffy_tui.core.entries import Body, Recalled, new_id
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import text_of
@@ -17,6 +17,7 @@ from tuffy_tui.store.schema import HOLDS_MEMORIES
 from tuffy_tui.text.terms import terms_in
 from tuffy_tui.text.words import words_in
 
+_LAST_FORGETTING = "forgetting"
 _MOST_ENTRIES_IN_A_TURN = 400
 _LABEL = re.compile(r"^- (?:\(.*?\) )?…?|…$")
 
@@ -118,20 +119,29 @@ def forget_session(db: Connection, session: str) -> Forgotten:
     return Forgotten(count, len(deleted) - count, frozenset(), rewritten, is_copy)
 
 
-def without_copies(body: Body, is_copy: Callable[[str], bool]) -> Body:
+def copies_since(db: Connection, session: str, seen: str) -> tuple[str, dict[str, Body]] | None:
+    """The mark of the latest forgetting, and the session's entries that can hold memories. `None` if it is `seen`."""
+    if (latest := state.get(db, _LAST_FORGETTING)) == seen:
+        return None
+    rows = db.execute(f"SELECT id, kind, body FROM entries WHERE {HOLDS_MEMORIES} AND session = ?", (session,))
+    return latest, {id: body for id, kind, data in rows if (body := codec.decode(kind, data))}
+
+
+def without_copies(body: Body, is_copy: Callable[[str], bool], stub: str = "(Forgotten.)") -> Body:
     """An entry without its copies of memories. In a result of the `recall` tool, those are the first paragraph."""
     if isinstance(body, Recalled):
         return replace(body, memories=tuple(line for line in body.memories if not is_copy(line)))
     if isinstance(body, ToolResult) and body.name == "recall" and body.text.startswith("- "):
         lines, gap, rest = body.text.partition("\n\n")
         kept = "\n".join(line for line in lines.split("\n") if not is_copy(line))
-        return replace(body, text=f"{kept or '(Forgotten.)'}{gap}{rest}")
+        return replace(body, text=f"{kept or stub}{gap}{rest}")
     return body
 
 
 def _remove_copies(db: Connection, is_copy: Callable[[str], bool]) -> set[tuple[str, str]]:
     """Remove recalled copies from all entries. Returns the turns that had one, as session and prompt ids."""
     turns = set()
+    state.put(db, _LAST_FORGETTING, new_id())
     query = f"SELECT number, session, id, kind, body FROM entries WHERE {HOLDS_MEMORIES} AND instr(body, '\"- ')"
     for number, session, entry, kind, data in db.execute(query).fetchall():
         if (body := codec.decode(kind, data)) and (kept := without_copies(body, is_copy)) != body:

@@ -95,6 +95,7 @@ async def fork(history: History, through: str = "") -> str:
     """Copy the branch, or its start up to the turn of the entry `through`, into a new session, and return its id."""
     if not last_message(history.entries):
         raise UsageError("There is nothing to fork yet.", "Send a message.")
+    await history.drop_forgotten()
     entries = history.entries
     later = range(place_of(history, through) + 1 if through else len(entries), len(entries))
     end = next((at for at in later if isinstance(body := entries[at].body, Prompt) and not body.kind), len(entries))

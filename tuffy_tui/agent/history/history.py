@@ -10,12 +10,13 @@ from typing import NamedTuple
 from tuffy_tui.agent.history.image_cache import ImageCache
 from tuffy_tui.agent.history.summary_cache import EarlySummaryCache
 from tuffy_tui.agent.history.totals import totals_of
-from tuffy_tui.context.archive import Archive
+from tuffy_tui.context.archive import RECALL, Archive
 from tuffy_tui.context.branch import Branch
 from tuffy_tui.core.attachments import gist
-from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Reply, new_id
+from tuffy_tui.core.entries import Body, Charge, Entry, Prompt, Recalled, Reply, new_id
 from tuffy_tui.core.errors import StoreError, TuffyError
 from tuffy_tui.core.events import Emit, Moved, Notice, Recorded
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.store.store import RunOnStore, SavedSession, SessionGoneError, Store
 from tuffy_tui.text.formatting import counted, encodable, one_line
 
@@ -33,6 +34,10 @@ def _notices_about(saved: SavedSession) -> list[Notice]:
         remedy = "If both windows add to it, one carries on in a branch, and both are kept."
         notices.append(Notice("Another window is writing a reply in this chat.", remedy, "warning"))
     return notices
+
+
+def _can_hold_memories(body: Body) -> bool:
+    return isinstance(body, Recalled) or (isinstance(body, ToolResult) and body.name == RECALL)
 
 
 class Storage(NamedTuple):
@@ -65,6 +70,8 @@ class History:
         self._failing = asyncio.Event()
         self._storage = storage
         self._pending_notices: list[Notice] = []
+        self._has_recalled = any(_can_hold_memories(entry.body) for entry in (*self.entries, *self.others))
+        self._last_forgetting = ""
 
     async def add(self, *bodies: Body, emit: Emit) -> None:
         """Append entries to the current branch, and save them."""
@@ -148,6 +155,31 @@ class History:
             saved = await self.store(lambda store: store.info(self.info.id))
             self.info = replace(saved, model=self.info.model, folder=self.info.folder)
 
+    async def drop_forgotten(self) -> None:
+        """Take out the recalled memories that another window or command has since erased from the store."""
+        if not (self.is_saved and self._has_recalled):
+            return
+        from tuffy_tui.store.forgetting import copies_since, without_copies
+
+        def read(store: Store) -> tuple[str, dict[str, Body]] | None:
+            return store.read(lambda db: copies_since(db, self.info.id, self._last_forgetting))
+
+        def as_stored(entry: Entry) -> Entry:
+            if entry.id in unsaved or not _can_hold_memories(entry.body):
+                return entry
+            # If the chat was deleted, which of its memories are left is unknown.
+            return replace(entry, body=stored.get(entry.id) or without_copies(entry.body, bool))
+
+        unsaved = {entry.id for entry in self._unsaved[:]}
+        with suppress(StoreError, TimeoutError):  # Saving reports it.
+            async with asyncio.timeout(0.1 if self.is_behind else _SECONDS_TO_SAVE):
+                news = await self.store(read)
+            if news:
+                self._last_forgetting, stored = news
+                self.others = list(map(as_stored, self.others))
+                if (entries := Branch(map(as_stored, self.entries))) != self.entries:
+                    self.entries = entries
+
     def use_model(self, model_id: str) -> None:
         self.info = replace(self.info, model=encodable(model_id))
 
@@ -157,6 +189,7 @@ class History:
             self.info = replace(self.info, title=one_line(gist(entry.body.text), TITLE_LENGTH), created=entry.created)
         self._unsaved.append(entry)  # First, so that the store's thread never takes it for saved.
         self.entries.append(entry)
+        self._has_recalled |= _can_hold_memories(entry.body)
         self.leaf, self.totals = entry.id, totals_of([entry], self.totals)
         emit(Recorded(entry))
 

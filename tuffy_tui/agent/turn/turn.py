@@ -56,6 +56,7 @@ class Turn:
     async def run(self, opening: Sequence[Body], steers: list[str], on_resized: Callable[[], Awaitable[None]]) -> None:
         """Save `opening`, and loop until the model answers. Messages added to `steers` join at the next step."""
         await self._history.add(*opening, emit=self._emit)
+        await self._history.drop_forgotten()
         while True:
             reply = await self._ask_until_accepted(on_resized)
             self._run_limits.note_reply(reply)
@@ -72,6 +73,7 @@ class Turn:
                 self._tool_runner.forget_repeats()
             self._run_limits.check_tool_loop(self._tool_runner.repeats)
             self._run_limits.check_turns()
+            await self._history.drop_forgotten()
             await self._break_judge.compact_at_a_break(within_turn=True)
             loads = self._builder.due_setup() if any(call.name == LOAD_TOOLS for call in reply.calls) else []
             typed, steers[:] = [Prompt(text, kind="steer") for text in steers], []

@@ -4,13 +4,15 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from tuffy_tui.core.entries import SessionInfo
+from tuffy_tui.core.entries import Entry, SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import lasting_images
+from tuffy_tui.store.forgetting import without_copies
 from tuffy_tui.store.store import SavedSession
 from tuffy_tui.store.transfer.markdown import as_markdown
 from tuffy_tui.store.transfer.native import as_record
@@ -19,6 +21,7 @@ from tuffy_tui.text.formatting import encodable
 Format = Literal["markdown", "json"]
 _FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".txt": "markdown", ".json": "json"}
 _NAME_LENGTH = 50
+_NOT_EXPORTED = "(Memories are not exported.)"
 
 
 def format_of(path: Path) -> Format:
@@ -38,6 +41,7 @@ def pictures_of(session: SavedSession) -> list[str]:
 
 def one(session: SavedSession, format: Format, key: str, pictures: Mapping[str, str] | None = None) -> Iterator[str]:
     """One chat's export. `pictures` has the data for the digests of `pictures_of`; only JSON includes them."""
+    session = _without_memories(session)
     if format == "markdown":
         yield as_markdown(session)
     else:
@@ -51,6 +55,7 @@ def several(
     look_up: Callable[[list[str]], Mapping[str, str]] = lambda _: {},
 ) -> Iterator[str]:
     """The export of several chats. In JSON it is an array, with one chat on each line."""
+    sessions = map(_without_memories, sessions)
     if format == "markdown":
         yield from (("\n" if number else "") + as_markdown(session) for number, session in enumerate(sessions))
         return
@@ -59,6 +64,15 @@ def several(
         whole = as_record(session, key, look_up(pictures_of(session)))
         yield (",\n" if number else "\n") + json.dumps(whole, ensure_ascii=False)
     yield "\n]\n"
+
+
+def _without_memories(session: SavedSession) -> SavedSession:
+    """A chat without what it recalled of other chats. Forgetting could not reach a copy in an export."""
+
+    def cleared(entries: Iterable[Entry]) -> tuple[Entry, ...]:
+        return tuple(replace(each, body=without_copies(each.body, bool, _NOT_EXPORTED)) for each in entries)
+
+    return session._replace(entries=cleared(session.entries), others=cleared(session.others))
 
 
 def write_file(path: Path, pieces: Iterable[str], *, may_replace: bool) -> None:

@@ -123,11 +123,13 @@ def _entry_record(entry: Entry, parent: str) -> Record:
 
 
 def _without_secret_files(body: Body) -> Body:
-    """Drop the `/undo` copies of files such as `.env`, which a command can change unseen by the chat."""
+    """Drop the `/undo` copies of files such as `.env`, which may hold more than the chat ever showed."""
 
     def kept(changes: tuple[entries.Changed, ...]) -> tuple[entries.Changed, ...]:
         return tuple(each for each in changes if not is_secret(Path(unquote(each.path))))
 
+    if isinstance(body, entries.Changed) and not kept((body,)):
+        return entries.Checkpoint()  # It changes nothing, and keeps the entry's place in the tree.
     if isinstance(body, entries.Checkpoint):
         return replace(body, changes=kept(body.changes))
     return replace(body, reversals=kept(body.reversals)) if isinstance(body, entries.Undone) else body
