@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 _SECRET_NAME = re.compile(
     r"(?i)(?:^|_)(?:KEYS?\d*|PW|PASS|PAT|AUTH|DSN|COOKIES?|JWT|WEBHOOK|CREDS|CONNECTION_?STRING)(?:_|$)"
+    r"|(?:^|_)(?:SK|SALT|BEARER|AUTHORIZATION|MNEMONIC|(?:SSH|DB|SQL|SMTP|MAIL|FTP|ADMIN|ROOT)PASS|OTLP_\w*HEADERS)(?:_|$)"
     r"|(?:TOKEN|(?:API|AI|SECRET|PRIVATE|ACCESS|ACCOUNT)KEY|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?)(?:_|$|\d)|._PWD$|^(?:OP|BW)_SESSION"
 )
 # These say where a secret is, or are settings that a program cannot do without.
