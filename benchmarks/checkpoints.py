@@ -8,19 +8,27 @@ import subprocess
 import tempfile
 import time
 from pathlib import Path
+from statistics import median
 
 from benchmarks.common import report
 from tuffy_tui.agent.history.checkpoints import Checkpoints
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.tools.base import Access
 
-FILES, FILES_IN_A_FOLDER = 10_000, 20
+FILES, FILES_IN_A_FOLDER, RUNS = 10_000, 20, 7
+SECONDS_BEFORE_THE_COMMAND = 0.5  # The model writes its call, or the user reads the approval.
 
 
 def seconds_for(work):
     started = time.perf_counter()
     work()
     return time.perf_counter() - started
+
+
+def added_to_a_command(checkpoints, folder):
+    seconds = seconds_for(lambda: checkpoints.take(Access("shell", "make")))
+    (folder / "src/0/0.py").write_bytes(os.urandom(4000))
+    return seconds + seconds_for(checkpoints.compare)
 
 
 def main():
@@ -30,14 +38,19 @@ def main():
         for number in range(FILES):
             (inner := folder / "src" / str(number // FILES_IN_A_FOLDER)).mkdir(parents=True, exist_ok=True)
             (inner / f"{number}.py").write_bytes(os.urandom(4000))
-        checkpoints = Checkpoints(folder, Paths.for_user())
-        checkpoints.take(Access("shell", "ls"))  # Imports the parser, as asking for permission would have.
-        reading = seconds_for(lambda: subprocess.run(["grep", "-rqF", "not in any file", folder]))
-        for label, victim in (("a task's first command", "src/0/0.py"), ("a later one", "src/0/1.py")):
-            seconds = seconds_for(lambda: checkpoints.take(Access("shell", "make")))
-            (folder / victim).unlink()
-            seconds += seconds_for(checkpoints.compare)
-            report(label, f"{seconds:.2f} s, {seconds / reading:.1f}x grep -r", "0.3 s")
+        paths = Paths.for_user()
+        Checkpoints(folder, paths).take(Access("shell", "ls"))  # Imports the parser, as the permission check does.
+        cold, expected, later, reading = [], [], [], []
+        for _ in range(RUNS):
+            reading.append(seconds_for(lambda: subprocess.run(["grep", "-rqF", "not in any file", folder])))
+            cold.append(added_to_a_command(Checkpoints(folder, paths), folder))
+            (checkpoints := Checkpoints(folder, paths)).prepare()
+            time.sleep(SECONDS_BEFORE_THE_COMMAND)
+            expected.append(added_to_a_command(checkpoints, folder))
+            later.append(added_to_a_command(checkpoints, folder))
+        for label, runs in (("first command, cold", cold), ("first command, expected", expected), ("later", later)):
+            ratio = median(runs) / median(reading)
+            report(label, f"{median(runs):.2f} s (worst {max(runs):.2f}), {ratio:.1f}x grep -r", "0.3 s")
 
 
 if __name__ == "__main__":

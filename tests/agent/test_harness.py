@@ -1,5 +1,6 @@
 """What Tuffy does by itself: showing the project, applying printed code, checking the work and nudging."""
 
+import asyncio
 import json
 import subprocess
 from pathlib import Path
@@ -17,6 +18,8 @@ from tuffy_tui.agent.harness.follow_up import MOST_RETRIES
 from tuffy_tui.agent.harness.fresh_attempts import MOST_FRESH_RETRIES
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.core.entries import Prompt
+from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Notice
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.providers.base import Finish, TextChunk
 from tuffy_tui.providers.local import LocalProvider
@@ -166,7 +169,9 @@ def local_model(tiny, monkeypatch):
 
         async def stream(_, request):
             requests.append(request)
-            yield TextChunk(next(left), False, 9)
+            if isinstance(reply := next(left), BaseException):
+                raise reply
+            yield TextChunk(reply, False, 9)
             yield Finish("end", Usage(9, 9))
 
         monkeypatch.setattr(LocalProvider, "stream", stream)
@@ -203,6 +208,13 @@ async def test_rewrites_that_all_fail_are_taken_back(local_model):
     assert len(requests) == 1 + MOST_FRESH_RETRIES
     assert Path("calc.py").read_text().endswith("return a * 1\n")
     assert result.work_report == "Changed calc.py · python3 -B check.py failed"
+
+
+@pytest.mark.parametrize("stop", [asyncio.CancelledError(), TuffyError("The engine crashed.")])
+async def test_a_failed_rewrite_is_taken_back_after_a_stop_too(local_model, stop):
+    _, (*events, result) = await local_model(*map(printed, ("a * 0", "a * 1", "a * 2")), stop)
+    assert Path("calc.py").read_text().endswith("return a * 1\n")
+    assert result.outcome != "completed" and "is put back" in only(Notice, events)[-1].text
 
 
 async def test_a_model_that_edits_and_checks_by_itself_is_left_alone(model):

@@ -1,6 +1,8 @@
 """What the default settings must never leak, lose or widen."""
 
+import json
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -40,6 +42,7 @@ async def test_a_search_of_the_home_folder_shows_no_dotfile_and_none_of_tuffys_o
 
 async def test_commands_get_no_secret_unless_it_is_passed_on(model, monkeypatch):
     secret = ["XAI_API_KEY", "AWS_SECRET_ACCESS_KEY", "NPM_TOKEN", "PGPASSWORD", "MYSQL_PWD", "SENTRY_DSN", "db_pass"]
+    secret += ["SSHPASS", "STRIPE_SK", "AUTHORIZATION", "OTEL_EXPORTER_OTLP_HEADERS"]
     plain = ["GITHUB_TOKEN", "SSH_AUTH_SOCK", "TOKENIZERS_PARALLELISM", "GIT_AUTHOR_NAME", "KEYMAP", "SSL_KEY_FILE"]
     for name in (*secret, *plain):
         monkeypatch.setenv(name, "marked")
@@ -134,6 +137,40 @@ async def test_a_file_that_went_with_the_message_or_was_read_in_pages_can_be_ove
         model.will(calling(("read_file", {"path": "long.md", "start_line": rest})), calling(write("long.md", "new")))
         await result_of(session, "Go on")
     assert Path("long.md").read_text() == "new"
+
+
+@pytest.mark.parametrize(
+    ("step", "is_edited_by_the_user", "is_removed"),
+    [
+        (write("t.txt", "scratch"), False, True),
+        (shell("echo scratch > t.txt"), False, True),
+        (shell("cp notes.txt t.txt"), False, True),
+        (write("t.txt", "scratch"), True, False),
+        (shell("mv notes.txt t.txt"), False, False),
+    ],
+)
+async def test_only_an_untracked_file_that_is_all_the_chats_own_goes_unasked(
+    model, step, is_edited_by_the_user, is_removed
+):
+    subprocess.run(["git", "init", "-q"], check=True)
+    put("notes.txt", "the user's")
+    model.will(calling(step), "Done.", calling(shell("rm t.txt")), "Done.")
+    async with await AgentSession.open(permissions="allow-all") as session:
+        await result_of(session, "Go")
+        if is_edited_by_the_user:
+            put("t.txt", "scratch, and a line of mine")
+        await result_of(session, "Go on")
+    assert (not Path("t.txt").exists(), "never been committed" not in model.results()[-1]) == (is_removed, is_removed)
+
+
+async def test_an_edited_secret_file_is_not_copied_into_an_export(model):
+    put(".env", "A=1\n")
+    model.will(calling(edit(".env", "A=1", "A=2")))
+    exported = json.loads(tuffy("sessions", "export", (await run()).session, "--json")[1])
+    assert (Path(".env").read_text(), [each for each in exported["entries"] if "before" in each["body"]]) == (
+        "A=2\n",
+        [],
+    )
 
 
 def test_a_write_keeps_a_hard_link():

@@ -353,12 +353,20 @@ def test_their_mild_relatives_do_not(command):
         *((each, "ask") for each in ("rm work.py", "cp old/work.py .", "mv clean.py work.py", "git archive @ | tar x")),
         *((each, "ask") for each in ("rm $(git diff --name-only)", "cp -r old/. .", "cp -t . old/work.py")),
         *((each, "ask") for each in ("rsync -a old/ .", 'cd "$(pwd)" && git show @:work.py > work.py')),
+        *((each, "ask") for each in ("rm notes.txt", "unlink src/a.py", "cd src; rm -f -- a.py", ": >| notes.txt")),
+        *((each, "ask") for each in ("cp clean.py notes.txt", "mv --target-directory=src old/a.py", "rm ./-n")),
+        *((each, "ask") for each in ("mv notes.txt t && rm t", "sort -o notes.txt clean.py", "uv run rm notes.txt")),
+        *((each, "ask") for each in ("curl -so notes.txt x", "tar -xzf a.tgz -C src", "unzip -o a.zip", "rm -- -n")),
+        *((each, "ask") for each in ("ln -sf x notes.txt", "make &> notes.txt", "cp $FILE src", "rm notes.{txt,md}")),
+        *((each, "allow") for each in ("rm old.log", "make > old.log", "make > new.txt", "mv notes.txt n.txt")),
+        *((each, "allow") for each in ("cp clean.py src", "tar xf a.tar -C new", "tar czf a.tgz src", "rm clean.py")),
         *((each, "allow") for each in ("git co -b fix", "echo x >> work.py", "echo x > clean.py", "mv work.py b.py")),
     ],
 )
 def test_discarding_uncommitted_work_asks_in_any_spelling(command, expected):
     setup = """git init -q; echo a > work.py; echo a > clean.py; git add work.py clean.py
     git -c user.name=a -c user.email=a@example.com commit -qm first; echo b > work.py
+    echo '*.log' > .git/info/exclude; touch old.log ./-n
     git config alias.wipe 'reset --hard'; git config alias.co checkout; git config alias.sh '!git wipe'"""
     subprocess.run(["bash", "-ec", setup], check=True)
     assert verdict(command, "allow-all") == expected

@@ -10,6 +10,7 @@ from tuffy_tui.text.formatting import one_line
 
 Outcome = Literal["completed", "limit", "interrupted", "failed"]
 Verdict = Literal["ok", "out_of_memory", "provider", "interrupted", "empty"]
+PathKind = Literal["file", "link", "folder"]
 
 
 def new_id() -> str:
@@ -206,7 +207,8 @@ class Changed:
 
     `path` is percent-encoded, since a name need not be valid text. `before` is the old bytes, deflated and in base64,
     or `None` for a new file. `after` is the SHA-256 of the new bytes. `new_folders` counts the parent folders that have
-    to be created. `mode` is the file's, or 0 if unknown.
+    to be created. `mode` and `kind` are the old ones, and a mode of 0 is unknown. A link's bytes are its target.
+    If it `is_doubtful`, it happened while a command ran, but may have been the user's own edit.
     """
 
     path: str
@@ -214,6 +216,10 @@ class Changed:
     after: str
     new_folders: int = 0
     mode: int = 0
+    new_mode: int = 0
+    kind: PathKind = "file"
+    new_kind: PathKind = "file"
+    is_doubtful: bool = False
 
 
 @dataclass(frozen=True)
@@ -221,11 +227,16 @@ class Checkpoint:
     """What a command changed in the folder, for undo. It comes just before that command's result.
 
     `uncopied` names what changed and cannot be restored. If it `is_partial`, the folder was too large to scan.
+
+    One that `is_start` is saved before the command runs, so that a crash shows. Its `uncovered` names what the command
+    may change unnoticed.
     """
 
     changes: tuple[Changed, ...] = ()
     uncopied: tuple[str, ...] = ()
     is_partial: bool = False
+    is_start: bool = False
+    uncovered: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

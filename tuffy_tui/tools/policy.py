@@ -5,7 +5,7 @@ Grants are a stored format: `write`, `python`, `search`, `read:PATH`, `write:PAT
 """
 
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 from urllib.parse import urlsplit
@@ -41,16 +41,24 @@ _ALWAYS_ASKED = {
     "capture": "The model would see whatever is in view.",
     "remember": "These are not your own words, and later chats would rely on them.",
 }
-_MOST_FOLDERS = 32
 
 
 def decide(
-    access: Access, mode: Mode, folder: Path, paths: Paths, settings: ToolSettings, granted: Collection[str]
+    access: Access,
+    mode: Mode,
+    folder: Path,
+    paths: Paths,
+    settings: ToolSettings,
+    granted: Collection[str],
+    is_own: Callable[[Path], bool] = lambda _: False,
 ) -> Decision:
-    """Judge one access by the permission mode, the settings and the stored grants. Blocks, as it looks at the disk."""
+    """Judge one access by the permission mode, the settings and the stored grants. Blocks, as it looks at the disk.
+
+    `is_own` says whether the chat made a file, which it is then free to delete or overwrite.
+    """
     path_rules = _PathRules(mode, real_path(folder), paths, granted)
     if access.kind == "shell":
-        return _ShellRules(access.target.strip(" \t\n"), path_rules, settings).decide()
+        return _ShellRules(access.target.strip(" \t\n"), path_rules, settings).decide(is_own)
     if reason := _ALWAYS_ASKED.get(access.kind):
         return Decision("ask", reason)
     if mode == "allow-all":
@@ -154,7 +162,7 @@ class _ShellRules:
         self._source, self._path_rules, self._settings = source, path_rules, settings
         self._exact = f"command:{source}"
 
-    def decide(self) -> Decision:
+    def decide(self, is_own: Callable[[Path], bool]) -> Decision:
         from tuffy_tui.tools.shell.destructive import why_destructive
         from tuffy_tui.tools.shell.parse import parse
         from tuffy_tui.tools.shell.rules import denies
@@ -167,9 +175,7 @@ class _ShellRules:
         if mode == "read-only":
             if not script.only_reads:
                 return _READ_ONLY
-        elif settings.confirm_destructive and (
-            why := why_destructive(script, self._path_rules.folder, self._possible_folders(commands))
-        ):
+        elif settings.confirm_destructive and (why := why_destructive(script, self._path_rules.folder, is_own)):
             return Decision("ask", why)
         for entry in settings.shell_deny:
             if script.is_opaque or any(denies(entry, command, perhaps=True) for command in commands):
@@ -177,20 +183,6 @@ class _ShellRules:
         if mode == "allow-all" or (mode != "read-only" and "*" in settings.shell_allow):
             return _ALLOW
         return Decision("ask", _UNCLEAR) if script.is_opaque else self._combine(list(self._parts(script)))
-
-    def _possible_folders(self, commands: list["Command"]) -> list[Path]:
-        """Every folder that the commands could run in, after any `cd`. Empty if that is unknown."""
-        from tuffy_tui.tools.shell.operands import UnclearError, folders_after
-
-        folders = [self._path_rules.folder]
-        for command in (each for each in commands if each.name in ("cd", "pushd")):
-            try:
-                folders = list({*folders, *(path for folder in folders for path in folders_after(command, folder))})
-            except UnclearError:
-                return []
-            if len(folders) > _MOST_FOLDERS:
-                return []
-        return folders
 
     def _combine(self, decisions: list[Decision]) -> Decision:
         """One decision for the whole line from those for its parts. The strictest wins."""
@@ -215,7 +207,7 @@ class _ShellRules:
 
     def _parts(self, script: "Script") -> Iterator[Decision]:
         """Judge each command and each redirection."""
-        from tuffy_tui.tools.shell.operands import UnclearError, folders_after, paths_of
+        from tuffy_tui.tools.shell.operands import MOST_FOLDERS, UnclearError, folders_after, paths_of
 
         if script.is_unclear:
             yield self._ask_exactly(_UNCLEAR)
@@ -226,7 +218,7 @@ class _ShellRules:
                 if command.name == "cd" and command.is_standard:
                     entered = [path for folder in folders for path in folders_after(command, folder)]
                     yield from map(self._path_rules.read, entered)
-                    if len(folders) + len(entered) > _MOST_FOLDERS:
+                    if len(folders) + len(entered) > MOST_FOLDERS:
                         raise UnclearError
                     folders = list(dict.fromkeys([*folders, *entered]))
                 elif command.is_transparent:

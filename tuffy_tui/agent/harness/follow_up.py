@@ -57,14 +57,25 @@ class FollowUp:
         expects_change = self._wants_change and not is_a_question
         work = await self._checked_work(even_unchanged=expects_change and (self._is_fresh or not self._retries))
         if work.report.check_passed:
+            self._fresh.forget_rewrites()
             return None
         has_failed = work.report.check_passed is False and (work.report.changed or expects_change)
         if may_send_back and (feedback := await self._feedback(reply, problem, work.check_run if has_failed else None)):
             return feedback
-        await self._restore_rewritten_code()
+        if await self.restore_rewritten_code():
+            await self._checked_work(even_unchanged=True)
         if self._retries or work.report.changed or not may_send_back:
             return None
         return await self._nudge(reply, is_idle=expects_change and not self._last_turn())
+
+    async def restore_rewritten_code(self) -> bool:
+        """Put back the code that rewrites have replaced without passing the check. False if there is none."""
+        if calls := await asyncio.to_thread(self._fresh.restoring_calls):
+            self._emit(Notice("No rewrite passed the check, so the code from before them is put back."))
+        for call in calls:
+            await self._tool_runner.run_automatically(self._builder, call, is_a_revert=True)
+        self._fresh.forget_rewrites()
+        return bool(calls)
 
     async def work(self) -> TaskRecord:
         return await asyncio.to_thread(TaskRecord, self._entries, self._folder, self._check)
@@ -192,13 +203,6 @@ class FollowUp:
             return None
         names = await asyncio.to_thread(self._targets)
         return await self._fresh.prompt(self._retries, names, self._request, check, output)
-
-    async def _restore_rewritten_code(self) -> None:
-        if calls := await asyncio.to_thread(self._fresh.restoring_calls):
-            self._emit(Notice("No rewrite passed the check, so the code from before them is put back."))
-            for call in calls:
-                await self._run(call)
-            await self._checked_work(even_unchanged=True)
 
     async def _nudge(self, reply: str, *, is_idle: bool) -> Prompt | None:
         """The one nudge for a reply that only says what it will do, or that leaves a known file unchanged."""

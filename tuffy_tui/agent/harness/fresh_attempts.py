@@ -51,11 +51,13 @@ class FreshAttempts:
             prompts.diagnosis_request(request, check, output), notes, "fresh", prompts.DIAGNOSIS * bool(check)
         )
 
+    def forget_rewrites(self) -> None:
+        self._before_rewrites.clear()
+
     def restoring_calls(self) -> list[ToolCall]:
         """The calls that put back the code from before the rewrites, unless the user has edited it. It blocks."""
         calls, folder, entries = [], self._builder.config.launch.folder, self._builder.history.entries
-        while self._before_rewrites:
-            name, before = self._before_rewrites.popitem()
+        for name, before in self._before_rewrites.items():
             with suppress(OSError):
                 path = (folder / name).resolve()
                 now, *earlier = (decode_file(each or b"") for each in versions_of(path, path.read_bytes(), entries))

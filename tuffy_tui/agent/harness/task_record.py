@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tuffy_tui.agent.history.file_changes import plan_restoring
+from tuffy_tui.agent.history.file_changes import is_about_a_file
+from tuffy_tui.agent.history.restoring import plan_restoring
 from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry, Reply, WorkReport
 from tuffy_tui.core.messages import ToolCall, ToolResult
 from tuffy_tui.core.paths import shown_path
@@ -67,11 +68,14 @@ class TaskRecord:
         uncopied = {
             place: [name for name in each.uncopied if not name.endswith("/")] for place, each in checkpoints.items()
         }
-        by_commands = [place for place, each in checkpoints.items() if each.changes or uncopied[place]]
+        by_commands = [
+            place for place, each in checkpoints.items() if any(map(is_about_a_file, each.changes)) or uncopied[place]
+        ]
         self.has_changed_by_command = bool(by_commands)
         # An edit that a later one has taken back is no change.
         restorations, edited = plan_restoring(list(own.values()))
-        names = [shown_path(path, str(folder)) for path in (*reversed([each.path for each in restorations]), *edited)]
+        files = [each.path for each in restorations if not each.is_about_a_folder]
+        names = [shown_path(path, str(folder)) for path in (*files, *edited)]
         names += [name for each in uncopied.values() for name in each]
         edits = [*by_commands, *(place for place, entry in own.items() if isinstance(entry.body, Changed))]
         self.check_run = runs[-1] if runs and runs[-1].place > max(edits, default=-1) else None

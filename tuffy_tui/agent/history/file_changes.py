@@ -1,29 +1,30 @@
-"""The files that a chat has changed: what they held before, and putting that back."""
+"""The files that a chat has changed, and what they held before."""
 
 import base64
 import hashlib
 import os
-import stat
 import zlib
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 from urllib.parse import quote, unquote_to_bytes
 
 from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.tools.files.versions import Version, version_at
 
 
-def change_of(
-    path: Path, before: bytes | None, after: bytes | None, mode: int = 0, new_folders: int | None = None
-) -> Changed:
-    """The entry that records a write. Without `new_folders`, the write has yet to happen."""
-    packed = None if before is None else base64.b64encode(zlib.compress(before)).decode()
-    if new_folders is None:
-        new_folders = sum(not each.exists() for each in path.parents)
-    return Changed(quote(os.fsencode(path), safe="/ "), packed, _digest(after), new_folders, mode)
+def change_of(path: Path, before: bytes | None, after: bytes) -> Changed:
+    """The entry for a write that a file tool is about to make."""
+    change = change_between(path, None if before is None else Version(before), Version(after))
+    return replace(change, new_folders=sum(not each.exists() for each in path.parents))
+
+
+def change_between(path: Path, before: Version | None, after: Version | None) -> Changed:
+    packed = base64.b64encode(zlib.compress(before.data)).decode() if before else None
+    old, new = before or Version(b""), after or Version(b"")
+    name = quote(os.fsencode(path), safe="/ ")
+    return Changed(name, packed, _digest(after), mode=old.mode, new_mode=new.mode, kind=old.kind, new_kind=new.kind)
 
 
 def path_of(change: Changed) -> Path:
@@ -31,8 +32,25 @@ def path_of(change: Changed) -> Path:
     return Path(os.fsdecode(unquote_to_bytes(change.path)))
 
 
-def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
-    """The changes that `entries` record, by file and oldest first. It does not read the disk."""
+def version_before(change: Changed) -> Version | None:
+    if change.before is None:
+        return None
+    return Version(zlib.decompress(base64.b64decode(change.before)), change.kind, change.mode)
+
+
+def is_result_of(change: Changed, version: Version | None) -> bool:
+    """Whether the change left this, whatever its mode has become since."""
+    return _digest(version) == change.after and (version is None or version.kind == change.new_kind)
+
+
+def is_about_a_file(change: Changed) -> bool:
+    """Whether a file or link was there before or after it, and not just a folder."""
+    is_only_a_folder = change.kind == "folder" and (change.new_kind == "folder" or not change.after)
+    return not (is_only_a_folder or (change.new_kind == "folder" and change.before is None))
+
+
+def all_changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
+    """The changes that `entries` record, by path and oldest first. It does not read the disk."""
     changes: dict[Path, list[Changed]] = {}
     last: list[Changed] = []
     for body in (entry.body.result if isinstance(entry.body, AutoCall) else entry.body for entry in entries):
@@ -49,122 +67,53 @@ def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
     return {path: edits_of_file for path, edits_of_file in changes.items() if edits_of_file}
 
 
+def changes_in(entries: Iterable[Entry]) -> dict[Path, list[Changed]]:
+    """Like `all_changes_in`, without the folders."""
+    return {path: changes for path, changes in all_changes_in(entries).items() if any(map(is_about_a_file, changes))}
+
+
 def versions_of(path: Path, data: bytes, entries: Iterable[Entry]) -> Iterator[bytes | None]:
     """`data`, then what the file held before each edit that led to it with no other change in between."""
-    version: bytes | None = data
-    yield version
+    version: Version | None = Version(data)
+    yield data
     edits = changes_in(entry for entry in entries if not isinstance(entry.body, Checkpoint))
     for change in reversed(edits.get(path, [])):
-        if _digest(version) != change.after:
+        if not is_result_of(change, version):
             return
-        yield (version := _before(change))
+        version = version_before(change)
+        yield version.data if version else None
+
+
+def is_made_by_the_chat(entries: Sequence[Entry], path: Path) -> bool:
+    """Whether the chat created the file, other than by moving one there, and nobody else has changed it. Blocks."""
+    by_path, version = changes_in(entries), version_at(path)
+    for change in reversed(changes := by_path.get(path, [])):
+        if not is_result_of(change, version):
+            return False
+        version = version_before(change)
+    if version or not changes:
+        return False
+    deleted = (each for each in by_path.values() if each[0].before is not None and not all(c.after for c in each))
+    originals = {_digest(version_before(change)) for each in deleted for change in each}
+    return originals.isdisjoint(change.after for change in changes if change.after)
 
 
 def diff_since(first: Changed, name: str) -> str:
     """The diff from before the change `first` to the file as it is now."""
     from tuffy_tui.tools.files.diffs import unified
 
-    return unified(name, _before(first), _contents(path_of(first)))
+    before, now = version_before(first), version_at(path_of(first))
+    diff = unified(name, _as_text(before), _as_text(now))
+    if before and now and before.kind == now.kind and before.mode not in (0, now.mode) and not diff:
+        return f"--- a/{name}\n+++ b/{name}\nOnly the mode changes, from {before.mode:o} to {now.mode:o}.\n"
+    return diff
 
 
-class Restoration(NamedTuple):
-    """Puts `earlier` in place of `current`. `None` stands for no file."""
-
-    path: Path
-    current: bytes | None
-    earlier: bytes | None
-    is_partial: bool
-    new_folders: int
-    current_mode: int
-    earlier_mode: int
-
-    def as_change(self) -> Changed:
-        return change_of(self.path, self.current, self.earlier, self.current_mode)
-
-    def carry_out(self) -> bool:
-        """Restore the file. False, and nothing is written, if it has changed since this was planned."""
-        from tuffy_tui.tools.files.write import write_atomically
-
-        # A link or a folder may have taken the place of a deleted file.
-        is_replaced = self.current is None and (os.path.lexists(self.path) or _is_behind_a_link(self.path))
-        if is_replaced or _contents(self.path) != self.current:
-            return False
-        if self.earlier is not None:
-            write_atomically(self.path, self.earlier, self.earlier_mode)
-            if self.earlier_mode and self.earlier_mode != _mode(self.path):
-                self.path.chmod(self.earlier_mode)
-            return True
-        self.path.unlink()
-        with suppress(OSError):  # It holds something else by now.
-            for folder in self.path.parents[: self.new_folders]:
-                folder.rmdir()
-        return True
-
-
-def plan_restoring(entries: Sequence[Entry]) -> tuple[list[Restoration], list[Path]]:
-    """The restorations that undo `entries`, and the files that stay because someone else has changed them."""
-    possible, edited, by_path = [], [], changes_in(entries)
-    misspelled = _other_spellings(by_path)
-    for path, changes in reversed(by_path.items()):  # So that a folder is emptied before it goes.
-        current = earlier = None if path in misspelled else _contents(path)
-        mode = 0
-        for change in reversed(changes):
-            if _digest(earlier) == change.after:
-                earlier, mode = _before(change), change.mode or mode
-            elif earlier != _before(change):  # If it is as it was before, that write never happened.
-                break
-        if earlier != current:
-            is_partial, new_folders = earlier != _before(changes[0]), changes[0].new_folders
-            possible.append(Restoration(path, current, earlier, is_partial, new_folders, _mode(path), mode))
-        elif current != _before(changes[0]):
-            edited.append(path)
-    return possible, edited
-
-
-def plan_reversing(reversals: Sequence[Changed]) -> tuple[list[Restoration], list[Path]]:
-    """Like `plan_restoring`, for an undo's own writes, of which each file has one."""
-    possible, edited, misspelled = [], [], _other_spellings([path_of(change) for change in reversals])
-    for change in reversed(reversals):
-        current = None if (path := path_of(change)) in misspelled else _contents(path)
-        if _digest(current) == change.after:
-            possible.append(Restoration(path, current, _before(change), False, change.new_folders, 0, change.mode))
-        elif current != _before(change):
-            edited.append(path)
-    return possible, edited
-
-
-def _other_spellings(paths: Collection[Path]) -> set[Path]:
-    """The paths that only seem to exist, as `a` does after `mv a A` on a disk that ignores case."""
-    counts = Counter(str(path).casefold() for path in paths)
-    twins = (path for path in paths if counts[str(path).casefold()] > 1 and path.exists())
-    return {path for path in twins if not all(map(_is_listed, (path, *path.parents[:-1])))}
-
-
-def _is_listed(path: Path) -> bool:
-    return not os.access(path.parent, os.R_OK) or path in path.parent.iterdir()
-
-
-def _digest(data: bytes | None) -> str:
-    return "" if data is None else hashlib.sha256(data).hexdigest()
-
-
-def _before(change: Changed) -> bytes | None:
-    return None if change.before is None else zlib.decompress(base64.b64decode(change.before))
-
-
-def _mode(path: Path) -> int:
-    try:
-        return stat.S_IMODE(path.stat().st_mode)
-    except OSError:
-        return 0
-
-
-def _is_behind_a_link(path: Path) -> bool:
-    return os.path.realpath(path) != str(path)
-
-
-def _contents(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes() if path.is_file() and not _is_behind_a_link(path) else None
-    except OSError:
+def _as_text(version: Version | None) -> bytes | None:
+    if version is None or version.kind == "folder":
         return None
+    return b"A link to %s\n" % version.data if version.kind == "link" else version.data
+
+
+def _digest(version: Version | None) -> str:
+    return hashlib.sha256(version.data).hexdigest() if version else ""

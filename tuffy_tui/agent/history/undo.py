@@ -2,20 +2,23 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from tuffy_tui.agent.history.branches import go_back, go_to, place_of
-from tuffy_tui.agent.history.file_changes import Restoration, plan_restoring, plan_reversing
 from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.history.restoring import Restoration, in_working_order, plan_restoring, plan_reversing
 from tuffy_tui.context.state import in_force
 from tuffy_tui.context.tree import forks_of, open_end, tip_of
-from tuffy_tui.core.entries import Changed, Checkpoint, Entry, Prompt, Undone
+from tuffy_tui.core.entries import AutoCall, Changed, Checkpoint, Entry, Prompt, Reply, Undone
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.text.formatting import counted, listed
 
 PARTLY = " (only as far back as your own edit)"
+_MOST_NAMED = 8
+Restores = Literal["all", "certain", "none"]
 
 
 class UndoPlan(NamedTuple):
@@ -30,6 +33,15 @@ class UndoPlan(NamedTuple):
     restorations: Sequence[Restoration]
     edited: Sequence[str]
     caveat: str
+
+    @property
+    def certain(self) -> list[Restoration]:
+        return [each for each in self.restorations if not each.is_doubtful]
+
+    @property
+    def doubtful(self) -> list[Restoration]:
+        """Those of files that were saved while a command ran, perhaps by the user."""
+        return [each for each in self.restorations if each.is_doubtful]
 
 
 async def plan_undo(history: History, folder: str, entry: str = "") -> UndoPlan:
@@ -48,18 +60,51 @@ async def plan_undo(history: History, folder: str, entry: str = "") -> UndoPlan:
 
 def _caveat(entries: Sequence[Entry]) -> str:
     checkpoints = [entry.body for entry in entries if isinstance(entry.body, Checkpoint)]
-    names = list(dict.fromkeys(name for each in checkpoints for name in each.uncopied))
-    uncopied = f"A command also changed {listed(names)}, which cannot be put back." * bool(names)
-    too_large = "The folder is too large to copy whole, so commands may have changed more."
-    return " ".join(filter(None, (uncopied, too_large * any(each.is_partial for each in checkpoints))))
+    sentences = []
+    if uncopied := list(dict.fromkeys(name for each in checkpoints for name in each.uncopied)):
+        sentences.append(f"A command also changed {listed(uncopied)}, which cannot be put back.")
+    if uncovered := list({name: None for each in checkpoints for name in each.uncovered if name not in uncopied}):
+        sentences.append(
+            f"There is no copy of these, so any change to them stays: {'; '.join(uncovered[:_MOST_NAMED])}"
+        )
+        sentences[-1] += f"; and {len(uncovered) - _MOST_NAMED:,} more." if len(uncovered) > _MOST_NAMED else "."
+    if any(each.is_partial for each in checkpoints):
+        sentences.append("The folder is too large to copy whole, so commands may have changed more.")
+    if _has_crashed_in_a_command(entries):
+        sentences.append("Tuffy was closed while a command ran, so what that command changed cannot be put back.")
+    return " ".join(sentences)
+
+
+def _has_crashed_in_a_command(entries: Sequence[Entry]) -> bool:
+    """Whether a command started, and a message or the branch's end follows in place of its result."""
+    is_running = False
+    for body in (entry.body for entry in entries):
+        if isinstance(body, Checkpoint | ToolResult | AutoCall):
+            is_running = isinstance(body, Checkpoint) and body.is_start
+        elif is_running and isinstance(body, Prompt | Reply):
+            break
+    return is_running
+
+
+def worth_naming(restorations: Sequence[Restoration]) -> list[Restoration]:
+    """Those to show. A folder that comes or goes with its files is not."""
+    parents = {each.path.parent for each in restorations}
+    return [
+        each
+        for each in restorations
+        if not (each.is_about_a_folder and each.path in parents) or (each.current and each.earlier)
+    ]
 
 
 async def carry_out(
-    undo: UndoPlan, history: History, folder: str, emit: Emit, *, restores: bool, is_edit: bool
+    undo: UndoPlan, history: History, folder: str, emit: Emit, *, restores: Restores, is_edit: bool
 ) -> None:
-    done, notices = await _restore(undo.restorations if restores else (), undo.edited, folder)
-    names = tuple(shown_path(each.path, folder) + PARTLY * each.is_partial for each, _ in done)
-    reversals = tuple(reversal for _, reversal in done)
+    chosen = {"all": undo.restorations, "certain": undo.certain, "none": ()}[restores]
+    done, notices = await _restore(chosen, undo.edited, folder)
+    names = tuple(shown_path(each.path, folder) + PARTLY * each.is_partial for each in worth_naming(list(done)))
+    reversals = tuple(done.values())
+    if restores == "certain" and (kept := [shown_path(each.path, folder) for each in undo.doubtful]):
+        notices.append(Notice(f"Not restored, in case the edits are yours: {listed(kept)}.", level="warning"))
     notices += [Notice(undo.caveat, level="warning")] * bool(undo.caveat)
     state = in_force(history.entries)
     await go_back(history, undo.place, Undone(names, reversals, is_edit), emit)
@@ -77,8 +122,8 @@ async def redo(history: History, folder: str, emit: Emit) -> str:
     restorations, edited = await asyncio.to_thread(plan_reversing, (open_undo(history) or Undone()).reversals)
     done, notices = await _restore(restorations, [shown_path(path, folder) for path in edited], folder)
     await go_to(history, starts, emit)
-    if done:
-        notices.insert(0, Notice(f"Changed again: {listed([shown_path(each.path, folder) for each, _ in done])}."))
+    if names := [shown_path(each.path, folder) for each in worth_naming(list(done))]:
+        notices.insert(0, Notice(f"Changed again: {listed(names)}."))
     for notice in notices:
         emit(notice)
     return text
@@ -105,16 +150,16 @@ def _left_behind(history: History) -> list[str]:
 
 async def _restore(
     restorations: Sequence[Restoration], edited: Sequence[str], folder: str
-) -> tuple[list[tuple[Restoration, Changed]], list[Notice]]:
+) -> tuple[dict[Restoration, Changed], list[Notice]]:
     """Restore files. Returns those that were, each with its reversal, and notices about the others."""
-    done, notices, edited = list[tuple[Restoration, Changed]](), list[Notice](), list(edited)
-    for restoration in restorations:
+    done, notices, edited = dict[Restoration, Changed](), list[Notice](), list(edited)
+    for restoration in in_working_order(restorations):
         name = shown_path(restoration.path, folder)
         try:
             reversal = await asyncio.to_thread(restoration.as_change)
             if await asyncio.to_thread(restoration.carry_out):
-                done.append((restoration, reversal))
-            else:
+                done[restoration] = reversal
+            elif not restoration.is_about_a_folder:
                 edited.append(name)
         except OSError as error:
             notices.append(Notice(f"{name} could not be restored: {error.strerror}.", level="error"))

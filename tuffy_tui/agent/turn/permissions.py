@@ -1,7 +1,9 @@
 """Whether a call may do what it is about to: by the mode, by what the user has granted, or by asking."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent.config import ChatConfig
@@ -35,9 +37,12 @@ class Permissions:
         self.for_session.clear()
         await self._store(lambda store: store.change_names(self._key, lambda _: ()))
 
-    async def require(self, tool: str, access: Access, emit: Emit) -> None:
+    async def decide(self, access: Access, is_own: Callable[[Path], bool]) -> "Decision":
+        """The policy's answer. `is_own` says whether the chat made a file."""
+        return await asyncio.to_thread(self._decide, access, {*self.for_session, *await self.for_project()}, is_own)
+
+    async def enforce(self, decision: "Decision", tool: str, access: Access, emit: Emit) -> None:
         """Return if the access is allowed, after asking if need be. Otherwise raise `ToolError`."""
-        decision = await asyncio.to_thread(self._decide, access, {*self.for_session, *await self.for_project()})
         if decision.verdict == "allow":
             return
         if decision.verdict == "deny":
@@ -56,11 +61,11 @@ class Permissions:
         if answer == "project":
             await self._keep(decision.grants, emit)
 
-    def _decide(self, access: Access, granted: set[str]) -> "Decision":
+    def _decide(self, access: Access, granted: set[str], is_own: Callable[[Path], bool]) -> "Decision":
         from tuffy_tui.tools.policy import decide
 
-        config = self._config
-        return decide(access, config.mode, config.launch.folder.resolve(), config.paths, config.settings.tools, granted)
+        config, folder = self._config, self._config.launch.folder.resolve()
+        return decide(access, config.mode, folder, config.paths, config.settings.tools, granted, is_own)
 
     async def _keep(self, grants: tuple[str, ...], emit: Emit) -> None:
         try:

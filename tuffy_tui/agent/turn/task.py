@@ -10,6 +10,7 @@ from tuffy_tui.agent.compaction.policy import CompactionPolicy, check_message_fi
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.harness.follow_up import FollowUp
 from tuffy_tui.agent.harness.new_message import entries_to_send
+from tuffy_tui.agent.harness.wording import named_check
 from tuffy_tui.agent.history.branches import ask_again, give_up_retry, retry_place
 from tuffy_tui.agent.history.file_changes import changes_in
 from tuffy_tui.agent.history.history import History
@@ -28,12 +29,14 @@ from tuffy_tui.agent.turn.tool_runner import ToolRunner
 from tuffy_tui.agent.turn.turn import Turn
 from tuffy_tui.context.prompts import auto_notes, goal_note, nudge_towards
 from tuffy_tui.context.state import open_goal
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Goal, Judged, Prompt, Reply, Setup, WorkReport
 from tuffy_tui.core.errors import LimitReachedError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Event, GoalJudged, Notice, Result, SentBack, ToolFinished
 from tuffy_tui.core.messages import StopReason
 from tuffy_tui.core.paths import shown_path
+from tuffy_tui.core.tool_cues import likely_tools
 from tuffy_tui.core.tool_text import work_line
 from tuffy_tui.text.formatting import one_line
 
@@ -86,6 +89,8 @@ class Task:
             raise UsageError("The message is empty.", "Write something to send.")
         builder = await load_model(self._emit)
         opening = await self._accept(builder, text, goal)
+        if _asks_for_a_command(split(text or "")[1]):
+            self._tool_runner.expect_a_command(builder)
         compaction, idle = CompactionPolicy(builder, self._helpers, self._emit), 0
         break_judge = CleanBreakJudge(builder, self._helpers, compaction, self._emit)
         follow_up = FollowUp(builder, self._tool_runner, len(self._history.entries), self._emit)
@@ -195,6 +200,7 @@ class Task:
             return None
         follow_up, builder = self._follow_up
         await self._tool_runner.settle(builder)  # A stop may have come during a call of Tuffy's own.
+        await follow_up.restore_rewritten_code()
         if report := await follow_up.report():
             await self._history.add(report, emit=self._emit)
         return report
@@ -241,6 +247,10 @@ class Task:
             tool_seconds=round(self._tool_runner.seconds, 3),
             unsent=tuple(self.steers),
         )
+
+
+def _asks_for_a_command(message: str) -> bool:
+    return bool(named_check(message)) or not {"run_shell", "run_python"}.isdisjoint(likely_tools(message))
 
 
 def _paused(reason: str) -> LimitReachedError:

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from tuffy_tui.agent.history.checkpoints import Checkpoints
-from tuffy_tui.agent.history.file_changes import change_of
+from tuffy_tui.agent.history.file_changes import change_of, is_made_by_the_chat
 from tuffy_tui.agent.history.seen_files import has_seen
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.turn.permissions import Permissions
@@ -49,12 +49,18 @@ class ToolRunner:
         self._is_asking = False
         self._counted: set[int] = set()
         self._is_automatic = False
+        self._is_a_revert = False
         self._checkpoints: Checkpoints | None = None
         self._has_checkpoint = False
 
     def forget_repeats(self) -> None:
         self.repeats = 0
         self._seen.clear()
+
+    def expect_a_command(self, builder: RequestBuilder) -> None:
+        """Get ready for a command that is likely to come, so that it need not wait for the copy that `/undo` uses."""
+        if builder.config.mode != "read-only" and (builder.can_use("run_shell") or builder.can_use("run_python")):
+            self._checkpoints_for(builder).prepare()
 
     async def run(self, builder: RequestBuilder, reply: Reply, *, is_cut_off: bool) -> None:
         """Run the calls that `expect` was given. Their reply has to be in the history, or about to be."""
@@ -66,8 +72,9 @@ class ToolRunner:
         while self._waiting:
             call = self._waiting[0]
             self._emit(ToolCalled(call.id, call.name, call.parsed or {}, self._is_automatic))
-            if is_cut_off or self._is_steered() or self._permissions.was_refused:
-                result = _not_run(call, "cut_off" if is_cut_off else "skipped" if self._is_steered() else "held_back")
+            is_steered = self._is_steered() and not self._is_a_revert
+            if is_cut_off or is_steered or self._permissions.was_refused:
+                result = _not_run(call, "cut_off" if is_cut_off else "skipped" if is_steered else "held_back")
             else:
                 self._output, self._asking_seconds, self._is_asking = "", 0.0, False
                 result = await toolbox.run(call, self._job(builder, call, room))
@@ -77,11 +84,14 @@ class ToolRunner:
             await self._record(builder, result)
 
     def expect(self, calls: Sequence[ToolCall]) -> None:
-        self._waiting, self._is_automatic = list(calls), False
+        self._waiting, self._is_automatic, self._is_a_revert = list(calls), False, False
 
-    async def run_automatically(self, builder: RequestBuilder, call: ToolCall) -> None:
-        """Run a call of Tuffy's own, and record it with its result as an `AutoCall`."""
-        self._waiting, self._is_automatic = [call], True
+    async def run_automatically(self, builder: RequestBuilder, call: ToolCall, *, is_a_revert: bool = False) -> None:
+        """Run a call of Tuffy's own, and record it with its result as an `AutoCall`.
+
+        One that `is_a_revert` takes back an edit of Tuffy's own, and so does not ask.
+        """
+        self._waiting, self._is_automatic, self._is_a_revert = [call], True, is_a_revert
         await self.run(builder, Reply(calls=(call,)), is_cut_off=False)
 
     async def settle(self, builder: RequestBuilder) -> None:
@@ -113,20 +123,34 @@ class ToolRunner:
         self.repeats = max(self._seen.values())
         return replace(result, text=f"{result.text}\n{_REPEATED}") if self._seen[key] > 1 else result
 
-    def _job(self, builder: RequestBuilder, call: ToolCall, room: int) -> ToolContext:
+    def _checkpoints_for(self, builder: RequestBuilder) -> Checkpoints:
         config = builder.config
+        self._checkpoints = self._checkpoints or Checkpoints(config.launch.folder.resolve(), config.paths)
+        return self._checkpoints
+
+    def _job(self, builder: RequestBuilder, call: ToolCall, room: int) -> ToolContext:
+        config, history = builder.config, builder.history
 
         async def permit(access: Access) -> None:
+            is_a_command = access.kind in ("shell", "python")
             started, self._is_asking = time.monotonic(), True
             try:
-                await self._permissions.require(call.name, access, self._emit)
+                decision = await self._permissions.decide(access, partial(is_made_by_the_chat, history.entries))
+                # Tests usually follow an edit.
+                if access.kind == "write" or (is_a_command and decision.verdict == "ask"):
+                    self.expect_a_command(builder)
+                if not (self._is_a_revert and decision.verdict == "ask"):
+                    await self._permissions.enforce(decision, call.name, access, self._emit)
                 self._is_asking = False
             finally:
                 self._asking_seconds += time.monotonic() - started
-            if access.kind in ("shell", "python"):
+            if is_a_command:
                 self.commands.append(access.target)
-                self._checkpoints = self._checkpoints or Checkpoints(folder, config.paths)
-                self._has_checkpoint = await asyncio.to_thread(self._checkpoints.take, access)
+                if start := await asyncio.to_thread(self._checkpoints_for(builder).take, access):
+                    await history.add(start, emit=self._emit)
+                    self._has_checkpoint = True
+                else:  # A model that looks around in the shell goes on to work there.
+                    self.expect_a_command(builder)
 
         def show(text: str) -> None:
             if self._output is not None:
@@ -134,10 +158,10 @@ class ToolRunner:
                 self._emit(ToolOutput(call.id, text))
 
         async def remember(path: Path, before: bytes | None, after: bytes) -> None:
-            await builder.history.add(await asyncio.to_thread(change_of, path, before, after), emit=self._emit)
+            await history.add(await asyncio.to_thread(change_of, path, before, after), emit=self._emit)
 
         folder, secrets = config.launch.folder.resolve(), config.secret_variables
-        seen, session = partial(has_seen, builder.history.entries), builder.history.info.id
+        seen, session = partial(has_seen, history.entries), history.info.id
         return ToolContext(
             folder, config.paths, config.settings.tools, room, permit, show, remember, secrets, seen, session
         )

@@ -1,9 +1,10 @@
 """The commands that undo, retry and move between branches. A click passes its message's entry id as the argument."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from tuffy_tui.agent.history import branches, undo
+from tuffy_tui.agent.history.restoring import Restoration
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
@@ -72,26 +73,47 @@ async def take_back(context: CommandContext, _: str) -> None:
 
 async def _take_back(chat: Chat, entry: str = "") -> None:
     history, folder = chat.history, chat.config.folder
-    plan, restores = await undo.plan_undo(history, folder, entry), False
-    if plan.restorations:
-        names = [
-            shown_path(each.path, folder) + " (deleted)" * (each.earlier is None) + undo.PARTLY * each.is_partial
-            for each in plan.restorations
-        ]
-        heading, lead, verb = "Undo the last turn?", "It changed:", "Undo it"
-        if entry:
-            heading, lead, verb = "Edit that message?", "Since then, this chat changed:", "Edit it"
-        more = [f"and {len(names) - _MOST_LISTED:,} more"] * (len(names) > _MOST_LISTED)
-        text = "\n".join([lead, *(f"  {name}" for name in [*names[:_MOST_LISTED], *more])])
-        text += "".join(f"\n{name} was changed later, so it is not restored." for name in plan.edited[:_MOST_LISTED])
-        text += plan.caveat and f"\n{plan.caveat}"
-        answers = (f"{verb}, and restore {counted(len(names), 'file')}", f"{verb}, and keep the files")
-        if (answer := await chat.choose(heading, text, answers)) is None:
-            return
-        restores = answer == answers[0]
+    plan = await undo.plan_undo(history, folder, entry)
+    if (restores := await _ask_what_to_restore(chat, plan, is_edit=bool(entry))) is None:
+        return
     chat.withdraw(undo.taken_back(history))
     await undo.carry_out(plan, history, folder, chat.emit, restores=restores, is_edit=bool(entry))
     chat.take_back(plan.prompt, is_edit=bool(entry))
+
+
+async def _ask_what_to_restore(chat: Chat, plan: undo.UndoPlan, *, is_edit: bool) -> undo.Restores | None:
+    def lines(lead: str, restorations: Sequence[Restoration]) -> list[str]:
+        names = [
+            shown_path(each.path, chat.config.folder)
+            + " (deleted)" * (not each.earlier)
+            + undo.PARTLY * each.is_partial
+            for each in restorations[:_MOST_LISTED]
+        ]
+        if len(restorations) > _MOST_LISTED:
+            names.append(f"and {len(restorations) - _MOST_LISTED:,} more")
+        return [lead, *(f"  {name}" for name in names)] if names else []
+
+    if not plan.restorations:
+        return "none"
+    heading, lead, verb = "Undo the last turn?", "It changed:", "Undo it"
+    if is_edit:
+        heading, lead, verb = "Edit that message?", "Since then, this chat changed:", "Edit it"
+    named = undo.worth_naming(plan.restorations)
+    certain = [each for each in named if not each.is_doubtful]
+    text = [
+        *lines(lead, certain),
+        *lines("Saved while a command ran, by it or by you:", plan.doubtful),
+        *(f"{name} was changed later, so it is not restored." for name in plan.edited[:_MOST_LISTED]),
+        *filter(None, [plan.caveat]),
+    ]
+    answers: dict[str, undo.Restores] = {}
+    if certain and plan.doubtful:
+        answers[f"{verb}, and restore only the first {counted(len(certain), 'file')}"] = "certain"
+    answers[f"{verb}, and restore {counted(len(named), 'file')}"] = "all"
+    answers[f"{verb}, and keep the files"] = "none"
+    # Enter alone must not take back an edit that may be the user's.
+    order = list(answers) if certain else list(reversed(answers))
+    return answers.get(await chat.choose(heading, "\n".join(text), order) or "")
 
 
 async def redo(context: CommandContext, _: str) -> None:

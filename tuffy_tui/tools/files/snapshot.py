@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tuffy_tui.core.walking import Rules, is_ignored, rules_above, rules_in
+from tuffy_tui.tools.files.versions import Version, is_behind_a_link
 
 MOST_ENTRIES, LARGEST_FILE, MOST_BYTES, MOST_SECONDS = 30_000, 8_000_000, 64_000_000, 2.0
 # Their programs regenerate these, or keep them consistent.
@@ -22,13 +23,11 @@ _SECOND_NS, _CLOCK_TICK_NS = 10**9, 2 * 10**7
 
 
 class FileChange(NamedTuple):
-    """An undoable change. `None` means no file, `mode` is the old one, and `new_folders` counts new parents."""
+    """An undoable change. `None` means that nothing is there."""
 
     path: Path
-    before: bytes | None
-    after: bytes | None
-    mode: int
-    new_folders: int
+    before: Version | None
+    after: Version | None
 
 
 class _Listing:
@@ -44,27 +43,46 @@ class _Listing:
         self.time_ns = time.time_ns()
         self.statuses: dict[str, os.stat_result] = {}
         self.folders: dict[str, Rules] = {}
+        self.skipped: list[Path] = []
+        self._root = root
         most, deadline = MOST_ENTRIES + len(earlier.statuses if earlier else ()), time.monotonic() + MOST_SECONDS
         waiting = deque([(root, rules_above(Path(root), Path(root)))])
+        with suppress(OSError):
+            self.statuses[root] = os.lstat(root)
         while waiting and len(self.statuses) < most and time.monotonic() < deadline:
             folder, inherited = waiting.popleft()
             with suppress(OSError):
                 if len(names := os.listdir(folder)) > most:  # noqa: PTH208
                     waiting.append((folder, inherited))
                     break
-                statuses = _statuses(folder, names)
-                self.statuses |= statuses
+                subfolders = self._add(folder, names)
                 has_rules = ".gitignore" in names or ".git" in names
                 rules = self.folders[folder] = rules_in(Path(folder), inherited) if has_rules else inherited
-                for path in (path for path, status in statuses.items() if stat.S_ISDIR(status.st_mode)):
+                for path in subfolders:
                     if earlier and _is_folder(earlier.statuses.get(path)):
-                        is_wanted = path in earlier.folders
+                        waiting += [(path, rules)] if path in earlier.folders else []
+                    elif is_private(as_path := Path(path)):
+                        continue
+                    elif as_path in wanted or not (as_path.name in _DEPENDENCIES or is_ignored(as_path, True, rules)):
+                        waiting.append((path, rules))
                     else:
-                        as_path = Path(path)
-                        is_output = as_path.name in _DEPENDENCIES or is_ignored(as_path, True, rules)
-                        is_wanted = (as_path in wanted or not is_output) and not is_private(as_path)
-                    waiting += [(path, rules)] if is_wanted else []
+                        self.skipped.append(as_path)
         self.is_partial = bool(waiting)
+
+    def _add(self, folder: str, names: list[str]) -> list[str]:
+        """Record the status of a folder's entries, and return its subfolders."""
+        prefix, subfolders = folder.rstrip(os.sep) + os.sep, []
+        for name in names:
+            if name in _NEVER_COPIED:
+                continue
+            path = prefix + name
+            try:
+                status = self.statuses[path] = os.lstat(path)
+            except FileNotFoundError:
+                continue
+            if stat.S_ISDIR(status.st_mode):
+                subfolders.append(path)
+        return subfolders
 
     def is_unchanged(self, path: str, now: os.stat_result | None) -> bool:
         """Whether the status is as listed. False for a file just written: a write in the same tick leaves no trace."""
@@ -74,17 +92,30 @@ class _Listing:
 
     def lacks(self, path: str) -> bool:
         """Whether the path is known not to exist. That is unknown inside a folder that was not entered."""
-        if path in self.statuses or path in self.folders or (parent := os.path.dirname(path)) == path:  # noqa: PTH120
-            return False
+        if path in self.statuses or path == self._root:
+            return path not in self.statuses
+        parent = os.path.dirname(path)  # noqa: PTH120
         if parent in self.statuses and not _is_folder(self.statuses[parent]):
             return True
         return parent in self.folders or self.lacks(parent)
+
+    def version(self, path: str, data: bytes | None) -> Version | None:
+        """The entry with that copy of its contents. `None` if it is missing, or cannot be made again from that."""
+        if not (status := self.statuses.get(path)):
+            return None
+        if stat.S_ISDIR(status.st_mode):
+            return Version(b"", "folder", stat.S_IMODE(status.st_mode)) if path in self.folders else None
+        if data is None:
+            return None
+        if stat.S_ISLNK(status.st_mode):
+            return Version(data, "link")
+        return Version(data, "file", stat.S_IMODE(status.st_mode))
 
 
 class Snapshot:
     """Copies of a folder's files, newest first, up to a budget. Those unchanged since `previous` are not read again.
 
-    A folder that `is_private` is not entered, and nor is an ignored one unless it is `wanted`.
+    A folder that `is_private` is not entered. Nor is an ignored one unless it is `wanted`, and `skipped` lists those.
     """
 
     def __init__(
@@ -93,7 +124,7 @@ class Snapshot:
         self._root, self._is_private = str(root), is_private
         self._listing = _Listing(self._root, is_private, wanted)
         self._copies: dict[str, bytes] = {}
-        self.is_partial = self._listing.is_partial
+        self.is_partial, self.skipped = self._listing.is_partial, self._listing.skipped
         budget, deadline = MOST_BYTES, time.monotonic() + MOST_SECONDS
         for path, status in sorted(self._listing.statuses.items(), key=lambda each: -each[1].st_mtime_ns):
             if not _fits(status, budget):
@@ -105,39 +136,36 @@ class Snapshot:
                 self._copies[path] = data
                 budget -= len(data)
 
+    def covers(self, path: Path) -> bool:
+        """Whether a change to that entry would be noticed."""
+        is_known = str(path) in self._listing.statuses or str(path.parent) in self._listing.folders
+        return str(path) == self._root or (is_known and path.name not in _NEVER_COPIED and not self._is_private(path))
+
     def changes(self) -> tuple[list[FileChange], list[Path]]:
-        """What has changed since: the files that can be restored, deletions first, and the paths that cannot."""
+        """What has changed since: the entries that can be restored, and the paths that cannot."""
         then, now = self._listing, _Listing(self._root, self._is_private, (), self._listing)
         self.is_partial = then.is_partial or now.is_partial
         changes, uncopied, budget = list[FileChange](), list[Path](), MOST_BYTES
-        differing = list(self._differing(now))
-        parents = set(map(os.path.dirname, differing))
-        for path in differing:
+        for path in self._differing(now):
             old, new, as_path = then.statuses.get(path), now.statuses.get(path), Path(path)
-            if _is_folder(old) or _is_folder(new):
-                uncopied += [] if path in parents else [as_path]  # Nothing in it is recorded.
-                old, new = (None if _is_folder(each) else each for each in (old, new))
-            if not (old or new):
-                continue
-            before, after = self._copies.get(path), _read(path, new) if new and _fits(new, budget) else None
-            if (old and before is None) or (new and after is None) or as_path.parent != as_path.parent.resolve():
+            before = then.version(path, self._copies.get(path))
+            after = now.version(path, _read(path, new) if new and _fits(new, budget) else None)
+            if (old and not before) or (new and not after) or (new and is_behind_a_link(as_path)):
                 uncopied += [] if old and new and _signature(old) == _signature(new) else [as_path]
             elif before != after:
-                budget -= len(after or b"")
-                new_folders = [str(each) in then.folders for each in as_path.parents].index(True)
-                changes.append(FileChange(as_path, before, after, stat.S_IMODE(old.st_mode) if old else 0, new_folders))
-            elif old and new and old.st_mode != new.st_mode:
-                uncopied.append(as_path)
+                budget -= len(after.data if after else b"")
+                changes.append(FileChange(as_path, before, after))
         # An old file at a new path was moved there, and what is gone may have been packed into a new one. Unless the
         # original can be put back, such a file may be the only copy.
-        restorable, start = {each.before for each in changes}, then.time_ns - 2 * _SECOND_NS
-        created = (each for each in changes if each.before is None and each.after not in restorable)
+        restorable, start = {each.before.data for each in changes if each.before}, then.time_ns - 2 * _SECOND_NS
+        created = (
+            path
+            for path, before, after in changes
+            if not before and after and after.kind == "file" and after.data not in restorable
+        )
         is_anything_gone = any(str(path) not in now.statuses for path in uncopied)
-        moved_in = {
-            each.path for each in created if is_anything_gone or now.statuses[str(each.path)].st_mtime_ns < start
-        }
-        kept = sorted((each for each in changes if each.path not in moved_in), key=lambda each: each.after is not None)
-        return kept, sorted({*uncopied, *moved_in})
+        moved_in = {path for path in created if is_anything_gone or now.statuses[str(path)].st_mtime_ns < start}
+        return [each for each in changes if each.path not in moved_in], sorted({*uncopied, *moved_in})
 
     def _differing(self, now: _Listing) -> Iterator[str]:
         then = self._listing
@@ -145,22 +173,11 @@ class Snapshot:
             old, new = then.statuses.get(path), now.statuses.get(path)
             if then.is_unchanged(path, new) or not (old or then.lacks(path)) or not (new or now.lacks(path)):
                 continue
-            is_same_folder = _is_folder(old) and _is_folder(new)
-            if is_same_folder and (path in then.folders or then.is_partial or _signature(old) == _signature(new)):
+            is_same_folder = old and new and _is_folder(old) and old.st_mode == new.st_mode
+            if is_same_folder and (path in then.folders or then.is_partial):
                 continue
             if not self._is_private(Path(path)):
                 yield path
-
-
-def _statuses(folder: str, names: list[str]) -> dict[str, os.stat_result]:
-    prefix, statuses = folder.rstrip(os.sep) + os.sep, {}
-    for name in names:
-        try:
-            if name not in _NEVER_COPIED:
-                statuses[prefix + name] = os.lstat(prefix + name)
-        except FileNotFoundError:
-            continue
-    return statuses
 
 
 def _is_folder(status: os.stat_result | None) -> bool:
@@ -168,12 +185,15 @@ def _is_folder(status: os.stat_result | None) -> bool:
 
 
 def _fits(status: os.stat_result, budget: int) -> bool:
-    return stat.S_ISREG(status.st_mode) and status.st_size <= min(budget, LARGEST_FILE)
+    has_data = stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)
+    return has_data and status.st_size <= budget and status.st_size <= LARGEST_FILE
 
 
 def _read(path: str, status: os.stat_result) -> bytes | None:
-    """The file's bytes, or `None` if it is unreadable or still being written."""
+    """A file's bytes or a link's target. `None` if it is unreadable or still being written."""
     try:
+        if stat.S_ISLNK(status.st_mode):
+            return os.readlink(os.fsencode(path))  # noqa: PTH115
         descriptor = os.open(path, _READING)
         try:
             data = os.read(descriptor, status.st_size + 1)

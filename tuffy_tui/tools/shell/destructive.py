@@ -3,17 +3,17 @@
 import os
 import re
 import shlex
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from itertools import filterfalse
 from pathlib import Path
 
 from tuffy_tui.core.read_guard import real_path
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.shell.git import GIT_ERRORS, changed_files, git_output, is_in_repository, is_safe_to_read
-from tuffy_tui.tools.shell.operands import UnclearError, paths_of
+from tuffy_tui.tools.shell.operands import possible_folders
 from tuffy_tui.tools.shell.parse import Script, parse
 from tuffy_tui.tools.shell.programs import DESTROYERS, FIND_ACTIONS, Command, has_option, is_read_only, split_git
-from tuffy_tui.tools.shell.words import Word
+from tuffy_tui.tools.shell.targets import replaced_by
 
 _DEEPEST_ALIAS = 5
 # Each subcommand with the options that make it lose work.
@@ -36,18 +36,20 @@ _GIT_WIPES = re.compile(
 )
 
 
-def why_destructive(script: Script, start: Path, folders: Sequence[Path], depth: int = 0) -> str:
-    """Why the script could destroy work, or "". It begins in `start` and may run in `folders` (empty if unknown)."""
+def why_destructive(script: Script, start: Path, is_own: Callable[[Path], bool], depth: int = 0) -> str:
+    """Why the script, begun in `start`, could destroy work, or "". An untracked file that `is_own` is no loss."""
     commands = [*script.commands, *script.suspects]
+    folders = possible_folders(commands, start)
     for command in commands:
-        if _is_destructive(command, folders) or _unpacks_a_commit(command, commands):
+        if _is_destructive(command, folders):
             return f"This {one_line(command.name, 40)} command can destroy work for good."
-        alias = _alias_for(command, next(iter(folders), start)) if depth < _DEEPEST_ALIAS else ""
-        if alias and (why := why_destructive(parse(alias), start, folders, depth + 1)):
+        for folder in folders or [start]:
+            alias = _alias_for(command, folder) if depth < _DEEPEST_ALIAS else ""
+            if alias and (why := why_destructive(parse(alias), folder, is_own, depth + 1)):
+                return why
+    for path in dict.fromkeys(path for folder in folders or [start] for path in replaced_by(script, folder)):
+        if why := _why_uncommitted(real_path(path), is_own):
             return why
-    for path in (path for folder in folders or [start] for path in replaced_by(script, folder)):
-        if _may_have_uncommitted_changes(path):
-            return f"This can discard uncommitted changes to {one_line(path.name, 60)}."
     return ""
 
 
@@ -90,11 +92,6 @@ def _may_check_out_files(command: Command, arguments: list[str], folders: Sequen
     return bool(re.search(r"^~|[*?\[:]", operands[0])) or any(os.path.lexists(each / operands[0]) for each in folders)
 
 
-def _unpacks_a_commit(command: Command, commands: Sequence[Command]) -> bool:
-    is_archive = command.name == "git" and split_git(command.arguments)[1][:1] == ["archive"]
-    return is_archive and any(each.name in ("tar", "unzip") and "-C" not in each.arguments for each in commands)
-
-
 def _alias_for(command: Command, folder: Path) -> str:
     """The command line that a git alias stands for."""
     options, rest = split_git(command.arguments)
@@ -107,41 +104,24 @@ def _alias_for(command: Command, folder: Path) -> str:
     return " ".join([expansion[1:] if expansion.startswith("!") else f"git {expansion}", *map(shlex.quote, rest[1:])])
 
 
-def replaced_by(script: Script, folder: Path) -> Iterator[Path]:
-    """The files that the script deletes or overwrites whole. If it deletes unknown ones, the folder stands for them."""
+def _why_uncommitted(path: Path, is_own: Callable[[Path], bool]) -> str:
+    """What uncommitted work is at or under the path, or "". If git is unsafe to ask, any tracked file may have some."""
+    folder = path if os.path.isdir(path) else path.parent  # noqa: PTH112
+    if not (os.path.lexists(path) and is_in_repository(folder)):
+        return ""
 
-    def paths(words: Sequence[Word]) -> Iterator[Path]:
-        for word in words:
-            with suppress(UnclearError):
-                yield from paths_of(word, folder)
+    def listed(*options: str) -> list[Path]:
+        arguments = ("--literal-pathspecs", "ls-files", "-z", *options, "--", str(path))
+        names = git_output(folder, *arguments, settings={"core.fsmonitor": "false"}).split("\0")
+        return [folder / name for name in names if name]
 
-    yield from paths(script.overwrites)
-    for command in script.commands:
-        operands = [word for word in command.words[1:] if not word.text.startswith("-")]
-        if command.name in ("rm", "unlink"):
-            yield from filter(os.path.isfile, paths(operands))
-            yield from [] if all(word.is_known for word in operands) else [folder]
-        elif command.name == "tee" and not has_option(command.arguments, "-a --append"):
-            yield from filter(os.path.isfile, paths(operands))
-        elif command.name in ("cp", "mv", "ln", "install", "rsync"):
-            index = 0 if command.name != "rsync" and "-t" in command.arguments else len(operands) - 1
-            for target in paths(operands[index : index + 1]):
-                yield from filter(os.path.isfile, [target])
-                for source in operands[:index] + operands[index + 1 :]:
-                    is_merged = source.text.endswith("/." if command.name != "rsync" else ("/", "/."))
-                    yield from (target if is_merged else target / path.name for path in paths([source]))
-
-
-def _may_have_uncommitted_changes(path: Path) -> bool:
-    """Whether a tracked file at or under the path is modified. If git is unsafe to ask, any tracked one may be."""
-    real = real_path(path)
-    folder = real if os.path.isdir(real) else real.parent  # noqa: PTH112
-    if not (os.path.lexists(real) and is_in_repository(folder)):
-        return False
     try:
+        if untracked := next(filterfalse(is_own, listed("--others", "--exclude-standard")), None):
+            return f"This can discard {one_line(untracked.name, 60)}, which has never been committed."
         if is_safe_to_read(folder):
-            return any(each.is_relative_to(real) for each in changed_files(folder))
-        listing = ("--literal-pathspecs", "ls-files", "--", str(real))
-        return bool(git_output(folder, *listing, settings={"core.fsmonitor": "false"}))
+            has_changes = any(each.is_relative_to(path) for each in changed_files(folder))
+        else:
+            has_changes = bool(listed())
     except GIT_ERRORS:
-        return True
+        has_changes = True
+    return f"This can discard uncommitted changes to {one_line(path.name, 60)}." if has_changes else ""

@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import partial
@@ -16,6 +16,7 @@ from tuffy_tui.tools.shell import git
 from tuffy_tui.tools.shell.programs import Command, has_option, is_read_only
 from tuffy_tui.tools.shell.words import Word
 
+MOST_FOLDERS = 32
 _MOST_MATCHES = 2000
 _MOST_FILES_SEARCHED = 20_000
 _TAKE_NO_FILES = {"echo", "printf", "tr", "basename", "dirname", "seq", "sleep", "which", "type", "exit"}
@@ -175,6 +176,19 @@ def _negations(folder: Path) -> list[str]:
     lines = (line.strip() for name in _IGNORE_FILES for line in lines_of(Path(os.path.realpath(folder / name))))
     names = (line[1:].rstrip("/").rpartition("/")[2] for line in lines if line.startswith("!"))
     return ["*" if re.search(r"[{\\]", name) else name for name in names]
+
+
+def possible_folders(commands: Sequence[Command], start: Path) -> list[Path]:
+    """Every folder that the commands could run in, after any `cd`. Empty if that is unknown."""
+    folders = [start]
+    for command in (each for each in commands if each.name in ("cd", "pushd")):
+        try:
+            folders = list({*folders, *(path for folder in folders for path in folders_after(command, folder))})
+        except UnclearError:
+            return []
+        if len(folders) > MOST_FOLDERS:
+            return []
+    return folders
 
 
 def folders_after(command: Command, folder: Path) -> list[Path]:

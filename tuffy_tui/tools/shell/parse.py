@@ -37,6 +37,7 @@ class Script:
     overwrites: list[Word] = field(default_factory=list)
     is_opaque: bool = False
     is_unclear: bool = False
+    has_background_job: bool = False
 
     @property
     def only_reads(self) -> bool:
@@ -103,6 +104,7 @@ class _Reader:
         """Record a node and its children. `more_words` came after a redirection, but belong to its last command."""
         self.script.is_opaque |= _is_misread(node)
         self.script.is_unclear |= node.type in _COMPUTED
+        self.script.has_background_job |= node.type == "&"
         reader = _Reader(self.script, self.depth, self.may_repeat or node.type in _REPEATED)
         recipient = None
         if node.type == "redirected_statement":
