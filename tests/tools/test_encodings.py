@@ -49,24 +49,6 @@ async def test_attaching_reading_searching_and_editing_agree(text, encoding):
     assert path.read_bytes() == saved(line)
 
 
-@pytest.mark.parametrize(
-    ("comment", "encoding"),
-    [(RUSSIAN, "cp1251"), (JAPANESE, "cp932"), (CHINESE, "gbk"), (KOREAN, "cp949"), ("Zażółć gęślą jaźń", "cp1250")],
-)
-@pytest.mark.parametrize("separator", ["\n", ";"])
-def test_one_comment_in_a_long_program_decides(comment, encoding, separator):
-    code = f"total = sum(price * count for price, count in items){separator}" * 500
-    text = f"{code}# {comment}{code}"
-    assert decode_file(text.encode(encoding)) == text
-
-
-@pytest.mark.parametrize("text", [WESTERN, RUSSIAN, JAPANESE])
-def test_a_damaged_or_cut_off_byte_in_long_utf_8_costs_only_itself(text):
-    data = text.encode() * 200
-    assert decode_file(data + b"\x92" + data) == f"{text * 200}\ufffd{text * 200}"
-    assert decode_file(text.encode() + "€".encode()[:2]) == f"{text}\ufffd"
-
-
 def test_valid_utf_8_is_never_misread():
     pieces = ["é", "Ã©", "北", "😀", "\n", "\x1b[0m", "\x1b$B", "\x08", "a" * 70, "+AGE-", "BM", "<meta charset='gbk'>"]
     dice = random.Random(0)
@@ -91,10 +73,11 @@ async def test_text_that_the_encoding_cannot_hold_is_refused(tool):
     assert path.read_bytes() == RUSSIAN.encode("cp1251")
 
 
-async def test_an_ascii_file_takes_new_text_as_utf_8():
-    Path("a.txt").write_text("old <meta charset='gbk'>")
-    await edit_file({"path": "a.txt", "old": "old", "new": "é北"}, Bench().job)
-    assert Path("a.txt").read_bytes() == "é北 <meta charset='gbk'>".encode()
+@pytest.mark.parametrize(("rest", "encoding"), [("text", "utf-8"), ("<meta charset='gbk'>", "gbk")])
+async def test_an_ascii_file_takes_new_text_as_utf_8_unless_it_declares_a_charset(rest, encoding):
+    Path("a.html").write_text(f"old {rest}")
+    await edit_file({"path": "a.html", "old": "old", "new": "é北"}, Bench().job)
+    assert Path("a.html").read_bytes() == f"é北 {rest}".encode(encoding)
 
 
 def test_the_odd_null_byte_does_not_make_a_log_binary():

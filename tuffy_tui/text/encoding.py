@@ -1,7 +1,5 @@
 """Detects a file's encoding and decodes it. Every part of Tuffy reads files this way."""
 
-import re
-
 # Only common encodings: with all that it knows, chardet takes some ASCII for UTF-7, and French for Hebrew.
 _ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -9,20 +7,14 @@ _ENCODINGS = (
     *("gb18030", "big5", "cp932", "euc-jp", "cp949"),
 )
 _UTF_8_NAMES = (None, "ascii", "utf-8-sig")
-# Lines and long stretches of plain ASCII. They read the same in all those, and would outweigh the text that differs.
-_PLAIN_ASCII = re.compile(rb"(?m)^[\t\r\x1b -~]*+(?:\n|\Z)|(?<=[ -~])[ -~]{64}")
-# This much is enough to tell, and a damaged byte further on cannot turn UTF-8 into something else.
 SNIFFED_BYTES = 8192
 
 
 def encoding_of(data: bytes) -> str:
-    """The name of the data's codec. ASCII counts as UTF-8, so that edits can add any text."""
-    sample = data if b"\0" in data else _PLAIN_ASCII.sub(b"", data)  # UTF-16 cannot be cut at any byte.
-    if not sample:  # chardet would say the same, but importing it would slow every launch that reads settings.
-        return "utf-8"
+    """The name of the data's codec. ASCII that declares no charset counts as UTF-8, so that edits can add any text."""
     import chardet
 
-    found = chardet.detect(sample, max_bytes=SNIFFED_BYTES, include_encodings=_ENCODINGS, compat_names=False)
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS, compat_names=False)
     return "utf-8" if found["encoding"] in _UTF_8_NAMES else str(found["encoding"])
 
 
