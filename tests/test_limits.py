@@ -6,6 +6,9 @@ from tests.test_docs import page
 from tuffy_tui.cli import headless
 from tuffy_tui.context import images
 from tuffy_tui.core import bounds
+from tuffy_tui.documents import refusals, tables
+from tuffy_tui.documents.formats import package
+from tuffy_tui.documents.sql import loading
 from tuffy_tui.engine import template
 from tuffy_tui.models import header
 from tuffy_tui.providers.remote import frames
@@ -17,8 +20,13 @@ from tuffy_tui.workspace import syntax
 
 ROWS = {
     "A paste": f"{bounds.LARGEST_PASTE:,} characters",
-    "An attached text": size(files.LARGEST_TEXT),
-    "An attached PDF": f"{size(files.LARGEST_PDF)}, {size(files.LARGEST_TEXT)} of text, {files._SECONDS_FOR_A_PDF:g} ",
+    "An attached file": f"{size(files.LARGEST_TEXT)} of text",
+    "A plain text": size(refusals.LARGEST_TEXT),
+    "A document": f"{size(refusals.LARGEST_DOCUMENT)}, {size(refusals.LARGEST_TEXT)} of text, "
+    f"{refusals.SECONDS_TO_READ:g} seconds",
+    "One part": size(package.LARGEST_PART),
+    "A table": f"{size(loading.LARGEST_FILE)}, {loading.MOST_COLUMNS:,} columns, {tables.SECONDS_TO_LOAD:g} seconds",
+    "A query": f"{tables.SECONDS_TO_QUERY:g} seconds",
     "The output": f"{2 * command.KEPT_AT_EACH_END:,} characters",
     "Text piped": f"{headless._LARGEST_INPUT >> 20} MB",
     "A picture |": f"{size(pictures.LARGEST_FILE)}, {pictures.MOST_PIXELS // 10**6} megapixels",

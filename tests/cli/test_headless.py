@@ -2,11 +2,13 @@ import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from tests.support.filler import varied
 from tests.support.hub import llama_files
+from tests.support.pdfs import write_pdf
 from tests.support.server import Say, preset
 from tests.support.sessions import only, saved
 from tests.support.terminal import TUFFY, Terminal, tuffy
@@ -93,6 +95,12 @@ def test_the_exit_status_and_the_last_event_say_what_happened(server, say, argum
     got, out, err = tuffy("-p", "Hi", "--json", *arguments)
     assert (got, words in err) == (status, True)
     assert json.loads(out.splitlines()[-1])["outcome"] == ("limit" if status == 3 else "failed")
+
+
+def test_a_piped_document_is_sent_as_its_text(server):
+    write_pdf("a.pdf", "First words")
+    assert tuffy("-p", "Summarise", piped=Path("a.pdf").read_bytes())[0] == 0
+    assert server.sent()[-1] == "<paste>\n[page 1]\nFirst words\n</paste>\n\nSummarise"
 
 
 def test_wrong_usage_and_settings_exit_with_2(server, configure):

@@ -7,6 +7,7 @@ import pytest
 from tests.support.pdfs import write_pdf
 from tests.support.spoiling import allocating_under
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.documents.refusals import LARGEST_DOCUMENT
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.tools.attaching.command import KEPT_AT_EACH_END, UserCommand
 from tuffy_tui.tools.attaching.index import PathIndex
@@ -17,8 +18,8 @@ async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
     write_pdf("a b.pdf", "First words", "", "Last words", password="")
     attachment = await files.read("a b.pdf", Path.cwd())
     assert attachment.name == "a b.pdf"
-    assert attachment.text.startswith("[Page 1]\nFirst words\n\n[Page 2]\n[This page has no text")
-    assert (attachment.text.endswith("[Page 3]\nLast words"), files.pages_without_text(attachment)) == (True, 1)
+    assert attachment.text.startswith("[page 1]\nFirst words\n\n[page 2]\n[This page has no text")
+    assert (attachment.text.endswith("[page 3]\nLast words"), files.pages_without_text(attachment)) == (True, 1)
 
 
 @pytest.mark.parametrize(
@@ -43,12 +44,14 @@ async def test_what_cannot_be_attached_is_refused_with_the_reason(name, make, ca
 
 
 @pytest.mark.parametrize(
-    ("start", "cause"), [(b"%PDF-", "a PDF can be 100 MB"), (b"word " * 9000, "than the 2 MB")], ids=["pdf", "text"]
+    ("start", "cause"),
+    [(b"%PDF-", "over the limit of 100 MB"), (b"word " * 9000, "than the 2 MB")],
+    ids=["pdf", "text"],
 )
 async def test_a_huge_file_is_refused_unread(start, cause):
     with Path("huge").open("wb") as file:
         file.write(start)
-        file.truncate(files.LARGEST_PDF + 1)
+        file.truncate(LARGEST_DOCUMENT + 1)
     with allocating_under(20_000_000), pytest.raises(UsageError, match=cause):
         await files.read("huge", Path.cwd())
 
@@ -60,11 +63,11 @@ async def test_a_pdf_with_too_much_text_is_refused(monkeypatch):
         await files.read("a.pdf", Path.cwd())
 
 
-async def test_a_pdf_that_takes_too_long_is_given_up(monkeypatch):
-    write_pdf("a.pdf", "Words")
-    monkeypatch.setattr(files, "_SECONDS_FOR_A_PDF", 0.001)
-    with pytest.raises(UsageError, match="given up after 0 pages"):
-        await files.read("a.pdf", Path.cwd())
+async def test_a_page_is_attached_as_its_text_and_in_a_repository_as_its_source():
+    Path("a.html").write_text(source := "<style>p {color: red}</style><h1>Hi</h1><p>There")
+    assert (await files.read("a.html", Path.cwd())).text == "[Hi]\nThere"
+    Path(".git").mkdir()
+    assert (await files.read("a.html", Path.cwd())).text == source
 
 
 def test_paths_are_ranked_by_name_before_scattered_letters():

@@ -70,7 +70,8 @@ async def test_a_search_keeps_to_plain_files_in_the_folder(tmp_path):
     os.mkfifo("pipe")
     refusal = "[Not searched, as they may hold secrets: .env]"
     assert await found(search_files, Bench(max_file_size=100), pattern="tok.n") == [
-        *("a.txt:2: Token here", refusal, "[Not searched, as they are over max_file_size: big]")
+        *("a.txt:2: Token here", refusal, "[Not searched, as they are binary: b.bin]"),
+        "[Not searched, as they are over max_file_size: big]",
     ]
     assert await found(search_files, pattern="token", path="alias") == ["No matches.", refusal]
 

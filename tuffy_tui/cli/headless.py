@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from tuffy_tui.app.session import AgentSession
 from tuffy_tui.cli import console
@@ -19,10 +20,12 @@ from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.pictures import as_attachment
+from tuffy_tui.documents.kinds import DOCUMENTS, kind_of
+from tuffy_tui.documents.refusals import LARGEST_DOCUMENT
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
 from tuffy_tui.models.machine import this_machine
-from tuffy_tui.text.encoding import decode_file, is_binary
+from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
 _EXIT_STATUSES = {
@@ -54,18 +57,28 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
     if sys.stdin and not sys.stdin.isatty():
         if os.name == "posix" and not select.select([0], [], [], _SECONDS_OF_SILENT_INPUT)[0]:
             console.tell("Waiting for piped input. If there is none, add: < /dev/null")
-        data = sys.stdin.buffer.read(_LARGEST_INPUT + 1)
-        if len(data) > _LARGEST_INPUT:
-            raise UsageError("The piped input is over 16 MB.", "Send a part of it.")
-        piped = decode_file(data).replace("\0", "␀").strip("\n")
-        if is_binary(data):
-            raise UsageError("The piped input is not text.", "Convert it to text first.")
+        piped = _text_of(sys.stdin.buffer).strip("\n")
     # Piped text becomes an attachment, so that Tuffy does not act on commands or paths in it as it does in a prompt.
     has_both = piped.strip() and prompt.strip()
     text = joined([Attachment("paste", "", piped)], prompt) if has_both else piped if piped.strip() else prompt
     if not text.strip() and not may_be_empty:
         raise UsageError("The message is empty.", "Give -p some text, or pipe some in.")
     return text
+
+
+def _text_of(pipe: BinaryIO) -> str:
+    """Piped text as it is, or the text of a piped document."""
+    name, data = "The piped input", pipe.read(_LARGEST_INPUT + 1)
+    kind = kind_of(data, name)
+    if kind == "binary":
+        raise UsageError(f"{name} is not text or a document.", "Convert it to text first.")
+    if kind in DOCUMENTS:
+        from tuffy_tui.documents.reading import read_data
+
+        data = asyncio.run(read_data(data + pipe.read(LARGEST_DOCUMENT), name)).text.encode()
+    if len(data) > _LARGEST_INPUT:
+        raise UsageError(f"{name} is over 16 MB.", "Send a part of it.")
+    return data.decode() if kind in DOCUMENTS else decode_file(data).replace("\0", "␀")
 
 
 async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:

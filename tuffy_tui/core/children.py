@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 # `python -m` imports from its working folder, so that is Tuffy's own and never the workspace.
-_IMPORT_ROOT = Path(__file__).parents[2]
+IMPORT_ROOT = Path(__file__).parents[2]
 
 
 def module_command(module: str, *arguments: object) -> list[str]:
@@ -20,7 +20,7 @@ def module_command(module: str, *arguments: object) -> list[str]:
 async def child_process(command: Sequence[str], **options: Any) -> AsyncIterator[Process]:
     """Start a child, by default with three pipes, and kill it if it is still running when the block ends."""
     options = {"stdin": PIPE, "stdout": PIPE, "stderr": PIPE} | options
-    child = await asyncio.create_subprocess_exec(*command, cwd=_IMPORT_ROOT, **options)
+    child = await asyncio.create_subprocess_exec(*command, cwd=IMPORT_ROOT, **options)
     try:
         yield child
     finally:

@@ -1,4 +1,4 @@
-"""Listing a folder or reading a PDF in a child process, since either can hold the GIL indefinitely."""
+"""Listing a folder in a child process, since a `.gitignore` pattern can hold the GIL indefinitely."""
 
 import faulthandler
 import json
@@ -9,9 +9,8 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from subprocess import DEVNULL
-from typing import Any, Literal
+from typing import Any
 
-from tuffy_tui.core.bounds import bound_own_memory
 from tuffy_tui.core.children import child_process, module_command
 
 MOST_PATHS = 100_000
@@ -19,9 +18,9 @@ _PATHS_IN_A_ROW = 500
 _LONGEST_ROW = 2**26
 
 
-async def rows_from(task: Literal["paths", "pdf"], path: Path, seconds: float) -> AsyncGenerator[list[Any], None]:
+async def rows_from(path: Path, seconds: float) -> AsyncGenerator[list[Any], None]:
     """Start the child and yield its rows as they come. The last is `["end"]` unless it timed out or crashed."""
-    command = module_command(__name__, task, path, seconds)
+    command = module_command(__name__, path, seconds)
     async with child_process(command, stdin=DEVNULL, stderr=DEVNULL, limit=_LONGEST_ROW) as child:
         assert child.stdout
         with suppress(ValueError):  # A row was cut off, or is over the limit.
@@ -42,32 +41,11 @@ def _paths(folder: Path) -> Iterator[list[object]]:
         yield ["paths", batch]
 
 
-def _pdf(path: Path) -> Iterator[list[object]]:
-    from pypdf import PdfReader
-    from pypdf.errors import DependencyError
-
-    bound_own_memory()
-    try:
-        reader = PdfReader(path)
-        # Many files are encrypted with an empty password, only to state what may be printed.
-        if reader.is_encrypted and not reader.decrypt(""):
-            yield ["encrypted"]
-            return
-        for page in reader.pages:
-            yield ["page", page.extract_text()]
-    except DependencyError:
-        yield ["encrypted"]
-    except MemoryError:
-        yield ["damaged", "it takes too much memory"]
-    except Exception as error:  # noqa: BLE001 - A damaged file can fail anywhere in pypdf.
-        yield ["damaged", str(error) or type(error).__name__]
-
-
 def main() -> None:
-    task, path, seconds = sys.argv[1:]
+    path, seconds = sys.argv[1:]
     # This watchdog needs neither the GIL nor a living parent.
     faulthandler.dump_traceback_later(float(seconds), exit=True)
-    for row in {"paths": _paths, "pdf": _pdf}[task](Path(path)):
+    for row in _paths(Path(path)):
         print(json.dumps(row), flush=True)
     print(json.dumps(["end"]), flush=True)
 

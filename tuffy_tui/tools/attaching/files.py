@@ -1,27 +1,25 @@
-"""Reading a text file, PDF or picture as an attachment."""
+"""Reading a text file, document or picture as an attachment."""
 
 import asyncio
 import os
 import stat
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import shown_path
 from tuffy_tui.core.secret_files import is_secret
-from tuffy_tui.text.encoding import decode_file, is_binary
-from tuffy_tui.text.formatting import counted, encodable, one_line, short_size
-from tuffy_tui.tools.attaching.child import rows_from
+from tuffy_tui.documents.document import PAGE_WITHOUT_TEXT
+from tuffy_tui.documents.kinds import DOCUMENTS, HTML_SUFFIXES, kind_of
+from tuffy_tui.documents.reading import read_document
+from tuffy_tui.text.encoding import SNIFFED_BYTES, decode_file
+from tuffy_tui.text.formatting import encodable, short_size
 from tuffy_tui.tools.attaching.dropped_paths import possible_paths
 from tuffy_tui.tools.pictures.limits import LARGEST_FILE
 from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare, starts_like_a_picture, too_large
 
-LARGEST_TEXT, LARGEST_PDF = 2_000_000, 100_000_000
-_SECONDS_FOR_A_PDF = 120.0
-_DOCUMENTS = (".doc", ".docx", ".odt", ".xls", ".xlsx", ".ods", ".ppt", ".pptx", ".epub", ".pages")
-_FEWER_PAGES = "Save the pages that you need as a file of their own."
-_NO_TEXT = "[This page has no text. It may be a picture.]"
+LARGEST_TEXT = 2_000_000
 
 
 def resolve_path(written: str, folder: Path) -> Path:
@@ -52,8 +50,9 @@ def file_named(written: str, folder: Path, *, only_inside: bool) -> str | None:
 async def read(written: str, folder: Path) -> Attachment:
     path = resolve_path(written, folder)
     name = shown_path(Path(os.path.normpath(path)), str(folder))
-    text = await asyncio.to_thread(_read_text, path, name)
-    text = await _read_pdf(path, name) if text is None else text
+    text = await asyncio.to_thread(_source_of, path, name) or (await read_document(path, name)).text
+    if len(text) > LARGEST_TEXT:
+        raise _too_much_text(name, "Save the part that you need as a file of its own.")
     return Attachment("file", name, encodable(text.removesuffix("\n")))
 
 
@@ -97,46 +96,21 @@ def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:
         raise UsageError(f"{name} cannot be read: {error.strerror}.", "Check its permissions.") from error
 
 
-def _read_text(path: Path, name: str) -> str | None:
-    """A text file's contents, or `None` for a PDF."""
-    data, size = _start_of(path, name, LARGEST_TEXT + 1)
-    if data.startswith(b"%PDF-") or (path.suffix.lower() == ".pdf" and b"%PDF-" in data[:1024]):
-        if size > LARGEST_PDF:
-            cause = f"{name} is {short_size(size)}, and a PDF can be {short_size(LARGEST_PDF)} at most."
-            raise UsageError(cause, _FEWER_PAGES)
-        return None
-    if is_binary(data):
-        is_a_document = path.suffix.lower() in _DOCUMENTS
-        remedy = "Save it as text or PDF." if is_a_document else "Text, PDF and pictures can be attached."
-        raise UsageError(f"{name} is a binary file.", remedy)
-    if len(data) > LARGEST_TEXT:
+def is_source_code(path: Path) -> bool:
+    """Whether the file is an HTML page in a git repository, where its markup is what people ask about. Blocks."""
+    is_a_page = path.suffix.lower() in HTML_SUFFIXES
+    return is_a_page and any(os.path.lexists(folder / ".git") for folder in Path(os.path.realpath(path)).parents)
+
+
+def _source_of(path: Path, name: str) -> str:
+    """The markup of a page that is source code, or else "". Refuses plain text that is too long before reading it."""
+    start, size = _start_of(path, name, SNIFFED_BYTES)
+    kind = kind_of(start, path.name)
+    if size > LARGEST_TEXT and kind not in (*DOCUMENTS, "binary"):
         raise _too_much_text(name, "Attach a part of it, with !head, !tail or !grep.")
-    if not (text := decode_file(data).replace("\0", "␀")).strip():
-        raise UsageError(f"{name} is empty.", "If it is open in an editor, save it first.")
-    return text
-
-
-async def _read_pdf(path: Path, name: str) -> str:
-    pages: list[str] = []
-    size = 0
-    async with aclosing(rows_from("pdf", path, _SECONDS_FOR_A_PDF)) as rows:
-        async for kind, *values in rows:
-            if kind == "end":
-                break
-            if kind == "encrypted":
-                raise UsageError(f"{name} is encrypted.", "Open it with its password, and save a copy without one.")
-            if kind == "damaged":
-                cause = f"{name} cannot be read as a PDF: {one_line(values[0], 80).rstrip('.')}."
-                raise UsageError(cause, "Download or export it again.")
-            pages.append(values[0].replace("\0", "").strip())
-            if (size := size + len(pages[-1])) > LARGEST_TEXT:
-                raise _too_much_text(name, _FEWER_PAGES)
-        else:
-            cause = f"Reading {name} was given up after {counted(len(pages), 'page')}."
-            raise UsageError(cause, f"A PDF gets {_SECONDS_FOR_A_PDF:g} seconds. {_FEWER_PAGES}")
-    if not any(pages):
-        raise UsageError(f"{name} has no text in it: it looks like a scan.", "Run it through an OCR program first.")
-    return "\n\n".join(f"[Page {number}]\n{text or _NO_TEXT}" for number, text in enumerate(pages, 1))
+    if size > LARGEST_TEXT or kind != "html" or not is_source_code(path):
+        return ""
+    return source if (source := decode_file(_start_of(path, name, LARGEST_TEXT)[0])).strip() else ""
 
 
 def _too_much_text(name: str, remedy: str) -> UsageError:
@@ -144,4 +118,4 @@ def _too_much_text(name: str, remedy: str) -> UsageError:
 
 
 def pages_without_text(attachment: Attachment) -> int:
-    return attachment.text.count(_NO_TEXT) if attachment.text.startswith("[Page 1]\n") else 0
+    return attachment.text.count(PAGE_WITHOUT_TEXT) if attachment.text.startswith("[page ") else 0

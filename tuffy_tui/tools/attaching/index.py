@@ -49,7 +49,7 @@ class PathIndex:
         self._paths = self._paths or fresh
         try:
             with suppress(OSError):  # Folders can still be looked into one by one.
-                async with aclosing(rows_from("paths", self.folder, _SECONDS_TO_LIST)) as rows:
+                async with aclosing(rows_from(self.folder, _SECONDS_TO_LIST)) as rows:
                     async for row in rows:
                         fresh += row[1] if row[0] == "paths" else ()
             self._paths = fresh

@@ -4,6 +4,8 @@ import faulthandler
 import json
 import re
 import sys
+import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import SequenceMatcher
@@ -15,14 +17,20 @@ from pathspec import GitIgnoreSpec
 
 from tuffy_tui.core.read_guard import SECRET, ReadGuard
 from tuffy_tui.core.walking import walk
-from tuffy_tui.text.encoding import SNIFFED_BYTES, decode_file, is_binary
+from tuffy_tui.documents.document import Document, UnreadableError
+from tuffy_tui.documents.kinds import BINARY_DOCUMENTS, kind_of
+from tuffy_tui.text.encoding import SNIFFED_BYTES, is_binary
 from tuffy_tui.text.formatting import counted, one_line
+from tuffy_tui.tools.files.source import source_text
 
 _MOST_LINES, _MOST_NAMES_COMPARED, _WIDTH = 1000, 5000, 160
+_SECONDS_FOR_A_DOCUMENT, _SECONDS_TO_FINISH = 10, 1
+_REASONS = {"scan": "scans", "no access": "unreadable", "too slow": "too slow to read"}
 _CHOICES = re.compile(r"\{([^{}]*,[^{}]*)\}")
 
 
 class _Request(NamedTuple):
+    deadline: float
     root: Path
     workspace: Path
     pattern: str
@@ -79,7 +87,8 @@ def _list(request: _Request) -> Iterator[str]:
         return
     binaries = []
     for entry in walk(request.root, request.workspace, deep=False):
-        if is_binary(_read(path := Path(entry.path), SNIFFED_BYTES)):
+        path = Path(entry.path)
+        if kind_of(_read(path, SNIFFED_BYTES), entry.name) == "binary":
             binaries.append(entry.name)
         else:
             yield request.name(path) + "/" * entry.is_dir(follow_symlinks=False)
@@ -94,24 +103,61 @@ def _search(request: _Request) -> Iterator[str]:
         regex = re.compile(request.pattern, flags)
     except (re.error, OverflowError, RecursionError):
         _report("note", "The pattern is no valid regex, and was taken as plain text.")
-    secret, large, guard = [], [], ReadGuard(request.workspace, request.own)
+
+    def excerpt(line: str) -> str | None:
+        # `f(x)` is a valid regex, but seldom meant as one.
+        match = regex.search(line) or literal.search(line)
+        return _excerpt(line, match.start()) if match else None
+
+    skipped, documents, guard = defaultdict[str, list[str]](list), [], ReadGuard(request.workspace, request.own)
     approved = {"", guard.reason(request.root)} - {SECRET}
     for path in _files(request):
         name = request.name(path)
         if guard.reason(path) not in approved:
-            secret.append(name)
-        elif is_binary(data := _read(path, request.largest + 1)):
-            continue
+            skipped["they may hold secrets"].append(name)
+        elif (kind := kind_of(data := _read(path, request.largest + 1), name)) in BINARY_DOCUMENTS:
+            documents.append(path)
+        elif kind == "binary":
+            skipped["they are binary"].append(name)
         elif len(data) > request.largest:
-            large.append(name)
+            skipped["they are over max_file_size"].append(name)
         elif data:
-            for number, line in enumerate(decode_file(data).removesuffix("\n").split("\n"), 1):
-                # `f(x)` is a valid regex, but seldom meant as one.
-                if match := regex.search(line) or literal.search(line):
-                    yield f"{name}:{number}: {_excerpt(line, match.start())}"
-    for names, reason in ((secret, "they may hold secrets"), (large, "they are over max_file_size")):
-        if names:
-            _report("note", f"Not searched, as {reason}: {_name_list(names)}")
+            for number, line in enumerate(source_text(data, name).removesuffix("\n").split("\n"), 1):
+                if (found := excerpt(line)) is not None:
+                    yield f"{name}:{number}: {found}"
+    # Documents come last, so that a slow one cannot use up the time for the other files.
+    for name, document in _read_documents(documents, request, skipped):
+        for number, (place, line) in enumerate(document.lines(), 1):
+            if (found := excerpt(line)) is not None:
+                is_placed = not place or line == f"[{place}]"
+                yield f"{name}:{number}: {found}" if is_placed else f"{name}:{number}: [{place}] {found}"
+    for reason, names in skipped.items():
+        _report("note", f"Not searched, as {reason}: {_name_list(names)}")
+
+
+def _read_documents(
+    paths: list[Path], request: _Request, skipped: defaultdict[str, list[str]]
+) -> Iterator[tuple[str, Document]]:
+    """Each document that can be read in time, after its name. The others are added to `skipped`."""
+    if not paths:
+        return
+    from tuffy_tui.documents.reading import Reader
+
+    with Reader() as reader:
+        for path in paths:
+            name, seconds_left = request.name(path), request.deadline - time.monotonic() - _SECONDS_TO_FINISH
+            reader.seconds = min(seconds_left, _SECONDS_FOR_A_DOCUMENT) if len(paths) > 1 else seconds_left
+            if seconds_left <= 0:
+                skipped["the time ran out"].append(name)
+                continue
+            try:
+                document = reader.read(path, name)
+            except UnreadableError as error:
+                skipped[f"they are {_REASONS.get(error.reason, error.reason)}"].append(name)
+                continue
+            yield name, document
+            if blank := sum(not text for _, text in document.sections if document.kind == "pdf"):
+                skipped["they have no text"].append(f"{counted(blank, 'page')} of {name}")
 
 
 def _near(request: _Request) -> Iterator[str]:
@@ -132,7 +178,8 @@ def _excerpt(line: str, at: int) -> str:
 
 
 def _name_list(names: list[str]) -> str:
-    return one_line(", ".join(names), _WIDTH)
+    text = one_line(", ".join(names), _WIDTH)
+    return f"{text} ({len(names):,} in all)" if text.endswith("…") else text
 
 
 def main() -> None:
@@ -140,7 +187,9 @@ def main() -> None:
     # This watchdog needs neither the GIL nor a living parent.
     faulthandler.dump_traceback_later(seconds, exit=True)
     try:
-        lines = {"list": _list, "search": _search, "near": _near}[task](_Request(Path(root), Path(workspace), *rest))
+        lines = {"list": _list, "search": _search, "near": _near}[task](
+            _Request(time.monotonic() + seconds, Path(root), Path(workspace), *rest)
+        )
         for line in islice(lines, _MOST_LINES):
             _report("line", line)
         if next(lines, None):

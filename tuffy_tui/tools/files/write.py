@@ -7,6 +7,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
+from tuffy_tui.documents.kinds import ZIP_SUFFIXES, suffix_of
+from tuffy_tui.documents.reading import is_binary_document
 from tuffy_tui.text.encoding import decode_file, is_binary
 from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 from tuffy_tui.tools.files.access import (
@@ -24,6 +26,7 @@ from tuffy_tui.tools.files.editing import edited, rewritten
 from tuffy_tui.tools.files.syntax import new_syntax_error
 
 SYNTAX_ERROR = "It now has a syntax error:"
+_INSTEAD_OF_A_DOCUMENT = "Write a text file, such as .md or .csv, or use a program that knows the format."
 
 
 async def write_file(arguments: Arguments, job: ToolContext) -> Output:
@@ -32,7 +35,10 @@ async def write_file(arguments: Arguments, job: ToolContext) -> Output:
     target, before = await locate(arguments["path"], job), None
     if await in_thread(os.path.lexists, target.path):
         await job.permit(Access("read", str(target.path)))
+        await in_thread(_refuse_a_document, target)
         before = await in_thread(read_bytes, target, job.settings.max_file_size)
+    if not before and suffix_of(target.name) in ZIP_SUFFIXES:
+        raise ToolError(f"Plain text would not open as {target.name}.", _INSTEAD_OF_A_DOCUMENT, kind="binary")
     after = await in_thread(rewritten, before, arguments["content"])
     if before and before != after and not await in_thread(job.has_seen, target.path, before):
         cause = f"{target.name} exists, and you have not seen all that it holds now, so nothing was written."
@@ -43,12 +49,20 @@ async def write_file(arguments: Arguments, job: ToolContext) -> Output:
 async def edit_file(arguments: Arguments, job: ToolContext) -> Output:
     target = await locate(arguments["path"], job)
     await job.permit(Access("read", str(target.path)))
+    await in_thread(_refuse_a_document, target)
     if (before := await in_thread(read_bytes, target, job.settings.max_file_size)) is None:
         raise await not_found_error(target)
     if is_binary(before):
         raise not_text_error(target)
     after = await in_thread(edited, before, arguments["old"], arguments["new"], min(job.room // 2, 2000))
     return await _change(target, before, after, job)
+
+
+def _refuse_a_document(target: ResolvedPath) -> None:
+    """`read_file` shows a document as text, but writing text back would destroy it."""
+    if is_binary_document(target.path):
+        cause = f"{target.name} is a binary document, which text would destroy, so nothing was written."
+        raise ToolError(cause, _INSTEAD_OF_A_DOCUMENT, kind="binary")
 
 
 async def _change(target: ResolvedPath, before: bytes | None, after: bytes, job: ToolContext) -> Output:

@@ -1,0 +1,1 @@
+"""A reader for each format. They run only in the child process."""
