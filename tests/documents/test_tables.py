@@ -44,8 +44,9 @@ def asked(sql, room=1000):
         ("Sales report\nPrinted:,2024-01-31\n\nName,Amount\nZoë Müller,1234.5\n\nBob,2\n", "utf-8"),
         (' Name , Amount\n"Zoë Müller", "1,234.5"\nBob , 2\nTOTAL:,1236.5\n\nSource: us\n', "utf-8"),
         (",Name,Amount,\n,Zoë Müller,1234.5,\n,Name,Amount,\n,Bob,2,\n,,1236.5,\n", "utf-8"),
+        ("Name,Amount\n,(kg)\nZoë Müller,1234.5\nBob,2\n", "utf-8"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_table_as_people_save_it_loads_like_a_clean_one(text, encoding):
     assert loaded(text, encoding)[:2] == ("name amount", [("Zoë Müller", 1234.5), ("Bob", 2)])

@@ -61,3 +61,5 @@ def start_of(path: Path, name: str, most: int = SNIFFED_BYTES) -> tuple[bytes, i
             return file.read(most), status.st_size
     except OSError as error:
         raise refusals.inaccessible(name, error) from error
+    except ValueError as error:  # The path has a null character.
+        raise refusals.inaccessible(name, FileNotFoundError()) from error

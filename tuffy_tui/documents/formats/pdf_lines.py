@@ -29,8 +29,13 @@ def pieces_of(page: Any) -> Iterator[Piece]:
             first, last = _box(layer, word.start()), _box(layer, word.end(1) - 1)
             written = _with_exponent(layer, word, first) if _is_raised(last, first) else word[1]
             separator = "\n" if "\n" in word[2] else " " if word[2] else ""
-            if piece and (joint := _joint(piece, before, first)) is not None:
-                piece = Piece(piece.text + joint + written, separator, piece.left, last.right, piece.top, piece.bottom)
+            if piece and piece.separator == "\n" and _is_on_line(piece, before, first):
+                # PDFium also ends a line after a superscript, and at some gaps.
+                is_apart = first.left - before.right > _NARROWEST_SPACE * (piece.top - piece.bottom)
+                piece = piece._replace(separator=" " if is_apart else "")
+            if piece and _is_continued(piece, before, first):
+                whole = piece.text + piece.separator + written
+                piece = Piece(whole, separator, piece.left, last.right, piece.top, piece.bottom)
             else:
                 if piece:
                     yield _paired(piece)
@@ -45,18 +50,19 @@ def _box(layer: Any, index: int) -> Any:
     return box
 
 
-def _joint(piece: Piece, before: Any, after: Any) -> str | None:
-    """What joins the next word to a piece, or `None` if it starts another. The boxes are those around the gap."""
-    height, gap = piece.top - piece.bottom, after.left - before.right
-    widest = max(_SPACE_BY_HEIGHT * height, _SPACE_BY_WIDTH * min(before.right - before.left, after.right - after.left))
-    if not piece.separator or (gap > widest and not _LIST_MARK.fullmatch(piece.text)):
-        return None
-    if piece.separator == " ":
-        return " "
-    # PDFium also ends a line after a superscript or subscript.
-    if gap > -height / 2 and piece.bottom < (after.top + after.bottom) / 2 < piece.top:
-        return " " if gap > _NARROWEST_SPACE * height else ""
-    return None
+def _is_on_line(piece: Piece, before: Any, after: Any) -> bool:
+    """Whether the next word follows the piece on its line. The boxes are those of the characters around the gap."""
+    is_to_the_right = after.left - before.right > (piece.bottom - piece.top) / 2
+    return bool(is_to_the_right and piece.bottom < (after.top + after.bottom) / 2 < piece.top)
+
+
+def _is_continued(piece: Piece, before: Any, after: Any) -> bool:
+    """Whether the next word belongs to the piece."""
+    if piece.separator == "\n" or piece.text.endswith(BREAK):
+        return False
+    width = min(before.right - before.left, after.right - after.left)
+    widest = max(_SPACE_BY_HEIGHT * (piece.top - piece.bottom), _SPACE_BY_WIDTH * width)
+    return bool(after.left - before.right <= widest or _LIST_MARK.fullmatch(piece.text))
 
 
 def _is_raised(box: Any, first: Any) -> bool:

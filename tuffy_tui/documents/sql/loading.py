@@ -124,7 +124,7 @@ class _Loader:
         first = list(islice(rows, _FIRST_ROWS))
         titles, self._header, data_at = find_start(first)
         if titles:
-            self._remarks.append(f"Above the table: {_rows_text(titles)}")
+            self._remarks.append(f"Above the data: {_rows_text(titles)}")
         if not self._header:
             self._remarks.append("The file has no header row.")
         batch: list[Row] = []

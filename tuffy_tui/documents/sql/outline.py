@@ -19,7 +19,7 @@ _MOST_TITLE_ROWS = 40
 
 
 class Start(NamedTuple):
-    """`header` is empty if there is none. `data_at` is the index of the first row of data."""
+    """`header` is empty if there is none. `titles` are the other rows above the data, which starts at `data_at`."""
 
     titles: list[Row]
     header: Row
@@ -53,7 +53,9 @@ def find_start(rows: Sequence[Row]) -> Start:
         adjoining = [index for index in wide if all(map(any, rows[index:first])) and _is_as_wide(rows[index], usual)]
         candidates = [index for index in adjoining if not _recurs(rows[index], rows[index + 1 :])]
     if candidates and candidates[0] < _MOST_TITLE_ROWS:
-        return Start([row for row in rows[: candidates[0]] if any(row)], rows[candidates[0]], candidates[0] + 1)
+        at = candidates[0]
+        units = [row for row in rows[at + 1 : at + 2] if _is_units(row, kinds)]
+        return Start([row for row in rows[:at] if any(row)] + units, rows[at], at + 1 + len(units))
     start = wide[0] if wide[0] < _MOST_TITLE_ROWS else 0
     while start and any(_kind(cell) == kinds.get(column) != "text" for column, cell in enumerate(rows[start - 1])):
         start -= 1
@@ -72,6 +74,12 @@ def _after_preamble(rows: Sequence[Row], first: int, kinds: dict[int, str]) -> i
         elif is_set_apart and typed and _filled(row) >= _filled(rows[first]) and all(map(_kind, filter(None, row))):
             return index
     return first
+
+
+def _is_units(row: Row, kinds: dict[int, str]) -> bool:
+    """Whether a row has nothing but words above columns of numbers, such as "kg" below the header."""
+    cells = [(kinds.get(column, "text"), _kind(cell)) for column, cell in enumerate(row) if _kind(cell)]
+    return bool(cells) and all(usual != "text" and own == "text" for usual, own in cells)
 
 
 def _has_index_column(row: Row) -> bool:
