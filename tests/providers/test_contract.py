@@ -161,7 +161,7 @@ async def test_when_retries_run_out_the_longest_partial_reply_stays_and_can_be_t
     assert (again.text, kinds(service.heard(), "assistant")) == ("Whole.", ["Whole."])
     with open_store() as store:
         others = store.load(again.session).others
-    assert [each.body.text for each in others if type(each.body) is Reply] == [failed.text]
+    assert [each.body.text for each in others if type(each.body) is Reply] == ["Short", failed.text]
 
 
 @pytest.mark.parametrize("refusal", ["its own", "a proxy's"])

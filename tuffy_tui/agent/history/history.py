@@ -80,11 +80,18 @@ class History:
         if bodies:
             await self._save(emit)
 
-    async def seal(self, pending_id: str, reply: Reply, charges: Sequence[Charge], emit: Emit) -> None:
-        """Append a finished reply, in place of the partial one that was saved as `pending_id`."""
+    async def seal(
+        self, pending_id: str, reply: Reply, charges: Sequence[Charge], emit: Emit, other: Reply | None = None
+    ) -> None:
+        """Append a finished reply, in place of the partial one saved as `pending_id`, and `other` as an alternative."""
         for charge in charges:
             self._take(Entry(charge, self.leaf), emit)
+        if other:
+            self._unsaved.append(alternative := Entry(other, self.leaf))
+            self.others = [*self.others, alternative]
         self._take(Entry(reply, self.leaf, pending_id), emit)
+        if other:
+            emit(Moved(tuple(self.entries), self.others))
         await self._save(emit)
 
     def branch_to(self, tip: str) -> list[Entry]:

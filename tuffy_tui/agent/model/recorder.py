@@ -27,7 +27,7 @@ class ReplyRecorder:
         self._has_failed = False
         self._unwritten: Usage | None = None
         self._discarded: list[Usage] = []
-        self._longest_discarded = ""
+        self._broken_texts: list[str] = []
         self._started = time.monotonic()
         self._clear()
 
@@ -102,6 +102,12 @@ class ReplyRecorder:
         return "".join(self._text)
 
     @property
+    def longer_attempt(self) -> str:
+        """While the reply is unfinished, the text of an earlier attempt that came further and reads otherwise."""
+        shown, longest = self._shown_and_longest()
+        return "" if self.finish or longest.startswith(shown) else longest
+
+    @property
     def first_token_seconds(self) -> float | None:
         return self._first and round(self._first - self._started, 3)
 
@@ -126,10 +132,10 @@ class ReplyRecorder:
         finish, thought = self.finish, (self._reasoned_until or 0) - (self._first or 0)
         # A native form that ends in half a call or half a thought would be refused.
         is_whole = finish and (finish.stop == "end" or not finish.calls)
-        reasoning = "".join(self._reasoning)
+        reasoning, (shown, longest) = "".join(self._reasoning), self._shown_and_longest()
         return replace(
             self._blank,
-            text=self.text if finish else max(self.text, self._longest_discarded, key=len),
+            text=self.text if finish else longest if longest.startswith(shown) else shown,
             reasoning="" if reasoning == self.text else reasoning,
             reasoning_cut=self.reasoning_cut,
             usage=self.usage,
@@ -142,6 +148,11 @@ class ReplyRecorder:
             cost_usd=self.cost,
         )
 
+    def _shown_and_longest(self) -> tuple[str, str]:
+        """The text of the last attempt that wrote any, and that of the attempt which came furthest."""
+        texts = [text for text in (self.text, *reversed(self._broken_texts)) if text] or [""]
+        return texts[0], max(texts, key=len)
+
     def _note(self, tokens: int) -> None:
         self._last = time.monotonic()
         self._first = self._first or self._last
@@ -151,6 +162,6 @@ class ReplyRecorder:
         self._has_failed = False
         if self._first:
             self._discarded.append(self.usage)
-            self._longest_discarded = max(self.text, self._longest_discarded, key=len)
+            self._broken_texts.append(self.text)
             self._started, self.usage = self._attempted, self._expected
             self._clear()

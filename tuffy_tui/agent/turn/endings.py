@@ -43,6 +43,11 @@ def ended(reply: Reply, stop: StopReason | None, error: BaseException | None, *,
     return reply
 
 
+def broken_off(blank: Reply, text: str) -> Reply:
+    """An attempt that failed in mid-reply, and is kept beside the turn's own reply."""
+    return replace(blank, text=text, outcome="failed", problem="This attempt broke off.", is_spare=True)
+
+
 def verdict(reply: Reply, error: BaseException | None, *, was_asked: bool) -> Verdict | None:
     """What the turn says of the model's health. `None` if it says nothing."""
     is_ours = isinstance(error, UsageError | NoModelError | ContextOverflowError | asyncio.CancelledError)

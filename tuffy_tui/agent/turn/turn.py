@@ -15,12 +15,12 @@ from tuffy_tui.agent.memory.recall import attach_what_matches
 from tuffy_tui.agent.model.call import ModelCall, blank_reply
 from tuffy_tui.agent.model.recorder import ReplyRecorder
 from tuffy_tui.agent.model.request_builder import RequestBuilder
-from tuffy_tui.agent.turn.endings import ended
+from tuffy_tui.agent.turn.endings import broken_off, ended
 from tuffy_tui.agent.turn.run_limits import RunLimits
 from tuffy_tui.agent.turn.tool_runner import ToolRunner
 from tuffy_tui.config.chat_settings import over_sampling
 from tuffy_tui.core.entries import Body, Entry, Prompt, Reply, new_id
-from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError
+from tuffy_tui.core.errors import ServerOverflowError, ToolsRefusedError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import StopReason
 from tuffy_tui.tools.lazy_loading import LOAD_TOOLS
@@ -88,8 +88,11 @@ class Turn:
         reply = self.recorder.reply() if self.recorder else blank_reply(provider)
         if reply.calls:  # Stopped before any of them could run.
             reply = replace(reply, calls=(), native="")
+        other_text = self.recorder.longer_attempt if self.recorder else ""
+        if other_text and isinstance(error, TuffyError):  # Every attempt failed. After a stop, the one shown stays.
+            reply, other_text = replace(reply, text=other_text), reply.text
         reply = ended(reply, self.stop, error, may_be_silent=may_be_silent and self.steps > 0)
-        await self._seal(reply := replace(reply, seconds=round(seconds, 3)))
+        await self._seal(reply := replace(reply, seconds=round(seconds, 3)), other_text)
         return reply
 
     async def _ask_until_accepted(self, on_resized: Callable[[], Awaitable[None]]) -> Reply:
@@ -102,11 +105,13 @@ class Turn:
             try:
                 return await self._ask()
             except ServerOverflowError as overflow:
-                if has_overflowed:
+                if has_overflowed or self._has_written:
                     raise
                 self._tell_of(overflow)
                 has_overflowed = must_shrink = True
             except ToolsRefusedError as refusal:
+                if self._has_written:
+                    raise
                 self.recorder, must_shrink = None, False
                 text = f"{self._builder.provider.name} takes no tools, so the chat goes on without them."
                 self._emit(Notice(text, refusal.cause, "warning"))
@@ -138,17 +143,22 @@ class Turn:
             return replace(reply, text="", calls=calls, native="")
         return reply
 
+    @property
+    def _has_written(self) -> bool:
+        """Whether the reply has begun. What was written is worth more than a fresh start."""
+        return bool(self.recorder and self.recorder.changes)
+
     def _tell_of(self, overflow: ServerOverflowError) -> None:
-        if self.recorder and self.recorder.changes:
-            raise overflow  # It came in mid-reply, and what was written is worth more than a fresh start.
         self.recorder, window = None, f"{self._builder.budget.window:,} tokens"
         learnt = f"Its window is {window}" if overflow.window else f"Its window is taken to be {window}"
         self._emit(Notice(f"The server found the request too long. {learnt}.", "", "warning"))
 
-    async def _seal(self, reply: Reply) -> None:
+    async def _seal(self, reply: Reply, other_text: str = "") -> None:
+        """Save a reply. `other_text` is that of another attempt, which is kept as an alternative."""
         recorder, reply_id = self.recorder, self._reply_id
         self.recorder, self._reply_id = None, new_id()
-        await self._history.seal(reply_id, reply, recorder.waste() if recorder else (), self._emit)
+        other = broken_off(blank_reply(self._builder.provider), other_text) if other_text else None
+        await self._history.seal(reply_id, reply, recorder.waste() if recorder else (), self._emit, other)
 
     async def _keep_saving(self, recorder: ReplyRecorder) -> None:
         saved = None
