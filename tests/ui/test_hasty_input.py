@@ -7,11 +7,11 @@ from rich.style import Style
 from textual import events
 
 from tests.support.library import shelved
+from tests.support.sessions import open_store
 from tests.support.user import running
 from tuffy_tui.app import startup
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.saved_chats.browser import ChatsDialog
-from tuffy_tui.ui.screen import ChatUpdated
 
 
 def mouse(kind, x, y):
@@ -128,16 +128,36 @@ async def test_a_click_outside_a_window_that_has_shrunk_leaves_a_dialog_open(ser
 async def test_words_on_their_way_outlive_a_quit(server, way):
     async with running() as user:
         await user.paste({"to the screen": "Keep this", "in a goal": "/goal Keep this"}.get(way, "Go"))
-        user.view.disable_messages(Composer.Submitted, ChatUpdated)
+        user.view.disable_messages(events.Callback, Composer.Changed)  # As if the quit overtook the screen's queue.
         if way == "to the screen":
-            await user.press("enter")
+            user.view.composer.submit()
             assert user.draft == ""
         elif way == "back to the box":
             user.chat.return_to_draft("Keep this")
-            await user.pilot.pause()
-            assert user.draft == "Go"
+            assert user.draft == "Keep this\n\nGo"
+    with open_store() as store:
+        sent = store.recent_prompts(9)
+    async with running(resume_latest=bool(sent)) as user:
+        assert " ".join([user.draft, *sent]).count("Keep this") == 1
+
+
+async def test_words_that_come_back_after_the_box_has_gone_outlive_the_quit(server):
     async with running() as user:
-        assert user.draft.count("Keep this") == 1
+        await user.paste("Typed")
+        await user.view.composer.remove()
+        user.chat.return_to_draft("Came back")
+    async with running() as user:
+        assert user.draft == "Came back\n\nTyped"
+
+
+async def test_a_key_for_a_widget_that_is_being_removed_holds_up_no_others(server):
+    async with running() as user:
+        await user.press("ctrl+f")
+        await user.sees("Find in this chat")
+        field = user.app.focused
+        field.remove()
+        in_one_packet(user, ["enter", "f1"])
+        await user.sees("Going back", seconds=10)
 
 
 def in_one_packet(user, *inputs):
@@ -155,7 +175,7 @@ async def test_words_right_behind_a_new_chat_belong_to_it(server, new_chat, is_s
         old = user.chat
         count = len(old.history.entries)
         in_one_packet(user, *new_chat, "Second", ["enter"] * is_sent)
-        await user.until(lambda: user.chat is not old and not user.view.pending_openings)
+        await user.until(lambda: user.chat is not old)
         await user.sees("Second", *["Fine."] * is_sent, seconds=5)
         assert (user.draft, old.draft, len(old.history.entries)) == ("" if is_sent else "Second", "", count)
 

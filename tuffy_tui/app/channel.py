@@ -4,7 +4,16 @@ import asyncio
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from tuffy_tui.app.updates import ApprovalWanted, ChoiceWanted, Deliver, EventBatch, StateChanged, Update
+from tuffy_tui.app.updates import (
+    ApprovalWanted,
+    ChatOpened,
+    ChoiceWanted,
+    Deliver,
+    EventBatch,
+    Reveal,
+    StateChanged,
+    Update,
+)
 from tuffy_tui.core.approval import Answer, Approval
 from tuffy_tui.core.entries import AutoCall, Compaction, Reply
 from tuffy_tui.core.events import Compacted, Event, Moved, Notice, Recorded, Result
@@ -14,12 +23,16 @@ T = TypeVar("T")
 
 
 class ChatChannel:
-    """Delivers a chat's updates. While the chat is hidden, it holds back questions and the current step's events."""
+    """Delivers a chat's updates: to the front end while the chat is shown, and to its subscribers at any time.
+
+    It keeps the events of the unfinished step for whoever comes late, and holds back questions while it is hidden.
+    """
 
     def __init__(self, deliver: Deliver) -> None:
         self.is_asking = False
         self._deliver = deliver
-        self._latest: Update | None = None
+        self._subscribers: list[Deliver] = []
+        self._batch: EventBatch | None = None
         self._unrecorded: list[Event] = []
         self._missed_notices: list[Notice] = []
         self._shown, self._hidden = asyncio.Event(), asyncio.Event()
@@ -31,7 +44,7 @@ class ChatChannel:
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Notice):
-            if not self.is_shown:
+            if not (self.is_shown or self._subscribers):
                 self._missed_notices.append(event)
         elif isinstance(event, Result) or (
             isinstance(event, Recorded) and isinstance(event.entry.body, Reply | ToolResult | AutoCall | Compaction)
@@ -39,17 +52,34 @@ class ChatChannel:
             self._unrecorded.clear()
         elif not isinstance(event, Recorded | Moved | Compacted):
             self._unrecorded.append(event)
-        if self.is_shown:
-            self._add_to_batch(event)
+        if self._batch and self._batch.is_open:
+            self._batch.events.append(event)
+        elif self.is_shown or self._subscribers:
+            self.publish(batch := EventBatch([event]))
+            self._batch = batch
 
     def post(self, update: Update) -> None:
-        self._latest = update
+        """Send an update to the front end alone."""
+        self._batch = None
         self._deliver(update)
+
+    def publish(self, update: EventBatch | Reveal) -> None:
+        """Send an update of the transcript to all who show it."""
+        self._batch = None
+        for listener in self._subscribers:
+            listener(update)
+        if self.is_shown:
+            self._deliver(update)
+
+    def unsubscribe(self, listener: Deliver) -> None:
+        self._subscribers.remove(listener)
+        self._batch = None
 
     def announce_change(self) -> None:
         self.post(StateChanged())
 
     def hide(self) -> None:
+        self._batch = None
         self._shown.clear()
         self._hidden.set()
 
@@ -59,19 +89,23 @@ class ChatChannel:
     async def approve(self, approval: Approval) -> Answer:
         return await self._ask(lambda answer: ApprovalWanted(approval, answer))
 
-    def _resume_delivery(self) -> None:
-        """Deliver what was held back. Call it after the update that shows the chat's history."""
-        self._hidden.clear()
-        self._shown.set()
-        for event in (*self._missed_notices, *self._unrecorded):
-            self._add_to_batch(event)
+    def _add_subscriber(self, listener: Deliver, opened: ChatOpened) -> None:
+        self._subscribers.append(listener)
+        self._catch_up(listener, opened)
         self._missed_notices.clear()
 
-    def _add_to_batch(self, event: Event) -> None:
-        batch = self._latest
-        if not (isinstance(batch, EventBatch) and batch.is_open):
-            self.post(batch := EventBatch())
-        batch.events.append(event)
+    def _resume_delivery(self, opened: ChatOpened) -> None:
+        self._hidden.clear()
+        self._shown.set()
+        self._catch_up(self._deliver, opened)
+        self._missed_notices.clear()
+
+    def _catch_up(self, listener: Deliver, opened: ChatOpened) -> None:
+        """Send the chat's history, and then the events that it does not hold."""
+        self._batch, events = None, [*self._missed_notices, *self._unrecorded]
+        listener(opened)
+        if events:
+            listener(EventBatch(events))
 
     async def _ask(self, question: Callable[[asyncio.Future[T]], Update]) -> T:
         """Ask, and wait for the answer. It is withdrawn while the chat is hidden, and asked again on its return."""

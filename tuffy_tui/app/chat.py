@@ -18,7 +18,7 @@ from tuffy_tui.app.drafts import DraftKeeper
 from tuffy_tui.app.jobs import Job, Submission
 from tuffy_tui.app.model_list import ModelList
 from tuffy_tui.app.services import Services
-from tuffy_tui.app.updates import ChatOpened, Deliver, MessageUndone, Reveal, UndoCancelled, UnsentReturned
+from tuffy_tui.app.updates import ChatOpened, Deliver, DraftUpdate, MessageUndone, Reveal, UndoCancelled, UnsentReturned
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.state import in_force
@@ -61,7 +61,6 @@ class Chat(ChatChannel):
         self._opening_model: str | None = None
         self._has_suggested = False
         self._unsaved_prompt = ""
-        self._returns: list[UnsentReturned] = []  # Kept until they arrive, since a quit drops undelivered updates.
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
         self.project.chats[config] = self._note_mcp_change
@@ -113,13 +112,15 @@ class Chat(ChatChannel):
 
     def show(self, left_behind: str) -> None:
         """Put the chat on the screen. `left_behind` is the draft that stays with the previous chat."""
-        history = self.history
-        self.post(ChatOpened(tuple(history.entries), history.others, self.config.folder, self.draft, left_behind))
-        self._resume_delivery()
-        if self.config.launch.incognito and not history.has_begun:
+        self._resume_delivery(self._opened(left_behind))
+        if self.config.launch.incognito and not self.history.has_begun:
             text = "Incognito: nothing is saved, and memory is not used."
             self.emit(Notice(text, "This chat is gone when you leave it."))
         self.note_draft(self.draft)
+
+    def subscribe(self, listener: Deliver) -> None:
+        """Send `listener` the history so far, and then what changes the transcript, whether or not it is shown."""
+        self._add_subscriber(listener, self._opened(""))
 
     def begin(self, model: str | None) -> None:
         """Mark the chat as started, and load `model` unless the user has already picked one."""
@@ -212,29 +213,19 @@ class Chat(ChatChannel):
 
     def return_to_draft(self, text: str) -> None:
         """Put text that was not sent in front of the draft."""
-        if self.is_shown:
-            self._returns = [*(each for each in self._returns if not each.has_arrived), UnsentReturned(text)]
-            self.post(self._returns[-1])
-        else:
-            self.note_draft(merge_messages(text, self.draft))
+        self._change_draft(merge_messages(text, self.draft), UnsentReturned(text))
 
     def take_back(self, text: str, *, is_edit: bool) -> None:
         """Make an undone message the draft."""
-        if self.is_shown:
-            self.post(MessageUndone(text, is_edit))
-        else:
-            self.return_to_draft(text)
+        self._change_draft(merge_messages(text, self.draft), MessageUndone(text, is_edit))
 
     def withdraw(self, text: str) -> None:
         """Take an undone message out of the draft again, unless the user has edited it."""
-        if self.is_shown:
-            self.post(UndoCancelled(text))
-        elif text and f"{self.draft}\n\n".startswith(f"{text}\n\n"):
-            self.note_draft(self.draft[len(text) + 2 :])
+        is_unedited = text and f"{self.draft}\n\n".startswith(f"{text}\n\n")
+        self._change_draft(self.draft[len(text) + 2 :] if is_unedited else self.draft, UndoCancelled(text))
 
     def reveal(self, entry: str, query: str = "") -> None:
-        if self.is_shown:
-            self.post(Reveal(entry, query))
+        self.publish(Reveal(entry, query))
 
     def report(self, errors: Sequence[TuffyError]) -> None:
         for error in errors:
@@ -257,6 +248,15 @@ class Chat(ChatChannel):
     def report_workspace(self) -> None:
         for notice in startup.workspace_notices(self.agent, self.project, "/trust shows what they would do."):
             self.emit(notice)
+
+    def _opened(self, left_behind: str) -> ChatOpened:
+        return ChatOpened(tuple(self.history.entries), self.history.others, self.config.folder, self.draft, left_behind)
+
+    def _change_draft(self, draft: str, update: DraftUpdate) -> None:
+        """Change the draft, and have the front end do the same to the copy that is being edited."""
+        self.note_draft(draft)
+        if self.is_shown:
+            self.post(update)
 
     def _start_prefetch(self) -> None:
         """Let the model prefill the draft, if the chat is shown and idle and no other model is about to load."""
@@ -301,8 +301,7 @@ class Chat(ChatChannel):
     def _unsent(self) -> str:
         """All the text that would be lost if the chat closed now."""
         held = (each.as_typed for each in self.held or ())
-        returning = (each.text for each in self._returns if not each.has_arrived)
-        return merge_messages(self._unsaved_prompt, *(job.text for job in self.waiting), *held, *returning, self.draft)
+        return merge_messages(self._unsaved_prompt, *(job.text for job in self.waiting), *held, self.draft)
 
     async def _idle(self) -> None:
         """Wait for work. Meanwhile make a title, or else unload a hidden chat's local model."""

@@ -1,4 +1,8 @@
-"""What the application tells its front end."""
+"""What the application tells its front end.
+
+A listener is called as things happen. One that edits a copy of the draft has to apply `ChatOpened` and each
+`DraftUpdate` before it returns, or its next `Chat.note_draft` would overwrite them. The others may wait in a queue.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -12,8 +16,8 @@ from tuffy_tui.core.events import Event
 class EventBatch:
     """Events that are delivered together. More are added until it is taken, so a burst of tokens is one update."""
 
-    def __init__(self) -> None:
-        self.events: list[Event] = []
+    def __init__(self, events: list[Event]) -> None:
+        self.events = events
         self.is_open = True
 
     def take(self) -> list[Event]:
@@ -27,7 +31,7 @@ class StateChanged:
 
 @dataclass(eq=False)
 class ChatOpened:
-    """Another chat is now shown. Its `draft` replaces the text `left_behind`, which stays with the previous chat."""
+    """A chat's history so far. Its `draft` replaces the text `left_behind`, which stays with the previous chat."""
 
     entries: Sequence[Entry]
     others: Sequence[Entry]
@@ -72,7 +76,6 @@ class UnsentReturned:
     """Text that was not sent, and goes back to the composer."""
 
     text: str
-    has_arrived: bool = False
 
 
 @dataclass(eq=False)
@@ -89,16 +92,6 @@ class ApprovalWanted:
     answer: asyncio.Future[Answer]
 
 
-Update = (
-    EventBatch
-    | StateChanged
-    | ChatOpened
-    | Reveal
-    | BackgroundAlert
-    | UndoCancelled
-    | MessageUndone
-    | UnsentReturned
-    | ChoiceWanted
-    | ApprovalWanted
-)
+DraftUpdate = UndoCancelled | MessageUndone | UnsentReturned
+Update = EventBatch | StateChanged | ChatOpened | Reveal | BackgroundAlert | DraftUpdate | ChoiceWanted | ApprovalWanted
 Deliver = Callable[[Update], object]

@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-from contextlib import suppress
 from functools import partial
 
 from textual import events
@@ -25,7 +24,6 @@ from tuffy_tui.ui.themes import THEMES
 from tuffy_tui.ui.workers import start_worker
 
 _SECONDS_FOR_EARLY_KEYS = 0.1
-_SECONDS_FOR_A_COMMAND_TO_BEGIN = 1
 _FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all rules, and none for the first frame.
 
 
@@ -77,9 +75,6 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         self.chats.start(self._launch_notices)
 
     async def on_unmount(self) -> None:
-        self.chat_screen.note_draft()
-        for message in reversed(self.chat_screen.composer.in_flight):
-            self.chats.current.return_to_draft(message.text)
         if self.chat_screen.voice:
             await self.chat_screen.voice.close()
         await self.chats.close()
@@ -127,16 +122,14 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         may_be_a_command = (action == "send" or action in COMMANDS) and self.screen is self.chat_screen
         await super().on_event(event)
         if may_be_a_command:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_SECONDS_FOR_A_COMMAND_TO_BEGIN):
-                    await self._follow_to_the_screen()
+            await self._follow_to_the_screen()
 
     async def _follow_to_the_screen(self) -> None:
-        """Wait until each widget that the key bubbles through has handled it."""
+        """Wait until each widget that the key bubbles through has handled it, or has been removed."""
         for node in (self.chat_screen.focused or self.chat_screen).ancestors_with_self:
-            has_passed = asyncio.Event()
-            if node is not self and node.call_later(has_passed.set):
-                await has_passed.wait()
+            passed = asyncio.get_running_loop().create_future()
+            if node is not self and node.is_running and node.call_later(passed.set_result, None):
+                await asyncio.wait([passed, node.task], return_when=asyncio.FIRST_COMPLETED)
 
     def _watch_for_quiet(self) -> None:
         # By way of the message queue, so that keys which have arrived meanwhile are seen first.

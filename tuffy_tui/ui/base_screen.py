@@ -14,14 +14,13 @@ from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.views import View
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.attachments import joined
-from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.composer import AttachmentHandler, Composer
 from tuffy_tui.ui.keymap import KEYS
+from tuffy_tui.ui.transcript.chat_view import ChatView
 from tuffy_tui.ui.transcript.feed import Feed
-from tuffy_tui.ui.transcript.widget import Transcript
 from tuffy_tui.ui.widgets import SafeSelectionScreen
 from tuffy_tui.ui.workers import start_worker
 
@@ -41,19 +40,26 @@ class BaseChatScreen(SafeSelectionScreen[None]):
         self.commands = commands
         self.downloads = Downloads(chats)
         self.context = CommandContext(chats, self.downloads, self)
-        self.transcript = Transcript(lambda error: report_bug(error, config.paths))
-        self.feed = Feed(self.transcript, config.folder, unfold_reasoning=config.launch.verbose)
-        self.composer = Composer(
-            Completions(), lambda text: complete(text, commands, self), chats.sent_messages, lambda: self.attacher
-        )
+        self.transcript = ChatView(chats.current, waits=True)  # A saved chat may yet take the first one's place.
+        self.composer = Composer(Completions(), lambda text: complete(text, commands, self), chats.sent_messages, self)
         self._toast_command = ""
 
     @property
     def chat(self) -> Chat:
         return self.chats.current
 
+    @property
+    def feed(self) -> Feed:
+        return self.transcript.feed
+
     @cached_property
     def attacher(self) -> AttachmentHandler:
+        raise NotImplementedError
+
+    def submit(self, text: str, *, is_a_command: bool) -> None:
+        raise NotImplementedError
+
+    def note_composer_closing(self) -> None:
         raise NotImplementedError
 
     def reread_store(self) -> None:

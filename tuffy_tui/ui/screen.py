@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, ClassVar
@@ -13,9 +12,9 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.events import Key, ScreenResume
-from textual.message import Message
 from textual.style import Style
 
+from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.chat_status import modes_of
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.commands.branches import cancel_edit
@@ -26,9 +25,9 @@ from tuffy_tui.app.updates import (
     BackgroundAlert,
     ChatOpened,
     ChoiceWanted,
+    DraftUpdate,
     EventBatch,
     MessageUndone,
-    Reveal,
     StateChanged,
     UndoCancelled,
     UnsentReturned,
@@ -37,11 +36,11 @@ from tuffy_tui.app.updates import (
 from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.ui.base_screen import BaseChatScreen
-from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.shortcuts import Shortcuts
 from tuffy_tui.ui.status.display import StatusDisplay
+from tuffy_tui.ui.transcript.chat_view import ChatView
 from tuffy_tui.ui.transcript.items import NoticeItem
 from tuffy_tui.ui.transcript.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.transcript.widget import Transcript
@@ -59,13 +58,6 @@ _FRAMES_PER_FIGURE = 5
 _SECONDS_FOR_A_SECOND_PRESS = 2
 
 
-@dataclass(eq=False, repr=False)
-class ChatUpdated(Message, bubble=False):
-    """Carries an update from the application to the screen's message queue."""
-
-    update: Update
-
-
 class ChatScreen(BaseChatScreen):
     BLANK = True
     AUTO_FOCUS = "Composer"
@@ -77,8 +69,8 @@ class ChatScreen(BaseChatScreen):
 
     def __init__(self, chats: ChatManager, commands: Mapping[str, Command["ChatScreen"]]) -> None:
         super().__init__(chats, commands)
-        chats.subscribe(self._post_update, self._before_leaving)
-        self.pending_openings = 0  # `ChatOpened` updates that are still in the message queue.
+        chats.subscribe(self._receive, self._before_leaving)
+        self.views = [self.transcript]
         self.questions = Questions(self, lambda: self.is_listening)
         self.status_display = StatusDisplay(
             chats, self.downloads, lambda: self.questions.is_waiting and not self.is_listening
@@ -138,6 +130,19 @@ class ChatScreen(BaseChatScreen):
             await self.mount(self._recent_chats, before=0)
         self._is_filled_in = True
 
+    async def add_view(self, chat: Chat) -> ChatView:
+        """Show another open chat beside the current one. The composer and the commands stay with the current one."""
+        self.views.append(view := ChatView(chat))
+        view.feed.show_pictures_from(self.attacher.previews)
+        await self.query_one("#stage").mount(view)
+        self.show_state()
+        return view
+
+    async def remove_view(self, view: ChatView) -> None:
+        self.views.remove(view)
+        await view.remove()
+        self.show_state()
+
     def reread_store(self) -> None:
         if self._is_filled_in and self.is_running:  # An import can end before the launch has, or after a quit.
             self._recent_chats.reread()
@@ -154,38 +159,43 @@ class ChatScreen(BaseChatScreen):
 
     def _frame(self) -> None:
         self._frames += 1
-        if self._is_prefilling and self._frames % _FRAMES_PER_FIGURE:
+        if self._is_prefilling and len(self.views) == 1 and self._frames % _FRAMES_PER_FIGURE:
             return
-        self.feed.draw()
+        for view in self.views:
+            view.feed.draw()
         self.status_display.show_activity()
         if self._frames % _FRAMES_PER_FIGURE == 0:
             self.status_display.show_figures()
 
-    def _post_update(self, update: Update) -> None:
-        self.pending_openings += isinstance(update, ChatOpened)
-        self.post_message(ChatUpdated(update))
-
-    def on_chat_updated(self, message: ChatUpdated) -> None:
-        match update := message.update:
-            case EventBatch():
-                self._show_events(update)
-            case StateChanged():
-                self.show_state()
+    def _receive(self, update: Update) -> None:
+        """Change the composer at once, so that it always holds the current chat's draft. All else is queued."""
+        match update:
             case ChatOpened():
-                self._show_chat(update)
-            case Reveal():
-                self.transcript.reveal(update.entry, update.query)
-            case BackgroundAlert():
-                text = f"{update.text} Click to go there, or use {KEYS.label('resume')}."
-                self.toast(text, command=f"/resume {update.session}")
-                self.questions.ring_if_away()
+                self.transcript.show_chat(self.chat)
+                self._swap_draft(update)
             case MessageUndone():
                 self.composer.take_back(update.text, is_edit=update.is_edit)
             case UndoCancelled():
                 self.composer.withdraw(update.text)
             case UnsentReturned():
-                update.has_arrived = True
                 self.composer.put_back(update.text)
+        if isinstance(update, DraftUpdate):
+            self.note_draft()
+        else:
+            self.call_later(self._apply, update)
+
+    def _apply(self, update: Update) -> None:
+        match update:
+            case EventBatch():
+                self._show_events(update)
+            case StateChanged():
+                self.show_state()
+            case ChatOpened():
+                self._show_chat()
+            case BackgroundAlert():
+                text = f"{update.text} Click to go there, or use {KEYS.label('resume')}."
+                self.toast(text, command=f"/resume {update.session}")
+                self.questions.ring_if_away()
             case ChoiceWanted() | ApprovalWanted():
                 self.questions.choose(update) if isinstance(update, ChoiceWanted) else self.questions.approve(update)
                 if self.voice:
@@ -194,7 +204,6 @@ class ChatScreen(BaseChatScreen):
     def _show_events(self, batch: EventBatch) -> None:
         events = batch.take()
         for event in events:
-            self.feed.take(event)
             self.status_display.take(event)
             if self.voice:
                 self.voice.take(event)
@@ -216,7 +225,8 @@ class ChatScreen(BaseChatScreen):
         self._recent_chats.show()
         self.attacher.bar.follow(status.context)
         self._show_mode_line()
-        self._clock.resume() if status_display.is_busy else self._clock.pause()
+        is_moving = status_display.is_busy or any(view.chat.running for view in self.views)
+        self._clock.resume() if is_moving else self._clock.pause()
         if status_display.needs_first_model and not self.downloads.machine:
             start_worker(self.app, self.downloads.inspect_machine)
         self.feed.welcome(status.model, abbreviated(self.chat.config.folder), status_display.offer)
@@ -253,16 +263,17 @@ class ChatScreen(BaseChatScreen):
             self.toast("Attaching was stopped. Any output so far is in the previous chat's draft.")
         self.note_draft()
 
-    def _show_chat(self, message: ChatOpened) -> None:
-        self.feed.open(message.entries, message.others, message.folder)
+    def _swap_draft(self, opened: ChatOpened) -> None:
+        if opened.left_behind:
+            self.composer.leave_behind(opened.left_behind)
+        if opened.draft:
+            self.composer.put_back(opened.draft)
+        self.attacher.forget_removed()
+        self.note_draft()
+
+    def _show_chat(self) -> None:
         self.status_display.forget_activity()
         self._is_prefilling = False
-        if message.left_behind:
-            self.composer.leave_behind(message.left_behind)
-        if message.draft:
-            self.composer.put_back(message.draft)
-        self.attacher.forget_removed()
-        self.pending_openings -= 1
         self.note_draft()
         self.show_state()
         self._find_again()
@@ -278,23 +289,26 @@ class ChatScreen(BaseChatScreen):
 
     def note_draft(self) -> None:
         composer = self.composer
-        if not self.pending_openings:  # Otherwise the box does not hold this chat's draft yet.
+        if composer.is_attached:
             self.chat.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
 
-    def on_composer_submitted(self, message: Composer.Submitted) -> None:
-        if message in self.composer.in_flight:
-            self.composer.in_flight.remove(message)
+    def note_composer_closing(self) -> None:
+        """Hand the draft over for good. Text that comes back later is kept by the chat alone."""
         self.note_draft()
-        if message.is_a_command and is_shell_line(message.text):
-            self.attacher.run_command(message.text[1:].strip())
+        self.chats.subscribe(lambda _: None)
+
+    def submit(self, text: str, *, is_a_command: bool) -> None:
+        self.note_draft()
+        if is_a_command and is_shell_line(text):
+            self.attacher.run_command(text[1:].strip())
             return
-        if message.is_a_command:
-            self.action_command(message.text, was_typed=True)
+        if is_a_command:
+            self.action_command(text, was_typed=True)
             return
         if offer := self.status_display.offer:
             self.action_command(f"/get {offer.id}")
-        if message.text.strip():
-            self.chat.submit(Submission(message.text.rstrip()))
+        if text.strip():
+            self.chat.submit(Submission(text.rstrip()))
             self.transcript.follow()
         elif self.voice:
             self.voice.finish()
@@ -317,8 +331,10 @@ class ChatScreen(BaseChatScreen):
                 start_worker(self, self.copy, text(), what)
             case OpenLink(url):
                 start_worker(self, self._open_link, url)
-            case RunCommand(line):
+            case RunCommand(line) if message.transcript is self.transcript:
                 self.action_command(line)
+            case RunCommand():
+                self.toast("That works only in the current chat.")
 
     def action_stop(self) -> None:
         find_bar, voice = self.find_bar, self.voice

@@ -11,8 +11,7 @@ from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.updates import ChatOpened, UnsentReturned
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.ui.composer.composer import Composer
-from tuffy_tui.ui.screen import ChatUpdated
+from tuffy_tui.ui.screen import ChatScreen
 from tuffy_tui.ui.transcript.items import ReplyItem
 
 _MARK = re.compile(r"[mr]\d+q")
@@ -31,13 +30,14 @@ class LossTracker:
         self._expected = {}
         self._kept = {}
         self._deleted = set()
-        self._shown = ""
+        self._current = self._shown = ""
 
     def new_mark(self):
         return f"m{next(self._numbers)}q"
 
     def listening(self):
         send, forget = Chat.submit, ChatManager.close_for_deletion
+        submit, subscribe = ChatScreen.submit, ChatManager.subscribe
 
         def noted_send(chat, message):
             self.sent += 1
@@ -48,24 +48,38 @@ class LossTracker:
             self._deleted.add(session)
             await forget(chats, session)
 
+        def noted_submit(screen, text, *, is_a_command):
+            if not is_a_command:
+                self._expect(text, "submitted", screen.chat)
+            submit(screen, text, is_a_command=is_a_command)
+
+        def noted_subscribe(chats, listener, *more):
+            def noted(update):
+                screen = getattr(listener, "__self__", None)
+                self._observe(screen, listener, update) if screen else listener(update)
+
+            subscribe(chats, noted, *more)
+
         stack = ExitStack()
+        stack.enter_context(patch.object(ChatScreen, "submit", noted_submit))
+        stack.enter_context(patch.object(ChatManager, "subscribe", noted_subscribe))
         stack.enter_context(patch.object(Chat, "submit", noted_send))
         stack.enter_context(patch.object(ChatManager, "close_for_deletion", noted_forget))
         return stack
 
-    def observe(self, screen, message):
-        """Called ahead of the message's handlers."""
-        message = message.update if isinstance(message, ChatUpdated) else message
-        # It bubbles on to the App behind any input that waits there, and its text may have come back by then.
-        if isinstance(message, Composer.Submitted) and message in screen.composer.in_flight:
-            self._expect(message.text, "submitted", screen.chat)
-        elif isinstance(message, ChatOpened) and message.left_behind:
+    def _observe(self, screen, listener, update):
+        if isinstance(update, ChatOpened) and update.left_behind:
             for mark in marks_in(screen.composer.draft):
-                self._expected.setdefault(mark, ("in a draft that was left", self._shown))
-        if isinstance(message, ChatOpened | UnsentReturned):  # Before the next key can wipe out what has come back.
-            screen.call_next(self.look, screen)
-        if isinstance(message, ChatOpened):
-            self._shown = screen.chat.agent.id
+                self._expected.setdefault(mark, ("in a draft that was left", self._current))
+        listener(update)
+        if isinstance(update, ChatOpened):
+            self._current, self._shown = screen.chat.agent.id, ""
+            screen.call_later(self._note_shown, self._current)  # By then the transcript shows that chat.
+        if isinstance(update, ChatOpened | UnsentReturned):  # Before the next key can wipe out what has come back.
+            self.look(screen)
+
+    def _note_shown(self, session):
+        self._shown = session
 
     def look(self, screen):
         for mark in marks_in(screen.composer.draft):

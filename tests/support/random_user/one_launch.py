@@ -82,8 +82,6 @@ class OneLaunch:
     def _observe(self, message):
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
             self._run.note_error(message.worker.error)
-        if hasattr(self._app, "chat_screen"):
-            self._tracker.observe(self._app.chat_screen, message)
 
     async def _until(self, condition, complaint):
         deadline = time.monotonic() + SECONDS_TO_A_HANG

@@ -1,11 +1,9 @@
 """The text box, and the attachments that go with its text. It leaves what sending means to the screen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from textual import events
-from textual.message import Message
 from textual.widgets.text_area import Document
 
 from tuffy_tui.app.commands.command import Completion, carries_a_message, is_command, is_shell_line
@@ -37,20 +35,26 @@ class AttachmentHandler(Protocol):
     def is_ready_to_send(self) -> bool: ...
 
 
+class ComposerHost(Protocol):
+    """The composer's screen. It is called directly, so that no text is ever in a message that a quit could drop."""
+
+    @property
+    def attacher(self) -> AttachmentHandler: ...
+
+    def submit(self, text: str, *, is_a_command: bool) -> None: ...
+
+    def note_composer_closing(self) -> None: ...
+
+
 class Composer(TextBox):
     """The input box. `text` is what it shows, and `message` is that joined with the attachments."""
-
-    @dataclass(eq=False, repr=False)
-    class Submitted(Message):
-        text: str
-        is_a_command: bool = False
 
     def __init__(
         self,
         popup: Completions,
         complete: Callable[[str], Sequence[Completion]],
         sent: list[str],
-        attacher: Callable[[], AttachmentHandler],
+        host: ComposerHost,
     ) -> None:
         placeholder = "Ask anything · / commands · @ files · ! shell"
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=placeholder)
@@ -58,14 +62,13 @@ class Composer(TextBox):
         self.popup = popup
         self.attachments: tuple[Attachment, ...] = ()
         self.is_in_an_editor = False
-        self.in_flight: list[Composer.Submitted] = []  # Until the screen has them, since a quit would drop them.
         self._attachment_text = ""
         self._stashed = ""  # The draft that was in the box when /undo or /edit put a message there.
         self._undone = ""  # The text that /undo put there.
         self._is_undone_hidden = False  # That text is hidden while a command is typed.
         self._complete = complete
         self._sent = SentMessages(sent)
-        self._attacher = attacher
+        self._host = host
 
     @property
     def holds_a_command(self) -> bool:
@@ -96,7 +99,7 @@ class Composer(TextBox):
         self.replace(printable(text), (0, 0), self.document.end)
         self.move_cursor(self.document.end)
         if is_new or "@" in text or text.startswith("/"):  # The handler is not made until it is needed.
-            self._attacher().note_text_set(text, is_new=is_new)
+            self._host.attacher.note_text_set(text, is_new=is_new)
 
     def set_attachments(self, attachments: Sequence[Attachment]) -> None:
         if tuple(attachments) != self.attachments:
@@ -159,11 +162,11 @@ class Composer(TextBox):
 
     def action_paste(self) -> None:
         """Paste a picture, or else text that was cut here. Other text comes by the terminal's own paste key."""
-        self._attacher().paste_picture(self.app.clipboard)
+        self._host.attacher.paste_picture(self.app.clipboard)
 
     def submit(self) -> None:
         """Run the command, accept the offered path, or send the message once its attachments are read."""
-        is_stale = self._attacher().is_offer_stale()
+        is_stale = self._host.attacher.is_offer_stale()
         if (chosen := None if is_stale else self.popup.chosen) and chosen.is_a_folder:
             self.set_text(chosen.line, is_new=True)
             return
@@ -171,13 +174,15 @@ class Composer(TextBox):
         if is_command(line) or is_shell_line(line):
             self._end_command(merge_messages(self._sent.add(line), self._attachment_text))
             self.popup.offer(())
-            self.post_message(self.Submitted(line, is_a_command=True))
-        elif self._attacher().is_ready_to_send():
+            self._host.submit(line, is_a_command=True)
+        elif self._host.attacher.is_ready_to_send():
             message = self.message
             if message.strip():
                 self._restore_stashed(merge_messages(self._sent.add(message), self._hidden_undone))
-            self.in_flight.append(self.Submitted(message))
-            self.post_message(self.in_flight[-1])
+            self._host.submit(message, is_a_command=False)
+
+    def on_unmount(self) -> None:
+        self._host.note_composer_closing()
 
     def on_key(self, event: events.Key) -> None:
         """Handle keys directly. Bindings run later, through the App, and keys typed meanwhile would overtake them."""
@@ -187,7 +192,7 @@ class Composer(TextBox):
             self._end_command(self._attachment_text)
             event.stop()
             event.prevent_default()
-        elif self._attacher().handle(event) or self._handle(event.key):
+        elif self._host.attacher.handle(event) or self._handle(event.key):
             event.stop()
             event.prevent_default()
 
@@ -196,7 +201,7 @@ class Composer(TextBox):
             self._hide_undone()
         event.stop()
         event.prevent_default()
-        self._attacher().paste(event)
+        self._host.attacher.paste(event)
         self.offer_completions()
 
     def on_text_area_changed(self) -> None:
@@ -204,10 +209,10 @@ class Composer(TextBox):
 
     def on_text_area_selection_changed(self) -> None:
         if "@" in self.text:
-            self._attacher().follow_cursor()
+            self._host.attacher.follow_cursor()
 
     def offer_completions(self) -> None:
-        if not self._attacher().offers_paths():
+        if not self._host.attacher.offers_paths():
             text = self.text if self.document.line_count == 1 else ""
             self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
 

@@ -103,7 +103,7 @@ class ChatsDialog(BrowserDialog[Row]):
 
     def on_transcript_chosen(self, event: Transcript.Chosen) -> None:
         if isinstance(event.action, OpenLink):
-            self.app.screen_stack[0].post_message(Transcript.Chosen(event.action))
+            self.app.screen_stack[0].post_message(Transcript.Chosen(event.action, event.transcript))
 
     def action_scroll_detail(self, lines: int) -> None:
         self._preview.scroll_lines(lines)

@@ -37,6 +37,7 @@ class Transcript(ScrollView, can_focus=False):
         """Something that acts outside the transcript was clicked."""
 
         action: Action
+        transcript: "Transcript"
 
     class Moved(Message):
         """The reader has left the end, or come back to it."""
@@ -279,11 +280,11 @@ class Transcript(ScrollView, can_focus=False):
         (index, _), line = row
         item, action = self.items[index], line.action_at(event.x - MARGIN)
         if event.button == _RIGHT_BUTTON and item.text:
-            self.post_message(self.Chosen(Copy("the message", lambda: item.text)))
+            self.post_message(self.Chosen(Copy("the message", lambda: item.text), self))
         elif isinstance(action, Toggle):
             self._toggle(item, action.part)
         elif action:
-            self.post_message(self.Chosen(action))
+            self.post_message(self.Chosen(action, self))
         elif event.chain == 2:
             ends = Offset(0, _selection_y((index, 0))), Offset(WIDEST, _selection_y((index + 1, -1)))
             self.screen.selections = {self: Selection(*ends)}
