@@ -6,11 +6,11 @@ A listener is called as things happen. One that edits a copy of the draft has to
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from tuffy_tui.core.approval import Answer, Approval
 from tuffy_tui.core.entries import Entry
 from tuffy_tui.core.events import Event
+from tuffy_tui.core.frozen import frozen
 
 
 class EventBatch:
@@ -29,7 +29,7 @@ class StateChanged:
     """A chat's jobs, its models or its status have changed."""
 
 
-@dataclass(eq=False)
+@frozen
 class ChatOpened:
     """A chat's history so far. Its `draft` replaces the text `left_behind`, which stays with the previous chat."""
 
@@ -40,7 +40,7 @@ class ChatOpened:
     left_behind: str
 
 
-@dataclass(eq=False)
+@frozen
 class Reveal:
     """Scroll to an entry, and mark the words of `query` in it."""
 
@@ -48,7 +48,7 @@ class Reveal:
     query: str = ""
 
 
-@dataclass(eq=False)
+@frozen
 class BackgroundAlert:
     """A chat in the background has finished, or needs an answer."""
 
@@ -56,14 +56,14 @@ class BackgroundAlert:
     session: str
 
 
-@dataclass(eq=False)
+@frozen
 class UndoCancelled:
     """An undone message is back in the chat, and should leave the composer unless it has been edited."""
 
     text: str
 
 
-@dataclass(eq=False)
+@frozen
 class MessageUndone:
     """A message was undone or is being edited, and replaces the draft in the composer for now."""
 
@@ -71,14 +71,14 @@ class MessageUndone:
     is_edit: bool
 
 
-@dataclass(eq=False)
+@frozen
 class UnsentReturned:
     """Text that was not sent, and goes back to the composer."""
 
     text: str
 
 
-@dataclass(eq=False)
+@frozen
 class ChoiceWanted:
     heading: str
     text: str
@@ -86,7 +86,7 @@ class ChoiceWanted:
     answer: asyncio.Future[str | None]
 
 
-@dataclass(eq=False)
+@frozen
 class ApprovalWanted:
     approval: Approval
     answer: asyncio.Future[Answer]

@@ -1,9 +1,9 @@
 """Presets: a model, and the settings to run it with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import Sampling, Usage
 
 PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", "ollama")
@@ -42,7 +42,7 @@ class Prices(NamedTuple):
         return (reading + usage.output_tokens * self.output_price) / 1e6
 
 
-@dataclass(frozen=True)
+@frozen
 class Preset:
     """A `[models.NAME]` table, or what a name or a path resolves to."""
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from tuffy_tui.config.sections import (
 )
 from tuffy_tui.core.bounds import LARGEST_CONFIGURATION
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.encoding import decode_file
@@ -38,7 +39,7 @@ MIN_CONTEXT = 256
 _MOST_PARTS_OF_A_NAME = 16
 
 
-@dataclass(frozen=True)
+@frozen
 class Settings:
     """The valid settings in config.toml. `problems` lists what was wrong in it.
 

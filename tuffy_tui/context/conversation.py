@@ -1,7 +1,7 @@
 """What a model is sent: a pure function of a branch of history and the model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import NamedTuple
 
 from tuffy_tui.config.presets import EFFORTS
@@ -23,6 +23,7 @@ from tuffy_tui.core.entries import (
     Unseen,
     Unsigned,
 )
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import Message, Request, ToolResult
 from tuffy_tui.core.pictures import images_in
 
@@ -42,7 +43,7 @@ class ContextMessage(NamedTuple):
     is_only_an_image: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Conversation:
     """The system prompt, summary and messages in the context. `files` are those put back after the summary."""
 

@@ -2,9 +2,10 @@
 
 import os
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from typing import Literal
 
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec, Usage
 from tuffy_tui.text.formatting import one_line
 
@@ -17,7 +18,7 @@ def new_id() -> str:
     return os.urandom(6).hex()
 
 
-@dataclass(frozen=True)
+@frozen
 class Setup:
     """The system prompt and tools of every request, until the next setup.
 
@@ -31,7 +32,7 @@ class Setup:
     project: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Note:
     """Text that Tuffy adds to a message for the model. `kind` is `switch`, `date`, `tools`, `trouble`, `goal`,
     `voice`, `file` (a file that the message names) or `auto` (what Tuffy did after the last reply).
@@ -41,7 +42,7 @@ class Note:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Prompt:
     """A message to the model. `kind` is empty for the user's, or `steer` if they sent it during a turn.
 
@@ -64,7 +65,7 @@ class Prompt:
 CONTINUE_REPLY = Prompt("", kind="continue")
 
 
-@dataclass(frozen=True)
+@frozen
 class Reply:
     """A model's reply. One with `calls` is a step of a turn. One without ends the turn, and has its duration.
 
@@ -94,20 +95,20 @@ class Reply:
     is_spare: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Switch:
     """The chat changed to another model."""
 
     model: str
 
 
-@dataclass(frozen=True)
+@frozen
 class FileCopy:
     path: str
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Compaction:
     """The whole state of compaction. Only the latest one on a branch decides what the context holds.
 
@@ -141,13 +142,13 @@ class Compaction:
         return replace(self, messages=0, results_cleared=0, pictures_cleared=0)
 
 
-@dataclass(frozen=True)
+@frozen
 class Pinned:
     entry: str
     is_pinned: bool
 
 
-@dataclass(frozen=True)
+@frozen
 class Recalled:
     """What is sent with the entry `prompt`: `passages` that have left the context, and `memories` of other chats."""
 
@@ -156,12 +157,12 @@ class Recalled:
     memories: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Probed:
     """The compaction judge was asked whether to compact."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Charge:
     """The usage of requests that left no reply: a summary, or an attempt that failed and was retried."""
 
@@ -169,19 +170,19 @@ class Charge:
     cost_usd: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Retried:
     """Starts the branch on which a prompt is retried."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Unsigned:
     """The model `origin` refused the signed reasoning of its earlier replies, so that is no longer sent."""
 
     origin: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Unseen:
     """The model `origin` refused the images with these digests, so they are not sent unless attached again."""
 
@@ -189,21 +190,21 @@ class Unseen:
     digests: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Think:
     """From here on, reasoning is `on`, `off`, at an effort such as `low`, or at the model's `default`."""
 
     setting: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Consent:
     """The user has agreed that this chat may go to `host`."""
 
     host: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Changed:
     """A write to a file, for undo. A file tool records it before writing.
 
@@ -224,7 +225,7 @@ class Changed:
     is_doubtful: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Checkpoint:
     """What a command changed in the folder, for undo. It comes just before that command's result.
 
@@ -241,7 +242,7 @@ class Checkpoint:
     uncovered: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
+@frozen
 class Undone:
     """The turn after this entry's parent was undone. `reversals` are the writes that undoing it made."""
 
@@ -250,47 +251,47 @@ class Undone:
     is_edit: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Stepped:
     """The user switched back to this branch."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Cleared:
     """The chat starts afresh, on a branch of its own."""
 
 
-@dataclass(frozen=True)
+@frozen
 class OwnSettings:
     """This chat's overrides of config.toml, as JSON with the same names."""
 
     values: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolsOff:
     names: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@frozen
 class Profiled:
     profile: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Goal:
     """Sets the chat's goal, or clears it if `criteria` is empty."""
 
     criteria: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Judged:
     verdict: Literal["met", "unmet", "paused"]
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class AutoCall:
     """A tool that Tuffy ran by itself, to apply the code in a reply or to run the check. A note tells the model."""
 
@@ -298,7 +299,7 @@ class AutoCall:
     result: ToolResult
 
 
-@dataclass(frozen=True)
+@frozen
 class WorkReport:
     """The summary of a task: the files that changed, and how the `check` went after the last change.
 
@@ -318,7 +319,7 @@ Work = Changed | Checkpoint | AutoCall | WorkReport
 Body = ContextBody | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
 
 
-@dataclass(frozen=True)
+@frozen
 class Entry:
     body: Body
     parent: str | None = None
@@ -326,7 +327,7 @@ class Entry:
     created: float = field(default_factory=time.time)
 
 
-@dataclass(frozen=True)
+@frozen
 class SessionInfo:
     """A session's details. `titled_by` is `user`, `model`, or empty if the title is the first message's start."""
 

@@ -1,10 +1,10 @@
 """The events that a session emits while it works."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal
 
 from tuffy_tui.core.entries import Entry, Outcome, Verdict
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import StopReason, Usage
 from tuffy_tui.core.status import Totals
 
@@ -13,26 +13,26 @@ Stage = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class TextDelta:
     """The next piece of the answer."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ReasoningDelta:
     """The next piece of the model's reasoning."""
 
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class TextWasReasoning:
     """The reply's text so far was reasoning: the model closed a reasoning block that it had not opened."""
 
 
-@dataclass(frozen=True)
+@frozen
 class Progress:
     """The progress of slow work. A `total` of 0 means that its size is unknown."""
 
@@ -42,7 +42,7 @@ class Progress:
     total: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Notice:
     """Something that the user should know. No model sees it."""
 
@@ -51,7 +51,7 @@ class Notice:
     level: Literal["info", "warning", "error"] = "info"
 
 
-@dataclass(frozen=True)
+@frozen
 class Retry:
     """A request failed, and is retried in `seconds`. Any text that follows starts the reply afresh."""
 
@@ -61,7 +61,7 @@ class Retry:
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolCalled:
     """A tool call starts. A `ToolFinished` with its id follows, whether or not it is allowed to run.
 
@@ -74,7 +74,7 @@ class ToolCalled:
     is_automatic: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolOutput:
     """The next piece of what a running call prints."""
 
@@ -82,7 +82,7 @@ class ToolOutput:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolFinished:
     """A tool call ended. `text` is what the model gets. `error` is empty, or a word for the kind of failure."""
 
@@ -94,7 +94,7 @@ class ToolFinished:
     seconds: float
 
 
-@dataclass(frozen=True)
+@frozen
 class SentBack:
     """Tuffy has prompted the model to go on. `reason` is that `Prompt`'s kind, and `text` its text."""
 
@@ -102,13 +102,13 @@ class SentBack:
     text: str
 
 
-@dataclass(frozen=True)
+@frozen
 class GoalJudged:
     verdict: Literal["met", "unmet", "paused"]
     reason: str
 
 
-@dataclass(frozen=True)
+@frozen
 class Compacted:
     """Older messages left the context, or results or pictures became stubs. `files` were read in again."""
 
@@ -123,7 +123,7 @@ class Compacted:
     pictures_cleared: int = 0
 
 
-@dataclass(frozen=True)
+@frozen
 class Result:
     """The last event of every turn, and its report. `health` is `None` when the turn says nothing about the model.
 
@@ -159,14 +159,14 @@ class Result:
     work_report: str = ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Recorded:
     """For the transcript: an entry has joined the history."""
 
     entry: Entry
 
 
-@dataclass(frozen=True)
+@frozen
 class Moved:
     """For the transcript: the chat is on another branch. `others` is the rest of its tree."""
 
@@ -174,7 +174,7 @@ class Moved:
     others: Sequence[Entry]
 
 
-@dataclass(frozen=True)
+@frozen
 class Summarising:
     """For the transcript: a summary's text so far. `summary` is `None` if the compaction was given up."""
 

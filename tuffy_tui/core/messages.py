@@ -1,10 +1,11 @@
 """The types of requests to a model: messages, images, tools, sampling and usage."""
 
 import json
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import field, fields, replace
 from typing import Any, Literal
 
 from tuffy_tui.core.bounds import nests_too_deeply
+from tuffy_tui.core.frozen import frozen
 
 Role = Literal["system", "user", "assistant", "tool"]
 StopReason = Literal[
@@ -12,7 +13,7 @@ StopReason = Literal[
 ]
 
 
-@dataclass(frozen=True)
+@frozen
 class Image:
     """An image. `data` is base64, and `size` its decoded length. In a request, every image has its data.
 
@@ -29,7 +30,7 @@ class Image:
     is_captured: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolSpec:
     """A tool's definition. `parameters` is a JSON Schema as text, so that it is sent the same way every time."""
 
@@ -42,7 +43,7 @@ class ToolSpec:
         return dict(json.loads(self.parameters))
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolCall:
     """A model's call of a tool. `arguments` is the text that it wrote, which may not be JSON."""
 
@@ -61,7 +62,7 @@ class ToolCall:
         return value if isinstance(value, dict) and not nests_too_deeply(value) else None
 
 
-@dataclass(frozen=True)
+@frozen
 class ToolResult:
     """A call's result. `error` is empty, or one word for the kind of failure, which `text` then explains.
 
@@ -85,7 +86,7 @@ class ToolResult:
         return self.text or "(no output)"
 
 
-@dataclass(frozen=True)
+@frozen
 class Message:
     """A message in a request. A `tool` message holds one result for each call of the message before it.
 
@@ -106,7 +107,7 @@ class Message:
 NO_REPLY = "[No reply: the user wrote first.]"
 
 
-@dataclass(frozen=True)
+@frozen
 class Sampling:
     """Sampling settings. `None` leaves a value to the next layer of defaults."""
 
@@ -127,7 +128,7 @@ class Sampling:
         return replace(defaults, **self.chosen())  # type: ignore[arg-type]
 
 
-@dataclass(frozen=True)
+@frozen
 class Request:
     """A request to a model. `date` is the session's, so that a template prints the same date every turn.
 
@@ -164,7 +165,7 @@ class Request:
     can_do_without_tools: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Usage:
     """Token counts. Of `input_tokens`, `cached_tokens` came from a cache and `cache_write_tokens` went into one."""
 

@@ -1,9 +1,9 @@
 """How full a session's context is, and how well its model is doing."""
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from tuffy_tui.core.entries import Verdict
+from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import Usage
 from tuffy_tui.text.formatting import dollars
 
@@ -17,7 +17,7 @@ _NUDGES: dict[Verdict, str] = {
 }
 
 
-@dataclass(frozen=True)
+@frozen
 class ContextUse:
     """The tokens of the next request, by source."""
 
@@ -35,7 +35,7 @@ class ContextUse:
         return self.system + self.tools + self.summary + self.chat + self.draft
 
 
-@dataclass(frozen=True)
+@frozen
 class Health:
     """How the current model's last turns went, oldest first."""
 
@@ -61,7 +61,7 @@ class Health:
         return _NUDGES[self.trouble] if self.trouble else ""
 
 
-@dataclass(frozen=True)
+@frozen
 class Totals:
     """What a whole chat has used. `cost_usd` is `None` once any request had no known price."""
 
@@ -74,7 +74,7 @@ class Totals:
     max_cost: float | None = None
 
 
-@dataclass(frozen=True)
+@frozen
 class Status(Totals):
     """A session at a glance. What is not known is `None`. `background` names the idle work under way."""
 

@@ -24,12 +24,13 @@ from tuffy_tui.ui.themes import THEMES
 from tuffy_tui.ui.workers import start_worker
 
 _SECONDS_FOR_EARLY_KEYS = 0.1
-_FOR_DIALOGS = [STYLES / "dialogs.tcss", STYLES / "picker.tcss"]  # Half of all rules, and none for the first frame.
+# Most of all rules, and none that the first frame needs.
+_LATER_STYLES = [STYLES / "transcript.tcss", STYLES / "dialogs.tcss", STYLES / "picker.tcss"]
 
 
 class TuffyApp(PatchedApp, inherit_bindings=False):
     TITLE = "Tuffy"
-    CSS_PATH = sorted(set(STYLES.glob("*.tcss")).difference(_FOR_DIALOGS))
+    CSS_PATH = sorted(set(STYLES.glob("*.tcss")).difference(_LATER_STYLES))
     ENABLE_COMMAND_PALETTE = False  # That would bind Ctrl+P, whatever config.toml says.
     PAUSE_GC_ON_SCROLL = True
 
@@ -65,7 +66,7 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
 
     async def _start_work(self) -> None:
-        self.stylesheet.read_all(list(_FOR_DIALOGS))
+        self.stylesheet.read_all(list(_LATER_STYLES))
         self.stylesheet.parse()
         if self.screen is not self.chat_screen:
             self.stylesheet.update(self.screen)

@@ -107,8 +107,7 @@ class ChatScreen(BaseChatScreen):
     def compose(self) -> ComposeResult:
         with Column(id="chat"):
             yield self.status_display.header
-            with Column(id="stage"):
-                yield self.transcript
+            yield Column(id="stage")
             yield self.status_display.queue
             with Horizontal(id="prompt"):
                 yield Readout(Content("❯"), id="caret")
@@ -118,14 +117,14 @@ class ChatScreen(BaseChatScreen):
         yield self.status_display.sidebar
 
     async def fill_in(self) -> None:
-        """Mount the widgets that the first frame does not need."""
+        """Mount the widgets that the first frame does not need, as they have nothing to show until a chat opens."""
         from tuffy_tui.ui.saved_chats.recent import RecentPane
 
         self._recent_chats = RecentPane(self.chats)
         with self.app.batch_update():
             await self.query_one("#hints").mount_all(self.shortcuts.hints())
             await self.query_one("#prompt").mount(self.attacher.bar)
-            await self.query_one("#stage").mount(self.composer.popup)
+            await self.query_one("#stage").mount(self.transcript, self.composer.popup)
             await self.status_display.sidebar.fill_in()
             await self.mount(self._recent_chats, before=0)
         self._is_filled_in = True

@@ -50,10 +50,12 @@ def spread(left: Content, right: Content, width: int) -> Content:
 class Column(Vertical):
     """A container with nothing of its own to draw. Textual would otherwise style its rows again in every frame.
 
-    Its children must cover it, since a blank widget ignores NO_COLOR.
+    Any children must cover it, since a blank widget ignores NO_COLOR.
     """
 
-    BLANK = True
+    @property
+    def BLANK(self) -> bool:  # type: ignore[override]
+        return bool(self.children)
 
 
 class Readout(Static):

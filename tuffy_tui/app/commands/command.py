@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
 
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.frozen import frozen
 
 C = TypeVar("C")
 D = TypeVar("D")
@@ -40,7 +40,7 @@ class Completion(NamedTuple):
     is_a_folder: bool = False
 
 
-@dataclass(frozen=True)
+@frozen
 class Command(Generic[C]):
     """A slash command. `run` gets a context and the argument. For a path, `files` matches the names to offer."""
 

@@ -61,12 +61,12 @@ class Pictures:
 
     def take_if_dropped(self, pasted: str) -> None:
         """Replace pasted text by attachments, if it names nothing but pictures."""
-        from tuffy_tui.tools.attaching.files import existing_paths
-
         if not looks_dropped(pasted) or not any(all(map(has_picture_name, each)) for each in possible_paths(pasted)):
             return
 
         async def look() -> Outcome:
+            from tuffy_tui.tools.attaching.files import existing_paths
+
             paths = await asyncio.to_thread(existing_paths, pasted, self._screen.chat.config.launch.folder)
             if not paths or not all(map(has_picture_name, paths)):
                 return None, ""
