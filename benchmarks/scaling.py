@@ -38,7 +38,7 @@ from tuffy_tui.store.transfer.documents import Documents
 from tuffy_tui.store.transfer.reading import Reader
 from tuffy_tui.tools.attaching import files
 from tuffy_tui.ui.composer.composer import as_typed
-from tuffy_tui.ui.textual_patches import _Parser
+from tuffy_tui.ui.textual_patches import InputParser
 from tuffy_tui.workspace.syntax import parse_front_matter, parse_json
 
 LINE = 'Some plain words, a "quote" and a café.\n'
@@ -63,7 +63,7 @@ def paste(size):
     reads = pieces(f"\x1b[200~{prose(size)}\x1b[201~", 4096)
 
     def run():
-        parser = _Parser()
+        parser = InputParser()
         (event,) = [event for read in reads for event in parser.feed(read)]
         split(joined([Attachment("paste", "", as_typed(event.text))], "Why?"))
 

@@ -47,7 +47,7 @@ class World:
             def popleft(self):
                 return world.answer(json.dumps(service.heard(), ensure_ascii=False))
 
-        service._script = Script()
+        service.script = Script()
 
     def answer(self, heard):
         if "Write only the summary" in heard:

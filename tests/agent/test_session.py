@@ -15,7 +15,7 @@ from tests.support.server import Say, preset
 from tests.support.sessions import events_of, only, open_store, result_of, saved, until
 from tuffy_tui import AgentSession, Notice, Result, TextDelta, TuffyError
 from tuffy_tui.agent.history import history
-from tuffy_tui.agent.model import prompt_inputs
+from tuffy_tui.agent.model import request_builder
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.paths import Paths
@@ -31,7 +31,7 @@ async def session(server):
 
 async def test_each_request_starts_with_the_last_even_on_another_day(server, session, monkeypatch):
     await result_of(session, "One")
-    monkeypatch.setattr(prompt_inputs, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    monkeypatch.setattr(request_builder, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
     await result_of(session, "Two")
     await result_of(session, "Three")
     assert server.sent() == [*server.sent(0), "Fine.", "[Today is 2099-01-02.]\n\nTwo", "Fine.", "Three"]
@@ -42,9 +42,9 @@ async def test_each_request_starts_with_the_last_even_on_another_day(server, ses
 async def test_a_draft_keeps_the_date_on_which_it_was_begun(server, session, monkeypatch):
     await result_of(session, "One")
     session.anticipate("T")
-    monkeypatch.setattr(prompt_inputs, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
+    monkeypatch.setattr(request_builder, "date", type("Later", (), {"today": lambda: date(2099, 1, 2)}))
     await result_of(session, "Two")
-    monkeypatch.setattr(prompt_inputs, "_SECONDS_HELD", 0)
+    monkeypatch.setattr(request_builder, "_SECONDS_HELD", 0)
     await result_of(session, "Three")
     assert server.sent()[-3:] == ["Two", "Fine.", "[Today is 2099-01-02.]\n\nThree"]
 
@@ -188,9 +188,7 @@ async def test_two_windows_on_one_session_both_keep_their_work(session):
 async def test_on_a_full_disk_the_chat_goes_on_and_saving_catches_up(server, session):
     def limit(pages):
         return session.services.store(
-            lambda store: store._file.outside_transaction(
-                lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
-            )
+            lambda store: store.read(lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall())
         )
 
     await result_of(session, "One")

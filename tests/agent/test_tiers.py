@@ -38,7 +38,7 @@ def on_summary(service, *answers, marker="Write only the summary"):
             asked.append(service.heard())
             return answers.pop(0) if answers else Answer("They talked.")
 
-    service._script = Script(service._script)
+    service.script = Script(service.script)
     return asked
 
 

@@ -35,9 +35,7 @@ async def test_a_real_model_titles_its_chat_and_a_new_chat_loads_nothing(small_m
 
 def limit_disk(app, pages):
     return app.chat.services.store(
-        lambda store: store._file.outside_transaction(
-            lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall()
-        )
+        lambda store: store.read(lambda db: db.execute(f"PRAGMA max_page_count = {pages}").fetchall())
     )
 
 

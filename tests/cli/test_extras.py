@@ -27,4 +27,4 @@ def test_the_command_suits_the_installer(tmp_path, monkeypatch, file, has_pip, s
 
 def test_on_windows_a_version_range_is_no_redirection(monkeypatch):
     monkeypatch.setattr(sys, "platform", "win32")
-    assert extras._line([r"C:\env\python.exe", "-m", "pip", "a>=1,<2"]) == r'C:\env\python.exe -m pip "a>=1,<2"'
+    assert extras.command_line([r"C:\env\python.exe", "-m", "pip", "a>=1,<2"]) == r'C:\env\python.exe -m pip "a>=1,<2"'

@@ -51,13 +51,13 @@ def test_a_cache_type_that_the_model_cannot_have_is_explained(load, monkeypatch)
 
 
 def test_only_the_experts_are_placed_on_the_cpu(load, monkeypatch, capfd):
-    dense, add_vocabulary = models._shapes, models._add_vocabulary
+    dense, add_vocabulary = models.tensor_shapes, models.write_vocabulary
 
     def with_experts(*given):
         shapes = dense(*given)
         for name in [name for name in shapes if name.endswith(("ffn_gate", "ffn_up", "ffn_down"))]:
             shapes[f"{name}_exps"] = (EXPERTS, *shapes.pop(name))
-            shapes[f"{name.rpartition('.')[0]}.ffn_gate_inp"] = (EXPERTS, models._WIDTH)
+            shapes[f"{name.rpartition('.')[0]}.ffn_gate_inp"] = (EXPERTS, models.WIDTH)
         return shapes
 
     def with_counts(writer, template):
@@ -65,8 +65,8 @@ def test_only_the_experts_are_placed_on_the_cpu(load, monkeypatch, capfd):
         writer.add_expert_used_count(1)
         return add_vocabulary(writer, template)
 
-    monkeypatch.setattr(models, "_shapes", with_experts)
-    monkeypatch.setattr(models, "_add_vocabulary", with_counts)
+    monkeypatch.setattr(models, "tensor_shapes", with_experts)
+    monkeypatch.setattr(models, "write_vocabulary", with_counts)
     expected = logits_after_reading(load())
     assert "overridden" not in capfd.readouterr().err
     assert np.abs(logits_after_reading(load(cpu_experts=True)) - expected).max() < 0.01

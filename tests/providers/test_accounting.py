@@ -96,7 +96,7 @@ async def test_a_tariff_agrees_with_genai_prices_in_every_tier_and_at_every_hour
     import genai_prices
 
     found = await prices.look_up(provider, model, Paths.for_user())
-    monkeypatch.setattr(prices, "_ask_child", None)
+    monkeypatch.setattr("asyncio.create_subprocess_exec", None)
     assert await prices.look_up(provider, model, Paths.for_user()) == found
     for hour, tokens in ((0, 1000), (9, 200_000), (20, 200_001)):
         moment = datetime.now(UTC).replace(hour=hour, minute=10)

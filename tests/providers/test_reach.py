@@ -6,6 +6,7 @@ import socket
 import stat
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 
 import keyring
 import keyring.backends.fail
@@ -163,9 +164,12 @@ class MemoryKeyring(keyring.backend.KeyringBackend):
 
 
 @pytest.mark.parametrize("has_keyring", [True, False])
-async def test_an_added_key_goes_to_the_keyring_or_a_private_file_and_nowhere_else(monkeypatch, home, has_keyring):
+async def test_an_added_key_goes_to_the_keyring_or_a_private_file_and_nowhere_else(
+    request, monkeypatch, home, has_keyring
+):
     paths, ring = Paths.for_user(), MemoryKeyring()
-    monkeypatch.setattr(keyring.core, "_keyring_backend", ring if has_keyring else keyring.backends.fail.Keyring())
+    request.addfinalizer(partial(keyring.set_keyring, keyring.get_keyring()))
+    keyring.set_keyring(ring if has_keyring else keyring.backends.fail.Keyring())
     with fake("mistral") as service:
         name, _ = save_endpoint(
             EndpointForm(service.root.removeprefix("http://"), key=" sk-test\n", model="plain"), (), paths

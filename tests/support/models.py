@@ -17,7 +17,7 @@ SMALL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
 REASONER = "HuggingFaceTB/SmolLM3-3B"
 MODELS = {"smollm2": STARTER, "smollm3": REASONER}
-_KEPT_IN = user_cache_path("tuffy-tests")
+KEPT_IN = user_cache_path("tuffy-tests")
 
 CHATML = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
@@ -26,15 +26,15 @@ CHATML = (
 # Like Qwen3.5's: it opens a think block that the history does not repeat.
 REWRITING = CHATML.replace("assistant\n", "assistant\n<think>\n")
 SLIDING_WINDOW = 32
-_WIDTH, _LAYERS, _HEADS, _FEED_FORWARD = 128, 6, 4, 256
+WIDTH, _LAYERS, _HEADS, _FEED_FORWARD = 128, 6, 4, 256
 
 
 def real_model(repo=SMALL) -> Path:
     """Raises a DownloadError if the hub does not serve it."""
-    _KEPT_IN.mkdir(parents=True, exist_ok=True)
-    with FileLock(_KEPT_IN / "fetching.lock"):  # Tests run in several processes.
-        kept = next(_KEPT_IN.glob(f"models/{repo.replace('/', '--')}/*.gguf"), None)
-        return kept or asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).add(repo))
+    KEPT_IN.mkdir(parents=True, exist_ok=True)
+    with FileLock(KEPT_IN / "fetching.lock"):  # Tests run in several processes.
+        kept = next(KEPT_IN.glob(f"models/{repo.replace('/', '--')}/*.gguf"), None)
+        return kept or asyncio.run(Installer(Paths(KEPT_IN, KEPT_IN, KEPT_IN), lambda _: None).add(repo))
 
 
 def tiny_model(path, architecture="llama", template=CHATML, context=16384):
@@ -46,7 +46,7 @@ def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     recurrent = [architecture in ("lfm2", "qwen35") and layer % 3 != 2 for layer in range(_LAYERS)]
     writer.add_block_count(_LAYERS)
     writer.add_context_length(context)
-    writer.add_embedding_length(_WIDTH)
+    writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(_FEED_FORWARD)
     writer.add_head_count(_HEADS)
     writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if architecture == "lfm2" else _HEADS)
@@ -67,9 +67,9 @@ def tiny_model(path, architecture="llama", template=CHATML, context=16384):
             "group_count": 2,
         }.items():
             writer.add_uint32(f"qwen35.ssm.{key}", value)
-    vocabulary = _add_vocabulary(writer, template)
+    vocabulary = write_vocabulary(writer, template)
     random = np.random.default_rng(0)
-    for name, shape in _shapes(architecture, recurrent, vocabulary).items():
+    for name, shape in tensor_shapes(architecture, recurrent, vocabulary).items():
         values = np.ones(shape) if "norm" in name else random.normal(0, 0.1, shape)
         if name == "output":
             values[:7] = 0  # So that it never picks a special token, and writes until a limit stops it.
@@ -100,7 +100,7 @@ def generate(model, request, script=None):
         return model.generate(request, job), reports
 
 
-def _add_vocabulary(writer, template):
+def write_vocabulary(writer, template):
     kinds = gguf.TokenType
     tokens = {"<unk>": kinds.UNKNOWN, "<s>": kinds.CONTROL, "<|im_end|>": kinds.CONTROL, "<|im_start|>": kinds.CONTROL}
     tokens |= dict.fromkeys(("<think>", "</think>", "<|tool_call>"), kinds.USER_DEFINED)
@@ -117,29 +117,29 @@ def _add_vocabulary(writer, template):
     return len(tokens)
 
 
-def _shapes(architecture, recurrent, vocabulary):
-    square, head = (_WIDTH, _WIDTH), (_WIDTH // _HEADS,)
+def tensor_shapes(architecture, recurrent, vocabulary):
+    square, head = (WIDTH, WIDTH), (WIDTH // _HEADS,)
     last_norm = "token_embd_norm" if architecture == "lfm2" else "output_norm"
-    shapes = {"token_embd": (vocabulary, _WIDTH), "output": (vocabulary, _WIDTH), last_norm: (_WIDTH,)}
+    shapes = {"token_embd": (vocabulary, WIDTH), "output": (vocabulary, WIDTH), last_norm: (WIDTH,)}
     for number, is_recurrent in enumerate(recurrent):
-        layer = {"attn_norm": (_WIDTH,), "ffn_norm": (_WIDTH,), "ffn_down": (_WIDTH, _FEED_FORWARD)}
-        layer |= dict.fromkeys(("ffn_gate", "ffn_up"), (_FEED_FORWARD, _WIDTH))
+        layer = {"attn_norm": (WIDTH,), "ffn_norm": (WIDTH,), "ffn_down": (WIDTH, _FEED_FORWARD)}
+        layer |= dict.fromkeys(("ffn_gate", "ffn_up"), (_FEED_FORWARD, WIDTH))
         if architecture == "qwen35":
             layer["post_attention_norm"] = layer.pop("ffn_norm")
         if is_recurrent and architecture == "qwen35":
-            layer |= {"attn_qkv": (192, _WIDTH), "attn_gate": (64, _WIDTH), "ssm_conv1d": (192, 4), "ssm_norm": (32,)}
-            layer |= {"ssm_dt.bias": (2,), "ssm_a": (2,), "ssm_beta": (2, _WIDTH), "ssm_alpha": (2, _WIDTH)}
-            layer["ssm_out"] = (_WIDTH, 64)
+            layer |= {"attn_qkv": (192, WIDTH), "attn_gate": (64, WIDTH), "ssm_conv1d": (192, 4), "ssm_norm": (32,)}
+            layer |= {"ssm_dt.bias": (2,), "ssm_a": (2,), "ssm_beta": (2, WIDTH), "ssm_alpha": (2, WIDTH)}
+            layer["ssm_out"] = (WIDTH, 64)
         elif is_recurrent:
-            layer |= {"shortconv.conv": (_WIDTH, 3), "shortconv.in_proj": (3 * _WIDTH, _WIDTH)}
+            layer |= {"shortconv.conv": (WIDTH, 3), "shortconv.in_proj": (3 * WIDTH, WIDTH)}
             layer["shortconv.out_proj"] = square
         else:
             layer |= dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), square)
             if architecture == "qwen35":
-                layer["attn_q"] = (2 * _WIDTH, _WIDTH)
+                layer["attn_q"] = (2 * WIDTH, WIDTH)
             if architecture not in ("llama", "qwen2vl"):
                 layer |= dict.fromkeys(("attn_q_norm", "attn_k_norm"), head)
         if architecture == "gemma3":
-            layer |= dict.fromkeys(("post_attention_norm", "post_ffw_norm"), (_WIDTH,))
+            layer |= dict.fromkeys(("post_attention_norm", "post_ffw_norm"), (WIDTH,))
         shapes |= {f"blk.{number}.{name}": shape for name, shape in layer.items()}
     return shapes

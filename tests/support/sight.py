@@ -12,7 +12,7 @@ from filelock import FileLock
 from PIL import Image as pillow
 from PIL import ImageDraw
 
-from tests.support.models import _KEPT_IN, _WIDTH
+from tests.support.models import KEPT_IN, WIDTH
 from tuffy_tui.core.messages import Image
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.child import native
@@ -42,13 +42,13 @@ def as_image(picture, kind="PNG"):
 
 def seeing_model():
     """The model's file, with its projector beside it. Raises a DownloadError if the hub does not serve it."""
-    _KEPT_IN.mkdir(parents=True, exist_ok=True)
-    name, shelf = SEEING.split("/")[1], _KEPT_IN / "seeing"
+    KEPT_IN.mkdir(parents=True, exist_ok=True)
+    name, shelf = SEEING.split("/")[1], KEPT_IN / "seeing"
     model, source = shelf / f"{name}-Q8_0.gguf", shelf / "source"
-    with FileLock(_KEPT_IN / "fetching.lock"):
+    with FileLock(KEPT_IN / "fetching.lock"):
         if not model.exists():
             shelf.mkdir(exist_ok=True)
-            installer = Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None)
+            installer = Installer(Paths(KEPT_IN, KEPT_IN, KEPT_IN), lambda _: None)
             asyncio.run(installer.pull_as_is(SEEING, _SOURCES, name, source))
             convert_idefics3(source, source / "whole.gguf", shelf / f"mmproj-{name}-F16.gguf", name)
             native.quantise(str(source / "whole.gguf"), str(source / "small.gguf"), "Q8_0")
@@ -76,7 +76,7 @@ def convert_idefics3(folder, model, projector, name):
     _finish(writer)
 
 
-def tiny_projector(path, architecture="llama", width=_WIDTH):
+def tiny_projector(path, architecture="llama", width=WIDTH):
     """For `tiny_model`. A tile has 64 cells, or on a grid one for each 8 by 8 pixels."""
     kind, inner, wide, patch = (
         PROJECTORS[architecture],

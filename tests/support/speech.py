@@ -10,14 +10,14 @@ from pathlib import Path
 import numpy as np
 from filelock import FileLock
 
-from tests.support.models import _KEPT_IN
+from tests.support.models import KEPT_IN
 from tuffy_tui.config.sections import VoiceSettings
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.voice import speech_models
 from tuffy_tui.voice.child.samples import RATE, Resampler
 from tuffy_tui.voice.tts_programs import find_piper
 
-KEPT = Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN)
+KEPT = Paths(KEPT_IN, KEPT_IN, KEPT_IN)
 _PIPER_RATE = 22_050
 
 
@@ -75,8 +75,8 @@ class Room:
 
 def _fetched(get, name):
     """Raises a DownloadError if the hub does not serve it."""
-    _KEPT_IN.mkdir(parents=True, exist_ok=True)
-    with FileLock(_KEPT_IN / "fetching-speech.lock"):
+    KEPT_IN.mkdir(parents=True, exist_ok=True)
+    with FileLock(KEPT_IN / "fetching-speech.lock"):
         return asyncio.run(get(KEPT, name, lambda _: None))
 
 
@@ -90,8 +90,8 @@ def piper_voice():
 
 def spoken(voice, text):
     """By Piper, with its randomness off. It is kept, since Piper takes seconds to start."""
-    kept = _KEPT_IN / "spoken" / f"{''.join(filter(str.isalnum, text))[:100]}.npy"
-    with FileLock(_KEPT_IN / "speaking.lock"):
+    kept = KEPT_IN / "spoken" / f"{''.join(filter(str.isalnum, text))[:100]}.npy"
+    with FileLock(KEPT_IN / "speaking.lock"):
         if not kept.exists():
             options = ["--output_raw", "--noise_scale", "0", "--noise_w", "0", "--sentence_silence", "0.3"]
             command = [find_piper(), "--model", voice, *options]

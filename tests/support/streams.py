@@ -37,7 +37,7 @@ class Wire:
         self._service, self._provider = service, provider
 
     def events(self, answer):
-        return [event for event in self._service.events(self._service._turns[-1], answer) if event is not FAULT]
+        return [event for event in self._service.events(self._service.turns[-1], answer) if event is not FAULT]
 
     def framed(self, events):
         frame = self._service.frame

@@ -114,12 +114,12 @@ async def test_a_long_history_is_laid_out_lazily_and_all_of_it_is_reachable(serv
             await user.pilot.pause()
         await user.press("x")
         assert user.draft == "x"
-        assert len(user.view.transcript._item_layout._lines) < 100
-        layout = user.view.transcript._item_layout
+        assert user.view.transcript.item_layout.laid_out < 100
+        layout = user.view.transcript.item_layout
         layout.lay_out(400, 1, 3000)
         user.view.transcript.redraw(*layout.items)  # As a compaction does, when it dims them.
         layout.lay_out(0, 1, 3000)
-        assert len(layout._lines) == 200
+        assert layout.laid_out == 200
         assert sum(getattr(item, "_document", None) is not None for item in layout.items) < 150
         await user.pilot.resize_terminal(72, 24)
         await user.sees("Q0?", "A0.")
@@ -144,7 +144,7 @@ async def test_a_message_or_one_code_block_is_copied_by_mouse_and_by_command(ser
 
         async def copies(text):
             await user.until(lambda: user.app.clipboard == text)
-            await user.until(lambda: user.app._notifications)
+            await user.until(lambda: user.view.query("Toast"))
             user.app.clear_notifications()
             await user.until(lambda: "Offered" not in user.screen)
 

@@ -7,7 +7,7 @@ from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.ui.commands.registry import COMMANDS
 from tuffy_tui.ui.composer.paste_detection import PasteDetector
-from tuffy_tui.ui.textual_patches import PasteFilter, _Parser
+from tuffy_tui.ui.textual_patches import InputParser, PasteFilter
 
 
 def through_burst(*packets, seconds_apart=1.0):
@@ -57,7 +57,7 @@ def test_escapes_inside_a_bracketed_paste_are_defused_at_any_chunking():
 
 
 def test_alt_enter_is_known_when_it_is_spelled_escape_return():
-    assert [event.key for event in _Parser().feed("a\x1b\rb\r")] == ["a", "alt+enter", "b", "enter"]
+    assert [event.key for event in InputParser().feed("a\x1b\rb\r")] == ["a", "alt+enter", "b", "enter"]
 
 
 async def test_a_message_after_asking_for_a_new_chat_goes_there_alone(server):

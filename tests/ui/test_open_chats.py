@@ -122,13 +122,13 @@ async def test_what_is_done_before_the_first_chat_opens_loses_nothing(server, mo
     async with running(wait=False, resume_latest=True) as user:
         await user.press("ctrl+n")
         await user.send("Two")
-        await user.app._start_work()
+        await user.app.start_work()
         await user.until(lambda: len(server.requests) == 2)
     async with running(wait=False) as user:
         await user.press(*"Three")
         await user.until(lambda: user.draft == "Three")
     async with running(wait=False) as user:
-        await user.app._start_work()
+        await user.app.start_work()
         await user.until(lambda: user.draft == "Three")
 
 
@@ -299,7 +299,7 @@ async def test_a_question_says_that_it_waits_and_a_withdrawn_one_is_not_asked(se
         asking = asyncio.create_task(user.chat.choose("Which one?", "Pick.", ("This", "That")))
         await user.sees("Which one?")
         await user.rests()
-        assert "Waiting for your answer" in str(user.view.status_display.status_line._activity.content)
+        assert "Waiting for your answer" in str(user.view.query_one("#activity").content)
         await user.click("That")
         await user.until(asking.done)
         assert asking.result() == "That"

@@ -2,6 +2,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from textual import events
 
 from tests.support import mcp_server
 from tests.support.agents import calling, edit, read, shell, write
@@ -91,8 +92,10 @@ async def test_keys_on_their_way_answer_nothing_and_the_draft_is_kept(model, mon
         monkeypatch.setattr("tuffy_tui.ui.questions.SECONDS_OF_QUIET", 0)
         await user.sees("Yes, once")
         await user.press("enter", "space", "1", "enter", "2")
-        user.view.questions.panel._ignores_keys_until = 0
-        await user.press("enter", "2", "x", "enter", "backspace", "shift+tab")
+        for late in (events.Key("enter", None), events.Key("2", "2")):
+            late.time += 1200  # It no longer ignores keys by then.
+            user.view.questions.panel.post_message(late)
+        await user.press("x", "enter", "backspace", "shift+tab")
         assert ("Yes, once" in user.screen, "my draft 122" in user.screen, Path("made").exists()) == (True, True, False)
         await user.press("escape")
         await user.sees("□ run   touch made", "denied")

@@ -15,8 +15,7 @@ from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.memory.worker import MemoryWorker
 from tuffy_tui.agent.model.consent import require_consent
 from tuffy_tui.agent.model.helpers import HelperModels
-from tuffy_tui.agent.model.prompt_inputs import PromptInputs
-from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.agent.model.request_builder import PromptInputs, RequestBuilder
 from tuffy_tui.agent.model.slot import ModelSlot
 from tuffy_tui.agent.prefetch.draft_watcher import DraftWatcher
 from tuffy_tui.agent.toolset import Toolset

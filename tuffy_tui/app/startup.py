@@ -135,5 +135,4 @@ def workspace_notices(agent: Agent, project: Project, how_to_trust: str) -> list
 async def read_valid_settings(services: Services, config: ChatConfig) -> None:
     """Read config.toml and raise its first mistake, for a caller with no screen to show it on."""
     await services.read_settings(config)
-    if config.settings.problems:
-        raise config.settings.problems[0]
+    config.settings.valid()

@@ -10,6 +10,7 @@ from tuffy_tui.cli.subcommand import Subcommands
 from tuffy_tui.config.sections import MODES
 from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 
+_USAGE = "%(prog)s [OPTIONS]\n       %(prog)s [OPTIONS] -p TEXT\n       %(prog)s COMMAND ..."
 _HOW_TO_COMPLETE = "save its output as tuffy, _tuffy or tuffy.fish in the shell's folder of completions"
 
 
@@ -31,7 +32,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "tuffy",
         description="Chat with language models, local ones first. With no arguments, the full-screen app opens.",
-        usage="%(prog)s [OPTIONS]\n       %(prog)s [OPTIONS] -p TEXT\n       %(prog)s COMMAND ...",
+        usage=_USAGE,
         epilog="Each command has its own --help. Exit status: 0 done, 1 failed, 2 usage or settings, 3 a limit was "
         "reached, 130 interrupted. TUFFY_HOME moves the settings, chats and models to one folder.",
         allow_abbrev=False,
@@ -48,15 +49,23 @@ def make_parser() -> argparse.ArgumentParser:
     return parser
 
 
-def parse(parser: argparse.ArgumentParser, words: Sequence[str]) -> argparse.Namespace:
-    """Parse the command line, naming an unknown flag first: argparse would take its value for a command."""
-    flags = argparse.ArgumentParser(parser.prog, parser.usage, add_help=False, allow_abbrev=False)
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    """Parse the command line. The commands take time to declare, so flags alone are parsed without them."""
+    flags = argparse.ArgumentParser("tuffy", _USAGE, add_help=False, allow_abbrev=False)
     _declare_flags(flags)
-    if words and words[0].startswith("-"):
-        first = "".join(flags.parse_known_args(words)[1][:1])
-        if first.startswith("-") and first not in ("-h", "--help", "--version"):
-            parser.error(f"unrecognized arguments: {first}")
-    return parser.parse_args(words)
+    flags.set_defaults(run=None)
+    starts_with_a_command = words and not words[0].startswith("-")
+    arguments, rest = (argparse.Namespace(), words) if starts_with_a_command else flags.parse_known_args(words)
+    if rest:
+        # An unknown flag is named first, since argparse would take its value for a command.
+        if rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version"):
+            flags.error(f"unrecognized arguments: {rest[0]}")
+        arguments = make_parser().parse_args(words)
+    if arguments.json and arguments.prompt is None and not arguments.run:
+        flags.error("--json goes with -p, or with a list command")
+    if arguments.goal and arguments.prompt is None:
+        flags.error("--goal goes with -p. In the app, use /goal")
+    return arguments
 
 
 def _declare_flags(parser: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Sequence
 
-from tuffy_tui.cli.arguments import make_parser, parse
+from tuffy_tui.cli.arguments import parse
 from tuffy_tui.cli.console import EXIT_DONE, EXIT_FAILED, EXIT_INTERRUPTED, current_folder, exit_status_of, tell
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.errors import TuffyError, UsageError
@@ -16,12 +16,7 @@ from tuffy_tui.core.paths import Paths
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = make_parser()
-    arguments = parse(parser, sys.argv[1:] if argv is None else argv)
-    if arguments.json and arguments.prompt is None and not arguments.run:
-        parser.error("--json goes with -p, or with a list command")
-    if arguments.goal and arguments.prompt is None:
-        parser.error("--goal goes with -p. In the app, use /goal")
+    arguments = parse(sys.argv[1:] if argv is None else argv)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")

@@ -69,6 +69,12 @@ class Settings:
     problems: tuple[UsageError, ...] = ()
     is_restricted: bool = False
 
+    def valid(self) -> "Settings":
+        """These settings, for a caller with no screen to list their problems on. It raises the first of those."""
+        if self.problems:
+            raise self.problems[0]
+        return self
+
 
 SAMPLING_RULES = {
     "temperature": number(0, 5),

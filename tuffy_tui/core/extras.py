@@ -25,7 +25,7 @@ def install_command(extra: str) -> str:
 
     marked = (re.fullmatch(rf"""(.*?) *; extra == ['"]{extra}['"]""", need) for need in requires("tuffy-tui") or ())
     packages = [match[1] for match in marked if match]
-    return _line([*_installer(), *packages])
+    return command_line([*_installer(), *packages])
 
 
 def _installer() -> list[str]:
@@ -37,7 +37,7 @@ def _installer() -> list[str]:
     return ["uv", "pip", "install", "--python", sys.executable]
 
 
-def _line(words: list[str]) -> str:
+def command_line(words: list[str]) -> str:
     if sys.platform == "win32":  # `subprocess.list2cmdline` would leave a range's > to the shell.
         return " ".join(f'"{word}"' if re.search(r"[\s<>,;&|^()]", word) else word for word in words)
     return shlex.join(words)

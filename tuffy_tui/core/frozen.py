@@ -1,4 +1,4 @@
-"""Frozen dataclasses whose methods are generated when one is first called.
+"""Frozen dataclasses whose methods are each generated when first called.
 
 Generating them takes half a millisecond a class. The first frame imports some 70 classes, and uses a few.
 """
@@ -23,13 +23,19 @@ def frozen(cls: type[T]) -> type[T]:
 
 
 def _generating(cls: type[Any], name: str) -> Callable[..., object]:
-    """A method that gives the class all the methods of a real frozen dataclass, and then calls the one of its name."""
+    """A method that replaces itself with that of a real frozen dataclass, and then calls it."""
 
     def method(*arguments: object, **named: object) -> object:
-        declared = [(each.name, each.type, copy(each)) for each in fields(cls)]
-        model = make_dataclass(cls.__name__, declared, namespace={"__doc__": cls.__doc__}, frozen=True)
-        for each in _METHODS:
-            setattr(cls, each, getattr(model, each))
-        return getattr(cls, name)(*arguments, **named)
+        model = make_dataclass(
+            cls.__name__,
+            [(each.name, each.type, copy(each)) for each in fields(cls)],
+            namespace={"__doc__": cls.__doc__},
+            init=name == "__init__",
+            repr=name == "__repr__",
+            eq=name in ("__eq__", "__hash__"),
+            frozen=True,
+        )
+        setattr(cls, name, generated := getattr(model, name))
+        return generated(*arguments, **named)
 
     return method

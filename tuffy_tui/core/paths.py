@@ -71,12 +71,14 @@ def open_private(path: Path, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_whole(path: Path, data: bytes, mode: int = 0o600) -> None:
-    """Replace a file atomically. A symbolic link to it stays a link."""
+def write_whole(path: Path, data: bytes, mode: int = 0o600, *, creates_folder: bool = True) -> None:
+    """Replace a file atomically. A symbolic link to it stays a link. A crash can leave a `.part` file beside it."""
     target = path.resolve()
-    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
+    temporary = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+    if creates_folder:
+        target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     try:
-        with os.fdopen(open_private(temporary, os.O_WRONLY | os.O_EXCL), "wb") as file:
+        with os.fdopen(os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

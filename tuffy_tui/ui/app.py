@@ -63,9 +63,9 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
     def on_ready(self) -> None:
         """After the first frame, leave a moment for keys that were typed ahead, and then load everything else."""
         self.chats.load_first_history()
-        self.set_timer(_SECONDS_FOR_EARLY_KEYS, self._start_work)
+        self.set_timer(_SECONDS_FOR_EARLY_KEYS, self.start_work)
 
-    async def _start_work(self) -> None:
+    async def start_work(self) -> None:
         self.stylesheet.read_all(list(_LATER_STYLES))
         self.stylesheet.parse()
         if self.screen is not self.chat_screen:

@@ -125,6 +125,7 @@ class ChatScreen(BaseChatScreen):
             await self.query_one("#hints").mount_all(self.shortcuts.hints())
             await self.query_one("#prompt").mount(self.attacher.bar)
             await self.query_one("#stage").mount(self.transcript, self.composer.popup)
+            await self.status_display.status_line.fill_in()
             await self.status_display.sidebar.fill_in()
             await self.mount(self._recent_chats, before=0)
         self._is_filled_in = True

@@ -98,7 +98,7 @@ class PasteFilter:
         return passed
 
 
-class _Parser(XTermParser):
+class InputParser(XTermParser):
     def __init__(self, debug: bool = False) -> None:
         super().__init__(debug)
         self._paste_filter = PasteFilter()
@@ -212,7 +212,7 @@ def install_driver(app: App[None]) -> None:
 
     if app.driver_class is linux_driver.LinuxDriver:
         app.driver_class = Driver
-    vars(linux_driver).update(XTermParser=_Parser, getincrementaldecoder=_forgiving_decoder)
+    vars(linux_driver).update(XTermParser=InputParser, getincrementaldecoder=_forgiving_decoder)
 
 
 def _forgiving_decoder(encoding: str) -> Callable[[], codecs.IncrementalDecoder]:

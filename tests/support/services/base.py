@@ -83,7 +83,7 @@ class Service(Loopback):
         self.refusals, self.overflows, self.issued = [], [], []
         self.truncations = 0
         self.last_usage = self._advertised = self._previous = None
-        self._script, self._turns, self._answers, self._signed = deque(), [], [], {}
+        self.script, self.turns, self._answers, self._signed = deque(), [], [], {}
         self._lock = threading.Lock()
 
     def __exit__(self, *_):
@@ -104,10 +104,10 @@ class Service(Loopback):
         self._advertised = window
 
     def will(self, *steps):
-        self._script.extend(Answer(step) if isinstance(step, str) else step for step in steps)
+        self.script.extend(Answer(step) if isinstance(step, str) else step for step in steps)
 
     def heard(self, n=-1):
-        return [item for message in self._turns[n].messages for item in message]
+        return [item for message in self.turns[n].messages for item in message]
 
     def handle(self, request):
         url = urlsplit(request.path)
@@ -148,7 +148,7 @@ class Service(Loopback):
     def _accept(self, turn):
         self.requests.append(turn.body)
         self.headers.append(turn.headers)
-        self._turns.append(turn)
+        self.turns.append(turn)
         self.authorize(turn)
         require(isinstance(turn.body, dict), "We could not parse the JSON body of your request.")
         try:
@@ -159,7 +159,7 @@ class Service(Loopback):
             self.fit(turn)
         except (LookupError, TypeError, AttributeError) as error:
             raise Refused(f"Malformed request: {error!r}") from error
-        step = self._script.popleft() if self._script else Answer()
+        step = self.script.popleft() if self.script else Answer()
         if isinstance(step, Answer):
             self._answers.append(step)
         return step

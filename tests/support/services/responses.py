@@ -182,7 +182,7 @@ class Responses(Service):
 
     def stream_error(self, last):
         error = {"code": "server_error", "message": self.failure("server").message}
-        response = {**self._response(self._turns[-1]), "status": "failed", "error": error}
+        response = {**self._response(self.turns[-1]), "status": "failed", "error": error}
         return [{"type": "response.failed", "response": response, "sequence_number": last["sequence_number"] + 1}]
 
     def _response(self, turn):

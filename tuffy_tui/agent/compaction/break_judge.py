@@ -1,6 +1,6 @@
 """Compacting early, when a judge finds that the work has reached a clean break."""
 
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 from tuffy_tui.agent.compaction.compactor import Compactor
@@ -84,10 +84,5 @@ class CleanBreakJudge:
             request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
         model_call = ModelCall(judge, request, await provider.count(request), self._emit, may_retry=False)
         self._emit(Progress("judging", "whether to compact"))
-        try:
-            async with aclosing(model_call.events(Progress("judging"))) as events:
-                async for _ in events:
-                    pass
-        finally:
-            await model_call.charge()
+        await model_call.run_aside()
         return says_compact(model_call.recorder.text or model_call.recorder.reply().reasoning, whole.request())

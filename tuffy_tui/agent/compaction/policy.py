@@ -58,6 +58,9 @@ class CompactionPolicy:
         if not self._is_dry_run:
             await review_pictures(self._builder, self._emit)
         budget, tokens = self._builder.budget, await self._tokens()
+        thresholds = (budget.clears_at, budget.compacts_at, budget.evicts_at, budget.largest_request)
+        if not after_overflow and all(each is None or tokens <= each for each in thresholds):
+            return
         reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
         compactor = Compactor(
             self._builder, self._helpers, reason, self._emit, within_turn=True, is_dry_run=self._is_dry_run

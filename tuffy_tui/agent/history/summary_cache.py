@@ -2,16 +2,15 @@
 
 import asyncio
 import json
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from pathlib import Path
 
 from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.core.entries import Compaction
 from tuffy_tui.core.messages import Usage
+from tuffy_tui.core.paths import write_whole
 from tuffy_tui.text.formatting import encodable
 
 _FILE = "summary.json"
@@ -62,7 +61,10 @@ class EarlySummaryCache:
             return
         path = self._snapshots / session / _FILE
         with suppress(OSError):
-            await asyncio.to_thread(partial(_write, path, json.dumps(asdict(summary))) if summary.text else path.unlink)
+            if summary.text:
+                await asyncio.to_thread(write_whole, path, json.dumps(asdict(summary)).encode(), creates_folder=False)
+            else:
+                await asyncio.to_thread(path.unlink)
 
 
 def _read(path: Path) -> EarlySummary:
@@ -71,10 +73,3 @@ def _read(path: Path) -> EarlySummary:
         if list(map(type, vars(kept).values())) == list(map(type, vars(EarlySummary()).values())):
             return replace(kept, text=encodable(kept.text))
     return EarlySummary()
-
-
-def _write(path: Path, record: str) -> None:
-    unfinished = path.with_name(f"{os.urandom(6).hex()}.part")
-    with open(unfinished, "x", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(record)
-    unfinished.replace(path)

@@ -99,6 +99,16 @@ class ModelCall:
                 else:
                     raise
 
+    async def run_aside(self, on_notice: Emit = lambda _: None) -> None:
+        """Make a request whose reply is not shown and is no part of the chat, and record what it cost."""
+        try:
+            async with aclosing(self.events(Progress("waiting"))) as events:
+                async for event in events:
+                    if isinstance(event, Notice):
+                        on_notice(event)
+        finally:
+            await self.charge()
+
     async def charge(self) -> None:
         """Record what was spent, for a request that leaves no reply in the chat."""
         recorder = self.recorder

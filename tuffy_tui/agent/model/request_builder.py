@@ -1,11 +1,13 @@
 """Building a chat's requests to one model, and counting their tokens."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.history.history import History
-from tuffy_tui.agent.model.prompt_inputs import PromptInputs
 from tuffy_tui.agent.toolset import Toolset
 from tuffy_tui.context.budget import Budget
 from tuffy_tui.context.conversation import Conversation, conversation_of
@@ -13,9 +15,27 @@ from tuffy_tui.context.images import ImageFilter
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.state import latest
 from tuffy_tui.context.tree import last_message
-from tuffy_tui.core.entries import CONTINUE_REPLY, Body, Compaction, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.entries import CONTINUE_REPLY, Body, Compaction, Note, Prompt, Reply, Setup, Switch
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.text.formatting import encodable
+
+_SECONDS_HELD = 600
+
+
+class PromptInputs:
+    """What goes into a prompt besides the chat: the date, the front end's `notes`, and the folder's `overview`."""
+
+    def __init__(self) -> None:
+        self.notes: tuple[Note, ...] = ()
+        self.overview, self.overview_time = "", -math.inf
+        self._held: tuple[date, float] | None = None
+
+    def hold_date(self) -> None:
+        """Fix the date for a while, so that midnight does not undo what has been read ahead."""
+        self._held = date.today(), time.time()
+
+    def today(self) -> date:
+        return self._held[0] if self._held and abs(time.time() - self._held[1]) < _SECONDS_HELD else date.today()
 
 
 @dataclass(frozen=True, eq=False)

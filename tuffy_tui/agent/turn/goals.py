@@ -1,7 +1,6 @@
 """Judging whether a goal is met."""
 
 import re
-from contextlib import aclosing
 from datetime import date
 
 from tuffy_tui.agent.model.call import ModelCall
@@ -10,7 +9,7 @@ from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.prompts import JUDGE, VERDICT_GRAMMAR, verdict_request
 from tuffy_tui.core.entries import Judged
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.events import Emit, Notice, Progress
+from tuffy_tui.core.events import Emit
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.text.formatting import one_line
 
@@ -41,13 +40,7 @@ async def judge(
         think = False if provider.is_local else None
         request = Request(messages, date.today().isoformat(), sampling, think, is_aside=True, grammar=VERDICT_GRAMMAR)
         model_call = ModelCall(builder, request, await provider.count(request), emit)
-        try:
-            async with aclosing(model_call.events(Progress("judging", "the goal"))) as events:
-                async for event in events:
-                    if isinstance(event, Notice):
-                        emit(event)
-        finally:
-            await model_call.charge()
+        await model_call.run_aside(emit)
     except TuffyError as error:
         return Judged("paused", f"The evaluator failed. {error}")
     return read_verdict(model_call.recorder.text or model_call.recorder.reply().reasoning * provider.is_local)

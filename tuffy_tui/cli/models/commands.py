@@ -9,7 +9,7 @@ from tuffy_tui.app.remote_models import RemoteModels
 from tuffy_tui.cli.console import ProgressLine, tell, write, write_json, write_table
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.cli.records import model_record
-from tuffy_tui.config.settings import Settings, load_settings
+from tuffy_tui.config.settings import load_settings
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
@@ -30,7 +30,7 @@ _COLUMNS = ("MODEL", "SIZE", "QUANT", "CONTEXT", "CAN", "FIT NOW", "WHERE")
 
 
 def list_models(arguments: Namespace, paths: Paths) -> None:
-    settings = _valid_settings(paths)
+    settings = load_settings(paths.settings).valid()
     remote, library = RemoteModels(paths), Library(paths, settings)
     remote.update(settings)
     asyncio.run(remote.ask_all())
@@ -72,13 +72,6 @@ def _row(listing: Listing, default: str) -> tuple[str, ...]:
     return name, listing.summary, quantisation, context, can, load_status(listing), one_line(where)
 
 
-def _valid_settings(paths: Paths) -> Settings:
-    settings = load_settings(paths.settings)
-    if settings.problems:
-        raise settings.problems[0]
-    return settings
-
-
 def pull(arguments: Namespace, paths: Paths) -> None:
     if arguments.name == embedding.ID:
         tell(f"Getting {embedding.TITLE}: a download of {embedding.SIZE}, under {embedding.LICENCE}.")
@@ -100,7 +93,7 @@ def pull(arguments: Namespace, paths: Paths) -> None:
 
 
 def remove(arguments: Namespace, paths: Paths) -> None:
-    tell(plan_removal(paths, _valid_settings(paths), arguments.name).carry_out())
+    tell(plan_removal(paths, load_settings(paths.settings).valid(), arguments.name).carry_out())
 
 
 def import_model(arguments: Namespace, paths: Paths) -> None:

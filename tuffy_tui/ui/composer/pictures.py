@@ -4,15 +4,18 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tuffy_tui.app.chat_status import why_no_pictures
 from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.tools.attaching.dropped_paths import looks_dropped, possible_paths
-from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepare
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.pending import AttachmentQueue, Outcome, PendingAttachment
+
+if TYPE_CHECKING:
+    from tuffy_tui.tools.pictures.preparing import Prepared
 
 _PASTED = "Pasted picture"
 
@@ -61,12 +64,15 @@ class Pictures:
 
     def take_if_dropped(self, pasted: str) -> None:
         """Replace pasted text by attachments, if it names nothing but pictures."""
-        if not looks_dropped(pasted) or not any(all(map(has_picture_name, each)) for each in possible_paths(pasted)):
+        if not looks_dropped(pasted):
+            return
+        from tuffy_tui.tools.attaching.files import existing_paths
+        from tuffy_tui.tools.pictures.preparing import has_picture_name
+
+        if not any(all(map(has_picture_name, each)) for each in possible_paths(pasted)):
             return
 
         async def look() -> Outcome:
-            from tuffy_tui.tools.attaching.files import existing_paths
-
             paths = await asyncio.to_thread(existing_paths, pasted, self._screen.chat.config.launch.folder)
             if not paths or not all(map(has_picture_name, paths)):
                 return None, ""
@@ -82,6 +88,7 @@ class Pictures:
     def paste(self, *, otherwise: str = "") -> None:
         """Attach the clipboard's picture. If there is none, insert the text `otherwise`."""
         from tuffy_tui.tools.pictures import clipboard
+        from tuffy_tui.tools.pictures.preparing import prepare
 
         async def fetch() -> Outcome:
             try:
@@ -104,7 +111,7 @@ class Pictures:
         else:
             self._queue.add(pending := PendingAttachment(""), fetch)
 
-    async def _save(self, name: str, prepared: Prepared) -> tuple[Attachment, str]:
+    async def _save(self, name: str, prepared: "Prepared") -> tuple[Attachment, str]:
         await self._screen.chat.services.images.add([prepared.image])
         warning = f"{name} has several frames, and only the first is attached." * prepared.has_more
         return as_attachment(name, prepared.image), warning

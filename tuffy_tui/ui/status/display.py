@@ -116,9 +116,11 @@ class StatusDisplay:
         offer = self._downloads.offer if self.needs_first_model and not self._downloads.progress else None
         offered = [download_row(offer)] if offer else []
         self.sidebar.models.show([*Models.of(chat).brief(), *offered, Row("+", "Get a model…", command="/model")])
-        nudge, (label, command) = status.health.nudge, self.suggested_switch(status)
-        advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
-        self.sidebar.nudge.offer(advice if nudge else Content(), command)
+        advice, command = Content(), ""
+        if nudge := status.health.nudge:
+            label, command = self.suggested_switch(status)
+            advice = Content.assemble((f"! {nudge}\n", "$text-warning"), (one_line(label), "$text-primary underline"))
+        self.sidebar.nudge.offer(advice, command)
         return status
 
     def show_figures(self) -> Status:

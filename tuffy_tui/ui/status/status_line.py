@@ -2,7 +2,6 @@
 
 import time
 
-from textual.app import ComposeResult
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -33,9 +32,9 @@ class StatusLine(Horizontal):
         self._doing = self._model_name = self._fullness = Content()
         self._wants_the_row = False
 
-    def compose(self) -> ComposeResult:
-        yield self._activity
-        yield self._model
+    async def fill_in(self) -> None:
+        """Mount the contents, which the first frame does without."""
+        await self.mount(self._activity, self._model)
 
     def show_idle(self, hint: str, *, is_a_pause: bool = False, is_quiet: bool = False, command: str = "") -> None:
         self._activity.command = command

@@ -13,7 +13,7 @@ from tuffy_tui.ui.transcript.widget import Transcript
 class Page(Transcript):
     def __init__(self, text: str, *, is_diff: bool = False) -> None:
         super().__init__(lambda _: None)
-        self._item_layout.extend([TextItem(text, is_diff=is_diff)])
+        self.item_layout.extend([TextItem(text, is_diff=is_diff)])
         self.is_following = False
 
     def turn_to(self, item: TextItem) -> None:
@@ -28,7 +28,7 @@ class Page(Transcript):
     def _fit(self) -> None:
         if self.size.area:  # Without any, nothing is laid out.
             self._update_view()
-            self.styles.height = max(1, len(self._item_layout.lines(0)))
+            self.styles.height = max(1, len(self.item_layout.lines(0)))
 
 
 class PageDialog(Dialog):

@@ -87,6 +87,11 @@ class Layout:
             return Item.lines(item, width, palette)
 
     @property
+    def laid_out(self) -> int:
+        """How many items have their rows in memory."""
+        return len(self._lines)
+
+    @property
     def height(self) -> int:
         return self.top_of(len(self.items))
 

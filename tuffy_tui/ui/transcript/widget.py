@@ -47,7 +47,7 @@ class Transcript(ScrollView, can_focus=False):
         self._on_bug = on_bug
         self.is_following = True
         self.has_more_below = False
-        self._item_layout = Layout(self._on_bug)
+        self.item_layout = Layout(self._on_bug)
         self._strip_cache: StripCache | None = None
         self._rows: list[tuple[Place, Line] | None] = []
         self._is_adjusting_scroll = False
@@ -58,26 +58,26 @@ class Transcript(ScrollView, can_focus=False):
 
     @property
     def items(self) -> list[Item]:
-        return self._item_layout.items
+        return self.item_layout.items
 
     def reset(self, items: Iterable[Item]) -> None:
-        self._item_layout = Layout(self._on_bug)
-        self._item_layout.extend(items)
+        self.item_layout = Layout(self._on_bug)
+        self.item_layout.extend(items)
         self.screen.clear_selection()
         self.mark(None)
         self.follow()
 
     def add(self, item: Item) -> None:
-        self._item_layout.extend([item])
+        self.item_layout.extend([item])
         self._update_view()
 
     def discard(self, item: Item) -> None:
-        self._item_layout.remove(item)
+        self.item_layout.remove(item)
         self._update_view()
 
     def redraw(self, *items: Item) -> None:
         for item in items:
-            self._item_layout.forget(item)
+            self.item_layout.forget(item)
         self._update_view()
 
     def follow(self) -> None:
@@ -99,7 +99,7 @@ class Transcript(ScrollView, can_focus=False):
         """Highlight matches and go to the current one. What was unfolded only for the last one folds again."""
         if marks and self._unfolded and self._unfolded is not marks.item:
             self._unfolded.is_open = False
-            self._item_layout.forget(self._unfolded)
+            self.item_layout.forget(self._unfolded)
         if not (marks and self._unfolded is marks.item):
             self._unfolded = None
         if marks or self._marks:
@@ -114,7 +114,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def _top_for_match(self, marks: "Marks", height: int) -> int:
         """The top row that shows the current match. The view stays where it is if that is in it already."""
-        layout, item, index = self._item_layout, marks.item, self.items.index(marks.item)
+        layout, item, index = self.item_layout, marks.item, self.items.index(marks.item)
         if not item.is_open and marks.are_hidden_in(layout.lines(index)):
             item.is_open, self._unfolded = True, item
             layout.forget(item)
@@ -134,7 +134,7 @@ class Transcript(ScrollView, can_focus=False):
         if not (self._marks and self._marks.everywhere and self._marks.item in self.items):
             return False
         index = self.items.index(self._marks.item)
-        pieces = self._marks.current(self._item_layout.lines(index))
+        pieces = self._marks.current(self.item_layout.lines(index))
         return bool(pieces) and any(row and row[0] == (index, pieces[0].row) for row in self._rows)
 
     def on_resize(self) -> None:
@@ -162,7 +162,7 @@ class Transcript(ScrollView, can_focus=False):
 
     def _update_view(self) -> None:
         """Lay out what is in or near view, keep the reader's place, and repaint the rows that changed."""
-        layout, (width, height) = self._item_layout, self.size
+        layout, (width, height) = self.item_layout, self.size
         if not (width and height):
             return
         layout.set_look(max(10, min(self._text_width - 2 * MARGIN, WIDEST)), self._current_strip_cache().palette)
@@ -235,7 +235,7 @@ class Transcript(ScrollView, can_focus=False):
         marks, (index, number) = self._marks, place
         is_own = bool(marks and self.items[index : index + 1] == [marks.item])
         if marks and (is_own or marks.everywhere) and index < len(self.items):
-            lines = self._item_layout.lines(index)
+            lines = self.item_layout.lines(index)
             if lines[number : number + 1] == [line]:
                 spans = marks.painted(lines, number, is_own, cache.palette.found, cache.palette.current)
                 return cache.paint(spans, line.fill, has_edge=is_own and bool(number or line.spans))
@@ -257,7 +257,7 @@ class Transcript(ScrollView, can_focus=False):
         last = selection.end.y // _ROWS_PER_ITEM if selection.end else len(self.items)
         parts: list[str] = []
         for index in range(first, min(last + 1, len(self.items))):
-            for row, line in enumerate(self._item_layout.lines(index)):
+            for row, line in enumerate(self.item_layout.lines(index)):
                 if line.margin is not None and (span := selection.get_span(_selection_y((index, row)))):
                     parts += [line.joint * bool(parts), line.copied(span[0], None if span[1] == -1 else span[1])]
         return "".join(parts).strip("\n"), "\n"
@@ -298,7 +298,7 @@ class Transcript(ScrollView, can_focus=False):
         self.is_following = False
         self.redraw(item)
         index = self.items.index(item)
-        top, bottom = (self._item_layout.top_of(each) for each in (index, index + 1))
+        top, bottom = (self.item_layout.top_of(each) for each in (index, index + 1))
         if is_open and (wanted := min(top, bottom - self.size.height)) > self.scroll_y:
             self.scroll_to(y=wanted, animate=False, immediate=True)
         self.is_following = round(self.scroll_y) >= self.max_scroll_y
