@@ -1,6 +1,7 @@
 """Clicks and keys that come before the screen has caught up with the last ones."""
 
 import asyncio
+from pathlib import Path
 
 import pytest
 from rich.style import Style
@@ -199,3 +200,16 @@ async def test_an_import_that_ends_after_a_quit_draws_nothing(server):
     async with running(size=(160, 40)) as user:
         pass
     user.view.reread_store()
+
+
+async def test_words_and_a_mention_typed_before_the_launch_has_ended_are_all_taken(server, monkeypatch):
+    Path("notes.md").write_text("Early.")
+    monkeypatch.setattr("tuffy_tui.ui.app._SECONDS_FOR_EARLY_KEYS", 3600)
+    async with running(wait=False) as user:
+        await user.press("R", "pageup", "ctrl+end")
+        await user.paste("ead ")
+        assert (user.draft, user.view.has_attacher) == ("Read ", False)
+        await user.paste("@notes.md ")
+        await user.app.start_work()
+        await user.until(lambda: user.attached)
+        assert (user.draft, [each.name for each in user.attached]) == ("Read @notes.md ", ["notes.md"])

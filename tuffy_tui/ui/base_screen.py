@@ -56,6 +56,10 @@ class BaseChatScreen(SafeSelectionScreen[None]):
     def attacher(self) -> AttachmentHandler:
         raise NotImplementedError
 
+    @property
+    def has_attacher(self) -> bool:
+        return "attacher" in vars(self)
+
     def submit(self, text: str, *, is_a_command: bool) -> None:
         raise NotImplementedError
 

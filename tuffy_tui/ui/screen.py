@@ -285,7 +285,8 @@ class ChatScreen(BaseChatScreen):
     def on_text_area_changed(self) -> None:
         self.questions.note_typing()
         self.note_draft()
-        self.attacher.bar.draw()
+        if self.has_attacher:
+            self.attacher.bar.draw()
 
     def note_draft(self) -> None:
         composer = self.composer

@@ -1,5 +1,6 @@
 """The text box, and the attachments that go with its text. It leaves what sending means to the screen."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Protocol
 
@@ -13,6 +14,8 @@ from tuffy_tui.ui.composer.completions import Completions
 from tuffy_tui.ui.composer.history import SentMessages
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.widgets import TextBox
+
+_PLAIN_WORDS = re.compile(r"[\w ]{0,80}")
 
 
 class AttachmentHandler(Protocol):
@@ -40,6 +43,9 @@ class ComposerHost(Protocol):
 
     @property
     def attacher(self) -> AttachmentHandler: ...
+
+    @property
+    def has_attacher(self) -> bool: ...
 
     def submit(self, text: str, *, is_a_command: bool) -> None: ...
 
@@ -192,7 +198,7 @@ class Composer(TextBox):
             self._end_command(self._attachment_text)
             event.stop()
             event.prevent_default()
-        elif self._host.attacher.handle(event) or self._handle(event.key):
+        elif (self._needs_attacher() and self._host.attacher.handle(event)) or self._handle(event.key):
             event.stop()
             event.prevent_default()
 
@@ -201,7 +207,10 @@ class Composer(TextBox):
             self._hide_undone()
         event.stop()
         event.prevent_default()
-        self._host.attacher.paste(event)
+        if event.text and not self._needs_attacher(event.text):
+            self.take(event.text)
+        else:
+            self._host.attacher.paste(event)
         self.offer_completions()
 
     def on_text_area_changed(self) -> None:
@@ -212,9 +221,13 @@ class Composer(TextBox):
             self._host.attacher.follow_cursor()
 
     def offer_completions(self) -> None:
-        if not self._host.attacher.offers_paths():
+        if not (self._needs_attacher() and self._host.attacher.offers_paths()):
             text = self.text if self.document.line_count == 1 else ""
             self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
+
+    def _needs_attacher(self, added: str = "") -> bool:
+        """False for a few plain words during the launch, so that their echo does not wait for it to load."""
+        return self._host.has_attacher or not _PLAIN_WORDS.fullmatch(self.text + added)
 
     def _with_attachments(self, typed: str) -> str:
         return "\n\n".join(filter(None, [self._attachment_text, joined((), typed)]))
