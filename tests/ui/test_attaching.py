@@ -13,8 +13,8 @@ from tests.support.user import running
 from tuffy_tui.app.commands.command import is_shell_line
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.mentions import as_mention, mentions_in, unquoted
 from tuffy_tui.ui.composer.editor import editor_command
-from tuffy_tui.ui.composer.mentions import as_mention, mentions_in, unquoted
 from tuffy_tui.ui.composer.paste_detection import PasteDetector
 
 NOTES = Attachment("file", "docs/my notes.txt", "The [b]word is heron.")
@@ -29,8 +29,8 @@ def notes(home):
 
 @pytest.mark.parametrize("path", ["a.py", "my notes.txt", 'say "hi".txt', "it's here.md", "北京/[1].md"])
 def test_a_path_is_spelled_so_that_it_reads_back(path):
-    assert [each.path for each in mentions_in([f"me@example.org, see {as_mention(path)}now"])] == [path]
-    assert unquoted(as_mention(path)) == unquoted(path.replace(" ", "\\ ")) == path
+    assert [each.path for each in mentions_in([f"me@example.org, see {as_mention(path, is_final=True)}now"])] == [path]
+    assert unquoted(as_mention(path, is_final=True)) == unquoted(path.replace(" ", "\\ ")) == path
 
 
 def test_only_one_plain_line_after_an_exclamation_mark_is_run():

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.documents.worker import DocumentWorker
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.idle import IdleScheduler, Priority
 from tuffy_tui.agent.interaction import Interaction
@@ -20,6 +21,7 @@ from tuffy_tui.agent.model.slot import ModelSlot
 from tuffy_tui.agent.prefetch.draft_watcher import DraftWatcher
 from tuffy_tui.agent.toolset import Toolset
 from tuffy_tui.agent.turn.permissions import Permissions
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.events import Compacted, Emit, Event, Notice
@@ -69,6 +71,7 @@ class Agent:
         self._measuring = asyncio.Lock()
         self._draft_watcher = DraftWatcher(config, model, self.idle, self._make_prefiller)
         self._memory_worker = MemoryWorker(memory, self.idle, self.builder_for, on_learned)
+        self.document_worker = DocumentWorker(toolset.documents, self.idle)
         self._indexer: MemoryIndexer | None = None
 
     def builder_for(self, provider: Provider) -> RequestBuilder:
@@ -107,9 +110,10 @@ class Agent:
             self.prompt_inputs.hold_date()
         self._draft_watcher.follow(encodable(draft))
         self._memory_worker.follow(has_typed=draft != before)
+        self.document_worker.follow(draft, restarts=draft != before)
 
     def stop_anticipating(self) -> None:
-        self.idle.cancel(Priority.PREFILL, Priority.MEMORY)
+        self.idle.cancel(Priority.PREFILL, Priority.MEMORY, Priority.DOCUMENTS)
 
     async def unload_model(self) -> None:
         """Free a local model's memory. It loads again when it is needed, and its cache comes back from disk."""
@@ -125,7 +129,9 @@ class Agent:
 
         If the turn ends first, the message is in its result's `unsent`.
         """
-        if self._task and text.strip():
+        attachments = split(text)[0]  # Only a new turn can index what is too long.
+        is_long = any(each.kind == "documents" or len(each.text) > self._context.window for each in attachments)
+        if self._task and text.strip() and not is_long:
             self._task.steers.append(encodable(text))
             return True
         return False
@@ -146,6 +152,7 @@ class Agent:
 
         async def run() -> None:
             self._task, self._draft = task, ""
+            await asyncio.to_thread(self.toolset.documents.registry.refresh)  # Another window may have added one.
             await task.run(self._load_builder, text, goal, self._remeasure)
 
         async def conclude(error: BaseException | None) -> None:
@@ -248,7 +255,7 @@ class Agent:
             first_token_seconds=last.first_token_seconds if last else None,
             cache_reuse=last.usage.cached_tokens / last.usage.input_tokens if last and knows_reuse else None,
             memory_bytes=None if slot.is_resting else self._memory_bytes,
-            background=self.idle.activity,
+            background=self.idle.activity or self.document_worker.activity,
         )
 
     async def close(self) -> None:
@@ -263,6 +270,8 @@ class Agent:
             await self.model.stop_waking()
             await self.history.early_summary.save(self.id)
             await self.history.close()
+            with suppress(TuffyError):
+                await self.toolset.documents.drop_unsent_copies()
             if self._indexer:
                 self._indexer.end()
 

@@ -18,6 +18,7 @@ class Priority(IntEnum):
     PREFILL = 0
     TITLE = 1
     MEMORY = 2
+    DOCUMENTS = 3
 
 
 class IdleScheduler:
@@ -70,7 +71,7 @@ class IdleScheduler:
         if activity == self.activity:
             return
         self.activity = activity
-        for priority in filter(self.is_running, (Priority.TITLE, Priority.MEMORY) if activity else ()):
+        for priority in filter(self.is_running, list(Priority)[1:] if activity else ()):
             self.start(priority, self._work[priority])
         self.on_change()
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.documents.chat_documents import ChatDocuments
 from tuffy_tui.agent.history.history import History
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.context.archive import RECALL
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.state import latest
@@ -29,12 +29,13 @@ MAIN_PROFILE = "main"
 class Toolset:
     """The tools that a chat offers its model, and the profile and instructions that go with them."""
 
-    def __init__(self, config: ChatConfig, history: History, mcp: McpHub, memory: ChatMemory) -> None:
+    def __init__(self, config: ChatConfig, history: History, mcp: McpHub, documents: ChatDocuments) -> None:
+        self.documents = documents
         self.built_in = Toolbox(builtin_tools())
         self._config = config
         self._history = history
         self._mcp = mcp
-        self._memory = memory
+        self._memory = documents.memory
 
     @property
     def profiles(self) -> dict[str, Profile]:
@@ -65,7 +66,7 @@ class Toolset:
             skills.append(skill_tool(config.workspace.skills))
         tools = [*self.built_in.tools.values(), *skills, *self._mcp.tools]
         tools += vision_tools(config.settings.vision) * bool(tools)
-        tools += self._memory.tools() * bool(tools)
+        tools += [*self._memory.tools(), *self.documents.tools()] if tools else []
         return [tool for tool in tools if not profile or profile.tools is None or matches(tool, profile.tools)]
 
     def usable(self, provider: Provider) -> list[Tool]:
@@ -80,7 +81,8 @@ class Toolset:
         bodies = (entry.body for entry in newest_first(entries, ToolResult))
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
         has_archive = latest(Compaction, entries) is not None or self._config.has_memory
-        tools = [tool for tool in self.usable(provider) if has_archive or tool.spec.name != RECALL]
+        idle = self.documents.idle_tools(entries) | (set() if has_archive else {RECALL})
+        tools = [tool for tool in self.usable(provider) if tool.spec.name not in idle]
         return tools_to_send(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 
     def system_prompt_parts(self, provider: Provider, overview: str) -> SystemPromptParts:

@@ -21,11 +21,13 @@ from tuffy_tui.config.sections import Mode, narrowest
 from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.documents.sets import SetRegistry
 from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.store.store import Store
 
 if TYPE_CHECKING:
+    from tuffy_tui.documents.library import Library
     from tuffy_tui.memory.search import MemorySearch
 
 T = TypeVar("T")
@@ -40,6 +42,7 @@ class Services:
         self.paths = usual._replace(cache=usual.scratch / str(os.getpid())) if is_incognito else usual
         self.remote_models = RemoteModels(self.paths)
         self.embedder = Embedder(self.paths)
+        self.document_sets = SetRegistry(self.paths, is_incognito=is_incognito)
         self.lock = ModelLock()
         self.images = ImageCache(self.store)
         self.exit_messages: list[str] = []  # To be printed once the screen is gone.
@@ -60,6 +63,12 @@ class Services:
         from tuffy_tui.memory.search import MemorySearch
 
         return MemorySearch(self.store, self.embedder)
+
+    @cached_property
+    def library(self) -> "Library":
+        from tuffy_tui.documents.library import Library
+
+        return Library(self.document_sets, self.embedder)
 
     def store(self, work: Callable[[Store], T]) -> asyncio.Future[T]:
         """Run `work` on the store's thread, in the order asked. It is done even if its caller is cancelled."""
@@ -99,6 +108,7 @@ class Services:
     async def read_workspace(self, config: ChatConfig) -> None:
         """Read the workspace of the chat's folder, for all the chats in it, and start its MCP servers."""
         project = self.projects[config.launch.folder]
+        await asyncio.to_thread(self.document_sets.refresh)
         await project.read_workspace(config, self.store)
         self.remote_models.update(config.settings)
         await project.mcp.configure({} if config.launch.no_tools else config.workspace.mcp_servers)
@@ -130,6 +140,8 @@ class Services:
         is_last = not self.projects
         await project.close()
         if is_last:
+            if "library" in vars(self):
+                await self.library.close()
             await self.embedder.close()
             await self.images.close()
             await self.store(Store.close)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tuffy_tui.agent.agent import Agent
 from tuffy_tui.agent.config import ChatConfig, stored_settings
+from tuffy_tui.agent.documents.chat_documents import ChatDocuments
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.interaction import Interaction
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
@@ -66,7 +67,8 @@ def agent_parts(
         lambda: services.memory_search,
         services.shown_notices,
     )
-    return history, model, Toolset(config, history, project.mcp, memory), config, memory, interaction
+    documents = ChatDocuments(memory, services.document_sets, lambda: services.library)
+    return history, model, Toolset(config, history, project.mcp, documents), config, memory, interaction
 
 
 def restore_settings(config: ChatConfig, history: History, *, is_first: bool = True) -> None:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from tuffy_tui import __version__
-from tuffy_tui.cli import memory, models, sessions
+from tuffy_tui.cli import docs, memory, models, sessions
 from tuffy_tui.cli.subcommand import Subcommands
 from tuffy_tui.config.sections import MODES
 from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, SAMPLING_RULES
 
 _USAGE = "%(prog)s [OPTIONS]\n       %(prog)s [OPTIONS] -p TEXT\n       %(prog)s COMMAND ..."
+_FILE = "attach a file, a folder, a glob, FILE#3-5 or a collection; may be repeated"
 _HOW_TO_COMPLETE = "save its output as tuffy, _tuffy or tuffy.fish in the shell's folder of completions"
 
 
@@ -44,6 +45,7 @@ def make_parser() -> argparse.ArgumentParser:
     models.declare(commands)
     sessions.declare(commands)
     memory.declare(commands)
+    docs.declare(commands)
     commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
     _declare_completion(commands)
     return parser
@@ -75,6 +77,7 @@ def _declare_flags(parser: argparse.ArgumentParser) -> None:
     which.add_argument("--resume", metavar="ID", help="resume a chat by its id, or by the start of it")
     add("--incognito", action="store_true", help="save nothing: no chat, draft, memory or cache")
     add("--image", metavar="FILE", dest="images", action="append", default=[], help="attach a picture; may be repeated")
+    add("--file", metavar="PATH", dest="files", action="append", default=[], help=_FILE)
     add("--verbose", action="store_true", help="unfold reasoning and tool output; with -p, on stderr")
     add("--debug", action="store_true", help="write each request to a private file in the logs folder")
 

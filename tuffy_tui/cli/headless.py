@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 from contextlib import aclosing, suppress
-from pathlib import Path
 from typing import BinaryIO
 
 from tuffy_tui.app.session import AgentSession
@@ -17,9 +16,8 @@ from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Emit, Notice, Result
+from tuffy_tui.core.events import Emit, Result
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.documents.kinds import DOCUMENTS, kind_of
 from tuffy_tui.documents.refusals import LARGEST_DOCUMENT
 from tuffy_tui.models.catalog import offers
@@ -41,9 +39,8 @@ _SECONDS_OF_SILENT_INPUT = 3
 def run_headless(launch: LaunchOptions, prompt: str, goal: str, *, as_json: bool) -> int:
     show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose)
     try:
-        return asyncio.run(
-            _run(launch, _with_piped_input(prompt or goal, may_be_empty=bool(launch.images)), goal, show)
-        )
+        text = _with_piped_input(prompt or goal, may_be_empty=bool(launch.images or launch.files))
+        return asyncio.run(_run(launch, text, prompt or goal, goal, show))
     except TuffyError as error:
         show(Result("", "failed", error=error.cause, remedy=error.remedy))
         return console.exit_status_of(error)
@@ -81,15 +78,23 @@ def _text_of(pipe: BinaryIO) -> str:
     return data.decode() if kind in DOCUMENTS else decode_file(data).replace("\0", "␀")
 
 
-async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
+async def _run(launch: LaunchOptions, text: str, typed: str, goal: str, show: Emit) -> int:
+    """Send `text`. Only the part of it that was `typed`, and not piped, can attach files."""
     main = asyncio.current_task()
     assert main
     _on_stop_signal(main.cancel)
     session, model = await AgentSession.prepare(launch, show)
     try:
         await asyncio.to_thread(delete_leftovers, session.config.paths)
-        text = await _with_pictures(session, text, show) if launch.images else text
+        attacher = None
+        if launch.images or launch.files or "@" in typed:
+            from tuffy_tui.cli.attaching import Attacher
+
+            await (attacher := Attacher(session, show)).prepare(typed)
         await session.switch_model(model or await _first_model(session.config.paths), show)
+        if attacher and (attachments := await attacher.read()):
+            piped, rest = split(text)
+            text = joined([*piped, *attachments], rest)
         if isinstance(show, PlainPrinter) and (provider := session.model.provider):
             show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
         _on_stop_signal(session.cancel)
@@ -105,20 +110,6 @@ async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
             print(f"tuffy: {line}", file=sys.stderr)
     assert isinstance(event, Result)
     return _EXIT_STATUSES[event.outcome]
-
-
-async def _with_pictures(session: AgentSession, text: str, show: Emit) -> str:
-    """Attach the `--image` files. They are read before the model loads, so that a wrong path fails at once."""
-    from tuffy_tui.tools.attaching.files import read_picture
-
-    attachments, typed = split(text)
-    for written in session.config.launch.images:
-        name, (image, has_more) = await read_picture(written, Path.cwd(), session.config.settings.vision.max_side)
-        await session.services.images.add([image])
-        attachments.append(as_attachment(name, image))
-        if has_more:
-            show(Notice(f"{name} has several frames, and only the first is attached."))
-    return joined(attachments, typed)
 
 
 def _on_stop_signal(stop: Callable[[], object]) -> None:

@@ -95,4 +95,5 @@ def _launch(arguments: Namespace) -> LaunchOptions:
         trust=arguments.trust,
         incognito=arguments.incognito,
         images=tuple(arguments.images),
+        files=tuple(arguments.files),
     )

@@ -23,6 +23,7 @@ from tuffy_tui.core.events import (
     ToolFinished,
     ToolOutput,
 )
+from tuffy_tui.core.passages import grouped
 from tuffy_tui.core.tool_text import SENT_BACK, verb_and_subject
 from tuffy_tui.text.formatting import one_line, printable
 
@@ -104,6 +105,8 @@ class PlainPrinter:
                     self._tell(f"tuffy: {event.error} {event.remedy}".replace('Send "continue"', f"Run `{go_on}`"))
                 if event.work_report:
                     self._tell(event.work_report)
+                for heading, passages in grouped(event.sources):
+                    self._tell(f"{heading}: {' · '.join(f'[{each.number}] {each.label}' for each in passages)}")
 
     def _end_reply(self) -> None:
         self._write("\n" * self._is_mid_line)

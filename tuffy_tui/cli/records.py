@@ -55,7 +55,7 @@ def event_record(event: Event) -> Record | None:
             return {
                 "type": "compaction",
                 **_fields(event, "tier tokens_before tokens_after messages summary reason results_cleared files"),
-                "pictures_cleared": event.pictures_cleared,
+                **_fields(event, "pictures_cleared passages_cleared"),
             }
         case Result():
             return {
@@ -65,6 +65,9 @@ def event_record(event: Event) -> Record | None:
                 **_fields(event, "cost_usd seconds first_token_seconds"),
                 **_fields(event, "summary modified_files commands warnings requests longest_tool_streak limit count"),
                 **_fields(event, "model_seconds tool_seconds check check_passed work_report"),
+                "sources": [
+                    {**_fields(it.passage, "number file place kind text"), "use": it.use} for it in event.sources
+                ],
                 "totals": {
                     **_fields(event.totals, "turns mean_turn_seconds longest_turn_seconds"),
                     "usage": _fields(event.totals.usage, _USAGE),

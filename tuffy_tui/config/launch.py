@@ -25,3 +25,4 @@ class LaunchOptions(NamedTuple):
     trust: bool = False
     incognito: bool = False
     images: tuple[str, ...] = ()
+    files: tuple[str, ...] = ()

@@ -62,6 +62,15 @@ class MemorySettings(NamedTuple):
 MEMORY_RULES = {"enabled": SWITCH, "learn": SWITCH}
 
 
+class DocumentSettings(NamedTuple):
+    """`[documents]`. `in_every_chat` is whether collections are searched without being attached."""
+
+    in_every_chat: bool = True
+
+
+DOCUMENT_RULES = {"in_every_chat": SWITCH}
+
+
 class SpeedSettings(NamedTuple):
     """`[speed]`. A 0 turns snapshots or unloading off."""
 

@@ -14,12 +14,14 @@ from tuffy_tui.config.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Pr
 from tuffy_tui.config.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
 from tuffy_tui.config.sections import (
     COMPACTION_RULES,
+    DOCUMENT_RULES,
     MEMORY_RULES,
     MODES,
     SPEED_RULES,
     VISION_RULES,
     VOICE_RULES,
     CompactionSettings,
+    DocumentSettings,
     MemorySettings,
     Mode,
     SpeedSettings,
@@ -58,6 +60,7 @@ class Settings:
     model_folders: tuple[str, ...] = ()
     speed: SpeedSettings = SpeedSettings()
     memory: MemorySettings = MemorySettings()
+    documents: DocumentSettings = DocumentSettings()
     vision: VisionSettings = VisionSettings()
     voice: VoiceSettings = VoiceSettings()
     tools: ToolSettings = ToolSettings()
@@ -152,6 +155,7 @@ PLAIN_TABLES: dict[str, tuple[Callable[..., object], dict[str, Rule]]] = {
     "compaction": (CompactionSettings, COMPACTION_RULES),
     "speed": (SpeedSettings, SPEED_RULES),
     "memory": (MemorySettings, MEMORY_RULES),
+    "documents": (DocumentSettings, DOCUMENT_RULES),
     "vision": (VisionSettings, VISION_RULES),
     "voice": (VoiceSettings, VOICE_RULES),
     "tools": (ToolSettings, TOOL_RULES),
@@ -187,7 +191,8 @@ def load_settings(path: Path) -> Settings:
 
 
 def _unreadable(problem: UsageError) -> Settings:
-    return _restricted(Settings(problems=(problem,), probe=False, memory=MemorySettings(enabled=False)))
+    memory, documents = MemorySettings(enabled=False), DocumentSettings(in_every_chat=False)
+    return _restricted(Settings(problems=(problem,), probe=False, memory=memory, documents=documents))
 
 
 def _restricted(settings: Settings) -> Settings:

@@ -70,6 +70,10 @@ class Budget(NamedTuple):
     def recalled(self) -> int:
         return min(self.window // 16, 1000)
 
+    def passages(self, *, is_local: bool) -> int:
+        """What a message may bring of documents. A local model takes seconds for each hundred tokens."""
+        return min(self.window * 3 // 10, 1500 if is_local else 4000)
+
     @property
     def pins(self) -> int:
         return self.window // 4

@@ -7,10 +7,12 @@ from typing import NamedTuple
 from tuffy_tui.config.presets import EFFORTS
 from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
+from tuffy_tui.context.documents import retrieved_text
 from tuffy_tui.context.images import IN_ITS_PLACE, ImageFilter, last_picture_in, text_and_images
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.context.recalled import recalled_text
 from tuffy_tui.context.state import in_force, is_answer, latest, pinned, think_setting
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import (
     CONTINUE_REPLY,
     Compaction,
@@ -19,6 +21,7 @@ from tuffy_tui.core.entries import (
     Prompt,
     Recalled,
     Reply,
+    Retrieved,
     Setup,
     Unseen,
     Unsigned,
@@ -41,6 +44,7 @@ class ContextMessage(NamedTuple):
     prompt: Prompt | None = None
     is_unfinished: bool = False
     is_only_an_image: bool = False
+    passages: int = 0
 
 
 @frozen
@@ -129,12 +133,12 @@ class _Reader:
     def __init__(self, entries: Sequence[Entry], state: Compaction, origin: str) -> None:
         fixed = {*pinned(entries), *state.held}
         own = next((entry.id for entry in newest_first(entries, Compaction)), "")
-        marks = state.cleared_through, state.trimmed_through, state.pictures_through
+        marks = state.cleared_through, state.trimmed_through, state.pictures_through, state.passages_through
         places = places_of(entries, (own, state.through, state.held_picture, *marks, *fixed))
         compacted = places.get(own, 0)
         # If the entry that it names was damaged, it stands for all before it.
         self._start = places.get(state.through, compacted) + 1 if state.through else 0
-        self._cleared, self._trimmed, self._unpictured = (places.get(mark, -1) for mark in marks)
+        self._cleared, self._trimmed, self._unpictured, without_passages = (places.get(mark, -1) for mark in marks)
         self._held, self._fixed = state.held, fixed
         staying = {*fixed, state.held_picture} if places.get(state.held_picture, -1) > self._unpictured else fixed
         earlier = sorted(place for id, place in places.items() if id in staying and place < self._start)
@@ -145,6 +149,11 @@ class _Reader:
         )
         self._unsigned = max((place for place, entry in self._kept if entry.body == Unsigned(origin)), default=0)
         self._recalled = {entry.body.prompt: entry.body for _, entry in self._kept if isinstance(entry.body, Recalled)}
+        # A request that is held through a summary keeps its passages, which may lie before the start.
+        first = min([self._start, *(places[id] for id in state.held if id in places)])
+        later = (entry.body for entry in entries[max(first, without_passages + 1) :])
+        self._retrieved = {body.prompt: body for body in later if isinstance(body, Retrieved)}
+        self._shown_passages: set[int] = set()
         self._held_image = next(
             (id for id in state.held if isinstance(entries[places.get(id, 0)].body, ToolResult)), ""
         )
@@ -173,8 +182,11 @@ class _Reader:
                 case Prompt():
                     if unanswered and unanswered.text == body.text:  # Sent again after a failure or a stop.
                         body = replace(body, notes=_resent_notes(unanswered, body))
-                        said.pop()
-                    said.append(ContextMessage(entry.id, self._message_of(body, place, entry.id), body))
+                        dropped = self._retrieved.get(said.pop().entry, Retrieved(""))
+                        self._shown_passages -= {each.number for each in dropped.passages}
+                    passages = len(self._retrieved[entry.id].passages) if entry.id in self._retrieved else 0
+                    message = self._message_of(body, place, entry.id)
+                    said.append(ContextMessage(entry.id, message, body, passages=passages))
                     unanswered = body if place >= self._start else None
                 case Reply() if is_answer(entry):
                     unanswered = None
@@ -191,14 +203,18 @@ class _Reader:
         return said
 
     def _message_of(self, prompt: Prompt, place: int, entry: str) -> Message:
-        text, images = text_and_images(prompt.text)
+        text, images = text_and_images(prompt.sent_text)
         if images and place <= self._unpictured and entry not in self._fixed:
             text, images = f"{text}\n{IN_ITS_PLACE['older']}", ()
         notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
         if place < self._start and entry not in self._held:
             return Message("user", f"{_PINNED}\n{text}\n{_AFTER_PINNED}", images=images)
-        recalled = self._recalled.get(entry)
-        return Message("user", _joined(*notes, text, recalled_text(recalled) if recalled else ""), images=images)
+        recalled, passages = self._recalled.get(entry), ""
+        if retrieved := self._retrieved.get(entry):
+            passages = retrieved_text(retrieved, split(prompt.sent_text)[1].strip(), self._shown_passages)
+            self._shown_passages.update(each.number for each in retrieved.passages)
+        text = _joined(*notes, text, passages, recalled_text(recalled) if recalled else "")
+        return Message("user", text, images=images)
 
     def _step(self, index: int, reply: Reply) -> list[ContextMessage]:
         place, entry = self._kept[index]

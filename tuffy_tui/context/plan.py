@@ -7,7 +7,7 @@ from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.budget import Budget, Count
 from tuffy_tui.context.conversation import ContextMessage, Conversation
 from tuffy_tui.context.state import in_context, in_force, pinned
-from tuffy_tui.core.entries import Compaction, Entry, Prompt
+from tuffy_tui.core.entries import Compaction, Entry, Prompt, Retrieved
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import images_in
 
@@ -121,7 +121,7 @@ class Planner:
         return cuts[kept]
 
     async def clearing(self, *, spares_recent: bool) -> Compaction:
-        """A plan that puts stubs in place of older tool results, finished turns' steps, and older pictures."""
+        """A plan that puts stubs in place of older tool results, finished turns' steps, pictures and passages."""
         ends = [place for place, said in enumerate(self.said) if said.message.role == "tool"]
         if (
             ends
@@ -139,7 +139,8 @@ class Planner:
             )
 
         stale = ends[: len(ends) - (await largest(len(ends), is_recent) if spares_recent else 0)]
-        return self._without_older_pictures(self._cleared_to(stale[-1]) if stale else self.state, spares_recent)
+        cleared = self._without_older_pictures(self._cleared_to(stale[-1]) if stale else self.state, spares_recent)
+        return self._without_older_passages(cleared)
 
     async def fallback(self) -> Compaction:
         """A plan without a summary: clear, then drop the oldest turns, and then whatever else it takes to fit."""
@@ -162,7 +163,7 @@ class Planner:
             for n in range(1, 6)
         )
         stubs = self._without_older_pictures(self._cleared_to(len(self.said) - 1), spares_recent=False)
-        stubs = self.leaving_at(cuts[0], replace(stubs, summary=noted.summary))
+        stubs = self.leaving_at(cuts[0], replace(self._without_older_passages(stubs), summary=noted.summary))
         for attempt in (evicted, stubs, everything, no_image, *halves, replace(no_image, summary="")):
             if await self.size(attempt) <= budget.largest_request:
                 return attempt
@@ -210,6 +211,14 @@ class Planner:
         return replace(
             base, pictures_through=self._later(base.pictures_through, older[-1].entry), pictures_cleared=count
         )
+
+    def _without_older_passages(self, base: Compaction) -> Compaction:
+        """Also clear the passages of all messages before the live one. Each message brings those that it needs."""
+        if not (older := [said for said in self.said[: self.live] if said.passages]):
+            return base
+        bodies = ((entry.id, entry.body) for entry in newest_first(self._entries, Retrieved))
+        last = next(id for id, body in bodies if isinstance(body, Retrieved) and body.prompt == older[-1].entry)
+        return replace(base, passages_through=last, passages_cleared=sum(said.passages for said in older))
 
     def _later(self, one: str, other: str) -> str:
         return max(one, other, key=self._place)

@@ -120,7 +120,9 @@ def files_shown_in(entries: Sequence[Entry]) -> list[str]:
     """The names of the files that the user or Tuffy attached."""
     prompts = [entry.body for entry in entries if isinstance(entry.body, Prompt)]
     texts = (
-        text for each in prompts for text in (each.text, *(note.text for note in each.notes if note.kind == "file"))
+        text
+        for each in prompts
+        for text in (each.sent_text, *(note.text for note in each.notes if note.kind == "file"))
     )
     return [attachment.name for text in texts for attachment in split(text)[0] if attachment.kind == "file"]
 

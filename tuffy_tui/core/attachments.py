@@ -17,23 +17,27 @@
 The blocks come first, so that they can be read ahead while the rest is typed. A block's text is never escaped: if it
 spells the closing tag, the tag gets a number, as in `<file-2>`. Typed text that starts like a block gets a backslash.
 An image's block has exactly that form, and names its bytes by their digest (`core/pictures.py`).
+A `<documents>` block stands for files that are searched and not sent. Its first line ends with their index's key.
 """
 
 import json
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import count
 from typing import Literal, NamedTuple, cast
 
-from tuffy_tui.text.formatting import counted
+from tuffy_tui.text.formatting import counted, one_line
 
-Kind = Literal["file", "paste", "output", "image"]
+Kind = Literal["file", "paste", "output", "image", "documents"]
 PICTURE_NAMES = r"(?i)\.(png|jpe?g|jfif|gif|webp|avif|bmp|tiff?|ico|p[bgp]m|hei[cf])\Z"
 GAP = "\n\n"
+_TOO_LONG = "Too long to show here. The passages that matter come with each message."
+_OPENING_SHOWN = 200
 
 _NAME = r'"(?:[^"\\\n]|\\.)*+"'
 _IMAGE_FACTS = "[1-9][0-9]{0,4}x[1-9][0-9]{0,4}, [0-9]{1,9} bytes, [0-9a-f]{32}"
-_KIND = rf"file|paste|output|image(?= name={_NAME}>\n{_IMAGE_FACTS}\n</image>)"
+_KIND = rf"file|paste|output|documents|image(?= name={_NAME}>\n{_IMAGE_FACTS}\n</image>)"
 _OPENS = rf"<(({_KIND})(?:-[0-9]{{1,9}})?)(?: (?:name|command)=({_NAME}))?>\n"
 _OPENING = re.compile(_OPENS)
 _LOOKALIKE = re.compile(rf"\\*+{_OPENS}")
@@ -85,7 +89,29 @@ def with_pictures_by_name(message: str) -> str:
 
 def label(attachment: Attachment) -> str:
     name = attachment.name
-    return {"file": name, "image": name or "Picture", "output": f"$ {name}"}.get(attachment.kind) or "Pasted text"
+    return {"image": name or "Picture", "output": f"$ {name}"}.get(attachment.kind, name) or "Pasted text"
+
+
+def documents_block(name: str, amount: str, key: str) -> Attachment:
+    """The attachment for files that are indexed. `amount` is such as "40 files"."""
+    return Attachment("documents", name, f"{amount}, index {key}\n{_TOO_LONG}")
+
+
+def index_key(attachment: Attachment) -> str:
+    """The key in a `documents_block`. Empty for any other attachment."""
+    found = re.match(r".*, index ([0-9a-f]{12})\n", attachment.text) if attachment.kind == "documents" else None
+    return found[1] if found else ""
+
+
+@lru_cache(maxsize=16)  # Each key press asks, and the message may have megabytes.
+def with_stubs(message: str, positions: tuple[int, ...]) -> str:
+    """The message with only the opening words of the attachments at `positions`."""
+    attachments, typed = split(message)
+
+    def stub(attachment: Attachment) -> Attachment:
+        return attachment._replace(text=f"{one_line(attachment.text, _OPENING_SHOWN)}\n[{_TOO_LONG}]")
+
+    return joined((stub(each) if place in positions else each for place, each in enumerate(attachments)), typed)
 
 
 def picture_details(attachment: Attachment) -> tuple[int, int, int, str]:
@@ -97,6 +123,8 @@ def picture_details(attachment: Attachment) -> tuple[int, int, int, str]:
 def size_of(attachment: Attachment) -> str:
     if attachment.kind == "image":
         return "{}×{}".format(*picture_details(attachment))
+    if attachment.kind == "documents":
+        return one_line(attachment.text.partition(", index ")[0], 40)
     breaks = attachment.text.rstrip("\n").count("\n")
     return counted(breaks + 1, "line") if breaks else counted(len(attachment.text), "character")
 

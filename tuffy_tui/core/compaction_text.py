@@ -8,7 +8,11 @@ MARKERS = {"clear": "◈", "fallback": "!", "revert": "↶"}
 
 
 def compaction_line(done: Compaction | Compacted) -> str:
-    stubs = (done.results_cleared, "tool result"), (done.pictures_cleared, "picture")
+    stubs = (
+        (done.results_cleared, "tool result"),
+        (done.pictures_cleared, "picture"),
+        (done.passages_cleared, "passage"),
+    )
     cleared, messages = " and ".join(counted(*each) for each in stubs if each[0]), counted(done.messages, "message")
     what = {
         "clear": f"Cleared {cleared}",

@@ -5,8 +5,10 @@ import time
 from dataclasses import field, replace
 from typing import Literal
 
+from tuffy_tui.core.attachments import with_stubs
 from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.core.passages import Passage, Source
 from tuffy_tui.text.formatting import one_line
 
 Outcome = Literal["completed", "limit", "interrupted", "failed"]
@@ -49,13 +51,19 @@ class Prompt:
     Any other kind says why Tuffy wrote it: `goal`, `continue`, `feedback` (an edit or a check failed), `fresh` (the
     same, sent without the chat) or `nudge` (a reply did not act).
     A `continue` with no text is not sent: the model continues from the last word of its reply.
-    A local model's reply begins with `prefill`.
+    A local model's reply begins with `prefill`. `indexed` are the positions of attachments that are too long to send.
     """
 
     text: str
     notes: tuple[Note, ...] = ()
     kind: str = ""
     prefill: str = ""
+    indexed: tuple[int, ...] = ()
+
+    @property
+    def sent_text(self) -> str:
+        """The text as the model gets it."""
+        return with_stubs(self.text, self.indexed) if self.indexed else self.text
 
     @property
     def is_automatic(self) -> bool:
@@ -118,6 +126,7 @@ class Compaction:
     `tier` is `clear`, `summarise`, `fallback`, `edit` or `revert`.
 
     Prompts up to `pictures_through` have lost their pictures, except the last picture of the prompt `held_picture`.
+    Those up to `passages_through` have lost their passages of documents.
     """
 
     summary: str
@@ -136,10 +145,12 @@ class Compaction:
     held_picture: str = ""
     pictures_through: str = ""
     pictures_cleared: int = 0
+    passages_through: str = ""
+    passages_cleared: int = 0
 
     def uncounted(self) -> "Compaction":
         """A copy with its counts at zero, to start the next compaction from."""
-        return replace(self, messages=0, results_cleared=0, pictures_cleared=0)
+        return replace(self, messages=0, results_cleared=0, pictures_cleared=0, passages_cleared=0)
 
 
 @frozen
@@ -155,6 +166,37 @@ class Recalled:
     prompt: str
     passages: tuple[str, ...]
     memories: tuple[str, ...] = ()
+
+
+@frozen
+class Attached:
+    """From here on, each message brings passages of the set of documents `key`, or no longer does."""
+
+    key: str
+    name: str
+    is_attached: bool = True
+
+
+@frozen
+class Retrieved:
+    """The passages of documents that are sent with the entry `prompt`, or with no `prompt` in a tool's result.
+
+    `remarks` tell the model and the user what else they should know, such as that nothing matched.
+    `highest` is the highest number that a passage has had on this branch.
+    """
+
+    prompt: str
+    passages: tuple[Passage, ...] = ()
+    remarks: tuple[str, ...] = ()
+    highest: int = 0
+    is_unasked: bool = False
+
+
+@frozen
+class Cited:
+    """What the answer before it made of its passages. Their text is left out, since `Retrieved` has it."""
+
+    sources: tuple[Source, ...]
 
 
 @frozen
@@ -316,7 +358,9 @@ ContextBody = Setup | Prompt | Reply | ToolResult | Compaction | Recalled
 Choice = Switch | Think | ToolsOff | Profiled | Goal | Consent | Pinned | OwnSettings
 Refusal = Unsigned | Unseen
 Work = Changed | Checkpoint | AutoCall | WorkReport
-Body = ContextBody | Choice | Charge | Retried | Refusal | Work | Undone | Cleared | Stepped | Judged | Probed
+Documents = Attached | Retrieved | Cited
+Move = Retried | Undone | Cleared | Stepped
+Body = ContextBody | Choice | Charge | Move | Refusal | Work | Documents | Judged | Probed
 
 
 @frozen

@@ -6,11 +6,13 @@ from typing import Any, Literal
 from tuffy_tui.core.entries import Entry, Outcome, Verdict
 from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import StopReason, Usage
+from tuffy_tui.core.passages import Source
 from tuffy_tui.core.status import Totals
 
 Stage = Literal[
-    "downloading", "converting", "loading", "reading", "calibrating", "waiting", "calling", "summarising", "judging"
-]
+    "downloading", "converting", "loading", "reading", "calibrating", "waiting", "calling", "summarising", "judging",
+    "indexing", "embedding", "scanning", "querying",
+]  # fmt: skip
 
 
 @frozen
@@ -121,6 +123,7 @@ class Compacted:
     results_cleared: int = 0
     files: tuple[str, ...] = ()
     pictures_cleared: int = 0
+    passages_cleared: int = 0
 
 
 @frozen
@@ -157,6 +160,7 @@ class Result:
     check: str = ""
     check_passed: bool | None = None
     work_report: str = ""
+    sources: tuple[Source, ...] = ()
 
 
 @frozen

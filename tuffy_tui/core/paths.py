@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 from tuffy_tui.text.formatting import encodable
 
+SET_DESCRIPTION = "set.json"  # The one file of a set of documents that holds none of their text.
+
 
 class Paths(NamedTuple):
     config: Path
@@ -49,6 +51,16 @@ class Paths(NamedTuple):
     def outputs(self) -> Path:
         """Tool results that were too long to send whole. Their names start with `output_prefix` of their session."""
         return self.cache / "outputs"
+
+    @property
+    def collections(self) -> Path:
+        """A folder for each collection of documents, with its index."""
+        return self.data / "documents"
+
+    @property
+    def indexes(self) -> Path:
+        """A folder for each attachment that is too long to send whole, with its index."""
+        return self.cache / "documents"
 
     @property
     def scratch(self) -> Path:

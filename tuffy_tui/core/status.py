@@ -19,7 +19,7 @@ _NUDGES: dict[Verdict, str] = {
 
 @frozen
 class ContextUse:
-    """The tokens of the next request, by source."""
+    """The tokens of the next request, by source. `indexed` are the draft's attachments that are too long to send."""
 
     window: int = 0
     system: int = 0
@@ -29,6 +29,7 @@ class ContextUse:
     exact: bool = False
     compacts_at: int | None = None
     tools: int = 0
+    indexed: tuple[int, ...] = ()
 
     @property
     def used(self) -> int:

@@ -104,6 +104,11 @@ _ROWS = (
     ),
     BuiltIn(spec("remember", "Save a fact, if asked to remember it.", text="string"), shown="remember text"),
     BuiltIn(spec("recall", "Search earlier chats.", query="string"), shown="recall query"),
+    BuiltIn(
+        spec("search_documents", "Search the user's documents for more passages.", query="string"),
+        shown="documents query",
+    ),
+    BuiltIn(spec("query_table", "Run a SQLite SELECT on the attached tables.", sql="string"), shown="query sql"),
 )
 BUILT_IN = {row.spec.name: row for row in _ROWS}
 SPECS = {name: row.spec for name, row in BUILT_IN.items()}

@@ -17,6 +17,7 @@ ZIP_SUFFIXES = (
     *(".docx", ".docm", ".dotx", ".xlsx", ".xlsm", ".xltx", ".xlsb", ".pptx", ".pptm", ".ppsx", ".potx"),
     *(".odt", ".ods", ".odp", ".ott", ".ots", ".otp", ".epub"),
 )
+SPREADSHEET_SUFFIXES = (".xlsx", ".xlsm", ".xltx", ".ods", ".ots")
 HTML_SUFFIXES = (".html", ".htm", ".xhtml")
 _DOCUMENT_SUFFIXES = (*ZIP_SUFFIXES, ".doc", ".xls", ".ppt", ".pps", ".pdf")
 _OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1"

@@ -40,6 +40,9 @@ _KINDS: dict[str, type] = {
     "judged": entries.Judged,
     "auto_call": entries.AutoCall,
     "work_report": entries.WorkReport,
+    "attached": entries.Attached,
+    "retrieved": entries.Retrieved,
+    "cited": entries.Cited,
 }
 _NAMES = {kind: name for name, kind in _KINDS.items()}
 _NOT_DECODABLE = (KeyError, TypeError, ValueError, RecursionError)

@@ -1,4 +1,4 @@
-"""Deletes a session everywhere: the store, its backups, snapshots, debug dumps and saved tool output."""
+"""Deletes a session everywhere: the store, its backups, snapshots, debug dumps, saved tool output and indexes."""
 
 import json
 import shutil
@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from tuffy_tui.core.entries import Attached
 from tuffy_tui.core.events import Notice
-from tuffy_tui.core.paths import Paths, abbreviated, output_prefix
-from tuffy_tui.store import opening
+from tuffy_tui.core.paths import SET_DESCRIPTION, Paths, abbreviated, output_prefix
+from tuffy_tui.store import codec, opening
 from tuffy_tui.store.forgetting import Forgotten
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.writing import delete, delete_rows
@@ -19,6 +20,7 @@ _DUMP_HEAD_BYTES = 1024
 
 def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten, list[Notice]]:
     """Delete a session by its full id. Returns the memories that went too, and notices of what may remain."""
+    indexes = store.read(lambda db: _index_files(db, paths, session))
     forgotten, is_cleared = store.erase(lambda db: delete(db, session))
     remaining = []
     if not is_cleared:
@@ -31,11 +33,11 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten,
     outputs = [
         each for each in paths.outputs.glob("*") if each.name.startswith(output_prefix(session)) or "-" not in each.name
     ]
-    for path in (*snapshots, *dumps, *outputs, *opening.copies(store.path, "backup")):
+    for path in (*snapshots, *dumps, *outputs, *indexes, *opening.copies(store.path, "backup")):
         try:
             if path in snapshots:
                 shutil.rmtree(path)
-            elif path in (*dumps, *outputs):
+            elif path in (*dumps, *outputs, *indexes):
                 path.unlink(missing_ok=True)
             else:
                 _delete_from_backup(path, session)
@@ -46,6 +48,14 @@ def delete_session(store: Store, paths: Paths, session: str) -> tuple[Forgotten,
         text = f"The damaged store that was set aside, {abbreviated(path)}, is never changed and may hold the chat."
         remaining.append(Notice(text, "Delete that and its -wal file when you no longer need them."))
     return forgotten, remaining
+
+
+def _index_files(db: sqlite3.Connection, paths: Paths, session: str) -> list[Path]:
+    """The files that hold text of the session's long attachments. Another chat with the same ones indexes them anew."""
+    query = "SELECT body FROM entries WHERE session = ? AND kind = 'attached'"
+    bodies = (codec.decode("attached", body) for (body,) in db.execute(query, (session,)))
+    keys = {body.key for body in bodies if isinstance(body, Attached)}
+    return [path for path in paths.indexes.glob("*/*") if path.parent.name in keys and path.name != SET_DESCRIPTION]
 
 
 def dumps_of(paths: Paths, session: str) -> Iterator[Path]:

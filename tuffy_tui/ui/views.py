@@ -16,6 +16,10 @@ def dialog_for(view: views.View, context: CommandContext) -> Dialog:
             return TableDialog(view)
         case views.Diff():
             return DiffDialog(*view)
+        case views.Excerpt():
+            from tuffy_tui.ui.tools.excerpt import ExcerptDialog
+
+            return ExcerptDialog(view)
         case views.NextRequest():
             return ContextDialog(view)
         case views.SummaryEditor():

@@ -47,10 +47,11 @@ class Compactor:
         self._within_turn = within_turn
 
     async def clear(self, *, down_to: int) -> Compacted | None:
-        """Replace old tool results and pictures by stubs, if that gets the request `down_to` so many tokens."""
+        """Clear old tool results, pictures and passages, if that gets the request `down_to` so many tokens."""
         planner = self._planner()
         cleared = await planner.clearing(spares_recent=True)
-        is_enough = (cleared.results_cleared or cleared.pictures_cleared) and await planner.size(cleared) <= down_to
+        has_cleared = cleared.results_cleared or cleared.pictures_cleared or cleared.passages_cleared
+        is_enough = has_cleared and await planner.size(cleared) <= down_to
         return await self._record(planner, cleared, "clear") if is_enough else None
 
     async def fall_back(self) -> Compacted | None:
@@ -158,6 +159,6 @@ class Compactor:
         # With memory off, the recall tool joins when something first leaves, while the cache is broken anyway.
         await builder.history.add(*(builder.due_setup(done) if self._within_turn else ()), done, emit=self._emit)
         files = tuple(file.path for file in done.files) if tier == "summarise" else ()
-        cleared = done.results_cleared, files, done.pictures_cleared
+        cleared = done.results_cleared, files, done.pictures_cleared, done.passages_cleared
         self._emit(compacted := Compacted(tier, before, after, done.messages, done.summary, self._reason, *cleared))
         return compacted

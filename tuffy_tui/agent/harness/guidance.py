@@ -21,7 +21,10 @@ def guided(request: Request, last: ContextMessage, builder: RequestBuilder) -> R
         return _without_the_chat(request, last.message, prompt.prefill, builder)
     if prompt.is_automatic:
         return request
-    attached, typed = split(prompt.text)
+    attached, typed = split(prompt.sent_text)
+    if last.passages:  # They are the likeliest to answer it, whatever tool its words suggest.
+        wants_to_act = asks_for_a_change(typed) or "write_file" in likely_tools(typed)
+        return replace(request, likely_tools=likely_tools(typed) if wants_to_act else ())
     if not (attached or any(note.kind == "file" for note in prompt.notes)):
         return replace(request, likely_tools=likely_tools(typed))
     request = replace(request, likely_tools=_other_tools(typed))

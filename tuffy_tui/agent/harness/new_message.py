@@ -5,10 +5,12 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from tuffy_tui.agent.documents.fitting import too_long_to_send
 from tuffy_tui.agent.harness.named_files import FileFinder, paths_in
 from tuffy_tui.agent.harness.project import overview
 from tuffy_tui.agent.harness.wording import asks_for_a_change, named_check
 from tuffy_tui.agent.model.request_builder import RequestBuilder
+from tuffy_tui.context.documents import attached_by
 from tuffy_tui.context.prompts import file_note
 from tuffy_tui.context.state import latest
 from tuffy_tui.core.attachments import Attachment, split
@@ -25,13 +27,15 @@ async def entries_to_send(builder: RequestBuilder, text: str, *, is_a_draft: boo
     if is_stale and builder.can_use("list_files") and not (setup and setup.tools and config.folder in setup.situation):
         inputs.overview = await asyncio.to_thread(overview, config.launch.folder.resolve())
         inputs.overview_time = time.monotonic()
-    *opening, prompt = builder.additions_for(text)
+    indexed = await too_long_to_send(builder, text)
+    *opening, prompt = builder.additions_for(text, *attached_by(Prompt(text, indexed=indexed), builder.history.entries))
     assert isinstance(prompt, Prompt)
-    attached, typed = split(text)
+    prompt = replace(prompt, indexed=indexed)
+    attached, typed = split(prompt.sent_text)
     if not paths_in(typed):
         return [*opening, prompt]
     names = await asyncio.to_thread(_files_for, FileFinder(config), typed)
-    names = [name for name in names if name not in {each.name for each in attached}]
+    names = [name for name in names if name not in {each.name.partition("#")[0] for each in attached}]
     notes = await file_notes(builder, names, typed)
     longer = replace(prompt, notes=(*prompt.notes, *notes))
     alone = (whole := builder.conversation([*opening, longer])).bare.with_only(whole.said[-1:])

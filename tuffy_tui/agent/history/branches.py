@@ -41,7 +41,8 @@ async def go_back(history: History, place: int, marker: Body, emit: Emit) -> Non
     earlier, state = history.entries[:place], in_force(history.entries)
     lasting = _lasting(history.entries, earlier)
     ids = {"", *(entry.id for entry in earlier)}
-    if state is not in_force(earlier) and {state.through, state.cleared_through, state.pictures_through} <= ids:
+    marks = {state.through, state.cleared_through, state.pictures_through, state.passages_through}
+    if state is not in_force(earlier) and marks <= ids:
         previous = next((entry.id for entry in reversed(earlier) if isinstance(entry.body, Compaction)), "")
         lasting.append(replace(state, held=tuple(filter(ids.__contains__, state.held)), previous=previous))
     await history.move(earlier, [marker, *lasting], emit)

@@ -29,7 +29,7 @@ def _texts_known(entries: Sequence[Entry]) -> Iterator[str]:
     results: list[str] = []
     for entry in in_context(entries):
         match entry.body:
-            case Prompt(text, notes):
+            case Prompt(sent_text=text, notes=notes):
                 yield from (file.text for each in (text, *(note.text for note in notes)) for file in split(each)[0])
             case ToolResult(text=text):
                 results.append(_PAGE_NOTE.sub("", text))

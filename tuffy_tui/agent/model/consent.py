@@ -7,7 +7,7 @@ from tuffy_tui.agent.interaction import Choose, Interaction
 from tuffy_tui.context.archive import RECALL
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.tree import last_message
-from tuffy_tui.core.entries import Body, Consent, Entry, Recalled, Reply
+from tuffy_tui.core.entries import Body, Consent, Entry, Recalled, Reply, Retrieved
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.events import Emit
 from tuffy_tui.core.messages import ToolResult
@@ -20,12 +20,13 @@ def _hosts(entries: Sequence[Entry]) -> set[str]:
 
 def _is_from_memory(body: Body) -> bool:
     is_a_search = isinstance(body, ToolResult) and body.name == RECALL and "memor" in body.outcome
-    return is_a_search or (isinstance(body, Recalled) and bool(body.memories))
+    is_of_a_collection = isinstance(body, Retrieved) and any(each.needs_consent for each in body.passages)
+    return is_a_search or is_of_a_collection or (isinstance(body, Recalled) and bool(body.memories))
 
 
 def _has_memories_new_to(host: str, entries: Sequence[Entry]) -> bool:
     """Whether the chat has recalled something for another model since this host last had it, or was agreed to."""
-    for entry in newest_first(entries, Reply, Consent, Recalled, ToolResult):
+    for entry in newest_first(entries, Reply, Consent, Recalled, Retrieved, ToolResult):
         if isinstance(entry.body, Reply | Consent) and entry.body.host == host:
             return False
         if _is_from_memory(entry.body):
@@ -52,7 +53,11 @@ async def _ask(choose: Choose | None, provider: Provider, *, has_memories: bool)
     if not choose:
         cause = f"This chat has been local, or has recalled memories, and would go to {host}."
         raise UsageError(cause, "To agree to that, add --allow-remote (in Python, allow_remote=True).")
-    start = "This chat has recalled things from your memory." if has_memories else "This chat has run on this machine."
+    start = (
+        "This chat has recalled things from your memory or documents."
+        if has_memories
+        else "This chat has run on this machine."
+    )
     text = f"{start} {provider.name} runs at {host}, which would get {'those, ' * has_memories}its messages"
     answers = ("Keep it here", f"Send it to {host}")
     heading = "Send this chat to another machine?"

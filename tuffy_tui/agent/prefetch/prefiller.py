@@ -9,6 +9,7 @@ from tuffy_tui.agent.compaction import early_summary
 from tuffy_tui.agent.compaction.compactor import Compactor
 from tuffy_tui.agent.compaction.early_summary import SummaryNeededError
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
+from tuffy_tui.agent.documents.step import attach_passages
 from tuffy_tui.agent.memory import recall
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.model.helpers import HelperModels
@@ -65,8 +66,13 @@ class Prefiller:
             await self._read(self._expected)
 
     async def read_to_the_end(self) -> None:
-        """Also prefill what is recalled and the reply's opening. The next word typed undoes that."""
+        """Also prefill the passages, what is recalled and the reply's opening. The next word typed undoes that."""
         if self.draft:
+            if await attach_passages(self._expected, _ignore, is_dry_run=True):
+                try:
+                    await CompactionPolicy(self._expected, self._helpers, _ignore, is_dry_run=True).make_room()
+                except SummaryNeededError:
+                    return
             await recall.attach_what_matches(self._expected, self._memory, _ignore)
             await self._read(self._expected, is_whole=True)
 
@@ -83,7 +89,9 @@ class Prefiller:
         through = in_force(self._chat.history.entries).through
         if budget.prepares_at is None or in_force(expected.history.entries).through != through:
             return
-        if await expected.count(expected.conversation()) < budget.prepares_at:
+        whole = expected.conversation()  # Passages are cleared, and need no summary.
+        passages = budget.passages(is_local=True) if any(said.passages for said in whole.said) else 0
+        if await expected.count(whole) - passages < budget.prepares_at:
             return
         later = await as_if_sent(self._chat, "")
         compactor = Compactor(later, self._helpers, "", _ignore, within_turn=True, is_dry_run=True)

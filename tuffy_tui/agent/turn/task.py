@@ -8,6 +8,7 @@ from dataclasses import replace
 from tuffy_tui.agent.compaction.break_judge import CleanBreakJudge
 from tuffy_tui.agent.compaction.policy import CompactionPolicy, check_message_fits
 from tuffy_tui.agent.config import ChatConfig
+from tuffy_tui.agent.documents.numbering import record_sources
 from tuffy_tui.agent.harness.follow_up import FollowUp
 from tuffy_tui.agent.harness.new_message import entries_to_send
 from tuffy_tui.agent.harness.wording import named_check
@@ -27,6 +28,7 @@ from tuffy_tui.agent.turn.permissions import Permissions
 from tuffy_tui.agent.turn.run_limits import RunLimits
 from tuffy_tui.agent.turn.tool_runner import ToolRunner
 from tuffy_tui.agent.turn.turn import Turn
+from tuffy_tui.context.documents import attached_by
 from tuffy_tui.context.prompts import auto_notes, goal_note, nudge_towards
 from tuffy_tui.context.state import open_goal
 from tuffy_tui.core.attachments import split
@@ -159,8 +161,9 @@ class Task:
             last = self._history.entries[-1].body if is_at_a_goal else None
             if last and isinstance(error, TuffyError) and not (isinstance(last, Judged) and last.verdict == "paused"):
                 await self._record(Judged("paused", error.cause))
+        sources = await record_sources(self._history, self._reply.text, self._emit)
         work = await self._report_work()
-        result = self._report(error, now)
+        result = replace(self._report(error, now), sources=sources)
         if work:
             result = replace(result, check=work.check, check_passed=work.check_passed, work_report=work_line(work))
         if self._is_a_retry:
@@ -180,6 +183,7 @@ class Task:
         assert isinstance(prompt, Prompt)
         if text is not None:
             opening += [replace(prompt, notes=(*prompt.notes, goal_note(goal, text))), Goal(goal)] if goal else [prompt]
+            opening += attached_by(prompt, self._history.entries)
             await check_message_fits(builder, builder.conversation(opening))
             await require_consent(self._history, provider, self._interaction, self._emit)
         for notice in builder.toolset.cuts(provider) if any(isinstance(body, Setup) for body in opening) else ():

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.compaction.break_judge import CleanBreakJudge
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
+from tuffy_tui.agent.documents.step import attach_passages
 from tuffy_tui.agent.harness.fences import printed_calls
 from tuffy_tui.agent.harness.guidance import guided
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
@@ -98,6 +99,7 @@ class Turn:
     async def _ask_until_accepted(self, on_resized: Callable[[], Awaitable[None]]) -> Reply:
         """Get the next reply. If a server has a smaller window, or takes no tools, adapt once and ask again."""
         has_overflowed = must_shrink = False
+        await attach_passages(self._builder, self._emit)
         while True:
             await self._compaction.make_room(after_overflow=must_shrink)
             await attach_what_matches(self._builder, self._memory, self._emit, may_ask=True)

@@ -42,6 +42,15 @@ class Diff(NamedTuple):
     diff: str
 
 
+class Excerpt(NamedTuple):
+    """A passage of a document, between the text that surrounds it."""
+
+    heading: str
+    before: str
+    text: str
+    after: str
+
+
 class NextRequest(NamedTuple):
     parts: Sequence[RequestPart]
     as_sent: str
@@ -70,4 +79,4 @@ class ConnectForm(NamedTuple):
     address: str
 
 
-View = Menu | Table | Diff | NextRequest | SummaryEditor | ModelOptions | Browser | ConnectForm | ChatImport
+View = Menu | Table | Diff | Excerpt | NextRequest | SummaryEditor | ModelOptions | Browser | ConnectForm | ChatImport

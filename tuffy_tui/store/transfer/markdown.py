@@ -10,6 +10,7 @@ from tuffy_tui.core.entries import (
     CONTINUE_REPLY,
     AutoCall,
     Body,
+    Cited,
     Compaction,
     Goal,
     Judged,
@@ -20,6 +21,7 @@ from tuffy_tui.core.entries import (
     WorkReport,
 )
 from tuffy_tui.core.messages import ToolResult
+from tuffy_tui.core.passages import grouped
 from tuffy_tui.core.tool_text import verb_and_subject, work_line
 from tuffy_tui.store.store import SavedSession
 from tuffy_tui.text.formatting import counted, one_line
@@ -74,6 +76,9 @@ def _paragraphs(body: Body) -> list[str]:
             return [_folded(f"By Tuffy: {action}", _fenced(result.diff or result.text))]
         case WorkReport():
             return [f"*{work_line(body)}*"]
+        case Cited(sources):
+            lists = ((use, "; ".join(f"[{it.number}] {it.label}" for it in own)) for use, own in grouped(sources))
+            return [f"*{use}: {escape(labels)}*" for use, labels in lists]
         case Retried():
             return ["*Asked again.*"]
         case Switch():

@@ -44,6 +44,8 @@ _HARMLESS = (
     entries.Compaction,
     entries.Pinned,
     entries.Recalled,
+    entries.Retrieved,
+    entries.Cited,
     entries.Probed,
     entries.Charge,
     entries.Retried,

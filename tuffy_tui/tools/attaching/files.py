@@ -22,6 +22,13 @@ from tuffy_tui.tools.pictures.preparing import Prepared, has_picture_name, prepa
 LARGEST_TEXT = 2_000_000
 
 
+class TooLongError(UsageError):
+    """A file has more text than a message can hold. It can still be indexed."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} has more than {short_size(LARGEST_TEXT)} of text.", "Choose a smaller part of it.")
+
+
 def resolve_path(written: str, folder: Path) -> Path:
     return folder / os.path.expanduser(written)  # noqa: PTH111 - Path's own raises for an unknown user.
 
@@ -38,21 +45,12 @@ def may_hold_secrets(path: Path) -> bool:
     return is_secret(path) or is_secret(Path(os.path.realpath(path)))
 
 
-def file_named(written: str, folder: Path, *, only_inside: bool) -> str | None:
-    """The file that a word names, with or without trailing punctuation. `None` if there is none."""
-    for name in (written, written.rstrip(".,;:!?)]'\"")):
-        if is_file(path := resolve_path(name, folder)):
-            is_inside = Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
-            return name if is_inside or not only_inside else None
-    return None
-
-
 async def read(written: str, folder: Path) -> Attachment:
     path = resolve_path(written, folder)
     name = shown_path(Path(os.path.normpath(path)), str(folder))
     text = await asyncio.to_thread(_source_of, path, name) or (await read_document(path, name)).text
     if len(text) > LARGEST_TEXT:
-        raise _too_much_text(name, "Save the part that you need as a file of its own.")
+        raise TooLongError(name)
     return Attachment("file", name, encodable(text.removesuffix("\n")))
 
 
@@ -76,7 +74,7 @@ async def read_picture(written: str, folder: Path, max_side: int) -> tuple[str, 
 def existing_paths(text: str, folder: Path) -> list[str]:
     """The paths in a command's argument or a drag-and-drop, or none unless all of them exist. Blocks."""
     return next(
-        (paths for paths in possible_paths(text) if all(is_file(resolve_path(each, folder)) for each in paths)), []
+        (paths for paths in possible_paths(text) if all(os.path.lexists(resolve_path(it, folder)) for it in paths)), []
     )
 
 
@@ -85,7 +83,7 @@ def _start_of(path: Path, name: str, most: int) -> tuple[bytes, int]:
     try:
         status = path.stat()
         if stat.S_ISDIR(status.st_mode):
-            raise UsageError(f"{name} is a folder.", "Attach the files in it one by one.")
+            raise UsageError(f"{name} is a folder.", "Name a file in it.")
         if not stat.S_ISREG(status.st_mode):  # Reading a pipe or a device may never end.
             raise UsageError(f"{name} is not an ordinary file.", "Use !command to attach what a program prints.")
         with path.open("rb") as file:
@@ -107,14 +105,10 @@ def _source_of(path: Path, name: str) -> str:
     start, size = _start_of(path, name, SNIFFED_BYTES)
     kind = kind_of(start, path.name)
     if size > LARGEST_TEXT and kind not in (*DOCUMENTS, "binary"):
-        raise _too_much_text(name, "Attach a part of it, with !head, !tail or !grep.")
+        raise TooLongError(name)
     if size > LARGEST_TEXT or kind != "html" or not is_source_code(path):
         return ""
     return source if (source := decode_file(_start_of(path, name, LARGEST_TEXT)[0])).strip() else ""
-
-
-def _too_much_text(name: str, remedy: str) -> UsageError:
-    return UsageError(f"{name} has more than the {short_size(LARGEST_TEXT)} of text that can be attached.", remedy)
 
 
 def pages_without_text(attachment: Attachment) -> int:

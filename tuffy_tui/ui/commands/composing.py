@@ -56,7 +56,7 @@ async def voice(screen: ChatScreen, argument: str) -> None:
 
 
 COMMANDS: tuple[Command[ChatScreen], ...] = (
-    Command("attach", "Attach a text file, a PDF or a picture", attach, argument="PATH", files="."),
+    Command("attach", "Attach a file, a folder or a picture", attach, argument="PATH", files=".", takes_folders=True),
     Command("attachments", "Read or remove what is attached", show_attachments, "f4", "N"),
     Command("editor", "Write the message in your own editor", open_editor, "ctrl+g"),
     Command("image", "Attach a picture", attach_picture, argument="PATH", files=PICTURE_NAMES),

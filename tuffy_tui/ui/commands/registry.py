@@ -15,6 +15,7 @@ _TOPICS = {
     "Models": "model options check default connect get remove unload",
     "Context": "compact context pin summary",
     "Memory": "memory remember forget",
+    "Documents": "docs source",
     "Pictures and voice": "image paste dictate voice",
     "Tools and goals": "diff tools permissions goal later",
     "Workspace": "profile skills mcp trust reload",

@@ -3,15 +3,18 @@
 import asyncio
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from textual import events
 
 from tuffy_tui.core.attachments import Attachment, label
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.events import Event, Progress
+from tuffy_tui.core.mentions import unquoted
 from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.attachment_bar import AttachmentBar
-from tuffy_tui.ui.composer.mentions import Mentions, unquoted
+from tuffy_tui.ui.composer.mentions import Mentions
 from tuffy_tui.ui.composer.paste_detection import UnbracketedPaste
 from tuffy_tui.ui.composer.pasting import Paster
 from tuffy_tui.ui.composer.paths import PathArgument, PathLookup
@@ -30,7 +33,7 @@ class Attacher:
         self._screen, self._composer = screen, screen.composer
         self.queue = AttachmentQueue(screen)
         self.lookup = PathLookup(screen, self.queue)
-        self.mentions = Mentions(screen.composer, self.lookup, self.attach, self.attach_if_a_file)
+        self.mentions = Mentions(screen.composer, self.lookup, self.attach, self.attach_if_a_file, self._collections)
         self.argument = PathArgument(screen, self.lookup)
         self.pictures = Pictures(screen, self.queue, self.attach_paths_in)
         self.previews = Previews(screen, screen.chats)
@@ -40,6 +43,8 @@ class Attacher:
         self._paster = Paster(screen.composer)
         self._removed: list[tuple[str, list[tuple[int, Attachment]]]] = []
         self._last_backspace = float("-inf")
+        for written in screen.chat.config.launch.files:
+            screen.call_after_refresh(self.attach, written)
 
     def attach(self, written: str) -> None:
         self.queue.add(pending := PendingAttachment(written), partial(self._read, pending, written, None))
@@ -49,7 +54,7 @@ class Attacher:
 
         async def look() -> Outcome:
             await self.attach_paths_in(argument, attach)
-            return None, ""
+            return (), ""
 
         self.queue.add(PendingAttachment(""), look)
 
@@ -73,9 +78,9 @@ class Attacher:
         def show(text: str) -> None:
             pending.output = (pending.output + text)[-_SHOWN_WHILE_LIVE:]
 
-        async def run() -> tuple[Attachment, str]:
+        async def run() -> Outcome:
             await command.run(config.settings.tools.shell_timeout, show)
-            return command.attachment, ""
+            return [command.attachment], ""
 
         self.queue.add(pending, run)
 
@@ -165,6 +170,9 @@ class Attacher:
         self.forget_removed()
         return True
 
+    def _collections(self) -> list[str]:
+        return [each.name for each in self._screen.chat.services.document_sets.collections]
+
     def _accept(self) -> None:
         if self.mentions.is_looking:
             self.queue.postpone(self._accept)
@@ -178,20 +186,26 @@ class Attacher:
             self._composer.set_text(chosen.line, is_new=chosen.is_a_folder)
 
     async def _read(self, pending: PendingAttachment, written: str, only_inside: bool | None) -> Outcome:
-        """Read a file. `only_inside` is `None` if the user asked for it, and did not just mention it."""
-        from tuffy_tui.tools.attaching import files
+        """Read what a word names. `only_inside` is `None` if the user asked for it, and did not just mention it."""
+        from tuffy_tui.tools.attaching import files, targets
 
-        folder = self._screen.chat.config.launch.folder
-        if only_inside is not None:
-            if not (found := await asyncio.to_thread(files.file_named, written, folder, only_inside=only_inside)):
-                return None, ""
-            pending.label = written = found
-        is_secret = await asyncio.to_thread(files.may_hold_secrets, files.resolve_path(written, folder))
-        if is_secret and only_inside is not None:
+        chat, is_a_mention = self._screen.chat, only_inside is not None
+        folder = chat.config.launch.folder
+        target = await asyncio.to_thread(targets.find_target, written, folder, chat.services.document_sets)
+        if is_a_mention and (not target or (only_inside and not await asyncio.to_thread(target.is_inside, folder))):
+            return (), ""
+        target = target or targets.Target("file", written, files.resolve_path(written, folder))
+        pending.label = written = target.written
+        is_secret = await asyncio.to_thread(files.may_hold_secrets, target.path)
+        if is_secret and is_a_mention:
             raise UsageError(f"{written} may hold secrets, so it was not attached.", f"/attach {written} does it.")
-        if await asyncio.to_thread(files.is_a_picture, files.resolve_path(written, folder)):
+        if target.kind == "file" and await asyncio.to_thread(files.is_a_picture, target.path):
             return await self.pictures.read(written)
-        attachment = await files.read(written, folder)
-        if blank := files.pages_without_text(attachment):
-            return attachment, f"{attachment.name} has {counted(blank, 'page')} with no text, which may be scanned."
-        return attachment, f"{attachment.name} may hold secrets, and the model will see them." * is_secret
+
+        def show(event: Event) -> None:
+            if isinstance(event, Progress) and event.total:
+                pending.progress = f"{event.done:,} of {event.total:,} files"
+
+        module = await asyncio.to_thread(import_module, "tuffy_tui.app.attaching")
+        attachments, warning = await module.attach(target, chat.agent, show)
+        return attachments, f"{written} may hold secrets, and the model will see them." if is_secret else warning

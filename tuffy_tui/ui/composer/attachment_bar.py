@@ -57,6 +57,7 @@ class AttachmentBar(Readout):
         self._preview_cache, self._remove_at = previews, remove
         self._rows: list[tuple[list[_Chip], bool]] = []  # For each row on the screen: its chips, or those under it.
         self._overflow_warning = ""
+        self._indexed: tuple[int, ...] = ()
         self._is_counting = False
         self._clock: Timer | None = None
 
@@ -69,7 +70,7 @@ class AttachmentBar(Readout):
         self.call_after_refresh(self.draw)  # A change of height in the midst of a layout is lost.
 
     def follow(self, context: ContextUse) -> None:
-        self._overflow_warning = overflow_warning(context)
+        self._overflow_warning, self._indexed = overflow_warning(context), context.indexed
         self.draw()
 
     def draw(self) -> None:
@@ -111,13 +112,16 @@ class AttachmentBar(Readout):
         chips, attachments = [], self._screen.composer.attachments
         for pending in self._queue.pending:
             if pending.label:
-                content = _chip(f"{spinner(time.monotonic())} {pending.label}", "esc to stop", width)
+                detail = f"{pending.progress} · esc to stop" if pending.progress else "esc to stop"
+                content = _chip(f"{spinner(time.monotonic())} {pending.label}", detail, width)
                 chips.append(_Chip(content, lambda: None, partial(self._queue.stop, pending)))
         for place, each in enumerate(attachments):
             image = image_of(each) if each.kind == "image" else None
             cost = "not seen" if image and why_no_pictures(self._screen.chat) else str(self.costs.of(each))
             detail = f"{size_of(each)} · " * (each.kind in ("paste", "image")) + cost
-            content = _chip(label(each), detail, width, keeps_the_end=each.kind in ("file", "image"))
+            if each.kind == "documents" or place in self._indexed:
+                detail = f"{size_of(each) if each.kind == 'documents' else cost} · searched"
+            content = _chip(label(each), detail, width, keeps_the_end=each.kind in ("file", "image", "documents"))
             chips.append(_Chip(content, partial(self._open, str(place + 1)), partial(self._remove, each, place), image))
         return chips
 

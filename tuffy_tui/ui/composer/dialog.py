@@ -67,8 +67,10 @@ class AttachmentsDialog(PageDialog):
         if (place := self._place()) is None:
             return
         composer = self._chat_screen.composer
-        if composer.attachments[place].kind == "image":
-            self._chat_screen.toast("A picture cannot be edited as text.", "warning")
+        if (kind := composer.attachments[place].kind) in ("image", "documents"):
+            self._chat_screen.toast(
+                f"{'A picture' if kind == 'image' else 'An index'} cannot be edited as text.", "warning"
+            )
             return
         if len(text := composer.attachments[place].text) > _MOST_IN_THE_BOX:
             self._chat_screen.toast(f"The box holds {counted(_MOST_IN_THE_BOX, 'character')} at most.", "warning")
@@ -86,7 +88,7 @@ class AttachmentsDialog(PageDialog):
     def _turn_page(self) -> None:
         if self._listed:
             chosen = self._listed[self._list.highlighted or 0]
-            self.query_one("#unfold").display = chosen.kind != "image"
+            self.query_one("#unfold").display = chosen.kind not in ("image", "documents")
             self._page.turn_to(self._picture(chosen) if chosen.kind == "image" else TextItem(chosen.text))
 
     def _picture(self, attachment: Attachment) -> PictureItem:

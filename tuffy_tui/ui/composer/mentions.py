@@ -1,50 +1,13 @@
 """`@path` in the text: offering paths for the one that is being typed, and noticing those that are finished."""
 
-import re
 from collections.abc import Callable
-from typing import NamedTuple
+from functools import partial
 
 from tuffy_tui.app.commands.command import Completion
+from tuffy_tui.core.mentions import Mention, as_mention, mentions_in
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.composer.paths import PathLookup
-
-_PATH = r""""([^"\n]*)("?)|'([^'\n]*)('?)|((?:\\ |\S)*)"""
-_MENTION = re.compile(rf"(?<![^\s(\[])@(?:{_PATH})")
-_LONGEST_PATH = 1024
-
-
-class Mention(NamedTuple):
-    row: int
-    start: int
-    end: int
-    path: str
-    is_closed: bool
-
-
-def mentions_in(lines: list[str]) -> list[Mention]:
-    return [
-        Mention(row, *match.span(), _path_of(match), bool(match[2] or match[4]))
-        for row, line in enumerate(lines)
-        for match in (_MENTION.finditer(line) if "@" in line else ())
-        if len(match[0]) <= _LONGEST_PATH
-    ]
-
-
-def unquoted(written: str) -> str:
-    """The path without the quotes and escapes that a user or a terminal's drop puts in."""
-    written = written.strip().removeprefix("@")
-    return _path_of(match) if (match := re.fullmatch(_PATH, written)) else written
-
-
-def as_mention(path: str) -> str:
-    """The path as `@path`, quoted if need be. A folder's quote stays open, since more is to come."""
-    quote = ("'" if '"' in path else '"') if re.search(r"""\s|^["']""", path) else ""
-    return f"@{quote}{path}" + ("" if path.endswith("/") else f"{quote} ")
-
-
-def _path_of(match: re.Match[str]) -> str:
-    return match[1] or match[3] or re.sub(r"\\([ ()'&\[\]])", r"\1", match[5] or "")
 
 
 class Mentions:
@@ -54,9 +17,11 @@ class Mentions:
         lookup: PathLookup,
         attach: Callable[[str], None],
         attach_if_a_file: Callable[[str, bool], None],
+        collections: Callable[[], list[str]],
     ) -> None:
         self._composer, self._lookup = composer, lookup
         self._attach, self._attach_if_a_file = attach, attach_if_a_file
+        self._collections = collections
         self._typing: Mention | None = None
         self._dismissed: Mention | None = None
         self._seen: set[str] = set()
@@ -103,11 +68,15 @@ class Mentions:
         if not (chosen and mention):
             return False
         has_space = composer.document.get_line(mention.row)[mention.end :].startswith(" ")
-        end = mention.end + (has_space and not chosen.line.endswith("/"))
+        # A folder is looked into, unless it is the one that has been typed.
+        is_final = not chosen.line.endswith("/") or chosen.line == mention.path
+        end = mention.end + (has_space and is_final)
         composer.history.checkpoint()
-        edit = composer.replace(as_mention(printable(chosen.line)), (mention.row, mention.start), (mention.row, end))
+        edit = composer.replace(
+            as_mention(printable(chosen.line), is_final=is_final), (mention.row, mention.start), (mention.row, end)
+        )
         composer.move_cursor(edit.end_location)
-        if not chosen.line.endswith("/"):
+        if is_final:
             self._seen.add(chosen.line)
             self._attach(chosen.line)
         self.follow()
@@ -127,6 +96,14 @@ class Mentions:
     def _look_up(self, mention: Mention | None) -> None:
         self._typing = mention
         if mention:
-            self._lookup.start(self, mention.path, lambda paths: [Completion(path, is_a_path=True) for path in paths])
+            self._lookup.start(self, mention.path, partial(self._completions, mention.path))
         else:
             self._lookup.stop(self)
+
+    def _completions(self, typed: str, paths: list[str]) -> list[Completion]:
+        """The collections that start so, or the folder that has been typed, and then the paths. A glob gets none."""
+        if "*" in typed:
+            return []
+        names = (name for name in self._collections() if name.casefold().startswith(typed.casefold()))
+        first = {typed: "the whole folder"} if typed.endswith("/") and paths else dict.fromkeys(names, "collection")
+        return [Completion(path, first.get(path, ""), is_a_path=True) for path in dict.fromkeys([*first, *paths])]

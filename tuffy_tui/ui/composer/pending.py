@@ -1,6 +1,6 @@
 """Attachments that are still being read."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 
 from textual.worker import Worker
@@ -10,7 +10,7 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.workers import start_worker
 
-Outcome = tuple[Attachment | None, str]  # With a warning, if there is one.
+Outcome = tuple[Sequence[Attachment], str]  # With a warning, if there is one.
 
 
 @dataclass(eq=False)
@@ -20,6 +20,7 @@ class PendingAttachment:
     label: str
     so_far: Callable[[], Attachment] | None = None
     output: str = ""
+    progress: str = ""
     replaces: str = ""
     worker: Worker[None] | None = None
 
@@ -46,13 +47,14 @@ class AttachmentQueue:
 
     def add(self, pending: PendingAttachment, work: Callable[[], Awaitable[Outcome]]) -> None:
         async def run() -> None:
-            attachment, warning = None, "It could not be attached."  # A bug is reported by the App.
+            attachments: Sequence[Attachment] = ()
+            warning = "It could not be attached."  # A bug is reported by the App.
             try:
-                attachment, warning = await work()
+                attachments, warning = await work()
             except TuffyError as error:
                 warning = str(error)
             finally:
-                self._screen.call_later(self._finish, pending, attachment, warning)
+                self._screen.call_later(self._finish, pending, attachments, warning)
 
         self.pending.append(pending)
         pending.worker = self.start(run)
@@ -65,7 +67,7 @@ class AttachmentQueue:
             assert pending.worker
             pending.worker.cancel()
             self._postponed = None
-            self._finish(pending, pending.so_far() if pending.so_far and not only else None, "")
+            self._finish(pending, [pending.so_far()] if pending.so_far and not only else (), "")
         return any(pending.label for pending in stopped)
 
     def resume(self) -> None:
@@ -73,13 +75,13 @@ class AttachmentQueue:
         if postponed and postponed[0] == self._composer.text:
             postponed[1]()
 
-    def _finish(self, pending: PendingAttachment, attachment: Attachment | None, warning: str) -> None:
+    def _finish(self, pending: PendingAttachment, attachments: Sequence[Attachment], warning: str) -> None:
         if pending not in self.pending:
             return
         self.pending.remove(pending)
-        if attachment:
+        for attachment in attachments:
             self._attach(attachment)
-        if attachment and pending.replaces:
+        if attachments and pending.replaces:
             before = self._composer.text
             self._composer.cut_out(pending.replaces)
             if self._postponed and self._postponed[0] == before:
@@ -94,8 +96,8 @@ class AttachmentQueue:
         """Add an attachment. It replaces an earlier copy of the same file or picture."""
 
         def is_replaced(old: Attachment) -> bool:
-            is_same = old.name == new.name if new.kind == "file" else new.kind == "image" and old.text == new.text
-            return is_same and old.kind == new.kind
+            is_same = old.name == new.name and {old.kind, new.kind} <= {"file", "documents"}
+            return is_same or (old.kind == new.kind == "image" and old.text == new.text)
 
         attachments = self._composer.attachments
         updated = [new if is_replaced(each) else each for each in attachments]

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from tuffy_tui.app.chat_status import why_no_pictures
-from tuffy_tui.core.attachments import Attachment
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.tools.attaching.dropped_paths import looks_dropped, possible_paths
@@ -75,13 +74,13 @@ class Pictures:
         async def look() -> Outcome:
             paths = await asyncio.to_thread(existing_paths, pasted, self._screen.chat.config.launch.folder)
             if not paths or not all(map(has_picture_name, paths)):
-                return None, ""
+                return (), ""
             if why := why_no_pictures(self._screen.chat):  # The user may want the path itself, for a tool.
                 self._screen.toast(f"The path was pasted as text. {why}")
-                return None, ""
+                return (), ""
             for path in paths:
                 self.attach(path, dropped=pasted if path is paths[0] else "")
-            return None, ""
+            return (), ""
 
         self._queue.add(PendingAttachment(""), look)
 
@@ -97,10 +96,10 @@ class Pictures:
                 if not otherwise:
                     raise
                 self._composer.take(otherwise)
-                return None, ""
+                return (), ""
             if isinstance(copied, str):
                 await self._attach_paths_in(copied)
-                return None, ""
+                return (), ""
             pending.label = _PASTED
             async with self._in_order:
                 side = self._screen.chat.config.settings.vision.max_side
@@ -111,7 +110,7 @@ class Pictures:
         else:
             self._queue.add(pending := PendingAttachment(""), fetch)
 
-    async def _save(self, name: str, prepared: "Prepared") -> tuple[Attachment, str]:
+    async def _save(self, name: str, prepared: "Prepared") -> Outcome:
         await self._screen.chat.services.images.add([prepared.image])
         warning = f"{name} has several frames, and only the first is attached." * prepared.has_more
-        return as_attachment(name, prepared.image), warning
+        return [as_attachment(name, prepared.image)], warning

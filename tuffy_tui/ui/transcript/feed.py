@@ -60,7 +60,7 @@ def _hints() -> Sequence[tuple[str, str]]:
     return (
         (KEYS.label("send"), f"sends, and {newline} adds a line" if newline else "sends"),
         ("/", "lists the commands"),
-        ("@", "attaches a file or a picture"),
+        ("@", "attaches a document, a folder or a picture"),
         ("/memory", "shows what Tuffy remembers about you"),
         (KEYS.label("resume"), "finds an earlier chat"),
     )
@@ -237,7 +237,7 @@ class Feed:
             if item.is_dimmed != is_dimmed or item.is_pinned != is_pinned:
                 item.is_dimmed, item.is_pinned = is_dimmed, is_pinned
                 changed.append(item)
-            if isinstance(item, FoldItem) and (item.buttons or item.entry == revertible):
+            if isinstance(item, FoldItem) and (_REVERT in item.buttons or item.entry == revertible):
                 buttons = (_EDIT, _REVERT) if state.summary else (_REVERT,)
                 item.buttons = buttons if item.entry == revertible else ()
                 changed.append(item)

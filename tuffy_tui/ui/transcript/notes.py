@@ -7,6 +7,7 @@ from tuffy_tui.context.recalled import amounts
 from tuffy_tui.core.compaction_text import MARKERS, compaction_line
 from tuffy_tui.core.entries import (
     Body,
+    Cited,
     Compaction,
     Entry,
     Goal,
@@ -14,6 +15,7 @@ from tuffy_tui.core.entries import (
     Profiled,
     Prompt,
     Recalled,
+    Retrieved,
     Setup,
     Switch,
     Think,
@@ -25,6 +27,7 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.tool_text import SENT_BACK, work_line
 from tuffy_tui.text.formatting import counted, listed, one_line
 from tuffy_tui.ui.transcript.items import FoldItem, Item, NoticeItem, WorkItem
+from tuffy_tui.ui.transcript.sources import SourcesItem, retrieved_item
 
 
 class _LatestOnly(FoldItem):
@@ -96,6 +99,10 @@ def note_for(body: Body) -> Item | None:
             files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
             text = "" if body.tier == "clear" else body.summary + files
             return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
+        case Retrieved(prompt) if prompt:
+            return retrieved_item(body)
+        case Cited(sources):
+            return SourcesItem(sources)
         case Recalled(_, passages, memories) if passages or memories:
             detail = " from earlier in this chat" if passages else f": {one_line(memories[0].removeprefix('- '), 60)}"
             heading = f"Recalled {amounts(len(memories), len(passages))}{detail}"

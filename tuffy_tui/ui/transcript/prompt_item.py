@@ -77,6 +77,8 @@ class PromptItem(Illustrated):
         for part, attachment in enumerate(attachments):
             is_open, toggle = self._is_part_open(part), Toggle(part)
             arrow, heading = Span("▾ " if is_open else "▸ ", palette.accent, toggle), _heading(attachment)
+            if part in self._prompt.indexed or attachment.kind == "documents":
+                heading += " · searched for each message"
             heading += " · added by Tuffy" * (attachment in self._named_files)
             for row in marked(arrow, [text_span(heading, palette.muted, toggle)], width - GUTTER):
                 lines.append(row.behind(BLANK if lines else caret))

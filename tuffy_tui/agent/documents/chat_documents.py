@@ -1,0 +1,74 @@
+"""The documents that one chat can draw on, and the tools by which its model searches them."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.context.documents import attached_in
+from tuffy_tui.core.attachments import label, split
+from tuffy_tui.core.entries import Attached, Entry, Prompt
+from tuffy_tui.core.tool_table import SPECS
+from tuffy_tui.documents.sets import DocumentSet, SetRegistry, key_for
+from tuffy_tui.tools.base import Tool
+from tuffy_tui.tools.builtin import lazy_tool
+
+if TYPE_CHECKING:
+    from tuffy_tui.documents.library import Library
+
+SEARCH, QUERY = "search_documents", "query_table"
+_TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".ods")
+
+
+class ChatDocuments:
+    """`library` gives the indexes, whose code is slow to import. `notes` are a model's, by what it was asked."""
+
+    def __init__(self, memory: ChatMemory, registry: SetRegistry, library: Callable[[], "Library"]) -> None:
+        self.memory, self.registry, self.library = memory, registry, library
+        self.notes: dict[str, str] = {}
+        self._copies: set[DocumentSet] = set()
+
+    def tools(self) -> list[Tool]:
+        return [lazy_tool(SPECS[name], f"{__package__}.tools", self) for name in (SEARCH, QUERY)]
+
+    def idle_tools(self, entries: Sequence[Entry]) -> set[str]:
+        """The tools that have nothing to work on."""
+        attached = attached_in(entries)
+        has_table = any(each.name.lower().endswith(_TABLE_SUFFIXES) for each in attached)
+        return set() if has_table else {QUERY} if attached or self.unasked(entries) else {SEARCH, QUERY}
+
+    def unasked(self, entries: Sequence[Entry]) -> list[DocumentSet]:
+        """The collections that are searched although the chat has neither attached nor detached them."""
+        if not (self.registry.collections and self.memory.config.settings.documents.in_every_chat):
+            return []
+        named = {each.key for each in attached_in(entries, detached_too=True)}
+        return [each for each in self.registry.collections if each.key not in named]
+
+    async def attached(self, entries: Sequence[Entry]) -> tuple[list[DocumentSet], list[str]]:
+        """The attached sets, and the names of those that are no longer known on this machine."""
+        wanted = attached_in(entries)
+        found = await asyncio.to_thread(lambda: [self._find(each, entries) for each in wanted]) if wanted else []
+        lost = [each.name for each, documents in zip(wanted, found, strict=True) if not documents]
+        return [each for each in found if each], lost
+
+    async def drop_unsent_copies(self) -> None:
+        """Delete the copies that were made for a draft, and that no message of the chat has attached."""
+        history = self.memory.history
+        tree = (*history.entries, *history.others) if self._copies else ()
+        sent = {entry.body.key for entry in tree if isinstance(entry.body, Attached)}
+        for copy in (each for each in self._copies if each.key not in sent):
+            await self.library().remove(copy)
+
+    def _find(self, attached: Attached, entries: Sequence[Entry]) -> DocumentSet | None:
+        """Look a set up. The copy of an attachment's text is made from its message whenever it is missing."""
+        found = self.registry.find(attached.key)
+        if found and (not found.is_a_copy or found.path_of("").exists()):
+            return found
+        for prompt in (entry.body for entry in newest_first(entries, Prompt)):
+            assert isinstance(prompt, Prompt)
+            for each in split(prompt.text)[0] if prompt.indexed else ():
+                if key_for(label(each), each.text) == attached.key:
+                    self._copies.add(copy := self.registry.add_copy(label(each), each.text))
+                    return copy
+        return None

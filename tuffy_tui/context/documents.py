@@ -1,0 +1,58 @@
+"""Which documents a chat has attached, and how a model is given their passages."""
+
+from collections.abc import Container, Sequence
+from functools import lru_cache
+
+from tuffy_tui.context.branch import newest_first
+from tuffy_tui.core.attachments import index_key, label, split
+from tuffy_tui.core.entries import Attached, Entry, Prompt, Retrieved
+from tuffy_tui.core.passages import Passage
+from tuffy_tui.documents.sets import key_for
+
+_LONGEST_REPEATED = 300
+_OPENING, _OPENING_IF_UNASKED = "[Passages from the documents:]", "[Passages from my documents, in case they help:]"
+_HOW = "Answer from the passages, and cite the one that you use by its number, like [{}]."
+_HOW_IF_UNASKED = "If you use a passage, cite it by its number, like [{}]."
+
+
+def attached_in(entries: Sequence[Entry], *, detached_too: bool = False) -> list[Attached]:
+    """The sets of documents that are attached at the end of a branch, oldest first."""
+    bodies = reversed([entry.body for entry in newest_first(entries, Attached)])
+    latest = {body.key: body for body in bodies if isinstance(body, Attached)}
+    return [each for each in latest.values() if each.is_attached or detached_too]
+
+
+def attached_by(prompt: Prompt, entries: Sequence[Entry]) -> list[Attached]:
+    """The entries that follow a new prompt. A file that is attached again replaces its earlier version."""
+    if not prompt.text.startswith("<"):
+        return []
+    (new, names), old = _sets_and_names(prompt.text, prompt.indexed), attached_in(entries)
+    replaced = [Attached(each.key, each.name, False) for each in old if each.name in names and each not in new]
+    return [*replaced, *(each for each in new if each not in old)]
+
+
+@lru_cache(maxsize=4)  # Each key press asks, and the message may have megabytes.
+def _sets_and_names(message: str, indexed: tuple[int, ...]) -> tuple[list[Attached], set[str]]:
+    attachments = split(message)[0]
+    keys = (
+        key_for(label(each), each.text) if at in indexed else index_key(each) for at, each in enumerate(attachments)
+    )
+    sets = [Attached(key, label(each)) for key, each in zip(keys, attachments, strict=True) if key]
+    return sets, {each.name for each in attachments if each.kind in ("file", "documents")}
+
+
+def passages_text(passages: Sequence[Passage], shown_earlier: Container[int] = ()) -> str:
+    return "\n\n".join(
+        f"[{each.number}] {each.label}\n{'(As above.)' if each.number in shown_earlier else each.text}"
+        for each in passages
+    )
+
+
+def retrieved_text(retrieved: Retrieved, question: str = "", shown_earlier: Container[int] = ()) -> str:
+    """What follows the user's message. A short `question` comes again at the end, or a small model forgets it."""
+    if not retrieved.passages:
+        return f"[Tuffy: {' '.join(retrieved.remarks)}]" if retrieved.remarks else ""
+    opening, how = (_OPENING_IF_UNASKED, _HOW_IF_UNASKED) if retrieved.is_unasked else (_OPENING, _HOW)
+    closing = " ".join(("End of the passages.", *retrieved.remarks, how.format(retrieved.passages[0].number)))
+    again = f"\n\n{question}" if 0 < len(question) <= _LONGEST_REPEATED else ""
+    return f"{opening}\n\n{passages_text(retrieved.passages, shown_earlier)}\n\n[{closing}]{again}"

@@ -1,0 +1,99 @@
+"""Searching the index of one set of documents. Everything here blocks."""
+
+import sqlite3
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from typing import NamedTuple, TypeVar
+
+from tuffy_tui.core.passages import Passage
+from tuffy_tui.documents import index
+from tuffy_tui.documents.index import Row
+from tuffy_tui.documents.sets import DocumentSet
+from tuffy_tui.retrieval.retriever import Match, Retriever, Weights
+from tuffy_tui.text.terms import terms_in, with_word_starts
+
+T = TypeVar("T")
+_WEIGHTS = Weights(words=0.75, usual_terms=110, length_discount=0.75)
+_WORDS_ALONE = 1.45  # About what a match by words scores, with the cosine that usually goes with it.
+_ROWS_AROUND = 3
+# The least strength of a match, and of one that is clear enough to be sent when nobody has asked for its documents.
+LEAST_STRENGTH, CLEAR_STRENGTH = 0.3, 0.85
+
+
+class Query(NamedTuple):
+    """A text with its `vector` by `model`. Unless it `is_understood`, any text in its language has a high cosine."""
+
+    text: str
+    model: str = ""
+    vector: bytes | None = None
+    is_understood: bool = False
+
+
+class Hit(NamedTuple):
+    """`match.score` ranks hits. `strength` is what the thresholds are for: the same, if the cosine can be trusted."""
+
+    documents: DocumentSet
+    row: Row
+    match: Match
+    strength: float
+
+    @property
+    def file(self) -> str:
+        return self.documents.shown_name(self.row.file)
+
+    @property
+    def passage(self) -> Passage:
+        return passage_of(self.documents, self.row)
+
+
+def passage_of(documents: DocumentSet, row: Row) -> Passage:
+    text = row.text.strip() if row.heading in ("", row.place) else f"{row.heading}\n{row.text.strip()}"
+    return Passage(documents.shown_name(row.file), row.place, text, documents.key, documents.is_a_collection)
+
+
+class Searcher:
+    """Reads one index, and gives nothing from a file that has changed or gone since it was indexed."""
+
+    def __init__(self, documents: DocumentSet, *, is_read_only: bool) -> None:
+        self._documents, self._is_read_only = documents, is_read_only
+        self._retriever = Retriever(index.TABLES, _WEIGHTS)
+        self._lock = threading.Lock()  # A search that was cancelled may still be running.
+
+    def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run `work` on a new connection, since another window may have removed or rebuilt the index."""
+        with closing(index.connect(self._documents, is_read_only=self._is_read_only)) as db:
+            return work(db)
+
+    def search(self, db: sqlite3.Connection, query: Query, most: int) -> list[Hit]:
+        db.execute("BEGIN")
+        vector = query.vector if index.state(db, "model") == query.model else None
+        with self._lock:
+            matches = self._retriever.search(db, with_word_starts(terms_in(query.text)), vector)[: 2 * most + 20]
+        rows = index.numbered(db, (match.number for match in matches))
+        hits = (
+            Hit(self._documents, rows[it.number], it, it.score if query.is_understood else _WORDS_ALONE * it.words)
+            for it in matches
+            if it.number in rows
+        )
+        return [hit for hit in hits if self.is_current(hit.row)][:most]
+
+    def all_rows(self, db: sqlite3.Connection, most: int = -1) -> list[Row]:
+        """The passages in the order of their files' names, and of a table only the first."""
+        first_of_a_table = "SELECT min(number) FROM passages AS own WHERE own.file = files.number"
+        limit = "passages.number IN (SELECT number FROM passages ORDER BY number LIMIT ?)"
+        rows = index.rows(db, f"{limit} AND (NOT is_a_table OR passages.number = ({first_of_a_table}))", most)
+        current = {row.file for row in {row.file: row for row in rows}.values() if self.is_current(row)}
+        return sorted((row for row in rows if row.file in current), key=lambda row: row.file)
+
+    def around(self, db: sqlite3.Connection, file: str, text: str) -> tuple[list[Row], list[Row]]:
+        """The passages before and after the one that ends `text`, in the file that is shown as `file`."""
+        for row in index.rows(db, "instr(text, ?)", text.rpartition("\n")[2]):
+            if self._documents.shown_name(row.file) == file and row.text.strip() in text and self.is_current(row):
+                near = index.numbered(db, range(row.number - _ROWS_AROUND, row.number + _ROWS_AROUND + 1)).values()
+                own = [each for each in near if each.file == row.file]
+                return own[: own.index(row)], own[own.index(row) + 1 :]
+        return [], []
+
+    def is_current(self, row: Row) -> bool:
+        return row.signature == index.signature_of(self._documents.path_of(row.file))
