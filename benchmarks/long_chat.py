@@ -1,6 +1,8 @@
 """A long chat in a small window, with facts that are planted early and asked for later in other words.
 
-python -m benchmarks.long_chat [small|starter] [TURNS] [WINDOW] [report|tuning]
+python -m benchmarks.long_chat [small|starter] [TURNS] [WINDOW] [report|tuning] [ARM]
+
+Each arm starts from an empty home. The arm "Tuffy" has the default settings, and so fetches the recall model itself.
 """
 
 import asyncio
@@ -15,13 +17,16 @@ from pathlib import Path
 from benchmarks.common import report
 from tests.support.models import SMALL, STARTER, real_model
 from tests.support.server import sealed_off
-from tests.support.sessions import install_recall_model, recall_model
 from tuffy_tui import AgentSession, Compacted
 from tuffy_tui.core.messages import Message, Request
 
 DATA = Path(__file__).with_name("data")
 REPLY_TOKENS, LAST_TURNS = 48, 3
-ARMS = {"Tuffy": (True, True), "no recall model": (True, False), "summaries alone": (False, False)}
+ARMS = {
+    "Tuffy": "",
+    "no recall model": "[memory]\ndownload_model = false",
+    "summaries alone": "[compaction]\nrecall = false",
+}
 
 
 def lines_of(name):
@@ -45,10 +50,8 @@ def score(tally, answer, request, reply):
         tally["answered"] += answer.casefold() in reply.casefold()
 
 
-async def chat(model, turns, window, recalls, embedder):
-    Path(os.environ["TUFFY_HOME"], "config.toml").write_text(f"[compaction]\nrecall = {str(recalls).lower()}")
-    if embedder:
-        install_recall_model(embedder)
+async def chat(model, turns, window, settings):
+    Path(os.environ["TUFFY_HOME"], "config.toml").write_text(settings)
     tally, sent, history, results = Counter(), [], [], []
     options = {"context": window, "temperature": 0, "max_tokens": REPLY_TOKENS, "tools": False}
     async with await AgentSession.open(str(model), **options) as session:
@@ -64,7 +67,7 @@ async def chat(model, turns, window, recalls, embedder):
             history.append((Message("user", message), Message("assistant", result.text)))
         replies = [entry.body for entry in session.history.entries if hasattr(entry.body, "reasoning")]
         tally["breaks"] = sum(this.usage.cached_tokens < last.usage.input_tokens for last, this in pairwise(replies))
-        baseline = await last_turns_alone(stream, sent[0], turns, history) if embedder else None
+        baseline = await last_turns_alone(stream, sent[0], turns, history) if not settings else None
     return tally, baseline
 
 
@@ -85,17 +88,18 @@ def tell(name, tally):
     report(f"{name}: answered rightly", f"{tally['answered']}/{asked}")
 
 
-def main(which="small", turns="200", window="4096", facts="report"):
+def main(which="small", turns="200", window="4096", facts="report", only=""):
     model, messages = real_model({"starter": STARTER, "small": SMALL}[which]), script(int(turns), facts)
     print(f"{model.name}, {len(messages)} turns, window {window}", flush=True)
-    embedder = recall_model()
     with tempfile.TemporaryDirectory() as home:
         os.chdir(home)
-        for name, (recalls, embeds) in ARMS.items():
-            if which == "starter" and recalls and not embeds:
+        for name, settings in ARMS.items():
+            if only not in ("", name):
+                continue
+            if which == "starter" and name == "no recall model":
                 continue  # It is slow, and what is in the request hardly depends on the model.
             os.environ.update(HOME=home, TUFFY_HOME=tempfile.mkdtemp(dir=home), **sealed_off())
-            tally, baseline = asyncio.run(chat(model, messages, int(window), recalls, embeds and embedder))
+            tally, baseline = asyncio.run(chat(model, messages, int(window), settings))
             tell(name, tally)
             report(f"{name}: overflows", str(tally["overflows"]), "0")
             breaks = f"{tally['breaks']} ({tally['compactions']} compactions)"

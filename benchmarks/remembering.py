@@ -1,7 +1,8 @@
 """Long-term memory: how fast and how well it recalls, and how well facts are picked out.
 
-`speed`, `recall`, `extraction` and `yielding` choose among those. `tune` prints the same for the tuning sets, with the
-floors that do best on them. `small` takes 2,000 memories and the 135M model. The sets in `data/` are model-labelled.
+`speed`, `recall`, `extraction` and `yielding` choose among those, and `languages` tries the multilingual model. `tune`
+prints the same for the tuning sets, with the floors that do best on them. `small` takes 2,000 memories and the 135M
+model. The sets in `data/` are model-labelled.
 """
 
 import asyncio
@@ -20,6 +21,7 @@ import numpy as np
 
 from benchmarks.common import report
 from tests.support.models import real_model
+from tests.support.server import ChatServer, preset
 from tests.support.sessions import install_recall_model, recall_model, result_of
 from tuffy_tui.agent.memory import learning
 from tuffy_tui.app.services import Services
@@ -28,6 +30,7 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.messages import Request
 from tuffy_tui.memory import extraction, facts, ranking
+from tuffy_tui.models.embedding_models import MULTILINGUAL
 from tuffy_tui.store import memories
 
 STARTER = "HuggingFaceTB/SmolLM2-1.7B-Instruct"
@@ -58,8 +61,8 @@ async def tell(services, statements):
     for text in statements:
         fact = facts.fact_from(text, "", "user")
         await services.store(lambda store, fact=fact: store.write(lambda db: memories.put(db, fact)))
-    for _ in statements:
-        await services.memory_search.embed_some()
+    while await services.memory_search.embed_some():
+        pass
 
 
 def fill(db, vocabulary, vectors):
@@ -98,7 +101,7 @@ async def speed(embedder):
             times = []
             for text in texts:
                 started = time.perf_counter()
-                await services.memory_search.recall(text, FOLDER, is_asked=False)
+                await services.memory_search.recall(text, FOLDER, is_asked=True)  # So that episodes are searched.
                 times.append(1000 * (time.perf_counter() - started))
             report(f"{way}: {name}", f"median {statistics.median(times):.1f} ms, worst {max(times):.1f} ms", "50 ms")
         found = [(await services.memory_search.recall(ask, FOLDER, is_asked=False), fact) for fact, ask, _ in told]
@@ -106,27 +109,60 @@ async def speed(embedder):
         report(f"{way}: recall@5 among {SIZE:,} others", f"{hits} of {len(told)}")
 
 
-async def recall(embedder, part):
-    """Both sets of facts are in memory. Half of the small talk is for tuning, and half for the report."""
-    told, way = rows(f"facts-{part}.tsv"), "fused" if embedder else "FTS"
-    small_talk = [text for (text,) in rows("filler.txt")][part == "report" :: 2]
-    async with empty_home(embedder) as services:
-        await tell(services, [row[0] for each in ("tuning", "report") for row in rows(f"facts-{each}.tsv")])
-        found = {
-            text: (await services.memory_search.search(text, FOLDER))[0]
-            for text in [*small_talk, *(r[1] for r in told)]
-        }
+def labelled(language, part):
+    """All of a language's facts, and the part's facts with their questions, and its half of the small talk."""
+    half = slice(int(part == "report"), None, 2)
+    if language == "en":
+        known = [row for each in ("tuning", "report") for row in rows(f"facts-{each}.tsv")]
+        told, small_talk = rows(f"facts-{part}.tsv"), rows("filler.txt")[half]
+    else:
+        known = rows(f"facts-{language}.tsv")
+        told, small_talk = known[half], rows(f"filler-{language}.txt")[half]
+    return [row[0] for row in known], [row[:2] for row in told], [text for (text,) in small_talk]
 
-    def tally(floors):
-        got = {text: ranking.above_threshold(found[text], text, floors, is_asked=False)[:5] for text in found}
-        hits = sum(fact in [each.text for each in got[question]] for fact, question, _ in told)
-        return hits, sum(bool(got[text]) for text in small_talk), sum(len(got[row[1]]) for row in told)
 
-    hits, stray, attached = tally(ranking.FUSED if embedder else ranking.BY_WORDS)
-    report(f"{way}: recall@5", f"{hits} of {len(told)}, with {attached / len(told):.1f} attached")
-    ranked = sum(fact in [each.memory.text for each in found[question][:5]] for fact, question, _ in told)
-    report(f"{way}: recall@5 with no floor", f"{ranked} of {len(told)}")
-    report(f"{way}: small talk that recalls anything", f"{stray} of {len(small_talk)}")
+async def searched(way, known, messages):
+    """Each message's matches, from an empty home. By default a chat's first message has Tuffy fetch the model."""
+    async with empty_home(recall_model(MULTILINGUAL) if way == "multilingual" else None) as services:
+        await tell(services, known)
+        with ChatServer() as server:
+            forbidden = "[memory]\ndownload_model = false" if way == "words" else ""
+            services.paths.settings.write_text(f"{preset('scripted', server)}\n{forbidden}")
+            async with await AgentSession.open("scripted") as session:
+                await result_of(session, messages[0])
+        return {text: await services.memory_search.search(text, FOLDER, is_asked=False) for text in messages}
+
+
+async def recall(way, languages, part):
+    """Each language has a memory of its own. Lasting facts count only if the search finds them too."""
+    results = {}
+    for language in languages:
+        known, told, small_talk = labelled(language, part)
+        found = await searched(way, known, [*(question for _, question in told), *small_talk])
+        results[language] = told, small_talk, found
+
+    def tally(floors, languages=languages):
+        hits = stray = attached = 0
+        for told, small_talk, found in map(results.get, languages):
+            got = {
+                text: ranking.above_threshold(some, text, floors or ranking.THRESHOLDS[model], is_asked=False)[:5]
+                for text, (some, model) in found.items()
+            }
+            hits += sum(fact in [each.text for each in got[question]] for fact, question in told)
+            stray += sum(bool(got[text]) for text in small_talk)
+            attached += sum(len(got[question]) for _, question in told)
+        return hits, stray, attached
+
+    for language, (told, small_talk, found) in results.items():
+        name, (hits, stray, attached) = f"{language}, {way}", tally(None, [language])
+        report(
+            f"{name}: recall@5",
+            f"{hits} of {len(told)}, with {attached / len(told):.1f} attached",
+            "32 of 40" if name == "en, default" else "",
+        )
+        ranked = sum(fact in [each.memory.text for each in found[question][0][:5]] for fact, question in told)
+        report(f"{name}: recall@5 with no floor", f"{ranked} of {len(told)}")
+        report(f"{name}: small talk that recalls", f"{stray} of {len(small_talk)}")
     if part == "tuning":
         steps = [step / 20 for step in range(2, 19)]
         tallies = {
@@ -184,11 +220,14 @@ def main():
     part = "tuning" if "tune" in wanted else "report"
     jobs = wanted - {"tune", "small"} or {"speed", "recall", "extraction", "yielding"}
     model = real_model if IS_SMALL else partial(real_model, STARTER)
-    for embedder in (None, recall_model()):
-        if "recall" in jobs:
-            asyncio.run(recall(embedder, part))
-        if "speed" in jobs:
-            asyncio.run(speed(embedder))
+    for way in ("words", "default") if "recall" in jobs else ():
+        asyncio.run(recall(way, ["en"], part))
+    for way in ("default", "multilingual") if "languages" in jobs else ():
+        asyncio.run(recall(way, ["de", "ru"], part))
+    if "languages" in jobs:
+        asyncio.run(recall("multilingual", ["en"], part))
+    for embedder in (None, recall_model()) if "speed" in jobs else ():
+        asyncio.run(speed(embedder))
     if "extraction" in jobs:
         asyncio.run(extract(model(), part))
     if "yielding" in jobs:

@@ -4,6 +4,7 @@ from tests.support.sessions import open_store
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import facts, ranking
 from tuffy_tui.store import memories, memory_jobs
+from tuffy_tui.text.terms import terms_in
 
 
 def tell(text, folder="", source="user", session="", entry=""):
@@ -26,9 +27,13 @@ def queued():
 
 
 def recalled(query, folder="/somewhere"):
+    def find(db):
+        scopes = ranking.scopes_for(query, folder, is_asked=False)
+        return ranking.ranked(db, ranking.new_retriever().search(db, terms_in(query), None, scopes), query, folder)
+
     with open_store() as store:
-        found = store.read(lambda db: ranking.search(db, query, folder))
-    return [each.text for each in ranking.above_threshold(found, query, ranking.BY_WORDS, is_asked=False)]
+        found = store.read(find)
+    return [each.text for each in ranking.above_threshold(found, query, ranking.THRESHOLDS[None], is_asked=False)]
 
 
 def files_with(word):

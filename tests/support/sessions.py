@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.models.embedding_models import ENGLISH
 from tuffy_tui.models.install import Installer
 from tuffy_tui.store.store import Store
 
@@ -66,11 +67,11 @@ async def until(condition, describe=lambda: "", seconds=60):
         await asyncio.sleep(0.02)
 
 
-def recall_model():
+def recall_model(model=ENGLISH):
     """Its folder, fetched once. Raises a DownloadError if the hub does not serve it."""
     _KEPT_IN.mkdir(parents=True, exist_ok=True)
     with FileLock(_KEPT_IN / "fetching.lock"):
-        return asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).pull_recall_model())
+        return asyncio.run(Installer(Paths(_KEPT_IN, _KEPT_IN, _KEPT_IN), lambda _: None).pull_recall_model(model))
 
 
 def install_recall_model(kept):

@@ -197,6 +197,7 @@ class Agent:
     async def compact(self, on_event: Emit | None = None, *, focus: str = "") -> Compacted | None:
         """Summarise the older turns now, with an eye to `focus`. `None` if that was cancelled or would gain nothing."""
         from tuffy_tui.agent.compaction.compactor import Compactor
+        from tuffy_tui.agent.memory.recall import fetch_model_if_needed
 
         emit, compacted = self._filtered(on_event), None
 
@@ -211,6 +212,7 @@ class Agent:
             if not compactor.has_asked:
                 emit(Notice("There is nothing new to summarise."))
             self._index_for_memory(None)
+            await fetch_model_if_needed(builder, self.memory, emit)
 
         await self._perform(run, self._raise_or_remeasure)
         return compacted
@@ -219,6 +221,10 @@ class Agent:
         """Stop the running turn, switch or compaction, if there is one. The prompt and any partial reply are kept."""
         if self._work and not self._work.cancelling():
             self._work.cancel()
+
+    def skip_download(self) -> bool:
+        """Let the running work go on without the recall model. False if it is not downloading that."""
+        return bool(self._work and self.memory.embedder.skip_download(self._work))
 
     async def measure(self, draft: str = "") -> Status:
         """The status, with `draft` counted into the context as if it were sent now."""

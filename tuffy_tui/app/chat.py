@@ -21,13 +21,11 @@ from tuffy_tui.app.services import Services
 from tuffy_tui.app.updates import ChatOpened, Deliver, MessageUndone, Reveal, UndoCancelled, UnsentReturned
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.prompts import CONTINUE
-from tuffy_tui.context.state import in_force
 from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
 from tuffy_tui.core.errors import DeclinedError, TuffyError
 from tuffy_tui.core.events import Notice, Recorded, Result
-from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
 
 _SECONDS_BETWEEN_DRAFTS = 0.2
@@ -59,7 +57,6 @@ class Chat(ChatChannel):
         self._has_tried_title = False
         self._is_stopped = False
         self._opening_model: str | None = None
-        self._has_suggested = False
         self._unsaved_prompt = ""
         self._returns: list[UnsentReturned] = []  # Kept until they arrive, since a quit drops undelivered updates.
         self._has_work = asyncio.Event()
@@ -326,16 +323,6 @@ class Chat(ChatChannel):
         self._has_work.set()
         self.announce_change()
 
-    async def _suggest_recall_model(self) -> None:
-        """Suggest the embedding model, once, when a compaction first leaves something to recall."""
-        can_recall = self.config.settings.compaction.recall and in_force(self.history.entries).through
-        if self._has_suggested or not can_recall:
-            return
-        self._has_suggested = True
-        if not await asyncio.to_thread(embedding.is_installed, self.config.paths):
-            remedy = f"/get {embedding.ID} downloads a model ({embedding.SIZE}) that finds them by meaning too."
-            self.emit(Notice("Older messages are recalled by keyword only.", remedy))
-
     async def _switch(self, model: str) -> bool:
         """Load a model. The one that a chat opens with is not recorded until a message is sent."""
         change = self.agent.load_model if model == self._opening_model else self.agent.switch_model
@@ -371,7 +358,6 @@ class Chat(ChatChannel):
         assert isinstance(event, Result)
         self.last_result, provider = event, self.provider
         self.waiting = [job._replace(steers=False) for job in self.waiting]
-        await self._suggest_recall_model()
         if provider and provider.is_unlisted and event.outcome == "completed":
             await self.models.note_use(provider.id, for_next_launch=True)
         if event.outcome == "failed" or self._unsaved_prompt:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 from tuffy_tui.app.chats import ChatManager, Worker
 from tuffy_tui.core.errors import HubRefusedError, TuffyError
-from tuffy_tui.core.events import Notice, Progress
-from tuffy_tui.models import embedding
+from tuffy_tui.core.events import Event, Notice, Progress
 from tuffy_tui.models.catalog import CatalogEntry, offers
+from tuffy_tui.models.embedding_models import ENGLISH, RecallModel
 from tuffy_tui.models.machine import Machine, this_machine
 from tuffy_tui.models.names import model_name
 
@@ -60,15 +60,19 @@ class Downloads:
         finally:
             self._end()
 
-    async def fetch(self, source: "CatalogEntry | Reference | None") -> None:
-        """Download a model, or with no `source` the embedding model."""
-        if isinstance(source, CatalogEntry):
+    async def fetch(self, source: "CatalogEntry | Reference | RecallModel") -> None:
+        """Download a model. The recall model comes along with a chat model."""
+        has_chat_model = False
+        if isinstance(source, CatalogEntry | RecallModel):
             self._begin(source.id, Progress("downloading", source.title))
         else:
-            self._begin(str(source or embedding.ID), Progress("downloading", str(source or embedding.TITLE)))
+            self._begin(str(source), Progress("downloading", str(source)))
         try:
             await self.inspect_machine()
-            await self._pull(source)
+            if isinstance(source, RecallModel):
+                await self._pull_recall_model(source)
+            else:
+                has_chat_model = await self._pull(source)
         except TuffyError as error:
             self._chats.current.report([error])
         except asyncio.CancelledError:
@@ -76,6 +80,29 @@ class Downloads:
             raise
         finally:
             self._end()
+        if has_chat_model:
+            await self.ensure_recall_model("", is_hub_reachable=True)
+
+    async def ensure_recall_model(self, sample: str, *, is_hub_reachable: bool = False) -> None:
+        """Get the recall model if it is due, unless another download is running."""
+        has_begun = False
+
+        def take(event: Event) -> None:
+            nonlocal has_begun
+            if not isinstance(event, Progress):
+                self._chats.current.emit(event)
+            elif has_begun:
+                self._note(event)
+            else:
+                has_begun = True
+                self._begin(ENGLISH.id, event)
+
+        try:
+            if not self.progress:
+                await self._chats.services.embedder.ensure(sample, take, is_hub_reachable=is_hub_reachable)
+        finally:
+            if has_begun:
+                self._end()
 
     def _begin(self, wanted: str, progress: Progress) -> None:
         self.wanted, self.progress = wanted, progress
@@ -90,16 +117,19 @@ class Downloads:
 
         return Installer(self._chats.current.config.paths, self._note)
 
-    async def _pull(self, source: "CatalogEntry | Reference | None") -> None:
+    async def _pull_recall_model(self, model: RecallModel) -> None:
+        await self._installer().pull_recall_model(model)
+        in_use = await self._chats.services.embedder.model() or model
+        self._chats.current.emit(Notice(f"Recall now matches by meaning too, with {in_use.title}."))
+        await self._chats.current.remeasure()  # That starts the idle work, which embeds the memories.
+
+    async def _pull(self, source: "CatalogEntry | Reference") -> bool:
+        """Download a chat model. False if the hub refused it, and another was offered."""
         chat, installer = self._chats.current, self._installer()
-        if source is None:
-            await installer.pull_recall_model()
-            self._chats.current.emit(Notice("Recall now matches by meaning too."))
-            return
         before = chat.last_result
         model = await (self._from_catalog(source) if isinstance(source, CatalogEntry) else installer.pull_from(source))
         if not model:
-            return
+            return False
         now = self._chats.current
         # Switch to it, unless the user has worked with another model meanwhile.
         if not now.provider or (now is chat and now.last_result is before and not now.is_working):
@@ -107,6 +137,7 @@ class Downloads:
         else:
             now.emit(Notice(f"{model_name(model)} is ready.", f"/model {model_name(model)} switches to it."))
         await now.models.search()
+        return True
 
     async def _from_catalog(self, entry: CatalogEntry) -> Path | None:
         installer = self._installer()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
+from functools import partial
 
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.app.commands.context import CommandContext
@@ -33,7 +34,8 @@ async def remember(context: CommandContext, text: str) -> None:
     fact = facts.fact_from(text.removeprefix("that "), "", "user", chat.agent.id if chat.history.is_saved else "")
     folder = remembering.folder_for(config.folder, fact.text) if folder is None else folder
     saved = await remembering.keep(chat.agent.memory, fact._replace(folder=folder))
-    chat.emit(await remembering.notice_of(chat.agent.memory, saved))
+    chat.emit(remembering.notice_of(saved))
+    context.downloads.start(partial(context.downloads.ensure_recall_model, fact.text))
 
 
 async def edit(context: CommandContext, memory: Memory) -> None:

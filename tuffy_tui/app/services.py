@@ -39,7 +39,7 @@ class Services:
         # Logs and long results have to be files. Incognito, they go with the process.
         self.paths = usual._replace(cache=usual.scratch / str(os.getpid())) if is_incognito else usual
         self.remote_models = RemoteModels(self.paths)
-        self.embedder = Embedder(self.paths)
+        self.embedder = Embedder(self.paths, is_incognito=is_incognito)
         self.lock = ModelLock()
         self.images = ImageCache(self.store)
         self.exit_messages: list[str] = []  # To be printed once the screen is gone.

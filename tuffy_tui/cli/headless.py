@@ -17,7 +17,6 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice, Result
-from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.pictures import as_attachment
 from tuffy_tui.models.catalog import offers
 from tuffy_tui.models.install import hub_is_off
@@ -76,7 +75,7 @@ async def _run(launch: LaunchOptions, text: str, goal: str, show: Emit) -> int:
     try:
         await asyncio.to_thread(delete_leftovers, session.config.paths)
         text = await _with_pictures(session, text, show) if launch.images else text
-        await session.switch_model(model or await _first_model(session.config.paths), show)
+        await session.switch_model(model or await _first_model(session, show), show)
         if isinstance(show, PlainPrinter) and (provider := session.model.provider):
             show.may_restart = not provider.is_local and provider.preset.limits.max_retries > 0
         _on_stop_signal(session.cancel)
@@ -114,9 +113,11 @@ def _on_stop_signal(stop: Callable[[], object]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
-async def _first_model(paths: Paths) -> str:
+async def _first_model(session: AgentSession, show: Emit) -> str:
     if hub_is_off():
         remedy = "Unset it to download one, or add a file with: tuffy models import FILE"
         raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
     console.tell("There is no model yet.")
-    return str(await pull_first_served(paths, offers(this_machine())))
+    model = await pull_first_served(session.config.paths, offers(this_machine()))
+    await session.services.embedder.ensure("", show, is_hub_reachable=True)
+    return str(model)

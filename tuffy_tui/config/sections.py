@@ -53,13 +53,17 @@ def narrowest(*modes: Mode) -> Mode:
 
 
 class MemorySettings(NamedTuple):
-    """`[memory]`. `learn` is whether a model extracts facts and writes summaries automatically."""
+    """`[memory]`. `learn` is whether a model extracts facts and writes summaries automatically.
+
+    `download_model` is whether Tuffy fetches the recall model without being asked.
+    """
 
     enabled: bool = True
     learn: bool = True
+    download_model: bool = True
 
 
-MEMORY_RULES = {"enabled": SWITCH, "learn": SWITCH}
+MEMORY_RULES = {"enabled": SWITCH, "learn": SWITCH, "download_model": SWITCH}
 
 
 class SpeedSettings(NamedTuple):

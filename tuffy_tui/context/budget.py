@@ -71,6 +71,10 @@ class Budget(NamedTuple):
         return min(self.window // 16, 1000)
 
     @property
+    def lasting_facts(self) -> int:
+        return min(self.window // 32, 250)
+
+    @property
     def pins(self) -> int:
         return self.window // 4
 

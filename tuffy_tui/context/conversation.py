@@ -8,8 +8,9 @@ from tuffy_tui.config.presets import EFFORTS
 from tuffy_tui.context import repair
 from tuffy_tui.context.branch import newest_first, places_of
 from tuffy_tui.context.images import IN_ITS_PLACE, ImageFilter, last_picture_in, text_and_images
+from tuffy_tui.context.lasting_facts import placed_facts
 from tuffy_tui.context.prompts import CONTINUE
-from tuffy_tui.context.recalled import recalled_text
+from tuffy_tui.context.recalled import lasting_facts_in, recalled_text
 from tuffy_tui.context.state import in_force, is_answer, latest, pinned, think_setting
 from tuffy_tui.core.entries import (
     CONTINUE_REPLY,
@@ -52,6 +53,7 @@ class Conversation:
     think: str = "default"
     files: str = ""
     image_filter: ImageFilter = field(default=ImageFilter(), compare=False, repr=False)
+    about_user: str = ""  # It ends the system prompt, so that other chats share all before it.
 
     @property
     def bare(self) -> "Conversation":
@@ -73,7 +75,7 @@ class Conversation:
     def request(self) -> Request:
         """One system message, then roles that alternate from user to user or results, which every template accepts."""
         notes = _joined(f"{_SUMMARY}\n{self.summary}", self.files, _AFTER_SUMMARY) if self.summary else ""
-        messages = [Message("system", self.setup.system), Message("user", notes)]
+        messages = [Message("system", _joined(self.setup.system, self.about_user)), Message("user", notes)]
         for said in self.image_filter.applied(self.messages()):
             message, last = said if self.setup.tools else repair.in_plain_words(said), messages[-1]
             if message.role == last.role:
@@ -96,7 +98,7 @@ class Conversation:
             effort=effort,
             tools=setup.tools,
             written=written,
-            situation=setup.situation,
+            situation=_joined(setup.situation, self.about_user),
         )
 
 
@@ -121,7 +123,8 @@ def conversation_of(entries: Sequence[Entry], origin: str, image_filter: ImageFi
     image_filter = (image_filter or ImageFilter())._replace(
         refused=reader.refused() if latest(Unseen, entries) else frozenset()
     )
-    return Conversation(setup, state.summary, tuple(reader.said()), think_setting(entries), files, image_filter)
+    said = tuple(reader.said())
+    return Conversation(setup, state.summary, said, think_setting(entries), files, image_filter, reader.facts.system)
 
 
 class _Reader:
@@ -143,7 +146,9 @@ class _Reader:
             (place for place, entry in self._kept if place < compacted and is_answer(entry)), default=0
         )
         self._unsigned = max((place for place, entry in self._kept if entry.body == Unsigned(origin)), default=0)
-        self._recalled = {entry.body.prompt: entry.body for _, entry in self._kept if isinstance(entry.body, Recalled)}
+        recalled = (entry.body for _, entry in self._kept if isinstance(entry.body, Recalled))
+        self._recalled = {body.prompt: body for body in recalled if not lasting_facts_in(body)}
+        self.facts = placed_facts(entries, [entry for _, entry in self._kept])
         self._held_image = next(
             (id for id in state.held if isinstance(entries[places.get(id, 0)].body, ToolResult)), ""
         )
@@ -196,6 +201,7 @@ class _Reader:
         notes = [note.text for note in prompt.notes if note.kind != "switch" or place >= self._answered]
         if place < self._start and entry not in self._held:
             return Message("user", f"{_PINNED}\n{text}\n{_AFTER_PINNED}", images=images)
+        notes.append(self.facts.notes.get(entry, ""))
         recalled = self._recalled.get(entry)
         return Message("user", _joined(*notes, text, recalled_text(recalled) if recalled else ""), images=images)
 

@@ -5,6 +5,9 @@ from typing import Literal, NamedTuple
 Kind = Literal["fact", "turn", "summary"]
 Source = Literal["user", "tool", "approved", "noticed", "chat"]
 
+LASTING = "- (about the user) "
+"""How the line of a lasting fact starts among a `Recalled` entry's memories. Such an entry has no other lines."""
+
 
 class FactVersion(NamedTuple):
     """An earlier version of a fact, which held from `updated` on."""

@@ -1,66 +1,77 @@
-"""The client of the embedding model, which lets recall match by meaning once the user has downloaded it."""
+"""The client of the embedding model, which lets recall match by meaning."""
 
 import asyncio
 from binascii import a2b_base64
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.events import Emit
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.models.embedding_models import ENGLISH, RecallModel, installed
 
-ID, TITLE, SIZE, LICENCE = "recall", "the recall model", "24 MB", "Apache-2.0"
-REPO, FILES = "Xenova/all-MiniLM-L6-v2", ("tokenizer.json", "onnx/model_quantized.onnx")
-
-
-def folder_of(paths: Paths) -> Path:
-    return paths.models / REPO.replace("/", "--")
-
-
-def is_installed(paths: Paths) -> bool:
-    return all((folder_of(paths) / file).exists() for file in FILES)
-
-
-def can_read(text: str) -> bool:
-    """Whether the text is mostly in Latin script. To this model, any two texts in another script look alike."""
-    return sum(character < "\u0250" for character in text) > 0.8 * len(text)
+if TYPE_CHECKING:
+    from tuffy_tui.models.embedding_download import AutomaticDownload
 
 
 class Embedder:
     """Embeds texts in a child process. If the model is missing or fails, results are empty, and words still match."""
 
-    def __init__(self, paths: Paths) -> None:
+    def __init__(self, paths: Paths, *, is_incognito: bool = False) -> None:
         self._paths = paths
+        self._is_incognito = is_incognito
+        self._model: RecallModel | None = None
+        self._download: AutomaticDownload | None = None
         self._starting: asyncio.Task[ChildProcess] | None = None
 
-    async def similarities(self, query: str, texts: Sequence[str]) -> dict[str, float]:
-        """The texts nearest to `query`, with their cosine similarities."""
-        return {texts[index]: cosine for index, cosine in await self._call("nearest", texts, query=query)}
+    async def model(self) -> RecallModel | None:
+        """The model in use. A download in any window can change it."""
+        self._model = await asyncio.to_thread(installed, self._paths)
+        return self._model
 
     async def model_id(self) -> str:
         """Names the model in use, since vectors of two models cannot be compared. Empty if there is none."""
-        return REPO if await asyncio.to_thread(is_installed, self._paths) else ""
+        return model.repo if (model := await self.model()) else ""
 
     def can_read(self, text: str) -> bool:
-        return can_read(text)
+        """Whether the model that was last seen in use can read the text's script."""
+        return (self._model or ENGLISH).can_read(text)
 
-    async def vectors(self, texts: Sequence[str]) -> list[bytes]:
-        return list(map(a2b_base64, await self._call("vectors", texts)))
+    async def ensure(self, sample: str, emit: Emit, *, is_hub_reachable: bool = False) -> str:
+        """Download the recall model if it is missing, allowed, and can read `sample`. Returns `model_id`.
+
+        `emit` gets the progress, how it ended, and for another language the offer of the multilingual model. It raises
+        nothing but a cancel. A failed try is not repeated that day, unless the hub is known to be reachable.
+        """
+        model = await self.model()
+        if not (self._is_incognito or (model and model.is_multilingual)):
+            from tuffy_tui.models.embedding_download import AutomaticDownload  # Not needed for the first frame.
+
+            self._download = self._download or AutomaticDownload(self._paths)
+            await self._download.offer_multilingual(sample, emit)
+            if not model and (not sample or ENGLISH.can_read(sample)):
+                await self._download.run(emit, is_hub_reachable=is_hub_reachable)
+                model = await self.model()
+        return model.repo if model else ""
+
+    def skip_download(self, waiter: asyncio.Task[Any]) -> bool:
+        """Let a task that is in `ensure` go on without the model. False if it waits for no download."""
+        return bool(self._download and self._download.stop(waiter))
+
+    async def vectors(self, texts: Sequence[str], model_id: str = "") -> list[bytes]:
+        """A vector for each text. Given a `model_id`, there are none if another model has taken that one's place."""
+        if texts and (model := await self.model()) and model_id in ("", model.repo):
+            with suppress(TuffyError):
+                args = {"files": [str(model.folder(self._paths) / file) for file in model.files], "texts": texts}
+                return list(map(a2b_base64, (await (await self._child()).call("vectors", args))["vectors"]))
+        return []
 
     async def close(self) -> None:
         if self._starting:
             with suppress(TuffyError):
                 await (await self._starting).stop()
-
-    async def _call(self, op: str, texts: Sequence[str], **more: str) -> list[Any]:
-        is_there = bool(texts) and await asyncio.to_thread(is_installed, self._paths)
-        if is_there:
-            with suppress(TuffyError):
-                args = {"folder": str(folder_of(self._paths)), "texts": texts, **more}
-                return list((await (await self._child()).call(op, args))[op])
-        return []
 
     async def _child(self) -> ChildProcess:
         """The running child, started if need be. All callers share one start, which outlasts a cancel."""

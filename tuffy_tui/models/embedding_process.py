@@ -1,61 +1,66 @@
 """The child process that runs the embedding model for recall."""
 
 import base64
-import time
+import os
 from collections.abc import Callable
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from tuffy_tui.engine.protocol import Job, Json, Server
-from tuffy_tui.models.embedding import FILES
 
-_MOST_TOKENS, _MOST_NEAREST = 256, 50
-_SECONDS_TO_CATCH_UP = 1.5
-_vectors: dict[str, Any] = {}
+_MOST_TOKENS = 256
 
 
-@cache
-def _model(folder: str) -> Callable[[str], Any]:
+def _onnx_encoder(weights: str) -> Callable[[Any], Any]:
     import numpy as np
     import onnxruntime  # type: ignore[import-untyped]
-    from tokenizers import Tokenizer
 
     onnxruntime.disable_telemetry_events()
-    vocabulary, weights = (str(Path(folder, file)) for file in FILES)
-    described = Tokenizer.from_file(vocabulary)
-    described.padding = None
-    tokeniser, options = described.compile(), onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # The chat's model wants the cores.
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
     session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
 
-    def embed(text: str) -> Any:
-        ids = np.array([tokeniser.encode(text).ids[:_MOST_TOKENS]], dtype=np.int64)
+    def encode(tokens: Any) -> Any:
+        ids = tokens[None]
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        mean = session.run(None, inputs)[0][0].mean(axis=0)
+        return session.run(None, inputs)[0][0]
+
+    return encode
+
+
+@lru_cache(maxsize=1)
+def _model(vocabulary: str, weights: str) -> Callable[[str], Any]:
+    import numpy as np
+    from tokenizers import Tokenizer
+
+    described = Tokenizer.from_file(vocabulary)
+    described.padding = None
+    tokeniser = described.compile()
+    if weights.endswith(".onnx"):
+        encode = _onnx_encoder(weights)
+    else:
+        from tuffy_tui.models.embedding_bert import Bert
+
+        encode = Bert(Path(weights)).encode
+
+    def embed(text: str) -> Any:
+        mean = encode(np.array(tokeniser.encode(text).ids[:_MOST_TOKENS], dtype=np.int64)).mean(axis=0)
         return mean / np.linalg.norm(mean)
 
     return embed
 
 
-def nearest(job: Job) -> Json:
-    """Rank texts by similarity to the query. New ones are embedded in order up to a deadline, the rest next time."""
-    embed = _model(job.args["folder"])
-    query, deadline, cosines = embed(job.args["query"]), time.monotonic() + _SECONDS_TO_CATCH_UP, []
-    for index, text in enumerate(job.args["texts"]):
-        if text not in _vectors and time.monotonic() < deadline and not job.cancelled:
-            _vectors[text] = embed(text)
-        if text in _vectors:
-            cosines.append((index, float(_vectors[text] @ query)))
-    return {"nearest": sorted(cosines, key=lambda pair: -pair[1])[:_MOST_NEAREST]}
-
-
 def vectors(job: Job) -> Json:
     """Embed texts, a byte for each dimension. A cosine does not depend on the scale, so each uses the whole range."""
-    made = map(_model(job.args["folder"]), job.args["texts"])
-    scaled = ((each * 127 / abs(each).max()).round().astype("int8") for each in made)
-    return {"vectors": [base64.b64encode(each.tobytes()).decode() for each in scaled]}
+    embed, made = _model(*job.args["files"]), []
+    for text in job.args["texts"]:
+        job.stop_if_cancelled()
+        vector = embed(text)
+        made.append(base64.b64encode((vector * 127 / abs(vector).max()).round().astype("int8").tobytes()).decode())
+    return {"vectors": made}
 
 
 if __name__ == "__main__":
-    Server().serve({"nearest": nearest, "vectors": vectors})
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # The chat's model wants the cores.
+    Server().serve({"vectors": vectors})

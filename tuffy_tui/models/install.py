@@ -15,8 +15,8 @@ from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.protocol import Json
-from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.models.embedding_models import ENGLISH, RecallModel
 from tuffy_tui.models.header import parts_of, read_header
 from tuffy_tui.models.hub_files import Reference, Variant, model_files, projector_file, variants_among
 from tuffy_tui.models.names import folder_model_name, model_name
@@ -79,8 +79,8 @@ class Installer:
     async def variants(self, repo: str) -> list[Variant]:
         return variants_among(await self._files_of(repo))
 
-    async def pull_recall_model(self) -> Path:
-        return await self.pull_as_is(embedding.REPO, embedding.FILES, embedding.TITLE, embedding.folder_of(self._paths))
+    async def pull_recall_model(self, model: RecallModel = ENGLISH) -> Path:
+        return await self.pull_as_is(model.repo, model.files, model.title, model.folder(self._paths))
 
     async def pull_as_is(self, repo: str, files: Sequence[str], title: str, target: Path) -> Path:
         """Download the files of a model that is not for chat. The folder `target` appears whole, or not at all."""

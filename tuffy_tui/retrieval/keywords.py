@@ -5,16 +5,26 @@ import math
 from collections import Counter
 from collections.abc import Collection, Sequence
 from sqlite3 import Connection
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tuffy_tui.retrieval.tables import Tables
 
-_MOST_TERMS, _NEWEST_OF_A_TERM, _SHORTLIST = 40, 8000, 200
 _FEWEST_ROWS = 100  # In a small table every word is rare, and its rarity says little.
 _SATURATION = 1.2  # BM25's k1.
 _WEIGHT_IF_ABSENT = 1 / 3  # A word that is nowhere may be a synonym of one that is there.
+
+
+class Depth(NamedTuple):
+    """How much a query reads: its longest `terms`, and in each scope the newest `rows` of each, for a `shortlist`."""
+
+    terms: int = 40
+    rows: int = 8000
+    shortlist: int = 200
+
+
+USUAL_DEPTH = Depth()
 
 
 class KeywordQuery:
@@ -24,7 +34,9 @@ class KeywordQuery:
     a rarer term, or by having all of them.
     """
 
-    def __init__(self, db: Connection, tables: Tables, terms: Sequence[str], scopes: Sequence[str]) -> None:
+    def __init__(
+        self, db: Connection, tables: Tables, terms: Sequence[str], scopes: Sequence[str], depth: Depth = USUAL_DEPTH
+    ) -> None:
         self._db, self._tables = db, tables
         self._weights: dict[str, float] = {}
         self._whole = 0.0
@@ -36,9 +48,9 @@ class KeywordQuery:
             return
         total = last - first + 1
         found: dict[str, list[tuple[Any, float]]] = {scope: [] for scope in scopes}
-        for term in sorted(dict.fromkeys(terms), key=len, reverse=True)[:_MOST_TERMS]:
-            rows = {scope: self._rows_with([term], scope, _NEWEST_OF_A_TERM) for scope in scopes}
-            count = sum(_estimated_count(each, total, last) for each in rows.values())
+        for term in sorted(dict.fromkeys(terms), key=len, reverse=True)[: depth.terms]:
+            rows = {scope: self._rows_with([term], scope, depth.rows) for scope in scopes}
+            count = sum(_estimated_count(each, depth.rows, total, last) for each in rows.values())
             weight = math.log(1 + max(total, _FEWEST_ROWS) / max(count, 1))
             self._whole += weight if count else weight * _WEIGHT_IF_ABSENT
             if count:
@@ -46,7 +58,8 @@ class KeywordQuery:
                 for scope, own in rows.items():
                     found[scope].append((own, weight))
         for scope, lists in found.items() if self._weights else ():
-            self.shortlist.update(_heaviest(lists), self._rows_with(self._weights, scope, _SHORTLIST).tolist())
+            with_all = self._rows_with(self._weights, scope, depth.shortlist)
+            self.shortlist.update(_heaviest(lists, depth.shortlist), with_all.tolist())
 
     def scores(self, rows: Collection[int], usual_terms: int, length_discount: float) -> dict[int, float]:
         """BM25, scaled so that a row of the usual length with each term once scores 1. The discount is BM25's b."""
@@ -68,13 +81,13 @@ class KeywordQuery:
         return np.fromstring(numbers or "", np.int64, sep=",")
 
 
-def _estimated_count(rows: Any, total: int, last: int) -> float:
-    """How many rows have a term, given the newest ones that do."""
-    return float(len(rows) if len(rows) < _NEWEST_OF_A_TERM else len(rows) * total / (last - rows.min() + 1))
+def _estimated_count(rows: Any, most: int, total: int, last: int) -> float:
+    """How many rows have a term, given the newest ones that do, up to `most`."""
+    return float(len(rows) if len(rows) < most else len(rows) * total / (last - rows.min() + 1))
 
 
-def _heaviest(lists: Sequence[tuple[Any, float]]) -> list[int]:
+def _heaviest(lists: Sequence[tuple[Any, float]], most: int) -> list[int]:
     """The rows whose terms weigh most, given each term's rows and weight. Of equal ones, the newest."""
     rows, places = np.unique(np.concatenate([own for own, _ in lists]), return_inverse=True)
     sums = np.bincount(places, np.concatenate([np.full(len(own), weight) for own, weight in lists]))
-    return list(rows[np.argsort(sums, kind="stable")[-_SHORTLIST:]].tolist())
+    return list(rows[np.argsort(sums, kind="stable")[-most:]].tolist())

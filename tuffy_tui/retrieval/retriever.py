@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from tuffy_tui.retrieval.keywords import KeywordQuery
+from tuffy_tui.retrieval.keywords import USUAL_DEPTH, Depth, KeywordQuery
 from tuffy_tui.retrieval.tables import Tables
 from tuffy_tui.retrieval.vectors import Vectors
 
@@ -32,15 +32,15 @@ class Match(NamedTuple):
 class Retriever:
     """Searches one set of tables. It blocks, and keeps an index of the vectors in memory."""
 
-    def __init__(self, tables: Tables, weights: Weights) -> None:
+    def __init__(self, tables: Tables, weights: Weights, depth: Depth = USUAL_DEPTH) -> None:
         self.vectors = Vectors(tables)
-        self._tables, self._weights = tables, weights
+        self._tables, self._weights, self._depth = tables, weights, depth
 
     def search(
         self, db: Connection, terms: Sequence[str], vector: bytes | None, scopes: Sequence[str] = ("",)
     ) -> list[Match]:
         """The rows of `scopes` that match a query's terms or its vector, best first, and of equal ones the newest."""
-        weights, query = self._weights, KeywordQuery(db, self._tables, terms, scopes)
+        weights, query = self._weights, KeywordQuery(db, self._tables, terms, scopes, self._depth)
         cosines = self.vectors.cosines(db, vector, scopes, query.shortlist) if vector else {}
         rows = query.shortlist | cosines.keys()
         by_words = query.scores(rows, weights.usual_terms, weights.length_discount)

@@ -1,9 +1,10 @@
 """Where a database keeps what the retriever searches."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 
-class Tables(NamedTuple):
+@dataclass(frozen=True)
+class Tables:
     """The names of three tables, and of the column by which a vector names its row.
 
     `rows` has `number` and `words`, the row's terms with spaces between. `index` is an FTS5 index of those terms and

@@ -8,7 +8,7 @@ from sqlite3 import Connection
 from typing import NamedTuple
 
 from tuffy_tui.core.entries import Body, Recalled
-from tuffy_tui.core.memories import Memory
+from tuffy_tui.core.memories import LASTING, Memory
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.pictures import text_of
 from tuffy_tui.store import catalog, codec, index, memories, state
@@ -71,6 +71,8 @@ def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
         bare = _LABEL.sub("", line)
         return any(bare in text for text in texts) or (line.startswith("- (") and any(t.is_in(bare) for t in traces))
 
+    # Every chat is given the lasting facts, so that alone must not cost a chat its episodes.
+    given = {each for each, _ in _remove_copies(db, lambda line: line.startswith(LASTING) and is_copy(line))}
     recalling = _remove_copies(db, is_copy)  # A reply that was given the memory may repeat it.
     deleted |= _episodes_of(db, recalling)
     turns |= recalling
@@ -80,8 +82,9 @@ def forget(db: Connection, chosen: Sequence[Memory]) -> Forgotten:
     memories.remove(db, deleted)
     memories.compact_index(db)
     count = sum(each.kind == "fact" for each in deleted.values())
-    chats = frozenset(each for each, _ in turns if catalog.exists(db, each))
-    return Forgotten(count, len(deleted) - count, chats, frozenset(each for each, _ in recalling), is_copy)
+    rewritten = frozenset(each for each, _ in recalling) | given
+    chats = frozenset(each for each, _ in turns if catalog.exists(db, each)) | given
+    return Forgotten(count, len(deleted) - count, chats, rewritten, is_copy)
 
 
 def purge(db: Connection) -> Forgotten:

@@ -90,6 +90,13 @@ def listed(
     return found
 
 
+def has_any(db: Connection, scopes: Iterable[str], except_chat: str = "") -> bool:
+    """Whether the scopes hold a fact, or an episode of another chat than `except_chat`."""
+    rows = f"{INDEX} CROSS JOIN memories ON number = {INDEX}.rowid WHERE {INDEX} MATCH ?"
+    query = f"SELECT 1 FROM {rows} AND (kind = 'fact' OR session != ?) LIMIT 1"
+    return any(db.execute(query, (f'"{scope}"', except_chat)).fetchall() for scope in scopes)
+
+
 def counts(db: Connection) -> tuple[int, int]:
     """How many facts and how many episodes there are."""
     everything, facts = (

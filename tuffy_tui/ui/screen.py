@@ -324,6 +324,8 @@ class ChatScreen(BaseChatScreen):
         find_bar, voice = self.find_bar, self.voice
         if (find_bar and find_bar.close()) or (voice and voice.stop()) or self.attacher.queue.stop():
             return
+        if self.chat.agent.skip_download():
+            return
         if self.chat.running or not self.downloads.progress:
             self.chat.stop()
             cancel_edit(self.chat)

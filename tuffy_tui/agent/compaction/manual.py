@@ -22,18 +22,19 @@ async def next_request(builder: RequestBuilder, draft: str) -> tuple[list[Reques
     whole = builder.conversation(await entries_to_send(builder, draft, is_a_draft=True))
     bare, pins = whole.bare, pinned(builder.history.entries)
     # Given no system text at all, a template may put in a long one of its own.
-    empty = replace(bare, setup=Setup(".", whole.setup.date))
+    empty = replace(bare, setup=Setup(".", whole.setup.date), about_user="")
     nothing, plain = await builder.count(empty), await builder.count(bare.in_plain_words())
 
     async def piece(title: str, text: str) -> RequestPart:
         tokens = await builder.count(empty.with_only([ContextMessage("", Message("user", text))])) - nothing
         return RequestPart(title, max(1, tokens), text)
 
-    project = [await piece("Files and git state", whole.setup.project)] if whole.setup.project else []
+    ends = (("Files and git state", whole.setup.project), ("About you", whole.about_user))
+    at_the_end = [await piece(title, text) for title, text in ends if text]
     system = whole.setup.system.removesuffix(whole.setup.project).rstrip()
     pieces = [
-        RequestPart("System prompt", max(1, plain - nothing - sum(each.tokens for each in project)), system),
-        *project,
+        RequestPart("System prompt", max(1, plain - nothing - sum(each.tokens for each in at_the_end)), system),
+        *at_the_end,
     ]
     if tools := whole.setup.tools:
         described = "\n".join(f"{tool.name}: {tool.description}\n{tool.parameters}" for tool in tools)

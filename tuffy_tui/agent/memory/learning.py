@@ -51,7 +51,7 @@ async def learn(chat: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
         return
     for job in due:
         try:
-            await (_extract(chat, memory, job, emit) if job.job == "facts" else _summarise(chat, job))
+            await (_extract(chat, job, emit) if job.job == "facts" else _summarise(chat, job))
         except _NotNowError:
             continue
         except (StoreError, LimitReachedError):
@@ -73,7 +73,7 @@ async def _may_work(chat: RequestBuilder) -> bool:
     return setting is True or bool(chat.provider.host) or not await asyncio.to_thread(is_on_battery)
 
 
-async def _extract(chat: RequestBuilder, memory: ChatMemory, job: MemoryJob, emit: Emit) -> None:
+async def _extract(chat: RequestBuilder, job: MemoryJob, emit: Emit) -> None:
     def read(db: Connection) -> tuple[str, float, str, list[Memory]]:
         query = "SELECT kind, body, entries.created, folder FROM entries JOIN sessions ON session = sessions.id"
         row = db.execute(f"{query} WHERE session = ? AND entries.id = ?", (job.session, job.entry)).fetchone()
@@ -97,7 +97,7 @@ async def _extract(chat: RequestBuilder, memory: ChatMemory, job: MemoryJob, emi
     async def finish() -> None:
         for saved in await chat.history.store(lambda store: store.write(keep)):
             if saved.outcome != "known":
-                emit(await notice_of(memory, saved))
+                emit(notice_of(saved))
 
     await asyncio.shield(finish())  # What is saved is always told of.
 

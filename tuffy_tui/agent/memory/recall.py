@@ -1,36 +1,72 @@
 """Bringing back memories and what has left the context: when the model asks, or a new message clearly needs it."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from itertools import chain, islice, zip_longest
 
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.agent.memory.lasting_facts import attach_lasting_facts
 from tuffy_tui.agent.model.request_builder import RequestBuilder
-from tuffy_tui.context.archive import Passage
+from tuffy_tui.context.archive import Archive, Passage
 from tuffy_tui.context.branch import newest_first, places_of
-from tuffy_tui.context.recalled import amounts
+from tuffy_tui.context.recalled import amounts, lasting_facts_in
 from tuffy_tui.context.state import UNCOMPACTED, in_force
 from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Prompt, Recalled
 from tuffy_tui.core.events import Emit
 from tuffy_tui.memory.ranking import EXCERPT, line_for
-from tuffy_tui.models.embedding import can_read
+from tuffy_tui.models.embedding_models import RecallModel
 from tuffy_tui.tools.base import Arguments, Output, ToolContext
 
 _MOST_UNASKED, _MOST_MEMORIES, _MOST_ASKED = 4, 5, 8
 _LONGEST_QUERY = 1000
+_EMBEDDED_AT_ONCE, _SECONDS_TO_CATCH_UP, _SECONDS_WHILE_IDLE = 4, 1.5, 10.0
 
 
 async def _search(memory: ChatMemory, history: History, query: str, *, only_if_clear: bool) -> list[Passage]:
     """Search what has left this chat's context."""
     archive, start = history.archive, query[:_LONGEST_QUERY]
-    if in_force(history.entries) is UNCOMPACTED:
+    if not await _has_a_past(history):
         return []
-    await asyncio.to_thread(archive.update, history.entries.plus())
-    cosines = await memory.embedder.similarities(start, archive.texts if archive.gone and can_read(start) else [])
-    return await asyncio.to_thread(archive.search, query, cosines, only_if_clear=only_if_clear)
+    meaning, model = None, await memory.embedder.model()
+    if model and model.understands(start) and (vectors := await memory.embedder.vectors([start], model.repo)):
+        meaning = model, vectors[0]
+        await _embed(memory, archive, model, _SECONDS_TO_CATCH_UP)
+    return await asyncio.to_thread(archive.search, query, meaning, only_if_clear=only_if_clear)
+
+
+async def _has_a_past(history: History) -> bool:
+    """Index what has left the context. False if nothing has."""
+    if in_force(history.entries) is UNCOMPACTED:
+        return False
+    await asyncio.to_thread(history.archive.update, history.entries.plus())
+    return bool(history.archive.gone)
+
+
+async def _embed(memory: ChatMemory, archive: Archive, model: RecallModel, seconds: float) -> None:
+    """Embed the archive's new passages, for that long at most. The rest are matched by their words meanwhile."""
+    deadline = time.monotonic() + seconds
+    while time.monotonic() < deadline and (due := await asyncio.to_thread(archive.to_embed, model, _EMBEDDED_AT_ONCE)):
+        if not (vectors := await memory.embedder.vectors(list(due.values()), model.repo)):
+            return
+        await asyncio.to_thread(archive.add_vectors, model, dict(zip(due, vectors, strict=True)))
+
+
+async def fetch_model_if_needed(builder: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
+    """Get the recall model, once this chat has something to search: a summarised part, or memories."""
+    entries = builder.history.entries
+    prompts = (entry.body for entry in newest_first(entries, Prompt))
+    said = next((body.text for body in prompts if isinstance(body, Prompt) and not body.is_automatic), "")
+    typed = split(said)[1].strip()[-_LONGEST_QUERY:]
+    is_summarised = builder.budget.settings.recall and in_force(entries).through
+    if is_summarised or (
+        await remembering.has_something_for(memory, typed)
+        and await remembering.allowance(memory, builder.provider) != remembering.NOTHING
+    ):
+        await memory.embedder.ensure(typed, emit)
 
 
 async def recall(memory: ChatMemory, arguments: Arguments, job: ToolContext) -> Output:
@@ -68,12 +104,18 @@ def _in_full(history: History, found: Sequence[Passage], room: int) -> str:
 async def attach_what_matches(
     builder: RequestBuilder, memory: ChatMemory, emit: Emit, *, may_ask: bool = False
 ) -> bool:
-    """Attach matching passages and memories to the newest message, unless it is answered. True if any are."""
+    """Attach matching passages and memories to the newest message, unless it is answered. True if any are.
+
+    Unless it `may_ask`, this is a dry run, which neither asks the user nor downloads the recall model.
+    """
+    if may_ask:
+        await fetch_model_if_needed(builder, memory, emit)
+    await attach_lasting_facts(builder, memory, emit, may_ask=may_ask)
     budget, history, whole = builder.budget, builder.history, builder.conversation()
     last = whole.said[-1] if whole.said else None
     if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind in ("goal", "feedback", "fresh", "nudge"):
         return False
-    earlier = (entry.body for entry in newest_first(history.entries, Recalled))
+    earlier = (entry.body for entry in newest_first(history.entries, Recalled) if not lasting_facts_in(entry.body))
     if any(isinstance(body, Recalled) and body.prompt == last.entry for body in earlier):
         return False
     text, typed = last.prompt.text, "" if last.prompt.kind == "continue" else split(last.prompt.text)[1].strip()
@@ -108,5 +150,8 @@ async def attach_what_matches(
 
 async def warm_up(builder: RequestBuilder, memory: ChatMemory) -> None:
     """Index what has left the context now, so that no message has to wait for that."""
-    if builder.budget.settings.recall:
-        await _search(memory, builder.history, "earlier", only_if_clear=True)
+    history = builder.history
+    if builder.budget.settings.recall and await _has_a_past(history):
+        await _search(memory, history, "earlier", only_if_clear=True)
+        if model := await memory.embedder.model():
+            await _embed(memory, history.archive, model, _SECONDS_WHILE_IDLE)

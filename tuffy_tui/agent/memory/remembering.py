@@ -1,9 +1,11 @@
 """Saving facts from a chat, recalling memories for it, and which hosts may be sent those."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING, TypeVar
 
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
@@ -17,11 +19,14 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.memory import facts
 from tuffy_tui.memory.extraction import is_in_own_words
 from tuffy_tui.memory.facts import Saved
-from tuffy_tui.models import embedding
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.store.forgetting import Forgotten, without_copies
 from tuffy_tui.tools.base import Access, Arguments, Output, ToolContext, ToolError
 
+if TYPE_CHECKING:
+    from tuffy_tui.memory.search import MemorySearch
+
+T = TypeVar("T")
 # What a host may have: nothing, what is recalled, or also the requests by which Tuffy learns.
 NOTHING, RECALLED, EVERYTHING = "nothing", "recalled", "everything"
 _SECONDS_TO_RECALL = 5
@@ -46,15 +51,8 @@ async def keep(memory: ChatMemory, fact: Memory) -> Saved:
     return saved
 
 
-async def notice_of(memory: ChatMemory, saved: Saved) -> Notice:
-    """The notice for a saved fact. Once a launch it offers the recall model, since words alone miss much."""
-    remedy = "/memory changes or forgets it."
-    if embedding.ID not in memory.shown_notices and not await asyncio.to_thread(
-        embedding.is_installed, memory.config.paths
-    ):
-        memory.shown_notices.add(embedding.ID)
-        remedy += f" /get {embedding.ID} downloads a model ({embedding.SIZE}) that finds it by meaning too."
-    return Notice(str(saved), remedy)
+def notice_of(saved: Saved) -> Notice:
+    return Notice(str(saved), "/memory changes or forgets it.")
 
 
 async def remember(memory: ChatMemory, arguments: Arguments, job: ToolContext) -> Output:
@@ -81,15 +79,35 @@ def _typed(memory: ChatMemory, entry: Entry) -> str:
     return text if memory.choose else text.rpartition("\n\n")[2]
 
 
-async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked: bool) -> list[Memory]:
-    """The memories that match `query`. There are none if the store is stuck."""
-    found = []
+async def _from_memory(
+    memory: ChatMemory, history: History, read: Callable[["MemorySearch"], Awaitable[T]], otherwise: T
+) -> T:
+    """What `read` gives, or `otherwise` if memory is off or the store is stuck."""
     if memory.config.has_memory and not history.is_behind:
         with suppress(StoreError, TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_RECALL):
-                found = await memory.search().recall(
-                    query, memory.config.folder, is_asked=is_asked, except_chat=history.info.id
-                )
+                return await read(memory.search())
+    return otherwise
+
+
+async def has_something_for(memory: ChatMemory, query: str) -> bool:
+    """Whether a message has any memory to be searched for."""
+    history, folder = memory.history, memory.config.folder
+    return await _from_memory(
+        memory, history, lambda it: it.has_something(query, folder, is_asked=False, except_chat=history.info.id), False
+    )
+
+
+async def lasting_facts(memory: ChatMemory, history: History) -> list[Memory]:
+    return await _from_memory(memory, history, lambda it: it.lasting_facts(memory.config.folder), list[Memory]())
+
+
+async def recalled(memory: ChatMemory, history: History, query: str, *, is_asked: bool) -> list[Memory]:
+    """The memories that match `query`."""
+    folder, chat = memory.config.folder, history.info.id
+    found = await _from_memory(
+        memory, history, lambda it: it.recall(query, folder, is_asked=is_asked, except_chat=chat), list[Memory]()
+    )
     in_sight = {entry.id for entry in in_context(history.entries)} if found and not is_asked else set()
     return [each for each in found if each.entry not in in_sight]
 
@@ -118,8 +136,9 @@ async def ask_about(memory: ChatMemory, provider: Provider) -> str:
     """Ask what a host may be sent, for all chats. Without an answer, the question waits for the next launch."""
     assert memory.choose
     text = (
-        f"{provider.name} runs at {provider.host}. Tuffy can send it what you said in other chats, where that fits "
-        "your message.\n\nIt can also have it pick out facts from the chats that you hold with it, and summarise "
+        f"{provider.name} runs at {provider.host}. Tuffy can send it lasting facts about you, and what you said in "
+        "other chats where that fits your message. Passages of your document collections go under the same answer."
+        "\n\nIt can also have it pick out facts from the chats that you hold with it, and summarise "
         "them. Those are small extra requests, which count towards the cost.\n\n/memory remote asks again."
     )
     answers = {"Keep memory here": NOTHING, "Send what is recalled": RECALLED, "Send it, and learn too": EVERYTHING}

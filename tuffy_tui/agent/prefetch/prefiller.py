@@ -11,6 +11,7 @@ from tuffy_tui.agent.compaction.early_summary import SummaryNeededError
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
 from tuffy_tui.agent.memory import recall
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
+from tuffy_tui.agent.memory.lasting_facts import attach_lasting_facts
 from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.prefetch.dry_run import as_if_sent
@@ -62,6 +63,8 @@ class Prefiller:
             await self._write_summary(is_due=True)
             await self.read_draft(draft)
         else:
+            if draft:  # With none, it may be saved as the snapshot that all chats share, which forgetting leaves alone.
+                await attach_lasting_facts(self._expected, self._memory, _ignore, may_ask=False)
             await self._read(self._expected)
 
     async def read_to_the_end(self) -> None:

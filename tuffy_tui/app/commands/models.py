@@ -11,8 +11,8 @@ from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.views import Browser, Choice, ConnectForm, Menu, ModelOptions
 from tuffy_tui.app.downloads import STOP
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry
+from tuffy_tui.models.embedding_models import RECALL_MODELS, RecallModel
 from tuffy_tui.text.formatting import short_size
 
 if TYPE_CHECKING:
@@ -57,16 +57,16 @@ async def get(context: CommandContext, wanted: str) -> None:
     else:
         from tuffy_tui.models.hub_files import download_named
 
-        source = None if wanted == embedding.ID else download_named(wanted)
+        source = RECALL_MODELS.get(wanted) or download_named(wanted)
         context.downloads.start(partial(_download, context, source))
 
 
-async def _download(context: CommandContext, source: "CatalogEntry | Reference | None") -> None:
+async def _download(context: CommandContext, source: "CatalogEntry | Reference | RecallModel") -> None:
     """Download a model. If its repository has several, ask which, since their sizes differ so much."""
     from tuffy_tui.models.free_memory import free_memory_now
 
     downloads = context.downloads
-    if source and not isinstance(source, CatalogEntry) and not source.choice:
+    if not isinstance(source, CatalogEntry | RecallModel) and not source.choice:
         if (variants := await downloads.variants(source.repo)) is None:
             return
         if len(variants) > 1:
@@ -165,7 +165,7 @@ COMMANDS = (
         "Download a model, from the catalog or as OWNER/NAME",
         get,
         argument="ID",
-        choices=lambda _: [*(entry.id for entry in CATALOG), embedding.ID],
+        choices=lambda _: [*(entry.id for entry in CATALOG), *RECALL_MODELS],
     ),
     Command("remove", "Delete a model that Tuffy downloaded", remove, argument="NAME", choices=_own_files),
     Command("unload", "Free the local model's memory until it is needed", unload),

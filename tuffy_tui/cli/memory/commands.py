@@ -1,10 +1,12 @@
 """`tuffy memory list`, `search`, `add`, `edit`, `forget` and `purge`."""
 
+import asyncio
 from argparse import Namespace
 from collections.abc import Sequence
 
 from tuffy_tui.app.standalone_store import SavedMemories, opened
 from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
+from tuffy_tui.cli.pull import ensure_recall_model
 from tuffy_tui.cli.records import Record, timestamp
 from tuffy_tui.core.errors import DeclinedError, UsageError
 from tuffy_tui.core.memories import Memory
@@ -18,6 +20,8 @@ def show(arguments: Namespace, paths: Paths) -> None:
     query = encodable(" ".join(getattr(arguments, "words", ())))
     folder = encodable(str(current_folder()))
     with opened(SavedMemories, paths, tell_notice) as memories:
+        if query and any(memories.counts()):
+            asyncio.run(ensure_recall_model(paths, query))
         found = memories.look_up(
             query, folder, facts=arguments.facts or None, is_here=arguments.here, limit=arguments.limit
         )
@@ -39,6 +43,7 @@ def add(arguments: Namespace, paths: Paths) -> None:
         saved = memories.add(fact)
     tell(str(saved))
     write(f"{saved.memory.id}\n")
+    asyncio.run(ensure_recall_model(paths, fact.text))
 
 
 def edit(arguments: Namespace, paths: Paths) -> None:

@@ -2,18 +2,19 @@
 
 import asyncio
 import shlex
+import shutil
 from argparse import Namespace
 from pathlib import Path
 
 from tuffy_tui.app.remote_models import RemoteModels
 from tuffy_tui.cli.console import ProgressLine, tell, write, write_json, write_table
-from tuffy_tui.cli.pull import pull_first_served
+from tuffy_tui.cli.pull import ensure_recall_model, pull_first_served
 from tuffy_tui.cli.records import model_record
 from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.paths import Paths, abbreviated
-from tuffy_tui.models import embedding
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
 from tuffy_tui.models.describing import capabilities, load_status
+from tuffy_tui.models.embedding_models import LICENCE, RECALL_MODELS
 from tuffy_tui.models.free_memory import with_fit
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.hub_files import download_named
@@ -80,9 +81,10 @@ def _valid_settings(paths: Paths) -> Settings:
 
 
 def pull(arguments: Namespace, paths: Paths) -> None:
-    if arguments.name == embedding.ID:
-        tell(f"Getting {embedding.TITLE}: a download of {embedding.SIZE}, under {embedding.LICENCE}.")
-        folder = asyncio.run(Installer(paths, lambda _: None).pull_recall_model())
+    if recall := RECALL_MODELS.get(arguments.name):
+        tell(f"Getting {recall.title}: a download of {recall.size}, under {LICENCE}.")
+        with ProgressLine() as line:
+            folder = asyncio.run(Installer(paths, line.show).pull_recall_model(recall))
         write(f"{folder}\n")
         return
     wanted = download_named(arguments.name) if arguments.name else None
@@ -97,9 +99,14 @@ def pull(arguments: Namespace, paths: Paths) -> None:
         tell("Stopped. The same command resumes the download.")
         raise
     _announce(model)
+    asyncio.run(ensure_recall_model(paths, is_hub_reachable=True))
 
 
 def remove(arguments: Namespace, paths: Paths) -> None:
+    if (recall := RECALL_MODELS.get(arguments.name)) and recall.folder(paths).is_dir():
+        shutil.rmtree(recall.folder(paths))
+        tell(f"Deleted {recall.title}.")
+        return
     tell(plan_removal(paths, _valid_settings(paths), arguments.name).carry_out())
 
 

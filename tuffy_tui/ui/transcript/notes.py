@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuffy_tui.context.prompts import files_shown_in
-from tuffy_tui.context.recalled import amounts
+from tuffy_tui.context.recalled import about_the_user, amounts, lasting_facts_in
 from tuffy_tui.core.compaction_text import MARKERS, compaction_line
 from tuffy_tui.core.entries import (
     Body,
@@ -96,6 +96,8 @@ def note_for(body: Body) -> Item | None:
             files = "".join(f"\n\nPut back: {file.path}" for file in body.files)
             text = "" if body.tier == "clear" else body.summary + files
             return FoldItem(MARKERS.get(body.tier, "◆"), compaction_line(body), text)
+        case Recalled() if facts := lasting_facts_in(body):
+            return FoldItem("↺", f"About you: {one_line(' '.join(facts), 70)}", about_the_user(facts))
         case Recalled(_, passages, memories) if passages or memories:
             detail = " from earlier in this chat" if passages else f": {one_line(memories[0].removeprefix('- '), 60)}"
             heading = f"Recalled {amounts(len(memories), len(passages))}{detail}"
