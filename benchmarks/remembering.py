@@ -123,7 +123,8 @@ def labelled(language, part):
 
 async def searched(way, known, messages):
     """Each message's matches, from an empty home. By default a chat's first message has Tuffy fetch the model."""
-    async with empty_home(recall_model(MULTILINGUAL) if way == "multilingual" else None) as services:
+    embedder = await asyncio.to_thread(recall_model, MULTILINGUAL) if way == "multilingual" else None
+    async with empty_home(embedder) as services:
         await tell(services, known)
         with ChatServer() as server:
             forbidden = "[memory]\ndownload_model = false" if way == "words" else ""
@@ -166,7 +167,8 @@ async def recall(way, languages, part):
     if part == "tuning":
         steps = [step / 20 for step in range(2, 19)]
         tallies = {
-            (floors := ranking.Thresholds(*each)): tally(floors) for each in itertools.product(steps, steps, steps[:5])
+            (floors := ranking.Thresholds(*each)): tally(floors)
+            for each in itertools.product(steps[:6], steps[4:12], steps[8:], steps[:5])
         }
         for floors in sorted(tallies, key=lambda it: np.dot(tallies[it], (-1, 1, 0.05)))[:4]:
             report(f"  {tuple(floors)}", "hits {}, stray {}, attached {}".format(*tallies[floors]))

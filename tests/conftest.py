@@ -7,6 +7,7 @@ from tests.support.hub import Hub
 from tests.support.models import REASONER, real_model, tiny_model
 from tests.support.pictures import eyes  # noqa: F401
 from tests.support.server import ChatServer, preset, sealed_off
+from tests.support.sessions import recall_model
 from tests.support.sight import seeing_model
 from tuffy_tui.core.errors import DownloadError
 
@@ -35,6 +36,11 @@ def smollm3():
 @pytest.fixture(scope="session")
 def smolvlm():
     return fetched("SmolVLM", seeing_model)
+
+
+@pytest.fixture(scope="session")
+def kept_recall_model():
+    return fetched("The recall model", recall_model)
 
 
 @pytest.fixture(scope="session")

@@ -12,11 +12,10 @@ from tests.support.filler import varied
 from tests.support.remote import kinds
 from tests.support.server import preset
 from tests.support.services import Answer, Fail, fake
-from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
+from tests.support.sessions import events_of, install_recall_model, only, result_of, saved
 from tuffy_tui import AgentSession, Compacted, Notice, Progress
 from tuffy_tui.context.archive import Archive
 from tuffy_tui.core.entries import Charge, Compaction, Entry, Pinned, Prompt, Recalled, Reply
-from tuffy_tui.core.errors import DownloadError
 
 WORDS = "Some plain words to fill it. "
 
@@ -225,14 +224,6 @@ async def test_what_clearly_matches_is_attached_and_the_tool_returns_originals(m
     assert (model.results(), len(only(Recalled, saved()))) == (["User: My dad worked as a surveyor."], 1)
 
 
-@pytest.fixture(scope="session")
-def kept_recall_model():
-    try:
-        return recall_model()
-    except DownloadError as error:
-        pytest.skip(f"The recall model is not to be had: {error.cause}")
-
-
 async def test_with_the_recall_model_other_words_find_it_too(kept_recall_model, model):
     async with await AgentSession.open() as session:
         await compacted_chat(model, session)
@@ -254,7 +245,7 @@ async def test_with_the_recall_model_other_words_find_it_too(kept_recall_model, 
 def test_words_are_found_in_any_script_and_a_query_is_never_syntax(said, asked):
     entries = [Entry(Prompt(text)) for text in ("Something else.", said, "x" * 5000)]
     (archive := Archive()).update([*entries, Entry(Compaction("Summary", entries[-1].id, 3, 0, 0))])
-    assert [each.text for each in archive.search(asked, {}, only_if_clear=False)] == [said]
+    assert [each.text for each in archive.search(asked, None, only_if_clear=False)] == [said]
 
 
 async def test_a_pinned_request_is_not_taken_for_a_new_one(model):

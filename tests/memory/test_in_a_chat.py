@@ -12,14 +12,14 @@ from tests.support.memory import files_with, held, queued, tell, texts
 from tests.support.remote import far_away
 from tests.support.server import ChatServer, Say, preset
 from tests.support.services import Answer, fake
-from tests.support.sessions import events_of, install_recall_model, only, recall_model, result_of, saved
+from tests.support.sessions import events_of, install_recall_model, only, result_of, saved
 from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.agent.memory import learning
 from tuffy_tui.cli.main import main
 from tuffy_tui.core.entries import Charge, Recalled, Reply
-from tuffy_tui.core.errors import DownloadError, UsageError
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.messages import Sampling, ToolResult
 
@@ -33,14 +33,6 @@ def pauses(monkeypatch):
     monkeypatch.setattr("tuffy_tui.agent.memory.learning.is_on_battery", lambda: False)
     monkeypatch.setattr("tuffy_tui.ui.choice.SECONDS_IGNORING_KEYS", 0)
     return lambda: monkeypatch.setattr("tuffy_tui.agent.memory.worker._SECONDS_OF_REST", 0.01)
-
-
-@pytest.fixture(scope="session")
-def kept_recall_model():
-    try:
-        return recall_model()
-    except DownloadError as error:
-        pytest.skip(f"The recall model is not to be had: {error.cause}")
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ class Floors(NamedTuple):
 
 # By the model that took part in the scores.
 FLOORS: dict[RecallModel | None, Floors] = {
-    None: Floors(0.22, 0.45, 0.65),
+    None: Floors(0.2, 0.4, 0.58),
     ENGLISH: Floors(0.18, 0.35, 0.5),
     MULTILINGUAL: Floors(0.2, 0.4, 0.55),
 }
@@ -148,7 +148,7 @@ class Archive:
         from tuffy_tui.retrieval.retriever import Retriever, Weights  # It loads numpy.
         from tuffy_tui.retrieval.tables import Tables
 
-        return Retriever(Tables("passages", "terms", "vectors", "passage"), Weights(0.2, 12, 0.15))
+        return Retriever(Tables("passages", "terms", "vectors", "passage"), Weights(0.1, 12, 0.15))
 
     def _index(self, gone: Sequence[Entry]) -> None:
         for entry in (each for each in gone if each.id not in self._indexed):

@@ -26,22 +26,28 @@ _IS_PERSONAL = re.compile(
 )
 _ANYONE = re.compile(r"(?i)\bhow (do|can|should) (i|we)\b")  # As in "How do I boil an egg?"
 _IS_A_QUESTION = re.compile(r"(?i)[?？]|^(what|which|who|where|when|how)\b|\b(remind|recall|tell me|remember)\b")
+# As in "Where is the spare key?"
+_IS_PARTICULAR = re.compile(r"(?i)(what|which|where|when|who)\b.*\bthe (?!difference|best|meaning)")
 _IS_ABOUT_ONESELF = re.compile(r"(?i)\b(know|remember|recall) about (me|myself)\b|\bwho am i\b")
 
 
 class Thresholds(NamedTuple):
-    """Score thresholds: for a question about the user or the past, for other messages, and the gap below the best."""
+    """The least score for each kind of message, and the widest gap below the best.
+
+    The kinds are a question about the user or the past, one about a particular thing, and all others.
+    """
 
     personal: float
+    particular: float
     other: float
     near_the_best: float
 
 
 # By the model that took part in the scores. Chosen on the tuning sets by `benchmarks/remembering.py tune`.
 THRESHOLDS: dict[RecallModel | None, Thresholds] = {
-    None: Thresholds(0.15, 0.75, 0.15),
-    ENGLISH: Thresholds(0.25, 0.7, 0.15),
-    MULTILINGUAL: Thresholds(0.25, 0.7, 0.15),
+    None: Thresholds(0.15, 0.66, 0.66, 0.15),
+    ENGLISH: Thresholds(0.25, 0.35, 0.6, 0.2),
+    MULTILINGUAL: Thresholds(0.25, 0.45, 0.65, 0.15),
 }
 _BEHIND_FACTS = 0.1
 
@@ -57,7 +63,7 @@ def new_retriever() -> "Retriever":
     from tuffy_tui.retrieval.retriever import Retriever, Weights
 
     tables = Tables("memories", INDEX, "memory_vectors", "memory")
-    return Retriever(tables, Weights(0.2, 12, 0.15), Depth(terms=12, rows=200, shortlist=120))
+    return Retriever(tables, Weights(0.1, 12, 0.15), Depth(terms=12, rows=200, shortlist=120))
 
 
 def is_personal(query: str) -> bool:
@@ -93,7 +99,8 @@ def ranked(db: Connection, matches: "Sequence[Match]", query: str, folder: str, 
 def above_threshold(found: Sequence[Found], query: str, floors: Thresholds, *, is_asked: bool) -> list[Memory]:
     """Keep those that pass the thresholds."""
     below_the_best = max((each.score for each in found), default=0) - floors.near_the_best * (1 + is_asked)
-    floor = max(floors.personal if is_asked or is_personal(query) else floors.other, below_the_best)
+    impersonal = floors.particular if _IS_PARTICULAR.match(query) else floors.other
+    floor = max(floors.personal if is_asked or is_personal(query) else impersonal, below_the_best)
     return [each.memory for each in found if each.score >= floor]
 
 
