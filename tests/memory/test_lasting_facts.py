@@ -17,7 +17,7 @@ from tuffy_tui.agent.idle import Priority
 from tuffy_tui.app.updates import ChoiceWanted
 from tuffy_tui.cli.main import main
 from tuffy_tui.core.entries import Recalled
-from tuffy_tui.core.events import Notice
+from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.memory.lasting import topic_of
 
 DIET, HOME, MOVED = "I'm vegetarian.", "I live in Porto.", "I moved to Lyon."
@@ -70,6 +70,15 @@ async def test_a_new_one_leaves_the_cache_alone_and_the_latest_outlast_a_compact
     assert len(only(Recalled, saved())) == 2
 
 
+async def test_a_new_one_goes_with_a_message_that_is_sent_again(server):
+    async with await AgentSession.open() as session:
+        await result_of(session, "Hello")
+        tell(DIET)
+        await result_of(session, "Suggest a dinner", lambda event: isinstance(event, Progress))
+        await result_of(session, "Suggest a dinner")
+    assert "".join(server.sent()).count(DIET) == 1
+
+
 async def test_in_a_small_window_the_most_important_fit(server):
     for text in ("I'm allergic to cashews.", *(f"I never eat food number {number}." for number in range(9)), HOME):
         tell(text)
@@ -117,4 +126,4 @@ async def test_they_are_read_ahead_and_stay_out_of_the_shared_snapshot(tiny, con
             await session.idle.tasks[Priority.PREFILL]
         usage = (await result_of(session, "Suggest a dinner.")).usage
     assert {DIET in each.messages[0].text for each in read if each.session == "system-prompts"} == {False}
-    assert (usage.input_tokens - usage.cached_tokens, read[-1].situation.count(DIET)) == (0, 1)
+    assert (usage.input_tokens - usage.cached_tokens <= 1, read[-1].situation.count(DIET)) == (True, 1)

@@ -29,9 +29,8 @@ def placed_facts(entries: Sequence[Entry], kept: Sequence[Entry]) -> PlacedFacts
     opening = {entry.id for entry in takewhile(lambda entry: not is_answer(entry), entries)}
     later = {entry.id for entry in kept} - opening
     in_system = next((lasting_facts_in(entry.body) for entry in newest if entry.id not in later), ())
-    told, notes = set(in_system), {}
-    for body in (entry.body for entry in reversed(newest) if entry.id in later):
-        if isinstance(body, Recalled) and (new := [fact for fact in lasting_facts_in(body) if fact not in told]):
+    notes = {}
+    for body in (entry.body for entry in newest if entry.id in later):
+        if isinstance(body, Recalled) and (new := [fact for fact in lasting_facts_in(body) if fact not in in_system]):
             notes[body.prompt] = f"[{about_the_user(new)}]"
-            told.update(new)
     return PlacedFacts(about_the_user(in_system), notes)
