@@ -12,20 +12,12 @@ from tests.support.documents import write_docx
 from tests.support.memory import files_with
 from tests.support.papers import HERON, KILN, padding, write_folder
 from tests.support.pdfs import write_pdf
-from tests.support.sessions import install_recall_model, recall_model
+from tests.support.sessions import install_recall_model
 from tuffy_tui.app.documents import opened_library
-from tuffy_tui.core.errors import DownloadError, TuffyError, UsageError
+from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.documents.document import Document, Section
 from tuffy_tui.documents.index import index_path
 from tuffy_tui.documents.splitting import pieces_of, with_places
-
-
-@pytest.fixture(scope="session")
-def kept_recall_model():
-    try:
-        return recall_model()
-    except DownloadError as error:
-        pytest.skip(f"The recall model is not to be had: {error.cause}")
 
 
 @pytest.fixture

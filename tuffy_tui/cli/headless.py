@@ -17,7 +17,6 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import Attachment, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Result
-from tuffy_tui.core.paths import Paths
 from tuffy_tui.documents.kinds import DOCUMENTS, kind_of
 from tuffy_tui.documents.refusals import LARGEST_DOCUMENT
 from tuffy_tui.models.catalog import offers
@@ -91,7 +90,7 @@ async def _run(launch: LaunchOptions, text: str, typed: str, goal: str, show: Em
             from tuffy_tui.cli.attaching import Attacher
 
             await (attacher := Attacher(session, show)).prepare(typed)
-        await session.switch_model(model or await _first_model(session.config.paths), show)
+        await session.switch_model(model or await _first_model(session, show), show)
         if attacher and (attachments := await attacher.read()):
             piped, rest = split(text)
             text = joined([*piped, *attachments], rest)
@@ -118,9 +117,11 @@ def _on_stop_signal(stop: Callable[[], object]) -> None:
             asyncio.get_running_loop().add_signal_handler(number, stop)
 
 
-async def _first_model(paths: Paths) -> str:
+async def _first_model(session: AgentSession, show: Emit) -> str:
     if hub_is_off():
         remedy = "Unset it to download one, or add a file with: tuffy models import FILE"
         raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
     console.tell("There is no model yet.")
-    return str(await pull_first_served(paths, offers(this_machine())))
+    model = await pull_first_served(session.config.paths, offers(this_machine()))
+    await session.services.embedder.ensure("", show, is_hub_reachable=True)
+    return str(model)

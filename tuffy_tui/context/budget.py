@@ -75,6 +75,10 @@ class Budget(NamedTuple):
         return min(self.window * 3 // 10, 1500 if is_local else 4000)
 
     @property
+    def lasting_facts(self) -> int:
+        return min(self.window // 32, 250)
+
+    @property
     def pins(self) -> int:
         return self.window // 4
 
