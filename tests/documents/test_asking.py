@@ -169,9 +169,9 @@ async def test_notes_that_do_not_fit_are_merged(server):
     server.will(*["A long note. " * 70] * 8, *["Merged."] * 20)
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, joined([BOOK], "Summarise this"))
-    assert ("Merged." in last(server), "A long note" in last(server), "did not fit" in last(server)) == (
+    assert ("Merged." in last(server), "to line 183" in last(server), "did not fit" in last(server)) == (
         True,
-        False,
+        True,
         False,
     )
 

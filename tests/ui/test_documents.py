@@ -31,8 +31,8 @@ async def test_a_folder_is_picked_whole_and_a_collection_by_its_name(server):
         await user.click("kiln.txt")
         await user.sees("▌ The brick kiln")
         await user.press("escape")
-        await user.sees("Passages")
-        await user.press("escape", *"@she")
+        await user.until(lambda: "▌ The brick" not in user.screen)
+        await user.press(*"@she")
         await user.sees("shelf  ", "collection")
 
 

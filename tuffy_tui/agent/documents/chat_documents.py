@@ -22,11 +22,12 @@ _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".ods")
 
 
 class ChatDocuments:
-    """`library` gives the indexes, whose code is slow to import. `notes` are a model's, by what it was asked."""
+    """`library` gives the indexes, whose code is slow to import. `notes` and `sample_tokens` serve `WholeReading`."""
 
     def __init__(self, memory: ChatMemory, registry: SetRegistry, library: Callable[[], "Library"]) -> None:
         self.memory, self.registry, self.library = memory, registry, library
         self.notes: dict[str, str] = {}
+        self.sample_tokens: dict[str, int] = {}
         self._copies: set[DocumentSet] = set()
 
     def tools(self) -> list[Tool]:

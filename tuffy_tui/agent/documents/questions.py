@@ -16,7 +16,7 @@ _SUMMARY = re.compile(
     r"|\b(?:main|key|major|important) (?:points?|ideas?|themes?|topics?|findings|arguments?|conclusions)\b"
     rf"|\bwhat(?:'s| is| are) {_THE_WHOLE}? ?(?:all )?about\W*$|\bwhat(?:'s| is) (?:in )?{_THE_WHOLE}?\W*$"
     rf"|^\W*(?:please |can you )?(?:describe|explain|tell me about) *{_THE_WHOLE}?\W*$"
-    r"|zusammenfass|\bfass\w* .*zusammen|worum geht|résum|\bresum(?:e[ns]?|ir|o|a) (?:el|la|est|o|a|d)|riassum|samenvat"
+    r"|zusammenfass|\bfass\w* .*zusammen|worum geht|résum|\bresum(?:en|ir)\b|^\W*resum[aeo]\b|riassum|samenvat"
     r"|podsum|streś|sammanfatt|özet|резюм|кратко|перескаж|总结|總結|概括|摘要|要約|まとめ|요약"
 )
 _EVERY_PART = re.compile(

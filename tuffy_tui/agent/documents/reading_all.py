@@ -72,7 +72,10 @@ class WholeReading:
         """Runs of passages that each fit a request. They are sized by bytes, and halved if a count disagrees."""
         most = min(most_tokens or self._part_tokens, self._part_tokens)
         sample = "".join(each.text for each in passages[:: len(passages) // 8 + 1])[: 2 * self._part_tokens]
-        bytes_per_token = len(sample.encode()) / max(1, await count_text(self._builder, sample))
+        # A server's count is an estimate that changes, and other parts would not meet their notes again.
+        tokens = await count_text(self._builder, sample)
+        tokens = self._documents.sample_tokens.setdefault(key_for(self._builder.provider.origin, sample), tokens)
+        bytes_per_token = len(sample.encode()) / max(1, tokens)
         runs = groupby(passages, lambda each: (each.key, each.file) if keeps_files_apart else None)
         return [part for _, run in runs for part in _packed(list(run), int(most * bytes_per_token))]
 

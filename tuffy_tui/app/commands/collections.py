@@ -45,6 +45,8 @@ async def run(context: CommandContext, argument: str) -> None:
             context.chat.emit(Notice(f"Removed {removed.name} and its index.", "Its files are untouched."))
         case "search" if rest:
             await _search(context, rest)
+        case "open" if rest in context.found_passages:
+            await _open(context, context.found_passages[rest])
         case "all":
             _ask_of_the_whole(context, rest)
         case _:
@@ -146,13 +148,10 @@ async def _search(context: CommandContext, words: str) -> None:
     hits = await library.search(sets, words, _MOST_FOUND)
     if not (passages := [hit.passage for hit in hits if hit.strength >= LEAST_STRENGTH or hit.match.words]):
         raise UsageError("No passage matches.", "Try other words.")
-    choices = [Choice(" ", it.label, one_line(it.text, 200), str(at)) for at, it in enumerate(passages)]
+    choices = [Choice(" ", it.label, one_line(it.text, 200), f"/docs open {at}") for at, it in enumerate(passages, 1)]
     skipped = " ".join(filter(None, [skipped_line(each, await library.summary(each)) for each in sets]))
-
-    async def choose(position: str) -> None:
-        await _open(context, passages[int(position)])
-
-    context.front_end.present(Menu("Passages", "open", lambda: choices, skipped, choose))
+    context.found_passages = {str(at): each for at, each in enumerate(passages, 1)}
+    context.front_end.present(Menu("Passages", "open", lambda: choices, skipped))
 
 
 def _ask_of_the_whole(context: CommandContext, question: str) -> None:

@@ -1,7 +1,7 @@
 """What a command is given to work with."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from tuffy_tui.app.chat import Chat
@@ -9,6 +9,7 @@ from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.commands.views import View
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.app.importing import ChatImport
+from tuffy_tui.core.passages import Passage
 
 
 class FrontEnd(Protocol):
@@ -45,6 +46,7 @@ class CommandContext:
     downloads: Downloads
     front_end: FrontEnd
     last_import: ChatImport | None = None
+    found_passages: dict[str, Passage] = field(default_factory=dict)
 
     @property
     def chat(self) -> Chat:
