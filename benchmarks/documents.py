@@ -39,7 +39,6 @@ from tuffy_tui.app.documents import opened_library
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Think
 from tuffy_tui.documents.index import index_path, set_state
-from tuffy_tui.documents.searching import CLEAR_STRENGTH, LEAST_STRENGTH
 from tuffy_tui.tools.attaching.targets import Target
 
 ANSWERED, PASSAGES_AT_SCALE = 50, 100_000
@@ -92,8 +91,8 @@ async def scifact(data, options):
         parts = (statistics.mean(part) for part in (scores, scores[::2], scores[1::2]))
         report(f"{label}: nDCG@10", "{:.3f} (tuned {:.3f}, not {:.3f})".format(*parts), "0.72")
         report(f"{label}: a query", speed, "50 ms")
-        for name, least in (("matches", LEAST_STRENGTH), ("matches clearly", CLEAR_STRENGTH)):
-            on, off = (sum(any(hit.strength >= least for hit in hits) for hits in each) for each in (found, others))
+        for name in ("is_a_match", "is_clear"):
+            on, off = (sum(any(getattr(hit, name) for hit in hits) for hits in each) for each in (found, others))
             report(f"{label}: {name}", f"{on} of {len(found)} claims, {off} of {len(others)} everyday messages")
 
 
@@ -172,9 +171,9 @@ async def answers(data, options):
                 right[way] += (is_right := plain(answer["text"]) in plain(result.text))
                 sources = [each for each in result.sources if each.use != "sent"]
                 named += any(answer["text"] in each.passage.text for each in sources)
-                uses = [each.use for each in sources]
+                mark, uses = "✓" if is_right else "✕", [each.use for each in sources]
                 print(
-                    f"{'✓' if is_right else '✕'} {way}: {question} [{answer['text']}] {result.text!r} {uses}",
+                    f"{mark} {way}: {question} [{answer['text']}] {result.text!r} {uses}",
                     flush=True,
                 )
                 await branches.clear(session.history, lambda _: None)
@@ -208,9 +207,7 @@ async def table(data, options):
         for question, answer in expected.items():
             result = await result_of(session, joined(attachments, question))
             right += (is_right := str(answer) in result.text.replace(",", ""))
-            print(
-                f"{'✓' if is_right else '✕'} {question} [{answer}] {result.text!r} {result.sources[0].passage.text!r}"
-            )
+            print("✓" if is_right else "✕", question, answer, repr(result.text), repr(result.sources[0].passage.text))
             await branches.clear(session.history, lambda _: None)
     report("right", f"{right} of {len(expected)}")
 

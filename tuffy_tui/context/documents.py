@@ -11,8 +11,8 @@ from tuffy_tui.documents.sets import key_for
 
 _LONGEST_REPEATED = 300
 _OPENING, _OPENING_IF_UNASKED = "[Passages from the documents:]", "[Passages from my documents, in case they help:]"
-_HOW = "Answer from the passages, and cite the one that you use by its number, like [{}]."
-_HOW_IF_UNASKED = "If you use a passage, cite it by its number, like [{}]."
+_HOW = "Answer in your own words from the passages. After your answer, give the number of its passage, like [{}]."
+_HOW_IF_UNASKED = "If you use a passage, give its number after your answer, like [{}]."
 
 
 def attached_in(entries: Sequence[Entry], *, detached_too: bool = False) -> list[Attached]:

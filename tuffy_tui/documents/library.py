@@ -75,7 +75,7 @@ class Library:
         while rows:
             show(Progress("embedding", documents.name, min(done, summary.passages), summary.passages))
             texts = {row: text for row in rows if self._embedder.can_read(text := f"{row.heading}\n{row.text}")}
-            if len(vectors := await self._embedder.vectors(list(texts.values()))) != len(texts):
+            if len(vectors := await self._embedder.vectors(list(texts.values()), model)) != len(texts):
                 return
             embedded = dict.fromkeys(rows, b"") | dict(zip(texts, vectors, strict=True))
 
@@ -89,7 +89,7 @@ class Library:
         """The best passages of all the sets. A text that several files have comes once."""
         text, model = text[:_LONGEST_QUERY], await self._embedder.model()
         query = Query(text)
-        if model and model.can_read(text) and (vectors := await self._embedder.vectors([text])):
+        if model and model.can_read(text) and (vectors := await self._embedder.vectors([text], model.repo)):
             query = Query(text, model.repo, vectors[0], model.understands(text))
         hits: list[Hit] = []
         for documents in sets:

@@ -15,10 +15,9 @@ from tuffy_tui.text.terms import terms_in, with_word_starts
 
 T = TypeVar("T")
 _WEIGHTS = Weights(words=0.75, usual_terms=110, length_discount=0.75)
-_WORDS_ALONE = 1.45  # About what a match by words scores, with the cosine that usually goes with it.
 _ROWS_AROUND = 3
-# The least strength of a match, and of one that is clear enough to be sent when nobody has asked for its documents.
-LEAST_STRENGTH, CLEAR_STRENGTH = 0.3, 0.85
+_LEAST_SCORE, _CLEAR_SCORE = 0.3, 0.85
+_LEAST_WORDS, _CLEAR_WORDS = 0.12, 0.8
 
 
 class Query(NamedTuple):
@@ -31,12 +30,21 @@ class Query(NamedTuple):
 
 
 class Hit(NamedTuple):
-    """`match.score` ranks hits. `strength` is what the thresholds are for: the same, if the cosine can be trusted."""
+    """A passage that was found. Unless it `has_meaning`, a cosine that can be trusted, words alone judge it."""
 
     documents: DocumentSet
     row: Row
     match: Match
-    strength: float
+    has_meaning: bool
+
+    @property
+    def is_a_match(self) -> bool:
+        return self.match.score >= _LEAST_SCORE if self.has_meaning else self.match.words >= _LEAST_WORDS
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether it is worth sending although nobody has asked for its documents."""
+        return self.match.score >= _CLEAR_SCORE if self.has_meaning else self.match.words >= _CLEAR_WORDS
 
     @property
     def file(self) -> str:
@@ -72,7 +80,7 @@ class Searcher:
             matches = self._retriever.search(db, with_word_starts(terms_in(query.text)), vector)[: 2 * most + 20]
         rows = index.numbered(db, (match.number for match in matches))
         hits = (
-            Hit(self._documents, rows[it.number], it, it.score if query.is_understood else _WORDS_ALONE * it.words)
+            Hit(self._documents, rows[it.number], it, query.is_understood and it.meaning is not None)
             for it in matches
             if it.number in rows
         )

@@ -21,7 +21,7 @@ from tuffy_tui.core.attachments import label, split
 from tuffy_tui.core.entries import Entry, Prompt, Retrieved
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Emit, Notice
-from tuffy_tui.documents.searching import CLEAR_STRENGTH, LEAST_STRENGTH, Hit, passage_of
+from tuffy_tui.documents.searching import Hit, passage_of
 from tuffy_tui.documents.sets import DocumentSet
 from tuffy_tui.text.formatting import listed
 from tuffy_tui.text.terms import terms_in
@@ -60,8 +60,8 @@ async def bring_up_to_date(
                         emit(Notice(error.cause, error.remedy, "warning"))
 
 
-def best_of(hits: Sequence[Hit], least: float) -> list[Hit]:
-    strong = [hit for hit in hits if hit.strength >= least]
+def best_of(hits: Sequence[Hit]) -> list[Hit]:
+    strong = [hit for hit in hits if hit.is_a_match]
     return [hit for hit in strong if hit.match.score >= _SHARE_OF_THE_BEST * strong[0].match.score]
 
 
@@ -95,7 +95,7 @@ class Retrieval:
 
     async def _in_attached(self, sets: list[DocumentSet], unasked: Sequence[DocumentSet]) -> Findings | None:
         new = [each for each in sets if each.name in self._names_in_the_message()]
-        scope, hits = questions.scope_of(self._query), best_of(await self._search(sets), LEAST_STRENGTH)
+        scope, hits = questions.scope_of(self._query), best_of(await self._search(sets))
         is_a_question = bool(terms_in(self._query)) or self._query.endswith("?")
         # A question about the whole is about what came with it, if anything did.
         asked_about = new or sets
@@ -130,7 +130,7 @@ class Retrieval:
 
     async def _clear_hits(self, collections: Sequence[DocumentSet]) -> list[Hit]:
         has_subject = collections and len(terms_in(self._query)) > 1
-        hits = best_of(await self._search(collections), CLEAR_STRENGTH)[:_MOST_UNASKED] if has_subject else []
+        hits = [hit for hit in await self._search(collections) if hit.is_clear][:_MOST_UNASKED] if has_subject else []
         return hits if hits and await self._may_send_collections() else []
 
     async def _with_tables(self, tables: Sequence[tuple[DocumentSet, str]], hits: Sequence[Hit]) -> Findings:

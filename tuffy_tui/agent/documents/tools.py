@@ -11,7 +11,6 @@ from tuffy_tui.context.documents import passages_text
 from tuffy_tui.core.entries import Retrieved
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.passages import Passage
-from tuffy_tui.documents.searching import LEAST_STRENGTH
 from tuffy_tui.documents.table_cache import TableFile, loaded_tables
 from tuffy_tui.documents.tables import query_tables
 from tuffy_tui.text.formatting import counted
@@ -25,7 +24,7 @@ async def search_documents(documents: ChatDocuments, arguments: Arguments, job: 
     memory, entries = documents.memory, documents.memory.history.entries
     attached, unasked = (await documents.attached(entries))[0], documents.unasked(entries)
     await bring_up_to_date(documents, attached, unasked, _ignore)
-    hits = best_of(await documents.library().search([*attached, *unasked], arguments["query"], 30), LEAST_STRENGTH)
+    hits = best_of(await documents.library().search([*attached, *unasked], arguments["query"], 30))
     passages, provider = [hit.passage for hit in hits], memory.model.provider
     is_private = any(each.needs_consent for each in passages)
     if is_private and not (provider and await remembering.may_send(memory, provider, _ignore)):

@@ -20,7 +20,6 @@ from tuffy_tui.core.passages import Passage
 from tuffy_tui.core.paths import abbreviated, expanded
 from tuffy_tui.documents.describing import skipped_line, status_line
 from tuffy_tui.documents.index import Row
-from tuffy_tui.documents.searching import LEAST_STRENGTH
 from tuffy_tui.documents.sets import DocumentSet
 from tuffy_tui.text.formatting import one_line
 
@@ -146,7 +145,7 @@ async def _search(context: CommandContext, words: str) -> None:
     for each in sets:
         await library.update(each)
     hits = await library.search(sets, words, _MOST_FOUND)
-    if not (passages := [hit.passage for hit in hits if hit.strength >= LEAST_STRENGTH or hit.match.words]):
+    if not (passages := [hit.passage for hit in hits if hit.is_a_match or hit.match.words]):
         raise UsageError("No passage matches.", "Try other words.")
     choices = [Choice(" ", it.label, one_line(it.text, 200), f"/docs open {at}") for at, it in enumerate(passages, 1)]
     skipped = " ".join(filter(None, [skipped_line(each, await library.summary(each)) for each in sets]))

@@ -13,7 +13,6 @@ from tuffy_tui.core.paths import Paths, abbreviated, expanded
 from tuffy_tui.documents.describing import skipped_line, status_line
 from tuffy_tui.documents.index import Summary
 from tuffy_tui.documents.library import Library
-from tuffy_tui.documents.searching import LEAST_STRENGTH
 from tuffy_tui.documents.sets import DocumentSet
 from tuffy_tui.text.formatting import encodable, one_line, printable
 
@@ -58,7 +57,7 @@ async def search(arguments: Namespace, library: Library) -> None:
         for each in sets:
             await library.update(each, progress.show)
     hits = await library.search(sets, encodable(" ".join(arguments.words)), arguments.limit)
-    hits = [hit for hit in hits if hit.strength >= LEAST_STRENGTH or hit.match.words]
+    hits = [hit for hit in hits if hit.is_a_match or hit.match.words]
     if arguments.json:
         write_json(
             [
