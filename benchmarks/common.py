@@ -21,7 +21,9 @@ def tuffy(*arguments, config="", home=None):
     compileall.compile_dir(Path(__file__).parent.parent / "tuffy_tui", quiet=1)  # As an installation does.
     with nullcontext(home) if home else tempfile.TemporaryDirectory() as folder:
         Path(folder, "config.toml").write_text(config)
-        with Terminal([*TUFFY, *map(str, arguments)], TUFFY_HOME=folder, **sealed_off()) as terminal:
+        with Terminal(
+            [*TUFFY, *map(str, arguments)], TUFFY_HOME=folder, HF_HUB_OFFLINE="1", **sealed_off()
+        ) as terminal:
             terminal.home = Path(folder)
             yield terminal
 

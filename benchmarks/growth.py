@@ -55,7 +55,7 @@ def main():
         chdir(folder),
         ChatServer() as server,
     ):
-        os.environ.update(sealed_off(), TUFFY_HOME=home)
+        os.environ.update(sealed_off(), TUFFY_HOME=home, HF_HUB_OFFLINE="1")
         Path(home, "config.toml").write_text(f'default_model = "m"\ntitles = false\n{preset("m", server)}')
         seconds = asyncio.run(seconds_of_turns(server, turns + MEASURED // 2))
     early, late = (sum(seconds[at - MEASURED // 2 : at + MEASURED // 2]) / MEASURED for at in (EARLY, turns))

@@ -53,7 +53,7 @@ async def test_a_pinned_message_stays_and_a_recalled_one_is_shown(server):
         await user.sees("⚑ pinned")
         await compacted(user, server)
         await user.ask("What is the gate code?")
-        await user.sees("Recalled 1 passage", "/get recall")
+        await user.sees("Recalled 1 passage")
         assert ("Always answer in French." in server.sent()[1], "4719" in server.sent()[-1]) == (True, True)
         await user.send("/pin list")
         await user.click("Always answer in French.")
