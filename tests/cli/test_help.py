@@ -39,7 +39,7 @@ def test_help_explains_the_command_and_each_of_its_arguments(command, capsys, mo
             assert all(name in shown and each.description in shown for name, each in action.choices.items())
         elif action.help != argparse.SUPPRESS:
             assert action.help, action.dest
-            assert all(text in shown for text in (action.help.replace("%%", "%"), *action.option_strings))
+            assert all(text in shown for text in (action.help % vars(action), *action.option_strings))
 
 
 def test_names_are_completed_for_arguments_that_exist():
@@ -99,6 +99,7 @@ def test_tab_completes_in_a_real_shell(server, tmp_path, monkeypatch, shell, sta
             ("--no-tools --perm", "issions"),
             ("models import x --quant F", "16"),
             ("memory pur", "ge"),
+            ("serve --po", "rt"),
             ("--profile rev", "iewer"),
             ("--image hol", "iday.png"),
             ("--model cram", "ped"),

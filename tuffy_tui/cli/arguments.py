@@ -47,6 +47,7 @@ def make_parser() -> argparse.ArgumentParser:
     memory.declare(commands)
     docs.declare(commands)
     commands.add("doctor", "report on the engine, memory, files, keys and terminal", "doctor:doctor", prints_json=True)
+    _declare_serve(commands)
     _declare_completion(commands)
     return parser
 
@@ -101,6 +102,16 @@ def _declare_flags(parser: argparse.ArgumentParser) -> None:
     add("-p", "--print", dest="prompt", metavar="TEXT", help="run one turn without the UI; piped input is attached")
     add("--json", action="store_true", help="with -p, print one JSON event a line")
     add("--goal", metavar="TEXT", default="", help="with -p, work on until this is judged to be met")
+
+
+def _declare_serve(commands: Subcommands) -> None:
+    add = commands.add("serve", "offer the local models to other programs, through OpenAI's API", "serve:serve")
+    add("--port", metavar="N", type=int, default=8833, help="the port: %(default)s by default, and 0 for any free one")
+    add("--host", metavar="ADDRESS", default="127.0.0.1", help="the address; any but loopback needs TUFFY_API_KEY")
+    # With no defaults of their own, these also count when they come before the command.
+    context = _checked(int, "context")
+    add("--context", metavar="N", type=context, default=argparse.SUPPRESS, help="every model's context size, in tokens")
+    add("--incognito", action="store_true", default=argparse.SUPPRESS, help="keep no cache on disk")
 
 
 def _declare_completion(commands: Subcommands) -> None:

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 LARGEST_CONFIGURATION = 1_000_000
 LARGEST_PASTE = 2_000_000
+LARGEST_SCHEMA = 200_000
 LARGEST_TEMPLATE = 1_000_000
 # Of nesting. It is far below Python's recursion limit, so that a parsed value can always be serialised again.
 MOST_LEVELS = 100

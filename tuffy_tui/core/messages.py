@@ -120,6 +120,7 @@ class Sampling:
     seed: int | None = None
     max_tokens: int | None = None
     reasoning_budget: int | None = None
+    frequency_penalty: float | None = None
 
     def chosen(self) -> dict[str, float | int]:
         return {each.name: value for each in fields(self) if (value := getattr(self, each.name)) is not None}
@@ -135,6 +136,10 @@ class Request:
     These are for local models:
     - `is_aside`: leave the chat's KV cache as it is.
     - `grammar`: GBNF that the reply must match.
+    - `schema`: a JSON Schema that the answer must match. Unlike a grammar, it allows reasoning and calls.
+    - `stop`: texts at which the answer ends. They are left out of it.
+    - `must_call`, `calls_once`: the reply has at least one call, and at most one.
+    - `callable_tools`: if given, the only tools that may be called.
     - `may_call`: if false, the reply is text, and the tools stay in the prompt only to keep the cache valid.
     - `is_background`: give way to any other request, and then raise `PreemptedError`.
     - `session`: whose snapshots to use.
@@ -163,6 +168,11 @@ class Request:
     prefill: str = ""
     ends_after_code: bool = False
     can_do_without_tools: bool = False
+    schema: str = ""
+    stop: tuple[str, ...] = ()
+    must_call: bool = False
+    calls_once: bool = False
+    callable_tools: tuple[str, ...] = ()
 
 
 @frozen

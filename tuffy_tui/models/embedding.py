@@ -68,6 +68,12 @@ class Embedder:
                 return list(map(a2b_base64, (await (await self._child()).call("vectors", args))["vectors"]))
         return []
 
+    async def whole_vectors(self, texts: Sequence[str], model: RecallModel) -> tuple[list[bytes], int]:
+        """Unit vectors of little-endian float32 for texts of any length, and their tokens in all. It raises errors."""
+        args = {"files": [str(model.folder(self._paths) / file) for file in model.files], "texts": texts}
+        result = await (await self._child()).call("whole_vectors", args)
+        return list(map(a2b_base64, result["vectors"])), result["tokens"]
+
     async def close(self) -> None:
         if self._starting:
             with suppress(TuffyError):

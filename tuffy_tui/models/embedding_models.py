@@ -7,6 +7,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.text.language import is_another_language, is_mostly_latin
 
 LICENCE = "Apache-2.0"
+MOST_TOKENS_TO_EMBED = 8192  # Of one text that a client of the server sends.
 
 
 class RecallModel(NamedTuple):
@@ -25,6 +26,9 @@ class RecallModel(NamedTuple):
 
     def folder(self, paths: Paths) -> Path:
         return paths.models / self.repo.replace("/", "--")
+
+    def is_installed(self, paths: Paths) -> bool:
+        return all((self.folder(paths) / file).exists() for file in self.files)
 
     def can_read(self, text: str) -> bool:
         """To the English model, any two texts in another script look alike."""
@@ -49,5 +53,4 @@ RECALL_MODELS = {model.id: model for model in (ENGLISH, MULTILINGUAL)}
 
 def installed(paths: Paths) -> RecallModel | None:
     """The model in use. The multilingual one comes only on request, so it goes first."""
-    whole = (each for each in (MULTILINGUAL, ENGLISH) if all((each.folder(paths) / it).exists() for it in each.files))
-    return next(whole, None)
+    return next((each for each in (MULTILINGUAL, ENGLISH) if each.is_installed(paths)), None)

@@ -1,13 +1,16 @@
 """The child process that runs the embedding model for recall."""
 
 import base64
+import math
 import os
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.engine.protocol import Job, Json, Server
+from tuffy_tui.models.embedding_models import MOST_TOKENS_TO_EMBED
 
 _MOST_TOKENS = 256
 
@@ -30,19 +33,31 @@ def _onnx_encoder(weights: str) -> Callable[[Any], Any]:
 
 
 @lru_cache(maxsize=1)
+def _encoder(weights: str) -> Callable[[Any], Any]:
+    if weights.endswith(".onnx"):
+        return _onnx_encoder(weights)
+    from tuffy_tui.models.embedding_bert import Bert
+
+    return Bert(Path(weights)).encode
+
+
+@lru_cache(maxsize=1)
+def _whole_text_tokeniser(vocabulary: str) -> Any:
+    from tokenizers import Tokenizer
+
+    described = Tokenizer.from_file(vocabulary)
+    described.padding = described.truncation = None
+    return described.compile()
+
+
+@lru_cache(maxsize=1)
 def _model(vocabulary: str, weights: str) -> Callable[[str], Any]:
     import numpy as np
     from tokenizers import Tokenizer
 
     described = Tokenizer.from_file(vocabulary)
     described.padding = None
-    tokeniser = described.compile()
-    if weights.endswith(".onnx"):
-        encode = _onnx_encoder(weights)
-    else:
-        from tuffy_tui.models.embedding_bert import Bert
-
-        encode = Bert(Path(weights)).encode
+    tokeniser, encode = described.compile(), _encoder(weights)
 
     def embed(text: str) -> Any:
         mean = encode(np.array(tokeniser.encode(text).ids[:_MOST_TOKENS], dtype=np.int64)).mean(axis=0)
@@ -61,6 +76,26 @@ def vectors(job: Job) -> Json:
     return {"vectors": made}
 
 
+def whole_vectors(job: Job) -> Json:
+    """Embed texts as unit vectors of float32, and count their tokens. A long text is read in parts, and averaged."""
+    import numpy as np
+
+    vocabulary, weights = job.args["files"]
+    tokeniser, encode, made, count = _whole_text_tokeniser(vocabulary), _encoder(weights), [], 0
+    for index, text in enumerate(job.args["texts"]):
+        start, *tokens, end = tokeniser.encode(text).ids
+        if len(tokens) > MOST_TOKENS_TO_EMBED:
+            cause = f"Input {index} is too large: it has {len(tokens):,} tokens, of {MOST_TOKENS_TO_EMBED:,} at most."
+            raise UsageError(cause, "Split it.")
+        total = np.float32(0)
+        for part in np.array_split(tokens, max(math.ceil(len(tokens) / (_MOST_TOKENS - 2)), 1)):
+            job.stop_if_cancelled()
+            total += encode(np.array([start, *part, end], dtype=np.int64)).sum(axis=0)
+        made.append(base64.b64encode((total / np.linalg.norm(total)).astype("<f4").tobytes()).decode())
+        count += len(tokens) + 2
+    return {"vectors": made, "tokens": count}
+
+
 if __name__ == "__main__":
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["VECLIB_MAXIMUM_THREADS"] = "1"  # The chat's model wants the cores.
-    Server().serve({"vectors": vectors})
+    Server().serve({"vectors": vectors, "whole_vectors": whole_vectors})

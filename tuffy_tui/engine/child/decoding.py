@@ -66,6 +66,8 @@ def write_reply(model: LoadedModel, request: Request, writer: TokenChooser, job:
                 job.report(calling=len(writer.tokens))
             stepper.step(writer.tokens[-1], room - len(writer.tokens))
             job.stop_if_cancelled()
+            if writer.has_stopped:
+                break
             if len(writer.tokens) >= room:
                 stop = "max_tokens" if len(writer.tokens) == limit else "window"
                 break

@@ -29,9 +29,14 @@ class Sampler:
 
     def __init__(self, wanted: Sampling, vocabulary: Vocabulary, grammar: str = "") -> None:
         sampling = wanted.over(DEFAULTS)
+        frequency_penalty = sampling.frequency_penalty or 0.0
         stages = [
             api.llama_sampler_init_penalties(
-                vocabulary.size, _PENALISED_TOKENS, sampling.repeat_penalty, 0.0, sampling.presence_penalty
+                vocabulary.size,
+                _PENALISED_TOKENS,
+                sampling.repeat_penalty,
+                frequency_penalty,
+                sampling.presence_penalty,
             )
         ]
         if grammar:
@@ -49,7 +54,7 @@ class Sampler:
         self._chain = api.llama_sampler_chain_init(api.llama_sampler_chain_default_params())
         for stage in stages:
             api.llama_sampler_chain_add(self._chain, stage)
-        has_penalties = sampling.repeat_penalty != 1 or sampling.presence_penalty
+        has_penalties = sampling.repeat_penalty != 1 or sampling.presence_penalty or frequency_penalty
         self._penalised: deque[int] = deque(maxlen=_PENALISED_TOKENS if has_penalties else 0)
         self._shortlist_size = 0 if grammar else (sampling.top_k or 0) if sampling.temperature else 1  # 0 is all.
 

@@ -1,4 +1,4 @@
-"""Chooses a reply's tokens: freely until a tool call opens, and from there within a grammar."""
+"""Chooses a reply's tokens: freely until a tool call or a JSON answer opens, and from there within a grammar."""
 
 import codecs
 import math
@@ -13,22 +13,24 @@ from typing import Any
 
 import numpy as np
 
-from tuffy_tui.core.events import TextDelta, TextWasReasoning
+from tuffy_tui.core.events import ReasoningDelta, TextDelta, TextWasReasoning
 from tuffy_tui.core.messages import Request
 from tuffy_tui.core.reasoning import Delta
 from tuffy_tui.core.repetition import LoopDetector
+from tuffy_tui.core.stops import StopScanner
 from tuffy_tui.engine.child.call_choice import CallChoice
 from tuffy_tui.engine.child.constraint import Candidates, Constraint
+from tuffy_tui.engine.child.reply_form import ReplyForm
 from tuffy_tui.engine.child.sampler import Sampler, likeliest
 from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
 from tuffy_tui.engine.protocol import Json
 from tuffy_tui.engine.tool_calls import prompted, replay
-from tuffy_tui.engine.tool_calls.grammar import grammar_for
 from tuffy_tui.engine.tool_calls.parse import parse_calls
 from tuffy_tui.engine.tool_calls.prompter import Prompter
 
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
+_MOST_TOKENS_BEFORE_A_FORM = 32
 _SHORTLIST = 256
 _CHARACTERS_BESIDE_THE_CODE = 1200
 _LIKELY_TOOL_BONUS = 6.0
@@ -75,6 +77,15 @@ class TokenChooser:
         self._forced: deque[int] = deque()
         self._answer = ""
         self._track_answer(self._reader.feed(request.written))  # So that what follows keeps its leading whitespace.
+        self._stops = StopScanner(request.stop)
+        self._form = ReplyForm(request, prompter.syntax, vocabulary)
+        self._tokens_before_the_form = 0
+        self._is_writing_json = False
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the answer has reached a stop sequence."""
+        return self._stops.has_stopped
 
     @property
     def is_calling(self) -> bool:
@@ -100,11 +111,13 @@ class TokenChooser:
         if self._constraint:
             fitting = self._sample_constrained(self._constraint, sampler, self._favouring_likely_tools(logits))
             return None if fitting is None else self._append(fitting, sampler)
-        if self._tools and self._reader.is_before_answer:
+        if self._tools and self._reader.is_before_answer and not self._form.must_call:
             threshold = self._threshold if self._may_call else math.inf
             logits = self._choice.decided(logits, threshold, has_cue=bool(self._likely_tools))
         elif (closer := self._reader.closer) and self._must_reason and not self._reader.has_reasoned:
             logits = _without(logits, self._vocabulary.continuation(closer)[:1])
+        if self._form.is_demanded and not (self._reader.closer or self._reader.is_calling):
+            return self._write_towards_the_form(sampler, logits)
         for _ in range(_MOST_FALSE_STARTS):
             if self._vocabulary.ends_reply(token := sampler.sample(logits)):
                 if self._answer.strip() or not self._reader.closer:
@@ -114,17 +127,23 @@ class TokenChooser:
             if not self._tools or self._accepts_token(token):
                 break
             logits = _without(logits, [token])
-        if self._may_call and self._prompter.is_prompted and len(self.tokens) == 1 and not self._answer:
+        else:  # The model insists on a call that it may not make.
+            if not self._may_call:
+                return None
+            self._force_a_call()
+            return self.write(sampler, logits)
+        if self._tools and self._may_call and self._prompter.is_prompted and len(self.tokens) == 1 and not self._answer:
             token = self._continuing_marker(token)
         return self._append(token, sampler)
 
     def finish(self, *, is_cut_off: bool) -> list[Delta]:
         # Bytes left in the decoder are half a character, and are dropped.
-        return self._track_answer(self._reader.finish(is_cut_off=is_cut_off))
+        deltas = self._shown(self._without_free_text(self._reader.finish(is_cut_off=is_cut_off)))
+        return deltas + self._track_answer([TextDelta(held)] if (held := self._stops.finish()) else [])
 
     def calls(self) -> Json:
         """The reply's `calls` and its `native` form, or nothing if it made no call."""
-        if not self._reader.is_calling:
+        if not self._reader.is_calling or self.has_stopped:
             return {}
         syntax = self._prompter.syntax
         calls, end = parse_calls(self._reader.call_text, syntax, self._tools)
@@ -145,7 +164,41 @@ class TokenChooser:
         if self._loops.is_looping_after(text):
             self.is_looping = not self._reader.closer
             self.end_reasoning("repeating")
-        return self._track_answer(self._reader.feed(text))
+        if self._is_writing_json:
+            return self._shown([TextDelta(text)])
+        return self._shown(self._without_free_text(self._reader.feed(text)))
+
+    def _write_towards_the_form(self, sampler: Sampler, logits: Any) -> list[Delta] | None:
+        """Let the model write markers, start reasoning or open a call. At anything else, the demanded form starts."""
+        token = sampler.sample(logits)
+        self._tokens_before_the_form += 1
+        text = _Decoder("replace").decode(self._characters.getstate()[0] + self._vocabulary.piece(token))
+        is_text = self._vocabulary.ends_reply(token) or _answer_in(self._reader.copy().feed(text)).strip()
+        if not is_text and self._tokens_before_the_form <= _MOST_TOKENS_BEFORE_A_FORM and self._accepts_token(token):
+            return self._append(token, sampler)
+        if self._form.must_call:
+            self._force_a_call()
+            return self.write(sampler, logits)
+        # What the reader held back, in case it began a marker, may be the start of the JSON.
+        self._constraint, start = self._form.answer(_answer_in(self._reader.copy().finish()).lstrip())
+        self._is_writing_json = True
+        self._characters.reset()
+        shown, following = self._shown([TextDelta(start)]), self.write(sampler, logits)
+        return None if following is None else shown + following
+
+    def _force_a_call(self) -> None:
+        self._constraint, opening = self._form.forced_call()
+        self._forced += opening
+        self._reader.start_call()
+        self._characters.reset()
+
+    def _without_free_text(self, deltas: list[Delta]) -> list[Delta]:
+        return [each for each in deltas if isinstance(each, ReasoningDelta)] if self._form.is_demanded else deltas
+
+    def _shown(self, deltas: list[Delta]) -> list[Delta]:
+        """The deltas up to any stop sequence."""
+        scanned = (TextDelta(self._stops.feed(each.text)) if isinstance(each, TextDelta) else each for each in deltas)
+        return self._track_answer([each for each in scanned if not isinstance(each, TextDelta) or each.text])
 
     def _track_answer(self, deltas: list[Delta]) -> list[Delta]:
         for delta in deltas:
@@ -197,8 +250,7 @@ class TokenChooser:
             return True
         if not self._may_call:
             return False
-        grammars = (grammar_for(self._prompter.syntax, self._tools, uses_schemas=uses) for uses in (True, False))
-        constraint = next(filter(None, (Constraint.of(grammar, self._vocabulary) for grammar in grammars)), None)
+        constraint = self._form.calls()
         if constraint and not constraint.accept(self._vocabulary.spell_out(trial.call_text)):
             constraint.free()
             return False
@@ -233,6 +285,10 @@ class TokenChooser:
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
             runs.append(text if is_special else vocabulary.escape(text))
         return BREAK.join([*runs, ""])
+
+
+def _answer_in(deltas: Sequence[Delta]) -> str:
+    return "".join(each.text for each in deltas if isinstance(each, TextDelta))
 
 
 def _without(logits: Any, tokens: Sequence[int]) -> Any:

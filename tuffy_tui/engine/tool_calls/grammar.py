@@ -36,21 +36,21 @@ def grammar_for(syntax: Syntax, tools: tuple[ToolSpec, ...], *, uses_schemas: bo
     return _Grammar(syntax).of({tool.name: tool.schema if uses_schemas else {} for tool in tools})
 
 
-def _literal(text: str) -> str:
-    return '"' + "".join(map(_character, text)) + '"'
+def literal(text: str) -> str:
+    return '"' + "".join(map(escaped, text)) + '"'
 
 
-def _character(character: str) -> str:
+def escaped(character: str) -> str:
     return character if character.isascii() and character.isalnum() else f"\\U{ord(character):08X}"
 
 
 def _sequence(pattern: str, word: str = "word") -> str:
     """A pattern as a GBNF sequence. `word` is the expression for its name or key."""
     rules = _SLOT_RULES | {NAME: word, KEY: word}
-    return " ".join(rules.get(part) or _literal(part) for part in parts(pattern))
+    return " ".join(rules.get(part) or literal(part) for part in parts(pattern))
 
 
-def _either(options: Iterable[str]) -> str:
+def either(options: Iterable[str]) -> str:
     return "(" + " | ".join(dict.fromkeys(options)) + ")"
 
 
@@ -67,14 +67,14 @@ class _Grammar:
 
         def call(pattern: str) -> str:
             before, slot, after = pattern.partition(NAME)
-            named = (f"{_sequence(slot + after, _literal(name))} {rule}" for name, rule in arguments.items())
-            return f"{_sequence(before)} {_either(named)}"
+            named = (f"{_sequence(slot + after, literal(name))} {rule}" for name, rule in arguments.items())
+            return f"{_sequence(before)} {either(named)}"
 
         more = "" if syntax.between is None else f"({call(syntax.between)})*"
         is_strict = self._notation in ("json", "gemma")
-        gemma_string = f"{_literal(GEMMA_QUOTE)} {self._through(GEMMA_QUOTE)}" if self._notation == "gemma" else ""
+        gemma_string = f"{literal(GEMMA_QUOTE)} {self._through(GEMMA_QUOTE)}" if self._notation == "gemma" else ""
         rules = {
-            "root": f"{_either(map(call, syntax.openings))} {more} {_sequence(syntax.closing.rstrip() + GAP)}",
+            "root": f"{either(map(call, syntax.openings))} {more} {_sequence(syntax.closing.rstrip() + GAP)}",
             "string": gemma_string or ("quoted" if is_strict else "python"),
             "key": "word" if self._notation == "gemma" else "string",
             "boolean": '"true" | "false"' + ("" if is_strict else ' | "True" | "False"'),
@@ -95,12 +95,12 @@ class _Grammar:
             if isinstance(notation, Tags):
                 if schemas.is_open(schema):
                     return f"({self._tagged(notation, 'word', {}, root)})*"
-                return self._members(schema, "", lambda key, each: self._tagged(notation, _literal(key), each, root))
+                return self._members(schema, "", lambda key, each: self._tagged(notation, literal(key), each, root))
             if notation != "python":
                 return self._shape(schema, root)
             if schemas.is_open(schema):
                 return '(word "=" value ("," ws word "=" value)*)?'
-            return self._members(schema, '"," ws', lambda key, each: f'{_literal(key)} "=" {self._value(each, root)}')
+            return self._members(schema, '"," ws', lambda key, each: f'{literal(key)} "=" {self._value(each, root)}')
         except RecursionError:
             self._rules |= {name: "value" for name in self._names.values() if name not in self._rules}
             return self._arguments({})
@@ -118,19 +118,19 @@ class _Grammar:
                 for key, rule in rules.items()
                 if key in left or key not in counted
             ]
-            return f"({lead} {_either(options)})" + "?" * left.isdisjoint(required) if options else '""'
+            return f"({lead} {either(options)})" + "?" * left.isdisjoint(required) if options else '""'
 
         return choices(counted, "")
 
     def _value(self, schema: object, root: Schema) -> str:
         def body() -> str:
-            return _either(self._shape(each, root) for each in schemas.alternatives(schema, root))
+            return either(self._shape(each, root) for each in schemas.alternatives(schema, root))
 
         return self._rule((id(root), json.dumps(schema)), body)
 
     def _shape(self, schema: Schema, root: Schema) -> str:
         if "enum" in schema:
-            return _either(map(self._constant, schema["enum"]))
+            return either(map(self._constant, schema["enum"]))
         kind = schema.get("type", "value")
         if kind == "array" and isinstance(schema.get("items"), dict) and "prefixItems" not in schema:
             item = self._value(schema["items"], root)
@@ -138,7 +138,7 @@ class _Grammar:
         if kind == "object" and not schemas.is_open(schema):
 
             def member(key: str, each: object) -> str:
-                name = _literal(key) if self._notation == "gemma" else self._constant(key)
+                name = literal(key) if self._notation == "gemma" else self._constant(key)
                 return f'{name} ws ":" ws {self._value(each, root)} ws'
 
             members = self._members(schema, '"," ws', member)
@@ -149,9 +149,9 @@ class _Grammar:
         if isinstance(value, list | dict):
             return schemas.type_of(value)
         if self._notation == "gemma" and isinstance(value, str):
-            return _literal(GEMMA_QUOTE + value + GEMMA_QUOTE)
+            return literal(GEMMA_QUOTE + value + GEMMA_QUOTE)
         spellings = [json.dumps(value, ensure_ascii=False), json.dumps(value)]
-        return _either(map(_literal, spellings + [repr(value)] * (self._notation not in ("json", "gemma"))))
+        return either(map(literal, spellings + [repr(value)] * (self._notation not in ("json", "gemma"))))
 
     def _tagged(self, tags: Tags, key: str, schema: object, root: Schema) -> str:
         closer = tags.closer.strip()
@@ -162,22 +162,22 @@ class _Grammar:
                 if kind in ("string", None) and "enum" not in each:
                     body = f"{self._through(terminator)} {_sequence(closer[len(terminator) :], key)}"
                 else:
-                    exact = _literal(value) if isinstance(value, str) else self._constant(value)
+                    exact = literal(value) if isinstance(value, str) else self._constant(value)
                     body = f"{exact if 'enum' in each else self._shape(each, root)} {self._closer(tags, key)}"
                 middles = [middle for named, middle in tags.middles if kind in (named, None)]
                 options += [f"{self._middle(middle, key)} {body}" for middle in middles]
-        return f"ws {_sequence(tags.opener.lstrip(), key)} {_either(options)}"
+        return f"ws {_sequence(tags.opener.lstrip(), key)} {either(options)}"
 
     @staticmethod
     def _middle(middle: str, key: str) -> str:
         """The text between a key and its value. Whitespace next to the value is exact, or it would join the value."""
         bare = middle.rstrip()
-        return f"{_sequence(bare, key)} {_literal(middle[len(bare) :])}"
+        return f"{_sequence(bare, key)} {literal(middle[len(bare) :])}"
 
     @staticmethod
     def _closer(tags: Tags, key: str) -> str:
         bare = tags.closer.lstrip()
-        return f"{_literal(tags.closer.removesuffix(bare))} {_sequence(bare.rstrip(), key)}"
+        return f"{literal(tags.closer.removesuffix(bare))} {_sequence(bare.rstrip(), key)}"
 
     def _through(self, terminator: str, matched: int = 0) -> str:
         """A rule for any text up to and including the first `terminator`, of which `matched` characters are seen."""
@@ -187,7 +187,7 @@ class _Grammar:
             for character in characters:
                 seen = terminator[:matched] + character
                 size = next(size for size in range(len(seen), -1, -1) if seen.endswith(terminator[:size]))
-                options.append(f"{_literal(character)} {self._through(terminator, size)}")
-            return _either([*options, f"[^{''.join(map(_character, characters))}] {self._through(terminator)}"])
+                options.append(f"{literal(character)} {self._through(terminator, size)}")
+            return either([*options, f"[^{''.join(map(escaped, characters))}] {self._through(terminator)}"])
 
         return '""' if matched == len(terminator) else self._rule((terminator, matched), body)

@@ -88,6 +88,10 @@ class ReplyReader:
         clone._splitter, clone._call = copy.copy(self._splitter), self._call.copy()
         return clone
 
+    def start_call(self) -> None:
+        """Take all further output for a call, and drop what was held back."""
+        self._call, self._held = [""], ""
+
     def feed(self, text: str) -> list[Delta]:
         if not self._has_markers:
             return self._splitter.feed(text)

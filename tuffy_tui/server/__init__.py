@@ -1,0 +1,1 @@
+"""A front end: `tuffy serve`, which offers the local models through OpenAI's API."""
