@@ -3,15 +3,17 @@
 import pytest
 
 from tests.test_docs import page
+from tuffy_tui.app import served_requests
 from tuffy_tui.cli import headless
 from tuffy_tui.context import images
-from tuffy_tui.core import bounds
+from tuffy_tui.core import bounds, stops
 from tuffy_tui.documents import refusals, tables
 from tuffy_tui.documents.formats import package
 from tuffy_tui.documents.sql import loading
 from tuffy_tui.engine import template
-from tuffy_tui.models import header
+from tuffy_tui.models import embedding_models, header
 from tuffy_tui.providers.remote import frames
+from tuffy_tui.server import chat_request, embeddings, middleware
 from tuffy_tui.store.transfer import documents, reading, records
 from tuffy_tui.text.formatting import short_size as size
 from tuffy_tui.tools.attaching import command, files
@@ -40,6 +42,13 @@ ROWS = {
     "A chat template": f"{bounds.LARGEST_TEMPLATE:,} characters",
     "Rendering": f"{template._SECONDS_TO_RENDER} seconds, {template.LONGEST_PROMPT:,} characters",
     "A GGUF": f"{size(header.LARGEST_HEADER)}, {header.MOST_VALUES:,} values, {header.MOST_TOKENS:,} tokens",
+    "A body": f"{size(middleware.LARGEST_BODY)}, {bounds.MOST_LEVELS} levels of nesting, "
+    f"{middleware.SECONDS_TO_SEND_A_BODY} seconds",
+    "Requests that": f"{middleware.MOST_REQUESTS} ",
+    "Tools and pictures": f"{chat_request.MOST_TOOLS} tools, {served_requests.MOST_PICTURES} pictures",
+    "Stop sequences": f"{stops.MOST_STOPS}, of {stops.LONGEST_STOP:,} characters",
+    "A JSON Schema": f"{bounds.LARGEST_SCHEMA:,} characters",
+    "Texts to embed": f"{embeddings.MOST_INPUTS:,}, of {embedding_models.MOST_TOKENS_TO_EMBED:,} tokens",
     "`config.toml`": size(bounds.LARGEST_CONFIGURATION),
     "Front matter": f"{syntax._MAX_FRONT_MATTER:,} characters",
     "Servers or presets": f"{syntax.MAX_ENTRIES} ",

@@ -94,6 +94,16 @@ def test_with_tools_and_a_schema_the_reply_is_a_call_or_the_json(load, name):
     assert reply(model, '{"name": "Bob"}', tools=TOOLS, schema=schema)[:3] == ('{"name": "Bob"}', "", [])
 
 
+@pytest.mark.parametrize("name", ["hermes", "prompted", "described, without replay", "llama"])
+def test_a_call_without_its_marker_is_a_call_and_other_json_is_not(load, name):
+    model, key = load(FAMILIES[name].template), "parameters" if name == "llama" else "arguments"
+    bare = json.dumps({"name": "fan", key: {"mode": "on"}})
+    text, _, calls, done = reply(model, bare, tools=SWITCHES, takes_bare_calls=True, calls_once=True)
+    assert (text, calls, bool(done["native"])) == ("", [("fan", {"mode": "on"})], name == "llama")
+    for output in ('{"name": "fanny"}', f"Like {bare}"):
+        assert reply(model, output, tools=SWITCHES, takes_bare_calls=True)[:3] == (output, "", [])
+
+
 @pytest.mark.parametrize("start", ["Sure!", "```json\n", "<", "\n" * 50, "", '["a'])
 def test_nothing_comes_before_the_json(plain, start):
     assert why_not_valid(reply(plain, start, schema=json.dumps(SWITCH))[0], json.dumps(SWITCH)) == ""
@@ -133,6 +143,7 @@ TREE = {"properties": {"kids": {"type": "array", "items": {"$ref": "#"}}}}
         ({"type": "array", "maxItems": 0}, [[]], [[1]]),
         ({"type": "array", "maxItems": 10**6}, [[], [1] * 9], [{}]),
         ({"type": "array", "prefixItems": [{"const": 1}, {"const": 2}], "items": False}, [[1, 2]], [[2], [1, 2, 3]]),
+        ({"items": [{"const": 1}], "additionalItems": {"const": 2}}, [[1], [1, 2]], [[2], [1, 1]]),
         ({"type": "string", "minLength": 2, "maxLength": 3}, ["é\n", "abc"], ["a", "abcd"]),
         ({"type": "string", "maxLength": 1000}, ["a" * 1000], ["a" * 1001]),
         ({"type": "string", "format": "date-time"}, ["2026-12-31T23:59:00Z"], ["2026-13-01T00:00:00Z", "soon"]),

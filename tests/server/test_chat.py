@@ -19,7 +19,7 @@ from tests.support.sight import drawn, tiny_projector
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.providers.local import LocalProvider
 
-CAPITAL = [said("What is the capital of France?")]
+CAPITAL = [said("What is the capital of France? Answer in one sentence.")]
 SWITCH = {"type": "object", "properties": {"on": {"type": "boolean"}}, "required": ["on"]}
 LAMP = {"type": "function", "function": {"name": "lamp", "parameters": SWITCH}}
 
@@ -54,7 +54,7 @@ def after(completion, result):
 async def test_a_real_model_answers_streams_stops_and_reuses_its_cache(small_model, configure):
     configure(local("small", small_model))
     async with serving() as served:
-        ask = asking(served, "small", max_tokens=20)
+        ask = asking(served, "small", max_tokens=60)
         whole = await ask(CAPITAL)
         text = whole.choices[0].message.content
         assert ("Paris" in text, whole.choices[0].finish_reason, whole.model) == (True, "stop", "small")
@@ -70,7 +70,7 @@ async def test_a_real_model_answers_streams_stops_and_reuses_its_cache(small_mod
         cut = await ask(CAPITAL, max_completion_tokens=2)
         assert (cut.choices[0].finish_reason, cut.usage.completion_tokens) == ("length", 2)
 
-        later = await ask([*CAPITAL, whole.choices[0].message, said("And of Italy?")])
+        later = await ask([*CAPITAL, whole.choices[0].message, said("And of Italy?")], max_tokens=1)
         assert later.usage.prompt_tokens_details.cached_tokens >= whole.usage.prompt_tokens
     assert "France" not in "".join(served.log)
 
@@ -264,9 +264,14 @@ async def test_smollm3_chooses_a_call_uses_its_result_and_reasons_before_json(sm
         question = [said("What is the weather in Oslo?")]
         step = await ask(question, tools=[WEATHER])
         assert json.loads(step.choices[0].message.tool_calls[0].function.arguments) == {"city": "Oslo"}
-        answer = await ask(question + after(step, "Snow, -7 °C."), tools=[WEATHER], max_tokens=30)
+        answer = await ask(
+            question + after(step, '{"city": "Oslo", "weather": "snow", "celsius": -7}'), tools=[WEATHER], max_tokens=30
+        )
         assert "7" in answer.choices[0].message.content
         assert answer.usage.prompt_tokens_details.cached_tokens == step.usage.total_tokens
+        # Given this result, it writes the call again, without its marker.
+        again = await ask(question + after(step, "Snow, -7 °C."), tools=[WEATHER], max_tokens=30)
+        assert '"arguments"' not in (again.choices[0].message.content or "")
 
         schema = {"type": "object", "properties": {"product": {"type": "integer"}}, "required": ["product"]}
         reasoned = await ask(

@@ -3,9 +3,6 @@
 The suite needs a model that follows a script, so a strict fake stands behind the server, in the engine's place.
 """
 
-from dataclasses import replace
-from types import SimpleNamespace
-
 import pytest
 
 from tests.providers import test_contract as contract
@@ -13,6 +10,7 @@ from tests.support.server import preset
 from tests.support.services import fake
 from tests.support.serving import local, serving
 from tuffy_tui.config.presets import Preset
+from tuffy_tui.providers.registry import make_provider
 from tuffy_tui.providers.remote.provider import RemoteProvider
 from tuffy_tui.tools.pictures.preparing import Prepared
 
@@ -29,30 +27,26 @@ APPLICABLE = [
 
 @pytest.fixture
 async def service(tiny, configure, monkeypatch):
-    def stand_in(model_id, _preset, _lock, paths, _speed):
-        provider = RemoteProvider(model_id, Preset(model_id, fake_engine.model, "openai-chat", **behind), paths)
+    def with_a_stand_in(model_id, wanted, lock, paths, speed):
+        if wanted.provider != "local":
+            return make_provider(model_id, wanted, lock, paths, speed)
+        behind = Preset(model_id, fake_engine.model, "openai-chat", base_url=fake_engine.url)
+        provider = RemoteProvider(model_id, behind, paths)
         provider.is_local = True
         return provider
 
     async def unconverted(data, *_):  # The suite expects the very bytes that it sent.
         assert data.startswith(b"\x89PNG")
-        return Prepared(replace(contract.PIXEL), has_more=False)
+        return Prepared(contract.PIXEL, has_more=False)
 
-    monkeypatch.setattr("tuffy_tui.app.model_list.make_provider", _only_local(stand_in))
+    monkeypatch.setattr("tuffy_tui.app.model_list.make_provider", with_a_stand_in)
     monkeypatch.setattr("tuffy_tui.app.served_requests.prepare", unconverted)
     with fake("llama-server") as fake_engine:
-        behind = {"base_url": fake_engine.url}
         async with serving() as served:
-            front = preset("front", SimpleNamespace(url=served.url), None, model="scripted", think=True, vision=True)
+            front = preset("front", served, None, model="scripted", think=True, vision=True)
             configure('default_model = "front"', front, local("scripted", tiny, 16384))
             yield fake_engine
     assert fake_engine.refusals == []
-
-
-def _only_local(stand_in):
-    from tuffy_tui.providers.registry import make_provider
-
-    return lambda id, preset, *rest: (stand_in if preset.provider == "local" else make_provider)(id, preset, *rest)
 
 
 @pytest.mark.parametrize("check", APPLICABLE)

@@ -184,8 +184,7 @@ class ServedModels:
         ids = [each.id for each in await asyncio.to_thread(_local_listings, library)]
         if not ids:
             raise NoModelError("There is no local model yet.", "Get one with: tuffy models pull")
-        if not (name := wanted or self._config.launch.model):
-            name = ids[0] if len(ids) == 1 else await asyncio.to_thread(library.default_id)
+        name = wanted or (ids[0] if len(ids) == 1 else await asyncio.to_thread(library.default_id))
         matches = [name] if name in ids else [each for each in ids if each.lower() == name.lower()]
         if len(matches) != 1:
             cause = f"No local model is called {one_line(name)}." if name else "The request names no model."

@@ -12,7 +12,7 @@ from tuffy_tui.server.run import listen, run_server
 
 
 def serve(arguments: Namespace, paths: Paths) -> None:
-    launch = LaunchOptions(current_folder(), arguments.model, context=arguments.context, incognito=arguments.incognito)
+    launch = LaunchOptions(current_folder(), context=arguments.context, incognito=arguments.incognito)
     key = os.environ.get(KEY_VARIABLE, "").strip()
     with listen(arguments.host, arguments.port, key) as listener:
         asyncio.run(run_server(listener, key, launch, tell))

@@ -5,11 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from jsonschema import Draft202012Validator, SchemaError, validators
+from jsonschema import Draft7Validator, Draft202012Validator, SchemaError, validators
 from jsonschema.exceptions import best_match
-from referencing import Registry
+from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from tuffy_tui.core.bounds import LARGEST_SCHEMA
 from tuffy_tui.core.errors import UsageError
@@ -26,7 +25,7 @@ def checked_schema(schema: dict[str, Any]) -> str:
         raise UsageError(f"The JSON Schema has over {LARGEST_SCHEMA:,} characters.", "Give a smaller one.")
     try:
         _dialect(schema).check_schema(schema)
-        resolver = Registry[Any]().resolver_with_root(DRAFT202012.create_resource(schema))
+        resolver = Registry[Any]().resolver_with_root(Resource.opaque(schema))
         for reference in _references(schema):
             resolver.lookup(reference)
     except SchemaError as error:
@@ -53,8 +52,11 @@ def why_not_valid(answer: str, schema: str) -> str:
 
 
 def _dialect(schema: dict[str, Any]) -> Any:
-    is_named = isinstance(schema.get("$schema"), str)
-    return validators.validator_for(schema, default=Draft202012Validator) if is_named else Draft202012Validator
+    """The draft that the schema names. If it names none, the newest in which it is valid."""
+    if isinstance(schema.get("$schema"), str):
+        return validators.validator_for(schema, default=Draft202012Validator)
+    drafts = (Draft202012Validator, Draft7Validator)
+    return next((draft for draft in drafts if draft(draft.META_SCHEMA).is_valid(schema)), Draft202012Validator)
 
 
 def _references(value: object) -> Iterator[str]:

@@ -140,6 +140,7 @@ class Request:
     - `stop`: texts at which the answer ends. They are left out of it.
     - `must_call`, `calls_once`: the reply has at least one call, and at most one.
     - `callable_tools`: if given, the only tools that may be called.
+    - `takes_bare_calls`: an answer that starts as a call's JSON is a call, even without the marker.
     - `may_call`: if false, the reply is text, and the tools stay in the prompt only to keep the cache valid.
     - `is_background`: give way to any other request, and then raise `PreemptedError`.
     - `session`: whose snapshots to use.
@@ -173,6 +174,7 @@ class Request:
     must_call: bool = False
     calls_once: bool = False
     callable_tools: tuple[str, ...] = ()
+    takes_bare_calls: bool = False
 
 
 @frozen

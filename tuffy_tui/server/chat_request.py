@@ -172,6 +172,7 @@ def _with_tools(request: Request, fields: ChatFields) -> Request:
         must_call=mode == "required",
         calls_once=not fields.parallel_tool_calls or isinstance(fields.tool_choice, _Tool),
         callable_tools=names,
+        takes_bare_calls=mode != "none" and not request.schema,
     )
 
 

@@ -36,13 +36,16 @@ def listen(host: str, port: int, key: str) -> socket.socket:
         cause = f"Other machines can reach {host}, so the server needs a key."
         raise UsageError(cause, f"Set {KEY_VARIABLE} to a long random text, and give that to the clients.")
     try:
-        return socket.create_server(address, family=family)
+        listener = socket.create_server(address, family=family)
     except OSError as error:
         if error.errno == errno.EADDRINUSE:
             remedy = "Stop the program that has it, which may be another tuffy serve, or choose one with --port."
             raise UsageError(f"Port {port} is in use.", remedy) from error
         cause = f"Port {port} of {host} cannot be opened: {os.strerror(error.errno or 0)}."
         raise UsageError(cause, "Choose another --host or --port.") from error
+    # Connections inherit it. asyncio sets it only on sockets of its own, and without it a token can wait 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 class Server(uvicorn.Server):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import takewhile
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.core.messages import Request
@@ -9,7 +10,7 @@ from tuffy_tui.engine.child.constraint import Constraint
 from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.json_answers.grammar import grammars_for
 from tuffy_tui.engine.tool_calls.grammar import grammar_for
-from tuffy_tui.engine.tool_calls.patterns import before_any_slot
+from tuffy_tui.engine.tool_calls.patterns import GAP, before_any_slot
 from tuffy_tui.engine.tool_calls.syntax import Syntax
 
 
@@ -30,12 +31,11 @@ class ReplyForm:
 
     def forced_call(self) -> tuple[Constraint, list[int]]:
         """The tokens that open a call, and the constraint for what follows them."""
-        opening = self._vocabulary.continuation(before_any_slot(self._syntax.openings[0]))
-        if constraint := self.calls():
-            if constraint.accept(opening):
-                return constraint, opening
-            constraint.free()
-        raise ProviderError("This model cannot be made to call a tool.", "Leave the choice to it, or pick another.")
+        if not (constraint := self.calls()):
+            raise ProviderError("This model cannot be made to call a tool.", "Leave the choice to it, or pick another.")
+        opening = self._vocabulary.continuation(before_any_slot(self._syntax.openings[0]).replace(GAP, ""))
+        # SentencePiece may put a space after a special token, and the model then writes the rest itself.
+        return constraint, list(takewhile(lambda token: constraint.accept([token]), opening))
 
     def answer(self, start: str) -> tuple[Constraint, str]:
         """The constraint for a JSON answer that has begun with `start`, and that start unless it does not fit."""

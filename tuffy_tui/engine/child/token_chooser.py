@@ -70,7 +70,8 @@ class TokenChooser:
         self._likely_tools = () if threshold is None else request.likely_tools or ()
         self._must_reason = bool(prompter.reasoning.can_switch and prompter.reasoning.is_on(request))
         self._may_reason = bool(request.grammar) or not prompter.reasoning.is_barred(request)
-        self._reader = prompter.reader(prompt, self._tools)
+        self._syntax = prompter.syntax.with_bare_opening() if request.takes_bare_calls else prompter.syntax
+        self._reader = prompter.reader(prompt, self._tools, self._syntax)
         self._loops = LoopDetector(request)
         self._characters = _Decoder("replace")
         self._constraint: Constraint | None = None
@@ -78,7 +79,7 @@ class TokenChooser:
         self._answer = ""
         self._track_answer(self._reader.feed(request.written))  # So that what follows keeps its leading whitespace.
         self._stops = StopScanner(request.stop)
-        self._form = ReplyForm(request, prompter.syntax, vocabulary)
+        self._form = ReplyForm(request, self._syntax, vocabulary)
         self._tokens_before_the_form = 0
         self._is_writing_json = False
 
@@ -146,9 +147,11 @@ class TokenChooser:
         if not self._reader.is_calling or self.has_stopped:
             return {}
         syntax = self._prompter.syntax
-        calls, end = parse_calls(self._reader.call_text, syntax, self._tools)
+        calls, end = parse_calls(self._reader.call_text, self._syntax, self._tools)
+        # A call without its marker is not replayed as written, or the model would copy that.
+        is_bare = self._syntax is not syntax and self._reader.call_text.startswith("{")
         written = replay.VerbatimStep(self._as_written(), [call.id for call in calls if len(call.id) == _ID_LENGTH])
-        native = "" if end is None else replay.native_form(written, self._answer, calls, syntax)
+        native = "" if end is None or is_bare else replay.native_form(written, self._answer, calls, syntax)
         return {"calls": [asdict(replace(call, id=_new_id())) for call in calls], "native": native}
 
     def close(self) -> None:

@@ -75,11 +75,11 @@ class _Grammar:
 
     def _object(self, schema: Schema) -> str:
         required, others = schemas.required_of(schema), schema.get("additionalProperties", {})
-        properties = schemas.properties_of(schema)
-        properties = properties | {key: others for key in required if key not in properties}
+        listed = schemas.properties_of(schema)
+        properties = listed | {key: others for key in required if key not in listed}
         # Built from the last key back: the members from here on if none is written yet, and if a comma is due.
         first = later = '""'
-        if schemas.is_open(schema) and ("additionalProperties" in schema or not properties):
+        if schemas.is_open(schema) and ("additionalProperties" in schema or not listed):
             other = self._member("string", others)
             later = self._rule(f"({_COMMA} {other})*")
             first = self._rule(f"({other} {later})?")

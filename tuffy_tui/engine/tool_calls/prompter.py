@@ -15,6 +15,7 @@ from tuffy_tui.engine.tool_calls import prompted, replay
 from tuffy_tui.engine.tool_calls.derive import TemplateProber, Traits
 from tuffy_tui.engine.tool_calls.patterns import TAG
 from tuffy_tui.engine.tool_calls.reader import ReplyReader
+from tuffy_tui.engine.tool_calls.syntax import Syntax
 
 _TAIL = 200
 
@@ -62,10 +63,11 @@ class Prompter:
             prompt += self._start_of_reply  # Gemma 4 ends its turn after a step with text, and opens no other.
         return self.reasoning.enforced(prompt, request)
 
-    def reader(self, prompt: str, tools: Sequence[ToolSpec]) -> ReplyReader:
+    def reader(self, prompt: str, tools: Sequence[ToolSpec], syntax: Syntax | None = None) -> ReplyReader:
         if not tools:
             return ReplyReader(prompt[-_TAIL:], self.framing)
-        return ReplyReader(prompt[-_TAIL:], self.framing, self.syntax, [tool.name for tool in tools], self._ignored)
+        names = [tool.name for tool in tools]
+        return ReplyReader(prompt[-_TAIL:], self.framing, syntax or self.syntax, names, self._ignored)
 
     def trailing_markers(self, prompt: str) -> str:
         return replay.trailing_markers(prompt, self.framing.markers)

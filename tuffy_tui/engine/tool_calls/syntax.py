@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tuffy_tui.core.messages import ToolCall
@@ -44,6 +44,12 @@ class Syntax:
         tags = self.arguments
         inner = [tags.opener, *dict(tags.middles).values(), tags.closer] if isinstance(tags, Tags) else []
         return "\n".join([*self.openings, *inner, self.between or "", self.closing, GEMMA_QUOTE * (tags == "gemma")])
+
+    def with_bare_opening(self) -> "Syntax":
+        """The syntax, also taking a JSON call that starts an answer without its marker, as small models write one."""
+        marker, brace, rest = self.openings[0].partition("{")
+        is_one_object = self.arguments == "json" and marker and NAME in rest
+        return replace(self, openings=(*self.openings, brace + rest)) if is_one_object else self
 
     def triggers(self, names: Sequence[str]) -> set[str]:
         """The texts that open a call in an answer."""
