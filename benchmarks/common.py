@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 
 from tests.support.server import sealed_off
+from tests.support.sessions import engines, services
 from tests.support.terminal import TUFFY, Terminal
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_app.py"))]
@@ -55,7 +56,8 @@ def pass_time(terminal, seconds):
 
 def cpu_seconds(terminal, *, children=False) -> float:
     process = psutil.Process(terminal.process.pid)
-    return sum(sum(each.cpu_times()[:2]) for each in [process, *(process.children() if children else ())])
+    others = {*process.children(), *services(terminal.home), *engines(process.pid, terminal.home)} if children else ()
+    return sum(sum(each.cpu_times()[:2]) for each in [process, *others])
 
 
 def megabytes(terminal) -> float:

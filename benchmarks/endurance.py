@@ -57,7 +57,7 @@ def ask(terminal, number):
 
 
 def engine_megabytes(terminal):
-    return sum(engine.memory_info().rss for engine in engines(terminal.process.pid)) / 1e6
+    return sum(engine.memory_info().rss for engine in engines(terminal.process.pid, terminal.home)) / 1e6
 
 
 def report_growth(name, samples, count):

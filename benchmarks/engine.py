@@ -9,6 +9,7 @@ import psutil
 
 from benchmarks.common import pass_time, report, time_until, tuffy
 from tests.support.models import SMALL, STARTER, real_model
+from tests.support.sessions import engines
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.store.store import Store
 
@@ -35,7 +36,7 @@ def escape(terminal, message, state):
     terminal.type("\r")
     time_until(terminal, state)
     pass_time(terminal, 0.5)
-    (engine,) = psutil.Process(terminal.process.pid).children()
+    (engine,) = engines(terminal.process.pid, terminal.home)
     start, pressed = len(terminal.output), time.monotonic()
     terminal.type("\x1b")
     shown, ran = None, pressed

@@ -12,13 +12,13 @@ from contextlib import closing
 from itertools import takewhile
 from pathlib import Path
 
-import psutil
 import pyte
 from platformdirs import user_cache_path
 
 from benchmarks.common import pass_time
 from tests.support.models import SMALL, STARTER, real_model
 from tests.support.server import sealed_off
+from tests.support.sessions import engines
 from tests.support.terminal import TUFFY, Terminal
 from tuffy_tui.core.entries import Compaction, Reply
 from tuffy_tui.store.store import Store
@@ -126,8 +126,7 @@ class Sitting(Terminal):
         return self.enter(**options)
 
     def engines(self):
-        children = psutil.Process(self.process.pid).children()
-        return [child for child in children if "tuffy_tui.engine.child.main" in child.cmdline()]
+        return engines(self.process.pid, self.home)
 
     def engine_seconds(self):
         return sum(sum(each.cpu_times()[:2]) for each in self.engines())

@@ -148,9 +148,9 @@ async def test_a_broken_template_can_be_overridden(home, configure):
             assert session.status().context.system > 100
 
 
-async def test_a_cancelled_load_and_many_switches_leave_one_engine(tiny, shelve):
+async def test_a_cancelled_load_and_many_switches_leave_one_engine(tiny, shelve, tmp_path):
     shelve(tiny, "one")
-    shelve(tiny, "two")
+    shelve(tiny_model(tmp_path / "two.gguf"), "two")
     async with await AgentSession.open("one") as session:
         switch = asyncio.create_task(session.switch_model("two"))
         await until(lambda: len(engines()) == 2)
@@ -163,12 +163,12 @@ async def test_a_cancelled_load_and_many_switches_leave_one_engine(tiny, shelve)
 
 
 @pytest.mark.slow
-async def test_ten_switches_bring_memory_back_to_where_it_was(tiny, shelve):
+async def test_ten_switches_bring_memory_back_to_where_it_was(tiny, shelve, tmp_path):
     def held():
         return sum(process.memory_info().rss for process in (psutil.Process(), *engines()))
 
     shelve(tiny, "one")
-    shelve(tiny, "two")
+    shelve(tiny_model(tmp_path / "two.gguf"), "two")
     async with await AgentSession.open("one") as session:
         before = held()
         for name in ("two", "one") * 5:

@@ -23,6 +23,8 @@ def short_pauses(monkeypatch):
     for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
         monkeypatch.setattr(draft_watcher, name, 0)
     monkeypatch.setattr("tuffy_tui.engine.lock._SECONDS_OF_CALM", 0)
+    # The service has pauses of its own. So these chats go without one, as they do where there are no Unix sockets.
+    monkeypatch.setattr("tuffy_tui.engine.service.sockets.IS_SUPPORTED", False)
     monkeypatch.setattr(draft_watcher, "is_on_battery", bool)
 
 
@@ -95,7 +97,7 @@ async def test_a_title_gives_way_to_a_message_and_leaves_the_cache_as_it_was(sta
     async with await start() as session:
         first, lock = (await result_of(session, PAGE)).usage, session.services.lock
         titling = asyncio.create_task(titles.make_title(session))
-        while not lock._holder:
+        while not lock.holder:
             await asyncio.sleep(0)
         assert (await result_of(session, "Wait.")).usage.cached_tokens >= first.input_tokens
         assert not titling.done()

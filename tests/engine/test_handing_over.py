@@ -52,12 +52,12 @@ async def test_how_a_message_stops_the_reading_ahead(is_left, is_whole, sent, ho
     engine = Engine(child := SilentChild(), lock := ModelLock())
     reports = engine.read_ahead(draft("Why is the sky"), None, is_idle=False, is_whole=is_whole)
     reading = asyncio.create_task(drain(reports))
-    await until(lambda: lock._holder)
+    await until(lambda: lock.holder)
     if is_left:
         reading.cancel()
         await asyncio.wait([reading])
     turn = asyncio.create_task(drain(engine.generate(sent)))
-    await until(lambda: lock._waiting)
+    await until(lambda: lock.waiting)
     assert child.cancels[-1] == how
     for task in (turn, reading, child._reader):
         task.cancel()

@@ -16,7 +16,7 @@ from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.messages import Image, Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine import image_registry
-from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.service.link import Link
 from tuffy_tui.providers.base import Finish, TextChunk
 from tuffy_tui.providers.remote.estimate import Estimator
 from tuffy_tui.providers.remote.http_errors import refusal as error_for
@@ -63,8 +63,8 @@ async def test_smolvlm_tells_two_pictures_apart_and_remembers_them(smolvlm):
 
 
 async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, monkeypatch, capfd):
-    sent, write = [], ChildProcess._write
-    monkeypatch.setattr(ChildProcess, "_write", lambda self, message: (sent.append(str(message)), write(self, message)))
+    sent, write = [], Link._write
+    monkeypatch.setattr(Link, "_write", lambda self, message: (sent.append(str(message)), write(self, message)))
     async with provider_of(seer) as provider:
         assert provider.capabilities.images
         counts = [await provider.count(asking(text, RED)) for text in ("1", "12", "123")]
@@ -86,19 +86,19 @@ async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, 
 
 
 async def test_a_picture_that_ends_the_engine_is_refused(seer, monkeypatch):
-    stream = ChildProcess.stream
+    stream = Link.stream
 
     async def dying(self, *arguments, **options):
         async for message in stream(self, *arguments, **options):
             yield message
             if "encoding" in message:
                 os.kill(self.pid, signal.SIGKILL)
-                await self._reader
-                raise self._exit_error()
+                await self.ended()
+                raise self.exit_error()
 
     async with provider_of(seer) as provider:
         await answer(provider, asking("?", RED))
-        monkeypatch.setattr(ChildProcess, "stream", dying)
+        monkeypatch.setattr(Link, "stream", dying)
         with pytest.raises(ImageRefusedError, match=r"could not be encoded\. The engine was killed") as refusal:
             await answer(provider, asking("?", RED, BLUE))
         assert refusal.value.position == 1

@@ -131,6 +131,13 @@ def preset(name, server, /, context=4096, **more):
 
 
 def sealed_off():
-    """Variables that keep the app from the keys, the keyring and the servers of whoever runs it."""
+    """Variables that keep the app from the keys, the keyring and the servers of whoever runs it.
+
+    The engine's service also exits with its last client, so that nothing is left running.
+    """
     names = [name for service in SERVICES.values() for name in (service.url_variable, *service.key_variables)]
-    return dict.fromkeys(names, "") | {"TUFFY_PROBE": "0", "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring"}
+    return dict.fromkeys(names, "") | {
+        "TUFFY_KEEP_LOADED": "0",
+        "TUFFY_PROBE": "0",
+        "PYTHON_KEYRING_BACKEND": "keyring.backends.null.Keyring",
+    }

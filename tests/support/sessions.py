@@ -2,13 +2,15 @@
 
 import asyncio
 import time
-from contextlib import closing
+from contextlib import closing, suppress
+from pathlib import Path
 
 import psutil
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.service import control
 from tuffy_tui.models.embedding_models import ENGLISH
 from tuffy_tui.models.install import Installer
 from tuffy_tui.store.store import Store
@@ -43,14 +45,28 @@ def saved(session=None):
         return [entry.body for entry in store.load(session or store.sessions()[0].id).entries]
 
 
-def engines(parent=None):
-    found = []
-    for child in psutil.Process(parent).children():
-        try:
-            found += [child] * ("tuffy_tui.engine.child.main" in child.cmdline())
-        except psutil.Error:
-            continue
+def services(home=None):
+    """The engine's services of a home: by default, of this test's."""
+    paths, found = Paths.for_user(), []
+    for status in control.statuses(paths._replace(cache=Path(home, "cache")) if home else paths):
+        with suppress(psutil.NoSuchProcess):
+            found.append(psutil.Process(status["pid"]))
     return found
+
+
+def engines(parent=None, home=None):
+    """The engines in the home's services, and those that `parent` has to itself. It is this process by default."""
+    found = []
+    for process in (psutil.Process(parent), *services(home)):
+        with suppress(psutil.Error):
+            found += process.children()
+    return list(filter(_is_an_engine, found))
+
+
+def _is_an_engine(process):
+    with suppress(psutil.Error):
+        return "tuffy_tui.engine.child.main" in process.cmdline()
+    return False
 
 
 def is_gone(process):

@@ -35,7 +35,7 @@ class ChatManager:
     """Opens, switches and closes chats. `current` is the one shown. New ones work in the folder of the launch."""
 
     def __init__(self, launch: LaunchOptions) -> None:
-        self.services = Services(is_incognito=launch.incognito)
+        self.services = Services(is_incognito=launch.incognito, is_person=True)
         self.sent_messages: list[str] = []  # Of all chats, oldest first.
         self.start_worker: StartWorker = self._start_task  # A front end that sets its own cancels them itself.
         self._listener: Deliver = lambda _: None

@@ -20,6 +20,8 @@ from tuffy_tui.core.errors import NoModelError, UsageError
 from tuffy_tui.core.events import Emit, Progress
 from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.service import control
+from tuffy_tui.engine.service.machine_lock import MachineLock
 from tuffy_tui.engine.trials import Trials
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
@@ -88,7 +90,9 @@ async def tune(
     def on_lap(setting: str, value: object, lap: int) -> None:
         show(Progress("judging", described(setting, value), lap, LAPS + 1))
 
+    await asyncio.to_thread(control.unload_unused, paths)
     trials, since = await Trials.start(paths.logs), _cpu_seconds()
+    trials.lock = lock = MachineLock(paths)
     try:
         show(Progress("loading", preset.name))
         free_vram = await trials.free_gpu_memory()
@@ -101,6 +105,7 @@ async def tune(
         tuning, share = search.tuning, _share_of_others(since, trials.pid)
     finally:
         await trials.stop()
+        await lock.close()
     if share > _BUSY and (tuning.threads or tuning.reading_threads):
         # Fewer threads win on a busy machine, and would then hold back an idle one.
         print_line(

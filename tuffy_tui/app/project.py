@@ -8,7 +8,7 @@ from pathlib import Path
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.providers.base import Provider
+from tuffy_tui.providers.base import Provider, leave
 from tuffy_tui.store.store import RunOnStore
 from tuffy_tui.text.formatting import encodable
 from tuffy_tui.tools.mcp.hub import McpHub
@@ -35,7 +35,7 @@ class Project:
         self.sandbox_problem = await asyncio.to_thread(_sandbox_problem) if config.settings.tools.sandbox else ""
 
     async def close(self) -> None:
-        await asyncio.gather(self.mcp.close(), *(each.unload() for each in self.helpers.values()))
+        await asyncio.gather(self.mcp.close(), *(leave(each) for each in self.helpers.values()))
 
     def _share_workspace(self) -> None:
         for config in self.chats:

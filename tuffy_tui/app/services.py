@@ -22,7 +22,7 @@ from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.documents.sets import SetRegistry
-from tuffy_tui.engine.lock import ModelLock
+from tuffy_tui.engine.service.machine_lock import MachineLock
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.store.store import Store
 
@@ -36,14 +36,15 @@ T = TypeVar("T")
 class Services:
     """The shared parts. Each chat calls `join` and `leave`, and the last one to leave closes everything."""
 
-    def __init__(self, *, is_incognito: bool = False) -> None:
+    def __init__(self, *, is_incognito: bool = False, is_person: bool = False) -> None:
+        """Requests to local models go before those of scripts if someone is at a screen, which `is_person` says."""
         usual = Paths.for_user()
         # Logs and long results have to be files. Incognito, they go with the process.
         self.paths = usual._replace(cache=usual.scratch / str(os.getpid())) if is_incognito else usual
         self.remote_models = RemoteModels(self.paths)
         self.document_sets = SetRegistry(self.paths, is_incognito=is_incognito)
         self.embedder = Embedder(self.paths, is_incognito=is_incognito)
-        self.lock = ModelLock()
+        self.lock = MachineLock(usual, is_person=is_person, is_incognito=is_incognito)
         self.images = ImageCache(self.store)
         self.exit_messages: list[str] = []  # To be printed once the screen is gone.
         self.storage = Storage(self.store, self.images, self.paths.snapshots, is_incognito, self.exit_messages)
@@ -140,6 +141,7 @@ class Services:
         is_last = not self.projects
         await project.close()
         if is_last:
+            await self.lock.close()
             if "library" in vars(self):
                 await self.library.close()
             await self.embedder.close()

@@ -49,7 +49,7 @@ def current_folder() -> Path:
 
 
 class ProgressLine:
-    """Progress on stderr: one rewritten line on a terminal, or else a line for each tenth of a download."""
+    """Progress on stderr: one rewritten line on a terminal, or else a line for each tenth of a download or wait."""
 
     def __init__(self) -> None:
         self._is_showing = False
@@ -75,6 +75,9 @@ class ProgressLine:
             if (step := (progress.stage, progress.subject, tenth)) != self._logged:
                 self._logged = step
                 tell(describe(progress))
+        elif progress.stage == "queued" and self._logged != progress.subject:
+            self._logged = progress.subject
+            tell(describe(progress))
 
     def clear(self) -> None:
         if self._is_showing:

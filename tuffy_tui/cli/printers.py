@@ -24,6 +24,7 @@ from tuffy_tui.core.events import (
     ToolOutput,
 )
 from tuffy_tui.core.passages import grouped
+from tuffy_tui.core.progress import describe
 from tuffy_tui.core.tool_text import SENT_BACK, verb_and_subject
 from tuffy_tui.text.formatting import one_line, printable
 
@@ -31,6 +32,8 @@ from tuffy_tui.text.formatting import one_line, printable
 def print_json(event: Event) -> None:
     if record := event_record(event):
         print(json.dumps(record), flush=True)
+    if isinstance(event, Progress) and event.stage == "queued":
+        console.tell(describe(event))
     if isinstance(event, Result) and event.error:
         console.tell(f"tuffy: {event.error} {event.remedy}")
 

@@ -94,6 +94,14 @@ class ChildDiedError(ProviderError):
     """A child process ended in the middle of its work."""
 
 
+class UnloadedError(ChildDiedError):
+    """The service unloaded a model, since another needed its memory."""
+
+
+class EngineStoppedError(ChildDiedError):
+    """The service was told to stop."""
+
+
 class ContextOverflowError(TuffyError):
     """A request is larger than the model's window."""
 

@@ -11,7 +11,7 @@ from tuffy_tui.core.status import Totals
 
 Stage = Literal[
     "downloading", "converting", "loading", "reading", "calibrating", "waiting", "calling", "summarising", "judging",
-    "indexing", "embedding", "scanning", "querying",
+    "indexing", "embedding", "scanning", "querying", "queued",
 ]  # fmt: skip
 
 
@@ -36,7 +36,10 @@ class TextWasReasoning:
 
 @frozen
 class Progress:
-    """The progress of slow work. A `total` of 0 means that its size is unknown."""
+    """The progress of slow work. A `total` of 0 means that its size is unknown.
+
+    While a request is `queued`, `subject` is what it waits for, and `done` counts the others that will go first.
+    """
 
     stage: Stage
     subject: str = ""

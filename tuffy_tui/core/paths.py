@@ -68,6 +68,11 @@ class Paths(NamedTuple):
         return self.cache / "incognito"
 
     @property
+    def service(self) -> Path:
+        """The sockets of the engine's service."""
+        return self.cache / "engine"
+
+    @property
     def logs(self) -> Path:
         return self.cache / "logs"
 

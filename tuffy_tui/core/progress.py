@@ -7,6 +7,10 @@ from tuffy_tui.text.formatting import printable, short_size
 def describe(progress: Progress) -> str:
     if progress.stage == "calling":
         return f"Writing a call · {progress.done:,} tokens"
+    if progress.stage == "queued":
+        return printable(f"Waiting for {progress.subject}") + (
+            f" · {progress.done} more ahead" if progress.done else ""
+        )
     verb = "Waiting for" if progress.stage == "waiting" else progress.stage.capitalize()
     doing = printable(f"{verb} {progress.subject}".strip())
     if not progress.total:

@@ -1,1 +1,1 @@
-"""The llama.cpp child process, its client and the model lock."""
+"""The llama.cpp child process, its client, the service that shares it, and the model lock."""

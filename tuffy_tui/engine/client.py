@@ -1,4 +1,4 @@
-"""The client of the engine: one child process, with at most one model in it."""
+"""The client of the engine: one child process, here or in the service, with at most one model in it."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -6,14 +6,16 @@ from contextlib import aclosing
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError
+from tuffy_tui.core.errors import ChildDiedError, EngineStoppedError, ImageRefusedError
 from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.messages import Request
+from tuffy_tui.engine.channel import Channel
 from tuffy_tui.engine.image_registry import ImageRegistry
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.process import ChildProcess, LlamaProcess
+from tuffy_tui.engine.process import LlamaProcess, start_engine_child
 from tuffy_tui.engine.protocol import Json, SnapshotSettings
+from tuffy_tui.engine.service.link import Link
 from tuffy_tui.text.formatting import without_last_word
 
 __all__ = ["Engine", "ModelLock", "PreemptedError"]
@@ -49,7 +51,7 @@ class _ReadAhead:
 class Engine(LlamaProcess):
     """Sends requests to the child under the model lock. A `chat` argument is any object that identifies one."""
 
-    def __init__(self, child: ChildProcess, lock: ModelLock) -> None:
+    def __init__(self, child: Channel, lock: ModelLock) -> None:
         super().__init__(child)
         self._lock = lock
         self.images = ImageRegistry(child)
@@ -58,31 +60,43 @@ class Engine(LlamaProcess):
         self._reading: _ReadAhead | None = None
         self._latest: tuple[object, int] = (None, 0)
         self.unsaved_chat: object = None  # The chat whose cache may not all be on disk.
+        self.window = 0  # The context to keep to, if it is less than the model was loaded with.
+        self._background = 0  # The id of the background request that the child is running.
+        child.on_taken = self._forget_cache
 
     @classmethod
     async def start(cls, lock: ModelLock, logs: Path) -> "Engine":
+        """Start a child of this process's own."""
         await asyncio.to_thread(require_llama_cpp)
-        return cls(await ChildProcess.start("tuffy_tui.engine.child.main", "The engine", logs / "engine.log"), lock)
+        return cls(await start_engine_child(logs), lock)
 
-    def load(self, options: LoadOptions, snapshots: SnapshotSettings | None = None) -> AsyncGenerator[Json, None]:
+    def load(
+        self, options: LoadOptions, snapshots: SnapshotSettings | None = None, *, has_lock: bool = False
+    ) -> AsyncGenerator[Json, None]:
         """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`."""
-        return self._locked("load", {"options": options._asdict(), "snapshots": snapshots})
+        args = {"options": options._asdict(), "snapshots": snapshots}
+        return self._child.stream("load", args) if has_lock else self._locked("load", args)
+
+    async def share(self, description: Json) -> None:
+        """Offer the loaded model to other clients, if it is in the service."""
+        if isinstance(self._child, Link):
+            await self._child.call("describe", description)
 
     async def generate(self, request: Request, chat: object = None) -> AsyncGenerator[Json, None]:
         """Generate a reply. Yields `{read, total, cached}`, `{text, reasoning, tokens}` and last `{stop, tokens, ...}`.
 
         The last also has any `calls` and `native`, and `encoded`: how many image tiles the engine has encoded since it
-        started. `{encoding}` announces one.
+        started. `{encoding}` announces one. `{waiting}` says why it does not have the lock yet.
         """
         urgency = (Urgency.IDLE if request.is_aside else Urgency.AHEAD) if request.is_background else Urgency.NOW
-        args, encoding = await self._args(request, is_strict=True), None
+        args, encoding = await self._args(request, is_strict=True) | {"window": self.window}, None
         try:
             async with aclosing(self._locked("generate", args, urgency, chat, request)) as reports:
                 async for report in reports:
                     encoding = report.get("encoding")
                     yield report
         except (ChildDiedError, ImageRefusedError) as error:
-            if encoding:  # Or each later message would meet the same end.
+            if encoding and not isinstance(error, EngineStoppedError):  # Or each later message would meet the same end.
                 raise self.images.refusal(request, encoding, error) from error
             raise
         finally:
@@ -103,7 +117,7 @@ class Engine(LlamaProcess):
         if self._in_cache in ((request, is_whole), (request, True)):
             return
         urgency = Urgency.IDLE if is_idle else Urgency.AHEAD
-        args = {"request": await self._args(request), "is_whole": is_whole}
+        args = {"request": await self._args(request), "is_whole": is_whole, "window": self.window}
         async with aclosing(self._locked("read_ahead", args, urgency, chat, request)) as reports:
             async for report in reports:
                 if "read" in report:
@@ -111,11 +125,19 @@ class Engine(LlamaProcess):
         self._in_cache = request, is_whole
 
     async def save(self, chat: object, *, is_idle: bool) -> bool:
-        """Write a snapshot. True if all of the cache is now on disk."""
-        async with aclosing(self._locked("save", {}, Urgency.IDLE if is_idle else Urgency.NOW, chat)) as reports:
-            is_whole = bool([report async for report in reports][-1]["is_whole"])
-        self.unsaved_chat = None
-        return is_whole
+        """Write a snapshot. True if all of the cache is now on disk.
+
+        One that is not idle takes no lock. It only copies memory, and a chat that is closing must not wait for others.
+        """
+        if is_idle:
+            async with aclosing(self._locked("save", {}, Urgency.IDLE, chat)) as reports:
+                result = [report async for report in reports][-1]
+        else:
+            self._child.cancel(self._background)
+            result = await self._child.call("save", {})
+        if self.unsaved_chat is chat:
+            self.unsaved_chat = None
+        return bool(result.get("is_whole"))
 
     async def count(self, request: Request) -> int:
         """Count tokens. That needs only the vocabulary, so it waits for neither the lock nor a running reply."""
@@ -134,6 +156,9 @@ class Engine(LlamaProcess):
     async def quantise(self, source: Path, target: Path, quantisation: str) -> None:
         await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
 
+    def _forget_cache(self) -> None:
+        self._in_cache = self.unsaved_chat = None
+
     async def _args(self, request: Request, *, is_strict: bool = False) -> Json:
         return asdict(await self.images.with_keys(request, is_strict=is_strict))
 
@@ -149,6 +174,7 @@ class Engine(LlamaProcess):
         def note_sent(id: int) -> None:
             nonlocal sent, reading
             sent, self._latest = id, (chat, id)
+            self._background = id if urgency.is_background else 0
             if op == "read_ahead" and request:
                 reading = self._reading = _ReadAhead(id, request, args["is_whole"])
 
@@ -159,12 +185,16 @@ class Engine(LlamaProcess):
             self._reading = None
             self._lock.release()
 
-        claim = Claim(urgency, chat, preempt)
+        claim = Claim(urgency, chat, preempt, is_load=op == "load")
         if (earlier := self._reading) and request and earlier.serves(request):
             earlier.dependants.append(claim)
         elif earlier and earlier.is_abandoned:
             self._child.cancel(earlier.id)
-        await self._lock.acquire(claim)
+        if not self.is_alive:
+            raise self.exit_error()
+        async with aclosing(self._lock.queue(claim)) as waits:
+            async for wait in waits:
+                yield {"waiting": wait}
         if op != "save":
             if not (args.get("is_aside") and self._in_cache and self._in_cache[0].session == args["session"]):
                 self._in_cache = None

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tuffy_tui.core.errors import ChildDiedError, ImageRefusedError, ModelFileError, TuffyError
 from tuffy_tui.core.messages import Image, Request
-from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.channel import Channel
 
 _MOST_CHARACTERS = 64_000_000
 
@@ -21,7 +21,7 @@ class _Upload(NamedTuple):
 class ImageRegistry:
     """Sends images to the child. `projector_error` is why the projector did not load, once that is known."""
 
-    def __init__(self, child: ChildProcess) -> None:
+    def __init__(self, child: Channel) -> None:
         self.projector_error: TuffyError | None = None
         self._child = child
         self._uploads: dict[Image, _Upload] = {}
@@ -36,7 +36,7 @@ class ImageRegistry:
             if not (refusal := await asyncio.shield(upload.refusal)):
                 keys[image] = Image(image.media_type, upload.key)
             elif isinstance(refusal, ChildDiedError):
-                raise ChildDiedError(refusal.cause, refusal.remedy)
+                raise type(refusal)(refusal.cause, refusal.remedy)
             elif is_strict:
                 raise self.refusal(request, upload.key, refusal)
         return with_images(request, keys.get)
@@ -81,7 +81,7 @@ class ImageRegistry:
         except ModelFileError as error:
             self.projector_error = error
         except ChildDiedError as error:
-            if was_alive:
+            if was_alive and type(error) is ChildDiedError:  # Not if the service ended it on purpose.
                 self.projector_error = ModelFileError(f"The projector did not load. {error.cause}", error.remedy)
             raise
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.process import ChildProcess, LlamaProcess
 
@@ -16,6 +17,12 @@ class Lap(NamedTuple):
 
 
 class Trials(LlamaProcess):
+    """Each lap holds `lock`, so that no other model's work spoils its timing."""
+
+    def __init__(self, child: ChildProcess) -> None:
+        super().__init__(child)
+        self.lock = ModelLock()
+
     @classmethod
     async def start(cls, logs: Path) -> "Trials":
         return cls(await ChildProcess.start("tuffy_tui.engine.child.trials", "The engine", logs / "engine.log"))
@@ -28,5 +35,10 @@ class Trials(LlamaProcess):
         await self._child.call("set_runners", {"options": [options._asdict() for options in runners]})
 
     async def lap(self, runner: int, read: int, write: int) -> Lap:
-        reading, writing = (await self._child.call("lap", {"runner": runner, "read": read, "write": write}))["seconds"]
+        await self.lock.acquire(Claim(Urgency.NOW, None, lambda _: None))
+        try:
+            result = await self._child.call("lap", {"runner": runner, "read": read, "write": write})
+        finally:
+            self.lock.release()
+        reading, writing = result["seconds"]
         return Lap(reading / max(read, 1), writing / max(write, 1))

@@ -64,15 +64,20 @@ def free_gpu_memory(machine: Machine, built_for: str) -> int:
 
 
 def held_by_engine() -> int:
-    """The memory that unloading this process's largest model would free."""
+    """The memory that a new model can take over: that of this process's largest model, and of all that others have."""
     import psutil
 
-    held = [0]
+    from tuffy_tui.core.paths import Paths
+    from tuffy_tui.engine.service.control import engines_of_others
+
+    engines = engines_of_others(Paths.for_user())
     for child in psutil.Process().children():
         with suppress(psutil.Error):
-            if "tuffy_tui.engine.child.main" in child.cmdline() and (memory := memory_of(child.pid)):
-                held.append(memory[1])
-    return max(held)
+            if "tuffy_tui.engine.child.main" in child.cmdline():
+                engines[child.pid] = False
+    held = [(memory[1], is_of_others) for pid, is_of_others in engines.items() if (memory := memory_of(pid))]
+    own = max((size for size, is_of_others in held if not is_of_others), default=0)
+    return own + sum(size for size, is_of_others in held if is_of_others)
 
 
 def _cgroup_numbers(name: str) -> list[int]:

@@ -131,6 +131,12 @@ class KeepsCache(Protocol):
     async def save(self, *, is_idle: bool = False) -> bool:
         """Write a snapshot of the chat's cache. True if it is all on disk."""
 
+    async def unload(self, *, may_linger: bool = False) -> None:
+        """If it `may_linger`, the model stays in the service a while, for the next client."""
+
+    def was_unloaded(self) -> bool:
+        """Whether the service has unloaded the model, to make room or because it was stopped."""
+
 
 @runtime_checkable
 class EndsReasoning(Protocol):
@@ -138,6 +144,11 @@ class EndsReasoning(Protocol):
 
     def end_reasoning(self) -> None:
         """Make the reply that is streaming stop reasoning and answer."""
+
+
+async def leave(provider: Provider) -> None:
+    """Let go of a model as its chat closes. A local one stays loaded a while, so that the next chat starts at once."""
+    await (provider.unload(may_linger=True) if isinstance(provider, KeepsCache) else provider.unload())
 
 
 def with_defaults(request: Request, preset: Preset) -> Request:

@@ -1,24 +1,20 @@
 """The provider for a GGUF model, which runs in the engine."""
 
 import asyncio
+import itertools
 from collections.abc import AsyncGenerator, Hashable, Iterator
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from tuffy_tui.config.presets import Limits, Preset
+from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
-from tuffy_tui.core.errors import ChildDiedError, TuffyError
-from tuffy_tui.core.events import Emit, Notice, Progress, TextWasReasoning
-from tuffy_tui.core.messages import Request, Sampling, ToolCall, Usage
+from tuffy_tui.core.errors import ChildDiedError, EngineStoppedError, TuffyError, UnloadedError
+from tuffy_tui.core.events import Emit, Event, Notice, Progress, TextWasReasoning
+from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine, ModelLock
-from tuffy_tui.engine.protocol import SnapshotSettings
-from tuffy_tui.models.catalog import entry_for
-from tuffy_tui.models.fit import Footprint
-from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.machine import memory_of
-from tuffy_tui.models.names import model_name
 from tuffy_tui.providers.base import (
     Calling,
     Capabilities,
@@ -30,11 +26,12 @@ from tuffy_tui.providers.base import (
     TextChunk,
     with_defaults,
 )
-from tuffy_tui.providers.local_loading import LoadPlan, plan_loading
+from tuffy_tui.providers.engine_loader import EngineLoader, Occupant, for_loading
 from tuffy_tui.providers.shared_engine import Loaded, SharedEngine, hold_engine, is_held
 from tuffy_tui.text.formatting import encodable
 
 _SECONDS_TO_SAVE_ON_LEAVING = 2  # What is written by then is kept.
+_TRIES_AFTER_CRASHES = 2
 
 
 class LocalProvider:
@@ -69,7 +66,12 @@ class LocalProvider:
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
         emit(Progress("loading", self.name))
         key = await asyncio.to_thread(self._engine_key)
-        shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)
+        occupant = outgoing._as_occupant() if isinstance(outgoing, LocalProvider) else None
+
+        async def start(emit: Emit) -> Loaded:
+            return await EngineLoader(self.preset, self._lock, self._paths, self._speed, occupant, emit).load()
+
+        shared = await hold_engine(self._lock, key, start, emit)
         before, self._shared, loaded = self._shared, shared, shared.loaded
         why_not = self._projector_error or loaded.capabilities.why_no_images
         self.capabilities = loaded.capabilities._replace(images=not why_not, why_no_images=why_not)
@@ -82,7 +84,12 @@ class LocalProvider:
     async def is_loaded_elsewhere(self) -> bool:
         return is_held(self._lock, await asyncio.to_thread(self._engine_key))
 
-    async def unload(self) -> None:
+    def was_unloaded(self) -> bool:
+        if not self._shared or self.is_ready:
+            return False
+        return isinstance(self._shared.loaded.engine.exit_error(), UnloadedError | EngineStoppedError)
+
+    async def unload(self, *, may_linger: bool = False) -> None:
         try:
             with suppress(TimeoutError, TuffyError):
                 async with asyncio.timeout(_SECONDS_TO_SAVE_ON_LEAVING):
@@ -90,7 +97,7 @@ class LocalProvider:
         finally:
             shared, self._shared = self._shared, None
             if shared:
-                await shared.release()
+                await shared.release(may_linger=may_linger)
 
     async def save(self, *, is_idle: bool = False) -> bool:
         """Save the KV cache, unless another chat has taken the engine since, which saved it already."""
@@ -109,42 +116,63 @@ class LocalProvider:
                     yield PrefillProgress(**report)
 
     async def count(self, request: Request) -> int:
-        with self._watching_projector() as engine:
-            return await engine.count(self._completed(request))
+        tries = 0
+        while True:
+            tries += 1
+            try:
+                with self._watching_projector() as engine:
+                    return await engine.count(self._completed(request))
+            except ChildDiedError as error:
+                if not (self._shared and self._lock.turns and self._may_load_again(engine, error, tries)):
+                    raise
+            await self.load(lambda _: None)
 
     async def stream(self, request: Request) -> AsyncGenerator[Chunk, None]:
-        usage = Usage()
         self._session = request.session or (self._session if request.is_aside else "")
         request = replace(request, session=self._session)
-        engine = self._running()
-        try:
-            async with aclosing(engine.generate(self._completed(request), self)) as reports:
-                async for report in reports:
-                    if "text" in report:
-                        yield TextChunk(report["text"], report["reasoning"], report["tokens"])
-                    elif "calling" in report:
-                        yield Calling(report["calling"])
-                    elif "was_reasoning" in report:
-                        yield TextWasReasoning()
-                    elif "without_tools" in report:
-                        yield Notice(f"{self.name} is asked without its tools, since it edits better by printing code.")
-                    elif "calibrated" in report:
-                        yield Progress("calibrating", "tool calls, once", report["calibrated"], report["samples"])
-                    elif "encoding" in report:
-                        yield EncodingImage()
-                    elif "read" in report:
-                        usage = Usage(report["total"], report["cached"])
-                        yield PrefillProgress(**report)
-                    else:
-                        usage = replace(usage, output_tokens=report["tokens"])
-                        calls = tuple(ToolCall(**call) for call in report.get("calls", ()))
-                        yield Finish(
-                            report["stop"], usage, calls, report.get("native", ""), None, report["reasoning_cut"]
-                        )
-        except ChildDiedError as error:
-            raise ChildDiedError(error.cause, f"Send a message, and the model loads again. {error.remedy}") from error
-        finally:
-            self._check_projector(engine)
+        for tries in itertools.count(1):
+            engine, has_begun = self._running(), False
+            try:
+                async with aclosing(self._generate(engine, request)) as chunks:
+                    async for chunk in chunks:
+                        has_begun |= not (isinstance(chunk, Progress) and chunk.stage == "queued")
+                        yield chunk
+                return
+            except ChildDiedError as error:
+                if has_begun or request.is_background or not self._may_load_again(engine, error, tries):
+                    remedy = f"Send a message, and the model loads again. {error.remedy}".strip()
+                    raise type(error)(error.cause, remedy) from error
+            finally:
+                self._check_projector(engine)
+            async with aclosing(self._load_again()) as steps:
+                async for step in steps:
+                    yield step
+
+    async def _generate(self, engine: Engine, request: Request) -> AsyncGenerator[Chunk, None]:
+        usage = Usage()
+        async with aclosing(engine.generate(self._completed(request), self)) as reports:
+            async for report in reports:
+                if "text" in report:
+                    yield TextChunk(report["text"], report["reasoning"], report["tokens"])
+                elif "waiting" in report:
+                    yield Progress("queued", *report["waiting"])
+                elif "calling" in report:
+                    yield Calling(report["calling"])
+                elif "was_reasoning" in report:
+                    yield TextWasReasoning()
+                elif "without_tools" in report:
+                    yield Notice(f"{self.name} is asked without its tools, since it edits better by printing code.")
+                elif "calibrated" in report:
+                    yield Progress("calibrating", "tool calls, once", report["calibrated"], report["samples"])
+                elif "encoding" in report:
+                    yield EncodingImage()
+                elif "read" in report:
+                    usage = Usage(report["total"], report["cached"])
+                    yield PrefillProgress(**report)
+                else:
+                    usage = replace(usage, output_tokens=report["tokens"])
+                    calls = tuple(ToolCall(**call) for call in report.get("calls", ()))
+                    yield Finish(report["stop"], usage, calls, report.get("native", ""), None, report["reasoning_cut"])
 
     def end_reasoning(self) -> None:
         self._running().end_reasoning(self)
@@ -162,12 +190,9 @@ class LocalProvider:
         return 0.0
 
     def memory_bytes(self) -> int | None:
-        memory = self._memory()
-        return memory[0] if memory else None
-
-    def _memory(self) -> tuple[int, int] | None:
         shared = self._shared
-        return memory_of(shared.loaded.engine.pid) if shared and shared.is_usable else None
+        memory = memory_of(shared.loaded.engine.pid) if shared and shared.is_usable else None
+        return memory[0] if memory else None
 
     def _running(self) -> Engine:
         if self._shared is None:
@@ -193,51 +218,32 @@ class LocalProvider:
 
     def _engine_key(self) -> Hashable:
         """The key by which chats share an engine: all that affects loading, and nothing that is chosen per request."""
-        for_loading = replace(
-            self.preset, name="", sampling=Sampling(), limits=Limits(), prices=None, think=None, reasoning_effort=None
-        )
         changed = None
         with suppress(OSError, ValueError):  # Loading explains it.
             changed = Path(self.preset.model).stat().st_mtime_ns
-        return for_loading, changed, self._speed.drafting, self._speed.snapshot_gb, self._paths
+        return for_loading(self.preset), changed, self._speed.drafting, self._speed.snapshot_gb, self._paths
 
-    async def _start(self, emit: Emit, outgoing: Provider | None) -> Loaded:
-        path = Path(self.preset.model)
-        header = await asyncio.to_thread(read_header, path)
-        snapshots = SnapshotSettings(str(self._paths.snapshots), int(self._speed.snapshot_gb * 1e9))
-        engine = await Engine.start(self._lock, self._paths.logs)
+    def _as_occupant(self) -> Occupant | None:
+        """This model as one that could make room, which it cannot if another chat holds it."""
+        shared = self._shared
+        if not shared or not shared.is_usable or shared.holders > 1:
+            return None
+        return Occupant(shared.loaded.engine.pid, shared.loaded.vram, self.unload)
+
+    def _may_load_again(self, engine: Engine, error: ChildDiedError, tries: int) -> bool:
+        """Whether a request that had not begun goes to a new engine. Another's crash or load then costs it nothing."""
+        if isinstance(error, EngineStoppedError) or engine.images.projector_error or not self._shared:
+            return False
+        return isinstance(error, UnloadedError) or tries < _TRIES_AFTER_CRASHES
+
+    async def _load_again(self) -> AsyncGenerator[Progress, None]:
+        events: asyncio.Queue[Event | None] = asyncio.Queue()
+        loading = asyncio.create_task(self.load(events.put_nowait))
+        loading.add_done_callback(lambda _: events.put_nowait(None))
         try:
-            plan = await self._make_room(header, await engine.free_gpu_memory(), outgoing)
-            async with aclosing(engine.load(plan.options, snapshots)) as reports:
-                async for report in reports:
-                    emit(Progress("loading", self.name, round(100 * report.get("loaded", 1)), 100))
-        except BaseException as error:
-            await engine.stop()
-            if isinstance(error, ChildDiedError):
-                remedy = f"The file may be damaged, or too large. {error.remedy}"
-                raise ChildDiedError(f"{self.name} did not load. {error.cause}", remedy) from error
-            raise
-        offered = entry_for(model_name(path))
-        sampling = offered.sampling.over(header.sampling) if offered else header.sampling
-        capabilities = Capabilities(
-            tools=True,
-            why_no_images=plan.why_no_images,
-            switches_reasoning=report["switches_reasoning"],
-            reasons_by_default=report["reasons_by_default"],
-            efforts=tuple(report["efforts"]),
-            is_prompted=report["is_prompted"],
-        )
-        return Loaded(engine, plan.options.window, plan.footprint.vram, capabilities, sampling)
-
-    async def _make_room(self, header: Header, free_vram: int, outgoing: Provider | None) -> LoadPlan:
-        """Plan the load, and unload `outgoing` if its memory is needed and no other chat holds it."""
-        held = Footprint()
-        if isinstance(outgoing, LocalProvider) and (shared := outgoing._shared):
-            if shared.holders > 1:
-                outgoing = None
-            elif memory := await asyncio.to_thread(outgoing._memory):
-                held = Footprint(memory[1], shared.loaded.vram)
-        plan = await asyncio.to_thread(plan_loading, header, self.preset, self._speed, self._paths, free_vram, held)
-        if outgoing and plan.needs_room:
-            await outgoing.unload()
-        return plan
+            while event := await events.get():
+                if isinstance(event, Progress):
+                    yield event
+            await loading
+        finally:
+            loading.cancel()

@@ -1,4 +1,4 @@
-"""Shares one engine among all the chats that load a model with the same options."""
+"""Shares one engine among all the chats of this process that load a model with the same options."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
@@ -59,14 +59,14 @@ class SharedEngine:
         finally:
             self._listeners.remove(emit)
 
-    async def release(self) -> None:
+    async def release(self, *, may_linger: bool = False) -> None:
         self.holders -= 1
         if not self.holders:
             self._loading.cancel()
             if not self._loading.done():
                 await asyncio.wait([self._loading])
             if not self._loading.cancelled() and not self._loading.exception():
-                await self.loaded.engine.stop()
+                await self.loaded.engine.stop(may_linger=may_linger)
 
     def _broadcast(self, event: Event) -> None:
         for listener in self._listeners:

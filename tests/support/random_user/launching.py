@@ -33,6 +33,7 @@ def _working_in(folder):
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            if process.cwd() == str(folder.resolve() / "work"):
+            is_its_service = any(word.startswith(f"{folder.resolve()}/home/") for word in process.cmdline())
+            if is_its_service or process.cwd() == str(folder.resolve() / "work"):
                 found.append(process.cmdline())
     return found

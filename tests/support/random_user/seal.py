@@ -18,12 +18,14 @@ _DEVICES = ("sounddevice", "cv2", "mss")
 _OWN_CHILDREN = (
     "tuffy_tui.app.import_process",
     "tuffy_tui.engine.child.main",
+    "tuffy_tui.engine.service",
     "tuffy_tui.providers.remote.price_list",
     "tuffy_tui.tools.attaching.child",
     "tuffy_tui.tools.files.scanner",
     "tuffy_tui.tools.pictures.child",
 )
 _INHERITED = ("PYTHONPATH", "LD_LIBRARY_PATH", "LANG", "SYSTEMROOT")
+_SOCKET_LINKS = "/tmp/tuffy-link-"  # By which the app reaches a socket whose own path is too long.
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 
@@ -59,13 +61,15 @@ def seal(root: Path, address: tuple[str, int]):
             raise socket.gaierror(socket.EAI_NONAME, "Name or service not known")
 
     def connect(_, target):
-        if target != address:
+        is_own_socket = isinstance(target, str) and Path(target).resolve().is_relative_to(root)
+        if target != address and not is_own_socket:
             raise ConnectionRefusedError(111, "Connection refused")
 
     def change(path, *_):
         if not isinstance(path, int):
             path = _absolute(path)
-            if not (path.is_relative_to(root) or "__pycache__" in path.parts or str(path) == os.devnull):
+            is_own = path.is_relative_to(root) or str(path).startswith(_SOCKET_LINKS)
+            if not (is_own or "__pycache__" in path.parts or str(path) == os.devnull):
                 refuse(path)
 
     def look_into(folder):

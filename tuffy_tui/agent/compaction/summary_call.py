@@ -56,6 +56,8 @@ async def _written(model_call: ModelCall, most: int, emit: Emit, show: Callable[
             match event:
                 case Progress("reading"):
                     emit(Progress("summarising") if event.done == event.total else replace(event, subject="the chat"))
+                case Progress("queued"):
+                    emit(event)
                 case ReasoningDelta():
                     reasoned = written
                 case TextDelta() if written - reasoned > most:

@@ -106,6 +106,8 @@ class ModelCall:
                 async for event in events:
                     if isinstance(event, Notice):
                         on_notice(event)
+                    elif isinstance(event, Progress) and event.stage == "queued":
+                        self._emit(event)
         finally:
             await self.charge()
 

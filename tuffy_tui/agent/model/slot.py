@@ -8,7 +8,7 @@ from tuffy_tui.core.errors import NoModelError, TuffyError
 from tuffy_tui.core.events import Emit, Notice, Result
 from tuffy_tui.core.status import Health
 from tuffy_tui.engine.lock import ModelLock
-from tuffy_tui.providers.base import KeepsCache, Provider
+from tuffy_tui.providers.base import KeepsCache, Provider, leave
 
 # Given the model's name, the model in use, and whether the new one is a helper.
 MakeProvider = Callable[[str, Provider | None, bool], Awaitable[Provider]]
@@ -20,11 +20,17 @@ class ModelSlot:
     def __init__(self, make_provider: MakeProvider, lock: ModelLock, helpers: dict[str, Provider]) -> None:
         self.provider: Provider | None = None
         self.health = Health()
-        self.is_resting = False
+        self._is_resting = False
         self.lock = lock
         self._waking: asyncio.Task[None] | None = None
         self._make_provider = make_provider
         self._helpers = helpers
+
+    @property
+    def is_resting(self) -> bool:
+        """Whether the model is unloaded, by this chat or by the service, and loads again when it is needed."""
+        provider = self.provider
+        return self._is_resting or (isinstance(provider, KeepsCache) and provider.was_unloaded())
 
     async def provider_for(self, wanted: str, *, as_helper: bool = False) -> Provider:
         """A provider that is not loaded yet."""
@@ -40,7 +46,7 @@ class ModelSlot:
         return self._helpers.setdefault(wanted, provider)
 
     def take_over_from(self, other: "ModelSlot") -> None:
-        self.provider, self.health, self.is_resting = other.provider, other.health, other.is_resting
+        self.provider, self.health, self._is_resting = other.provider, other.health, other._is_resting
         other.provider = None
 
     async def switch(self, wanted: str, emit: Emit, vet: Callable[[Provider], Awaitable[None]]) -> Provider:
@@ -69,7 +75,7 @@ class ModelSlot:
         except BaseException:
             await new.unload()
             raise
-        self.provider, self.health, self.is_resting = new, Health(), False
+        self.provider, self.health, self._is_resting = new, Health(), False
         if old:
             await old.unload()
         return new
@@ -80,14 +86,14 @@ class ModelSlot:
             raise NoModelError("No model is loaded.", "Pick one, or download one, under Models.")
         if not self.provider.is_ready:
             await self.provider.load(emit)
-        self.is_resting = False
+        self._is_resting = False
         return self.provider
 
     async def rest(self) -> None:
         """Unload a local model. It stays the chat's, and loads again when it is needed."""
         await self.stop_waking()
         if self.provider and self.provider.is_local:
-            self.is_resting = True
+            self._is_resting = True
             await self.provider.unload()
 
     async def wake(self) -> None:
@@ -96,7 +102,7 @@ class ModelSlot:
         async def load() -> None:
             with suppress(TuffyError):
                 await self.ready(lambda _: None)
-            self.is_resting = False
+            self._is_resting = False
 
         if not self._waking or self._waking.done():
             self._waking = asyncio.create_task(load())
@@ -125,4 +131,4 @@ class ModelSlot:
     async def close(self) -> None:
         await self.stop_waking()
         if self.provider:
-            await self.provider.unload()
+            await leave(self.provider)

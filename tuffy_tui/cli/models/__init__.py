@@ -4,7 +4,7 @@ from tuffy_tui.cli.subcommand import Subcommands
 
 
 def declare(commands: Subcommands) -> None:
-    models = commands.group("models", "list, pull, import, remove, check or tune models")
+    models = commands.group("models", "list, pull, import, remove, check, tune or stop models")
     models.add("list", "list the models at hand", "models.commands:list_models", prints_json=True)
     add = models.add("pull", "download a model, or resume a download", "models.commands:pull")
     add("name", nargs="?", metavar="M", help="an id from `models list`, or OWNER/NAME[:QUANT]; default: the best fit")
@@ -24,3 +24,5 @@ def declare(commands: Subcommands) -> None:
     add = models.add("tune", "find a local model's fastest settings here", "models.tune:tune", prints_json=True)
     add("name", nargs="?", metavar="M", help="a local model; without one, the usual model")
     add("--forget", action="store_true", help="go back to the defaults")
+    models.add("ps", "show the loaded models, and who uses or waits for them", "models.engine:ps", prints_json=True)
+    models.add("stop", "unload all local models, and stop the engine", "models.engine:stop")

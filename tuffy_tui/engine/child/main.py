@@ -52,6 +52,11 @@ def main() -> None:
             "is_prompted": prompter.is_prompted,
         }
 
+    def within_window(job: Job) -> model.Model:
+        """The model, held to the context that this client asked for, since it may share a larger one."""
+        loaded.window = job.args.pop("window") or loaded.options.window
+        return loaded
+
     def add_image(job: Job) -> Json:
         loaded.images.add_image(**job.args)
         return {}
@@ -68,8 +73,8 @@ def main() -> None:
             "picture": add_image,
             "count": lambda job: {"tokens": loaded.count(_request(job.args))},
             "render": lambda job: {"text": loaded.text_for(_request(job.args))},
-            "generate": lambda job: loaded.generate(_request(job.args), job),
-            "read_ahead": lambda job: loaded.read_ahead(
+            "generate": lambda job: within_window(job).generate(_request(job.args), job),
+            "read_ahead": lambda job: within_window(job).read_ahead(
                 _request(job.args["request"]), job, is_whole=job.args["is_whole"]
             ),
             "save": lambda job: {"is_whole": loaded.snapshots.save(lambda: job.cancelled)},
