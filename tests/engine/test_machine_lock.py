@@ -170,7 +170,8 @@ async def test_the_service_holds_nothing_of_its_first_client(client, monkeypatch
 async def test_a_stop_ends_the_waiting_and_the_next_request_starts_a_new_service(client):
     first, second = client(), client()
     await first.acquire(claim())
-    assert await anext(waits := second.queue(claim()))
+    waits = second.queue(claim())
+    assert await anext(waits)
     (old,) = services()
     control.stop(Paths.for_user())
     with pytest.raises(EngineStoppedError):
