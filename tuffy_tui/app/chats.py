@@ -97,7 +97,7 @@ class ChatManager:
         if chat := self._chat_of(session):
             chat.stop()
             if chat is self.current:
-                await self._open(None, "", "", chat, chat.draft)
+                await self._open(None, "", "", chat, "")  # What was never sent moves along, and is not deleted.
             async with self._switching:
                 await self._close(chat)
             self.current.announce_change()
