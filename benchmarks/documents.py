@@ -186,11 +186,9 @@ async def answers(data, options):
 async def table(data, options):
     """Questions about a CSV of 2,000 rows. The answer has to contain the exact figure or name."""
     dice, regions, products = random.Random(0), ("North", "South", "East", "West"), ("Bolt", "Gear", "Valve")
-    rows = [
-        (1000 + n, f"2026-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}", dice.choice(regions), dice.choice(products),
-         dice.randint(1, 9), dice.randint(5, 500))
-        for n in range(2000)
-    ]  # fmt: skip
+    days = [f"2026-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
+    columns = (days, regions, products, range(1, 10), range(5, 501))
+    rows = [(1000 + number, *map(dice.choice, columns)) for number in range(2000)]
     header = "Order ID,Date,Region,Product,Units,Revenue"
     Path("sales.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
     expected = {

@@ -6,7 +6,7 @@ from tests.test_docs import page
 from tuffy_tui.cli import headless
 from tuffy_tui.context import images
 from tuffy_tui.core import bounds
-from tuffy_tui.documents import refusals, tables
+from tuffy_tui.documents import indexer, refusals, tables
 from tuffy_tui.documents.formats import package
 from tuffy_tui.documents.sql import loading
 from tuffy_tui.engine import template
@@ -26,6 +26,7 @@ ROWS = {
     f"{refusals.SECONDS_TO_READ:g} seconds",
     "One part": size(package.LARGEST_PART),
     "A table": f"{size(loading.LARGEST_FILE)}, {loading.MOST_COLUMNS:,} columns, {tables.SECONDS_TO_LOAD:g} seconds",
+    "A collection": f"{indexer.MOST_FILES:,} files, {indexer.MOST_PASSAGES:,} passages",
     "A query": f"{tables.SECONDS_TO_QUERY:g} seconds",
     "The output": f"{2 * command.KEPT_AT_EACH_END:,} characters",
     "Text piped": f"{headless._LARGEST_INPUT >> 20} MB",

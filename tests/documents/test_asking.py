@@ -21,6 +21,7 @@ from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store.deleting import delete_session
+from tuffy_tui.store.transfer import exporting
 from tuffy_tui.tools.attaching.targets import find_target
 
 NESTS, REBUILT = "How many nests has the heron colony?", "Who rebuilt the brick kiln?"
@@ -237,6 +238,7 @@ async def test_a_collection_serves_any_chat_when_it_matches_clearly_and_can_be_s
         assert last(server) == "How do I boil an egg?"
         await user.do(NESTS, "/source 1")
         assert (HERON in last(server), user.views[-1].heading) == (True, "papers/birds.md, line 1")
+        assert "412" not in "".join(exporting.one(user.chat.history.whole(), "json", ""))
         await user.do("/docs")
         menu = user.views[-1]
         for _ in range(2):

@@ -10,6 +10,7 @@ from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Compaction, Entry, Note, Prompt, Reply, SessionInfo, Setup, Switch
 from tuffy_tui.core.memories import FactVersion, Memory
 from tuffy_tui.core.messages import Image, ToolCall, ToolResult, ToolSpec, Usage
+from tuffy_tui.core.passages import Passage, Source
 from tuffy_tui.core.pictures import as_attachment, digest_of
 from tuffy_tui.store import memories, memory_jobs
 from tuffy_tui.store.store import Draft, Store
@@ -101,6 +102,17 @@ WORK = [Entry(body, f"w{n - 1}" if n else None, f"w{n}", float(n)) for n, body i
 # From format 5 on.
 WORK_DRAFT = Draft("90b", joined([Attachment("file", "a.py", "x = 2"), Attachment("paste", "", "No.")], "Why?"))
 
+# From format 6 on.
+PASSAGE = Passage("a.pdf", "page 2", "Herons nest.", "0123456789ab", number=1)
+DOCUMENT_BODIES = [
+    Prompt(joined([Attachment("file", "a.pdf", "[page 2]\nHerons nest.")], "Who nests?"), indexed=(0,)),
+    entries.Attached("0123456789ab", "a.pdf"),
+    entries.Retrieved("d0", (PASSAGE,), ("A remark.",), 1),
+    Reply("Herons [1]."),
+    entries.Cited((Source(Passage("a.pdf", "page 2", "", number=1), "cited"),)),
+]
+DOCUMENTS = [Entry(body, f"d{n - 1}" if n else None, f"d{n}", float(n)) for n, body in enumerate(DOCUMENT_BODIES)]
+
 
 def fill_memory(db):
     for memory in MEMORIES:
@@ -124,6 +136,7 @@ def fill(store):
     store.write(fill_memory)
     store.add_tree(SessionInfo("5ee", "Sight", "/somewhere", "alpha", 1.0, 1.0), PICTURE_CHAT, PICTURE_CHAT[-1].id)
     store.add_tree(SessionInfo("90b", "Work", "/somewhere", "alpha", 1.0, 1.0), WORK, WORK[-1].id)
+    store.add_tree(SessionInfo("d0c", "Documents", "/somewhere", "alpha", 1.0, 1.0), DOCUMENTS, DOCUMENTS[-1].id)
     store.pictures.put({PICTURE.digest: PICTURE_DATA})
     store.set_state("memory:example.com", "recalled")
     store.set_state(memories.SINCE, "0.5")

@@ -9,6 +9,7 @@ import pytest
 
 from tests.store.sample import (
     AGENT_BODIES,
+    DOCUMENTS,
     ENTRIES,
     MEMORIES,
     PICTURE,
@@ -109,6 +110,12 @@ def test_a_sample_keeps_what_tuffy_did_by_itself_and_a_drafts_attachments(store,
     sql(sample(version))
     assert list(store.load("90b").entries) == WORK
     assert store.drafts("90b") == ([WORK_DRAFT] if version >= 5 else [])
+
+
+@pytest.mark.parametrize("version", FORMATS[5:])
+def test_a_sample_keeps_its_documents(store, version):
+    sql(sample(version))
+    assert list(store.load("d0c").entries) == DOCUMENTS
 
 
 def test_the_latest_sample_has_every_kind_of_entry_and_the_tables_of_today(store, tmp_path):

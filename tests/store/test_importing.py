@@ -10,7 +10,7 @@ from zipfile import ZIP_STORED, ZipFile
 
 import pytest
 
-from tests.store.sample import AGENT_BODIES, WORK_BODIES
+from tests.store.sample import AGENT_BODIES, DOCUMENT_BODIES, WORK_BODIES
 from tests.support.exports import (
     START,
     TOOL_USING_CHATGPT,
@@ -282,6 +282,7 @@ def with_every_kind(store):
         entries.Cleared(),
         entries.Stepped(),
         *(body for body in WORK_BODIES if isinstance(body, entries.Work)),
+        *(body for body in DOCUMENT_BODIES if isinstance(body, entries.Documents)),
         entries.Unseen("local:a.gguf", ("0" * 32,)),
         Prompt("北京 \x1b[2J", (Note("date", "Today"),)),
     ]
@@ -335,8 +336,9 @@ def test_someone_elses_file_brings_its_words_and_no_powers(stores):
         "Goal",
         "Judged",
         "WorkReport",
+        "Attached",
     }
-    assert report.skipped == {"foreign": 1, "withheld": 10}
+    assert report.skipped == {"foreign": 1, "withheld": 11}
     assert saved.info == replace(original.info, folder="", model="", title="A title")
     assert not any(getattr(body, "reversals", ()) or getattr(body, "native", "") for body in bodies)
     assert [body.cost_usd for body in bodies if isinstance(body, entries.Charge)] == [None]

@@ -26,7 +26,7 @@ async def test_a_pdf_is_read_page_by_page_even_if_only_printing_is_locked():
     ("name", "make", "cause"),
     [
         ("a.bin", lambda path: path.write_bytes(bytes(range(256)) * 9), "is a binary file"),
-        ("a.log", lambda path: path.write_text("x" * (files.LARGEST_TEXT + 1)), "more than the 2 MB"),
+        ("a.log", lambda path: path.write_text("x" * (files.LARGEST_TEXT + 1)), "more than 2 MB"),
         ("a.txt", Path.touch, "is empty"),
         ("a", Path.mkdir, "is a folder"),
         ("pipe", os.mkfifo, "not an ordinary file"),
@@ -45,7 +45,7 @@ async def test_what_cannot_be_attached_is_refused_with_the_reason(name, make, ca
 
 @pytest.mark.parametrize(
     ("start", "cause"),
-    [(b"%PDF-", "over the limit of 100 MB"), (b"word " * 9000, "than the 2 MB")],
+    [(b"%PDF-", "over the limit of 100 MB"), (b"word " * 9000, "than 2 MB")],
     ids=["pdf", "text"],
 )
 async def test_a_huge_file_is_refused_unread(start, cause):
@@ -59,7 +59,7 @@ async def test_a_huge_file_is_refused_unread(start, cause):
 async def test_a_pdf_with_too_much_text_is_refused(monkeypatch):
     write_pdf("a.pdf", *["Some words"] * 11)
     monkeypatch.setattr(files, "LARGEST_TEXT", 100)
-    with pytest.raises(UsageError, match="of text that can be attached"):
+    with pytest.raises(UsageError, match="of text"):
         await files.read("a.pdf", Path.cwd())
 
 

@@ -89,7 +89,7 @@ async def test_a_preview_that_starts_inside_a_code_block_draws_code_as_code(serv
 
 async def test_the_help_names_every_topic_on_its_first_page_and_a_click_goes_there(server):
     async with running((80, 24)) as user:
-        await user.sees("/memory", "a file or a picture", "to talk")
+        await user.sees("/memory", "a folder or a picture", "to talk")
         await user.press("f1")
         await user.click("Memory")
         await user.sees("/remember", "--incognito", "/image", "/dictate")

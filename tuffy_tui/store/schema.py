@@ -81,7 +81,9 @@ _FORMAT_5 = (
     "INSERT INTO drafts (place, text) SELECT place, text FROM old_drafts ORDER BY rowid",
     "DROP TABLE old_drafts",
 )
-_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5)
+# It changes no table, but has the kinds of entry for documents.
+_FORMAT_6 = ()
+_STEPS = (_FORMAT_1, _FORMAT_2, _FORMAT_3, _FORMAT_4, _FORMAT_5, _FORMAT_6)
 FORMAT_VERSION = len(_STEPS)
 
 

@@ -20,7 +20,7 @@ _BEFORE_THE_COMMANDS: Sections = {
         ("send", "Send. During a turn, the model gets it at its next step"),
         ("newline", "New line. Some terminals cannot report Shift+Enter"),
         ("Up, Down", "Earlier messages"),
-        ("@PATH", "Attach a text file, a PDF or a picture"),
+        ("@PATH", "Attach a file, a folder, a glob or a picture. FILE#3-5 takes some pages"),
         ("!COMMAND", "Run it in this folder, and attach its output"),
         ("Backspace", "In an empty box, remove the last attachment"),
         ("Ctrl+Z", "Undo an edit, or the removal of an attachment"),

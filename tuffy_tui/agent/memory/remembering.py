@@ -128,7 +128,12 @@ async def may_send(memory: ChatMemory, provider: Provider, emit: Emit | None) ->
         allowed = await ask_about(memory, provider)
     elif not allowed and emit and provider.host not in memory.shown_notices:
         memory.shown_notices.add(provider.host)
-        emit(Notice(f"Memory was not sent to {provider.host}.", "To allow that, use /memory remote in the app."))
+        emit(
+            Notice(
+                f"What Tuffy found in your memory or collections was not sent to {provider.host}.",
+                "To allow that, use /memory remote in the app.",
+            )
+        )
     return allowed in (RECALLED, EVERYTHING)
 
 

@@ -36,8 +36,12 @@ def blocks_of(source: str, *, with_title: bool = False) -> list[Block]:
     parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
     if not source.strip() or (root := etree.fromstring(source.encode(errors="replace"), parser)) is None:
         return []
+    usual_limit = sys.getrecursionlimit()
     sys.setrecursionlimit(20_000)  # Tags that are never closed nest, as deeply as the parser allows.
-    blocks = _blocks_in(root)
+    try:
+        blocks = _blocks_in(root)
+    finally:
+        sys.setrecursionlimit(usual_limit)
     title = " ".join((root.findtext("head/title") or "").split())
     is_new = title and not any(block.text == title for block in blocks)
     return [Block(title), *blocks] if with_title and is_new and blocks else blocks

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from tuffy_tui.core.entries import Entry, SessionInfo
+from tuffy_tui.core.entries import Body, Entry, Retrieved, SessionInfo
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import lasting_images
@@ -67,10 +67,16 @@ def several(
 
 
 def _without_memories(session: SavedSession) -> SavedSession:
-    """A chat without what it recalled of other chats. Forgetting could not reach a copy in an export."""
+    """A chat without what it recalled of other chats or of collections, which the user may not know it holds."""
+
+    def without_passages(body: Body) -> Body:
+        if not isinstance(body, Retrieved):
+            return body
+        passages = (replace(each, text="(Not exported.)") if each.needs_consent else each for each in body.passages)
+        return replace(body, passages=tuple(passages))
 
     def cleared(entries: Iterable[Entry]) -> tuple[Entry, ...]:
-        return tuple(replace(each, body=without_copies(each.body, bool, _NOT_EXPORTED)) for each in entries)
+        return tuple(replace(it, body=without_passages(without_copies(it.body, bool, _NOT_EXPORTED))) for it in entries)
 
     return session._replace(entries=cleared(session.entries), others=cleared(session.others))
 

@@ -60,7 +60,7 @@ def _hints() -> Sequence[tuple[str, str]]:
     return (
         (KEYS.label("send"), f"sends, and {newline} adds a line" if newline else "sends"),
         ("/", "lists the commands"),
-        ("@", "attaches a document, a folder or a picture"),
+        ("@", "attaches a file, a folder or a picture"),
         ("/memory", "shows what Tuffy remembers about you"),
         (KEYS.label("resume"), "finds an earlier chat"),
     )
