@@ -85,7 +85,7 @@ def one_client(number, models, deadline):
     while (started := time.monotonic()) < deadline:
         count += 1
         message = f"Message {count} of client {number}."
-        options = ["--model", str(models[number % 2]), "--no-tools", "--json", "--max-tokens", "200"]
+        options = ["--model", models[number % 2], "--no-tools", "--json", "--max-tokens", "200"]
         with subprocess.Popen(
             [*TUFFY, *options, *session, "-p", message],
             stdin=subprocess.DEVNULL,
@@ -110,8 +110,9 @@ def one_client(number, models, deadline):
 
 
 def killing(home, arguments):
-    models = [tiny_model(home / f"{architecture}.gguf", architecture) for architecture in ("llama", "lfm2")]
-    (home / "config.toml").write_text("titles = false\n[memory]\nenabled = false")
+    models = ("llama", "lfm2")
+    presets = (f"[models.{name}]\nmodel = '{tiny_model(home / f'{name}.gguf', name)}'\nthreads = 1" for name in models)
+    (home / "config.toml").write_text("\n".join(["titles = false", "[memory]", "enabled = false", *presets]))
     deadline, seen = time.monotonic() + arguments.seconds, set()
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(list, one_client(number, models, deadline)) for number in range(CLIENTS)]
@@ -136,7 +137,7 @@ def killing(home, arguments):
     faults["files left"] += len([*home.glob("cache/engine/*.sock"), *home.glob("cache/**/*.part")])
     faults["bytes in service.log"] += (Paths.for_user().logs / "service.log").stat().st_size
     killed = sum(was_killed for *_, was_killed in runs)
-    report("runs, killed, and service processes", f"{len(runs)}, {killed}, {len(seen)}")
+    report("runs, of which killed, and engine processes", f"{len(runs)}, {killed}, {len(seen)}")
     for fault, count in faults.items():
         report(fault, str(count), "0")
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.sessions import until
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine, ModelLock, _ReadAhead
 from tuffy_tui.engine.process import ChildProcess
 
 
@@ -61,3 +61,7 @@ async def test_how_a_message_stops_the_reading_ahead(is_left, is_whole, sent, ho
     assert child.cancels[-1] == how
     for task in (turn, reading, child._reader):
         task.cancel()
+
+
+def test_what_is_read_before_a_chat_has_begun_serves_its_first_message():
+    assert _ReadAhead(1, draft("Why is", session=""), is_whole=False).serves(draft("Why is the sky blue?"))

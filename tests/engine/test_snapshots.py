@@ -168,6 +168,16 @@ def test_the_least_lately_used_make_way_and_a_deleted_session_stays_deleted(benc
 
 
 @pytest.mark.parametrize("architecture", ["llama"])
+def test_what_was_forgotten_is_not_saved_again_by_an_engine_that_still_has_it(bench):
+    model = saved(bench, chat("The password is swordfish."))
+    secret = np.array(model.vocabulary.spell_out("swordfish"), "<i4").tobytes()
+    shutil.rmtree(bench.snapshot_root / "one")
+    model.generate(replace(chat("The password is forgotten."), is_aside=True), Job())
+    assert model.snapshots.save(bool)
+    assert secret not in b"".join(path.read_bytes() for path in bench.files())
+
+
+@pytest.mark.parametrize("architecture", ["llama"])
 def test_no_word_of_one_chat_is_in_the_files_of_another(bench):
     model = saved(bench, chat("The password is swordfish."))
     secret = np.array(model.vocabulary.spell_out("swordfish"), "<i4").tobytes()

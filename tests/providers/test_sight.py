@@ -11,6 +11,7 @@ from tests.support.disk import projector_file
 from tests.support.models import tiny_model
 from tests.support.remote import PIXEL, chatting
 from tests.support.services import SERVICES
+from tests.support.sessions import engines
 from tests.support.sight import drawn, tiny_projector
 from tuffy_tui.core.errors import ImageRefusedError
 from tuffy_tui.core.messages import Image, Message, Request, Sampling
@@ -83,6 +84,14 @@ async def test_a_picture_crosses_the_pipe_once_and_a_damaged_one_is_named(seer, 
         assert sum(RED.data in message for message in sent) == 2
     assert "mmproj-F16.gguf" in (Paths.for_user().logs / "engine.log").read_text()
     assert capfd.readouterr() == ("", "")
+
+
+async def test_clients_that_share_a_model_keep_their_own_pictures(seer):
+    async with provider_of(seer) as first, provider_of(seer) as second:
+        said = await answer(first, asking("?", RED))
+        await answer(second, asking("?", BLUE))
+        assert (await answer(first, asking("?", RED)))[0] == said[0]
+        assert len(engines()) == 1
 
 
 async def test_a_picture_that_ends_the_engine_is_refused(seer, monkeypatch):

@@ -43,7 +43,8 @@ class _ReadAhead:
             return False
         settled = last.text if self.is_whole else without_last_word(last.text)
         then = wanted.messages[len(earlier)]
-        if (wanted.session, wanted.tools, then.images) != (self.request.session, self.request.tools, last.images):
+        is_same_chat = self.request.session in ("", wanted.session)  # A chat has no id until its first message.
+        if not is_same_chat or (wanted.tools, then.images) != (self.request.tools, last.images):
             return False
         return then.text == settled if self.is_whole else then.text.startswith(settled)
 

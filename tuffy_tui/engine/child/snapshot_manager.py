@@ -67,8 +67,11 @@ class SnapshotManager:
             self.save(is_cancelled)
             cache.rewind_for(prompt)  # No word of one chat may get into another's files.
             self._owner, self.history = session, None
-        if self._store and session and (is_taking_over or is_urgent):
-            self._store.open(session)
+        if self._store and session and (is_taking_over or is_urgent) and self._store.open(session):
+            # Forgetting a memory deletes the folder, and the engine outlives that. Its text must not be saved again.
+            spelled = self.spellings.get(session, [])
+            self.set_spelling(session, spelled[: shared_prefix(spelled, prompt)])
+            cache.rewind_for(prompt)
         tried: set[SnapshotFile] = set()
         while plan := self._plan_restore(prompt, tried):
             if not tried and not is_taking_over and len(cache.tokens) - cache.reusable(prompt) > _LEAST_GAIN:

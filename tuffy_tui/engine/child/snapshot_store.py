@@ -52,11 +52,13 @@ class SnapshotStore:
         data = np.array(tokens, "<i4")
         return cache(lambda length: hashlib.blake2b(data[:length].tobytes(), digest_size=12).hexdigest())
 
-    def open(self, session: str) -> None:
-        """Create a session's folder. Nothing else does, so a late save cannot bring a deleted chat back."""
+    def open(self, session: str) -> bool:
+        """Create a session's folder, and say if it is new. Nothing else does, so a late save brings no chat back."""
         with suppress(OSError):
             self._root.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (self._root / session).mkdir(mode=0o700, exist_ok=True)
+            (self._root / session).mkdir(mode=0o700)
+            return True
+        return False
 
     def parts(self) -> list[SnapshotFile]:
         found = []

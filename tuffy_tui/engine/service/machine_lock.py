@@ -44,14 +44,14 @@ class MachineLock(ModelLock):
         self._heartbeat: asyncio.TimerHandle | None = None
 
     async def service(self) -> "Link | None":
-        """The connection to the service, which is started if need be."""
+        """The connection to the service, which is started if there is none, or if its socket has been deleted."""
         from tuffy_tui.engine.service import sockets
 
         async with self._connecting:
             if not sockets.IS_SUPPORTED or self.problem:
                 return None
-            address = self._address()
-            if self._link and self._link.is_alive and (self._claims or sockets.identity_of(address) == self._socket):
+            socket = await asyncio.to_thread(self._socket_now)
+            if self._link and self._link.is_alive and (self._claims or socket == self._socket):
                 return self._link
             await self.close()
             try:
@@ -59,8 +59,9 @@ class MachineLock(ModelLock):
             except (OSError, ChildDiedError) as error:
                 self.problem = getattr(error, "strerror", None) or "It did not answer"
                 return None
-            self._link, self._socket = link, sockets.identity_of(address)
+            self._link = link
             self.set_turns(self.turns)
+            self._socket = await asyncio.to_thread(self._socket_now)
             return link
 
     async def model_link(self, op: str, args: "Json") -> "Link":
@@ -78,7 +79,7 @@ class MachineLock(ModelLock):
             self._link.tell("turns", {"count": count})
 
     async def queue(self, claim: Claim) -> AsyncGenerator[Wait, None]:
-        link = await self.service()
+        link = self._link if self._link and self._link.is_alive else await self.service()
         async with aclosing(self._queue_in(link, claim) if link else super().queue(claim)) as waits:
             async for wait in waits:
                 yield wait
@@ -135,6 +136,11 @@ class MachineLock(ModelLock):
         from tuffy_tui.engine.service import launching, sockets
 
         return sockets.address_in(self._paths.service, launching.code_fingerprint())
+
+    def _socket_now(self) -> tuple[int, int] | None:
+        from tuffy_tui.engine.service import sockets
+
+        return sockets.identity_of(self._address())
 
     async def _open(self, *, may_start: bool) -> "Link":
         from tuffy_tui.engine.service import launching, sockets
