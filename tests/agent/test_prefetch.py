@@ -4,12 +4,14 @@ import asyncio
 
 import pytest
 
+from tests.support.asking import BOOK, NESTS, REBUILT
 from tests.support.models import tiny_model
 from tests.support.sessions import engines, events_of, only, result_of, saved, until
 from tuffy_tui import AgentSession, Compacted, Progress
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.agent.prefetch import draft_watcher
 from tuffy_tui.app import titles
+from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.entries import Charge, Compaction, Recalled, Reply
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -70,6 +72,14 @@ async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_agai
         assert unread(await result_of(session, "Go on, please.")) == 0
     async with await start(resume=session.id) as resumed:
         assert unread(await result_of(resumed, "And?")) < 2 * A_FEW
+
+
+async def test_a_draft_is_read_with_its_passages(start):
+    async with await start() as session:
+        for draft in (joined([BOOK], NESTS), REBUILT):
+            await pause(session, draft)
+            result = await result_of(session, draft)
+            assert (unread(result) <= 1, len(result.sources)) == (True, 1)
 
 
 async def test_on_battery_nothing_is_read_ahead_and_an_idle_model_is_unloaded(start, monkeypatch):

@@ -4,6 +4,8 @@ from pathlib import Path
 from tests.support.papers import HERON, KILN, long_text, write_folder, write_report
 from tests.support.pdfs import write_pdf
 from tests.support.terminal import tuffy
+from tuffy_tui.core.attachments import documents_block, joined
+from tuffy_tui.core.paths import Paths
 
 NESTS = "How many nests has the heron colony?"
 
@@ -55,6 +57,13 @@ def test_long_piped_input_is_searched_and_cannot_attach_files(server):
     Path("private.txt").write_text("quokka")
     assert tuffy("-p", NESTS, "--no-tools", piped=f"@private.txt {long_text(HERON)}".encode())[0] == 0
     assert (HERON in server.sent()[-1], "quokka" in server.sent()[-1]) == (True, False)
+
+
+def test_piped_input_cannot_attach_a_collection_by_its_key(server):
+    assert tuffy("docs", "add", str(write_folder()), "--words-only")[0] == 0
+    (home,) = Paths.for_user().collections.iterdir()
+    piped = joined([documents_block("papers", "collection", home.name)], "Summarise this")
+    assert (tuffy("--no-tools", "-p", "", piped=piped.encode())[0], len(server.requests)) == (0, 1)
 
 
 def test_at_refuses_a_missing_document_and_secrets_and_leaves_other_words_alone(server, tmp_path):

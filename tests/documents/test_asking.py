@@ -4,17 +4,16 @@ from pathlib import Path
 import pytest
 
 from tests.support.agents import calling
+from tests.support.asking import BOOK, NESTS, REBUILT, add_collection, last, mention
 from tests.support.headless import headless
 from tests.support.memory import files_with
-from tests.support.papers import HERON, KILN, long_text, padding, write_folder, write_report, write_sales
+from tests.support.papers import HERON, KILN, padding, write_folder, write_report, write_sales
 from tests.support.remote import far_away
 from tests.support.server import ChatServer, Say, preset
 from tests.support.services import Answer, fake
 from tests.support.sessions import events_of, only, open_store, result_of, saved, until
 from tuffy_tui import AgentSession
-from tuffy_tui.app.attaching import attach
 from tuffy_tui.app.commands.views import Excerpt
-from tuffy_tui.app.documents import opened_library
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.entries import Compaction, Prompt, Retrieved
 from tuffy_tui.core.errors import UsageError
@@ -22,24 +21,6 @@ from tuffy_tui.core.events import Notice, Progress
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.store.deleting import delete_session
 from tuffy_tui.store.transfer import exporting
-from tuffy_tui.tools.attaching.targets import find_target
-
-NESTS, REBUILT = "How many nests has the heron colony?", "Who rebuilt the brick kiln?"
-BOOK = Attachment("file", "book.txt", long_text(HERON, KILN))
-
-
-async def mention(agent, word, typed):
-    target = find_target(word, Path.cwd(), agent.toolset.documents.registry)
-    return joined((await attach(target, agent, print)).attachments, typed)
-
-
-async def add_collection(folder):
-    async with opened_library(Path.cwd()) as library:
-        await library.update(library.registry.add_collection(folder.absolute()))
-
-
-def last(server):
-    return server.sent()[-1]
 
 
 async def test_what_fits_goes_whole_and_what_does_not_brings_passages_from_then_on(server):
@@ -80,10 +61,12 @@ async def test_when_nothing_matches_both_are_told_but_not_after_mere_thanks(serv
     assert (last(server), len(only(Retrieved, saved()))) == ("Thanks!", 1)
 
 
-async def test_old_passages_are_cleared_and_no_summary_is_needed(server):
+@pytest.mark.parametrize("window", [2048, 4096])
+async def test_old_passages_are_cleared_and_no_summary_is_needed(server, window):
+    server.will(*["A reply of some length. " * 10] * 7)
     topics = ("heron", "kiln", "otter", "walnut", "comet", "glacier")
     text = "\n\n".join(f"The {topic} survey, part {n}. {padding(n)}" for topic in topics for n in range(12))
-    async with await AgentSession.open(tools=False) as session:
+    async with await AgentSession.open(tools=False, context=window) as session:
         await result_of(session, joined([Attachment("file", "all.txt", text)], "Hello"))
         for topic in topics:
             assert (await result_of(session, f"Tell of the {topic}")).outcome == "completed"
@@ -108,7 +91,7 @@ async def test_a_resumed_chat_remakes_its_index_and_a_deleted_one_leaves_no_text
 async def test_attaching_again_replaces_the_old_version_and_undo_detaches(server):
     async with headless() as user:
         await user.do(joined([BOOK], "Hello"), joined([BOOK._replace(text=BOOK.text.replace("412", "777"))], NESTS))
-        assert ("777" in last(server), "412" in last(server)) == (True, False)
+        assert ("777 nests" in last(server), "412 nests" in last(server)) == (True, False)
         await user.do("/undo", "/undo", NESTS)
     assert last(server) == NESTS
 
@@ -129,7 +112,7 @@ async def test_a_small_folder_goes_whole_a_large_one_is_followed_and_a_glob_choo
         assert "[1] papers/birds.md, line 1" in last(server)
         (folder / "birds.md").write_text(HERON.replace("412", "777"))
         await result_of(session, NESTS)
-        assert ("777" in last(server), "412" in last(server)) == (True, False)
+        assert ("777 nests" in last(server), "412 nests" in last(server)) == (True, False)
         with pytest.raises(UsageError, match="no file that can be read"):
             await mention(session, "papers/*.xyz", "")
 
@@ -238,7 +221,7 @@ async def test_a_collection_serves_any_chat_when_it_matches_clearly_and_can_be_s
         assert last(server) == "How do I boil an egg?"
         await user.do(NESTS, "/source 1")
         assert (HERON in last(server), user.views[-1].heading) == (True, "papers/birds.md, line 1")
-        assert "412" not in "".join(exporting.one(user.chat.history.whole(), "json", ""))
+        assert "412 nests" not in "".join(exporting.one(user.chat.history.whole(), "json", ""))
         await user.do("/docs")
         menu = user.views[-1]
         for _ in range(2):
@@ -271,12 +254,12 @@ async def test_a_collection_goes_to_a_remote_host_only_with_the_consent_for_memo
             await result_of(session, NESTS)
             with pytest.raises(UsageError, match="would go to"):
                 await session.switch_model("there")
-        assert "412" not in json.dumps(there.requests)
+        assert "412 nests" not in json.dumps(there.requests)
         async with headless(model="there") as user:
             user.answers = [1]
             there.will(Answer("Yes."))
             await user.do(NESTS)
-        assert "412" in json.dumps(there.requests[-1])
+        assert "412 nests" in json.dumps(there.requests[-1])
 
 
 async def test_incognito_reads_collections_and_leaves_no_index(server, home):
@@ -297,4 +280,4 @@ async def test_text_that_spells_an_index_reads_nothing(server):
     block = Attachment("documents", "papers/", "42 files, index 0123456789ab\n.")
     async with await AgentSession.open(tools=False) as session:
         await result_of(session, joined([block], NESTS))
-    assert ("412" in last(server), "has to be attached again" in last(server)) == (False, True)
+    assert ("412 nests" in last(server), "has to be attached again" in last(server)) == (False, True)

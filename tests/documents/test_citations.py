@@ -1,9 +1,11 @@
 import pytest
 
-from tuffy_tui.agent.documents.questions import is_a_follow_up, query_in, scope_of, subject_of
+from tuffy_tui.agent.documents.questions import is_a_follow_up, query_in, scope_of, subjects_of
+from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.passages import Passage
 from tuffy_tui.documents.citations import attribute, citations_in
 
+PDF = Attachment("file", "a.pdf", "Text.")
 PASSAGES = [
     Passage("a.pdf", "page 1", "The heron colony at Marsh End counted 412 nests in spring.", number=4),
     Passage("a.pdf", "page 2", "The brick kiln was rebuilt by Ottoline Verga after the great flood.", number=5),
@@ -45,13 +47,27 @@ def test_only_what_the_question_did_not_say_shows_a_use(answer, uses):
                      "Give me the key points",
                      "Fasse das Dokument zusammen", "Résume ce texte", "总结一下", "explain @a.pdf"]),
         ("every part", ["Which of these mention the merger?", "List all the deadlines", "which files talk about tax",
-                        "How many times is Rome mentioned?", "Read all of it: who died?", "review this"]),
+                        "How many times is Rome mentioned?", "Read all of it: who died?", "review this",
+                        "What are all the deadlines?"]),
         ("passages", ["Who rebuilt the kiln?", "What is the refund policy about shoes?", "Explain the warranty terms",
-                      "Which of the two teams won?", "What is it made of?", "When does play resume after rain?"]),
+                      "Which of the two teams won?", "What is it made of?", "When does play resume after rain?",
+                      "What does the executive summary say of costs?", "What is the test for summary judgment?",
+                      "Summarise your answer", "Summarise that in a line", "What file formats does it take?",
+                      "What documents do I need for a visa?", "Is Java on my résumé?", "Resume the work"]),
     ],
 )  # fmt: skip
 def test_the_scope_of_a_question(scope, questions):
-    assert {each: scope_of(query_in(each)) for each in questions} == dict.fromkeys(questions, scope)
+    scopes = {each: scope_of(query_in(joined([PDF], each)), has_documents=True) for each in questions}
+    assert scopes == dict.fromkeys(questions, scope)
+
+
+def test_it_means_the_last_answer_unless_documents_came_with_the_question():
+    assert [scope_of("Explain it", has_documents=each) for each in (False, True)] == ["passages", "summary"]
+
+
+def test_only_the_mentions_that_attached_something_leave_the_query():
+    typed = "Does @./a.pdf#3-5, @~/*.pdf or @A.pdf explain @dataclass and @gmail.com?"
+    assert query_in(joined([PDF, PDF._replace(name="~/b.pdf")], typed)) == "Does or explain @dataclass and @gmail.com?"
 
 
 def test_follow_ups_and_subjects():
@@ -60,4 +76,4 @@ def test_follow_ups_and_subjects():
         True,
         False,
     ]
-    assert subject_of('Which of these mention "Marsh End"? Be brief.') == "Marsh End"
+    assert subjects_of('Which of these mention "Marsh End" or Rome? Be brief.') == ["Marsh End", "Rome"]

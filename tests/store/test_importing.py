@@ -336,9 +336,9 @@ def test_someone_elses_file_brings_its_words_and_no_powers(stores):
         "Goal",
         "Judged",
         "WorkReport",
-        "Attached",
     }
-    assert report.skipped == {"foreign": 1, "withheld": 11}
+    assert report.skipped == {"foreign": 1, "withheld": 10}
+    assert [body.key for body in bodies if isinstance(body, entries.Attached)] == ["imported 0123456789ab"]
     assert saved.info == replace(original.info, folder="", model="", title="A title")
     assert not any(getattr(body, "reversals", ()) or getattr(body, "native", "") for body in bodies)
     assert [body.cost_usd for body in bodies if isinstance(body, entries.Charge)] == [None]

@@ -84,6 +84,8 @@ def _part_of(name: str, document: Document, part: str) -> tuple[str, Document]:
     lines = document.text.split("\n")
     if not (wanted := lines[max(int(found[1]) - 1, 0) : int(found[2] or len(lines))]):
         raise UsageError(f"{name} has no lines {part}.", f"It has {counted(len(lines), 'line')}.")
+    if document.kind != "text" and int(found[1]) > 1:
+        wanted.insert(0, lines[0])  # A table's rows mean nothing without its header.
     return f"{name}#{part}", document._replace(sections=(document.sections[0]._replace(text="\n".join(wanted)),))
 
 
@@ -97,7 +99,8 @@ async def _folder(documents: DocumentSet, agent: Agent, show: Emit) -> Attaching
             await library.remove(documents)
         raise
     summary = await library.summary(documents)
-    room = ((provider and provider.window) or _WINDOW_IF_UNKNOWN) * _CHARACTERS_PER_TOKEN // 2
+    per_token = _CHARACTERS_PER_TOKEN_OF_A_TABLE if await library.tables(documents) else _CHARACTERS_PER_TOKEN
+    room = ((provider and provider.window) or _WINDOW_IF_UNKNOWN) * per_token / 2
     if summary.files > _MOST_FILES_SENT_WHOLE or summary.characters > min(room, files.LARGEST_TEXT):
         block = documents_block(documents.name, counted(summary.files, "file"), documents.key)
         return Attaching([block], skipped_line(documents, summary))

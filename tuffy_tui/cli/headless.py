@@ -14,7 +14,7 @@ from tuffy_tui.cli import console
 from tuffy_tui.cli.printers import PlainPrinter, print_json
 from tuffy_tui.cli.pull import pull_first_served
 from tuffy_tui.config.launch import LaunchOptions
-from tuffy_tui.core.attachments import Attachment, joined, split
+from tuffy_tui.core.attachments import Attachment, index_key, joined, split
 from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Result
 from tuffy_tui.documents.kinds import DOCUMENTS, kind_of
@@ -57,6 +57,8 @@ def _with_piped_input(prompt: str, *, may_be_empty: bool) -> str:
     # Piped text becomes an attachment, so that Tuffy does not act on commands or paths in it as it does in a prompt.
     has_both = piped.strip() and prompt.strip()
     text = joined([Attachment("paste", "", piped)], prompt) if has_both else piped if piped.strip() else prompt
+    if not prompt.strip() and any(map(index_key, split(piped)[0])):
+        text = joined([], piped)  # It spells a block that would attach documents.
     if not text.strip() and not may_be_empty:
         raise UsageError("The message is empty.", "Give -p some text, or pipe some in.")
     return text

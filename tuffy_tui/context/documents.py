@@ -4,10 +4,9 @@ from collections.abc import Container, Sequence
 from functools import lru_cache
 
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.core.attachments import index_key, label, split
+from tuffy_tui.core.attachments import copy_key, index_key, label, split
 from tuffy_tui.core.entries import Attached, Entry, Prompt, Retrieved
 from tuffy_tui.core.passages import Passage
-from tuffy_tui.documents.sets import key_for
 
 _LONGEST_REPEATED = 300
 _OPENING, _OPENING_IF_UNASKED = "[Passages from the documents:]", "[Passages from my documents, in case they help:]"
@@ -23,22 +22,28 @@ def attached_in(entries: Sequence[Entry], *, detached_too: bool = False) -> list
 
 
 def attached_by(prompt: Prompt, entries: Sequence[Entry]) -> list[Attached]:
-    """The entries that follow a new prompt. A file that is attached again replaces its earlier version."""
+    """The entries that follow a new prompt. A file or a command's output replaces its earlier version."""
     if not prompt.text.startswith("<"):
         return []
     (new, names), old = _sets_and_names(prompt.text, prompt.indexed), attached_in(entries)
-    replaced = [Attached(each.key, each.name, False) for each in old if each.name in names and each not in new]
-    return [*replaced, *(each for each in new if each not in old)]
+    new_keys, old_keys = {each.key for each in new}, {each.key for each in old}
+    replaced = [Attached(each.key, each.name, False) for each in old if each.name in names and each.key not in new_keys]
+    return [*replaced, *(each for each in new if each.key not in old_keys)]
+
+
+def keys_in(prompt: Prompt) -> set[str]:
+    """The keys of the sets of documents that came with a prompt."""
+    return {each.key for each in _sets_and_names(prompt.text, prompt.indexed)[0]}
 
 
 @lru_cache(maxsize=4)  # Each key press asks, and the message may have megabytes.
 def _sets_and_names(message: str, indexed: tuple[int, ...]) -> tuple[list[Attached], set[str]]:
     attachments = split(message)[0]
     keys = (
-        key_for(label(each), each.text) if at in indexed else index_key(each) for at, each in enumerate(attachments)
+        copy_key(label(each), each.text) if at in indexed else index_key(each) for at, each in enumerate(attachments)
     )
     sets = [Attached(key, label(each)) for key, each in zip(keys, attachments, strict=True) if key]
-    return sets, {each.name for each in attachments if each.kind in ("file", "documents")}
+    return sets, {label(each) for each in attachments if each.kind in ("file", "documents", "output")}
 
 
 def passages_text(passages: Sequence[Passage], shown_earlier: Container[int] = ()) -> str:

@@ -103,6 +103,13 @@ def index_key(attachment: Attachment) -> str:
     return found[1] if found else ""
 
 
+def copy_key(name: str, text: str) -> str:
+    """The key of the index of an attachment's own text. No path has a NUL, so it is never the key of files on disk."""
+    from hashlib import sha256
+
+    return sha256(f"\0\0{name}\0{text}".encode(errors="replace")).hexdigest()[:12]
+
+
 @lru_cache(maxsize=16)  # Each key press asks, and the message may have megabytes.
 def with_stubs(message: str, positions: tuple[int, ...]) -> str:
     """The message with only the opening words of the attachments at `positions`."""

@@ -170,11 +170,15 @@ class Recalled:
 
 @frozen
 class Attached:
-    """From here on, each message brings passages of the set of documents `key`, or no longer does."""
+    """From here on, each message brings passages of the set of documents `key`, or no longer does.
+
+    One that `is_a_choice` comes from `/docs` and not from a message, and so outlasts a move to another branch.
+    """
 
     key: str
     name: str
     is_attached: bool = True
+    is_a_choice: bool = False
 
 
 @frozen
@@ -182,7 +186,8 @@ class Retrieved:
     """The passages of documents that are sent with the entry `prompt`, or with no `prompt` in a tool's result.
 
     `remarks` tell the model and the user what else they should know, such as that nothing matched.
-    `highest` is the highest number that a passage has had on this branch.
+    `highest` is the highest number that a passage has had on this branch. A retry can add another for the same
+    `prompt`, which replaces the earlier one.
     """
 
     prompt: str

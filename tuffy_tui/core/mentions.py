@@ -1,14 +1,11 @@
 """Finding `@path` in a message."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 _PATH = r""""([^"\n]*)("?)|'([^'\n]*)('?)|((?:\\ |\S)*)"""
-
-
 _MENTION = re.compile(rf"(?<![^\s(\[])@(?:{_PATH})")
-
-
 _LONGEST_PATH = 1024
 
 
@@ -45,5 +42,6 @@ def _path_of(match: re.Match[str]) -> str:
     return match[1] or match[3] or re.sub(r"\\([ ()'&\[\]])", r"\1", match[5] or "")
 
 
-def without_mentions(text: str) -> str:
-    return _MENTION.sub("", text)
+def without_mentions(text: str, is_attached: Callable[[str], bool]) -> str:
+    """The text without the mentions whose path `is_attached`. Others, such as `@dataclass`, are words like any."""
+    return _MENTION.sub(lambda match: "" if is_attached(_path_of(match)) else match[0], text)

@@ -47,7 +47,10 @@ class Row(NamedTuple):
 
 
 class Summary(NamedTuple):
-    """What an index holds. `skipped` has each unreadable file with the reason."""
+    """What an index holds. `skipped` has each unreadable file with the reason.
+
+    If its folder `is_missing`, as on a disk that is unplugged, the index is kept, and gives no passage.
+    """
 
     files: int = 0
     characters: int = 0
@@ -55,6 +58,7 @@ class Summary(NamedTuple):
     without_vectors: int = 0
     skipped: tuple[tuple[str, str], ...] = ()
     is_partial: bool = False
+    is_missing: bool = False
 
 
 def index_path(documents: DocumentSet) -> Path:

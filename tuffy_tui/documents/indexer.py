@@ -131,6 +131,8 @@ def update(job: Job) -> Json:
     documents = DocumentSet(Path(job.args["set"][0]), *job.args["set"][1:])
     if not documents.home.is_dir():  # It has been removed.
         return {}
+    if documents.is_a_collection and documents.is_missing():  # Its disk may come back, and vectors take long to make.
+        return {}
     try:
         with _locked(documents, job):
             os.utime(documents.home)  # It is in use.

@@ -102,11 +102,16 @@ class Library:
         return list(distinct.values())[:most]
 
     async def summary(self, documents: DocumentSet) -> Summary:
-        return await self._use(documents, index.summary, Summary(is_partial=True))
+        summary = await self._use(documents, index.summary, Summary(is_partial=True))
+        return summary._replace(is_missing=await asyncio.to_thread(documents.is_missing))
 
     async def rows(self, documents: DocumentSet, most: int = -1) -> list[Row]:
-        """All passages, or the first `most`. Of a table, only its first."""
+        """All passages, or the first `most`."""
         return await self._use(documents, partial(self._searcher(documents).all_rows, most=most), [])
+
+    async def tables(self, documents: DocumentSet) -> list[Row]:
+        """The first passage of each CSV file and spreadsheet."""
+        return await self._use(documents, self._searcher(documents).tables, [])
 
     async def around(self, documents: DocumentSet, file: str, text: str) -> tuple[list[Row], list[Row]]:
         """The passages before and after one. There are none if its file has changed."""

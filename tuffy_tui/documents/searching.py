@@ -87,12 +87,14 @@ class Searcher:
         return [hit for hit in hits if self.is_current(hit.row)][:most]
 
     def all_rows(self, db: sqlite3.Connection, most: int = -1) -> list[Row]:
-        """The passages in the order of their files' names, and of a table only the first."""
-        first_of_a_table = "SELECT min(number) FROM passages AS own WHERE own.file = files.number"
-        limit = "passages.number IN (SELECT number FROM passages ORDER BY number LIMIT ?)"
-        rows = index.rows(db, f"{limit} AND (NOT is_a_table OR passages.number = ({first_of_a_table}))", most)
-        current = {row.file for row in {row.file: row for row in rows}.values() if self.is_current(row)}
-        return sorted((row for row in rows if row.file in current), key=lambda row: row.file)
+        """The passages, or the first `most`, in the order of their files' names."""
+        first = "SELECT number FROM passages ORDER BY number LIMIT ?"
+        return self._current(index.rows(db, f"passages.number IN ({first})", most))
+
+    def tables(self, db: sqlite3.Connection) -> list[Row]:
+        """The first passage of each CSV file and spreadsheet."""
+        first = "SELECT (SELECT min(number) FROM passages WHERE file = files.number) FROM files WHERE is_a_table"
+        return self._current(index.rows(db, f"passages.number IN ({first})"))
 
     def around(self, db: sqlite3.Connection, file: str, text: str) -> tuple[list[Row], list[Row]]:
         """The passages before and after the one that ends `text`, in the file that is shown as `file`."""
@@ -105,3 +107,8 @@ class Searcher:
 
     def is_current(self, row: Row) -> bool:
         return row.signature == index.signature_of(self._documents.path_of(row.file))
+
+    def _current(self, rows: list[Row]) -> list[Row]:
+        one_of_each_file = {row.file: row for row in rows}
+        current = {file for file, row in one_of_each_file.items() if self.is_current(row)}
+        return sorted((row for row in rows if row.file in current), key=lambda row: row.file)

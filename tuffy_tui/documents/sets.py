@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.core.attachments import copy_key
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.paths import SET_DESCRIPTION, Paths, abbreviated, kind_of, write_whole
 from tuffy_tui.text.formatting import encodable, listed, one_line
@@ -40,9 +41,12 @@ class DocumentSet(NamedTuple):
         """Where a file of the index is. A set of one file has it under the empty name."""
         return Path(self.root, file)
 
+    def is_missing(self) -> bool:
+        return not kind_of(Path(self.root))
+
     def shown_name(self, file: str) -> str:
         """A file's name for the user and the model, starting with the name by which they know the set."""
-        start = re.sub(r"[^/]*[*?\[].*", "", self.name) if self.glob else self.name
+        start = self.name.removesuffix(self.glob)
         return encodable(f"{start.rstrip('/')}/{file}".removeprefix("./") if start and file else file or self.name)
 
 
@@ -92,7 +96,7 @@ class SetRegistry:
             raise UsageError(f"{one_line(name)} cannot be a name.", "Use up to 40 letters, digits, dots and hyphens.")
         if other := self.collection(name):
             cause = f"There is already a collection {other.name}, of {abbreviated(other.root)}."
-            raise UsageError(cause, "Give this one another name with --name.")
+            raise UsageError(cause, "Remove that one, or give this one another name with --name.")
         added = DocumentSet(self.paths.collections / key_for(name, root), name, root, is_a_collection=True)
         _write(added)
         self.refresh()
@@ -105,12 +109,14 @@ class SetRegistry:
         return added
 
     def add_copy(self, name: str, text: str) -> DocumentSet:
-        """A set that holds an attachment's text. Its key is `key_for(name, text)`."""
-        home = self.paths.indexes / key_for(name, text)
+        """A set that holds an attachment's text. Its key is `copy_key(name, text)`."""
+        home = self.paths.indexes / copy_key(name, text)
         # A table's file gives it its name in SQL. Any other text is no longer in the format that its name says.
-        file = re.sub(r"[^\w.]", "_", Path(name).name)[-60:]
-        if not file.lower().endswith((".csv", ".tsv")):
-            file = "data.csv" if "." not in name and _is_a_table(text) else _COPY
+        file = _COPY
+        if not name.startswith("$ ") and name.lower().endswith((".csv", ".tsv")):
+            file = re.sub(r"[^\w.]", "_", Path(name).name)[-60:]
+        elif _is_a_table(text):
+            file = "data.csv"
         self._drop_unused()
         added = DocumentSet(home, name, os.path.realpath(home / file), is_a_copy=True)
         _write(added, text)
@@ -148,10 +154,11 @@ def drop_index(home: Path) -> None:
 
 
 def _is_a_table(text: str) -> bool:
-    """Whether a text with no name, such as piped input, starts with rows of one length."""
+    """Whether a text such as piped input or a command's output starts with rows of one length."""
     import csv
 
-    lines = text[:50_000].splitlines()[:30]
+    # The comma in a log's "12:00:00,123" parts no columns.
+    lines = re.sub(r"(?<=\d\d:\d\d:\d\d),(?=\d{3}[ \]])", ".", text[:50_000]).splitlines()[:30]
     widths = ({len(row) for row in csv.reader(lines[:-1], delimiter=delimiter)} for delimiter in ",;\t")
     return len(lines) > 10 and any(len(own) == 1 and min(own) > 1 for own in widths)
 

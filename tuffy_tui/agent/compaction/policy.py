@@ -70,7 +70,7 @@ class CompactionPolicy:
             return threshold is not None and (after_overflow or tokens > threshold)
 
         # If a summary is due anyway, clearing first would only take the chat out of the summariser's cache.
-        enough = min(tokens - budget.worthwhile, budget.aim if is_past(budget.compacts_at) else tokens)
+        enough = min(tokens - budget.worthwhile, self._aim() if is_past(budget.compacts_at) else tokens)
         if is_past(budget.clears_at) and await compactor.clear(down_to=enough):
             return
         if is_past(budget.compacts_at) and not self.has_given_up:
@@ -114,6 +114,13 @@ class CompactionPolicy:
             self._emit(
                 Notice(text, "/context shows them. Shorten or unpin some, or use a larger --context.", "warning")
             )
+
+    def _aim(self) -> int:
+        """The size at which a clearing spares a summary. The newest passages go at the next one, and do not count."""
+        builder, budget = self._builder, self._builder.budget
+        if not any(said.passages for said in builder.conversation().said[-1:]):
+            return budget.aim
+        return min(budget.aim + budget.passages(is_local=builder.provider.is_local), budget.compacts_at or budget.aim)
 
     async def _tokens(self) -> int:
         return await self._builder.count(self._builder.conversation())

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.documents import attached_in
-from tuffy_tui.core.attachments import label, split
+from tuffy_tui.core.attachments import copy_key, label, split
 from tuffy_tui.core.entries import Attached, Entry, Prompt
 from tuffy_tui.core.tool_table import SPECS
-from tuffy_tui.documents.sets import DocumentSet, SetRegistry, key_for
+from tuffy_tui.documents.sets import DocumentSet, SetRegistry
 from tuffy_tui.tools.base import Tool
 from tuffy_tui.tools.builtin import lazy_tool
 
@@ -69,7 +69,7 @@ class ChatDocuments:
         for prompt in (entry.body for entry in newest_first(entries, Prompt)):
             assert isinstance(prompt, Prompt)
             for each in split(prompt.text)[0] if prompt.indexed else ():
-                if key_for(label(each), each.text) == attached.key:
+                if copy_key(label(each), each.text) == attached.key:
                     self._copies.add(copy := self.registry.add_copy(label(each), each.text))
                     return copy
         return None

@@ -42,8 +42,10 @@ async def record_sources(history: History, answer: str, emit: Emit) -> tuple[Sou
         return isinstance(entry.body, Prompt) and not entry.body.kind
 
     latest_first = newest_first(history.entries, Prompt, Retrieved)
-    own = [each.body for each in takewhile(lambda entry: not is_the_question(entry), latest_first)]
-    numbers = [each.number for body in reversed(own) if isinstance(body, Retrieved) for each in body.passages]
+    own = [*takewhile(lambda entry: not is_the_question(entry), latest_first)]
+    # Of those for one message, only the last was sent. Each of a tool's stands by itself.
+    sent = {it.body.prompt or it.id: it.body for it in reversed(own) if isinstance(it.body, Retrieved)}
+    numbers = [each.number for retrieved in sent.values() for each in retrieved.passages]
     passages = [recent[number] for number in dict.fromkeys([*numbers, *citations_in(answer)]) if number in recent]
     question = next(filter(is_the_question, newest_first(history.entries, Prompt)), None)
     if not (passages and question and isinstance(question.body, Prompt)):

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate, groupby
 
@@ -31,12 +31,13 @@ _MOST_FILES_APART = 40  # More are packed together, or each would cost a request
 _MOST_PARTS_UNASKED = 40
 _FEWEST_WORDS, _MOST_WORDS, _TOKENS_PER_WORD = 50, 250, 2
 _MOST_ROUNDS = 6
+_MOST_SUBJECTS, _LONGEST_SUBJECT = 4, 4  # The latter in terms.
 
 
 class WholeReading:
     """Reads all of some sets for one question. The notes are kept, so that after Esc it goes on where it stopped."""
 
-    def __init__(self, builder: RequestBuilder, question: str, scope: str, emit: Emit) -> None:
+    def __init__(self, builder: RequestBuilder, question: str, scope: questions.Scope, emit: Emit) -> None:
         self._builder, self._question, self._emit = builder, question.removeprefix(questions.READ_ALL).strip(), emit
         self._is_a_summary = scope == "summary"
         self._documents = builder.toolset.documents
@@ -44,9 +45,13 @@ class WholeReading:
         self._part_tokens = min(provider.window * 3 // 5, _LARGEST_LOCAL_PART if provider.is_local else _LARGEST_PART)
 
     async def run(self, sets: Sequence[DocumentSet], room: int) -> Findings | None:
-        """Notes that fit in `room` tokens. `None` if there is nothing to read, or it is too much to read unasked."""
+        """Notes that fit in `room` tokens. `None` if there is nothing to read, or it is too much to read unasked.
+
+        Tables are left to a query, since notes on rows would be a guess at their totals.
+        """
         library, names = self._documents.library(), listed([each.name for each in sets])
-        passages = [passage_of(each, row) for each in sets for row in await library.rows(each)]
+        rows = [(each, row) for each in sets for row in await library.rows(each)]
+        passages = [passage_of(each, row) for each, row in rows if not row.is_a_table]
         files = {each.file for each in passages}
         parts = await self._parts(passages, keeps_files_apart=len(files) <= _MOST_FILES_APART)
         if not parts or not await self._may_read(names, parts):
@@ -54,7 +59,9 @@ class WholeReading:
         remarks = [f"These are notes on all of {names}, which was read in {counted(len(parts), 'part')}."]
         if skipped := [each.shown_name(name) for each in sets for name, _ in (await library.summary(each)).skipped]:
             remarks.append(f"Not read: {listed(skipped)}.")
-        remarks += await asyncio.to_thread(_exact_mentions, self._question, passages)
+        if len(passages) < len(rows):
+            remarks.append("Tables were queried and not read, and only their first 2 MB are searched for words.")
+        remarks += await asyncio.to_thread(_exact_mentions, self._question, (passage_of(*each) for each in rows))
         room -= await count_text(self._builder, f"{self._question} {' '.join(remarks)}") + 80
         notes = await self._notes_on(parts, room, names)
         if not notes:
@@ -146,13 +153,20 @@ def _span_of(part: Sequence[Passage]) -> tuple[str, str]:
     return first.file, " to ".join(filter(None, dict.fromkeys((start, end))))
 
 
-def _exact_mentions(question: str, passages: Sequence[Passage]) -> list[str]:
-    """A remark on where the words that are asked about occur. A small model's notes miss some, and invent others."""
-    subject = questions.subject_of(question)
-    if not 0 < len(wanted := set(terms_in(subject))) <= 4:
-        return []
-    found = [each for each in passages if wanted <= set(terms_in(each.text))]
-    has_one_file = len({each.file for each in passages}) == 1
-    places = list(dict.fromkeys(each.label if has_one_file else each.file for each in found))
-    where = f"in exactly these: {listed(places, 40)}" if places else "nowhere"
-    return [f'A search of every word finds "{subject}" {where}.']
+def _exact_mentions(question: str, passages: Iterable[Passage]) -> list[str]:
+    """Remarks on where the words that are asked about occur. A small model's notes miss some, and invent others."""
+    wanted = {subject: set(terms_in(subject)) for subject in questions.subjects_of(question)[:_MOST_SUBJECTS]}
+    found = {subject: list[Passage]() for subject, terms in wanted.items() if 0 < len(terms) <= _LONGEST_SUBJECT}
+    files = set()
+    for passage in passages if found else ():
+        files.add(passage.file)
+        terms = set(terms_in(passage.text))
+        for subject in found:
+            if wanted[subject] <= terms:
+                found[subject].append(passage)
+    remarks = []
+    for subject, own in found.items():
+        places = list(dict.fromkeys(each.label if len(files) == 1 else each.file for each in own))
+        where = f"in exactly these: {listed(places, 40 // len(found))}" if places else "nowhere"
+        remarks.append(f'A search of every word finds "{subject}" {where}.')
+    return remarks

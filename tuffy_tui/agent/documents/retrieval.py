@@ -8,28 +8,40 @@ from itertools import islice
 
 from tuffy_tui.agent.documents import questions
 from tuffy_tui.agent.documents.chat_documents import ChatDocuments
+from tuffy_tui.agent.documents.choosing_tables import (
+    IndexedTable,
+    matching_tables,
+    tables_described,
+    tables_in,
+    tables_named,
+    tables_of_sets_without_text,
+)
 from tuffy_tui.agent.documents.findings import Findings, count_text
 from tuffy_tui.agent.documents.numbering import numbered
-from tuffy_tui.agent.documents.querying import TableQuery
+from tuffy_tui.agent.documents.querying import EarlierTurn, TableQuery
 from tuffy_tui.agent.documents.reading_all import WholeReading
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.branch import newest_first
-from tuffy_tui.context.documents import retrieved_text
+from tuffy_tui.context.documents import keys_in, passages_text, retrieved_text
 from tuffy_tui.context.plan import largest
-from tuffy_tui.core.attachments import label, split
+from tuffy_tui.core.attachments import split
 from tuffy_tui.core.entries import Entry, Prompt, Retrieved
-from tuffy_tui.core.errors import TuffyError
+from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.events import Emit, Notice
+from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.documents.searching import Hit, passage_of
 from tuffy_tui.documents.sets import DocumentSet
 from tuffy_tui.text.formatting import listed
 from tuffy_tui.text.terms import terms_in
 
-_MOST_PASSAGES, _MOST_UNASKED, _OPENING_PASSAGES = 12, 3, 2
+_MOST_PASSAGES, _MOST_UNASKED, _OPENING = 12, 3, 2
+_ORDER = ("query", "notes", "text")
 _SHARE_OF_THE_BEST = 0.6
+_MOST_SEARCHES_OF_A_TURN = 20
 _SECONDS_FOR_A_COLLECTION = 2
 _MOST_EMBEDDED_AT_ONCE = 600  # Some seconds' work. A larger set gets its vectors in the pauses.
+_PARTIAL = "These are only a small part of {}, so an answer about all of it is partial."
 NOTHING_MATCHES = "Nothing in {} matches this message."
 
 
@@ -54,6 +66,9 @@ async def bring_up_to_date(
             for each in unasked:
                 try:
                     await library.update(each, emit)
+                    if await asyncio.to_thread(each.is_missing):
+                        cause = f"{each.name} is not searched, since {abbreviated(each.root)} is not there."
+                        raise UsageError(cause, f"Bring it back, or enter /docs remove {each.name}.")
                 except TuffyError as error:
                     if each.key not in documents.memory.shown_notices:
                         documents.memory.shown_notices.add(each.key)
@@ -65,6 +80,20 @@ def best_of(hits: Sequence[Hit]) -> list[Hit]:
     return [hit for hit in strong if hit.match.score >= _SHARE_OF_THE_BEST * strong[0].match.score]
 
 
+def _with_hits(queried: Findings, tables: Sequence[IndexedTable], hits: Sequence[Hit]) -> Findings:
+    """The hits, after the result of a query. A queried table's own rows are left out: they invite a guess."""
+    others = (hit for hit in hits if not (queried.passages and any(table.has(hit) for table in tables)))
+    return Findings([*queried.passages, *(hit.passage for hit in others)], queried.remarks)
+
+
+def _turn_before(message: str, entries: Sequence[Entry]) -> EarlierTurn:
+    if not (question := questions.last_question(entries, before=message)):
+        return EarlierTurn()
+    bodies = (entry.body for entry in islice(newest_first(entries, Retrieved), _MOST_SEARCHES_OF_A_TURN))
+    passages = (body.passages for body in bodies if isinstance(body, Retrieved) and body.prompt == question.entry)
+    return EarlierTurn(question.query[:300], next(passages, ()))
+
+
 class Retrieval:
     """Finds what goes with one message. A dry run asks nobody, and leaves alone a message that needs the model."""
 
@@ -73,8 +102,9 @@ class Retrieval:
         self._builder, self._entry, self._emit, self._is_dry_run = builder, message.id, emit, is_dry_run
         self._prompt, self._documents = message.body, builder.toolset.documents
         self._library = self._documents.library()
-        self._typed = split(message.body.sent_text)[1].strip()
-        self._query = questions.query_in(self._typed)
+        self._attachments, typed = split(message.body.sent_text)
+        self._typed, self._query = typed.strip(), questions.query_in(message.body.sent_text)
+        self._earlier = _turn_before(message.id, builder.history.entries)
 
     async def run(self) -> Retrieved | None:
         entries = self._builder.history.entries
@@ -94,65 +124,106 @@ class Retrieval:
         return await self._fitted(found, await self._room(is_from_the_model=is_from_the_model))
 
     async def _in_attached(self, sets: list[DocumentSet], unasked: Sequence[DocumentSet]) -> Findings | None:
-        new = [each for each in sets if each.name in self._names_in_the_message()]
-        scope, hits = questions.scope_of(self._query), best_of(await self._search(sets))
-        is_a_question = bool(terms_in(self._query)) or self._query.endswith("?")
-        # A question about the whole is about what came with it, if anything did.
-        asked_about = new or sets
-        firsts = [(each, row) for each in asked_about for row in await self._library.rows(each, _OPENING_PASSAGES)]
-        likely = [*(pair for pair in firsts if not pair[1].file), *((hit.documents, hit.row) for hit in hits[:3])]
-        tables = list(dict.fromkeys((each, row.file) for each, row in likely if row.is_a_table))
-        is_only_tables = bool(firsts) and all((each, row.file) in tables for each, row in firsts)
-        if self._is_dry_run and (tables or scope != "passages"):
+        """A message is about what came with it. Or else it is about the sets that it names, or all of them."""
+        own = [each for each in sets if each.key in keys_in(self._prompt)]
+        named = [each for each in sets if "." in each.name and each.name.casefold() in self._query.casefold()]
+        subject = list(dict.fromkeys([*own, *named])) if self._attachments else named or sets
+        scope = questions.scope_of(self._query, has_documents=bool(own)) if subject else "passages"
+        if scope != "passages":
+            findings = None if self._is_dry_run else await self._of_the_whole(subject, scope)
+        else:
+            findings = await self._best_passages(sets, unasked, subject, own)
+        if findings:
+            summaries = {each.name: await self._library.summary(each) for each in sets}
+            if empty := [name for name, summary in summaries.items() if summary.is_missing or not summary.files]:
+                findings.remarks.append(f"{listed(empty)} is gone, or has no text that can be read.")
+        return findings
+
+    async def _best_passages(
+        self,
+        sets: Sequence[DocumentSet],
+        unasked: Sequence[DocumentSet],
+        subject: Sequence[DocumentSet],
+        own: Sequence[DocumentSet],
+    ) -> Findings | None:
+        """What matches in `sets`. The message is about `subject`, of which `own` came with it."""
+        hits = [*best_of(await self._search(sets)), *await self._clear_hits(unasked)]
+        hits.sort(key=lambda hit: -hit.match.score)
+        is_a_question = questions.is_a_question(self._query)
+        tables = await self._tables_for(hits, subject, unasked)
+        tables += await tables_of_sets_without_text(self._library, subject if is_a_question else own)
+        if tables and self._is_dry_run:
             return None
-        if scope != "passages" and not is_only_tables:
-            reading = WholeReading(self._builder, self._query, scope, self._emit)
-            if notes := await reading.run(asked_about, await self._room(is_from_the_model=True)):
-                return notes
-        clear = await self._clear_hits(unasked)
-        hits = sorted([*hits, *clear], key=lambda hit: -hit.match.score)
-        findings = await self._with_tables(tables if is_a_question or new else [], hits)
-        names = listed([each.name for each in sets])
-        if scope != "passages" and not is_only_tables:
-            findings.remarks.append(f"These are only a small part of {names}, so an answer about all of it is partial.")
-        if not findings.passages and is_a_question:
-            findings.remarks.append(NOTHING_MATCHES.format(names))
-        elif not findings.passages and new:
-            findings.passages.extend(passage_of(*each) for each in firsts)
-        if empty := [each.name for each in sets if not (await self._library.summary(each)).files]:
-            findings.remarks.append(f"{listed(empty)} is gone, or has no text that can be read.")
+        findings = _with_hits(await self._query_tables(tables), tables, hits)
+        if not findings.passages and is_a_question and subject:
+            findings.remarks.append(NOTHING_MATCHES.format(listed([each.name for each in sets])))
+        elif not findings.passages:  # Nothing was asked yet, so the model sees how the new documents start.
+            for each in own:
+                findings.passages.extend(passage_of(each, row) for row in await self._library.rows(each, _OPENING))
+        return findings
+
+    async def _of_the_whole(self, sets: Sequence[DocumentSet], scope: questions.Scope) -> Findings:
+        """A query of the tables and notes on all the rest. If that is too much to read, its best passages."""
+        hits = best_of(await self._search(sets))
+        tables = [*await matching_tables(self._library, hits), *await tables_in(self._library, sets)]
+        queried = await self._query_tables(tables)
+        if {each.documents for each in await tables_of_sets_without_text(self._library, sets)} == set(sets):
+            return _with_hits(queried, tables, hits)
+        room = await self._room(is_from_the_model=True)
+        if queried.passages:
+            room -= min(room // 2, await count_text(self._builder, passages_text(queried.passages)))
+        if notes := await WholeReading(self._builder, self._query, scope, self._emit).run(sets, room):
+            # The result comes first. The descriptions come last, since they are the first to go.
+            passages = sorted([*notes.passages, *queried.passages], key=lambda each: _ORDER.index(each.kind))
+            return Findings(passages, [*notes.remarks, *queried.remarks])
+        findings, names = _with_hits(queried, tables, hits), listed([each.name for each in sets])
+        if findings.passages:
+            findings.remarks.append(_PARTIAL.format(names))
+        else:
+            findings.remarks.append(f"{names} was not read, and nothing in it matches this message.")
         return findings
 
     async def _in_collections(self, sets: Sequence[DocumentSet]) -> Findings | None:
         hits = await self._clear_hits(sets)
-        tables = [(hit.documents, hit.row.file) for hit in hits[:1] if hit.row.is_a_table]
-        return None if tables and self._is_dry_run else await self._with_tables(tables, hits)
+        tables = await self._tables_for(hits, (), sets)
+        if tables and self._is_dry_run:
+            return None
+        findings = _with_hits(await self._query_tables(tables), tables, hits)
+        if hits and not tables and questions.scope_of(self._query) != "passages":
+            names = list(dict.fromkeys(hit.documents.name for hit in hits))
+            findings.remarks.append(f"{_PARTIAL.format(listed(names))} With @{names[0]}, all of it is read.")
+        return findings
+
+    async def _tables_for(
+        self, hits: Sequence[Hit], attached: Sequence[DocumentSet], unasked: Sequence[DocumentSet]
+    ) -> list[IndexedTable]:
+        """The tables that match. A follow-up such as "And the mean?" is also about those of the question before."""
+        library, query, tables = self._library, self._query, list[IndexedTable]()
+        if questions.is_a_follow_up(query):
+            tables += await tables_described(library, [*attached, *unasked], self._earlier.passages)
+        tables += await matching_tables(library, hits)
+        # One common word, such as "name", is not enough if text matches too, or if nobody asked for the collection.
+        tables += await tables_named(library, attached, query, least=2 if hits else 1)
+        tables += await tables_named(library, unasked, query, least=max(2, len(terms_in(query)) // 2 + 1))
+        if any(each.documents in unasked for each in tables) and not await self._may_send_collections():
+            return [each for each in tables if each.documents not in unasked]
+        return tables
+
+    async def _query_tables(self, tables: Sequence[IndexedTable]) -> Findings:
+        if not tables:
+            return Findings([], [])
+        return await TableQuery(self._builder, self._query, self._earlier, self._emit).run(list(dict.fromkeys(tables)))
 
     async def _clear_hits(self, collections: Sequence[DocumentSet]) -> list[Hit]:
         has_subject = collections and len(terms_in(self._query)) > 1
         hits = [hit for hit in await self._search(collections) if hit.is_clear][:_MOST_UNASKED] if has_subject else []
         return hits if hits and await self._may_send_collections() else []
 
-    async def _with_tables(self, tables: Sequence[tuple[DocumentSet, str]], hits: Sequence[Hit]) -> Findings:
-        """The hits, after the result of a query. A queried table's own rows are left out: they invite a guess."""
-        query = TableQuery(self._builder, self._query, self._earlier_query(), self._emit)
-        results = await query.run(tables) if tables else Findings([], [])
-        others = (hit for hit in hits if not (results.passages and (hit.documents, hit.row.file) in tables))
-        return Findings([*results.passages, *(hit.passage for hit in others)], results.remarks)
-
     async def _search(self, sets: Sequence[DocumentSet]) -> list[Hit]:
         query = self._query
         if questions.is_a_follow_up(query):
-            query = f"{query} {self._earlier_query()}"
+            query = f"{query} {self._earlier.question}"
         return await self._library.search(sets, query, _MOST_PASSAGES) if terms_in(query) else []
-
-    def _earlier_query(self) -> str:
-        prompts = (entry.body for entry in islice(newest_first(self._builder.history.entries, Prompt), 1, 5))
-        earlier = next((each for each in prompts if isinstance(each, Prompt) and not each.is_automatic), None)
-        return questions.query_in(split(earlier.sent_text)[1])[:300] if earlier else ""
-
-    def _names_in_the_message(self) -> set[str]:
-        return {label(each) for each in split(self._prompt.sent_text)[0]}
 
     async def _may_send_collections(self) -> bool:
         emit = None if self._is_dry_run else self._emit

@@ -12,18 +12,28 @@ from tuffy_tui.core.events import Emit
 
 
 async def attach_passages(builder: RequestBuilder, emit: Emit, *, is_dry_run: bool = False) -> bool:
-    """Add to the user's newest message what it needs of the documents, unless it has that. True if it needs any."""
+    """Add to the user's newest message what it needs of the documents. True if that has changed the message.
+
+    A retry searches afresh, since the files, the model or the choice of documents may have changed.
+    """
     entries = builder.history.entries
-    if not (attached_in(entries) or builder.toolset.documents.unasked(entries)):
+    has_documents = bool(attached_in(entries) or builder.toolset.documents.unasked(entries))
+    earlier = latest(Retrieved, entries)
+    if not (has_documents or earlier):
         return False
-    last, earlier = last_message(entries), latest(Retrieved, entries)
-    if (
-        not (last and isinstance(last.body, Prompt))
-        or last.body.is_automatic
-        or (earlier and earlier.prompt == last.id)
-    ):
+    last = last_message(entries)
+    if not (last and isinstance(last.body, Prompt)) or last.body.is_automatic:
         return False
-    module = await asyncio.to_thread(import_module, f"{__package__}.retrieval")
-    if retrieved := await module.Retrieval(builder, last, emit, is_dry_run=is_dry_run).run():
-        await builder.history.add(retrieved, emit=emit)
-    return bool(retrieved)
+    earlier = earlier if earlier and earlier.prompt == last.id else None
+    if earlier and is_dry_run:
+        return False
+    retrieved = None
+    if has_documents:
+        module = await asyncio.to_thread(import_module, f"{__package__}.retrieval")
+        retrieved = await module.Retrieval(builder, last, emit, is_dry_run=is_dry_run).run()
+    if earlier and not retrieved:
+        retrieved = Retrieved(last.id, highest=earlier.highest)
+    if not retrieved or retrieved == earlier:
+        return False
+    await builder.history.add(retrieved, emit=emit)
+    return True

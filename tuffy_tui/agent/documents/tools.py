@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from tuffy_tui.agent.documents.chat_documents import ChatDocuments
-from tuffy_tui.agent.documents.numbering import numbered
-from tuffy_tui.agent.documents.querying import query_result
+from tuffy_tui.agent.documents.choosing_tables import tables_described, tables_in
+from tuffy_tui.agent.documents.numbering import numbered, recent_passages
+from tuffy_tui.agent.documents.querying import MOST_FILES, query_result
 from tuffy_tui.agent.documents.retrieval import best_of, bring_up_to_date
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.context.documents import passages_text
@@ -40,15 +41,14 @@ async def search_documents(documents: ChatDocuments, arguments: Arguments, job: 
 
 
 async def query_table(documents: ChatDocuments, arguments: Arguments, job: ToolContext) -> Output:
-    sets = [
-        each for each in (await documents.attached(documents.memory.history.entries))[0] if not each.is_a_collection
-    ]
+    entries, library = documents.memory.history.entries, documents.library()
+    sets = [each for each in (await documents.attached(entries))[0] if not each.is_a_collection]
     await bring_up_to_date(documents, sets, (), _ignore)
+    described = await tables_described(library, sets, list(recent_passages(entries).values()))
     files: list[TableFile] = []
     try:
-        for each in sets:
-            if any(row.is_a_table and not row.file for row in await documents.library().rows(each, 1)):
-                files.append(await loaded_tables(documents.registry, each, "", files))
+        for table in list(dict.fromkeys([*described, *await tables_in(library, sets)]))[:MOST_FILES]:
+            files.append(await loaded_tables(documents.registry, table.documents, table.file, files))
         if not files:
             raise UsageError("No table is attached.", "Use search_documents.")
         result = await query_tables([file.database for file in files], arguments["sql"], job.room * 3 // 4)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from tuffy_tui.agent.history.history import History
+from tuffy_tui.context.documents import attached_in
 from tuffy_tui.context.state import in_force, latest, open_goal, pinned
 from tuffy_tui.context.tree import forks_of, is_blank, is_message, last_message, tip_of
 from tuffy_tui.core.entries import (
@@ -110,11 +111,13 @@ async def fork(history: History, through: str = "") -> str:
 
 
 def _lasting(left: Sequence[Entry], entered: Sequence[Entry]) -> list[Body]:
-    """The entries that carry the user's choices (model, reasoning, tools, pins) over to another branch."""
+    """The entries that carry the user's choices (model, reasoning, tools, documents, pins) over to another branch."""
     kinds: tuple[type[Body], ...] = (Switch, Think, ToolsOff, Profiled, OwnSettings)
     lasting = [chosen for kind in kinds if (chosen := latest(kind, left)) and chosen != latest(kind, entered)]
     if not last_message(entered):
         lasting = [body for body in lasting if not isinstance(body, Switch)]
+    there = attached_in(entered, detached_too=True)
+    lasting += (each for each in attached_in(left, detached_too=True) if each.is_a_choice and each not in there)
     pins, shared = pinned(left), {entry.id for entry in left} & {entry.id for entry in entered}
     if not any(is_message(entry) and entry.id not in shared for entry in entered):  # A yes was about what was seen.
         given = {entry.body for entry in entered if isinstance(entry.body, Consent)}

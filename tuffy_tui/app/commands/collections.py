@@ -5,14 +5,13 @@ import re
 from functools import partial
 
 from tuffy_tui.agent.documents.numbering import recent_passages
-from tuffy_tui.agent.documents.questions import READ_ALL, query_in
+from tuffy_tui.agent.documents.questions import READ_ALL, last_question
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.views import Choice, Excerpt, Menu
 from tuffy_tui.app.jobs import Submission
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.documents import attached_in
-from tuffy_tui.context.state import latest
-from tuffy_tui.core.attachments import split
-from tuffy_tui.core.entries import Attached, Prompt, Retrieved
+from tuffy_tui.core.entries import Attached, Retrieved
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.events import Event, Notice, Progress
 from tuffy_tui.core.mentions import unquoted
@@ -54,9 +53,11 @@ async def run(context: CommandContext, argument: str) -> None:
 
 async def show_source(context: CommandContext, number: str) -> None:
     entries = context.chat.history.entries
-    if not (last := latest(Retrieved, entries)) or not (passages := recent_passages(entries, None)):
+    if not (passages := recent_passages(entries, None)):
         raise UsageError("No passage has been sent in this chat.", _HOW_TO_ADD)
     if not number:
+        bodies = (entry.body for entry in newest_first(entries, Retrieved))
+        last = next(body for body in bodies if isinstance(body, Retrieved) and body.passages)
         choices = [Choice(" ", f"[{it.number}]", it.label, f"/source {it.number}") for it in last.passages]
         context.front_end.present(Menu("The latest passages", "open", lambda: choices))
     elif passage := {str(each): passages[each] for each in passages}.get(number.strip("[]")):
@@ -105,7 +106,7 @@ async def _list(context: CommandContext) -> None:
 
     async def switch(key: str) -> None:
         is_attached = key in {each.key for each in attached_in(chat.history.entries)}
-        await chat.record(Attached(key, names[key], not is_attached))
+        await chat.record(Attached(key, names[key], not is_attached, is_a_choice=True))
 
     context.front_end.present(Menu("Documents in this chat", "attach or switch off", choices, _HOW_TO_ADD, switch))
 
@@ -156,8 +157,8 @@ async def _search(context: CommandContext, words: str) -> None:
 def _ask_of_the_whole(context: CommandContext, question: str) -> None:
     """Ask a question, or the last one again, of every part of the attached documents."""
     entries = context.chat.history.entries
-    last = latest(Prompt, entries)
-    question = question or (query_in(split(last.sent_text)[1]).removeprefix(READ_ALL).strip() if last else "")
+    if not question and (last := last_question(entries)):
+        question = last.query
     if not (attached_in(entries) and question):
         raise UsageError(
             "/docs all asks a question of all that is attached.", "Attach documents with @, and ask first."

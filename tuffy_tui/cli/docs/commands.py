@@ -101,7 +101,8 @@ async def _index(arguments: Namespace, library: Library, sets: Sequence[Document
         for each in sets:
             await library.update(each, emit, rebuild=rebuild)
             summary = await library.summary(each)
-            tell(f"{each.name} can be searched by words: {status_line(summary._replace(without_vectors=0))}.")
+            if not summary.is_missing:
+                tell(f"{each.name} can be searched by words: {status_line(summary._replace(without_vectors=0))}.")
             if line := skipped_line(each, summary):
                 tell(line)
         for each in () if arguments.words_only else sets:

@@ -10,6 +10,7 @@ from typing import Literal
 
 from tuffy_tui.core.entries import Body, Entry, Retrieved, SessionInfo
 from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.pictures import lasting_images
 from tuffy_tui.store.forgetting import without_copies
@@ -22,6 +23,7 @@ Format = Literal["markdown", "json"]
 _FORMATS: dict[str, Format] = {".md": "markdown", ".markdown": "markdown", ".txt": "markdown", ".json": "json"}
 _NAME_LENGTH = 50
 _NOT_EXPORTED = "(Memories are not exported.)"
+_LEFT_OUT = "(Not exported.)"
 
 
 def format_of(path: Path) -> Format:
@@ -69,10 +71,16 @@ def several(
 def _without_memories(session: SavedSession) -> SavedSession:
     """A chat without what it recalled of other chats or of collections, which the user may not know it holds."""
 
+    bodies = (entry.body for entry in (*session.entries, *session.others))
+    of_tools = (each for body in bodies if isinstance(body, Retrieved) and not body.prompt for each in body.passages)
+    private_labels = {f"[{each.number}] {each.label}" for each in of_tools if each.needs_consent}
+
     def without_passages(body: Body) -> Body:
+        if isinstance(body, ToolResult) and not private_labels.isdisjoint(body.text.split("\n")):
+            return replace(body, text=_LEFT_OUT)
         if not isinstance(body, Retrieved):
             return body
-        passages = (replace(each, text="(Not exported.)") if each.needs_consent else each for each in body.passages)
+        passages = (replace(each, text=_LEFT_OUT) if each.needs_consent else each for each in body.passages)
         return replace(body, passages=tuple(passages))
 
     def cleared(entries: Iterable[Entry]) -> tuple[Entry, ...]:

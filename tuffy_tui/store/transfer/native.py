@@ -16,6 +16,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from tuffy_tui.core import entries
+from tuffy_tui.core.attachments import copy_key, label, split
 from tuffy_tui.core.entries import Body, Entry, SessionInfo
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.messages import ToolResult
@@ -44,6 +45,7 @@ _HARMLESS = (
     entries.Compaction,
     entries.Pinned,
     entries.Recalled,
+    entries.Attached,
     entries.Retrieved,
     entries.Cited,
     entries.Probed,
@@ -100,6 +102,7 @@ def read(document: Record, default_time: float, skipped: Counter[str], key: str,
         if body := _body(by_id[id], skipped, is_own=is_own):
             kept.append(Entry(body, ends[id], id, timestamp(by_id[id].get("created"), created)))
             ends[id] = id
+    kept = kept if is_own else _attaching_only_own_text(kept)
     id = text(document.get("id"))
     info = SessionInfo(
         id if _SESSION_ID.fullmatch(id) else derived_id(FORMAT, id, *list(by_id)[:1]),
@@ -117,6 +120,19 @@ def read(document: Record, default_time: float, skipped: Counter[str], key: str,
     skipped["picture"] += len(named) - len(pictures)
     leaf = ends.get(text(document.get("leaf"))) or latest_leaf(kept)
     return Chat(info, kept, leaf, is_foreign=not is_own, pictures=pictures)
+
+
+def _attaching_only_own_text(kept: list[Entry]) -> list[Entry]:
+    """Give an unknown key to each set of documents whose text is not in the chat. Its own could name files here."""
+    prompts = (each.body for each in kept if isinstance(each.body, entries.Prompt) and each.body.indexed)
+    own = {copy_key(label(each), each.text) for prompt in prompts for each in split(prompt.text)[0]}
+
+    def checked(body: Body) -> Body:
+        if isinstance(body, entries.Attached) and body.key not in own:
+            return replace(body, key=f"imported {body.key}")
+        return body
+
+    return [replace(each, body=checked(each.body)) for each in kept]
 
 
 def _entry_record(entry: Entry, parent: str) -> Record:

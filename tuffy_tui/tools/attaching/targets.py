@@ -9,7 +9,9 @@ from tuffy_tui.core.paths import expanded, kind_of
 from tuffy_tui.documents.sets import SetRegistry
 
 _RANGE = re.compile(r"(?i)(.+?)[#:](?:pages?=?|pp?\.?|l)?(\d[\d,]*(?:[-–]l?[\d,–-]*)?)")
-_GLOB = re.compile(r"((?:[^*?\[]*/)?)(.*)")
+_GLOB = re.compile(r"((?:[^*?]*/)?)(.*)")
+# In git and in JavaScript's imports, these follow an @ and mean no folder. They would index the whole home or disk.
+_NO_PATH = re.compile(r"(?:~|/+\**)[.,;:!?)\]'\"]*")
 
 
 class Target(NamedTuple):
@@ -26,6 +28,8 @@ class Target(NamedTuple):
 
 def find_target(word: str, folder: Path, registry: SetRegistry) -> Target | None:
     """What a word names, with or without the punctuation at its end. A path goes before a collection's name."""
+    if _NO_PATH.fullmatch(word):
+        return None
     for written in filter(None, dict.fromkeys((word, word.rstrip(".,;:!?)]'\"")))):
         if (kind := kind_of(path := folder / expanded(written))) and written.strip("."):
             return Target(kind, written, path)

@@ -21,7 +21,7 @@ def retrieved_item(retrieved: Retrieved) -> Item:
         sent = f"Queried {one_line(passages[0].file)}: {one_line(passages[0].text.partition(chr(10))[0], 300)}"
     elif "notes" in kinds:
         sent = ""  # Its remark says so.
-    heading = " · ".join(filter(None, (sent, *retrieved.remarks)))
+    heading = " · ".join(filter(None, (sent, *retrieved.remarks))) or "Sent no passage this time"
     item = FoldItem("≡" if passages else "!", heading, retrieved_text(retrieved) if passages else "")
     item.buttons = [("ask it of all the text", "/docs all")] if kinds == {"text"} and not retrieved.is_unasked else ()
     return item
