@@ -3,7 +3,7 @@
     python -m benchmarks.documents DATA scifact|scale|xquad|answers|table [tune] [starter]
 
 DATA holds `scifact-corpus.jsonl.xz`, `scifact-queries.jsonl` and `xquad.{en,de}.json.xz`. Every other query of SciFact
-and every other article of XQuAD was used for tuning, and `tune` chooses those for `answers`.
+and every other article of XQuAD was used for tuning, and `tune` chooses those for `answers` and `table`.
 """
 
 import asyncio
@@ -199,7 +199,17 @@ async def table(data, options):
         "What was the revenue in March?": sum(row[5] for row in rows if row[1][5:7] == "03"),
         "What was the revenue of order 2345?": rows[1345][5],
     }
-    right = 0
+    untuned = {
+        "How many valves were sold in the West?": sum(row[4] for row in rows if row[2:4] == ("West", "Valve")),
+        "How much did bolts bring in?": sum(row[5] for row in rows if row[3] == "Bolt"),
+        "How many orders were worth more than 450?": sum(row[5] > 450 for row in rows),
+        "What was the revenue of the North in December?": sum(
+            r[5] for r in rows if r[2] == "North" and r[1] > "2026-12"
+        ),
+        "Which product sold the most units?": max(products, key=lambda it: sum(r[4] for r in rows if r[3] == it)),
+        "What is the total number of units?": sum(row[4] for row in rows),
+    }
+    expected, right = expected if "tune" in options else untuned, 0
     async with await open_session(options) as session:
         attachments, _ = await attach(Target("file", "sales.csv", Path("sales.csv").absolute()), session, print)
         for question, answer in expected.items():

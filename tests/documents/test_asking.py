@@ -192,6 +192,7 @@ async def test_a_long_table_is_queried_and_a_bad_query_is_corrected(server, is_p
         result = await result_of(session, piped if is_piped else await mention(session, "sales.csv", "Total?"))
     assert "no such column: price" in server.sent(1)[-1]
     assert f"SELECT sum(amount) FROM {table}\nThe exact result:" in last(server)
+    assert f"The query's result is: {total}." in last(server)
     assert (result.sources[0].passage.kind, str(total) in result.sources[0].passage.text) == ("query", True)
 
 

@@ -58,6 +58,8 @@ def retrieved_text(retrieved: Retrieved, question: str = "", shown_earlier: Cont
     if not retrieved.passages:
         return f"[Tuffy: {' '.join(retrieved.remarks)}]" if retrieved.remarks else ""
     opening, how = (_OPENING_IF_UNASKED, _HOW_IF_UNASKED) if retrieved.is_unasked else (_OPENING, _HOW)
-    closing = " ".join(("End of the passages.", *retrieved.remarks, how.format(retrieved.passages[0].number)))
+    # A small model makes up a figure unless it has only just read it.
+    results = (f"The query's result is: {each.short_result}." for each in retrieved.passages if each.short_result)
+    closing = " ".join(("End of the passages.", *retrieved.remarks, *results, how.format(retrieved.passages[0].number)))
     again = f"\n\n{question}" if 0 < len(question) <= _LONGEST_REPEATED else ""
     return f"{opening}\n\n{passages_text(retrieved.passages, shown_earlier)}\n\n[{closing}]{again}"

@@ -6,6 +6,9 @@ from typing import Literal
 from tuffy_tui.core.frozen import frozen
 from tuffy_tui.text.formatting import one_line
 
+QUERY_RESULT = "\nThe exact result:\n"  # Between a query and its rows.
+_LONGEST_SHORT_RESULT = 200
+
 
 @frozen
 class Passage:
@@ -21,6 +24,12 @@ class Passage:
     needs_consent: bool = False
     kind: Literal["text", "notes", "query"] = "text"
     number: int = 0
+
+    @property
+    def short_result(self) -> str:
+        """A query's rows on one line, if they are few."""
+        rows = self.text.partition(QUERY_RESULT)[2].split("\n")[1:] if self.kind == "query" else []
+        return line if len(line := "; ".join(rows)) <= _LONGEST_SHORT_RESULT else ""
 
     @property
     def label(self) -> str:

@@ -11,12 +11,15 @@ from tuffy_tui.agent.model.aside import aside_request, ask_aside
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Emit, Progress
-from tuffy_tui.core.passages import Passage
+from tuffy_tui.core.passages import QUERY_RESULT, Passage
 from tuffy_tui.documents.table_cache import TableFile, loaded_tables
 from tuffy_tui.documents.tables import query_tables
 from tuffy_tui.text.formatting import listed, one_line
 
-_SYSTEM = "You write one SQLite query that answers a question about some tables. You reply with only the query."
+_SYSTEM = (
+    "You write one SQLite query that answers a question about some tables. You reply with only the query. "
+    "A quantity that a column holds is added up with SUM. COUNT gives only the number of rows."
+)
 _GRAMMAR = r'root ::= ("SELECT " | "WITH ") [^;`]{1,700} ";"'
 _QUERY = re.compile(r"(?is)\b(?:SELECT|WITH\s+(?:RECURSIVE\s+)?\w+\s*(?:\([^)]*\)\s*)?AS)\b(?:'[^']*'|[^;])*")
 _FENCE = re.compile(r"(?s)```\w*\n(.*?)(?:```|\Z)")
@@ -48,7 +51,7 @@ def query_result(files: Sequence[TableFile], sql: str, result: str) -> Passage:
     read = list(filter(is_read, files)) or files
     is_private = any(file.documents.is_a_collection for file in files)
     names = listed([file.name for file in read])
-    return Passage(names, "", f"{sql}\nThe exact result:\n{result}", read[0].documents.key, is_private, "query")
+    return Passage(names, "", sql + QUERY_RESULT + result, read[0].documents.key, is_private, "query")
 
 
 class EarlierTurn(NamedTuple):

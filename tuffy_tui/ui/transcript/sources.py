@@ -18,7 +18,9 @@ def retrieved_item(retrieved: Retrieved) -> Item:
     kinds = {each.kind for each in passages}
     sent = f"Sent {counted(len(passages), 'passage')} of {files}" if passages else ""
     if "query" in kinds:
-        sent = f"Queried {one_line(passages[0].file)}: {one_line(passages[0].text.partition(chr(10))[0], 300)}"
+        query = next(each for each in passages if each.kind == "query")
+        sql, result = one_line(query.text.partition("\n")[0], 300), query.short_result
+        sent = f"Queried {one_line(query.file)}: {sql}" + (f" → {result}" if result else "")
     elif "notes" in kinds:
         sent = ""  # Its remark says so.
     heading = " · ".join(filter(None, (sent, *retrieved.remarks))) or "Sent no passage this time"
