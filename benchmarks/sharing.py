@@ -25,7 +25,7 @@ from benchmarks.common import pass_time, report
 from benchmarks.sitting import Sitting, parser_for
 from tests.support.models import tiny_model
 from tests.support.server import ChatServer, preset, sealed_off
-from tests.support.sessions import engines, install_recall_model, is_gone, open_store, recall_model, services
+from tests.support.sessions import engines, is_gone, open_store, services
 from tests.support.terminal import TUFFY
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.paths import Paths
@@ -63,8 +63,6 @@ def window(home, arguments):
     settings = f"default_model = '{arguments.model}'\n[sampling]\nmax_tokens = 8\n[speed]\nbackground = true"
     (home / "config.toml").write_text(settings)
     (home / "work").mkdir()
-    if arguments.recall:
-        install_recall_model(recall_model())
     with Sitting(home) as first:
         first.ask("Name a colour.")
         first.wait_until_idle()
@@ -148,7 +146,6 @@ def main():
     legs = {"script": script, "window": window, "killing": killing}
     parser = parser_for(__doc__, legs)
     parser.add_argument("--seconds", type=float, default=600)
-    parser.add_argument("--recall", action="store_true", help="give each window the recall model")
     arguments = parser.parse_args()
     compileall.compile_dir(Path(__file__).parent.parent / "tuffy_tui", quiet=1)  # As an installation does.
     for leg in arguments.legs or ("script", "window"):

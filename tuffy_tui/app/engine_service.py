@@ -11,7 +11,7 @@ def status(paths: Paths) -> Json:
     statuses = control.statuses(paths)
     models = [model for each in statuses for model in each["models"]]
     return {
-        "services": [{"pid": each["pid"], "version": each["version"]} for each in statuses],
+        "services": [{"pid": each["pid"]} for each in statuses],
         "models": [model | {"memory_bytes": (memory_of(model["pid"]) or (None,))[0]} for model in models],
         "requests": [request for each in statuses for request in each["requests"]],
     }

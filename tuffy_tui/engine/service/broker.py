@@ -16,7 +16,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from tuffy_tui import __version__
 from tuffy_tui.core.errors import EngineStoppedError, UnloadedError
 from tuffy_tui.engine.channel import LINE_BYTES
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -260,7 +259,6 @@ class Broker:
 
         return {
             "pid": os.getpid(),
-            "version": __version__,
             "models": [model_record(model) for model in self._models if model.is_available],
             "requests": [request_record(claim) for claim in (lock.holder, *lock.in_order()) if claim],
         }

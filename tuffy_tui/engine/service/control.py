@@ -12,7 +12,7 @@ _SECONDS_TO_ANSWER, _SECONDS_TO_STOP = 5, 20
 
 
 def statuses(paths: Paths) -> list[Json]:
-    """The `pid`, `version`, `models` and `requests` of each service. There is one, unless older code is in use."""
+    """The `pid`, `models` and `requests` of each service. There is one, unless older code is in use."""
     return _ask_all(paths, "status", _SECONDS_TO_ANSWER)
 
 
