@@ -8,18 +8,23 @@ installed() {
         read -r stamped <"$venv/stamps/$1" && [ "$stamped" = "$root" ]
 }
 
-# prepare PART...: the parts are app, engine and dev.
+install_parts() {
+    for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
+        if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+            "$python" "$root/scripts/install.py" "$@" </dev/null >&2 || exit
+            return
+        fi
+    done
+    echo "Tuffy needs Python 3.11 or newer, and found none. Install it, then run this again." >&2
+    exit 1
+}
+
+# prepare [--background] PART...: install.py describes them.
 prepare() {
     for part; do
-        if [ ! -x "$venv/bin/python" ] || ! installed "$part"; then
-            for python in python3 python3.14 python3.13 python3.12 python3.11 python; do
-                if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
-                    "$python" "$root/scripts/install.py" "$@" </dev/null >&2 || exit
-                    return
-                fi
-            done
-            echo "Tuffy needs Python 3.11 or newer, and found none. Install it, then run this again." >&2
-            exit 1
+        if [ "$part" != --background ] && { [ ! -x "$venv/bin/python" ] || ! installed "$part"; }; then
+            install_parts "$@"
+            return
         fi
     done
 }

@@ -8,7 +8,8 @@ import re
 import subprocess
 import sys
 
-from install import APP_NEEDS, CONSTRAINTS, DEV_NEEDS
+from environment import CONSTRAINTS
+from install import APP_NEEDS, DEV_NEEDS
 
 HEADING = "# The versions that the scripts install and CI tests. To renew them: python3 scripts/refresh_constraints.py"
 

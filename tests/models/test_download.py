@@ -7,11 +7,13 @@ import pytest
 from tests.support.disk import header_file, in_lm_studio, library, projector_file, searched
 from tests.support.sessions import until
 from tuffy_tui.config.settings import load_settings
-from tuffy_tui.core.errors import DownloadError, ModelFileError, UsageError
+from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, TooBigError, UsageError
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.models import fetcher
-from tuffy_tui.models.hub_files import Reference, download_named, model_files
+from tuffy_tui.models import fetcher, free_memory
+from tuffy_tui.models.header import read_header
+from tuffy_tui.models.hub_files import Reference, download_named, model_files, variants_among
 from tuffy_tui.models.install import Installer
+from tuffy_tui.models.machine import Machine
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.models.removal import plan_removal
 from tuffy_tui.models.transfer import HubFile
@@ -141,3 +143,27 @@ def test_what_tuffy_did_not_download_is_never_removed(shelve, configure):
     shelve(theirs, "Link")
     assert "The file itself stays" in remove("Link")
     assert (theirs.exists(), [each.id for each in library().listings()]) == (True, ["quick", "Copied"])
+
+
+async def test_a_refused_download_leaves_nothing(served, monkeypatch):
+    paths = Paths.for_user()
+    with pytest.raises(HubRefusedError):
+        await Installer(paths, lambda _: None).pull(download_named("qwen3.5-2b"))
+    assert list(paths.models.iterdir()) == []
+    monkeypatch.setattr(free_memory, "this_machine", lambda: Machine(0, 10**8, 1))
+    with pytest.raises(TooBigError, match="--anyway"):
+        await pull()
+    assert (served.fetched, list(paths.models.iterdir())) == ([], [])
+    model = await Installer(paths, lambda _: None, anyway=True).pull_from(Reference(REPO))
+    assert list(paths.models.iterdir()) == [model.parent]
+
+
+def test_drafts_are_neither_quantisations_nor_models(tmp_path):
+    drafts = ["eagle3-T-Q8_0.gguf", "dflash-T-Q4_K_M.gguf", "T-DFlash-F16.gguf", "dspark-T.gguf", "mtp-T-Q4_0.gguf"]
+    sizes = dict.fromkeys([*drafts, "T-with-a-long-name-MXFP4.gguf", "T-MTP-Q8_0.gguf"], 1)
+    assert {each.choice for each in variants_among(sizes)} == {"MXFP4", "Q8_0"}
+    assert model_files(Reference(REPO), sizes) == ["T-with-a-long-name-MXFP4.gguf"]
+    renamed = header_file(in_lm_studio("Renamed"), "eagle3")
+    assert searched() == {}
+    with pytest.raises(ModelFileError, match="only drafts tokens"):
+        read_header(renamed)

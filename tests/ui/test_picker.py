@@ -8,7 +8,7 @@ from tests.support.user import running
 from tuffy_tui import AgentSession
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.models.catalog import entry_named, offers
-from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.free_memory import machine_for_offers
 
 BRIEF = Sampling(max_tokens=3)
 
@@ -151,7 +151,7 @@ async def test_a_message_that_waits_for_a_model_is_not_sent_into_another_chat(se
 
 
 async def test_with_no_model_one_enter_downloads_the_best_fit(hub, tiny):
-    best = offers(this_machine())[0]
+    best = offers(machine_for_offers())[0]
     hub.repos[best.repo] = {best.file: tiny.read_bytes()}
     hub.flowing.clear()
     async with running(sampling=BRIEF) as user:

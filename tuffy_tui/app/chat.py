@@ -24,11 +24,12 @@ from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.entries import Body, Prompt, Reply, Stepped
-from tuffy_tui.core.errors import DeclinedError, TuffyError
-from tuffy_tui.core.events import Notice, Recorded, Result
+from tuffy_tui.core.errors import DeclinedError, TooBigError, TuffyError
+from tuffy_tui.core.events import Emit, Event, Notice, Progress, Recorded, Result
 from tuffy_tui.providers.base import Provider
 
 _SECONDS_BETWEEN_DRAFTS = 0.2
+_IF_IT_DOES_NOT_FIT = "That is an estimate. If it is right, the machine may slow down badly, or the model may crash."
 
 
 class Chat(ChatChannel):
@@ -56,6 +57,7 @@ class Chat(ChatChannel):
         self._drafts = DraftKeeper(config, history)
         self._has_tried_title = False
         self._is_stopped = False
+        self._is_waiting_for_engine = False
         self._opening_model: str | None = None
         self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
@@ -192,6 +194,8 @@ class Chat(ChatChannel):
     def switch(self, model: str) -> None:
         """Switch models after the running job, and ahead of queued messages. The latest request wins."""
         self.next_model = model
+        if self._is_waiting_for_engine:  # That can take minutes, and a server needs no engine.
+            self.agent.cancel()
         self._has_work.set()
         self.announce_change()
 
@@ -328,19 +332,37 @@ class Chat(ChatChannel):
         self.deferred_model, self.loading, self._opening_model = None, model, None
         try:
             await self.refresh_models()
-            has_switched = not self._is_stopped and await change(model, self.emit)
+            has_switched = not self._is_stopped and await self._load(change, model)
         finally:
-            self.loading = None
+            self.loading, self._is_waiting_for_engine = None, False
         if has_switched:
             provider = self.provider
             assert provider
             await self.models.note_use(provider.id, for_next_launch=not provider.is_unlisted)
             await self.models.refresh()
             return True
-        if not self.provider:
+        if not (self.provider or self.next_model):
             self.deferred_model = model
             self.emit(Notice("Loading was stopped. It starts again when you send a message."))
         return False
+
+    async def _load(self, change: Callable[[str, Emit], Awaitable[bool]], model: str) -> bool:
+        """Change the model, and ask before giving up on one that is estimated not to fit."""
+
+        def emit(event: Event) -> None:
+            self._is_waiting_for_engine = isinstance(event, Progress) and event.stage == "installing"
+            if self._is_waiting_for_engine and self.next_model:
+                self.agent.cancel()
+            self.emit(event)
+
+        try:
+            return await change(model, emit)
+        except TooBigError as error:
+            text = f"{error.cause} {_IF_IT_DOES_NOT_FIT}"
+            if await self.choose("Load it anyway?", text, ("Do not load it", "Load anyway")) != "Load anyway":
+                raise
+        await self.models.allow_loading_anyway(model)
+        return await change(model, emit)
 
     async def _turn(self, text: str | None, goal: str) -> None:
         """Send `text`, or with `None` retry the last message."""

@@ -16,10 +16,12 @@ from tuffy_tui.config.known_services import SERVICES
 from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
+from tuffy_tui.core.progress import describe
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.models.endpoint import Endpoint
+from tuffy_tui.models.engine_setup import engine_origin, engine_setup
 from tuffy_tui.models.library import Library
-from tuffy_tui.models.machine import backend, this_machine
+from tuffy_tui.models.machine import backend, has_gpu_hardware, this_machine
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.providers.remote.keys import find_key
 from tuffy_tui.store.store import Store
@@ -62,6 +64,10 @@ def _engine(paths: Paths, problems: list[str]) -> Section:
             await engine.stop()
 
     section: Section = {"backend": backend() or None, "version": None, "starts": False, "gpu_free": 0}
+    setup = engine_setup()
+    section |= {"installing": describe(setup.progress) if setup.progress else None, **engine_origin()._asdict()}
+    if setup.failure and not setup.is_installed:
+        problems.append(str(setup.failure))
     if section["backend"]:
         with suppress(metadata.PackageNotFoundError):
             section["version"] = metadata.version("llama-cpp-python")
@@ -71,7 +77,7 @@ def _engine(paths: Paths, problems: list[str]) -> Section:
             problems.append(f"The engine did not start in {_SECONDS_FOR_THE_ENGINE} seconds. See engine.log.")
         except TuffyError as error:
             problems.append(str(error))
-    return section | {"gpu_unused": section["backend"] == "CPU" and this_machine().has_gpu}
+    return section | {"gpu_unused": section["backend"] == "CPU" and has_gpu_hardware()}
 
 
 def _paths(paths: Paths, problems: list[str]) -> Section:

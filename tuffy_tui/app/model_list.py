@@ -18,7 +18,8 @@ from tuffy_tui.providers.base import Provider
 from tuffy_tui.providers.registry import make_provider
 from tuffy_tui.text.formatting import encodable
 
-_LAST_MODEL, _FAVOURITES = "last_model", "favourites"
+_LAST_MODEL, _FAVOURITES, _OPENED_FILES = "last_model", "favourites", "opened_files"
+_MOST_OPENED_FILES = 6
 _SECONDS_TO_SEARCH = 5  # Quitting waits for a search. The next one reuses the headers that it has read.
 
 
@@ -46,7 +47,7 @@ class ModelList:
 
     async def refresh(self) -> None:
         """List the models again. It is quick, since it reuses what the last search learned of each file."""
-        self.favourites = await self._read_favourites()
+        self.favourites = await self._read_names(_FAVOURITES)
         available = await self._available()
         estimated = self.listings if self._estimated is None else self._estimated
         known, ids = {(each.id, each.size): each for each in estimated}, {each.id for each in available}
@@ -119,25 +120,42 @@ class ModelList:
             model_id, preset = self.library.resolve(wanted, listed, *neighbours)
             preset = replace(preset, sampling=preset.sampling.over(config.settings.sampling))
             preset = preset if is_helper else chat_settings.over_preset(config.own, preset)
+            if config.launch.load_anyway or preset.model in self._services.loaded_anyway:
+                preset = replace(preset, load_anyway=True)
             return make_provider(model_id, preset, self._services.lock, config.paths, config.settings.speed)
 
         return await asyncio.to_thread(make)
 
+    async def allow_loading_anyway(self, wanted: str) -> None:
+        """Let a model load for the rest of this launch, even if it is estimated not to fit."""
+        if preset := await self.preset_of(wanted):
+            self._services.loaded_anyway.add(preset.model)
+
     async def note_use(self, model_id: str, *, for_next_launch: bool) -> None:
+        def with_this_one(before: list[str]) -> list[str]:
+            return [*(each for each in before if each != model_id), model_id][-_MOST_OPENED_FILES:]
+
         used = self._services.used_models
         used[model_id] = used.pop(model_id, None)
         if for_next_launch:
             with suppress(StoreError):  # The chat itself reports a store that cannot be written.
                 await self._services.store(lambda store: store.set_state(_LAST_MODEL, encodable(model_id)))
+                if Path(model_id).is_absolute():
+                    await self._services.store(lambda store: store.change_names(_OPENED_FILES, with_this_one))
 
     async def _available(self) -> list[Listing]:
-        """The library, with every model from outside it that is a favourite or that this launch has used."""
-        others = [*await self._read_favourites(), *self._services.used_models]
-        return await asyncio.to_thread(self.library.listings, others)
+        """The library, with favourites, files that were lately opened by path, and what this launch has used."""
+        favourites, opened = await self._read_names(_FAVOURITES), await self._read_names(_OPENED_FILES)
+        used = list(self._services.used_models)
 
-    async def _read_favourites(self) -> list[str]:
+        def listings() -> list[Listing]:
+            return self.library.listings([*favourites, *(path for path in opened if kind_of(Path(path))), *used])
+
+        return await asyncio.to_thread(listings)
+
+    async def _read_names(self, key: str) -> list[str]:
         with suppress(StoreError):
-            return await self._services.store(lambda store: store.names(_FAVOURITES))
+            return await self._services.store(lambda store: store.names(key))
         return []
 
 

@@ -18,9 +18,9 @@ from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import NoModelError, UsageError
 from tuffy_tui.core.events import Emit, Progress
-from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.trials import Trials
+from tuffy_tui.models.engine_setup import wait_for_engine
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
 from tuffy_tui.models.machine import this_machine
@@ -78,7 +78,7 @@ async def tune(
     preset: Preset, paths: Paths, print_line: Callable[[str], None], show: Callable[[Progress], None]
 ) -> tuple[Tuning, list[Outcome]]:
     """Find the fastest settings, and save them."""
-    require_llama_cpp()
+    await wait_for_engine(show)
     header, outcomes = read_header(Path(preset.model)), []
     fixed = [name for name in Tuning._fields if getattr(preset, name.removeprefix("reading_")) is not None]
     print_line(f"Tuning {preset.name}. It takes a few minutes, and is best done on an idle machine.")

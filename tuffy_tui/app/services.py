@@ -48,6 +48,7 @@ class Services:
         self.exit_messages: list[str] = []  # To be printed once the screen is gone.
         self.storage = Storage(self.store, self.images, self.paths.snapshots, is_incognito, self.exit_messages)
         self.used_models: dict[str, None] = {}  # The latest is last.
+        self.loaded_anyway: set[str] = set()  # The files that the user wants loaded whatever the estimate says.
         self.shown_notices: set[str] = set()
         self.projects: dict[Path, Project] = {}
         self._scratch = usual.scratch

@@ -59,6 +59,7 @@ class AgentSession(Agent):
         max_turns: int | None = None,
         profile: str | None = None,
         trust: bool = False,
+        load_anyway: bool = False,
     ) -> Self:
         """Load a model and start a chat, or go on with the saved one whose id is `resume`.
 
@@ -82,6 +83,7 @@ class AgentSession(Agent):
             max_turns=max_turns,
             profile=profile,
             trust=trust,
+            load_anyway=load_anyway,
         )
         notices = list[Event]()
         session, model = await cls.prepare(launch, notices.append, approve)

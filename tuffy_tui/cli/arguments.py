@@ -84,6 +84,7 @@ def _declare_flags(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the model").add_argument
     add("--model", metavar="M", help="a preset, a model's name, a GGUF path or provider:model")
     add("--context", metavar="N", type=_checked(int, "context"), help="the context size, in tokens")
+    add("--load-anyway", action="store_true", help="try a local model that seems too big for the free memory")
     add("--max-tokens", metavar="N", type=_checked(int, "max_tokens"), help="the longest reply, in tokens")
     temperature = _checked(float, "temperature")
     add("--temperature", metavar="T", type=temperature, help="how varied the replies are; 0 is repeatable")

@@ -49,7 +49,7 @@ def current_folder() -> Path:
 
 
 class ProgressLine:
-    """Progress on stderr: one rewritten line on a terminal, or else a line for each tenth of a download."""
+    """Progress on stderr: one rewritten line on a terminal, or else a line for each tenth of a long wait."""
 
     def __init__(self) -> None:
         self._is_showing = False
@@ -70,8 +70,8 @@ class ProgressLine:
             sys.stderr.write(_ERASE_LINE + describe(progress)[: get_terminal_size().columns - 1])
             sys.stderr.flush()
             self._is_showing = True
-        elif progress.stage in ("downloading", "converting"):
-            tenth = 10 * progress.done // max(progress.total, 1) if progress.stage == "downloading" else 0
+        elif progress.stage in ("downloading", "converting", "installing"):
+            tenth = 10 * progress.done // max(progress.total, 1) if progress.stage != "converting" else 0
             if (step := (progress.stage, progress.subject, tenth)) != self._logged:
                 self._logged = step
                 tell(describe(progress))

@@ -28,9 +28,14 @@ def _rows(report: dict[str, Any]) -> Iterator[tuple[str, str]]:
     yield "Tuffy", f"{tuffy['version']}, on Python {tuffy['python']} and {tuffy['system']}"
     if engine["backend"]:
         state = "starts" if engine["starts"] else "does not start"
-        yield "Engine", f"llama-cpp-python {engine['version']}, built for {engine['backend']}: it {state}"
+        built = "prebuilt" if engine["prebuilt"] else "built"
+        yield "Engine", f"llama-cpp-python {engine['version']}, {built} for {engine['backend']}: it {state}"
+        if note := engine["installing"] or engine["advice"]:
+            yield "", note
+    elif engine["installing"]:
+        yield "Engine", f"{engine['installing']}. Until it is done, only servers work."
     else:
-        yield "Engine", "not installed, so only servers work. To build it: TUFFY_LOCAL=1 scripts/run"
+        yield "Engine", "not installed, so only servers work. To install it: TUFFY_LOCAL=1 scripts/run"
     if engine["gpu_unused"]:
         yield "", "This machine seems to have a GPU, which this build does not use."
     on_gpu = f", and {short_size(engine['gpu_free'])} free on the GPU" if engine["gpu_free"] else ""

@@ -20,8 +20,8 @@ from tuffy_tui.core.events import Emit, Result
 from tuffy_tui.documents.kinds import DOCUMENTS, kind_of
 from tuffy_tui.documents.refusals import LARGEST_DOCUMENT
 from tuffy_tui.models.catalog import offers
+from tuffy_tui.models.free_memory import machine_for_offers
 from tuffy_tui.models.install import hub_is_off
-from tuffy_tui.models.machine import this_machine
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.tools.pictures.capturing import delete_leftovers
 
@@ -122,6 +122,8 @@ async def _first_model(session: AgentSession, show: Emit) -> str:
         remedy = "Unset it to download one, or add a file with: tuffy models import FILE"
         raise NoModelError("There is no model yet, and HF_HUB_OFFLINE is set.", remedy)
     console.tell("There is no model yet.")
-    model = await pull_first_served(session.config.paths, offers(this_machine()))
+    model = await pull_first_served(
+        session.config.paths, offers(machine_for_offers()), anyway=session.config.launch.load_anyway
+    )
     await session.services.embedder.ensure("", show, is_hub_reachable=True)
     return str(model)

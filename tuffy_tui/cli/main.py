@@ -83,6 +83,7 @@ def _launch(arguments: Namespace) -> LaunchOptions:
         resume=arguments.resume,
         resume_latest=arguments.latest,
         context=arguments.context,
+        load_anyway=arguments.load_anyway,
         sampling=Sampling(arguments.temperature, max_tokens=arguments.max_tokens),
         verbose=arguments.verbose,
         debug=arguments.debug,

@@ -27,9 +27,14 @@ from tuffy_tui.core.passages import grouped
 from tuffy_tui.core.tool_text import SENT_BACK, verb_and_subject
 from tuffy_tui.text.formatting import one_line, printable
 
+_beside_json = console.ProgressLine()
+
 
 def print_json(event: Event) -> None:
-    if record := event_record(event):
+    if isinstance(event, Progress) and event.stage == "installing":  # Or the minutes would look like a hang.
+        _beside_json.show(event)
+    elif record := event_record(event):
+        _beside_json.clear()
         print(json.dumps(record), flush=True)
     if isinstance(event, Result) and event.error:
         console.tell(f"tuffy: {event.error} {event.remedy}")

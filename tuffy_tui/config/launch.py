@@ -26,3 +26,4 @@ class LaunchOptions(NamedTuple):
     incognito: bool = False
     images: tuple[str, ...] = ()
     files: tuple[str, ...] = ()
+    load_anyway: bool = False

@@ -68,6 +68,7 @@ class Preset:
     prices: Prices | None = None
     projector: str | None = None
     vision: bool | None = None
+    load_anyway: bool = False
 
     def sibling(self, model: str) -> "Preset":
         """A preset for another model on the same endpoint, without the settings specific to this model."""

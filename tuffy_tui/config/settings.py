@@ -124,6 +124,7 @@ PRESET_RULES = {
     "think": SWITCH,
     "reasoning_effort": one_of("none", *EFFORTS),
     "chain": SWITCH,
+    "load_anyway": SWITCH,
 }
 TOP_RULES = {
     "default_model": TEXT,

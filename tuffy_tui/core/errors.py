@@ -43,6 +43,10 @@ class OutOfMemoryError(TuffyError):
     """A model or its context does not fit in memory."""
 
 
+class TooBigError(OutOfMemoryError):
+    """A model was not tried, since it is estimated not to fit. The user can overrule that."""
+
+
 class ProviderError(TuffyError):
     """The engine or a server failed to answer."""
 

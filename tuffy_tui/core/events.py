@@ -11,7 +11,7 @@ from tuffy_tui.core.status import Totals
 
 Stage = Literal[
     "downloading", "converting", "loading", "reading", "calibrating", "waiting", "calling", "summarising", "judging",
-    "indexing", "embedding", "scanning", "querying",
+    "indexing", "embedding", "scanning", "querying", "installing",
 ]  # fmt: skip
 
 

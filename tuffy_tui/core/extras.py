@@ -47,5 +47,5 @@ def require_llama_cpp() -> None:
     if find_spec("llama_cpp") is None:
         raise ProviderError(
             "Local models need llama.cpp, which is not installed.",
-            "Build it with TUFFY_LOCAL=1 scripts/run, or add a server to config.toml.",
+            "Install it with TUFFY_LOCAL=1 scripts/run, or add a server to config.toml.",
         )

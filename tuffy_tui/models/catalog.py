@@ -6,9 +6,10 @@ from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.models.machine import Machine
+from tuffy_tui.models.sizing import guessed_fit, least_memory
 from tuffy_tui.text.formatting import short_size
 
-_Q4_SHARE = 0.29  # Of the size of the 16-bit weights.
+Q4_SHARE = 0.29  # Of the size of the 16-bit weights.
 
 
 class CatalogEntry(NamedTuple):
@@ -38,14 +39,21 @@ class CatalogEntry(NamedTuple):
     def download_size(self) -> str:
         return short_size(self.download_gb * 1e9)
 
+    @property
+    def size(self) -> int:
+        """The bytes of the model's file, after any conversion."""
+        return int(self.download_gb * 1e9 * (1 if self.file else Q4_SHARE))
+
     def fit_note(self, machine: Machine) -> str:
         if self.memory_class > _class_by_memory(machine):
             return f"needs {self.memory_class} GB of memory"
+        if guessed_fit(self.size, machine.free_memory) == "too big":
+            return f"needs {short_size(least_memory(self.size))} free"
         if self.memory_class > _class_by_speed(machine):
             return "slow on this machine"
         if self is offers(machine)[0]:
             return "best fit for this machine"
-        return "" if self.file else f"converted here, to {short_size(self.download_gb * 1e9 * _Q4_SHARE)}"
+        return "" if self.file else f"converted here, to {short_size(self.size)}"
 
 
 _QWEN = Sampling(temperature=1.0, top_p=0.95, top_k=20, min_p=0.0, presence_penalty=1.5)
@@ -101,9 +109,11 @@ def _class_by_speed(machine: Machine) -> int:
 
 
 def offers(machine: Machine) -> list[CatalogEntry]:
-    """The entries that suit the machine, from the best down to the smallest."""
+    """The entries that suit the machine and fit in its free memory, best first. If none does, the smallest."""
     largest = min(_class_by_memory(machine), _class_by_speed(machine))
-    return [entry for entry in CATALOG if entry.memory_class <= largest]
+    fits = {entry: guessed_fit(entry.size, machine.free_memory) for entry in CATALOG if entry.memory_class <= largest}
+    fitting = [entry for verdict in ("should fit", "tight") for entry in fits if fits[entry] == verdict]
+    return fitting or [min(CATALOG, key=lambda entry: entry.size)]
 
 
 def entry_for(model_name: str) -> CatalogEntry | None:

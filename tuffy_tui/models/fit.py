@@ -4,13 +4,15 @@ from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from tuffy_tui.config.presets import Preset
-from tuffy_tui.core.errors import OutOfMemoryError
+from tuffy_tui.core.errors import TooBigError
 from tuffy_tui.engine.limits import BATCH, EMBEDDING_BYTES, SEQUENCES, checkpoints_kept
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import Machine
 from tuffy_tui.text.formatting import short_size, short_window
 
 _CPU_WINDOW, _GPU_WINDOW, _SMALLEST_DEFAULT_WINDOW = 16_384, 32_768, 2048
+_SMALLEST_USEFUL_WINDOW = 4096
+_SMALLER_CACHE, _VALUES_PER_BLOCK = "q8_0", 32  # q4_0 costs too much accuracy to be chosen unasked.
 _PROCESS_BYTES = 50_000_000  # Python and the libraries.
 _BYTES_PER_WORD = 200  # llama.cpp's tables of tokens and merges, and the engine's own.
 _GPU_SPARE_BYTES = 600_000_000  # The driver's own, and a margin: a GPU that runs out fails at once.
@@ -37,6 +39,7 @@ class Plan:
     gpu_layers: int
     footprint: Footprint
     projector: Literal["cpu", "gpu"] | None = None
+    cache_type: str | None = None  # Set if the preset leaves it open, and f16 would not fit.
 
 
 class Fit(NamedTuple):
@@ -57,6 +60,7 @@ class Fit(NamedTuple):
         plan, need = self.plan, self.plan.footprint
         on_gpu = f", and {short_size(need.vram)} on the GPU," if need.vram else ""
         needs = f"about {short_size(need.ram)}{on_gpu} with a context of {plan.window:,}"
+        needs += f" in a {plan.cache_type} cache" if plan.cache_type else ""
         instead = f" It would fit with {self.smaller:,}." if self.smaller else ""
         return f"{self.verdict.capitalize()}: {needs}, and {short_size(self.free)} is free.{instead}"
 
@@ -165,6 +169,23 @@ def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, win
     return Plan(window, threads, gpu_layers, Footprint(ram - (0 if machine.gpu_shares_memory else vram), vram))
 
 
+def _plan_with_cache(
+    header: Header, preset: Preset, machine: Machine, free: Footprint, window: int, cache_type: str | None
+) -> Plan:
+    plan = _plan(header, replace(preset, cache_type=cache_type or preset.cache_type), machine, free, window)
+    return replace(plan, cache_type=cache_type)
+
+
+def _may_shrink_cache(header: Header, preset: Preset) -> bool:
+    """Whether the cache's type is open, and llama.cpp can quantise it: that needs flash attention, which Grok lacks."""
+    heads = header.number("attention.head_count")
+    if preset.cache_type or preset.flash_attention is False or not heads or header.architecture == "grok":
+        return False
+    keys = (f"attention.{part}_length{kind}" for part in ("key", "value") for kind in ("", "_swa"))
+    usual = header.number("attention.key_length", header.number("embedding_length") // heads)
+    return all(header.number(key, usual) % _VALUES_PER_BLOCK == 0 for key in keys)
+
+
 def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, free: Footprint) -> Plan:
     """Add a vision projector to a plan. It goes on the GPU only if the model's layers leave room there."""
     ram, vram = plan.footprint.ram + EMBEDDING_BYTES, plan.footprint.vram
@@ -181,11 +202,12 @@ def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, pr
     fit = _fit_without_projector(header, preset, machine, free)
     if not projector_size or fit.verdict == "too big":
         return fit
-    windows = [fit.plan.window]
+    windows, cache_type = [fit.plan.window], fit.plan.cache_type
     while not preset.context and windows[-1] // 2 >= _SMALLEST_VISION_WINDOW:
         windows.append(windows[-1] // 2)
     for window in windows:
-        plan = _with_projector(_plan(header, preset, machine, free, window), projector_size, header, machine, free)
+        plan = _plan_with_cache(header, preset, machine, free, window, cache_type)
+        plan = _with_projector(plan, projector_size, header, machine, free)
         if plan.footprint.ram <= free.ram:
             return Fit(fit.verdict if plan.footprint.ram <= free.ram * _COMFORTABLE_SHARE else "tight", plan, free.ram)
     return fit._replace(projector_shortfall=plan.footprint.ram - free.ram)
@@ -197,28 +219,36 @@ def _fit_without_projector(header: Header, preset: Preset, machine: Machine, fre
     windows = [min(preset.context or (_GPU_WINDOW if free.vram else _CPU_WINDOW), trained)]
     while windows[-1] > _SMALLEST_DEFAULT_WINDOW:
         windows.append(max(windows[-1] // 2, _SMALLEST_DEFAULT_WINDOW))
-    candidates = [_plan(header, preset, machine, free, window) for window in windows]
-    allowed = candidates[:1] if preset.context else candidates
-    on_gpu = [each for each in allowed if each.gpu_layers > header.number("block_count") and each.window >= 8192]
-    comfortable = [each for each in (*on_gpu, *allowed) if each.footprint.ram <= free.ram * _COMFORTABLE_SHARE]
-    chosen = comfortable[0] if comfortable else allowed[-1]
-    if chosen.footprint.ram <= free.ram:
-        # Layers that the user has forced on to the GPU are tried, since a driver may spill them into main memory.
-        return Fit("fits" if comfortable and chosen.footprint.vram <= free.vram else "tight", chosen, free.ram)
-    smaller = next((each.window for each in candidates if each.footprint.ram <= free.ram), 0)
-    return Fit("too big", chosen, free.ram, smaller)
+    caches = [None, _SMALLER_CACHE] if _may_shrink_cache(header, preset) else [None]
+    candidates = [_plan_with_cache(header, preset, machine, free, size, cache) for size in windows for cache in caches]
+    allowed = candidates[: len(caches)] if preset.context else candidates
+    fitting = [each for each in allowed if each.footprint.ram <= free.ram]
+    if not fitting:
+        smaller = next((each.window for each in candidates if each.footprint.ram <= free.ram), 0)
+        return Fit("too big", allowed[-1], free.ram, smaller)
+    # The smallest window is the last resort. Before it comes a smaller cache type, and before that any useful window.
+    fitting = [each for each in fitting if each.window >= _SMALLEST_USEFUL_WINDOW] or fitting
+    exact = [each for each in fitting if not each.cache_type]
+    on_gpu = [each for each in exact if each.gpu_layers > header.number("block_count") and each.window >= 8192]
+    comfortable = [each for each in (*on_gpu, *exact, *fitting) if each.footprint.ram <= free.ram * _COMFORTABLE_SHARE]
+    chosen = comfortable[0] if comfortable else fitting[-1]
+    # Layers that the user has forced on to the GPU are tried, since a driver may spill them into main memory.
+    return Fit("fits" if comfortable and chosen.footprint.vram <= free.vram else "tight", chosen, free.ram)
 
 
 def fit_to_load(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
-    """As `fit_of`, but a model that is too big is an error."""
+    """As `fit_of`, but a model that is too big is an error, unless its preset says to load it anyway."""
     fit = fit_of(header, preset, machine, free, projector_size)
-    if fit.verdict != "too big":
+    if fit.verdict != "too big" or preset.load_anyway:
         return fit
     plan, smaller = fit.plan, fit.smaller
-    raise OutOfMemoryError(
-        f"{preset.name} needs about {short_size(plan.footprint.ram)} of memory with a context of "
-        f"{plan.window:,} tokens, and {short_size(free.ram)} is free.",
+    remedy = (
         f"Try --context {smaller}, or close other programs."
         if smaller
-        else "Pick a smaller model, or free some memory.",
+        else "Pick a smaller model, or free some memory."
+    )
+    raise TooBigError(
+        f"{preset.name} needs about {short_size(plan.footprint.ram)} of memory with a context of "
+        f"{plan.window:,} tokens, and {short_size(free.ram)} is free.",
+        f"{remedy} --load-anyway overrules this estimate.",
     )

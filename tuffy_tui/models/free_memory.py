@@ -14,7 +14,7 @@ from tuffy_tui.models.metadata import ModelMetadata
 from tuffy_tui.models.projectors import VisionSupport, vision_support
 
 _READABLE_BYTES_PER_CORE = 800_000_000  # About what the catalog offers a machine without a GPU.
-_USUAL_OVERHEAD = 1.4  # A modest context, and the margin that a model which fits is given.
+_GPU_OVERHEAD_BYTES = 1_500_000_000  # Its working memory and its driver's, which hold no weights.
 
 
 class ModelResolver(Protocol):
@@ -32,16 +32,23 @@ class FreeMemory(NamedTuple):
     def fit(self, facts: ModelMetadata, preset: Preset, sight: VisionSupport) -> Fit | None:
         return None if facts.problem else fit_of(facts.header, preset, self.machine, self.free, sight.size)
 
-    def guess(self, size: int) -> str:
-        """A verdict from the size alone, for a file that is not downloaded yet."""
-        free = self.free.ram + (0 if self.machine.gpu_shares_memory else self.free.vram)
-        return "too big" if size > free else "tight" if size * _USUAL_OVERHEAD > free else "should fit"
+    @property
+    def total(self) -> int:
+        """The bytes that a model can spread over main memory and the GPU."""
+        on_gpu = 0 if self.machine.gpu_shares_memory else max(0, self.free.vram - _GPU_OVERHEAD_BYTES)
+        return self.free.ram + on_gpu
 
 
 def free_memory_now() -> FreeMemory:
     machine = this_machine()
     vram = free_gpu_memory(machine, backend())
     return FreeMemory(machine, Footprint(machine.free_memory + held_by_engine(), vram))
+
+
+def machine_for_offers() -> Machine:
+    """This machine, with all the memory that a new model could have counted as free."""
+    memory = free_memory_now()
+    return memory.machine._replace(free_memory=memory.total)
 
 
 def with_fit(library: ModelResolver, listings: Iterable[Listing], context: int | None = None) -> list[Listing]:

@@ -41,6 +41,11 @@ class Header(NamedTuple):
     def architecture(self) -> str:
         return str(self.values.get("general.architecture", ""))
 
+    @property
+    def is_a_draft(self) -> bool:
+        """Whether it only guesses another model's tokens, and cannot run alone."""
+        return self.architecture in ("eagle3", "dflash", "gemma4-assistant")
+
     def get(self, key: str) -> Any:
         return self.values.get(f"{self.architecture}.{key}")
 
@@ -68,6 +73,8 @@ def read_header(path: Path, *, whole: bool = False) -> Header:
     header = read_any_header(path, "whole" if whole else "shape")
     if header.architecture == "clip":
         raise ModelFileError(f"{path.name} is a vision projector, not a model.", "Pick the model's main GGUF file.")
+    if header.is_a_draft:
+        raise ModelFileError(f"{path.name} only drafts tokens for another model.", "Pick that model's GGUF file.")
     return header
 
 

@@ -10,17 +10,26 @@ from pathlib import Path
 
 from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, UsageError
 from tuffy_tui.core.events import Progress, Stage
-from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.engine.process import ChildProcess
 from tuffy_tui.engine.protocol import Json
-from tuffy_tui.models.catalog import CatalogEntry
+from tuffy_tui.models.catalog import Q4_SHARE, CatalogEntry
 from tuffy_tui.models.embedding_models import ENGLISH, RecallModel
+from tuffy_tui.models.engine_setup import expect_engine, wait_for_engine
+from tuffy_tui.models.free_memory import free_memory_now
 from tuffy_tui.models.header import parts_of, read_header
 from tuffy_tui.models.hub_files import Reference, Variant, model_files, projector_file, variants_among
 from tuffy_tui.models.names import folder_model_name, model_name
-from tuffy_tui.models.receipts import Receipt, mark_resumable, staging_root, write_receipt
+from tuffy_tui.models.receipts import (
+    Receipt,
+    downloaded_bytes,
+    mark_resumable,
+    staging_root,
+    tidy_staging,
+    write_receipt,
+)
+from tuffy_tui.models.sizing import require_room
 
 QUANTISATIONS = ("Q4_0", "Q4_K_M", "Q8_0", "F16")
 _SMALL_MODEL_PARAMETERS = 1e9  # Below this, four bits cost too much of what the model knows.
@@ -36,14 +45,19 @@ def hub_off_error() -> DownloadError:
 
 
 class Installer:
-    def __init__(self, paths: Paths, on_progress: Callable[[Progress], None]) -> None:
+    """It refuses to download a chat model that is too big for the free memory, unless it is to do so `anyway`."""
+
+    def __init__(self, paths: Paths, on_progress: Callable[[Progress], None], *, anyway: bool = False) -> None:
+        self._anyway = anyway
         self._paths = paths
         self._on_progress = on_progress
 
     async def pull(self, entry: CatalogEntry, *, vision: bool = False) -> Path:
-        await asyncio.to_thread(require_llama_cpp)
+        await asyncio.to_thread(expect_engine)
         target = self._repo_folder(entry.repo) / f"{entry.model_name}.gguf"
-        if not vision and await asyncio.to_thread(target.exists):
+        if not await asyncio.to_thread(target.exists):
+            await self._weigh(entry.title, entry.size)
+        elif not vision:
             return target
         if vision and not entry.sees:
             _require_projector(entry.repo, ())
@@ -54,11 +68,13 @@ class Installer:
 
     async def pull_from(self, reference: Reference, *, vision: bool = False) -> Path:
         """Download a model from the hub. A repository with no GGUF file is converted, if it can be."""
-        await asyncio.to_thread(require_llama_cpp)
+        await asyncio.to_thread(expect_engine)
         self._on_progress(Progress("downloading", str(reference)))
         listed, vision = await self._files_of(repo := reference.repo), vision or reference.with_projector
         if files := model_files(reference, listed):
             title = model_name(Path(files[0]))
+            if not await asyncio.to_thread((self._repo_folder(repo) / _own_name(files[0])).exists):
+                await self._weigh(title, sum(listed.get(file, 0) for file in files))
             return await self._pull_files(
                 repo,
                 [*files, _require_projector(repo, listed)] if vision else files,
@@ -74,6 +90,8 @@ class Installer:
         if (quantisation := reference.choice.upper()) not in ("", *QUANTISATIONS):
             cause = f"{repo} has no GGUF file, and Tuffy cannot convert to {reference.choice}."
             raise UsageError(cause, f"It converts to {', '.join(QUANTISATIONS)}.")
+        weights = sum(size for name, size in listed.items() if re.fullmatch(r"model[\w.-]*\.safetensors", name))
+        await self._weigh(repo, int(weights * {"F16": 1, "Q8_0": 0.54}.get(quantisation, Q4_SHARE)))
         return await self._import_repo(repo, str(reference), repo, quantisation or None)
 
     async def variants(self, repo: str) -> list[Variant]:
@@ -108,7 +126,7 @@ class Installer:
         path = expanded(source).absolute()
         if kind_of(path) == "file":
             return await asyncio.to_thread(self._link, path)
-        await asyncio.to_thread(require_llama_cpp)
+        await asyncio.to_thread(expect_engine)
         if kind_of(path) == "folder":
             name = folder_model_name(path.resolve())
             async with self._staging(name) as (child, folder):
@@ -117,6 +135,10 @@ class Installer:
             remedy = "Give a GGUF file, a folder of safetensors, or a hub repository as OWNER/NAME."
             raise UsageError(f"{source} does not exist.", remedy)
         return await self._import_repo(source, str(Reference(source, quantisation or "")), source, quantisation)
+
+    async def _weigh(self, title: str, size: int) -> None:
+        if not self._anyway:
+            require_room(title, size, (await asyncio.to_thread(free_memory_now)).total)
 
     def _repo_folder(self, repo: str) -> Path:
         return self._paths.models / repo.replace("/", "--")
@@ -129,7 +151,7 @@ class Installer:
 
     async def _pull_files(self, repo: str, files: Sequence[str], wanted: str, title: str) -> Path:
         """Download files into one folder, whatever their folders on the hub. The first is the model's."""
-        repo_folder, names = self._repo_folder(repo), {file: re.split(r"[/\\:]", file)[-1] for file in files}
+        repo_folder, names = self._repo_folder(repo), {file: _own_name(file) for file in files}
         target = repo_folder / names[files[0]]
         missing = await asyncio.to_thread(
             lambda: {file: name for file, name in names.items() if not (repo_folder / name).exists()}
@@ -156,6 +178,7 @@ class Installer:
         parameters = (await self._run(child, "convert", args, "converting", title))["parameters"]
         quantisation = quantisation or ("Q8_0" if parameters < _SMALL_MODEL_PARAMETERS else "Q4_0")
         if quantisation != "F16":
+            await wait_for_engine(self._on_progress)
             self._on_progress(Progress("converting", f"{title} to {quantisation}"))
             wide, result = result, folder / "quantised.incomplete"
             engine = await Engine.start(ModelLock(), self._paths.logs)
@@ -228,10 +251,21 @@ class Installer:
             await asyncio.to_thread(shutil.rmtree, folder, ignore_errors=True)
             raise
         except BaseException:
-            await asyncio.to_thread(_clear_incomplete, folder)
+            await asyncio.to_thread(_keep_if_resumable, folder)
             raise
         finally:
             lock.release()
+            await asyncio.to_thread(tidy_staging, folder)
+
+
+def _own_name(file: str) -> str:
+    return re.split(r"[/\\:]", file)[-1]
+
+
+def _keep_if_resumable(folder: Path) -> None:
+    _clear_incomplete(folder)
+    if not downloaded_bytes(folder):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _clear_incomplete(folder: Path) -> None:

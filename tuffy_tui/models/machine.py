@@ -8,11 +8,15 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.models.engine_setup import engine_setup
+
 _CGROUP = Path("/sys/fs/cgroup")
 _BACKENDS = {"cuda": "CUDA", "metal": "Metal", "hip": "ROCm", "vulkan": "Vulkan", "sycl": "SYCL"}
 
 
 class Machine(NamedTuple):
+    """It `has_gpu` only if the engine can use one."""
+
     total_memory: int
     free_memory: int
     cores: int
@@ -25,6 +29,8 @@ def this_machine() -> Machine:
 
     memory = psutil.virtual_memory()
     total, free = memory.total, memory.available
+    if sys.platform == "darwin":
+        free = max(free, _reclaimable_on_macos(total))
     if limit := _cgroup_numbers("memory.max"):
         held = _cgroup_numbers("memory.stat")[:1]  # Its first line counts what cannot be dropped like a file's pages.
         total, free = min(total, limit[0]), min(free, limit[0] - sum(held))
@@ -33,8 +39,24 @@ def this_machine() -> Machine:
         cores = min(cores, len(os.sched_getaffinity(0)))
     if len(quota := _cgroup_numbers("cpu.max")) == 2:
         cores = min(cores, max(1, quota[0] // quota[1]))
-    is_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
-    return Machine(total, free, cores, is_apple_silicon or shutil.which("nvidia-smi") is not None, is_apple_silicon)
+    built_for = backend() or engine_setup().backend
+    has_gpu = has_gpu_hardware() if built_for in ("CUDA", "Metal") else built_for not in ("", "CPU")
+    return Machine(total, free, cores, has_gpu, _is_apple_silicon())
+
+
+def has_gpu_hardware() -> bool:
+    """Whether there is an Apple or NVIDIA GPU, whatever the engine was built for."""
+    return _is_apple_silicon() or shutil.which("nvidia-smi") is not None
+
+
+def _is_apple_silicon() -> bool:
+    return sys.platform == "darwin" and platform.machine() == "arm64"
+
+
+def _reclaimable_on_macos(total: int) -> int:
+    """What macOS would make room for. psutil counts only idle pages, but macOS also drops caches and compresses."""
+    percent = sum(_numbers_from("sysctl", "-n", "kern.memorystatus_level"))  # What `memory_pressure` calls free.
+    return min(total * percent // 100, total * 2 // 3)
 
 
 def backend() -> str:
@@ -49,18 +71,21 @@ def backend() -> str:
 
 def free_gpu_memory(machine: Machine, built_for: str) -> int:
     """Estimate the free GPU memory without starting an engine. It is 0 where only the engine can tell."""
-    import subprocess
-
     if built_for == "Metal" and machine.gpu_shares_memory:
         return machine.total_memory * 2 // 3  # What macOS lets the GPU hold.
     if built_for != "CUDA":
         return 0
-    command = ["nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits"]
+    return sum(_numbers_from("nvidia-smi", "--query-gpu=memory.free", "--format=csv,noheader,nounits")) * 2**20
+
+
+def _numbers_from(*command: str) -> list[int]:
+    import subprocess
+
     try:
         output = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=5, check=True).stdout
     except (OSError, subprocess.SubprocessError):
-        return 0
-    return sum(int(word) for word in output.split() if word.isdigit()) * 2**20
+        return []
+    return [int(word) for word in output.split() if word.isdigit()]
 
 
 def held_by_engine() -> int:

@@ -51,11 +51,11 @@ class ModelMetadata(NamedTuple):
 
     @property
     def is_for_chat(self) -> bool:
-        """Not a projector, an adapter, an embedding model, or a model for speech or pictures."""
+        """Not a projector, an adapter, a draft, an embedding model, or a model for speech or pictures."""
         header = self.header
         embeds = header.number("pooling_type") or header.get("attention.causal") is False
         is_model = self.values.get("general.type", "model") == "model" and header.architecture != "clip"
-        return bool(self.problem or (is_model and header.number("block_count") and not embeds))
+        return bool(self.problem or (is_model and header.number("block_count") and not (embeds or header.is_a_draft)))
 
     def general(self, key: str) -> str:
         return one_line(str(self.values.get(f"general.{key}", "")), 60)

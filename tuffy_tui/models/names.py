@@ -7,6 +7,8 @@ from tuffy_tui.models.header import SPLIT_NAME
 from tuffy_tui.text.formatting import encodable
 
 _QUANTISATION = r"(?i)(?<![a-z0-9])([it]?q\d(?:_(?:[01kmsl]|nl|xx?[sl]))*|b?f16|f32|(?:mx|nv)fp4)(?![a-z0-9])"
+# Whole models that have such a head built in are called NAME-MTP or NAME-DSpark, so those two count only at the start.
+_DRAFT = re.compile(r"^(mtp|dspark)-|(?<![a-z0-9])(eagle-?3|dflash)(?![a-z])")
 
 
 def model_name(path: Path) -> str:
@@ -22,7 +24,12 @@ def is_projector(file_name: str) -> bool:
 def is_model(file_name: str) -> bool:
     """Whether a file is a model by its name. Of a split model, only the first part counts."""
     name, split = file_name.lower(), SPLIT_NAME.search(file_name)
-    is_helper = name.startswith((".", "mtp-", "ggml-vocab-")) or name.endswith("imatrix.gguf") or is_projector(name)
+    is_helper = (
+        name.startswith((".", "ggml-vocab-"))
+        or bool(_DRAFT.search(name))
+        or name.endswith("imatrix.gguf")
+        or is_projector(name)
+    )
     return name.endswith(".gguf") and not is_helper and (not split or int(split[1]) == 1)
 
 

@@ -70,11 +70,27 @@ def mark_resumable(folder: Path, wanted: str) -> None:
     (folder / _WANTED).write_text(wanted, "utf-8", "replace")
 
 
+def downloaded_bytes(folder: Path) -> int:
+    """How much a download has got that is worth resuming. A conversion's config.json is fetched each time."""
+    files = (file for file in folder.rglob("*") if file.name not in (_WANTED, "config.json") and file.is_file())
+    return sum(file.stat().st_size for file in files)
+
+
+def tidy_staging(folder: Path) -> None:
+    """Delete a download's lock file unless another process holds it, and the staging root if that is then empty."""
+    from filelock import FileLock
+
+    with suppress(OSError):
+        with FileLock(lock := Path(f"{folder}.lock"), blocking=False):
+            lock.unlink()
+        folder.parent.rmdir()
+
+
 def unfinished(paths: Paths) -> list[Unfinished]:
     found = []
     for note in sorted(staging_root(paths).glob(f"*/{_WANTED}")):
         with suppress(OSError):
-            if size := sum(file.stat().st_size for file in note.parent.rglob("*") if file.is_file() and file != note):
+            if size := downloaded_bytes(note.parent):
                 found.append(Unfinished(note.read_text("utf-8", "replace"), size, note.parent))
     return found
 
@@ -90,6 +106,7 @@ def discard(download: Unfinished) -> None:
     except OSError as error:
         cause = f"{abbreviated(download.folder)} cannot be removed: {error.strerror}."
         raise UsageError(cause, "Check its permissions.") from error
+    tidy_staging(download.folder)
 
 
 def _receipt_path(model: Path) -> Path:

@@ -15,6 +15,7 @@ from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine, ModelLock
 from tuffy_tui.engine.protocol import SnapshotSettings
 from tuffy_tui.models.catalog import entry_for
+from tuffy_tui.models.engine_setup import wait_for_engine
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import Header, read_header
 from tuffy_tui.models.machine import memory_of
@@ -67,6 +68,7 @@ class LocalProvider:
         return []
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
+        await wait_for_engine(emit)
         emit(Progress("loading", self.name))
         key = await asyncio.to_thread(self._engine_key)
         shared = await hold_engine(self._lock, key, lambda emit: self._start(emit, outgoing), emit)

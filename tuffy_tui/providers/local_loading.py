@@ -61,7 +61,7 @@ def plan_tuned(
         template,
         speed.drafting,
         reading_threads=reading_threads,
-        cache_type=preset.cache_type or "f16",
+        cache_type=plan.cache_type or preset.cache_type or "f16",
         flash_attention=preset.flash_attention,
         batch=preset.batch or BATCH,
         cpu_experts=bool(preset.cpu_experts),

@@ -129,6 +129,7 @@ class ChatScreen(BaseChatScreen):
             await self.status_display.sidebar.fill_in()
             await self.mount(self._recent_chats, before=0)
         self._is_filled_in = True
+        start_worker(self.app, self.downloads.follow_engine)
 
     async def add_view(self, chat: Chat) -> ChatView:
         """Show another open chat beside the current one. The composer and the commands stay with the current one."""

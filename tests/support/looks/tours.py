@@ -22,7 +22,7 @@ from tests.support.user import running
 from tests.support.workspaces import put
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.catalog import offers
-from tuffy_tui.models.machine import this_machine
+from tuffy_tui.models.free_memory import machine_for_offers
 
 PARSER = 'def parse(text):\n    first = text[0]\n    if not text:\n        return []\n    return text.split(",")\n'
 ANSWER = """\
@@ -62,7 +62,7 @@ async def first_run(patch):
     with Hub() as hub:
         patch.delenv("HF_HUB_OFFLINE")
         patch.setenv("HF_ENDPOINT", hub.root)
-        best = offers(this_machine())[0]
+        best = offers(machine_for_offers())[0]
         hub.repos[best.repo] = {best.file: bytes(30_000_000)}
         hub.flowing.clear()
         async with running() as user:

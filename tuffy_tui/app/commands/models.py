@@ -10,9 +10,10 @@ from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.views import Browser, Choice, ConnectForm, Menu, ModelOptions
 from tuffy_tui.app.downloads import STOP
-from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.errors import TooBigError, UsageError
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry
 from tuffy_tui.models.embedding_models import RECALL_MODELS, RecallModel
+from tuffy_tui.models.sizing import guessed_fit
 from tuffy_tui.text.formatting import short_size
 
 if TYPE_CHECKING:
@@ -72,12 +73,21 @@ async def _download(context: CommandContext, source: "CatalogEntry | Reference |
         if len(variants) > 1:
             context.front_end.present(_variants_menu(source, variants, await asyncio.to_thread(free_memory_now)))
             return
-    await downloads.fetch(source)
+    try:
+        await downloads.fetch(source)
+    except TooBigError as error:
+        answers = ("Do not download it", "Download anyway")
+        if await context.front_end.choose("Download it anyway?", error.cause, answers) == answers[1]:
+            await downloads.fetch(source, anyway=True)
 
 
 def _variants_menu(source: "Reference", variants: "Sequence[Variant]", memory: "FreeMemory") -> Menu:
     def choice(variant: "Variant") -> Choice:
-        notes = (f"{short_size(variant.size):>8}", memory.guess(variant.size), "the usual choice" * variant.is_usual)
+        notes = (
+            f"{short_size(variant.size):>8}",
+            guessed_fit(variant.size, memory.total),
+            "the usual choice" * variant.is_usual,
+        )
         detail = " · ".join(filter(None, notes))
         return Choice(
             "●" if variant.is_usual else "↓", variant.choice, detail, f"/get {source._replace(choice=variant.choice)}"

@@ -9,6 +9,7 @@ def declare(commands: Subcommands) -> None:
     add = models.add("pull", "download a model, or resume a download", "models.commands:pull")
     add("name", nargs="?", metavar="M", help="an id from `models list`, or OWNER/NAME[:QUANT]; default: the best fit")
     add("--vision", action="store_true", help="get its vision projector too")
+    add("--anyway", action="store_true", help="download it even if it seems too big for the free memory")
     add = models.add("import", "add a GGUF file, or convert a Llama or SmolLM3 model", "models.commands:import_model")
     add("source", metavar="SOURCE", help="a GGUF file, a folder of safetensors, or a hub OWNER/NAME")
     add(

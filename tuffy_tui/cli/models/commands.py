@@ -15,13 +15,12 @@ from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.models.catalog import CATALOG, CatalogEntry, offers
 from tuffy_tui.models.describing import capabilities, load_status
 from tuffy_tui.models.embedding_models import LICENCE, RECALL_MODELS
-from tuffy_tui.models.free_memory import with_fit
+from tuffy_tui.models.free_memory import machine_for_offers, with_fit
 from tuffy_tui.models.header import parts_of
 from tuffy_tui.models.hub_files import download_named
 from tuffy_tui.models.install import Installer
 from tuffy_tui.models.library import Library
 from tuffy_tui.models.listing import Listing
-from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.names import model_name
 from tuffy_tui.models.receipts import unfinished
 from tuffy_tui.models.removal import plan_removal
@@ -50,7 +49,7 @@ def list_models(arguments: Namespace, paths: Paths) -> None:
     if stopped := unfinished(paths):
         write("\nUnfinished, to resume with `tuffy models pull` or to drop with `tuffy models remove`:\n")
         write_table([(one_line(each.wanted), f"{short_size(each.size)} so far") for each in stopped])
-    present, machine = {listing.name for listing in listings}, this_machine()
+    present, machine = {listing.name for listing in listings}, machine_for_offers()
     write("\nTo download, with `tuffy models pull ID`:\n")
     write_table(
         [
@@ -83,11 +82,12 @@ def pull(arguments: Namespace, paths: Paths) -> None:
     wanted = download_named(arguments.name) if arguments.name else None
     try:
         if wanted is None or isinstance(wanted, CatalogEntry):
-            entries = [wanted] if wanted else offers(this_machine())
-            model = asyncio.run(pull_first_served(paths, entries, vision=arguments.vision))
+            entries = [wanted] if wanted else offers(machine_for_offers())
+            model = asyncio.run(pull_first_served(paths, entries, vision=arguments.vision, anyway=arguments.anyway))
         else:
             with ProgressLine() as line:
-                model = asyncio.run(Installer(paths, line.show).pull_from(wanted, vision=arguments.vision))
+                installer = Installer(paths, line.show, anyway=arguments.anyway)
+                model = asyncio.run(installer.pull_from(wanted, vision=arguments.vision))
     except KeyboardInterrupt:
         tell("Stopped. The same command resumes the download.")
         raise

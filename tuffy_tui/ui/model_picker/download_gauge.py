@@ -1,4 +1,4 @@
-"""A download's progress, in the sidebar, since the status line is short and a running turn takes it."""
+"""The progress of a download or an installation, in the sidebar, since a running turn takes the status line."""
 
 import time
 from collections import deque
@@ -13,19 +13,24 @@ _SECONDS_FOR_A_RATE = 5
 
 
 class DownloadGauge(Readout):
-    def __init__(self) -> None:
-        super().__init__(id="download")
+    def __init__(self, name: str = "download") -> None:
+        super().__init__(id=name)
         self.display = False
         self._samples: deque[tuple[float, int]] = deque()
 
     def follow(self, progress: Progress | None, width: int) -> None:
-        self.display = bool(progress and progress.total)
-        if not progress or not progress.total:
+        self.display = bool(progress and (progress.total or progress.stage == "installing"))
+        if not progress or not self.display:
             self._samples.clear()
             return
-        share, is_download = progress.done / progress.total, progress.stage == "downloading"
-        heading = spread(Content(f"↓ {one_line(progress.subject)}"), Content(f"{int(100 * share)}%"), width)
-        note = self._pace(progress) if is_download else progress.stage
+        share = progress.done / (progress.total or 1)
+        name, _, step = (
+            progress.subject.partition(": ") if progress.stage == "installing" else (progress.subject, "", "")
+        )
+        heading = spread(
+            Content(f"↓ {one_line(name)}"), Content(f"{int(100 * share)}%" if progress.total else ""), width
+        )
+        note = self._pace(progress) if progress.stage == "downloading" else step or progress.stage
         self.show(Content("\n").join((heading, progress_bar(share, width), Content.styled(note, MUTED))))
 
     def _pace(self, progress: Progress) -> str:

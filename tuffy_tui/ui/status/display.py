@@ -144,9 +144,10 @@ class StatusDisplay:
         elif chat.running:
             self.status_line.show_activity(self._activity or "Working", chat.running)
         elif self._downloads.progress:
-            self.status_line.show_activity(describe(self._downloads.progress), self._downloads)
+            self.status_line.show_activity(self._with_engine(describe(self._downloads.progress)), self._downloads)
         elif offer := self.offer:
-            self.status_line.show_idle(f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})")
+            hint = f"{KEYS.label('send')} downloads {offer.title} ({offer.download_size})"
+            self.status_line.show_idle(self._with_engine(hint))
         elif self.voice and self.voice.is_on:
             self.status_line.show_idle(f"{_talk_hint()} · /voice to leave", command="/dictate")
         elif quiet := self._background():
@@ -158,8 +159,16 @@ class StatusDisplay:
         else:
             self.status_line.show_idle("")
 
+    def _with_engine(self, text: str) -> str:
+        """Add the progress of llama.cpp's installation, unless the sidebar or the text itself shows it."""
+        engine = self._downloads.engine_progress
+        is_shown = self.sidebar.display or (self._downloads.progress and self._downloads.progress.stage == "installing")
+        return f"{text} · {describe(engine)}" if engine and not is_shown else text
+
     def _background(self) -> str:
         chat = self._chats.current
+        if self._downloads.engine_progress:
+            return describe(self._downloads.engine_progress)
         resting = "Unloaded · it loads again for your next message" * chat.agent.model.is_resting
         return one_line(chat.agent.status().background) or resting
 

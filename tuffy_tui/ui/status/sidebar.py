@@ -62,9 +62,9 @@ class Sidebar(Vertical):
         self._changed.add_class("changed")
         self._changed.display = False
         heading, self._download = Readout(Content.styled("Models", "bold")), DownloadGauge()
-        await self.mount(
-            self._gauge, self._health, self.nudge, self._totals, self._changed, heading, self._download, self.models
-        )
+        self._engine = DownloadGauge("engine")
+        figures = (self._gauge, self._health, self.nudge, self._totals, self._changed)
+        await self.mount(*figures, heading, self._engine, self._download, self.models)
 
     def show_changed(self, names: Sequence[str]) -> None:
         most = _MOST_CHANGED if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else 1
@@ -83,7 +83,9 @@ class Sidebar(Vertical):
         if self.children and (width := self.content_size.width):
             self._gauge.show(Content("\n").join(_context_rows(status.context, width)))
             self._health.show(Content("\n").join(_health_rows(status, width)))
-            self._download.follow(self._downloads.progress, width)
+            download = self._downloads.progress
+            self._engine.follow(self._downloads.engine_progress, width)
+            self._download.follow(None if download and download.stage == "installing" else download, width)
             rows = _totals_rows(status, width)
             self._totals.show(Content("\n").join(rows if self.size.height >= _TALL_ENOUGH_FOR_TOTALS else rows[:2]))
 
