@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import report
+from benchmarks.common import pass_time, report, time_until
 from tests.support.hub import Hub
 from tests.support.installing import WheelIndexes, stand_in_source
 from tests.support.models import STARTER, real_model
@@ -24,6 +24,7 @@ from tuffy_tui.models.catalog import CATALOG
 
 ROOT = Path(__file__).resolve().parent.parent
 PATIENCE = 1800
+STAGES = ("Loading", "Calibrating", "Reading", "Writing")
 BUSY = """os.system("for _ in $(seq $(nproc)); do timeout {} yes >/dev/null & done; wait")"""
 
 
@@ -39,25 +40,21 @@ def first_run(folder: Path, variables: dict[str, str]) -> None:
     folders = {"TUFFY_HOME": home, "HF_HOME": folder / "hub", "PIP_CACHE_DIR": folder / "pip", "PYTHONPATH": ""}
     variables = variables | {name: str(path) for name, path in folders.items()} | sealed_off()
     with Terminal([clone / "scripts" / "run", "--max-tokens", "20"], folder=home, **variables) as terminal:
-        terminal.wait_for("Enter downloads", PATIENCE)
-        prompt, ends = time.monotonic(), {}
+        prompt, ends = time_until(terminal, "Enter downloads", PATIENCE), {}
         report("clone to prompt", f"{prompt - started:.0f} s", "60 s")
         terminal.send("What is a palindrome?")
-
-        def has_answered() -> bool:
-            if has_ended(clone / ".venv" / "engine" / "status.json"):
-                ends.setdefault("engine", time.monotonic() - prompt)
-            if any(home.glob("data/models/[!.]*/*.gguf")):
-                ends.setdefault("download", time.monotonic() - prompt)
-            assert "✕" not in terminal.screen, terminal.screen
-            return "Writing" in terminal.screen or "1 turn" in terminal.screen
-
-        terminal.wait_until(has_answered, PATIENCE)
-        answer = time.monotonic() - prompt
-    for name, seconds in ends.items():
-        report(f"prompt to the end of the {name}", f"{seconds:.0f} s")
-    report("from the later of those to the first token", f"{answer - max(ends.values()):.0f} s", "20 s")
-    report("clone to the first token", f"{prompt - started + answer:.0f} s")
+        while "Writing" not in ends:  # Emulating the screen would take a core from the model.
+            pass_time(terminal, 0.2)
+            assert time.monotonic() - prompt < PATIENCE and "✕".encode() not in terminal.output, terminal.screen
+            seen = {stage: stage.encode() in terminal.output for stage in STAGES}
+            seen["engine installed"] = has_ended(clone / ".venv" / "engine" / "status.json")
+            seen["model downloaded"] = any(home.glob("data/models/[!.]*/*.gguf"))
+            ends = {name: time.monotonic() - prompt for name in seen if seen[name]} | ends
+    for name in sorted(ends, key=ends.get):
+        report(f"  after the prompt: {name}", f"{ends[name]:.1f} s")
+    wait = ends["Writing"] - max(ends["engine installed"], ends["model downloaded"])
+    report("engine and model ready to the first token", f"{wait:.0f} s", "20 s")
+    report("clone to the first token", f"{prompt - started + ends['Writing']:.0f} s")
 
 
 def main():
