@@ -82,7 +82,7 @@ def write_status(**status: object) -> None:
 
 
 def read_status() -> dict[str, Any]:
-    return dict(json.loads(ENGINE_STATUS.read_bytes()))
+    return dict(json.loads(ENGINE_STATUS.read_bytes())) if ENGINE_STATUS.exists() else {}
 
 
 def is_engine_installing() -> bool:

@@ -21,6 +21,7 @@ from environment import (
     ENGINE_FOLDER,
     ENGINE_LOCK,
     ENGINE_LOG,
+    ENGINE_STATUS,
     ENGINE_VERSION,
     PROJECT,
     PYTHON,
@@ -143,6 +144,7 @@ def stop_engine_installer() -> None:
         with ENGINE_LOCK.open("rb") as lock:
             fcntl.flock(lock, fcntl.LOCK_SH)
         print("The installation of llama.cpp was stopped.")
+    ENGINE_STATUS.unlink(missing_ok=True)  # Or the app would report it as a failure.
 
 
 def wait_for_engine(part: str) -> None:
@@ -174,7 +176,7 @@ def main(parts: list[str], *, is_background: bool) -> None:
                 stamp(part)
         has_started = engine and start_engine_installer(engine, may_download=is_background)
     if has_started and is_background:
-        print("llama.cpp is installed in the background, also after you quit. TUFFY_LOCAL=0 scripts/run stops that.")
+        print("Installing llama.cpp in the background, also after you quit. TUFFY_LOCAL=0 scripts/run stops that.")
     elif engine and not is_background:
         try:
             wait_for_engine(engine)

@@ -147,6 +147,7 @@ def test_with_no_wheel_and_no_compiler_servers_work_and_a_local_model_names_the_
     status, told = ended(clone.ask(tiny, PATH=path))
     assert (status, "need a C++ compiler" in told, "Fix: " in told, "TUFFY_LOCAL=0" in told) == (1, True, True, True)
     assert clone.ask("alpha", PATH=path).communicate()[0] == "Fine.\n"
+    assert "Local models need llama.cpp, which is not installed" in ended(clone.ask(tiny, TUFFY_LOCAL="0"))[1]
 
 
 @pytest.mark.slow

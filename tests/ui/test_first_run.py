@@ -9,7 +9,9 @@ import pytest
 from tests.support.hub import llama_files
 from tests.support.models import tiny_model
 from tests.support.user import running
+from tuffy_tui.app import doctor
 from tuffy_tui.core.messages import Sampling
+from tuffy_tui.core.paths import Paths
 from tuffy_tui.models import engine_setup, free_memory
 from tuffy_tui.models.catalog import entry_named, offers
 from tuffy_tui.models.free_memory import machine_for_offers
@@ -90,6 +92,13 @@ async def test_a_failed_installation_is_told_once_and_returns_the_message(instal
         await user.until(lambda: user.draft == "Hello" and "compiling" not in user.screen)
         await user.sees("Install one.")
         assert user.screen.count("No compiler was found.") == 1
+
+
+def test_the_doctor_tells_how_the_installation_stands(installation, monkeypatch):
+    monkeypatch.setattr(doctor, "backend", lambda: "")
+    assert doctor.examine(Paths.for_user())["engine"]["installing"] == "Installing llama.cpp: compiling · 42%"
+    installation.end(cause="No compiler was found.", remedy="Install one.")
+    assert "No compiler was found. Install one." in doctor.examine(Paths.for_user())["problems"]
 
 
 async def test_a_model_that_seems_too_big_loads_if_the_user_insists(tiny, server, monkeypatch):

@@ -69,9 +69,9 @@ class Downloads:
         while not self._chats.current.has_started:  # Opening the chat would clear a notice.
             await asyncio.sleep(SECONDS_BETWEEN_LOOKS)
         chat = self._chats.current
-        if not setup.failure:
+        if setup.is_installed and not setup.failure:
             chat.emit(Notice("llama.cpp is installed.", (await asyncio.to_thread(engine_origin)).advice))
-        elif setup.is_installed or not (is_awaited or self._is_engine_awaited()):  # Whoever waits reports it.
+        elif setup.failure and (setup.is_installed or not (is_awaited or self._is_engine_awaited())):
             chat.report([setup.failure])
         self._note_engine(None)
         await self.inspect_machine()
@@ -193,6 +193,7 @@ class Downloads:
         self.progress = progress
 
     def _is_engine_awaited(self) -> bool:
+        """Whether a load or a conversion may be waiting for llama.cpp, and will itself report a failure."""
         chat = self._chats.current
         return bool(chat.loading or chat.next_model or (self.progress and self.progress.stage == "installing"))
 
