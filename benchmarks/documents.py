@@ -3,7 +3,7 @@
     python -m benchmarks.documents DATA scifact|scale|xquad|answers|table [tune] [starter]
 
 DATA holds `scifact-corpus.jsonl.xz`, `scifact-queries.jsonl` and `xquad.{en,de}.json.xz`. Every other query of SciFact
-and every other article of XQuAD was used for tuning, and `tune` chooses those for `answers`.
+and every other article of XQuAD was used for tuning, and `tune` chooses those for `answers` and `table`.
 """
 
 import asyncio
@@ -186,11 +186,9 @@ async def answers(data, options):
 async def table(data, options):
     """Questions about a CSV of 2,000 rows. The answer has to contain the exact figure or name."""
     dice, regions, products = random.Random(0), ("North", "South", "East", "West"), ("Bolt", "Gear", "Valve")
-    rows = [
-        (1000 + n, f"2026-{dice.randint(1, 12):02}-{dice.randint(1, 28):02}", dice.choice(regions), dice.choice(products),
-         dice.randint(1, 9), dice.randint(5, 500))
-        for n in range(2000)
-    ]  # fmt: skip
+    days = [f"2026-{month:02}-{day:02}" for month in range(1, 13) for day in range(1, 29)]
+    columns = (days, regions, products, range(1, 10), range(5, 501))
+    rows = [(1000 + number, *map(dice.choice, columns)) for number in range(2000)]
     header = "Order ID,Date,Region,Product,Units,Revenue"
     Path("sales.csv").write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]))
     expected = {
@@ -201,7 +199,17 @@ async def table(data, options):
         "What was the revenue in March?": sum(row[5] for row in rows if row[1][5:7] == "03"),
         "What was the revenue of order 2345?": rows[1345][5],
     }
-    right = 0
+    untuned = {
+        "How many valves were sold in the West?": sum(row[4] for row in rows if row[2:4] == ("West", "Valve")),
+        "How much did bolts bring in?": sum(row[5] for row in rows if row[3] == "Bolt"),
+        "How many orders were worth more than 450?": sum(row[5] > 450 for row in rows),
+        "What was the revenue of the North in December?": sum(
+            r[5] for r in rows if r[2] == "North" and r[1] > "2026-12"
+        ),
+        "Which product sold the most units?": max(products, key=lambda it: sum(r[4] for r in rows if r[3] == it)),
+        "What is the total number of units?": sum(row[4] for row in rows),
+    }
+    expected, right = expected if "tune" in options else untuned, 0
     async with await open_session(options) as session:
         attachments, _ = await attach(Target("file", "sales.csv", Path("sales.csv").absolute()), session, print)
         for question, answer in expected.items():
