@@ -48,9 +48,8 @@ class Occupant(NamedTuple):
 
 def for_loading(preset: Preset) -> Preset:
     """A preset without what is chosen for each request."""
-    return replace(
-        preset, name="", sampling=Sampling(), limits=Limits(), prices=None, think=None, reasoning_effort=None
-    )
+    usual = replace(preset, name="", sampling=Sampling(), limits=Limits(), prices=None, load_anyway=False)
+    return replace(usual, think=None, reasoning_effort=None)
 
 
 class EngineLoader:

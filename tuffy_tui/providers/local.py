@@ -14,6 +14,7 @@ from tuffy_tui.core.events import Emit, Event, Notice, Progress, TextWasReasonin
 from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.models.engine_setup import wait_for_engine
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import (
     Calling,
@@ -64,6 +65,7 @@ class LocalProvider:
         return []
 
     async def load(self, emit: Emit, outgoing: Provider | None = None) -> None:
+        await wait_for_engine(emit)
         emit(Progress("loading", self.name))
         key = await asyncio.to_thread(self._engine_key)
         occupant = outgoing._as_occupant() if isinstance(outgoing, LocalProvider) else None
