@@ -4,12 +4,14 @@ import asyncio
 
 import pytest
 
+from tests.support.asking import BOOK, NESTS, REBUILT
 from tests.support.models import tiny_model
 from tests.support.sessions import engines, events_of, only, result_of, saved, until
 from tuffy_tui import AgentSession, Compacted, Progress
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.agent.prefetch import draft_watcher
 from tuffy_tui.app import titles
+from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.entries import Charge, Compaction, Recalled, Reply
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
@@ -23,6 +25,8 @@ def short_pauses(monkeypatch):
     for name in ("_SECONDS_BETWEEN_READS", "_SECONDS_OF_A_PAUSE", "_SECONDS_OF_A_LONG_PAUSE"):
         monkeypatch.setattr(draft_watcher, name, 0)
     monkeypatch.setattr("tuffy_tui.engine.lock._SECONDS_OF_CALM", 0)
+    # The service has pauses of its own. So these chats go without one, as they do where there are no Unix sockets.
+    monkeypatch.setattr("tuffy_tui.engine.service.sockets.IS_SUPPORTED", False)
     monkeypatch.setattr(draft_watcher, "is_on_battery", bool)
 
 
@@ -72,6 +76,14 @@ async def test_a_draft_is_read_before_it_is_sent_and_a_resume_reads_nothing_agai
         assert unread(await result_of(resumed, "And?")) < 2 * A_FEW
 
 
+async def test_a_draft_is_read_with_its_passages(start):
+    async with await start() as session:
+        for draft in (joined([BOOK], NESTS), REBUILT):
+            await pause(session, draft)
+            result = await result_of(session, draft)
+            assert (unread(result) <= 1, len(result.sources)) == (True, 1)
+
+
 async def test_on_battery_nothing_is_read_ahead_and_an_idle_model_is_unloaded(start, monkeypatch):
     monkeypatch.setattr(draft_watcher, "is_on_battery", lambda: True)
     async with await start("unload_after_minutes = 0.001") as session:
@@ -95,7 +107,7 @@ async def test_a_title_gives_way_to_a_message_and_leaves_the_cache_as_it_was(sta
     async with await start() as session:
         first, lock = (await result_of(session, PAGE)).usage, session.services.lock
         titling = asyncio.create_task(titles.make_title(session))
-        while not lock._holder:
+        while not lock.holder:
             await asyncio.sleep(0)
         assert (await result_of(session, "Wait.")).usage.cached_tokens >= first.input_tokens
         assert not titling.done()

@@ -43,6 +43,10 @@ class OutOfMemoryError(TuffyError):
     """A model or its context does not fit in memory."""
 
 
+class TooBigError(OutOfMemoryError):
+    """A model was not tried, since it is estimated not to fit. The user can overrule that."""
+
+
 class ProviderError(TuffyError):
     """The engine or a server failed to answer."""
 
@@ -92,6 +96,14 @@ class LimitReachedError(TuffyError):
 
 class ChildDiedError(ProviderError):
     """A child process ended in the middle of its work."""
+
+
+class UnloadedError(ChildDiedError):
+    """The service unloaded a model, since another needed its memory."""
+
+
+class EngineStoppedError(ChildDiedError):
+    """The service was told to stop."""
 
 
 class ContextOverflowError(TuffyError):
