@@ -109,6 +109,12 @@ def test_nothing_comes_before_the_json(plain, start):
     assert why_not_valid(reply(plain, start, schema=json.dumps(SWITCH))[0], json.dumps(SWITCH)) == ""
 
 
+def test_a_model_that_wants_prose_is_not_left_to_pad_its_json(plain):
+    for seed in range(3):
+        answer = reply(plain, seed=seed, schema=json.dumps(SWITCH))[0]
+        assert len(re.findall(r"\s", answer)) <= 2
+
+
 def test_noise_becomes_an_answer_that_matches(plain):
     properties = {
         "score": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},

@@ -275,7 +275,7 @@ async def test_smollm3_chooses_a_call_uses_its_result_and_reasons_before_json(sm
 
         schema = {"type": "object", "properties": {"product": {"type": "integer"}}, "required": ["product"]}
         reasoned = await ask(
-            [said("Be brief.", "system"), said("What is 12 times 12?")],
+            [said("Be brief.", "system"), said('What is 12 times 12? Answer as {"product": N}.')],
             reasoning_effort="low",
             response_format={"type": "json_schema", "json_schema": {"name": "it", "schema": schema}},
             extra_body={"reasoning_budget": 30},

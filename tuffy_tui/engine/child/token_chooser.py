@@ -272,6 +272,8 @@ class TokenChooser:
                 allowed = self._allowed(constraint, np.arange(len(logits)), logits)
             if not len(allowed):
                 return None
+            if self._is_writing_json:
+                allowed = self._without_blanks(allowed)
             token = sampler.pick(allowed["id"], allowed["logit"])
         return token if constraint.accept([token]) else None
 
@@ -280,6 +282,11 @@ class TokenChooser:
         candidates = Candidates(tokens, logits[tokens])
         constraint.narrow(candidates)
         return candidates.data[np.isfinite(candidates.data["logit"])]
+
+    def _without_blanks(self, allowed: Any) -> Any:
+        """Drop whitespace, unless nothing else is left. A model that wants prose would write all that JSON allows."""
+        others = allowed[[bool(self._vocabulary.piece(int(token)).strip()) for token in allowed["id"]]]
+        return others if len(others) else allowed
 
     def _as_written(self) -> str:
         """The reply as text that tokenises to the same special tokens, and keeps look-alikes as plain text."""
