@@ -119,7 +119,7 @@ def test_noise_becomes_an_answer_that_matches(plain):
     properties = {
         "score": {"type": "number", "exclusiveMinimum": 0, "maximum": 1},
         "code": {"type": "string", "pattern": r"^[A-Z]{2}-\d+?$"},
-        "pair": {"type": "array", "items": {"type": "string", "maxLength": 3}, "minItems": 2, "maxItems": 2},
+        "pair": {"type": "array", "items": {"type": "string", "format": "uuid"}, "minItems": 2, "maxItems": 2},
         **{key: {"type": "boolean"} for key in "abcdefg"},
     }
     schema = {"type": "object", "properties": properties, "required": list(properties)}

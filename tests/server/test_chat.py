@@ -228,8 +228,8 @@ async def test_an_idle_model_is_unloaded_and_comes_back_with_its_cache(tiny, con
     configure(local("tiny", tiny), "[speed]\nunload_after_minutes = 0.001")
     unloaded, unload = [], LocalProvider.unload
 
-    async def noting(self):
-        await unload(self)
+    async def noting(self, **options):
+        await unload(self, **options)
         unloaded.append(self)
 
     monkeypatch.setattr(LocalProvider, "unload", noting)
