@@ -9,7 +9,7 @@ from tuffy_tui.retrieval.passages import split_passages
 from tuffy_tui.text.formatting import encodable
 
 TABLE_KINDS = ("csv", "tsv", "xlsx", "ods")
-_PASSAGE_BYTES = 1000  # About the 256 tokens that the recall model reads.
+_PASSAGE_BYTES = 1000  # About a paragraph, so that a 4k window takes five or so.
 _LONGEST_HEADING = 200
 _TITLED_UP_TO = 6000  # A longer text has more subjects than its first line names.
 _PLACE = re.compile(r"(?:\A|\n\n)\[([^\n]{1,200})\](?=\n)")
