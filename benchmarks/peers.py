@@ -96,7 +96,7 @@ def on_llama_server(turns, window, program, folder, *, is_also_afresh):
         for model, run in _runs(turns):
             if is_new := model not in clients:
                 log = folder / f"llama-server-{len(clients)}.log"
-                clients[model] = _Client(stack.enter_context(_server(program, model, window, log)))
+                clients[model] = _Client(stack.enter_context(llama_server(program, model, window, log)))
             for turn in run:
                 figures = clients[model].wait_for(turn)
                 if is_also_afresh:
@@ -134,7 +134,7 @@ class _Client:
 
 
 @contextmanager
-def _server(program, model, window, log):
+def llama_server(program, model, window, log):
     assert program.exists(), f"Build it first: scripts/benchmark build_server {program.parent}"
     with socket.create_server(("127.0.0.1", 0)) as vacant:
         port = vacant.getsockname()[1]

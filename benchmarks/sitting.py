@@ -17,7 +17,7 @@ import pyte
 from platformdirs import user_cache_path
 
 from benchmarks.common import pass_time
-from tests.support.models import SMALL, STARTER, real_model
+from tests.support.models import REASONER, SMALL, STARTER, real_model
 from tests.support.server import sealed_off
 from tests.support.terminal import TUFFY, Terminal
 from tuffy_tui.core.entries import Compaction, Reply
@@ -37,11 +37,11 @@ def parser_for(description, legs=()):
         return name
 
     def model(name):
-        known = {"starter": STARTER, "small": SMALL}
+        known = {"starter": STARTER, "small": SMALL, "smollm3": REASONER}
         return real_model(known[name]) if name in known else Path(name).resolve()
 
     parser = ArgumentParser(description=description, formatter_class=RawDescriptionHelpFormatter)
-    parser.add_argument("--model", type=model, default="starter", help="starter, small or a GGUF file")
+    parser.add_argument("--model", type=model, default="starter", help="starter, small, smollm3 or a GGUF file")
     parser.add_argument(
         "--folder", type=lambda name: Path(name).resolve(), default=KEPT / "results", help="for results"
     )

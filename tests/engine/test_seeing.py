@@ -122,7 +122,7 @@ def test_random_edits_drafts_asides_and_cancels(tmp_path, architecture, monkeypa
     monkeypatch.setattr(snapshot_manager, "_SEGMENT_BYTES", 50_000)
     bench, rng, messages, cancelled = Bench(tmp_path, architecture), random.Random(1), [], 0
     model = bench.load()
-    monkeypatch.setattr(model.cache, "_batch_size", lambda _: 40)  # A picture takes several batches.
+    monkeypatch.setattr(model.cache._batch_size, "next", lambda **_: 40)  # A picture takes several batches.
     for turn in range(8):
         messages = messages[: max(0, min(len(messages), 6) - rng.choice([0, 0, 2, 4]))]
         messages.append(user(f"Turn {turn}. " * rng.randint(0, 4), *rng.sample([A, B, C], rng.choice([0, 1, 1, 2]))))

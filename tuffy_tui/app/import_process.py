@@ -1,11 +1,10 @@
 """The child process that imports chats for the app. In a thread, its parsing would hold up the keyboard."""
 
-import os
-import sys
 import time
 from contextlib import closing
 from pathlib import Path
 
+from tuffy_tui.core.priority import give_way
 from tuffy_tui.engine.protocol import Job, Json, Server
 from tuffy_tui.store.store import Store
 from tuffy_tui.store.transfer.importing import import_chats
@@ -26,6 +25,5 @@ def run(job: Job) -> Json:
 
 
 if __name__ == "__main__":
-    if sys.platform != "win32":
-        os.nice(_NICENESS)
+    give_way(_NICENESS)
     Server().serve({"import": run})

@@ -1,7 +1,6 @@
 """Checking and tuning one model, outside any chat."""
 
 import asyncio
-import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -20,6 +19,7 @@ from tuffy_tui.core.errors import NoModelError, UsageError
 from tuffy_tui.core.events import Emit, Progress
 from tuffy_tui.core.extras import require_llama_cpp
 from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.cores import logical_cores
 from tuffy_tui.engine.trials import Trials
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
@@ -95,7 +95,7 @@ async def tune(
         options = plan_tuned(header, preset, Tuning(), SpeedSettings(), free_vram, Footprint()).options
         await trials.load(options)
         search, cores = Search(trials, options, on_lap), this_machine().cores
-        async for outcome in search.outcomes(cores, _logical_cores(cores), fixed):
+        async for outcome in search.outcomes(cores, logical_cores(), fixed):
             outcomes.append(outcome)
             print_line(f"  {described(outcome.setting, outcome.value):<28}{_verdict(outcome)}")
         tuning, share = search.tuning, _share_of_others(since, trials.pid)
@@ -121,11 +121,6 @@ def _share_of_others(since: tuple[float, float], pid: int) -> float:
     working, idle = (now - then for now, then in zip(_cpu_seconds(), since, strict=True))
     ours: float = sum(psutil.Process(pid).cpu_times()[:2])
     return (working - ours) / max(working + idle, 1e-9)
-
-
-def _logical_cores(cores: int) -> int:
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(usable, 2 * cores)  # A container may be allowed far fewer than it sees.
 
 
 def described(setting: str, value: object) -> str:

@@ -10,6 +10,7 @@ from filelock import FileLock, Timeout
 
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.paths import abbreviated
+from tuffy_tui.core.priority import give_way
 from tuffy_tui.documents import index
 from tuffy_tui.documents.document import Document, UnreadableError
 from tuffy_tui.documents.kinds import HTML_SUFFIXES, ZIP_SUFFIXES, start_of
@@ -164,6 +165,5 @@ def _locked(documents: DocumentSet, job: Job) -> AbstractContextManager[object]:
 
 if __name__ == "__main__":
     server = Server()
-    if hasattr(os, "nice"):
-        os.nice(10)  # The chat's model wants the cores.
+    give_way(10)  # The chat's model wants the cores.
     server.serve({"update": update})

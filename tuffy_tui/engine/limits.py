@@ -1,6 +1,6 @@
 """Sizes that both the engine and the estimate of its memory use."""
 
-BATCH = 512
+BATCH, SMALLEST_BATCH = 512, 32
 SEQUENCES = 2
 EMBEDDING_BYTES = 128_000_000
 _FEWEST_CHECKPOINTS, _MOST_CHECKPOINTS = 2, 6

@@ -21,3 +21,4 @@ class LoadOptions(NamedTuple):
     cpu_experts: bool = False
     projector: str | None = None
     projector_on_gpu: bool = False
+    fixed_threads: bool = False  # Otherwise the two counts are upper limits, and the engine follows the free cores.

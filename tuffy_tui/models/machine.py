@@ -1,12 +1,13 @@
 """This machine's memory, cores, GPU and battery."""
 
-import os
 import platform
 import shutil
 import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+from tuffy_tui.engine.cores import performance_cores
 
 _CGROUP = Path("/sys/fs/cgroup")
 _BACKENDS = {"cuda": "CUDA", "metal": "Metal", "hip": "ROCm", "vulkan": "Vulkan", "sycl": "SYCL"}
@@ -28,11 +29,7 @@ def this_machine() -> Machine:
     if limit := _cgroup_numbers("memory.max"):
         held = _cgroup_numbers("memory.stat")[:1]  # Its first line counts what cannot be dropped like a file's pages.
         total, free = min(total, limit[0]), min(free, limit[0] - sum(held))
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    if len(quota := _cgroup_numbers("cpu.max")) == 2:
-        cores = min(cores, max(1, quota[0] // quota[1]))
+    cores = performance_cores()
     is_apple_silicon = sys.platform == "darwin" and platform.machine() == "arm64"
     return Machine(total, free, cores, is_apple_silicon or shutil.which("nvidia-smi") is not None, is_apple_silicon)
 

@@ -46,7 +46,7 @@ def plan_tuned(
         raise UsageError(cause, "Remove flash_attention = false, or cache_type, from its settings.")
     template, machine = _template_source(preset), this_machine()
     reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
-    preset = tuning.applied_to(preset)
+    fixed_threads, preset = preset.threads is not None, tuning.applied_to(preset)
     free = Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram)
     vision = vision_support(preset, header)
     if vision.size and (preset.batch or BATCH) < BATCH and is_non_causal(vision.projector):
@@ -67,6 +67,7 @@ def plan_tuned(
         cpu_experts=bool(preset.cpu_experts),
         projector=vision.projector if plan.projector else None,
         projector_on_gpu=plan.projector == "gpu",
+        fixed_threads=fixed_threads,
     )
     needs_room = plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram
     return LoadPlan(options, plan.footprint, needs_room, vision.why_not)

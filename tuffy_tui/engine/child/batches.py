@@ -8,12 +8,14 @@ from numpy.typing import NDArray
 
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.threads import Threads
 from tuffy_tui.engine.limits import BATCH
 
 
 class Batches:
-    def __init__(self, context: Pointer) -> None:
+    def __init__(self, context: Pointer, threads: Threads) -> None:
         self._context = context
+        self._threads = threads
         self._batch = api.llama_batch_init(BATCH, 0, 1)
 
     def text(
@@ -41,4 +43,7 @@ class Batches:
             batch.seq_id[index][0] = sequence
             batch.logits[index] = wants_all or (wants_last and index == size - 1)
         native.forget_errors()
-        return int(api.llama_decode(self._context, batch))
+        with self._threads.decoding(size, is_draft=wants_all):
+            status = int(api.llama_decode(self._context, batch))
+            api.llama_synchronize(self._context)  # A GPU is still at work when the call returns.
+        return status

@@ -110,7 +110,6 @@ class _Stepper:
         else:
             draft, started = self._drafter.draft(room), time.perf_counter()
             self._advance(token, draft)
-            api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
             self._drafter.record_time(1 + len(self._draft), time.perf_counter() - started)
 
     def close(self) -> None:

@@ -10,15 +10,16 @@ from typing import NamedTuple
 
 from tuffy_tui.core.errors import OutOfMemoryError, ProviderError
 from tuffy_tui.engine.child import native
+from tuffy_tui.engine.child.batch_size import CpuBatchSize, GpuBatchSize
 from tuffy_tui.engine.child.batches import Batches
 from tuffy_tui.engine.child.image_tokens import cut_before, position_of
 from tuffy_tui.engine.child.kv_copies import CHAT, SCRATCH, State, States
 from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.child.prompt_images import Tile
-from tuffy_tui.engine.limits import BATCH, checkpoints_kept
+from tuffy_tui.engine.child.threads import Threads
+from tuffy_tui.engine.limits import BATCH, SMALLEST_BATCH, checkpoints_kept
 from tuffy_tui.engine.protocol import CancelledError
 
-_SMALLEST_BATCH = 32
 _LARGEST_COPY = 2**30  # Past this, prefilling again is safer than the memory that a copy takes.
 _NO_SLOT, _ABORTED, _NO_MEMORY = 1, 2, -2
 _GRID_ROPES = (api.LLAMA_ROPE_TYPE_MROPE, api.LLAMA_ROPE_TYPE_IMROPE)
@@ -41,13 +42,14 @@ class SuspendedWork(NamedTuple):
 class Cache:
     """The KV cache. It counts in tokens, which include the cells of images, while llama.cpp counts in positions."""
 
-    def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool) -> None:
+    def __init__(self, model: Pointer, context: Pointer, *, on_gpu: bool, fixed_threads: bool) -> None:
         self._tokens: list[int] = []
         self._positionless = 0
         self._uses_mrope = api.llama_model_rope_type(model) in _GRID_ROPES
         self._context = context
         self._memory = api.llama_get_memory(context)
-        self._batches = Batches(context)
+        self._threads = Threads(context, are_fixed=fixed_threads)
+        self._batches = Batches(context, self._threads)
         self._sliding_window: int = api.llama_model_n_swa(model)
         self._is_recurrent = api.llama_model_is_recurrent(model) or api.llama_model_is_hybrid(model)
         self.needs_checkpoints = bool(self._is_recurrent or self._sliding_window)
@@ -56,12 +58,14 @@ class Cache:
         self._branch_points: Collection[int] = ()
         self.suspended: SuspendedWork | None = None
         self.states = States(context, has_checkpoints=self.needs_checkpoints)
-        self._largest_batch: int = min(api.llama_n_batch(context), BATCH)
-        self._tokens_per_second: float | None = None
         # An aborted batch cannot be cut out of a recurrent state, so it goes into a copy, kept on success.
         # A sliding window cannot do so, since cells that two sequences share are never recycled.
         self._reads_into_copy = self._is_recurrent and not self._sliding_window
         self._can_abort = not on_gpu and (self._reads_into_copy or not self._is_recurrent)
+        # llama.cpp splits a larger batch, and its later parts overwrite cells of a sliding window that an abort needs.
+        largest = min(api.llama_n_ubatch(context), BATCH) if self._sliding_window else BATCH
+        on_cpu = CpuBatchSize(largest, can_abort=self._can_abort, is_recurrent=self._is_recurrent)
+        self._batch_size = GpuBatchSize(largest) if on_gpu else on_cpu
 
     @property
     def tokens(self) -> list[int]:
@@ -108,19 +112,20 @@ class Cache:
         tiles = tiles or {}
         edges = sorted({*stops, *tiles, *(index + len(tile.tokens) for index, tile in tiles.items())})
         # The abort callback slows decoding by up to a fifth, so it is set only during prefill.
-        abort = api.ggml_abort_callback(lambda _: is_cancelled()) if self._can_abort else _NO_ABORT
-        api.llama_set_abort_callback(self._context, abort, None)
+        abort = api.ggml_abort_callback(lambda _: self._threads.wants_restart or is_cancelled())
+        api.llama_set_abort_callback(self._context, abort if self._can_abort else _NO_ABORT, None)
         try:
             while (start := len(self.tokens)) < len(prompt):
                 if start in stops or (is_ahead and self._is_recurrent):
                     self._save_checkpoint()
                 if is_cancelled():
                     raise CancelledError
-                end = min(start + self._batch_size(is_ahead), next(edge for edge in edges if edge > start))
+                size = self._batch_size.next(is_ahead=is_ahead)
+                end = min(start + size, next(edge for edge in edges if edge > start))
                 if prompt[start] < 0:
                     index = max(index for index in tiles if index <= start)
                     end = index + len(tiles[index].tokens) if tiles[index].is_whole else end
-                    size, is_last = self._batch_size(is_ahead), end == len(prompt) and wants_logits
+                    is_last = end == len(prompt) and wants_logits
                     self._read_tile(
                         tiles[index], range(start - index, end - index), size, is_cancelled, is_last=is_last
                     )
@@ -151,7 +156,7 @@ class Cache:
             yield
         except CancelledError:
             # A cache with checkpoints could not be cut back to the token from which the work resumes.
-            is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= _SMALLEST_BATCH
+            is_worth_it = not (may_grow or self.needs_checkpoints) and len(self.tokens) - kept >= SMALLEST_BATCH
             if is_worth_it and (state := self.segment(kept, len(self.tokens))) is not None:
                 self.suspended = SuspendedWork(self.tokens[:], kept, state)
             raise
@@ -172,7 +177,7 @@ class Cache:
         """Load the suspended work, if `prompt` continues as that does. Call it after `rewind_for`."""
         if suspended := self.suspended:
             end = cut_before(prompt, min(shared_prefix(suspended.tokens, prompt), len(prompt) - 1))
-            if suspended.start <= len(self.tokens) <= end - _SMALLEST_BATCH // 2:
+            if suspended.start <= len(self.tokens) <= end - SMALLEST_BATCH // 2:
                 self.suspended = None
                 self.load_segments(prompt[:end], [(suspended.state, end)], None)
 
@@ -222,7 +227,9 @@ class Cache:
         self, tile: Tile, rows: range, size: int, is_cancelled: Callable[[], bool], *, is_last: bool
     ) -> None:
         """Prefill an image tile. One that must stay whole may take several batches, and a cancel undoes them all."""
-        embeddings, start, origin = tile.embeddings(is_cancelled), len(self.tokens), self.position - rows.start
+        with self._threads.unchanged(is_reading=True):
+            embeddings = tile.embeddings(is_cancelled)
+        start, origin = len(self.tokens), self.position - rows.start
         size = size if tile.is_causal else min(api.llama_n_ubatch(self._context), BATCH)
         if len(rows) > size:
             self._save_checkpoint()
@@ -242,8 +249,17 @@ class Cache:
         self.tokens = self._tokens  # The setter works out the position again.
 
     def _read_batch(self, tokens: Sequence[int], decode: Callable[[int], int]) -> None:
-        """Run one batch, and undo it if it fails. `decode` takes the sequence to write to."""
-        started = time.monotonic()
+        """Run one batch, again if it was aborted for a change of threads. `decode` takes the sequence to write to."""
+        while True:
+            started = time.monotonic()
+            status = self._decode_or_undo(decode)
+            if status != _ABORTED or not self._threads.wants_restart:
+                break
+        self._check(status)
+        self._tokens += tokens
+        self._batch_size.record(len(tokens), time.monotonic() - started)
+
+    def _decode_or_undo(self, decode: Callable[[int], int]) -> int:
         if self._reads_into_copy:
             api.llama_memory_seq_cp(self._memory, CHAT, SCRATCH, -1, -1)
             status = decode(SCRATCH)
@@ -253,22 +269,7 @@ class Cache:
             api.llama_memory_seq_rm(self._memory, SCRATCH, -1, -1)
         elif status := decode(CHAT):
             api.llama_memory_seq_rm(self._memory, CHAT, self.position, -1)
-        self._check(status)
-        self._tokens += tokens
-        if len(tokens) >= _SMALLEST_BATCH:
-            self._tokens_per_second = len(tokens) / max(time.monotonic() - started, 1e-6)
-
-    def _batch_size(self, is_ahead: bool) -> int:
-        """The size of the next batch, which sets how often progress is shown and how much a cancel wastes.
-
-        On a CPU, batches of 32 are an eighth slower than those of 192. An edit takes a recurrent state back to the
-        start of a batch.
-        """
-        if self._tokens_per_second is None:
-            return min(_SMALLEST_BATCH * (1 if is_ahead else 4 if self._can_abort else 2), self._largest_batch)
-        seconds = (0.5 if is_ahead and self._is_recurrent else 3) if self._can_abort else 0.1
-        steps = int(self._tokens_per_second * seconds) // _SMALLEST_BATCH
-        return min(max(steps, 1) * _SMALLEST_BATCH, self._largest_batch)
+        return status
 
     def _check(self, status: int) -> None:
         if status == _ABORTED:

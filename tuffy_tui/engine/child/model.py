@@ -50,7 +50,7 @@ class Model:
         source = options.chat_template or self._own_template(weights)
         self.template = template.ChatTemplate(source, self.vocabulary.bos_text, self.vocabulary.eos_text)
         self.context = make_context(weights, options)
-        self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0)
+        self.cache = Cache(weights, self.context, on_gpu=options.gpu_layers > 0, fixed_threads=options.fixed_threads)
         self.snapshots = SnapshotManager(self.cache, options, snapshots)
         self.images = PromptImages(weights, options)
         vocabulary = self.vocabulary

@@ -18,7 +18,7 @@ from tuffy_tui.engine.protocol import CancelledError, SnapshotSettings
 
 _FORMAT = 1
 # The window is part of the key: with LongRoPE it chooses the factors that keys are rotated by.
-_OPTIONS_NOT_IN_KEY = {"path", "threads", "reading_threads", "batch", "chat_template", "drafting"}
+_OPTIONS_NOT_IN_KEY = {"path", "threads", "reading_threads", "fixed_threads", "batch", "chat_template", "drafting"}
 _OPTIONS_NOT_IN_KEY |= {"projector", "projector_on_gpu"}  # A picture's tokens tell which projector it was.
 _SEGMENT_BYTES = 24_000_000  # Small enough that a save or a restore can stop between two at once.
 _LEAST_GAIN = 16

@@ -11,10 +11,11 @@ def main() -> None:
 
     from tuffy_tui.engine.child import loading, native
     from tuffy_tui.engine.child.runner import Runner
+    from tuffy_tui.engine.child.threads import Threads
 
     native.start()
     weights: native.Pointer = None
-    runners: list[Runner] = []
+    runners: list[tuple[Runner, Threads]] = []
 
     def load(job: Job) -> Json:
         nonlocal weights
@@ -23,13 +24,16 @@ def main() -> None:
 
     def set_runners(job: Job) -> Json:
         while runners:
-            runners.pop().close()
+            runners.pop()[0].close()
         for options in job.args["options"]:
-            runners.append(Runner(weights, LoadOptions(**options)))
+            runner = Runner(weights, LoadOptions(**options))
+            runners.append((runner, Threads(runner.context, are_fixed=True)))
         return {}
 
     def lap(job: Job) -> Json:
-        return {"seconds": runners[job.args["runner"]].lap(job.args["read"], job.args["write"])}
+        runner, threads = runners[job.args["runner"]]
+        with threads.unchanged(is_reading=job.args["read"] > 0):
+            return {"seconds": runner.lap(job.args["read"], job.args["write"])}
 
     server.serve(
         {"gpu": lambda _: {"free": native.free_gpu_memory()}, "load": load, "set_runners": set_runners, "lap": lap}

@@ -1,0 +1,48 @@
+"""Measures how the processors that this process may use spend their time."""
+
+import os
+import time
+from typing import NamedTuple
+
+import psutil
+
+from tuffy_tui.engine.child.thread_policy import CpuUsage
+from tuffy_tui.engine.cores import allowed_cpus
+
+
+class _Reading(NamedTuple):
+    at: float
+    own: float
+    cpus: list[dict[str, float]]
+
+
+class CpuMeter:
+    def __init__(self) -> None:
+        self._is_niced = hasattr(os, "nice") and os.nice(0) > 0
+        self._last = _read()
+
+    def usage(self) -> CpuUsage | None:
+        """The usage since the last call. It is `None` in a sandbox that hides the processors' figures."""
+        before, now = self._last, _read()
+        self._last = now
+        if now.cpus == before.cpus or len(now.cpus) != len(before.cpus):
+            return None
+        seconds, allowed = now.at - before.at, allowed_cpus()
+        # A list with no more than the allowed processors may be numbered differently, as in an LXC container.
+        listed = range(len(now.cpus))
+        cpus = listed if len(allowed) >= len(listed) else [cpu for cpu in allowed if cpu in listed]
+
+        def cores(state: str) -> float:
+            return sum(now.cpus[cpu].get(state, 0) - before.cpus[cpu].get(state, 0) for cpu in cpus) / seconds
+
+        own = (now.own - before.own) / seconds
+        niced = cores("nice") - (own if self._is_niced else 0)
+        return CpuUsage(seconds, own, cores("idle") + cores("iowait"), max(niced, 0))
+
+
+def _read() -> _Reading:
+    try:
+        cpus = [times._asdict() for times in psutil.cpu_times(percpu=True)]
+    except OSError:  # Android forbids it.
+        cpus = []
+    return _Reading(time.monotonic(), time.process_time(), cpus)
