@@ -204,3 +204,8 @@ def test_a_real_model_is_tuned(small_model, configure):
     trials = json.loads(output)["trials"]
     assert (status, [trial["problem"] for trial in trials if trial["gain"] is None]) == (0, [])
     assert {"batch", "flash_attention", "cache_type"} <= {trial["setting"] for trial in trials}
+
+
+def test_only_the_users_threads_are_fixed(model_file, paths):
+    TuningStore(paths, model_file).keep(WINNERS)
+    assert [planned(model_file, paths, **each)[1].fixed_threads for each in ({}, {"threads": 3})] == [False, True]

@@ -176,8 +176,23 @@ def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, fre
     return replace(plan, footprint=Footprint(ram + size + _ENCODING_BYTES, vram), projector="cpu")
 
 
+def with_experts_placed(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Preset:
+    """Keep a mixture's experts on the CPU, if the rest then fits the GPU and the CPU reads less for each token."""
+    is_open = preset.cpu_experts is None and preset.gpu_layers is None
+    if not (is_open and free.vram and (experts := expert_bytes(header))):
+        return preset
+    placed, layers = replace(preset, cpu_experts=True), header.number("block_count") + 1
+    by_layers, by_experts = (_fit_without_projector(header, each, machine, free) for each in (preset, placed))
+    if by_experts.verdict == "too big" or by_experts.plan.gpu_layers < layers:
+        return preset
+    active = experts * header.number("expert_used_count") / header.number("expert_count")
+    left_on_cpu = (header.size - experts + active) * (1 - by_layers.plan.gpu_layers / layers)
+    return placed if by_layers.verdict == "too big" or active < left_on_cpu else preset
+
+
 def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
     """Plan how to load a model. A projector may shrink an automatic context, but never keeps the model from loading."""
+    preset = with_experts_placed(header, preset, machine, free)
     fit = _fit_without_projector(header, preset, machine, free)
     if not projector_size or fit.verdict == "too big":
         return fit

@@ -20,6 +20,7 @@ class CpuMeter:
     def __init__(self) -> None:
         self._is_niced = hasattr(os, "nice") and os.nice(0) > 0
         self._last = _read()
+        self.least_taken: list[int] = []  # The processors, from the one that was most idle or niced.
 
     def usage(self) -> CpuUsage | None:
         """The usage since the last call. It is `None` in a sandbox that hides the processors' figures."""
@@ -32,12 +33,14 @@ class CpuMeter:
         listed = range(len(now.cpus))
         cpus = listed if len(allowed) >= len(listed) else [cpu for cpu in allowed if cpu in listed]
 
-        def cores(state: str) -> float:
-            return sum(now.cpus[cpu].get(state, 0) - before.cpus[cpu].get(state, 0) for cpu in cpus) / seconds
+        def spent(state: str) -> dict[int, float]:
+            return {cpu: (now.cpus[cpu].get(state, 0) - before.cpus[cpu].get(state, 0)) / seconds for cpu in cpus}
 
+        idle, iowait, nice = spent("idle"), spent("iowait"), spent("nice")
+        self.least_taken = sorted(cpus, key=lambda cpu: idle[cpu] + iowait[cpu] + nice[cpu], reverse=True)
         own = (now.own - before.own) / seconds
-        niced = cores("nice") - (own if self._is_niced else 0)
-        return CpuUsage(seconds, own, cores("idle") + cores("iowait"), max(niced, 0))
+        niced = sum(nice.values()) - (own if self._is_niced else 0)
+        return CpuUsage(seconds, own, sum(idle.values()) + sum(iowait.values()), max(niced, 0))
 
 
 def _read() -> _Reading:

@@ -59,7 +59,7 @@ class ThreadPolicy:
         is_short = available < running - _SHORTFALL
         if had_cores and is_short:
             self._distrust_niced(usage)
-        elif is_prefill and running == self._reading > self.free:
+        if is_prefill and running == self._reading > self.free:
             self._shared = self._smoothed(self._shared, usage.own)
         elif is_prefill and running:
             self._alone = self._smoothed(self._alone, usage.own)
@@ -72,6 +72,11 @@ class ThreadPolicy:
         self.free = min(found, max(self.free, median_low(self._recent)))
         if self.free == self._most:
             self._shared = self._alone = None
+
+    def is_misplaced(self, usage: CpuUsage, running: int) -> bool:
+        """Whether threads lacked cores only because niced work kept some, which it would give up to them."""
+        available = usage.own + usage.idle
+        return running <= self.free and available < running - _SHORTFALL <= available + usage.niced
 
     def prefill_threads(self) -> int:
         """The threads for a long batch."""

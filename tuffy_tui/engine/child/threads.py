@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tuffy_tui.engine.child.cpu_meter import CpuMeter
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.placement import spread_threads
 from tuffy_tui.engine.child.spinning import CAN_SLEEP, Spinning
 from tuffy_tui.engine.child.thread_policy import ThreadPolicy
 from tuffy_tui.engine.limits import SMALLEST_BATCH
@@ -94,7 +95,7 @@ class Threads:
         return min(self._writing, free), self._policy.prefill_threads() if is_long else min(self._reading, free)
 
     def _watch(self) -> None:
-        meter = CpuMeter()
+        meter, has_spread = CpuMeter(), False
         while True:
             time.sleep(_PERIOD_SECONDS)
             usage = meter.usage()
@@ -104,7 +105,10 @@ class Threads:
                     self._spinning.allow(True)
                     return
                 running = self._end_period()
-                if usage:
+                has_spread = not has_spread and usage is not None and self._policy.is_misplaced(usage, running)
+                if has_spread:  # The threads get one more period to show what they can have.
+                    spread_threads(meter.least_taken)
+                elif usage:
                     self._policy.observe(usage, running, is_prefill=self._latest.prefilled > 0)
                 if self._work:
                     self._steer(self._work)

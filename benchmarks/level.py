@@ -1,0 +1,95 @@
+"""How fast the app reads and writes while it draws, over llama-server at the same depth, on an idle machine.
+
+    start  each round is a new chat
+    deep   the rounds follow 2,000 tokens, which each contender reads once
+
+In a round, each reads about 150 new tokens and writes 48. The app's reading lasts from its request to the first token.
+"""
+
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from benchmarks.busy import random_tokens
+from benchmarks.common import report
+from benchmarks.peers import llama_server
+from benchmarks.sitting import ALL_OFF, DATA, WINDOW, Sitting, parser_for, prepare, record
+
+WRITTEN, DEPTH = 48, 2000
+WORDS = " ".join((DATA / f"{name}.txt").read_text() for name in ("filler", "minutes", "survey", "session")).split()
+
+
+class Race:
+    def __init__(self, app, http):
+        self._app = app
+        self._http = http
+        self._held = []
+
+    def words_for(self, tokens):
+        counted = self._http.post("/tokenize", json={"content": " ".join(WORDS)}).json()["tokens"]
+        return (WORDS * 2)[: len(WORDS) * tokens // len(counted)]
+
+    def round(self, words):
+        """The app's speeds and the server's, which is given as many cached, new and written tokens."""
+        self._app.paste(f"{' '.join(words)}\n\nNow tell me a very long story about a lighthouse.")
+        reply = self._app.enter()[0]
+        usage = reply.usage
+        new = usage.input_tokens - usage.cached_tokens
+        self._app.wait_until_idle(0.5)
+        held = (self._held + random_tokens(usage.cached_tokens))[: usage.cached_tokens]
+        self._complete(held or random_tokens(1), 1)
+        self._held = held + random_tokens(new)
+        timings = self._complete(self._held, usage.output_tokens)
+        speeds = {
+            "read": (new / reply.first_token_seconds, timings["prompt_per_second"]),
+            "write": (reply.tokens_per_second, timings["predicted_per_second"]),
+        }
+        figures = ", ".join(f"{task} {app or 0:.1f} and {server:.1f}" for task, (app, server) in speeds.items())
+        print(f"{usage.cached_tokens} + {new} + {usage.output_tokens} tokens: {figures}", flush=True)
+        return speeds
+
+    def new_chat(self):
+        self._app.type("\x0e")
+        self._app.wait_for("lists the commands")
+
+    def _complete(self, prompt, tokens):
+        body = {"prompt": prompt, "n_predict": tokens, "ignore_eos": True}
+        return self._http.post("/completion", json=body).raise_for_status().json()["timings"]
+
+
+def measure(leg, race, arguments):
+    if leg == "deep":
+        app, server = race.round(race.words_for(DEPTH - 200))["read"]
+        report("deep: reading up to it, over llama-server", f"{app / server:.2f}", "1.0")
+    rounds = []
+    for number in range(arguments.rounds):
+        rounds.append(race.round(WORDS[100 * number :][:100]))
+        record(arguments.folder, f"level-{leg}", rounds)
+        if leg == "start":
+            race.new_chat()
+    for task in ("read", "write"):
+        ratio = median(app / server for app, server in (each[task] for each in rounds) if app)
+        report(f"{leg}, {task}: over llama-server", f"{ratio:.2f}", "1.0")
+
+
+def main():
+    parser = parser_for(__doc__, ("start", "deep"))
+    parser.add_argument("--server", type=Path, required=True, help="llama-server, as benchmarks.build_server makes it")
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        home = Path(folder)
+        prepare(home, arguments.model, ALL_OFF, sampling=f"seed = 1\nmax_tokens = {WRITTEN}")
+        config = home / "config.toml"
+        config.write_text(f"titles = false\n{config.read_text()}")  # A title would run into the server's turn.
+        with (
+            llama_server(arguments.server, arguments.model, WINDOW, home / "server.log") as http,
+            Sitting(home, "--no-tools") as app,
+        ):
+            for leg in sorted(arguments.legs or ("start", "deep"), reverse=True):
+                measure(leg, Race(app, http), arguments)
+            app.quit()
+
+
+if __name__ == "__main__":
+    main()
