@@ -1,21 +1,24 @@
 """How fast the app reads and writes while it draws, over llama-server at the same depth, on an idle machine.
 
-    start  each round is a new chat
-    deep   the rounds follow 2,000 tokens, which each contender reads once
+    start   each round is a new chat
+    deepen  each reads 2,000 tokens, and saves its cache
+    deep    the rounds follow the caches that `deepen` last saved
 
 In a round, each reads about 150 new tokens and writes 48. The app's reading lasts from its request to the first token.
 """
 
-import tempfile
+import json
+import shutil
 from pathlib import Path
 from statistics import median
 
 from benchmarks.busy import random_tokens
 from benchmarks.common import report
 from benchmarks.peers import llama_server
-from benchmarks.sitting import ALL_OFF, DATA, WINDOW, Sitting, parser_for, prepare, record
+from benchmarks.sitting import DATA, WINDOW, Sitting, parser_for, prepare, record
 
 WRITTEN, DEPTH = 48, 2000
+LEGS = ("start", "deepen", "deep")
 WORDS = " ".join((DATA / f"{name}.txt").read_text() for name in ("filler", "minutes", "survey", "session")).split()
 
 
@@ -52,15 +55,27 @@ class Race:
         self._app.type("\x0e")
         self._app.wait_for("lists the commands")
 
+    def save(self, home):
+        self._http.post("/slots/0?action=save", json={"filename": "slot.bin"}).raise_for_status()
+        (home / "held.json").write_text(json.dumps(self._held))
+        self._app.wait_until_idle()
+
+    def restore(self, home):
+        self._http.post("/slots/0?action=restore", json={"filename": "slot.bin"}).raise_for_status()
+        self._held = json.loads((home / "held.json").read_text())
+
     def _complete(self, prompt, tokens):
         body = {"prompt": prompt, "n_predict": tokens, "ignore_eos": True}
         return self._http.post("/completion", json=body).raise_for_status().json()["timings"]
 
 
+def deepen(race, home):
+    app, server = race.round(race.words_for(DEPTH - 200))["read"]
+    report("deepen, read: over llama-server", f"{app / server:.2f}", "1.0")
+    race.save(home)
+
+
 def measure(leg, race, arguments):
-    if leg == "deep":
-        app, server = race.round(race.words_for(DEPTH - 200))["read"]
-        report("deep: reading up to it, over llama-server", f"{app / server:.2f}", "1.0")
     rounds = []
     for number in range(arguments.rounds):
         rounds.append(race.round(WORDS[100 * number :][:100]))
@@ -73,21 +88,29 @@ def measure(leg, race, arguments):
 
 
 def main():
-    parser = parser_for(__doc__, ("start", "deep"))
+    parser = parser_for(__doc__, LEGS)
     parser.add_argument("--server", type=Path, required=True, help="llama-server, as benchmarks.build_server makes it")
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        home = Path(folder)
-        prepare(home, arguments.model, ALL_OFF, sampling=f"seed = 1\nmax_tokens = {WRITTEN}")
+    for leg in arguments.legs or LEGS:
+        home = arguments.folder / f"level-{arguments.model.stem}-{'start' if leg == 'start' else 'deep'}"
+        if leg != "deep":
+            shutil.rmtree(home, ignore_errors=True)
+        speed = "background = false\ndrafting = false"  # So that every token is evaluated while it is timed.
+        prepare(home, arguments.model, speed, sampling=f"seed = 1\nmax_tokens = {WRITTEN}")
         config = home / "config.toml"
         config.write_text(f"titles = false\n{config.read_text()}")  # A title would run into the server's turn.
         with (
             llama_server(arguments.server, arguments.model, WINDOW, home / "server.log") as http,
-            Sitting(home, "--no-tools") as app,
+            Sitting(home, "--no-tools", *(["--continue"] if leg == "deep" else [])) as app,
         ):
-            for leg in sorted(arguments.legs or ("start", "deep"), reverse=True):
-                measure(leg, Race(app, http), arguments)
+            race = Race(app, http)
+            if leg == "deep":
+                race.restore(home)
+            if leg == "deepen":
+                deepen(race, home)
+            else:
+                measure(leg, race, arguments)
             app.quit()
 
 

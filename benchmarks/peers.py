@@ -140,7 +140,7 @@ def llama_server(program, model, window, log):
         port = vacant.getsockname()[1]
     options = {"--model": model, "--ctx-size": window, "--parallel": 1, "--threads": this_machine().cores}
     # Its default on a CPU is on, which reads a short message a third as fast well into a chat.
-    options |= {"--flash-attn": "off", "--host": "127.0.0.1", "--port": port}
+    options |= {"--flash-attn": "off", "--slot-save-path": log.parent, "--host": "127.0.0.1", "--port": port}
     command = [program, "--offline", *(str(word) for pair in options.items() for word in pair)]
     with (
         log.open("w") as output,

@@ -11,6 +11,7 @@ from tests.engine.families import DATE, FAMILIES, TOOLS
 from tests.support.models import generate, tiny_model
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.child import decoding, native
+from tuffy_tui.engine.child.draft_rollback import DraftRollback
 from tuffy_tui.engine.child.drafter import Drafter
 from tuffy_tui.engine.child.kv_copies import States
 from tuffy_tui.engine.child.model import Model
@@ -19,7 +20,7 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job
 
 TOLERANCE = 0.01
-ARCHITECTURES = ["llama", "lfm2", "gemma3"]
+ARCHITECTURES = ["llama", "lfm2", "qwen35", "gemma3"]
 SAMPLINGS = {
     "greedy": {"temperature": 0},
     "sampled": {"temperature": 0.9, "seed": 5},
@@ -152,6 +153,23 @@ def test_background_writing_gives_way_within_a_token_and_leaves_a_sound_cache(lo
     model.cache.append(tokens[held])
     row = np.ctypeslib.as_array(native.api.llama_get_logits_ith(model.context, -1), logits[0].shape)
     assert np.abs(row - logits[held + 1 - start]).max() < TOLERANCE
+
+
+@pytest.mark.parametrize(("architecture", "lost"), [("lfm2", []), ("qwen35", [20, 21, 22])])
+def test_a_prompt_can_follow_a_dropped_draft(load, architecture, lost):
+    prompt, plain, model = (
+        [*range(10, 60), 20, 21, 22, *range(70, 90)],
+        load(architecture, drafting=False),
+        load(architecture),
+    )
+    model.cache.read(prompt[:50], (), lambda: False, lambda _: None)
+    rollback = DraftRollback(model.cache, model.context)
+    rollback.mark()
+    model.cache.extend([20, 21, 22, *[99] * 29])
+    assert rollback.drop(29) == lost
+    for each in (plain, model):
+        each.cache.read(prompt, (), lambda: False, lambda _: None)
+    assert np.abs(decoding.logits_at(model, -1) - decoding.logits_at(plain, -1)).max() < TOLERANCE
 
 
 def test_a_stale_recurrent_state_after_a_wrong_draft_would_be_noticed(load, monkeypatch):

@@ -64,7 +64,8 @@ class Machine:
         light = self._random.uniform(0.5, 1.5) * self._light
         if own is None:
             # A thread too many shares a core with a loop, or with another thread.
-            own = self._entitled(threads) if self._random.random() < 0.5 else min(threads, max(self.free, 0.5))
+            is_stacked = threads > 1 and self._random.random() < 0.5
+            own = min(threads, max(self.free, 0.5)) if is_stacked else self._entitled(threads)
         spare = self.free - own - light
         own += min(spare, 0) if threads <= self.free else 0
         niced = min(self._niced, max(spare, 0))

@@ -89,7 +89,8 @@ class _Stepper:
         self._model = model
         self._job = job
         self._rollback = None if model.cache.can_drop else DraftRollback(model.cache, model.context)
-        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._rollback is not None)
+        loses_whole_drafts = self._rollback is not None and self._rollback.loses_whole_drafts
+        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=loses_whole_drafts)
         self._drafter = drafter if model.options.drafting else None
         self._draft: deque[int] = deque()
 
@@ -134,7 +135,7 @@ class _Stepper:
         wrong = len(self._draft)
         self._draft.clear()
         if wrong and self._rollback:
-            return self._rollback.restore()[:-wrong]
+            return self._rollback.drop(wrong)
         self._model.cache.drop(wrong)
         return []
 

@@ -1,4 +1,4 @@
-"""Removes a rejected draft from a recurrent state, which cannot be truncated, by restoring an earlier copy."""
+"""Removes a rejected draft from a recurrent state, which cannot be truncated, by going back to an earlier one."""
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.engine.child.kv_cache import Cache
@@ -10,6 +10,7 @@ class DraftRollback:
     def __init__(self, cache: Cache, context: Pointer) -> None:
         self._cache = cache
         self._context = context
+        self.loses_whole_drafts = not api.llama_n_rs_seq(context)
         self._length = 0
         self._state: State | None = None
 
@@ -17,6 +18,17 @@ class DraftRollback:
         """Copy the state. False if that failed."""
         self._length, self._state = len(self._cache.tokens), self._cache.states.checkpoint()
         return self._state is not None
+
+    def drop(self, wrong: int) -> list[int]:
+        """Remove the last `wrong` tokens of the latest batch, and return any others that had to go with them."""
+        cache, memory = self._cache, api.llama_get_memory(self._context)
+        if not self.loses_whole_drafts and api.llama_memory_seq_rm(memory, CHAT, cache.position - wrong, -1):
+            # llama.cpp only notes the step back, and a copy of the sequence would not have the note.
+            state = cache.states.checkpoint()
+            if state is not None and cache.states.put_checkpoint(state):
+                cache.tokens = cache.tokens[:-wrong]
+                return []
+        return self.restore()[:-wrong]
 
     def restore(self) -> list[int]:
         """Go back to the latest mark, and return the tokens that were removed."""

@@ -7,8 +7,10 @@ from statistics import median, median_low
 
 import numpy as np
 
+from tuffy_tui.engine.limits import LONGEST_DRAFT
+
 # A draft goes in one batch with the token before it. The CPU kernels take rows in fours, so 7 cost more than 8.
-_BATCHES = (2, 4, 8, 16, 32)
+_BATCHES = (2, 4, 8, 16, LONGEST_DRAFT + 1)
 _PRIOR_COST = 0.3  # Of each further token in a batch, as a share of a token alone. Timings soon replace it.
 _LEAST_GAIN = 1.1
 # The initial chance that a match of 1, 2 to 3, 4 to 7, 8 to 15, 16 to 31, or more tokens continues for one more.

@@ -12,9 +12,10 @@ from pathlib import Path
 from tuffy_tui.core.errors import ModelFileError, OutOfMemoryError, TuffyError, UsageError
 from tuffy_tui.engine.child import native
 from tuffy_tui.engine.child.native import Pointer, api
-from tuffy_tui.engine.limits import BATCH, SEQUENCES
+from tuffy_tui.engine.limits import BATCH, LONGEST_DRAFT, SEQUENCES
 from tuffy_tui.engine.options import LoadOptions
 
+_SMALL_STATES = (b"lfm2", b"lfm2moe")
 _EXPERTS = rb"\.ffn_(up|down|gate|gate_up)_(ch)?exps"
 
 
@@ -45,6 +46,7 @@ def make_context(weights: Pointer, options: LoadOptions) -> Pointer:
     params.n_batch, params.n_ubatch = max(options.batch, BATCH), options.batch
     params.n_threads, params.n_threads_batch = options.threads, options.reading_threads or options.threads
     params.n_seq_max = SEQUENCES
+    params.n_rs_seq = LONGEST_DRAFT if _keeps_states_of_drafts(weights, options) else 0
     params.kv_unified = True  # Sequences share their cells, so a copy of one costs nothing.
     params.swa_full = False
     params.type_k = params.type_v = getattr(api, f"GGML_TYPE_{options.cache_type.upper()}")
@@ -54,6 +56,14 @@ def make_context(weights: Pointer, options: LoadOptions) -> Pointer:
     if not context:
         raise _load_failure(options)
     return context
+
+
+def _keeps_states_of_drafts(weights: Pointer, options: LoadOptions) -> bool:
+    """Whether to keep a recurrent state for each token of a draft. Qwen3.5's would take gigabytes, and slow it down."""
+    architecture = ctypes.create_string_buffer(64)
+    api.llama_model_meta_val_str(weights, b"general.architecture", architecture, len(architecture))
+    has_room = min(options.batch, options.window) > LONGEST_DRAFT + 1  # llama.cpp aborts otherwise.
+    return options.drafting and has_room and architecture.value in _SMALL_STATES
 
 
 def _flash_attention(options: LoadOptions) -> str:
