@@ -20,7 +20,7 @@ from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job
 
 TOLERANCE = 0.01
-ARCHITECTURES = ["llama", "lfm2", "qwen35", "gemma3"]
+ARCHITECTURES = ["llama", "lfm2", "lfm3", "qwen35", "gemma3"]
 SAMPLINGS = {
     "greedy": {"temperature": 0},
     "sampled": {"temperature": 0.9, "seed": 5},
@@ -155,7 +155,7 @@ def test_background_writing_gives_way_within_a_token_and_leaves_a_sound_cache(lo
     assert np.abs(row - logits[held + 1 - start]).max() < TOLERANCE
 
 
-@pytest.mark.parametrize(("architecture", "lost"), [("lfm2", []), ("qwen35", [20, 21, 22])])
+@pytest.mark.parametrize(("architecture", "lost"), [("lfm2", []), ("lfm3", []), ("qwen35", [20, 21, 22])])
 def test_a_prompt_can_follow_a_dropped_draft(load, architecture, lost):
     prompt, plain, model = (
         [*range(10, 60), 20, 21, 22, *range(70, 90)],

@@ -40,20 +40,23 @@ def real_model(repo=SMALL) -> Path:
 def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     """`lfm2` is a hybrid and `gemma3` has a sliding window. `qwen2vl` has M-RoPE, and `qwen35` is a hybrid with it.
 
-    The vocabulary is SentencePiece, nearly all bytes.
+    `lfm3` is a hybrid with a sliding window. The vocabulary is SentencePiece, nearly all bytes.
     """
     writer = gguf.GGUFWriter(path, architecture)
-    recurrent = [architecture in ("lfm2", "qwen35") and layer % 3 != 2 for layer in range(_LAYERS)]
+    recurrent = [architecture in ("lfm2", "lfm3", "qwen35") and layer % 3 != 2 for layer in range(_LAYERS)]
     writer.add_block_count(_LAYERS)
     writer.add_context_length(context)
     writer.add_embedding_length(WIDTH)
     writer.add_feed_forward_length(_FEED_FORWARD)
     writer.add_head_count(_HEADS)
-    writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if architecture == "lfm2" else _HEADS)
+    writer.add_head_count_kv([0 if each else _HEADS for each in recurrent] if "lfm" in architecture else _HEADS)
     writer.add_layer_norm_rms_eps(1e-5)
-    if architecture == "lfm2":
+    if "lfm" in architecture:
         writer.add_shortconv_l_cache(3)
-    if architecture == "gemma3":
+    if architecture == "lfm3":
+        writer.add_float32("lfm3.rope.freq_base_swa", 10_000)
+        writer.add_sliding_window_pattern([layer == 2 for layer in range(_LAYERS)])
+    if architecture in ("gemma3", "lfm3"):
         writer.add_sliding_window(SLIDING_WINDOW)
     if architecture.startswith("qwen"):
         writer.add_rope_dimension_sections([6, 5, 5, 0])
@@ -70,7 +73,7 @@ def tiny_model(path, architecture="llama", template=CHATML, context=16384):
     vocabulary = write_vocabulary(writer, template)
     random = np.random.default_rng(0)
     for name, shape in tensor_shapes(architecture, recurrent, vocabulary).items():
-        values = np.ones(shape) if "norm" in name else random.normal(0, 0.1, shape)
+        values = np.ones(shape) if "norm" in name or name == "rope_freqs" else random.normal(0, 0.1, shape)
         if name == "output":
             values[:7] = 0  # So that it never picks a special token, and writes until a limit stops it.
         if name.endswith("ssm_a"):
@@ -121,6 +124,8 @@ def tensor_shapes(architecture, recurrent, vocabulary):
     square, head = (WIDTH, WIDTH), (WIDTH // _HEADS,)
     last_norm = "token_embd_norm" if architecture == "lfm2" else "output_norm"
     shapes = {"token_embd": (vocabulary, WIDTH), "output": (vocabulary, WIDTH), last_norm: (WIDTH,)}
+    if architecture == "lfm3":
+        shapes["rope_freqs"] = (WIDTH // _HEADS // 2,)
     for number, is_recurrent in enumerate(recurrent):
         layer = {"attn_norm": (WIDTH,), "ffn_norm": (WIDTH,), "ffn_down": (WIDTH, _FEED_FORWARD)}
         layer |= dict.fromkeys(("ffn_gate", "ffn_up"), (_FEED_FORWARD, WIDTH))
@@ -135,6 +140,8 @@ def tensor_shapes(architecture, recurrent, vocabulary):
             layer["shortconv.out_proj"] = square
         else:
             layer |= dict.fromkeys(("attn_q", "attn_k", "attn_v", "attn_output"), square)
+            if architecture == "lfm3":
+                layer["attn_gate"] = (_HEADS, WIDTH)
             if architecture == "qwen35":
                 layer["attn_q"] = (2 * WIDTH, WIDTH)
             if architecture not in ("llama", "qwen2vl"):

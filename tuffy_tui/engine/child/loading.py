@@ -15,7 +15,7 @@ from tuffy_tui.engine.child.native import Pointer, api
 from tuffy_tui.engine.limits import BATCH, LONGEST_DRAFT, SEQUENCES
 from tuffy_tui.engine.options import LoadOptions
 
-_SMALL_STATES = (b"lfm2", b"lfm2moe")
+_SMALL_STATES = (b"lfm2", b"lfm2moe", b"lfm3")
 _EXPERTS = rb"\.ffn_(up|down|gate|gate_up)_(ch)?exps"
 
 
