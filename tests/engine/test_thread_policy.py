@@ -146,6 +146,13 @@ def test_prefill_shares_cores_where_that_gets_it_more_time(cores, share_taken, s
     assert machine.read(40) > 0.9 * best
 
 
+def test_the_period_in_which_a_load_arrives_is_not_held_against_sharing():
+    policy = ThreadPolicy(2, 2)
+    for own in (1.98, 1.4, 0.85, *[0.97] * 30):
+        policy.observe(CpuUsage(PERIOD, own, 0), 2, is_prefill=True)
+        assert policy.prefill_threads() == 2
+
+
 def test_threads_that_cannot_sleep_never_share():
     policy = ThreadPolicy(8, 8, can_sleep=False)
     policy.observe(CpuUsage(PERIOD, 4, 0), 8, is_prefill=True)

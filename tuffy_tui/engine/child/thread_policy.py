@@ -10,7 +10,7 @@ _FIRST_DISTRUST_SECONDS, _LONGEST_DISTRUST_SECONDS = 0.5, 16.0
 _CROWDED = 0.75  # With more of the cores free than this, there is too little to gain from the others.
 _SHARING_MARGIN = 0.9  # Sharing wins a near tie, since it takes up a freed core in mid-batch.
 _MEMORY_SECONDS = 30.0
-_SMOOTHING = 0.25
+_SMOOTHING = 0.15
 _RESTART_MARGIN = 1.1
 
 
@@ -61,7 +61,7 @@ class ThreadPolicy:
             self._distrust_niced(usage)
         if is_prefill and running == self._reading > self.free:
             self._shared = self._smoothed(self._shared, usage.own)
-        elif is_prefill and running:
+        elif is_prefill and 0 < running < self._reading:
             self._alone = self._smoothed(self._alone, usage.own)
         if self._now >= self._trusts_niced_at:
             available += usage.niced
@@ -102,8 +102,8 @@ class ThreadPolicy:
         self._trusts_niced_at = self._now + self._distrust_seconds
 
     def _smoothed(self, earlier: _Yield | None, cores: float) -> _Yield:
-        before = self._recall(earlier)
-        return _Yield(cores if before is None else before + _SMOOTHING * (cores - before), self._now)
+        before = self._recall(earlier) or max(cores, self.free)  # One poor period must not rule a way out.
+        return _Yield(before + _SMOOTHING * (cores - before), self._now)
 
     def _recall(self, measured: _Yield | None) -> float | None:
         return measured.cores if measured and self._now - measured.at < _MEMORY_SECONDS else None
