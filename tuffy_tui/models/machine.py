@@ -1,6 +1,5 @@
 """This machine's memory, cores, GPU and battery."""
 
-import os
 import platform
 import shutil
 import sys
@@ -8,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from tuffy_tui.engine.cores import performance_cores
 from tuffy_tui.models.engine_setup import engine_setup
 
 _CGROUP = Path("/sys/fs/cgroup")
@@ -34,11 +34,7 @@ def this_machine() -> Machine:
     if limit := _cgroup_numbers("memory.max"):
         held = _cgroup_numbers("memory.stat")[:1]  # Its first line counts what cannot be dropped like a file's pages.
         total, free = min(total, limit[0]), min(free, limit[0] - sum(held))
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
-    if hasattr(os, "sched_getaffinity"):
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    if len(quota := _cgroup_numbers("cpu.max")) == 2:
-        cores = min(cores, max(1, quota[0] // quota[1]))
+    cores = performance_cores()
     built_for = backend() or engine_setup().backend
     has_gpu = has_gpu_hardware() if built_for in ("CUDA", "Metal") else built_for not in ("", "CPU")
     return Machine(total, free, cores, has_gpu, _is_apple_silicon())

@@ -11,7 +11,7 @@ from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.models.fit import Footprint, fit_to_load
+from tuffy_tui.models.fit import Footprint, fit_to_load, with_experts_placed
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.projectors import is_non_causal, vision_support
@@ -46,7 +46,7 @@ def plan_tuned(
         raise UsageError(cause, "Remove flash_attention = false, or cache_type, from its settings.")
     template, machine = _template_source(preset), this_machine()
     reading_threads = preset.threads or tuning.reading_threads or min(machine.cores, _MOST_READING_THREADS)
-    preset = tuning.applied_to(preset)
+    fixed_threads, preset = preset.threads is not None, tuning.applied_to(preset)
     free = Footprint(machine.free_memory + outgoing.ram, free_vram + outgoing.vram)
     vision = vision_support(preset, header)
     if vision.size and (preset.batch or BATCH) < BATCH and is_non_causal(vision.projector):
@@ -64,9 +64,10 @@ def plan_tuned(
         cache_type=plan.cache_type or preset.cache_type or "f16",
         flash_attention=preset.flash_attention,
         batch=preset.batch or BATCH,
-        cpu_experts=bool(preset.cpu_experts),
+        cpu_experts=bool(with_experts_placed(header, preset, machine, free).cpu_experts),
         projector=vision.projector if plan.projector else None,
         projector_on_gpu=plan.projector == "gpu",
+        fixed_threads=fixed_threads,
     )
     needs_room = plan.footprint.ram > machine.free_memory or plan.footprint.vram > free_vram
     return LoadPlan(options, plan.footprint, needs_room, vision.why_not)

@@ -91,7 +91,8 @@ class _Stepper:
         self._model = model
         self._job = job
         self._rollback = None if model.cache.can_drop else DraftRollback(model.cache, model.context)
-        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=self._rollback is not None)
+        loses_whole_drafts = self._rollback is not None and self._rollback.loses_whole_drafts
+        drafter = Drafter(model.cache.tokens, model.window, loses_whole_drafts=loses_whole_drafts)
         self._drafter = drafter if model.options.drafting else None
         self._draft: deque[int] = deque()
 
@@ -112,7 +113,6 @@ class _Stepper:
         else:
             draft, started = self._drafter.draft(room), time.perf_counter()
             self._advance(token, draft)
-            api.llama_synchronize(self._model.context)  # A GPU is still at work when the call returns.
             self._drafter.record_time(1 + len(self._draft), time.perf_counter() - started)
 
     def close(self) -> None:
@@ -137,7 +137,7 @@ class _Stepper:
         wrong = len(self._draft)
         self._draft.clear()
         if wrong and self._rollback:
-            return self._rollback.restore()[:-wrong]
+            return self._rollback.drop(wrong)
         self._model.cache.drop(wrong)
         return []
 
