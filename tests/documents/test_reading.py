@@ -12,7 +12,7 @@ import pytest
 from tests.support.documents import parsed, write_docx, write_opendocument, write_zip
 from tests.support.pdfs import write_pdf
 from tuffy_tui.core.children import IMPORT_ROOT
-from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.errors import ChildDiedError, UsageError
 from tuffy_tui.documents import refusals
 from tuffy_tui.documents.document import Document, Section, UnreadableError
 from tuffy_tui.documents.formats import package
@@ -184,3 +184,10 @@ def test_pages_are_selected(pages, kept):
 def test_a_wrong_range_is_explained(kind, pages, cause):
     with pytest.raises(UsageError, match=cause):
         select_pages(PAGES._replace(kind=kind), pages)
+
+
+def test_a_reader_that_cannot_start_is_a_clear_error_and_not_the_files(monkeypatch):
+    write_docx("a.docx", "Text.")
+    monkeypatch.setattr(sys, "executable", "/nonexistent/python")
+    with Reader() as reader, pytest.raises(ChildDiedError, match="could not start: No such file"):
+        reader.read(Path("a.docx"))

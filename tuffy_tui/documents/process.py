@@ -12,7 +12,7 @@ from typing import IO, Any, Literal, Self, TypeVar
 import msgspec
 
 from tuffy_tui.core.children import IMPORT_ROOT, module_command
-from tuffy_tui.core.errors import UsageError
+from tuffy_tui.core.errors import ChildDiedError, UsageError
 from tuffy_tui.documents import refusals
 from tuffy_tui.documents.document import UnreadableError
 
@@ -60,7 +60,11 @@ class Child:
 
     def run(self, job: Literal["read", "load", "query"], seconds: float, *arguments: object) -> Any:
         """Block until the job is done. Raises its `UsageError`, or `TimeoutError`, `MemoryError` or `CrashedError`."""
-        process, started = self._running(), time.monotonic()
+        try:
+            process, started = self._running(), time.monotonic()
+        except OSError as error:  # No fault of the file's, so an index must not list it as skipped.
+            cause = f"The reader of documents could not start: {error.strerror}."
+            raise ChildDiedError(cause, "Close other programs.") from error
         assert process.stdin and process.stdout
         try:
             send(process.stdin, [job, seconds, arguments])
