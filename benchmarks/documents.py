@@ -198,6 +198,7 @@ async def table(data, options):
         "How many gear units did we sell?": sum(row[4] for row in rows if row[3] == "Gear"),
         "What was the revenue in March?": sum(row[5] for row in rows if row[1][5:7] == "03"),
         "What was the revenue of order 2345?": rows[1345][5],
+        "What is the revenue of the South?": sum(row[5] for row in rows if row[2] == "South"),
     }
     untuned = {
         "How many valves were sold in the West?": sum(row[4] for row in rows if row[2:4] == ("West", "Valve")),

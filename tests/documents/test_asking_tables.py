@@ -14,6 +14,7 @@ from tests.support.server import preset
 from tests.support.services import Answer, fake
 from tests.support.sessions import events_of, only, result_of
 from tuffy_tui import AgentSession
+from tuffy_tui.agent.prefetch.dry_run import as_if_sent
 from tuffy_tui.core.attachments import Attachment, joined
 from tuffy_tui.core.events import Notice
 
@@ -128,3 +129,24 @@ async def test_the_tool_queries_the_tables_of_a_glob(model):
         model.will(Answer("No."), calling(("query_table", {"sql": SUM})), Answer("So."))
         await result_of(session, await mention(session, "*.csv", "Total?"))
     assert str(total) in model.results()[-1]
+
+
+@pytest.mark.parametrize(
+    ("second", "ending"), [(SUM, "The query's result is: "), ("SELECT * FROM sales", "no total or")]
+)
+async def test_a_query_that_lists_too_many_rows_is_asked_for_again_once(server, second, ending):
+    write_sales()
+    server.will("SELECT amount FROM sales", second, "So.")
+    async with await AgentSession.open(tools=False) as session:
+        await result_of(session, await mention(session, "sales.csv", "What is the amount?"))
+    assert ("too many rows" in server.sent(1)[-1], ending in last(server), len(server.requests)) == (True, True, 3)
+
+
+async def test_a_table_attached_in_mid_chat_leaves_a_local_models_tools_as_they_were(tiny):
+    write_sales()
+    async with await AgentSession.open(str(tiny), context=8192, max_tokens=2) as session:
+        builder, message = session.builder_for(session.model.provider), await mention(session, "sales.csv", "Total?")
+        at_the_start = (await as_if_sent(builder, message)).conversation().setup
+        await result_of(session, "Hello")
+        before, later = builder.conversation().setup, (await as_if_sent(builder, message)).conversation().setup
+    assert ("query_table" in {tool.name for tool in at_the_start.tools}, later) == (True, before)

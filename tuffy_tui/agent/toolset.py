@@ -82,6 +82,8 @@ class Toolset:
         loads = (body for body in bodies if isinstance(body, ToolResult) and body.name == LOAD_TOOLS)
         has_archive = latest(Compaction, entries) is not None or self._config.has_memory
         idle = self.documents.idle_tools(entries) | (set() if has_archive else {RECALL})
+        if provider.is_local:
+            idle |= self.documents.late_tools(entries)
         tools = [tool for tool in self.usable(provider) if tool.spec.name not in idle]
         return tools_to_send(tools, [name for load in loads for name in load.outcome.split(", ")], provider.window)
 

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.documents import attached_in
+from tuffy_tui.context.state import latest
 from tuffy_tui.core.attachments import copy_key, label, split
-from tuffy_tui.core.entries import Attached, Entry, Prompt
+from tuffy_tui.core.entries import Attached, Compaction, Entry, Prompt, Reply, Setup
 from tuffy_tui.core.tool_table import SPECS
 from tuffy_tui.documents.sets import DocumentSet, SetRegistry
 from tuffy_tui.tools.base import Tool
@@ -38,6 +39,13 @@ class ChatDocuments:
         attached = attached_in(entries)
         has_table = any(each.name.lower().endswith(_TABLE_SUFFIXES) for each in attached)
         return set() if has_table else {QUERY} if attached or self.unasked(entries) else {SEARCH, QUERY}
+
+    def late_tools(self, entries: Sequence[Entry]) -> set[str]:
+        """The tools whose joining would have the whole chat prefilled again. They wait for a compaction."""
+        setup = latest(Setup, entries)
+        if not (setup and latest(Reply, entries)) or isinstance(entries[-1].body, Compaction):
+            return set()
+        return {SEARCH, QUERY} - {tool.name for tool in setup.tools}
 
     def unasked(self, entries: Sequence[Entry]) -> list[DocumentSet]:
         """The collections that are searched although the chat has neither attached nor detached them."""

@@ -20,6 +20,7 @@ _SYSTEM = (
     "You write one SQLite query that answers a question about some tables. You reply with only the query. "
     "A quantity that a column holds is added up with SUM. COUNT gives only the number of rows."
 )
+_AGGREGATE = "Write one that gives the answer itself, with SUM, COUNT, AVG, GROUP BY or ORDER BY and LIMIT."
 _GRAMMAR = r'root ::= ("SELECT " | "WITH ") [^;`]{1,700} ";"'
 _QUERY = re.compile(r"(?is)\b(?:SELECT|WITH\s+(?:RECURSIVE\s+)?\w+\s*(?:\([^)]*\)\s*)?AS)\b(?:'[^']*'|[^;])*")
 _FENCE = re.compile(r"(?s)```\w*\n(.*?)(?:```|\Z)")
@@ -92,6 +93,12 @@ class TableQuery:
             except UsageError as error:
                 failures += f"\n\nThis query failed, so write another:\n{sql}\n{one_line(error.cause)}"
             else:
+                # A small model lists the rows where it means their total, and then guesses that from the first few.
+                if (is_cut := result.endswith(" left out.]")) and not failures:
+                    failures = f"\n\nThis query gives too many rows to read:\n{sql}\n{_AGGREGATE}"
+                    continue
+                if is_cut:
+                    remarks.append("Only the query's first rows are shown, so no total or count follows from them.")
                 return Findings([query_result(files, sql, result), *described], remarks)
         return Findings(described, [*remarks, "No query of the table worked, so any other figure would be a guess."])
 
