@@ -11,6 +11,7 @@ from tests.support.library import shelved
 from tests.support.sessions import open_store
 from tests.support.user import running
 from tuffy_tui.app import startup
+from tuffy_tui.core.events import Notice
 from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.saved_chats.browser import ChatsDialog
 
@@ -213,3 +214,12 @@ async def test_words_and_a_mention_typed_before_the_launch_has_ended_are_all_tak
         await user.app.start_work()
         await user.until(lambda: user.attached)
         assert (user.draft, [each.name for each in user.attached]) == ("Read @notes.md ", ["notes.md"])
+
+
+async def test_a_chat_that_opens_while_the_app_quits_draws_nothing(server):
+    async with running() as user:
+        view, chat = user.view.transcript, user.chat
+    items = list(view.items)
+    view.show_chat(chat)
+    chat.emit(Notice("Too late."))
+    assert (view.is_attached, view.items) == (False, items)

@@ -39,7 +39,8 @@ class ChatView(Transcript):
 
     def _queue(self, update: Update) -> None:
         """Use the screen's queue, so that the transcript keeps in step with the status and the questions."""
-        self.screen.call_later(self._apply, update)
+        if self.is_attached:  # A chat may still be opening while the app quits.
+            self.screen.call_later(self._apply, update)
 
     def _apply(self, update: Update) -> None:
         if not self.is_attached:
