@@ -44,7 +44,7 @@ async def attach(target: Target, agent: Agent, show: Emit) -> Attaching:
     if target.kind == "folder":
         name = target.part if name == "." and target.part else f"{name.rstrip('/')}/{target.part}"
         return await _folder(
-            await asyncio.to_thread(registry.add_attached, name, target.path, target.part), agent, show
+            await asyncio.to_thread(registry.add_attached, name, target.path, target.part), agent, window, show
         )
     if target.part:
         name, document = _part_of(name, await read_document(target.path, name), target.part)
@@ -53,13 +53,14 @@ async def attach(target: Target, agent: Agent, show: Emit) -> Attaching:
         return _with_blank_pages_told(Attachment("file", name, encodable(document.text)))
     start, size = await asyncio.to_thread(start_of, target.path, name)
     most_of_a_table = window * _CHARACTERS_PER_TOKEN_OF_A_TABLE
-    is_a_csv, is_a_spreadsheet = kind_of(start, name) in ("csv", "tsv"), suffix_of(name) in SPREADSHEET_SUFFIXES
+    kind = kind_of(start, name)
+    is_a_csv, is_a_spreadsheet = kind in ("csv", "tsv"), suffix_of(name) in SPREADSHEET_SUFFIXES
     if not (is_a_csv and size > most_of_a_table):
         with suppress(files.TooLongError):
             attachment = await files.read(str(target.path), agent.config.launch.folder)
             if not (is_a_spreadsheet and len(attachment.text) > most_of_a_table):
                 return _with_blank_pages_told(attachment)
-        if kind_of(start, name) == "text" and size > refusals.LARGEST_TEXT:
+        if kind == "text" and size > refusals.LARGEST_TEXT:
             raise refusals.too_large(name, refusals.LARGEST_TEXT)
     documents = await asyncio.to_thread(registry.add_attached, name, target.path)
     return Attaching(
@@ -89,8 +90,8 @@ def _part_of(name: str, document: Document, part: str) -> tuple[str, Document]:
     return f"{name}#{part}", document._replace(sections=(document.sections[0]._replace(text="\n".join(wanted)),))
 
 
-async def _folder(documents: DocumentSet, agent: Agent, show: Emit) -> Attaching:
-    library, provider = agent.toolset.documents.library(), agent.model.provider
+async def _folder(documents: DocumentSet, agent: Agent, window: int, show: Emit) -> Attaching:
+    library = agent.toolset.documents.library()
     was_indexed = (await library.summary(documents)).files > 0  # Then another chat may have it attached.
     try:
         await library.update(documents, show)
@@ -100,7 +101,7 @@ async def _folder(documents: DocumentSet, agent: Agent, show: Emit) -> Attaching
         raise
     summary = await library.summary(documents)
     per_token = _CHARACTERS_PER_TOKEN_OF_A_TABLE if await library.tables(documents) else _CHARACTERS_PER_TOKEN
-    room = ((provider and provider.window) or _WINDOW_IF_UNKNOWN) * per_token / 2
+    room = window * per_token / 2
     if summary.files > _MOST_FILES_SENT_WHOLE or summary.characters > min(room, files.LARGEST_TEXT):
         block = documents_block(documents.name, counted(summary.files, "file"), documents.key)
         return Attaching([block], skipped_line(documents, summary))

@@ -42,6 +42,11 @@ class Hit(NamedTuple):
         return self.match.score >= _LEAST_SCORE if self.has_meaning else self.match.words >= _LEAST_WORDS
 
     @property
+    def is_worth_listing(self) -> bool:
+        """Whether to show it to someone who searches: a match, or any passage with one of their words."""
+        return self.is_a_match or bool(self.match.words)
+
+    @property
     def is_clear(self) -> bool:
         """Whether it is worth sending although nobody has asked for its documents."""
         return self.match.score >= _CLEAR_SCORE if self.has_meaning else self.match.words >= _CLEAR_WORDS

@@ -146,7 +146,7 @@ async def _search(context: CommandContext, words: str) -> None:
     for each in sets:
         await library.update(each)
     hits = await library.search(sets, words, _MOST_FOUND)
-    if not (passages := [hit.passage for hit in hits if hit.is_a_match or hit.match.words]):
+    if not (passages := [hit.passage for hit in hits if hit.is_worth_listing]):
         raise UsageError("No passage matches.", "Try other words.")
     choices = [Choice(" ", it.label, one_line(it.text, 200), f"/docs open {at}") for at, it in enumerate(passages, 1)]
     skipped = " ".join(filter(None, [skipped_line(each, await library.summary(each)) for each in sets]))

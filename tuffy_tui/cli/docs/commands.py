@@ -57,7 +57,7 @@ async def search(arguments: Namespace, library: Library) -> None:
         for each in sets:
             await library.update(each, progress.show)
     hits = await library.search(sets, encodable(" ".join(arguments.words)), arguments.limit)
-    hits = [hit for hit in hits if hit.is_a_match or hit.match.words]
+    hits = [hit for hit in hits if hit.is_worth_listing]
     if arguments.json:
         write_json(
             [
