@@ -1,19 +1,22 @@
-"""A unified diff as rows: line numbers, a sign column, tinted rows, and the changed part of a line in bold."""
+"""A unified diff as rows: line numbers, signs, highlighted code on tints, and the changed part of a line in bold."""
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from functools import cache, partial
+from itertools import accumulate, groupby, pairwise
 from os.path import commonprefix
 from typing import NamedTuple
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.style import Style
 
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.transcript.lines import PLAIN, Line, Span, slices
+from tuffy_tui.ui.transcript.highlighting import highlight, lexer_for_file
+from tuffy_tui.ui.transcript.lines import PLAIN, Line, Span, code_pieces, slices
 from tuffy_tui.ui.transcript.palette import Palette
 
 _HUNK = re.compile(r"@@ -(\d+)(?:,\d+)? \+(\d+)")
+_FILE_NAME = re.compile(r"^(?:--- a|\+\+\+ b)/(.*)", re.MULTILINE)
 _STRONG = Style(bold=True, underline=True)
 
 
@@ -28,23 +31,45 @@ def diff_lines(diff: str, width: int, palette: Palette) -> list[Line]:
     """The rows of a diff. A long line wraps, so that none of it is out of sight."""
     rows = list(_with_changed_parts(_rows(diff)))
     digits = len(str(max((row.number for row in rows), default=0)))
-    room, lines = max(width - digits - 3, 4), []
+    room, name, lines = max(width - digits - 3, 4), _file_name(diff), []
     for row in rows:
         if row.sign == "⋯":
             lines.append(Line((Span(f"{'⋯':>{digits}} {row.text}", palette.muted),), margin=None))
-            continue
-        tint, mark = {"+": (palette.added, palette.string), "-": (palette.removed, palette.error)}.get(
-            row.sign, (PLAIN, PLAIN)
-        )
-        (start, end), text = row.changed, row.text
-        spans = [Span(text[:start], tint), Span(text[start:end], tint + _STRONG), Span(text[end:], tint)]
-        pieces, offset = chop_cells(text, room) if cell_len(text) > room else [text], 0
-        for place, piece in enumerate(pieces):
-            (body,) = slices(spans, [(offset, offset := offset + len(piece))])
-            lead = Span(f"{'' if place else row.number:>{digits}} ", palette.muted), Span(f"{row.sign} ", tint + mark)
-            padding = Span(" " * (room - cell_len(piece)), tint)
-            lines.append(Line((*lead, *body, padding), "" if place else "\n", digits + 3, length=len(piece)))
+        else:
+            lines += _code_lines(row, name, digits, room, palette)
     return lines
+
+
+def _file_name(diff: str) -> str:
+    return header[1] if (header := _FILE_NAME.search(diff.partition("\n@@")[0])) else ""
+
+
+def _code_lines(row: _Row, file_name: str, digits: int, room: int, palette: Palette) -> list[Line]:
+    """The rows of one line. It is highlighted once it is seen, and alone, since a hunk may start inside a string."""
+    styles = {"+": (palette.added, palette.string), "-": (palette.removed, palette.error)}
+    tint, mark = styles.get(row.sign, (PLAIN, PLAIN))
+    pieces, (start, end) = code_pieces(row.text, room), row.changed
+
+    @cache
+    def bodies() -> list[list[Span]]:
+        coloured = _styled(highlight(row.text, lexer_for_file(file_name), palette), tint)
+        before, changed, after = slices(coloured, pairwise((0, start, end, len(row.text))))
+        spans = [*before, *_styled(changed, _STRONG), *after]
+        return slices(spans, pairwise(accumulate(map(len, pieces), initial=0)))
+
+    def spans(place: int) -> list[Span]:
+        number, sign = ("", "↪") if place else (row.number, row.sign)
+        lead = Span(f"{number:>{digits}} ", palette.muted), Span(f"{sign} ", tint + mark)
+        return [*lead, *bodies()[place], Span(" " * (room - cell_len(pieces[place])), tint)]
+
+    return [
+        Line(partial(spans, place), "" if place else "\n", digits + 3, length=len(piece))
+        for place, piece in enumerate(pieces)
+    ]
+
+
+def _styled(spans: list[Span], style: Style) -> list[Span]:
+    return [span._replace(style=span.style + style) for span in spans]
 
 
 def _rows(diff: str) -> Iterator[_Row]:

@@ -134,6 +134,20 @@ def _word_rows(text: str, start: int, width: int) -> list[tuple[int, int, str]]:
     return [(start + first, start + last, joint) for first, last, joint in rows]
 
 
+def code_pieces(text: str, room: int) -> list[str]:
+    """Break a long line of code, after a space if one is near. No character is left out."""
+    if cell_len(text) <= room:
+        return [text]
+    pieces, start = [], 0
+    while start < len(text):
+        piece = chop_cells(text[start : start + 2 * room], room)[0] or text[start]
+        if start + len(piece) < len(text) and (space := piece.rfind(" ", room * 2 // 3)) >= 0:
+            piece = piece[: space + 1]
+        pieces.append(piece)
+        start += len(piece)
+    return pieces
+
+
 def slices(spans: Sequence[Span], bounds: Iterable[tuple[int, int]]) -> list[list[Span]]:
     """The spans within each of some ascending ranges of characters."""
     result, index, offset = [], 0, 0

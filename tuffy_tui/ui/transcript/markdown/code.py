@@ -1,39 +1,14 @@
 """Code blocks. Rows are counted at once, and highlighted only when one of them is seen."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache, partial
-from typing import TYPE_CHECKING
+from functools import cache, partial
 
-from rich.cells import cell_len, chop_cells, set_cell_size
-from rich.style import Style
+from rich.cells import cell_len, set_cell_size
 
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.transcript.lines import PLAIN, Copy, Line, Span, slices
+from tuffy_tui.ui.transcript.highlighting import highlight, lexer_for_language
+from tuffy_tui.ui.transcript.lines import Copy, Line, Span, code_pieces, slices
 from tuffy_tui.ui.transcript.palette import Palette
-
-if TYPE_CHECKING:
-    from pygments.lexer import Lexer
-
-_MOST_HIGHLIGHTED_CHARACTERS = 30_000
-# Pygments' token types, by the start of their names. The first match wins.
-_COLOURS = {
-    "Comment.Preproc": "keyword",
-    "Comment": "muted",
-    "Keyword.Constant": "number",
-    "Keyword": "keyword",
-    "Operator.Word": "keyword",
-    "Literal.String": "string",
-    "Literal.Number": "number",
-    "Name.Function": "name",
-    "Name.Class": "name",
-    "Name.Builtin": "name",
-    "Name.Decorator": "name",
-    "Name.Tag": "name",
-    "Name.Attribute": "number",
-    "Generic.Inserted": "string",
-    "Generic.Deleted": "error",
-    "Generic.Subheading": "name",
-}
 
 
 def _has_fill(palette: Palette) -> bool:
@@ -58,7 +33,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
     room = max(width - 2, 2)
     bounds, joints, start = [], [], 0
     for text in code.split("\n"):
-        for row, piece in enumerate(_pieces(text, room)):
+        for row, piece in enumerate(code_pieces(text, room)):
             bounds.append((start, start + len(piece)))
             joints.append("" if row else "\n")
             start += len(piece)
@@ -66,7 +41,7 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
 
     @cache
     def highlighted() -> list[list[Span]]:
-        return slices(_highlight(code, language, palette), bounds)
+        return slices(highlight(code, lexer_for_language(language.lower()), palette, palette.panel), bounds)
 
     def spans(row: int) -> Sequence[Span]:
         body = highlighted()[row]
@@ -78,49 +53,3 @@ def code_lines(code: str, language: str, width: int, palette: Palette) -> list[L
         Line(partial(spans, row), joint, margin=1, length=end - start)
         for row, (joint, (start, end)) in enumerate(zip(joints, bounds, strict=True))
     ]
-
-
-def _pieces(text: str, room: int) -> list[str]:
-    """Break a long line, after a space if one is near. No character is left out."""
-    if cell_len(text) <= room:
-        return [text]
-    pieces, start = [], 0
-    while start < len(text):
-        piece = chop_cells(text[start : start + 2 * room], room)[0] or text[start]
-        if start + len(piece) < len(text) and (space := piece.rfind(" ", room * 2 // 3)) >= 0:
-            piece = piece[: space + 1]
-        pieces.append(piece)
-        start += len(piece)
-    return pieces
-
-
-def _highlight(code: str, language: str, palette: Palette) -> list[Span]:
-    lexer = _lexer(language.lower()) if language and len(code) <= _MOST_HIGHLIGHTED_CHARACTERS else None
-    if lexer:
-        spans = [Span(text, _style(kind, palette)) for kind, text in lexer.get_tokens(code)]
-        if "".join(span.text for span in spans).startswith(code):  # A few lexers rewrite what they are given.
-            return spans
-    return [Span(code, palette.panel)]
-
-
-@lru_cache(maxsize=64)
-def _lexer(language: str) -> "Lexer | None":
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
-    try:
-        return get_lexer_by_name(language, stripnl=False)
-    except ClassNotFound:
-        return None
-
-
-def _style(kind: tuple[str, ...], palette: Palette) -> Style:
-    colour = _colour(kind)
-    style: Style = getattr(palette, colour) if colour else PLAIN
-    return palette.panel + style
-
-
-@cache
-def _colour(kind: tuple[str, ...]) -> str | None:
-    name = ".".join(kind)
-    return next((colour for start, colour in _COLOURS.items() if name.startswith(start)), None)
