@@ -46,6 +46,7 @@ async def test_a_turn_streams_and_says_how_it_ended(server):
         assert editor.last[1][1].startswith("> **Tuffy:** The limit on output was reached. /continue")
         with pytest.raises(RequestError, match="500"):
             await editor.send("Again")
+        assert editor.said.startswith("> **Tuffy:**") and "500" in editor.said
         with pytest.raises(RequestError, match="empty"):
             await editor.send(" ")
 

@@ -236,12 +236,12 @@ class Session:
         await self._send_state()
         if outcome.is_cancelled:
             return "cancelled"
-        if outcome.is_command and isinstance(outcome.error, UsageError):
-            await transcript.tell(str(outcome.error))  # An editor may report an error as a crash, without its text.
-        elif outcome.error:
-            raise outcome.error
-        if result and result.outcome == "failed":
-            raise TuffyError(result.error, result.remedy)
+        failure = TuffyError(result.error, result.remedy) if result and result.outcome == "failed" else None
+        error = outcome.error or failure
+        if isinstance(error, TuffyError):
+            await transcript.tell(str(error))  # An editor may report an error as a crash, without its text.
+        if error and not (outcome.is_command and isinstance(error, UsageError)):
+            raise error
         if outcome.has_no_model:
             again = f"Send it again to use {chat.provider.name}" if chat.provider else "Send it again to retry"
             remedy = f"{again}, or first pick a model with the menu or /model."
