@@ -52,6 +52,12 @@ async def test_a_list_that_fails_says_why_and_a_name_can_still_be_tried(anthropi
     assert server.requests[0]["model"] == "unheard-of"
 
 
+async def test_a_server_without_a_list_is_not_blamed_on_a_models_name(server):
+    async with running() as user:
+        await user.press("ctrl+l")
+        await user.sees("The server has no list of models.")
+
+
 @pytest.mark.slow
 async def test_a_retry_counts_down_keeps_the_text_until_more_comes_and_never_doubles_it(anthropic):
     anthropic.will(Answer("The answer is", fault="cut"), Fail("rate_limit", retry_after=4), "The answer is four.")

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import aclosing
 
 from tuffy_tui.config.presets import Preset
-from tuffy_tui.core.errors import ProviderError
+from tuffy_tui.core.errors import ProviderError, RejectedError
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.endpoint import endpoint_of
@@ -30,6 +30,12 @@ async def list_models(
     dialect, http = await asyncio.to_thread(connect)
     try:
         models = await dialect.models(http)
+    except RejectedError as error:
+        if error.status not in (404, 405):
+            raise
+        raise ProviderError(
+            "The server has no list of models.", "Check its address, or type a model's name."
+        ) from error
     finally:
         await http.close()
     if is_guess and preset.provider == "openai-chat" and dialect.recognised is not dialect.service:
