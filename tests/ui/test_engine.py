@@ -1,12 +1,14 @@
 """One engine under the chats of a window, and the work that it does in the pauses."""
 
 import asyncio
+import re
 
 import pytest
 
 from tests.support.sessions import engines, only, saved
 from tests.support.user import running
 from tuffy_tui.core.entries import Reply
+from tuffy_tui.core.events import Progress, TextDelta
 
 A_FEW = 70
 
@@ -38,6 +40,21 @@ async def test_chats_share_one_engine_and_each_gets_its_cache_back():
         await user.ask("And then?")
         assert unread(first.agent.id) < A_FEW
         assert engines() == [engine]
+
+
+@pytest.mark.parametrize("has_spare_core", [True, False])
+async def test_the_spinner_rests_while_text_streams_from_a_model_on_every_core(has_spare_core, monkeypatch):
+    monkeypatch.setattr("tuffy_tui.app.chat_status.has_spare_core", lambda: has_spare_core)
+    async with running(no_tools=True) as user:
+        await user.ask("Hello")
+        user.chat.enqueue("Hold", (may_end := asyncio.Event()).wait, is_a_turn=True)
+        await user.sees("Working")
+        user.chat.emit(TextDelta("Once"))
+        await user.sees("Writing")
+        assert ("● Writing" in user.screen) != has_spare_core
+        user.chat.emit(Progress("reading", "", 1, 900))
+        await user.until(lambda: re.search("[⠋-⠿⠇] Reading", user.screen))
+        may_end.set()
 
 
 async def test_an_unloaded_model_comes_back_with_its_cache_when_typing_starts():

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from tuffy_tui.app.chat_status import shown_model
+from tuffy_tui.app.chat_status import shown_model, takes_every_core
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.attachments import gist
-from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, TextDelta, ToolCalled
+from tuffy_tui.core.events import Event, Progress, ReasoningDelta, Result, Retry, Scored, TextDelta, ToolCalled
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.core.progress import describe
 from tuffy_tui.core.status import Status
@@ -44,6 +44,7 @@ class StatusDisplay:
         self._downloads = downloads
         self._is_asking = is_asking
         self._activity = ""
+        self._is_streaming = False
         self._retry: tuple[Retry, float] | None = None
 
     @property
@@ -70,6 +71,7 @@ class StatusDisplay:
         return provider.id if provider else ""
 
     def take(self, event: Event) -> None:
+        self._is_streaming = isinstance(event, TextDelta | ReasoningDelta | Scored)
         match event:
             case Retry():
                 self._retry = (event, time.monotonic() + event.seconds)
@@ -88,7 +90,7 @@ class StatusDisplay:
                 self._activity = f"Thinking · {KEYS.label('answer').lower()} to answer now"
 
     def forget_activity(self) -> None:
-        self._activity, self._retry = "", None
+        self._activity, self._retry, self._is_streaming = "", None, False
 
     def modes(self) -> list[str]:
         """The modes that must always be visible."""
@@ -153,7 +155,9 @@ class StatusDisplay:
             text = f"retry {retry.attempt}/{retry.max_retries} in {max(1, math.ceil(due - time.monotonic()))}s"
             self.status_line.show_activity(text, chat.running, shows_clock=False)
         elif chat.running:
-            self.status_line.show_activity(self._activity or "Working", chat.running)
+            # A spinner costs as much to draw as the text, which already shows that the model is at work.
+            spins = not (self._is_streaming and takes_every_core(chat))
+            self.status_line.show_activity(self._activity or "Working", chat.running, spins=spins)
         elif self._downloads.progress:
             self.status_line.show_activity(self._with_engine(describe(self._downloads.progress)), self._downloads)
         elif chat.comparison:

@@ -11,6 +11,7 @@ from tuffy_tui.ui.status.sidebar import fullness_style
 from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
 
 _DOT = " · "
+_STILL = "●"
 _GAP = 2
 
 
@@ -46,14 +47,16 @@ class StatusLine(Horizontal):
         self._since, self._activity.command = self._since or time.monotonic(), "/dictate"
         self._show(line, wants_the_row=True)
 
-    def show_activity(self, activity: str, work: object, *, shows_clock: bool = True) -> None:
+    def show_activity(self, activity: str, work: object, *, shows_clock: bool = True, spins: bool = True) -> None:
         """Show a spinner, the activity, and the seconds since this `work` was first shown."""
         now, self._activity.command = time.monotonic(), ""
         if self._since is None or work is not self._work:
             self._since, self._work = now, work
         elapsed = now - self._since
         detail = f"{f' · {int(elapsed)}s' if shows_clock else ''} · esc to stop"
-        self._show(Content.assemble((f"{spinner(elapsed)} ", "$text-primary"), activity, (detail, MUTED)))
+        self._show(
+            Content.assemble((f"{spinner(elapsed) if spins else _STILL} ", "$text-primary"), activity, (detail, MUTED))
+        )
 
     def show_model(self, name: str, context: ContextUse) -> None:
         share = f"{'' if context.exact else '~'}{context.used / max(context.window, 1):.0%}"
