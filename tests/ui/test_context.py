@@ -87,7 +87,9 @@ async def test_context_shows_the_next_request_piece_by_piece(tiny, size):
         await user.ask("A [b]question")
         used = user.chat.agent.status().context.used
         await user.send("/context")
-        await user.sees(f"The next request: {used:,} of", "System prompt", "You            A [b]question")
-        assert re.search(r"\b\d+  You", user.screen)
+        await user.sees(f"The next request: {used:,} of", "System prompt", "A [b]question")
+        assert re.search(r"\b\d+  You  +A \[b\]question", user.screen)
+        titles = re.findall(r"\d  (\w[\w ]*?  +)[^ │▁-█]", user.screen)
+        assert len(titles) > 2 and len(set(map(len, titles))) == 1
         await user.press("end")
         await user.sees("<s><|im_start|>")

@@ -32,7 +32,7 @@ def _chat(status: Status, session: str) -> list[tuple[str, str]]:
         ("  from cache", f"{usage.cached_tokens:,}" if usage.cached_tokens else ""),
         ("  into cache", f"{usage.cache_write_tokens:,}" if usage.cache_write_tokens else ""),
         ("Output", f"{about}{usage.output_tokens:,} tokens"),
-        ("Cost", cost_in_words(status)),
+        ("Cost", "" if status.cost_usd == 0 else cost_in_words(status)),
         ("Spending cap", "" if status.max_cost is None else dollars(status.max_cost)),
     ]
 
@@ -77,6 +77,6 @@ def _task(result: Result) -> dict[str, list[tuple[str, str]]]:
         ("Warnings", "\n".join(result.warnings)),
         ("Requests", f"{result.requests}{streak if result.longest_tool_streak else ''}"),
         ("Time", f"{_seconds(result.seconds)} ({times})"),
-        ("Cost", _UNKNOWN if result.cost_usd is None else dollars(result.cost_usd)),
+        ("Cost", _UNKNOWN if result.cost_usd is None else dollars(result.cost_usd) if result.cost_usd else ""),
     ]
     return {"Last task": [(name, value) for name, value in rows if value]}

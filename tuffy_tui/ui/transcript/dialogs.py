@@ -19,6 +19,8 @@ from tuffy_tui.ui.transcript.tool_items import TextItem
 from tuffy_tui.ui.widgets import MUTED
 from tuffy_tui.ui.workers import start_worker
 
+_WIDEST_TITLE = 20
+
 
 class ContextDialog(PageDialog):
     hint = "↑↓ pieces · pgup pgdn text · esc to close"
@@ -30,6 +32,7 @@ class ContextDialog(PageDialog):
         self.heading = f"The next request: {self._about}{total:,} of {budget.window:,} tokens"
         self.heading += ", before it is compacted" if total > (budget.compacts_at or total) else ""
         self._pieces = [*pieces, RequestPart("All of it, exactly as it is sent", total, as_sent)]
+        self._title_width = min(_WIDEST_TITLE, max((len(piece.title) for piece in pieces), default=0))
         self._page = Page("")
 
     def contents(self) -> ComposeResult:
@@ -44,7 +47,7 @@ class ContextDialog(PageDialog):
         gist = "" if piece is self._pieces[-1] else one_line(piece.text, 100)
         return Content.assemble(
             f"{f'{self._about}{piece.tokens:,}':>7}  ",
-            (piece.title.ljust(len("System prompt")), "bold"),
+            (piece.title.ljust(self._title_width), "bold"),
             (f"  {gist}", MUTED),
         )
 
