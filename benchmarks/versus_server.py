@@ -10,7 +10,7 @@ In a round, each reads about 150 new tokens and writes 48. The app's reading las
 import json
 import shutil
 from pathlib import Path
-from statistics import median
+from statistics import quantiles
 
 from benchmarks.busy import random_tokens
 from benchmarks.common import report
@@ -78,19 +78,19 @@ def deepen(race, home):
 def measure(leg, race, arguments):
     rounds = []
     for number in range(arguments.rounds):
-        rounds.append(race.round(WORDS[100 * number :][:100]))
+        rounds.append(race.round((WORDS * 2)[100 * number % len(WORDS) :][:100]))
         record(arguments.folder, f"versus-{leg}", rounds)
         if leg == "start":
             race.new_chat()
     for task in ("read", "write"):
-        ratio = median(app / server for app, server in (each[task] for each in rounds) if app)
-        report(f"{leg}, {task}: over llama-server", f"{ratio:.2f}", "1.0")
+        low, ratio, high = quantiles(app / server for app, server in (each[task] for each in rounds) if app)
+        report(f"{leg}, {task}: over llama-server", f"{ratio:.3f} (quartiles {low:.2f} to {high:.2f})", "1.0")
 
 
 def main():
     parser = parser_for(__doc__, LEGS)
     parser.add_argument("--server", type=Path, required=True, help="llama-server, as benchmarks.build_server makes it")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=10)
     arguments = parser.parse_args()
     for leg in arguments.legs or LEGS:
         home = arguments.folder / f"versus-{arguments.model.stem}-{'start' if leg == 'start' else 'deep'}"
