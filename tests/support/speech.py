@@ -18,6 +18,7 @@ from tuffy_tui.voice.child.samples import RATE, Resampler
 from tuffy_tui.voice.tts_programs import find_piper
 
 KEPT = Paths(KEPT_IN, KEPT_IN, KEPT_IN)
+_PIPER = find_piper()  # Before a test hides it from the app.
 _PIPER_RATE = 22_050
 
 
@@ -94,7 +95,7 @@ def spoken(voice, text):
     with FileLock(KEPT_IN / "speaking.lock"):
         if not kept.exists():
             options = ["--output_raw", "--noise_scale", "0", "--noise_w", "0", "--sentence_silence", "0.3"]
-            command = [find_piper(), "--model", voice, *options]
+            command = [_PIPER, "--model", voice, *options]
             raw = subprocess.run(command, input=text.encode(), capture_output=True, check=True).stdout
             kept.parent.mkdir(exist_ok=True)
             np.save(kept, Resampler(_PIPER_RATE, RATE)(np.frombuffer(raw, "<i2").astype(np.float32) / 65536))
