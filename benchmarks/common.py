@@ -12,19 +12,31 @@ import psutil
 from tests.support.server import sealed_off
 from tests.support.sessions import engines, services
 from tests.support.terminal import TUFFY, Terminal
+from tuffy_tui.core.paths import Paths
+from tuffy_tui.engine.service import control
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_app.py"))]
+
+
+@contextmanager
+def temporary_home():
+    """Its engine is stopped before it is removed, since the engine may still be saving caches there."""
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            yield Path(folder)
+        finally:
+            control.stop(Paths.for_user()._replace(cache=Path(folder, "cache")))
 
 
 @contextmanager
 def tuffy(*arguments, config="", home=None):
     """The app at 120x40, in a home of its own unless it is given one."""
     compileall.compile_dir(Path(__file__).parent.parent / "tuffy_tui", quiet=1)  # As an installation does.
-    with nullcontext(home) if home else tempfile.TemporaryDirectory() as folder:
+    with nullcontext(home) if home else temporary_home() as folder:
         if config:
             Path(folder, "config.toml").write_text(config)
         with Terminal(
-            [*TUFFY, *map(str, arguments)], TUFFY_HOME=folder, HF_HUB_OFFLINE="1", **sealed_off()
+            [*TUFFY, *map(str, arguments)], TUFFY_HOME=str(folder), HF_HUB_OFFLINE="1", **sealed_off()
         ) as terminal:
             terminal.home = Path(folder)
             yield terminal

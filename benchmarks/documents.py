@@ -28,7 +28,7 @@ import psutil
 from benchmarks.common import report
 from tests.support.models import REASONER, STARTER, real_model
 from tests.support.server import sealed_off
-from tests.support.sessions import install_recall_model, recall_model, result_of
+from tests.support.sessions import install_recall_model, recall_model, result_of, services
 from tests.support.terminal import TUFFY
 from tuffy_tui import AgentSession
 from tuffy_tui.agent.documents.step import attach_passages
@@ -113,9 +113,12 @@ async def scale(data, options):
             db.executemany("INSERT INTO vectors VALUES (NULL, ?, '', ?)", ((n, vectors.bytes(384)) for (n,) in numbers))
             set_state(db, "model", "Xenova/all-MiniLM-L6-v2")
         _, speed = await timed_search(library, [query["text"] for query in lines_of(data / "scifact-queries.jsonl")])
-        sizes = [each.memory_info().rss / 1e6 for each in (psutil.Process(), *psutil.Process().children())]
+        (service,) = services()
+        sizes = [each.memory_info().rss / 1e6 for each in (psutil.Process(), service, *service.children())]
         report(f"a query among {len(numbers):,} passages", speed, "200 ms")
-        report("memory, with the recall model's process", " + ".join(f"{size:.0f}" for size in sizes) + " MB", "300 MB")
+        report(
+            "memory: this, the service, the recall model", " + ".join(f"{size:.0f}" for size in sizes) + " MB", "300 MB"
+        )
 
 
 def xquad_in(data, language):

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import closing, suppress
 from pathlib import Path
 
-from benchmarks.common import megabytes, pass_time, report, time_until, tuffy
+from benchmarks.common import megabytes, pass_time, report, temporary_home, time_until, tuffy
 from tests.support.models import tiny_model
 from tests.support.random_user.launching import run_random_user
 from tests.support.server import ChatServer, preset
@@ -100,8 +100,8 @@ def sit_through(case, count, server, home):
 
 def turns(count=1000, *cases):
     for case in cases or ("remote", "local", "chats"):
-        with tempfile.TemporaryDirectory() as home, ChatServer() as server:
-            sit_through(case, int(count), server, Path(home))
+        with temporary_home() as home, ChatServer() as server:
+            sit_through(case, int(count), server, home)
 
 
 if __name__ == "__main__":
