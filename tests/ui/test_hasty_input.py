@@ -150,6 +150,14 @@ async def test_words_that_come_back_after_the_box_has_gone_outlive_the_quit(serv
         assert user.draft == "Came back\n\nTyped"
 
 
+async def test_a_frame_between_a_removal_and_the_next_layout_leaves_the_widget_out(server):
+    async with running() as user:
+        await user.paste("Typed")
+        await user.sees("Typed")
+        await user.view.composer.remove()
+        assert "Typed" not in user.app.export_screenshot()
+
+
 async def test_a_key_for_a_widget_that_is_being_removed_holds_up_no_others(server):
     async with running() as user:
         await user.press("ctrl+f")

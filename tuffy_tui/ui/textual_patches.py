@@ -5,6 +5,7 @@
 - The driver crashes on a byte that is not UTF-8, and hangs after an ill-timed SIGTSTP or SIGCONT, or once the terminal
   has gone.
 - A repaint renders every widget in the box around all that changed, and each of them whole.
+- A frame between a widget's removal and the next layout still draws the widget, which crashes without its styles.
 - `OptionList` has two crashes, and an app cannot see the error that ends it.
 """
 
@@ -32,6 +33,7 @@ from textual.geometry import Region
 from textual.message import Message
 from textual.notifications import Notification, Notify
 from textual.strip import Strip
+from textual.widget import Widget
 from textual.widgets import OptionList
 
 from tuffy_tui.core.bounds import LARGEST_PASTE, PASTE_TOO_LARGE
@@ -40,6 +42,7 @@ _START, _END = "\x1b[200~", "\x1b[201~"
 _ALT_ENTER = "\x1b[13;3u"
 _COLOUR = re.compile(r"\x1b\[[\d;:]*[mK]")
 _move_page, _on_click = OptionList._move_page, OptionList._on_click
+_visible_widgets = vars(Compositor)["visible_widgets"].fget
 
 
 class PatchedApp(App[None], inherit_bindings=False):
@@ -51,6 +54,7 @@ class PatchedApp(App[None], inherit_bindings=False):
         OptionList._move_page = _move_page_if_laid_out  # type: ignore[method-assign]
         OptionList._on_click = _click_if_still_there  # type: ignore[method-assign]
         Compositor.render_partial_update = _render_what_changed  # type: ignore[method-assign]
+        Compositor.visible_widgets = property(_visible_and_not_removed)  # type: ignore[method-assign, assignment]
 
     def _handle_exception(self, error: Exception) -> None:
         # After a quit Textual mounts nothing more, so a dialog that was just opening misses its parts.
@@ -71,6 +75,10 @@ async def _click_if_still_there(self: OptionList, event: Click) -> None:
     """Ignore a click on a row of the last frame that has since gone."""
     if event.style.meta.get("option", 0) < self.option_count:
         await _on_click(self, event)
+
+
+def _visible_and_not_removed(self: Compositor) -> dict[Widget, tuple[Region, Region]]:
+    return {widget: regions for widget, regions in _visible_widgets(self).items() if widget.parent is not None}
 
 
 def _render_what_changed(self: Compositor) -> ChopsUpdate | None:
