@@ -18,7 +18,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.common import report
+from benchmarks.common import report, temporary_home
 from tests.support.models import MODELS, real_model
 from tests.support.server import sealed_off
 from tests.support.terminal import TUFFY
@@ -134,8 +134,8 @@ def main():
         print(f"Skipped: {options.data} has no humanevalfix-python.jsonl.")
         return
     tasks, model = tasks_in(options.data, options.set), real_model(MODELS[options.model])
-    with tempfile.TemporaryDirectory() as home:
-        os.environ.update(sealed_off(), TUFFY_HOME=home, PYTHONDONTWRITEBYTECODE="1")
+    with temporary_home() as home:
+        os.environ.update(sealed_off(), TUFFY_HOME=str(home), PYTHONDONTWRITEBYTECODE="1")
         settings = f'default_model = "{model}"\n[sampling]\nseed = 1\n[tools]\nshell_timeout = {SECONDS_FOR_A_CHECK}\n'
         Path(home, "config.toml").write_text(settings)
         fixed = {leg: measure(leg, tasks, options) for leg in options.legs}

@@ -10,9 +10,8 @@ from pathlib import Path
 import psutil
 
 from tests.support.server import sealed_off
-from tests.support.sessions import engines, services
+from tests.support.sessions import engines, paths_of, services
 from tests.support.terminal import TUFFY, Terminal
-from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.service import control
 
 BARE = [sys.executable, str(Path(__file__).with_name("bare_app.py"))]
@@ -25,7 +24,7 @@ def temporary_home():
         try:
             yield Path(folder)
         finally:
-            control.stop(Paths.for_user()._replace(cache=Path(folder, "cache")))
+            control.stop(paths_of(folder))
 
 
 @contextmanager

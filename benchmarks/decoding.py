@@ -7,12 +7,10 @@
 The app and the loop take turns. The app's engine is suspended during the loop's.
 """
 
-import tempfile
 from contextlib import contextmanager
-from pathlib import Path
 from statistics import median
 
-from benchmarks.common import pass_time, report
+from benchmarks.common import pass_time, report, temporary_home
 from benchmarks.timed_app import ALL_ON, DATA, WINDOW, TimedApp, parser_for, prepare, record
 from tuffy_tui.engine.child import loading
 from tuffy_tui.engine.child.native import api
@@ -112,9 +110,9 @@ def main():
     parser.add_argument("--greedy", action="store_true", help="so that a small model keeps to the file")
     arguments = parser.parse_args()
     loop = BareLoop(arguments.model)
-    with tempfile.TemporaryDirectory() as home:
+    with temporary_home() as home:
         for leg in arguments.legs or TARGETS:
-            if rounds := measure(leg, arguments, Path(home), loop):
+            if rounds := measure(leg, arguments, home, loop):
                 ratio = median(each["app"] / each["loop"] for each in rounds)
                 figure = f"{ratio:.2f} ({median(each['loop'] for each in rounds):.1f} tokens a second)"
                 report(f"{leg}: over the loop on {rounds[0]['threads']} threads", figure, TARGETS[leg])

@@ -25,7 +25,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from benchmarks.common import report
+from benchmarks.common import report, temporary_home
 from tests.support.models import REASONER, STARTER, real_model
 from tests.support.server import sealed_off
 from tests.support.sessions import install_recall_model, recall_model, result_of, services
@@ -229,10 +229,9 @@ def main(data="", name="", *options):
     if not (folder / "scifact-queries.jsonl").exists():
         sys.exit(f"Skipped: {folder} does not hold the data.\n{__doc__}")
     kept = recall_model()
-    with tempfile.TemporaryDirectory() as root:
-        os.environ.update(sealed_off(), TUFFY_HOME=f"{root}/home")
-        Path(root, "work").mkdir()
-        os.chdir(Path(root, "work"))
+    with temporary_home() as home, tempfile.TemporaryDirectory() as work:
+        os.environ.update(sealed_off(), TUFFY_HOME=str(home))
+        os.chdir(work)
         install_recall_model(kept)
         benchmark = {each.__name__: each for each in (scifact, scale, xquad, answers, table)}[name]
         asyncio.run(benchmark(folder, options))

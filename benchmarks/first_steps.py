@@ -5,6 +5,7 @@ import tempfile
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
+from benchmarks.common import temporary_home
 from tests.support.models import MODELS, real_model
 from tuffy_tui import AgentSession
 from tuffy_tui.agent.agent import Agent
@@ -27,11 +28,11 @@ async def _idle(arguments, job):
 async def first_steps(model_name, max_tokens, *, has_memory=True):
     """Gives a function from a message and tools to the first `Reply`. It samples as usual, with a seed."""
     model = real_model(MODELS[model_name])
-    with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory() as folder:
+    with temporary_home() as home, tempfile.TemporaryDirectory() as folder:
         for name in PROJECT:
             Path(folder, name).parent.mkdir(exist_ok=True)
             Path(folder, name).touch()
-        os.environ["TUFFY_HOME"] = home
+        os.environ["TUFFY_HOME"] = str(home)
         preset = f'[models."{model.stem}"]\nprovider = "local"\nmodel = "{model}"\nseed = 1\n'
         Path(home, "config.toml").write_text(f"{preset}[memory]\nenabled = {str(has_memory).lower()}\n")
         async with await AgentSession.open(model.stem, folder=folder, max_tokens=max_tokens) as first:

@@ -14,7 +14,7 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.common import report
+from benchmarks.common import report, temporary_home
 from tests.support.models import SMALL, STARTER, real_model
 from tests.support.server import sealed_off
 from tuffy_tui import AgentSession, Compacted
@@ -91,15 +91,16 @@ def tell(name, tally):
 def main(which="small", turns="200", window="4096", facts="report", only=""):
     model, messages = real_model({"starter": STARTER, "small": SMALL}[which]), script(int(turns), facts)
     print(f"{model.name}, {len(messages)} turns, window {window}", flush=True)
-    with tempfile.TemporaryDirectory() as home:
-        os.chdir(home)
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
         for name, settings in ARMS.items():
             if only not in ("", name):
                 continue
             if which == "starter" and name == "no recall model":
                 continue  # It is slow, and what is in the request hardly depends on the model.
-            os.environ.update(HOME=home, TUFFY_HOME=tempfile.mkdtemp(dir=home), **sealed_off())
-            tally, baseline = asyncio.run(chat(model, messages, int(window), settings))
+            with temporary_home() as home:
+                os.environ.update(HOME=folder, TUFFY_HOME=str(home), **sealed_off())
+                tally, baseline = asyncio.run(chat(model, messages, int(window), settings))
             tell(name, tally)
             report(f"{name}: overflows", str(tally["overflows"]), "0")
             breaks = f"{tally['breaks']} ({tally['compactions']} compactions)"

@@ -11,7 +11,6 @@ import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from contextlib import asynccontextmanager
 from functools import partial
@@ -20,7 +19,7 @@ from unittest.mock import patch
 
 import numpy as np
 
-from benchmarks.common import report
+from benchmarks.common import report, temporary_home
 from tests.support.models import real_model
 from tests.support.server import ChatServer, preset
 from tests.support.sessions import install_recall_model, recall_model, result_of
@@ -46,12 +45,12 @@ def rows(name):
 
 @asynccontextmanager
 async def empty_home(embedder=None):
-    with tempfile.TemporaryDirectory() as home:
-        os.environ |= {"TUFFY_HOME": home, "TUFFY_PROBE": "0"}
+    with temporary_home() as home:
+        os.environ |= {"TUFFY_HOME": str(home), "TUFFY_PROBE": "0"}
         if embedder:
             install_recall_model(embedder)
         services = Services()
-        config = services.join(LaunchOptions(Path(home)))
+        config = services.join(LaunchOptions(home))
         try:
             yield services
         finally:

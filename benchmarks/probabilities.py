@@ -4,11 +4,9 @@ One reply is asked for again and again at temperature 0, so that each has the sa
 The order is off, on, on, off.
 """
 
-import tempfile
-from pathlib import Path
 from statistics import median, quantiles
 
-from benchmarks.common import pass_time, report
+from benchmarks.common import pass_time, report, temporary_home
 from benchmarks.timed_app import TimedApp, parser_for, prepare, record
 
 SPEED = "background = false\nsnapshot_gb = 0"
@@ -20,11 +18,11 @@ def main():
     parser.add_argument("--rounds", type=int, default=10, help="pairs of replies")
     parser.add_argument("--tokens", type=int, default=128)
     arguments, rounds, is_on = parser.parse_args(), [], False
-    with tempfile.TemporaryDirectory() as home:
-        prepare(Path(home), arguments.model, SPEED, sampling=f"temperature = 0\nmax_tokens = {arguments.tokens}")
-        config = Path(home, "config.toml")
+    with temporary_home() as home:
+        prepare(home, arguments.model, SPEED, sampling=f"temperature = 0\nmax_tokens = {arguments.tokens}")
+        config = home / "config.toml"
         config.write_text("titles = false\n" + config.read_text() + "[memory]\nenabled = false\n")
-        with TimedApp(Path(home), "--no-tools") as app:
+        with TimedApp(home, "--no-tools") as app:
             if "SmolLM3" in arguments.model.name:
                 app.write("/think off")
                 app.type("\r")

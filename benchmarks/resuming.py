@@ -4,13 +4,12 @@ The model has loaded by then. Background work is off, so the whole of bringing t
 """
 
 import os
-import tempfile
 from pathlib import Path
 from statistics import median
 
 from llama_cpp import Llama
 
-from benchmarks.common import report
+from benchmarks.common import report, temporary_home
 from benchmarks.timed_app import DATA, TimedApp, parser_for, prepare, record
 
 WINDOW = 8192  # So that the chat is nowhere near a compaction.
@@ -48,8 +47,8 @@ def main():
     parser.add_argument("--tokens", type=int, default=3000, help="fewer, for a trial")
     arguments = parser.parse_args()
     kinds = ["in memory", "on disk"] * 2 if hasattr(os, "posix_fadvise") else ["in memory"] * 2
-    with tempfile.TemporaryDirectory() as name:
-        prepare(home := Path(name), arguments.model, "background = false", WINDOW, "seed = 1\nmax_tokens = 8")
+    with temporary_home() as home:
+        prepare(home, arguments.model, "background = false", WINDOW, "seed = 1\nmax_tokens = 8")
         waits = [sit(home, "unread", QUESTIONS[0], pasted=document(arguments.model, arguments.tokens))]
         for kind, question in zip(kinds, QUESTIONS[1:], strict=False):
             if kind == "on disk":

@@ -11,7 +11,6 @@ import os
 import random
 import sqlite3
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -21,7 +20,7 @@ from statistics import median
 
 import psutil
 
-from benchmarks.common import pass_time, report
+from benchmarks.common import pass_time, report, temporary_home
 from benchmarks.timed_app import TimedApp, parser_for, saved_entries
 from tests.support.memory import tell
 from tests.support.models import tiny_model
@@ -159,13 +158,10 @@ def main():
     legs_wanted = arguments.legs or ("script", "window")
     arguments.recall_model = recall_model() if "window" in legs_wanted else None
     for leg in legs_wanted:
-        with tempfile.TemporaryDirectory() as home:
-            places = {"TUFFY_HOME": home, "HOME": home, "HF_HUB_OFFLINE": "1"}
+        with temporary_home() as home:
+            places = {"TUFFY_HOME": str(home), "HOME": str(home), "HF_HUB_OFFLINE": "1"}
             os.environ.update(sealed_off() | places, TUFFY_KEEP_LOADED=str(SECONDS_KEPT))
-            try:
-                legs[leg](Path(home), arguments)
-            finally:
-                control.stop(Paths.for_user())
+            legs[leg](home, arguments)
 
 
 if __name__ == "__main__":

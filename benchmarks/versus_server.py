@@ -92,6 +92,8 @@ def main():
     parser.add_argument("--server", type=Path, required=True, help="llama-server, as benchmarks.build_server makes it")
     parser.add_argument("--rounds", type=int, default=10)
     arguments = parser.parse_args()
+    if arguments.rounds < 2:
+        parser.error("Quartiles need at least two rounds.")
     for leg in arguments.legs or LEGS:
         home = arguments.folder / f"versus-{arguments.model.stem}-{'start' if leg == 'start' else 'deep'}"
         if leg != "deep":

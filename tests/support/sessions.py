@@ -45,10 +45,15 @@ def saved(session=None):
         return [entry.body for entry in store.load(session or store.sessions()[0].id).entries]
 
 
+def paths_of(home):
+    """The paths that `TUFFY_HOME` gives when it names `home`."""
+    return Paths(Path(home), Path(home, "data"), Path(home, "cache"))
+
+
 def services(home=None):
     """The engine's services of a home: by default, of this test's."""
-    paths, found = Paths.for_user(), []
-    for status in control.statuses(paths._replace(cache=Path(home, "cache")) if home else paths):
+    found = []
+    for status in control.statuses(paths_of(home) if home else Paths.for_user()):
         with suppress(psutil.NoSuchProcess):
             found.append(psutil.Process(status["pid"]))
     return found
