@@ -23,12 +23,12 @@ SWITCH = {"type": "object", "properties": {"mode": {"enum": ["on", "off"]}}, "re
 SWITCHES = tuple(ToolSpec(name, "", json.dumps(SWITCH)) for name in ("lamp", "fan"))
 
 
-def reply(model, output=None, *, seed=0, max_tokens=600, **demands):
+def reply(model, output=None, *, message="Go.", seed=0, max_tokens=600, **demands):
     """The answer, the reasoning, the calls and the result, of a model that wants to write `output`, or else noise."""
     sampling = Sampling(0 if output is not None else 1.0, seed=seed, max_tokens=max_tokens)
     parts = re.split(f"({'|'.join(map(re.escape, model.vocabulary.spellings))})", output or "")
     script = None if output is None else [token for part in parts for token in model.vocabulary.continuation(part)]
-    done, reports = generate(model, Request((Message("user", "Go."),), DATE, sampling, **demands), script)
+    done, reports = generate(model, Request((Message("user", message),), DATE, sampling, **demands), script)
     text, thought = ("".join(it["text"] for it in reports if it.get("reasoning") is kind) for kind in (False, True))
     return text, thought, [(call["name"], ToolCall(**call).parsed) for call in done.get("calls", ())], done
 
@@ -109,6 +109,22 @@ def test_a_call_without_its_marker_is_a_call_and_other_json_is_not(load, name):
     assert (text, calls, bool(done["native"])) == ("", [("fan", {"mode": "on"})], name == "llama")
     for output in ('{"name": "fanny"}', f"Like {bare}"):
         assert reply(model, output, tools=SWITCHES, takes_bare_calls=True)[:3] == (output, "", [])
+
+
+@pytest.mark.parametrize("start", ["<tools>", "{'type': 'function'"])
+def test_a_reply_that_starts_to_copy_the_list_of_tools_becomes_a_call(load, start):
+    described = FAMILIES["described, without replay"].template
+    model = load(described.replace("{{ tools | tojson }}", "<tools>{% for t in tools %}{{ t }}{% endfor %}</tools>"))
+    copied = start + '{"name": "fan", "arguments": {"mode": "on"}}</tool_call>'
+    text, _, calls, done = reply(model, copied, tools=SWITCHES, calls_once=True)
+    assert (text, len(calls), done["native"]) == ("", 1, "")
+    assert calls[0][0] in ("lamp", "fan")
+    assert calls[0][1]["mode"] in ("on", "off")
+    for output in (f"Like {start}", start[:-1] + "s"):
+        assert reply(model, output, tools=SWITCHES)[:3] == (output, "", [])
+    assert reply(model, start, tools=SWITCHES, message="Which tools do you have?")[:3] == (start, "", [])
+    assert reply(model, start, tools=SWITCHES, may_call=False)[:3] == (start, "", [])
+    assert reply(load(FAMILIES["prompted"].template), start, tools=SWITCHES)[:3] == (start, "", [])
 
 
 @pytest.mark.parametrize("start", ["Sure!", "```json\n", "<", "\n" * 50, "", '["a'])

@@ -28,6 +28,7 @@ from tuffy_tui.engine.protocol import Json
 from tuffy_tui.engine.tool_calls import prompted, replay
 from tuffy_tui.engine.tool_calls.parse import parse_calls
 from tuffy_tui.engine.tool_calls.prompt_renderer import PromptRenderer
+from tuffy_tui.engine.tool_calls.reader import ReplyReader
 
 _ID_LENGTH = 9
 _MOST_FALSE_STARTS = 16
@@ -36,6 +37,7 @@ _SHORTLIST = 256
 _CHARACTERS_BESIDE_THE_CODE = 1200
 _LIKELY_TOOL_BONUS = 6.0
 _ABOUT_MARKUP = re.compile(r"(?i)<\w|\b(?:x?html?|xml|svg|[jt]sx|vue|markup|tags?|(?:web ?)?(?:page|site))\b")
+_TOOL_LIST_STARTS = ("<tools>", "{'type': 'function'")
 _DEFINITION = re.compile(r"\b(?:def|function|func|fn|fun|class) |\) *(?:=> *)?\{")
 _Decoder = codecs.getincrementaldecoder("utf-8")
 
@@ -75,7 +77,9 @@ class TokenChooser:
         self._must_reason = bool(renderer.reasoning.can_switch and renderer.reasoning.is_on(request))
         self._may_reason = bool(request.grammar) or not renderer.reasoning.is_barred(request)
         self._syntax = renderer.syntax.with_bare_opening() if request.takes_bare_calls else renderer.syntax
-        self._reader = renderer.reader(prompt, self._tools, self._syntax)
+        self._wrong_openings = _tool_list_starts(prompt, request)
+        self._opened_wrongly = False
+        self._reader = renderer.reader(prompt, self._tools, self._syntax, self._wrong_openings)
         self._loops = LoopDetector(request)
         self._characters = _Decoder("replace")
         self._constraint: Constraint | None = None
@@ -148,6 +152,10 @@ class TokenChooser:
                     return None
                 self.end_reasoning()  # Or the reply would have no answer.
                 return self.write(sampler, logits)
+            if self._wrong_openings and self._reader_after(token).call_text.startswith(self._wrong_openings):
+                self._opened_wrongly = True
+                self._force_a_call()
+                return self.write(sampler, logits)
             if not self._tools or self._accepts_token(token):
                 break
             logits = _without(logits, [token])
@@ -174,7 +182,7 @@ class TokenChooser:
         syntax = self._renderer.syntax
         calls, end = parse_calls(self._reader.call_text, self._syntax, self._tools)
         # A call without its marker is not replayed as written, or the model would copy that.
-        is_bare = self._syntax is not syntax and self._reader.call_text.startswith("{")
+        is_bare = self._opened_wrongly or (self._syntax is not syntax and self._reader.call_text.startswith("{"))
         written = replay.VerbatimStep(self._as_written(), [call.id for call in calls if len(call.id) == _ID_LENGTH])
         native = "" if end is None or is_bare else replay.native_form(written, self._answer, calls, syntax)
         return {"calls": [asdict(replace(call, id=_new_id())) for call in calls], "native": native}
@@ -273,9 +281,7 @@ class TokenChooser:
         """False if the token opens a forbidden or malformed call. If it opens a valid one, the grammar starts."""
         if token in self._silent or self._reader.is_calling:
             return True
-        trial = self._reader.copy()
-        trial.feed((self._characters.getstate()[0] + self._vocabulary.piece(token)).decode(errors="ignore"))
-        if not trial.is_calling:
+        if not (trial := self._reader_after(token)).is_calling:
             return True
         if not self._may_call:
             return False
@@ -285,6 +291,11 @@ class TokenChooser:
             return False
         self._constraint = constraint
         return True
+
+    def _reader_after(self, token: int) -> ReplyReader:
+        trial = self._reader.copy()
+        trial.feed((self._characters.getstate()[0] + self._vocabulary.piece(token)).decode(errors="ignore"))
+        return trial
 
     def _sample_constrained(self, constraint: Constraint, sampler: Sampler, logits: Any) -> int | None:
         """Sample within the grammar. Masking all tokens is slow, so the sampled one is tried, then the likeliest."""
@@ -322,6 +333,21 @@ class TokenChooser:
             text = b"".join(map(vocabulary.piece, tokens)).decode(errors="replace")
             runs.append(text if is_special else vocabulary.escape(text))
         return BREAK.join([*runs, ""])
+
+
+def _tool_list_starts(prompt: str, request: Request) -> tuple[str, ...]:
+    """How the prompt's list of tools starts. A small model that means to call one may start to copy the list."""
+    if (
+        not (request.tools and request.may_call)
+        or request.schema
+        or request.grammar
+        or request.start
+        or request.written
+    ):
+        return ()
+    if "tool" in request.messages[-1].text.lower():  # The user may have asked for the list.
+        return ()
+    return tuple(start for start in _TOOL_LIST_STARTS if start in prompt)
 
 
 def _answer_in(deltas: Sequence[Delta]) -> str:

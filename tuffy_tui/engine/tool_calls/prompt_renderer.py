@@ -1,7 +1,7 @@
 """Renders a request as prompt text, supplying whatever support for tools the chat template lacks."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -63,11 +63,13 @@ class PromptRenderer:
             prompt += self._start_of_reply  # Gemma 4 ends its turn after a step with text, and opens no other.
         return self.reasoning.enforced(prompt, request)
 
-    def reader(self, prompt: str, tools: Sequence[ToolSpec], syntax: Syntax | None = None) -> ReplyReader:
+    def reader(
+        self, prompt: str, tools: Sequence[ToolSpec], syntax: Syntax | None = None, wrong_openings: Collection[str] = ()
+    ) -> ReplyReader:
         if not tools:
             return ReplyReader(prompt[-_TAIL:], self.framing)
         names = [tool.name for tool in tools]
-        return ReplyReader(prompt[-_TAIL:], self.framing, syntax or self.syntax, names, self._ignored)
+        return ReplyReader(prompt[-_TAIL:], self.framing, syntax or self.syntax, names, self._ignored, wrong_openings)
 
     def trailing_markers(self, prompt: str) -> str:
         return replay.trailing_markers(prompt, self.framing.markers)

@@ -42,14 +42,18 @@ class ReplyReader:
         syntax: Syntax | None = None,
         names: Sequence[str] = (),
         ignored: Collection[str] = (),
+        wrong_openings: Collection[str] = (),
     ) -> None:
-        """`ignored` are markers that mean nothing outside a call, and are left out of the answer."""
+        """`ignored` are markers that mean nothing outside a call, and are left out of the answer.
+
+        `wrong_openings` count as a call's marker, but only at the start of the answer.
+        """
         triggers = syntax.triggers(names) if syntax else set()
         in_reasoning = syntax.triggers_in_reasoning(names) if syntax else set()
         ignored = {*ignored, *framing.before_answer, *framing.after_answer}
         self._call: list[str] = []
         self._splitter = ReasoningSplitter(prompt_tail, framing, passes_calls=syntax is not None)
-        self._at_start = _Markers(triggers, ignored)
+        self._at_start = _Markers({*triggers, *wrong_openings}, ignored)
         self._in_answer = _Markers(set(filter(is_marked, triggers)), ignored)
         self._in_reasoning = _Markers(set(filter(is_marked, in_reasoning)))
         self._has_markers = bool(self._at_start.whole)
