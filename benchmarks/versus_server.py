@@ -27,6 +27,7 @@ class Race:
         self._app = app
         self._http = http
         self._held = []
+        self.depth = 0
 
     def words_for(self, tokens):
         counted = self._http.post("/tokenize", json={"content": " ".join(WORDS)}).json()["tokens"]
@@ -37,6 +38,7 @@ class Race:
         self._app.paste(f"{' '.join(words)}\n\nNow tell me a very long story about a lighthouse.")
         reply = self._app.enter(seconds_between_looks=0.5)[0]  # Each look at the store stops the model briefly.
         usage = reply.usage
+        self.depth = usage.cached_tokens
         new = usage.input_tokens - usage.cached_tokens
         self._app.wait_until_idle(0.5)
         held = (self._held + random_tokens(usage.cached_tokens))[: usage.cached_tokens]
@@ -78,7 +80,11 @@ def deepen(race, home):
 def measure(leg, race, arguments):
     rounds = []
     for number in range(arguments.rounds):
-        rounds.append(race.round((WORDS * 2)[100 * number % len(WORDS) :][:100]))
+        speeds = race.round((WORDS * 2)[100 * number % len(WORDS) :][:100])
+        if leg == "deep" and race.depth < DEPTH // 2:
+            print("The chat was compacted, so that round is left out and no more are run.")
+            break
+        rounds.append(speeds)
         record(arguments.folder, f"versus-{leg}", rounds)
         if leg == "start":
             race.new_chat()
