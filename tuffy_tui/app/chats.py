@@ -18,10 +18,12 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.attachments import merge_messages
 from tuffy_tui.core.errors import StoreError, TuffyError, UsageError
 from tuffy_tui.core.events import Notice
+from tuffy_tui.core.gc_control import collect_frozen
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import one_line
 
 _RECENT_PROMPTS = 200
+_ENTRIES_OF_A_LONG_CHAT = 2000
 _ALERTS = {"asking": "needs your answer", "finished": "has finished"}
 
 
@@ -322,6 +324,8 @@ class ChatManager:
             successor.agent.model.take_over_from(chat.agent.model)
         await chat.close()
         self._workers.pop(chat, None)
+        if len(chat.history.entries) > _ENTRIES_OF_A_LONG_CHAT:  # Opening one freezes it. This frees the earlier ones.
+            collect_frozen()
 
 
 async def _start_first(chat: Chat) -> None:

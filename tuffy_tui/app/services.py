@@ -8,7 +8,6 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
-from weakref import WeakKeyDictionary
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.history.history import Storage
@@ -56,7 +55,7 @@ class Services:
         self._file_settings = Settings()
         self._good_settings: Settings | None = None
         self._last_mode: tuple[Path, Mode] | None = None
-        self._leaving: WeakKeyDictionary[ChatConfig, asyncio.Task[None]] = WeakKeyDictionary()
+        self._leaving: dict[ChatConfig, asyncio.Task[None]] = {}
         self._store = Store(self.paths.store, is_incognito=is_incognito)
         self._store_thread = ThreadPoolExecutor(1, thread_name_prefix="store")
 
@@ -118,9 +117,12 @@ class Services:
 
     async def leave(self, config: ChatConfig, model: ModelSlot | None = None) -> None:
         """Unload the chat's model and release its project. It finishes even if its caller is cancelled."""
-        if config not in self._leaving:
+        project = self.projects.get(config.launch.folder)
+        if project and config in project.chats and config not in self._leaving:
             self._leaving[config] = asyncio.create_task(self._leave(config, model))
-        await asyncio.shield(self._leaving[config])
+            self._leaving[config].add_done_callback(lambda _: self._leaving.pop(config))
+        if config in self._leaving:
+            await asyncio.shield(self._leaving[config])
 
     def clear_scratch(self, *, own_too: bool = False) -> None:
         """Delete the scratch folders of incognito windows that crashed. It blocks."""

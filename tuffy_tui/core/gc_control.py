@@ -20,3 +20,11 @@ def gc_paused() -> Iterator[None]:
             gc.freeze()
         if was_on:
             gc.enable()
+
+
+def collect_frozen() -> None:
+    """Free the cycles among frozen objects, which no other collection finds. It walks every object."""
+    if gc.get_freeze_count():
+        gc.unfreeze()
+        gc.collect()
+        gc.freeze()

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, NamedTuple
-from weakref import WeakKeyDictionary
+from weakref import WeakValueDictionary
 
 from tuffy_tui.core.events import Emit, Event
 from tuffy_tui.core.messages import Sampling
@@ -73,19 +73,18 @@ class SharedEngine:
             listener(event)
 
 
-_ENGINES: WeakKeyDictionary[ModelLock, dict[Hashable, SharedEngine]] = WeakKeyDictionary()
+_ENGINES: WeakValueDictionary[tuple[ModelLock, Hashable], SharedEngine] = WeakValueDictionary()
 
 
 def is_held(lock: ModelLock, key: Hashable) -> bool:
-    shared = _ENGINES.get(lock, {}).get(key)
+    shared = _ENGINES.get((lock, key))
     return bool(shared and shared.is_usable and shared.is_loaded)
 
 
 async def hold_engine(lock: ModelLock, key: Hashable, load: Load, emit: Emit) -> SharedEngine:
     """Hold the engine for `key`, and load it if there is none. Chats that share a lock share their engines."""
-    engines = _ENGINES.setdefault(lock, {})
-    if key not in engines or not engines[key].is_usable:
-        engines[key] = SharedEngine(load)
-    shared = engines[key]
+    shared = _ENGINES.get((lock, key))
+    if not (shared and shared.is_usable):
+        shared = _ENGINES[lock, key] = SharedEngine(load)
     await shared.hold(emit)
     return shared
