@@ -337,15 +337,10 @@ class TokenChooser:
 
 def _tool_list_starts(prompt: str, request: Request) -> tuple[str, ...]:
     """How the prompt's list of tools starts. A small model that means to call one may start to copy the list."""
-    if (
-        not (request.tools and request.may_call)
-        or request.schema
-        or request.grammar
-        or request.start
-        or request.written
-    ):
-        return ()
-    if "tool" in request.messages[-1].text.lower():  # The user may have asked for the list.
+    is_free_to_call = request.tools and request.may_call and not (request.schema or request.grammar)
+    has_begun = request.start or request.written
+    may_ask_for_the_list = "tool" in request.messages[-1].text.lower()
+    if not is_free_to_call or has_begun or may_ask_for_the_list:
         return ()
     return tuple(start for start in _TOOL_LIST_STARTS if start in prompt)
 
