@@ -11,6 +11,7 @@ from tests.support.library import shelved
 from tests.support.sessions import open_store
 from tests.support.textual_internals import pass_on_while_palette_opens, start_search
 from tests.support.user import running
+from tests.support.workspaces import put
 from tuffy_tui.app import startup
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui.composer.composer import Composer
@@ -229,3 +230,45 @@ async def test_a_chat_that_opens_while_the_app_quits_draws_nothing(server):
     view.show_chat(chat)
     chat.emit(Notice("Too late."))
     assert (view.is_attached, view.items) == (False, items)
+
+
+async def test_a_command_that_is_slow_to_stop_outlives_a_quit(server, monkeypatch):
+    put(Path.home() / ".agents/commands/go.md", "Go $ARGUMENTS")
+    has_begun = asyncio.Event()
+
+    async def slowly(*_):
+        has_begun.set()
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await asyncio.sleep(0.2)
+
+    monkeypatch.setattr("tuffy_tui.app.command_expansion.Expansion.message", slowly)
+    async with running() as user:
+        await user.send("/go far away")
+        await has_begun.wait()
+    async with running() as user:
+        assert user.draft == "/go far away"
+
+
+@pytest.mark.parametrize("line", ["/system", "/system Be brief.", "/rewrite", "/summary"])
+async def test_no_edit_starts_in_a_chat_that_is_being_left(server, monkeypatch, line):
+    may_open, saved_history = asyncio.Event(), startup.saved_history
+
+    async def slowly(*arguments):
+        await may_open.wait()
+        return await saved_history(*arguments)
+
+    shelved("Earlier", "Hello", "Hi.")
+    with open_store() as store:
+        (earlier,) = store.sessions()
+    monkeypatch.setattr(startup, "saved_history", slowly)
+    async with running() as user:
+        await user.ask("Hello")
+        user.chats.open(earlier.id)
+        await user.send(line)
+        await user.sees("Another chat is opening")
+        assert (user.app.screen, user.draft) == (user.view, line)
+        may_open.set()
+        await user.sees("Hi.")
+        assert user.draft == line

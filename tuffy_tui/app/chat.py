@@ -1,8 +1,8 @@
 """One open chat: its queue of jobs, its draft and its title."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import aclosing, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -42,13 +42,12 @@ class Chat(BaseChat):
         self.comparison: Comparison | None = None
         self.has_started = False
         self.model_before_profile = ""
-        self.sends_begun = 0  # By `send_now`. From then on, the turn looks after the text.
         self.last_result: Result | None = None
         self.draft = self._upcoming = ""
         self._failed_servers = {state.name for state in self.project.mcp.states if state.state == "failed"}
         self._drafts = DraftSaver(config, history)
         self._has_tried_title = False
-        self._unsaved_prompt = ""
+        self._preparing = self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
         self._draft_changed = asyncio.Event()
         self.project.chats[config] = self._note_mcp_change
@@ -167,10 +166,21 @@ class Chat(BaseChat):
         self._has_work.set()
         self.announce_change()
 
+    @contextmanager
+    def preparing(self, typed: str) -> Iterator[None]:
+        """Keep what was typed while a job makes a message of it. Unless that is sent, it returns to the draft."""
+        self._preparing = typed
+        try:
+            yield
+        finally:
+            if self._preparing:
+                self._preparing = ""
+                self.return_to_draft(typed)
+
     async def send_now(self, text: str | None, model: str = "") -> None:
         """From inside a job, send a message, after a switch to any `model`. `None` asks for the missing reply."""
         if not model or await self._switch_for_one_turn(model):
-            self.sends_begun += 1
+            self._preparing = ""  # From here on, the turn looks after the text.
             await self._turn(text, "")
 
     def continue_reply(self) -> None:
@@ -184,6 +194,11 @@ class Chat(BaseChat):
         self.comparison.decide(place)
         self._has_work.set()
         self.announce_change()
+
+    def require_current(self) -> None:
+        """Refuse what would be lost if this chat were about to close."""
+        if self.held is not None or not self.is_shown:
+            raise UsageError("Another chat is opening.", "Try again when it is there.")
 
     def require_no_answers(self) -> None:
         if self.awaits_choice:
@@ -312,7 +327,8 @@ class Chat(BaseChat):
     def _unsent(self) -> str:
         """All the text that would be lost if the chat closed now."""
         held = (each.as_typed for each in self.held or ())
-        return merge_messages(self._unsaved_prompt, *(job.text for job in self.waiting), *held, self.draft)
+        waiting = (job.text for job in self.waiting)
+        return merge_messages(self._preparing, self._unsaved_prompt, *waiting, *held, self.draft)
 
     async def _idle(self) -> None:
         """Wait for work. Meanwhile make a title, or else unload a hidden chat's local model."""

@@ -41,6 +41,7 @@ def require_reply(chat: Chat, entry: str) -> dict[str, Reply]:
 
 def open_editor(context: CommandContext, entry: str) -> None:
     chat = context.chat
+    chat.require_current()
     if chat.is_working:
         raise UsageError("A reply is being written.", "Wait for it, or stop it with Esc.")
     chat.require_one_model("/rewrite")

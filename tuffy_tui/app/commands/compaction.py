@@ -86,6 +86,7 @@ async def summary(context: CommandContext, action: str) -> None:
         await manual.edit_summary(_builder(context, chat), text, chat.emit)
         await chat.remeasure()
 
+    chat.require_current()
     chat.require_no_answers()
     if action == "revert":
         chat.enqueue("/summary revert", revert)

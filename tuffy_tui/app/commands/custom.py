@@ -8,7 +8,6 @@ from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.commands.command import ALIASES, Command
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.core.attachments import split
-from tuffy_tui.core.errors import UsageError
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.tools.mcp.hub import McpHub
 from tuffy_tui.tools.mcp.prompts import ServerPrompt
@@ -35,8 +34,7 @@ def custom_commands(chat: Chat, built_in: Container[str]) -> dict[str, Command[C
 
 async def _submit(source: Source, name: str, context: CommandContext, argument: str) -> None:
     chat, line = context.chat, f"/{name} {argument}".rstrip()
-    if chat.held is not None:
-        raise UsageError("Another chat is opening.", "Try again when it is there.")
+    chat.require_current()
     typed = context.front_end.with_attachments(line)
     chat.queue_deferred_model()
     chat.enqueue(line, partial(_send, chat, source, argument, typed), is_a_turn=True, text=typed)
@@ -48,7 +46,7 @@ async def _send(chat: Chat, source: Source, argument: str, typed: str) -> None:
     from tuffy_tui.app.command_expansion import Expansion
 
     expansion = Expansion(source, argument, chat.agent, chat.services, chat.emit, awaits_choice=chat.awaits_choice)
-    before, sends = chat.provider, chat.sends_begun
+    before = chat.provider
     message = model = ""
 
     async def expand() -> None:
@@ -58,10 +56,9 @@ async def _send(chat: Chat, source: Source, argument: str, typed: str) -> None:
         message = await expansion.message(split(typed)[0])
 
     try:
-        if await chat.agent.perform(expand):
-            await chat.send_now(message, "" if before and model == before.id else model)
+        with chat.preparing(typed):
+            if await chat.agent.perform(expand):
+                await chat.send_now(message, "" if before and model == before.id else model)
     finally:
-        if chat.sends_begun == sends:
-            chat.return_to_draft(typed)
         if before and chat.provider and chat.provider.id != before.id and not chat.next_model:
             chat.switch(before.id)

@@ -18,9 +18,12 @@ from tuffy_tui.text.formatting import encodable, one_line, printable
 
 async def system(context: CommandContext, argument: str) -> None:
     chat = context.chat
+    chat.require_current()
 
     async def show() -> None:
-        context.front_end.present(await _editor(chat))
+        editor = await _editor(chat)
+        chat.require_current()  # The user may have left meanwhile.
+        context.front_end.present(editor)
 
     match argument.lower().split(maxsplit=2):
         case [] | ["show" | "edit"] if chat.provider:
