@@ -10,7 +10,7 @@ from tuffy_tui import AgentSession
 from tuffy_tui.agent.model.reasoning import set_thinking
 from tuffy_tui.core.entries import Reply
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]  # Another test's model may share the cores.
 
 
 @pytest.fixture
