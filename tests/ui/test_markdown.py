@@ -6,7 +6,10 @@ from rich.cells import cell_len
 from rich.style import Style
 
 from tuffy_tui.ui.transcript.lines import Copy, OpenLink, Span, wrap
+from tuffy_tui.ui.transcript.markdown import inline
 from tuffy_tui.ui.transcript.markdown.document import Document
+from tuffy_tui.ui.transcript.markdown.inline import inline_spans
+from tuffy_tui.ui.transcript.markdown.parser import parse_inline
 from tuffy_tui.ui.transcript.markdown.splitter import Splitter
 from tuffy_tui.ui.transcript.palette import Palette
 
@@ -81,6 +84,38 @@ def test_a_huge_block_keeps_its_open_end_small(text):
         splitter.feed(text[start : start + 97])
         assert sum(block.source.count("\n") for block in splitter.open) < 50
     assert look(streamed(text, random.Random(0), 300)) == look(draw(text))
+
+
+INLINE = [
+    *["word"] * 30,
+    *("**two words**", "*a **b c** d*", "(_a b_)", "~~a b~~", "`a *b`", "[a b](http://127.0.0.1 'c d')", "![a b](c)"),
+    *("snake_case", "$x^2 + y$", "\\(a + b\\)", "2*3", "line  \n ", "line\\\n", "\n", "&amp;", "北京"),
+]
+STRAY = [
+    *("*a", "a*", "**a", "a**", "(_a", "a_", "~~a", "a~~"),
+    *("`", "[a", "b](c)", "$a", "b$", "\\[", "\\]", "<a", "\\*"),
+]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_long_paragraph_parsed_in_pieces_looks_as_it_does_parsed_whole(seed, monkeypatch):
+    def characters(text, piece_length):
+        monkeypatch.setattr(inline, "PIECE_LENGTH", piece_length)
+        return [(each, *span[1:]) for span in inline_spans(text, PALETTE) for each in span.text]
+
+    rng = random.Random(seed)
+    for _ in range(100):
+        text = " ".join(rng.choices(INLINE * 3 + STRAY, k=40))
+        assert characters(text, rng.randint(1, 30)) == characters(text, len(text)), text
+
+
+def test_a_growing_paragraph_has_only_its_end_parsed_again(monkeypatch):
+    text, document, parsed = "Some **bold words** and `code`, in snake_case. " * 300, Document(Span("")), []
+    document.lines(text[:-20], 80, PALETTE)
+    monkeypatch.setattr(inline, "parse_inline", lambda source: parsed.append(source) or parse_inline(source))
+    lines = document.lines(text, 80, PALETTE)
+    assert " ".join(line.text for line in lines) == text.replace("*", "").replace("`", "").strip()
+    assert 0 < len("".join(parsed)) < len(text) / 4
 
 
 def test_a_long_fence_shows_every_line_once_and_highlights_only_what_is_seen(monkeypatch):
