@@ -4,11 +4,13 @@ import asyncio
 import re
 
 import pytest
+from textual.message_pump import MessagePump
 
 from tests.support.sessions import engines, only, saved
 from tests.support.user import running
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.events import Progress, TextDelta
+from tuffy_tui.ui.screen import ChatScreen
 
 A_FEW = 70
 
@@ -54,6 +56,34 @@ async def test_the_spinner_rests_while_text_streams_from_a_model_on_every_core(h
         assert ("● Writing" in user.screen) != has_spare_core
         user.chat.emit(Progress("reading", "", 1, 900))
         await user.until(lambda: re.search("[⠋-⠿⠇] Reading", user.screen))
+        may_end.set()
+
+
+@pytest.mark.parametrize(
+    ("has_spare_core", "event", "ticks_per_frame"),
+    [(True, TextDelta("Once"), 1), (False, TextDelta("Once"), 2), (True, Progress("reading", "", 1, 900), 6)],
+)
+async def test_fewer_frames_are_drawn_while_a_model_needs_the_processor(
+    has_spare_core, event, ticks_per_frame, monkeypatch
+):
+    def set_interval(screen, seconds, callback, **options):
+        ticks.append(callback)
+        return MessagePump.set_interval(screen, 3600, callback, **options)
+
+    ticks, frames = [], []
+    monkeypatch.setattr("tuffy_tui.app.chat_status.has_spare_core", lambda: has_spare_core)
+    monkeypatch.setattr(ChatScreen, "set_interval", set_interval)
+    async with running(no_tools=True) as user:
+        await user.until(lambda: user.chat.provider and not user.chat.running)
+        user.chat.enqueue("Hold", (may_end := asyncio.Event()).wait, is_a_turn=True)
+        await user.until(lambda: user.chat.running)
+        user.chat.emit(event)
+        await user.pilot.pause()
+        with monkeypatch.context() as patch:
+            patch.setattr(user.view.transcript.feed, "draw", lambda: frames.append("frame"))
+            for tick in ticks * 12:
+                tick()
+        assert len(frames) == 12 / ticks_per_frame
         may_end.set()
 
 
