@@ -65,7 +65,7 @@ async def test_a_message_that_waits_when_the_editor_leaves_is_the_apps_draft(ser
         await until(lambda: editor.updates("available_commands"))
     await asyncio.gather(turn, return_exceptions=True)
     async with headless() as app:
-        assert app.chat.draft == "Not lost"
+        assert app.chat.draft.text == "Not lost"
 
 
 @pytest.mark.slow

@@ -21,7 +21,7 @@ async def test_the_app_and_the_editor_have_the_same_chats_and_each_its_own_draft
         await app.do("From the app")
         first = app.chat.agent.id
         await app.do("/new")
-        app.chat.note_draft("Half a thought")
+        app.chat.draft.set("Half a thought")
     async with editor_here() as editor:
         second = await editor.new(linked)
         await editor.send("From the editor")
@@ -43,7 +43,7 @@ async def test_the_app_and_the_editor_have_the_same_chats_and_each_its_own_draft
                 await request()
             assert failure.value.code == code
     async with headless() as app:
-        assert app.chat.draft == "Half a thought"
+        assert app.chat.draft.text == "Half a thought"
         await app.do(f"/resume {second}")
         assert app.messages == ["From the editor", "Fine."]
 

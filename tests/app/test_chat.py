@@ -69,7 +69,7 @@ async def test_an_undo_that_runs_in_a_hidden_chat_goes_to_that_chats_draft(serve
         await until(lambda: app.chat is not first)
         slow.release.set()
         await until(lambda: app.got(BackgroundAlert) and not (first.running or first.waiting))
-        assert (first.draft, app.chat.draft) == ("One", "")
+        assert (first.draft.text, app.chat.draft.text) == ("One", "")
         assert app.got(MessageUndone | UndoCancelled | UnsentReturned) == []
 
 
@@ -123,7 +123,7 @@ async def test_closing_stops_a_chat_that_is_being_opened_and_keeps_what_was_sent
         await asyncio.sleep(0.01)
     assert opening.cancelled()
     async with headless() as app:
-        assert app.chat.draft == "Two"
+        assert app.chat.draft.text == "Two"
 
 
 async def test_changed_files_follow_writes_failures_and_undo_and_read_only_new_entries(model, monkeypatch):
@@ -169,6 +169,6 @@ async def test_a_system_prompt_needs_no_model_and_returns_to_the_draft_if_it_is_
     async with headless() as app:
         await app.enter("/system Be brief.")
         app.chat.stop()
-        assert (app.chat.provider, app.chat.draft) == (None, "/system Be brief.")
+        assert (app.chat.provider, app.chat.draft.text) == (None, "/system Be brief.")
         await app.do("/system Rhyme.")
         assert app.chat.config.own["system_prompt"] == "Rhyme."

@@ -115,7 +115,7 @@ async def test_no_word_is_lost_in_mid_comparison(pair, ending, monkeypatch):
             await app.enter("Queued")
             app.chat.stop()
             await settled(app, "/keep a")
-            assert (app.messages, app.chat.draft) == (["Which?", "Half of A"], "Queued")
+            assert (app.messages, app.chat.draft.text) == (["Which?", "Half of A"], "Queued")
     assert stored_answers() == (["Which?"], ["Half of A", "Half of B"])
 
 
@@ -157,7 +157,7 @@ async def test_a_host_sees_a_local_chat_only_after_a_yes(pair):
         await app.do("Private")
         app.answers += [0, 1]
         await app.do("/compare beta", "Which?")
-        assert (len(alpha.requests), beta.requests, app.chat.draft) == (1, [], "Which?")
+        assert (len(alpha.requests), beta.requests, app.chat.draft.text) == (1, [], "Which?")
         await app.do("Which?")
         assert (len(app.got(ChoiceWanted)), beta.sent()[1]) == (2, "Private")
 
@@ -216,7 +216,7 @@ async def test_a_system_prompt_that_is_refused_until_the_choice_is_not_lost(pair
         await app.do("/compare beta", "Which?", "/system")
         await app.views[-1].save("Answer in verse.")
         await app.rests()
-        assert (app.chat.draft, "Keep one" in notices(app)) == ("/system Answer in verse.", True)
+        assert (app.chat.draft.text, "Keep one" in notices(app)) == ("/system Answer in verse.", True)
 
 
 async def test_what_only_one_model_can_do_is_refused_before_it_changes_anything(pair):
@@ -238,14 +238,14 @@ async def test_an_own_command_goes_to_both_unless_it_names_its_model(pair):
     async with headless() as app:
         await app.do("/compare beta", "/solo", "/ask hills", "/ask rivers")
         assert [each.sent()[1:] for each in pair] == [["Tell of hills", "Fine.", "Tell of rivers"]] * 2
-        assert (app.chat.draft, "/solo is for one model" in notices(app)) == ("/solo", True)
+        assert (app.chat.draft.text, "/solo is for one model" in notices(app)) == ("/solo", True)
 
 
 async def test_a_commands_shell_lines_only_read_until_the_choice(pair):
     put(Path.home() / ".agents/commands/make.md", "!`echo new` and !`touch $1`")
     async with headless(permissions="allow-all") as app:
         await app.do("/compare beta", "/make before", "/make meanwhile")
-        assert ([each.name for each in Path().iterdir()], app.chat.draft) == (["before"], "/make meanwhile")
+        assert ([each.name for each in Path().iterdir()], app.chat.draft.text) == (["before"], "/make meanwhile")
 
 
 async def test_a_scripts_chat_is_the_users_once_they_compare_in_it(pair):
@@ -275,7 +275,11 @@ async def test_mistakes_are_explained_and_send_nothing(pair):
             with pytest.raises(UsageError, match=cause):
                 await app.enter(line)
         await app.do("/compare beta", "/goal All is well")
-        assert (app.chat.draft, pair[0].requests, "under a goal" in notices(app)) == ("/goal All is well", [], True)
+        assert (app.chat.draft.text, pair[0].requests, "under a goal" in notices(app)) == (
+            "/goal All is well",
+            [],
+            True,
+        )
 
 
 @pytest.mark.slow

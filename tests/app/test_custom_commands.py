@@ -62,9 +62,9 @@ async def test_shell_lines_and_secret_files_are_asked_about_whatever_the_file_al
     command("peek", "See @.env")
     async with headless() as app:
         for line, answer in (("/make a;b", False), ("/make a;b", None), ("/peek", False)):
-            app.chat.note_draft("")
+            app.chat.draft.set("")
             await answered(app, line, answer)
-            assert (app.chat.draft, server.requests, Path("a;b").exists()) == (line, [], False)
+            assert (app.chat.draft.text, server.requests, Path("a;b").exists()) == (line, [], False)
         assert (await answered(app, "/make a;b", "once")).target == "touch 'a;b'"
         assert (app.messages[0], Path("a;b").exists()) == ("Done: (no output)", True)
         await app.do("/permissions read-only", "/make c", "/permissions allow-all", "/tools off", "/make c")
@@ -145,11 +145,11 @@ async def test_a_command_waits_for_the_turn_and_comes_back_at_a_stop_but_not_onc
         await app.enter("/go far\naway")
         app.chat.stop()
         await app.rests()
-        assert app.chat.draft == "/go far\naway"
-        app.chat.note_draft("")
+        assert app.chat.draft.text == "/go far\naway"
+        app.chat.draft.set("")
         await app.enter("/go")
         await until(lambda: server.requests[1:])
-    assert app.chat.draft == ""
+    assert app.chat.draft.text == ""
 
 
 async def test_the_system_prompt_is_shown_as_sent_and_is_edited_kept_saved_and_reset(server):
@@ -217,7 +217,7 @@ async def test_the_screen_completes_lists_and_runs_them_and_edits_the_system_pro
         await user.sees("/git:pr_2", "<number> · Look [b]hard")
         await user.press("tab")
         await user.paste("7\nand 8")
-        assert user.chat.draft == "/git:pr_2 7\nand 8"
+        assert user.chat.draft.text == "/git:pr_2 7\nand 8"
         await user.press("enter")
         await user.until(lambda: server.requests)
         assert server.sent()[-1] == "Review 7\nand 8"

@@ -67,7 +67,7 @@ async def test_prompts_are_commands_and_a_file_can_ask_for_a_resource(server, do
         await app.do("/docs:triage_bug 7 it's\nbad", '/docs:triage_bug note="a b" 8', "/docs:lesson")
         await answered(app, "/issue 9", "once")
         await app.do("/docs:triage_bug")
-        assert app.chat.draft == "/docs:triage_bug"
+        assert app.chat.draft.text == "/docs:triage_bug"
     assert "needs NUMBER" in notices(app)
     assert [split(each) for each in app.messages[::2]] == [
         ([], "Triage bug 7. Note: it's\nbad"),

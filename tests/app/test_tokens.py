@@ -125,7 +125,7 @@ async def test_an_edit_outlasts_a_stop_before_it_starts_and_a_quit_before_the_mo
         await app.do("Hi", "/rewrite")
         app.views[-1].finish("Stopped at once", True)
         app.chat.stop()
-        assert app.chat.draft == "Stopped at once"
+        assert app.chat.draft.text == "Stopped at once"
 
         asked = asyncio.Event()
 
@@ -178,7 +178,7 @@ async def test_an_edit_waits_for_other_work_and_is_the_draft_if_it_no_longer_app
         await app.enter("Later")
         other_work.set()
         await app.rests()
-        assert (app.messages, app.chat.draft) == (messages, draft)
+        assert (app.messages, app.chat.draft.text) == (messages, draft)
 
 
 async def test_continuing_an_edit_loads_a_model_whose_loading_was_stopped(server):

@@ -95,7 +95,7 @@ def assert_all_kept():
         pytest.param(
             "(setattr(screen.transcript, 'render_line', fail), screen.transcript.refresh())", id="render", marks=slow
         ),
-        pytest.param("(setattr(screen.chat, 'note_draft', fail), screen.app.exit())", id="closing"),
+        pytest.param("(setattr(screen.chat.draft, 'set', fail), screen.app.exit())", id="closing"),
         pytest.param("(setattr(screen.app, 'on_event', fail))", id="app", marks=slow),
         pytest.param("replace('tuffy_tui.ui.textual_patches.PasteFilter.filter')", id="input thread", marks=slow),
     ],

@@ -69,7 +69,7 @@ class Headless:
         return f"/{action}"
 
     def draft_text(self):
-        return self.chat.draft
+        return self.chat.draft.text
 
     def with_attachments(self, text):
         return text

@@ -44,7 +44,7 @@ async def test_a_file_is_picked_counted_sent_first_and_shown_under_the_message(s
         await user.sees("docs/my notes.txt  ~", "tokens ✕")
         await user.press("?")
         message = joined([NOTES], 'See @"docs/my notes.txt" ?')
-        await user.until(lambda: user.chat.draft == message)
+        await user.until(lambda: user.chat.draft.text == message)
         await user.press("enter")
         await user.sees("Fine.", "▸ docs/my notes.txt · 21 characters")
         assert (server.sent()[-1], user.attached, "heron" in user.screen) == (message, [], False)
@@ -114,7 +114,7 @@ async def test_attachments_outlive_a_command_a_switch_a_refused_send_and_the_app
         await user.press("enter")
         await user.sees("Nothing was sent")
         message = joined([NOTES, Attachment("paste", "", LONG * 20)], typed)
-        await user.until(lambda: user.chat.draft == message)
+        await user.until(lambda: user.chat.draft.text == message)
         await user.press("ctrl+n")
         await user.sees("lists the commands")
         assert user.view.composer.message == ""

@@ -160,7 +160,7 @@ async def test_a_draft_waits_while_messages_are_edited(server):
             await user.until(lambda draft=draft: user.draft == draft)
             await user.rests()
         await user.press("alt+up")
-        await user.until(lambda: user.chat.draft == "Two\n\nMine")
+        await user.until(lambda: user.chat.draft.text == "Two\n\nMine")
         await user.ask(" again")
         assert (server.sent()[-1], user.draft) == ("Two again", "Mine")
 

@@ -134,7 +134,7 @@ async def test_words_on_their_way_outlive_a_quit(server, way):
             user.view.composer.submit()
             assert user.draft == ""
         elif way == "back to the box":
-            user.chat.return_to_draft("Keep this")
+            user.chat.draft.put_back("Keep this")
             assert user.draft == "Keep this\n\nGo"
     with open_store() as store:
         sent = store.recent_prompts(9)
@@ -146,7 +146,7 @@ async def test_words_that_come_back_after_the_box_has_gone_outlive_the_quit(serv
     async with running() as user:
         await user.paste("Typed")
         await user.view.composer.remove()
-        user.chat.return_to_draft("Came back")
+        user.chat.draft.put_back("Came back")
     async with running() as user:
         assert user.draft == "Came back\n\nTyped"
 
@@ -186,7 +186,7 @@ async def test_words_right_behind_a_new_chat_belong_to_it(server, new_chat, is_s
         in_one_packet(user, *new_chat, "Second", ["enter"] * is_sent)
         await user.until(lambda: user.chat is not old)
         await user.sees("Second", *["Fine."] * is_sent, seconds=5)
-        assert (user.draft, old.draft, len(old.history.entries)) == ("" if is_sent else "Second", "", count)
+        assert (user.draft, old.draft.text, len(old.history.entries)) == ("" if is_sent else "Second", "", count)
 
 
 async def test_words_right_behind_the_key_for_a_dialog_go_into_its_field(server):

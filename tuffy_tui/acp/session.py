@@ -199,7 +199,7 @@ class Session:
             await chat.project.mcp.settled(_SECONDS_FOR_MCP_SERVERS)
         outcome.is_command = is_command = is_a_command(context, typed)
         if not is_command:
-            chat.note_draft(typed, "")  # So that it is on disk while it waits.
+            chat.draft.set(typed, "")  # So that it is on disk while it waits.
         # A command needs no model, but it may start a turn, and that must not go to the one from before a pick.
         needs_model = not is_command or (picked and not typed.startswith("/model"))
         if needs_model and not await self._has_model(picked):
@@ -211,7 +211,7 @@ class Session:
         elif typed.strip() or attachments:
             await chat.project.mcp.settled(_SECONDS_FOR_MCP_SERVERS)
             chat.submit(Submission(joined(attachments, typed)))
-            chat.note_draft("")
+            chat.draft.set("")
         else:
             raise UsageError("The message is empty.", "Write something to send.")
 
@@ -231,8 +231,8 @@ class Session:
         await transcript.end_progress(has_failed=outcome.is_cancelled or bool(outcome.error))
         if self._is_closed:
             return "cancelled"
-        unsent, result = chat.draft, outcome.result
-        chat.note_draft("")  # The editor still shows it.
+        unsent, result = chat.draft.text, outcome.result
+        chat.draft.set("")  # The editor still shows it.
         await self._send_state()
         if outcome.is_cancelled:
             return "cancelled"

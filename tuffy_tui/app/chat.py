@@ -1,8 +1,8 @@
-"""One open chat: its queue of jobs, its draft and its title."""
+"""One open chat and its queue of jobs."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import aclosing, contextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,10 +12,10 @@ from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.app.base_chat import BaseChat
 from tuffy_tui.app.changed_files import ChangedFiles
-from tuffy_tui.app.drafts import DraftSaver
+from tuffy_tui.app.drafts import ChatDraft, DraftSaver
 from tuffy_tui.app.jobs import Job, Submission
 from tuffy_tui.app.services import Services
-from tuffy_tui.app.updates import ChatOpened, Deliver, DraftUpdate, MessageUndone, UndoCancelled, UnsentReturned
+from tuffy_tui.app.updates import ChatOpened, Deliver
 from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.prompts import CONTINUE
 from tuffy_tui.core.attachments import merge_messages
@@ -43,13 +43,10 @@ class Chat(BaseChat):
         self.has_started = False
         self.model_before_profile = ""
         self.last_result: Result | None = None
-        self.draft = self._upcoming = ""
+        self.draft = ChatDraft(DraftSaver(config, history), self, self._queued_texts, self._start_prefetch)
         self._failed_servers = {state.name for state in self.project.mcp.states if state.state == "failed"}
-        self._drafts = DraftSaver(config, history)
         self._has_tried_title = False
-        self._preparing = self._unsaved_prompt = ""
         self._has_work = asyncio.Event()
-        self._draft_changed = asyncio.Event()
         self.project.chats[config] = self._note_mcp_change
 
     @property
@@ -76,10 +73,10 @@ class Chat(BaseChat):
 
     async def watch_draft(self) -> None:
         """Count and save what is being typed, a few times a second at most."""
-        while await self._draft_changed.wait():
-            self._draft_changed.clear()
-            await self.save_draft()
-            await self.agent.measure(self._upcoming)
+        while await self.draft.changed.wait():
+            self.draft.changed.clear()
+            await self.draft.save()
+            await self.agent.measure(self.draft.upcoming)
             if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
                 await asyncio.sleep(_SECONDS_BETWEEN_DRAFTS)
             if not self.running:
@@ -89,16 +86,9 @@ class Chat(BaseChat):
     async def close(self) -> None:
         if self.comparison:
             await self.comparison.end()
-        await self._drafts.save(self._unsent())  # Even if it has not started, as this is the last chance.
+        await self.draft.close()
         await self.agent.close()
         await self.services.leave(self.config, self.agent.model)
-
-    async def save_draft(self) -> None:
-        if self.has_started:
-            await self._drafts.save(self._unsent())
-
-    async def recover_draft(self) -> None:
-        self.draft = await self._drafts.recover()
 
     def show(self, left_behind: str) -> None:
         """Put the chat on the screen. `left_behind` is the draft that stays with the previous chat."""
@@ -106,20 +96,13 @@ class Chat(BaseChat):
         if self.config.launch.incognito and not self.history.has_begun:
             text = "Incognito: nothing is saved, and memory is not used."
             self.emit(Notice(text, "This chat is gone when you leave it."))
-        self.note_draft(self.draft)
+        self.draft.refresh()
 
     def begin(self, model: str | None) -> None:
         """Mark the chat as started, and load `model` unless the user has already picked one."""
         self._opening_model = None if self.next_model else model
         self.next_model, self.has_started = self.next_model or model, True
-        self._draft_changed.set()
-
-    def note_draft(self, draft: str, upcoming: str | None = None) -> None:
-        """Set the draft, which is saved. `upcoming` is what Enter would send, if that differs."""
-        self.draft, self._upcoming = draft, (draft if upcoming is None else upcoming).rstrip()
-        if self.has_started:  # Until then, saving would overwrite a draft that has not been read yet.
-            self._draft_changed.set()
-        self._start_prefetch()
+        self.draft.start_saving()
 
     def hide(self) -> None:
         super().hide()
@@ -166,21 +149,10 @@ class Chat(BaseChat):
         self._has_work.set()
         self.announce_change()
 
-    @contextmanager
-    def preparing(self, typed: str) -> Iterator[None]:
-        """Keep what was typed while a job makes a message of it. Unless that is sent, it returns to the draft."""
-        self._preparing = typed
-        try:
-            yield
-        finally:
-            if self._preparing:
-                self._preparing = ""
-                self.return_to_draft(typed)
-
     async def send_now(self, text: str | None, model: str = "") -> None:
         """From inside a job, send a message, after a switch to any `model`. `None` asks for the missing reply."""
         if not model or await self._switch_for_one_turn(model):
-            self._preparing = ""  # From here on, the turn looks after the text.
+            self.draft.in_preparation = ""  # From here on, the turn looks after the text.
             await self._turn(text, "")
 
     def continue_reply(self) -> None:
@@ -228,7 +200,7 @@ class Chat(BaseChat):
             await self.history.add(*self.config.unrecorded(self.history.entries), emit=self.emit)
 
     async def remeasure(self) -> None:
-        await self.agent.measure(self._upcoming)
+        await self.agent.measure(self.draft.upcoming)
         self._start_prefetch()
 
     def switch(self, model: str) -> None:
@@ -251,21 +223,8 @@ class Chat(BaseChat):
         texts = [job.text for job in self.waiting if job.text]
         self.waiting = []
         if texts:
-            self.return_to_draft(merge_messages(*texts))
+            self.draft.put_back(merge_messages(*texts))
         self.announce_change()
-
-    def return_to_draft(self, text: str) -> None:
-        """Put text that was not sent in front of the draft."""
-        self._change_draft(merge_messages(text, self.draft), UnsentReturned(text))
-
-    def take_back(self, text: str, *, is_edit: bool) -> None:
-        """Make an undone message the draft."""
-        self._change_draft(merge_messages(text, self.draft), MessageUndone(text, is_edit))
-
-    def withdraw(self, text: str) -> None:
-        """Take an undone message out of the draft again, unless the user has edited it."""
-        is_unedited = text and f"{self.draft}\n\n".startswith(f"{text}\n\n")
-        self._change_draft(self.draft[len(text) + 2 :] if is_unedited else self.draft, UndoCancelled(text))
 
     async def read_workspace(self) -> None:
         await self.refresh_models()
@@ -276,26 +235,20 @@ class Chat(BaseChat):
 
     def _opened(self, left_behind: str) -> ChatOpened:
         history, folder = self.history, self.config.folder
-        return ChatOpened(tuple(history.entries), history.others, folder, self.draft, left_behind, history.tokens)
-
-    def _change_draft(self, draft: str, update: DraftUpdate) -> None:
-        """Change the draft, and have the front end do the same to the copy that is being edited."""
-        self.note_draft(draft)
-        if self.is_shown:
-            self.post(update)
+        return ChatOpened(tuple(history.entries), history.others, folder, self.draft.text, left_behind, history.tokens)
 
     def _start_prefetch(self) -> None:
         """Let the model prefill the draft, if the chat is shown and idle and no other model is about to load."""
         is_busy = self.running or self.waiting or self.next_model or self.deferred_model or self.awaits_choice
         if self.has_started and self.is_shown and not is_busy:
-            self.agent.anticipate(self._upcoming, self.announce_change)
+            self.agent.anticipate(self.draft.upcoming, self.announce_change)
 
     def _note_mcp_change(self) -> None:
         failed = {state.name: state.detail for state in self.project.mcp.states if state.state == "failed"}
         for name in failed.keys() - self._failed_servers:
             self.emit(Notice(f"The MCP server {name} has failed. {failed[name]}", "/mcp can restart it.", "warning"))
         self._failed_servers = set(failed)
-        self.note_draft(self.draft, self._upcoming)  # Its tools are counted along with the draft.
+        self.draft.set(self.draft.text, self.draft.upcoming)  # Its tools are counted along with the draft.
 
     def _next_job(self) -> Job | None:
         if self.comparison and self.comparison.is_decided:
@@ -324,11 +277,8 @@ class Chat(BaseChat):
         self.running = None
         self.announce_change()
 
-    def _unsent(self) -> str:
-        """All the text that would be lost if the chat closed now."""
-        held = (each.as_typed for each in self.held or ())
-        waiting = (job.text for job in self.waiting)
-        return merge_messages(self._preparing, self._unsaved_prompt, *waiting, *held, self.draft)
+    def _queued_texts(self) -> list[str]:
+        return [*(job.text for job in self.waiting), *(each.as_typed for each in self.held or ())]
 
     async def _idle(self) -> None:
         """Wait for work. Meanwhile make a title, or else unload a hidden chat's local model."""
@@ -371,25 +321,21 @@ class Chat(BaseChat):
 
     async def _ask_both(self, comparison: "Comparison", text: str | None, goal: str) -> None:
         try:
-            await comparison.ask(text, goal, self._note_prompt_saved)
+            await comparison.ask(text, goal, self.draft.note_sent)
         except TuffyError as error:
             self.report([error])
         self._return_unsaved()
 
-    def _note_prompt_saved(self) -> None:
-        self._unsaved_prompt = ""
-        self._draft_changed.set()
-
     def _return_unsaved(self) -> None:
-        if unsent := self._unsaved_prompt:
-            self._unsaved_prompt = ""
+        if unsent := self.draft.sending:
+            self.draft.sending = ""
             self.return_waiting()  # They were written to follow an answer.
-            self.return_to_draft(unsent)
+            self.draft.put_back(unsent)
 
     async def _turn(self, text: str | None, goal: str) -> None:
         """Send `text`, or with `None` retry the last message."""
         typed, leaf = "/continue" if text == CONTINUE else text or "", self.history.leaf
-        self._unsaved_prompt = Submission(typed, goal).as_typed
+        self.draft.sending = Submission(typed, goal).as_typed
         if self.comparison:
             await self._ask_both(self.comparison, text, goal)
             return
@@ -397,7 +343,7 @@ class Chat(BaseChat):
             async for event in events:
                 self.emit(event)
                 if isinstance(event, Recorded) and isinstance(event.entry.body, Prompt):
-                    self._note_prompt_saved()
+                    self.draft.note_sent()
                     if event.entry.body.kind == "steer" and self.waiting and self.waiting[0].steers:
                         del self.waiting[0]
         assert isinstance(event, Result)

@@ -88,7 +88,7 @@ class ChatManager:
         if session != self.current.agent.id:
             self._on_leaving()
         self.current.held = self.current.held or []
-        self.start_worker(partial(self._open, session, entry, query, self.current, self.current.draft))
+        self.start_worker(partial(self._open, session, entry, query, self.current, self.current.draft.text))
 
     def state_of(self, session: str) -> str:
         """`shown`, or for a chat in the background `working`, `asking` or `finished`. Otherwise empty."""
@@ -167,7 +167,7 @@ class ChatManager:
                 problems += [UsageError(f"{job.label} came before the chat was open.", "Try again.") for job in early]
                 await self._show(chat, "")
             else:
-                await first.recover_draft()
+                await first.draft.recover()
                 first.show("")
             self.current.report(problems)
             for notice in (*notices, *await startup.store_notices(services)):
@@ -180,7 +180,7 @@ class ChatManager:
         async with self._switching:
             before = self.current
             try:
-                await self._go_to(session, draft if before is asked_in else before.draft)
+                await self._go_to(session, draft if before is asked_in else before.draft.text)
             except TuffyError as error:
                 before.report([error])
             finally:
@@ -234,8 +234,8 @@ class ChatManager:
         others = () if chat.history.is_saved else (self.current, *self._background)
         if all(each.history.is_saved for each in others):
             for each in others:
-                await each.save_draft()
-            await chat.recover_draft()
+                await each.draft.save()
+            await chat.draft.recover()
 
     async def _folder_for(self, history: History, notices: list[Notice]) -> Path | None:
         home, before = self._launch.folder, self.current
@@ -256,8 +256,8 @@ class ChatManager:
         before, self.current = self.current, chat
         self._background.pop(chat, None)
         before.hide()
-        if draft != before.draft:  # The user has typed on since asking to leave, so the text moves along.
-            before.note_draft(draft := "")
+        if draft != before.draft.text:  # The user has typed on since asking to leave, so the text moves along.
+            before.draft.set(draft := "")
         is_left_running = before.is_working or before.awaits_choice or before.history.is_behind
         if is_left_running:
             self._background[before] = "working" if before.is_working else "finished"
@@ -267,7 +267,7 @@ class ChatManager:
         self._release_held(before)
         if not is_left_running:
             await chat.agent.model.rejoin()  # First, or closing `before` would unload a model that both use.
-            chat.note_draft(chat.draft)
+            chat.draft.refresh()
             await self._close(before, chat if takes_model else None)
 
     async def _start(self, chat: Chat, before: ChatConfig, last_model: str) -> None:
@@ -311,7 +311,7 @@ class ChatManager:
             for message in held:
                 self.current.submit(message)
         elif held:
-            chat.return_to_draft(merge_messages(*(each.as_typed for each in held)))
+            chat.draft.put_back(merge_messages(*(each.as_typed for each in held)))
 
     async def _close(self, chat: Chat, successor: Chat | None = None) -> None:
         self._background.pop(chat, None)
@@ -350,7 +350,7 @@ async def _reveal(chat: Chat, entry: str, query: str) -> None:
 
     async def show() -> None:
         if is_elsewhere() and (undone := undo.open_undo(chat.history)) and undone.reversals:
-            chat.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
+            chat.draft.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
         if is_elsewhere():
             await go_to(chat.history, [entry], chat.emit)
             await chat.remeasure()

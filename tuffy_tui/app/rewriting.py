@@ -86,7 +86,7 @@ async def _rewrite(chat: Chat, entry: str, edited: Reply, continues: bool) -> No
         place = place_of(history, entry)
     except UsageError:
         chat.return_waiting()  # First, so that the draft has them in order.
-        chat.return_to_draft(edited.text)
+        chat.draft.put_back(edited.text)
         raise
     await go_back(history, place, Retried(), chat.emit, [edited])
     if continues and provider and provider.is_local:

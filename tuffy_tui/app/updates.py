@@ -1,7 +1,7 @@
 """What the application tells its front end.
 
 A listener is called as things happen. One that edits a copy of the draft has to apply `ChatOpened` and each
-`DraftUpdate` before it returns, or its next `Chat.note_draft` would overwrite them. The others may wait in a queue.
+`DraftUpdate` before it returns, or its next `ChatDraft.set` would overwrite them. The others may wait in a queue.
 """
 
 import asyncio

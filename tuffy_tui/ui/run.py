@@ -86,8 +86,8 @@ def _exit_messages(app: _GuardedApp) -> list[str]:
     chat = app.chats.current
     if chat.history.is_saved:
         lines.append(f"Resume this chat with: tuffy --resume {chat.history.info.id}")
-    if app.bug and chat.draft.strip() and not chat.config.launch.incognito:
+    if app.bug and chat.draft.text.strip() and not chat.config.launch.incognito:
         # Drafts are saved only once a chat has opened.
         kept = "What you had typed will be there." if chat.history.is_saved else "What you had typed is kept."
-        lines.append(kept if chat.has_started else f"You had typed:\n{chat.draft}")
+        lines.append(kept if chat.has_started else f"You had typed:\n{chat.draft.text}")
     return lines

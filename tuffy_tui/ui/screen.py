@@ -290,7 +290,7 @@ class ChatScreen(BaseChatScreen):
 
     def _hand_over_draft(self) -> None:
         composer = self.composer
-        self.chat.note_draft(composer.draft, None if composer.holds_a_command else composer.message)
+        self.chat.draft.set(composer.draft, None if composer.holds_a_command else composer.message)
 
     def note_composer_closing(self) -> None:
         """Hand the draft over for good. Text that comes back later is kept by the chat alone."""

@@ -76,9 +76,9 @@ async def _take_back(chat: Chat, entry: str = "") -> None:
     plan = await undo.plan_undo(history, folder, entry)
     if (restores := await _ask_what_to_restore(chat, plan, is_edit=bool(entry))) is None:
         return
-    chat.withdraw(undo.taken_back(history))
+    chat.draft.withdraw(undo.taken_back(history))
     await undo.carry_out(plan, history, folder, chat.emit, restores=restores, is_edit=bool(entry))
-    chat.take_back(plan.prompt, is_edit=bool(entry))
+    chat.draft.take_back(plan.prompt, is_edit=bool(entry))
 
 
 async def _ask_what_to_restore(chat: Chat, plan: undo.UndoPlan, *, is_edit: bool) -> undo.Restores | None:
@@ -121,9 +121,9 @@ async def redo(context: CommandContext, _: str) -> None:
 
 
 async def _redo(chat: Chat) -> None:
-    chat.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
+    chat.draft.withdraw(await undo.redo(chat.history, chat.config.folder, chat.emit))
     if _is_editing(chat):
-        chat.take_back(undo.taken_back(chat.history), is_edit=True)
+        chat.draft.take_back(undo.taken_back(chat.history), is_edit=True)
 
 
 def _is_editing(chat: Chat) -> bool:

@@ -43,7 +43,7 @@ async def set_value(context: CommandContext, argument: str) -> None:
         note = "These are saved with this chat and override config.toml. /set NAME default resets one."
         context.front_end.present(Menu("This chat's settings", "change", lambda: rows, note))
     elif name in chat_settings.RULES and not value:
-        chat.return_to_draft(f"/set {name} ")
+        chat.draft.put_back(f"/set {name} ")
     else:
         chat_settings.changed(own, name, value.strip())  # Refuse a bad value now, and not after the running turn.
 

@@ -56,7 +56,7 @@ async def _send(chat: Chat, source: Source, argument: str, typed: str) -> None:
         message = await expansion.message(split(typed)[0])
 
     try:
-        with chat.preparing(typed):
+        with chat.draft.preparing(typed):
             if await chat.agent.perform(expand):
                 await chat.send_now(message, "" if before and model == before.id else model)
     finally:

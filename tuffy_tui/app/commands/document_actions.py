@@ -126,7 +126,7 @@ def _index(context: CommandContext, documents: DocumentSet, *, rebuild: bool) ->
         except TuffyError as error:
             context.chat.report([error])
         worker.show(None)
-        context.chat.agent.document_worker.follow(context.chat.draft, restarts=True)
+        context.chat.agent.document_worker.follow(context.chat.draft.text, restarts=True)
 
     context.chats.start_worker(work)
 

@@ -91,7 +91,7 @@ async def profile(context: CommandContext, name: str) -> None:
 async def skills(context: CommandContext, argument: str) -> None:
     known, (name, _, task) = context.chat.config.workspace.skills, argument.partition(" ")
     if name in known:
-        context.chat.return_to_draft(f"Use the skill {name}: {task}")
+        context.chat.draft.put_back(f"Use the skill {name}: {task}")
     elif name:
         raise UsageError(f"There is no skill {name}.", suggestion(name, list(known)) or "/skills lists them.")
     else:

@@ -157,7 +157,7 @@ class VoiceControl:
         notes = chat.agent.prompt_inputs.notes
         if (SPOKEN in notes) != is_spoken:
             chat.agent.prompt_inputs.notes = (*notes, SPOKEN) if is_spoken else tuple(n for n in notes if n != SPOKEN)
-            chat.note_draft(chat.draft)  # The draft is counted, and read ahead, along with its notes.
+            chat.draft.refresh()  # The draft is counted, and read ahead, along with its notes.
 
     def _start(self, prepare: Callable[[], Awaitable[None]]) -> None:
         async def run() -> None:
