@@ -31,6 +31,7 @@ async def test_the_main_states_look_as_they_did(tour, tmp_path, monkeypatch):
         async for user, state in states:
             if state in MAIN_STATES[tour]:
                 seen[state] = ""
+                await user.chat.agent.measure(user.chat.draft.upcoming)  # The app counts a draft only now and then.
                 for size in ((60, 20), (120, 40)):
                     await user.pilot.resize_terminal(*size)
                     await settled(user)
