@@ -35,6 +35,7 @@ _SUMMARY = "[Tuffy's notes on the earlier part of this chat. They are background
 _AFTER_SUMMARY = "[End of the notes.]"
 # Its answer may be gone, and bare it would read as part of the next request.
 _PINNED, _AFTER_PINNED = "[Pinned from earlier. Keep it in mind, but do not answer it again:]", "[End of the pin.]"
+_CHARACTERS_TO_CONTINUE_FROM = 600
 
 
 class ContextMessage(NamedTuple):
@@ -115,6 +116,10 @@ def _joined(*paragraphs: str) -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
+def _is_a_continue(entry: Entry) -> bool:
+    return isinstance(entry.body, Prompt) and entry.body.kind == "continue"
+
+
 def _resent_notes(first: Prompt, again: Prompt) -> tuple[Note, ...]:
     """The notes of a message that is sent twice. A file that went with the first is not attached again, so it stays."""
     files = (note for note in first.notes if note.kind == "file" and note not in again.notes)
@@ -166,7 +171,7 @@ class _MessageBuilder:
         self._held_image = next(
             (id for id in state.held if isinstance(entries[places.get(id, 0)].body, ToolResult)), ""
         )
-        self._origin = origin
+        self._entries, self._origin = entries, origin
 
     def refused(self) -> frozenset[str]:
         digests: set[str] = set()
@@ -181,6 +186,10 @@ class _MessageBuilder:
         said: list[ContextMessage] = []
         unanswered: Prompt | None = None
         for index, (place, entry) in enumerate(self._kept):
+            ending = self._summarised_ending(place) if _is_a_continue(entry) else None
+            if ending and all(each.entry != ending.entry for each in said):
+                said.append(ending)
+                unanswered = None
             match body := entry.body:
                 case Prompt() if body == CONTINUE_REPLY:
                     if said and said[-1].message.role == "assistant":
@@ -210,6 +219,20 @@ class _MessageBuilder:
         if said and said[-1].is_unfinished and not self._origin.startswith("local:"):  # A server has to be asked.
             said.append(ContextMessage(said[-1].entry, Message("user", CONTINUE)))
         return said
+
+    def _summarised_ending(self, place: int) -> ContextMessage | None:
+        """The last words of the reply that the entry at `place` continues, if the reply has left the context."""
+        text, last = "", ""
+        for at in reversed(range(place)):
+            entry = self._entries[at]
+            if isinstance(entry.body, Reply) and is_answer(entry) and not entry.body.calls:
+                if not last and (at >= self._start or entry.id in self._pinned_or_held):
+                    return None
+                text, last = entry.body.text + text, last or entry.id
+            elif is_answer(entry) or (isinstance(entry.body, Prompt) and not _is_a_continue(entry)):
+                break
+        ending = text if len(text) <= _CHARACTERS_TO_CONTINUE_FROM else f"…{text[-_CHARACTERS_TO_CONTINUE_FROM:]}"
+        return ContextMessage(last, Message("assistant", ending)) if last else None
 
     def _message_of(self, prompt: Prompt, place: int, entry: str) -> Message:
         text, images = text_and_images(prompt.sent_text)

@@ -77,7 +77,8 @@ async def clear(history: History, emit: Emit) -> None:
 
 def retry_place(history: History) -> int:
     """The position of the last answer, which a retry replaces. The tool calls before it are not made again."""
-    if (last := last_message(history.entries)) is None:
+    last = last_message(history.entries)
+    if not (last and latest(Prompt, history.entries)):  # An imported chat can start with the model's greeting.
         raise UsageError("There is nothing to try again.", "Send a message.")
     is_answer = isinstance(last.body, Reply) and not last.body.calls
     return place_of(history, last.id) if is_answer else len(history.entries)
