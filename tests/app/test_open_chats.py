@@ -8,9 +8,10 @@ import pytest
 
 from tests.support.filler import varied
 from tests.support.headless import headless
+from tests.support.models import STARTER, real_model
 from tests.support.sessions import engines, only, saved, until
 from tests.support.terminal import tuffy
-from tuffy_tui.app.titles import title_in
+from tuffy_tui.app.titles import make_title, title_in
 from tuffy_tui.core.entries import Reply
 from tuffy_tui.core.messages import Sampling
 
@@ -18,6 +19,16 @@ from tuffy_tui.core.messages import Sampling
 def test_an_answer_that_is_no_title_is_dropped():
     assert title_in("**Title:** Rivers of France\nBecause you asked.") == "Rivers of France"
     assert title_in("Sure! I would be very happy to help you with a title for this chat of ours today.") == ""
+
+
+@pytest.mark.slow
+async def test_a_title_keeps_a_long_word_whole(monkeypatch):
+    monkeypatch.setattr("tuffy_tui.app.titles.SECONDS_OF_REST", 0)
+    async with headless(model=str(real_model(STARTER)), no_tools=True, sampling=Sampling(0, max_tokens=30)) as app:
+        await app.do("Wie funktioniert die Arbeitsunfähigkeitsbescheinigung in Deutschland?")
+        await make_title(app.chat.agent)  # A reply that is cut short starts none.
+        assert app.chat.history.info.titled_by == "model"
+        assert "Arbeitsunfähigkeitsbescheinigung" in app.chat.history.info.title
 
 
 @pytest.mark.slow

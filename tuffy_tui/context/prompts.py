@@ -16,9 +16,10 @@ VERDICT_GRAMMAR = r'root ::= ("Yes" | "No") [.,] " " [^\n.]{8,240} "."'
 TITLE_INSTRUCTION = "What is our chat about? Answer with only a title of two to six words."
 # Asked about "our chat", a small model answers "Chat about chat", and left to start its answer, it calls a tool.
 TITLE_OF_A_TEXT = "Write a title of two to six words for this text:\n\n"
+# It limits no length: a model that may not start another word joins it to the last one.
 TITLE_GRAMMAR = r"""
-root ::= "Title: \"" word (" " word){0,7} "\""
-word ::= [^\n"*#`:<> ]{1,20}
+root ::= "Title: \"" word (" " word)* "\""
+word ::= [^\n"*#`:<> ]+
 """
 CONTINUE = "Your answer was cut off. Go on from exactly where it stopped, and repeat nothing."
 # In turn, since a small model that is asked the same thing twice writes the same code twice.
