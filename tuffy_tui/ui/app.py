@@ -9,11 +9,11 @@ from textual import events
 from textual.app import App
 from textual.dom import DOMNode
 from textual.screen import Screen
-from textual.worker import Worker, WorkerState
 
 from tuffy_tui.app.chats import ChatManager
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.ui.commands.general import QUIT_QUESTION
 from tuffy_tui.ui.commands.registry import COMMANDS
@@ -24,7 +24,7 @@ from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.textual_patches import PatchedApp
 from tuffy_tui.ui.themes import THEMES
 from tuffy_tui.ui.widgets import TextBox
-from tuffy_tui.ui.workers import start_worker
+from tuffy_tui.ui.workers import WorkFailed, start_worker
 
 SECONDS_FOR_EARLY_KEYS = 0.1
 # Most of all rules, and none that the first frame needs.
@@ -89,9 +89,11 @@ class TuffyApp(PatchedApp, inherit_bindings=False):
         if not isinstance(self.screen, SafeCommandPalette):
             self.push_screen(SafeCommandPalette([SlashCommands], id="--command-palette"))
 
-    def on_worker_state_changed(self, event: Worker.StateChanged) -> None:
-        if event.state == WorkerState.ERROR and event.worker.error:
-            bug = report_bug(event.worker.error, self.chats.services.paths)
+    def on_work_failed(self, event: WorkFailed) -> None:
+        if isinstance(event.error, TuffyError):
+            self.chat_screen.toast(str(event.error), "warning")
+        else:
+            bug = report_bug(event.error, self.chats.services.paths)
             self.chats.current.emit(Notice(bug.cause, bug.remedy, "error"))
 
     async def on_event(self, event: events.Event) -> None:

@@ -3,10 +3,22 @@
 from collections.abc import Awaitable, Callable
 from typing import TypeVarTuple
 
+from textual.css.query import NoMatches
 from textual.dom import DOMNode
+from textual.message import Message
 from textual.worker import Worker, WorkType
 
+from tuffy_tui.core.errors import TuffyError
+
 _Arguments = TypeVarTuple("_Arguments")
+
+
+class WorkFailed(Message):
+    """Tells the app of a worker's error. Textual itself tells only the worker's owner."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__()
+        self.error = error
 
 
 def start_worker(
@@ -17,10 +29,21 @@ def start_worker(
     exclusive: bool = False,
     exit_on_error: bool = True,
 ) -> Worker[None]:
-    """Run `work` in a worker. It takes a function, since a coroutine cancelled before its start prints a warning."""
+    """Run `work` in a worker. It takes a function, since a coroutine cancelled before its start prints a warning.
+
+    An error is shown to the user. With `exit_on_error`, one that is a bug ends the app.
+    """
 
     async def run() -> None:
-        await work(*arguments)
+        try:
+            await work(*arguments)
+        except Exception as error:
+            if exit_on_error and not isinstance(error, TuffyError):
+                raise
+            # A closing dialog or widget loses its children before its workers are cancelled.
+            if owner is app or not isinstance(error, NoMatches):
+                app.post_message(WorkFailed(error))
 
+    app = owner.app
     typed: WorkType[None] = run
-    return owner.run_worker(typed, group=group, exclusive=exclusive, exit_on_error=exit_on_error)
+    return owner.run_worker(typed, group=group, exclusive=exclusive)

@@ -19,6 +19,7 @@ from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.ui.app import TuffyApp
 from tuffy_tui.ui.transcript.items import ReplyItem
+from tuffy_tui.ui.workers import WorkFailed
 
 SECONDS_TO_A_HANG = 60
 _SECONDS_FOR_AN_ENGINE, _SECONDS_TO_SAVE = 4, 10
@@ -99,6 +100,8 @@ class OneLaunch:
         self._run.features.observe(message)
         if isinstance(message, Worker.StateChanged) and message.state == WorkerState.ERROR:
             self._run.note_error(message.worker.error)
+        elif isinstance(message, WorkFailed) and not isinstance(message.error, TuffyError):
+            self._run.note_error(message.error)
 
     async def _until(self, condition, complaint):
         deadline = time.monotonic() + SECONDS_TO_A_HANG
