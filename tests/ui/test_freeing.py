@@ -23,7 +23,7 @@ def either_model(request):
     configure('default_model = "tiny"', *preset)
 
 
-async def until_few_are_left(objects):
+async def until_few_are_left(objects, most=1):
     """One or two may stay, since tasks and timers that they started have their context."""
 
     def is_freed():
@@ -31,7 +31,7 @@ async def until_few_are_left(objects):
         for _ in range(200):
             asyncio.get_running_loop().call_later(3600, print).cancel()
         gc.collect()
-        return len(objects) <= 2
+        return len(objects) <= most
 
     await until(is_freed, lambda: f"{len(objects)} are left", 10)
 
@@ -45,7 +45,7 @@ async def test_a_closed_chat_is_freed(either_model):
                 histories.add(user.chat.history)
             await user.press("ctrl+n")
             await user.rests()
-        await until_few_are_left(histories)
+        await until_few_are_left(histories, most=2)
 
 
 async def test_a_long_chat_is_freed_each_time_that_it_is_closed(server):
