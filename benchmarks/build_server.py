@@ -2,7 +2,8 @@
 
     python -m benchmarks.build_server FOLDER [--source llama_cpp_python-VERSION.tar.gz]
 
-It is linked against the very ggml and llama libraries that Tuffy loads, so the two cannot differ in their flags.
+It makes two programs, both linked against the libraries that Tuffy loads. `llama-server` has llama.cpp's own CPU kernels
+in place of Tuffy's, as a user's build would. `llama-server-same-kernels` keeps Tuffy's, to show what the app itself costs.
 It needs Linux, CMake and Ninja, and goes on where it stopped.
 """
 
@@ -11,6 +12,7 @@ import importlib.metadata
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -71,12 +73,17 @@ def main() -> None:
     build = folder / "build"
     flags = ["-DCMAKE_BUILD_TYPE=Release", "-DBUILD_SHARED_LIBS=ON", *(f"-D{option}=OFF" for option in OPTIONS)]
     run("cmake", "-S", unpack(folder, arguments.source), "-B", build, "-G", "Ninja", *flags)
-    run("ninja", "-C", build, "llama-ui-assets")
+    run("ninja", "-C", build, "llama-ui-assets", "ggml-cpu")
     libraries = str(importlib.metadata.distribution("llama-cpp-python").locate_file("llama_cpp/lib"))
     linked = [f"-l{name}" for name in ("mtmd", "llama", "ggml", "ggml-cpu", "ggml-base", "pthread")]
-    server = folder / "llama-server"
-    run("c++", *compile_objects(build), f"-L{libraries}", f"-Wl,-rpath,{libraries}", *linked, "-o", server)
-    print(server)
+    objects = compile_objects(build)
+    # The first library of a name that the program finds is also the one that Tuffy's other libraries get.
+    (kernels := folder / "kernels").mkdir(exist_ok=True)
+    for library in (build / "bin").glob("libggml-cpu.so*"):
+        shutil.copy(library, kernels)
+    for name, path in (("llama-server", f"{kernels}:{libraries}"), ("llama-server-same-kernels", libraries)):
+        run("c++", *objects, f"-L{libraries}", f"-Wl,--no-as-needed,-rpath,{path}", *linked, "-o", folder / name)
+        print(folder / name)
 
 
 if __name__ == "__main__":

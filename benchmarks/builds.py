@@ -9,18 +9,20 @@ import os
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 from statistics import median
 
 from benchmarks.common import report
 
-LAPS, PROMPT, REPLY = 3, 128, 12
+LAPS, PROMPT, REPLY = 7, 128, 24
 TEXT = "The quick brown fox, born in 1987, jumps over the lazy dog's résumé. " * 1000
 
 
 def run_laps(model: str) -> None:
-    """For each line of input, print the tokens a second of prefill, generation and tokenising."""
-    from llama_cpp import Llama
+    """For each line of input, print the tokens a second of prefill, generation and tokenising, and a checksum."""
+    import numpy as np
+    from llama_cpp import Llama, llama_get_logits_ith
 
     cores = len(os.sched_getaffinity(0))
     llama = Llama(model, n_ctx=512, n_threads=cores, n_threads_batch=cores, verbose=False)
@@ -36,7 +38,9 @@ def run_laps(model: str) -> None:
         for token in tokens[PROMPT : PROMPT + REPLY]:
             llama.eval([token])
         written = time.perf_counter()
-        print(PROMPT / (read - tokenised), REPLY / (written - read), len(tokens) / (tokenised - started), flush=True)
+        logits = np.ctypeslib.as_array(llama_get_logits_ith(llama.ctx, -1), (llama.n_vocab(),))
+        speeds = PROMPT / (read - tokenised), REPLY / (written - read), len(tokens) / (tokenised - started)
+        print(*speeds, zlib.crc32(logits), flush=True)
 
 
 def main(model: str, *folders: str) -> None:
@@ -57,6 +61,8 @@ def main(model: str, *folders: str) -> None:
         speeds = {folder: median(lap[place] for lap in laps[folder]) for folder in folders}
         for folder, speed in speeds.items():
             report(f"{name}, {Path(folder).name}", f"{speed:,.1f} tok/s, {speed / speeds[folders[0]]:.2f}x")
+    checksums = {lap[-1] for folder in folders for lap in laps[folder]}
+    report("the last token's logits", "identical" if len(checksums) == 1 else "different")
 
 
 if __name__ == "__main__":

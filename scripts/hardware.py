@@ -16,8 +16,8 @@ CPU_INFO = Path("/proc/cpuinfo")
 GRAPHICS_CARDS = Path("/sys/class/drm")
 # The x86-64 wheels use all of these, with no check of their own.
 _NEEDED_FLAGS = {"sse4_2", "avx", "avx2", "bmi2", "fma", "f16c"}
-# llama.cpp has faster kernels for these, which the wheels leave out.
-_UNUSED_FLAGS = {"avx512_vnni": "AVX-512", "amx_int8": "AMX", "asimddp": "dot-product"}
+# With either, a build has faster kernels than the wheels: those of faster-kernels.cmake, or Arm's dot product.
+_FASTER_IF_BUILT = {"avx2", "asimddp"}
 # The CUDA versions that have an index, newest first, with the lowest and highest compute capability of each.
 _CUDA_VERSIONS = {
     **dict.fromkeys([(13, 2), (13, 0)], (7.5, 99.0)),
@@ -120,8 +120,6 @@ def advice(index: Index | None) -> str:
         return ""
     if has_nvidia_gpu():
         return f"It does not use the NVIDIA GPU. For that, install the CUDA toolkit and run: {_BUILD}"
-    flags = cpu_flags()
-    if index and (unused := [title for flag, title in _UNUSED_FLAGS.items() if flag in flags]):
-        kinds = " and ".join(unused)
-        return f"This processor's {kinds} instructions read prompts faster. To compile for them, run: {_BUILD}"
+    if index and cpu_flags() & _FASTER_IF_BUILT:
+        return f"A build for this processor runs models faster. To compile one, run: {_BUILD}"
     return ""

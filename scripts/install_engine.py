@@ -100,8 +100,9 @@ def build_environment(backend: str) -> dict[str, str]:
     if backend == "CUDA":
         defines.append("GGML_CUDA=ON")
     # pip files a built wheel under its source alone, so a shared cache would hand back one with other flags.
-    if (flags or backend == "CUDA") and (cache := output_of(PYTHON, "-m", "pip", "cache", "dir")):
-        digest = hashlib.sha256(os.fsencode(flags)).hexdigest()[:8]
+    if cache := output_of(PYTHON, "-m", "pip", "cache", "dir"):
+        recipe = b"".join(path.read_bytes() for path in sorted(SCRIPTS.glob("*.cmake")))
+        digest = hashlib.sha256(os.fsencode(flags) + recipe).hexdigest()[:8]
         environment["PIP_CACHE_DIR"] = str(Path(cache.strip(), f"{backend.lower()}-{digest}"))
     return environment | {"SKBUILD_CMAKE_DEFINE": ";".join(defines)}
 

@@ -2,6 +2,8 @@
 # loads it or its HTTP client, and they are a large part of the build. A plain variable hides the forced one.
 set(LLAMA_BUILD_COMMON OFF)
 
+include("${CMAKE_CURRENT_LIST_DIR}/faster-kernels.cmake")
+
 # Older GCCs do not know what Intel's AMX instructions read, and drop the stores that set up its tiles as dead.
 # The first prompt to a quantised model then ends in SIGILL.
 function(keep_amx_stores)

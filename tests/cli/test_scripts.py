@@ -22,7 +22,7 @@ from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.engine import client
 
 ROOT = Path(__file__).parents[2]
-MODULES = ("environment", "install", "hardware", "wheels")
+MODULES = ("environment", "install", "install_engine", "hardware", "wheels")
 ANSWERED = 3  # The exit status of a reply that reaches --max-tokens.
 MODERN = "sse4_2 avx avx2 bmi2 fma f16c"
 
@@ -274,15 +274,16 @@ def test_the_indexes_follow_the_processor_the_driver_and_the_libraries(scripts, 
     assert [index.name for index in hardware.suitable_indexes()] == names
 
 
-def test_a_native_build_is_advised_only_where_the_wheel_leaves_instructions_unused(scripts, tmp_path, monkeypatch):
+def test_a_native_build_is_advised_only_where_it_beats_the_wheel(scripts, tmp_path, monkeypatch):
     hardware, wheel = scripts.hardware, scripts.hardware.Index("cpu", "CPU")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("CMAKE_ARGS", raising=False)
     hardware.CPU_INFO = tmp_path / "cpuinfo"
-    hardware.CPU_INFO.write_text(f"flags : {MODERN}\n")
+    hardware.CPU_INFO.write_text("Features : fp asimd\n")
     assert hardware.advice(wheel) == ""
-    hardware.CPU_INFO.write_text(f"flags : {MODERN} avx512f avx512_vnni\n")
-    assert ("TUFFY_LOCAL=native" in hardware.advice(wheel), hardware.advice(None)) == (True, "")
+    for line in (f"flags : {MODERN}\n", "Features : fp asimd asimddp\n"):
+        hardware.CPU_INFO.write_text(line)
+        assert ("TUFFY_LOCAL=native" in hardware.advice(wheel), hardware.advice(None)) == (True, "")
 
 
 def test_a_local_model_without_llama_cpp_names_the_command_that_builds_it(monkeypatch):
@@ -317,3 +318,12 @@ def test_constraints_that_cannot_be_met_do_not_stop_an_installation(scripts, cap
     assert first.endswith("constraints.txt numpy>=2")
     assert second.endswith("--prefer-binary numpy>=2")
     assert "Trying the newest" in capsys.readouterr().out
+
+
+def test_a_changed_recipe_is_never_answered_with_a_cached_wheel(scripts, tmp_path, monkeypatch):
+    monkeypatch.setenv("PIP_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(scripts.install_engine, "PYTHON", sys.executable)
+    before = scripts.install_engine.build_environment("CPU")["PIP_CACHE_DIR"]
+    assert scripts.install_engine.build_environment("CPU")["PIP_CACHE_DIR"] == before
+    (tmp_path / "scripts" / "faster-kernels.cmake").write_text("# Another recipe.\n")
+    assert scripts.install_engine.build_environment("CPU")["PIP_CACHE_DIR"] != before
