@@ -2,8 +2,8 @@
 
     python -m benchmarks.build_server FOLDER [--source llama_cpp_python-VERSION.tar.gz]
 
-It makes two programs, both linked against the libraries that Tuffy loads. `llama-server` has llama.cpp's own CPU kernels
-in place of Tuffy's, as a user's build would. `llama-server-same-kernels` keeps Tuffy's, to show what the app itself costs.
+It makes two programs, both linked against the libraries that Tuffy loads. `llama-server` swaps in llama.cpp's unchanged
+CPU kernels, as a user's own build has them. `llama-server-same-kernels` keeps Tuffy's, to show what the app costs.
 It needs Linux, CMake and Ninja, and goes on where it stopped.
 """
 
