@@ -287,7 +287,7 @@ async def test_a_host_is_not_asked_to_summarise_turns_that_went_elsewhere(config
             await user.click("Send it, and learn too")
             await user.sees("Tuffy learns")
             chat = user.chat
-            await learning.learn(chat.agent.builder_for(chat.provider), chat.agent.memory, print)
+            await learning.learn(chat.agent.builder_for(chat.provider), print)
         assert (len(there.requests), queued()) == (1, ["summary"])
 
 

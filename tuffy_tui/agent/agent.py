@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import nullcontext, suppress
 from dataclasses import replace
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self
 
 from tuffy_tui.agent.config import ChatConfig
@@ -15,7 +14,6 @@ from tuffy_tui.agent.interaction import Interaction
 from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.memory.worker import MemoryWorker
 from tuffy_tui.agent.model.consent import require_consent
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import PromptInputs, RequestBuilder
 from tuffy_tui.agent.model.slot import ModelSlot
 from tuffy_tui.agent.prefetch.draft_watcher import DraftWatcher
@@ -33,7 +31,6 @@ from tuffy_tui.text.formatting import encodable, one_line
 if TYPE_CHECKING:
     from tuffy_tui.agent.memory.indexer import MemoryIndexer
     from tuffy_tui.agent.model.recorder import ReplyRecorder
-    from tuffy_tui.agent.prefetch.prefiller import Prefiller
     from tuffy_tui.agent.turn.task import Task
 
 _ENTRIES_FOR_SPEED = 200
@@ -61,7 +58,6 @@ class Agent:
         self.prompt_inputs = PromptInputs()
         self.idle = IdleScheduler(config.paths)
         self._interaction = interaction
-        self._helpers = HelperModels(model, interaction)
         self._closing: asyncio.Task[None] | None = None
         self._one_at_a_time = asyncio.Lock()
         self._work: asyncio.Task[Any] | None = None
@@ -71,14 +67,16 @@ class Agent:
         self._context = ContextUse()
         self._memory_bytes: int | None = None
         self._measuring = asyncio.Lock()
-        self._draft_watcher = DraftWatcher(config, model, self.idle, self._make_prefiller)
+        self._draft_watcher = DraftWatcher(config, model, self.idle, self.builder_for)
         self._memory_worker = MemoryWorker(memory, self.idle, self.builder_for, on_learned)
         self.document_worker = DocumentWorker(toolset.documents, self.idle)
         self._indexer: MemoryIndexer | None = None
 
     def builder_for(self, provider: Provider) -> RequestBuilder:
         """What builds this chat's requests for `provider`."""
-        return RequestBuilder(self.history, provider, self.toolset, self.config, self.prompt_inputs)
+        return RequestBuilder(
+            self.history, provider, self.toolset, self.config, self.prompt_inputs, self.memory, self._load_helper
+        )
 
     @property
     def id(self) -> str:
@@ -124,7 +122,7 @@ class Agent:
             await self.model.save()
             await self.model.rest()
 
-        await self._perform(run, self._raise_or_remeasure)
+        await self.perform(run)
 
     def steer(self, text: str) -> bool:
         """Put a message to the model at the running turn's next step. False if no turn is running.
@@ -150,16 +148,7 @@ class Agent:
 
         events: asyncio.Queue[Event | None] = asyncio.Queue()
         emit = self._filtered(events.put_nowait)
-        task = Task(
-            self.history,
-            self.config,
-            self.permissions,
-            self._helpers,
-            self.memory,
-            self._interaction,
-            emit,
-            form or AnswerForm(),
-        )
+        task = Task(self.history, self.config, self.permissions, self._interaction, emit, form or AnswerForm())
         while self._pending_notices:
             emit(self._pending_notices.pop(0))
 
@@ -205,17 +194,23 @@ class Agent:
                 self.history.use_model(provider.id)
                 await self.history.add(*switch, emit=emit)
 
-        return await self._perform(run, self._raise_or_remeasure)
+        return await self.perform(run)
 
     async def check_model(self, model: str, on_event: Emit | None = None) -> None:
         """Try a model on a few requests, which are no part of the chat, and tell what works."""
         from tuffy_tui.agent.model.check import report_check
 
-        await self._perform(lambda: report_check(self.model, model, self._filtered(on_event)), self._raise_or_remeasure)
+        await self.perform(lambda: report_check(self.model, model, self._filtered(on_event)))
 
     async def perform(self, work: Callable[[], Coroutine[Any, Any, None]]) -> bool:
-        """Do other work between turns, so that `cancel` stops it. False if it was cancelled."""
-        return await self._perform(work, self._raise_or_remeasure)
+        """Do work between turns, so that `cancel` stops it. False if it was cancelled."""
+
+        async def conclude(error: BaseException | None) -> None:
+            await self._remeasure()
+            if isinstance(error, Exception):
+                raise error
+
+        return await self._perform(work, conclude)
 
     async def compact(self, on_event: Emit | None = None, *, focus: str = "") -> Compacted | None:
         """Summarise the older turns now, with an eye to `focus`. `None` if that was cancelled or would gain nothing."""
@@ -228,16 +223,16 @@ class Agent:
             nonlocal compacted
             builder = await self._load_builder(emit)
             await require_consent(self.history, builder.provider, self._interaction, emit)
-            compactor = Compactor(builder, self._helpers, "you asked", emit, within_turn=False)
+            compactor = Compactor(builder, "you asked", emit, within_turn=False)
             last = self.history.entries[-1].body if self.history.entries else None
             if focus or not (isinstance(last, Compaction) and last.tier == "summarise"):
                 compacted = await compactor.summarise(focus=one_line(encodable(focus), 300))
             if not compactor.has_asked:
                 emit(Notice("There is nothing new to summarise."))
             self.index_for_memory(None)
-            await fetch_model_if_needed(builder, self.memory, emit)
+            await fetch_model_if_needed(builder, emit)
 
-        await self._perform(run, self._raise_or_remeasure)
+        await self.perform(run)
         return compacted
 
     async def score(self, entry: str, emit: Emit) -> bool:
@@ -247,7 +242,7 @@ class Agent:
         async def run() -> None:
             await score(await self._load_builder(emit), entry, emit)
 
-        return await self._perform(run, self._raise_or_remeasure)
+        return await self.perform(run)
 
     @property
     def is_working(self) -> bool:
@@ -355,11 +350,6 @@ class Agent:
                 self._work = None
         return not work.cancelled()
 
-    async def _raise_or_remeasure(self, error: BaseException | None) -> None:
-        await self._remeasure()
-        if isinstance(error, Exception):
-            raise error
-
     async def _remeasure(self) -> None:
         from tuffy_tui.agent.model.measuring import measure  # Not needed for the first frame.
 
@@ -374,12 +364,10 @@ class Agent:
     async def _load_builder(self, emit: Emit) -> RequestBuilder:
         return self.builder_for(await self.model.ready(emit))
 
-    async def _make_prefiller(self, provider: Provider) -> "Prefiller":
-        module = await asyncio.to_thread(import_module, "tuffy_tui.agent.prefetch.prefiller")
-        prefiller: Prefiller = module.Prefiller(
-            self.builder_for(provider), provider, self._helpers, self.memory, self.idle.report
-        )
-        return prefiller
+    async def _load_helper(self, wanted: str, emit: Emit) -> Provider | None:
+        if provider := await self.model.helper(wanted, emit):
+            await require_consent(self.history, provider, self._interaction, emit)
+        return provider
 
     def index_for_memory(self, since: int | None) -> None:
         """Pass on to memory a compaction, or the messages from the position `since` on."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
@@ -12,10 +12,10 @@ from tuffy_tui.agent.model.call import ModelCall
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.conversation import ContextMessage
 from tuffy_tui.context.prompts import TITLE_GRAMMAR, TITLE_INSTRUCTION, TITLE_OF_A_TEXT
+from tuffy_tui.context.state import latest
 from tuffy_tui.core.attachments import gist
 from tuffy_tui.core.entries import Prompt, Reply
 from tuffy_tui.core.errors import TuffyError
-from tuffy_tui.core.events import Progress
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.engine.client import PreemptedError
 from tuffy_tui.text.formatting import one_line
@@ -30,9 +30,8 @@ async def make_title(agent: Agent) -> None:
     """Ask for a title and save it. If that fails, the start of the first message stays the title."""
     await agent.idle.pause(SECONDS_OF_REST)
     provider, history = agent.model.provider, agent.history
-    replies = (entry.body for entry in reversed(history.entries) if isinstance(entry.body, Reply))
     # Only the model that has just answered is sure to have the user's consent.
-    if not (provider and provider.is_ready) or next(replies, Reply()).origin != provider.origin:
+    if not (provider and provider.is_ready) or (latest(Reply, history.entries) or Reply()).origin != provider.origin:
         return
     builder = agent.builder_for(provider)
     with suppress(TuffyError):
@@ -48,16 +47,10 @@ async def make_title(agent: Agent) -> None:
 async def _ask(builder: RequestBuilder, request: Request) -> ModelCall | None:
     """Send the request. `None` if the user's own work preempted it."""
     model_call = ModelCall(builder, request, await builder.provider.count(request), lambda _: None, may_retry=False)
-    try:
-        async with aclosing(model_call.events(Progress("waiting"))) as events:
-            async for _ in events:
-                pass
-    except PreemptedError:
-        return None
-    finally:
-        if not builder.provider.is_local:
-            await model_call.charge()
-    return model_call
+    with suppress(PreemptedError):
+        await model_call.run_aside()
+        return model_call
+    return None
 
 
 def title_in(answer: str) -> str:

@@ -49,11 +49,11 @@ def summary_instruction(words: int, focus: str) -> str:
 
 
 def entries_for_prompt(
-    entries: Sequence[Entry], text: str, parts: SystemPromptParts, today: date, tools: tuple[ToolSpec, ...] = ()
-) -> list[Setup | Prompt]:
+    entries: Sequence[Entry], text: str, parts: SystemPromptParts, today: date, tools: tuple[ToolSpec, ...]
+) -> tuple[list[Setup], Prompt]:
     """The entries for a new message. What has changed goes in its notes, so that the prefix stays cached."""
     day, setup = today.isoformat(), latest(Setup, entries)
-    added: list[Setup | Prompt] = []
+    added: list[Setup] = []
     new_tools: list[str] = []
     if setup and setup.tools and f"{parts.folder}. " in setup.situation:  # A newer overview would break the cache.
         parts = parts._replace(project=parts.project if parts.project is None else setup.project)
@@ -77,7 +77,7 @@ def entries_for_prompt(
     notes = ([Note("switch", switched)] if has_switched else []) + ([] if knows_the_date else [date_note])
     notes += [Note("tools", f"[New tools: {', '.join(new_tools)}.]")] if new_tools else []
     notes += _unfinished_turn_notes(entries) + auto_notes(entries)
-    return [*added, Prompt(text, tuple(notes), "continue" if text == CONTINUE else "")]
+    return added, Prompt(text, tuple(notes), "continue" if text == CONTINUE else "")
 
 
 def _since_last_prompt(entries: Sequence[Entry]) -> Iterator[Body]:

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from tuffy_tui.agent.compaction.compactor import Compactor
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
-from tuffy_tui.agent.model.call import ModelCall
-from tuffy_tui.agent.model.helpers import HelperModels
+from tuffy_tui.agent.model.aside import ask_aside
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.break_rubric import GRAMMAR, RUBRIC, says_compact
 from tuffy_tui.context.conversation import ContextMessage
@@ -26,12 +25,9 @@ _ONE_SUMMARY_WINDOW, _MOST_SUMMARIES = 32_768, 8
 class CleanBreakJudge:
     """Asks a model whether to compact now. The smaller the window, the more early summaries a task may have."""
 
-    def __init__(
-        self, builder: RequestBuilder, helpers: HelperModels, compaction: CompactionPolicy, emit: Emit
-    ) -> None:
+    def __init__(self, builder: RequestBuilder, compaction: CompactionPolicy, emit: Emit) -> None:
         self._builder = builder
         self._compaction = compaction
-        self._helpers = helpers
         self._emit = emit
         self._summaries_left = min(max(_ONE_SUMMARY_WINDOW // builder.provider.window, 1), _MOST_SUMMARIES)
 
@@ -44,7 +40,7 @@ class CleanBreakJudge:
             await builder.history.add(Probed(), emit=self._emit)
             if await self._is_a_clean_break():
                 self._summaries_left -= 1
-                compactor = Compactor(builder, self._helpers, "a clean break", self._emit, within_turn=within_turn)
+                compactor = Compactor(builder, "a clean break", self._emit, within_turn=within_turn)
                 await self._compaction.summarise(compactor, least_gain=builder.budget.worthwhile)
                 self._compaction.has_given_up = False  # One that is needed may still be tried.
 
@@ -65,7 +61,7 @@ class CleanBreakJudge:
 
     async def _is_a_clean_break(self) -> bool:
         chat, wanted = self._builder, self._builder.budget.settings.judge
-        judge = await self._helpers.builder_for(wanted if isinstance(wanted, str) else None, chat, self._emit)
+        judge = await chat.for_helper(wanted if isinstance(wanted, str) else None, self._emit)
         whole = chat.conversation()
         rubric, provider = ContextMessage("", Message("user", RUBRIC)), judge.provider
         said = whole.said
@@ -82,7 +78,6 @@ class CleanBreakJudge:
             request = replace(request, sampling=sampling, grammar=GRAMMAR, is_aside=judge is chat)
         else:
             request = replace(request, sampling=Sampling(max_tokens=_REMOTE_TOKENS))
-        model_call = ModelCall(judge, request, await provider.count(request), self._emit, may_retry=False)
         self._emit(Progress("judging", "whether to compact"))
-        await model_call.run_aside()
-        return says_compact(model_call.recorder.text or model_call.recorder.reply().reasoning, whole.request())
+        answer = await ask_aside(judge, request, self._emit, may_retry=False)
+        return says_compact(answer.text or answer.reasoning, whole.request())

@@ -7,7 +7,6 @@ from tuffy_tui.agent.compaction.early_summary import SummaryNeededError
 from tuffy_tui.agent.compaction.recent_files import with_recent_files
 from tuffy_tui.agent.compaction.summary_call import summariser_for
 from tuffy_tui.agent.history.summary_cache import EarlySummary
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.plan import Planner
 from tuffy_tui.context.summary import for_another_model, summarise, too_old_to_read
@@ -28,20 +27,9 @@ class Compactor:
     `SummaryNeededError` instead.
     """
 
-    def __init__(
-        self,
-        builder: RequestBuilder,
-        helpers: HelperModels,
-        reason: str,
-        emit: Emit,
-        *,
-        within_turn: bool,
-        is_dry_run: bool = False,
-    ) -> None:
-        self._is_dry_run = is_dry_run
+    def __init__(self, builder: RequestBuilder, reason: str, emit: Emit, *, within_turn: bool) -> None:
         self.has_asked = False
         self._builder = builder
-        self._helpers = helpers
         self._reason = reason
         self._emit = emit
         self._within_turn = within_turn
@@ -70,7 +58,7 @@ class Compactor:
         if not is_rewrite and (not plan.messages or before - await planner.size(plan) < least_gain):
             return None
         early, early_cut = (None, 0) if focus else await self._usable_early_summary(planner, cut)
-        if self._is_dry_run and not (early and early.is_whole):
+        if self._builder.is_dry_run and not (early and early.is_whole):
             raise SummaryNeededError(is_begun=bool(early))
         plan = planner.leaving_at(early_cut, planner.state) if early else plan
         self.has_asked, shown = True, Summarising(plan.messages, before)
@@ -89,7 +77,7 @@ class Compactor:
         except BaseException:
             self._emit(replace(shown, summary=None))
             raise
-        if not self._is_dry_run:  # After a revert, it is another that is wanted.
+        if not self._builder.is_dry_run:  # After a revert, it is another that is wanted.
             self._builder.history.early_summary.summary = EarlySummary()
         if not compacted:
             self._emit(replace(shown, summary=None))
@@ -125,7 +113,7 @@ class Compactor:
     async def _plan_with_summary(self, shown: Summarising, focus: str) -> Compaction:
         """Get a summary. If a server finds the request too long, more leaves, and in smaller pieces."""
         chat, overflows = self._builder, 0
-        writer = await self._helpers.builder_for(chat.config.settings.compaction.summariser, chat, self._emit)
+        writer = await chat.for_helper(chat.config.settings.compaction.summariser, self._emit)
         while True:
             planner = self._planner()
             cut, whole = await planner.summary_cut(), chat.conversation(chat.due_setup())

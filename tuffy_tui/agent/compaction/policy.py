@@ -1,7 +1,6 @@
 """Choosing the mildest compaction that makes a turn's next request fit the window."""
 
 from tuffy_tui.agent.compaction.compactor import Compactor
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.images import check_pictures, review_pictures
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.conversation import Conversation
@@ -43,25 +42,21 @@ class CompactionPolicy:
     Once it `has_given_up` on summaries, it asks for none until that is reset.
     """
 
-    def __init__(self, builder: RequestBuilder, helpers: HelperModels, emit: Emit, *, is_dry_run: bool = False) -> None:
+    def __init__(self, builder: RequestBuilder, emit: Emit) -> None:
         self.has_given_up = False
-        self._is_dry_run = is_dry_run
         self._has_warned = False
         self._builder = builder
-        self._helpers = helpers
         self._emit = emit
 
     async def make_room(self, *, after_overflow: bool = False) -> None:
-        if not self._is_dry_run:
+        if not self._builder.is_dry_run:
             await review_pictures(self._builder, self._emit)
         budget, tokens = self._builder.budget, await self._tokens()
         thresholds = (budget.clears_at, budget.compacts_at, budget.evicts_at, budget.largest_request)
         if not after_overflow and all(each is None or tokens <= each for each in thresholds):
             return
         reason = "the server refused its size" if after_overflow else f"{tokens / budget.window:.0%} full"
-        compactor = Compactor(
-            self._builder, self._helpers, reason, self._emit, within_turn=True, is_dry_run=self._is_dry_run
-        )
+        compactor = Compactor(self._builder, reason, self._emit, within_turn=True)
 
         def is_past(threshold: int | None) -> bool:
             return threshold is not None and (after_overflow or tokens > threshold)
@@ -82,7 +77,7 @@ class CompactionPolicy:
             self.has_given_up or not budget.compacts_at or tokens > budget.largest_request
         ):
             why = f"{reason}, and {'summarising did not help' if budget.compacts_at else 'summaries are off'}"
-            await Compactor(self._builder, self._helpers, why, self._emit, within_turn=True).fall_back()
+            await Compactor(self._builder, why, self._emit, within_turn=True).fall_back()
         if (tokens := await self._tokens()) > budget.largest_request:
             cause = f"The chat has {tokens:,} tokens, which leaves no room to reply in a window of {budget.window:,}."
             raise ContextOverflowError(cause, "Use /compact or /new, or pick a model with a larger context.")

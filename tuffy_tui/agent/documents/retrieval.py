@@ -227,7 +227,7 @@ class Retrieval:
 
     async def _may_send_collections(self) -> bool:
         emit = None if self._is_dry_run else self._emit
-        return await remembering.may_send(self._documents.memory, self._builder.provider, emit)
+        return await remembering.may_send(self._builder.memory, self._builder.provider, emit)
 
     async def _room(self, *, is_from_the_model: bool) -> int:
         """The tokens that the message may bring. Notes stand for far more than passages do, and so get more."""

@@ -87,7 +87,7 @@ class WholeReading:
         return [part for _, run in runs for part in _packed(list(run), int(most * bytes_per_token))]
 
     async def _may_read(self, names: str, parts: Sequence[Sequence[Passage]]) -> bool:
-        provider, choose = self._builder.provider, self._documents.memory.choose
+        provider, choose = self._builder.provider, self._builder.memory.choose
         if len(parts) <= _MOST_PARTS_UNASKED or (not choose and not provider.host):
             return True
         tokens = sum(len(each.text.encode()) for part in parts for each in part) // 4

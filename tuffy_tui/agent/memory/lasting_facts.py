@@ -1,7 +1,6 @@
 """Giving a chat the lasting facts about its user."""
 
 from tuffy_tui.agent.memory import remembering
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.recalled import lasting_facts_in
 from tuffy_tui.context.state import bodies_of, in_context
@@ -12,9 +11,9 @@ from tuffy_tui.core.memories import LASTING, Memory
 _BYTES_PER_TOKEN, _BYTES_AROUND_A_FACT = 4, 20
 
 
-async def attach_lasting_facts(builder: RequestBuilder, memory: ChatMemory, emit: Emit, *, may_ask: bool) -> None:
+async def attach_lasting_facts(builder: RequestBuilder, emit: Emit) -> None:
     """Attach them to the newest message, if that is the user's and the model lacks one of them."""
-    history, budget = builder.history, builder.budget
+    history, budget, memory = builder.history, builder.budget, builder.memory
     facts = _within(await remembering.lasting_facts(memory, history), _BYTES_PER_TOKEN * budget.lasting_facts)
     if not facts:
         return
@@ -29,7 +28,9 @@ async def attach_lasting_facts(builder: RequestBuilder, memory: ChatMemory, emit
     if all(fact.text in in_sight or fact.entry in told_here for fact in facts):
         return
     # A script would be told at every run that they were not sent.
-    if not await remembering.may_send(memory, builder.provider, emit if may_ask and memory.choose else None):
+    if not await remembering.may_send(
+        memory, builder.provider, emit if memory.choose and not builder.is_dry_run else None
+    ):
         return
     attached = Recalled(last.entry, (), tuple(LASTING + fact.text for fact in facts))
     if await builder.count(builder.conversation([attached])) <= budget.largest_request:

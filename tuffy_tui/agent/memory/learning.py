@@ -7,7 +7,6 @@ from contextlib import aclosing
 from dataclasses import replace
 from sqlite3 import Connection
 
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.memory.remembering import EVERYTHING, allowance, folder_for, notice_of
 from tuffy_tui.agent.model.aside import ask_aside
 from tuffy_tui.agent.model.request_builder import RequestBuilder
@@ -33,9 +32,9 @@ class _NotNowError(Exception):
     """The work waits for a shorter chat, a new one, or another model."""
 
 
-async def learn(chat: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
+async def learn(chat: RequestBuilder, emit: Emit) -> None:
     """Do the queued jobs. It raises `PreemptedError` if it had to give way, and the rest stays queued."""
-    provider = chat.provider
+    provider, memory = chat.provider, chat.memory
     if not await _may_work(chat):
         return
     due = [

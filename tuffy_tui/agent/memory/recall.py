@@ -55,9 +55,9 @@ async def _embed(memory: ChatMemory, archive: Archive, model: RecallModel, secon
         await asyncio.to_thread(archive.add_vectors, model, dict(zip(due, vectors, strict=True)))
 
 
-async def fetch_model_if_needed(builder: RequestBuilder, memory: ChatMemory, emit: Emit) -> None:
+async def fetch_model_if_needed(builder: RequestBuilder, emit: Emit) -> None:
     """Get the recall model, once this chat has something to search: a summarised part, or memories."""
-    entries = builder.history.entries
+    entries, memory = builder.history.entries, builder.memory
     said = next((prompt.sent_text for prompt in bodies_of(Prompt, entries) if not prompt.is_automatic), "")
     typed = split(said)[1].strip()[-_LONGEST_QUERY:]
     is_summarised = builder.budget.settings.recall and in_force(entries).through
@@ -100,17 +100,15 @@ def _in_full(history: History, found: Sequence[Passage], room: int) -> str:
     return "\n\n".join(texts)
 
 
-async def attach_what_matches(
-    builder: RequestBuilder, memory: ChatMemory, emit: Emit, *, may_ask: bool = False
-) -> bool:
+async def attach_what_matches(builder: RequestBuilder, emit: Emit) -> bool:
     """Attach matching passages and memories to the newest message, unless it is answered. True if any are.
 
-    Unless it `may_ask`, this is a dry run, which neither asks the user nor downloads the recall model.
+    A dry run neither asks the user nor downloads the recall model.
     """
-    if may_ask:
-        await fetch_model_if_needed(builder, memory, emit)
-    await attach_lasting_facts(builder, memory, emit, may_ask=may_ask)
-    budget, history, whole = builder.budget, builder.history, builder.conversation()
+    if not builder.is_dry_run:
+        await fetch_model_if_needed(builder, emit)
+    await attach_lasting_facts(builder, emit)
+    budget, history, memory, whole = builder.budget, builder.history, builder.memory, builder.conversation()
     last = whole.said[-1] if whole.said else None
     if not last or not isinstance(last.prompt, Prompt) or last.prompt.kind not in ("", "steer", "continue"):
         return False
@@ -125,7 +123,7 @@ async def attach_what_matches(
     in_sight = "\n".join(message.text for message in whole.request().messages)
     lines = [line_for(each, typed) for each in known if each.text not in in_sight]
     lines = [line for line in lines if line not in in_sight][:_MOST_MEMORIES]
-    if lines and not await remembering.may_send(memory, builder.provider, emit if may_ask else None):
+    if lines and not await remembering.may_send(memory, builder.provider, None if builder.is_dry_run else emit):
         lines = []
     most = min(await builder.count(whole) + budget.recalled, budget.largest_request)
     candidates = list(islice((each for each in found if each.text not in in_sight), _MOST_UNASKED))
@@ -146,9 +144,9 @@ async def attach_what_matches(
     return bool(chosen)
 
 
-async def warm_up(builder: RequestBuilder, memory: ChatMemory) -> None:
+async def warm_up(builder: RequestBuilder) -> None:
     """Index what has left the context now, so that no message has to wait for that."""
-    history = builder.history
+    history, memory = builder.history, builder.memory
     if builder.budget.settings.recall and await _has_a_past(history):
         await _search(memory, history, "earlier", only_if_clear=True)
         if model := await memory.embedder.model():

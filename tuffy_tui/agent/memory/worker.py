@@ -44,5 +44,5 @@ class MemoryWorker:
                 pass
             with suppress(PreemptedError):
                 if (provider := memory.model.provider) and memory.config.has_memory:
-                    await learning.learn(self._builder_for(provider), memory, self._emit)
+                    await learning.learn(self._builder_for(provider), self._emit)
                 return

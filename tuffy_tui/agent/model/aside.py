@@ -23,5 +23,5 @@ def aside_request(builder: RequestBuilder, system: str, question: str, most_toke
 async def ask_aside(builder: RequestBuilder, request: Request, emit: Emit, *, may_retry: bool = True) -> Reply:
     """Make the request and return its reply, which is not shown. What it costs is charged to the chat."""
     model_call = ModelCall(builder, request, await builder.provider.count(request), emit, may_retry=may_retry)
-    await model_call.run_aside(emit)
+    await model_call.run_aside()
     return model_call.recorder.reply()

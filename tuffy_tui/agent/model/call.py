@@ -15,6 +15,7 @@ from tuffy_tui.agent.model.retries import Retries
 from tuffy_tui.config import chat_settings
 from tuffy_tui.context.images import images_of
 from tuffy_tui.context.prompts import answer_now
+from tuffy_tui.context.state import bodies_of
 from tuffy_tui.core.entries import Charge, Reply, Unsigned, new_id
 from tuffy_tui.core.errors import (
     ImageRefusedError,
@@ -103,17 +104,19 @@ class ModelCall:
                 else:
                     raise
 
-    async def run_aside(self, on_notice: Emit = lambda _: None) -> None:
-        """Make a request whose reply is not shown and is no part of the chat, and record what it cost."""
+    async def run_aside(self) -> None:
+        """Make a request whose reply is not shown and is no part of the chat.
+
+        What it cost is recorded, unless it is a local model's background work.
+        """
         try:
             async with aclosing(self.events(Progress("waiting"))) as events:
                 async for event in events:
-                    if isinstance(event, Notice):
-                        on_notice(event)
-                    elif isinstance(event, Progress) and event.stage == "queued":
+                    if isinstance(event, Notice) or (isinstance(event, Progress) and event.stage == "queued"):
                         self._emit(event)
         finally:
-            await self.charge()
+            if not self._request.is_background:
+                await self.charge()
 
     async def charge(self) -> None:
         """Record what was spent, for a request that leaves no reply in the chat."""
@@ -146,7 +149,7 @@ class ModelCall:
         """A guess at the request's usage. A server that cached the last request will have most of this one."""
         if self._provider.is_local:
             return Usage(tokens)
-        replies = (entry.body for entry in reversed(self._builder.history.entries) if isinstance(entry.body, Reply))
+        replies = bodies_of(Reply, self._builder.history.entries)
         last = next((reply for reply in replies if reply.usage.input_tokens), Reply())
         caches = last.origin == self._provider.origin and (last.usage.cached_tokens or last.usage.cache_write_tokens)
         is_continued = caches and last.usage.input_tokens <= tokens

@@ -2,12 +2,13 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.history.history import History
+from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.toolset import Toolset
 from tuffy_tui.context.branch import Branch
 from tuffy_tui.context.budget import Budget
@@ -16,7 +17,8 @@ from tuffy_tui.context.images import ImageFilter
 from tuffy_tui.context.prompts import CONTINUE, entries_for_prompt
 from tuffy_tui.context.state import latest, pinned
 from tuffy_tui.context.tree import last_message
-from tuffy_tui.core.entries import CONTINUE_REPLY, Body, Compaction, Note, Prompt, Reply, Setup, Switch
+from tuffy_tui.core.entries import CONTINUE_REPLY, Body, Compaction, Note, Reply, Setup, Switch
+from tuffy_tui.core.events import Emit
 from tuffy_tui.providers.base import Provider
 from tuffy_tui.text.formatting import encodable
 
@@ -45,18 +47,29 @@ class PromptInputs:
 
 @dataclass(frozen=True, eq=False)
 class RequestBuilder:
-    """Builds and counts the requests that a chat's history makes for one model."""
+    """Builds and counts the requests that a chat's history makes for one model.
+
+    One that `is_dry_run` works on a copy of the history, and nobody may be asked anything for it.
+    """
 
     history: History
     provider: Provider
     toolset: Toolset
     config: ChatConfig
     inputs: PromptInputs
+    memory: ChatMemory
+    load_helper: Callable[[str, Emit], Awaitable[Provider | None]]
+    is_dry_run: bool = False
 
     @property
     def budget(self) -> Budget:
         """How the window is shared out. It shrinks when a server turns out to have a smaller one."""
         return Budget(self.provider.window, self.config.settings.compaction, self.provider.preset.sampling.max_tokens)
+
+    async def for_helper(self, wanted: str | None, emit: Emit) -> "RequestBuilder":
+        """The builder for a model that summarises or judges. It is this one if no other model is named."""
+        provider = await self.load_helper(wanted, emit) if wanted else None
+        return replace(self, provider=provider) if provider else self
 
     def can_use(self, tool: str) -> bool:
         return any(each.spec.name == tool for each in self.toolset.usable(self.provider))
@@ -71,10 +84,9 @@ class RequestBuilder:
         switch, provider = self.unrecorded_switch(), self.provider
         entries = self.history.entries.plus(*planned, *switch)
         tools = tuple(tool.spec for tool in self.toolset.offered(provider, entries))
-        *setup, prompt = entries_for_prompt(
+        setup, prompt = entries_for_prompt(
             entries, text, self.toolset.system_prompt_parts(provider, self.inputs.overview), self.inputs.today(), tools
         )
-        assert isinstance(prompt, Prompt)
         prompt = replace(prompt, notes=(*prompt.notes, *self.inputs.notes))
         prompt = CONTINUE_REPLY if text == CONTINUE and self._can_write_on() else prompt
         return [*switch, *self.config.unrecorded(entries), *setup, prompt]

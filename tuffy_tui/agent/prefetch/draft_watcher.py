@@ -1,13 +1,15 @@
 """Deciding when to prefill: what follows each change of the draft."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from tuffy_tui.agent.config import ChatConfig
 from tuffy_tui.agent.idle import IdleScheduler, Priority
+from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.model.slot import ModelSlot
 from tuffy_tui.engine.client import PreemptedError
 from tuffy_tui.providers.base import KeepsCache, Provider
@@ -30,12 +32,12 @@ class DraftWatcher:
         config: ChatConfig,
         model: ModelSlot,
         idle: IdleScheduler,
-        make_prefiller: Callable[[Provider], Awaitable["Prefiller"]],
+        builder_for: Callable[[Provider], RequestBuilder],
     ) -> None:
         self._config = config
         self._model = model
         self._idle = idle
-        self._make_prefiller = make_prefiller
+        self._builder_for = builder_for
         self._draft = ""
         self._is_behind = False
         self._is_typing = False
@@ -93,7 +95,8 @@ class DraftWatcher:
                 return True
             self._is_reading_draft = self._is_behind = True
             if not self._prefiller or self._prefiller.model is not provider:
-                self._prefiller = await self._make_prefiller(provider)
+                module = await asyncio.to_thread(import_module, f"{__package__}.prefiller")
+                self._prefiller = module.Prefiller(self._builder_for(provider), provider, self._idle.report)
             prefiller = self._prefiller
             while self._is_behind:
                 self._is_behind = False

@@ -27,7 +27,7 @@ class _ScratchHistory(History):
 async def as_if_sent(chat: RequestBuilder, draft: str) -> RequestBuilder:
     """A builder on a copy of the history that ends with `draft`. One that is too large counts as empty."""
     await chat.history.drop_forgotten()
-    builder = replace(chat, history=_ScratchHistory(chat.history))
+    builder = replace(chat, history=_ScratchHistory(chat.history), is_dry_run=True)
     is_sendable = len(cut_blocks(draft)[1]) <= MOST_CHARACTERS_PER_TOKEN * chat.budget.window
     opening = await entries_to_send(builder, draft if is_sendable else "", is_a_draft=True)
     try:

@@ -11,9 +11,7 @@ from tuffy_tui.agent.compaction.early_summary import SummaryNeededError
 from tuffy_tui.agent.compaction.policy import CompactionPolicy
 from tuffy_tui.agent.documents.step import attach_passages
 from tuffy_tui.agent.memory import recall
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.memory.lasting_facts import attach_lasting_facts
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.prefetch.dry_run import as_if_sent
 from tuffy_tui.context.state import in_force, latest
@@ -36,19 +34,10 @@ class Prefiller:
     Each step can be cancelled or preempted, and keeps what it has done. `show` gets a few words of status.
     """
 
-    def __init__(
-        self,
-        chat: RequestBuilder,
-        model: KeepsCache,
-        helpers: HelperModels,
-        memory: ChatMemory,
-        show: Callable[[str], None],
-    ) -> None:
+    def __init__(self, chat: RequestBuilder, model: KeepsCache, show: Callable[[str], None]) -> None:
         self.is_summarising = False
         self._chat = chat
         self.model = model
-        self._helpers = helpers
-        self._memory = memory
         self._show = show
         self.draft = ""
         self._expected = chat
@@ -61,9 +50,8 @@ class Prefiller:
         history = self._chat.history
         if history.tokens.is_on and not draft and (latest(Reply, history.entries) or Reply()).reasoning:
             return  # Many templates drop earlier reasoning, and a branch from one of its tokens needs it in the cache.
-        compaction = CompactionPolicy(self._expected, self._helpers, _ignore, is_dry_run=True)
         try:
-            await compaction.make_room()
+            await CompactionPolicy(self._expected, _ignore).make_room()
         except SummaryNeededError as needed:
             if not (needed.is_begun or await self._begin_summary()):
                 await self._read(await as_if_sent(self._chat, ""))  # That much the summariser will need.
@@ -72,7 +60,7 @@ class Prefiller:
             await self.read_draft(draft)
         else:
             if draft:  # With none, it may be saved as the snapshot that all chats share, which forgetting leaves alone.
-                await attach_lasting_facts(self._expected, self._memory, _ignore, may_ask=False)
+                await attach_lasting_facts(self._expected, _ignore)
             await self._read(self._expected)
 
     async def read_to_the_end(self) -> None:
@@ -80,10 +68,10 @@ class Prefiller:
         if self.draft:
             if await attach_passages(self._expected, _ignore, is_dry_run=True):
                 try:
-                    await CompactionPolicy(self._expected, self._helpers, _ignore, is_dry_run=True).make_room()
+                    await CompactionPolicy(self._expected, _ignore).make_room()
                 except SummaryNeededError:
                     return
-            await recall.attach_what_matches(self._expected, self._memory, _ignore)
+            await recall.attach_what_matches(self._expected, _ignore)
             await self._read(self._expected, is_whole=True)
 
     async def save(self) -> bool:
@@ -95,7 +83,7 @@ class Prefiller:
         """Write an early summary, if the threshold is near and the draft has not crossed it."""
         expected, budget = self._expected, self._chat.budget
         self._compacted = None
-        await recall.warm_up(expected, self._memory)
+        await recall.warm_up(expected)
         through = in_force(self._chat.history.entries).through
         if budget.prepares_at is None or in_force(expected.history.entries).through != through:
             return
@@ -104,7 +92,7 @@ class Prefiller:
         if await expected.count(whole) - passages < budget.prepares_at:
             return
         later = await as_if_sent(self._chat, "")
-        compactor = Compactor(later, self._helpers, "", _ignore, within_turn=True, is_dry_run=True)
+        compactor = Compactor(later, "", _ignore, within_turn=True)
         try:
             await compactor.summarise(least_gain=budget.worthwhile)
         except SummaryNeededError as needed:
@@ -121,7 +109,7 @@ class Prefiller:
             await self.model.save(is_idle=True)
             self._prepared = later.conversation().request()
             await self._read(self._expected, is_whole=bool(self.draft))
-            await recall.warm_up(later, self._memory)
+            await recall.warm_up(later)
 
     async def _begin_summary(self) -> bool:
         """Start an early summary. False if there is nothing new to summarise, or if a helper model does that."""

@@ -3,7 +3,6 @@
 import re
 
 from tuffy_tui.agent.model.aside import aside_request, ask_aside
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.context.prompts import JUDGE, VERDICT_GRAMMAR, verdict_request
 from tuffy_tui.core.entries import Judged
@@ -26,11 +25,9 @@ def read_verdict(text: str) -> Judged:
     return Judged("met" if is_met else "unmet", one_line(match[2].rstrip('"}` \n'), 400) or "No reason was given.")
 
 
-async def judge(
-    chat: RequestBuilder, helpers: HelperModels, criteria: str, reply: str, evidence: str, emit: Emit
-) -> Judged:
+async def judge(chat: RequestBuilder, criteria: str, reply: str, evidence: str, emit: Emit) -> Judged:
     try:
-        builder = await helpers.builder_for(chat.config.settings.goal_model, chat, emit)
+        builder = await chat.for_helper(chat.config.settings.goal_model, emit)
         question = verdict_request(criteria, reply, evidence, builder.provider.window)
         answer = await ask_aside(builder, aside_request(builder, JUDGE, question, _MOST_TOKENS, VERDICT_GRAMMAR), emit)
     except TuffyError as error:

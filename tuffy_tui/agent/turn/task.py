@@ -18,10 +18,8 @@ from tuffy_tui.agent.history.file_changes import changes_in
 from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.history.totals import totals_of
 from tuffy_tui.agent.interaction import Interaction
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.model.call import blank_reply
 from tuffy_tui.agent.model.consent import require_consent
-from tuffy_tui.agent.model.helpers import HelperModels
 from tuffy_tui.agent.model.request_builder import RequestBuilder
 from tuffy_tui.agent.turn.endings import ended, verdict
 from tuffy_tui.agent.turn.goals import judge
@@ -55,8 +53,6 @@ class Task:
         history: History,
         config: ChatConfig,
         permissions: Permissions,
-        helpers: HelperModels,
-        memory: ChatMemory,
         interaction: Interaction,
         emit: Emit,
         form: AnswerForm,
@@ -64,8 +60,6 @@ class Task:
         self.turn: Turn | None = None
         self.steers: list[str] = []
         self._config = config
-        self._helpers = helpers
-        self._memory = memory
         self._interaction = interaction
         self._history = history
         self._deliver = emit
@@ -101,16 +95,14 @@ class Task:
         opening = await self._accept(builder, text, goal)
         if _asks_for_a_command(split(text or "")[1]):
             self._tool_runner.expect_a_command(builder)
-        compaction, idle = CompactionPolicy(builder, self._helpers, self._emit), 0
-        break_judge = CleanBreakJudge(builder, self._helpers, compaction, self._emit)
+        compaction, idle = CompactionPolicy(builder, self._emit), 0
+        break_judge = CleanBreakJudge(builder, compaction, self._emit)
         follow_up = FollowUp(builder, self._tool_runner, len(self._history.entries), self._emit)
         self._follow_up = follow_up, builder
         while True:
             compaction.has_given_up = False
             self._tool_runner.forget_repeats()
-            turn = self.turn = Turn(
-                builder, self._tool_runner, self._run_limits, compaction, break_judge, self._memory, self._emit
-            )
+            turn = self.turn = Turn(builder, self._tool_runner, self._run_limits, compaction, break_judge, self._emit)
             await turn.run(opening, self.steers, on_resized, self._form)
             criteria = open_goal(self._history.entries)
             is_only_json = bool(opening) and isinstance(opening[-1], Prompt) and opening[-1].kind == "schema"
@@ -138,7 +130,7 @@ class Task:
                 await break_judge.compact_at_a_break(within_turn=False)
                 return
             work = await follow_up.work()
-            judged = await judge(builder, self._helpers, criteria, self._reply.text, work.evidence(), self._emit)
+            judged = await judge(builder, criteria, self._reply.text, work.evidence(), self._emit)
             if judged.verdict == "met" and work.report.check_passed is False:
                 judged = Judged("unmet", f"`{work.report.check}` fails.")
             if open_goal(self._history.entries) != criteria:  # It was cleared meanwhile.

@@ -11,7 +11,6 @@ from tuffy_tui.agent.compaction.policy import CompactionPolicy
 from tuffy_tui.agent.documents.step import attach_passages
 from tuffy_tui.agent.harness.fences import printed_calls
 from tuffy_tui.agent.harness.guidance import guided
-from tuffy_tui.agent.memory.chat_memory import ChatMemory
 from tuffy_tui.agent.memory.recall import attach_what_matches
 from tuffy_tui.agent.model.call import ModelCall, blank_reply
 from tuffy_tui.agent.model.recorder import ReplyRecorder
@@ -38,7 +37,6 @@ class Turn:
         run_limits: RunLimits,
         compaction: CompactionPolicy,
         break_judge: CleanBreakJudge,
-        memory: ChatMemory,
         emit: Emit,
     ) -> None:
         self.model_call: ModelCall | None = None
@@ -51,7 +49,6 @@ class Turn:
         self._run_limits = run_limits
         self._compaction = compaction
         self._break_judge = break_judge
-        self._memory = memory
         self._emit = emit
         self._reply_id = new_id()
         self._form = AnswerForm()
@@ -109,7 +106,7 @@ class Turn:
         await attach_passages(self._builder, self._emit)
         while True:
             await self._compaction.make_room(after_overflow=must_shrink)
-            await attach_what_matches(self._builder, self._memory, self._emit, may_ask=True)
+            await attach_what_matches(self._builder, self._emit)
             await on_resized()
             try:
                 return await self._ask()
