@@ -8,15 +8,15 @@ from typing import Any
 from tuffy_tui.config import settings
 from tuffy_tui.config.launch import LaunchOptions
 from tuffy_tui.config.presets import Preset
-from tuffy_tui.config.rules import SWITCH, TEXT
-from tuffy_tui.config.sections import COMPACTION_RULES, CompactionSettings
+from tuffy_tui.config.rules import SWITCH, TEXT, rules_of
+from tuffy_tui.config.sections import CompactionSettings
 from tuffy_tui.core.entries import OwnSettings
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.messages import Sampling
 from tuffy_tui.text.formatting import counted, one_line
 
 Own = Mapping[str, Any]
-_THRESHOLDS = {name: rule for name, rule in COMPACTION_RULES.items() if name.endswith("_at")}
+_THRESHOLDS = {name: rule for name, rule in rules_of(CompactionSettings).items() if name.endswith("_at")}
 RULES = {
     "context": settings.PRESET_RULES["context"],
     **settings.SAMPLING_RULES,

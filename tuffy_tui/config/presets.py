@@ -1,8 +1,10 @@
 """Presets: a model, and the settings to run it with."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
+from tuffy_tui.config.known_services import SERVICES
+from tuffy_tui.config.rules import ADDRESS, SWITCH, TEXT, Rule, number, one_of, whole
 from tuffy_tui.core.frozen import frozen
 from tuffy_tui.core.messages import Sampling, Usage
 
@@ -10,6 +12,11 @@ PROVIDERS = ("local", "openai-chat", "openai-responses", "anthropic", "gemini", 
 CACHE_TYPES = ("f16", "q8_0", "q4_0")
 EFFORTS = ("minimal", "low", "medium", "high", "xhigh", "max")
 THINK_SETTINGS = ("on", "off", "default", *EFFORTS)
+MIN_CONTEXT = 256
+_VARIABLE = Rule(
+    "the name of an environment variable, not the key itself",
+    lambda value: isinstance(value, str) and value.strip().isidentifier(),
+)
 
 
 def nearest_effort(wanted: str, accepted: Sequence[str]) -> str | None:
@@ -20,12 +27,12 @@ def nearest_effort(wanted: str, accepted: Sequence[str]) -> str | None:
 class Limits(NamedTuple):
     """Limits on requests. Timeouts are in seconds, `max_cost` in US dollars a chat, and `max_turns` in requests."""
 
-    max_retries: int = 5
-    first_token_timeout: float = 600
-    idle_timeout: float = 300
-    max_cost: float | None = None
-    max_turns: int = 200
-    max_tool_rounds: int = 50
+    max_retries: Annotated[int, whole(0, 100)] = 5
+    first_token_timeout: Annotated[float, number(0.1, 86_400)] = 600
+    idle_timeout: Annotated[float, number(0.1, 86_400)] = 300
+    max_cost: Annotated[float | None, number(0, 1_000_000)] = None
+    max_turns: Annotated[int, whole(1, 1_000_000)] = 200
+    max_tool_rounds: Annotated[int, whole(1, 1_000_000)] = 50
 
 
 class Prices(NamedTuple):
@@ -48,28 +55,28 @@ class Preset:
     """A `[models.NAME]` table, or what a name or a path resolves to."""
 
     name: str
-    model: str
-    provider: str = "local"
-    service: str | None = None
-    base_url: str | None = None
-    api_key_env: str | None = None
-    chain: bool = False
-    context: int | None = None
-    threads: int | None = None
-    gpu_layers: int | None = None
-    cache_type: str | None = None
-    cpu_experts: bool | None = None
-    flash_attention: bool | None = None
-    batch: int | None = None
-    chat_template: str | None = None
-    think: bool | None = None
-    reasoning_effort: str | None = None
+    model: Annotated[str, TEXT]
+    provider: Annotated[str, one_of(*PROVIDERS)] = "local"
+    service: Annotated[str | None, one_of(*SERVICES)] = None
+    base_url: Annotated[str | None, ADDRESS] = None
+    api_key_env: Annotated[str | None, _VARIABLE] = None
+    chain: Annotated[bool, SWITCH] = False
+    context: Annotated[int | None, whole(MIN_CONTEXT, 100_000_000)] = None
+    threads: Annotated[int | None, whole(1, 512)] = None
+    gpu_layers: Annotated[int | None, whole(0, 100_000)] = None
+    cache_type: Annotated[str | None, one_of(*CACHE_TYPES)] = None
+    cpu_experts: Annotated[bool | None, SWITCH] = None
+    flash_attention: Annotated[bool | None, SWITCH] = None
+    batch: Annotated[int | None, whole(32, 4096)] = None
+    chat_template: Annotated[str | None, TEXT] = None
+    think: Annotated[bool | None, SWITCH] = None
+    reasoning_effort: Annotated[str | None, one_of("none", *EFFORTS)] = None
     sampling: Sampling = Sampling()
     limits: Limits = Limits()
     prices: Prices | None = None
-    projector: str | None = None
-    vision: bool | None = None
-    load_anyway: bool = False
+    projector: Annotated[str | None, TEXT] = None
+    vision: Annotated[bool | None, SWITCH] = None
+    load_anyway: Annotated[bool, SWITCH] = False
 
     def sibling(self, model: str) -> "Preset":
         """A preset for another model on the same endpoint, without the settings specific to this model."""

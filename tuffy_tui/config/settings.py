@@ -7,19 +7,14 @@ from contextlib import suppress
 from dataclasses import field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from tuffy_tui.config.known_services import SERVICES
-from tuffy_tui.config.presets import CACHE_TYPES, EFFORTS, PROVIDERS, Limits, Preset, Prices
-from tuffy_tui.config.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, whole
+from tuffy_tui.config.presets import MIN_CONTEXT as MIN_CONTEXT
+from tuffy_tui.config.presets import Limits, Preset, Prices
+from tuffy_tui.config.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, rules_of, whole
 from tuffy_tui.config.sections import (
-    COMPACTION_RULES,
-    DOCUMENT_RULES,
-    MEMORY_RULES,
     MODES,
-    SPEED_RULES,
-    VISION_RULES,
-    VOICE_RULES,
     CompactionSettings,
     DocumentSettings,
     MemorySettings,
@@ -37,7 +32,6 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.encoding import decode_file
 from tuffy_tui.text.formatting import short_size, why_not_plain
 
-MIN_CONTEXT = 256
 _MOST_PARTS_OF_A_NAME = 16
 
 
@@ -48,16 +42,16 @@ class Settings:
     `is_restricted` is set if an error may have dropped a limit on tools or spending. Then neither is allowed.
     """
 
-    default_model: str | None = None
-    theme: str | None = None
-    probe: bool = True
-    bell: bool = True
-    sidebar: bool = True
-    permissions: Mode = "ask"
-    system_prompt: str | None = None
-    goal_model: str | None = None
-    titles: bool = True
-    model_folders: tuple[str, ...] = ()
+    default_model: Annotated[str | None, TEXT] = None
+    theme: Annotated[str | None, TEXT] = None
+    probe: Annotated[bool, SWITCH] = True
+    bell: Annotated[bool, SWITCH] = True
+    sidebar: Annotated[bool, SWITCH] = True
+    permissions: Annotated[Mode, one_of(*MODES)] = "ask"
+    system_prompt: Annotated[str | None, TEXT] = None
+    goal_model: Annotated[str | None, TEXT] = None
+    titles: Annotated[bool, SWITCH] = True
+    model_folders: Annotated[tuple[str, ...], TEXTS] = ()
     speed: SpeedSettings = SpeedSettings()
     memory: MemorySettings = MemorySettings()
     documents: DocumentSettings = DocumentSettings()
@@ -90,75 +84,20 @@ SAMPLING_RULES = {
     "max_tokens": whole(1, 100_000_000),
     "reasoning_budget": whole(1, 100_000_000),
 }
-LIMIT_RULES = {
-    "max_retries": whole(0, 100),
-    "first_token_timeout": number(0.1, 86_400),
-    "idle_timeout": number(0.1, 86_400),
-    "max_cost": number(0, 1_000_000),
-    "max_turns": whole(1, 1_000_000),
-    "max_tool_rounds": whole(1, 1_000_000),
-}
+LIMIT_RULES = rules_of(Limits)
 PRICE_RULES = dict.fromkeys(Prices._fields, number(0, 100_000))
-PRESET_RULES = {
-    "provider": one_of(*PROVIDERS),
-    "service": one_of(*SERVICES),
-    "model": TEXT,
-    "base_url": Rule(
-        "an address that starts with http:// or https://",
-        lambda value: isinstance(value, str) and bool(re.match(r"\s*https?://\S", value, re.IGNORECASE)),
-    ),
-    "api_key_env": Rule(
-        "the name of an environment variable, not the key itself",
-        lambda value: isinstance(value, str) and value.strip().isidentifier(),
-    ),
-    "context": whole(MIN_CONTEXT, 100_000_000),
-    "threads": whole(1, 512),
-    "gpu_layers": whole(0, 100_000),
-    "cache_type": one_of(*CACHE_TYPES),
-    "cpu_experts": SWITCH,
-    "flash_attention": SWITCH,
-    "batch": whole(32, 4096),
-    "chat_template": TEXT,
-    "projector": TEXT,
-    "vision": SWITCH,
-    "think": SWITCH,
-    "reasoning_effort": one_of("none", *EFFORTS),
-    "chain": SWITCH,
-    "load_anyway": SWITCH,
-}
-TOP_RULES = {
-    "default_model": TEXT,
-    "theme": TEXT,
-    "probe": SWITCH,
-    "bell": SWITCH,
-    "sidebar": SWITCH,
-    "permissions": one_of(*MODES),
-    "system_prompt": TEXT,
-    "goal_model": TEXT,
-    "titles": SWITCH,
-    "model_folders": TEXTS,
-}
-TOOL_RULES = {
-    "disabled": TEXTS,
-    "shell_timeout": number(0.1, 86_400),
-    "max_output": whole(500, 10_000_000),
-    "max_file_size": whole(1, 200_000_000),
-    "shell_allow": TEXTS,
-    "shell_deny": TEXTS,
-    "pass_env": TEXTS,
-    "confirm_destructive": SWITCH,
-    "sandbox": SWITCH,
-    "search_url": PRESET_RULES["base_url"],
-}
+PRESET_RULES = rules_of(Preset)
+TOP_RULES = rules_of(Settings)
+TOOL_RULES = rules_of(ToolSettings)
 # Each is the field of `Settings` with that name.
 PLAIN_TABLES: dict[str, tuple[Callable[..., object], dict[str, Rule]]] = {
     "sampling": (Sampling, SAMPLING_RULES),
-    "compaction": (CompactionSettings, COMPACTION_RULES),
-    "speed": (SpeedSettings, SPEED_RULES),
-    "memory": (MemorySettings, MEMORY_RULES),
-    "documents": (DocumentSettings, DOCUMENT_RULES),
-    "vision": (VisionSettings, VISION_RULES),
-    "voice": (VoiceSettings, VOICE_RULES),
+    "compaction": (CompactionSettings, rules_of(CompactionSettings)),
+    "speed": (SpeedSettings, rules_of(SpeedSettings)),
+    "memory": (MemorySettings, rules_of(MemorySettings)),
+    "documents": (DocumentSettings, rules_of(DocumentSettings)),
+    "vision": (VisionSettings, rules_of(VisionSettings)),
+    "voice": (VoiceSettings, rules_of(VoiceSettings)),
     "tools": (ToolSettings, TOOL_RULES),
 }
 _RESTRICTIONS = ["permissions", "max_cost", "tools", "disabled", "shell_deny", "sandbox"]
@@ -242,6 +181,18 @@ def _remedy_for(value: object, rule: Rule) -> str:
     return f"Write it in lower case, with no spaces. {wanted}" if rule.accepts(word) else wanted
 
 
+def preset_from(name: str, values: dict[str, Any], limits: Limits) -> Preset | None:
+    """A preset from valid values, which it uses up. `None` if they give only half a price."""
+    prices = _pop_known(values, PRICE_RULES)
+    if prices and not {"input_price", "output_price"} <= prices.keys():
+        return None
+    usual = "openai-chat" if "base_url" in values else "local"
+    values.setdefault("provider", SERVICES[values["service"]].provider if "service" in values else usual)
+    sampling = Sampling(**_pop_known(values, SAMPLING_RULES))
+    limits = limits._replace(**_pop_known(values, LIMIT_RULES))
+    return Preset(name, **values, sampling=sampling, limits=limits, prices=Prices(**prices) if prices else None)
+
+
 def _pop_known(values: dict[str, Any], rules: Mapping[str, Rule]) -> dict[str, Any]:
     return {key: values.pop(key) for key in rules if key in values}
 
@@ -295,17 +246,9 @@ class _Reader:
         if "model" not in values:
             self._report(section, "", f"the preset {name} names no model.", 'Add a line such as model = "NAME".')
             return None
-        prices = _pop_known(values, PRICE_RULES)
-        if prices and not {"input_price", "output_price"} <= prices.keys():
+        if not (preset := preset_from(name, values, limits)):
             self._report(section, "", f"the preset {name} has half a price.", "Give input_price and output_price.")
-            return None
-        usual = "openai-chat" if "base_url" in values else "local"
-        values.setdefault("provider", SERVICES[values["service"]].provider if "service" in values else usual)
-        sampling, limits = (
-            Sampling(**_pop_known(values, SAMPLING_RULES)),
-            limits._replace(**_pop_known(values, LIMIT_RULES)),
-        )
-        return Preset(name, **values, sampling=sampling, limits=limits, prices=Prices(**prices) if prices else None)
+        return preset
 
     def _checked(self, table: dict[str, Any], rules: dict[str, Rule], section: str = "") -> dict[str, Any]:
         good = {}

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from tuffy_tui.config.known_services import SERVICES
-from tuffy_tui.config.presets import PROVIDERS, Limits, Preset, Prices
-from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, PRICE_RULES, SAMPLING_RULES, suggestion
+from tuffy_tui.config.presets import PROVIDERS, Limits, Preset
+from tuffy_tui.config.settings import LIMIT_RULES, PRESET_RULES, PRICE_RULES, SAMPLING_RULES, preset_from, suggestion
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.messages import Sampling
 from tuffy_tui.models.endpoint import endpoint_of
 from tuffy_tui.workspace.files import FileError, Reader
 from tuffy_tui.workspace.syntax import Fields, Table, named_entries, normal_key, parse_json
@@ -65,15 +64,9 @@ def make_preset(name: str, fields: Fields, limits: Limits) -> Preset:
             cause = f"{key} in {fields.owner} has a value that it cannot take."
             written = next((pair[0] for short, pair in fields.items.items() if KEY_ALIASES.get(short) == key), "")
             raise FileError(cause, f"It must be {_RULES[key].wanted}.", near=written)
-    sampling, own_limits, prices = (
-        {key: values.pop(key) for key in rules if key in values} for rules in (SAMPLING_RULES, LIMIT_RULES, PRICE_RULES)
-    )
-    if prices and not {"input_price", "output_price"} <= prices.keys():
+    if not (preset := preset_from(name, values, limits)):
         raise FileError(f"{fields.owner} has half a price.", "Give input_price and output_price.")
-    usual = "openai-chat" if "base_url" in values else "local"
-    values.setdefault("provider", SERVICES[values["service"]].provider if "service" in values else usual)
-    values |= {"sampling": Sampling(**sampling), "limits": limits._replace(**own_limits)}
-    return Preset(name, **values, prices=Prices(**prices) if prices else None)
+    return preset
 
 
 def gate_preset(title: str, preset: Preset, reader: Reader) -> None:
