@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import count
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
 from tests.support.terminal import tuffy
@@ -18,7 +19,7 @@ from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.errors import ChildDiedError, UsageError
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.trials import Timing
+from tuffy_tui.engine.trials import SpeedTester, Timing
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
 from tuffy_tui.models.tuning import Tuning, TuningStore
@@ -194,6 +195,15 @@ def test_the_command_times_a_real_engine_and_the_next_load_heeds_it(model_file, 
 
     assert tuffy("models", "tune", "m", "--forget")[:2] == (0, "m is back to the defaults.\n")
     assert TuningStore(paths, model_file).recall() == Tuning()
+
+
+async def test_settings_are_timed_with_the_allocator_settings_of_a_chat(paths):
+    trials = await SpeedTester.start(paths.logs)
+    try:
+        await trials.free_gpu_memory()
+        assert {"GLIBC_TUNABLES", "MALLOC_ARENA_MAX"} <= psutil.Process(trials.pid).environ().keys()
+    finally:
+        await trials.stop()
 
 
 def test_a_model_on_a_server_cannot_be_tuned(server):

@@ -71,12 +71,12 @@ class Engine(LlamaProcess):
         await asyncio.to_thread(require_llama_cpp)
         return cls(await start_engine_child(logs), lock)
 
-    def load(
-        self, options: LoadOptions, snapshots: SnapshotSettings | None = None, *, has_lock: bool = False
-    ) -> AsyncGenerator[Json, None]:
-        """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`."""
-        args = {"options": options._asdict(), "snapshots": snapshots}
-        return self._child.stream("load", args) if has_lock else self._locked("load", args)
+    def load(self, options: LoadOptions, snapshots: SnapshotSettings | None = None) -> AsyncGenerator[Json, None]:
+        """Yield `{loaded}`, a fraction, and last `{switches_reasoning, reasons_by_default, efforts, is_prompted}`.
+
+        The caller holds the lock.
+        """
+        return self._child.stream("load", {"options": options._asdict(), "snapshots": snapshots})
 
     async def share(self, description: Json) -> None:
         """Offer the loaded model to other clients, if it is in the service."""
@@ -155,9 +155,6 @@ class Engine(LlamaProcess):
     async def render(self, request: Request) -> str:
         return str((await self._child.call("render", await self._args(request), at_once=True))["text"])
 
-    async def quantise(self, source: Path, target: Path, quantisation: str) -> None:
-        await self._child.call("quantise", {"source": str(source), "target": str(target), "type": quantisation})
-
     def _forget_cache(self) -> None:
         self._in_cache = self.unsaved_chat = None
 
@@ -166,7 +163,7 @@ class Engine(LlamaProcess):
         return {name: value for name, value in args.items() if value or name not in ("start", "wants_tokens")}
 
     async def _locked(
-        self, op: str, args: Json, urgency: Urgency = Urgency.NOW, chat: object = None, request: Request | None = None
+        self, op: str, args: Json, urgency: Urgency, chat: object, request: Request | None = None
     ) -> AsyncGenerator[Json, None]:
         """Run `op` under the model lock.
 
@@ -188,7 +185,7 @@ class Engine(LlamaProcess):
             self._reading = None
             self._lock.release()
 
-        claim = Claim(urgency, chat, preempt, is_load=op == "load")
+        claim = Claim(urgency, chat, preempt)
         if (earlier := self._reading) and request and earlier.serves(request):
             earlier.dependants.append(claim)
         elif earlier and earlier.is_abandoned:

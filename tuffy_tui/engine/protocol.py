@@ -48,7 +48,17 @@ class Job:
             raise CancelledError
 
 
-Handler = Callable[[Job], Json]
+Handler = Callable[[Job], Json | None]
+
+
+def as_sent(error: BaseException) -> list[str]:
+    """An error as the arguments of `error_named`. An unexpected one is logged, and reported as a bug."""
+    if isinstance(error, MemoryError):
+        error = OutOfMemoryError("Memory ran out.", "Close other programs, or pick a smaller model.")
+    elif not isinstance(error, TuffyError):
+        traceback.print_exception(error)
+        error = ProviderError(f"Tuffy hit a bug: {error!r}.", "The details are in its logs folder.")
+    return [type(error).__name__, error.cause, error.remedy]
 
 
 class PipeServer:
@@ -96,17 +106,11 @@ class PipeServer:
     def _outcome(job: Job, handler: Handler) -> Json:
         try:
             job.stop_if_cancelled()
-            return {"done": handler(job)}
+            return {"done": handler(job) or {}}
         except CancelledError:
             return {"done": {"cancelled": True}}
-        except TuffyError as error:
-            failure = error
-        except MemoryError:
-            failure = OutOfMemoryError("Memory ran out.", "Close other programs, or pick a smaller model.")
         except Exception as error:  # noqa: BLE001 - The parent is waiting, and has to hear of a bug too.
-            traceback.print_exc()
-            failure = ProviderError(f"Tuffy hit a bug: {error!r}.", "The details are in its logs folder.")
-        return {"error": [type(failure).__name__, failure.cause, failure.remedy]}
+            return {"error": as_sent(error)}
 
     def _send(self, message: Json) -> None:
         with self._sending, suppress(BrokenPipeError):

@@ -1,4 +1,4 @@
-"""The client of the process that times settings for `tuffy models tune`."""
+"""The client of an engine that times settings for `tuffy models tune`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tuffy_tui.engine.lock import Claim, ModelLock, Urgency
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.engine.process import ChildProcess, LlamaProcess
+from tuffy_tui.engine.process import ChildProcess, LlamaProcess, start_engine_child
 
 
 class Timing(NamedTuple):
@@ -25,10 +25,10 @@ class SpeedTester(LlamaProcess):
 
     @classmethod
     async def start(cls, logs: Path) -> "SpeedTester":
-        return cls(await ChildProcess.start("tuffy_tui.engine.child.trials", "The engine", logs / "engine.log"))
+        return cls(await start_engine_child(logs))
 
     async def load(self, options: LoadOptions) -> None:
-        await self._child.call("load", options._asdict())
+        await self._child.call("load_weights", options._asdict())
 
     async def set_runners(self, runners: Sequence[LoadOptions]) -> None:
         """Replace the contexts that are timed by a new, empty one for each of `runners`."""

@@ -11,8 +11,7 @@ from pathlib import Path
 from tuffy_tui.core.errors import DownloadError, HubRefusedError, ModelFileError, UsageError
 from tuffy_tui.core.events import Progress, Stage
 from tuffy_tui.core.paths import Paths, abbreviated, expanded, kind_of
-from tuffy_tui.engine.client import Engine, ModelLock
-from tuffy_tui.engine.process import ChildProcess
+from tuffy_tui.engine.process import ChildProcess, start_engine_child
 from tuffy_tui.engine.protocol import Json
 from tuffy_tui.models.catalog import Q4_SHARE, CatalogEntry
 from tuffy_tui.models.embedding_models import ENGLISH, RecallModel
@@ -184,11 +183,10 @@ class Installer:
             await wait_for_engine(self._on_progress)
             self._on_progress(Progress("converting", f"{title} to {quantisation}"))
             wide, result = result, folder / "quantised.incomplete"
-            engine = await Engine.start(ModelLock(), self._paths.logs)
-            try:
-                await engine.quantise(wide, result, quantisation)
-            finally:
-                await engine.stop()
+            async with await start_engine_child(self._paths.logs) as engine:
+                await engine.call(
+                    "quantise", {"source": str(wide), "target": str(result), "quantisation": quantisation}
+                )
         target = stem.with_name(f"{stem.name}-{quantisation}.gguf")
         origin = stem.parent.name.replace("--", "/") if source == folder else abbreviated(source)
         return await asyncio.to_thread(_move_into_library, {result: target}, target, Receipt(origin, [target.name]))

@@ -211,7 +211,7 @@ class EngineLoader:
     async def _load_weights(self, header: Header, key: str, plan: LoadPlan) -> Json:
         assert self._engine
         snapshots = SnapshotSettings(str(self._paths.snapshots), int(self._speed.snapshot_gb * 1e9))
-        async with aclosing(self._engine.load(plan.options, snapshots, has_lock=True)) as reports:
+        async with aclosing(self._engine.load(plan.options, snapshots)) as reports:
             async for report in reports:
                 self._emit(Progress("loading", self._preset.name, round(100 * report.get("loaded", 1)), 100))
         description = {

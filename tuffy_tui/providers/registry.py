@@ -3,7 +3,7 @@
 from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.engine.client import ModelLock
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.providers.base import Provider
 
 

@@ -1,9 +1,9 @@
 """The entry point of the engine process."""
 
+import os
 from dataclasses import replace
 
 from tuffy_tui.core.messages import Image, Message, ReplyStart, Request, Sampling, ToolCall, ToolResult, ToolSpec
-from tuffy_tui.engine.child.priorities import prepare_process
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import Job, Json, PipeServer, SnapshotSettings
 
@@ -29,12 +29,15 @@ def _request(args: Json) -> Request:
 
 def main() -> None:
     server = PipeServer()
-    prepare_process()
+    if hasattr(os, "nice"):
+        os.nice(2)  # When the model has every core, a key press still gets one at once.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The binding imports numpy, whose pool would sit unused.
 
-    from tuffy_tui.engine.child import model, native
+    from tuffy_tui.engine.child import model, native, timing_context
 
     native.start()
     loaded: model.Model
+    trials = timing_context.Trials()
 
     def load(job: Job) -> Json:
         nonlocal loaded
@@ -58,20 +61,12 @@ def main() -> None:
         loaded.window = job.args.pop("window") or loaded.options.window
         return loaded
 
-    def add_image(job: Job) -> Json:
-        loaded.images.add_image(**job.args)
-        return {}
-
-    def quantise(job: Job) -> Json:
-        native.quantise(job.args["source"], job.args["target"], job.args["type"])
-        return {}
-
     server.serve(
         {
             "gpu": lambda _: {"free": native.free_gpu_memory()},
             "load": load,
             "projector": lambda _: {"is_causal": loaded.images.projector.is_causal},
-            "picture": add_image,
+            "picture": lambda job: loaded.images.add_image(**job.args),
             "count": lambda job: {"tokens": loaded.count(_request(job.args))},
             "render": lambda job: {"text": loaded.text_for(_request(job.args))},
             "generate": lambda job: within_window(job).generate(_request(job.args), job),
@@ -79,7 +74,10 @@ def main() -> None:
                 _request(job.args["request"]), job, is_whole=job.args["is_whole"]
             ),
             "save": lambda job: {"is_whole": loaded.snapshots.save(lambda: job.cancelled)},
-            "quantise": quantise,
+            "quantise": lambda job: native.quantise(**job.args),
+            "load_weights": trials.load_weights,
+            "set_runners": trials.set_runners,
+            "lap": trials.lap,
         }
     )
 

@@ -1,13 +1,15 @@
-"""A context that only evaluates random tokens, for timing."""
+"""Times a model on random tokens, for `tuffy models tune`."""
 
 import random
 import time
 
 from tuffy_tui.core.errors import ProviderError
 from tuffy_tui.engine.child import native
-from tuffy_tui.engine.child.loading import make_context
+from tuffy_tui.engine.child.loading import load_weights, make_context
 from tuffy_tui.engine.child.native import Pointer, api
+from tuffy_tui.engine.child.threads import ThreadController
 from tuffy_tui.engine.options import LoadOptions
+from tuffy_tui.engine.protocol import Job, Json
 
 
 class TimingContext:
@@ -38,3 +40,26 @@ class TimingContext:
         api.llama_synchronize(self.context)
         self.depth += count
         return time.perf_counter() - started
+
+
+class Trials:
+    """Serves a `SpeedTester`. The weights are loaded once, and shared by the contexts that are timed."""
+
+    def __init__(self) -> None:
+        self._weights: Pointer = None
+        self._runners: list[tuple[TimingContext, ThreadController]] = []
+
+    def load_weights(self, job: Job) -> None:
+        self._weights = load_weights(LoadOptions(**job.args), lambda _: True)
+
+    def set_runners(self, job: Job) -> None:
+        while self._runners:
+            self._runners.pop()[0].close()
+        for options in job.args["options"]:
+            runner = TimingContext(self._weights, LoadOptions(**options))
+            self._runners.append((runner, ThreadController(runner.context, are_fixed=True)))
+
+    def lap(self, job: Job) -> Json:
+        runner, threads = self._runners[job.args["runner"]]
+        with threads.unchanged(is_reading=job.args["read"] > 0):
+            return {"seconds": runner.lap(job.args["read"], job.args["write"])}

@@ -2,12 +2,11 @@
 
 import asyncio
 import time
-import traceback
 from typing import NamedTuple
 
-from tuffy_tui.core.errors import ProviderError, TuffyError
+from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.engine.channel import write_line
-from tuffy_tui.engine.protocol import Json
+from tuffy_tui.engine.protocol import Json, as_sent
 
 
 class Client(NamedTuple):
@@ -44,18 +43,11 @@ class Peer:
         if task.cancelled():
             self.send({"id": request, "done": {"cancelled": True}})
         elif error := task.exception():
-            if not isinstance(error, TuffyError):
-                traceback.print_exception(error)
-                error = ProviderError(f"Tuffy hit a bug: {error!r}.", "The details are in its logs folder.")
-            self.send({"id": request, "error": _as_sent(error)})
+            self.send({"id": request, "error": as_sent(error)})
         else:
             self.send({"id": request, "done": task.result() or {}})
 
     def close(self, why: TuffyError | None = None) -> None:
         if why:
-            self.send({"ending": _as_sent(why)})
+            self.send({"ending": as_sent(why)})
         self._writer.close()
-
-
-def _as_sent(error: TuffyError) -> list[str]:
-    return [type(error).__name__, error.cause, error.remedy]
