@@ -66,9 +66,9 @@ def write_reply(
     request: Request,
     writer: TokenChooser,
     job: Job,
-    first_logits: Any = None,
-    given: Sequence[int] = (),
-    scorer: TokenScorer | None = None,
+    first_logits: Any,
+    given: Sequence[int],
+    scorer: TokenScorer | None,
 ) -> Json:
     """Generate a reply into the cache, which holds the prompt. Without `first_logits`, that has just been prefilled.
 

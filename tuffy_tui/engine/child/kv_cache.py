@@ -295,7 +295,7 @@ class Cache:
         return cut_before(prompt, min(shared_prefix(self.tokens, prompt), len(prompt) - 1))
 
     def _rewind(self, keep: int) -> int:
-        if keep < len(self.tokens) and not self._cut(keep):
+        if keep < len(self.tokens) and not (self._can_cut(keep) and self._remove_from(keep)):
             keep = self._restore(keep)
         self._shorten(keep)
         return keep
@@ -311,9 +311,6 @@ class Cache:
         return not self._sliding_window or oldest <= max(
             0, self._position_in(self.tokens, keep) - self._sliding_window + 1
         )
-
-    def _cut(self, keep: int) -> bool:
-        return self._can_cut(keep) and self._remove_from(keep)
 
     def _shorten(self, length: int) -> None:
         self.tokens = self.tokens[:length]

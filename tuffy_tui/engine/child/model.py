@@ -22,7 +22,7 @@ from tuffy_tui.engine.child.prompt_images import PromptImages
 from tuffy_tui.engine.child.reply_start import StartSpeller
 from tuffy_tui.engine.child.snapshot_manager import SnapshotManager, model_key
 from tuffy_tui.engine.child.token_chooser import TokenChooser
-from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
+from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import CancelledError, Job, Json, SnapshotSettings
 from tuffy_tui.engine.tool_calls.prompt_renderer import PromptRenderer
@@ -240,7 +240,7 @@ class Model:
         start, pictures = self.images.parts(rendered)
         tokens = self.vocabulary.encode(start)
         for picture, text in pictures:
-            tokens += [*picture, *(token for part in text.split(BREAK) for token in self.vocabulary.continuation(part))]
+            tokens += [*picture, *self.vocabulary.continuation(text)]
         for spelling in self.snapshots.spellings.values():
             tokens = self.vocabulary.respell(tokens, spelling)
         return tokens

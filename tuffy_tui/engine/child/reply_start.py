@@ -8,7 +8,7 @@ from itertools import takewhile
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import ReasoningDelta, TextDelta
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.child.vocabulary import BREAK, Vocabulary
+from tuffy_tui.engine.child.vocabulary import Vocabulary
 from tuffy_tui.engine.tool_calls.prompt_renderer import PromptRenderer
 
 _ANY_TEXT = "\x01"
@@ -30,7 +30,7 @@ class StartSpeller:
         written = list(takewhile(lambda token: token >= 0 and not vocabulary.ends_reply(token), written))
         lead, reasoning = self._before_the_answer(rendered, written)
         if reasoning != start.reasoning or not lead:
-            lead = [token for part in self._lead(request, rendered).split(BREAK) for token in self._encode(part)]
+            lead = vocabulary.continuation(self._lead(request, rendered))
         return vocabulary.respell([*lead, *vocabulary.spell_out(start.text)], written)
 
     def _before_the_answer(self, rendered: str, written: Sequence[int]) -> tuple[list[int], str]:
@@ -58,6 +58,3 @@ class StartSpeller:
         if reasoning and whole.startswith(rendered) and escaped in lead:
             return lead
         return f"{escaped}\n{closer}\n" if closer else f"<think>\n{escaped}\n</think>\n"
-
-    def _encode(self, text: str) -> list[int]:
-        return self._vocabulary.continuation(text) if text else []

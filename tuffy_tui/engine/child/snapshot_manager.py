@@ -98,7 +98,7 @@ class SnapshotManager:
             part = SnapshotFile(session, kind, start, end, digests(start), digests(end))
             if part in own or any(each[1:] == part[1:] and store.share(each, session) for each in parts):
                 return part
-            data = state() if time.monotonic() < deadline and store.has_room_for(size * end // len(tokens)) else None
+            data = state() if time.monotonic() < deadline and size * end // len(tokens) <= store.budget else None
             return part if data is not None and store.write(part, tokens[start:end], data) else None
 
         self._save_spelling(store, own)

@@ -44,8 +44,8 @@ class SnapshotStore:
     """Reads and writes the files, and never raises a disk error. Each has a checksum, tokens and llama.cpp's bytes."""
 
     def __init__(self, snapshots: SnapshotSettings, key: str) -> None:
+        self.budget = snapshots.most_bytes
         self._root = Path(snapshots.folder)
-        self._budget = snapshots.most_bytes
         self._key = key
 
     def digests(self, tokens: Sequence[int]) -> Digests:
@@ -125,9 +125,6 @@ class SnapshotStore:
         for part in parts:
             _unlink(self._path(part))
 
-    def has_room_for(self, size: int) -> bool:
-        return size <= self._budget
-
     def keep_within_budget(self) -> None:
         """Delete the least recently used files, of any model, while over budget or short of disk space."""
         with suppress(OSError):
@@ -135,11 +132,11 @@ class SnapshotStore:
                 ((file.stat(), file.path) for _, file in self._files()), key=lambda each: each[0].st_mtime_ns
             )
             used = sum(status.st_size // max(status.st_nlink, 1) for status, _ in files)
-            excess = max(used - self._budget, 2 * SPARE_DISK - shutil.disk_usage(self._root).free)
+            excess = max(used - self.budget, 2 * SPARE_DISK - shutil.disk_usage(self._root).free)
             newest = Path(files[-1][1]).parent if files else None
             for status, name in files:
                 is_abandoned = name.endswith(_UNFINISHED) and time.time() - status.st_mtime > _SECONDS_TO_FINISH
-                is_spared = used <= self._budget and Path(name).parent == newest
+                is_spared = used <= self.budget and Path(name).parent == newest
                 if is_abandoned or (excess > 0 and not is_spared):
                     _unlink(Path(name))
                     size = status.st_size // max(status.st_nlink, 1)

@@ -66,7 +66,7 @@ class TokenChooser:
         self._vocabulary = vocabulary
         self._renderer = renderer
         self._choice = choice
-        self._prompt_tail = renderer.trailing_markers(prompt)
+        self._prompt_tail = replay.trailing_markers(prompt, renderer.framing.markers)
         self._tools = () if request.grammar else request.tools
         self._silent = silent
         self._may_call = request.may_call

@@ -59,22 +59,25 @@ class Vocabulary:
         return self._opener.sub(broken, text)
 
     def encode(self, prompt: str) -> list[int]:
-        first, *rest = prompt.split(BREAK)
+        first, _, rest = prompt.partition(BREAK)
         tokens = list(chain.from_iterable(map(self._tokenise_once, self._turn_end.split(first))))
-        for part in rest:
-            tokens += self.continuation(part)
+        tokens += self.continuation(rest)
         if self._wants_bos and tokens[:1] != [self._bos]:
             tokens.insert(0, self._bos)
         return tokens
 
     def continuation(self, text: str) -> list[int]:
-        # SentencePiece puts a space before whatever it is given. A newline takes that space, and is dropped.
-        led, lead = self._tokenise("\n" + text), len(self._newline)
-        return led[lead:] if led[:lead] == self._newline else self._tokenise(text)
+        """The tokens of a text that follows other text."""
+        tokens, lead = [], len(self._newline)
+        for part in filter(None, text.split(BREAK)):
+            # SentencePiece puts a space before whatever it is given. A newline takes that space, and is dropped.
+            led = self._tokenise("\n" + part)
+            tokens += led[lead:] if led[:lead] == self._newline else self._tokenise(part)
+        return tokens
 
     def spell_out(self, text: str) -> list[int]:
         """Plain tokens whose pieces are exactly `text`."""
-        return [token for part in self.escape(text).split(BREAK) for token in self.continuation(part)]
+        return self.continuation(self.escape(text))
 
     def piece(self, token: int) -> bytes:
         if token not in self._pieces:

@@ -61,8 +61,7 @@ class Broker:
                     await self._changed.wait()
             self._changed.clear()
             self._is_retired |= sockets.identity_of(self._address) != self._socket
-            self._unload_unused()
-            await self._recall.unload_if_unused(may_linger=not self._is_retired)
+            await self._unload_unused(may_linger=not self._is_retired)
             if not (self._peers or self._models or self._recall.process.pid):
                 break
         self._remove_socket()  # While it still listens, since nobody replaces a socket that does.
@@ -132,10 +131,11 @@ class Broker:
     def _model_of(self, peer: Peer) -> HostedModel | None:
         return next((model for model in self._models if peer in model.holders), None)
 
-    def _unload_unused(self) -> None:
+    async def _unload_unused(self, *, may_linger: bool) -> None:
         for model in self._models:
-            if not model.holders and (self._is_retired or time.monotonic() >= model.kept_until):
+            if not model.is_wanted(may_linger=may_linger):
                 model.unload(_UNLOADED)
+        await self._recall.unload_if_unused(may_linger=may_linger)
 
     async def _finish_unloading(self) -> None:
         if ending := [end for model, end in self._models.items() if model.unloading]:
@@ -181,9 +181,9 @@ class Broker:
                 for model, each in holders:
                     model.cancel_jobs(each)
 
-    async def _start(self, peer: Peer, variables: dict[str, str], cores: list[int] | None) -> Json:
+    async def _start(self, peer: Peer, variables: dict[str, str], cores: list[int]) -> Json:
         model = HostedModel(await start_engine_child(self._logs, os.environ | variables))
-        if cores and hasattr(os, "sched_setaffinity"):
+        if hasattr(os, "sched_setaffinity"):
             with suppress(OSError):  # The client may be in a container with other cores.
                 os.sched_setaffinity(model.child.pid, cores)
         self._models[model] = asyncio.create_task(self._watch(model))
@@ -210,9 +210,9 @@ class Broker:
     async def _leave(self, peer: Peer, may_linger: bool) -> None:
         if model := self._model_of(peer):
             model.detach(peer)
-            if not (model.holders or (may_linger and time.monotonic() < model.kept_until)):
+            if not model.is_wanted(may_linger=may_linger):
                 # The last user has had its own time to save.
-                model.unload(_UNLOADED, saves=not model.was_last_used_by(peer))
+                model.unload(_UNLOADED, saves=model.last_user is not peer)
                 await asyncio.wait([self._models[model]])
 
     async def _unload(self, _: Peer, pid: int) -> None:
@@ -270,10 +270,7 @@ class Broker:
         }
 
     async def _trim(self, _: Peer) -> None:
-        for model in self._models:
-            if not model.holders:
-                model.unload(_UNLOADED)
-        await self._recall.unload_if_unused(may_linger=False)
+        await self._unload_unused(may_linger=False)
         await self._finish_unloading()
 
     async def _retire(self, peer: Peer) -> None:

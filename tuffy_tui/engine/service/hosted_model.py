@@ -30,11 +30,14 @@ class HostedModel:
         self.used_at = time.monotonic()
         self.kept_until = 0.0
         self.unloading: asyncio.Task[None] | None = None
-        self._last_user: Peer | None = None
+        self.last_user: Peer | None = None
 
     @property
     def is_available(self) -> bool:
         return self.child.is_alive and not self.unloading
+
+    def is_wanted(self, *, may_linger: bool) -> bool:
+        return bool(self.holders) or (may_linger and time.monotonic() < self.kept_until)
 
     def attach(self, peer: Peer) -> None:
         self.holders[peer] = _Holder()
@@ -55,7 +58,7 @@ class HostedModel:
             self.child.cancel(holder.jobs.get(request, 0), graceful=message["graceful"])
         elif op == "hurry":
             self.child.hurry(holder.jobs.get(request, 0))
-        elif op == "save" and self._last_user is not peer:  # The child saved that cache when it changed hands.
+        elif op == "save" and self.last_user is not peer:  # The child saved that cache when it changed hands.
             peer.send({"id": request, "done": {"is_whole": False}})
         else:
             self._forward(peer, message)
@@ -68,18 +71,15 @@ class HostedModel:
         self.unloading = self.unloading or asyncio.create_task(self._end(saves=saves))
         return self.unloading
 
-    def was_last_used_by(self, peer: Peer) -> bool:
-        return self._last_user is peer
-
     def _forward(self, peer: Peer, message: Json) -> None:
         holder, request, args = self.holders[peer], message["id"], message["args"]
         if message["op"] == "picture":  # The child forgets the pictures that are not named.
             holder.pictures = args["keep"]
             args["keep"] = [key for each in self.holders.values() for key in each.pictures]
         elif message["op"] in _USING_THE_CACHE:
-            if self._last_user and self._last_user is not peer:
-                self._last_user.send({"taken": True})
-            self._last_user = peer
+            if self.last_user and self.last_user is not peer:
+                self.last_user.send({"taken": True})
+            self.last_user = peer
 
         def receive(answer: Json | None) -> None:
             self.used_at = time.monotonic()
@@ -92,7 +92,7 @@ class HostedModel:
             holder.jobs[request] = job
 
     async def _end(self, *, saves: bool) -> None:
-        if saves and self._last_user:
+        if saves and self.last_user:
             with suppress(TuffyError, TimeoutError):
                 async with asyncio.timeout(_SECONDS_TO_SAVE):
                     await self.child.call("save", {})

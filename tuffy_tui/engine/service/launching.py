@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from tuffy_tui.core.secret_variables import secret_variables_in
+from tuffy_tui.engine.cores import allowed_cpus
 from tuffy_tui.engine.process import open_log
 from tuffy_tui.engine.service import sockets
 
@@ -44,8 +45,7 @@ def file_stamp(path: Path) -> tuple[str, int, int] | None:
 
 def engine_surroundings() -> dict[str, object]:
     """What an engine would inherit from this process, and gets from it by way of the service."""
-    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
-    return {"variables": _variables(_ENGINE_VARIABLES), "cores": cores}
+    return {"variables": _variables(_ENGINE_VARIABLES), "cores": sorted(allowed_cpus())}
 
 
 def connect_or_start(address: Path, logs: Path) -> socket.socket:

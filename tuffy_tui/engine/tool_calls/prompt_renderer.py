@@ -71,9 +71,6 @@ class PromptRenderer:
         names = [tool.name for tool in tools]
         return ReplyReader(prompt[-_TAIL:], self.framing, syntax or self.syntax, names, self._ignored, wrong_openings)
 
-    def trailing_markers(self, prompt: str) -> str:
-        return replay.trailing_markers(prompt, self.framing.markers)
-
     def _render(self, request: Request, traits: Traits, open_reply: bool) -> str:
         tools = tuple(map(self._escaped_tool, request.tools))
         messages = [self._escape_message(message) for message in request.messages]
