@@ -60,6 +60,7 @@ async def test_sentencepiece_merges_keep_their_order_and_llama_3_its_stretch(tmp
         ("tokenizer.json", lambda data: data[:50], "tokenizer.json is not valid JSON"),
         ("tokenizer.json", lambda data: data.replace(b"ByteLevel", b"Whitespace"), "splits text"),
         ("model.safetensors", lambda data: data[:-9], "cut short"),
+        ("model.safetensors", lambda _: (4).to_bytes(8, "little") + b"null", "no safetensors file"),
     ],
 )
 async def test_what_cannot_be_converted_says_why_and_leaves_nothing(tmp_path, name, change, cause):

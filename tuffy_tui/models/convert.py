@@ -36,12 +36,7 @@ class Tensor:
 def convert(folder: Path, target: Path, name: str, on_progress: Callable[[int, int], None]) -> int:
     """Convert the model in `folder`, and return its parameter count."""
     config = read_config(folder)
-    try:
-        stored = {
-            key: each for file in sorted(folder.glob("model*.safetensors")) for key, each in read_index(file).items()
-        }
-    except (KeyError, TypeError) as error:
-        raise ModelFileError(f"The files of {name} lack {error}.", "Download the model again.") from error
+    stored = {key: each for file in sorted(folder.glob("model*.safetensors")) for key, each in read_index(file).items()}
     return write_llama(folder, config, stored, target, name, on_progress)
 
 
@@ -108,22 +103,21 @@ def _renamed(folder: Path, stored: dict[str, Tensor], layers: int) -> dict[str, 
 
 
 def read_index(file: Path) -> dict[str, Tensor]:
-    damaged = ModelFileError(f"{file.name} is cut short or is no safetensors file.", "Download it again.")
     size = file.stat().st_size
-    with file.open("rb") as stream:
-        try:
+    try:
+        with file.open("rb") as stream:
             (length,) = struct.unpack("<Q", stream.read(8))
             index = json.loads(stream.read(min(length, size, 100_000_000)))
-        except (struct.error, ValueError) as error:
-            raise damaged from error
-    index.pop("__metadata__", None)
-    start = 8 + length
-    if any(start + about["data_offsets"][1] > size for about in index.values()):
-        raise damaged
-    return {
-        name: Tensor(file, start + about["data_offsets"][0], about["dtype"], tuple(about["shape"]))
-        for name, about in index.items()
-    }
+        index.pop("__metadata__", None)
+        start = 8 + length
+        if any(start + about["data_offsets"][1] > size for about in index.values()):
+            raise ValueError("a tensor ends past the file")
+        return {
+            name: Tensor(file, start + about["data_offsets"][0], about["dtype"], tuple(about["shape"]))
+            for name, about in index.items()
+        }
+    except (struct.error, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise ModelFileError(f"{file.name} is cut short or is no safetensors file.", "Download it again.") from error
 
 
 def _rope(config: dict[str, Any]) -> dict[str, Any]:
