@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -102,7 +103,7 @@ class EditorAgent:
                     # An imported chat has no folder.
                     cwd=cwd or (info.folder if Path(info.folder).is_absolute() else self._config.folder),
                     title=shown_title(info),
-                    updated_at=state.timestamp(info.updated),
+                    updated_at=datetime.fromtimestamp(info.updated, UTC).isoformat(timespec="seconds"),
                 )
                 for info in found[:CHATS_PER_PAGE]
             ]

@@ -1,7 +1,6 @@
 """What the editor shows beside a chat's messages: its menus, commands, title and use of the context."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from typing import Any
 
 from acp import schema
@@ -16,10 +15,6 @@ from tuffy_tui.core.session_info import shown_title
 MODE, MODEL, REASONING = "mode", "model", "thought_level"  # Each is an option's id, and also its category.
 NO_MODEL = "(none)"
 Option = schema.SessionConfigOptionSelect | schema.SessionConfigOptionBoolean
-
-
-def timestamp(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="seconds")
 
 
 def modes(chat: Chat) -> schema.SessionModeState:

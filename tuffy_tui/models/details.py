@@ -1,5 +1,6 @@
 """One model's details and options, as its dialog shows and saves them."""
 
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from tuffy_tui.models.fit import Fit
 from tuffy_tui.models.free_memory import FreeMemory, free_memory_now
 from tuffy_tui.models.library import Library
 from tuffy_tui.models.listing import Listing
-from tuffy_tui.models.options import OPTIONS, Options, options_for, save_options, with_options
+from tuffy_tui.models.options import OPTIONS, Options, all_options, save_options, with_options
 from tuffy_tui.models.projectors import vision_support
 
 _SECONDS_TO_SEARCH = 1  # The model's own file is read first, and the other places were searched at launch.
@@ -62,7 +63,7 @@ def details_of(paths: Paths, settings: Settings, model_id: str) -> ModelDetails:
     if listing.find:
         listing = listing._replace(sight=vision_support(preset, listing.find.facts.header))
     of_preset = {name: value for name in OPTIONS if (value := getattr(named, name, None)) is not None}
-    of_file = options_for(paths, preset.model) if is_local else {}
+    of_file = all_options(paths).get(os.path.realpath(file), {}) if is_local else {}
     is_a_preset = named is not None and named == load_settings(paths.settings).models.get(model_id)
     receipt = receipts.receipt_of(file) if is_local else None
     return ModelDetails(

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,9 +59,7 @@ def _walk(top: Path, deepest: int, is_hub: bool) -> Iterator[tuple[Path, list[st
                 continue
             visited.add(real)
             with os.scandir(folder) as listing:
-                entries = sorted(
-                    (entry for _, entry in zip(range(left), listing, strict=False)), key=lambda entry: entry.name
-                )
+                entries = sorted(islice(listing, left), key=lambda entry: entry.name)
         except (OSError, ValueError):
             continue
         left -= len(entries)

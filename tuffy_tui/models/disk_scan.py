@@ -54,9 +54,6 @@ class DiskScan(NamedTuple):
     finds: Sequence[FoundFile] = ()
     unfinished: Sequence[str] = ()
 
-    def by_path(self) -> dict[str, FoundFile]:
-        return {find.facts.path: find for find in self.finds}
-
     def elsewhere(self) -> dict[str, FoundFile]:
         """The chat models in search folders, by id. Of two with one name, the second's id includes its folder."""
         named: dict[str, FoundFile] = {}

@@ -43,38 +43,28 @@ def _encoder(weights: str) -> Callable[[Any], Any]:
     return Bert(Path(weights)).encode
 
 
-@lru_cache(maxsize=1)
-def _whole_text_tokeniser(vocabulary: str) -> Any:
-    from tokenizers import Tokenizer
-
-    described = Tokenizer.from_file(vocabulary)
-    described.padding = described.truncation = None
-    return described.compile()
-
-
-@lru_cache(maxsize=1)
-def _model(vocabulary: str, weights: str) -> Callable[[str], Any]:
-    import numpy as np
+@lru_cache(maxsize=2)
+def _tokeniser(vocabulary: str, *, may_truncate: bool) -> Any:
     from tokenizers import Tokenizer
 
     described = Tokenizer.from_file(vocabulary)
     described.padding = None
-    tokeniser, encode = described.compile(), _encoder(weights)
-
-    def embed(text: str) -> Any:
-        mean = encode(np.array(tokeniser.encode(text).ids[:_MOST_TOKENS], dtype=np.int64)).mean(axis=0)
-        return mean / np.linalg.norm(mean)
-
-    return embed
+    if not may_truncate:
+        described.truncation = None
+    return described.compile()
 
 
 def vectors(job: Job) -> Json:
     """Embed texts, a byte for each dimension. A cosine does not depend on the scale, so each uses the whole range."""
+    import numpy as np
+
+    vocabulary, weights = job.args["files"]
     with _loading:
-        embed, made = _model(*job.args["files"]), []
+        tokeniser, encode = _tokeniser(vocabulary, may_truncate=True), _encoder(weights)
+    made = []
     for text in job.args["texts"]:
         job.stop_if_cancelled()
-        vector = embed(text)
+        vector = encode(np.array(tokeniser.encode(text).ids[:_MOST_TOKENS], dtype=np.int64)).mean(axis=0)
         made.append(base64.b64encode((vector * 127 / abs(vector).max()).round().astype("int8").tobytes()).decode())
     return {"vectors": made}
 
@@ -85,7 +75,7 @@ def whole_vector(job: Job) -> Json:
 
     vocabulary, weights = job.args["files"]
     with _loading:
-        tokeniser, encode = _whole_text_tokeniser(vocabulary), _encoder(weights)
+        tokeniser, encode = _tokeniser(vocabulary, may_truncate=False), _encoder(weights)
     start, *tokens, end = tokeniser.encode(job.args["text"]).ids
     if len(tokens) > MOST_TOKENS_TO_EMBED:
         size = f"it has {len(tokens):,} tokens, of {MOST_TOKENS_TO_EMBED:,} at most"

@@ -38,6 +38,7 @@ class Plan:
     threads: int
     gpu_layers: int
     footprint: Footprint
+    cpu_experts: bool
     projector: Literal["cpu", "gpu"] | None = None
     cache_type: str | None = None  # Set if the preset leaves it open, and f16 would not fit.
 
@@ -155,7 +156,8 @@ def _scratch_bytes(header: Header, preset: Preset, window: int, threads: int, *,
     return batch * (each + 4 * window * (1 + scores))
 
 
-def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, window: int) -> Plan:
+def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, window: int, cache: str | None) -> Plan:
+    preset = replace(preset, cache_type=cache or preset.cache_type)
     threads, layers = preset.threads or min(machine.cores, _MOST_THREADS), header.number("block_count") + 1
     whole = header.size + cache_bytes(header, window, preset.cache_type)
     movable = max(1, whole - (expert_bytes(header) if preset.cpu_experts else 0))
@@ -166,14 +168,8 @@ def _plan(header: Header, preset: Preset, machine: Machine, free: Footprint, win
     vram = movable * gpu_layers // layers + (scratch if gpu_layers else 0)
     process = _PROCESS_BYTES + _BYTES_PER_WORD * header.number("vocab_size")
     ram = whole + scratch + process + checkpoint_bytes(header, window, preset.cache_type)
-    return Plan(window, threads, gpu_layers, Footprint(ram - (0 if machine.gpu_shares_memory else vram), vram))
-
-
-def _plan_with_cache(
-    header: Header, preset: Preset, machine: Machine, free: Footprint, window: int, cache_type: str | None
-) -> Plan:
-    plan = _plan(header, replace(preset, cache_type=cache_type or preset.cache_type), machine, free, window)
-    return replace(plan, cache_type=cache_type)
+    footprint = Footprint(ram - (0 if machine.gpu_shares_memory else vram), vram)
+    return Plan(window, threads, gpu_layers, footprint, bool(preset.cpu_experts), cache_type=cache)
 
 
 def _may_shrink_cache(header: Header, preset: Preset) -> bool:
@@ -197,7 +193,7 @@ def _with_projector(plan: Plan, size: int, header: Header, machine: Machine, fre
     return replace(plan, footprint=Footprint(ram + size + _ENCODING_BYTES, vram), projector="cpu")
 
 
-def with_experts_placed(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Preset:
+def _with_experts_placed(header: Header, preset: Preset, machine: Machine, free: Footprint) -> Preset:
     """Keep a mixture's experts on the CPU, if the rest then fits the GPU and the CPU reads less for each token."""
     is_open = preset.cpu_experts is None and preset.gpu_layers is None
     if not (is_open and free.vram and (experts := expert_bytes(header))):
@@ -213,7 +209,7 @@ def with_experts_placed(header: Header, preset: Preset, machine: Machine, free: 
 
 def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, projector_size: int = 0) -> Fit:
     """Plan how to load a model. A projector may shrink an automatic context, but never keeps the model from loading."""
-    preset = with_experts_placed(header, preset, machine, free)
+    preset = _with_experts_placed(header, preset, machine, free)
     fit = _fit_without_projector(header, preset, machine, free)
     if not projector_size or fit.verdict == "too big":
         return fit
@@ -221,7 +217,7 @@ def fit_of(header: Header, preset: Preset, machine: Machine, free: Footprint, pr
     while not preset.context and windows[-1] // 2 >= _SMALLEST_VISION_WINDOW:
         windows.append(windows[-1] // 2)
     for window in windows:
-        plan = _plan_with_cache(header, preset, machine, free, window, cache_type)
+        plan = _plan(header, preset, machine, free, window, cache_type)
         plan = _with_projector(plan, projector_size, header, machine, free)
         if plan.footprint.ram <= free.ram:
             return Fit(fit.verdict if plan.footprint.ram <= free.ram * _COMFORTABLE_SHARE else "tight", plan, free.ram)
@@ -235,7 +231,7 @@ def _fit_without_projector(header: Header, preset: Preset, machine: Machine, fre
     while windows[-1] > _SMALLEST_DEFAULT_WINDOW:
         windows.append(max(windows[-1] // 2, _SMALLEST_DEFAULT_WINDOW))
     caches = [None, _SMALLER_CACHE] if _may_shrink_cache(header, preset) else [None]
-    candidates = [_plan_with_cache(header, preset, machine, free, size, cache) for size in windows for cache in caches]
+    candidates = [_plan(header, preset, machine, free, size, cache) for size in windows for cache in caches]
     allowed = candidates[: len(caches)] if preset.context else candidates
     fitting = [each for each in allowed if each.footprint.ram <= free.ram]
     if not fitting:

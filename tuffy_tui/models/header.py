@@ -84,7 +84,7 @@ def read_any_header(path: Path, depth: Depth) -> Header:
         with path.open("rb") as file:
             _check_magic(path, file.read(4))
             values = _Reader(file).metadata(depth)
-        header = Header(path, sum(part.stat().st_size for part in parts_of(path)), values)
+        return Header(path, sum(part.stat().st_size for part in parts_of(path)), values)
     except FileNotFoundError as error:
         remedy = "Check the path, or see the models with: tuffy models list"
         raise ModelFileError(f"{abbreviated(error.filename)} does not exist.", remedy) from error
@@ -99,7 +99,6 @@ def read_any_header(path: Path, depth: Depth) -> Header:
         ) from error
     except (KeyError, TypeError, ValueError, RecursionError) as error:
         raise ModelFileError(f"{path.name} has a damaged or very old GGUF header.", "Download it again.") from error
-    return header
 
 
 def _check_magic(path: Path, magic: bytes) -> None:

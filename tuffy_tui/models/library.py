@@ -280,7 +280,7 @@ class Library:
 
     @cached_property
     def _finds(self) -> "dict[str, FoundFile]":
-        return self._scan.by_path()
+        return {find.facts.path: find for find in self._scan.finds}
 
     @cached_property
     def _options(self) -> "dict[str, Options]":

@@ -26,11 +26,6 @@ def all_options(paths: Paths) -> dict[str, Options]:
     return {file: _valid(options) for file, options in saved.items() if isinstance(options, dict)}
 
 
-def options_for(paths: Paths, model: str) -> Options:
-    saved = all_options(paths)
-    return saved.get(os.path.realpath(model), {}) if saved else {}
-
-
 def with_options(preset: Preset, options: Options) -> Preset:
     """Fill in the options that the preset does not set itself."""
     return replace(preset, **{name: value for name, value in options.items() if getattr(preset, name) is None})

@@ -14,7 +14,9 @@ from tuffy_tui.core.events import Emit, Event, Notice, Progress, TextWasReasonin
 from tuffy_tui.core.messages import Request, ToolCall, Usage
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.core.tokens import Candidate, Token
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
+from tuffy_tui.engine.service.launching import file_stamp
 from tuffy_tui.models.engine_setup import wait_for_engine
 from tuffy_tui.models.machine import memory_of
 from tuffy_tui.providers.base import (
@@ -226,9 +228,7 @@ class LocalProvider:
 
     def _engine_key(self) -> Hashable:
         """The key by which chats share an engine: all that affects loading, and nothing that is chosen per request."""
-        changed = None
-        with suppress(OSError, ValueError):  # Loading explains it.
-            changed = Path(self.preset.model).stat().st_mtime_ns
+        changed = file_stamp(Path(self.preset.model))
         return for_loading(self.preset), changed, self._speed.drafting, self._speed.snapshot_gb, self._paths
 
     def _as_occupant(self) -> Occupant | None:

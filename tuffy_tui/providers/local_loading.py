@@ -11,7 +11,7 @@ from tuffy_tui.core.errors import TemplateError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.engine.limits import BATCH
 from tuffy_tui.engine.options import LoadOptions
-from tuffy_tui.models.fit import Footprint, fit_to_load, with_experts_placed
+from tuffy_tui.models.fit import Footprint, fit_to_load
 from tuffy_tui.models.header import Header
 from tuffy_tui.models.machine import this_machine
 from tuffy_tui.models.projectors import is_non_causal, vision_support
@@ -64,7 +64,7 @@ def plan_tuned(
         cache_type=plan.cache_type or preset.cache_type or "f16",
         flash_attention=preset.flash_attention,
         batch=preset.batch or BATCH,
-        cpu_experts=bool(with_experts_placed(header, preset, machine, free).cpu_experts),
+        cpu_experts=plan.cpu_experts,
         projector=vision.projector if plan.projector else None,
         projector_on_gpu=plan.projector == "gpu",
         fixed_threads=fixed_threads,

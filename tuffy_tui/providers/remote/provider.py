@@ -22,9 +22,9 @@ from tuffy_tui.core.errors import (
 from tuffy_tui.core.events import Emit, Notice, Progress
 from tuffy_tui.core.messages import Request, Usage
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.models.endpoint import Endpoint, endpoint_of, service_at
+from tuffy_tui.models.endpoint import endpoint_of, service_at
 from tuffy_tui.providers.base import Capabilities, Chunk, Provider, with_defaults
-from tuffy_tui.providers.dialects.base import Dialect, RemoteModel, dialect_for
+from tuffy_tui.providers.dialects.base import RemoteModel, dialect_for
 from tuffy_tui.providers.remote import prices
 from tuffy_tui.providers.remote.connection import HttpConnection
 from tuffy_tui.providers.remote.estimate import Estimator, was_cut
@@ -85,7 +85,7 @@ class RemoteProvider:
         """Connect and ask about the model. After a transient failure, guess, and ask again before the next turn."""
         emit(Progress("loading", self.name))
         try:
-            self._link = self._link or await asyncio.to_thread(self._connect, self._endpoint, self._dialect)
+            self._link = self._link or await asyncio.to_thread(self._connect)
             try:
                 await self._describe(emit)
             except ProviderError as error:
@@ -182,8 +182,8 @@ class RemoteProvider:
                 self._dialect.model = self._dialect.model._replace(window=window)
                 self.window = min(self.preset.context or window, window)
 
-    def _connect(self, endpoint: Endpoint, dialect: Dialect) -> HttpConnection:
-        return HttpConnection(endpoint, dialect.headers(*self._key), *self._key)
+    def _connect(self) -> HttpConnection:
+        return HttpConnection(self._endpoint, self._dialect.headers(*self._key), *self._key)
 
     async def _describe(self, emit: Emit) -> None:
         assert self._link
@@ -212,7 +212,7 @@ class RemoteProvider:
         await self._link.close()
         self._endpoint = self._endpoint._replace(provider="ollama", bases=(root,))
         self._dialect = await asyncio.to_thread(dialect_for, "ollama", self.preset, SERVICES["ollama"])
-        self._link = await asyncio.to_thread(self._connect, self._endpoint, self._dialect)
+        self._link = await asyncio.to_thread(self._connect)
         await self._describe(emit)
 
     async def _settle_window(self, emit: Emit) -> None:
