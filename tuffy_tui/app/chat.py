@@ -12,7 +12,7 @@ from tuffy_tui.agent.history.history import History
 from tuffy_tui.agent.idle import Priority
 from tuffy_tui.app.base_chat import BaseChat
 from tuffy_tui.app.changed_files import ChangedFiles
-from tuffy_tui.app.drafts import ChatDraft, DraftSaver
+from tuffy_tui.app.drafts import ChatDraft
 from tuffy_tui.app.jobs import Job, Submission
 from tuffy_tui.app.services import Services
 from tuffy_tui.app.updates import ChatOpened, Deliver
@@ -43,7 +43,7 @@ class Chat(BaseChat):
         self.has_started = False
         self.model_before_profile = ""
         self.last_result: Result | None = None
-        self.draft = ChatDraft(DraftSaver(config, history), self, self._queued_texts, self._start_prefetch)
+        self.draft = ChatDraft(config, history, self, self._queued_texts, self._start_prefetch)
         self._failed_servers = {state.name for state in self.project.mcp.states if state.state == "failed"}
         self._has_tried_title = False
         self._has_work = asyncio.Event()
@@ -72,9 +72,11 @@ class Chat(BaseChat):
             job = self._next_job()
 
     async def watch_draft(self) -> None:
-        """Count and save what is being typed, a few times a second at most."""
+        """Count and save what is being typed, a few times a second at most, once the chat has started."""
         while await self.draft.changed.wait():
             self.draft.changed.clear()
+            if not self.has_started:
+                continue
             await self.draft.save()
             await self.agent.measure(self.draft.upcoming)
             if self.running:  # The screen is showing new figures anyway, and the model needs the processor.
@@ -86,7 +88,7 @@ class Chat(BaseChat):
     async def close(self) -> None:
         if self.comparison:
             await self.comparison.end()
-        await self.draft.close()
+        await self.draft.save()
         await self.agent.close()
         await self.services.leave(self.config, self.agent.model)
 
@@ -102,7 +104,7 @@ class Chat(BaseChat):
         """Mark the chat as started, and load `model` unless the user has already picked one."""
         self._opening_model = None if self.next_model else model
         self.next_model, self.has_started = self.next_model or model, True
-        self.draft.start_saving()
+        self.draft.changed.set()
 
     def hide(self) -> None:
         super().hide()

@@ -14,60 +14,35 @@ from tuffy_tui.store.store import Draft, Store
 from tuffy_tui.text.formatting import encodable
 
 
-class DraftSaver:
-    """One window's draft for one chat. It replaces only what it has read or written, so other windows keep theirs."""
-
-    def __init__(self, config: ChatConfig, history: History) -> None:
-        self._config = config
-        self._history = history
-        self._stored: Sequence[Draft] = ()
-
-    @property
-    def _place(self) -> str:
-        """The draft's key in the store: the chat's id, or its folder until the chat is first saved."""
-        return self._history.info.id if self._history.is_saved else self._config.folder
-
-    async def recover(self) -> str:
-        if self._config.launch.incognito or self._config.launch.in_editor:
-            return ""
-        with suppress(StoreError):
-            self._stored = await self._history.store(lambda store: store.drafts(self._place))
-        return merge_messages(*(draft.text for draft in self._stored))
-
-    async def save(self, text: str) -> None:
-        def replace(store: Store) -> None:
-            wanted = [Draft(self._place, encodable(text))] if text.strip() else []
-            if wanted != list(self._stored):
-                store.replace_drafts(self._stored, wanted)
-                self._stored = wanted
-
-        with suppress(StoreError):  # The chat itself reports a store that cannot be written.
-            await self._history.store(replace)
-
-
 class ChatDraft:
     """The `text` in a chat's input box. It is saved along with all that was submitted and is not yet in the history.
 
     That is the text of a command `in_preparation`, the message that a turn is `sending`, and the `queued` messages.
+    A save replaces only what this window has read or written, so other windows keep their drafts.
     """
 
     def __init__(
-        self, saver: DraftSaver, channel: ChatChannel, queued: Callable[[], list[str]], on_change: Callable[[], None]
+        self,
+        config: ChatConfig,
+        history: History,
+        channel: ChatChannel,
+        queued: Callable[[], list[str]],
+        on_change: Callable[[], None],
     ) -> None:
         self.text = self.upcoming = ""
         self.in_preparation = self.sending = ""
         self.changed = asyncio.Event()
-        self._saver = saver
+        self._config = config
+        self._history = history
         self._channel = channel
         self._queued = queued
         self._on_change = on_change
-        self._is_saving = False  # Saving too early would overwrite a draft that has not been read yet.
+        self._stored: Sequence[Draft] = ()
 
     def set(self, text: str, upcoming: str | None = None) -> None:
         """Take the text from the front end. `upcoming` is what Enter would send, if that differs."""
         self.text, self.upcoming = text, (text if upcoming is None else upcoming).rstrip()
-        if self._is_saving:
-            self.changed.set()
+        self.changed.set()
         self._on_change()
 
     def refresh(self) -> None:
@@ -104,22 +79,27 @@ class ChatDraft:
         self.changed.set()
 
     async def recover(self) -> None:
-        self.text = await self._saver.recover()
-
-    def start_saving(self) -> None:
-        self._is_saving = True
-        self.changed.set()
+        if not (self._config.launch.incognito or self._config.launch.in_editor):
+            with suppress(StoreError):
+                self._stored = await self._history.store(lambda store: store.drafts(self._place))
+        self.text = merge_messages(*(draft.text for draft in self._stored))
 
     async def save(self) -> None:
-        if self._is_saving:
-            await self._saver.save(self._unsent())
+        text = merge_messages(self.in_preparation, self.sending, *self._queued(), self.text)
 
-    async def close(self) -> None:
-        """Save, even if saving has not started, as this is the last chance."""
-        await self._saver.save(self._unsent())
+        def replace(store: Store) -> None:
+            wanted = [Draft(self._place, encodable(text))] if text.strip() else []
+            if wanted != list(self._stored):
+                store.replace_drafts(self._stored, wanted)
+                self._stored = wanted
 
-    def _unsent(self) -> str:
-        return merge_messages(self.in_preparation, self.sending, *self._queued(), self.text)
+        with suppress(StoreError):  # The chat itself reports a store that cannot be written.
+            await self._history.store(replace)
+
+    @property
+    def _place(self) -> str:
+        """The draft's key in the store: the chat's id, or its folder until the chat is first saved."""
+        return self._history.info.id if self._history.is_saved else self._config.folder
 
     def _change(self, text: str, update: DraftUpdate) -> None:
         """Change the text, and have the front end do the same to the copy that is being edited."""
