@@ -59,7 +59,7 @@ async def _named_model(name: str | None, verb: str) -> AsyncIterator[tuple[str, 
 async def check(name: str | None, emit: Emit, on_probe: Callable[[str], None]) -> tuple[str, list[Probe]]:
     """Load a model and try it. Returns its id and the probes, of which `on_probe` gets each as a line."""
     async with _named_model(name, "check") as (wanted, _, slot):
-        provider, probes = await slot.switch(wanted, emit, lambda _: asyncio.sleep(0)), []
+        provider, probes = await slot.switch(wanted, emit), []
         emit(trying := Progress("waiting", provider.name))
         async for probe in check_model(provider):
             probes.append(probe)

@@ -193,13 +193,9 @@ class ServedModels:
 
     async def _loaded(self, model_id: str) -> Provider:
         """Load the model. That outlasts a cancel, or a client with a short timeout would never get an answer."""
-
-        async def accept(_: Provider) -> None:
-            """Every model that loads will do."""
-
         if self._loading:
             await asyncio.wait([self._loading])
-        self._loading = asyncio.create_task(self._slot.switch(model_id, self._emit, accept))
+        self._loading = asyncio.create_task(self._slot.switch(model_id, self._emit))
         return await asyncio.shield(self._loading)
 
     async def _make_provider(self, wanted: str, _current: Provider | None, _is_helper: bool) -> Provider:

@@ -36,8 +36,7 @@ def open_goal(entries: Sequence[Entry]) -> str:
 
 def asks_for_json(entries: Sequence[Entry]) -> bool:
     """Whether the message that began the latest turn asks for an answer in JSON."""
-    prompts = (entry.body for entry in newest_first(entries, Prompt) if isinstance(entry.body, Prompt))
-    prompt = next((each for each in prompts if each.kind != "steer"), Prompt(""))
+    prompt = next((each for each in bodies_of(Prompt, entries) if each.kind != "steer"), Prompt(""))
     return prompt.kind == "schema" or any(note.kind == "schema" for note in prompt.notes)
 
 

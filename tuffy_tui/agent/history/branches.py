@@ -32,8 +32,7 @@ from tuffy_tui.core.events import Emit
 
 
 def place_of(history: History, entry: str) -> int:
-    places = (place for place in reversed(range(len(history.entries))) if history.entries[place].id == entry)
-    if (place := next(places, None)) is None:
+    if (place := history.entries.place_of(entry)) is None:
         raise UsageError("That message is not on this branch.")
     return place
 

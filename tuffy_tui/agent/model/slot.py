@@ -49,7 +49,9 @@ class ModelSlot:
         self.provider, self.health, self._is_resting = other.provider, other.health, other._is_resting
         other.provider = None
 
-    async def switch(self, wanted: str, emit: Emit, vet: Callable[[Provider], Awaitable[None]]) -> Provider:
+    async def switch(
+        self, wanted: str, emit: Emit, vet: Callable[[Provider], Awaitable[None]] | None = None
+    ) -> Provider:
         """Load the new model before the old one goes, so that a failure or a cancel leaves a working model.
 
         `vet` can still refuse the new one by raising.
@@ -71,7 +73,8 @@ class ModelSlot:
                     emit(Notice(f"{old.name} could not be brought back. {error.cause}", error.remedy, "error"))
             raise
         try:
-            await vet(new)
+            if vet:
+                await vet(new)
         except BaseException:
             await new.unload()
             raise

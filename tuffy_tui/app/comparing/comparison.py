@@ -306,7 +306,6 @@ class Comparison:
 
     def _report(self, kept: Side, other: Side) -> None:
         """Name both models with their figures, and tell what a blind comparison has held back."""
-
         names = {side: each.name for side, each in zip(self.sides, self.models, strict=True)}
 
         def line(side: Side) -> str:
