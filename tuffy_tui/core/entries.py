@@ -1,4 +1,4 @@
-"""The entries of a session's history. Their field names are the stored format: add fields, never rename them."""
+"""The entries of a session's history. Their class and field names are the stored format: never rename them."""
 
 import os
 import time

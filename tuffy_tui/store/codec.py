@@ -1,50 +1,19 @@
-"""Encodes an entry's body as a kind and a JSON object, which omits the fields that have their defaults."""
+"""Encodes an entry's body as a kind, its class's name in snake case, and as JSON without the default values."""
 
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any, cast, get_args, get_origin
 
-from tuffy_tui.core import entries
-from tuffy_tui.core.entries import Body
-from tuffy_tui.core.messages import Image, ToolResult
+from tuffy_tui.core.entries import Body, Profiled
+from tuffy_tui.core.messages import Image
 from tuffy_tui.text.formatting import encodable
 
-_KINDS: dict[str, type] = {
-    "setup": entries.Setup,
-    "prompt": entries.Prompt,
-    "reply": entries.Reply,
-    "tool_result": ToolResult,
-    "switch": entries.Switch,
-    "compaction": entries.Compaction,
-    "pinned": entries.Pinned,
-    "recalled": entries.Recalled,
-    "probed": entries.Probed,
-    "charge": entries.Charge,
-    "retried": entries.Retried,
-    "unsigned": entries.Unsigned,
-    "unseen": entries.Unseen,
-    "think": entries.Think,
-    "consent": entries.Consent,
-    "changed": entries.Changed,
-    "checkpoint": entries.Checkpoint,
-    "undone": entries.Undone,
-    "cleared": entries.Cleared,
-    "stepped": entries.Stepped,
-    "own_settings": entries.OwnSettings,
-    "tools_off": entries.ToolsOff,
-    "profile": entries.Profiled,
-    "goal": entries.Goal,
-    "judged": entries.Judged,
-    "auto_call": entries.AutoCall,
-    "work_report": entries.WorkReport,
-    "attached": entries.Attached,
-    "retrieved": entries.Retrieved,
-    "cited": entries.Cited,
-}
-_NAMES = {kind: name for name, kind in _KINDS.items()}
+_NAMES = {kind: re.sub(r"\B(?=[A-Z])", "_", kind.__name__).lower() for kind in get_args(Body)} | {Profiled: "profile"}
+_KINDS: dict[str, type] = {name: kind for kind, name in _NAMES.items()}
 _NOT_DECODABLE = (KeyError, TypeError, ValueError, RecursionError)
 
 

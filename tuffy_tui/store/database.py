@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 
 from tuffy_tui.core.errors import StoreError, TuffyError
 from tuffy_tui.core.paths import abbreviated
-from tuffy_tui.store import opening
+from tuffy_tui.store import opening, writing
 from tuffy_tui.store.file_lock import folder_lock
 
 T = TypeVar("T")
@@ -40,15 +40,16 @@ class Database:
         """Run `work` in a write transaction. All survive a crash; a `durable` one is synced, against a power cut."""
         return self._run(work, "durable" if durable else "write")
 
-    def outside_transaction(self, work: Work[T]) -> T:
-        return self._run(work, "bare")
+    def erase(self, work: Work[T]) -> tuple[T, bool]:
+        """Run a delete and clear its bytes from the files. Returns its result, and False if a reader prevents that."""
+        return self._run(work, "durable"), self._run(writing.scrub, "bare")
 
-    def close(self, last_work: Work[None]) -> None:
-        """Run `last_work` outside any transaction, if the store is open and can take it, and disconnect."""
+    def close(self) -> None:
+        """Finish clearing deleted bytes, if the store is open and can take it, and disconnect."""
         if self._db:
             with suppress(OSError), folder_lock(self.path.parent):
                 with suppress(sqlite3.Error):
-                    last_work(self._db)
+                    writing.finish_scrubbing(self._db)
                 self._disconnect()
 
     def _run(self, work: Work[T], mode: _Mode) -> T:

@@ -70,7 +70,7 @@ def recent_prompts(db: Connection, limit: int) -> list[str]:
         for entry, data in rows:
             if len(typed) >= limit:
                 break
-            if isinstance(prompt := codec.decode("prompt", data), Prompt) and prompt.kind in ("", "steer"):
+            if isinstance(prompt := codec.decode("prompt", data), Prompt) and not prompt.is_automatic:
                 typed[entry] = prompt.text
     return list(reversed(typed.values()))
 

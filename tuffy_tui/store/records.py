@@ -52,6 +52,3 @@ class Health(NamedTuple):
 
 class SessionGoneError(StoreError):
     """The session or entry that a write builds on is gone: it was deleted, or lost to damage."""
-
-    def __init__(self, cause: str = "This chat is no longer in the store.", remedy: str = "") -> None:
-        super().__init__(cause, remedy)

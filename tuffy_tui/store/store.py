@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Literal, Protocol, TypeVar
 
 from tuffy_tui.core.entries import Entry
@@ -10,31 +9,17 @@ from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.session_info import SessionInfo
 from tuffy_tui.store import catalog, drafts, pictures, reading, state, writing
-from tuffy_tui.store.database import Database, Work
+from tuffy_tui.store.database import Database
 from tuffy_tui.store.records import Draft, Health, Hit, SavedSession, SessionGoneError
 
-__all__ = ["Draft", "Health", "Hit", "SavedSession", "SessionGoneError", "Store"]
+__all__ = ["Draft", "SavedSession", "SessionGoneError", "Store"]
 T = TypeVar("T")
 
 
-class Store:
-    def __init__(self, path: Path, *, is_incognito: bool = False) -> None:
-        self.path = path
-        self._file = Database(path, is_incognito=is_incognito)
-        self.pictures = Pictures(self._file)
-
-    def read(self, work: Work[T]) -> T:
-        return self._file.read(work)
-
-    def write(self, work: Work[T]) -> T:
-        return self._file.write(work)
-
-    def erase(self, work: Work[T]) -> tuple[T, bool]:
-        """Run a delete and clear its bytes from the files. Returns its result, and False if a reader prevents that."""
-        return self._file.write(work, durable=True), self._file.outside_transaction(writing.scrub)
-
-    def close(self) -> None:
-        self._file.close(writing.finish_scrubbing)
+class Store(Database):
+    @property
+    def pictures(self) -> "Pictures":
+        return Pictures(self)
 
     def append(self, info: SessionInfo, entries: Sequence[Entry], leaf: str | None = None) -> SessionInfo:
         """Add a chain of entries, make its end the leaf, and return the session that now holds it.
@@ -43,31 +28,31 @@ class Store:
         moved it, the chain goes into a new session with a copy of its ancestors, so that both keep their work.
         Raises `SessionGoneError` if those are no longer there.
         """
-        return self._file.write(lambda db: writing.append(db, info, entries, leaf), durable=True)
+        return self.write(lambda db: writing.append(db, info, entries, leaf), durable=True)
 
     def add_tree(self, info: SessionInfo, entries: Sequence[Entry], leaf: str | None) -> int:
         """Add the `entries` (parents first) that the session lacks, and return how many there were.
 
         The leaf moves to `leaf` only if some were added, and the session's last message is part of this tree.
         """
-        return self._file.write(lambda db: writing.add_tree(db, info, entries, leaf))
+        return self.write(lambda db: writing.add_tree(db, info, entries, leaf))
 
     def save_pending(self, session: str, reply: Entry) -> None:
         """Save a reply that is still streaming. Once an entry with its id is appended, this does nothing."""
-        self._file.write(lambda db: writing.save_pending(db, session, reply))
+        self.write(lambda db: writing.save_pending(db, session, reply))
 
     def load(self, session: str) -> SavedSession:
         """Read a session by its id, or by a unique prefix of it."""
         self._seal_abandoned()
-        return self._file.read(lambda db: reading.load(db, session))
+        return self.read(lambda db: reading.load(db, session))
 
     def info(self, session: str) -> SessionInfo:
         """A session's title and other details, by its id or a unique prefix of it."""
-        return self._file.read(lambda db: catalog.find(db, session))
+        return self.read(lambda db: catalog.find(db, session))
 
     def peek(self, session: str, around: str | None = None, count: int = 6) -> list[Entry]:
         """The prompts and replies with text around an entry, or else at the leaf, oldest first."""
-        return self._file.read(lambda db: reading.peek(db, session, around, count))
+        return self.read(lambda db: reading.peek(db, session, around, count))
 
     def sessions(
         self,
@@ -81,7 +66,7 @@ class Store:
     ) -> list[SessionInfo]:
         """The sessions, latest first."""
         self._seal_abandoned()
-        return self._file.read(lambda db: catalog.listed(db, limit, offset, folder, archived, scripted, pinned_first))
+        return self.read(lambda db: catalog.listed(db, limit, offset, folder, archived, scripted, pinned_first))
 
     def latest(self, folder: str) -> str | None:
         """The id of the folder's latest session that is not archived."""
@@ -100,11 +85,11 @@ class Store:
         from tuffy_tui.store.search import search
 
         self._seal_abandoned()
-        return self._file.read(lambda db: search(db, query, folder, archived, scripted, limit))
+        return self.read(lambda db: search(db, query, folder, archived, scripted, limit))
 
     def rename(self, session: str, title: str, *, by: Literal["user", "model"]) -> bool:
         """Set the title. False if the session is gone, or if a model's title would replace the user's."""
-        return self._file.write(lambda db: catalog.rename(db, session, title, by))
+        return self.write(lambda db: catalog.rename(db, session, title, by))
 
     def set_pinned(self, session: str, is_pinned: bool) -> None:
         """Pin or unpin a session. A script's then becomes an ordinary one, so that the lists show it."""
@@ -120,8 +105,8 @@ class Store:
     def take_notices(self) -> list[Notice]:
         """Remove and return the notices about the store that no window has shown yet. It never fails."""
         with suppress(StoreError):
-            if self._file.read(state.notices):
-                return self._file.write(state.take_notices)
+            if self.read(state.notices):
+                return self.write(state.take_notices)
         return []
 
     def health(self) -> Health:
@@ -132,36 +117,36 @@ class Store:
 
     def recent_prompts(self, limit: int) -> list[str]:
         """What the user last sent in any session but a script's, oldest first."""
-        return self._file.read(lambda db: reading.recent_prompts(db, limit))
+        return self.read(lambda db: reading.recent_prompts(db, limit))
 
     def drafts(self, place: str) -> list[Draft]:
-        return self._file.read(lambda db: drafts.read(db, place))
+        return self.read(lambda db: drafts.read(db, place))
 
     def replace_drafts(self, old: Sequence[Draft], new: Sequence[Draft]) -> None:
         """Delete the `old` drafts and add the `new`. An attachment that both have is not written again."""
-        self._file.write(lambda db: drafts.replace(db, old, new))
+        self.write(lambda db: drafts.replace(db, old, new))
 
     def state(self, key: str) -> str:
         """A small value that belongs to no session, such as the last model used. Empty if it is not set."""
-        return self._file.read(lambda db: state.get(db, key))
+        return self.read(lambda db: state.get(db, key))
 
     def set_state(self, key: str, value: str) -> None:
-        self._file.write(lambda db: state.put(db, key, value))
+        self.write(lambda db: state.put(db, key, value))
 
     def names(self, key: str) -> list[str]:
         """A state value that is a list of strings."""
-        return self._file.read(lambda db: state.names(db, key))
+        return self.read(lambda db: state.names(db, key))
 
     def change_names(self, key: str, change: Callable[[list[str]], Iterable[str]]) -> None:
-        self._file.write(lambda db: state.change_names(db, key, change))
+        self.write(lambda db: state.change_names(db, key, change))
 
     def _change(self, statement: str, *values: str | bool) -> None:
-        self._file.write(lambda db: db.execute(statement, values).rowcount)
+        self.write(lambda db: db.execute(statement, values).rowcount)
 
     def _seal_abandoned(self) -> None:
-        if self._file.read(writing.abandoned):
+        if self.read(writing.abandoned):
             with suppress(StoreError):  # A store that cannot be written can still be read.
-                self._file.write(writing.seal_abandoned, durable=True)
+                self.write(writing.seal_abandoned, durable=True)
 
 
 class Pictures:

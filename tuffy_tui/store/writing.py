@@ -15,6 +15,7 @@ from tuffy_tui.text.formatting import encodable
 if TYPE_CHECKING:
     from tuffy_tui.store.forgetting import Forgotten
 
+_GONE = "This chat is no longer in the store."
 _ABANDONED = "Tuffy was closed before this reply was finished."
 MOST_BYTES_TO_VACUUM_AT_ONCE = 64_000_000
 _NEEDS_VACUUM = "needs_vacuum"
@@ -26,7 +27,7 @@ def append(db: Connection, info: SessionInfo, entries: Sequence[Entry], leaf: st
     found = db.execute("SELECT leaf FROM sessions WHERE id = ?", (info.id,)).fetchone()
     if found is None:
         if seen:
-            raise SessionGoneError
+            raise SessionGoneError(_GONE)
         catalog.insert(db, info)
     elif found[0] != seen:
         if parent and not reading.has_entry(db, info.id, parent):
@@ -87,7 +88,7 @@ def set_leaf(db: Connection, session: str, leaf: str | None) -> None:
 
 def save_pending(db: Connection, session: str, reply: Entry) -> None:
     if not catalog.exists(db, session):
-        raise SessionGoneError
+        raise SessionGoneError(_GONE)
     if not reading.has_entry(db, session, reply.id):
         row = (reply.id, session, reply.parent, reply.created, codec.encode(reply.body)[1], owners.this_process())
         db.execute("INSERT OR REPLACE INTO pending VALUES (?, ?, ?, ?, ?, ?)", row)

@@ -23,6 +23,7 @@ from tuffy_tui.core.entries import (
 )
 from tuffy_tui.core.messages import ToolResult
 from tuffy_tui.core.passages import grouped
+from tuffy_tui.core.session_info import shown_title
 from tuffy_tui.core.tool_text import verb_and_subject, work_line
 from tuffy_tui.store.store import SavedSession
 from tuffy_tui.text.formatting import counted, one_line
@@ -34,10 +35,7 @@ def as_markdown(session: SavedSession) -> str:
     """The current branch. A turn of several steps has one heading."""
     info = session.info
     started = datetime.fromtimestamp(info.created).strftime("%Y-%m-%d %H:%M")
-    parts = [
-        f"# {one_line(info.title) or 'Untitled'}",
-        " · ".join(filter(None, [f"Session {info.id}", started, info.folder])),
-    ]
+    parts = [f"# {shown_title(info)}", " · ".join(filter(None, [f"Session {info.id}", started, info.folder]))]
     speaker = ""
     for body in (entry.body for entry in session.entries if entry.body != CONTINUE_REPLY):
         if (now := _speaker(body)) and (now != speaker or isinstance(body, Prompt)):
