@@ -11,16 +11,16 @@ import pytest
 from tests.support.sessions import is_gone, until
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.tools.shell.capture import Capture
-from tuffy_tui.tools.shell.process import Launch, execute_unsupervised
 from tuffy_tui.tools.shell.run import git_bash
+from tuffy_tui.tools.shell.windows import run
 
 WITH_A_CHILD = "import subprocess, sys; child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(99)'])"
 
 
 async def python(code, timeout=60, show=lambda _: None, program=sys.executable):
     capture = Capture(1000)
-    launch = Launch([program, "-uc", code], Path.cwd(), dict(os.environ))
-    return await execute_unsupervised(launch, timeout, capture, show), capture.text()
+    launch = [program, "-uc", code], Path.cwd(), dict(os.environ)
+    return await run(*launch, timeout, lambda data: show(capture.feed(data))), capture.text()
 
 
 async def test_it_gives_the_status_and_both_streams_and_has_no_input():

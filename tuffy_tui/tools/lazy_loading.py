@@ -1,9 +1,9 @@
 """When there are too many tools for a window, the model gets an index of them, and loads those that it needs."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 
+from tuffy_tui.core import tool_table
 from tuffy_tui.core.messages import ToolSpec
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.tools.base import Arguments, Output, Tool, ToolContext, ToolError
@@ -12,7 +12,6 @@ LOAD_TOOLS = "load_tools"
 SMALLEST_WINDOW = 2048
 _MOST_TOKENS, _MOST_TOOLS, _MOST_AT_ONCE = 12_000, 100, 5
 _CHARACTERS_PER_TOKEN = 4
-_QUERY = json.dumps({"type": "object", "properties": {"names": {"type": "string"}}, "required": ["names"]})
 
 
 def _size(spec: ToolSpec) -> int:
@@ -53,7 +52,7 @@ def _loader(others: Sequence[ToolSpec], known: Iterable[str], room: int) -> Tool
         return Output(f"You can now call: {loaded}.", outcome=loaded)
 
     description = f"Load more tools, by name or by words that describe them. Index:\n{_index(others, room)}"
-    return Tool(ToolSpec(LOAD_TOOLS, description, _QUERY), load)
+    return Tool(tool_table.spec(LOAD_TOOLS, description, names="string"), load)
 
 
 def _best_matches(specs: Sequence[ToolSpec], words: Sequence[str]) -> list[str]:

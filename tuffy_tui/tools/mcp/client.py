@@ -112,8 +112,10 @@ class Connection:
 
     async def _attempt(self, transport: str, *, is_legacy: bool) -> str:
         self._is_lost = False
+        is_local = transport == "stdio"
+        streams = stdio_transport(self._server, self._folder, self._log) if is_local else self._over_http(transport)
         client = Client(
-            self._watched(self._open(transport)),
+            self._watched(streams),
             message_handler=self._on_message,
             client_info=types.Implementation(name="Tuffy", version=_VERSION),
             validate_tool_results=False,
@@ -185,13 +187,6 @@ class Connection:
     def _mark_lost(self) -> None:
         self._is_lost = True
         self._has_changed.set()
-
-    def _open(self, transport: str) -> AbstractAsyncContextManager[Streams]:
-        return (
-            stdio_transport(self._server, self._folder, self._log)
-            if transport == "stdio"
-            else self._over_http(transport)
-        )
 
     @asynccontextmanager
     async def _over_http(self, transport: str) -> AsyncIterator[Streams]:

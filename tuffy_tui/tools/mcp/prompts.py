@@ -12,10 +12,7 @@ class ServerPrompt(NamedTuple):
     description: str
     arguments: tuple[str, ...]
     required: tuple[str, ...]
-
-    @property
-    def kind(self) -> str:
-        return "mcp"
+    kind: str = "mcp"
 
     @property
     def hint(self) -> str:

@@ -33,8 +33,23 @@ class Launch(NamedTuple):
 
 async def execute(launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]) -> int | None:
     """Return the exit status, which is negative for a signal, or `None` if time ran out."""
-    if sys.platform == "win32":
-        return await execute_unsupervised(launch, timeout, capture, show)
+    live = _LiveOutput(show)
+
+    def on_output(data: bytes) -> None:
+        live.add(capture.feed(data))
+
+    try:
+        if sys.platform == "win32":
+            from tuffy_tui.tools.shell.windows import run
+
+            return await run(launch.arguments, launch.folder, launch.environment, timeout, on_output)
+        return await _supervised(launch, timeout, on_output)
+    finally:
+        live.add(capture.feed(b"", is_last=True))
+        live.flush()
+
+
+async def _supervised(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> int | None:
     output, sink = os.pipe()
     os.set_blocking(output, False)
     control, supervisor_end = socket.socketpair()
@@ -42,21 +57,20 @@ async def execute(launch: Launch, timeout: float, capture: Capture, show: Callab
     # A thread, because what is left in the background may outlast this event loop.
     ends = (sink, os.dup(output), supervisor_end, control.dup())
     threading.Thread(target=_run_supervisor, args=(launch, *ends), name="command", daemon=True).start()
-    live, status = _LiveOutput(show), None
+    status = None
     try:
         with suppress(TimeoutError):
             async with asyncio.timeout(timeout):
                 while (report := _read(control.fileno())) is None:
-                    live.add(capture.feed(_read(output) or b""))
+                    on_output(_read(output) or b"")
                     await asyncio.sleep(_SECONDS_BETWEEN_READS)
                     await _readable(output, control.fileno())
                 status = int(report) if report else -signal.SIGKILL
         for _ in range(_CHUNKS_IN_A_FULL_PIPE):
             if not (data := _read(output)):
                 break
-            live.add(capture.feed(data))
+            on_output(data)
             await asyncio.sleep(0)
-        live.add(capture.feed(b"", is_last=True))
         return status
     finally:
         with control, suppress(OSError):
@@ -65,22 +79,6 @@ async def execute(launch: Launch, timeout: float, capture: Capture, show: Callab
             else:
                 control.send(b".")
         os.close(output)
-        live.flush()
-
-
-async def execute_unsupervised(
-    launch: Launch, timeout: float, capture: Capture, show: Callable[[str], None]
-) -> int | None:
-    from tuffy_tui.tools.shell.windows import run
-
-    live = _LiveOutput(show)
-    try:
-        return await run(
-            launch.arguments, launch.folder, launch.environment, timeout, lambda data: live.add(capture.feed(data))
-        )
-    finally:
-        live.add(capture.feed(b"", is_last=True))
-        live.flush()
 
 
 class _LiveOutput:

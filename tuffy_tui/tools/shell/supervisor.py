@@ -11,7 +11,7 @@ import sys
 import time
 from contextlib import suppress
 
-assert sys.platform != "win32"  # Windows uses `unsupervised`.
+assert sys.platform != "win32"  # Windows uses `windows`.
 
 _CONTROL = 0
 _PR_SET_CHILD_SUBREAPER = 36
