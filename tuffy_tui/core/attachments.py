@@ -63,7 +63,8 @@ def split(message: str) -> tuple[list[Attachment], str]:
     while found := _block_at(message, position):
         attachments.append(found[0])
         position = found[1] + len(GAP)
-    return attachments, _unescaped(message[position:])
+    typed = message[position:]
+    return attachments, typed.removeprefix("\\") if _LOOKALIKE.match(typed) else typed
 
 
 def cut_blocks(message: str) -> tuple[list[str], str]:
@@ -160,10 +161,6 @@ def _block_at(message: str, position: int) -> tuple[Attachment, int] | None:
     except ValueError:
         return None
     return Attachment(cast(Kind, opening[2]), name, message[opening.end() : end]), end + len(closing)
-
-
-def _unescaped(typed: str) -> str:
-    return typed.removeprefix("\\") if _LOOKALIKE.match(typed) else typed
 
 
 def merge_messages(*messages: str) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
@@ -153,17 +153,21 @@ class Library:
 
     async def _use(self, documents: DocumentSet, work: Callable[[sqlite3.Connection], T], if_missing: T) -> T:
         """Run `work` on an index, in a thread. A damaged index counts as missing, and the next update remakes it."""
+
+        def run() -> T:
+            # The connection is new each time, since another window may have removed or rebuilt the index.
+            with closing(index.connect(documents, is_read_only=self._is_read_only(documents))) as db:
+                return work(db)
+
         try:
-            return await asyncio.to_thread(self._searcher(documents).use, work)
+            return await asyncio.to_thread(run)
         except sqlite3.Error as error:
             if getattr(error, "sqlite_errorcode", 0) & 0xFF in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
                 self._damaged.add(documents)
             return if_missing
 
     def _searcher(self, documents: DocumentSet) -> Searcher:
-        if documents not in self._searchers:
-            self._searchers[documents] = Searcher(documents, is_read_only=self._is_read_only(documents))
-        return self._searchers[documents]
+        return self._searchers.setdefault(documents, Searcher(documents))
 
     def _is_read_only(self, documents: DocumentSet) -> bool:
         return self.registry.is_incognito and documents.is_a_collection

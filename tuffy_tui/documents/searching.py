@@ -2,9 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable
-from contextlib import closing
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tuffy_tui.core.passages import Passage
 from tuffy_tui.documents import index
@@ -13,7 +11,6 @@ from tuffy_tui.documents.sets import DocumentSet
 from tuffy_tui.retrieval.retriever import Match, Retriever, Weights
 from tuffy_tui.text.terms import terms_in, with_word_starts
 
-T = TypeVar("T")
 _WEIGHTS = Weights(words=0.75, usual_terms=110, length_discount=0.75)
 _ROWS_AROUND = 3
 _LEAST_SCORE, _CLEAR_SCORE = 0.3, 0.85
@@ -68,15 +65,10 @@ def passage_of(documents: DocumentSet, row: Row) -> Passage:
 class Searcher:
     """Reads one index, and gives nothing from a file that has changed or gone since it was indexed."""
 
-    def __init__(self, documents: DocumentSet, *, is_read_only: bool) -> None:
-        self._documents, self._is_read_only = documents, is_read_only
+    def __init__(self, documents: DocumentSet) -> None:
+        self._documents = documents
         self._retriever = Retriever(index.TABLES, _WEIGHTS)
         self._lock = threading.Lock()  # A search that was cancelled may still be running.
-
-    def use(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        """Run `work` on a new connection, since another window may have removed or rebuilt the index."""
-        with closing(index.connect(self._documents, is_read_only=self._is_read_only)) as db:
-            return work(db)
 
     def search(self, db: sqlite3.Connection, query: Query, most: int) -> list[Hit]:
         db.execute("BEGIN")
@@ -91,7 +83,7 @@ class Searcher:
         )
         return [hit for hit in hits if self.is_current(hit.row)][:most]
 
-    def all_rows(self, db: sqlite3.Connection, most: int = -1) -> list[Row]:
+    def all_rows(self, db: sqlite3.Connection, most: int) -> list[Row]:
         """The passages, or the first `most`, in the order of their files' names."""
         first = "SELECT number FROM passages ORDER BY number LIMIT ?"
         return self._current(index.rows(db, f"passages.number IN ({first})", most))

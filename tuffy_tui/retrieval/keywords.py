@@ -24,9 +24,6 @@ class Depth(NamedTuple):
     shortlist: int = 200
 
 
-USUAL_DEPTH = Depth()
-
-
 class KeywordQuery:
     """One query's terms, weighted by their rarity. `shortlist` has the rows of each scope that have most of them.
 
@@ -35,7 +32,7 @@ class KeywordQuery:
     """
 
     def __init__(
-        self, db: Connection, tables: Tables, terms: Sequence[str], scopes: Sequence[str], depth: Depth = USUAL_DEPTH
+        self, db: Connection, tables: Tables, terms: Sequence[str], scopes: Sequence[str], depth: Depth
     ) -> None:
         self._db, self._tables = db, tables
         self._weights: dict[str, float] = {}

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from sqlite3 import Connection
 from typing import NamedTuple
 
-from tuffy_tui.retrieval.keywords import USUAL_DEPTH, Depth, KeywordQuery
+from tuffy_tui.retrieval.keywords import Depth, KeywordQuery
 from tuffy_tui.retrieval.tables import Tables
 from tuffy_tui.retrieval.vectors import Vectors
 
 # About the cosine of a row that has all of the query's words. It stands in while a row has no vector.
 _COSINE_OF_ALL_WORDS = 0.7
+_USUAL_DEPTH = Depth()
 
 
 class Weights(NamedTuple):
@@ -32,7 +33,7 @@ class Match(NamedTuple):
 class Retriever:
     """Searches one set of tables. It blocks, and keeps an index of the vectors in memory."""
 
-    def __init__(self, tables: Tables, weights: Weights, depth: Depth = USUAL_DEPTH) -> None:
+    def __init__(self, tables: Tables, weights: Weights, depth: Depth = _USUAL_DEPTH) -> None:
         self.vectors = Vectors(tables)
         self._tables, self._weights, self._depth = tables, weights, depth
 
