@@ -23,15 +23,13 @@ def either_model(request):
     configure('default_model = "tiny"', *preset)
 
 
-async def until_few_are_left(objects, most=1):
-    """One or two may stay, since tasks and timers that they started have their context."""
-
+async def until_freed(objects, but_for=0):
     def is_freed():
         # A cancelled timer keeps its task's context too, until asyncio has over a hundred to clear away.
         for _ in range(200):
             asyncio.get_running_loop().call_later(3600, print).cancel()
         gc.collect()
-        return len(objects) <= most
+        return len(objects) <= but_for
 
     await until(is_freed, lambda: f"{len(objects)} are left", 10)
 
@@ -45,7 +43,7 @@ async def test_a_closed_chat_is_freed(either_model):
                 histories.add(user.chat.history)
             await user.press("ctrl+n")
             await user.rests()
-        await until_few_are_left(histories, most=2)
+        await until_freed(histories)
 
 
 async def test_a_long_chat_is_freed_each_time_that_it_is_closed(server):
@@ -61,7 +59,7 @@ async def test_a_long_chat_is_freed_each_time_that_it_is_closed(server):
             histories.add(user.chat.history)
             await user.press("ctrl+n")
             await user.sees("lists the commands")
-        await until_few_are_left(histories)
+        await until_freed(histories, but_for=1)  # The collector skips a long chat until the next one is closed.
 
 
 async def test_a_closed_session_is_freed(either_model):
@@ -72,4 +70,4 @@ async def test_a_closed_session_is_freed(either_model):
                 pass
             locks.add(session.services.lock)
     del session
-    await until_few_are_left(locks)
+    await until_freed(locks)

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import pytest
+from textual.css.query import NoMatches
+
 from tests.support.user import running
 from tuffy_tui.app.commands.views import Choice, Menu
 
@@ -20,15 +23,16 @@ async def test_a_menu_says_why_a_choice_is_refused(server):
         await user.sees("Keep one of the two answers first")
 
 
-async def test_a_bug_behind_a_menu_is_logged_and_shown(server):
+@pytest.mark.parametrize("bug", [ZeroDivisionError, NoMatches])
+async def test_a_bug_behind_a_menu_is_logged_and_shown(server, bug):
     async def fail(_):
-        raise ZeroDivisionError
+        raise bug
 
     async with running() as user:
         user.view.present(Menu("Things", "choose", lambda: [Choice("○", "One", "", "1")], "", fail))
         await user.sees("One")
         await user.press("enter", "escape")
-        await user.sees("ZeroDivisionError")
+        await user.sees(bug.__name__)
         log = user.chat.config.paths.logs / "errors.log"
         assert "in fail" in log.read_text()
         log.unlink()

@@ -1,5 +1,6 @@
 """Starting a Textual worker."""
 
+from asyncio import CancelledError
 from collections.abc import Awaitable, Callable
 from typing import TypeVarTuple
 
@@ -33,15 +34,20 @@ def start_worker(
 
     An error is shown to the user. With `exit_on_error`, one that is a bug ends the app.
     """
+    # Every task and timer that the work starts keeps the worker alive. So `run` lets go of the work, and of its chat.
+    unstarted = [lambda: work(*arguments)]
 
     async def run() -> None:
         try:
-            await work(*arguments)
+            await unstarted.pop()()
+        except CancelledError as error:
+            error.__traceback__ = error.__context__ = None  # The worker keeps this too.
+            raise
         except Exception as error:
             if exit_on_error and not isinstance(error, TuffyError):
                 raise
             # A closing dialog or widget loses its children before its workers are cancelled.
-            if owner is app or not isinstance(error, NoMatches):
+            if owner.display or not isinstance(error, NoMatches):
                 app.post_message(WorkFailed(error))
 
     app = owner.app
