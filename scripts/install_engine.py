@@ -99,10 +99,10 @@ def build_environment(backend: str) -> dict[str, str]:
     environment, flags = dict(os.environ), os.environ.get("CMAKE_ARGS", "")
     if backend == "CUDA":
         defines.append("GGML_CUDA=ON")
-    # pip files a built wheel under its source alone, so a shared cache would hand back one with other flags.
+    # pip files a built wheel under its source alone, so a shared cache would hand back another kind of build.
     if cache := output_of(PYTHON, "-m", "pip", "cache", "dir"):
         recipe = b"".join(path.read_bytes() for path in sorted(SCRIPTS.glob("*.cmake")))
-        digest = hashlib.sha256(os.fsencode(flags) + recipe).hexdigest()[:8]
+        digest = hashlib.sha256(recipe + os.fsencode(f"{flags} {sorted(hardware.cpu_flags())}")).hexdigest()[:8]
         environment["PIP_CACHE_DIR"] = str(Path(cache.strip(), f"{backend.lower()}-{digest}"))
     return environment | {"SKBUILD_CMAKE_DEFINE": ";".join(defines)}
 
