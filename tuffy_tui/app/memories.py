@@ -6,7 +6,6 @@ from functools import partial
 
 from tuffy_tui.agent.memory import remembering
 from tuffy_tui.app.commands.context import CommandContext
-from tuffy_tui.app.commands.views import Browser
 from tuffy_tui.config.writing import set_values
 from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Moved, Notice
@@ -22,19 +21,6 @@ _CONSENT_TEXTS = {
     remembering.RECALLED: "What is recalled is sent to {}.",
     remembering.EVERYTHING: "What is recalled is sent to {}, and Tuffy learns with its models.",
 }
-
-
-async def run(context: CommandContext, argument: str) -> None:
-    """`/memory`."""
-    match argument.lower():
-        case "on" | "off" as wanted:
-            await _switch(context, is_on=wanted == "on")
-        case "remote":
-            await _ask_about_host(context)
-        case "purge":
-            await purge(context)
-        case _:
-            context.front_end.present(Browser("memories", argument))
 
 
 async def remember(context: CommandContext, text: str) -> None:
@@ -72,16 +58,15 @@ async def forget(context: CommandContext, memory: Memory) -> None:
         await _erase(context, [memory.id])
 
 
-async def forget_by_words(context: CommandContext, words: str) -> None:
-    """Offer to forget the fact that matches `words`. Unless exactly one does, open the browser."""
+async def forget_by_words(context: CommandContext, words: str) -> bool:
+    """Offer to forget the fact that matches `words`. False unless exactly one does."""
     config = context.chat.config
     found = await context.chats.services.store(
         lambda store: store.read(lambda db: memories.listed(db, words, facts=True, folder=config.folder, limit=2))
     )
-    if words and len(found) == 1:
+    if is_clear := bool(words) and len(found) == 1:
         await forget(context, found[0])
-    else:
-        context.front_end.present(Browser("memories", words))
+    return is_clear
 
 
 async def purge(context: CommandContext) -> None:
@@ -91,7 +76,7 @@ async def purge(context: CommandContext) -> None:
         await _erase(context, None)
 
 
-async def _switch(context: CommandContext, *, is_on: bool) -> None:
+async def switch(context: CommandContext, *, is_on: bool) -> None:
     chat = context.chat
     if chat.config.launch.incognito:
         remembering.require_memory(chat.agent.memory)
@@ -103,7 +88,7 @@ async def _switch(context: CommandContext, *, is_on: bool) -> None:
     chat.emit(Notice("Memory is on.") if is_on else off)
 
 
-async def _ask_about_host(context: CommandContext) -> None:
+async def ask_about_host(context: CommandContext) -> None:
     chat = context.chat
     remembering.require_memory(chat.agent.memory)
     if not ((provider := chat.provider) and provider.host):

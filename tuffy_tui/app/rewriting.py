@@ -19,7 +19,7 @@ from tuffy_tui.core.tokens import Token
 from tuffy_tui.text.formatting import encodable
 
 
-def reply_parts(entries: Sequence[Entry], entry: str) -> dict[str, Reply]:
+def reply_parts(entries: Sequence[Entry], entry: str = "") -> dict[str, Reply]:
     """By id, the reply `entry` or else the last one, after those that it continues. Empty if there is none."""
     parts: dict[str, Reply] = {}
     is_continued = False
@@ -39,7 +39,7 @@ def require_reply(chat: Chat, entry: str) -> dict[str, Reply]:
     return parts
 
 
-async def open_editor(context: CommandContext, entry: str) -> None:
+def open_editor(context: CommandContext, entry: str) -> None:
     chat = context.chat
     chat.require_current()
     if chat.is_working:

@@ -18,7 +18,7 @@ from tuffy_tui.core.messages import ReplyStart
 _ARGUMENT = re.compile(r"(\S*)(?: (\d{1,9}))?(?: (\d{1,9}))?")
 
 
-async def switch(context: CommandContext, entry: str) -> None:
+def switch(context: CommandContext, entry: str) -> None:
     """Switch the view on or off. Switching it on scores the last reply. With `entry`, that reply is scored."""
     chat, log, provider = context.chat, context.chat.history.tokens, context.chat.provider
     chat.require_no_answers()
@@ -32,7 +32,7 @@ async def switch(context: CommandContext, entry: str) -> None:
         chat.enqueue("/tokens", partial(_score, chat, entry))
 
 
-async def show_or_choose(context: CommandContext, argument: str) -> None:
+def show_or_choose(context: CommandContext, argument: str) -> None:
     """Show the alternatives of a token, by default the last reply's least likely one, or go on from one of them."""
     chat, log = context.chat, context.chat.history.tokens
     chat.require_no_answers()

@@ -2,10 +2,8 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import replace
-from importlib import import_module
 from types import MappingProxyType
-from typing import Any, Generic, NamedTuple, TypeVar, cast
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import UsageError
@@ -82,16 +80,17 @@ class Command(Generic[C]):
 
     def adapted(self, context_of: Callable[[D], C]) -> "Command[D]":
         """The same command, for a caller that has another kind of context."""
-        return replace(
-            cast("Command[D]", self),
-            run=lambda given, argument: self.run(context_of(given), argument),
-            choices=lambda given: self.choices(context_of(given)),
+        return Command(
+            self.name,
+            self.help,
+            lambda given, argument: self.run(context_of(given), argument),
+            self.key,
+            self.argument,
+            lambda given: self.choices(context_of(given)),
+            self.files,
+            self.takes_folders,
+            self.is_custom,
         )
-
-
-def lazy(module: str, function: str) -> Callable[[object, str], Awaitable[None]]:
-    """A command's `run`, from a module of `app` that is imported only when the command is first used."""
-    return lambda context, argument: getattr(import_module(f"tuffy_tui.app.{module}"), function)(context, argument)
 
 
 def parse(line: str, commands: Mapping[str, Command[C]]) -> tuple[Command[C], str]:

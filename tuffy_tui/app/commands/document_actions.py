@@ -9,8 +9,8 @@ from tuffy_tui.agent.documents.questions import READ_ALL, last_question
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.views import Choice, Excerpt, Menu
 from tuffy_tui.app.jobs import Submission
+from tuffy_tui.context.branch import newest_first
 from tuffy_tui.context.documents import attached_in
-from tuffy_tui.context.state import bodies_of
 from tuffy_tui.core.entries import Attached, Retrieved
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.events import Event, Notice, Progress
@@ -56,7 +56,8 @@ async def show_source(context: CommandContext, number: str) -> None:
     if not (passages := recent_passages(entries, None)):
         raise UsageError("No passage has been sent in this chat.", _HOW_TO_ADD)
     if not number:
-        last = next(body for body in bodies_of(Retrieved, entries) if body.passages)
+        bodies = (entry.body for entry in newest_first(entries, Retrieved))
+        last = next(body for body in bodies if isinstance(body, Retrieved) and body.passages)
         choices = [Choice(" ", f"[{it.number}]", it.label, f"/source {it.number}") for it in last.passages]
         context.front_end.present(Menu("The latest passages", "open", lambda: choices))
     elif passage := {str(each): passages[each] for each in passages}.get(number.strip("[]")):

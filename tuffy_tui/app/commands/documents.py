@@ -1,7 +1,19 @@
 """The commands for documents. Their work is imported when one is first run."""
 
-from tuffy_tui.app.commands.command import Command, lazy
+from tuffy_tui.app.commands.command import Command
 from tuffy_tui.app.commands.context import CommandContext
+
+
+async def docs(context: CommandContext, argument: str) -> None:
+    from tuffy_tui.app.commands import document_actions
+
+    await document_actions.run(context, argument)
+
+
+async def source(context: CommandContext, number: str) -> None:
+    from tuffy_tui.app.commands import document_actions
+
+    await document_actions.show_source(context, number)
 
 
 def _choices(context: CommandContext) -> list[str]:
@@ -9,18 +21,13 @@ def _choices(context: CommandContext) -> list[str]:
     return ["add", "search", "all", *(f"{verb} {name}" for verb in ("remove", "rebuild") for name in names)]
 
 
-COMMANDS: tuple[Command[CommandContext], ...] = (
+COMMANDS = (
     Command(
         "docs",
         "Choose which documents this chat searches, or keep a folder indexed",
-        lazy("commands.document_actions", "run"),
+        docs,
         argument="add FOLDER|search WORDS|all|remove NAME",
         choices=_choices,
     ),
-    Command(
-        "source",
-        "Open a passage of an answer in its surroundings",
-        lazy("commands.document_actions", "show_source"),
-        argument="N",
-    ),
+    Command("source", "Open a passage of an answer in its surroundings", source, argument="N"),
 )
