@@ -5,8 +5,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuffy_tui.core.errors import NoModelError, TuffyError, UsageError
-from tuffy_tui.core.events import Notice, Progress
+from tuffy_tui.core.errors import DeclinedError, NoModelError, TuffyError, UsageError
+from tuffy_tui.core.events import Event, Notice, Progress
 from tuffy_tui.text.formatting import printable
 
 EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_LIMIT, EXIT_INTERRUPTED = 0, 1, 2, 3, 130
@@ -36,9 +36,12 @@ def can_ask() -> bool:
     return bool(sys.stdin and sys.stdin.isatty())
 
 
-def confirm(question: str) -> bool:
+def confirm(question: str, details: Sequence[str], if_declined: str) -> None:
+    for line in details:
+        tell(line)
     print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip().lower() in ("y", "yes")
+    if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        raise DeclinedError(if_declined)
 
 
 def current_folder() -> Path:
@@ -60,6 +63,12 @@ class ProgressLine:
 
     def __exit__(self, *_: object) -> None:
         self.clear()
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Progress):
+            self.show(event)
+        elif isinstance(event, Notice):
+            tell_notice(event)
 
     def show(self, progress: Progress) -> None:
         from shutil import get_terminal_size

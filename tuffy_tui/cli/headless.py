@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import sys
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import Any, BinaryIO
@@ -38,15 +39,14 @@ LARGEST_INPUT = 2**24
 _SECONDS_OF_SILENT_INPUT = 3
 
 
-def run_headless(
-    launch: LaunchOptions, prompt: str, goal: str, schema_file: str | None, stop: list[str], *, as_json: bool
-) -> int:
-    show: Emit = print_json if as_json else PlainPrinter(verbose=launch.verbose, has_schema=schema_file is not None)
+def run_headless(launch: LaunchOptions, arguments: Namespace) -> int:
+    typed, has_schema = arguments.prompt or arguments.goal, arguments.schema is not None
+    show: Emit = print_json if arguments.json else PlainPrinter(verbose=launch.verbose, has_schema=has_schema)
     try:
-        schema = None if schema_file is None else read_schema(schema_file)
-        checked_form(schema, stop)  # Before the wait for input and for the model.
-        text = _with_piped_input(prompt or goal, may_be_empty=bool(launch.images or launch.files))
-        return asyncio.run(_run(launch, text, prompt or goal, show, goal=goal, schema=schema, stop=stop))
+        schema = read_schema(arguments.schema) if has_schema else None
+        checked_form(schema, arguments.stop)  # Before the wait for input and for the model.
+        text = _with_piped_input(typed, may_be_empty=bool(launch.images or launch.files))
+        return asyncio.run(_run(launch, text, typed, show, goal=arguments.goal, schema=schema, stop=arguments.stop))
     except TuffyError as error:
         show(Result("", "failed", error=error.cause, remedy=error.remedy))
         return console.exit_status_of(error)

@@ -69,14 +69,7 @@ def _run(arguments: Namespace) -> int:
     if arguments.prompt is not None:
         from tuffy_tui.cli.headless import run_headless
 
-        return run_headless(
-            _launch(arguments),
-            arguments.prompt,
-            arguments.goal,
-            arguments.schema,
-            arguments.stop,
-            as_json=arguments.json,
-        )
+        return run_headless(_launch(arguments), arguments)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise UsageError("The app needs a terminal.", 'For pipes and scripts, use: tuffy -p "TEXT"')
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tuffy_tui.cli.console import ProgressLine, tell, tell_notice
+from tuffy_tui.cli.console import ProgressLine, tell
 from tuffy_tui.core.errors import HubRefusedError
-from tuffy_tui.core.events import Event, Notice, Progress
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.models.catalog import CatalogEntry
 from tuffy_tui.models.embedding import Embedder
@@ -34,12 +33,5 @@ async def pull_first_served(
 
 async def ensure_recall_model(paths: Paths, sample: str = "", *, is_hub_reachable: bool = False) -> None:
     """Get the recall model if it is due, and tell of that on stderr."""
-
-    def show(event: Event) -> None:
-        if isinstance(event, Progress):
-            line.show(event)
-        elif isinstance(event, Notice):
-            tell_notice(event)
-
     with ProgressLine() as line:
-        await Embedder(paths).ensure(sample, show, is_hub_reachable=is_hub_reachable)
+        await Embedder(paths).ensure(sample, line.emit, is_hub_reachable=is_hub_reachable)

@@ -31,7 +31,7 @@ _PART = re.compile("(?:Am*)+0*(?![am])|A?[am]+0*|0+")
 _ASCII_WORD = re.compile("[a-zA-Z0-9]+")
 
 
-class _Table(dict[int, str]):
+class TranslationTable(dict[int, str]):
     """For `str.translate`, filled as characters are met."""
 
     def __init__(self, translate: Callable[[str], str]) -> None:
@@ -60,7 +60,7 @@ def _plain(character: str) -> str:
     return "" if is_dropped else _PLAIN_LETTERS.get(character, character)
 
 
-_SHAPES, _PLAIN = _Table(_shape), _Table(_plain)
+_SHAPES, _PLAIN = TranslationTable(_shape), TranslationTable(_plain)
 
 
 def folded(text: str) -> str:

@@ -5,10 +5,9 @@ from argparse import Namespace
 from collections.abc import Awaitable, Callable, Sequence
 
 from tuffy_tui.app.documents import opened_library
-from tuffy_tui.cli.console import ProgressLine, current_folder, tell, tell_notice, write, write_json, write_table
+from tuffy_tui.cli.console import ProgressLine, current_folder, tell, write, write_json, write_table
 from tuffy_tui.cli.records import Record
 from tuffy_tui.core.errors import UsageError
-from tuffy_tui.core.events import Event, Notice, Progress
 from tuffy_tui.core.paths import Paths, abbreviated, expanded
 from tuffy_tui.documents.describing import skipped_line, status_line
 from tuffy_tui.documents.index import Summary
@@ -91,25 +90,18 @@ def _named(library: Library, names: Sequence[str]) -> list[DocumentSet]:
 
 async def _index(arguments: Namespace, library: Library, sets: Sequence[DocumentSet], *, rebuild: bool) -> None:
     with ProgressLine() as progress:
-
-        def emit(event: Event) -> None:
-            if isinstance(event, Progress):
-                progress.show(event)
-            elif isinstance(event, Notice):
-                tell_notice(event)
-
         for each in sets:
-            await library.update(each, emit, rebuild=rebuild)
+            await library.update(each, progress.emit, rebuild=rebuild)
             summary = await library.summary(each)
             if not summary.is_missing:
                 tell(f"{each.name} can be searched by words: {status_line(summary._replace(without_vectors=0))}.")
             if line := skipped_line(each, summary):
                 tell(line)
         for each in () if arguments.words_only else sets:
-            await library.fetch_model(each, emit)
+            await library.fetch_model(each, progress.emit)
             if (await library.summary(each)).without_vectors > 500:
                 tell("Adding vectors, to search by meaning too. Ctrl+C loses nothing: the app goes on in its pauses.")
-            await library.embed(each, emit)
+            await library.embed(each, progress.emit)
     if arguments.json:
         write_json([_record(each, await library.summary(each)) for each in sets])
 

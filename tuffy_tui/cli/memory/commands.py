@@ -8,7 +8,7 @@ from tuffy_tui.app.standalone_store import SavedMemories, opened
 from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.pull import ensure_recall_model
 from tuffy_tui.cli.records import Record, timestamp
-from tuffy_tui.core.errors import DeclinedError, UsageError
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.core.paths import Paths
 from tuffy_tui.memory import facts
@@ -72,10 +72,7 @@ def purge(arguments: Namespace, paths: Paths) -> None:
 def _confirm(lines: Sequence[str], question: str, remedy: str) -> None:
     if not can_ask():
         raise UsageError("Nobody can be asked whether to forget that.", remedy)
-    for line in lines:
-        tell(line)
-    if not confirm(question):
-        raise DeclinedError("Nothing was forgotten.")
+    confirm(question, lines, "Nothing was forgotten.")
 
 
 def _record(memory: Memory) -> Record:

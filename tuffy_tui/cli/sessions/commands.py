@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from tuffy_tui.app.standalone_store import SavedChats, opened
 from tuffy_tui.cli.console import can_ask, confirm, current_folder, tell, tell_notice, write, write_json, write_table
 from tuffy_tui.cli.records import Record, timestamp
-from tuffy_tui.core.errors import DeclinedError, UsageError
+from tuffy_tui.core.errors import UsageError
 from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.session_info import SessionInfo
@@ -72,14 +72,11 @@ def delete(arguments: Namespace, paths: Paths) -> None:
 
 
 def _confirm(chosen: Sequence[SessionInfo], *, is_exact: bool) -> None:
-    if not can_ask():
-        if not is_exact:
-            raise UsageError("Nobody can be asked whether that is the right chat.", "Give its whole id, or add --yes.")
-        return
-    for info in chosen:
-        tell(f"{info.id}  {counted(info.messages, 'message')}  {_title(info)}")
-    if not confirm(f"Delete {counted(len(chosen), 'chat')} for good?"):
-        raise DeclinedError("Nothing was deleted.")
+    if can_ask():
+        lines = [f"{info.id}  {counted(info.messages, 'message')}  {_title(info)}" for info in chosen]
+        confirm(f"Delete {counted(len(chosen), 'chat')} for good?", lines, "Nothing was deleted.")
+    elif not is_exact:
+        raise UsageError("Nobody can be asked whether that is the right chat.", "Give its whole id, or add --yes.")
 
 
 def _folder_filter(arguments: Namespace) -> str | None:

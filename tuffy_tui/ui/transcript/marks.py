@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from rich.style import Style
 
+from tuffy_tui.text.words import TranslationTable
 from tuffy_tui.ui.transcript.items import Item
 from tuffy_tui.ui.transcript.lines import Line, Span, slices
 
@@ -16,15 +17,13 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
 _COMBINING = range(0x300, 0x370)
 
 
-class _Folding(dict[int, str]):
-    def __missing__(self, code: int) -> str:
-        parts = unicodedata.normalize("NFD", chr(code)) if code in _ACCENTED else chr(code)
-        bare = parts[0] if all(ord(part) in _COMBINING for part in parts[1:]) else chr(code)
-        self[code] = plain = bare.lower()[0].replace("ς", "σ")
-        return plain
+def _fold(character: str) -> str:
+    parts = unicodedata.normalize("NFD", character) if ord(character) in _ACCENTED else character
+    bare = parts[0] if all(ord(part) in _COMBINING for part in parts[1:]) else character
+    return bare.lower()[0].replace("ς", "σ")
 
 
-_FOLDING = _Folding()
+_FOLDING = TranslationTable(_fold)
 
 
 def folded(text: str) -> str:
