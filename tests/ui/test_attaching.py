@@ -48,6 +48,7 @@ async def test_a_file_is_picked_counted_sent_first_and_shown_under_the_message(s
         await user.press("enter")
         await user.sees("Fine.", "▸ docs/my notes.txt · 21 characters")
         assert (server.sent()[-1], user.attached, "heron" in user.screen) == (message, [], False)
+        await user.rests()  # The end of the reply moves the rows above it.
         await user.click("▸ docs/my")
         await user.sees("│ The [b]word is heron.")
         await user.press("alt+up")

@@ -19,10 +19,10 @@ OFFERED = "Offered it to the terminal's clipboard. If nothing pastes, hold Shift
         ("SSH_TTY", [], OFFERED),
     ],
 )
-async def test_a_copy_tries_each_route_and_claims_only_what_is_known(tmp_path, monkeypatch, variables, working, told):
+def test_a_copy_tries_each_route_and_claims_only_what_is_known(tmp_path, monkeypatch, variables, working, told):
     for name in ("pbcopy", "wl-copy", "xclip", "xsel", "tmux"):
         stand_in(tmp_path / "bin", monkeypatch, name, f"cat > {name}" if name in working else "exit 1")
     for name in variables.split():
         monkeypatch.setenv(name, "set")
-    assert await copy("北京", "it") == told
+    assert copy("北京", "it") == told
     assert {path.name: path.read_text("utf-8") for path in Path().iterdir()} == dict.fromkeys(working, "北京")

@@ -14,8 +14,6 @@ from tuffy_tui.ui.transcript.feed import Feed
 class Items:
     """Stands in for the transcript."""
 
-    has_welcome = True
-
     def reset(self, items):
         self.items = list(items)
 

@@ -1,7 +1,7 @@
 """The part of the chat screen that its helpers work with: the transcript, the composer, toasts and dialogs."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from textual.events import MouseDown
@@ -9,7 +9,7 @@ from textual.notifications import SeverityLevel
 
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.chats import ChatManager
-from tuffy_tui.app.commands.command import Command, complete, parse
+from tuffy_tui.app.commands.command import Command, parse
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.commands.custom import custom_commands
 from tuffy_tui.app.commands.views import View
@@ -17,8 +17,7 @@ from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.attachments import joined
 from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.composer.completions import Completions
-from tuffy_tui.ui.composer.composer import AttachmentHandler, Composer
+from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.transcript.chat_view import ChatView
 from tuffy_tui.ui.transcript.feed import Feed
@@ -34,6 +33,8 @@ _SECONDS_TO_REACH_A_TOAST = 8
 class BaseChatScreen(SafeSelectionScreen[None]):
     """The `FrontEnd` of the slash commands. Each of `commands` takes the screen as its context."""
 
+    composer: Composer
+
     def __init__(self, chats: ChatManager, commands: Mapping[str, Command[Any]]) -> None:
         config = chats.current.config
         super().__init__(classes="" if config.settings.sidebar else "-sidebar-hidden")
@@ -41,11 +42,8 @@ class BaseChatScreen(SafeSelectionScreen[None]):
         self.commands = commands
         self.downloads = Downloads(chats)
         self.context = CommandContext(chats, self.downloads, self)
-        self.transcript = ChatView(None, chats.current)  # A saved chat may yet take the first one's place.
+        self.transcript = ChatView(chats.current)  # A saved chat may yet take the first one's place.
         self.answers: list[ChatView] = []  # The two sides of a comparison.
-        self.composer = Composer(
-            Completions(), lambda text: complete(text, self.commands_for(text), self), chats.sent_messages, self
-        )
         self._toast_command = ""
 
     @property
@@ -64,20 +62,6 @@ class BaseChatScreen(SafeSelectionScreen[None]):
     def commands_for(self, text: str) -> Mapping[str, Command[Any]]:
         """The commands that a text could name. Each key press asks, so a message gets the quick answer."""
         return {**self.commands, **self.custom_commands} if text.startswith("/") else self.commands
-
-    @cached_property
-    def attacher(self) -> AttachmentHandler:
-        raise NotImplementedError
-
-    @property
-    def has_attacher(self) -> bool:
-        return "attacher" in vars(self)
-
-    def submit(self, text: str, *, is_a_command: bool) -> None:
-        raise NotImplementedError
-
-    def note_composer_closing(self) -> None:
-        raise NotImplementedError
 
     def reread_store(self) -> None:
         raise NotImplementedError
@@ -146,10 +130,10 @@ class BaseChatScreen(SafeSelectionScreen[None]):
         from tuffy_tui.ui import desktop
 
         self.app.copy_to_clipboard(text)
-        self.toast(await desktop.copy(text, what))
+        self.toast(await asyncio.to_thread(desktop.copy, text, what))
 
     async def open_link(self, url: str) -> None:
         from tuffy_tui.ui import desktop
 
-        if not await desktop.open_link(url):
+        if not await asyncio.to_thread(desktop.open_link, url):
             await self.copy(url, "the link")

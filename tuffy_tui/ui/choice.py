@@ -34,9 +34,6 @@ class ChoiceDialog(Dialog):
             yield Static(Content(printable(self._text)))
         yield self._list
 
-    def on_mount(self) -> None:
-        self._list.highlighted = 0
-
     def on_key(self, event: events.Key) -> None:
         if event.is_printable:
             self._ignores_keys_until = event.time + SECONDS_OF_QUIET
@@ -49,5 +46,4 @@ class ChoiceDialog(Dialog):
             self._list.action_select()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.is_active:
-            self.dismiss(self._answers[event.option_index])
+        self.dismiss(self._answers[event.option_index])

@@ -1,7 +1,7 @@
 """The two panes of a comparison, under the chat."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from textual.app import ComposeResult
 from textual.containers import Container, Horizontal, Vertical
@@ -14,32 +14,13 @@ from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.pictures.previews import Previews
 from tuffy_tui.ui.transcript.chat_view import ChatView
-from tuffy_tui.ui.transcript.items import Item, ReplyItem
 from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spinner
-
-
-class _Answers(ChatView):
-    """One side's answers. They have no buttons that would move the chat, until one side is kept."""
-
-    starts_at_the_top, has_welcome = True, False
-
-    def reset(self, items: Iterable[Item]) -> None:
-        super().reset(map(_without_moves, items))
-
-    def add(self, item: Item) -> None:
-        super().add(_without_moves(item))
-
-
-def _without_moves(item: Item) -> Item:
-    if isinstance(item, ReplyItem):
-        item.is_compared = True
-    return item
 
 
 class _Pane(Vertical):
     def __init__(self, comparison: Comparison, place: int, chat: Chat) -> None:
         super().__init__(classes="pane")
-        self.answers = _Answers(comparison.sides[place], chat) if comparison.sides else None
+        self.answers = ChatView(chat, comparison.sides[place]) if comparison.sides else None
         self._comparison, self._place = comparison, place
         name = (one_line(comparison.name_of(place)), "bold")
         self._heading = Readout(Content.assemble((f" {LETTERS[place]} ", "bold reverse $text-primary"), " ", name))

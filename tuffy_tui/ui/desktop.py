@@ -1,6 +1,5 @@
-"""The clipboard and the browser, where the machine has them."""
+"""The clipboard and the browser, where the machine has them. These functions block."""
 
-import asyncio
 import os
 import shutil
 import subprocess
@@ -35,7 +34,8 @@ def _pipe(command: list[str], text: str) -> bool:
     return True
 
 
-def _copy(text: str, what: str) -> str:
+def copy(text: str, what: str) -> str:
+    """Copy by tmux and the clipboard programs. Returns a line for the user, since OSC 52 is never confirmed."""
     in_tmux = bool(os.environ.get("TMUX")) and _pipe(["tmux", "load-buffer", "-w", "-"], text)
     if any(_pipe(command, text) for command in _clipboard_commands()):
         return f"Copied {what}."
@@ -44,12 +44,7 @@ def _copy(text: str, what: str) -> str:
     return f"Offered {what} to the terminal's clipboard. If nothing pastes, hold Shift and select it."
 
 
-async def copy(text: str, what: str) -> str:
-    """Copy by tmux and the clipboard programs. Returns a line for the user, since OSC 52 is never confirmed."""
-    return await asyncio.to_thread(_copy, text, what)
-
-
-def _open(url: str) -> bool:
+def open_link(url: str) -> bool:
     has_display = sys.platform == "darwin" or os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")
     opener = shutil.which("open" if sys.platform == "darwin" else "xdg-open")
     try:
@@ -61,7 +56,3 @@ def _open(url: str) -> bool:
     except (OSError, ValueError):
         return False
     return True
-
-
-async def open_link(url: str) -> bool:
-    return await asyncio.to_thread(_open, url)

@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import ClassVar, TypeVar
+from typing import TypeVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
-from textual.binding import Binding, BindingType
 from textual.containers import Grid, Vertical, VerticalScroll
 from textual.content import Content
 from textual.errors import NoWidget
@@ -17,7 +16,7 @@ from textual.widgets import OptionList, Static
 
 from tuffy_tui.app.commands.views import Table
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.widgets import CommandChosen, SafeSelectionScreen, TextBox
+from tuffy_tui.ui.widgets import CommandChosen, SafeSelectionScreen, TextBox, bindings
 
 T = TypeVar("T")
 
@@ -43,14 +42,14 @@ class SafeModal(ModalScreen[T], SafeSelectionScreen[T]):
 class Dialog(SafeModal[str | None]):
     """A framed dialog. It closes with the command line that was chosen in it, if any."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape,ctrl+c", "dismiss", show=False, priority=True)]
+    BINDINGS = bindings({"escape,ctrl+c": "dismiss"}, priority=True)
     HORIZONTAL_BREAKPOINTS = [(0, "-cramped"), (76, "-roomy")]  # noqa: RUF012
     heading = ""
     hint = "esc to close"
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as frame:
-            frame.border_title, frame.border_subtitle = self.heading, self.hint
+            frame.border_title, frame.border_subtitle = Content(printable(self.heading)), self.hint
             yield from self.contents()
 
     def contents(self) -> ComposeResult:
@@ -67,8 +66,7 @@ class Dialog(SafeModal[str | None]):
 
     def on_command_chosen(self, event: CommandChosen) -> None:
         event.stop()
-        if self.is_active:
-            self.dismiss(event.line)
+        self.dismiss(event.line)
 
 
 class EditorDialog(Dialog):
@@ -102,12 +100,14 @@ class EditorDialog(Dialog):
 class ListDialog(Dialog):
     """A field to type in, over a list that the arrows and Enter work on."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move('cursor_up')", show=False),
-        Binding("down", "move('cursor_down')", show=False),
-        Binding("pageup", "move('page_up')", show=False),
-        Binding("pagedown", "move('page_down')", show=False),
-    ]
+    BINDINGS = bindings(
+        {
+            "up": "move('cursor_up')",
+            "down": "move('cursor_down')",
+            "pageup": "move('page_up')",
+            "pagedown": "move('page_down')",
+        }
+    )
 
     def __init__(self, choices: OptionList) -> None:
         super().__init__()

@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from textwrap import wrap
-from typing import Any, ClassVar
+from typing import Any
 
 from textual import events
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Input, OptionList, Static
@@ -17,7 +16,7 @@ from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.help_text import AFTER_THE_COMMANDS, BEFORE_THE_COMMANDS, OVERVIEW, matches
 from tuffy_tui.ui.keymap import ACTIONS, KEYS
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, bindings
 
 _WIDEST_TERM, _NARROWEST_MEANING = 20, 26
 _OVERVIEW = "Overview"
@@ -76,10 +75,7 @@ class _Page(VerticalScroll, can_focus=False):
 class HelpDialog(ListDialog):
     heading = "Help"
     hint = "↑↓ topics · pgup pgdn text · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("pageup", "scroll('page_up')", show=False),
-        Binding("pagedown", "scroll('page_down')", show=False),
-    ]
+    BINDINGS = bindings({"pageup": "scroll('page_up')", "pagedown": "scroll('page_down')"})
 
     def __init__(self, topics: Mapping[str, Sequence[Command[Any]]], query: str = "") -> None:
         pages = {topic: _rows(topic, topics.get(topic, ())) for topic in {**topics, **AFTER_THE_COMMANDS}}

@@ -5,10 +5,9 @@ import time
 from collections.abc import Mapping
 from functools import cached_property
 from importlib import import_module
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.events import Key, ScreenResume
@@ -34,6 +33,7 @@ from tuffy_tui.app.updates import (
 )
 from tuffy_tui.core.events import Moved, Notice, Progress, Recorded, Result
 from tuffy_tui.ui.base_screen import BaseChatScreen
+from tuffy_tui.ui.composer.composer import Composer
 from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.questions import Questions
 from tuffy_tui.ui.shortcuts import Shortcuts
@@ -42,7 +42,7 @@ from tuffy_tui.ui.transcript.items import NoticeItem
 from tuffy_tui.ui.transcript.lines import Copy, OpenLink, RunCommand
 from tuffy_tui.ui.transcript.widget import Transcript
 from tuffy_tui.ui.welcome import Welcome
-from tuffy_tui.ui.widgets import Column, CommandChosen, Readout
+from tuffy_tui.ui.widgets import Column, CommandChosen, Readout, bindings
 from tuffy_tui.ui.workers import start_worker
 
 if TYPE_CHECKING:
@@ -61,13 +61,11 @@ class ChatScreen(BaseChatScreen):
     BLANK = True
     AUTO_FOCUS = "Composer"
     HORIZONTAL_BREAKPOINTS = BREAKPOINTS
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("escape", "stop", show=False),
-        Binding("ctrl+c", "interrupt", show=False, priority=True),
-    ]
+    BINDINGS = bindings({"escape": "stop"}) + bindings({"ctrl+c": "interrupt"}, priority=True)
 
     def __init__(self, chats: ChatManager, commands: Mapping[str, Command["ChatScreen"]]) -> None:
         super().__init__(chats, commands)
+        self.composer = Composer(chats.sent_messages, self)
         chats.subscribe(self._receive, self._before_leaving)
         self.questions = Questions(self, lambda: self.is_listening)
         self.status_display = StatusDisplay(
@@ -89,6 +87,10 @@ class ChatScreen(BaseChatScreen):
         from tuffy_tui.ui.composer.attacher import Attacher
 
         return Attacher(self)
+
+    @property
+    def has_attacher(self) -> bool:
+        return "attacher" in vars(self)
 
     @property
     def voice(self) -> "VoiceControl | None":
@@ -247,10 +249,8 @@ class ChatScreen(BaseChatScreen):
         title = Content(" · ".join(filter(None, parts))).pad(1, 1) if any(parts) else Content()
         if (title.plain, command) != self._mode_line:
             start, link = title.plain.find(others), Style.from_meta({"command": command})
-            self._mode_line, prompt.border_title = (
-                (title.plain, command),
-                title.stylize(link, start, start + len(others)),
-            )
+            self._mode_line = title.plain, command
+            prompt.border_title = title.stylize(link, start, start + len(others))
             prompt.set_classes(f"-{mode}")
 
     def _before_leaving(self) -> None:
@@ -310,8 +310,8 @@ class ChatScreen(BaseChatScreen):
         if text.strip():
             self.chat.submit(Submission(text.rstrip()))
             self.transcript.follow()
-        elif self.voice:
-            self.voice.finish()
+        elif self.voice and self.voice.is_listening:
+            self.voice.dictate()  # That ends it.
 
     def on_option_list_option_selected(self) -> None:
         self.composer.submit()

@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Mapping
-from typing import ClassVar
 
 from textual import events
 from textual.app import ComposeResult
 from textual.await_complete import AwaitComplete
-from textual.binding import Binding, BindingType
 from textual.containers import Grid, Horizontal
 from textual.content import Content
 from textual.widgets import Button, Input, Label, Select, Static
@@ -20,7 +18,7 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
-from tuffy_tui.ui.widgets import MUTED, TextBox
+from tuffy_tui.ui.widgets import MUTED, TextBox, bindings
 from tuffy_tui.ui.workers import start_worker
 
 _MEANINGS = {
@@ -54,7 +52,7 @@ class SettingsDialog(Dialog):
     CSS_PATH = STYLES / "screens" / "composing.tcss"
     heading = "Settings"
     hint = "tab to move · ctrl+s to save · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
+    BINDINGS = bindings({"ctrl+s": "save"}, priority=True)
 
     def __init__(self, chat: Chat, theme: str, themes: list[str]) -> None:
         super().__init__()
@@ -159,8 +157,7 @@ class SettingsDialog(Dialog):
     def _close(self, has_saved: bool) -> None:
         if has_saved:
             self.notify(f"Saved in {abbreviated(self._chat.config.paths.settings)}.", markup=False, timeout=3)
-        if self.is_active:
-            self.dismiss()
+        self.dismiss()
 
     def _typed(self) -> dict[str, str]:
         theme = str(self._theme.value) if self._theme.is_mounted else self._theme_before

@@ -4,7 +4,7 @@ from tuffy_tui.app.commands import views
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.importing import ChatImport
 from tuffy_tui.ui.dialog import Dialog, TableDialog
-from tuffy_tui.ui.tools.dialogs import DiffDialog, MenuDialog
+from tuffy_tui.ui.tools.dialogs import DiffDialog, ExcerptDialog, MenuDialog
 from tuffy_tui.ui.transcript.dialogs import ContextDialog, SummaryDialog, SystemPromptDialog
 
 
@@ -17,8 +17,6 @@ def dialog_for(view: views.View, context: CommandContext) -> Dialog:
         case views.Diff():
             return DiffDialog(*view)
         case views.Excerpt():
-            from tuffy_tui.ui.tools.excerpt import ExcerptDialog
-
             return ExcerptDialog(view)
         case views.NextRequest():
             return ContextDialog(view)

@@ -1,10 +1,14 @@
 """Small parts that several panes use. They take `Content`, so outside text never meets the markup parser."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TypeVar
 
+from textual import on
+from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
+from textual.events import Click
 from textual.geometry import Offset
 from textual.message import Message
 from textual.screen import Screen
@@ -34,6 +38,11 @@ class SafeSelectionScreen(Screen[T]):
         return (widget, offset) if widget and widget.is_attached else (None, None)
 
 
+def bindings(actions: Mapping[str, str], *, priority: bool = False) -> list[BindingType]:
+    """Bind each key to its action. With `priority`, the focused widget does not get the key first."""
+    return [Binding(key, action, show=False, priority=priority) for key, action in actions.items()]
+
+
 def spinner(seconds: float) -> str:
     return _SPINNER[int(seconds * _SPINS_PER_SECOND) % len(_SPINNER)]
 
@@ -60,11 +69,15 @@ class Column(Vertical):
 
 
 class Readout(Static):
-    """Text that is updated often. It repaints only when it differs, and asks for a layout only if its shape does."""
+    """Text that is updated often. It repaints only when it differs, and asks for a layout only if its shape does.
+
+    A click runs its `command`, if it has one.
+    """
 
     ALLOW_SELECT = False
 
-    def __init__(self, content: Content | None = None, *, id: str | None = None) -> None:
+    def __init__(self, content: Content | None = None, command: str = "", *, id: str | None = None) -> None:
+        self.command = command
         self._shown = content or Content()
         super().__init__(self._shown, id=id, markup=False)
 
@@ -74,24 +87,22 @@ class Readout(Static):
             self._shown = content
             self.update(content, layout=is_reshaped)
 
+    @on(Click)
+    def _run_command(self) -> None:
+        if self.command:
+            self.post_message(CommandChosen(self.command))
+
     def _shape(self, content: Content) -> int:
         return content.plain.count("\n")
 
 
 class TextButton(Readout):
-    """Text that runs a command when it is clicked."""
-
-    def __init__(self, content: Content | None = None, command: str = "", *, id: str | None = None) -> None:
-        super().__init__(content, id=id)
-        self._command = command
+    """A short text to click, which is laid out again when its width changes."""
 
     def offer(self, content: Content, command: str) -> None:
-        self._command = command
+        self.command = command
         self.display = bool(content)
         self.show(content)
-
-    def on_click(self) -> None:
-        self.post_message(CommandChosen(self._command))
 
     def _shape(self, content: Content) -> int:
         return content.cell_length

@@ -6,7 +6,7 @@ from functools import partial
 from typing import ClassVar, Generic, NamedTuple, TypeVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
+from textual.binding import BindingType
 from textual.containers import Container, Horizontal
 from textual.content import Content
 from textual.widget import Widget
@@ -16,7 +16,7 @@ from tuffy_tui.core.errors import TuffyError
 from tuffy_tui.ui.browsing.line_dialog import KeyButton, LineField
 from tuffy_tui.ui.browsing.rows import RowList
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton
+from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, bindings
 from tuffy_tui.ui.workers import start_worker
 
 R = TypeVar("R")
@@ -45,8 +45,7 @@ class ListQuery(NamedTuple):
 
 
 def bindings_for(keys: Keys) -> list[BindingType]:
-    actions = _MOVES | {key.lower(): action for key, _, action in keys}
-    return [Binding(key, action, show=False) for key, action in actions.items()]
+    return bindings(_MOVES | {key.lower(): action for key, _, action in keys})
 
 
 class BrowserDialog(Dialog, Generic[R]):
@@ -160,11 +159,9 @@ class BrowserDialog(Dialog, Generic[R]):
         async def run() -> None:
             try:
                 await action()
-            except TuffyError as error:
-                self._commands.front_end.toast(str(error), "warning")
             finally:
                 self._is_acting = False
-            self.list_again()
+                self.list_again()
 
         if not self._is_acting:
             self._is_acting = True

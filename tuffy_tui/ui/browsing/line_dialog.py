@@ -10,13 +10,13 @@ from textual.widgets import Input, Static
 from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.styles import STYLES
-from tuffy_tui.ui.widgets import MUTED, Readout
+from tuffy_tui.ui.widgets import MUTED, TextButton
 
 SHEET = STYLES / "screens" / "browsing.tcss"
 _LONGEST_LINE = 4096
 
 
-class KeyButton(Readout):
+class KeyButton(TextButton):
     """A key and what it does. A click runs the same action of its screen."""
 
     def __init__(self, key: str, label: str, action: str) -> None:
@@ -29,9 +29,6 @@ class KeyButton(Readout):
 
     async def on_click(self) -> None:
         await self.screen.run_action(str(self.id))
-
-    def _shape(self, content: Content) -> int:
-        return content.cell_length
 
 
 class LineField(Input):
@@ -74,5 +71,4 @@ class LineDialog(Dialog):
         self.action_accept()
 
     def action_accept(self) -> None:
-        if self.is_active:
-            self.dismiss(self._field.value.strip() or None)
+        self.dismiss(self._field.value.strip() or None)

@@ -12,7 +12,6 @@ from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
-from textual.style import Style
 
 from tuffy_tui.ui.widgets import MUTED
 
@@ -104,12 +103,9 @@ class RowList(ScrollView, Generic[R], can_focus=False):
             note = self._note.split("\n") if not self.rows else []
             content = Content.assemble((f"  {note[y]}", MUTED)) if y < len(note) else Content()
         fitted = content.truncate(width, ellipsis=True, pad=True)
-        pieces = fitted.render(style, end="", parse_style=self._parsed)
+        pieces = fitted.render(style, end="", parse_style=self.app.stylesheet.parse_style)
         if index == self.index and self.app.native_ansi_color:  # Few of the terminal's colours can be read on the bar.
             pieces = [(text, each + style) for text, each in pieces]
         return Strip(Segment(text, each.rich_style) for text, each in pieces).adjust_cell_length(
             width, style.rich_style
         )
-
-    def _parsed(self, style: str | Style) -> Style:
-        return self.app.stylesheet.parse_style(style)

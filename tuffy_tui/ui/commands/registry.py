@@ -1,8 +1,9 @@
 """All the slash commands, by topic. This one table fills the completions, the palette, the keys and the help."""
 
+from operator import attrgetter
+
 from tuffy_tui.app.commands import registry as for_any_front_end
 from tuffy_tui.app.commands.command import Command
-from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.ui.commands import composing, general
 from tuffy_tui.ui.screen import ChatScreen
 
@@ -34,12 +35,8 @@ async def _help(screen: ChatScreen, words: str) -> None:
     screen.open_dialog(HelpDialog(topics | {"Your commands": list(screen.custom_commands.values())}, words))
 
 
-def _context_of(screen: ChatScreen) -> CommandContext:
-    return screen.context
-
-
 def _in_order() -> dict[str, Command[ChatScreen]]:
-    shared = (command.adapted(_context_of) for command in for_any_front_end.COMMANDS.values())
+    shared = (command.adapted(attrgetter("context")) for command in for_any_front_end.COMMANDS.values())
     own = (*composing.COMMANDS, *general.COMMANDS, Command("help", "Show the keys and commands", _help, "f1", "WORDS"))
     by_name = {command.name: command for command in (*shared, *own)}
     first = [name for topic in _FIRST_TOPICS for name in _TOPICS[topic].split() if name != "unload"]  # /un is /undo.

@@ -33,14 +33,7 @@ class Attacher:
         self._screen, self._composer = screen, screen.composer
         self.queue = AttachmentQueue(screen)
         self.lookup = PathLookup(screen, self.queue)
-        self.mentions = Mentions(
-            screen.composer,
-            self.lookup,
-            self.attach,
-            self.attach_if_a_file,
-            self._collections,
-            lambda: screen.chat.project.mcp.resources,
-        )
+        self.mentions = Mentions(screen, self.lookup, self.attach, self.attach_if_a_file)
         self.argument = PathArgument(screen, self.lookup)
         self.pictures = Pictures(screen, self.queue, self.attach_paths_in)
         self.previews = Previews(screen, screen.chats)
@@ -176,9 +169,6 @@ class Attacher:
             return False
         self.forget_removed()
         return True
-
-    def _collections(self) -> list[str]:
-        return [each.name for each in self._screen.chat.services.document_sets.collections]
 
     def _accept(self) -> None:
         if self.mentions.is_looking:

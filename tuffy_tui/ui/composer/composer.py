@@ -1,7 +1,7 @@
 """The text box, and the attachments that go with its text. It leaves what sending means to the screen."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from textual import events
@@ -9,8 +9,8 @@ from textual.widgets.text_area import Document
 
 from tuffy_tui.app.commands.command import (
     Command,
-    Completion,
     carries_a_message,
+    complete,
     is_command,
     is_shell_line,
     takes_attachments,
@@ -64,24 +64,17 @@ class ComposerHost(Protocol):
 class Composer(TextBox):
     """The input box. `text` is what it shows, and `message` is that joined with the attachments."""
 
-    def __init__(
-        self,
-        popup: Completions,
-        complete: Callable[[str], Sequence[Completion]],
-        sent: list[str],
-        host: ComposerHost,
-    ) -> None:
+    def __init__(self, sent: list[str], host: ComposerHost) -> None:
         placeholder = "Ask anything · / commands · @ files · ! shell"
         super().__init__(compact=True, highlight_cursor_line=False, placeholder=placeholder)
         self.cursor_blink = False  # It would be the only thing that wakes an idle app.
-        self.popup = popup
+        self.popup = Completions()
         self.attachments: tuple[Attachment, ...] = ()
         self.is_in_an_editor = False
         self._attachment_text = ""
         self._stashed = ""  # The draft that was in the box when /undo or /edit put a message there.
         self._undone = ""  # The text that /undo put there.
         self._is_undone_hidden = False  # That text is hidden while a command is typed.
-        self._complete = complete
         self._sent = SentMessages(sent)
         self._host = host
 
@@ -243,7 +236,8 @@ class Composer(TextBox):
     def offer_completions(self) -> None:
         if not (self._needs_attacher() and self._host.attacher.offers_paths()):
             text = self.text if self.document.line_count == 1 else ""
-            self.popup.offer(self._complete(text) if not self._sent.is_recalled(text) else ())
+            commands = self._host.commands_for(text)
+            self.popup.offer(() if self._sent.is_recalled(text) else complete(text, commands, self._host))
 
     def _needs_attacher(self, added: str = "") -> bool:
         """False for a few plain words during the launch, so that their echo does not wait for it to load."""

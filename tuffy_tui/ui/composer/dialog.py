@@ -1,9 +1,6 @@
 """Reading the draft's attachments in full."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.widgets import Button, OptionList
@@ -17,7 +14,7 @@ from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.tools.page import Page, PageDialog
 from tuffy_tui.ui.transcript.illustrated import PreviewSource
 from tuffy_tui.ui.transcript.tool_items import PictureItem, TextItem
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, bindings
 
 _MOST_IN_THE_BOX = 200_000
 
@@ -26,17 +23,14 @@ class AttachmentsDialog(PageDialog):
     CSS_PATH = STYLES / "screens" / "composing.tcss"
     heading = "Attached to your message"
     hint = "↑↓ attachments · pgup pgdn text · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("delete,backspace", "remove", show=False),
-        Binding("e", "unfold", show=False),
-    ]
+    BINDINGS = bindings({"delete,backspace": "remove", "e": "unfold"})
 
     def __init__(self, screen: BaseChatScreen, attacher: Attacher, place: int) -> None:
         super().__init__()
         self._chat_screen, self._attacher, self._first = screen, attacher, place
         self._listed = list(screen.composer.attachments)
         self._list = OptionList(*map(self._row, self._listed), compact=True)
-        self._page = Page("")
+        self._page: Page = Page("")
 
     def contents(self) -> ComposeResult:
         yield self._list

@@ -1,13 +1,13 @@
 """`@path` in the text: offering paths for the one that is being typed, and noticing those that are finished."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 from itertools import islice
 
 from tuffy_tui.app.commands.command import Completion
 from tuffy_tui.core.mentions import Mention, as_mention, mentions_in
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.composer.composer import Composer
+from tuffy_tui.ui.base_screen import BaseChatScreen
 from tuffy_tui.ui.composer.paths import PathLookup
 
 _MOST_RESOURCES = 50
@@ -16,27 +16,20 @@ _MOST_RESOURCES = 50
 class Mentions:
     def __init__(
         self,
-        composer: Composer,
+        screen: BaseChatScreen,
         lookup: PathLookup,
         attach: Callable[[str], None],
         attach_if_a_file: Callable[[str, bool], None],
-        collections: Callable[[], list[str]],
-        resources: Callable[[], Mapping[str, str]],
     ) -> None:
-        self._composer, self._lookup = composer, lookup
+        self._screen, self._composer, self._lookup = screen, screen.composer, lookup
         self._attach, self._attach_if_a_file = attach, attach_if_a_file
-        self._collections, self._resources = collections, resources
         self._typing: Mention | None = None
         self._dismissed: Mention | None = None
         self._seen: set[str] = set()
 
     @property
-    def is_typing(self) -> bool:
-        return self._typing is not None
-
-    @property
     def is_looking(self) -> bool:
-        return self.is_typing and self._lookup.is_looking
+        return self._typing is not None and self._lookup.is_looking
 
     def follow(self, *, is_pasted: bool = False) -> bool:
         """Attach finished mentions, and offer paths for the one at the cursor. True if there is such a one."""
@@ -108,9 +101,10 @@ class Mentions:
         """The collections that start so, or the folder that has been typed, then paths, then MCP resources."""
         if "*" in typed:
             return []
-        names = (name for name in self._collections() if name.casefold().startswith(typed.casefold()))
+        chat, wanted = self._screen.chat, typed.casefold()
+        names = (it.name for it in chat.services.document_sets.collections if it.name.casefold().startswith(wanted))
         first = {typed: "the whole folder"} if typed.endswith("/") and paths else dict.fromkeys(names, "collection")
-        found = (each for each in self._resources().items() if typed.casefold() in " ".join(each).casefold())
+        found = (each for each in chat.project.mcp.resources.items() if wanted in " ".join(each).casefold())
         resources = dict(sorted(islice(found, _MOST_RESOURCES), key=lambda each: each[0] != typed))
         offered = dict.fromkeys([*first, *resources, *paths] if ":" in typed else [*first, *paths, *resources])
         return [Completion(path, first.get(path) or resources.get(path, ""), is_a_path=True) for path in offered]

@@ -39,7 +39,7 @@ class Pictures:
         """Attach the pictures of `--image`, and delete captures that a crash has left."""
         config = self._screen.chat.config
         for written in config.launch.images:
-            self.attach(written, config.launch.folder)
+            self.attach(written)
 
         async def tidy() -> None:
             from tuffy_tui.tools.pictures.capturing import delete_leftovers
@@ -49,17 +49,17 @@ class Pictures:
 
         self._queue.start(tidy)
 
-    def attach(self, written: str, folder: Path | None = None, *, dropped: str = "") -> None:
+    def attach(self, written: str, *, dropped: str = "") -> None:
         pending = PendingAttachment(Path(written).name or written, replaces=dropped)
-        self._queue.add(pending, partial(self.read, written, folder))
+        self._queue.add(pending, partial(self.read, written))
 
-    async def read(self, written: str, folder: Path | None = None) -> Outcome:
+    async def read(self, written: str) -> Outcome:
         from tuffy_tui.tools.attaching.files import read_picture
 
         config = self._screen.chat.config
         async with self._in_order:
             side = config.settings.vision.max_side
-            return await self._save(*await read_picture(written, folder or config.launch.folder, side))
+            return await self._save(*await read_picture(written, config.launch.folder, side))
 
     def take_if_dropped(self, pasted: str) -> None:
         """Replace pasted text by attachments, if it names nothing but pictures."""

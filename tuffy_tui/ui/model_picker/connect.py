@@ -2,14 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Grid, Horizontal
 from textual.content import Content
-from textual.message import Message
 from textual.suggester import SuggestFromList
 from textual.widgets import Button, Input, OptionList, Select, Static
 from textual.widgets.option_list import Option
@@ -24,28 +20,17 @@ from tuffy_tui.core.events import Notice
 from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, bindings
 from tuffy_tui.ui.workers import start_worker
 
 _MOST_SHOWN = 100
 _STYLES = {"✓": "$text-success", "✕": "$text-error", "…": MUTED}
 
 
-@dataclass(eq=False, repr=False)
-class ConnectOutcome(Message):
-    marker: str
-    text: str
-    models: list[str] | None = None
-    saved_as: str = ""
-
-
 class ConnectDialog(Dialog):
     heading = "Add a server or a key"
     hint = "enter to test · tab to move · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "move(-1)", show=False),
-        Binding("down", "move(1)", show=False),
-    ]
+    BINDINGS = bindings({"up": "move(-1)", "down": "move(1)"})
 
     def __init__(self, chat: Chat, address: str) -> None:
         super().__init__()
@@ -102,16 +87,13 @@ class ConnectDialog(Dialog):
         else:
             self.focus_next() if step > 0 else self.focus_previous()
 
-    def on_connect_outcome(self, message: ConnectOutcome) -> None:
-        if message.saved_as:
-            self.dismiss(f"/model {message.saved_as}")
-            return
-        self._verdict.update(Content.styled(f"{message.marker} {printable(message.text)}", _STYLES[message.marker]))
-        if message.models is not None:
-            self._names = message.models
+    def _show_verdict(self, marker: str, text: str, models: list[str] | None = None) -> None:
+        self._verdict.update(Content.styled(f"{marker} {printable(text)}", _STYLES[marker]))
+        if models is not None:
+            self._names = models
             self._offer_models()
             self._model.focus()
-        elif message.marker == "✓":
+        elif marker == "✓":
             self._choices.clear_options()
             self.query_one("#save").focus()
 
@@ -133,17 +115,17 @@ class ConnectDialog(Dialog):
             except Exception as error:  # noqa: BLE001 - Whatever it is, the dialog must not be left saying "Asking".
                 problem = error if isinstance(error, TuffyError) else report_bug(error, self._config.paths)
                 text = f"{problem.cause} Check the key." if isinstance(problem, KeyRefusedError) else str(problem)
-                self.post_message(ConnectOutcome("✕", text))
+                self.call_later(self._show_verdict, "✕", text)
 
         start_worker(self, run, self._form, exclusive=True)
 
     async def _test(self, form: EndpointForm) -> None:
-        self.post_message(ConnectOutcome("…", f"Asking {form.preset().model or 'for its models'}"))
-        self.post_message(ConnectOutcome("✓", *await try_endpoint(form, self._config.paths)))
+        self.call_later(self._show_verdict, "…", f"Asking {form.preset().model or 'for its models'}")
+        self.call_later(self._show_verdict, "✓", *await try_endpoint(form, self._config.paths))
 
     async def _save(self, form: EndpointForm) -> None:
         config = self._config
         name, kept_in = await asyncio.to_thread(save_endpoint, form, config.settings.models, config.paths)
         text = f"Added the preset {name} to {abbreviated(config.paths.settings)}."
         self._emit(Notice(text, kept_in and f"Its key is in {kept_in}."))
-        self.post_message(ConnectOutcome("✓", "", saved_as=name))
+        self.dismiss(f"/model {name}")

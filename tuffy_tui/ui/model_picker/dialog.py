@@ -1,25 +1,22 @@
 """The model picker: every model that is available, and those to download."""
 
 import asyncio
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import Input
 
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.downloads import STOP, Downloads
-from tuffy_tui.core.errors import StoreError
 from tuffy_tui.models.catalog import CATALOG
 from tuffy_tui.models.hub_files import reference_in
 from tuffy_tui.models.receipts import Unfinished, unfinished
-from tuffy_tui.text.formatting import one_line, printable, short_size
+from tuffy_tui.text.formatting import one_line, short_size
 from tuffy_tui.ui.dialog import ListDialog
 from tuffy_tui.ui.model_picker.model_list import ModelOptionList
 from tuffy_tui.ui.model_picker.rows import Models, Row, download_row, projector_row
 from tuffy_tui.ui.model_picker.sections import TO_DOWNLOAD, Sections
-from tuffy_tui.ui.widgets import CommandChosen, Readout
+from tuffy_tui.ui.widgets import CommandChosen, Readout, bindings
 from tuffy_tui.ui.workers import start_worker
 
 _ADD = Row("+", "Add a server or a key…", command="/connect")
@@ -28,14 +25,11 @@ _ADD = Row("+", "Add a server or a key…", command="/connect")
 class ModelsDialog(ListDialog):
     heading = "Models"
     hint = "enter uses · ^o options · ^f favourite · esc closes"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+f", "favourite", show=False, priority=True),
-        Binding("ctrl+o", "more", show=False, priority=True),
-    ]
+    BINDINGS = bindings({"ctrl+f": "favourite", "ctrl+o": "more"}, priority=True)
+    _list: ModelOptionList
 
     def __init__(self, chat: Chat, downloads: Downloads, query: str) -> None:
-        self._models_list = ModelOptionList(is_brief=False)
-        super().__init__(self._models_list)
+        super().__init__(ModelOptionList(is_brief=False))
         self._about = Readout(id="about")
         self._chat = chat
         self._downloads = downloads
@@ -46,7 +40,7 @@ class ModelsDialog(ListDialog):
     def contents(self) -> ComposeResult:
         placeholder = "Filter, or give a name, a path or a hub's OWNER/NAME"
         yield Input(self._typed, placeholder=placeholder, compact=True, select_on_focus=False)
-        yield self._models_list
+        yield self._list
         yield self._about
 
     def on_mount(self) -> None:
@@ -68,18 +62,18 @@ class ModelsDialog(ListDialog):
             field.action_end()
 
     def on_option_list_option_highlighted(self) -> None:
-        row = self._models_list.highlighted_row
+        row = self._list.highlighted_row
         self._about.show(Content("\n".join(one_line(line, 400) for line in row.about if line) if row else ""))
 
     def on_model_option_list_starred(self, event: ModelOptionList.Starred) -> None:
         start_worker(self, self._toggle, event.model)
 
     def action_favourite(self) -> None:
-        if (row := self._models_list.highlighted_row) and row.model:
+        if (row := self._list.highlighted_row) and row.model:
             start_worker(self, self._toggle, row.model)
 
     def action_more(self) -> None:
-        if (row := self._models_list.highlighted_row) and row.more and self.is_active:
+        if (row := self._list.highlighted_row) and row.more:
             self.dismiss(row.more)
 
     async def _read_disk(self) -> None:
@@ -90,10 +84,7 @@ class ModelsDialog(ListDialog):
         self.call_later(self._show)
 
     async def _toggle(self, model: str) -> None:
-        try:
-            await self._chat.models.toggle_favourite(model)
-        except StoreError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
+        await self._chat.models.toggle_favourite(model)
         await self._read_disk()  # One that is a favourite no longer goes back under its place.
 
     def _show(self, *, keeps_place: bool = True) -> None:
@@ -107,9 +98,9 @@ class ModelsDialog(ListDialog):
         tried = _rows_to_try(typed) if is_a_name else []
         rows = [*rows, *tried, _ADD] if added is None else [*rows[:added], _ADD, Row("", " "), *rows[added:]]
         # While a list is on its way, its first match should take the highlight from the rows below.
-        before = self._models_list.highlighted_row
+        before = self._list.highlighted_row
         is_waiting = before and not before.model and (typed or before is _ADD)
-        self._models_list.show(rows, keeps_place=keeps_place and not is_waiting)
+        self._list.show(rows, keeps_place=keeps_place and not is_waiting)
         self.on_option_list_option_highlighted()
 
     def _download_rows(self) -> list[Row]:

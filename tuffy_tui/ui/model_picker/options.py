@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Grid, Horizontal, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, Input, Select, Static
@@ -17,6 +15,7 @@ from tuffy_tui.models.details import ModelDetails, number_typed
 from tuffy_tui.models.options import Options
 from tuffy_tui.text.formatting import one_line, printable, short_size
 from tuffy_tui.ui.dialog import Dialog
+from tuffy_tui.ui.widgets import bindings
 from tuffy_tui.ui.workers import start_worker
 
 _LABELS = {"context": "Context", "gpu_layers": "GPU layers", "cache_type": "Cache type", "cpu_experts": "Experts"}
@@ -28,20 +27,20 @@ _VERDICTS = {"fits": ("✓", "$text-success"), "tight": ("!", "$text-warning"), 
 class OptionsDialog(Dialog):
     """Edits a model's options. Each button but Remove saves first. The chat's `own_context` overrides the model's."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
-        Binding("left", "app.focus_previous", show=False),
-        Binding("right", "app.focus_next", show=False),
-        Binding("pageup", "scroll_details(-1)", show=False),
-        Binding("pagedown", "scroll_details(1)", show=False),
-    ]
+    BINDINGS = bindings(
+        {
+            "up,left": "app.focus_previous",
+            "down,right": "app.focus_next",
+            "pageup": "scroll_details(-1)",
+            "pagedown": "scroll_details(1)",
+        }
+    )
 
     def __init__(
         self, model: ModelDetails, paths: Paths, own_context: int | None, on_saved: Callable[[], Awaitable[None]]
     ) -> None:
         super().__init__()
-        self.heading = Content(one_line(model.listing.name)).markup
+        self.heading = one_line(model.listing.name)
         self.hint = ("enter to save · " if model.has_options else "") + "tab to move · esc to close"
         self._model = model
         self._paths = paths
@@ -94,7 +93,7 @@ class OptionsDialog(Dialog):
         line = f"/{command} {'none' if command == 'default' and model.is_default else model.listing.id}"
         if command != "remove":
             start_worker(self, self._finish, None if command == "save" else line, exclusive=True)
-        elif self.is_active:
+        else:
             self.dismiss(line)
 
     async def action_dismiss(self, result: str | None = None) -> None:
@@ -110,7 +109,7 @@ class OptionsDialog(Dialog):
 
     def _chosen(self) -> Options:
         numbers = {name: number_typed(name, _LABELS[name], field.value) for name, field in self._numbers.items()}
-        shown = numbers | {name: field.chosen for name, field in self._choices.items()}
+        shown = numbers | {name: field.selection for name, field in self._choices.items()}
         values = {**self._model.chosen, **{name: shown[name] for name in shown if name not in self._model.fixed}}
         return {name: value for name, value in values.items() if value is not None}
 
@@ -142,23 +141,14 @@ class OptionsDialog(Dialog):
         except TuffyError as error:
             self._verdict.update(Content.styled(f"✕ {printable(str(error))}", "$text-error"))
             return
-        if self.is_active:
-            self.dismiss(line)
+        self.dismiss(line)
 
 
-class _Choice(Select[int]):
+class _Choice(Select[object]):
     """A `Select` that only Enter, Space and a click open, since the arrows move between the fields."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "app.focus_previous", show=False),
-        Binding("down", "app.focus_next", show=False),
-    ]
+    BINDINGS = bindings({"up": "app.focus_previous", "down": "app.focus_next"})
 
     def __init__(self, labels: dict[str, str] | dict[bool, str], value: object) -> None:
-        self._values: list[object] = [None, *labels]
-        options = [(label, place) for place, label in enumerate(("automatic", *labels.values()))]
-        super().__init__(options, value=self._values.index(value), allow_blank=False, compact=True)
-
-    @property
-    def chosen(self) -> object:
-        return self._values[self.value] if isinstance(self.value, int) else None
+        options = [("automatic", None), *((label, choice) for choice, label in labels.items())]
+        super().__init__(options, value=value, allow_blank=False, compact=True)

@@ -8,7 +8,6 @@ from textual.content import Content
 from tuffy_tui.app import saved_chats
 from tuffy_tui.app.commands.context import CommandContext
 from tuffy_tui.app.saved_chats import Row
-from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.core.session_info import SessionInfo, shown_title
 from tuffy_tui.text.matching import marks_in
 from tuffy_tui.ui.browsing.dialog import BrowserDialog, ListQuery, bindings_for
@@ -46,7 +45,7 @@ class ChatsDialog(BrowserDialog[Row]):
     heading = "Chats"
 
     def __init__(self, context: CommandContext) -> None:
-        self._preview = Preview(lambda error: report_bug(error, context.chat.config.paths))
+        self._preview = Preview()
         super().__init__(context, self._preview)
         self._previewed: tuple[Row | None, str] | None = None
         self._last_state: object = None

@@ -1,9 +1,6 @@
 """The progress of an import."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 
@@ -12,14 +9,14 @@ from tuffy_tui.core.paths import abbreviated
 from tuffy_tui.text.formatting import one_line
 from tuffy_tui.ui.browsing.line_dialog import SHEET, KeyButton
 from tuffy_tui.ui.dialog import Dialog
-from tuffy_tui.ui.widgets import Readout, progress_bar
+from tuffy_tui.ui.widgets import Readout, bindings, progress_bar
 
 _SECONDS_BETWEEN_FRAMES = 0.1
 
 
 class ImportDialog(Dialog):
     CSS_PATH = SHEET
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("s", "stop", show=False)]
+    BINDINGS = bindings({"s": "stop"})
     heading = "Importing"
     hint = ""
 
@@ -42,7 +39,7 @@ class ImportDialog(Dialog):
         self._import.worker.cancel()
 
     def _show_progress(self) -> None:
-        if self._import.is_over and self.is_active:
+        if self._import.is_over:
             self.dismiss()
         report, width = self._import.report, self._progress.size.width
         self._progress.show(Content.assemble(progress_bar(report.fraction, width), "\n", report.progress))

@@ -1,7 +1,7 @@
 """The preview of a saved chat: its last messages, or those around a search's hit."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rich.cells import cell_len
@@ -121,15 +121,11 @@ def _cleaned(text: str) -> str:
     return printable(text.rstrip().lstrip("\n")).expandtabs(4)
 
 
-class _Page(Transcript):
-    starts_at_the_top = True
-
-
 class Preview(Vertical):
-    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
+    def __init__(self) -> None:
         super().__init__()
         self._heading = Readout(id="heading")
-        self._page = _Page(on_bug)
+        self._page = Transcript(starts_at_the_top=True)
 
     def compose(self) -> ComposeResult:
         yield self._heading

@@ -10,7 +10,7 @@ from tuffy_tui.app.downloads import Downloads
 from tuffy_tui.core.status import ContextUse, Status, Totals, cost_in_words
 from tuffy_tui.text.formatting import counted, dollars, short_count, short_duration, short_size, short_window
 from tuffy_tui.ui.model_picker.rows import Row
-from tuffy_tui.ui.widgets import BAR, MUTED, TRACK, CommandChosen, Readout, TextButton, spread
+from tuffy_tui.ui.widgets import BAR, MUTED, TRACK, Readout, TextButton, spread
 
 # Each source has a shade, for a terminal with no colours, and each outcome a glyph.
 _SOURCES = (
@@ -40,16 +40,9 @@ def fullness_style(context: ContextUse) -> str:
 class _Section(Readout):
     """Rows of figures, hidden if there are none. A click runs the command that tells more."""
 
-    def __init__(self, name: str, command: str) -> None:
-        super().__init__(id=name)
-        self._command = command
-
     def show_rows(self, rows: Sequence[Content]) -> None:
         self.display = bool(rows)
         self.show(Content("\n").join(rows))
-
-    def on_click(self) -> None:
-        self.post_message(CommandChosen(self._command))
 
 
 class Sidebar(Vertical):
@@ -65,9 +58,9 @@ class Sidebar(Vertical):
 
         self.models = ModelOptionList(is_brief=True)
         self.nudge = TextButton(id="nudge")
-        self._gauge = _Section("context", "/context")
-        self._health = _Section("health", "/status")
-        self._totals = _Section("totals", "/status")
+        self._gauge = _Section(command="/context", id="context")
+        self._health = _Section(command="/status", id="health")
+        self._totals = _Section(command="/status", id="totals")
         self._changed = ModelOptionList(is_brief=True)
         self._changed.add_class("changed")
         self._changed.display = False

@@ -8,25 +8,17 @@ from textual.content import Content
 from tuffy_tui.core.status import ContextUse
 from tuffy_tui.text.formatting import one_line, short_window
 from tuffy_tui.ui.status.sidebar import fullness_style
-from tuffy_tui.ui.widgets import MUTED, CommandChosen, Readout, TextButton, spinner
+from tuffy_tui.ui.widgets import MUTED, Readout, TextButton, spinner
 
 _DOT = " · "
 _STILL = "●"
 _GAP = 2
 
 
-class _Activity(Readout):
-    command = ""
-
-    def on_click(self) -> None:
-        if self.command:
-            self.post_message(CommandChosen(self.command))
-
-
 class StatusLine(Horizontal):
     def __init__(self) -> None:
         super().__init__()
-        self._activity = _Activity(id="activity")
+        self._activity = Readout(id="activity")
         self._model = TextButton(id="model")
         self._since: float | None = None
         self._work: object = None

@@ -71,7 +71,6 @@ class ApprovalPanel(Vertical, can_focus=True):
         yield self._reason
 
     def on_mount(self) -> None:
-        self._list.highlighted = 0
         self._ignores_keys_until = time.monotonic() + SECONDS_IGNORING_KEYS
         self.on_transcript_moved()
         self.on_resize()

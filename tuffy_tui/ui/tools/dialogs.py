@@ -1,25 +1,25 @@
-"""Lists of things to switch or to open: tools, permission modes, MCP servers, profiles, and a file's diff."""
+"""Menus, such as those of tools and profiles, and pages to read: a file's diff, and a source."""
 
 from collections.abc import Sequence
 from textwrap import wrap
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.content import Content
 from textual.widgets import OptionList, Static
 from textual.widgets.option_list import Option
 
-from tuffy_tui.app.commands.views import Choice, Menu
+from tuffy_tui.app.commands.views import Choice, Excerpt, Menu
 from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.tools.page import Page, PageDialog
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.transcript.sources import ExcerptItem
+from tuffy_tui.ui.transcript.widget import Transcript
+from tuffy_tui.ui.widgets import MUTED, bindings
 from tuffy_tui.ui.workers import start_worker
 
 
 class MenuDialog(Dialog):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "choose", show=False)]
+    BINDINGS = bindings({"space": "choose"})
 
     def __init__(self, menu: Menu) -> None:
         super().__init__()
@@ -44,7 +44,7 @@ class MenuDialog(Dialog):
         value = self._shown[event.option_index].value
         if value and self._on_choice:
             start_worker(self, self._on_choice, value, exit_on_error=False)
-        elif value and self.is_active:
+        elif value:
             self.dismiss(value)
 
     def _show(self) -> None:
@@ -66,19 +66,40 @@ def _content(choice: Choice, width: int) -> Content:
     return row + Content.styled("\n  ".join(["", *wrap(detail, 50)]) if choice.marker == "✕" else f"  {detail}", MUTED)
 
 
-class DiffDialog(PageDialog):
-    heading = "Changes in this chat"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up", "scroll('up')", show=False),
-        Binding("down", "scroll('down')", show=False),
-        Binding("space", "scroll('page_down')", show=False),
-    ]
+class _ReadingDialog(PageDialog):
+    """A page under a title, which the arrows and Space scroll too."""
 
-    def __init__(self, name: str, diff: str) -> None:
+    BINDINGS = bindings({"up": "scroll('up')", "down": "scroll('down')", "space": "scroll('page_down')"})
+
+    def __init__(self, title: str, page: Transcript) -> None:
         super().__init__()
-        self._name_shown = name
-        self._page = Page(diff or "The file is unchanged.", is_diff=bool(diff))
+        self._page_title, self._page = title, page
 
     def contents(self) -> ComposeResult:
-        yield Static(Content.styled(printable(self._name_shown), "bold"))
+        yield Static(Content.styled(printable(self._page_title), "bold"))
         yield self._page
+
+
+class DiffDialog(_ReadingDialog):
+    heading = "Changes in this chat"
+
+    def __init__(self, name: str, diff: str) -> None:
+        super().__init__(name, Page(diff or "The file is unchanged.", is_diff=bool(diff)))
+
+
+class ExcerptDialog(_ReadingDialog):
+    """A passage of a document in its surroundings."""
+
+    heading = "Source"
+    hint = "↑↓ scroll · esc to close"
+
+    def __init__(self, excerpt: Excerpt) -> None:
+        super().__init__(excerpt.heading, Transcript())
+        self._excerpt = excerpt
+
+    def on_mount(self) -> None:
+        _, before, text, after = self._excerpt
+        passage = ExcerptItem(text, is_the_passage=True)
+        passage.entry = "passage"
+        self._page.reset(item for item in (ExcerptItem(before), passage, ExcerptItem(after)) if item.text)
+        self.call_after_refresh(self._page.reveal, passage.entry)

@@ -1,18 +1,16 @@
 """A scrollable page of text or of a diff, of any length."""
 
-from typing import ClassVar
-
 from textual import events
-from textual.binding import Binding, BindingType
 
 from tuffy_tui.ui.dialog import Dialog
 from tuffy_tui.ui.transcript.tool_items import TextItem
 from tuffy_tui.ui.transcript.widget import Transcript
+from tuffy_tui.ui.widgets import bindings
 
 
 class Page(Transcript):
     def __init__(self, text: str, *, is_diff: bool = False) -> None:
-        super().__init__(lambda _: None)
+        super().__init__()
         self.item_layout.extend([TextItem(text, is_diff=is_diff)])
         self.is_following = False
 
@@ -34,11 +32,8 @@ class Page(Transcript):
 class PageDialog(Dialog):
     """A dialog with a page of text, which the page keys scroll wherever the focus is."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("pageup", "scroll('page_up')", show=False, priority=True),
-        Binding("pagedown", "scroll('page_down')", show=False, priority=True),
-    ]
-    _page: Page
+    BINDINGS = bindings({"pageup": "scroll('page_up')", "pagedown": "scroll('page_down')"}, priority=True)
+    _page: Transcript
 
     def action_scroll(self, how: str) -> None:
         self._page.jump(how)

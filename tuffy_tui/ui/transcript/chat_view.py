@@ -1,11 +1,8 @@
 """The pane that shows one chat."""
 
-from functools import partial
-
 from tuffy_tui.app.channel import ChatChannel
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.updates import ChatOpened, EventBatch, Reveal, Update
-from tuffy_tui.core.crashes import report_bug
 from tuffy_tui.ui.transcript.feed import Feed
 from tuffy_tui.ui.transcript.widget import Transcript
 
@@ -13,16 +10,16 @@ from tuffy_tui.ui.transcript.widget import Transcript
 class ChatView(Transcript):
     """A transcript that follows a chat or a side of a comparison. The screen's clock calls `feed.draw`."""
 
-    def __init__(self, source: ChatChannel | None, chat: Chat) -> None:
-        """With no `source` it stays empty until `show_chat` is called."""
-        super().__init__(partial(report_bug, paths=chat.config.paths))
-        self.feed = Feed(self, chat.config.folder, unfold_reasoning=chat.config.launch.verbose)
-        self._first = source
+    def __init__(self, chat: Chat, side: ChatChannel | None = None) -> None:
+        """With no `side` it stays empty until `show_chat` is called."""
+        super().__init__(starts_at_the_top=bool(side))
+        self.feed = Feed(self, chat.config.folder, unfold_reasoning=chat.config.launch.verbose, is_compared=bool(side))
+        self._side = side
         self._chat: ChatChannel | None = None
 
     def on_mount(self) -> None:
-        if self._first:
-            self.show_chat(self._first)
+        if self._side:
+            self.show_chat(self._side)
 
     def on_unmount(self) -> None:
         self.show_chat(None)

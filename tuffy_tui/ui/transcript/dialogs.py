@@ -1,10 +1,8 @@
 """Looking into the context, and editing its summary and its system prompt."""
 
 from collections.abc import Awaitable, Callable
-from typing import ClassVar
 
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.widgets import Button, OptionList, Static
@@ -16,7 +14,7 @@ from tuffy_tui.text.formatting import one_line, printable
 from tuffy_tui.ui.dialog import EditorDialog
 from tuffy_tui.ui.tools.page import Page, PageDialog
 from tuffy_tui.ui.transcript.tool_items import TextItem
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, bindings
 from tuffy_tui.ui.workers import start_worker
 
 _WIDEST_TITLE = 20
@@ -33,7 +31,7 @@ class ContextDialog(PageDialog):
         self.heading += ", before it is compacted" if total > (budget.compacts_at or total) else ""
         self._pieces = [*pieces, RequestPart("All of it, exactly as it is sent", total, as_sent)]
         self._title_width = min(_WIDEST_TITLE, max((len(piece.title) for piece in pieces), default=0))
-        self._page = Page("")
+        self._page: Page = Page("")
 
     def contents(self) -> ComposeResult:
         yield OptionList(*map(self._row, self._pieces), compact=True)
@@ -55,7 +53,7 @@ class ContextDialog(PageDialog):
 class SummaryDialog(EditorDialog):
     heading = "The summary that the model sees"
     hint = "ctrl+s to save · esc to close"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+s", "save", show=False, priority=True)]
+    BINDINGS = bindings({"ctrl+s": "save"}, priority=True)
 
     def __init__(self, summary: str, save: Callable[[str], Awaitable[None]]) -> None:
         super().__init__(summary)
@@ -80,19 +78,15 @@ class SummaryDialog(EditorDialog):
             except TuffyError as error:
                 self.call_later(self.show_problem, str(error))
             else:
-                self.call_later(self._close, then)
+                self.dismiss(then)
 
         start_worker(self, save, exclusive=True, exit_on_error=False)
-
-    def _close(self, line: str | None) -> None:
-        if self.is_active:
-            self.dismiss(line)
 
 
 class SystemPromptDialog(SummaryDialog):
     def __init__(self, view: SystemPromptEditor) -> None:
         super().__init__(view.text, view.save)
-        self.heading = Content(f"System prompt, from {view.source}").markup
+        self.heading = f"System prompt, from {view.source}"
         self._added = view.added
 
     def contents(self) -> ComposeResult:

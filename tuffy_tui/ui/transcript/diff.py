@@ -31,17 +31,14 @@ def diff_lines(diff: str, width: int, palette: Palette) -> list[Line]:
     """The rows of a diff. A long line wraps, so that none of it is out of sight."""
     rows = list(_with_changed_parts(_rows(diff)))
     digits = len(str(max((row.number for row in rows), default=0)))
-    room, name, lines = max(width - digits - 3, 4), _file_name(diff), []
+    name = header[1] if (header := _FILE_NAME.search(diff.partition("\n@@")[0])) else ""
+    room, lines = max(width - digits - 3, 4), []
     for row in rows:
         if row.sign == "⋯":
             lines.append(Line((Span(f"{'⋯':>{digits}} {row.text}", palette.muted),), margin=None))
         else:
             lines += _code_lines(row, name, digits, room, palette)
     return lines
-
-
-def _file_name(diff: str) -> str:
-    return header[1] if (header := _FILE_NAME.search(diff.partition("\n@@")[0])) else ""
 
 
 def _code_lines(row: _Row, file_name: str, digits: int, room: int, palette: Palette) -> list[Line]:

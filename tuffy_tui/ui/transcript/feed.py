@@ -43,7 +43,7 @@ from tuffy_tui.core.token_log import TokenLog
 from tuffy_tui.text.formatting import counted
 from tuffy_tui.ui.transcript.illustrated import PreviewSource
 from tuffy_tui.ui.transcript.items import FoldItem, Greeting, Item, NoticeItem, ReplyItem, WelcomeItem
-from tuffy_tui.ui.transcript.notes import SettingsItem, note_for, redo_note, replaces
+from tuffy_tui.ui.transcript.notes import SettingItem, note_for, redo_note, replaces
 from tuffy_tui.ui.transcript.prompt_item import PromptItem
 from tuffy_tui.ui.transcript.token_item import TokenReplyItem
 from tuffy_tui.ui.transcript.tool_items import ToolItem
@@ -58,10 +58,14 @@ _MOST_OF_THE_TIME_SPENT_DRAWING = 0.25
 
 
 class Feed:
-    def __init__(self, transcript: Transcript, folder: str, *, unfold_reasoning: bool) -> None:
+    def __init__(
+        self, transcript: Transcript, folder: str, *, unfold_reasoning: bool, is_compared: bool = False
+    ) -> None:
+        """A side that `is_compared` has no welcome, and its replies have no buttons that would move the chat."""
         self._transcript = transcript
         self._folder = folder
         self._unfold_reasoning = unfold_reasoning
+        self._is_compared = is_compared
         self._welcome: WelcomeItem | None = None
         self.tokens = TokenLog()
         self._reply: TokenReplyItem | None = None
@@ -92,9 +96,7 @@ class Feed:
     @gc_paused()
     def open(self, entries: Sequence[Entry], others: Sequence[Entry], folder: str = "") -> None:
         """Rebuild the transcript from a branch's `entries`. `others` is the rest of the tree."""
-        self._welcome = (
-            WelcomeItem() if self._transcript.has_welcome and not (others or last_message(entries)) else None
-        )
+        self._welcome = None if self._is_compared or others or last_message(entries) else WelcomeItem()
         items: list[Item] = [self._welcome] if self._welcome else []
         self._entries, self._others, self._folder = Branch(entries), others, folder or self._folder
         self._latest = self._reply = self._compaction = self._retry_notice = self._running = self._needs_drawing = None
@@ -265,6 +267,11 @@ class Feed:
         item.preview_source = self._preview_source
         return item
 
+    def _reply_item(self, ending: Reply | None) -> TokenReplyItem:
+        item = TokenReplyItem(self.tokens, ending, is_open=self._unfold_reasoning)
+        item.is_compared = self._is_compared
+        return item
+
     def _grow_reply(self, delta: TextDelta | ReasoningDelta) -> None:
         reply = self._live_reply()
         is_first = not reply.reasoning and reply.text == (reply.earlier.text if reply.earlier else "")
@@ -278,7 +285,7 @@ class Feed:
 
     def _live_reply(self) -> TokenReplyItem:
         if self._reply is None:
-            self._reply = TokenReplyItem(self.tokens, is_open=self._unfold_reasoning)
+            self._reply = self._reply_item(None)
             self._reasoning_since = time.monotonic()
             if self._unfinished:
                 self._reply.text, self._reply.earlier = self._unfinished.text, self._unfinished
@@ -294,13 +301,11 @@ class Feed:
             self._compaction = FoldItem("◆", heading, is_live=True)
             self._transcript.add(self._compaction)
         if event.summary is None:
-            self._end_compaction(self._compaction, "No summary was made.", "")
+            item, self._compaction = self._compaction, None
+            item.heading, item.text, item.is_live = "No summary was made.", "", False
+            self._transcript.redraw(item)
         else:
             self._compaction.text, self._needs_drawing = event.summary, self._compaction
-
-    def _end_compaction(self, item: FoldItem, heading: str, summary: str) -> None:
-        item.heading, item.text, item.is_live, self._compaction = heading, summary, False, None
-        self._transcript.redraw(item)
 
     def _show_entry(self, entry: Entry) -> Item | None:
         transcript, body = self._transcript, entry.body
@@ -346,7 +351,7 @@ class Feed:
                 has_text = body.text and not body.text.isspace()
                 is_silent = not (has_text or body.reasoning or body.problem) and body.outcome == "completed"
                 is_hidden = is_silent and entry.id not in self.tokens.replies
-                return None if is_hidden else TokenReplyItem(self.tokens, body, is_open=self._unfold_reasoning)
+                return None if is_hidden else self._reply_item(body)
             case ToolResult():
                 call = next((each for each in reversed(self._calls) if each.id == body.call_id), None)
                 item = self._tool_item(body.name, (call and call.parsed) or {})
@@ -359,5 +364,5 @@ class Feed:
             case OwnSettings():
                 before, self._settings = self._settings, chat_settings.described(chat_settings.values_of(body))
                 heading = f"This chat's settings: {self._settings or 'as in config.toml'}"
-                return None if before == self._settings else SettingsItem("◇", heading)
+                return None if before == self._settings else SettingItem("settings", "◇", heading)
         return note_for(body)

@@ -53,6 +53,7 @@ class FindBar(Horizontal):
 
     def __init__(self, transcript: Transcript, focus_after: Callable[[], Widget]) -> None:
         super().__init__()
+        self.display = False
         self._transcript, self._focus_after = transcript, focus_after
         self._field = Input(placeholder="Find in this chat", compact=True)
         self._tally = Readout(id="tally")
@@ -72,8 +73,7 @@ class FindBar(Horizontal):
             yield TextButton(Content(f" {sign} "), key)
 
     def open(self, text: str) -> None:
-        was_open, self.display = self.has_class("-open"), True
-        self.add_class("-open")
+        was_open, self.display = self.display, True
         self._field.value = text or self._field.value
         self.screen.set_focus(self._field)
         self._field.select_all()
@@ -86,7 +86,6 @@ class FindBar(Horizontal):
         if not self.display:
             return False
         self.display = False
-        self.remove_class("-open")
         self._transcript.mark(None)
         self.screen.set_focus(self._focus_after())
         return True

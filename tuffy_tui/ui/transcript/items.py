@@ -1,6 +1,6 @@
 """What the transcript shows. Each item turns itself into rows, with its marker in a two-cell gutter."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,19 @@ from tuffy_tui.core.entries import Edit, Reply
 from tuffy_tui.core.events import Notice
 from tuffy_tui.text.formatting import dollars, printable, short_duration
 from tuffy_tui.ui.keymap import KEYS
-from tuffy_tui.ui.transcript.lines import PLAIN, Action, Copy, Line, RunCommand, Span, Toggle, hanging, wrap
+from tuffy_tui.ui.transcript.lines import (
+    BOLD,
+    ITALIC,
+    PLAIN,
+    Action,
+    Copy,
+    Line,
+    RunCommand,
+    Span,
+    Toggle,
+    hanging,
+    wrap,
+)
 from tuffy_tui.ui.transcript.palette import Palette
 
 if TYPE_CHECKING:
@@ -21,7 +33,6 @@ GUTTER = 2
 BLANK = Span(" " * GUTTER)
 _LIVE_ROWS = 10
 _WIDTH_FOR_ALL_BUTTONS = 70
-_ITALIC, _BOLD = Style(italic=True), Style(bold=True)
 _WORDMARK = ("▀█▀ █ █ █▀▀ █▀▀ █▄█", " █  █▄█ █▀  █▀   █")
 _KEY_WIDTH, _ROWS_FOR_OFFERS = 25, 5
 _REASONING_CUTS = {
@@ -39,13 +50,22 @@ def marked(marker: Span, spans: Sequence[Span], width: int) -> list[Line]:
     return hanging(marker, wrap(spans, width - GUTTER))
 
 
+def dotted(spans: Iterable[Span], palette: Palette) -> list[Span]:
+    """The spans, with a dot between each two."""
+    return [each for span in spans for each in (Span(" · ", palette.muted), span)][1:]
+
+
+def _links(buttons: Sequence[tuple[str, str]], palette: Palette) -> list[Span]:
+    return [Span(label, palette.link, RunCommand(line)) for label, line in buttons]
+
+
 def _muted_lines(text: str, width: int, palette: Palette, *, is_live: bool) -> list[Line]:
     """Muted text under a heading. While it is being written, only its end is shown or measured."""
     if is_live and len(text) > (shown := 2 * _LIVE_ROWS * width):
         # Start at a paragraph where there is one, so that the rows do not wrap anew with every word.
         start = text.rfind("\n", max(0, len(text) - 2 * shown), len(text) - shown) + 1
         text = text[start or (len(text) // shown - 1) * shown :]
-    lines = marked(BLANK, [text_span(text.strip(), palette.muted + _ITALIC)], width)
+    lines = marked(BLANK, [text_span(text.strip(), palette.muted + ITALIC)], width)
     return lines[-_LIVE_ROWS:] if is_live else lines
 
 
@@ -114,7 +134,7 @@ class WelcomeItem(Item):
         lines = [
             *(Line([Span(row, palette.accent)], margin=None) for row in _WORDMARK),
             Line(),
-            *wrap([text_span(model, _BOLD), text_span(f" {facts}", palette.muted)], width),
+            *wrap([text_span(model, BOLD), text_span(f" {facts}", palette.muted)], width),
             Line(),
             *offers,
             *(Line() for _ in range(len(offers), _ROWS_FOR_OFFERS)),  # So that nothing moves when they arrive.
@@ -148,9 +168,7 @@ class FoldItem(Item):
         if self.text and (self.is_open or self.is_live):
             lines += _muted_lines(self.text, width, palette, is_live=self.is_live)
         if self.is_open and self.buttons:
-            links = (
-                span for label, line in self.buttons for span in (Span(label, palette.link, RunCommand(line)), BLANK)
-            )
+            links = (span for link in _links(self.buttons, palette) for span in (link, BLANK))
             lines.append(Line((BLANK, *links), margin=None))
         return lines
 
@@ -160,9 +178,7 @@ class WorkItem(FoldItem):
 
     def lines(self, width: int, palette: Palette) -> list[Line]:
         style = {"✓": palette.string, "✕": palette.error}.get(self.marker, palette.accent)
-        spans = [text_span(self.heading)]
-        for label, line in self.buttons:
-            spans += [Span(" · ", palette.muted), Span(label, palette.link, RunCommand(line))]
+        spans = dotted([text_span(self.heading), *_links(self.buttons, palette)], palette)
         return marked(Span(f"{self.marker} ", style), spans, width)
 
 
@@ -253,10 +269,8 @@ class ReplyItem(Item):
         # All of it is shown, so the paragraphs that are finished are kept from one frame to the next.
         finished, _, growing = self.reasoning.rpartition("\n\n")
         if self._unfolded[0] != (look := (len(finished), width, palette)):
-            self._unfolded = (
-                look,
-                [*_muted_lines(finished, width, palette, is_live=False), Line()] if finished else [],
-            )
+            rows = [*_muted_lines(finished, width, palette, is_live=False), Line()] if finished else []
+            self._unfolded = look, rows
         return [*lines, *self._unfolded[1], *_muted_lines(growing, width, palette, is_live=False)]
 
     def _usage(self, reply: Reply, width: int, palette: Palette) -> list[Line]:
@@ -280,8 +294,5 @@ class ReplyItem(Item):
             return []
         while len(parts) > 2 and len(" · ".join([*parts, *buttons])) > width - GUTTER:
             parts.pop()
-        words = [Span(part, palette.muted) for part in parts] + [
-            Span(label, palette.muted, action) for label, action in buttons.items()
-        ]
-        spans = [span for word in words for span in (Span(" · ", palette.muted), word)][1:]
+        spans = dotted((Span(label, palette.muted, buttons.get(label)) for label in (*parts, *buttons)), palette)
         return [Line(line.spans, margin=None) for line in marked(BLANK, spans, width)]

@@ -1,10 +1,12 @@
 """Where each item stands. Only those near the viewport are laid out: the others have guessed heights."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import accumulate
 from operator import indexOf
 
+from tuffy_tui.core.crashes import report_bug
+from tuffy_tui.core.paths import Paths
 from tuffy_tui.ui.transcript.items import BLANK, Item
 from tuffy_tui.ui.transcript.lines import Line, RunCommand, Span
 from tuffy_tui.ui.transcript.palette import Palette
@@ -27,8 +29,7 @@ def _controls(item: Item, width: int, palette: Palette) -> list[Line]:
 
 
 class Layout:
-    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
-        self._on_bug = on_bug
+    def __init__(self) -> None:
         self.items: list[Item] = []
         self._look: tuple[int, Palette] | None = None
         self._lines: dict[Item, list[Line]] = {}
@@ -83,7 +84,7 @@ class Layout:
             lines = [line.restyled(palette.muted) for line in lines] if item.is_dimmed else lines
             return [*lines, *_controls(item, width, palette)]
         except Exception as error:  # noqa: BLE001 - The text is saved, so a crash here would recur at every resume.
-            self._on_bug(error)
+            report_bug(error, Paths.for_user())
             return Item.lines(item, width, palette)
 
     @property

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.cells import cell_len, chop_cells
 from rich.style import Style
 
-PLAIN = Style()
+PLAIN, BOLD, ITALIC = Style(), Style(bold=True), Style(italic=True)
 _WORD = re.compile(r" *[^ ]+| +$")
 
 

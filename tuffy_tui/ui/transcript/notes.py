@@ -30,24 +30,17 @@ from tuffy_tui.ui.transcript.items import FoldItem, Item, NoticeItem, WorkItem
 from tuffy_tui.ui.transcript.sources import SourcesItem, retrieved_item
 
 
-class _LatestOnly(FoldItem):
-    """Of several of one kind in a row, only the last is shown."""
+class SettingItem(FoldItem):
+    """A change to a `setting`. Of several to the same one in a row, only the last is shown."""
 
-
-class _SwitchItem(_LatestOnly):
-    pass
-
-
-class _ToolsItem(_LatestOnly):
-    pass
-
-
-class SettingsItem(_LatestOnly):
-    pass
+    def __init__(self, setting: str, marker: str, heading: str) -> None:
+        super().__init__(marker, heading)
+        self.setting = setting
 
 
 def replaces(item: Item | None, earlier: Sequence[Item]) -> bool:
-    return isinstance(item, _LatestOnly) and bool(earlier) and type(earlier[-1]) is type(item)
+    last = earlier[-1] if earlier else None
+    return isinstance(item, SettingItem) and isinstance(last, SettingItem) and item.setting == last.setting
 
 
 def redo_note(body: Body) -> Item:
@@ -92,9 +85,9 @@ def note_for(body: Body) -> Item | None:
         case Profiled(profile):
             return FoldItem("◇", f"Profile: {profile}")
         case ToolsOff(names):
-            return _ToolsItem("◇", f"Tools that are off: {', '.join(names)}" if names else "All tools are on")
+            return SettingItem("tools", "◇", f"Tools that are off: {', '.join(names)}" if names else "All tools are on")
         case Switch():
-            return _SwitchItem("⇄", f"Switched to {body.model}")
+            return SettingItem("model", "⇄", f"Switched to {body.model}")
         case Think(setting):
             return FoldItem("◇", f"Reasoning: {'as the model prefers' if setting == 'default' else setting}")
         case Compaction():

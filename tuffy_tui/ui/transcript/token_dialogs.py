@@ -1,9 +1,6 @@
 """The dialogs that show a token's alternatives, and that edit a reply."""
 
-from typing import ClassVar
-
 from textual.app import ComposeResult
-from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
 from textual.content import Content
 from textual.widgets import Button, OptionList, Static
@@ -16,7 +13,7 @@ from tuffy_tui.text.formatting import printable
 from tuffy_tui.ui.dialog import Dialog, EditorDialog
 from tuffy_tui.ui.styles import STYLES
 from tuffy_tui.ui.transcript.token_item import END, UNSURE_BELOW
-from tuffy_tui.ui.widgets import MUTED
+from tuffy_tui.ui.widgets import MUTED, bindings
 
 _BAR_WIDTH, _LONGEST_LABEL = 16, 24
 _TOKENS_AROUND = 40
@@ -35,12 +32,10 @@ class AlternativesDialog(Dialog):
     CSS_PATH = STYLES / "screens" / "tokens.tcss"
     heading = "What the model considered"
     hint = "←→ token · tab next unsure · enter goes on from there · esc"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("left", "move(-1, False)", show=False, priority=True),
-        Binding("right", "move(1, False)", show=False, priority=True),
-        Binding("shift+tab", "move(-1, True)", show=False, priority=True),
-        Binding("tab", "move(1, True)", show=False, priority=True),
-    ]
+    BINDINGS = bindings(
+        {"left": "move(-1, False)", "right": "move(1, False)", "shift+tab": "move(-1, True)", "tab": "move(1, True)"},
+        priority=True,
+    )
 
     def __init__(self, view: Alternatives) -> None:
         super().__init__()
@@ -62,8 +57,7 @@ class AlternativesDialog(Dialog):
                 return
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
-        if self.is_active:
-            self.dismiss(f"/alternatives {self._entry} {self._index} {event.option.id}")
+        self.dismiss(f"/alternatives {self._entry} {self._index} {event.option.id}")
 
     def _show(self) -> None:
         tokens, index = self._tokens, self._index
@@ -98,11 +92,9 @@ class ReplyDialog(EditorDialog):
     CSS_PATH = STYLES / "screens" / "tokens.tcss"
     heading = "Edit the reply"
     hint = "esc to cancel"
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("ctrl+r", "finish('end')", show=False, priority=True),
-        Binding("ctrl+t", "finish('cursor')", show=False, priority=True),
-        Binding("ctrl+s", "finish('save')", show=False, priority=True),
-    ]
+    BINDINGS = bindings(
+        {"ctrl+r": "finish('end')", "ctrl+t": "finish('cursor')", "ctrl+s": "finish('save')"}, priority=True
+    )
 
     def __init__(self, view: ReplyEditor) -> None:
         super().__init__(view.text, view.note)

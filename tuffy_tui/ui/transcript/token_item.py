@@ -8,14 +8,13 @@ from tuffy_tui.context.token_places import edited_tokens
 from tuffy_tui.core.entries import Edit, Reply
 from tuffy_tui.core.token_log import TokenLog
 from tuffy_tui.core.tokens import Token
-from tuffy_tui.ui.transcript.items import BLANK, ReplyItem, marked, text_span
-from tuffy_tui.ui.transcript.lines import PLAIN, Line, RunCommand, Span
+from tuffy_tui.ui.transcript.items import BLANK, ReplyItem, dotted, marked, text_span
+from tuffy_tui.ui.transcript.lines import ITALIC, PLAIN, Line, RunCommand, Span
 from tuffy_tui.ui.transcript.palette import Palette
 
 END = "∎"
 UNSURE_BELOW = 0.5
 _LEVELS = ((0.8, "≥80%"), (UNSURE_BELOW, "50-80%"), (0.2, "20-50%"), (0.0, "<20%"))
-_ITALIC = Style(italic=True)
 
 
 def _tints(palette: Palette) -> Sequence[Style]:
@@ -37,7 +36,7 @@ def _token_spans(
         level = next(level for level, (bar, _) in enumerate(_LEVELS) if least >= bar)
         style = _tints(palette)[level] + (palette.muted if token.part != "answer" else None)
         if index in edited or token.is_forced:
-            style = (palette.accent if index in edited else palette.muted) + _ITALIC
+            style = (palette.accent if index in edited else palette.muted) + ITALIC
         if level and text.startswith("\n"):  # Or there would be nothing to see or to click.
             text = "↵" + text
         spans.append(text_span(text, style, RunCommand(f"/alternatives {entry} {at}")))
@@ -135,10 +134,10 @@ class TokenReplyItem(ReplyItem):
         if self._tokens:
             words = [Span(label, tint) for (_, label), tint in zip(_LEVELS, _tints(palette), strict=True)]
             if any(edit.text for edit in self.ending.edits):
-                words.append(Span("yours", palette.accent + _ITALIC))
+                words.append(Span("yours", palette.accent + ITALIC))
             if any(token.is_forced for token in self._tokens):
-                words.append(Span("set by Tuffy", palette.muted + _ITALIC))
+                words.append(Span("set by Tuffy", palette.muted + ITALIC))
             words.append(Span("click a token", palette.muted))
         if not all(self._log.is_scored(part.entry) for part in self.parts):
             words.append(Span("score this reply", palette.link, RunCommand(f"/tokens {self.entry}")))
-        return [span for word in words for span in (Span(" · ", palette.muted), word)][1:]
+        return dotted(words, palette)

@@ -4,7 +4,6 @@ import time
 from collections.abc import Mapping
 
 from rich.cells import cell_len, set_cell_size
-from rich.style import Style
 
 from tuffy_tui.core.messages import Image, ToolResult
 from tuffy_tui.core.tool_text import verb_and_subject
@@ -13,11 +12,10 @@ from tuffy_tui.ui.keymap import KEYS
 from tuffy_tui.ui.transcript.diff import diff_lines
 from tuffy_tui.ui.transcript.illustrated import ItemWithPictures
 from tuffy_tui.ui.transcript.items import GUTTER, Item, text_span
-from tuffy_tui.ui.transcript.lines import Line, Span, Toggle, wrap
+from tuffy_tui.ui.transcript.lines import BOLD, Line, Span, Toggle, wrap
 from tuffy_tui.ui.transcript.palette import Palette
 from tuffy_tui.ui.widgets import spinner
 
-_BOLD = Style(bold=True)
 _TAIL_ROWS, _DIFF_ROWS = 5, 24
 _KEPT_WHILE_LIVE = 4000
 _NOT_RUN = {
@@ -37,14 +35,14 @@ class ToolItem(ItemWithPictures):
     is_gapless = True
 
     def __init__(
-        self, name: str, arguments: Mapping[str, object] | None, *, is_open: bool, is_automatic: bool = False
+        self, name: str, arguments: Mapping[str, object], *, is_open: bool, is_automatic: bool = False
     ) -> None:
         self.is_open = is_open
         self._is_automatic = is_automatic
         self.result: ToolResult | None = None
         self._name = name
         self._verb, self._subject = verb_and_subject(name, arguments)
-        self._source = str((arguments or {}).get(_COMMANDS.get(name, ""), ""))
+        self._source = str(arguments.get(_COMMANDS.get(name, ""), ""))
         self._started = time.monotonic()
 
     def grow(self, output: str) -> None:
@@ -81,7 +79,7 @@ class ToolItem(ItemWithPictures):
         subject = self._subject if cell_len(self._subject) <= room else set_cell_size(self._subject, room - 1) + "…"
         spans = (
             marker,
-            Span(f"{verb} ", _BOLD),
+            Span(f"{verb} ", BOLD),
             Span(f"{set_cell_size(subject, room)} "),
             Span(outcome, palette.muted),
         )

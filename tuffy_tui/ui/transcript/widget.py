@@ -1,6 +1,6 @@
 """The chat, drawn with the Line API: finished strips go straight to the compositor."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -30,8 +30,6 @@ _ROWS_PER_ITEM = 2**24
 class Transcript(ScrollView, can_focus=False):
     COMPONENT_CLASSES = COMPONENTS
     ALLOW_MAXIMIZE = False
-    starts_at_the_top = False  # A short chat is aligned to the bottom, next to the composer.
-    has_welcome = True
 
     @dataclass(eq=False, repr=False)
     class Chosen(Message):
@@ -43,12 +41,12 @@ class Transcript(ScrollView, can_focus=False):
     class Moved(Message):
         """The reader has left the end, or come back to it."""
 
-    def __init__(self, on_bug: Callable[[Exception], object]) -> None:
+    def __init__(self, *, starts_at_the_top: bool = False) -> None:
         super().__init__()
-        self._on_bug = on_bug
+        self._starts_at_the_top = starts_at_the_top  # Or a short chat is aligned to the bottom, next to the composer.
         self.is_following = True
         self.has_more_below = False
-        self.item_layout = Layout(self._on_bug)
+        self.item_layout = Layout()
         self._strip_cache: StripCache | None = None
         self._rows: list[tuple[Place, Line] | None] = []
         self._is_adjusting_scroll = False
@@ -62,7 +60,7 @@ class Transcript(ScrollView, can_focus=False):
         return self.item_layout.items
 
     def reset(self, items: Iterable[Item]) -> None:
-        self.item_layout = Layout(self._on_bug)
+        self.item_layout = Layout()
         self.item_layout.extend(items)
         self.screen.clear_selection()
         self.mark(None)
@@ -188,7 +186,7 @@ class Transcript(ScrollView, can_focus=False):
             self.post_message(self.Moved())
         visible = layout.rows_from(top, height)
         spare = [None] * (height - len(visible))
-        rows = [*visible, *spare] if self.starts_at_the_top else [*spare, *visible]
+        rows = [*visible, *spare] if self._starts_at_the_top else [*spare, *visible]
         if spare and visible and self.items[0].is_centred:
             half, first = len(spare) // 2, len(layout.lines(0))
             rows = [*spare[:half], *visible[:first], *spare[half:], *visible[first:]]

@@ -7,7 +7,7 @@ from markdown_it.tree import SyntaxTreeNode
 from rich.style import Style
 
 from tuffy_tui.text.formatting import printable
-from tuffy_tui.ui.transcript.lines import PLAIN, Copy, Line, Span, hanging, wrap
+from tuffy_tui.ui.transcript.lines import BOLD, ITALIC, PLAIN, Copy, Line, Span, hanging, wrap
 from tuffy_tui.ui.transcript.markdown.code import code_header, code_lines
 from tuffy_tui.ui.transcript.markdown.inline import inline_spans
 from tuffy_tui.ui.transcript.markdown.latex import drawn
@@ -102,7 +102,7 @@ class _Painter:
             case "verbatim":
                 return wrap((Span(printable(drawn(node.content)).replace("\t", "    "), style),), width)
             case "heading":
-                heading = palette.heading if node.tag in ("h1", "h2") else Style(bold=True)
+                heading = palette.heading if node.tag in ("h1", "h2") else BOLD
                 return _paragraph(node.children[0].content, width, palette, heading)
             case "fence" | "code_block":
                 copy = Copy("the code block", partial(self._document.code_block, self.code_blocks))
@@ -114,7 +114,7 @@ class _Painter:
             case "hr":
                 return [Line((Span("─" * width, palette.muted),))]
             case "blockquote" if width > _NARROWEST_NESTING:
-                inner = self._stack(node.children, width - 2, style + Style(italic=True)) or [Line()]
+                inner = self._stack(node.children, width - 2, style + ITALIC) or [Line()]
                 return [line.behind(Span("▎ ", palette.muted)) for line in inner]
             case "list_item" if width > _NARROWEST_NESTING:
                 # An item keeps the number that the model gave it, which is what the model will refer to.

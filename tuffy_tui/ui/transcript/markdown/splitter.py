@@ -45,7 +45,6 @@ class Splitter:
         lines = (self._tail + text).split("\n")
         cuts = list(_cuts(lines))
         blocks: list[Block] = []
-        heads = []
         for cut, following in pairwise([*cuts, _Cut(len(lines))]):
             if not blocks:
                 head = self._head
@@ -55,13 +54,12 @@ class Splitter:
                 head = Block("", not cut.is_next_item or not lines[cut.line - 1].strip())
             source = "\n".join([*(lines[line] for line in cut.opening), *lines[cut.line : following.line]])
             blocks.append(Block(source + ("\n" if following.line < len(lines) else ""), head.has_gap, head.first))
-            heads.append(head)
         # A block's first two lines decide that it is one: the second can turn the first into a table's header.
         settled = max((index for index, cut in enumerate(cuts) if cut.line + 2 < len(lines)), default=0)
         self.closed += blocks[:settled]
         self.open = blocks[settled:]
         self._tail = "\n".join([*(lines[line] for line in cuts[settled].opening), *lines[cuts[settled].line :]])
-        self._head = heads[settled]
+        self._head = blocks[settled]
 
 
 def _cuts(lines: list[str]) -> Iterator[_Cut]:

@@ -10,14 +10,13 @@ from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 from rich.style import Style
 
-from tuffy_tui.ui.transcript.lines import PLAIN, Line, Span, wrap
+from tuffy_tui.ui.transcript.lines import BOLD, PLAIN, Line, Span, wrap
 from tuffy_tui.ui.transcript.markdown.inline import inline_spans
 from tuffy_tui.ui.transcript.palette import Palette
 
 _BETWEEN = " │ "
 _NARROWEST_COLUMN = 8
 _cell_spans = lru_cache(maxsize=512)(inline_spans)
-_BOLD = Style(bold=True)
 _LINE_BREAK = re.compile(r"<br ?/?>")  # The only way to write one in a cell.
 
 Cell = Sequence[Span]
@@ -37,7 +36,7 @@ class Table:
             return [_cell_spans(_LINE_BREAK.sub("\n", cell.children[0].content), palette, style) for cell in row]
 
         alignments = [str(cell.attrs.get("style", "")).removeprefix("text-align:") for cell in header]
-        return cls(cells(header, _BOLD), [cells(row, PLAIN) for row in rows], alignments)
+        return cls(cells(header, BOLD), [cells(row, PLAIN) for row in rows], alignments)
 
     def column_widths(self, width: int) -> list[int] | None:
         """The columns' widths, or `None` if they cannot fit. Narrow ones get what they need, and the rest share."""
