@@ -43,7 +43,7 @@ def why_not_plain(text: str) -> tuple[str, str] | None:
 def short_count(count: int) -> str:
     if count < 1000:
         return str(count)
-    if count < 1_000_000:
+    if count < 999_500:
         return f"{count / 1000:.{1 if count < 99_950 else 0}f}".removesuffix(".0") + "k"
     return f"{count / 1_000_000:.1f}".removesuffix(".0") + "M"
 
