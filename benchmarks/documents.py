@@ -148,7 +148,7 @@ async def xquad(data, options):
             has_it = {True: [], False: []}
             for is_tuned, question, paragraph, answer in questions:
                 builder = await as_if_sent(session.builder_for(session.model.provider), joined([document], question))
-                await attach_passages(builder, lambda _: None, is_dry_run=True)
+                await attach_passages(builder, lambda _: None)
                 sent = builder.conversation().request().messages[-1].text
                 start, end = answer["answer_start"], answer["answer_start"] + len(answer["text"])
                 around = paragraph[max(0, start - 40) : end].strip(), paragraph[start : end + 40].strip()

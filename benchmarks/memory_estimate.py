@@ -16,7 +16,8 @@ from tuffy_tui.config.presets import Preset
 from tuffy_tui.config.sections import SpeedSettings
 from tuffy_tui.core.messages import Message, Request, Sampling
 from tuffy_tui.core.paths import Paths
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.models.fit import Footprint
 from tuffy_tui.models.header import read_header
 from tuffy_tui.providers.local_loading import plan_loading

@@ -10,7 +10,8 @@ from statistics import median
 from benchmarks.common import report
 from tests.support.sight import drawn, seeing_model
 from tuffy_tui.core.messages import Message, Request, Sampling
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.models.machine import memory_of, this_machine
 from tuffy_tui.models.projectors import projector_beside

@@ -12,7 +12,8 @@ from statistics import median
 from benchmarks.common import report
 from benchmarks.timed_app import DATA, WINDOW, parser_for, record
 from tuffy_tui.core.messages import Message, Request, Sampling
-from tuffy_tui.engine.client import Engine, ModelLock, PreemptedError
+from tuffy_tui.engine.client import Engine, PreemptedError
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.engine.options import LoadOptions
 from tuffy_tui.engine.protocol import SnapshotSettings
 from tuffy_tui.models.machine import this_machine

@@ -9,7 +9,8 @@ import pytest
 
 from tests.support.sessions import until
 from tuffy_tui.core.messages import Message, Request
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.engine.process import ChildProcess
 
 

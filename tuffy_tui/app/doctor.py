@@ -17,7 +17,8 @@ from tuffy_tui.config.settings import Settings, load_settings
 from tuffy_tui.core.errors import TuffyError, UsageError
 from tuffy_tui.core.paths import Paths, abbreviated
 from tuffy_tui.core.progress import describe
-from tuffy_tui.engine.client import Engine, ModelLock
+from tuffy_tui.engine.client import Engine
+from tuffy_tui.engine.lock import ModelLock
 from tuffy_tui.models.endpoint import Endpoint
 from tuffy_tui.models.engine_setup import engine_origin, engine_setup
 from tuffy_tui.models.library import Library

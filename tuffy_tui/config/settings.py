@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from tuffy_tui.config.known_services import SERVICES
-from tuffy_tui.config.presets import MIN_CONTEXT as MIN_CONTEXT
 from tuffy_tui.config.presets import Limits, Preset, Prices
 from tuffy_tui.config.rules import SWITCH, TABLE, TEXT, TEXTS, Rule, number, one_of, rules_of, whole
 from tuffy_tui.config.sections import (

@@ -18,7 +18,7 @@ from tuffy_tui.engine.protocol import Json, SnapshotSettings
 from tuffy_tui.engine.service.connection import ServiceConnection
 from tuffy_tui.text.formatting import without_last_word
 
-__all__ = ["Engine", "ModelLock", "PreemptedError"]
+__all__ = ["Engine", "PreemptedError"]
 
 _REMEMBERED_COUNTS = 32
 

@@ -61,7 +61,6 @@ _TOPICS = (
 )
 
 
-@cache  # Every fact is looked at with each message.
 def topic_of(text: str) -> int | None:
     """The rank of a lasting fact's topic, or `None` for another kind of fact."""
     match = _pattern().match(text.replace("’", "'"))
@@ -75,11 +74,18 @@ def _pattern() -> re.Pattern[str]:
     return re.compile(f"{_LEAD_IN}(?:{topics})", re.IGNORECASE)
 
 
-def lasting_facts(db: Connection, folder: str) -> list[Memory]:
-    """Those that hold in `folder`, by topic and then the newest first. A folder's fact overrides a global one."""
-    query = "SELECT text, number FROM memories WHERE kind = 'fact' AND folder IN ('', ?) AND length(text) <= ?"
-    rows = db.execute(query, (folder, _LONGEST))
-    order = sorted((topic, -number) for text, number in rows if (topic := topic_of(text)))
-    numbers = [-negated for _, negated in order[:_MOST]]
-    by_number = memories.numbered(db, numbers)
-    return [by_number[number] for number in numbers if not is_overridden(db, by_number[number], folder)]
+class LastingFacts:
+    """Reads the lasting facts. That happens at each message, so it caches the topics of the current facts."""
+
+    def __init__(self) -> None:
+        self._topics: dict[str, int | None] = {}
+
+    def read(self, db: Connection, folder: str) -> list[Memory]:
+        """Those that hold in `folder`, by topic and then the newest first. A folder's fact overrides a global one."""
+        query = "SELECT text, number FROM memories WHERE kind = 'fact' AND folder IN ('', ?) AND length(text) <= ?"
+        rows, known = db.execute(query, (folder, _LONGEST)).fetchall(), self._topics
+        self._topics = {text: known[text] if text in known else topic_of(text) for text, _ in rows}
+        order = sorted((topic, -number) for text, number in rows if (topic := self._topics[text]))
+        numbers = [-negated for _, negated in order[:_MOST]]
+        by_number = memories.numbered(db, numbers)
+        return [by_number[number] for number in numbers if not is_overridden(db, by_number[number], folder)]

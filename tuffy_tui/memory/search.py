@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from tuffy_tui.core.errors import StoreError
 from tuffy_tui.core.memories import Memory
 from tuffy_tui.memory import ranking
-from tuffy_tui.memory.lasting_facts import lasting_facts
+from tuffy_tui.memory.lasting_facts import LastingFacts
 from tuffy_tui.memory.ranking import Found
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.models.embedding_models import RecallModel
@@ -32,6 +32,7 @@ class MemorySearch:
         self._store = store
         self._embedder = embedder
         self._retriever: Retriever | None = None
+        self._lasting = LastingFacts()
         self._caught_up: RecallModel | None = None
 
     async def has_something(self, query: str, folder: str, *, is_asked: bool, except_chat: str = "") -> bool:
@@ -65,7 +66,7 @@ class MemorySearch:
         return await self._read(find)
 
     async def lasting_facts(self, folder: str) -> list[Memory]:
-        return await self._read(lambda db: lasting_facts(db, folder))
+        return await self._read(lambda db: self._lasting.read(db, folder))
 
     async def look_up(self, query: str, folder: str, *, facts: bool | None, is_here: bool, limit: int) -> list[Memory]:
         """The user's search: keyword matches, in any folder unless `is_here`, and then what recall would find."""

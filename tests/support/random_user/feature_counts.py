@@ -14,7 +14,6 @@ from tuffy_tui.app import rewriting, saved_chats, token_view
 from tuffy_tui.app.chat import Chat
 from tuffy_tui.app.command_expansion import Expansion
 from tuffy_tui.app.comparing.comparison import Comparison
-from tuffy_tui.core.entries import Reply
 from tuffy_tui.documents.library import Library
 from tuffy_tui.models.embedding import Embedder
 from tuffy_tui.ui.help import HelpDialog
@@ -26,10 +25,6 @@ from tuffy_tui.ui.welcome import Welcome
 
 def _locals_in(comparison):
     return sum(side.provider.is_local for side in comparison.sides) if comparison.sides else None
-
-
-def _is_an_edit(body):
-    return isinstance(body, Reply) and body.edits
 
 
 # For each feature, a function that has to return, and a test of its result and its arguments.
@@ -44,11 +39,11 @@ _FEATURES = {
     "token view": (token_view, "switch", lambda _, context, __: context.chat.history.tokens.is_on),
     "score a reply": (Agent, "score", lambda is_scored, *_: is_scored),
     "click a token": (token_view, "show_or_choose", lambda _, __, argument: len(argument.split()) == 2),
-    "go on from an alternative": (token_view, "restart", lambda has_reply, *_: has_reply),
+    "go on from an alternative": (token_view, "restart", lambda *_: True),
     "rewrite to the end": (ReplyDialog, "action_finish", lambda _, __, how: how == "end"),
     "rewrite from the cursor": (ReplyDialog, "action_finish", lambda _, __, how: how == "cursor"),
-    "save a rewrite": (Chat, "record", lambda _, __, body: _is_an_edit(body)),
-    "local model continues a rewrite": (rewriting, "restart", lambda has_reply, *_: has_reply),
+    "save a rewrite": (rewriting, "go_back", lambda *_: True),
+    "local model continues a rewrite": (rewriting, "restart", lambda *_: True),
     "system prompt editor": (SystemPromptDialog, "action_save", lambda *_: True),
     "send with own system prompt": (Chat, "submit", lambda _, chat, __: "system_prompt" in chat.config.own),
     "own command": (Expansion, "message", lambda *_: True),

@@ -97,9 +97,9 @@ def _turn_before(message: str, entries: Sequence[Entry]) -> EarlierTurn:
 class Retrieval:
     """Finds what goes with one message. A dry run asks nobody, and leaves alone a message that needs the model."""
 
-    def __init__(self, builder: RequestBuilder, message: Entry, emit: Emit, *, is_dry_run: bool) -> None:
+    def __init__(self, builder: RequestBuilder, message: Entry, emit: Emit) -> None:
         assert isinstance(message.body, Prompt)
-        self._builder, self._entry, self._emit, self._is_dry_run = builder, message.id, emit, is_dry_run
+        self._builder, self._entry, self._emit = builder, message.id, emit
         self._prompt, self._documents = message.body, builder.toolset.documents
         self._library = self._documents.library()
         self._attachments, typed = split(message.body.sent_text)
@@ -114,7 +114,9 @@ class Retrieval:
         if withheld and not await self._may_send_collections():
             remarks.append(f"{listed([each.name for each in withheld])} is not shared with this model's host.")
             attached = [each for each in attached if each not in withheld]
-        await bring_up_to_date(self._documents, attached, unasked, self._emit, may_download=not self._is_dry_run)
+        await bring_up_to_date(
+            self._documents, attached, unasked, self._emit, may_download=not self._builder.is_dry_run
+        )
         findings = await (self._search_attached(attached, unasked) if attached else self._search_collections(unasked))
         if findings is None or not (findings.passages or findings.remarks or remarks):
             return None
@@ -130,7 +132,7 @@ class Retrieval:
         subject = list(dict.fromkeys([*own, *named])) if self._attachments else named or sets
         scope = questions.scope_of(self._query, has_documents=bool(own)) if subject else "passages"
         if scope != "passages":
-            findings = None if self._is_dry_run else await self._read_whole(subject, scope)
+            findings = None if self._builder.is_dry_run else await self._read_whole(subject, scope)
         else:
             findings = await self._best_passages(sets, unasked, subject, own)
         if findings:
@@ -152,7 +154,7 @@ class Retrieval:
         is_a_question = questions.is_a_question(self._query)
         tables = await self._tables_for(hits, subject, unasked)
         tables += await tables_of_sets_without_text(self._library, subject if is_a_question else own)
-        if tables and self._is_dry_run:
+        if tables and self._builder.is_dry_run:
             return None
         findings = _with_hits(await self._query_tables(tables), tables, hits)
         if not findings.passages and is_a_question and subject:
@@ -186,7 +188,7 @@ class Retrieval:
     async def _search_collections(self, sets: Sequence[DocumentSet]) -> Findings | None:
         hits = await self._clear_hits(sets)
         tables = await self._tables_for(hits, (), sets)
-        if tables and self._is_dry_run:
+        if tables and self._builder.is_dry_run:
             return None
         findings = _with_hits(await self._query_tables(tables), tables, hits)
         if hits and not tables and questions.scope_of(self._query) != "passages":
@@ -226,7 +228,7 @@ class Retrieval:
         return await self._library.search(sets, query, _MOST_PASSAGES) if terms_in(query) else []
 
     async def _may_send_collections(self) -> bool:
-        emit = None if self._is_dry_run else self._emit
+        emit = None if self._builder.is_dry_run else self._emit
         return await remembering.may_send(self._builder.memory, self._builder.provider, emit)
 
     async def _room(self, *, is_from_the_model: bool) -> int:

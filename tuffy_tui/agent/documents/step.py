@@ -11,7 +11,7 @@ from tuffy_tui.core.entries import Prompt, Retrieved
 from tuffy_tui.core.events import Emit
 
 
-async def attach_passages(builder: RequestBuilder, emit: Emit, *, is_dry_run: bool = False) -> bool:
+async def attach_passages(builder: RequestBuilder, emit: Emit) -> bool:
     """Add to the user's newest message what it needs of the documents. True if that has changed the message.
 
     A retry searches afresh, since the files, the model or the choice of documents may have changed.
@@ -25,12 +25,12 @@ async def attach_passages(builder: RequestBuilder, emit: Emit, *, is_dry_run: bo
     if not (last and isinstance(last.body, Prompt)) or last.body.is_automatic:
         return False
     earlier = earlier if earlier and earlier.prompt == last.id else None
-    if earlier and is_dry_run:
+    if earlier and builder.is_dry_run:
         return False
     retrieved = None
     if has_documents:
         module = await asyncio.to_thread(import_module, f"{__package__}.retrieval")
-        retrieved = await module.Retrieval(builder, last, emit, is_dry_run=is_dry_run).run()
+        retrieved = await module.Retrieval(builder, last, emit).run()
     if earlier and not retrieved:
         retrieved = Retrieved(last.id, highest=earlier.highest)
     if not retrieved or retrieved == earlier:

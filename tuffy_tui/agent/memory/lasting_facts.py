@@ -28,9 +28,8 @@ async def attach_lasting_facts(builder: RequestBuilder, emit: Emit) -> None:
     if all(fact.text in in_sight or fact.entry in told_here for fact in facts):
         return
     # A script would be told at every run that they were not sent.
-    if not await remembering.may_send(
-        memory, builder.provider, emit if memory.choose and not builder.is_dry_run else None
-    ):
+    may_ask = memory.choose and not builder.is_dry_run
+    if not await remembering.may_send(memory, builder.provider, emit if may_ask else None):
         return
     attached = Recalled(last.entry, (), tuple(LASTING + fact.text for fact in facts))
     if await builder.count(builder.conversation([attached])) <= budget.largest_request:

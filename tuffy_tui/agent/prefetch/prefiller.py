@@ -66,7 +66,7 @@ class Prefiller:
     async def read_to_the_end(self) -> None:
         """Also prefill the passages, what is recalled and the reply's opening. The next word typed undoes that."""
         if self.draft:
-            if await attach_passages(self._expected, _ignore, is_dry_run=True):
+            if await attach_passages(self._expected, _ignore):
                 try:
                     await CompactionPolicy(self._expected, _ignore).make_room()
                 except SummaryNeededError:

@@ -9,8 +9,8 @@ from contextlib import aclosing, suppress
 import httpx
 
 from tuffy_tui.config.known_services import SERVICES, service_of_provider
-from tuffy_tui.config.presets import Preset
-from tuffy_tui.config.settings import MIN_CONTEXT, suggestion
+from tuffy_tui.config.presets import MIN_CONTEXT, Preset
+from tuffy_tui.config.settings import suggestion
 from tuffy_tui.core.errors import (
     KeyRefusedError,
     ProviderError,
