@@ -1,19 +1,18 @@
 """Rough tests of a message's language, and of whether it asks about its writer."""
 
 import re
+from functools import cache
 
 # Common words of other languages in Latin script, without those that English or code has too.
-_FOREIGN = frozenset(
-    "der das und ist ich nicht ein eine einen mein meine meinen meiner meinem wie wo wann welche welcher welchen mit "  # noqa: SIM905
+_FOREIGN = (
+    "der das und ist ich nicht ein eine einen mein meine meinen meiner meinem wie wo wann welche welcher welchen mit "
     "auf zu von im wir habe bin sind bitte auch den dem du je le les des une est et pas pour dans avec mon mes ma "
     "suis quel quelle vous nous que qui el la los las una es mi mis por para con como cual donde de un soy tengo il "
     "di che non sono mio mia della gli uma meu minha eu sou qual em het een ik mijn niet wat hoe van voor zijn jag "
-    "jeg och og det inte ikke att har jest nie czy jak na mam bir ve bu benim ne saya yang dan apa ini itu "
-    "tidak".split()
+    "jeg och og det inte ikke att har jest nie czy jak na mam bir ve bu benim ne saya yang dan apa ini itu tidak"
 )
-_ENGLISH = frozenset(
-    "the and is are was of to in for with that this it what how why which you your my we our have has can "  # noqa: SIM905
-    "does not".split()
+_ENGLISH = (
+    "the and is are was of to in for with that this it what how why which you your my we our have has can does not"
 )
 # Possessives and "we", then the words for "I" and "how": "How do I boil an egg?" is not about the one who asks.
 _MINE = (
@@ -35,8 +34,8 @@ def is_another_language(text: str) -> bool:
     other_script = sum(letter >= "\u0370" and not "\u1e00" <= letter <= "\u1eff" for letter in letters)
     if other_script >= 4 and 3 * other_script > len(letters):
         return True
-    foreign = {word.lower() for word in words if word.lower() in _FOREIGN or not word.isascii()}
-    english = sum(word.lower() in _ENGLISH for word in words)
+    foreign = {word.lower() for word in words if word.lower() in _set_of(_FOREIGN) or not word.isascii()}
+    english = sum(word.lower() in _set_of(_ENGLISH) for word in words)
     return len(foreign) >= max(2, min(len(words), 100) // 10) and len(foreign) > 2 * english
 
 
@@ -45,3 +44,8 @@ def asks_about_oneself_in_another_language(text: str) -> bool:
         return False
     how = re.match(_HOW, text)
     return bool(re.search(_MINE, text) or (re.search(_I, text) and not (how and re.match(_I, text[how.end() :]))))
+
+
+@cache
+def _set_of(words: str) -> frozenset[str]:
+    return frozenset(words.split())
