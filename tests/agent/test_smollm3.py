@@ -29,8 +29,9 @@ async def test_it_calls_a_tool_reads_only_the_result_and_goes_on_after_a_compact
         assert (len(result.commands), "4711" in result.text, only(Reply, saved())[0].reasoning) == (1, True, "")
         for last, this in pairwise(reply.usage for reply in only(Reply, saved())):
             assert this.cached_tokens == last.input_tokens + last.output_tokens
-        for text in ("Describe otters in 150 words.", "Thanks!"):
-            await result_of(session, text)
+        for animals in ("otters", "beavers", "herons"):  # More than the longest summary.
+            await result_of(session, f"Describe {animals} in 150 words.")
+        await result_of(session, "Thanks!")
         assert await session.compact()
         answer = (await result_of(session, "What is the capital of Peru?")).text
     assert ("Lima" in answer, "summar" in answer.lower()) == (True, False)
