@@ -23,10 +23,12 @@ SPEAKERS = ("User", "Assistant")
 _PASSAGE_BYTES, _LONGEST_QUERY = 320, 4000
 _SAID, _OF_TOOLS = "§said", "§tools"
 # `priority` is the order of embedding: the user's first, then the model's, and a tool's never.
+# The index has small pages, since each match reads a whole page of its scope's long list.
 _SCHEMA = """
     CREATE TABLE passages (number INTEGER PRIMARY KEY, words TEXT, priority INTEGER, is_embedded INTEGER DEFAULT 0);
     CREATE INDEX to_embed ON passages (priority, number DESC) WHERE priority IS NOT NULL AND is_embedded = 0;
     CREATE VIRTUAL TABLE terms USING fts5(words, content = '', columnsize = 0, detail = none, tokenize = 'ascii');
+    INSERT INTO terms (terms, rank) VALUES ('pgsz', 256);
     CREATE TABLE vectors (number INTEGER PRIMARY KEY, passage INTEGER UNIQUE, scope TEXT, vector BLOB);
 """
 # Someone who asks about themselves or about the past is likely to mean something that they have said.
