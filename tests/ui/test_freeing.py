@@ -1,6 +1,5 @@
 """What has been closed does not stay in memory."""
 
-import asyncio
 import gc
 from weakref import WeakSet
 
@@ -25,9 +24,6 @@ def either_model(request):
 
 async def until_freed(objects, but_for=0):
     def is_freed():
-        # A cancelled timer keeps its task's context too, until asyncio has over a hundred to clear away.
-        for _ in range(200):
-            asyncio.get_running_loop().call_later(3600, print).cancel()
         gc.collect()
         return len(objects) <= but_for
 

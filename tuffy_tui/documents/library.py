@@ -167,7 +167,9 @@ class Library:
             return if_missing
 
     def _searcher(self, documents: DocumentSet) -> Searcher:
-        return self._searchers.setdefault(documents, Searcher(documents))
+        if documents not in self._searchers:
+            self._searchers[documents] = Searcher(documents)
+        return self._searchers[documents]
 
     def _is_read_only(self, documents: DocumentSet) -> bool:
         return self.registry.is_incognito and documents.is_a_collection

@@ -310,8 +310,8 @@ class ChatScreen(BaseChatScreen):
         if text.strip():
             self.chat.submit(Submission(text.rstrip()))
             self.transcript.follow()
-        elif self.voice and self.voice.is_listening:
-            self.voice.dictate()  # That ends it.
+        elif self.voice:
+            self.voice.finish()
 
     def on_option_list_option_selected(self) -> None:
         self.composer.submit()

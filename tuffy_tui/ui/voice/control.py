@@ -94,6 +94,10 @@ class VoiceControl:
             worker.cancel()
         return bool(worker) or (self.was_interrupted and not self._screen.chat.running)
 
+    def finish(self) -> None:
+        if self._dictation:
+            self._dictation.finish()
+
     def notice_key(self, event: events.Key | events.Paste) -> None:
         """Let a key interrupt speech, or typing end the listening. The key is then handled as usual."""
         action = KEYS.action(event.key) if isinstance(event, events.Key) else ""
